@@ -1,0 +1,1 @@
+"""Formulas and hypotheses, from text to the columns of a design."""

@@ -1,0 +1,1 @@
+"""The statistical procedures, one a module."""

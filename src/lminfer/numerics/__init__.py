@@ -1,0 +1,1 @@
+"""Arithmetic on unnamed columns: double-double numbers, kernels, moments and distributions."""
