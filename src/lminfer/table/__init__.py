@@ -1,0 +1,27 @@
+"""Result tables and their renderings."""
+
+from lminfer.table.columns import Coded
+from lminfer.table.digits import format_number, format_p
+from lminfer.table.escape import escape_html, escape_latex, escape_markdown, escape_text, math_text
+from lminfer.table.explanation import Explanation, Step
+from lminfer.table.formats import FORMATS, render, write_stream
+from lminfer.table.table import Table
+from lminfer.table.wrapping import wrap
+
+__all__ = [
+    "FORMATS",
+    "Coded",
+    "Explanation",
+    "Step",
+    "Table",
+    "escape_html",
+    "escape_latex",
+    "escape_markdown",
+    "escape_text",
+    "format_number",
+    "format_p",
+    "math_text",
+    "render",
+    "wrap",
+    "write_stream",
+]

@@ -1,0 +1,82 @@
+"""A table's values as the words that people read, chosen by the vocabulary of column names."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from lminfer.arrays import AnyArray, Floats
+from lminfer.table.columns import Coded, Column, ends, spelled, typed
+from lminfer.table.digits import DIGITS, format_column, format_count, format_p
+from lminfer.table.escape import escape_text
+
+ELLIPSIS = "..."
+_LONGEST_PREVIEW = 60
+_PREVIEW_END = 10
+
+
+class Cells(NamedTuple):
+    """One column, ready to be laid out. Its words hold no control characters."""
+
+    name: str
+    words: list[str]
+    numeric: bool
+
+
+def cells_of(columns: Mapping[str, Column], *, digits: int = DIGITS, preview: bool = False) -> list[Cells]:
+    """The words of each column. With `preview`, a row of dots stands for the middle of a long table."""
+    if preview and is_long(columns):
+        shown = cells_of(
+            {name: ends(column, _PREVIEW_END) for name, column in columns.items()}, digits=digits
+        )
+        for column in shown:
+            column.words.insert(_PREVIEW_END, ELLIPSIS)
+        return shown
+    values = {name: typed(column) for name, column in columns.items()}
+    floats = {
+        name: column
+        for name, column in values.items()
+        if not isinstance(column, Coded) and column.dtype.kind == "f"
+    }
+    return [_cells(name, column, floats, digits) for name, column in values.items()]
+
+
+def is_long(columns: Mapping[str, Column]) -> bool:
+    return any(len(column) > _LONGEST_PREVIEW for column in columns.values())
+
+
+def _cells(name: str, column: AnyArray | Coded, floats: Mapping[str, Floats], digits: int) -> Cells:
+    if isinstance(column, Coded):
+        return Cells(escape_text(name), spelled(column, escape_text), numeric=False)
+    if name not in floats:
+        return Cells(escape_text(name), list(map(str, column.tolist())), numeric=column.dtype.kind != "b")
+    words = _float_words(name, floats, digits)
+    # Beside a sum of squares, NaN marks a cell that has no meaning, such as the F of the Total row.
+    if (sums := floats.get("sum_sq", floats.get("rss"))) is not None:
+        for row in np.flatnonzero(np.isnan(column) & ~np.isnan(sums)):
+            words[row] = ""
+    return Cells(escape_text(name), words, numeric=True)
+
+
+def _float_words(name: str, floats: Mapping[str, Floats], digits: int) -> list[str]:
+    values = floats[name]
+    if name.startswith("p_") and not np.any((values < 0) | (values > 1)):
+        return list(map(format_p, values.tolist()))
+    if name in ("df", "n") or name.startswith("df_"):
+        return list(map(format_count, values.tolist()))
+    if name in ("statistic", "critical"):
+        return format_column(values, digits=3, decimals=1 if np.any(np.abs(values) >= 1e5) else 3)
+    if name.endswith("r_squared"):
+        return format_column(values, digits=3, decimals=4, gaps=np.where(values < 1 - 1e-12, 1 - values, 0))
+    gaps = _uncertainty(floats) if name in ("estimate", "null", "lower", "upper") else None
+    return format_column(values, digits=digits, gaps=gaps)
+
+
+def _uncertainty(floats: Mapping[str, Floats]) -> Floats | None:
+    """The width of each row's interval, or its standard error where the interval has no two ends."""
+    errors = floats.get("std_error")
+    if "lower" not in floats or "upper" not in floats:
+        return errors
+    with np.errstate(invalid="ignore", over="ignore"):
+        widths = floats["upper"] - floats["lower"]
+    return widths if errors is None else np.where(np.isfinite(widths), widths, errors)

@@ -1,0 +1,67 @@
+"""The forms in which a table is given its columns, and their conversion to arrays."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from lminfer.arrays import AnyArray, Ints
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Coded:
+    """A column of text, given as positions in a list of labels and expanded only on demand."""
+
+    codes: Ints
+    labels: Sequence[str]
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+
+Column: TypeAlias = AnyArray | Sequence[Any] | Coded
+
+
+def as_array(column: Column) -> AnyArray:
+    """A read-only array of the column. Text is held as Python strings."""
+    if isinstance(column, Coded):
+        array = np.array(column.labels, dtype=object)[column.codes]
+    elif isinstance(column, np.ndarray):
+        array = column.view()
+    elif any(isinstance(value, str) for value in column):
+        array = np.array(column, dtype=object)
+    else:
+        array = np.array([np.nan if value is None else value for value in column])
+    array.flags.writeable = False
+    return array
+
+
+def ends(column: Column, count: int) -> Column:
+    """The first and last `count` cells, in a time that does not depend on the column's length."""
+    if isinstance(column, Coded):
+        return [column.labels[code] for code in as_array(ends(column.codes, count))]
+    if isinstance(column, np.ndarray):
+        return np.concatenate([column[:count], column[-count:]])
+    return [*column[:count], *column[-count:]]
+
+
+def typed(column: Column) -> AnyArray | Coded:
+    """An array of numbers or Booleans as it is, and anything else as coded text."""
+    if isinstance(column, Coded):
+        return column
+    array = as_array(column)
+    if array.dtype.kind == "f":
+        return array.astype(np.float64, copy=False)
+    if array.dtype.kind in "iub":
+        return array
+    positions: dict[str, int] = {}
+    words = ("" if value is None or value != value else str(value) for value in array.tolist())
+    codes = np.array([positions.setdefault(word, len(positions)) for word in words], dtype=np.intp)
+    return Coded(codes, list(positions))
+
+
+def spelled(column: Coded, spell: Callable[[str], str]) -> list[str]:
+    """The cells of a text column, with `spell` applied once to each label."""
+    labels = [spell(label) for label in column.labels]
+    return [labels[code] for code in column.codes.tolist()]

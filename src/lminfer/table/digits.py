@@ -1,0 +1,120 @@
+"""How many digits a number is shown with."""
+
+import math
+
+import numpy as np
+
+from lminfer.arrays import Floats
+
+DIGITS = 5
+_MOST_DIGITS = 17
+# A column shares its decimals until its largest number would need more digits than this.
+_SHARED_DIGITS = 7
+_SMALLEST_FIXED, _LARGEST_FIXED = -4, 8
+_USUAL_ALPHAS = (0.1, 0.05, 0.01, 0.001)
+
+
+def format_number(value: float, *, digits: int = DIGITS) -> str:
+    """A number for a sentence: `digits` significant digits, with no trailing zeros.
+
+    >>> format_number(3.570202), format_number(252377.58), format_number(0.5), format_number(-1.25e-12)
+    ('3.5702', '252378', '0.5', '-1.25e-12')
+    """
+    value = float(value) + 0.0  # Adding zero drops the sign of -0.0.
+    if math.isnan(value):
+        return "NaN"
+    if 10 ** (digits - 1) <= abs(value) < 10 ** (_LARGEST_FIXED + 1):
+        return f"{value:.0f}"
+    return f"{value:.{digits}g}"
+
+
+def format_p(p: float) -> str:
+    """A p-value to three significant digits, or more where three would round it onto a usual α.
+
+    >>> format_p(0.02594), format_p(4.449e-10), format_p(0.050004), format_p(0.0)
+    ('0.0259', '4.45e-10', '0.050004', '<1e-300')
+    """
+    if math.isnan(p):
+        return "NaN"
+    if p < 1e-300:
+        return "<1e-300"
+    for digits in range(3, 7):
+        text = f"{p:.{digits - 1}e}" if p < 0.001 else f"{p:#.{digits}g}"
+        if float(text) not in _USUAL_ALPHAS or math.isclose(float(text), p, rel_tol=1e-6):
+            break
+    return text
+
+
+def format_count(value: float) -> str:
+    """Degrees of freedom or a number of rows: whole if it is, and else with few decimals."""
+    if not abs(value) < 1e15 or 0 < abs(value) < 0.1:
+        return format_number(value, digits=3)
+    if value == round(value):
+        return str(round(value))
+    return f"{value:.{2 if abs(value) < 100 else 1}f}"
+
+
+def format_column(
+    values: Floats, *, digits: int, gaps: Floats | None = None, decimals: int | None = None
+) -> list[str]:
+    """Numbers with shared decimals where their sizes allow, and never under `digits` - 1 significant digits.
+
+    A number also gets the digits that show its entry in `gaps`, such as the width of its interval.
+    """
+    values = values + 0.0
+    sized = np.isfinite(values) & (values != 0)
+    present = values[sized]
+    if decimals is None and np.all((present == np.round(present)) & (np.abs(present) < 1e15)):
+        return [_written(value, ".0f") for value in values.tolist()]
+
+    exponents = _exponents(values)
+    telling = _digits_to_show(exponents, _spread(present))
+    if gaps is not None:
+        telling = np.maximum(telling, _digits_to_show(exponents, gaps))
+    needed = np.clip(telling, digits - 1, _MOST_DIGITS)
+    scientific = sized & (
+        (exponents < _SMALLEST_FIXED) | (exponents > np.maximum(_LARGEST_FIXED, needed - 1))
+    )
+    if decimals is None:
+        decimals = _shared_decimals(exponents[sized & ~scientific], digits)
+    places = np.where(
+        scientific, needed - 1, np.maximum(decimals, np.where(sized, needed - 1 - exponents, 0))
+    )
+    return [
+        _written(value, f".{count}{'e' if is_scientific else 'f'}")
+        for value, count, is_scientific in zip(
+            values.tolist(), places.astype(int).tolist(), scientific.tolist(), strict=True
+        )
+    ]
+
+
+def _written(value: float, spec: str) -> str:
+    return format(value, spec) if value == value else "NaN"
+
+
+def _exponents(values: Floats) -> Floats:
+    """The power of ten of each leading digit; zero where there is none."""
+    sizes = np.where(np.isfinite(values) & (values != 0), np.abs(values), 1.0)
+    exponents: Floats = np.floor(np.log10(sizes) + 1e-9)  # 0.9999999999 is shown as 1.
+    return exponents
+
+
+def _digits_to_show(exponents: Floats, gaps: Floats) -> Floats:
+    """The significant digits that reach down to the second digit of each gap."""
+    return np.where(np.isfinite(gaps) & (gaps > 0), exponents - _exponents(gaps) + 2, 0)
+
+
+def _spread(values: Floats) -> Floats:
+    """The range of the values, or zero where they may differ by rounding error alone."""
+    if not len(values):
+        return np.zeros(1)
+    low, high = float(values.min()), float(values.max())
+    return np.array([high - low if high - low > 1e-10 * abs(high) else 0.0])
+
+
+def _shared_decimals(exponents: Floats, digits: int) -> int:
+    if not len(exponents):
+        return 0
+    # In a long column some value is always near zero, and must not set the decimals of all.
+    small = np.sort(exponents)[len(exponents) // 10]
+    return max(0, int(min(digits - 1 - small, _SHARED_DIGITS - 1 - exponents.max())))

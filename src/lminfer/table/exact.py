@@ -1,0 +1,77 @@
+"""Tables for programs, with every digit: polars frames, CSV and JSON."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from lminfer.table.columns import Coded, Column, as_array, typed
+from lminfer.table.escape import escape_spreadsheet
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_JSON_WORDS = {"NaN": "null", "inf": '"Infinity"', "-inf": '"-Infinity"'}
+
+
+def polars_frame(columns: Mapping[str, Column]) -> "pl.DataFrame":
+    import polars as pl
+
+    def series(column: Column) -> pl.Series:
+        if isinstance(column, Coded):
+            return _text_series(column, str)
+        array = as_array(column)
+        return pl.Series(array.tolist(), strict=False) if array.dtype == object else pl.Series(array)
+
+    return pl.DataFrame({name: series(column) for name, column in columns.items()})
+
+
+def csv_stream(batches: Iterable[Mapping[str, Column]]) -> Iterator[str]:
+    import polars as pl
+
+    for index, columns in enumerate(batches):
+        if not index:
+            names = pl.DataFrame([[escape_spreadsheet(name) for name in columns]], orient="row")
+            yield names.write_csv(include_header=False)
+        # A blank line would be skipped by most readers, so a lone missing value is written as "".
+        missing = '""' if len(columns) == 1 else ""
+        frame = _frame(columns, escape_spreadsheet).fill_nan(None)
+        yield frame.write_csv(include_header=False, null_value=missing)
+
+
+def json_stream(batches: Iterable[Mapping[str, Column]]) -> Iterator[str]:
+    """An array of objects, a row on each line."""
+    import polars as pl
+
+    before = "[\n"
+    for columns in batches:
+        frame = _frame(columns, json.dumps)
+        if frame.is_empty():
+            continue
+        parts: list[pl.Expr] = []
+        for name, values in zip(columns, frame, strict=True):
+            words = pl.col(values.name).cast(pl.String)
+            if values.dtype.is_float() and not values.is_finite().all():
+                words = words.replace(_JSON_WORDS)
+            parts += [pl.lit(f"{', ' if parts else '{'}{json.dumps(name)}: "), words]
+        yield before
+        yield frame.select(pl.concat_str([*parts, pl.lit("}")]).str.join(",\n")).item()
+        before = ",\n"
+    yield "[]\n" if before == "[\n" else "\n]\n"
+
+
+def _frame(columns: Mapping[str, Column], spell: Callable[[str], str]) -> "pl.DataFrame":
+    """The columns with their text spelt by `spell`, named by position: polars reads some names as patterns."""
+    import polars as pl
+
+    return pl.DataFrame(
+        {
+            str(position): _text_series(column, spell) if isinstance(column, Coded) else pl.Series(column)
+            for position, column in enumerate(map(typed, columns.values()))
+        }
+    )
+
+
+def _text_series(column: Coded, spell: Callable[[str], str]) -> "pl.Series":
+    import polars as pl
+
+    return pl.Series([spell(label) for label in column.labels], dtype=pl.String).gather(column.codes)

@@ -1,0 +1,86 @@
+"""Tables for documents: Markdown, LaTeX and HTML."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+
+from lminfer.table.cells import Cells, cells_of
+from lminfer.table.columns import Column
+from lminfer.table.escape import escape_html, escape_latex, escape_markdown
+from lminfer.table.wrapping import padded, width_of
+
+# Padding makes Markdown legible as it is, but one long cell must not lengthen every row.
+_WIDEST_PADDING = 40
+
+
+def markdown_stream(
+    batches: Iterable[Mapping[str, Column]], title: str, notes: Iterable[str]
+) -> Iterator[str]:
+    if title:
+        yield f"**{escape_markdown(title)}**\n\n"
+    for index, columns in enumerate(batches):
+        cells = [_markdown_column(column) for column in cells_of(columns)]
+        rows = [f"| {' | '.join(row)} |\n" for row in zip(*cells, strict=True)]
+        yield "".join(rows[2:] if index else rows)
+    for note in notes:
+        yield f"\nNote: {escape_markdown(note)}\n"
+
+
+def latex_stream(batches: Iterable[Mapping[str, Column]], title: str, notes: Iterable[str]) -> Iterator[str]:
+    if title:
+        yield f"\\noindent\\textbf{{{escape_latex(title)}}}\n\n"
+    for index, columns in enumerate(batches):
+        cells = cells_of(columns)
+        if not index:
+            alignment = "".join("r" if column.numeric else "l" for column in cells)
+            header = " & ".join(escape_latex(column.name) for column in cells)
+            yield f"\\noindent\\begin{{tabular}}{{{alignment}}}\n\\toprule\n{header} \\\\\n\\midrule\n"
+        yield "".join(" & ".join(row) + " \\\\\n" for row in _rows(cells, _latex_number, escape_latex))
+    yield "\\bottomrule\n\\end{tabular}\n"
+    for note in notes:
+        yield f"\n\\noindent{{\\footnotesize Note: {escape_latex(note)}\\par}}\n"
+
+
+def html_table(cells: Sequence[Cells], title: str, notes: Sequence[str]) -> str:
+    def cell(tag: str, word: str, numeric: bool) -> str:
+        scope = ' scope="col"' if tag == "th" else ""
+        style = "text-align:right;white-space:nowrap" if numeric else "text-align:left"
+        return f'<{tag}{scope} style="{style}">{escape_html(word)}</{tag}>'
+
+    header = "".join(cell("th", column.name, column.numeric) for column in cells)
+    rows = _rows(cells, lambda word: cell("td", word, True), lambda word: cell("td", word, False))
+    return "\n".join(
+        [
+            # The two ignore classes keep a notebook from typesetting a name such as $x$.
+            '<div class="lminfer-table tex2jax_ignore mathjax_ignore" style="overflow-x:auto">',
+            '<table style="font-variant-numeric:tabular-nums">',
+            *([f"<caption>{escape_html(title)}</caption>"] if title else []),
+            f"<thead><tr>{header}</tr></thead>",
+            "<tbody>",
+            *(f"<tr>{''.join(row)}</tr>" for row in rows),
+            "</tbody>",
+            "</table>",
+            *(f'<p class="lminfer-note">Note: {escape_html(note)}</p>' for note in notes),
+            "</div>\n",
+        ]
+    )
+
+
+def _rows(
+    cells: Sequence[Cells], number: Callable[[str], str], text: Callable[[str], str]
+) -> Iterator[tuple[str, ...]]:
+    return zip(*(map(number if column.numeric else text, column.words) for column in cells), strict=True)
+
+
+def _markdown_column(column: Cells) -> list[str]:
+    name = escape_markdown(column.name)
+    words = column.words if column.numeric else list(map(escape_markdown, column.words))
+    width = min(max(map(width_of, ["----", name, *words])), _WIDEST_PADDING)
+    dashes = "-" * (width - 1)
+    rule = dashes + ":" if column.numeric else ":" + dashes
+    return [padded(word, width, right=column.numeric) for word in (name, rule, *words)]
+
+
+def _latex_number(word: str) -> str:
+    if word in ("", "NaN"):
+        return word
+    mantissa, _, exponent = word.replace("inf", r"\infty").partition("e")
+    return rf"${mantissa} \times 10^{{{int(exponent)}}}$" if exponent else f"${mantissa}$"

@@ -1,0 +1,143 @@
+"""Tables for the terminal: aligned on the decimal point, and fitted into 80 columns."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import zip_longest
+
+from lminfer.table.cells import ELLIPSIS, Cells, cells_of
+from lminfer.table.columns import Column
+from lminfer.table.digits import DIGITS
+from lminfer.table.wrapping import WIDTH, lines_of, padded, width_of, wrap
+
+_GAP = 2
+_NARROWEST_WRAP = 16
+
+
+def text_table(columns: Mapping[str, Column], title: str, notes: Sequence[str], *, preview: bool) -> str:
+    return "\n".join([*_heading(title), *_fitted(columns, preview), *_footing(notes)])
+
+
+def text_stream(batches: Iterable[Mapping[str, Column]], title: str, notes: Iterable[str]) -> Iterator[str]:
+    """Batches under one header. What comes later is unknown, so a column may widen but never wraps."""
+    widths: list[int] = []
+    for columns in batches:
+        cells = [_aligned(column) for column in cells_of(columns)]
+        is_first = not widths
+        widths = [max(pair) for pair in zip_longest(widths, map(_width, cells), fillvalue=0)]
+        lines = _grid(cells, widths, _GAP)
+        yield "".join(line + "\n" for line in ([*_heading(title), *lines] if is_first else lines[2:]))
+    yield "".join(line + "\n" for line in _footing(list(notes)))
+
+
+def _heading(title: str) -> list[str]:
+    return [wrap(title)] if title else []
+
+
+def _footing(notes: Sequence[str]) -> list[str]:
+    return ["", *(wrap(note, first="Note: ") for note in notes)] if notes else []
+
+
+def _fitted(columns: Mapping[str, Column], preview: bool) -> list[str]:
+    """The first layout that fits, from the most legible to the most compact."""
+    if not columns:
+        return []
+    full = [_aligned(column) for column in cells_of(columns, preview=preview)]
+    if lines := _if_fits(full, _GAP):
+        return lines
+    brief = cells_of(columns, digits=DIGITS - 1, preview=preview)
+    aligned = [_aligned(column) for column in brief]
+    if lines := _if_fits(aligned, _GAP) or _if_fits(aligned, 1) or _if_fits(brief, 1):
+        return lines
+    if len(full[0].words) == 1:
+        return _vertical(full)
+    if lines := _wrapped(full):
+        return lines
+    return _blocks(full)
+
+
+def _aligned(column: Cells) -> Cells:
+    """Pad numbers on the right, so that their decimal points line up."""
+    if not column.numeric:
+        return column
+    tails = [len(word) - word.find(".") if "." in word and word != ELLIPSIS else 0 for word in column.words]
+    longest = max(tails, default=0)
+    words = [
+        word + " " * (longest - tail) if word[-1:].isdigit() and word[0] != "<" else word
+        for word, tail in zip(column.words, tails, strict=True)
+    ]
+    return column._replace(words=words)
+
+
+def _width(column: Cells) -> int:
+    return max(width_of(column.name), max(map(len if column.numeric else width_of, column.words), default=0))
+
+
+def _total(widths: Sequence[int], gap: int) -> int:
+    return sum(widths) + gap * (len(widths) - 1)
+
+
+def _if_fits(cells: Sequence[Cells], gap: int) -> list[str]:
+    widths = [_width(column) for column in cells]
+    return _grid(cells, widths, gap) if _total(widths, gap) <= WIDTH else []
+
+
+def _wrapped(cells: Sequence[Cells]) -> list[str]:
+    """Wrap the widest columns of text, if that makes room without breaking a word."""
+    widths = [_width(column) for column in cells]
+    least = [
+        width if column.numeric else min(width, max(_NARROWEST_WRAP, _longest_word(column)))
+        for column, width in zip(cells, widths, strict=True)
+    ]
+    for limit in range(WIDTH, _NARROWEST_WRAP - 1, -1):
+        narrowed = [max(low, min(width, limit)) for low, width in zip(least, widths, strict=True)]
+        if _total(narrowed, _GAP) <= WIDTH:
+            return _grid(cells, narrowed, _GAP)
+    return []
+
+
+def _longest_word(column: Cells) -> int:
+    return max(width_of(word) for text in {column.name, *column.words} for word in text.split(" "))
+
+
+def _blocks(cells: Sequence[Cells]) -> list[str]:
+    """Columns in several grids, one under another. A first column of labels is repeated in each."""
+    labels = [cells[0]] if len(cells) > 1 and (not cells[0].numeric or cells[0].name == "row") else []
+    label_widths = [min(_width(column), WIDTH // 2) for column in labels]
+    room = WIDTH - sum(label_widths) - _GAP * len(labels)
+    blocks: list[tuple[list[Cells], list[int]]] = []
+    for column in cells[len(labels) :]:
+        width = min(_width(column), room)
+        if not blocks or _total([*blocks[-1][1], width], _GAP) > WIDTH:
+            blocks.append(([*labels], [*label_widths]))
+        blocks[-1][0].append(column)
+        blocks[-1][1].append(width)
+    return [line for block, widths in blocks for line in ["", *_grid(block, widths, _GAP)]][1:]
+
+
+def _vertical(cells: Sequence[Cells]) -> list[str]:
+    """A single row, with a line for each column."""
+    numbers = _aligned(Cells("", [column.words[0] for column in cells if column.numeric], numeric=True))
+    number_width, next_number = _width(numbers), iter(numbers.words)
+    values = [
+        next(next_number).rjust(number_width) if column.numeric else column.words[0] for column in cells
+    ]
+    pair = [Cells("", [column.name for column in cells], numeric=False), Cells("", values, numeric=False)]
+    name_width = min(_width(pair[0]), WIDTH // 2)
+    return _grid(pair, [name_width, min(_width(pair[1]), WIDTH - _GAP - name_width)], _GAP)[2:]
+
+
+def _grid(cells: Sequence[Cells], widths: Sequence[int], gap: int) -> list[str]:
+    """The header, a rule, and an entry for each row. An entry with wrapped cells has several lines."""
+    space = " " * gap
+    columns = [
+        [padded(word, width, right=column.numeric) for word in (column.name, "-" * width, *column.words)]
+        for column, width in zip(cells, widths, strict=True)
+    ]
+    if all(_width(column) <= width for column, width in zip(cells, widths, strict=True)):
+        return [space.join(row).rstrip() for row in zip(*columns, strict=True)]
+    return [
+        "\n".join(
+            space.join(map(padded, line, widths)).rstrip()
+            for line in zip_longest(*map(lines_of, row, widths), fillvalue="")
+        )
+        for row in zip(*columns, strict=True)
+    ]
