@@ -188,7 +188,7 @@ def _f_power(noncentrality: Floats, df_num: Floats, df_den: Floats, alpha: Float
     weights = np.exp(np.where(counts == 0, -mean, log_weights))
     raised = df_num + 2 * counts
     tails = np.zeros_like(weights)
-    needed = weights > 1e-20 * alpha
+    needed = weights * stride > 1e-20 * alpha
     terms = np.broadcast_arrays(critical * df_num / raised, raised, df_den)
     tails[needed] = _f_tail(*(term[needed] for term in terms))
     power = np.maximum((weights * tails).sum(axis=0) / weights.sum(axis=0), alpha)

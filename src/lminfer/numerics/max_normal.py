@@ -9,11 +9,11 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.numerics.calculus import Function, Interpolant, gauss_rule, in_blocks
-from lminfer.numerics.leading_row import lead_chance
+from lminfer.numerics.directions import lead_chance, passing_chances
 from lminfer.numerics.log_f import special
 
-# Normal tails underflow beyond this.
-_LAST_X = 37.0
+# The tables' last piece must end before normal tails underflow.
+_LAST_X = 34.0
 _SAME = 1e-9
 
 
@@ -57,7 +57,7 @@ def log_inflation(rows: Floats, *, two_sided: bool) -> Function | None:
         return lambda x: -np.maximum(special().log_ndtr(-x), -np.log(2))  # max(z, −z) is |z|
     loadings = _common_factor(rows)
     if loadings is None:
-        return _by_leading_row(rows, two_sided)
+        return _by_sampling(rows, two_sided)
     return _by_common_factor(loadings, two_sided)
 
 
@@ -101,7 +101,7 @@ def _by_common_factor(loadings: Floats, two_sided: bool) -> Function:
     spreads = np.sqrt(1 - distinct**2)
     closest = np.prod(np.sort(np.abs(loadings))[-2:])
     # From here on, two rows pass together too rarely to matter.
-    last = min(np.sqrt(2 * (25 + np.log(len(loadings))) * (1 + closest) / (1 - closest)), _LAST_X - 3)
+    last = min(np.sqrt(2 * (25 + np.log(len(loadings))) * (1 + closest) / (1 - closest)), _LAST_X)
     step = 0.6 * spreads.min() / np.sqrt(1 + 2 * np.log(len(loadings)))
     half = np.arange(step / 2, last * np.abs(loadings).max() + 8, step)
     factor = half if two_sided else np.concatenate([-half, half])
@@ -119,6 +119,31 @@ def _by_common_factor(loadings: Floats, two_sided: bool) -> Function:
     return _tabulate(inflation, two_sided=two_sided, last=last, scale=2 * spreads.min())
 
 
+def _by_sampling(rows: Floats, two_sided: bool) -> Function:
+    """By the leading row, unless rows are so crowded that a given one seldom leads.
+
+    The largest value in each direction is then the better guide, as far out as enough directions count.
+    """
+    by_leader = _by_leading_row(rows, two_sided)
+    x = np.linspace(0, 6, 61)
+    one_row = (1 + two_sided) * special().ndtr(-x)
+    inflation = np.exp(by_leader(x))
+    leading_share = inflation / len(rows)
+    if rows.shape[1] == 2 or leading_share[np.argmax(inflation * one_row < 0.05)] > 0.15:
+        return by_leader
+    chances, shares = passing_chances(rows, two_sided=two_sided)
+    useful_share = (chances(x) @ shares) ** 2 / (chances(x) ** 2 @ shares)
+    handover = x[useful_share >= 2 * leading_share].max(initial=x[1], keepdims=True)
+    by_direction = _tabulate(
+        lambda x: chances(x) @ shares / ((1 + two_sided) * special().ndtr(-x)),
+        two_sided=two_sided,
+        last=handover[0],
+        scale=0.2,
+    )
+    offset = by_leader(handover)
+    return lambda x: by_direction(x) + by_leader(np.maximum(x, handover)) - offset
+
+
 def _by_leading_row(rows: Floats, two_sided: bool) -> Function:
     """The largest value has density φ(x) times the sum over rows of the chance that a row at x leads."""
     scale = 0.02  # nearly parallel rows put detail close to zero
@@ -127,8 +152,8 @@ def _by_leading_row(rows: Floats, two_sided: bool) -> Function:
     table = Interpolant(lambda y: leads(scale * np.sinh(y)), first, last, width=0.25)
 
     def inflation(x: Floats) -> Floats:
-        end = np.sqrt(np.maximum(x, 0) ** 2 + 80)
         start = np.maximum(x, 0)
+        end = np.sqrt(start**2 + 80)
         grading = np.array([0, 0.001, 0.004, 0.016, 0.06, 0.15, 0.3, 0.45, 0.6, 0.8, 1])
         edges = start[:, None] + (end - start)[:, None] * grading
         if not two_sided:
@@ -145,7 +170,7 @@ def _tabulate(inflation: Function, *, two_sided: bool, last: float, scale: float
     """The log of an inflation, with detail down to `scale` near zero, taken as constant beyond `last`."""
 
     def at(y: Floats) -> Floats:
-        return np.log(inflation(np.minimum(scale * np.sinh(y), last + 3)))
+        return np.log(inflation(scale * np.sinh(y)))
 
     low, high = 0 if two_sided else np.arcsinh(-9 / scale), np.arcsinh(last / scale)
     table = Interpolant(lambda y: in_blocks(at, y, size=64), low, high, width=1 / 12)

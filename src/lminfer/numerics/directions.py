@@ -1,9 +1,7 @@
-"""The chance that a row of a normal family is the largest, given its value, by quasi-Monte Carlo.
+"""Quasi-Monte Carlo for the largest of a family of correlated normal values.
 
-Fix row j at x. Row i is then ρᵢx + wᵢ, where w does not depend on x, so j leads when x is at least
-max wᵢ/(1 − ρᵢ). That bound is a chi variable, the length of the noise, times a slope that depends only on
-its direction. Only directions are sampled, and one sample serves every x and every df. Unlike a count of
-exceedances, its relative error does not grow in the tail.
+Noise is a chi variable, its length, times a uniform direction. Only directions are sampled, so one sample
+serves every threshold and every df.
 """
 
 import numpy as np
@@ -14,16 +12,21 @@ from lminfer.numerics.distributions import t_tail
 from lminfer.numerics.log_f import special
 
 _SEED = 1955
-_MOST_DIRECTIONS = 2**17
+_MOST_DIRECTIONS = 2**19
 _FEWEST_DIRECTIONS = 2**13
-_PRODUCTS_IN_ALL = 1.5e8
+_PRODUCTS_IN_ALL = 3e8
 _PRODUCTS_AT_ONCE = 2**18
 # Rows whose correlation is this close to 1 are one row.
 _TWIN = 5e-11
 
 
 def lead_chance(rows: Floats, *, two_sided: bool) -> Function:
-    """The sum over rows of P(the row leads | its value is x), for unit rows of rank 2 or more."""
+    """The sum over rows of P(the row leads | its value is x), for unit rows of rank 2 or more.
+
+    Fix row j at x. Row i is then ρᵢx + wᵢ, where w does not depend on x, so j leads when x is at least
+    max wᵢ/(1 − ρᵢ): the length of the noise, times a slope that depends on its direction. Unlike a count
+    of exceedances, this keeps its relative accuracy in the tail.
+    """
     noise_df = rows.shape[1] - 1
     slopes, weights = _binned(*_sample_slopes(rows, two_sided), noise_df)
     leads = (1 + two_sided) * t_tail(slopes * np.sqrt(noise_df), noise_df)
@@ -39,21 +42,48 @@ def lead_chance(rows: Floats, *, two_sided: bool) -> Function:
     return chance
 
 
+def passing_chances(rows: Floats, *, two_sided: bool) -> tuple[Function, Floats]:
+    """For groups of directions, P(any row passes x | direction) in a column each, and their shares."""
+    size, rank = rows.shape
+    steps, single = _lattice_steps(rank), rows.astype(np.float32)
+    shift = np.random.default_rng(_SEED).random(len(steps))
+    at_once, sampled = max(_PRODUCTS_AT_ONCE // size, 64), []
+    for start in range(0, _affordable(size, rank), at_once):
+        values = single @ _on_sphere(np.arange(start, start + at_once)[:, None] * steps + shift, rank).T
+        ends = [values.max(axis=0), -values.min(axis=0)]
+        sampled += [np.maximum(*ends)] if two_sided else ends
+    largest = np.concatenate(sampled, dtype=np.float64)
+    # Finer groups than the slopes need, because these chances are read far in their tails.
+    largest, shares = _binned(largest, np.full(len(largest), 1 / len(largest)), 16 * rank)
+
+    def chances(x: Floats) -> Floats:
+        longer: Floats = special().chdtrc(rank, np.maximum(x[:, None] / largest, 0) ** 2)
+        longer[:, largest < 0] = 1 - longer[:, largest < 0]
+        return longer
+
+    return chances, shares
+
+
+def _affordable(size: int, rank: int) -> int:
+    """How many directions to sample. A lattice is so even in few dimensions that fewer will do."""
+    return int(max(min(_PRODUCTS_IN_ALL / size, 2**15 * rank, _MOST_DIRECTIONS), _FEWEST_DIRECTIONS))
+
+
 def _sample_slopes(rows: Floats, two_sided: bool) -> tuple[Floats, Floats]:
     """Slopes, and weights that add up to the number of distinct rows."""
     size, rank = rows.shape
     random = np.random.default_rng(_SEED)
-    directions = int(np.clip(_PRODUCTS_IN_ALL / size, _FEWEST_DIRECTIONS, _MOST_DIRECTIONS))
+    directions = _affordable(size, rank)
     leaders = rows if size <= directions else rows[random.choice(size, directions, replace=False)]
     each = 1 if rank == 2 else directions // len(leaders)  # in a plane, noise has only a sign
-    steps = np.sqrt(_primes(rank // 2 * 2)) % 1
+    steps = _lattice_steps(rank - 1)
     single = rows.astype(np.float32)
     at_once = max(_PRODUCTS_AT_ONCE // (each * size), -(-64 // each))
     slopes, weights = [], []
     for start in range(0, len(leaders), at_once):
         block = leaders[start : start + at_once]
         points = np.arange(each)[:, None] * steps + random.random((len(block), 1, len(steps)))
-        noise = _perpendicular(_on_sphere(points - np.floor(points), rank - 1), block)
+        noise = _perpendicular(_on_sphere(points, rank - 1), block)
         block_slopes, twins = _slopes(noise, single, block @ rows.T, two_sided)
         slopes.append(block_slopes.ravel())
         weights.append(np.repeat(size / (len(leaders) * 2 * each * twins), 2 * each))
@@ -79,6 +109,7 @@ def _slopes(noise: AnyArray, rows: AnyArray, correlation: Floats, two_sided: boo
 
 def _on_sphere(points: Floats, dimension: int) -> AnyArray:
     """Box and Muller's map from the cube, whose angles suit a lattice because they are periodic."""
+    points = points - np.floor(points)
     angle = (2 * np.pi * points[..., ::2]).astype(np.float32)
     radius = np.sqrt(1e-12 - np.log1p(-points[..., 1::2])).astype(np.float32)
     normal = np.concatenate([radius * np.cos(angle), radius * np.sin(angle)], axis=-1)[..., :dimension]
@@ -96,12 +127,15 @@ def _perpendicular(directions: AnyArray, leaders: Floats) -> AnyArray:
     return reflected
 
 
-def _primes(count: int) -> Floats:
+def _lattice_steps(dimension: int) -> Floats:
+    """Square roots of primes, whose multiples fill the cube evenly; a pair for each two dimensions."""
+    count = dimension + dimension % 2
     is_prime = np.ones(20 * count + 20, dtype=bool)
     is_prime[:2] = False
     for factor in range(2, int(np.sqrt(len(is_prime))) + 1):
         is_prime[factor * factor :: factor] = False
-    return np.flatnonzero(is_prime)[:count].astype(np.float64)
+    steps: Floats = np.sqrt(np.flatnonzero(is_prime)[:count]) % 1
+    return steps
 
 
 def _binned(slopes: Floats, weights: Floats, noise_df: int) -> tuple[Floats, Floats]:
