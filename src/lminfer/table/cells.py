@@ -65,9 +65,9 @@ def _float_words(name: str, floats: Mapping[str, Floats], digits: int) -> list[s
     if name in ("df", "n") or name.startswith("df_"):
         return list(map(format_count, values.tolist()))
     if name in ("statistic", "critical"):
-        return format_column(values, digits=3, decimals=1 if np.any(np.abs(values) >= 1e5) else 3)
+        return format_column(values, decimals=3)
     if name.endswith("r_squared"):
-        return format_column(values, digits=3, decimals=4, gaps=np.where(values < 1 - 1e-12, 1 - values, 0))
+        return format_column(values, decimals=4, gaps=np.where(values < 1 - 1e-12, 1 - values, 0))
     gaps = _uncertainty(floats) if name in ("estimate", "null", "lower", "upper") else None
     return format_column(values, digits=digits, gaps=gaps)
 

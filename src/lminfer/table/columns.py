@@ -11,10 +11,13 @@ from lminfer.arrays import AnyArray, Ints
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Coded:
-    """A column of text, given as positions in a list of labels and expanded only on demand."""
+    """A column of text, given as positions in a list of labels and expanded only on demand.
+
+    A label of None is a missing cell.
+    """
 
     codes: Ints
-    labels: Sequence[str]
+    labels: Sequence[str | None]
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -55,13 +58,21 @@ def typed(column: Column) -> AnyArray | Coded:
         return array.astype(np.float64, copy=False)
     if array.dtype.kind in "iub":
         return array
-    positions: dict[str, int] = {}
-    words = ("" if value is None or value != value else str(value) for value in array.tolist())
+    positions: dict[str | None, int] = {}
+    words = (None if value is None or value != value else str(value) for value in plain(array))
     codes = np.array([positions.setdefault(word, len(positions)) for word in words], dtype=np.intp)
     return Coded(codes, list(positions))
 
 
+def plain(array: AnyArray) -> list[Any]:
+    """The cells as Python values."""
+    if array.dtype == "datetime64[ns]":
+        array = array.astype("datetime64[us]")  # Nanoseconds would come out as integers.
+    values: list[Any] = array.tolist()
+    return values
+
+
 def spelled(column: Coded, spell: Callable[[str], str]) -> list[str]:
     """The cells of a text column, with `spell` applied once to each label."""
-    labels = [spell(label) for label in column.labels]
+    labels = [spell(label or "") for label in column.labels]
     return [labels[code] for code in column.codes.tolist()]

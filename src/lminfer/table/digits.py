@@ -7,10 +7,12 @@ import numpy as np
 from lminfer.arrays import Floats
 
 DIGITS = 5
+FEWEST_DIGITS = 4
 _MOST_DIGITS = 17
 # A column shares its decimals until its largest number would need more digits than this.
-_SHARED_DIGITS = 7
+_SHARED_DIGITS = 8
 _SMALLEST_FIXED, _LARGEST_FIXED = -4, 8
+_LARGEST_WHOLE = 1e15
 _USUAL_ALPHAS = (0.1, 0.05, 0.01, 0.001)
 
 
@@ -47,7 +49,7 @@ def format_p(p: float) -> str:
 
 def format_count(value: float) -> str:
     """Degrees of freedom or a number of rows: whole if it is, and else with few decimals."""
-    if not abs(value) < 1e15 or 0 < abs(value) < 0.1:
+    if not abs(value) < _LARGEST_WHOLE or 0 < abs(value) < 0.1:
         return format_number(value, digits=3)
     if value == round(value):
         return str(round(value))
@@ -55,37 +57,32 @@ def format_count(value: float) -> str:
 
 
 def format_column(
-    values: Floats, *, digits: int, gaps: Floats | None = None, decimals: int | None = None
+    values: Floats, *, digits: int = DIGITS, gaps: Floats | None = None, decimals: int | None = None
 ) -> list[str]:
-    """Numbers with shared decimals where their sizes allow, and never under `digits` - 1 significant digits.
+    """Numbers with shared decimals, enough to give the small ones `digits` digits where the large ones allow.
 
-    A number also gets the digits that show its entry in `gaps`, such as the width of its interval.
+    A number gets more where it would keep under four significant digits (two, if `decimals` are set),
+    or would not show its entry in `gaps`, such as the width of its interval.
     """
     values = values + 0.0
     sized = np.isfinite(values) & (values != 0)
     present = values[sized]
-    if decimals is None and np.all((present == np.round(present)) & (np.abs(present) < 1e15)):
+    if decimals is None and np.all((present == np.round(present)) & (np.abs(present) < _LARGEST_WHOLE)):
         return [_written(value, ".0f") for value in values.tolist()]
 
     exponents = _exponents(values)
-    telling = _digits_to_show(exponents, _spread(present))
+    needed = _digits_to_show(exponents, _spread(present))
     if gaps is not None:
-        telling = np.maximum(telling, _digits_to_show(exponents, gaps))
-    needed = np.clip(telling, digits - 1, _MOST_DIGITS)
-    scientific = sized & (
-        (exponents < _SMALLEST_FIXED) | (exponents > np.maximum(_LARGEST_FIXED, needed - 1))
-    )
+        needed = np.maximum(needed, _digits_to_show(exponents, gaps))
+    needed = np.clip(needed, FEWEST_DIGITS if decimals is None else 2, _MOST_DIGITS)
+    scientific = (exponents < _SMALLEST_FIXED) | (exponents > np.maximum(_LARGEST_FIXED, needed - 1))
     if decimals is None:
         decimals = _shared_decimals(exponents[sized & ~scientific], digits)
-    places = np.where(
-        scientific, needed - 1, np.maximum(decimals, np.where(sized, needed - 1 - exponents, 0))
-    )
-    return [
-        _written(value, f".{count}{'e' if is_scientific else 'f'}")
-        for value, count, is_scientific in zip(
-            values.tolist(), places.astype(int).tolist(), scientific.tolist(), strict=True
-        )
-    ]
+    fixed_places = np.maximum(decimals, np.where(sized, needed - 1 - exponents, 0))
+    places = np.where(scientific, np.maximum(needed, FEWEST_DIGITS) - 1, fixed_places).astype(int)
+    specs = [f".{count}{kind}" for count in range(places.max(initial=0) + 1) for kind in "fe"]
+    choices = (2 * places + scientific).tolist()
+    return [_written(value, specs[choice]) for value, choice in zip(values.tolist(), choices, strict=True)]
 
 
 def _written(value: float, spec: str) -> str:

@@ -8,9 +8,8 @@ from lminfer.errors import printable
 
 _MARKDOWN_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 # Underscores inside a word and brackets that open no link are inert, so `std_error` and `g[b]` stay legible.
-_MARKDOWN_MARKS = re.compile(
-    r"[\\`*|$~]|(?<![^\W_])_|_(?![^\W_])|\](?=\()|^[\[#]|^[-+](?=[-+ ]|$)|(?<=\d)[.)](?= )"
-)
+_MARKDOWN_MARKS = re.compile(r"[\\`*|$~]|(?<![^\W_])_|_(?![^\W_])|\](?=\()|^[\[#]|^[-+](?=[-+ ]|$)")
+_MARKDOWN_LIST_NUMBER = re.compile(r"^(\d+)([.)] )")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 
@@ -72,7 +71,8 @@ def escape_html(text: str) -> str:
 
 def escape_markdown(text: str) -> str:
     """Text for a Markdown paragraph or table cell."""
-    return _MARKDOWN_MARKS.sub(r"\\\g<0>", escape_text(text).strip()).translate(_MARKDOWN_ENTITIES)
+    escaped = _MARKDOWN_MARKS.sub(r"\\\g<0>", escape_text(text).strip())
+    return _MARKDOWN_LIST_NUMBER.sub(r"\1\\\2", escaped).translate(_MARKDOWN_ENTITIES)
 
 
 def escape_latex(text: str) -> str:

@@ -49,7 +49,7 @@ def json_stream(batches: Iterable[Mapping[str, Column]]) -> Iterator[str]:
             continue
         parts: list[pl.Expr] = []
         for name, values in zip(columns, frame, strict=True):
-            words = pl.col(values.name).cast(pl.String)
+            words = pl.col(values.name).cast(pl.String).fill_null("null")
             if values.dtype.is_float() and not values.is_finite().all():
                 words = words.replace(_JSON_WORDS)
             parts += [pl.lit(f"{', ' if parts else '{'}{json.dumps(name)}: "), words]
@@ -60,7 +60,7 @@ def json_stream(batches: Iterable[Mapping[str, Column]]) -> Iterator[str]:
 
 
 def _frame(columns: Mapping[str, Column], spell: Callable[[str], str]) -> "pl.DataFrame":
-    """The columns with their text spelt by `spell`, named by position: polars reads some names as patterns."""
+    """Text is spelt by `spell`. Columns are named by position, as polars reads some names as patterns."""
     import polars as pl
 
     return pl.DataFrame(
@@ -74,4 +74,5 @@ def _frame(columns: Mapping[str, Column], spell: Callable[[str], str]) -> "pl.Da
 def _text_series(column: Coded, spell: Callable[[str], str]) -> "pl.Series":
     import polars as pl
 
-    return pl.Series([spell(label) for label in column.labels], dtype=pl.String).gather(column.codes)
+    labels = [None if label is None else spell(label) for label in column.labels]
+    return pl.Series(labels, dtype=pl.String).gather(column.codes)

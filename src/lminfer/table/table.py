@@ -7,7 +7,7 @@ from lminfer.arrays import AnyArray
 from lminfer.atomic import FilePath, write_atomically
 from lminfer.errors import Error, counted, listed, quoted, suggestion
 from lminfer.table.cells import cells_of, is_long
-from lminfer.table.columns import Column, as_array
+from lminfer.table.columns import Column, as_array, plain
 from lminfer.table.exact import csv_stream, json_stream, polars_frame
 from lminfer.table.explanation import Explanation, Step
 from lminfer.table.markup import html_table, latex_stream, markdown_stream
@@ -103,7 +103,7 @@ class Table:
 
     def rows(self) -> list[dict[str, Any]]:
         """A dict of plain Python values for each row."""
-        values = zip(*(self[name].tolist() for name in self), strict=True)
+        values = zip(*(plain(self[name]) for name in self), strict=True)
         return [dict(zip(self._columns, row, strict=True)) for row in values]
 
     def explain(self) -> Explanation:

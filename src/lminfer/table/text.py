@@ -5,11 +5,12 @@ from itertools import zip_longest
 
 from lminfer.table.cells import ELLIPSIS, Cells, cells_of
 from lminfer.table.columns import Column
-from lminfer.table.digits import DIGITS
+from lminfer.table.digits import FEWEST_DIGITS
 from lminfer.table.wrapping import WIDTH, lines_of, padded, width_of, wrap
 
 _GAP = 2
 _NARROWEST_WRAP = 16
+_NARROWEST_LABEL = len("Intercept")
 
 
 def text_table(columns: Mapping[str, Column], title: str, notes: Sequence[str], *, preview: bool) -> str:
@@ -43,15 +44,12 @@ def _fitted(columns: Mapping[str, Column], preview: bool) -> list[str]:
     full = [_aligned(column) for column in cells_of(columns, preview=preview)]
     if lines := _if_fits(full, _GAP):
         return lines
-    brief = cells_of(columns, digits=DIGITS - 1, preview=preview)
-    aligned = [_aligned(column) for column in brief]
-    if lines := _if_fits(aligned, _GAP) or _if_fits(aligned, 1) or _if_fits(brief, 1):
+    brief = [_aligned(column) for column in cells_of(columns, digits=FEWEST_DIGITS, preview=preview)]
+    if lines := _if_fits(brief, _GAP) or _if_fits(brief, 1):
         return lines
     if len(full[0].words) == 1:
-        return _vertical(full)
-    if lines := _wrapped(full):
-        return lines
-    return _blocks(full)
+        return _wrapped(full) or _vertical(full)
+    return _wrapped(full) or _overhanging(brief) or _blocks(full)
 
 
 def _aligned(column: Cells) -> Cells:
@@ -96,6 +94,25 @@ def _wrapped(cells: Sequence[Cells]) -> list[str]:
 
 def _longest_word(column: Cells) -> int:
     return max(width_of(word) for text in {column.name, *column.words} for word in text.split(" "))
+
+
+def _overhanging(cells: Sequence[Cells]) -> list[str]:
+    """Give each label that is too long a line of its own, if that makes room."""
+    labels, *rest = cells
+    widths = [_width(column) for column in rest]
+    room = WIDTH - _total(widths, 1) - 1
+    if labels.numeric or room < max(_NARROWEST_LABEL, width_of(labels.name)):
+        return []
+    short = labels._replace(words=[word if width_of(word) <= room else "" for word in labels.words])
+    header, rule, *rows = _grid([short, *rest], [room, *widths], 1)
+    return [
+        header,
+        rule,
+        *(
+            row if word == kept else f"{wrap(word)}\n{row}"
+            for word, kept, row in zip(labels.words, short.words, rows, strict=True)
+        ),
+    ]
 
 
 def _blocks(cells: Sequence[Cells]) -> list[str]:
