@@ -10,7 +10,7 @@ from lminfer.table.escape import escape_spreadsheet
 if TYPE_CHECKING:
     import polars as pl
 
-_JSON_WORDS = {"NaN": "null", "inf": '"Infinity"', "-inf": '"-Infinity"'}
+_INFINITIES = {"inf": '"Infinity"', "-inf": '"-Infinity"'}
 
 
 def polars_frame(columns: Mapping[str, Column]) -> "pl.DataFrame":
@@ -49,12 +49,23 @@ def json_stream(batches: Iterable[Mapping[str, Column]]) -> Iterator[str]:
             continue
         parts: list[pl.Expr] = []
         for name, values in zip(columns, frame, strict=True):
-            words = pl.col(values.name).cast(pl.String).fill_null("null")
-            if values.dtype.is_float() and not values.is_finite().all():
-                words = words.replace(_JSON_WORDS)
-            parts += [pl.lit(f"{', ' if parts else '{'}{json.dumps(name)}: "), words]
+            words = pl.col(values.name)
+            if values.dtype.is_float():
+                words = words.fill_nan(None)
+                if values.is_infinite().any():
+                    words = words.cast(pl.String).replace(_INFINITIES)
+            key = pl.lit(f"{', ' if parts else '{'}{json.dumps(name)}: ").alias(f"key {values.name}")
+            parts += [key, words]
+        # polars' JSON writer turns infinity into null. Its CSV writer is as fast, and can write the pieces.
+        lines = frame.select(parts).write_csv(
+            include_header=False,
+            separator="\0",
+            line_terminator="},\n",
+            quote_style="never",
+            null_value="null",
+        )
         yield before
-        yield frame.select(pl.concat_str([*parts, pl.lit("}")]).str.join(",\n")).item()
+        yield lines.replace("\0", "").removesuffix(",\n")
         before = ",\n"
     yield "[]\n" if before == "[\n" else "\n]\n"
 

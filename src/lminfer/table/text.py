@@ -18,12 +18,12 @@ def text_table(columns: Mapping[str, Column], title: str, notes: Sequence[str], 
 
 
 def text_stream(batches: Iterable[Mapping[str, Column]], title: str, notes: Iterable[str]) -> Iterator[str]:
-    """Batches under one header. What comes later is unknown, so a column may widen but never wraps."""
+    """Batches under one header. What comes later is unknown, so a column may widen and lines may be long."""
     widths: list[int] = []
     for columns in batches:
         cells = [_aligned(column) for column in cells_of(columns)]
         is_first = not widths
-        widths = [max(pair) for pair in zip_longest(widths, map(_width, cells), fillvalue=0)]
+        widths = [min(max(pair), WIDTH) for pair in zip_longest(widths, map(_width, cells), fillvalue=0)]
         lines = _grid(cells, widths, _GAP)
         yield "".join(line + "\n" for line in ([*_heading(title), *lines] if is_first else lines[2:]))
     yield "".join(line + "\n" for line in _footing(list(notes)))
