@@ -1,0 +1,64 @@
+"""What a cell can look like: blanks, missing markers, and the tags that readers put on cells."""
+
+import unicodedata
+
+import polars as pl
+
+# Two Unicode noncharacters, which real text does not hold, serve as tags.
+EXACT = "\ufffe"  # precedes a number that the file stores as one, so its point is surely a decimal point
+UNDECODED = "\uffff"  # stands for bytes that the file's encoding does not have
+
+BLANKS = " \t\n\r\f\v\0\x1a\xa0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
+_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!", "#NV", "#WERT!")
+DASHES = ("-", "--", "---", "–", "—", "−")
+# Among text, letter case counts: Na is sodium and null a genotype.
+MISSING_TEXT = ("NA", "N/A", "n/a", "NaN", "nan", "NULL", "<NA>", "\\N", *_ERRORS)
+MISSING_VALUES = frozenset(
+    marker.lower()
+    for marker in (
+        *MISSING_TEXT,
+        *DASHES,
+        ".",
+        "..",
+        "...",
+        "?",
+        "*",
+        "n.a.",
+        "none",
+        "missing",
+        "nat",
+        "-nan",
+    )
+)
+
+
+def tidy(text: str) -> str:
+    """A name or a cell, trimmed and in Unicode's composed form."""
+    text = text.encode(errors="replace").decode().strip(BLANKS).removeprefix(EXACT)
+    return unicodedata.normalize("NFC", text.replace("\xa0", " "))
+
+
+def tidy_cells(cells: pl.Series) -> pl.Series:
+    """`tidy` for a column, but stored numbers keep their tag."""
+    cells = cells.str.strip_chars(BLANKS)
+    if cells.str.len_bytes().sum() == cells.str.len_chars().sum():
+        return cells
+    return cells.str.replace_all("\xa0", " ", literal=True).str.normalize("NFC")
+
+
+def as_levels(cells: pl.Series, markers: tuple[str, ...]) -> pl.Series:
+    """Text that is tidy, with null for blanks and for the markers."""
+
+    def convert(text: pl.Series) -> pl.Series:
+        return without(tidy_cells(text).str.strip_prefix(EXACT), ("", *markers))
+
+    distinct = cells.unique()
+    return cells if convert(distinct).equals(distinct) else convert(cells)
+
+
+def without(cells: pl.Series, markers: tuple[str, ...] | tuple[float, ...]) -> pl.Series:
+    """The cells, with null in place of the markers."""
+    if not markers:
+        return cells
+    found = (cells if cells.dtype == pl.String else cells.cast(pl.Float64)).is_in(list(markers))
+    return cells.set(found.fill_null(False), None) if found.any() else cells

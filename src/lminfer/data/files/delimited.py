@@ -1,0 +1,199 @@
+"""Delimited and aligned text."""
+
+import re
+from collections.abc import Container, Iterator, Sequence
+from itertools import islice
+
+import polars as pl
+
+from lminfer.data.files import reader
+from lminfer.data.files.decoding import Text, not_text, outside_quotes
+from lminfer.data.files.footer import TAIL_ROWS, split_footer
+from lminfer.data.files.layout import find_layout
+from lminfer.data.files.options import ReadOptions
+from lminfer.data.files.parsing import count_byte, parse_regular
+from lminfer.data.files.rows import MOST_COLUMNS, Place, Row, check_width
+from lminfer.data.files.source import Source
+from lminfer.data.files.splitting import SPACES, WIDE_SPACES, find_separator, split_rows
+from lminfer.errors import Error
+
+_HEAD_BYTES = 1 << 16
+_HEAD_ROWS = 1000
+_CHECKED_TOTALS_BYTES = 2 << 20
+
+
+class DelimitedReader(reader.Reader):
+    typed = False
+
+    def __init__(self, source: Source, options: ReadOptions) -> None:
+        self.source = source
+        text = Text(source, options.encoding)
+        head, line = _head(text, options.skip or 0)
+        self._encoding, self._guessed = text.encoding, options.encoding is None
+        separator = options.separator
+        if declared := re.match(r'"?sep=([^\w\n"])"?[,;\t]*\n', head):
+            separator, head, line = separator or declared[1], head[declared.end() :], line + 1
+        if len(head) > MOST_COLUMNS:
+            longest = max(head.split("\n"), key=len)
+            check_width(max(longest.count(mark) for mark in separator or ",;\t|") + 1, source.name)
+        self._separator = separator or find_separator(head)
+        self._layout = find_layout(
+            list(islice(split_rows(head, self._separator, line), _HEAD_ROWS)),
+            Place(source.name),
+            skip=options.skip,
+            aligned=self._separator in (SPACES, WIDE_SPACES),
+        )
+        self.names = self._layout.names
+        # Semicolons are the mark of countries that write 1.234 for a thousand and more.
+        self.decimal = self._layout.decimal or ("?" if self._separator == ";" else None)
+        if not source.compression:
+            unit = len("a".encode(self._encoding or "ascii") * 2) // 2 > 1
+            self.rows = source.size / (2 if unit else 1) * head.count("\n") / len(head)
+        self._late_notes: dict[str, str] = {}
+
+    def blocks(self, columns: Sequence[int], plain: Container[int]) -> Iterator[list[pl.Series]]:
+        positions = [self._layout.positions[column] for column in columns]
+        for block, line in self._body():
+            floats = {self._layout.positions[column] for column in columns if column in plain}
+            cells = parse_regular(block, self._separator, self._layout, positions, floats)
+            if cells is None:
+                for piece, first in _pieces(block, line):
+                    rows = [
+                        [row.cells[index] or None for index in positions] for row in self._data(piece, first)
+                    ]
+                    if rows:
+                        yield [pl.Series(column, dtype=pl.String) for column in zip(*rows, strict=True)]
+            else:
+                yield cells
+
+    def locate(self, row: int) -> str:
+        left = row
+        for block, line in self._body():
+            cells = parse_regular(block, self._separator, self._layout, self._layout.positions[:1], ())
+            if cells is not None:
+                if left < len(cells[0]):
+                    return self._layout.place.at(line + left)
+                left -= len(cells[0])
+                continue
+            for found in self._data(block, line):
+                if not left:
+                    return self._layout.place.at(found.line)
+                left -= 1
+        return super().locate(row)
+
+    def notes(self, columns: Sequence[int]) -> list[str]:
+        return [*self._layout.notes, *self._late_notes.copy().values()]
+
+    def _rows(self, block: bytes, line: int) -> Iterator[Row]:
+        return split_rows(block.decode(), self._separator, line)
+
+    def _data(self, block: bytes, line: int) -> Iterator[Row]:
+        """The rows of data in a block, one at a time."""
+        layout = self._layout
+        for row in self._rows(block, line):
+            role = layout.role(row)
+            if role == "misfit":
+                raise layout.misfit(row)
+            if role == "data":
+                self._remark_on(row)
+                yield row
+            elif role != "empty":
+                self._note(role, row, f"is left out as a {role}, as is any like it")
+
+    def _remark_on(self, row: Row) -> None:
+        layout = self._layout
+        if row.cells[0].startswith("# ") or (
+            row.cells[0].startswith("#") and row.cells[0][1:2].isalpha() and row.cells[0][1:2].islower()
+        ):
+            self._note("hash", row, "is read as data, though it starts like a comment")
+        if layout.spare and any(row.cells[index] for index in layout.spare if index < len(row.cells)):
+            self._note("spare", row, "has a cell in a column with no name, which is left out")
+        text = "".join(row.cells)
+        if "\n" in text and text.count(self._separator) == text.count("\n") * (layout.shape.width - 1):
+            self._note("swallowed", row, "opens a quote that takes in the next line, which looks like a row")
+
+    def _note(self, topic: str, row: Row, remark: str) -> None:
+        if topic not in self._late_notes:
+            self._late_notes[topic] = f"{self._layout.place.opening(row.line)} {remark}: {row.shown()}."
+
+    def _body(self) -> Iterator[tuple[bytes, int]]:
+        """The blocks between header and footer, each with the number of its first line."""
+        text = Text(self.source, self._encoding)
+        start = self._layout.start
+        blocks = _skipping(text.blocks(reader.BLOCK_BYTES), start - 1)
+        block, line = next(blocks, b""), start
+        for following in blocks:
+            # The footer must lie within the last block, so a short or empty one joins the one before.
+            if len(following) < reader.BLOCK_BYTES // 2 > len(block) // 3:
+                block += following
+                continue
+            yield block, line
+            block, line = following, line + count_byte(block, "\n")
+        if self._guessed:
+            self._late_notes.update((note, note) for note in text.notes())
+        if block := self._without_footer(block, line):
+            yield block, line
+
+    def _without_footer(self, block: bytes, line: int) -> bytes:
+        end = block.find(b"\n", len(block.rstrip(f' \t\n"{self._separator}'.encode()))) + 1
+        block = block[: max(end, 0)] if end < len(block) and b'"' not in block[end:] else block
+        start = len(block)
+        for _ in range(TAIL_ROWS):
+            start = block.rfind(b"\n", 0, max(start - 1, 0)) + 1
+        if b'"' in block:
+            start = outside_quotes(block, start)
+        tail, tail_line = block[start:], line + count_byte(block[:start], "\n")
+        whole = line == self._layout.start and len(block) <= _CHECKED_TOTALS_BYTES
+        footer, notes = split_footer(
+            list(self._rows(tail, tail_line)),
+            self._layout,
+            (lambda: list(self._rows(block, line))) if whole else None,
+        )
+        self._late_notes.update((note, note) for note in notes)
+        if footer is None:
+            return block
+        return block[: len(block) - len(tail.split(b"\n", footer - tail_line)[-1])]
+
+
+def _head(text: Text, skip: int) -> tuple[str, int]:
+    """The first lines after those skipped, and the number of the first."""
+    head = b""
+    for block in _skipping(text.blocks(_HEAD_BYTES), skip):
+        head += block
+        if len(re.findall(rb"[^\n]\n", head[: 1 << 20])) >= 200 or (
+            len(head) > 2 << 20 and head.count(b"\n") > 3
+        ):
+            break
+        if len(head) > _HEAD_BYTES and _is_binary(head):
+            break
+    if _is_binary(head):
+        raise not_text(text.source)
+    if re.match(rb"(?i)\s*<(?:!doctype|html|\?xml|table)", head):
+        raise Error(f"{text.source.name} is a web page or XML, not a table. Save the table as CSV or Excel.")
+    return head.decode(), skip + 1
+
+
+def _is_binary(head: bytes) -> bool:
+    sample = head[:4096]
+    controls = len(re.findall(rb"[\x01-\x08\x0e-\x19]|\x00+[^\x00\s,;|\"]", sample))
+    return controls * 50 > len(sample) or (bool(sample) and not sample.strip(b"\0\n") and b"\0" in sample)
+
+
+def _skipping(blocks: Iterator[bytes], lines: int) -> Iterator[bytes]:
+    for block in blocks:
+        start = 0
+        while lines and start < len(block):
+            start, lines = block.index(b"\n", start) + 1, lines - 1
+        if start < len(block):
+            yield block[start:]
+
+
+def _pieces(block: bytes, line: int) -> Iterator[tuple[bytes, int]]:
+    """A block in parts, because cells take many times more memory as Python strings."""
+    while block:
+        end = block.find(b"\n", 2 << 20) + 1 or len(block)
+        if end < len(block):
+            end = outside_quotes(block, end) or len(block)
+        piece, block = block[:end], block[end:]
+        yield piece, line
+        line += piece.count(b"\n")

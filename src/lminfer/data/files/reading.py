@@ -1,0 +1,61 @@
+"""How a column's cells become values, once that is decided."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from lminfer.data.files import dates, numbers
+from lminfer.data.files.cells import MISSING_TEXT, as_levels, tidy_cells, without
+
+Kind = Literal["empty", "number", "text", "boolean", "date", "datetime", "time"]
+
+
+@dataclass(frozen=True)
+class Reading:
+    kind: Kind
+    notes: tuple[str, ...] = ()
+    decimal: str | None = None  # None until a cell holds a point or a comma
+    order: str | None = None  # None until a date's order is open to doubt
+    whole: bool = False
+    dressed: bool = False  # the numbers carry more than digits, a sign and a decimal mark
+    plain: bool = False  # the parser may read the cells as floats straight away
+
+    def upholds(self, earlier: "Reading") -> bool:
+        """Whether blocks that were read the earlier way are still right."""
+        return earlier.kind == "empty" or (
+            earlier.kind == self.kind
+            and earlier.decimal in (None, self.decimal)
+            and earlier.order in (None, self.order)
+        )
+
+    def convert(self, cells: pl.Series, missing: tuple[str, ...] | None) -> pl.Series:
+        if self.kind == "empty":
+            return pl.Series(dtype=pl.Null).extend_constant(None, len(cells))
+        if self.kind == "text":
+            text = cells.cast(pl.String)
+            if cells.dtype.is_float():
+                text = text.str.strip_suffix(".0")
+            return as_levels(text, MISSING_TEXT if missing is None else missing)
+        if self.kind == "number":
+            values = self._numbers(cells, missing) if cells.dtype == pl.String else cells
+            return numbers.without_codes(values, missing)
+        text = without(tidy_cells(cells.cast(pl.String)), ("", *(missing or ())))
+        if self.kind == "boolean":
+            return text.str.to_lowercase().replace_strict({"true": True, "false": False}, default=None)
+        if self.kind == "time":
+            return dates.parse_times(text)
+        moments = dates.parse_dates(text, self.order)
+        return moments.cast(pl.Date) if self.kind == "date" else moments
+
+    def _numbers(self, cells: pl.Series, missing: tuple[str, ...] | None) -> pl.Series:
+        cells = without(tidy_cells(cells), missing or ())
+        if self.dressed:
+            values = numbers.parse_numbers(cells, self.decimal)
+            exact = self.whole and not (values.abs() > 2**53).any()
+            return values.cast(pl.Int64) if exact else values
+        if self.decimal is not None:
+            cells = cells.str.replace("," if self.decimal == "." else ".", "", literal=True)
+        if self.decimal == ",":
+            cells = cells.str.replace(",", ".", literal=True)
+        return cells.cast(pl.Int64 if self.whole else pl.Float64, strict=False)

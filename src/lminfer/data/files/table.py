@@ -1,0 +1,193 @@
+"""An open file as a stream of typed frames."""
+
+from collections import Counter
+from collections.abc import Generator, Iterator, Sequence
+
+import polars as pl
+
+from lminfer.data.files.cells import as_levels, tidy
+from lminfer.data.files.deciding import Column, Doubt
+from lminfer.data.files.evidence import Evidence
+from lminfer.data.files.formats import open_reader
+from lminfer.data.files.numbers import without_codes
+from lminfer.data.files.options import ReadOptions
+from lminfer.data.files.reading import Reading
+from lminfer.data.files.source import Source
+from lminfer.errors import Error, printable, quoted, suggestion
+
+
+class TypesChanged(Exception):
+    """A late block showed that earlier ones were typed wrongly. Start the pass again: it will not recur."""
+
+
+class TableFile:
+    """A table in a file. It is picklable, and safe to share between threads."""
+
+    def __init__(self, source: Source, options: ReadOptions) -> None:
+        self._reader = open_reader(source, options)
+        self.name = source.name
+        self.names = self._reader.names
+        self._decimal = options.decimal
+        self._missing = None if options.missing is None else tuple(options.missing)
+        self._types = dict(options.types or {})
+        if not self.names:
+            raise Error(f"{self.name} has no columns.")
+        for name in self._types:
+            if name not in self.names:
+                raise self._unknown(name)
+        # What whole passes have shown, by column.
+        self._verdicts: dict[int, Reading | Doubt] = {}
+
+    def frames(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        """These columns in blocks, in file order. Raises `TypesChanged` where the pass must start again."""
+        names = list(dict.fromkeys(columns))
+        for block in self.blocks(self._indexes(names)):
+            yield pl.DataFrame(dict(zip(names, block, strict=True)))
+
+    def blocks(self, indexes: Sequence[int]) -> Iterator[list[pl.Series]]:
+        """As `frames`, for columns given by position."""
+        if not indexes:
+            return
+        if self._reader.typed:
+            for cells in self._checked(indexes, set()):
+                yield [self._tidied(index, values) for index, values in zip(indexes, cells, strict=True)]
+        elif not (yield from self._typing_pass(indexes)):
+            yield from self._typing_pass(indexes)
+
+    def locate(self, row: int) -> str:
+        """Where a row of data, counted from 0, lies in the file."""
+        try:
+            self._reader.source.check_unchanged()
+            return self._reader.locate(int(row))
+        except Error:
+            return f"row {row + 1} of the data in {self.name}"
+
+    def notes(self, columns: Sequence[str]) -> list[str]:
+        """After a pass, a sentence for each guess about the file or these columns."""
+        wanted = set(columns)
+        indexes = [index for index, name in enumerate(self.names) if name in wanted]
+        verdicts = [self._verdicts.get(index) for index in indexes]
+        notes = [note for verdict in verdicts if isinstance(verdict, Reading) for note in verdict.notes]
+        return [printable(note) for note in dict.fromkeys(self._reader.notes(indexes) + notes)]
+
+    def progress(self, rows_read: int) -> float | None:
+        """The rough share of the file that so many rows make up, where that is known."""
+        return min(1.0, rows_read / self._reader.rows) if self._reader.rows else None
+
+    def refusals(self) -> dict[int, Error]:
+        """Read the whole file, and tell why each column that cannot be used is refused."""
+        indexes = range(len(self.names))
+        if not self._reader.typed:
+            for _ in self._typing_pass(indexes, survey=True):
+                pass
+        doubts = {index: self._verdicts.get(index) for index in indexes}
+        return {
+            index: self._refusal(index, doubt) for index, doubt in doubts.items() if isinstance(doubt, Doubt)
+        }
+
+    def _unknown(self, name: str) -> Error:
+        return Error(f"{self.name} has no column {quoted(name)}. {suggestion(name, self.names, 'columns')}")
+
+    def _indexes(self, columns: Sequence[str]) -> list[int]:
+        places, counts = {name: index for index, name in enumerate(self.names)}, Counter(self.names)
+        for name in columns:
+            if name not in places:
+                raise self._unknown(name)
+            if counts[name] > 1:
+                raise Error(
+                    f"{self.name} has {counts[name]} columns named {quoted(name)}. Rename all but one."
+                )
+        return [places[name] for name in columns]
+
+    def _checked(self, indexes: Sequence[int], plain: set[int]) -> Iterator[list[pl.Series]]:
+        source, empty = self._reader.source, True
+        source.check_unchanged()
+        try:
+            for cells in self._reader.blocks(indexes, plain):
+                source.check_unchanged()
+                if len(cells[0]):
+                    empty = False
+                    yield cells
+        except Error:
+            source.check_unchanged()  # the likelier cause of a fault
+            raise
+        source.check_unchanged()
+        if empty:
+            raise Error(f"{self.name} has a header but no rows of data.")
+
+    def _typing_pass(
+        self, indexes: Sequence[int], *, survey: bool = False
+    ) -> Generator[list[pl.Series], None, bool]:
+        """Yield blocks while the readings hold. Once one fails, only gather evidence, to the end of the file.
+
+        So the outcome is that of seeing the whole file at once. Returns whether every block was yielded.
+        """
+        settled = {index: self._verdicts[index] for index in indexes if index in self._verdicts}
+        readings = (
+            {} if survey else {index: self._accepted(index, verdict) for index, verdict in settled.items()}
+        )
+        seen = {index: Evidence(self._missing) for index in indexes if index not in settled}
+        verdicts = dict(settled)
+        plain = {index for index, reading in readings.items() if reading.plain}
+        row, yielded, holding = 0, False, not survey
+        for block in self._checked(indexes, plain):
+            cells = dict(zip(indexes, block, strict=True))
+            for index, evidence in seen.items():
+                parsed = evidence.add(cells[index], row)
+                verdict = verdicts[index] = self._decide(index, evidence)
+                plain.discard(index)
+                if isinstance(verdict, Doubt) or not verdict.upholds(readings.get(index, verdict)):
+                    holding = False
+                    continue
+                readings[index] = verdict
+                if verdict.plain:
+                    plain.add(index)
+                if parsed is not None and verdict.kind == "number":
+                    cells[index] = parsed
+            row += len(block[0])
+            if holding:
+                yielded = True
+                yield [readings[index].convert(cells[index], self._missing) for index in indexes]
+        self._verdicts.update(verdicts)
+        if not holding and not survey:
+            for index in indexes:
+                self._accepted(index, verdicts[index])
+            if yielded:
+                raise TypesChanged(self.name)
+        return holding
+
+    def _decide(self, index: int, evidence: Evidence) -> Reading | Doubt:
+        name = self.names[index]
+        try:
+            return Column(name, self._types.get(name), self._decimal, self._reader.decimal).decide(evidence)
+        except Doubt as doubt:
+            return doubt.with_traceback(None)
+
+    def _accepted(self, index: int, verdict: Reading | Doubt) -> Reading:
+        if isinstance(verdict, Doubt):
+            raise self._refusal(index, verdict)
+        return verdict
+
+    def _refusal(self, index: int, doubt: Doubt) -> Error:
+        row, cell = doubt.example
+        return Error(
+            f"Column {quoted(self.names[index])} has {quoted(cell)} on {self.locate(row)}, {doubt.problem}"
+        )
+
+    def _tidied(self, index: int, values: pl.Series) -> pl.Series:
+        """A column whose type the file declares, with tidy levels and the user's missing markers."""
+        markers = self._missing or ()
+        if isinstance(values.dtype, pl.Enum):
+            levels = values.dtype.categories.to_list()
+            kept = [level for level in dict.fromkeys(map(tidy, levels)) if level and level not in markers]
+            return (
+                values if kept == levels else as_levels(values.cast(pl.String), markers).cast(pl.Enum(kept))
+            )
+        if values.dtype.is_numeric():
+            values = without_codes(values, markers)
+            if self._types.get(self.names[index]) != "text":
+                return values
+            return Reading("text").convert(values, ())
+        if values.dtype in (pl.String, pl.Categorical):
+            return as_levels(values.cast(pl.String), markers)
+        return values
