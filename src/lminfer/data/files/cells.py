@@ -52,8 +52,8 @@ def as_levels(cells: pl.Series, markers: tuple[str, ...]) -> pl.Series:
     def convert(text: pl.Series) -> pl.Series:
         return without(tidy_cells(text).str.strip_prefix(EXACT), ("", *markers))
 
-    distinct = cells.unique()
-    return cells if convert(distinct).equals(distinct) else convert(cells)
+    distinct = cells.unique().cast(pl.String)
+    return cells if convert(distinct).equals(distinct) else convert(cells.cast(pl.String)).cast(cells.dtype)
 
 
 def without(cells: pl.Series, markers: tuple[str, ...] | tuple[float, ...]) -> pl.Series:

@@ -36,20 +36,23 @@ class ColumnarReader(reader.Reader):
     def blocks(self, columns: Sequence[int], plain: Container[int]) -> Iterator[list[pl.Series]]:
         names = [self._stored[column] for column in columns]
         size = max(100, reader.BLOCK_BYTES // 8 // len(names))
-        frames: Iterator[pl.DataFrame]
         with self.source.failing_as(self._kind):
-            if self._is_stream:
-                frames = (part for batch in _stream_batches(self.source) for part in batch.iter_slices(size))
-            else:
-                scan = self._scan()
-                self.rows = scan.select(pl.len()).collect().item()
-                # By position, because polars takes a name such as "^a$" or "*" for a pattern.
-                places = {name: index for index, name in enumerate(scan.collect_schema())}
-                frames = scan.select(pl.nth([places[name] for name in names])).collect_batches(
-                    chunk_size=size
-                )
-            for frame in frames:
-                yield [frame.get_column(name) for name in names]
+            for frame in _stream_batches(self.source) if self._is_stream else self._slices(names, 4 * size):
+                for part in frame.iter_slices(size):
+                    yield [part.get_column(name) for name in names]
+
+    def _slices(self, names: list[str], size: int) -> Iterator[pl.DataFrame]:
+        """Slices are bounded whatever the file's row groups are, while `collect_batches` holds several."""
+        scan = self._scan()
+        self.rows = rows = scan.select(pl.len()).collect().item()
+        # By position, because polars takes a name such as "^a$" or "*" for a pattern.
+        places = {name: index for index, name in enumerate(scan.collect_schema())}
+        chosen = scan.select(pl.nth([places[name] for name in names]))
+        for start in range(0, rows, size):
+            frame = chosen.slice(start, size).collect()
+            if frame.height != min(size, rows - start):
+                raise EOFError("rows are missing")
+            yield frame
 
 
 def _stream_batches(source: Source) -> Iterator[pl.DataFrame]:

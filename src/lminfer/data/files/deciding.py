@@ -141,6 +141,8 @@ class Column:
             remarks.append(
                 f"is rounded to 16 digits. If it holds codes, pass {type_option(self.name, 'text')}."
             )
+        if _are_serial_dates(self.name, seen):
+            remarks.append("is read as numbers, which may be a spreadsheet's dates: days since 1899-12-30.")
         fractions = ("neutral", "point", "comma", "point?", "comma?", "long")
         return Reading(
             "number",
@@ -244,3 +246,8 @@ class Column:
         choices = listed((type_option(self.name, order) for order in fitting), last="or")
         example = seen.first.get("order matters", seen.first["open date"])
         raise Doubt(example, f"and no date in it shows the order of day and month. Pass {choices}.")
+
+
+def _are_serial_dates(name: str, seen: Evidence) -> bool:
+    named = re.search(r"(?i)(?<![a-z])(?:date|day|datum|fecha)(?![a-z])", name)
+    return bool(named and seen.numbers) and all(re.fullmatch(r"[34]\d{4}(\.\d*)?", x) for x in seen.numbers)

@@ -46,7 +46,7 @@ class Text:
                 rest += chunk
                 continue
             end = chunk.rfind(b"\n") + 1
-            block, rest = b"".join((rest, memoryview(chunk)[:end])), chunk[end:]
+            block, rest = rest + chunk[:end], chunk[end:]
             del chunk
             if quotes and b'"' in block:
                 end = outside_quotes(block, len(block))
@@ -65,6 +65,9 @@ class Text:
                 yield chunk
                 continue
             decoder = decoder or codecs.getincrementaldecoder(self.encoding)("lminfer.tag")
+            if self.encoding == "utf-8" and not decoder.getstate()[0] and _is_utf8(chunk):
+                yield chunk
+                continue
             try:
                 yield decoder.decode(chunk).encode(errors="replace")
             except UnicodeError as error:
@@ -79,7 +82,8 @@ class Text:
             # The last bytes may be half a character.
             text = codecs.getincrementaldecoder("utf-8")("lminfer.tag").decode(chunk, len(chunk) < 4096)
             bad = text.count(UNDECODED)
-            if bad <= len(text) - len(text.encode("ascii", "ignore")) - bad and bad < 20:
+            good = len(text) - len(text.encode("ascii", "ignore")) - bad
+            if bad * 2 <= good:
                 return "utf-8"
         from charset_normalizer import from_bytes
 
@@ -116,12 +120,33 @@ def outside_quotes(block: bytes, end: int) -> int:
 
     If none is near, the odd quote is taken for a stray one, such as a sign for inches.
     """
-    odd, start = block.count(b'"', 0, end) % 2, end
+    odd, start = (count_byte(block, '"') - block.count(b'"', end)) % 2, end
     while odd and start and end - start < 1 << 18:
         previous = block.rfind(b"\n", 0, start - 1) + 1
         odd ^= block.count(b'"', previous, start) % 2
         start = previous
     return end if odd else start
+
+
+def count_byte(block: bytes, character: str) -> int:
+    """As `bytes.count`, but several times faster on a large block."""
+    if len(block) < 1 << 20:
+        return block.count(ord(character))
+    import numpy as np
+
+    data, step = np.frombuffer(block, np.uint8), 1 << 18
+    return sum(int(np.count_nonzero(data[i : i + step] == ord(character))) for i in range(0, len(data), step))
+
+
+def _is_utf8(chunk: bytes) -> bool:
+    """Checked in small parts, as a large string is slow to make and takes up to four times the room."""
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    try:
+        for start in range(0, len(chunk), 1 << 16):
+            decoder.decode(chunk[start : start + (1 << 16)])
+    except UnicodeDecodeError:
+        return False
+    return not decoder.getstate()[0]
 
 
 def _is_wide(head: bytes) -> bool:

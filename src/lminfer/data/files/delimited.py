@@ -1,17 +1,19 @@
 """Delimited and aligned text."""
 
 import re
-from collections.abc import Container, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Container, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 
 import polars as pl
 
 from lminfer.data.files import reader
-from lminfer.data.files.decoding import Text, not_text, outside_quotes
+from lminfer.data.files.decoding import Text, count_byte, not_text, outside_quotes
 from lminfer.data.files.footer import TAIL_ROWS, split_footer
 from lminfer.data.files.layout import find_layout
 from lminfer.data.files.options import ReadOptions
-from lminfer.data.files.parsing import count_byte, parse_regular
+from lminfer.data.files.parsing import parse_regular
 from lminfer.data.files.rows import MOST_COLUMNS, Place, Row, check_width
 from lminfer.data.files.source import Source
 from lminfer.data.files.splitting import SPACES, WIDE_SPACES, find_separator, split_rows
@@ -47,38 +49,20 @@ class DelimitedReader(reader.Reader):
         # Semicolons are the mark of countries that write 1.234 for a thousand and more.
         self.decimal = self._layout.decimal or ("?" if self._separator == ";" else None)
         if not source.compression:
-            unit = len("a".encode(self._encoding or "ascii") * 2) // 2 > 1
-            self.rows = source.size / (2 if unit else 1) * head.count("\n") / len(head)
+            self.rows = (
+                source.size * head.count("\n") / len(head.encode(self._encoding or "ascii", "replace"))
+            )
         self._late_notes: dict[str, str] = {}
 
     def blocks(self, columns: Sequence[int], plain: Container[int]) -> Iterator[list[pl.Series]]:
-        positions = [self._layout.positions[column] for column in columns]
-        for block, line in self._body():
-            floats = {self._layout.positions[column] for column in columns if column in plain}
-            cells = parse_regular(block, self._separator, self._layout, positions, floats)
-            if cells is None:
-                for piece, first in _pieces(block, line):
-                    rows = [
-                        [row.cells[index] or None for index in positions] for row in self._data(piece, first)
-                    ]
-                    if rows:
-                        yield [pl.Series(column, dtype=pl.String) for column in zip(*rows, strict=True)]
-            else:
-                yield cells
+        return (cells for cells, _ in self._parsed(columns, plain))
 
     def locate(self, row: int) -> str:
         left = row
-        for block, line in self._body():
-            cells = parse_regular(block, self._separator, self._layout, self._layout.positions[:1], ())
-            if cells is not None:
-                if left < len(cells[0]):
-                    return self._layout.place.at(line + left)
-                left -= len(cells[0])
-                continue
-            for found in self._data(block, line):
-                if not left:
-                    return self._layout.place.at(found.line)
-                left -= 1
+        for _, lines in self._parsed([0], ()):
+            if left < len(lines):
+                return self._layout.place.at(lines[left])
+            left -= len(lines)
         return super().locate(row)
 
     def notes(self, columns: Sequence[int]) -> list[str]:
@@ -108,41 +92,52 @@ class DelimitedReader(reader.Reader):
             self._note("hash", row, "is read as data, though it starts like a comment")
         if layout.spare and any(row.cells[index] for index in layout.spare if index < len(row.cells)):
             self._note("spare", row, "has a cell in a column with no name, which is left out")
-        text = "".join(row.cells)
-        if "\n" in text and text.count(self._separator) == text.count("\n") * (layout.shape.width - 1):
+        if row.breaks and "".join(row.cells).count(self._separator) == row.breaks * (layout.shape.width - 1):
             self._note("swallowed", row, "opens a quote that takes in the next line, which looks like a row")
 
     def _note(self, topic: str, row: Row, remark: str) -> None:
         if topic not in self._late_notes:
             self._late_notes[topic] = f"{self._layout.place.opening(row.line)} {remark}: {row.shown()}."
 
-    def _body(self) -> Iterator[tuple[bytes, int]]:
-        """The blocks between header and footer, each with the number of its first line."""
-        text = Text(self.source, self._encoding)
-        start = self._layout.start
-        blocks = _skipping(text.blocks(reader.BLOCK_BYTES), start - 1)
-        block, line = next(blocks, b""), start
-        for following in blocks:
-            # The footer must lie within the last block, so a short or empty one joins the one before.
-            if len(following) < reader.BLOCK_BYTES // 2 > len(block) // 3:
-                block += following
+    def _parsed(
+        self, columns: Sequence[int], plain: Container[int]
+    ) -> Iterator[tuple[list[pl.Series], Sequence[int]]]:
+        """Blocks of cells, with the line of each row."""
+        layout, text = self._layout, Text(self.source, self._encoding)
+        positions, line = [layout.positions[column] for column in columns], layout.start
+        # The last column is always parsed, to show short rows. If nobody wants it, floats check fastest.
+        unwanted = {layout.positions[-1]} & layout.shape.valued - set(positions)
+
+        def parse(block: bytes) -> list[pl.Series] | None:
+            floats = {layout.positions[column] for column in columns if column in plain}
+            return parse_regular(block, self._separator, layout, positions, floats, unwanted)
+
+        for block, cells, last in _parsing_ahead(_skipping(text.blocks(reader.BLOCK_BYTES), line - 1), parse):
+            if last:
+                block = self._without_footer(block, line)
+                cells = parse(block) if block else None
+            if cells:
+                yield cells, range(line, line := line + len(cells[0]))
                 continue
-            yield block, line
-            block, line = following, line + count_byte(block, "\n")
+            for piece in _pieces(block, 1 << 20):  # cells take far more room as Python strings
+                if rows := list(self._data(piece, line)):
+                    chosen = ([row.cells[index] or None for row in rows] for index in positions)
+                    yield (
+                        [pl.Series(column, dtype=pl.String) for column in chosen],
+                        [row.line for row in rows],
+                    )
+                line += piece.count(b"\n")
         if self._guessed:
             self._late_notes.update((note, note) for note in text.notes())
-        if block := self._without_footer(block, line):
-            yield block, line
 
     def _without_footer(self, block: bytes, line: int) -> bytes:
-        end = block.find(b"\n", len(block.rstrip(f' \t\n"{self._separator}'.encode()))) + 1
-        block = block[: max(end, 0)] if end < len(block) and b'"' not in block[end:] else block
+        block = block[: block.find(b"\n", len(block.rstrip(f" \t\n{self._separator}".encode()))) + 1]
         start = len(block)
         for _ in range(TAIL_ROWS):
             start = block.rfind(b"\n", 0, max(start - 1, 0)) + 1
         if b'"' in block:
             start = outside_quotes(block, start)
-        tail, tail_line = block[start:], line + count_byte(block[:start], "\n")
+        tail, tail_line = block[start:], line + count_byte(block, "\n") - block.count(b"\n", start)
         whole = line == self._layout.start and len(block) <= _CHECKED_TOTALS_BYTES
         footer, notes = split_footer(
             list(self._rows(tail, tail_line)),
@@ -188,12 +183,40 @@ def _skipping(blocks: Iterator[bytes], lines: int) -> Iterator[bytes]:
             yield block[start:]
 
 
-def _pieces(block: bytes, line: int) -> Iterator[tuple[bytes, int]]:
-    """A block in parts, because cells take many times more memory as Python strings."""
+def _parsing_ahead(
+    blocks: Iterator[bytes], parse: Callable[[bytes], list[pl.Series] | None]
+) -> Iterator[tuple[bytes, list[pl.Series] | None, bool]]:
+    """Each block, its cells, and whether it is the last, which is left unparsed for its footer to be cut.
+
+    Two threads keep polars busy while the next block is read and the one before is typed.
+    """
+    block = next(blocks, b"")
+    if len(block) > reader.BLOCK_BYTES // 2:  # a small first block shows which columns are plain floats
+        first = next(_pieces(block, reader.BLOCK_BYTES // 64))
+        if len(first) < len(block) // 2:
+            yield first, parse(first), False
+            block = block[len(first) :]
+    with ThreadPoolExecutor(2) as pool:
+        pending: deque[tuple[bytes, Future[list[pl.Series] | None]]] = deque()
+        for following in blocks:
+            # The last block is never short, so that it holds the whole footer.
+            if len(following) < reader.BLOCK_BYTES // 16 and len(block) < 2 * reader.BLOCK_BYTES:
+                block += following
+                continue
+            pending.append((block, pool.submit(parse, block)))
+            block = following
+            if len(pending) == 2:
+                yield pending[0][0], pending.popleft()[1].result(), False
+        if pending:
+            yield pending[0][0], pending.popleft()[1].result(), False
+    yield block, None, True
+
+
+def _pieces(block: bytes, size: int) -> Iterator[bytes]:
+    """A block in parts of about this size."""
     while block:
-        end = block.find(b"\n", 2 << 20) + 1 or len(block)
+        end = block.find(b"\n", size) + 1 or len(block)
         if end < len(block):
-            end = outside_quotes(block, end) or len(block)
-        piece, block = block[:end], block[end:]
-        yield piece, line
-        line += piece.count(b"\n")
+            end = outside_quotes(block[:end], end) or len(block)
+        yield block[:end]
+        block = block[end:]

@@ -1,5 +1,6 @@
 """A tally of what a column's cells look like, gathered block by block."""
 
+import re
 from collections import Counter
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from lminfer.data.files.options import DATE_ORDERS
 
 MANY = 12  # distinct values are kept up to this count, which is enough to tell levels from measurements
 NUMBER_FORMS = ("whole", "padded", "neutral", "point", "comma", "point?", "comma?")
-_DECISIVE_POINT = r"^[+-]?(?:(?:0|[0-9]{4,})?\.[0-9]|[0-9]+\.(?:[0-9]{1,2}|[0-9]{4,})$)"
+_DECISIVE_POINT = r"^[+-]?(?:(?:0|[0-9]{4,})?\.[0-9]+|[0-9]+\.(?:[0-9]{1,2}|[0-9]{4,}))$"
 
 
 class Example(NamedTuple):
@@ -42,7 +43,7 @@ class Evidence:
             self._add_plain("whole" if cells.dtype.is_integer() else "neutral", cells, start)
             return cells
         cells = without(cells, self.missing or ())
-        form, values = self._plain_numbers(cells)
+        form, values = self._plain_numbers(cells, start)
         if values is not None:
             if values.null_count() == cells.null_count():
                 self._add_plain(form, cells, start)
@@ -52,7 +53,7 @@ class Evidence:
         _Tally(self, cells, start).run()
         return None
 
-    def _plain_numbers(self, cells: pl.Series) -> tuple[str, pl.Series | None]:
+    def _plain_numbers(self, cells: pl.Series, start: int) -> tuple[str, pl.Series | None]:
         """The form and values of the block's bare numbers, if they need no closer look."""
         if self.counts["comma"] and not cells.str.contains(".", literal=True).any():
             return "comma", cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).fill_nan(
@@ -62,7 +63,12 @@ class Evidence:
         if values.null_count() == len(values):
             return "", None
         values = numbers.without_codes(values, None)
-        if self.counts["point"] or cells.head(100).str.contains(_DECISIVE_POINT + "[0-9]*$").any():
+        if "point" not in self.first:
+            for row, cell in enumerate(cells.head(100).to_list()):
+                if cell and re.match(_DECISIVE_POINT, cell):
+                    self.first["point"] = Example(start + row, cell)
+                    break
+        if "point" in self.first:
             return "point", values
         whole = cells.cast(pl.Int64, strict=False)
         if whole.null_count() != values.null_count():
@@ -84,7 +90,7 @@ class Evidence:
             self.first.setdefault(form, example)
             self.units.setdefault("", example)
         if len(self.numbers) < MANY:
-            self.numbers.update(str(cell) for cell in cells.drop_nulls().head(200).to_list())
+            self.numbers.update(str(cell) for cell in cells.head(200).to_list() if cell is not None)
 
 
 class _Tally:
@@ -162,9 +168,7 @@ class _Tally:
         stored = text.str.starts_with(EXACT)
         either = digits.str.contains(f"^{numbers.EITHER_WAY}$") & ~stored
         whole = digits.str.contains("^[0-9 '’]+$")
-        self._mark(
-            "grouped", found & whole & digits.str.contains("[ '’]") | found & bare.str.contains("[.,].*[.,]")
-        )
+        self._mark("grouped", found & bare.str.contains("[ '’]|[.,].*[.,]"))
         self._mark("long", found & whole & (digits.str.len_bytes() > 18) & ~stored)
         forms = {
             "padded": text.str.contains("^0[0-9]+$"),

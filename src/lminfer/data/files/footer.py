@@ -12,9 +12,10 @@ from lminfer.data.files.numbers import parse_numbers
 from lminfer.data.files.rows import Row, is_value, is_word
 
 TAIL_ROWS = 60
+_CHECKED_COLUMNS = 50
 _TOTAL = (
-    r"(?i)(?:(?:grand|overall|column|sub)[- ]?)?(?:totals?|sum|summe|gesamt|insgesamt|totale|totaal|suma|soma"
-    r"|somme|summa|итого|всего|合计|合計|总计|합계)(?: général| general| geral| ?\(.*\))? ?:?"
+    r"(?i)(?:.{1,30} (?:sub)?total|(?:grand|sub)?-?(?:totals?|sum|summe|gesamt|insgesamt|totale|totaal"
+    r"|suma|soma|somme|summa|итого|всего|合计|合計|总计|합계)(?: .{1,30})?) ?:?"
 )
 _SUMMARY = (
     r"(?i)(?:mean|average|avg|median|mittelwert|moyenne|media|média|sd|se|sem|std|st\.? ?dev|std\.? ?dev"
@@ -37,20 +38,21 @@ def split_footer(
     footer: list[Row] = []
     totals: list[Row] = []
     while len(rows) > 1:
-        row = rows.pop()
-        if _is_summary(row, rows, layout, whole):
+        *above, row = rows
+        if _is_summary(row, above, layout, whole):
             totals.insert(0, row)
-        elif not _is_note(row, rows, layout):
+        elif not _is_note(row, above, layout):
             break
-        footer.insert(0, row)
+        footer.insert(0, rows.pop())
     notes = [layout.place.left_out(totals, "totals")] if totals else []
     if remarks := [row for row in footer if row not in totals]:
         notes.append(layout.place.left_out(remarks, "notes"))
-    kept = [row for row in tail if not footer or row.line < footer[0].line]
-    if labelled := next((row for row in kept if re.fullmatch(_TOTAL, _label(row)[1])), None):
+    doubtful = [row for row in rows[:-1] if re.fullmatch(_TOTAL, _label(row)[1])]
+    doubtful += [row for row in rows[-1:] if _looks_like_summary(row, rows[:-1])]
+    if doubtful:
+        row = doubtful[0]
         notes.append(
-            f"{layout.place.opening(labelled.line)} is read as data, though it may be a total: "
-            f"{labelled.shown()}."
+            f"{layout.place.opening(row.line)} is read as data, though it may be a total: {row.shown()}."
         )
     return footer[0].line if footer else None, notes
 
@@ -62,7 +64,7 @@ def _label(row: Row) -> tuple[int, str]:
 def _set_apart(row: Row, above: list[Row], layout: Layout) -> bool:
     """Whether a blank line lies between the row and the last one that is plainly data."""
     for other in reversed(above):
-        if other.line + 1 + sum(cell.count("\n") for cell in other.cells) < row.line:
+        if other.next_line < row.line:
             return above[-1].line - above[0].line < 2 * len(above) - 2 or len(above) < 3  # not double-spaced
         if (
             layout.role(other) == "data"
@@ -74,6 +76,17 @@ def _set_apart(row: Row, above: list[Row], layout: Layout) -> bool:
     return False
 
 
+def _is_new(row: Row, above: list[Row]) -> bool:
+    """Whether the row's label is a word that its column has not had."""
+    index, label = _label(row)
+    return is_word(label) and all(other.cells[index : index + 1] != [label] for other in above)
+
+
+def _looks_like_summary(row: Row, above: list[Row]) -> bool:
+    label = _label(row)[1]
+    return bool(re.fullmatch(_TOTAL, label) or re.fullmatch(_SUMMARY, label)) and _is_new(row, above)
+
+
 def _is_summary(
     row: Row, above: list[Row], layout: Layout, whole: Callable[[], Sequence[Row]] | None
 ) -> bool:
@@ -83,52 +96,65 @@ def _is_summary(
     if not peers or not any(map(is_value, row.cells)):
         return False
     # Columns that other rows fill and this one does not.
-    gaps = [
-        i
-        for i, cell in enumerate(row.cells[: shape.width])
-        if not cell and all(cells[i] for cells in peers[:9])
-    ]
-    total = re.fullmatch(_TOTAL, label)
-    if not total and not re.fullmatch(_SUMMARY, label):
-        unlabelled = bool(gaps) or (index in shape.valued and is_word(label))
-        return unlabelled and whole is not None and _adds_up(row, whole(), layout, labelled=False)
-    if index < shape.width and any(cells[index] == label for cells in peers):
-        return False
+    gaps = [i for i, cell in enumerate(row.cells[: shape.width]) if not cell and all(p[i] for p in peers[:9])]
+    odd = bool(gaps) or (index in shape.valued and is_word(label))
+    if not _looks_like_summary(row, above):
+        suspect = odd or (_is_new(row, above) and _tops_a_column(row, peers, layout))
+        return suspect and whole is not None and _adds_up(row, whole(), layout, labelled=False)
     if index in shape.valued or _set_apart(row, above, layout) or any(i not in shape.valued for i in gaps):
         return True
-    if len(row.cells) != shape.width or (whole is None and total):
-        return bool(total)
+    total = bool(re.fullmatch(_TOTAL, label))
+    if len(row.cells) != shape.width:
+        return total
     # A firm may be called Total, and a grade Average: the figures decide.
+    if total and _tops_a_column(row, peers, layout) and (whole is None or " " not in label):
+        return True
     if whole is not None and _adds_up(row, whole(), layout, labelled=True):
         return True
-    previous = _label(above[-1])[1]
-    follows = re.fullmatch(_TOTAL, previous) or re.fullmatch(_SUMMARY, previous)
-    return bool(follows) and len(above) > 1 and _is_summary(above[-1], above[:-1], layout, whole)
+    follows = len(above) > 1 and _looks_like_summary(above[-1], above[:-1])
+    return follows and _is_summary(above[-1], above[:-1], layout, whole)
+
+
+def _column(rows: Sequence[list[str]], index: int, layout: Layout) -> pl.Series:
+    cells = pl.Series([cells[index] if index < len(cells) else "" for cells in rows], dtype=pl.String)
+    plain = cells.cast(pl.Float64, strict=False)
+    if layout.decimal != "," and not plain.has_nulls():
+        return plain
+    return parse_numbers(tidy_cells(cells), layout.decimal)
+
+
+def _tops_a_column(row: Row, peers: list[list[str]], layout: Layout) -> bool:
+    """Whether one of the row's numbers is clearly larger than all those above it."""
+    for index in sorted(layout.shape.valued)[:_CHECKED_COLUMNS]:
+        *others, last = (abs(value or 0) for value in _column([*peers, row.cells], index, layout).to_list())
+        if last > 1.5 * max(others):
+            return True
+    return False
 
 
 def _adds_up(row: Row, rows: Sequence[Row], layout: Layout, *, labelled: bool) -> bool:
-    """Whether the row's numbers are the sums of those above, or with a label, the means."""
-    above = [
-        other.cells
-        for other in rows
-        if other.line < row.line
-        and layout.role(other) == "data"
-        and not re.fullmatch(_TOTAL, _label(other)[1])
-    ]
+    """Whether the row's numbers are the sums of those above. With a label, rounded sums or means will do."""
+    above = [other for other in rows if other.line < row.line and layout.role(other) == "data"]
+    while len(above) > 1 and _looks_like_summary(above[-1], above[:-1]):
+        above.pop()
     agree = []
-    for index in sorted(layout.shape.valued)[:50]:
-        cells = pl.Series([cells[index] if index < len(cells) else "" for cells in (*above, row.cells)])
-        values = parse_numbers(tidy_cells(cells), layout.decimal)
+    for index in sorted(layout.shape.valued)[:_CHECKED_COLUMNS]:
+        values = _column([other.cells for other in (*above, row)], index, layout)
         claimed, parts = values[-1], values.head(-1).drop_nulls()
-        if claimed and len(parts) >= (2 if labelled else 4):
-            total = float(parts.sum())
-            targets = (total, total / len(parts)) if labelled else (total,)
-            agree.append(any(math.isclose(claimed, x, rel_tol=5e-3 if labelled else 1e-9) for x in targets))
-            if not labelled and (parts == claimed).any():  # a mere 1 among zeros and ones
-                agree[-1] = False
+        if not claimed or len(parts) < (2 if labelled else 4):
+            continue
+        total = float(parts.sum())
+        if labelled:
+            decimals = re.search("[.,]([0-9]+)", row.cells[index])
+            rounding = 0.51 * 0.1 ** len(decimals[1]) if decimals else 0.0
+            targets = (total, total / len(parts))
+            agree.append(any(math.isclose(claimed, x, rel_tol=5e-3, abs_tol=rounding) for x in targets))
+        else:  # a mere 1 among zeros and a one proves nothing
+            agree.append(math.isclose(claimed, total) and not (parts == claimed).any())
     if labelled:
         return bool(agree) and sum(agree) * 2 >= len(agree)
-    return all(agree) and len(agree) >= 2
+    # Chance can make one small sum come out right, but not two, nor one of many rows.
+    return bool(agree) and all(agree) and (len(agree) > 1 or len(above) >= 10)
 
 
 def _is_note(row: Row, above: list[Row], layout: Layout) -> bool:

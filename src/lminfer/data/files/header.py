@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from statistics import median_high
+from itertools import pairwise
 
 from lminfer.data.files.cells import EXACT, MISSING_VALUES
 from lminfer.data.files.rows import Row, is_value, is_word
@@ -34,6 +34,8 @@ class Shape:
             lengths = Counter(
                 {width: count + 2 * numeric[width] * (width > 1) for width, count in lengths.items()}
             )
+            if not numeric[1] and numeric:
+                del lengths[1]
         width = lengths.most_common(1)[0][0]
         fitting = [row.cells for row in rows if len(row.cells) == width]
         sample = fitting[len(fitting) > 1 :]
@@ -44,7 +46,8 @@ class Shape:
             if (values := sum(map(is_value, cells)))
             and (values * 2 > len(cells) or values >= sum(map(is_word, cells)))
         ]
-        return cls(width, median_high(width - cells.count("") for cells in sample), frozenset(valued))
+        filled = sorted(width - cells.count("") for cells in sample)
+        return cls(width, filled[len(filled) // 2], frozenset(valued))
 
     def values(self, cells: list[str]) -> int:
         return sum(is_value(cell) for index, cell in enumerate(cells) if index in self.valued)
@@ -55,9 +58,10 @@ class Shape:
 
 def find_header(rows: list[Row], shape: Shape, *, aligned: bool) -> int | None:
     """The index of the header among rows that are neither blank nor comments, if there is one."""
+    start = _after_details(rows, shape)
     exact: list[int] = []
     short: list[int] = []
-    for index, row in enumerate(rows):
+    for index, row in enumerate(rows[start:], start):
         length = len(row.cells)
         fits = length == shape.width or (length > shape.width and not any(row.cells[shape.width :]))
         if fits and _names_columns(row, shape, rows[index + 1 : index + 30]):
@@ -80,7 +84,7 @@ def find_header(rows: list[Row], shape: Shape, *, aligned: bool) -> int | None:
     fullest = max(len(rows[index].filled) for index in exact)
     exact = [index for index in exact if len(rows[index].filled) >= min(fullest, shape.filled - 1)]
     header = exact.pop()
-    while exact and rows[exact[-1]].line + 1 == rows[header].line:
+    while exact and rows[exact[-1]].next_line == rows[header].line:
         above = exact.pop()
         if not _outranks(rows[above], rows[header], shape, rows[header + 1 :], aligned=aligned):
             break
@@ -89,20 +93,33 @@ def find_header(rows: list[Row], shape: Shape, *, aligned: bool) -> int | None:
     return short[-1] if short and short[-1] == header + 1 and aligned and shape.width > 2 else header
 
 
+def _after_details(rows: list[Row], shape: Shape) -> int:
+    """Where the table starts, if lines such as "Runs,12" and then a blank line stand above it."""
+    for index, (above, row) in enumerate(pairwise(rows[:20]), 1):
+        if len(above.filled) > 2 or not is_word(above.cells[0]) or above.cells == row.cells:
+            break
+        if above.next_line < row.line and len(rows) > 2 * index and len(row.cells) == shape.width:
+            fresh = all(other.cells != row.cells for other in rows[:index]) and index > 1
+            names = shape.words(row.cells) and not shape.values(row.cells) and not _recurs(row, shape, rows)
+            return index if fresh and names else 0
+    return 0
+
+
 def describes_columns(row: Row, shape: Shape, below: list[Row]) -> bool:
     """Whether a row under the header gives units or descriptions, and no data."""
     if len(row.cells) > shape.width and any(row.cells[shape.width :]):
         return False
-    if _holds_units(row, shape):
-        return True
-    return shape.words(row.cells) >= 2 and not shape.values(row.cells) and not _recurs(row, shape, below)
+    described = shape.words(row.cells) >= 2 and not shape.values(row.cells)
+    return _holds_units(row, shape, below) or (described and not _recurs(row, shape, below))
 
 
-def _holds_units(row: Row, shape: Shape) -> bool:
-    named = [cell for index, cell in enumerate(row.cells) if index in shape.valued and is_word(cell)]
-    if not named or shape.values([cell if cell != "1" else "" for cell in row.cells]):
-        return False
-    return all(cell.lower() in MISSING_VALUES or re.fullmatch(_UNIT, cell) for cell in row.filled)
+def _holds_units(row: Row, shape: Shape, below: list[Row]) -> bool:
+    over_values = [cell for index, cell in enumerate(row.cells) if index in shape.valued and cell]
+    return (
+        any(map(is_word, over_values))
+        and all(cell.lower() in MISSING_VALUES or re.fullmatch(_UNIT, cell) for cell in over_values)
+        and not _recurs(row, shape, below)
+    )
 
 
 def _recurs(row: Row, shape: Shape, below: list[Row]) -> bool:
@@ -142,6 +159,8 @@ def _numbers_are_names(row: Row, shape: Shape, below: list[Row]) -> bool:
     if not all(re.fullmatch("[0-9]{1,4}[A-Za-z]*", cell) for cell in cells.values()):
         return False
     under = [other.cells[i].removeprefix(EXACT) for other in below for i in cells if i < len(other.cells)]
+    if not under:
+        return False
     if not any(cell.isdigit() for cell in cells.values()):  # such as 2nd or 24h
         return not any(cell[-1:].isalpha() for cell in under if is_value(cell))
     numbers = [int(cell) for cell in cells.values() if cell.isdigit()]
@@ -154,19 +173,19 @@ def _numbers_are_names(row: Row, shape: Shape, below: list[Row]) -> bool:
         return True
     counting = len(numbers) > 1 and numbers[0] <= 1 and numbers[-1] - numbers[0] == len(numbers) - 1
     indexed = not row.cells[0] and 0 in shape.valued
-    return counting and (indexed or not any(cell.isdigit() for cell in under))
+    return counting and (indexed or (len(numbers) > 2 and not any(cell.isdigit() for cell in under)))
 
 
 def _outranks(upper: Row, lower: Row, shape: Shape, below: list[Row], *, aligned: bool) -> bool:
     """Of two rows of words, whether the upper one holds the names."""
     if len(upper.filled) < len(lower.filled):
         return False
-    if upper.cells == lower.cells or _holds_units(lower, shape) or _recurs(lower, shape, below):
+    if upper.cells == lower.cells or _holds_units(lower, shape, below) or _recurs(lower, shape, below):
         return True
     repeats = [len(row.filled) - len(set(row.filled)) for row in (upper, lower)]
     if repeats[0] != repeats[1]:
         return repeats[0] < repeats[1]
-    if len(upper.filled) > len(lower.filled):
+    if len(upper.filled) > len(lower.filled) or shape.values(lower.cells) > shape.values(upper.cells):
         return True
     prose = [len(re.findall(r"[ :,?]", "".join(row.cells))) for row in (upper, lower)]
-    return prose[0] < prose[1] or (prose[0] == prose[1] and not aligned and shape.width > 2)
+    return prose[0] < prose[1] or (prose[0] == prose[1] and not aligned)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal
 
 from lminfer.data.files.cells import EXACT, MISSING_VALUES, UNDECODED, tidy
@@ -12,7 +13,8 @@ from lminfer.data.files.options import option
 from lminfer.data.files.rows import Place, Row, check_width, is_value, is_word
 from lminfer.errors import Error, counted
 
-Role = Literal["data", "empty", "comment", "repeated header", "misfit"]
+Role = Literal["data", "empty", "comment", "repeated header", "subtotal", "misfit"]
+_SUBTOTAL = r"(?i)(?:.+ )?(?:sub-?)?total:?|sub-?total .*"
 _RULE = re.compile(r"[-=:+| ]*(?:---|===)[-=:+| ]*|```\w*")
 
 
@@ -26,6 +28,7 @@ class Layout:
     start: int  # the line after the header
     named_width: int  # cells beyond this must be empty
     headers: tuple[list[str], ...]
+    subtotals: bool  # whether the first rows hold one
     decimal: str | None  # the mark that the first rows prove, or "?" if they hold both
     notes: tuple[str, ...]
 
@@ -38,6 +41,8 @@ class Layout:
         fits = fits and not any(cells[self.named_width :])
         if cells in self.headers:
             return "repeated header"
+        if self.subtotals and re.fullmatch(_SUBTOTAL, row.filled[0]):
+            return "subtotal"
         if _starts_comment(cells):
             commented = 0 in self.shape.valued and not self.names[0].startswith("#")
             if (
@@ -92,9 +97,10 @@ def find_layout(rows: list[Row], place: Place, *, skip: int | None, aligned: boo
         names=tuple(named.values()),
         positions=tuple(named),
         spare=spare,
-        start=last.line + 1 + sum(cell.count("\n") for cell in last.cells) if last else body[0].line,
+        start=last.next_line if last else body[0].line,
         named_width=len(cells),
         headers=tuple(row.cells for row in (header, *units) if row and shape.valued),
+        subtotals=_has_subtotals(body),
         decimal=_decimal(fitting, shape),
         notes=tuple(notes),
     )
@@ -122,7 +128,7 @@ def _header(rows: list[Row], live: list[Row], shape: Shape, *, aligned: bool) ->
         return live[index]
     # The last comment may be the header, as NumPy writes it, or the first name may start with the sign.
     if comments := [row for row in rows if row.line < live[0].line]:
-        line, cells, _ = comments[-1]
+        line, cells = comments[-1][:2]
         if aligned and cells[0] == "#" and len(cells) > shape.width:
             cells = cells[1:]
         if len(cells) == shape.width and all(cells) and (index is None or cells[0] == "#"):
@@ -136,7 +142,7 @@ def _headless_body(live: list[Row], shape: Shape, place: Place) -> list[Row]:
     first = next((index for index, row in enumerate(live) if shape.values(row.cells)), 0)
     while first and len(live[first - 1].cells) == shape.width and len(live[first - 1].filled) > 1:
         first -= 1
-    if first and len(live[first - 1].filled) > 1 and live[first - 1].line + 1 == live[first].line:
+    if first and len(live[first - 1].filled) > 1 and live[first - 1].next_line == live[first].line:
         raise _misfit(place, live[first], len(live[first - 1].cells), title=live[first - 1].line)
     return live[first:]
 
@@ -201,6 +207,18 @@ def _is_index(column: list[str]) -> bool:
     values = [cell.removeprefix(EXACT) for cell in column if is_value(cell)]
     years = all(re.fullmatch("(19|20)[0-9]{2}", cell) for cell in values)
     return len(values) * 2 < len(column) or (all(cell.isdigit() for cell in values) and not years)
+
+
+def _has_subtotals(body: list[Row]) -> bool:
+    """Whether a row is labelled "Subtotal", or "North Total" under rows of "North", as spreadsheets do it."""
+    for above, row in pairwise(body):
+        label = next(filter(None, row.cells)).lower()
+        if "total" in label and (
+            re.search(r"\bsub-?total\b", label)
+            or any(label == f"{cell.lower()} total" for cell in above.cells)
+        ):
+            return True
+    return False
 
 
 def _decimal(fitting: list[list[str]], shape: Shape) -> str | None:

@@ -1,5 +1,6 @@
 """Numbers as people write them: separators, signs, currencies and units."""
 
+import math
 import re
 
 import polars as pl
@@ -86,7 +87,7 @@ def parse_numbers(cells: pl.Series, decimal: str | None) -> pl.Series:
 
 def without_codes(numbers: pl.Series, markers: tuple[str, ...] | None) -> pl.Series:
     """The numbers with null for NaN and for markers such as -999, however the file spells them."""
-    if numbers.dtype.is_float() and numbers.is_nan().any():
+    if numbers.dtype.is_float() and math.isnan(numbers.sum()):
         numbers = numbers.fill_nan(None)
     if not markers:
         return numbers

@@ -98,7 +98,7 @@ def describe_columns(
 def _type_name(dtype: pl.DataType) -> str:
     if dtype.is_numeric():
         return "number"
-    return "text" if dtype in (pl.String, pl.Enum) else dtype.base_type().__name__.lower()
+    return "text" if dtype in (pl.String, pl.Categorical, pl.Enum) else dtype.base_type().__name__.lower()
 
 
 def _distinct(names: Sequence[str]) -> list[str]:

@@ -10,36 +10,51 @@ from collections.abc import Container, Sequence
 import polars as pl
 
 from lminfer.data.files.cells import BLANKS
+from lminfer.data.files.decoding import count_byte
 from lminfer.data.files.layout import Layout
+from lminfer.data.files.rows import is_value
 from lminfer.data.files.splitting import NO_SEPARATOR, SPACES, WIDE_SPACES
 
 
 def parse_regular(
-    block: bytes, separator: str, layout: Layout, positions: Sequence[int], floats: Container[int]
+    block: bytes,
+    separator: str,
+    layout: Layout,
+    positions: Sequence[int],
+    floats: set[int],
+    hopeful: set[int],
 ) -> list[pl.Series] | None:
-    """The cells at these positions, or None if some line of the block needs a closer look."""
+    """The cells at these positions, or None if some line of the block needs a closer look.
+
+    Columns in `floats` and `hopeful` are tried as floats. `hopeful` is emptied when that fails.
+    """
     width = layout.shape.width
-    if separator == WIDE_SPACES or layout.positions[-1] >= width or _has_comments(block):
+    if separator == WIDE_SPACES or layout.subtotals or layout.positions[-1] >= width:
+        return None
+    if (0 not in floats or width == 1) and _has_comments(block):
         return None
     if separator == SPACES and (block := _squeezed(block)) == b"":
         return None
     mark = "\x1f" if separator == NO_SEPARATOR else separator
     spare = [*range(layout.named_width, width), *(index for index in layout.spare if index < width)]
     last = layout.positions[-1]
-    wanted = sorted({*positions, last, *spare})
-    frame = _parse(block, mark, width, wanted, floats)
-    if frame is None and any(index in floats for index in wanted):
-        frame = _parse(block, mark, width, wanted, ())
+    wanted = sorted({*positions, last, *spare, *layout.positions[: len(positions) == 1]})
+    repeats = [cells[-1 if len(cells) < width else last] for cells in layout.headers]
+    # As a float, a header such as 2020 could come again unseen.
+    tried = (floats | hopeful) - ({last} if any(map(is_value, repeats)) else set())
+    frame = _parse(block, mark, width, wanted, tried)
+    if frame is None and tried:
+        hopeful.clear()
+        frame = None if _has_comments(block) else _parse(block, mark, width, wanted, ())
     if frame is None or any(frame[str(index)].null_count() < frame.height for index in spare):
         return None
     ends = frame[str(last)]
     if ends.dtype == pl.String:
-        ends = ends.str.strip_chars(BLANKS)
-        repeats = [cells[-1 if len(cells) < width else last] for cells in layout.headers]
+        ends = ends.unique().str.strip_chars(BLANKS)
         if ends.is_in(repeats).any() or ends.str.contains("---|===|^```").any():
             return None
-    gaps = ends.null_count() > 0 or (ends.dtype == pl.String and (ends == "").any())
-    if gaps and _has_empty_rows(block, mark):
+    gaps = ends.has_nulls() or (ends.dtype == pl.String and (ends == "").any())
+    if gaps and _may_have_empty_rows(frame) and _has_empty_rows(block, mark):
         return None
     quoted = b'"' in block
     if quoted and not _quotes_are_regular(block, mark):
@@ -51,24 +66,17 @@ def parse_regular(
     return [frame[str(index)] for index in positions] if regular or _rows_fit(block, mark, width) else None
 
 
-def count_byte(block: bytes, character: str) -> int:
-    """As `bytes.count`, but several times faster on a large block."""
-    if len(block) < 1 << 20:
-        return block.count(ord(character))
-    import numpy as np
-
-    data, step = np.frombuffer(block, np.uint8), 1 << 18
-    return sum(int(np.count_nonzero(data[i : i + step] == ord(character))) for i in range(0, len(data), step))
-
-
 def _parse(
     block: bytes, mark: str, width: int, wanted: list[int], floats: Container[int]
 ) -> pl.DataFrame | None:
     schema = {str(index): pl.Float64 if index in floats else pl.String for index in range(width)}
+    # polars would take a block that starts with "x^" for compressed data, and drop a byte-order mark.
+    guarded = block.startswith((b"x", b"\x1f", b"(", b"\xef"))
     try:
-        # Without a header of ours, polars would take a block that starts with "x^" for compressed data.
         return pl.read_csv(
-            mark.join(f'"{name}"' for name in schema).encode() + b"\n" + block,
+            b"\n" + block if guarded else block,
+            has_header=False,
+            skip_lines=int(guarded),
             separator=mark,
             schema=schema,
             columns=wanted if len(wanted) < width else None,
@@ -81,9 +89,18 @@ def _has_comments(block: bytes) -> bool:
     return b"#" in block and re.search(rb'\n[ \t"]*#(?!N/A)', b"\n" + block) is not None
 
 
+def _may_have_empty_rows(frame: pl.DataFrame) -> bool:
+    """Whether some row has no value in any of these columns."""
+    for name in reversed(frame.columns[-20:]):
+        cells = frame[name]
+        text = cells.dtype == pl.String
+        frame = frame.filter(~cells.str.contains("[0-9A-Za-z]").fill_null(False) if text else cells.is_null())
+    return frame.height > 0
+
+
 def _has_empty_rows(block: bytes, mark: str) -> bool:
-    nothing = re.escape((BLANKS.replace("\n", "") + mark + '"=:+|-').encode())
-    return re.search(b"\n(?:[" + nothing + b"]*+\n|```)", b"\n" + block) is not None
+    nothing = re.escape((BLANKS.replace("\n", "") + mark + '"=:+|`-').encode())
+    return re.search(b"\n[" + nothing + b"]*+\n", b"\n" + block) is not None
 
 
 def _squeezed(block: bytes) -> bytes:
@@ -123,5 +140,5 @@ def _rows_fit(block: bytes, mark: str, width: int) -> bool:
     if b'"' in block:
         marks &= ~np.logical_xor.accumulate(data == ord('"'))
     marks |= data == ord("\n")
-    ends = data[marks] == ord("\n")
+    ends = data.take(np.flatnonzero(marks)) == ord("\n")
     return len(ends) == np.count_nonzero(ends) * width and bool(ends[width - 1 :: width].all())

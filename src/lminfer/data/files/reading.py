@@ -6,9 +6,9 @@ from typing import Literal
 import polars as pl
 
 from lminfer.data.files import dates, numbers
-from lminfer.data.files.cells import MISSING_TEXT, as_levels, tidy_cells, without
+from lminfer.data.files.cells import MISSING_TEXT, as_levels, tidy, tidy_cells, without
 
-Kind = Literal["empty", "number", "text", "boolean", "date", "datetime", "time"]
+Kind = Literal["declared", "empty", "number", "text", "boolean", "date", "datetime", "time"]
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,8 @@ class Reading:
         )
 
     def convert(self, cells: pl.Series, missing: tuple[str, ...] | None) -> pl.Series:
+        if self.kind == "declared":
+            return _tidied(cells, missing or ())
         if self.kind == "empty":
             return pl.Series(dtype=pl.Null).extend_constant(None, len(cells))
         if self.kind == "text":
@@ -59,3 +61,19 @@ class Reading:
         if self.decimal == ",":
             cells = cells.str.replace(",", ".", literal=True)
         return cells.cast(pl.Int64 if self.whole else pl.Float64, strict=False)
+
+
+DECLARED = Reading("declared")  # for a column whose type the file states
+
+
+def _tidied(values: pl.Series, markers: tuple[str, ...]) -> pl.Series:
+    """The column in its own type, with tidy levels and the user's missing markers."""
+    if values.dtype.is_numeric():
+        return numbers.without_codes(values, markers)
+    if isinstance(values.dtype, pl.Enum):
+        levels = values.dtype.categories.to_list()
+        kept = [level for level in dict.fromkeys(map(tidy, levels)) if level and level not in markers]
+        return values if kept == levels else as_levels(values.cast(pl.String), markers).cast(pl.Enum(kept))
+    if values.dtype in (pl.String, pl.Categorical):
+        return as_levels(values, markers)
+    return values

@@ -15,6 +15,11 @@ class Row(NamedTuple):
     line: int  # from 1
     cells: list[str]
     unclosed: bool = False  # a cell opens a quote and never closes it
+    breaks: int = 0  # line ends within quoted cells
+
+    @property
+    def next_line(self) -> int:
+        return self.line + self.breaks + 1
 
     @property
     def filled(self) -> list[str]:

@@ -39,10 +39,11 @@ class Source:
             raise Error(f"{self.name} has changed since it was opened. Start again from the new file.")
 
     def chunks(self, size: int) -> Iterator[bytes]:
-        """The bytes, unpacked if they are compressed."""
+        """The bytes, unpacked if they are compressed. Where it can, a chunk ends a line, to save a copy."""
         opener = importlib.import_module(self.compression).open if self.compression else open
         with self.failing_as(f"{self.compression or 'text'} file"), opener(self.path, "rb") as file:
-            yield from iter(lambda: file.read(size), b"")
+            while chunk := file.read(size if self.compression else _to_line_end(file, size)):
+                yield chunk
 
     @contextlib.contextmanager
     def failing_as(self, kind: str) -> Iterator[None]:
@@ -71,8 +72,11 @@ def open_source(path: str | os.PathLike[str]) -> Source:
             return _spooled("standard input", sys.stdin.buffer)
         local = name if os.path.lexists(name) else os.path.expanduser(name)
         with open(local, "rb") as file:
-            if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
-                return _described(shown, os.path.realpath(local), file)
+            mode, real = os.fstat(file.fileno()).st_mode, os.path.realpath(local)
+            if stat.S_ISREG(mode) and os.path.exists(real):
+                return _described(shown, real, file)
+            if (stat.S_ISCHR(mode) or stat.S_ISBLK(mode)) and not file.isatty():
+                raise Error(f"{shown} is a device. Name a file or a pipe.")
             return _spooled(shown, file)
     except FileNotFoundError:
         if re.match(r"\w\w+://", name):
@@ -87,6 +91,14 @@ def open_source(path: str | os.PathLike[str]) -> Source:
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
         raise Error(f"Cannot read {'standard input' if name == '-' else shown}: {cause}.") from None
+
+
+def _to_line_end(file: IO[bytes], size: int) -> int:
+    start = file.tell()
+    file.seek(start + size)
+    extra = len(file.readline(min(size, 1 << 16)))
+    file.seek(start)
+    return size + extra
 
 
 def _described(name: str, path: str, file: IO[bytes]) -> Source:

@@ -23,6 +23,7 @@ def split_rows(text: str, separator: str, first_line: int = 1) -> Iterator[Row]:
     else:
         cell = rf'(?: *+"((?:[^"]++|"")*+)" *+|([^{gap}\n]*+))(\n|{gap})'
     start, line = 0, first_line
+    cells: list[str]
     while start < len(text):
         end = text.index("\n", start) + 1
         row = text[start : end - 1]
@@ -43,8 +44,9 @@ def split_rows(text: str, separator: str, first_line: int = 1) -> Iterator[Row]:
             end = match.end()
             if ending.endswith("\n"):
                 break
-        yield Row(line, cells, unclosed)
-        start, line = end, line + text.count("\n", start, end)
+        breaks = text.count("\n", start, end - 1)
+        yield Row(line, cells, unclosed, breaks)
+        start, line = end, line + breaks + 1
 
 
 def find_separator(text: str) -> str:
@@ -79,10 +81,12 @@ def _score(text: str, separator: str) -> tuple[bool, bool, float]:
         sum(map(is_value, cells)) / max(1, sum(map(bool, cells))) for cells in fitting[:1] + fitting[1:][-9:]
     ]
     values = sum(shares[1:]) / (len(shares) - 1) if len(shares) > 1 else shares[0]
-    headed = shares[0] < values / 2 and (separator != NO_SEPARATOR or values > 0.5)
+    headed = shares[0] < values / 2
     regular = count / len(rows)
     if separator == NO_SEPARATOR:
-        regular = 0.6
+        if re.search("[,;|\t].*[,;|\t]", rows[0][0]):
+            return False, False, 0.0
+        headed, regular = headed and values > 0.5, 0.6
     elif separator in _GAPS:
         regular -= 0.05 if values else 0.45
     return headed, headed and separator not in (*_GAPS, NO_SEPARATOR), round(regular + values, 2)

@@ -5,13 +5,11 @@ from collections.abc import Generator, Iterator, Sequence
 
 import polars as pl
 
-from lminfer.data.files.cells import as_levels, tidy
 from lminfer.data.files.deciding import Column, Doubt
 from lminfer.data.files.evidence import Evidence
 from lminfer.data.files.formats import open_reader
-from lminfer.data.files.numbers import without_codes
 from lminfer.data.files.options import ReadOptions
-from lminfer.data.files.reading import Reading
+from lminfer.data.files.reading import DECLARED, Reading
 from lminfer.data.files.source import Source
 from lminfer.errors import Error, printable, quoted, suggestion
 
@@ -48,10 +46,7 @@ class TableFile:
         """As `frames`, for columns given by position."""
         if not indexes:
             return
-        if self._reader.typed:
-            for cells in self._checked(indexes, set()):
-                yield [self._tidied(index, values) for index, values in zip(indexes, cells, strict=True)]
-        elif not (yield from self._typing_pass(indexes)):
+        if not (yield from self._typing_pass(indexes)):
             yield from self._typing_pass(indexes)
 
     def locate(self, row: int) -> str:
@@ -77,8 +72,8 @@ class TableFile:
     def refusals(self) -> dict[int, Error]:
         """Read the whole file, and tell why each column that cannot be used is refused."""
         indexes = range(len(self.names))
-        if not self._reader.typed:
-            for _ in self._typing_pass(indexes, survey=True):
+        if untyped := [index for index in indexes if self._needs_typing(index)]:
+            for _ in self._typing_pass(untyped, survey=True):
                 pass
         doubts = {index: self._verdicts.get(index) for index in indexes}
         return {
@@ -122,16 +117,21 @@ class TableFile:
 
         So the outcome is that of seeing the whole file at once. Returns whether every block was yielded.
         """
+        untyped = [index for index in indexes if self._needs_typing(index)]
         settled = {index: self._verdicts[index] for index in indexes if index in self._verdicts}
         readings = (
             {} if survey else {index: self._accepted(index, verdict) for index, verdict in settled.items()}
         )
-        seen = {index: Evidence(self._missing) for index in indexes if index not in settled}
+        seen = {index: Evidence(self._missing) for index in untyped if index not in settled}
         verdicts = dict(settled)
         plain = {index for index, reading in readings.items() if reading.plain}
         row, yielded, holding = 0, False, not survey
         for block in self._checked(indexes, plain):
             cells = dict(zip(indexes, block, strict=True))
+            for index in untyped:
+                if not cells[index].dtype.is_numeric():
+                    with self._reader.source.failing_as("file"):
+                        cells[index] = cells[index].cast(pl.String)
             for index, evidence in seen.items():
                 parsed = evidence.add(cells[index], row)
                 verdict = verdicts[index] = self._decide(index, evidence)
@@ -147,14 +147,19 @@ class TableFile:
             row += len(block[0])
             if holding:
                 yielded = True
-                yield [readings[index].convert(cells[index], self._missing) for index in indexes]
+                yield [
+                    readings.get(index, DECLARED).convert(cells[index], self._missing) for index in indexes
+                ]
         self._verdicts.update(verdicts)
         if not holding and not survey:
-            for index in indexes:
+            for index in untyped:
                 self._accepted(index, verdicts[index])
             if yielded:
                 raise TypesChanged(self.name)
         return holding
+
+    def _needs_typing(self, index: int) -> bool:
+        return not self._reader.typed or self.names[index] in self._types
 
     def _decide(self, index: int, evidence: Evidence) -> Reading | Doubt:
         name = self.names[index]
@@ -173,21 +178,3 @@ class TableFile:
         return Error(
             f"Column {quoted(self.names[index])} has {quoted(cell)} on {self.locate(row)}, {doubt.problem}"
         )
-
-    def _tidied(self, index: int, values: pl.Series) -> pl.Series:
-        """A column whose type the file declares, with tidy levels and the user's missing markers."""
-        markers = self._missing or ()
-        if isinstance(values.dtype, pl.Enum):
-            levels = values.dtype.categories.to_list()
-            kept = [level for level in dict.fromkeys(map(tidy, levels)) if level and level not in markers]
-            return (
-                values if kept == levels else as_levels(values.cast(pl.String), markers).cast(pl.Enum(kept))
-            )
-        if values.dtype.is_numeric():
-            values = without_codes(values, markers)
-            if self._types.get(self.names[index]) != "text":
-                return values
-            return Reading("text").convert(values, ())
-        if values.dtype in (pl.String, pl.Categorical):
-            return as_levels(values.cast(pl.String), markers)
-        return values

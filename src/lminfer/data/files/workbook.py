@@ -95,7 +95,7 @@ class WorkbookReader(Reader):
     def _load(self, book: "ExcelReader", name: str, *, hidden: bool = True) -> _Sheet:
         place = Place(f"sheet {quoted(name)} in {self.source.name}", "row")
         with self.source.failing_as("workbook"):
-            cells = _cells(book, name, place, hidden=hidden)
+            cells = _cells(book, name, place, hidden=hidden, ods=b"opendocument" in self.source.magic)
         numbered = cells.with_row_index("line", 1).slice(min(self._skip or 0, cells.height))
         if cells.width:
             numbered = numbered.filter(pl.any_horizontal(pl.exclude("line") != ""))
@@ -109,11 +109,12 @@ class WorkbookReader(Reader):
             body = body.filter(pl.col("line") < footer)
         first, last = pl.nth(1), pl.nth(layout.positions[-1] + 1)
         repeats = [cells[layout.positions[-1]] for cells in layout.headers]
-        doubtful = _rows(body.filter(first.str.contains("^(?:#|---|===)") | last.is_in(repeats)))
+        odd = first.str.contains("^(?:#|---|===)") | last.is_in(repeats)
+        doubtful = _rows(body if layout.subtotals else body.filter(odd))
         roles = {row.line: layout.role(row) for row in doubtful}
-        for role in ("comment", "repeated header"):
+        for role in ("comment", "repeated header", "subtotal"):
             if found := [row for row in doubtful if roles[row.line] == role]:
-                notes.append(f"{place.left_out(found[:1], f'a {role}, as is any like it')}")
+                notes.append(place.left_out(found[:1], f"a {role}, as is any like it"))
         body = body.filter(~pl.col("line").is_in([line for line, role in roles.items() if role != "data"]))
         return _Sheet(name, layout, body.drop("line"), body["line"], [*layout.notes, *notes])
 
@@ -180,10 +181,10 @@ def _sheet_name(sheet: str | int, names: list[str], file: str) -> str:
     raise Error(f"{file} has no sheet {quoted(sheet)}.{counting} {suggestion(str(sheet), names, 'sheets')}")
 
 
-def _cells(book: "ExcelReader", name: str, place: Place, *, hidden: bool) -> pl.DataFrame:
+def _cells(book: "ExcelReader", name: str, place: Place, *, hidden: bool, ods: bool) -> pl.DataFrame:
     """Every cell of a sheet as trimmed text, with stored numbers tagged and exact."""
 
-    def view(dtype: Literal["string", "float", "boolean"]) -> pl.DataFrame:
+    def view(dtype: Literal["string", "float", "boolean", "duration"]) -> pl.DataFrame:
         sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype)
         if not sheet.width or not (hidden or sheet.visible == "visible"):
             raise Error(f"{place.name} is {'hidden' if sheet.width else 'empty'}.")
@@ -192,7 +193,12 @@ def _cells(book: "ExcelReader", name: str, place: Place, *, hidden: bool) -> pl.
     # As text, the library rounds numbers to nine decimals; as floats, it parses text too. The Boolean view
     # is null for text, and so tells the two apart.
     columns: list[pl.Series] = []
-    for text, number, stored in zip(view("string"), view("float"), view("boolean"), strict=True):
+    texts = view("string")
+    if ods:  # its times and durations are null in every other view
+        texts = pl.DataFrame(
+            text.fill_null(_clock(span)) for text, span in zip(texts, view("duration"), strict=True)
+        )
+    for text, number, stored in zip(texts, view("float"), view("boolean"), strict=True):
         exact = stored.is_not_null() & number.is_not_null() & ~text.is_in(["true", "false"]).fill_null(False)
         spelt = EXACT + number.cast(pl.String).str.strip_suffix(".0")
         text = text.str.strip_chars(BLANKS).fill_null("")
@@ -200,9 +206,16 @@ def _cells(book: "ExcelReader", name: str, place: Place, *, hidden: bool) -> pl.
         if not text.str.starts_with("1900-01-0").any():
             text = text.str.replace(r"^1899-12-3[01] ", "")
         text = text.str.replace(r"^([0-9]{4}-[0-9]{2}-[0-9]{2})[ T]00:00:00$", "${1}")
-        text = text.str.replace(r"^PT([0-9]{2})H([0-9]{2})M([0-9.]+)S$", "${1}:${2}:${3}")
         columns.append(spelt.zip_with(exact, text).alias(str(len(columns))))
     return pl.DataFrame(columns)
+
+
+def _clock(spans: pl.Series) -> pl.Series:
+    seconds = spans.dt.total_seconds()
+    hours, minutes, rest = (
+        part.cast(pl.String).str.zfill(2) for part in (seconds // 3600, seconds // 60 % 60, seconds % 60)
+    )
+    return hours + ":" + minutes + ":" + rest
 
 
 def _rows(numbered: pl.DataFrame) -> list[Row]:

@@ -1,0 +1,211 @@
+"""One table, saved in the ways that people save it."""
+
+import bz2
+import gzip
+import lzma
+
+import pytest
+
+from lminfer.data.files import read
+from lminfer.errors import Error
+
+HEADER = "site,rain,crop\n"
+BODY = "Süd,12.5,3\nNorth,-0.25,14\nSüd,1040.75,5\nEast,7.5,9\nNorth,3.5,2\n"
+CLEAN = HEADER + BODY
+TABLE = {
+    "site": ["Süd", "North", "Süd", "East", "North"],
+    "rain": [12.5, -0.25, 1040.75, 7.5, 3.5],
+    "crop": [3, 14, 5, 9, 2],
+}
+
+
+def each_line(change, text=CLEAN):
+    return "".join(change(line) + "\n" for line in text.splitlines())
+
+
+def row_names(line):
+    return line if line.startswith("site") else f'"r{line[-1]}",{line}'
+
+
+SILENT = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "one space": CLEAN.replace(",", " "),
+    "aligned": each_line(lambda line: "".join(cell.rjust(9) for cell in line.split(","))),
+    "markdown": each_line(lambda line: f"| {line.replace(',', ' | ')} |", HEADER + ":---,---:,---\n" + BODY),
+    "fenced": f"```csv\n{CLEAN}```\n",
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "doubled line ends": CLEAN.replace("\n", "\r\r\n"),
+    "no last line end": CLEAN[:-1],
+    "spaces": CLEAN.replace(",", " , "),
+    "quoted": each_line(lambda line: '"' + line.replace(",", '","') + '"'),
+    "quoted after spaces": each_line(lambda line: '"' + line.replace(",", '", "') + '"'),
+    "empty rows": "\n\n" + CLEAN.replace("East", "\n,,\n  \nEast") + ",,\n\n",
+    "empty columns": each_line(lambda line: f",{line.replace(',', ',,', 1)},"),
+    "separator after the data only": HEADER + each_line(lambda line: line + ",", BODY),
+    "separator after the header only": "site,rain,crop,\n" + BODY,
+    "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "minus sign": CLEAN.replace("-", "−"),
+    "decomposed accents": CLEAN.replace("ü", "u\u0308"),
+    "end-of-file mark": CLEAN + "\x1a",
+    "utf-8 mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "utf-16 without a mark": CLEAN.encode("utf-16-le"),
+    "utf-32": CLEAN.encode("utf-32"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
+}
+NOTED = {
+    "code page": (CLEAN.encode("cp1252"), "cp1252"),
+    "decimal commas": (CLEAN.replace(",", ";").replace(".", ","), "decimal commas"),
+    "aligned decimal commas": (CLEAN.replace(",", " ").replace(".", ","), "decimal commas"),
+    "title": ("Field trial\n\n" + CLEAN, "Field trial"),
+    "title with commas": ("Trial one, north farm, last year\n" + CLEAN, "Trial one"),
+    "padded title": ("Field trial,,\nRuns,12,\n,,\n" + CLEAN, "Lines 1 to 2"),
+    "long title": ("A line of text\n" * 30 + CLEAN, "Lines 1 to 30"),
+    "group names": ("Place,Measures,\n" + CLEAN, "title"),
+    "comments": ("# made today\n" + CLEAN.replace("East", "# a, b\nEast"), "Line 6"),
+    "units": (HEADER + ",mm,t/ha\n" + BODY, "units"),
+    "descriptions": (HEADER + "Where was it?,How much rain fell?,What grew?\n" + BODY, "descriptions"),
+    "repeated header": (CLEAN.replace("East", HEADER + "East"), "repeated header"),
+    "total": (CLEAN + "Total,1064,33\n", "totals"),
+    "total and mean": (CLEAN + "Total,1064,33\nMean,212.8,6.6\n", "Lines 7 to 8"),
+    "total in other words": (CLEAN + "All sites,1064,33\n", "totals"),
+    "subtotals": (CLEAN.replace("East", "Süd Total,1053,22\nEast") + "Grand Total,1064,33\n", "subtotal"),
+    "rounded mean": (CLEAN + "Mean,213,7\n", "totals"),
+    "total with no label": (CLEAN + ",1064,33\n", "totals"),
+    "notes": (CLEAN + "\nSource: Farm survey, 2020\n* provisional\n", "notes"),
+    "padded note": (CLEAN + "All plots were weighed twice,,\n", "notes"),
+    "total, note and empty rows": (CLEAN + "Total,1064,33\nNote: dry year\n" + ",,\n" * 500, "totals"),
+    "row names": (each_line(row_names), "row labels"),
+    "index": (
+        each_line(lambda line: "," + line if line.startswith("site") else f"{line[-1]},{line}"),
+        "labels",
+    ),
+}
+
+
+@pytest.mark.parametrize("form", SILENT)
+def test_forms_that_need_no_guess(form, saved, seen):
+    assert seen(saved(SILENT[form])) == (TABLE, "")
+
+
+@pytest.mark.parametrize("form", NOTED)
+def test_forms_that_get_a_note(form, saved, seen):
+    content, words = NOTED[form]
+    table, notes = seen(saved(content))
+    assert table == TABLE
+    assert words in notes
+
+
+@pytest.mark.parametrize(
+    ("text", "table"),
+    [
+        ("1,2.5\n3,4.5\n", {"x1": [1, 3], "x2": [2.5, 4.5]}),
+        ("a,1\nb,2\na,3\n", {"x1": ["a", "b", "a"], "x2": [1, 2, 3]}),
+        ("a,NA\nb,2\na,3\n", {"x1": ["a", "b", "a"], "x2": [None, 2, 3]}),
+        ("1;2,5\n3;4,5\n", {"x1": [1, 3], "x2": [2.5, 4.5]}),
+        ("1,5;2,5\n3,5;4,5\n", {"x1": [1.5, 3.5], "x2": [2.5, 4.5]}),
+        ("# t y\n1 2\n3 4\n", {"t": [1, 3], "y": [2, 4]}),
+        ("#,y\n1,2\n3,4\n", {"#": [1, 3], "y": [2, 4]}),
+        ("id,y\n#1,2\n#2,4\n", {"id": ["#1", "#2"], "y": [2, 4]}),
+        ("x,y\n#N/A,2\n1,4\n", {"x": [None, 1], "y": [2, 4]}),
+        ("y\n1,5\n2,25\n", {"y": [1.5, 2.25]}),
+        ("y\n1\n2\n", {"y": [1, 2]}),
+        ("By,Bob\nRuns,3\n\ng,y\na,2\nb,4\nc,5\n", {"g": ["a", "b", "c"], "y": [2, 4, 5]}),
+        ("crop,rain\nbushels,inches\n1,2\n3,4\n", {"crop": [1, 3], "rain": [2, 4]}),
+        ("x,y\n1,2\n", {"x": [1], "y": [2]}),
+        ("town\nNew York\nSan José\nLa Paz\n", {"town": ["New York", "San José", "La Paz"]}),
+        ("a,b\nu,v\nw,z\n", {"a": ["u", "w"], "b": ["v", "z"]}),
+        ("land,2019,2020\nA,5,6\nB,7,8\n", {"land": ["A", "B"], "2019": [5, 7], "2020": [6, 8]}),
+        ("plot id\ty\nPlot 1\t5\nPlot 2\t6\n", {"plot id": ["Plot 1", "Plot 2"], "y": [5, 6]}),
+        (
+            "town       y\nNew York   1\nRome       2\nLa Paz     3\n",
+            {"town": ["New York", "Rome", "La Paz"], "y": [1, 2, 3]},
+        ),
+        ('g,y\n"a\nb, c",1\n"d ""e""",2\n', {"g": ["a\nb, c", 'd "e"'], "y": [1, 2]}),
+        ('"crop\n(t)",y\n1,2\n3,4\n', {"crop (t)": [1, 3], "y": [2, 4]}),
+        ('pipe,y\n5" wide,1\n6" wide,2\n7",3\n', {"pipe": ['5" wide', '6" wide', '7"'], "y": [1, 2, 3]}),
+        ("grade,y\nGood,9\nPoor,1\nAverage,4\n", {"grade": ["Good", "Poor", "Average"], "y": [9, 1, 4]}),
+        ("g,y\na,1\nb,2\nc,\n", {"g": ["a", "b", "c"], "y": [1, 2, None]}),
+        ("m,g,s\n1,2,3\n4,5,6\n", {"m": [1, 4], "g": [2, 5], "s": [3, 6]}),
+        (",y\n1990,1\n1991,2\n", {"x1": [1990, 1991], "y": [1, 2]}),
+    ],
+)
+def test_small_tables_that_are_easily_misjudged(text, table, saved, seen):
+    assert seen(saved(text))[0] == table
+
+
+def test_a_firm_called_total_is_data_with_a_note(saved, seen):
+    table, notes = seen(saved("firm,y\nShell,5\nEni,7\nTotal,4\n"))
+    assert table["y"] == [5, 7, 4]
+    assert "may be a total" in notes
+
+
+def test_ditto_marks_that_swallow_a_row_get_a_note(saved, seen):
+    assert "opens a quote" in seen(saved('g,y\na,1\n",2\n",3\nb,4\n'))[1]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (CLEAN + "West,1.5\n", "Line 7 .* 2 cells"),
+        (CLEAN + "North\n", "Line 7 .* 1 cell,"),
+        (CLEAN.replace("12.5,3", "12.5"), "Line 2 .* 2 cells"),
+        (CLEAN.replace("7.5", "7,5"), "Line 5 .* 4 cells"),
+        (CLEAN.replace("East", '"East'), "Line 5 .* quote"),
+        ("x,y\n1,5,2,5\n3,5,4,5\n", "Line 2 .* 4 cells"),
+        ("x,y\n1,2,5\n1,4,5\n2,4\n", "Line 2 .* 3 cells"),
+        (CLEAN + "\na,b,c\n1,2,3\n", "line 8"),
+        ("g,y\nq,broken\nb,4\na,6\n", "'broken' on line 2"),
+        ("y,x,note\n1,2\n3,4\n", "Line 2 .* 2 cells"),
+        (HEADER, "no rows"),
+        ("\n \n", "empty"),
+        ("<!DOCTYPE html><html>\n", "web page"),
+    ],
+)
+def test_rows_that_do_not_fit_are_refused_with_their_line(text, words, saved):
+    with pytest.raises(Error, match=words):
+        read(saved(text))
+
+
+def test_options_override(saved, seen):
+    assert seen(saved("1,2\n3,4\nx:y\n5:6\n"), skip=2, separator=":") == ({"x": [5], "y": [6]}, "")
+    assert seen(saved("g,y\nŁódź,1\n".encode("cp1250")), encoding="cp1250") == ({"g": ["Łódź"], "y": [1]}, "")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"decimal": ";"},
+        {"skip": -1},
+        {"encoding": "hex"},
+        {"separator": "ab"},
+        {"sheet": "A"},
+        {"types": {"rain": "x"}},
+        {"types": {"nope": "text"}},
+        {"skip": 99},
+    ],
+)
+def test_bad_options_are_refused(options, saved):
+    with pytest.raises(Error):
+        read(saved(CLEAN), **options)
+
+
+@pytest.mark.parametrize(
+    ("word", "encoding"),
+    [("Москва и область", "cp1251"), ("Café crème", "cp1252"), ("Größe", "cp1252"), ("año €", "cp1252")],
+)
+def test_code_pages(word, encoding, saved, seen):
+    assert seen(saved(f"g,y\n{word},1\nb,2\n".encode(encoding)))[0]["g"] == [word, "b"]
+
+
+def test_bad_bytes_matter_only_in_a_used_column(saved, seen):
+    path = saved(CLEAN.encode().replace(b"East", b"E\xffst"))
+    assert seen(path, ["crop"])[0] == {"crop": TABLE["crop"]}
+    with pytest.raises(Error, match=r"line 5 .*encoding"):
+        read(path)
