@@ -198,7 +198,14 @@ def test_bad_options_are_refused(options, saved):
 
 @pytest.mark.parametrize(
     ("word", "encoding"),
-    [("Москва и область", "cp1251"), ("Café crème", "cp1252"), ("Größe", "cp1252"), ("año €", "cp1252")],
+    [
+        ("Москва и область", "cp1251"),
+        ("Café crème", "cp1252"),
+        ("Größe", "cp1252"),
+        ("año €", "cp1252"),
+        ("µg ±5 °C", "cp1252"),
+        ("from £5", "cp1252"),
+    ],
 )
 def test_code_pages(word, encoding, saved, seen):
     assert seen(saved(f"g,y\n{word},1\nb,2\n".encode(encoding)))[0]["g"] == [word, "b"]

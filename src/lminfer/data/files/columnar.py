@@ -37,7 +37,7 @@ class ColumnarReader(reader.Reader):
         names = [self._stored[column] for column in columns]
         size = max(100, reader.BLOCK_BYTES // 8 // len(names))
         with self.source.failing_as(self._kind):
-            for frame in _stream_batches(self.source) if self._is_stream else self._slices(names, 4 * size):
+            for frame in _stream_batches(self.source) if self._is_stream else self._slices(names, 3 * size):
                 for part in frame.iter_slices(size):
                     yield [part.get_column(name) for name in names]
 

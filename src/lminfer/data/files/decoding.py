@@ -1,6 +1,7 @@
 """A file's text as blocks of whole lines, in UTF-8 with one kind of line end."""
 
 import codecs
+import re
 from collections.abc import Iterator
 
 from lminfer.data.files.cells import UNDECODED
@@ -9,7 +10,8 @@ from lminfer.data.files.source import Source
 from lminfer.errors import Error
 
 LONGEST_LINE = 16 << 20
-_CODE_PAGES = [*(f"cp125{i}" for i in (2, 0, 1, 3, 4, 5, 6, 7)), "cp932", "gb18030", "cp949", "cp950"]
+_LATIN = ["cp1252", "cp1250", "cp1254", "cp1257"]
+_CODE_PAGES = [*_LATIN, "cp1251", "cp1253", "cp1255", "cp1256", "cp932", "gb18030", "cp949", "cp950"]
 _WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 
 # Bad bytes are kept as a tag, so that they matter only in a column that is used.
@@ -88,7 +90,11 @@ class Text:
         from charset_normalizer import from_bytes
 
         sample = chunk[:65536] if wide else b"\n".join(x for x in chunk.splitlines() if not x.isascii())
-        matches = from_bytes(sample, cp_isolation=_WIDE if wide else _CODE_PAGES, threshold=1.0)
+        # Lone bytes are accents or signs such as ° and µ, never another script.
+        pages = _CODE_PAGES if re.search(rb"[\x80-\xff]{2}", sample) else _LATIN
+        if pages is _LATIN and re.search(rb"\xa3 ?[0-9]", sample):  # an amount in pounds, not a Polish Ł
+            pages = _LATIN[:1]
+        matches = from_bytes(sample, cp_isolation=_WIDE if wide else pages, threshold=10)
         best = matches.best()
         if best is None:
             raise not_text(self.source)

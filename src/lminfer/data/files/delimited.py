@@ -52,6 +52,9 @@ class DelimitedReader(reader.Reader):
             self.rows = (
                 source.size * head.count("\n") / len(head.encode(self._encoding or "ascii", "replace"))
             )
+        # Narrow cells take more room parsed than as text, so a block holds about a million at most.
+        cell_bytes = len(head) / head.count("\n") / self._layout.shape.width
+        self._block_share = min(1.0, cell_bytes / 14)
         self._late_notes: dict[str, str] = {}
 
     def blocks(self, columns: Sequence[int], plain: Container[int]) -> Iterator[list[pl.Series]]:
@@ -105,6 +108,9 @@ class DelimitedReader(reader.Reader):
         """Blocks of cells, with the line of each row."""
         layout, text = self._layout, Text(self.source, self._encoding)
         positions, line = [layout.positions[column] for column in columns], layout.start
+        size = max(
+            int(reader.BLOCK_BYTES * self._block_share), min(reader.BLOCK_BYTES, 2 * _CHECKED_TOTALS_BYTES)
+        )
         # The last column is always parsed, to show short rows. If nobody wants it, floats check fastest.
         unwanted = {layout.positions[-1]} & layout.shape.valued - set(positions)
 
@@ -112,7 +118,7 @@ class DelimitedReader(reader.Reader):
             floats = {layout.positions[column] for column in columns if column in plain}
             return parse_regular(block, self._separator, layout, positions, floats, unwanted)
 
-        for block, cells, last in _parsing_ahead(_skipping(text.blocks(reader.BLOCK_BYTES), line - 1), parse):
+        for block, cells, last in _parsing_ahead(_skipping(text.blocks(size), line - 1), size, parse):
             if last:
                 block = self._without_footer(block, line)
                 cells = parse(block) if block else None
@@ -184,23 +190,23 @@ def _skipping(blocks: Iterator[bytes], lines: int) -> Iterator[bytes]:
 
 
 def _parsing_ahead(
-    blocks: Iterator[bytes], parse: Callable[[bytes], list[pl.Series] | None]
+    blocks: Iterator[bytes], size: int, parse: Callable[[bytes], list[pl.Series] | None]
 ) -> Iterator[tuple[bytes, list[pl.Series] | None, bool]]:
     """Each block, its cells, and whether it is the last, which is left unparsed for its footer to be cut.
 
     Two threads keep polars busy while the next block is read and the one before is typed.
     """
     block = next(blocks, b"")
-    if len(block) > reader.BLOCK_BYTES // 2:  # a small first block shows which columns are plain floats
-        first = next(_pieces(block, reader.BLOCK_BYTES // 64))
-        if len(first) < len(block) // 2:
+    if len(block) > size // 2:  # a small first block shows which columns are plain floats
+        first = next(_pieces(block, size // 64))
+        if len(first) < len(block) // 2 and first.count(b"\n") >= 50:
             yield first, parse(first), False
             block = block[len(first) :]
     with ThreadPoolExecutor(2) as pool:
         pending: deque[tuple[bytes, Future[list[pl.Series] | None]]] = deque()
         for following in blocks:
             # The last block is never short, so that it holds the whole footer.
-            if len(following) < reader.BLOCK_BYTES // 16 and len(block) < 2 * reader.BLOCK_BYTES:
+            if len(following) < size // 16 and len(block) < 2 * size:
                 block += following
                 continue
             pending.append((block, pool.submit(parse, block)))

@@ -59,24 +59,20 @@ class Evidence:
             return "comma", cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).fill_nan(
                 None
             )
-        values = cells.cast(pl.Float64, strict=False)
-        if values.null_count() == len(values):
-            return "", None
-        values = numbers.without_codes(values, None)
         if "point" not in self.first:
             for row, cell in enumerate(cells.head(100).to_list()):
                 if cell and re.match(_DECISIVE_POINT, cell):
                     self.first["point"] = Example(start + row, cell)
                     break
         if "point" in self.first:
-            return "point", values
+            return "point", numbers.without_codes(cells.cast(pl.Float64, strict=False), None)
         whole = cells.cast(pl.Int64, strict=False)
-        if whole.null_count() != values.null_count():
+        if whole.null_count() == len(whole):
             return "", None
-        if (cells.str.starts_with("0") & (cells.str.len_bytes() > 1)).any():
-            return "", None
-        if "signed" not in self.first and (whole < 0).any():
-            return "", None
+        if "signed" not in self.first:  # a sign shows that leading zeros are only padding
+            zeros = cells.filter(cells.str.starts_with("0"))
+            if (zeros.str.len_bytes() > 1).any() or (whole < 0).any():
+                return "", None
         return "whole", whole
 
     def _add_plain(self, form: str, cells: pl.Series, start: int) -> None:

@@ -33,10 +33,6 @@ class LabelledReader(reader.Reader):
         self._options: dict[str, object] = {}
         if options.encoding and format_name != "por":
             self._options["encoding"] = options.encoding
-        if format_name == "sas7bdat":
-            stem, folder = os.path.splitext(source.path)[0], os.path.dirname(source.path)
-            catalogs = (f"{stem}.sas7bcat", os.path.join(folder, "formats.sas7bcat"))
-            self._options["catalog_file"] = next(filter(os.path.isfile, catalogs), None)
         _, about = self._read(
             {"metadataonly": True} | ({"user_missing": True} if format_name == "sav" else {})
         )
@@ -67,11 +63,13 @@ class LabelledReader(reader.Reader):
 
     def _value_labels(self, about: Any) -> dict[str, dict[Any, str]]:
         labels = dict(about.variable_value_labels)
-        if catalog := self._options.pop("catalog_file", None):
+        stem, folder = os.path.splitext(self.source.path)[0], os.path.dirname(self.source.path)
+        catalogs = (f"{stem}.sas7bcat", os.path.join(folder, "formats.sas7bcat"))
+        if self._format == "sas7bdat" and (catalog := next(filter(os.path.isfile, catalogs), None)):
             import pyreadstat
 
             with self.source.failing_as("SAS catalog beside it"):
-                formats = pyreadstat.read_sas7bcat(str(catalog), output_format="dict")[1].value_labels
+                formats = pyreadstat.read_sas7bcat(catalog, output_format="dict")[1].value_labels
             labels |= {
                 name: formats[form] for name, form in about.variable_to_label.items() if form in formats
             }
@@ -81,9 +79,8 @@ class LabelledReader(reader.Reader):
         import pyreadstat
 
         with self.source.failing_as(f"{_FORMATS[self._format][0]} file"):
-            options = {name: value for name, value in self._options.items() if name != "catalog_file"}
             read = getattr(pyreadstat, f"read_{self._format}")
-            frame, about = read(self.source.path, output_format="polars", **options, **choices)
+            frame, about = read(self.source.path, output_format="polars", **self._options, **choices)
         return frame, about
 
     def _frames(self, names: list[str]) -> Iterator[pl.DataFrame]:

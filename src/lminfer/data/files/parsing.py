@@ -42,10 +42,13 @@ def parse_regular(
     repeats = [cells[-1 if len(cells) < width else last] for cells in layout.headers]
     # As a float, a header such as 2020 could come again unseen.
     tried = (floats | hopeful) - ({last} if any(map(is_value, repeats)) else set())
-    frame = _parse(block, mark, width, wanted, tried)
+    quoted = b'"' in block
+    if quoted and not _quotes_are_regular(block, mark):
+        return None
+    frame = _parse(block, mark, width, wanted, tried, quoted=quoted)
     if frame is None and tried:
         hopeful.clear()
-        frame = None if _has_comments(block) else _parse(block, mark, width, wanted, ())
+        frame = None if _has_comments(block) else _parse(block, mark, width, wanted, (), quoted=quoted)
     if frame is None or any(frame[str(index)].null_count() < frame.height for index in spare):
         return None
     ends = frame[str(last)]
@@ -56,9 +59,6 @@ def parse_regular(
     gaps = ends.has_nulls() or (ends.dtype == pl.String and (ends == "").any())
     if gaps and _may_have_empty_rows(frame) and _has_empty_rows(block, mark):
         return None
-    quoted = b'"' in block
-    if quoted and not _quotes_are_regular(block, mark):
-        return None
     # With its last cell filled, no row is short. Long rows show in the count of separators, and polars
     # itself refuses them when it reads every column.
     regular = not gaps and last == width - 1
@@ -67,7 +67,7 @@ def parse_regular(
 
 
 def _parse(
-    block: bytes, mark: str, width: int, wanted: list[int], floats: Container[int]
+    block: bytes, mark: str, width: int, wanted: list[int], floats: Container[int], *, quoted: bool
 ) -> pl.DataFrame | None:
     schema = {str(index): pl.Float64 if index in floats else pl.String for index in range(width)}
     # polars would take a block that starts with "x^" for compressed data, and drop a byte-order mark.
@@ -78,6 +78,7 @@ def _parse(
             has_header=False,
             skip_lines=int(guarded),
             separator=mark,
+            quote_char='"' if quoted else None,
             schema=schema,
             columns=wanted if len(wanted) < width else None,
         )

@@ -51,6 +51,10 @@ class Reading:
         return moments.cast(pl.Date) if self.kind == "date" else moments
 
     def _numbers(self, cells: pl.Series, missing: tuple[str, ...] | None) -> pl.Series:
+        if self.decimal is None and not missing:
+            values = cells.cast(pl.Int64 if self.whole else pl.Float64, strict=False)
+            if values.null_count() == cells.null_count():
+                return values
         cells = without(tidy_cells(cells), missing or ())
         if self.dressed:
             values = numbers.parse_numbers(cells, self.decimal)
