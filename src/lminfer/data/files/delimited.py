@@ -52,9 +52,10 @@ class DelimitedReader(reader.Reader):
             self.rows = (
                 source.size * head.count("\n") / len(head.encode(self._encoding or "ascii", "replace"))
             )
-        # Narrow cells take more room parsed than as text, so a block holds about a million at most.
-        cell_bytes = len(head) / head.count("\n") / self._layout.shape.width
-        self._block_share = min(1.0, cell_bytes / 14)
+        # Narrow cells, and words above all, take more room parsed than as text, so their blocks are smaller.
+        shape = self._layout.shape
+        cell_bytes = len(head) / head.count("\n") / shape.width
+        self._block_share = min(1.0, cell_bytes / (10 if len(shape.valued) == shape.width else 14))
         self._late_notes: dict[str, str] = {}
 
     def blocks(self, columns: Sequence[int], plain: Container[int]) -> Iterator[list[pl.Series]]:
