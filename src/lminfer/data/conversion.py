@@ -1,0 +1,227 @@
+"""Columns of polars, pandas, Arrow, NumPy and plain Python, as `Numbers` or `Labels`.
+
+A library's objects are recognised by their module, so that none is imported unless the user has it in hand.
+"""
+
+import datetime
+import numbers
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from lminfer.arrays import AnyArray, Bools, Ints
+from lminfer.columns import (
+    TICKS_PER_DAY,
+    Column,
+    Labels,
+    Numbers,
+    absent,
+    as_labels,
+    recode,
+    relabel,
+    ticks,
+    tidy,
+)
+from lminfer.errors import Error, quoted
+
+_BOOLEANS = (False, True)
+_NUMBER_TYPES = (numbers.Real, Decimal, np.bool_)
+_MICROSECONDS = {"ns": 1e-3, "us": 1.0, "ms": 1e3}
+
+
+def library_of(value: object) -> str:
+    """The data library that an object's class, or one that it inherits from, belongs to."""
+    for kind in type(value).__mro__:
+        if (library := kind.__module__.partition(".")[0]) in ("polars", "numpy", "pandas", "pyarrow", "dask"):
+            return library
+    return ""
+
+
+def sliceable(values: Any, name: str) -> Any:
+    """A column as a polars Series, an Arrow array, a pandas extension array or a NumPy array."""
+    library = library_of(values)
+    if library == "pandas" and values.ndim == 1:
+        if not isinstance(values.dtype, np.dtype):
+            return getattr(values, "array", values)
+    elif library in ("polars", "pyarrow") and not hasattr(values, "columns"):
+        return values
+    elif not library:
+        if isinstance(values, str | bytes | set | frozenset | dict) or not hasattr(values, "__iter__"):
+            raise Error(f"Column {quoted(name)} must be a list or an array, not a {type(values).__name__}.")
+        items = list(values)
+        kinds = set(map(type, items))
+        if (kinds <= {float, int, np.float64} and float in kinds) or kinds == {np.float64}:
+            return np.array(items, np.float64)
+        return np.fromiter(items, object, len(items))
+    array = values if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise Error(f"Column {quoted(name)} must have one dimension, but its shape is {array.shape}.")
+    return array
+
+
+def convert(values: Any, name: str) -> Column:
+    """A `sliceable` column in the form that formulas use; numbers are not copied."""
+    if isinstance(values, np.ndarray):
+        return _from_numpy(values, name)
+    library = library_of(values)
+    if library == "pandas":
+        return _from_pandas(values, name)
+    if library == "polars":
+        return _from_polars(values, name)
+    import polars as pl
+
+    if hasattr(values.type, "ordered") and values.type.ordered:
+        values = values.combine_chunks() if hasattr(values, "chunks") else values
+        codes = values.indices.fill_null(-1).to_numpy()
+        return _with_levels(codes, np.array(values.dictionary.to_pylist(), object), name, ordered=True)
+    return _from_polars(pl.Series(values), name)
+
+
+def missing_rows(values: Any, name: str) -> Bools:
+    """Which rows of a `sliceable` column are missing, without encoding text if that can be helped."""
+    if library_of(values) == "polars" and not values.dtype.is_numeric():
+        import polars as pl
+
+        if values.dtype == pl.String:
+            return np.asarray((values.str.strip_chars().str.len_bytes() == 0).fill_null(True).to_numpy())
+    return absent(convert(values, name))
+
+
+def _unusable(name: str, held: object) -> Error:
+    return Error(
+        f"Column {quoted(name)} holds {held}, but only numbers, text, Booleans and dates can be used."
+    )
+
+
+def _text(codes: Ints, levels: list[str], ordered: bool = False) -> Labels:
+    return relabel(Labels(codes, levels, "text", ordered), [tidy(level) or None for level in levels])
+
+
+def _with_levels(codes: Ints, levels: Any, name: str, *, ordered: bool = False) -> Labels:
+    """A factor from codes into a column of values of any type."""
+    own = as_labels(convert(levels, name))
+    labels = [None if at < 0 else own.levels[at] for at in own.codes.tolist()]
+    return relabel(Labels(codes, labels, "boolean" if own.kind == "boolean" else "text", ordered), labels)
+
+
+def _from_numpy(values: AnyArray, name: str) -> Column:
+    if isinstance(values, np.ma.MaskedArray):
+        column, mask = _from_numpy(values.data, name), np.ma.getmaskarray(values)
+        if isinstance(column, Numbers):
+            return column._replace(values=np.where(mask, np.nan, column.values))
+        return column._replace(codes=np.where(mask, -1, column.codes))
+    kind = values.dtype.kind
+    if kind in "fiu":
+        return Numbers(values)
+    if kind == "b":
+        return Labels(values.view(np.int8), _BOOLEANS, "boolean")
+    if kind in "Mm":
+        elapsed = values - np.datetime64(0, "D") if kind == "M" else values
+        return Numbers(elapsed / np.timedelta64(1, "us"), "date")
+    if kind not in "OUST":
+        raise _unusable(name, values.dtype)
+    return _from_objects((values.astype(str) if kind == "S" else values).tolist(), name)
+
+
+def _is_missing(value: Any) -> bool:
+    return value is None or type(value).__name__ in ("NAType", "NaTType") or bool(value != value)
+
+
+def _from_objects(items: list[Any], name: str) -> Column:
+    try:
+        distinct = dict.fromkeys(items)
+        present = [value for value in distinct if not _is_missing(value)]
+    except (TypeError, ValueError):
+        raise _unusable(name, "lists or other containers") from None
+    places = dict.fromkeys(distinct, -1) | {value: at for at, value in enumerate(present)}
+    codes = np.fromiter(map(places.__getitem__, items), np.int32, len(items))
+    if present and all(isinstance(value, str) for value in present):
+        return _text(codes, present)
+    if present and all(isinstance(value, bool | np.bool_) for value in present):
+        return Labels(recode(codes, list(map(int, present))), _BOOLEANS, "boolean")
+    moments = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
+    if present and all(isinstance(value, moments) for value in present):
+        return Numbers(np.array([*map(ticks, present), np.nan]).take(codes), "date")
+    stray = next((at for at, value in enumerate(present) if not isinstance(value, _NUMBER_TYPES)), None)
+    if stray is None:
+        try:
+            whole = bool(present) and len(present) == len(distinct) and all(type(v) is int for v in present)
+            exact = whole and max(map(abs, present)) < 2**63
+            return Numbers(np.array(present if exact else [*map(float, present), np.nan]).take(codes))
+        except OverflowError:
+            raise Error(
+                f"Column {quoted(name)} holds a number that is too large for floating point."
+            ) from None
+    value = present[stray]
+    if not isinstance(value, (str, *moments)):
+        raise _unusable(name, f"a {type(value).__name__}")
+    other = next(item for item in present if type(item) is not type(value))
+    raise Error(
+        f"Column {quoted(name)} mixes values of different types, such as {quoted(value)} and {quoted(other)}. "
+        "Make them all numbers or all text, with None for a missing one."
+    )
+
+
+def _from_pandas(values: Any, name: str) -> Column:
+    dtype = values.dtype
+    if dtype.name == "category":
+        return _with_levels(values.codes, sliceable(values.categories, name), name, ordered=dtype.ordered)
+    if dtype.kind in "fiu":
+        wanted = getattr(dtype, "numpy_dtype", np.float64) if dtype.kind == "f" else np.float64
+        if dtype.kind == "f" or values.isna().any():
+            return Numbers(values.to_numpy(wanted, na_value=np.nan))
+        return Numbers(np.asarray(values))
+    if dtype.name.startswith("period"):
+        return _from_numpy(np.asarray(values.to_timestamp()), name)
+    if dtype.name.startswith("datetime64"):
+        return _from_numpy(np.asarray(values.tz_convert(None) if values.tz else values), name)
+    codes, distinct = values.factorize()
+    column = _from_numpy(np.asarray(distinct, object), name)
+    if isinstance(column, Numbers):
+        return column._replace(values=np.append(column.values, np.nan).take(codes))
+    return column._replace(codes=recode(codes, column.codes))
+
+
+def _codes(series: Any) -> Ints:
+    import polars as pl
+
+    codes: Ints = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+    return codes
+
+
+def _from_polars(series: Any, name: str) -> Column:
+    import polars as pl
+
+    dtype = series.dtype
+    kind = type(dtype)
+    if kind in (pl.Float64, pl.Float32, pl.Int64, pl.Int32):
+        if series.null_count():
+            series = (series if dtype.is_float() else series.cast(pl.Float64)).fill_null(np.nan)
+        return Numbers(series.to_numpy())
+    if dtype.is_numeric() or kind is pl.Null:
+        small = dtype.is_integer() and kind not in (pl.Int128, pl.UInt128) and not series.null_count()
+        return Numbers(series.to_numpy()) if small else _from_polars(series.cast(pl.Float64), name)
+    if kind is pl.Boolean:
+        return Labels(_codes(series), _BOOLEANS, "boolean")
+    if kind is pl.Enum:
+        return _text(_codes(series), dtype.categories.to_list(), ordered=True)
+    if kind is pl.Categorical:
+        # Its dictionary may be shared with every other column in the process.
+        distinct = series.drop_nulls().unique()
+        targets = np.full(int(distinct.to_physical().max() or 0) + 1, -1)
+        targets[_codes(distinct)] = np.arange(len(distinct))
+        return _text(recode(_codes(series), targets), distinct.to_list())
+    if kind is pl.String:
+        categories = pl.Categories.random()
+        coded = series.cast(pl.Categorical(categories))
+        return _text(_codes(coded), categories.to_series().to_list())
+    if dtype.is_temporal():
+        ticks = series.to_physical().cast(pl.Float64).to_numpy()
+        per_tick = TICKS_PER_DAY if kind is pl.Date else _MICROSECONDS[getattr(dtype, "time_unit", "ns")]
+        return Numbers(ticks / 1e3 if per_tick < 1 else ticks * per_tick, "date")
+    if kind is pl.Object:
+        return _from_objects(series.to_list(), name)
+    raise _unusable(name, dtype)

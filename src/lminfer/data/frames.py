@@ -1,0 +1,93 @@
+"""Tables in memory as sources: polars, pandas, Arrow, NumPy records and dicts of columns."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from lminfer.data.conversion import library_of, sliceable
+from lminfer.data.source import Batch, Source
+from lminfer.errors import Error, counted, quoted
+from lminfer.threads import thread_count
+
+_FEWEST_ROWS = 65_536
+# Batches a thread. When columns must be copied, small batches keep the copies small beside the table.
+_BATCHES, _BATCHES_IF_COPIED = 1, 12
+
+
+def is_scalar(value: Any) -> bool:
+    return isinstance(value, str | bytes) or not hasattr(value, "__iter__") or getattr(value, "ndim", 1) == 0
+
+
+def _is_read_in_place(values: Any) -> bool:
+    if isinstance(values, np.ndarray):
+        return type(values) is np.ndarray and values.dtype.kind in "fi" and values.itemsize >= 4
+    plain = library_of(values) == "polars" and str(values.dtype) in ("Float64", "Float32", "Int64", "Int32")
+    return plain and values.n_chunks() == 1 and not values.null_count()
+
+
+def row_place(row: int) -> str:
+    return f"row {row:,} (counting from 0)"
+
+
+class FrameSource(Source):
+    """It refers to the user's table and copies nothing, so a later pass sees any change."""
+
+    def __init__(self, table: Any) -> None:
+        self.table = table
+        self.library = "" if isinstance(table, Mapping) else library_of(table)
+        self.transformed = False  # whether the columns will be worked into new ones
+        self.names = list(map(str, self._keys()))
+
+    def _keys(self) -> list[Any]:
+        if self.library == "pyarrow":
+            return list(self.table.column_names)
+        if self.library == "numpy":
+            return list(self.table.dtype.names)
+        return list(self.table.columns if self.library else self.table)
+
+    def _raw(self, columns: Sequence[str]) -> tuple[dict[str, Any], int]:
+        keys = self._keys()
+        self.names = list(map(str, keys))
+        key_of = dict(zip(self.names, keys, strict=True))
+        distinct = len(key_of) == len(keys)
+        used = {name: key_of[name if distinct and name in key_of else self.header(name)] for name in columns}
+        if self.library == "polars":
+            return {name: self.table.get_column(key) for name, key in used.items()}, self.table.height
+        if self.library:
+            return {name: sliceable(self.table[key], name) for name, key in used.items()}, len(self.table)
+        given = {name: self.table[key] for name, key in (used or key_of).items()}
+        raw = {name: sliceable(values, name) for name, values in given.items() if not is_scalar(values)}
+        first, rows = next(((name, len(values)) for name, values in raw.items()), ("", 1))
+        for name, values in raw.items():
+            if len(values) != rows:
+                lengths = (
+                    f"{quoted(first)} has {counted(rows, 'value')} and {quoted(name)} has {len(values):,}"
+                )
+                raise Error(f"The columns differ in length: {lengths}.")
+        return {
+            name: raw[name] if name in raw else sliceable([given[name]] * rows, name) for name in given
+        }, rows
+
+    def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
+        raw, rows = self._raw(columns)
+        if rows < 2 * _FEWEST_ROWS and rows * len(raw) < 32 * _FEWEST_ROWS:
+            if rows:
+                yield Batch(raw, rows, 0, row_place, self.origin)
+            return
+        in_place = not self.transformed and all(map(_is_read_in_place, raw.values()))
+        threads = thread_count()
+        count = threads * min(
+            _BATCHES if in_place else _BATCHES_IF_COPIED, max(1, rows // _FEWEST_ROWS // threads)
+        )
+        size = -(-rows // count)
+        for start in range(0, rows, size):
+            part = {name: _slice(values, start, size) for name, values in raw.items()}
+            yield Batch(part, min(size, rows - start), start, row_place, self.origin)
+
+    def share_read(self, rows: int) -> float | None:
+        return rows / len(self.table) if self.library else None
+
+
+def _slice(values: Any, start: int, size: int) -> Any:
+    return values.slice(start, size) if hasattr(values, "slice") else values[start : start + size]

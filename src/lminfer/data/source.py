@@ -1,0 +1,118 @@
+"""What every source of rows has in common: named columns, read in batches."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from lminfer.arrays import Bools
+from lminfer.columns import Column, tidy
+from lminfer.data.conversion import convert, missing_rows
+from lminfer.errors import Error, listed, quoted, suggestion
+from lminfer.progress import progress
+from lminfer.threads import map_in_order
+
+Result = TypeVar("Result")
+
+
+class StartAgain(Exception):
+    """The batches so far were read with the wrong types, and the next pass will read them right."""
+
+
+class UnknownColumn(Error):
+    """A column that the data lacks."""
+
+
+class Batch:
+    """Some rows. A column is converted when it is first asked for, on the thread that asks."""
+
+    def __init__(
+        self, raw: dict[str, Any], rows: int, start: int, place: Callable[[int], str], origin: str
+    ) -> None:
+        self.raw, self.rows, self.origin = raw, rows, origin
+        self.start = start  # the first row's number in the whole source
+        self._own_start, self._place = start, place
+        self._converted: dict[str, Column] = {}
+
+    def column(self, name: str) -> Column:
+        if (column := self._converted.get(name)) is None:
+            column = self._converted[name] = convert(self.raw[name], name)
+        return column
+
+    def missing(self, name: str) -> Bools:
+        return missing_rows(self.raw[name], name)
+
+    def numbered_from(self, start: int) -> None:
+        """Have messages count this batch's rows from `start`."""
+        self._own_start = start
+
+    def locate(self, row: int) -> str:
+        """Where one of this batch's rows is, for a message."""
+        return self._place(self._own_start + row)
+
+
+def _loose(name: str) -> str:
+    return re.sub(r"[\s_]+", "", tidy(name)).casefold()
+
+
+class Source(ABC):
+    names: Sequence[str]
+    origin = "the data"
+    repeatable = True  # whether it can be read more than once
+
+    @abstractmethod
+    def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
+        """The rows in order, with these columns under these names. No batch is empty."""
+
+    def notes(self, columns: Sequence[str]) -> list[str]:
+        """What a finished pass had to guess."""
+        return []
+
+    def share_read(self, rows: int) -> float | None:
+        return None
+
+    def matches(self, name: str) -> list[str]:
+        """The headers equal to a name or, failing that, equal but for letter case and spacing."""
+        if name in self.names:
+            return [name] * self.names.count(name)
+        loose = _loose(name)
+        return [h for h in self.names if tidy(h) == name] or [h for h in self.names if _loose(h) == loose]
+
+    def header(self, name: str) -> str:
+        """The one header that a name means."""
+        found = self.matches(name)
+        if len(found) == 1:
+            return found[0]
+        if not found:
+            hint = suggestion(name, list(self.names), "columns")
+            raise UnknownColumn(f"There is no column {quoted(name)} in {self.origin}. {hint}")
+        if len(set(found)) == 1:
+            raise Error(
+                f"{len(found)} columns of {self.origin} are named {quoted(name)}. Rename all but one."
+            )
+        raise Error(f"{quoted(name)} could mean {listed(map(quoted, found), last='or')} in {self.origin}.")
+
+    def map(self, columns: Sequence[str], work: Callable[[Batch], Result]) -> Iterator[Result]:
+        """Work on each batch, side by side; the results come in order."""
+        with progress("Reading") as update:
+            for result, rows in map_in_order(lambda b: (work(b), b.start + b.rows), self.batches(columns)):
+                update(self.share_read(rows))
+                yield result
+
+    def reduce(
+        self,
+        columns: Sequence[str],
+        work: Callable[[Batch], Result],
+        combine: Callable[[list[Result]], Result],
+    ) -> Result | None:
+        """Work on each batch and combine the results, holding only a few. None if there are no rows."""
+        while True:
+            held: list[Result] = []
+            try:
+                for result in self.map(columns, work):
+                    held.append(result)
+                    if len(held) > 4:
+                        held = [combine(held)]
+            except StartAgain:
+                continue
+            return combine(held) if len(held) > 1 else next(iter(held), None)

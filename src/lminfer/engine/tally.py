@@ -1,0 +1,208 @@
+"""All that one pass keeps of the rows: their moments, and an account of those that were dropped."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lminfer.arrays import AnyArray, Floats
+from lminfer.columns import Column, Kind, Labels, Numbers, absent, is_blank
+from lminfer.data.source import Batch
+from lminfer.errors import Error, quoted
+from lminfer.formula.design import check_size, design_of, observed_levels
+from lminfer.formula.encoding import Encoding
+from lminfer.formula.request import Request, formula_columns
+from lminfer.formula.schema import Schema, schema_of
+from lminfer.numerics.moments import Moments, accumulate, merge, survey
+from lminfer.numerics.solution import MOST_AMPLIFICATION, solve
+from lminfer.numerics.tiles import ABSENT, Columns
+
+# Below this many products the exact tier costs no more than finding out whether the fast one would do.
+_FEW_PRODUCTS = 4e6
+# With fewer channels than this, sums by cell outweigh what the fast tier saves; with more, a trial costs too much.
+_WIDE = 64
+_KIND_WORDS = {"number": "numbers", "date": "dates", "text": "text", "boolean": "Booleans"}
+
+
+class Tally(NamedTuple):
+    schema: Schema | None  # None, as are the moments, while some column has shown no value
+    moments: Moments | None
+    origin: str  # where the rows came from, for messages
+    rows: int  # used, each counted once
+    dropped: float  # counted by frequency
+    missing: dict[str, int]  # rows, by column
+    weightless: int  # rows with a weight of zero
+    log_weights: float  # Σ log w
+    orders: dict[int, Sequence[Any]]  # the declared order of levels, by factor
+
+
+def positive_values(batch: Batch, name: str, role: str) -> tuple[AnyArray, int]:
+    """A column of weights or frequencies with NaN in place of zero, and the number of zeros."""
+    column = batch.column(name)
+    if isinstance(column, Labels) and column.kind == "boolean":
+        column = Numbers(np.where(column.codes < 0, np.nan, column.codes))
+    if column.kind != "number":
+        raise Error(f"The {role} {quoted(name)} must be numbers, not {_KIND_WORDS[column.kind]}.")
+    values = column[0]
+    least, most = np.fmin.reduce(values), np.fmax.reduce(values)
+    fractions = role == "frequencies" and values.dtype.kind == "f" and bool((values > np.floor(values)).any())
+    if least < 0 or most == np.inf or fractions:
+        row = int(np.argmax((values < 0) | np.isinf(values) | (fractions and values > np.floor(values))))
+        rule = (
+            "count rows, so they are whole numbers; others go in weights="
+            if fractions
+            else "are zero or positive"
+        )
+        raise Error(f"{quoted(name)} is {values[row]:g} at {batch.locate(row)}, but {role} {rule}.")
+    if least > 0:
+        return values, 0
+    return np.where(values == 0, np.nan, values), int(np.count_nonzero(values == 0))
+
+
+class Weighting(NamedTuple):
+    weights: AnyArray | None
+    counts: AnyArray | None
+    weightless: int
+
+
+def encode(schema: Schema, batch: Batch, column: Callable[[str], Column]) -> tuple[Encoding, Weighting]:
+    """A batch of the rows to be fitted."""
+    request, layout = schema.request, schema.layout
+    encoding = Encoding(schema, column, batch.locate)
+    weights, weightless = positive_values(batch, request.weights, "weights") if request.weights else (None, 0)
+    counts = positive_values(batch, request.frequencies, "frequencies")[0] if request.frequencies else None
+    both = (
+        weights
+        if counts is None
+        else counts
+        if weights is None
+        else np.multiply(weights, counts, dtype=float)
+    )
+    encoding.lines[layout.weight_line], encoding.lines[layout.count_line] = both, counts
+    if (
+        request.required
+        and (lacking := np.any([batch.missing(name) for name in request.required], axis=0)).any()
+    ):
+        encoding.lines[layout.variable_lines[-1]] = np.where(lacking, np.nan, 0.0)
+    return encoding, Weighting(weights, counts, weightless)
+
+
+def _missing_counts(batch: Batch, schema: Schema | None, moments: Moments | None) -> dict[str, int]:
+    lines = schema.column_lines if schema else {}
+    counts = {
+        name: int(
+            moments.summary[ABSENT, lines[name]]
+            if moments and name in lines
+            else absent(batch.column(name)).sum()
+        )
+        for name in batch.raw
+    }
+    return {name: count for name, count in counts.items() if count}
+
+
+def _represented(batch: Batch, request: Request) -> float:
+    """The rows that a batch stands for; one whose frequency is missing counts once."""
+    if not request.frequencies:
+        return batch.rows
+    counts = batch.column(request.frequencies)
+    return (
+        float(np.nan_to_num(counts[0], nan=1.0).sum(dtype=float))
+        if isinstance(counts, Numbers)
+        else batch.rows
+    )
+
+
+def _needs_exact_tier(schema: Schema, columns: Columns, frame: Floats, rounding: Floats) -> bool:
+    """A guess, which the whole fit's conditioning confirms afterwards."""
+    channels = schema.layout.channels
+    if columns.rows * channels**2 < _FEW_PRODUCTS or columns.rows < 4 * channels:
+        return True
+    if schema.factors or channels > _WIDE:
+        return channels < _WIDE // 2
+    trial = accumulate(columns, (), frame, rounding, exact=False, sample=True)
+    return not trial.count or solve(design_of(schema, (), {}).plan, trial, schema.units).amplification > (
+        MOST_AMPLIFICATION / 2
+    )
+
+
+def bind(request: Request, batch: Batch) -> Schema | None:
+    """The schema that a batch's columns give, or None if one of them is blank."""
+    kinds: list[tuple[str, Kind]] = []
+    for name in formula_columns(request):
+        if is_blank(column := batch.column(name)):
+            return None
+        kinds.append((name, column.kind))
+    return schema_of(request, tuple(kinds))
+
+
+def tally_batch(request: Request, batch: Batch, *, exact: bool) -> Tally:
+    """One batch's tally. Unless `exact`, it may take the fast tier."""
+    schema = bind(request, batch)
+    if schema is None:
+        missing = _missing_counts(batch, None, None)
+        return Tally(None, None, batch.origin, 0, _represented(batch, request), missing, 0, 0.0, {})
+    encoding, (weights, counts, weightless) = encode(schema, batch, batch.column)
+    columns, cells = encoding.with_own_cells(batch.rows)
+    frame = survey(columns, encoding.rounding)
+    exact = exact or _needs_exact_tier(schema, columns, frame, encoding.rounding)
+    moments = accumulate(columns, cells, frame, encoding.rounding, exact=exact)
+    if moments.summary[ABSENT, 0] and (error := encoding.infinity()):
+        raise error
+
+    used = columns.feed.used
+    rows = int(moments.count if counts is None else np.count_nonzero(used))
+    complete, log_weights = rows == batch.rows, 0.0
+    if weights is not None:
+        logs = np.log(weights if complete else weights[used], dtype=float)
+        log_weights = float(np.sum(logs if counts is None else logs * counts[used]))
+    return Tally(
+        schema,
+        moments,
+        batch.origin,
+        rows,
+        0.0 if complete else _represented(batch, request) - moments.count,
+        {} if complete else _missing_counts(batch, schema, moments),
+        weightless,
+        log_weights,
+        encoding.orders,
+    )
+
+
+def _check_kinds(first: Tally, other: Tally) -> None:
+    assert first.schema and other.schema
+    for name, kind in first.schema.kinds.items():
+        if (differing := other.schema.kinds[name]) != kind:
+            there = "another part of it" if other.origin == first.origin else other.origin
+            raise Error(
+                f"Column {quoted(name)} holds {_KIND_WORDS[kind]} in {first.origin}, but {_KIND_WORDS[differing]} "
+                f"in {there}. Give it one type throughout."
+            )
+
+
+def merge_tallies(parts: Sequence[Tally]) -> Tally:
+    """The tally of all the parts' rows. They must come from one request."""
+    bound = [part for part in parts if part.schema]
+    missing: Counter[str] = Counter()
+    orders: dict[int, Sequence[Any]] = {}
+    for part in parts:
+        missing.update(part.missing)
+        for factor, order in part.orders.items():
+            orders[factor] = list(dict.fromkeys((*orders.get(factor, ()), *order)))
+    for part in bound[1:]:
+        _check_kinds(bound[0], part)
+    first = (bound or parts)[0]
+    moments = merge([part.moments for part in bound if part.moments]) if bound else None
+    if first.schema and moments and moments.cells:
+        check_size(first.schema, list(map(len, observed_levels(first.schema, moments.cells))), moments.count)
+    return Tally(
+        first.schema,
+        moments,
+        first.origin,
+        sum(part.rows for part in parts),
+        sum(part.dropped for part in parts),
+        dict(missing),
+        sum(part.weightless for part in parts),
+        sum(part.log_weights for part in parts),
+        orders,
+    )

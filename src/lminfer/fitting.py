@@ -1,0 +1,84 @@
+"""Fitting a model to rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lminfer.data.conversion import library_of
+from lminfer.data.opening import ColumnOrValues, Data, open_source, with_columns
+from lminfer.engine.covariance import CLASSICAL
+from lminfer.engine.gathering import gather, request_for
+from lminfer.errors import Error, counted
+from lminfer.formula.request import all_columns
+from lminfer.formula.syntax import spelling
+from lminfer.model import Model
+
+
+def fit(
+    formula: str,
+    data: Data,
+    *,
+    weights: ColumnOrValues = None,
+    frequencies: ColumnOrValues = None,
+    cluster: ColumnOrValues = None,
+) -> Model:
+    """Fit a linear model by least squares, in one pass over the rows.
+
+    `data` is a polars, pandas or Arrow table, a dict of columns, a path, a glob or list of paths, a LazyFrame,
+    an iterable of batches, or a Dask frame. `weights` (a row's variance is σ²/w) and `frequencies` (row counts)
+    name a column or give values; a zero drops the row.
+
+    >>> import lminfer as lm
+    >>> lm.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [2.1, 3.9, 6.2, 7.8]}).coefficients()["estimate"]
+    array([0.15, 1.94])
+    """
+    if not isinstance(formula, str):
+        raise Error(
+            f'The formula comes first, as in lm.fit("y ~ x", data), but this is a {type(formula).__name__}.'
+        )
+    roles = {"weights": weights, "frequencies": frequencies, "cluster": cluster}
+    source, (weights, frequencies, cluster) = with_columns(open_source(data), roles)
+    request = request_for(formula, source, weights, frequencies, (cluster,) if cluster else ())
+    solved = gather(request, source)
+    return Model(
+        solved, CLASSICAL, source if source.repeatable else None, tuple(source.notes(all_columns(request)))
+    )
+
+
+def fit_arrays(
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    intercept: bool = True,
+    names: Sequence[str] | None = None,
+    weights: ArrayLike | None = None,
+) -> Model:
+    """Fit y to the columns of a matrix, in either memory order and without a copy.
+
+    The columns are called x1, x2 and so on unless `names` are given, and the response y.
+
+    >>> import lminfer as lm
+    >>> lm.fit_arrays([[1], [2], [3], [4]], [2.1, 3.9, 6.2, 7.8]).names
+    ['Intercept', 'x1']
+    """
+    if names is None and library_of(X) in ("pandas", "polars"):
+        names = getattr(X, "columns", None)
+    try:
+        matrix = X if isinstance(X, np.ma.MaskedArray) else np.asarray(X)
+    except ValueError:
+        raise Error("The rows of X differ in length.") from None
+    if matrix.ndim not in (1, 2):
+        raise Error(f"X must be a matrix with a row a case, but its shape is {matrix.shape}.")
+    columns = list(matrix.T) if matrix.ndim == 2 else [matrix]
+    if names is None:
+        names = [f"x{j + 1}" for j in range(len(columns))]
+    names = [names] if isinstance(names, str) else [str(name).strip() for name in names]
+    if len(set(names)) != len(columns) or len(names) != len(columns):
+        raise Error(f"X has {counted(len(columns), 'column')}, so names needs as many different names.")
+    response = "y"
+    while response in names:
+        response += "_"
+    terms = [*([] if intercept else ["0"]), *map(spelling, names)] or ["1"]
+    data = {response: y, **dict(zip(names, columns, strict=True))}
+    return fit(f"{response} ~ {' + '.join(terms)}", data, weights=weights)

@@ -1,0 +1,62 @@
+"""Bringing new data into line with what a model was fitted to."""
+
+import datetime
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from lminfer.columns import TICKS_PER_DAY, Column, Kind, Labels, Numbers, as_labels, recode, relabel, ticks
+from lminfer.errors import Error, quoted, suggestion
+from lminfer.formula.design import Design
+
+_TRUTHS = {"false": 0, "true": 1, "0": 0, "1": 1}
+_NEEDED = {"number": "a number", "date": "a date such as 2025-01-31", "boolean": "True or False"}
+
+
+def _value(level: Any, kind: Kind) -> float:
+    if kind == "boolean":
+        return _TRUTHS[str(level).lower()]
+    return ticks(datetime.datetime.fromisoformat(level)) if kind == "date" else float(level)
+
+
+def conformed(column: Column, name: str, kind: Kind, locate: Callable[[int], str]) -> Column:
+    """A column as the kind that the model has for it. For a date, a number counts days since 1970."""
+    if column.kind == kind:
+        return column
+    if isinstance(column, Numbers) and kind == "date":
+        return Numbers(np.rint(np.asarray(column.values, float) * TICKS_PER_DAY), kind)
+    labels = as_labels(column)
+    if kind == "text":
+        return relabel(labels._replace(kind=kind), list(map(str, labels.levels)))
+    values = np.full(len(labels.levels) + 1, np.nan)
+    for at, level in enumerate(labels.levels):
+        try:
+            values[at] = _value(level, kind)
+        except (KeyError, TypeError, ValueError):
+            if len(rows := np.flatnonzero(labels.codes == at)):
+                place = locate(int(rows[0]))
+                raise Error(
+                    f"{quoted(name)} is {quoted(level)} at {place}, but the model needs {_NEEDED[kind]}."
+                ) from None
+    if kind == "boolean":
+        return Labels(
+            recode(labels.codes, np.nan_to_num(values[:-1], nan=-1).astype(int)), (False, True), kind
+        )
+    return Numbers(values.take(labels.codes), kind)
+
+
+def check_levels(design: Design, factors: Sequence[Labels], locate: Callable[[int], str]) -> None:
+    """Refuse a level that the fit had no rows for."""
+    for factor, known, given in zip(design.schema.factors, design.levels, factors, strict=True):
+        if unseen := set(given.levels).difference(known):
+            row = int(
+                np.argmax(
+                    np.isin(given.codes, [at for at, level in enumerate(given.levels) if level in unseen])
+                )
+            )
+            level = str(given.levels[given.codes[row]])
+            raise Error(
+                f"{quoted(factor.name)} is {quoted(level)} at {locate(row)}, a level that the model has no rows for. "
+                + suggestion(level, list(map(str, known)), "levels")
+            )

@@ -1,0 +1,233 @@
+"""A schema with the levels that the data holds: the coefficients, and how each comes from the basis."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from itertools import product
+from math import prod
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from lminfer.errors import Error, counted, quoted, suggestion
+from lminfer.formula.schema import INTERCEPT, Part, Schema, Term
+from lminfer.formula.terms import MOST_COEFFICIENTS
+from lminfer.numerics.cholesky import Plan
+from lminfer.numerics.layout import FIRST, Grouping, Monomial, basis_of, binomial_terms
+from lminfer.numerics.moments import Cells
+
+# Pairs of a factor's number and the position of one of its levels, sorted.
+Indicator: TypeAlias = tuple[tuple[int, int], ...]
+
+
+class Coefficient(NamedTuple):
+    """A column of the model: a product of variables, within the rows that an indicator picks."""
+
+    name: str
+    monomial: Monomial
+    indicator: Indicator
+
+
+def _width(part: Part, level_counts: Sequence[int]) -> int:
+    return len(part.columns) if part.factor < 0 else max(level_counts[part.factor] - (not part.full), 0)
+
+
+def check_size(schema: Schema, level_counts: Sequence[int], rows: float) -> None:
+    """Refuse a model past the limit, naming the factor that is most to blame."""
+    count = sum(prod(_width(part, level_counts) for part in term.parts) for term in schema.terms)
+    if count > MOST_COEFFICIENTS:
+        raise too_large(schema, level_counts, rows)
+
+
+def too_large(schema: Schema, level_counts: Sequence[int], rows: float) -> Error:
+    cause = f"The model is past the limit of {MOST_COEFFICIENTS:,} coefficients"
+    if not level_counts:
+        return Error(cause + ". Use fewer terms.")
+    most = max(level_counts)
+    name = quoted(schema.factors[list(level_counts).index(most)].name)
+    advice = (
+        "It looks like an ID column: leave it out"
+        if most > rows / 3
+        else "Join levels, or use fewer interactions"
+    )
+    return Error(
+        f"{cause}: the factor {name} has {counted(most, 'level')} in {counted(rows, 'row')}. {advice}."
+    )
+
+
+def observed_levels(schema: Schema, cells: Cells) -> list[set[Any]]:
+    levels: list[set[Any]] = [set() for _ in schema.factors]
+    for grouping, some in zip(schema.layout.groupings, cells, strict=True):
+        for factor, seen in zip(grouping, zip(*some, strict=True), strict=False):
+            levels[factor].update(seen)
+    return levels
+
+
+def _ordered_levels(schema: Schema, cells: Cells, orders: Mapping[int, Sequence[Any]]) -> list[list[Any]]:
+    ordered = []
+    for at, (factor, seen) in enumerate(zip(schema.factors, observed_levels(schema, cells), strict=True)):
+        levels = [level for level in orders.get(at, ()) if level in seen]
+        levels += sorted(seen.difference(levels))
+        if factor.reference is not None:
+            names = [str(level) for level in levels]
+            wanted = factor.reference.title() if isinstance(levels[0], bool) else factor.reference
+            if wanted not in names:
+                hint = suggestion(wanted, names, "levels")
+                raise Error(
+                    f"The reference level {quoted(wanted)} has no rows in {quoted(factor.name)}. {hint}"
+                )
+            levels.insert(0, levels.pop(names.index(wanted)))
+        ordered.append(levels)
+    return ordered
+
+
+class Design:
+    """`levels` has each factor's levels, the reference first. `spans` has each term's coefficients."""
+
+    def __init__(self, schema: Schema, cells: Cells, orders: Mapping[int, Sequence[Any]]) -> None:
+        self.schema, self.cells = schema, cells
+        self.levels = _ordered_levels(schema, cells, orders)
+        self.coefficients: list[Coefficient] = []
+        self.spans: list[range] = []
+        for term in schema.terms:
+            start = len(self.coefficients)
+            self.coefficients += self._columns_of(term)
+            self.spans.append(range(start, len(self.coefficients)))
+        seen: Counter[str] = Counter()
+        self.names: list[str] = []
+        for name, _, _ in self.coefficients:
+            seen[name] += 1
+            self.names.append(name if seen[name] == 1 else f"{name}#{seen[name]}")
+        self.places = [{cell: at for at, cell in enumerate(some)} for some in cells]
+        self.plan = _Planner(self).plan()
+
+    def _columns_of(self, term: Term) -> list[Coefficient]:
+        choices = []
+        for part in term.parts:
+            if part.factor < 0:
+                choices.append([Coefficient(name, monomial, ()) for name, monomial in part.columns])
+            else:
+                name, levels = (
+                    self.schema.factors[part.factor].name,
+                    list(enumerate(self.levels[part.factor])),
+                )
+                kept = levels if part.full else levels[1:]
+                choices.append(
+                    [Coefficient(f"{name}[{level}]", (), ((part.factor, at),)) for at, level in kept]
+                )
+        # The first part varies fastest, as in R.
+        return [
+            Coefficient(
+                ":".join(piece.name for piece in reversed(choice)) or INTERCEPT,
+                tuple(sorted(v for piece in choice for v in piece.monomial)),
+                tuple(sorted(pair for piece in choice for pair in piece.indicator)),
+            )
+            for choice in product(*reversed(choices))
+        ]
+
+
+class _Planner:
+    """Expands each column in shifted variables, and leaves out the pieces that earlier columns span."""
+
+    def __init__(self, design: Design) -> None:
+        self.design, self.layout = design, design.schema.layout
+        self.basis = basis_of(self.layout, tuple(map(len, design.cells)))
+        self.build: list[tuple[int, int, int, int]] = []
+        self.lower: list[tuple[int, int, int, int]] = []
+        self.channels: list[int] = []
+        # The working columns that are a shifted monomial and nothing else, and the terms made of them.
+        self.pure: dict[tuple[Monomial, Indicator], int] = {}
+        self.codings: dict[Monomial, list[tuple[set[int], set[int]]]] = {}
+        self.members: dict[tuple[Monomial, Grouping], dict[Indicator, list[int]]] = {}
+
+    def plan(self) -> Plan:
+        design, schema = self.design, self.design.schema
+        for term, span in zip(schema.terms, design.spans, strict=True):
+            columns = [design.coefficients[j][1:] for j in span]
+            for monomial, indicator in columns:
+                self.add(monomial, indicator)
+            contrasted = {part.factor for part in term.parts if part.factor >= 0 and not part.full}
+            for monomial in set(term.monomials) - {
+                column[0] for column in columns if column not in self.pure
+            }:
+                self.codings.setdefault(monomial, []).append((contrasted, set(term.grouping)))
+        model_columns = dict(self.pure)
+        self.add((), ())
+        self.pure = model_columns
+        self.add((schema.response,), ())
+        build, lower = (np.array(entries, np.int64).reshape(-1, 4) for entries in (self.build, self.lower))
+        channels, layout = np.array(self.channels, np.int64), self.layout
+        return Plan(
+            build, lower, channels, self.basis.expansion, layout.products, schema.modelled, layout.weight_line
+        )
+
+    def add(self, monomial: Monomial, indicator: Indicator) -> None:
+        j, channel, pure = len(self.channels), self.layout.channel, True
+        for divisor, multiplier, remainder in binomial_terms(monomial):
+            earlier = self.as_earlier_columns(divisor, indicator) if remainder else None
+            if earlier is None:
+                pure = pure and not remainder
+                self.build += [
+                    (j, b, multiplier, channel[remainder]) for b in self.basis_columns(divisor, indicator)
+                ]
+            else:
+                self.lower += [
+                    (j, i, multiplier * times, channel[remainder]) for i, times in earlier.items() if times
+                ]
+        self.channels.append(channel[monomial])
+        if pure:
+            self.pure.setdefault((monomial, indicator), j)
+
+    def basis_columns(self, monomial: Monomial, indicator: Indicator) -> list[int]:
+        grouping = tuple(factor for factor, _ in indicator)
+        if not grouping:
+            return [self.layout.channel[monomial]]
+        if (monomial, grouping) not in self.members:
+            slot = self.layout.host(monomial, grouping)
+            host, first = self.layout.slots[slot][1], int(self.basis.slots[slot, FIRST])
+            places = [
+                (
+                    f,
+                    self.layout.groupings[host].index(f),
+                    {level: at for at, level in enumerate(self.design.levels[f])},
+                )
+                for f in grouping
+            ]
+            members = self.members[monomial, grouping] = {}
+            for at, cell in enumerate(self.design.cells[host]):
+                members.setdefault(tuple((f, place[cell[k]]) for f, k, place in places), []).append(
+                    first + at
+                )
+        return self.members[monomial, grouping].get(indicator, [])
+
+    def as_earlier_columns(self, monomial: Monomial, indicator: Indicator) -> dict[int, int] | None:
+        """A column as a whole-number combination of earlier pure ones, if it is one."""
+        if (monomial, indicator) in self.pure:
+            return {self.pure[monomial, indicator]: 1}
+        counts = [len(levels) for levels in self.design.levels]
+        # A reference level is everything, less the other levels.
+        choices: list[list[tuple[Indicator, int]]] = [
+            [(((f, at),), 1)] if at else [((), 1), *((((f, other),), -1) for other in range(1, counts[f]))]
+            for f, at in indicator
+        ]
+        combination: Counter[int] = Counter()
+        for choice in product(*choices):
+            pairs = [pair for piece, _ in choice for pair in piece]
+            factors = {f for f, _ in pairs}
+            covering = (every for some, every in self.codings.get(monomial, []) if some <= factors <= every)
+            if (provider := next(covering, None)) is None:
+                return None
+            for rest in product(*([(f, at) for at in range(counts[f])] for f in provider - factors)):
+                combination[self.pure[monomial, tuple(sorted((*pairs, *rest)))]] += prod(
+                    sign for _, sign in choice
+                )
+        return combination
+
+
+@lru_cache(maxsize=256)
+def _without_factors(schema: Schema) -> Design:
+    return Design(schema, (), {})
+
+
+def design_of(schema: Schema, cells: Cells, orders: Mapping[int, Sequence[Any]]) -> Design:
+    return Design(schema, cells, orders) if cells else _without_factors(schema)

@@ -1,0 +1,114 @@
+"""From a batch's named columns to the unnamed ones that the kernels take."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from lminfer.arrays import AnyArray, Floats, Ints
+from lminfer.columns import Column, Labels, Numbers, recode, without_unused
+from lminfer.errors import Error
+from lminfer.formula.design import check_size, too_large
+from lminfer.formula.evaluation import Evaluation
+from lminfer.formula.functions import names_in
+from lminfer.formula.request import learning_calls
+from lminfer.formula.schema import Schema
+from lminfer.formula.syntax import Node
+from lminfer.formula.terms import MOST_COEFFICIENTS
+from lminfer.numerics.layout import basis_of
+from lminfer.numerics.moments import Cell, Cells
+from lminfer.numerics.tiles import Columns
+
+# How far a value may be from the number meant: after a few operations or 15 printed digits, and in float32.
+_ROUNDING, _SINGLE_ROUNDING = 3e-15, 1e-7
+_MOST_BASIS_COLUMNS = 2 * MOST_COEFFICIENTS
+_NO_CELLS = np.zeros((0, 0), np.int32)
+
+
+def crossed(factors: Sequence[Labels]) -> Labels:
+    """The factor whose levels are the combinations, as tuples, that some factors take."""
+    codes, cells = factors[0].codes, [(level,) for level in factors[0].levels]
+    for factor in factors[1:]:
+        width = len(factor.levels)
+        joint = np.where((codes < 0) | (factor.codes < 0), -1, codes.astype(np.int64) * width + factor.codes)
+        if len(cells) * width <= 4 * len(joint):
+            codes, taken, _, _ = without_unused(Labels(joint, range(len(cells) * width)))
+        else:
+            distinct, codes = np.unique(np.append(joint, -1), return_inverse=True)
+            codes, taken = codes[:-1] - 1, distinct[1:].tolist()
+        cells = [(*cells[at // width], factor.levels[at % width]) for at in taken]
+    return Labels(codes, cells)
+
+
+class Encoding:
+    """One batch under a schema: an array or None for each line of the layout, and its factors."""
+
+    def __init__(
+        self,
+        schema: Schema,
+        column: Callable[[str], Column],
+        locate: Callable[[int], str],
+        *,
+        response: bool = True,
+    ) -> None:
+        self.schema, self.evaluation = schema, Evaluation(column, locate, schema.learnt)
+        self.lines: list[AnyArray | None] = [None] * schema.layout.lines
+        self.rounding = np.full(schema.layout.lines, _ROUNDING)
+        for line, (node, _) in zip(schema.layout.variable_lines, schema.variables, strict=False):
+            if response or all(name.value in schema.predictor_columns for name in names_in(node)):
+                self.lines[line] = self._values(node, line)
+        self.factors = [self.evaluation.labels(factor.node) for factor in schema.factors]
+        self.orders = {at: factor.levels for at, factor in enumerate(self.factors) if factor.ordered}
+        self.factors = list(map(without_unused, self.factors))
+
+    def _values(self, node: Node, line: int) -> AnyArray | None:
+        column = self.evaluation.column
+        if node.kind == "name" and isinstance(plain := column(node.value), Numbers):
+            if plain.values.itemsize < 8 and plain.values.dtype.kind == "f":
+                self.rounding[line] = _SINGLE_ROUNDING
+            return plain.values
+        if not self.schema.learnt and any(learning_calls(self.schema.request.formula, node)):
+            return None  # this pass only learns the origins and units that it needs
+        if any(column(name.value)[0].dtype == np.float32 for name in names_in(node)):
+            self.rounding[line] = _SINGLE_ROUNDING
+        return self.evaluation.numbers(node)
+
+    def with_own_cells(self, rows: int) -> tuple[Columns, Cells]:
+        """The batch in a basis of the cells that it holds."""
+        layout = self.schema.layout
+        if not self.factors:
+            return Columns(basis_of(layout, ()), self.lines, _NO_CELLS, rows), ()
+        counts = [len(factor.levels) for factor in self.factors]
+        check_size(self.schema, counts, rows)
+        groupings = [crossed([self.factors[f] for f in grouping]) for grouping in layout.groupings]
+        basis = basis_of(layout, tuple(len(grouping.levels) for grouping in groupings))
+        if basis.size > _MOST_BASIS_COLUMNS:
+            raise too_large(self.schema, counts, rows)
+        codes = np.array([grouping.codes for grouping in groupings], np.int32)
+        return Columns(basis, self.lines, codes, rows), tuple(grouping.levels for grouping in groupings)
+
+    def with_cells(self, places: Sequence[dict[Cell, int]], rows: int) -> Columns:
+        """The batch in the basis of a fitted model. A row in a cell that is not there is left unused."""
+        layout = self.schema.layout
+        codes: Ints = np.empty((len(places), rows), np.int32) if places else _NO_CELLS
+        for at, (grouping, place) in enumerate(zip(layout.groupings, places, strict=True)):
+            own = crossed([self.factors[f] for f in grouping])
+            codes[at] = recode(own.codes, [place.get(cell, -1) for cell in own.levels])
+        return Columns(basis_of(layout, tuple(map(len, places))), self.lines, codes, rows)
+
+    def offset(self) -> Floats | float:
+        return sum((self.evaluation.finite(node) for node in self.schema.offsets), 0.0)
+
+    def infinity(self) -> Error | None:
+        """The error for the first infinite value in a row that nothing else would drop."""
+        lines = [values for values in self.lines if values is not None]
+        complete = ~np.any(
+            [np.isnan(values) for values in lines] + [f.codes < 0 for f in self.factors], axis=0
+        )
+        found = []
+        for line, (node, _) in zip(self.schema.layout.variable_lines, self.schema.variables, strict=False):
+            if (values := self.lines[line]) is not None and (rows := np.isinf(values) & complete).any():
+                found.append((int(np.argmax(rows)), node.kind != "name", line, node))
+        if not found:
+            return None
+        row, _, _, node = min(found)
+        return self.evaluation.refusal(node, row)

@@ -1,0 +1,120 @@
+"""The functions that a formula may call: their arguments, and the kind of column that each expression gives."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from lminfer.columns import Kind
+from lminfer.errors import quoted, suggestion
+from lminfer.formula.syntax import COMPARISONS, Node, fault, label
+
+MOST_DEGREE = 20
+MATHEMATICS: dict[str, np.ufunc] = {
+    name: getattr(np, name)
+    for name in ("log", "log2", "log10", "log1p", "exp", "expm1", "sqrt", "abs", "sin", "cos", "tan", "floor")
+}
+LEARNING = ("scale", "center")
+_FUNCTIONS = (*MATHEMATICS, *LEARNING, "I", "factor", "poly", "offset", "numeric", "lower")
+_LOGICAL = (*COMPARISONS, "&", "|")
+
+
+def _option(node: Node, *names: str) -> Node:
+    return node.children[0] if node.kind == "option" and node.value in names else node
+
+
+def reference_of(formula: str, call: Node) -> Any:
+    """The reference level that a call of `factor` names, or None."""
+    if len(call.children) < 2:
+        return None
+    node = _option(call.children[1], "ref", "reference")
+    if node[:2] == ("call", "Treatment") and len(node.children) == 1:
+        node = _option(node.children[0], "reference")
+    if node.kind in ("text", "name"):
+        return node.value
+    if len(call.children) == 2 and "number" in (
+        node.kind,
+        *(child.kind for child in node.children if node.value == "-"),
+    ):
+        return label(node)
+    raise fault(formula, node.at, 'factor() takes a column and a reference level, as in factor(g, ref="b").')
+
+
+def degree_of(formula: str, call: Node) -> int:
+    """The degree in a call of `poly`."""
+    rest = [child for child in call.children[1:] if label(child).lower() not in ("raw=true", "raw=t")]
+    degree = _option(rest[0], "degree") if len(rest) == 1 else call
+    if degree.kind != "number" or degree.value not in range(1, MOST_DEGREE + 1):
+        raise fault(
+            formula, call.at, f"poly() takes a column and a degree from 1 to {MOST_DEGREE}, as in poly(x, 3)."
+        )
+    return int(degree.value)
+
+
+def operands(node: Node) -> tuple[Node, ...]:
+    """The children that are expressions, as opposed to a function's settings."""
+    return node.children[:1] if node.kind == "call" else node.children
+
+
+def names_in(node: Node) -> list[Node]:
+    return [node] if node.kind == "name" else [name for child in operands(node) for name in names_in(child)]
+
+
+def check(formula: str, node: Node, *, outermost: bool = True) -> None:
+    """Refuse unknown functions and misplaced pieces in a variable's expression."""
+    if node.kind == "call":
+        name = node.value
+        if name not in _FUNCTIONS:
+            hint = (
+                suggestion(name, _FUNCTIONS, "functions")
+                + " A column's name with brackets goes in backticks."
+            )
+            raise fault(formula, node.at, f"There is no function {quoted(name)}. {hint}")
+        if name == "offset" or (name == "poly" and not outermost):
+            raise fault(formula, node.at, f"{name}() must be a term of its own, on the right of the ~.")
+        if name == "poly":
+            degree_of(formula, node)
+        elif not 0 < len(node.children) <= 1 + (name == "factor") or node.children[0].kind == "option":
+            raise fault(formula, node.at, f"{name}() takes one column or expression.")
+        elif name == "factor":
+            reference_of(formula, node)
+    elif node.kind in ("dot", "option") or (node.kind == "chain" and node.value[0] in (":", "%in%")):
+        raise fault(formula, node.at, "Only arithmetic, comparisons and functions can be used here.")
+    for child in operands(node):
+        check(formula, child, outermost=False)
+    if outermost and not names_in(node):
+        raise fault(
+            formula, node.at, f"{label(node)} uses no column. A name that is a number goes in backticks."
+        )
+
+
+def unwrapped(node: Node) -> Node:
+    while node.kind == "group" or node[:2] == ("call", "I"):
+        node = node.children[0]
+    return node
+
+
+def kind_of(formula: str, node: Node, kinds: Mapping[str, Kind]) -> Kind:
+    """What an expression gives; "text" for any factor that is not Boolean."""
+    node = unwrapped(node)
+    if node.kind == "name":
+        return kinds[node.value]
+    if node.kind in ("number", "text"):
+        return "number" if node.kind == "number" else "text"
+    inner = [kind_of(formula, child, kinds) for child in operands(node)]
+    operation = node.value[0] if node.kind == "chain" else node.value
+    if operation == "factor":
+        return "text"
+    if operation == "lower":
+        if inner != ["text"]:
+            raise fault(formula, node.at, "lower() needs a column of text.")
+        return "text"
+    if operation in COMPARISONS and len(inner) > 2:
+        raise fault(formula, node.at, "Join comparisons with &, as in I(a < x & x < b).")
+    if operation in ("==", "!=") and inner == ["text", "text"]:
+        return "boolean"
+    if "text" in inner and operation != "numeric":
+        text = operands(node)[inner.index("text")]
+        cause = f"{label(text)} is text, where a number is needed. If it holds numbers, use numeric({label(text)})."
+        raise fault(formula, text.at, cause)
+    return "boolean" if operation in (*_LOGICAL, "!") else "number"

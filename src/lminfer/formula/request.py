@@ -1,0 +1,76 @@
+"""What a user asks to fit, and the columns that it needs, before any data is seen."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from lminfer.errors import Error
+from lminfer.formula.functions import LEARNING, check, names_in, operands
+from lminfer.formula.syntax import Node, fault, label, parse, walk
+from lminfer.formula.terms import expand
+
+
+class Request(NamedTuple):
+    formula: str
+    dot: tuple[str, ...] = ()  # the columns that `.` stands for
+    weights: str | None = None
+    frequencies: str | None = None
+    required: tuple[str, ...] = ()  # further columns in which a row needs a value, such as its cluster
+    learnt: tuple[tuple[str, float, float], ...] = ()  # each inner `scale` or `center`, its origin and unit
+
+
+class Outline(NamedTuple):
+    """The columns that a formula names."""
+
+    has_dot: bool
+    has_calls: bool
+    response: tuple[str, ...]
+    mentioned: dict[str, int]  # each with its place in the text
+
+
+parsed = lru_cache(maxsize=256)(parse)
+
+
+@lru_cache(maxsize=256)
+def outline(formula: str) -> Outline:
+    response, predictors = parsed(formula)
+    if response is None:
+        raise Error('The formula has no response. Put it before the ~, as in "y ~ x".')
+    check(formula, response)
+    if response[:2] == ("call", "poly"):
+        raise fault(formula, response.at, "poly() belongs on the right of the ~.")
+    terms = expand(formula, predictors, (), lambda node: False)
+    for variable in (*(variable for term in terms.interactions for variable in term), *terms.offsets):
+        check(formula, variable)
+    names = names_in(response)
+    return Outline(
+        any(node.kind == "dot" for node in walk(predictors)),
+        response.kind != "name" or any(node.kind == "call" for node in walk(predictors)),
+        tuple(name.value for name in names),
+        {name.value: name.at for name in (*names, *names_in(predictors))},
+    )
+
+
+@lru_cache(maxsize=256)
+def formula_columns(request: Request) -> tuple[str, ...]:
+    """The columns that the response, the terms and the offsets use."""
+    response, predictors = parsed(request.formula)
+    terms = expand(request.formula, predictors, request.dot, lambda node: False)
+    nodes = [response, *(variable for term in terms.interactions for variable in term), *terms.offsets]
+    return tuple(dict.fromkeys(name.value for node in nodes if node for name in names_in(node)))
+
+
+@lru_cache(maxsize=256)
+def all_columns(request: Request) -> tuple[str, ...]:
+    names = (*formula_columns(request), request.weights, request.frequencies, *request.required)
+    return tuple(name for name in dict.fromkeys(names) if name is not None)
+
+
+def learning_calls(formula: str, node: Node) -> Iterator[Node]:
+    """The calls of `scale` and `center` in an expression."""
+    inner = [call for child in operands(node) for call in learning_calls(formula, child)]
+    if node.kind == "call" and node.value in LEARNING:
+        if inner:
+            raise fault(formula, inner[0].at, f"{label(inner[0])} cannot go inside {node.value}().")
+        yield node
+    yield from inner

@@ -1,0 +1,226 @@
+"""A formula bound to the kinds of its columns: its variables, factors and terms, but not yet its levels."""
+
+from collections import Counter
+from functools import lru_cache
+from itertools import product
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lminfer.columns import TICKS_PER_DAY, Kind
+from lminfer.errors import Error, quoted
+from lminfer.formula.functions import (
+    LEARNING,
+    MOST_DEGREE,
+    degree_of,
+    kind_of,
+    names_in,
+    reference_of,
+    unwrapped,
+)
+from lminfer.formula.request import Request, learning_calls, parsed
+from lminfer.formula.syntax import Node, fault, label
+from lminfer.formula.terms import MOST_COEFFICIENTS, expand
+from lminfer.numerics.layout import Grouping, Layout, Monomial
+
+INTERCEPT = "Intercept"
+
+
+class Variable(NamedTuple):
+    """A numeric expression. If `learning` is "center" or "scale", that is applied to the moments."""
+
+    node: Node
+    learning: str = ""
+
+
+class Factor(NamedTuple):
+    node: Node
+    name: str  # as in its coefficients: "dose" for factor(dose)
+    reference: Any
+
+
+class Part(NamedTuple):
+    """One member of an interaction: a factor, or some numeric columns."""
+
+    label: str
+    factor: int = -1
+    full: bool = False  # whether the factor keeps a column for its reference level
+    columns: tuple[tuple[str, Monomial], ...] = ()
+
+
+class Term(NamedTuple):
+    label: str
+    parts: tuple[Part, ...]  # none for the intercept
+
+    @property
+    def grouping(self) -> Grouping:
+        return tuple(sorted(part.factor for part in self.parts if part.factor >= 0))
+
+    @property
+    def monomials(self) -> list[Monomial]:
+        choices = product(*(part.columns for part in self.parts if part.factor < 0))
+        return [tuple(sorted(v for _, monomial in choice for v in monomial)) for choice in choices]
+
+
+def display(node: Node) -> str:
+    """A variable's name in tables. A bare column needs no backticks there, unless it passes for the intercept."""
+    if node.kind != "name":
+        return label(node)
+    return f"`{INTERCEPT}`" if node.value == INTERCEPT else str(node.value)
+
+
+class Schema:
+    """Everything about a model that its formula and the kinds of its columns decide."""
+
+    def __init__(self, request: Request, kinds: tuple[tuple[str, Kind], ...]) -> None:
+        self.request, self.kinds = request, dict(kinds)
+        self.learnt = {call: (origin, unit) for call, origin, unit in request.learnt}
+        self.variables: list[Variable] = []
+        self.factors: list[Factor] = []
+        self._numbered: dict[tuple[str, str], int] = {}
+
+        response, predictors = parsed(request.formula)
+        assert response is not None
+        written = expand(request.formula, predictors, request.dot, self._is_factor)
+        self.intercept, self.offsets = written.intercept, written.offsets
+        self.response_node, self.response_name = response, display(response)
+        self.terms = self._coded(written.interactions)
+        self.response = self._response(response, written.interactions)
+        self.predictor_columns = tuple(
+            dict.fromkeys(
+                name.value
+                for node in (*(node for term in written.interactions for node in term), *self.offsets)
+                for name in names_in(node)
+            )
+        )
+
+        self.modelled = len(self.variables)
+        self.learning = [at for at, variable in enumerate(self.variables) if variable.learning]
+        in_numbers = {name.value for variable in self.variables for name in names_in(variable.node)}
+        self.trends = [name for name, kind in kinds if kind == "date" and name in in_numbers]
+        expressions = [item.node for item in (*self.variables, *self.factors)]
+        self.inner_learning = {
+            label(call): (call.value, self._variable(call.children[0]))
+            for node in expressions
+            for call in learning_calls(request.formula, node)
+        }
+        watched = {
+            name: self._variable(Node("name", name, (), 0))
+            for name, kind in kinds
+            if kind in ("number", "date")
+        }
+        blocks = [(monomial, term.grouping) for term in self.terms for monomial in term.monomials]
+        # The last watched line marks the rows that lack a required value.
+        self.layout = Layout(self.modelled, len(self.variables) - self.modelled + 1, blocks)
+        lines = self.layout.variable_lines
+        self.column_lines = {name: lines[variable] for name, variable in watched.items()}
+        self.units = np.zeros((2, self.layout.lines))
+        self.units[1] = 1.0
+        for line, (node, _) in zip(lines, self.variables, strict=False):
+            if node.kind == "name" and self.kinds[node.value] == "date":
+                self.units[1, line] = TICKS_PER_DAY
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return schema_of, (self.request, tuple(self.kinds.items()))
+
+    def _kind(self, node: Node) -> Kind:
+        return kind_of(self.request.formula, node, self.kinds)
+
+    def _is_factor(self, node: Node) -> bool:
+        return self._kind(node) in ("text", "boolean")
+
+    def _variable(self, node: Node) -> int:
+        node, learning = unwrapped(node), ""
+        if node.kind == "call" and node.value in LEARNING:
+            next(learning_calls(self.request.formula, node))
+            node, learning = unwrapped(node.children[0]), node.value
+        number = self._numbered.setdefault((label(node), learning), len(self.variables))
+        if number == len(self.variables):
+            self.variables.append(Variable(node, learning))
+        return number
+
+    def _monomial(self, node: Node) -> Monomial:
+        """Products and whole powers are kept apart, to be multiplied out exactly after the shift."""
+        inner = unwrapped(node)
+        if inner.kind == "power":
+            base, exponent = inner.children
+            if exponent.kind == "number" and exponent.value in range(1, MOST_DEGREE + 1):
+                return self._powered(self._monomial(base), int(exponent.value), node)
+        elif inner.kind == "chain" and set(inner.value) == {"*"} and all(map(names_in, inner.children)):
+            return self._powered(tuple(v for child in inner.children for v in self._monomial(child)), 1, node)
+        return (self._variable(inner),)
+
+    def _powered(self, monomial: Monomial, power: int, node: Node) -> Monomial:
+        if len(monomial) * power > MOST_DEGREE:
+            raise fault(
+                self.request.formula, node.at, f"This is of a degree above the limit of {MOST_DEGREE}."
+            )
+        return monomial * power
+
+    def _part(self, node: Node) -> Part:
+        name = display(node)
+        if self._is_factor(node):
+            inner, reference = node, None
+            while inner.kind == "call" and inner.value in ("factor", "lower"):
+                if inner.value == "factor" and reference is None:
+                    reference = reference_of(self.request.formula, inner)
+                inner = inner.children[0]
+            self.factors.append(Factor(node, display(inner), reference))
+            return Part(name, len(self.factors) - 1)
+        if node[:2] != ("call", "poly"):
+            return Part(name, columns=((name, self._monomial(node)),))
+        base, monomial = node.children[0], self._monomial(node.children[0])
+        stem = display(base) if base.kind in ("name", "call", "group") else f"({label(base)})"
+        powers = range(1, degree_of(self.request.formula, node) + 1)
+        columns = tuple((f"{stem}^{k}" if k > 1 else stem, self._powered(monomial, k, node)) for k in powers)
+        return Part(name, columns=columns)
+
+    def _coded(self, interactions: list[tuple[Node, ...]]) -> list[Term]:
+        """A factor drops its reference level where earlier terms span what is left without it."""
+        known: dict[Node, Part] = {}
+        terms = [Term(INTERCEPT, ())] if self.intercept else []
+        # For each set of numeric parts, the sets of factors that it has been crossed with.
+        spanned: dict[frozenset[str], list[set[int]]] = {frozenset(): [set()]} if self.intercept else {}
+        for nodes in interactions:
+            parts = [known.get(node) or known.setdefault(node, self._part(node)) for node in nodes]
+            factors = {part.factor for part in parts if part.factor >= 0}
+            earlier = spanned.setdefault(frozenset(part.label for part in parts if part.factor < 0), [])
+            for at, part in enumerate(parts):
+                if part.factor >= 0 and not any(map((factors - {part.factor}).issubset, earlier)):
+                    parts[at] = part._replace(full=True)
+            earlier.append(factors)
+            terms.append(Term(":".join(part.label for part in parts), tuple(parts)))
+            highest = Counter(v for part in parts if part.columns for v in part.columns[-1][1])
+            divisors = prod(power + 1 for power in highest.values())
+            if divisors > MOST_COEFFICIENTS // 10:
+                raise fault(
+                    self.request.formula, nodes[0].at, "This term multiplies too many numeric columns."
+                )
+        if not terms:
+            raise Error('The formula has no terms. For a mean alone, write "y ~ 1".')
+        return terms
+
+    def _response(self, node: Node, interactions: list[tuple[Node, ...]]) -> int:
+        name = label(node)
+        if self._kind(node) == "text":
+            raise Error(
+                f"The response {quoted(display(node))} is text, and a linear model needs numbers. "
+                f'If it holds numbers, use numeric({name}); for one level against the rest, I({name} == "level").'
+            )
+        for term in interactions:
+            if len(term) == 1 and label(term[0]) == name:
+                raise fault(self.request.formula, term[0].at, f"The response {name} is also a predictor.")
+        for offset in self.offsets:
+            self._kind(Node("unary", "-", (offset,), offset.at))
+        if self.offsets:
+            operands = tuple(
+                Node("group", "", (part,), 0) if part.kind == "chain" else part for part in self.offsets
+            )
+            node = Node("chain", ("-",) * len(operands), (node, *operands), node.at)
+        return self._variable(node)
+
+
+@lru_cache(maxsize=256)
+def schema_of(request: Request, kinds: tuple[tuple[str, Kind], ...]) -> Schema:
+    return Schema(request, kinds)

@@ -1,0 +1,150 @@
+"""R's algebra of terms: from the right side of a formula to an ordered list of interactions."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
+from operator import or_
+from typing import NamedTuple
+
+from lminfer.errors import Error
+from lminfer.formula.syntax import Node, fault, label
+
+MOST_COEFFICIENTS = 5_000
+_MOST_PRODUCTS = 1_000_000
+
+
+class Terms(NamedTuple):
+    intercept: bool
+    interactions: list[tuple[Node, ...]]  # by degree, then as written
+    offsets: list[Node]
+
+
+class _Expansion:
+    """A term is a set of variables, held as the bits of an int."""
+
+    def __init__(self, formula: str, dot: Sequence[str], is_factor: Callable[[Node], bool]) -> None:
+        self.formula, self.dot, self.is_factor = formula, dot, is_factor
+        self.intercept, self.products = True, 0
+        self.offsets: dict[str, Node] = {}
+        self.bits: dict[str, int] = {}
+        self.variables: list[Node] = []
+
+    def refuse(self, node: Node, cause: str) -> Error:
+        return fault(self.formula, node.at, cause)
+
+    def variable(self, node: Node) -> int:
+        bit = self.bits.setdefault(label(node), len(self.variables))
+        if bit == len(self.variables):
+            self.variables.append(node)
+        return 1 << bit
+
+    def distinct(self, terms: Iterable[int], node: Node) -> list[int]:
+        found = list(dict.fromkeys(terms))
+        if len(found) > MOST_COEFFICIENTS:
+            raise self.too_many(node)
+        return found
+
+    def too_many(self, node: Node) -> Error:
+        return self.refuse(
+            node, f"The formula expands to too many terms; the limit is {MOST_COEFFICIENTS:,}."
+        )
+
+    def interact(self, left: list[int], right: list[int], node: Node) -> list[int]:
+        self.products += len(left) * len(right)
+        if self.products > _MOST_PRODUCTS:
+            raise self.too_many(node)
+        return self.distinct((a | b for a in left for b in right), node)
+
+    def expand(self, node: Node, sign: int = 0) -> list[int]:
+        """`sign` is +1 or −1 for a summand of the whole formula, and 0 inside an interaction."""
+        match node.kind:
+            case "dot":
+                return self.distinct(
+                    (self.variable(Node("name", name, (), node.at)) for name in self.dot), node
+                )
+            case "group":
+                return self.expand(node.children[0], sign)
+            case "number" if node.value in (0, 1) and sign:
+                self.intercept = (node.value == 1) == (sign > 0)
+                return []
+            case "call" if node.value == "offset":
+                if sign <= 0 or len(node.children) != 1:
+                    raise self.refuse(node, "An offset is added on its own, as in y ~ x + offset(z).")
+                self.offsets[label(node)] = node.children[0]
+                return []
+            case "name" | "call":
+                return [self.variable(node)]
+            case "unary" if node.value == "+":
+                return self.expand(node.children[0], sign)
+            case "unary" if node.value == "-" and sign:
+                self.expand(node.children[0], -sign)
+                return []
+            case "power":
+                return self.power(node)
+            case "chain" if node.value[0] in ("+", "-"):
+                return self.sum(node, sign)
+            case "chain" if node.value[0] in ("*", "/", ":", "%in%"):
+                return self.product(node)
+            case "text":
+                raise self.refuse(node, "A name goes in backticks, not quotes, as in `lot size`.")
+            case "chain" if node.value[0] == "|":
+                raise self.refuse(node, "Formulas have no | part. Write a fixed effect as + factor(g).")
+        raise self.refuse(
+            node, "This is not a term. Arithmetic and comparisons go inside I(), as in I(2 * x)."
+        )
+
+    def sum(self, node: Node, sign: int) -> list[int]:
+        terms: dict[int, None] = {}
+        for operator, child in zip(("+", *node.value), node.children, strict=True):
+            for term in self.expand(child, sign if operator == "+" else -sign):
+                if operator == "+":
+                    terms[term] = None
+                else:
+                    terms.pop(term, None)
+            if len(terms) > MOST_COEFFICIENTS:
+                raise self.too_many(node)
+        return list(terms)
+
+    def product(self, node: Node) -> list[int]:
+        left = self.expand(node.children[0])
+        for operator, child in zip(node.value, node.children[1:], strict=True):
+            right = self.expand(child)
+            if operator == "*":
+                left = self.distinct(left + right + self.interact(left, right, node), node)
+            elif operator == "/":
+                left = self.distinct(left + self.interact([reduce(or_, left, 0)], right, node), node)
+            else:
+                left = self.interact(left, right if operator == ":" else [reduce(or_, right, 0)], node)
+        return left
+
+    def power(self, node: Node) -> list[int]:
+        base, exponent = node.children
+        while base.kind == "group":
+            base = base.children[0]
+        if base.kind in ("name", "call") and not self.is_factor(base):
+            return [
+                self.variable(
+                    base if exponent[:2] == ("number", 1) else node._replace(children=(base, exponent))
+                )
+            ]
+        if exponent.kind != "number" or exponent.value < 1 or exponent.value % 1 != 0:
+            raise self.refuse(exponent, "Terms can be raised only to a whole power, as in (a + b)^2.")
+        terms = single = self.expand(base)
+        for _ in range(int(min(exponent.value, len(single))) - 1):
+            terms = self.interact(single, terms, node)
+        return terms
+
+    def members(self, term: int) -> tuple[Node, ...]:
+        found = []
+        while term:
+            found.append(self.variables[(term & -term).bit_length() - 1])
+            term &= term - 1
+        return tuple(found)
+
+
+def expand(formula: str, predictors: Node, dot: Sequence[str], is_factor: Callable[[Node], bool]) -> Terms:
+    """The terms of a right side. `dot` lists the columns that `.` stands for."""
+    expansion = _Expansion(formula, dot, is_factor)
+    terms = sorted(expansion.expand(predictors, 1), key=int.bit_count)
+    return Terms(
+        expansion.intercept, [expansion.members(term) for term in terms], list(expansion.offsets.values())
+    )

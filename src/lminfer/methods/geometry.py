@@ -1,0 +1,7 @@
+"""Methods of the model."""
+
+from lminfer.engine.fit import Fit
+
+
+class Geometry(Fit):
+    pass

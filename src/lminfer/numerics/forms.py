@@ -1,0 +1,127 @@
+"""The kernel that evaluates linear and quadratic forms in each row of the basis, without building it."""
+
+import numpy as np
+
+from lminfer.arrays import Floats
+from lminfer.numerics.doubles import Doubles, add_product
+from lminfer.numerics.jit import Kernel
+from lminfer.numerics.layout import CHANNEL
+from lminfer.numerics.matrices import ROW_SECONDS, add_multiple, clear, get
+from lminfer.numerics.primitives import lanes, pick
+from lminfer.numerics.tiles import TILE_ROWS, Columns, Feed, Tile, load, reset_summary
+
+# Lines of the tile's spare room.
+_SUM, _SQUARE, _GATHERED = 0, 1, 2
+_NO_SQUARE = np.zeros((2, 0, 0))
+
+
+def _add_products(tile: Tile, target: int, line: int, channel: int, rows: int, exact: bool) -> None:
+    """Add a spare line times a channel to another spare line."""
+    high, a, b = tile.spare[0, target], tile.spare[0, line], tile.values[0, channel]
+    if exact:
+        low, a_low, b_low = tile.spare[1, target], tile.spare[1, line], tile.values[1, channel]
+        for r in lanes(rows):
+            high[r], low[r] = add_product((high[r], low[r]), (a[r], a_low[r]), (b[r], b_low[r]))
+    else:
+        for r in lanes(rows):
+            high[r] += a[r] * b[r]
+
+
+def _combine(
+    feed: Feed, tile: Tile, matrix: Doubles, i: int, split: bool, slots: int, rows: int, exact: bool
+) -> None:
+    """Sum the first `slots` slots, by row i of the matrix or, if `split`, by the row that slot i touches."""
+    total = tile.spare[0, _SUM]
+    clear(total)
+    if exact:
+        clear(tile.spare[1, _SUM])
+    for j in range(slots):
+        if split or j >= feed.channels:
+            for part in range(2 if exact else 1):
+                gathered, table = tile.spare[part, _GATHERED], matrix[part]
+                for r in lanes(rows):
+                    row = tile.columns[i, r] if split else i
+                    column = tile.columns[j, r] if j >= feed.channels else j
+                    gathered[r] = table[np.uint64(row), np.uint64(column)]
+            _add_products(tile, _SUM, _GATHERED, feed.slots[j, CHANNEL], rows, exact)
+        elif matrix[0, i, j] != 0 and exact:
+            add_multiple(tile.spare, _SUM, get(matrix, i, j), tile.values, j, 0, rows)
+        elif matrix[0, i, j] != 0:
+            times, values = matrix[0, i, j], tile.values[0, j]
+            for r in lanes(rows):
+                total[r] += times * values[r]
+
+
+def _write(tile: Tile, line: int, out: Floats, at: int, start: int, rows: int) -> None:
+    keep = tile.values[0, 0]
+    for part in range(len(out)):
+        source, target = tile.spare[part, line], out[part, at, start : start + rows]
+        for r in lanes(rows):
+            target[r] = pick(keep[r] > 0, source[r], np.nan)
+
+
+def _evaluate_into(
+    feed: Feed,
+    frame: Floats,
+    forms: Doubles,
+    lower: Doubles,
+    exact: bool,
+    tile: Tile,
+    summary: Floats,
+    out: Floats,
+) -> None:
+    reset_summary(summary)
+    for start in range(0, out.shape[2], TILE_ROWS):
+        rows = min(TILE_ROWS, out.shape[2] - start)
+        load(feed, frame, start, rows, exact, tile, summary)
+        for i in range(forms.shape[1]):
+            _combine(feed, tile, forms, i, False, len(feed.slots), rows, exact)
+            _write(tile, _SUM, out, i, start, rows)
+        if lower.shape[1]:
+            clear(tile.spare[0, _SQUARE])
+            clear(tile.spare[1, _SQUARE])
+            for i in range(len(feed.slots)):
+                _combine(feed, tile, lower, i, i >= feed.channels, i + 1, rows, exact)
+                _add_products(tile, _SQUARE, _SUM, feed.slots[i, CHANNEL], rows, exact)
+            _write(tile, _SQUARE, out, forms.shape[1], start, rows)
+
+
+_evaluate = Kernel(_evaluate_into)
+
+
+def folded(square: Doubles) -> Doubles:
+    """A symmetric matrix as the lower triangle that has the same quadratic form."""
+    return np.tril(square) + np.tril(square, -1)
+
+
+def evaluate(
+    columns: Columns,
+    frame: Floats,
+    forms: Doubles,
+    lower: Doubles | None = None,
+    *,
+    exact: bool,
+    low: bool = False,
+) -> tuple[Floats, Floats]:
+    """Each form at each row, then the quadratic form of a `folded` matrix if given; and the rows' summary.
+
+    The result is forms × rows, behind an axis for the high and, if asked for, the low parts. Rows that are
+    not used hold NaN.
+    """
+    slots, count = len(columns.basis.slots), forms.shape[1]
+    out = np.empty((1 + low, count + (lower is not None), columns.rows))
+    summary = np.empty((6, len(columns.lines)))
+    steps = 2 * len(columns.lines) + slots * (count + (0 if lower is None else slots / 2 + 1))
+    run = _evaluate.for_job((columns.rows // TILE_ROWS + 1) * steps * ROW_SECONDS)
+    lower = _NO_SQUARE if lower is None else lower
+    run(
+        columns.feed,
+        frame,
+        np.ascontiguousarray(forms),
+        lower,
+        exact or low,
+        columns.new_tile(),
+        summary,
+        out,
+    )
+    return out, summary

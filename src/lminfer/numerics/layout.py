@@ -1,0 +1,146 @@
+"""The basis: the columns whose cross-products are kept.
+
+Variables are shifted and scaled before anything multiplies them. A *channel* is a product of such
+variables, the constant included. A *grouping* is a set of factors, and a *cell* one combination of their
+levels. A *slot* is a channel, either over all rows or split by the cells of one grouping, so each row of
+data touches one basis column a slot. Every divisor of a slot's channel has a slot too, which makes a change
+of origin a sparse linear map.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cached_property, lru_cache
+from itertools import product
+from math import comb, prod
+from typing import TypeAlias
+
+import numpy as np
+
+from lminfer.arrays import Ints
+from lminfer.numerics.doubles import Doubles, multiply
+
+# Numbers of variables, sorted, each as often as its power.
+Monomial: TypeAlias = tuple[int, ...]
+# Numbers of factors, sorted.
+Grouping: TypeAlias = tuple[int, ...]
+
+# Columns of the slot table.
+CHANNEL, GROUPING, FIRST = 0, 1, 2
+# Further columns of a sparse matrix that changes the origin: an entry's value is its multiplier times the
+# remainder channel, evaluated at the displacement.
+MULTIPLIER, REMAINDER = 2, 3
+
+
+def binomial_terms(monomial: Monomial) -> Iterator[tuple[Monomial, int, Monomial]]:
+    """The terms of Π(z + d): the divisor in z, its multiplier, and the remainder in d."""
+    powers = sorted(Counter(monomial).items())
+    for taken in product(*(range(power + 1) for _, power in powers)):
+        split = [(variable, power, k) for (variable, power), k in zip(powers, taken, strict=True)]
+        yield (
+            tuple(variable for variable, _, k in split for _ in range(k)),
+            prod(comb(power, k) for _, power, k in split),
+            tuple(variable for variable, power, k in split for _ in range(power - k)),
+        )
+
+
+def entry_values(products: Ints, entries: Ints, displacement: Doubles, values: Doubles) -> None:
+    """The values of such a sparse matrix. `displacement` is completed from variables to all channels."""
+    displacement[0, 0], displacement[1, 0] = 1.0, 0.0
+    for k in range(len(products)):
+        channel, left, right = products[k, 0], products[k, 1], products[k, 2]
+        displacement[0, channel], displacement[1, channel] = multiply(
+            (displacement[0, left], displacement[1, left]), (displacement[0, right], displacement[1, right])
+        )
+    for k in range(len(entries)):
+        remainder = entries[k, REMAINDER]
+        values[0, k], values[1, k] = multiply(
+            (displacement[0, remainder], displacement[1, remainder]), (float(entries[k, MULTIPLIER]), 0.0)
+        )
+
+
+class Layout:
+    """Channels and slots for some (monomial, grouping) blocks.
+
+    Per-variable arrays share one order of *lines*: the channels (the constant, the variables, their products),
+    then variables that are only watched for their range and mean, then the weight and the frequency.
+    """
+
+    def __init__(self, variables: int, watched: int, blocks: Iterable[tuple[Monomial, Grouping]]) -> None:
+        groupings_of: dict[Monomial, list[Grouping]] = {}
+        for monomial, grouping in sorted(set(blocks), key=lambda block: (-len(block[1]), block)):
+            kept = groupings_of.setdefault(monomial, [])
+            # Sums over a coarser grouping follow from those over a finer one.
+            if not any(set(grouping) <= set(finer) for finer in kept):
+                kept.append(grouping)
+        closed = {
+            (divisor, grouping)
+            for monomial, groupings in groupings_of.items()
+            for divisor, _, _ in binomial_terms(monomial)
+            for grouping in groupings
+        }
+        monomials = {(), *((v,) for v in range(variables)), *(monomial for monomial, _ in closed)}
+        self.monomials = sorted(monomials, key=lambda monomial: (len(monomial), monomial))
+        self.channel = {monomial: at for at, monomial in enumerate(self.monomials)}
+        self.channels = len(self.monomials)
+        self.degree = max(1, len(self.monomials[-1]))
+        self.products = np.array(
+            [
+                (self.channel[m], self.channel[m[:-1]], self.channel[m[-1:]])
+                for m in self.monomials
+                if len(m) > 1
+            ],
+            np.int64,
+        ).reshape(-1, 3)
+        self.groupings = sorted({grouping for _, grouping in closed if grouping})
+        split = sorted((self.groupings.index(g), self.channel[monomial]) for monomial, g in closed if g)
+        self.slots = [(channel, -1) for channel in range(self.channels)] + [(c, g) for g, c in split]
+        self.variable_lines = [*range(1, variables + 1), *range(self.channels, self.channels + watched)]
+        self.weight_line, self.count_line = self.channels + watched, self.channels + watched + 1
+        self.lines = self.count_line + 1
+
+    def host(self, monomial: Monomial, grouping: Grouping) -> int:
+        """The slot whose columns add up to those of a block."""
+        channel = self.channel[monomial]
+        if not grouping:
+            return channel
+        return next(
+            slot
+            for slot in range(self.channels, len(self.slots))
+            if self.slots[slot][0] == channel and set(grouping) <= set(self.groupings[self.slots[slot][1]])
+        )
+
+
+class Basis:
+    """A layout with a number of cells for each grouping. A slot's columns are adjacent, one a cell."""
+
+    def __init__(self, layout: Layout, cell_counts: tuple[int, ...]) -> None:
+        self.layout = layout
+        self.widths = [1 if grouping < 0 else cell_counts[grouping] for _, grouping in layout.slots]
+        firsts = np.cumsum([0, *self.widths])
+        self.size = int(firsts[-1])
+        self.slots = np.column_stack([np.array(layout.slots, np.int64), firsts[:-1]])
+
+    def columns(self, cells: list[Ints]) -> Ints:
+        """The columns of some cells of each grouping, slot after slot."""
+        split = self.slots[self.layout.channels :]
+        return np.concatenate([np.arange(self.layout.channels), *(first + cells[g] for _, g, first in split)])
+
+    @cached_property
+    def expansion(self) -> Ints:
+        """The sparse matrix that gives the basis at another origin."""
+        layout = self.layout
+        first = dict(zip(layout.slots, self.slots[:, FIRST].tolist(), strict=True))
+        entries: list[tuple[int, int, int, int]] = []
+        for (channel, grouping), width in zip(layout.slots, self.widths, strict=True):
+            terms = [
+                (first[layout.channel[divisor], grouping], multiplier, layout.channel[remainder])
+                for divisor, multiplier, remainder in binomial_terms(layout.monomials[channel])
+            ]
+            row = first[channel, grouping]
+            entries += [
+                (row + cell, at + cell, times, rest) for cell in range(width) for at, times, rest in terms
+            ]
+        return np.array(entries, np.int64)
+
+
+basis_of = lru_cache(maxsize=256)(Basis)

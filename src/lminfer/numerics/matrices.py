@@ -1,0 +1,93 @@
+"""Products of double-double matrices, dense and sparse."""
+
+import numpy as np
+
+from lminfer.arrays import Floats, Ints
+from lminfer.numerics.doubles import Doubles, Pair, add_product
+from lminfer.numerics.jit import Kernel
+from lminfer.numerics.primitives import lanes
+
+# Uncompiled seconds for one operation on a row, and on a single number.
+ROW_SECONDS, NUMBER_SECONDS = 4e-5, 4e-6
+
+# A sparse matrix is a table of entries, sorted by row, with their values beside it.
+ROW, COLUMN = 0, 1
+
+
+def get(matrix: Doubles, i: int, j: int) -> Pair:
+    return matrix[0, i, j], matrix[1, i, j]
+
+
+def put(matrix: Doubles, i: int, j: int, value: Pair) -> None:
+    matrix[0, i, j], matrix[1, i, j] = value
+
+
+def clear(row: Floats) -> None:
+    for k in lanes(len(row)):
+        row[k] = 0.0
+
+
+def add_multiple(
+    target: Doubles, i: int, factor: Pair, source: Doubles, j: int, start: int, stop: int
+) -> None:
+    """Add `factor` times row j of `source` to row i of `target`, in columns start to stop."""
+    high, low = target[0, i, start:stop], target[1, i, start:stop]
+    source_high, source_low = source[0, j, start:stop], source[1, j, start:stop]
+    for k in lanes(stop - start):
+        high[k], low[k] = add_product((high[k], low[k]), factor, (source_high[k], source_low[k]))
+
+
+def congruence_into(entries: Ints, values: Doubles, gram: Doubles, row: Doubles, out: Doubles) -> None:
+    """Add A·gram·Aᵀ to `out` for a sparse A. `row` is room for one row of A·gram."""
+    at = 0
+    while at < len(entries):
+        i = entries[at, ROW]
+        clear(row[0, 0])
+        clear(row[1, 0])
+        while at < len(entries) and entries[at, ROW] == i:
+            add_multiple(row, 0, (values[0, at], values[1, at]), gram, entries[at, COLUMN], 0, gram.shape[2])
+            at += 1
+        for k in range(at):
+            j, part = entries[k, ROW], get(row, 0, entries[k, COLUMN])
+            if part[0] != 0:
+                total = add_product(get(out, i, j), (values[0, k], values[1, k]), part)
+                put(out, i, j, total)
+                put(out, j, i, total)
+
+
+def _product_into(left: Doubles, right: Doubles, out: Doubles) -> None:
+    # A few rows at a time, so that each row of `right` serves several while it is in the cache.
+    for first in range(0, left.shape[1], 16):
+        for k in range(left.shape[2]):
+            for i in range(first, min(first + 16, left.shape[1])):
+                if left[0, i, k] != 0:
+                    add_multiple(out, i, get(left, i, k), right, k, 0, right.shape[2])
+
+
+_congruence, _product = Kernel(congruence_into), Kernel(_product_into)
+
+
+def add_congruence(entries: Ints, values: Doubles, gram: Doubles, out: Doubles) -> None:
+    """Add A·gram·Aᵀ to the symmetric matrix `out`, for the sparse A given by `entries` and `values`."""
+    run = _congruence.for_job(len(entries) * (ROW_SECONDS + NUMBER_SECONDS * out.shape[1] / 2))
+    run(entries, values, gram, np.empty((2, 1, gram.shape[2])), out)
+
+
+def product(left: Doubles, right: Doubles) -> Doubles:
+    """left·right. Zeros in `left` cost nothing, and contribute nothing even against a NaN."""
+    out = np.zeros((2, left.shape[1], right.shape[2]))
+    run = _product.for_job(np.count_nonzero(left[0]) * ROW_SECONDS * (1 + right.shape[2] / 1000))
+    run(np.require(left, float, "CW"), np.require(right, float, "CW"), out)
+    return out
+
+
+def transposed(matrix: Doubles) -> Doubles:
+    return matrix.transpose(0, 2, 1)
+
+
+def row_norms(matrix: Floats) -> Floats:
+    """The length of each row, also where its square would overflow or vanish."""
+    largest = np.abs(matrix).max(axis=-1, initial=0.0, keepdims=True)
+    scaled = matrix / np.where(largest > 0, largest, 1.0)
+    norms: Floats = largest[..., 0] * np.sqrt(np.einsum("...j,...j->...", scaled, scaled))
+    return norms

@@ -1,0 +1,194 @@
+"""Moments: the double-double cross-products of a basis. They add up over batches, threads and machines."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from lminfer.arrays import Floats, Ints
+from lminfer.numerics.doubles import Doubles, two_sum
+from lminfer.numerics.jit import Kernel
+from lminfer.numerics.layout import CHANNEL, FIRST, Basis, Layout, basis_of, entry_values
+from lminfer.numerics.matrices import COLUMN, NUMBER_SECONDS, ROW, ROW_SECONDS, add_congruence
+from lminfer.numerics.products import EXACT, FAST, SURVEY, power_of_two_against, scan
+from lminfer.numerics.tiles import (
+    ABSENT,
+    LEAST,
+    MOST,
+    ROUNDING,
+    SCALE,
+    SHIFT,
+    SQUARES,
+    SUM,
+    TILE_ROWS,
+    Columns,
+)
+
+# One level of each factor in a grouping.
+Cell: TypeAlias = tuple[Any, ...]
+# For each grouping, its cells in the order of their columns.
+Cells: TypeAlias = tuple[Sequence[Cell], ...]
+
+_SAMPLED_TILES = 8
+_NO_GRAM = np.zeros((2, 0, 0))
+_scan, _entry_values = Kernel(scan), Kernel(entry_values)
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Cross-products, with the frame that they are in and a summary of each variable (see `tiles.py`)."""
+
+    layout: Layout
+    cells: Cells  # those that hold rows
+    frame: Floats
+    summary: Floats
+    gram: Doubles
+    exact: bool  # whether every row took the exact tier
+
+    @property
+    def basis(self) -> Basis:
+        return basis_of(self.layout, tuple(map(len, self.cells)))
+
+    @property
+    def count(self) -> float:
+        return float(self.summary[SUM, 0])
+
+    def mean(self, line: int) -> float:
+        return float(self.frame[SHIFT, line] + self.summary[SUM, line] / self.count / self.frame[SCALE, line])
+
+    def deviation(self, line: int) -> float:
+        """The standard deviation of a variable; 0 for a single row."""
+        centred = self.summary[SQUARES, line] - self.summary[SUM, line] ** 2 / self.count
+        return float(np.sqrt(max(centred, 0.0) / max(self.count - 1, 1)) / self.frame[SCALE, line])
+
+
+def _run(columns: Columns, frame: Floats, task: int, sample: bool) -> tuple[Floats, Doubles]:
+    basis, rows = columns.basis, columns.rows
+    jump = max(TILE_ROWS, rows // _SAMPLED_TILES) if sample else TILE_ROWS
+    tiles, channels = rows // jump + 1, basis.layout.channels
+    seconds = tiles * len(columns.lines) * 2 * ROW_SECONDS
+    if task != SURVEY:
+        seconds += tiles * channels**2 * ROW_SECONDS + basis.size**2 * NUMBER_SECONDS / 20
+        seconds += (
+            min(rows, tiles * TILE_ROWS) * (len(basis.slots) - channels) * len(basis.slots) * NUMBER_SECONDS
+        )
+    summary = np.empty((6, len(columns.lines)))
+    gram = _NO_GRAM if task == SURVEY else np.zeros((2, basis.size, basis.size))
+    _scan.for_job(seconds)(columns.feed, frame, (0, rows, jump), task, columns.new_tile(), summary, gram)
+    return summary, gram
+
+
+def plain_frame(rounding: Floats) -> Floats:
+    """The frame that leaves values as they are."""
+    frame = np.zeros((3, len(rounding)))
+    frame[SCALE], frame[ROUNDING] = 1.0, rounding
+    return frame
+
+
+def survey(columns: Columns, rounding: Floats, *, sample: bool = True) -> Floats:
+    """A frame for these columns, from a sample of their rows."""
+    frame = plain_frame(rounding)
+    summary, _ = _run(columns, frame, SURVEY, sample)
+    return survey(columns, rounding, sample=False) if sample and not summary[SUM, 0] else frame
+
+
+def cross_products(
+    columns: Columns, frame: Floats, *, exact: bool, sample: bool = False
+) -> tuple[Floats, Doubles]:
+    """The summary and the cross-products of the columns' whole basis, in a given frame."""
+    return _run(columns, frame, EXACT if exact else FAST, sample)
+
+
+def _fits_frame(summary: Floats, frame: Floats, degree: int) -> bool:
+    """Whether the worked values are of a size whose products neither overflow nor vanish."""
+    with np.errstate(over="ignore"):
+        reach = np.maximum(summary[MOST] - frame[SHIFT], frame[SHIFT] - summary[LEAST]) * frame[SCALE]
+    return bool(np.all(np.abs(np.log2(reach[reach > 0])) < 100 / degree))
+
+
+def accumulate(
+    columns: Columns, cells: Cells, frame: Floats, rounding: Floats, *, exact: bool, sample: bool = False
+) -> Moments:
+    """The moments of a batch: in the frame given, unless its values turn out to need another."""
+    basis, layout = columns.basis, columns.basis.layout
+    summary, gram = cross_products(columns, frame, exact=exact, sample=sample)
+    if not _fits_frame(summary, frame, layout.degree):
+        frame = survey(columns, rounding, sample=False)
+        summary, gram = cross_products(columns, frame, exact=exact, sample=sample)
+    if cells:
+        weights = np.diagonal(gram[0])
+        firsts = [basis.slots[layout.slots.index((0, g)), FIRST] for g in range(len(cells))]
+        filled = [
+            np.flatnonzero(weights[at : at + len(some)]) for at, some in zip(firsts, cells, strict=True)
+        ]
+        if len(kept := basis.columns(filled)) < basis.size:
+            gram = np.ascontiguousarray(gram[:, kept[:, None], kept])
+            cells = tuple([some[at] for at in used] for some, used in zip(cells, filled, strict=True))
+    return Moments(layout, cells, frame, summary, gram, exact)
+
+
+def _common_frame(parts: Sequence[Moments], summary: Floats) -> Floats:
+    frame = max(parts, key=lambda part: part.count).frame.copy()
+    if any(not np.array_equal(part.frame, frame) for part in parts):
+        layout = parts[0].layout
+        frame[ROUNDING] = np.max([part.frame[ROUNDING] for part in parts], axis=0)
+        frame[SCALE, layout.weight_line] = min(part.frame[SCALE, layout.weight_line] for part in parts)
+        for line in layout.variable_lines:
+            half_range = summary[MOST, line] / 2 - summary[LEAST, line] / 2
+            frame[SCALE, line] = power_of_two_against(half_range or abs(summary[MOST, line]))
+    return frame
+
+
+def _add_moved(part: Moments, target: Moments, positions: list[Ints]) -> None:
+    """Add a part to the target's sums and cross-products, in the target's frame and cells."""
+    layout, basis = part.layout, part.basis
+    # The target's worked value is ratio·z + displacement, where z is the part's.
+    displacement = np.array(two_sum(part.frame[SHIFT], -target.frame[SHIFT])) * target.frame[SCALE]
+    ratio = np.divide(
+        target.frame[SCALE], part.frame[SCALE], out=np.ones(layout.lines), where=part.summary[SQUARES] > 0
+    )
+    moved, sums = displacement[0].copy(), part.summary[SUM] * ratio
+    target.summary[SUM] += sums + part.count * moved
+    target.summary[SQUARES] += part.summary[SQUARES] * ratio * ratio + (2 * sums + part.count * moved) * moved
+    for channel, left, right in layout.products:
+        ratio[channel] = ratio[left] * ratio[right]
+
+    entries = basis.expansion
+    values = np.empty((2, len(entries)))
+    _entry_values.for_job(len(entries) * NUMBER_SECONDS)(layout.products, entries, displacement, values)
+    channels = np.repeat(basis.slots[:, CHANNEL], basis.widths)
+    values *= ratio[channels[entries[:, COLUMN]]] * np.sqrt(ratio[layout.weight_line])
+    entries = entries.copy()
+    entries[:, ROW] = target.basis.columns(positions)[entries[:, ROW]]
+    needed = values[0] != 0
+    add_congruence(entries[needed], np.ascontiguousarray(values[:, needed]), part.gram, target.gram)
+
+
+def merge(parts: Sequence[Moments]) -> Moments:
+    """The moments of all the parts' rows."""
+    absent = np.sum([part.summary[ABSENT] for part in parts], axis=0)
+    parts = [part for part in parts if part.count] or parts[:1]
+    summary = np.zeros_like(parts[0].summary)
+    summary[ABSENT] = absent
+    summary[LEAST] = np.min([part.summary[LEAST] for part in parts], axis=0)
+    summary[MOST] = np.max([part.summary[MOST] for part in parts], axis=0)
+    if len(parts) == 1:
+        summary[[SUM, SQUARES]] = parts[0].summary[[SUM, SQUARES]]
+        return replace(parts[0], summary=summary)
+
+    layout = parts[0].layout
+    places: list[dict[Cell, int]] = [{} for _ in layout.groupings]
+    positions = [
+        [
+            np.array([place.setdefault(cell, len(place)) for cell in some], np.int64)
+            for place, some in zip(places, part.cells, strict=True)
+        ]
+        for part in parts
+    ]
+    size = basis_of(layout, tuple(map(len, places))).size
+    frame, exact = _common_frame(parts, summary), all(part.exact for part in parts)
+    total = Moments(layout, tuple(map(list, places)), frame, summary, np.zeros((2, size, size)), exact)
+    for part, where in zip(parts, positions, strict=True):
+        _add_moved(part, total, where)
+    return total

@@ -1,0 +1,60 @@
+"""The few operations that let one kernel source run both compiled and at NumPy's speed.
+
+These are the NumPy meanings, in which `for r in lanes(n)` runs once, on all n indices.
+`intrinsics.py` gives each its compiled meaning, in which that is an ordinary SIMD loop.
+"""
+
+import ctypes
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from lminfer.arrays import AnyArray
+
+# A float when compiled; a float or an array of them when not.
+Lane: TypeAlias = Any
+
+_SPLITTER = 2.0**27 + 1
+
+
+def lanes(count: int) -> Iterable[Lane]:
+    """The indices of a loop whose rounds do not depend on each other."""
+    return (np.arange(count),) if count > 0 else ()
+
+
+def pick(condition: Lane, if_true: Lane, if_false: Lane) -> Lane:
+    return np.where(condition, if_true, if_false)
+
+
+def plus(total: float, value: Lane) -> Lane:
+    """One step of a sum that may be taken in any order."""
+    return total + np.sum(value)
+
+
+def plus_product(total: float, a: Lane, b: Lane) -> Lane:
+    return total + np.sum(a * b)
+
+
+def lesser(least: float, value: Lane) -> Lane:
+    """One step of a minimum over values that are not NaN."""
+    return min(least, np.min(value))
+
+
+def greater(most: float, value: Lane) -> Lane:
+    return max(most, np.max(value))
+
+
+def fma(a: Lane, b: Lane, c: Lane) -> Lane:
+    """a·b + c without rounding the product, by Dekker's split."""
+    a_high, b_high = a * _SPLITTER, b * _SPLITTER
+    a_high, b_high = a_high - (a_high - a), b_high - (b_high - b)
+    a_low, b_low = a - a_high, b - b_high
+    product = a * b
+    return (product + c) + (((a_high * b_high - product) + a_high * b_low + a_low * b_high) + a_low * b_low)
+
+
+def memory(address: int, count: int, dtype: type[np.generic]) -> AnyArray:
+    """The array at an address. Passing columns by address spares a compilation for each mix of them."""
+    size = int(count) * np.dtype(dtype).itemsize
+    return np.frombuffer((ctypes.c_char * size).from_address(int(address)), dtype)

@@ -1,0 +1,180 @@
+"""The kernel that turns rows into cross-products, in a fast and an exact tier."""
+
+import math
+
+import numpy as np
+
+from lminfer.arrays import Floats
+from lminfer.numerics.doubles import Doubles, add, add_product, two_sum
+from lminfer.numerics.layout import CHANNEL
+from lminfer.numerics.matrices import get, put
+from lminfer.numerics.primitives import fma, greater, lanes, plus, plus_product
+from lminfer.numerics.tiles import (
+    ADDRESS,
+    FRACTION,
+    LEAST,
+    MOST,
+    ROUNDING,
+    SCALE,
+    SHIFT,
+    SUM,
+    TILE_ROWS,
+    Feed,
+    Tile,
+    load,
+    multiply_lines,
+    reset_summary,
+)
+
+# What a scan does: choose the frame, or add up cross-products in one of the tiers.
+SURVEY, FAST, EXACT = 0, 1, 2
+
+Four = tuple[float, float, float, float]
+
+
+def _four_lines(matrix: Floats, first: int, count: int) -> tuple[Floats, Floats, Floats, Floats]:
+    last = count - 1
+    return (
+        matrix[first],
+        matrix[min(first + 1, last)],
+        matrix[min(first + 2, last)],
+        matrix[min(first + 3, last)],
+    )
+
+
+def _plus_four(sums: Four, a: float, b: Four) -> Four:
+    return (
+        plus_product(sums[0], a, b[0]),
+        plus_product(sums[1], a, b[1]),
+        plus_product(sums[2], a, b[2]),
+        plus_product(sums[3], a, b[3]),
+    )
+
+
+def _add_fast(weighted: Floats, values: Floats, channels: int, rows: int, gram: Doubles) -> None:
+    """Four channels by four, so that the sums stay in registers."""
+    for i in range(0, channels, 4):
+        a0, a1, a2, a3 = _four_lines(weighted, i, channels)
+        for j in range(0, i + 1, 4):
+            b0, b1, b2, b3 = _four_lines(values, j, channels)
+            s0 = s1 = s2 = s3 = (0.0, 0.0, 0.0, 0.0)
+            for r in lanes(rows):
+                b = (b0[r], b1[r], b2[r], b3[r])
+                s0, s1 = _plus_four(s0, a0[r], b), _plus_four(s1, a1[r], b)
+                s2, s3 = _plus_four(s2, a2[r], b), _plus_four(s3, a3[r], b)
+            sums = (s0, s1, s2, s3)
+            for p in range(min(4, channels - i)):
+                for q in range(min(4, i + p - j + 1)):
+                    put(gram, i + p, j + q, add(get(gram, i + p, j + q), (sums[p][q], 0.0)))
+
+
+def _length(values: Floats, rows: int) -> float:
+    squares = 0.0
+    for r in lanes(rows):
+        squares = plus_product(squares, values[r], values[r])
+    return math.sqrt(squares)
+
+
+def _add_exact(
+    weighted: Doubles, values: Doubles, channels: int, rows: int, lengths: Floats, gram: Doubles
+) -> None:
+    """Adding and subtracting a bound on the sum rounds each product to one grid. On that grid the sum is
+    exact in any order, so it vectorises; what the rounding left over is summed apart."""
+    for i in range(channels):
+        a, a_low = weighted[0, i], weighted[1, i]
+        lengths[i], reach = _length(values[0, i], rows), 2.01 * _length(a, rows)
+        for j in range(i + 1):
+            b, b_low, bound = values[0, j], values[1, j], reach * lengths[j]
+            on_grid = rest = 0.0
+            for r in lanes(rows):
+                rounded = fma(a[r], b[r], bound) - bound
+                on_grid = plus(on_grid, rounded)
+                rest = plus(rest, fma(a_low[r], b[r], fma(a[r], b_low[r], fma(a[r], b[r], -rounded))))
+            put(gram, i, j, add(get(gram, i, j), two_sum(on_grid, rest)))
+
+
+def _add_cells(feed: Feed, weighted: Doubles, tile: Tile, rows: int, gram: Doubles) -> None:
+    """The slots that factors split, as sums by cell. Always exact, so that margins add up."""
+    values, columns = tile.values, tile.columns
+    for slot in range(feed.channels, len(feed.slots)):
+        channel = feed.slots[slot, CHANNEL]
+        for r in range(rows):
+            i, a = np.uint64(columns[slot, r]), get(weighted, channel, r)
+            for j in range(feed.channels):
+                put(gram, i, j, add_product(get(gram, i, j), a, get(values, j, r)))
+            for other in range(feed.channels, slot + 1):
+                k, b = np.uint64(columns[other, r]), get(values, np.uint64(feed.slots[other, CHANNEL]), r)
+                put(gram, i, k, add_product(get(gram, i, k), a, b))
+
+
+def _note_fractions(tile: Tile, rows: int, summary: Floats) -> None:
+    for line in range(1, summary.shape[1]):
+        values, most = tile.values[0, line], summary[FRACTION, line]
+        for r in lanes(rows):
+            most = greater(most, np.abs(values[r] - np.floor(values[r])))
+        summary[FRACTION, line] = most
+
+
+def power_of_two_against(size: float) -> float:
+    """A power of four that brings `size` near 1. Its square root is exact, as the weights need."""
+    if not 0 < size < math.inf:
+        return 1.0
+    return math.ldexp(1.0, min(max(-math.frexp(size)[1] // 2 * 2, -1000), 1000))
+
+
+def _choose_frame(feed: Feed, summary: Floats, frame: Floats) -> None:
+    """Shift each variable by its mean, coarsely rounded so that short numbers stay short."""
+    for line in range(1, len(feed.sources)):
+        least, most = summary[LEAST, line], summary[MOST, line]
+        if not feed.sources[line, ADDRESS] or least > most or line == feed.count_line:
+            continue
+        if summary[FRACTION, line] == 0 and max(most, -least) < 2.0**53:
+            frame[ROUNDING, line] = 0.0
+        if line == feed.weight_line:
+            frame[SCALE, line] = power_of_two_against(most)
+        elif least == most:
+            frame[SHIFT, line], frame[SCALE, line] = most, power_of_two_against(abs(most))
+        else:
+            scale, mean = power_of_two_against(most / 2 - least / 2), summary[SUM, line] / summary[SUM, 0]
+            mean = min(max(mean, least), most) if mean == mean else least / 2 + most / 2
+            frame[SHIFT, line], frame[SCALE, line] = np.rint(mean * scale * 4096) / 4096 / scale, scale
+
+
+def scan(
+    feed: Feed,
+    frame: Floats,
+    span: tuple[int, int, int],
+    task: int,
+    tile: Tile,
+    summary: Floats,
+    gram: Doubles,
+) -> None:
+    """Summarise the tiles that begin at range(*span), and do a task with them.
+
+    SURVEY takes a frame with no shift and no scale, and sets them. The tiers fill a `gram` of zeros.
+    """
+    start, stop, jump = span
+    exact = task == EXACT or (task == FAST and len(feed.slots) > feed.channels)
+    weighted = tile.spare if feed.weight_line else tile.values
+    reset_summary(summary)
+    for at in range(start, stop, jump):
+        rows = min(TILE_ROWS, stop - at)
+        load(feed, frame, at, rows, exact, tile, summary)
+        if task == SURVEY:
+            _note_fractions(tile, rows, summary)
+            continue
+        if feed.weight_line:
+            for channel in range(feed.channels):
+                multiply_lines(tile.values, channel, feed.weight_line, weighted, channel, rows, exact)
+        if task == EXACT:
+            _add_exact(weighted, tile.values, feed.channels, rows, summary[FRACTION], gram)
+        else:
+            _add_fast(weighted[0], tile.values[0], feed.channels, rows, gram)
+        _add_cells(feed, weighted, tile, rows, gram)
+    if task == SURVEY:
+        _choose_frame(feed, summary, frame)
+        return
+    for i in range(gram.shape[1]):
+        for j in range(i):
+            if gram[0, i, j] != 0:
+                put(gram, j, i, get(gram, i, j))
