@@ -1,0 +1,133 @@
+"""Families of t rows, with p-values and intervals adjusted for their number."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lminfer.arrays import Floats
+from lminfer.engine.covariance import Covariance
+from lminfer.engine.fit import Fit
+from lminfer.errors import counted
+from lminfer.inference.funnel import interval, t_multiplier, t_rows
+from lminfer.inference.options import check_choice
+from lminfer.numerics import adjustments
+from lminfer.numerics.distributions import f_critical, f_tail, t_critical
+from lminfer.numerics.matrices import row_norms
+from lminfer.numerics.solution import Linear
+
+_METHODS = {
+    "exact": "the multivariate t distribution",
+    "tukey": "Tukey's method",
+    "scheffe": "Scheffé's method",
+    "bonferroni": "Bonferroni's method",
+    "holm": "Holm's method",
+    "fdr": "Benjamini and Hochberg's method",
+    "none": "no method",
+}
+ADJUSTMENTS = tuple(_METHODS)
+_TOLERANCE = 1e-8
+
+
+class Family(NamedTuple):
+    columns: dict[str, Floats]  # from `estimate` to `upper`
+    multiplier: Floats  # each row's half-width, in standard errors
+    adjust: str  # the method applied: "none" for a family of one, and "exact" where Tukey's does not fit
+    size: int  # the rows that have a test
+    notes: list[str]
+
+    @property
+    def method(self) -> str:
+        """The adjustment's name, as in "adjusted by ..."."""
+        return _METHODS[self.adjust]
+
+
+def check_adjust(adjust: object) -> str:
+    return check_choice(adjust, "adjust", ADJUSTMENTS)
+
+
+def family_rows(
+    fit: Fit,
+    linear: Linear,
+    adjust: str,
+    *,
+    level: float,
+    null: Floats | float = 0.0,
+    alternative: str = "two-sided",
+    covariance: Covariance | None = None,
+    means: int | None = None,
+) -> Family:
+    """The t rows of some quantities as one family. A row with no test is NaN and does not count.
+
+    `means` says that the rows are differences among so many means, which Tukey's method needs to know.
+    Without it, that method applies if the rows are all the pairs of some means.
+    """
+    adjust, covariance, white = check_adjust(adjust), covariance or fit._covariance, linear.white
+    root, df = covariance.root(fit, white), covariance.df(fit, white)
+    std_error = row_norms(root)
+    columns = t_rows(
+        linear.estimate, std_error, df, level=level, difference=linear.minus(null), alternative=alternative
+    )
+    tested = ~np.isnan(columns["p_value"])
+    size, notes = int(tested.sum()), []
+    if size < 2 or adjust == "none":
+        multiplier = np.broadcast_to(t_multiplier(level, df, alternative), len(linear))
+        return Family(columns, multiplier, "none", size, [])
+
+    statistic, alpha, two_sided = columns["statistic"], 1 - level, alternative == "two-sided"
+    towards = {"two-sided": np.abs(statistic), "greater": statistic, "less": -statistic}[alternative]
+    if adjust == "tukey":
+        means = means or _count_paired_means(white[tested])
+        if not means or not two_sided:
+            adjust = "exact"
+            notes.append("Tukey's method is for two-sided tests of all pairs, so the exact one is used.")
+    if adjust in ("exact", "tukey"):
+        from lminfer.numerics.max_t import MaxT
+
+        if adjust == "tukey" and means:
+            largest = MaxT.of_pairs(means)
+        else:
+            largest = MaxT.of(root[tested], two_sided=two_sided)
+        p_value, multiplier = largest.tail(towards, df), largest.critical(alpha, df)
+    elif adjust == "scheffe":
+        rank = _span(white[tested]).shape[1]
+        p_value = f_tail(np.maximum(towards, 0) ** 2 / rank, rank, df)
+        multiplier = np.sqrt(rank * f_critical(alpha, rank, df))
+    else:
+        by_p_value = {"bonferroni": adjustments.bonferroni, "holm": adjustments.holm, "fdr": adjustments.fdr}
+        p_value = by_p_value[adjust](columns["p_value"])
+        multiplier = t_critical(alpha / size / (1 + two_sided), df)
+    columns |= {"p_value": p_value, **interval(linear.estimate, std_error * multiplier, alternative)}
+    notes.append(_note(adjust, size))
+    return Family(columns, np.broadcast_to(multiplier, len(linear)), adjust, size, notes)
+
+
+def _note(adjust: str, size: int) -> str:
+    how = f"adjusted for {counted(size, 'test')} by {_METHODS[adjust]}"
+    if adjust not in ("holm", "fdr"):
+        return f"P-values and intervals are {how}."
+    keeps = ", which keeps the expected share of false rejections" if adjust == "fdr" else ""
+    return (
+        f"P-values are {how}{keeps}. It has no intervals of its own, so these are Bonferroni's, "
+        "and one may hold a null that its p-value rejects."
+    )
+
+
+def _span(white: Floats) -> Floats:
+    """Orthonormal columns that span the values which the quantities can take together, each in its own units."""
+    axes, lengths, _ = np.linalg.svd(white / row_norms(white)[:, None], full_matrices=False)
+    span: Floats = axes[:, lengths > _TOLERANCE * lengths[0]]
+    return span
+
+
+def _count_paired_means(white: Floats) -> int:
+    """How many means the rows are all the differences of, in any order and direction; or 0."""
+    span = _span(white)
+    means: int = span.shape[1] + 1
+    if len(white) != means * (means - 1) // 2:
+        return 0
+    # Whatever the means' covariance, the projection on their differences is 2/k on its diagonal, and ±1/k
+    # for two differences that share a mean.
+    axes = np.linalg.qr(span * row_norms(white)[:, None])[0] * np.sqrt(means)
+    overlaps = np.abs(axes @ axes[:means].T)
+    whole = np.abs(overlaps - overlaps.round()).max() < 1e-6 and np.allclose(row_norms(axes) ** 2, 2)
+    return means if whole and (overlaps > 1.5).sum() == means else 0
