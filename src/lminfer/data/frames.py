@@ -83,7 +83,9 @@ class FrameSource(Source):
         size = -(-rows // count)
         for start in range(0, rows, size):
             part = {name: _slice(values, start, size) for name, values in raw.items()}
-            yield Batch(part, min(size, rows - start), start, row_place, self.origin)
+            batch = Batch(part, min(size, rows - start), start, row_place, self.origin)
+            batch.total = rows
+            yield batch
 
     def share_read(self, rows: int) -> float | None:
         return rows / len(self.table) if self.library else None

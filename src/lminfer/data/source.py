@@ -26,6 +26,8 @@ class UnknownColumn(Error):
 class Batch:
     """Some rows. A column is converted when it is first asked for, on the thread that asks."""
 
+    total: int | None = None  # the rows in the whole source, if this is one slice of a table in memory
+
     def __init__(
         self, raw: dict[str, Any], rows: int, start: int, place: Callable[[int], str], origin: str
     ) -> None:

@@ -105,7 +105,7 @@ class ChainSource(Source):
                     self._share = (number + (part.share_read(batch.start + batch.rows) or 0)) / len(
                         self.parts
                     )
-                batch.start = start
+                batch.start, batch.total = start, None
                 start += batch.rows
                 yield batch
 
