@@ -91,9 +91,7 @@ def missing_rows(values: Any, name: str) -> Bools:
 
 
 def _unusable(name: str, held: object) -> Error:
-    return Error(
-        f"Column {quoted(name)} holds {held}, but only numbers, text, Booleans and dates can be used."
-    )
+    return Error(f"Column {quoted(name)} holds {held}; only numbers, text, Booleans and dates can be used.")
 
 
 def _text(codes: Ints, levels: list[str], ordered: bool = False) -> Labels:

@@ -65,8 +65,8 @@ def gather(request: Request, source: Source) -> Solved:
         calls = tally.schema.inner_learning
         if not source.repeatable:
             raise Error(
-                f"{next(iter(calls))} is inside another expression, so the rows must be read twice, and an iterator "
-                "can be read only once. Give a list, a file or a LazyFrame."
+                f"{next(iter(calls))} is inside another expression, so the rows must be read twice, and an "
+                "iterator can be read only once. Give a list, a file or a LazyFrame."
             )
         learnt = tuple((call, *learnt_units(tally.schema, tally.moments, *calls[call])) for call in calls)
         request = request._replace(learnt=learnt)

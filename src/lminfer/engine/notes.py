@@ -53,7 +53,7 @@ def _outline(level: str) -> str:
 def _levels(design: Design, rows: int) -> Iterator[str]:
     for factor, levels in zip(design.schema.factors, design.levels, strict=True):
         if len(levels) == 1:
-            yield f"{factor.name} has only one level in the rows used, {quoted(levels[0])}, so nothing is compared."
+            yield f"{factor.name} is {quoted(levels[0])} in every row used, so it has no levels to compare."
         elif len(levels) == rows > 5:
             yield f"{factor.name} has a different level in every row, like an ID column. Leave it out."
         alike: dict[str, list[str]] = {}
@@ -65,8 +65,8 @@ def _levels(design: Design, rows: int) -> Iterator[str]:
         otherwise = [group for group in twins if len({level.lower() for level in group}) > 1]
         if by_case:
             yield (
-                f"{factor.name} has levels that differ only in letter case: {_groups(by_case)}. They are kept apart; "
-                f"lower({label(factor.node)}) joins them."
+                f"{factor.name} has levels that differ only in letter case: {_groups(by_case)}. "
+                f"They are kept apart; lower({label(factor.node)}) joins them."
             )
         if otherwise:
             yield f"{factor.name} has levels that look alike: {_groups(otherwise)}. They are kept apart."

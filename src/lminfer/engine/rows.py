@@ -82,7 +82,7 @@ class Rows:
 
     def white(self) -> Floats:
         """The white vector of each row's mean response: rows × rank, so take care when the model is wide."""
-        return self.evaluate(self.fit._solution.row_forms[:, WHITE:])[0].T
+        return self.evaluate(self.fit._solution.row_forms[:, WHITE:])[0, :, :].T
 
     def linear(self) -> Linear:
         """Each row's mean response, offset included, as quantities that can be combined and tested."""
@@ -119,7 +119,7 @@ class FittedRows(Rows):
         return self.of_batch(np.arange(self.batch.start, self.batch.start + self.batch.rows))
 
     def cross_products(self, weights: Floats) -> Doubles:
-        """Σ weight·zzᵀ over these rows of the basis, for `Solution.whiten`. These weights replace the model's."""
+        """Σ weight·zzᵀ over these rows of the basis, for `Solution.whiten`; the model's weights aside."""
         spread = weights
         if self.size < self.batch.rows:
             spread = np.full(self.batch.rows, np.nan)
@@ -129,7 +129,7 @@ class FittedRows(Rows):
         _, gram = cross_products(
             self.columns.with_line(line, spread), frame, exact=self.fit._solution.delicate
         )
-        return np.divide(gram, frame[SCALE, line])
+        return gram / float(frame[SCALE, line])
 
     def _witness(self) -> Floats:
         """Sums that any change to the rows would disturb."""
@@ -172,8 +172,8 @@ def own_source(fit: Fit, data: Data = None) -> Source:
         )
     if fit._source is None:
         raise Error(
-            "This needs the model's rows, and it has none to read: it was loaded, merged, made from a summary, or "
-            "fitted to an iterator that is used up. Pass the rows as data=."
+            "This needs the model's rows, and it has none to read: it was loaded, merged, made from a "
+            "summary, or fitted to an iterator that is used up. Pass the rows as data=."
         )
     return fit._source
 

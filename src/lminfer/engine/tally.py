@@ -20,7 +20,7 @@ from lminfer.numerics.tiles import ABSENT, Columns
 
 # Below this many products the exact tier costs no more than finding out whether the fast one would do.
 _FEW_PRODUCTS = 4e6
-# With fewer channels than this, sums by cell outweigh what the fast tier saves; with more, a trial costs too much.
+# With more channels, a trial costs too much. With under half, sums by cell outweigh the fast tier's saving.
 _WIDE = 64
 _KIND_WORDS = {"number": "numbers", "date": "dates", "text": "text", "boolean": "Booleans"}
 
@@ -175,8 +175,8 @@ def _check_kinds(first: Tally, other: Tally) -> None:
         if (differing := other.schema.kinds[name]) != kind:
             there = "another part of it" if other.origin == first.origin else other.origin
             raise Error(
-                f"Column {quoted(name)} holds {_KIND_WORDS[kind]} in {first.origin}, but {_KIND_WORDS[differing]} "
-                f"in {there}. Give it one type throughout."
+                f"Column {quoted(name)} holds {_KIND_WORDS[kind]} in {first.origin}, but "
+                f"{_KIND_WORDS[differing]} in {there}. Give it one type throughout."
             )
 
 

@@ -57,6 +57,6 @@ def check_levels(design: Design, factors: Sequence[Labels], locate: Callable[[in
             )
             level = str(given.levels[given.codes[row]])
             raise Error(
-                f"{quoted(factor.name)} is {quoted(level)} at {locate(row)}, a level that the model has no rows for. "
+                f"{quoted(factor.name)} is {quoted(level)} at {locate(row)}, but the fit had no such level. "
                 + suggestion(level, list(map(str, known)), "levels")
             )

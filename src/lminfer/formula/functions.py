@@ -1,4 +1,4 @@
-"""The functions that a formula may call: their arguments, and the kind of column that each expression gives."""
+"""The functions that a formula may call: their arguments, and what kind of column each gives."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -115,6 +115,6 @@ def kind_of(formula: str, node: Node, kinds: Mapping[str, Kind]) -> Kind:
         return "boolean"
     if "text" in inner and operation != "numeric":
         text = operands(node)[inner.index("text")]
-        cause = f"{label(text)} is text, where a number is needed. If it holds numbers, use numeric({label(text)})."
+        cause = f"{label(text)} is text, not numbers. If it spells numbers, use numeric({label(text)})."
         raise fault(formula, text.at, cause)
     return "boolean" if operation in (*_LOGICAL, "!") else "number"

@@ -64,7 +64,7 @@ class Term(NamedTuple):
 
 
 def display(node: Node) -> str:
-    """A variable's name in tables. A bare column needs no backticks there, unless it passes for the intercept."""
+    """A variable's name in tables. A bare column has no backticks, unless it passes for the intercept."""
     if node.kind != "name":
         return label(node)
     return f"`{INTERCEPT}`" if node.value == INTERCEPT else str(node.value)
@@ -99,7 +99,7 @@ class Schema:
         self.learning = [at for at, variable in enumerate(self.variables) if variable.learning]
         in_numbers = {name.value for variable in self.variables for name in names_in(variable.node)}
         self.trends = [name for name, kind in kinds if kind == "date" and name in in_numbers]
-        expressions = [item.node for item in (*self.variables, *self.factors)]
+        expressions = [v.node for v in self.variables] + [factor.node for factor in self.factors]
         self.inner_learning = {
             label(call): (call.value, self._variable(call.children[0]))
             for node in expressions
@@ -205,8 +205,8 @@ class Schema:
         name = label(node)
         if self._kind(node) == "text":
             raise Error(
-                f"The response {quoted(display(node))} is text, and a linear model needs numbers. "
-                f'If it holds numbers, use numeric({name}); for one level against the rest, I({name} == "level").'
+                f"The response {quoted(display(node))} is text, and a linear model needs numbers. If it "
+                f'holds numbers, use numeric({name}); for one level against the rest, I({name} == "level").'
             )
         for term in interactions:
             if len(term) == 1 and label(term[0]) == name:

@@ -6,6 +6,7 @@ No kernel uses `fastmath`, which would undo error-free sums: only the instructio
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -53,7 +54,8 @@ def _array_at(_: Any, address: Any, count: Any, dtype: Any) -> Any:
 _memory = intrinsic(_array_at)
 
 _COMPILED: dict[Callable[..., Any], Callable[..., Any]] = {
-    primitives.lanes: lambda count: lambda count: range(count),
+    # Unsigned, or every index would be tested for counting from the end, which defeats SIMD.
+    primitives.lanes: lambda count: lambda count: range(np.uint64(max(count, 0))),
     primitives.pick: lambda test, a, b: lambda test, a, b: a if test else b,
     primitives.plus: lambda total, value: lambda total, value: _sum(total, value),
     primitives.plus_product: lambda total, a, b: lambda total, a, b: _sum(total, _product(a, b)),

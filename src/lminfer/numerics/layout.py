@@ -8,7 +8,7 @@ of origin a sparse linear map.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import product
 from math import comb, prod
@@ -61,8 +61,8 @@ def entry_values(products: Ints, entries: Ints, displacement: Doubles, values: D
 class Layout:
     """Channels and slots for some (monomial, grouping) blocks.
 
-    Per-variable arrays share one order of *lines*: the channels (the constant, the variables, their products),
-    then variables that are only watched for their range and mean, then the weight and the frequency.
+    Per-variable arrays share one order of *lines*: the channels (the constant, the variables, their
+    products), then variables only watched for their range and mean, then the weight and the frequency.
     """
 
     def __init__(self, variables: int, watched: int, blocks: Iterable[tuple[Monomial, Grouping]]) -> None:
@@ -120,7 +120,7 @@ class Basis:
         self.size = int(firsts[-1])
         self.slots = np.column_stack([np.array(layout.slots, np.int64), firsts[:-1]])
 
-    def columns(self, cells: list[Ints]) -> Ints:
+    def columns(self, cells: Sequence[Ints]) -> Ints:
         """The columns of some cells of each grouping, slot after slot."""
         split = self.slots[self.layout.channels :]
         return np.concatenate([np.arange(self.layout.channels), *(first + cells[g] for _, g, first in split)])

@@ -5,7 +5,7 @@ import numpy as np
 from lminfer.arrays import Floats, Ints
 from lminfer.numerics.doubles import Doubles, Pair, add_product
 from lminfer.numerics.jit import Kernel
-from lminfer.numerics.primitives import lanes
+from lminfer.numerics.primitives import Lane, lanes
 
 # Uncompiled seconds for one operation on a row, and on a single number.
 ROW_SECONDS, NUMBER_SECONDS = 4e-5, 4e-6
@@ -14,11 +14,11 @@ ROW_SECONDS, NUMBER_SECONDS = 4e-5, 4e-6
 ROW, COLUMN = 0, 1
 
 
-def get(matrix: Doubles, i: int, j: int) -> Pair:
+def get(matrix: Doubles, i: Lane, j: Lane) -> Pair:
     return matrix[0, i, j], matrix[1, i, j]
 
 
-def put(matrix: Doubles, i: int, j: int, value: Pair) -> None:
+def put(matrix: Doubles, i: Lane, j: Lane, value: Pair) -> None:
     matrix[0, i, j], matrix[1, i, j] = value
 
 
@@ -77,7 +77,7 @@ def product(left: Doubles, right: Doubles) -> Doubles:
     """left·right. Zeros in `left` cost nothing, and contribute nothing even against a NaN."""
     out = np.zeros((2, left.shape[1], right.shape[2]))
     run = _product.for_job(np.count_nonzero(left[0]) * ROW_SECONDS * (1 + right.shape[2] / 1000))
-    run(np.require(left, float, "CW"), np.require(right, float, "CW"), out)
+    run(np.require(left, float, ["C", "W"]), np.require(right, float, ["C", "W"]), out)
     return out
 
 

@@ -124,7 +124,9 @@ def accumulate(
         ]
         if len(kept := basis.columns(filled)) < basis.size:
             gram = np.ascontiguousarray(gram[:, kept[:, None], kept])
-            cells = tuple([some[at] for at in used] for some, used in zip(cells, filled, strict=True))
+            cells = tuple(
+                [some[at] for at in used.tolist()] for some, used in zip(cells, filled, strict=True)
+            )
     return Moments(layout, cells, frame, summary, gram, exact)
 
 
@@ -140,7 +142,7 @@ def _common_frame(parts: Sequence[Moments], summary: Floats) -> Floats:
     return frame
 
 
-def _add_moved(part: Moments, target: Moments, positions: list[Ints]) -> None:
+def _add_moved(part: Moments, target: Moments, positions: Sequence[Ints]) -> None:
     """Add a part to the target's sums and cross-products, in the target's frame and cells."""
     layout, basis = part.layout, part.basis
     # The target's worked value is ratio·z + displacement, where z is the part's.

@@ -57,4 +57,4 @@ def fma(a: Lane, b: Lane, c: Lane) -> Lane:
 def memory(address: int, count: int, dtype: type[np.generic]) -> AnyArray:
     """The array at an address. Passing columns by address spares a compilation for each mix of them."""
     size = int(count) * np.dtype(dtype).itemsize
-    return np.frombuffer((ctypes.c_char * size).from_address(int(address)), dtype)
+    return np.frombuffer(memoryview((ctypes.c_char * size).from_address(int(address))), dtype)

@@ -8,7 +8,7 @@ from lminfer.arrays import Floats
 from lminfer.numerics.doubles import Doubles, add, add_product, two_sum
 from lminfer.numerics.layout import CHANNEL
 from lminfer.numerics.matrices import get, put
-from lminfer.numerics.primitives import fma, greater, lanes, plus, plus_product
+from lminfer.numerics.primitives import Lane, fma, greater, lanes, plus, plus_product
 from lminfer.numerics.tiles import (
     ADDRESS,
     FRACTION,
@@ -29,20 +29,14 @@ from lminfer.numerics.tiles import (
 # What a scan does: choose the frame, or add up cross-products in one of the tiers.
 SURVEY, FAST, EXACT = 0, 1, 2
 
-Four = tuple[float, float, float, float]
+Four = tuple[Lane, Lane, Lane, Lane]
 
 
-def _four_lines(matrix: Floats, first: int, count: int) -> tuple[Floats, Floats, Floats, Floats]:
-    last = count - 1
-    return (
-        matrix[first],
-        matrix[min(first + 1, last)],
-        matrix[min(first + 2, last)],
-        matrix[min(first + 3, last)],
-    )
+def _four_lines(first: int, count: int) -> tuple[int, int, int, int]:
+    return first, min(first + 1, count - 1), min(first + 2, count - 1), min(first + 3, count - 1)
 
 
-def _plus_four(sums: Four, a: float, b: Four) -> Four:
+def _plus_four(sums: Four, a: Lane, b: Four) -> Four:
     return (
         plus_product(sums[0], a, b[0]),
         plus_product(sums[1], a, b[1]),
@@ -54,14 +48,14 @@ def _plus_four(sums: Four, a: float, b: Four) -> Four:
 def _add_fast(weighted: Floats, values: Floats, channels: int, rows: int, gram: Doubles) -> None:
     """Four channels by four, so that the sums stay in registers."""
     for i in range(0, channels, 4):
-        a0, a1, a2, a3 = _four_lines(weighted, i, channels)
+        a0, a1, a2, a3 = _four_lines(i, channels)
         for j in range(0, i + 1, 4):
-            b0, b1, b2, b3 = _four_lines(values, j, channels)
+            b0, b1, b2, b3 = _four_lines(j, channels)
             s0 = s1 = s2 = s3 = (0.0, 0.0, 0.0, 0.0)
             for r in lanes(rows):
-                b = (b0[r], b1[r], b2[r], b3[r])
-                s0, s1 = _plus_four(s0, a0[r], b), _plus_four(s1, a1[r], b)
-                s2, s3 = _plus_four(s2, a2[r], b), _plus_four(s3, a3[r], b)
+                b = (values[b0, r], values[b1, r], values[b2, r], values[b3, r])
+                s0, s1 = _plus_four(s0, weighted[a0, r], b), _plus_four(s1, weighted[a1, r], b)
+                s2, s3 = _plus_four(s2, weighted[a2, r], b), _plus_four(s3, weighted[a3, r], b)
             sums = (s0, s1, s2, s3)
             for p in range(min(4, channels - i)):
                 for q in range(min(4, i + p - j + 1)):
@@ -167,7 +161,7 @@ def scan(
             for channel in range(feed.channels):
                 multiply_lines(tile.values, channel, feed.weight_line, weighted, channel, rows, exact)
         if task == EXACT:
-            _add_exact(weighted, tile.values, feed.channels, rows, summary[FRACTION], gram)
+            _add_exact(weighted, tile.values, feed.channels, rows, tile.lengths, gram)
         else:
             _add_fast(weighted[0], tile.values[0], feed.channels, rows, gram)
         _add_cells(feed, weighted, tile, rows, gram)

@@ -175,7 +175,7 @@ class Solution:
         return self._basis_forms[1]
 
     def row_square(self, root: Floats | None = None) -> Doubles:
-        """The folded matrix of the quadratic form ‖w·root‖² in a row of the basis, where w is its white vector."""
+        """The folded quadratic form that gives ‖w·root‖² for a row of the basis with white vector w."""
         if root is None:
             return self._leverage_square
         return self._square(product(widen(root.T), self.row_forms[:, WHITE:]))

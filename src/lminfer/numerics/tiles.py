@@ -44,6 +44,7 @@ class Tile(NamedTuple):
     values: Doubles  # a row a line; zero in the data rows that are not used
     spare: Doubles  # the same shape, for whoever needs it
     columns: Ints  # the basis column that each slot touches
+    lengths: Floats  # of each line
 
 
 class Columns:
@@ -81,7 +82,7 @@ class Columns:
             flat = np.zeros(4 * lines * (rows + 8) + 8)
             skip = -flat.ctypes.data % 64 // 8
             room = flat[skip : skip - 8].reshape(4, lines, rows + 8)
-        return Tile(room[:2], room[2:], np.empty((len(self.basis.slots), rows), np.int64))
+        return Tile(room[:2], room[2:], np.empty((len(self.basis.slots), rows), np.int64), np.empty(lines))
 
 
 def _readable(values: AnyArray) -> AnyArray:
@@ -105,7 +106,7 @@ def _convert(source: AnyArray, start: int, step: int, rows: int, out: Floats) ->
             out[r] = part[r]
     else:
         for r in lanes(rows):
-            out[r] = part[np.uint64(r * step)]
+            out[r] = part[np.uint64(r) * np.uint64(step)]
 
 
 def _gather(feed: Feed, line: int, start: int, rows: int, out: Floats) -> None:
@@ -153,17 +154,26 @@ def _shift(
     raw: Floats, tile: Tile, line: int, count_line: int, rows: int, frame: Floats, summary: Floats
 ) -> None:
     keep, count, high = tile.values[0, 0], tile.values[0, count_line], tile.values[0, line]
+    first = 0
+    while first < rows - 1 and keep[first] == 0:
+        first += 1
     scale = frame[SCALE, line]
     shift = frame[SHIFT, line] * scale
-    least, most, total, squares = summary[LEAST, line], summary[MOST, line], 0.0, 0.0
+    # A used row stands in for the others, since a minimum that skips rows does not vectorise.
+    least = most = stand_in = raw[first] if keep[first] > 0 else frame[SHIFT, line]
+    total = squares = 0.0
     for r in lanes(rows):
-        value, kept = raw[r], keep[r] > 0
-        worked = pick(kept, value * scale - shift, 0.0)
+        value = pick(keep[r] > 0, raw[r], stand_in)
+        worked = (value * scale - shift) * keep[r]
         counted = count[r] * worked
         high[r] = worked
-        least, most = lesser(least, pick(kept, value, np.inf)), greater(most, pick(kept, value, -np.inf))
+        least, most = lesser(least, value), greater(most, value)
         total, squares = plus(total, counted), plus_product(squares, counted, worked)
-    summary[LEAST, line], summary[MOST, line] = least, most
+    if keep[first] > 0:
+        summary[LEAST, line], summary[MOST, line] = (
+            min(summary[LEAST, line], least),
+            max(summary[MOST, line], most),
+        )
     summary[SUM, line] += total
     summary[SQUARES, line] += squares
 
