@@ -113,7 +113,7 @@ def _note(adjust: str, size: int) -> str:
 
 
 def _span(white: Floats) -> Floats:
-    """Orthonormal columns that span the values which the quantities can take together, each in its own units."""
+    """Orthonormal columns that span the values which the standardised quantities can take together."""
     axes, lengths, _ = np.linalg.svd(white / row_norms(white)[:, None], full_matrices=False)
     span: Floats = axes[:, lengths > _TOLERANCE * lengths[0]]
     return span
