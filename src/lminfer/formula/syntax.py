@@ -12,18 +12,18 @@ MOST_CHARACTERS = 200_000
 MOST_NESTING = 30
 
 # Letters with their combining marks, digits, dots and underscores.
-_WORD = r"(?:[\w.]|[\u0300-\u036f\u0590-\u0dff\u0e00-\u0eff])"
+WORD = r"(?:[\w.]|[\u0300-\u036f\u0590-\u0dff\u0e00-\u0eff])"
 _TOKEN = re.compile(
     rf"""\s*(?:
-      (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?!{_WORD}))
-    | (?P<word>{_WORD}+)
+      (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?!{WORD}))
+    | (?P<word>{WORD}+)
     | `(?P<name>(?:[^`]|``)*)`
     | (?P<text>"[^"]*"|'[^']*')
     | (?P<sign>\*\*|[<>=!]=|%in%|[-+*/:^~(),=<>&|!−])
     | (?P<stray>\S))""",
     re.VERBOSE,
 )
-_PLAIN_NAME = re.compile(rf"(?![0-9]|\.[0-9]|\.$){_WORD}+")
+_PLAIN_NAME = re.compile(rf"(?![0-9]|\.[0-9]|\.$){WORD}+")
 _SAME_SIGN = {"**": "^", "−": "-"}
 _SAME_FUNCTION = {
     "C": "factor",

@@ -1,0 +1,157 @@
+"""Users' hypotheses, as text or as a matrix, in the one form L·β = null."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lminfer.arrays import Floats
+from lminfer.columns import tidy
+from lminfer.errors import Error, counted, listed, quoted
+from lminfer.formula.equations import Equation, Weights, equations
+from lminfer.formula.syntax import MOST_CHARACTERS
+from lminfer.formula.vocabulary import Vocabulary
+
+MOST_HYPOTHESES = 10_000
+
+
+class Hypotheses(NamedTuple):
+    """A row a hypothesis. `labels` name the left sides, and `notes` are for the result's table."""
+
+    labels: list[str]
+    matrix: Floats
+    nulls: Floats
+    notes: tuple[str, ...] = ()
+
+    def statement(self, row: int) -> str:
+        return f"{self.labels[row]} = {self.nulls[row]:.15g}"
+
+
+def read_hypotheses(
+    vocabulary: Vocabulary,
+    texts: Sequence[object],
+    *,
+    matrix: Any = None,
+    null: Any = None,
+    whole_terms: bool = False,
+) -> Hypotheses:
+    """What a method was given as `*hypotheses`, `matrix=` and `null=`.
+
+    The vocabulary is `vocabulary_of(design)`, or `Vocabulary(names, terms)`. With `whole_terms`, a bare term
+    stands for each of its coefficients.
+    """
+    if matrix is not None:
+        if texts:
+            raise Error("Give the hypotheses as text or as matrix=, not both.")
+        rows = _checked_matrix(matrix, vocabulary)
+        weights = ({int(at): float(row[at]) for at in np.flatnonzero(row)} for row in rows)
+        return Hypotheses([_label(row, vocabulary) for row in weights], rows, _nulls(null, len(rows)))
+    found: list[Equation] = []
+    for text in flattened(texts):
+        found += _read(text, vocabulary, whole_terms)
+        _check_count(len(found))
+    if not found:
+        raise Error(
+            f"Give at least one hypothesis, such as {quoted(vocabulary.names[-1] + ' = 0')}, or matrix=."
+        )
+    nulls = np.array([equation.null for equation in found])
+    if null is not None:
+        if not all(equation.bare for equation in found):
+            raise Error("The null is given twice. Write it after = in the text, or as null=, not both.")
+        nulls += _nulls(null, len(found))
+    rows = np.zeros((len(found), len(vocabulary.names)))
+    for row, equation in zip(rows, found, strict=True):
+        row[list(equation.weights)] = list(equation.weights.values())
+    labels = [
+        equation.left
+        if equation.left and (len(equation.weights) > 1 or equation.uses_reference)
+        else _label(equation.weights, vocabulary)
+        for equation in found
+    ]
+    note = (
+        "A reference level's coefficient counts as 0: the other levels' coefficients are differences from it."
+    )
+    return Hypotheses(labels, rows, nulls, (note,) * any(equation.uses_reference for equation in found))
+
+
+def flattened(texts: Sequence[object]) -> list[str]:
+    """Texts given one by one, or in a list."""
+    items = [item for text in texts for item in (text if isinstance(text, list | tuple) else [text])]
+    if texts and not items:
+        raise Error("The list of hypotheses or terms is empty.")
+    for item in items:
+        if not isinstance(item, str):
+            raise Error(
+                f'A hypothesis is text, such as "x = 0", not {quoted(item)}. For numbers, use matrix=.'
+            )
+        if len(item) > MOST_CHARACTERS:
+            raise Error(f"A hypothesis is longer than the limit of {MOST_CHARACTERS:,} characters.")
+    return [tidy(item) for item in items]
+
+
+def _read(text: str, vocabulary: Vocabulary, whole_terms: bool) -> list[Equation]:
+    if not text:
+        raise Error('A hypothesis is empty. Write an equation, such as "x = 0".')
+    if text in vocabulary.names:
+        return [Equation({vocabulary.names.index(text): 1.0}, 0.0, "", True, False)]
+    term = re.sub(r"==?\s*0$", "", text)
+    if whole_terms and not term.strip().isdigit() and (span := vocabulary.term(term)) is not None:
+        if not span:
+            raise Error(f"The term {quoted(term)} has no coefficients, because its factor has one level.")
+        if len(span) > 1 or vocabulary.find(term, 0) is None:
+            return [Equation({at: 1.0}, 0.0, "", term == text, False) for at in span]
+    return equations(text, vocabulary)
+
+
+def _check_count(count: int) -> None:
+    if count > MOST_HYPOTHESES:
+        raise Error(f"There are more hypotheses than the limit of {MOST_HYPOTHESES:,}. Give fewer at a time.")
+
+
+def _label(weights: Weights, vocabulary: Vocabulary) -> str:
+    pieces = (
+        (" - " if weight < 0 else " + ") + f"{abs(weight):.12g}*" * (abs(weight) != 1) + vocabulary.names[at]
+        for at, weight in weights.items()
+        if weight
+    )
+    text = "".join(pieces)
+    return "-" * text.startswith(" -") + text[3:] or "0"
+
+
+def _numbers(values: Any, name: str) -> Floats:
+    try:
+        array = np.asarray(values)
+        numbers = array.astype(float) if array.dtype.kind in "biufO" else None
+    except (TypeError, ValueError, OverflowError):
+        numbers = None
+    if numbers is None or not np.isfinite(numbers).all():
+        raise Error(f"{name} must hold finite numbers, in rows of equal length, not {quoted(values)}.")
+    return numbers
+
+
+def _checked_matrix(matrix: Any, vocabulary: Vocabulary) -> Floats:
+    rows, names = np.atleast_2d(_numbers(matrix, "matrix")), vocabulary.names
+    headings = list(getattr(matrix, "columns", ()))
+    if any(heading in names for heading in headings):
+        named = np.zeros((len(rows), len(names)))
+        np.add.at(named.T, [vocabulary.position(heading) for heading in headings], rows.T)
+        rows = named
+    if rows.ndim != 2 or rows.shape[1] != len(names) or not len(rows):
+        raise Error(
+            f"matrix needs a row for each hypothesis and {counted(len(names), 'column')}, one for each "
+            f"coefficient ({listed(names)}), but its shape is {' × '.join(map(str, rows.shape))}."
+        )
+    _check_count(len(rows))
+    if not rows.any():
+        raise Error("matrix is all zeros, so it says nothing of the coefficients.")
+    return rows
+
+
+def _nulls(null: Any, count: int) -> Floats:
+    values = _numbers(0.0 if null is None else null, "null").ravel()
+    if len(values) not in (1, count):
+        raise Error(
+            f"null has {counted(len(values), 'value')} for {counted(count, 'row')}. Give one, or one a row."
+        )
+    return np.broadcast_to(values, count).copy()
