@@ -1,7 +1,10 @@
-"""Methods of the model."""
+"""Methods for the geometry of a fit, and for simulating from it."""
 
 from lminfer.engine.fit import Fit
+from lminfer.inference import adjusting, drawing, reflecting
 
 
 class Geometry(Fit):
-    pass
+    adjusted = adjusting.adjusted
+    independent_residuals = reflecting.independent_residuals
+    draw = drawing.draw
