@@ -82,7 +82,7 @@ def check(formula: str, node: Node, *, outermost: bool = True) -> None:
         raise fault(formula, node.at, "Only arithmetic, comparisons and functions can be used here.")
     for child in operands(node):
         check(formula, child, outermost=False)
-    if outermost and not names_in(node):
+    if (outermost or (node.kind == "call" and node.value in LEARNING)) and not names_in(node):
         raise fault(
             formula, node.at, f"{label(node)} uses no column. A name that is a number goes in backticks."
         )

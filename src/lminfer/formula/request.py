@@ -40,7 +40,7 @@ def outline(formula: str) -> Outline:
     if response[:2] == ("call", "poly"):
         raise fault(formula, response.at, "poly() belongs on the right of the ~.")
     terms = expand(formula, predictors, (), lambda node: False)
-    for variable in (*(variable for term in terms.interactions for variable in term), *terms.offsets):
+    for variable in (*terms.variables, *terms.offsets):
         check(formula, variable)
     names = names_in(response)
     return Outline(

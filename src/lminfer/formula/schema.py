@@ -128,7 +128,8 @@ class Schema:
         return kind_of(self.request.formula, node, self.kinds)
 
     def _is_factor(self, node: Node) -> bool:
-        return self._kind(node) in ("text", "boolean")
+        read = all(name.value in self.kinds for name in names_in(node))  # not if its term was taken out
+        return read and self._kind(node) in ("text", "boolean")
 
     def _variable(self, node: Node) -> int:
         node, learning = unwrapped(node), ""

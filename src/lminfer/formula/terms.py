@@ -16,6 +16,7 @@ class Terms(NamedTuple):
     intercept: bool
     interactions: list[tuple[Node, ...]]  # by degree, then as written
     offsets: list[Node]
+    variables: list[Node]  # also those that were taken out again
 
 
 class _Expansion:
@@ -145,6 +146,5 @@ def expand(formula: str, predictors: Node, dot: Sequence[str], is_factor: Callab
     """The terms of a right side. `dot` lists the columns that `.` stands for."""
     expansion = _Expansion(formula, dot, is_factor)
     terms = sorted(expansion.expand(predictors, 1), key=int.bit_count)
-    return Terms(
-        expansion.intercept, [expansion.members(term) for term in terms], list(expansion.offsets.values())
-    )
+    interactions = [expansion.members(term) for term in terms]
+    return Terms(expansion.intercept, interactions, list(expansion.offsets.values()), expansion.variables)

@@ -53,7 +53,7 @@ class Columns:
     def __init__(self, basis: Basis, lines: Sequence[AnyArray | None], cells: Ints, rows: int) -> None:
         layout = basis.layout
         self.basis, self.rows = basis, rows
-        self.lines = [None if values is None else _readable(values) for values in lines]
+        self.lines = [None if values is None else _readable(values, rows) for values in lines]
         sources = [
             _NO_SOURCE if a is None else (a.ctypes.data, a.strides[0] // a.itemsize, _KINDS[a.dtype])
             for a in self.lines
@@ -85,7 +85,8 @@ class Columns:
         return Tile(room[:2], room[2:], np.empty((len(self.basis.slots), rows), np.int64), np.empty(lines))
 
 
-def _readable(values: AnyArray) -> AnyArray:
+def _readable(values: AnyArray, rows: int) -> AnyArray:
+    assert values.shape == (rows,), "kernels read by address, with no bounds"
     stride = values.strides[0]
     if values.dtype in _KINDS and stride >= 0 and stride % values.itemsize == 0 and values.flags.aligned:
         return values
