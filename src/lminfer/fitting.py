@@ -8,10 +8,12 @@ from numpy.typing import ArrayLike
 from lminfer.data.conversion import library_of
 from lminfer.data.opening import ColumnOrValues, Data, open_source, with_columns
 from lminfer.engine.covariance import CLASSICAL
+from lminfer.engine.fit import Fit
 from lminfer.engine.gathering import gather, request_for
 from lminfer.errors import Error, counted
 from lminfer.formula.request import all_columns
 from lminfer.formula.syntax import spelling
+from lminfer.inference.robust import covariance_name, estimate_covariance
 from lminfer.model import Model
 
 
@@ -21,6 +23,7 @@ def fit(
     *,
     weights: ColumnOrValues = None,
     frequencies: ColumnOrValues = None,
+    cov: str | None = None,
     cluster: ColumnOrValues = None,
 ) -> Model:
     """Fit a linear model by least squares, in one pass over the rows.
@@ -28,6 +31,10 @@ def fit(
     `data` is a polars, pandas or Arrow table, a dict of columns, a path, a glob or list of paths, a LazyFrame,
     an iterable of batches, or a Dask frame. `weights` (a row's variance is σ²/w) and `frequencies` (row counts)
     name a column or give values; a zero drops the row.
+
+    `cov` is "classical" (the default), "HC0" to "HC3" for unequal variances, or "CR1" or "CR2" for errors that are
+    correlated within each `cluster` (a column's name, or values). `cluster` alone means CR2. Robust errors read
+    the rows again, and every t and F method then uses them.
 
     >>> import lminfer as lm
     >>> lm.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [2.1, 3.9, 6.2, 7.8]}).coefficients()["estimate"]
@@ -37,12 +44,21 @@ def fit(
         raise Error(
             f'The formula comes first, as in lm.fit("y ~ x", data), but this is a {type(formula).__name__}.'
         )
+    cov = covariance_name(cov, clustered=cluster is not None)
     roles = {"weights": weights, "frequencies": frequencies, "cluster": cluster}
     source, (weights, frequencies, cluster) = with_columns(open_source(data), roles)
-    request = request_for(formula, source, weights, frequencies, (cluster,) if cluster else ())
+    if cov != CLASSICAL.name and not source.repeatable:
+        raise Error(
+            f"{cov} errors read the rows twice, and an iterator or a stream can be read only once. "
+            "Give a table, a list of batches, a file or a LazyFrame."
+        )
+    request = request_for(formula, source, weights, frequencies, () if cluster is None else (cluster,))
     solved = gather(request, source)
+    covariance = (
+        CLASSICAL if cov == CLASSICAL.name else estimate_covariance(Fit(solved, CLASSICAL, source), cov)
+    )
     return Model(
-        solved, CLASSICAL, source if source.repeatable else None, tuple(source.notes(all_columns(request)))
+        solved, covariance, source if source.repeatable else None, tuple(source.notes(all_columns(request)))
     )
 
 
@@ -53,10 +69,13 @@ def fit_arrays(
     intercept: bool = True,
     names: Sequence[str] | None = None,
     weights: ArrayLike | None = None,
+    cov: str | None = None,
+    cluster: ArrayLike | None = None,
 ) -> Model:
     """Fit y to the columns of a matrix, in either memory order and without a copy.
 
-    The columns are called x1, x2 and so on unless `names` are given, and the response y.
+    The columns are called x1, x2 and so on unless `names` are given, and the response y. The other
+    options are those of `fit`.
 
     >>> import lminfer as lm
     >>> lm.fit_arrays([[1], [2], [3], [4]], [2.1, 3.9, 6.2, 7.8]).names
@@ -81,4 +100,4 @@ def fit_arrays(
         response += "_"
     terms = [*([] if intercept else ["0"]), *map(spelling, names)] or ["1"]
     data = {response: y, **dict(zip(names, columns, strict=True))}
-    return fit(f"{response} ~ {' + '.join(terms)}", data, weights=weights)
+    return fit(f"{response} ~ {' + '.join(terms)}", data, weights=weights, cov=cov, cluster=cluster)

@@ -1,0 +1,100 @@
+"""The meats of CR1 and CR2: the sum of each cluster's adjusted score times itself."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from lminfer.arrays import Floats, Ints
+from lminfer.data.opening import Data
+from lminfer.engine.fit import Fit
+from lminfer.errors import Error, counted, quoted
+from lminfer.inference.robust.adjustments import Axes, cluster_axes, cr1_multiplier, cr2_scores
+from lminfer.inference.robust.coordinates import Coordinates
+from lminfer.inference.robust.digest import Digest, Recipe, digest, unit_residuals
+from lminfer.inference.robust.freedom import HEAVY_STRETCH, Block
+from lminfer.inference.robust.sandwich import Meat, unit_rows
+from lminfer.inference.robust.stacks import MOST_NUMBERS, padded, runs, slices, square_root, stacked, triangle
+
+# The meat vanishes along a lone direction, so a root that is nowhere this thin has none.
+_THIN = 1e-4
+
+
+def _read(fit: Fit, recipe: Recipe, data: Data) -> Digest:
+    found = digest(fit, recipe, data)
+    if len(found.labels) < 2:
+        raise Error(
+            f"Clustered errors need at least two clusters, but {quoted(recipe.cluster)} has only one in the rows used, "
+            f'{quoted(found.labels[0])}. Cluster by another column, or use cov="HC3".'
+        )
+    return found
+
+
+def _stacks(found: Digest, rank: int) -> Iterator[Ints]:
+    return stacked(*runs(found.keys[:1]), rank)
+
+
+def _white(coordinates: Coordinates, found: Digest, index: Ints) -> Floats:
+    """Clusters × rows × rank, with the residuals as a last column if the digest has them."""
+    values, width = padded(found.values, index), coordinates.forms.shape[1]
+    if not coordinates.short:
+        return values
+    white = coordinates.white(values[..., :width], found.keys[1 : 1 + coordinates.groupings, index])
+    return np.concatenate([white, values[..., width:]], axis=2)
+
+
+def _axes_and_scores(coordinates: Coordinates, found: Digest, index: Ints, rank: int) -> tuple[Axes, Floats]:
+    # Only a stack of one very large cluster takes several steps.
+    first, *rest = slices(index.shape[1], rank)
+    rows = _white(coordinates, found, index[:, first])
+    for some in rest:
+        rows = triangle(rows, _white(coordinates, found, index[:, some]))
+    white, residuals = rows[..., :rank], rows[..., rank:]
+    return cluster_axes(white), residuals.swapaxes(1, 2) @ white
+
+
+def _lone(axes: Axes) -> Floats:
+    return unit_rows(axes.vectors[axes.lone])
+
+
+def cr1_meat(fit: Fit, cluster: str, data: Data) -> Meat:
+    coordinates, rank = Coordinates(fit), fit.rank
+    found = _read(fit, Recipe(coordinates, cluster, unit_residuals, summed=True), data)
+    rows = lone = np.empty((0, rank))
+    for index in _stacks(found, rank):
+        steps = slices(index.shape[1], rank)
+        scores = np.sum([_white(coordinates, found, index[:, some]).sum(axis=1) for some in steps], axis=0)
+        rows = triangle(rows, scores)
+    clusters = len(found.labels)
+    root = square_root(rows) * np.sqrt(cr1_multiplier(clusters, fit.n, rank))
+    lengths = np.linalg.svd(root, compute_uv=False)
+    if rank and lengths[-1] <= _THIN * max(lengths[0], fit.n**-0.5):
+        found = digest(fit, Recipe(coordinates, cluster), data)
+        lone = np.concatenate(
+            [_lone(_axes_and_scores(coordinates, found, index, rank)[0]) for index in _stacks(found, rank)]
+        )
+    return Meat(root, lone, clusters)
+
+
+def _blocks(axes: Axes, own: Floats, shared: Floats) -> Iterator[Block]:
+    heavy = axes.stretch.max(axis=1) > HEAVY_STRETCH
+    for kind in np.unique(heavy).tolist():
+        yield Block(axes.vectors[heavy == kind], own[heavy == kind], shared[heavy == kind], kind)
+
+
+def cr2_meat(fit: Fit, cluster: str, data: Data) -> tuple[Meat, list[Block]]:
+    coordinates, rank = Coordinates(fit), fit.rank
+    found = _read(fit, Recipe(coordinates, cluster), data)
+    clusters = len(found.labels)
+    if np.minimum(runs(found.keys[:1])[1], rank).sum() * rank > MOST_NUMBERS:
+        raise Error(
+            f"CR2 with {counted(rank, 'coefficient')} and {clusters:,} clusters needs more than the limit of "
+            f'{MOST_NUMBERS:,} numbers in memory. Use cov="CR1", or fewer coefficients.'
+        )
+    rows, lone = np.empty((0, rank)), []
+    blocks: list[Block] = []
+    for index in _stacks(found, rank):
+        axes, scores = _axes_and_scores(coordinates, found, index, rank)
+        rows = triangle(rows, cr2_scores(axes, scores)[:, 0])
+        lone.append(_lone(axes))
+        blocks += _blocks(axes, 1.0 - axes.lone, axes.stretch)
+    return Meat(square_root(rows), np.concatenate(lone), clusters), blocks

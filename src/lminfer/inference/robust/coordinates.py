@@ -1,0 +1,56 @@
+"""White vectors of chosen rows, and a shorter way to hold them when a model has factors with many levels."""
+
+import numpy as np
+
+from lminfer.arrays import Floats, Ints
+from lminfer.engine.fit import Fit
+from lminfer.engine.rows import Rows
+from lminfer.numerics.doubles import Doubles, widen
+from lminfer.numerics.forms import evaluate
+from lminfer.numerics.layout import basis_of
+from lminfer.numerics.solution import WHITE
+from lminfer.numerics.tiles import SCALE, Columns
+
+# How much rounding in a row's variables may grow on the way to its white vector.
+_MOST_GROWTH = 1e4
+
+
+def forms_at(rows: Rows, forms: Doubles, chosen: Ints) -> Floats:
+    """Linear forms at some rows, given by their places in the whole batch: rows × forms."""
+    whole, fit = rows.columns, rows.fit
+    lines = [None if line is None else line[chosen] for line in whole.lines]
+    columns = Columns(whole.basis, lines, whole.feed.cells.take(chosen, axis=1), len(chosen))
+    return evaluate(columns, fit._moments.frame, forms, exact=fit._solution.delicate)[0][0].T
+
+
+def white_at(rows: Rows, chosen: Ints) -> Floats:
+    return forms_at(rows, rows.fit._solution.row_forms[:, WHITE:], chosen)
+
+
+class Coordinates:
+    """Holds a row as a few values and its cells. Among rows of the same cells, white vectors are linear in the values.
+
+    The values are the row's variables where that is `short` and loses no digits, and otherwise its white vector.
+    """
+
+    def __init__(self, fit: Fit) -> None:
+        moments, white = fit._moments, fit._solution.row_forms[:, WHITE:]
+        layout = moments.layout
+        lengths = np.sqrt(np.diagonal(moments.gram[0])) / np.sqrt(moments.frame[SCALE, layout.weight_line])
+        growth = np.abs(white[0] * lengths).max(initial=0.0)
+        self.short = fit.rank > 2 * layout.channels + 8 and growth < _MOST_GROWTH
+        self.forms = widen(np.eye(layout.channels, white.shape[2])) if self.short else white
+        self.groupings = len(moments.cells) if self.short else 0
+        self._split = basis_of(layout, tuple(map(len, moments.cells))).slots[layout.channels :]
+        self._white = np.ascontiguousarray(white[0].T)
+
+    def white(self, values: Floats, cells: Ints) -> Floats:
+        """From … × values and groupings × …, to … × rank."""
+        if not self.short:
+            return values
+        white = values @ self._white[: values.shape[-1]]
+        for channel, grouping, first in self._split:
+            part = self._white[first + cells[grouping]]
+            part *= values[..., channel, None]
+            white += part
+        return white

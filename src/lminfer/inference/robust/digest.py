@@ -1,0 +1,163 @@
+"""The pass that boils each cluster's rows down to a few, wherever in the data they are."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from lminfer.arrays import Floats, Ints
+from lminfer.columns import Labels, as_labels, without_unused
+from lminfer.data.opening import Data
+from lminfer.engine.fit import Fit
+from lminfer.engine.rows import FittedRows, reduce_rows
+from lminfer.errors import Error, quoted
+from lminfer.inference.robust.coordinates import Coordinates, forms_at
+from lminfer.inference.robust.stacks import MOST_NUMBERS, padded, runs, slices, stacked, triangle
+
+# Takes sorted keys and their rows to fewer of each.
+Shrink: TypeAlias = Callable[[Ints, Floats], tuple[Ints, Floats]]
+
+
+class Digest(NamedTuple):
+    """Rows in `Coordinates`, sorted by their keys. Only rows with equal keys are ever mixed."""
+
+    labels: Sequence[Any]
+    keys: Ints  # a column a row: its cluster's place among the labels, its cells, then perhaps its weight's bits
+    values: Floats
+
+
+def unit_residuals(rows: FittedRows) -> Floats:
+    """The weighted residuals over √SSE, whose squares neither overflow nor vanish."""
+    residual = rows.residual if rows.weight is None else rows.residual * np.sqrt(rows.weight)
+    return residual / (rows.fit._solution.residual_norm or 1.0)
+
+
+def _sums(keys: Ints, values: Floats) -> tuple[Ints, Floats]:
+    starts, _ = runs(keys)
+    return keys[:, starts], np.add.reduceat(values, starts, axis=0)
+
+
+def _triangles(keys: Ints, values: Floats) -> tuple[Ints, Floats]:
+    starts, sizes = runs(keys)
+    width, kept = values.shape[1], np.ones(len(values), np.bool_)
+    long = sizes > width
+    if not long.any():
+        return keys, values
+    values = np.ascontiguousarray(values)
+    for index in stacked(starts[long], sizes[long], width):
+        values[index[:, :width]] = triangle(padded(values, index))
+        surplus = index[:, width:]
+        kept[surplus[surplus >= 0]] = False
+    return keys[:, kept], values[kept]
+
+
+def _order(keys: Ints, clusters: int) -> Ints:
+    # NumPy sorts 16-bit keys in linear time.
+    return np.lexsort((*keys[:0:-1], keys[0].astype(np.uint16) if clusters <= 1 << 16 else keys[0]))
+
+
+def _check_size(numbers: int) -> None:
+    if numbers > MOST_NUMBERS:
+        raise Error(
+            f"These clustered errors need more than the limit of {MOST_NUMBERS:,} numbers in memory. "
+            'Use fewer coefficients or larger clusters, or cov="CR1", which needs less than CR2.'
+        )
+
+
+def _merged(shrink: Shrink, parts: list[Digest]) -> Digest:
+    if len(parts) == 1:
+        return parts[0]
+    places: dict[Any, int] = {}
+    keys, start = np.concatenate([part.keys for part in parts], axis=1), 0
+    for part in parts:
+        targets = np.array([places.setdefault(label, len(places)) for label in part.labels])
+        keys[0, start : start + len(part.values)] = targets[part.keys[0]]
+        start += len(part.values)
+    order = _order(keys, len(places))
+    values = np.concatenate([part.values for part in parts]).take(order, axis=0)
+    return Digest(list(places), *shrink(keys.take(order, axis=1), values))
+
+
+def _combined(shrink: Shrink, lists: list[list[Digest]]) -> list[Digest]:
+    """Merges only once the rest outweigh the first, so that time stays linear however many clusters there are."""
+    parts = [part for some in lists for part in some]
+    sizes = [part.values.size for part in parts]
+    if parts and sum(sizes) >= min(2 * sizes[0], MOST_NUMBERS):
+        _check_size(sum(sizes) // 2)
+        parts = [_merged(shrink, parts)]
+        _check_size(parts[0].values.size)
+    return parts
+
+
+class Recipe(NamedTuple):
+    """What to keep of each row."""
+
+    coordinates: Coordinates
+    cluster: str | None  # None makes all the rows one cluster
+    factor: Callable[[FittedRows], Floats] | None = (
+        None  # multiplies each row; if None, the residual goes beside it
+    )
+    summed: bool = False  # whether to keep the rows' sum, and not their cross-products
+    by_weight: bool = False
+
+    @property
+    def shrink(self) -> Shrink:
+        return _sums if self.summed else _triangles
+
+
+def _clusters_of(rows: FittedRows, name: str | None) -> Labels:
+    if name is None:
+        return Labels(np.zeros(rows.size, np.int32), [""])
+    labels = as_labels(rows.batch.column(name))
+    codes = rows.of_batch(labels.codes)
+    if codes.min() < 0:
+        place = rows.batch.locate(int(rows.index[codes.argmin()]) - rows.batch.start)
+        raise Error(f"The cluster {quoted(name)} has no usable value at {place}.")
+    return without_unused(labels._replace(codes=codes))
+
+
+def _digest_batch(recipe: Recipe, rows: FittedRows) -> list[Digest]:
+    if not rows.size:
+        return []
+    labels, places = _clusters_of(rows, recipe.cluster), rows.index - rows.batch.start
+    lines = [labels.codes, *map(rows.of_batch, rows.columns.feed.cells[: recipe.coordinates.groupings])]
+    if recipe.by_weight and rows.weight is not None:
+        lines.append(rows.weight.view(np.int64))
+    keys = np.stack(lines, dtype=np.int64)
+    order = _order(keys, len(labels.levels))
+    copies = (
+        np.ones(rows.size) if rows.count is None else rows.count if recipe.summed else np.sqrt(rows.count)
+    )
+    times = copies if rows.weight is None else copies * np.sqrt(rows.weight)
+    if recipe.factor:
+        times = times * recipe.factor(rows)
+    beside = None if recipe.factor else copies * unit_residuals(rows)
+    pieces, held = [], 0
+    for some in slices(rows.size, recipe.coordinates.forms.shape[1]):
+        chosen = order[some]
+        values = forms_at(rows, recipe.coordinates.forms, places[chosen])
+        values *= times[chosen, None]
+        if beside is not None:
+            values = np.column_stack([values, beside[chosen]])
+        pieces.append(recipe.shrink(keys.take(chosen, axis=1), values))
+        _check_size(held := held + pieces[-1][1].size)
+    keys, values = np.concatenate([k for k, _ in pieces], axis=1), np.concatenate([v for _, v in pieces])
+    return [Digest(labels.levels, keys, values)]
+
+
+def digest(fit: Fit, recipe: Recipe, data: Data) -> Digest:
+    """Read the model's rows again."""
+    parts = reduce_rows(
+        fit,
+        partial(_digest_batch, recipe),
+        partial(_combined, recipe.shrink),
+        data=data,
+        leverage=recipe.cluster is None,
+    )
+    if len({isinstance(part.labels[at], str) for part in parts for at in (0, -1)}) > 1:
+        raise Error(
+            f"The cluster {quoted(recipe.cluster)} holds numbers in one part of the data and text in another. "
+            "Give it one type throughout."
+        )
+    return _merged(recipe.shrink, parts)

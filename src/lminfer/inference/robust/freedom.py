@@ -1,0 +1,125 @@
+"""CR2's degrees of freedom, by Pustejovsky and Tipton (2018).
+
+Under the working model, the clusters' adjusted scores for q quantities have q × q covariances Ω[g, h]. The estimated
+covariance is matched to a Wishart law with η = q(q + 1) / Σ (tr(Ω[g, h])² + tr(Ω[g, h]²)) degrees of freedom; for
+q = 1 that is Satterthwaite's. Between clusters Ω[g, h] = −B[g]·B[h]ᵀ with B of size q × rank, so the sum over pairs
+comes from sums over clusters.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from lminfer.arrays import Floats
+from lminfer.inference.robust.stacks import slices
+
+# A cluster that stretches its residuals more than this is paired with the others one by one: its pairing with
+# itself is too large to be added and then taken away.
+HEAVY_STRETCH = 30.0
+# Past either of these, a joint test bounds the terms between clusters.
+_MOST_OPERATIONS, _MOST_ENTRIES = 3e10, 2500
+
+
+class Block(NamedTuple):
+    """Some clusters. With A = white·vectorsᵀ, Ω[g, g] = (A·own)(A·own)ᵀ and B[g] = A·shared·vectors."""
+
+    vectors: Floats  # clusters × axes × rank
+    own: Floats  # clusters × axes × axes, or only the diagonals
+    shared: Floats
+    heavy: bool
+
+
+def _times(along: Floats, matrix: Floats) -> Floats:
+    return along * matrix[:, None] if matrix.ndim == 2 else along @ matrix
+
+
+def _factors(blocks: list[Block], white: Floats) -> Iterator[tuple[Floats, Floats, bool]]:
+    """For sets × q × rank white vectors: each step's A·own and B, as sets × clusters × q × anything."""
+    sets, q, rank = white.shape
+    flat = white.reshape(-1, rank)
+    for block in blocks:
+        for some in slices(len(block.vectors), white.size):
+            vectors = block.vectors[some]
+            along = (vectors.reshape(-1, rank) @ flat.T).reshape(len(vectors), -1, sets * q).swapaxes(1, 2)
+            own, shared = _times(along, block.own[some]), _times(along, block.shared[some]) @ vectors
+            own, shared = (a.reshape(len(vectors), sets, q, -1).swapaxes(0, 1) for a in (own, shared))
+            yield own, shared, block.heavy
+
+
+def _outer(factor: Floats) -> Floats:
+    return factor @ factor.swapaxes(-1, -2) if factor.shape[-2] > 1 else _dots(factor, factor)[..., None]
+
+
+def _dots(left: Floats, right: Floats) -> Floats:
+    dots: Floats = np.einsum("...i,...i->...", left, right)
+    return dots
+
+
+def _spread(omega: Floats) -> Floats:
+    """Σ tr(Ω)² + tr(Ω²) over the second axis of sets × pairs × q × q."""
+    traces = np.einsum("sgii->sg", omega)
+    return _dots(traces, traces) + np.einsum("sgij,sgji->s", omega, omega)
+
+
+def _pairings(left: Floats, right: Floats, q: int) -> Floats:
+    """`_spread` over all pairs of one cluster from each of two groups, from each group's Σ vec(B)·vec(B)ᵀ."""
+    shape = (len(left), q, left.shape[1] // q, q, -1)
+    straight: Floats = np.einsum("sij,sij->s", left, right)
+    return straight + (
+        straight if q == 1 else np.einsum("siajb,sjaib->s", left.reshape(shape), right.reshape(shape))
+    )
+
+
+def _exact_spread(blocks: list[Block], white: Floats, one_by_one: bool) -> Floats:
+    sets, q, rank = white.shape
+    total, apart = np.zeros(sets), []
+    sums = np.zeros((sets, 0, 0) if one_by_one else (sets, q * rank, q * rank))
+    for own, shared, heavy in _factors(blocks, white):
+        total += _spread(_outer(own))
+        if heavy or one_by_one:
+            apart.append(shared)
+        else:
+            flat = np.ascontiguousarray(shared).reshape(sets, -1, q * rank)
+            sums += flat.swapaxes(1, 2) @ flat
+            total -= _spread(_outer(shared))
+    if not one_by_one:
+        total += _pairings(sums, sums, q)
+    if apart:
+        shared = np.concatenate(apart, axis=1)
+        for g in range(1, shared.shape[1]):
+            omega = shared[:, :g].reshape(sets, -1, rank) @ shared[:, g].swapaxes(1, 2)
+            total += 2 * _spread(omega.reshape(sets, g, q, q))
+        if not one_by_one:
+            flat = shared.reshape(sets, -1, q * rank)
+            total += 2 * _pairings(sums, flat.swapaxes(1, 2) @ flat, q)
+    return total
+
+
+def _bounded_spread(blocks: list[Block], white: Floats) -> float:
+    """A little more than the exact sum, by tr(Ω)² + tr(Ω²) ≤ (rank of Ω + 1)·‖Ω‖² between clusters."""
+    q, rank = white.shape
+    within = between = 0.0
+    earlier = np.zeros((rank, rank))
+    for own, shared, _ in _factors(blocks, white[None]):
+        within += _spread(_outer(own.swapaxes(2, 3) if own.shape[3] < q else own))[0]
+        flat = shared.reshape(-1, rank)
+        sums = flat.T @ flat
+        between += 2 * np.vdot(earlier, sums) + max(np.vdot(sums, sums) - np.sum(_outer(shared) ** 2), 0.0)
+        earlier += sums
+    return float(within + (min(q, max(block.vectors.shape[1] for block in blocks)) + 1) * between)
+
+
+def wishart_df(blocks: list[Block], white: Floats) -> Floats:
+    """η for each of sets × q × rank white vectors, scaled so that their estimated covariance has mean I."""
+    sets, q, rank = white.shape
+    clusters = sum(len(block.vectors) for block in blocks)
+    one_by_one = clusters < rank
+    operations = clusters * q * q * rank * min(clusters, rank)
+    spread = np.empty(sets)
+    if q > 1 and (operations > _MOST_OPERATIONS or (not one_by_one and q * rank > _MOST_ENTRIES)):
+        spread[:] = [_bounded_spread(blocks, some) for some in white]
+    else:
+        for some in slices(sets, q * rank * max(min(clusters, q * rank), 16) // 4):
+            spread[some] = _exact_spread(blocks, white[some], one_by_one)
+    return q * (q + 1) / spread

@@ -1,0 +1,65 @@
+"""The meat of HC0 to HC3: Σ multiplier·r²·q·qᵀ over the rows."""
+
+from functools import partial, reduce
+
+import numpy as np
+
+from lminfer.arrays import Floats
+from lminfer.data.opening import Data
+from lminfer.engine.fit import Fit
+from lminfer.engine.rows import FittedRows, reduce_rows
+from lminfer.inference.robust.adjustments import FULL_LEVERAGE, hc_multiplier
+from lminfer.inference.robust.coordinates import Coordinates, white_at
+from lminfer.inference.robust.digest import Recipe, digest, unit_residuals
+from lminfer.inference.robust.sandwich import Meat, unit_rows
+from lminfer.inference.robust.stacks import slices, square_root, triangle
+from lminfer.numerics.doubles import Doubles, add
+
+# Cross-products leave too few digits in a direction whose variance is this far below the largest.
+_LEAST_SHARE = 1e-6
+
+
+def _squares(name: str, rows: FittedRows) -> Floats:
+    squares = unit_residuals(rows)
+    squares *= squares
+    squares *= hc_multiplier(name, rows.leverage, rows.fit.n, rows.fit.rank)
+    return squares
+
+
+def _roots(name: str, rows: FittedRows) -> Floats:
+    return np.sqrt(_squares(name, rows))
+
+
+def _of_batch(name: str, rows: FittedRows) -> tuple[Doubles, Floats]:
+    squares = _squares(name, rows)
+    for times in (rows.weight, rows.count):
+        if times is not None:
+            squares *= times
+    lone = np.empty((0, rows.fit.rank))
+    if rows.leverage.max(initial=0.0) >= FULL_LEVERAGE:
+        lone = unit_rows(white_at(rows, rows.index[rows.leverage >= FULL_LEVERAGE] - rows.batch.start))
+    return rows.cross_products(squares), lone
+
+
+def _combined(parts: list[tuple[Doubles, Floats]]) -> tuple[Doubles, Floats]:
+    grams, lones = zip(*parts, strict=True)
+    return np.asarray(reduce(add, grams)), np.concatenate(lones)
+
+
+def _root_by_reflections(fit: Fit, name: str, data: Data) -> Floats:
+    """Slower than cross-products, but it keeps its digits when variances differ by many powers of ten."""
+    coordinates = Coordinates(fit)
+    _, keys, values = digest(fit, Recipe(coordinates, None, partial(_roots, name)), data)
+    rows = np.empty((0, fit.rank))
+    for some in slices(len(values), fit.rank):
+        rows = triangle(rows, coordinates.white(values[some], keys[1:, some]))
+    return square_root(rows)
+
+
+def hc_meat(fit: Fit, name: str, data: Data) -> Meat:
+    gram, lone = reduce_rows(fit, partial(_of_batch, name), _combined, data=data, leverage=True)
+    variances, axes = np.linalg.eigh(fit._solution.whiten(gram))
+    if len(lone) < fit.rank and variances[len(lone)] < _LEAST_SHARE * variances[-1]:
+        return Meat(_root_by_reflections(fit, name, data), lone)
+    variances[: len(lone)] = 0.0
+    return Meat(axes * np.sqrt(variances), lone)

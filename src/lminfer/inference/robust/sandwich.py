@@ -1,0 +1,115 @@
+"""What all the robust covariances share. In white coordinates the bread is I, and only the meat is left."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from lminfer.arrays import Bools, Floats
+from lminfer.engine.covariance import Covariance
+from lminfer.engine.fit import Fit
+from lminfer.engine.rows import Rows
+from lminfer.errors import counted, listed
+from lminfer.inference.funnel import overall_test
+from lminfer.inference.robust.coordinates import white_at
+from lminfer.inference.robust.stacks import slices
+from lminfer.numerics.matrices import row_norms
+from lminfer.numerics.solution import WHITE
+
+# The share of a white vector's length that rounding can put along the lone directions.
+_MOST_LEANING = 1e-7
+# A standard error this far below the largest possible for its white vector is rounding.
+_NOISE = 1e-13
+_FEW_DF, _FEW_CLUSTERS = 4, 30
+
+
+class Meat(NamedTuple):
+    root: Floats  # rank × rank; the meat is SSE · root·rootᵀ
+    lone: Floats  # orthonormal rows: the white directions that rest on one row or one cluster alone
+    clusters: int = 0
+
+
+def coefficient_whites(fit: Fit) -> Floats:
+    """NaN for an aliased coefficient; the others are those of the model without it."""
+    solution = fit._solution
+    return np.where(solution.kept[:, None], solution.coefficient_forms[0, :, WHITE:], np.nan)
+
+
+def unit_rows(white: Floats) -> Floats:
+    lengths = row_norms(white)
+    return white / np.where(lengths > 0, lengths, 1.0)[:, None]
+
+
+class Sandwich(Covariance):
+    """HC0 to HC3, and CR1."""
+
+    spherical = False
+
+    def __init__(self, name: str, meat: Meat) -> None:
+        self.name, self.meat = name, meat
+
+    def rests_alone(self, white: Floats) -> Bools:
+        """Whether each quantity depends on a row or cluster whose error no residual shows."""
+        return row_norms(white @ self.meat.lone.T) > _MOST_LEANING * row_norms(white)
+
+    def root(self, fit: Fit, white: Floats) -> Floats:
+        root = white @ self.meat.root
+        root[row_norms(root) < _NOISE * np.abs(self.meat.root).max(initial=0.0) * row_norms(white)] = 0.0
+        if len(self.meat.lone):
+            root[self.rests_alone(white)] = np.nan
+        return root * fit._solution.residual_norm
+
+    def df(self, fit: Fit, white: Floats) -> Floats | float:
+        return self.meat.clusters - 1 if self.meat.clusters else fit.df_resid
+
+    def joint(self, fit: Fit, white: Floats) -> tuple[float, float]:
+        return 1.0, self.meat.clusters - 1 if self.meat.clusters else fit.df_resid
+
+    def of_coefficients(self, fit: Fit) -> tuple[Floats, Floats | float]:
+        white = coefficient_whites(fit)
+        return np.where(fit._solution.kept, row_norms(self.root(fit, white)), np.nan), self.df(fit, white)
+
+    def of_means(self, fit: Fit, rows: Rows) -> tuple[Floats, Floats | float]:
+        places, unknown = rows.of_batch(np.arange(rows.batch.rows)), np.isnan(rows.spread)
+        std_error, df = np.empty((2, len(places)))
+        for some in slices(len(places), fit.rank):
+            white = white_at(rows, places[some])
+            white[unknown[some]] = np.nan
+            std_error[some], df[some] = row_norms(self.root(fit, white)), self.df(fit, white)
+        return std_error, df
+
+    def notes(self, fit: Fit) -> list[str]:
+        return [self._description(fit), *(self._warnings(fit) if fit.df_resid else ())]
+
+    def _description(self, fit: Fit) -> str:
+        if not self.meat.clusters:
+            return f"Standard errors and tests are robust to unequal variances ({self.name})."
+        df = "Satterthwaite" if self.name == "CR2" else f"{self.meat.clusters - 1:,}"
+        return (
+            f"Standard errors and tests are cluster-robust ({self.name}), from {counted(self.meat.clusters, 'cluster')} "
+            f"of {fit._schema.request.required[0]}, with {df} degrees of freedom."
+        )
+
+    def _warnings(self, fit: Fit) -> Iterator[str]:
+        names, clusters = np.array(fit._design.names), self.meat.clusters
+        std_error, df = self.of_coefficients(fit)
+        if len(self.meat.lone):
+            alone = names[self.rests_alone(coefficient_whites(fit))]
+            yield (
+                f"What rests on one {'cluster alone' if clusters else 'row alone (leverage 1)'} has no robust "
+                f"standard error, so it is NaN: {listed(alone)}, and any test or prediction that rests there too."
+            )
+        elif fit._solution.residual_norm > 0:
+            test = overall_test(fit, self)
+            if test.df_num and np.isnan(test.statistic):
+                cause = f"{clusters:,} clusters are too few" if clusters else "too few residuals are not zero"
+                yield f"The overall F test is NaN: {cause} to test {counted(test.df_num, 'restriction')} at once."
+        if (flat := std_error == 0).any() and fit._solution.residual_norm > 0:
+            yield f"The residuals show no variation for {listed(names[flat])}, so there is no test."
+        if self.name == "CR1" and clusters < _FEW_CLUSTERS:
+            yield 'With so few clusters, CR1 can reject a true null far too often. cov="CR2" corrects for that.'
+        elif clusters and (few := np.less(df, _FEW_DF) & (std_error > 0)).any():
+            yield (
+                f"There are fewer than {_FEW_DF} effective degrees of freedom for {listed(names[few])}: very few "
+                "clusters carry the information, so treat the tests and intervals as rough."
+            )
