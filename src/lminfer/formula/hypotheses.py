@@ -87,7 +87,7 @@ def flattened(texts: Sequence[object]) -> list[str]:
             )
         if len(item) > MOST_CHARACTERS:
             raise Error(f"A hypothesis is longer than the limit of {MOST_CHARACTERS:,} characters.")
-    return [tidy(item) for item in items]
+    return [tidy(str(item)) for item in items]
 
 
 def _read(text: str, vocabulary: Vocabulary, whole_terms: bool) -> list[Equation]:
@@ -119,7 +119,7 @@ def _label(weights: Weights, vocabulary: Vocabulary) -> str:
     return "-" * text.startswith(" -") + text[3:] or "0"
 
 
-def _numbers(values: Any, name: str) -> Floats:
+def finite_numbers(values: Any, name: str) -> Floats:
     try:
         array = np.asarray(values)
         numbers = array.astype(float) if array.dtype.kind in "biufO" else None
@@ -131,7 +131,7 @@ def _numbers(values: Any, name: str) -> Floats:
 
 
 def _checked_matrix(matrix: Any, vocabulary: Vocabulary) -> Floats:
-    rows, names = np.atleast_2d(_numbers(matrix, "matrix")), vocabulary.names
+    rows, names = np.atleast_2d(finite_numbers(matrix, "matrix")), vocabulary.names
     headings = list(getattr(matrix, "columns", ()))
     if any(heading in names for heading in headings):
         named = np.zeros((len(rows), len(names)))
@@ -149,7 +149,7 @@ def _checked_matrix(matrix: Any, vocabulary: Vocabulary) -> Floats:
 
 
 def _nulls(null: Any, count: int) -> Floats:
-    values = _numbers(0.0 if null is None else null, "null").ravel()
+    values = finite_numbers(0.0 if null is None else null, "null").ravel()
     if len(values) not in (1, count):
         raise Error(
             f"null has {counted(len(values), 'value')} for {counted(count, 'row')}. Give one, or one a row."

@@ -55,7 +55,7 @@ def _other_spellings(piece: str) -> list[str]:
 
 
 class Vocabulary:
-    """`terms` gives each term's coefficients, by position. `references` takes "g[a]" to another level of g."""
+    """`terms` has each term's positions. `references` takes g[a] to another level of g."""
 
     def __init__(
         self,

@@ -18,7 +18,7 @@ from lminfer.table import Step, format_number, format_p, math_text
 from lminfer.table.digits import DIGITS
 
 ROWS_EXPLAINED = 4
-_UNDEFINED = "It cannot be worked out from these data; the table's notes say why."
+UNDEFINED = "It cannot be worked out from these data; the table's notes say why."
 _RELATIONS = {"two-sided": "≠", "less": "<", "greater": ">"}
 
 
@@ -143,7 +143,7 @@ def t_steps(
     """
     if not (math.isfinite(estimate) and std_error > 0 and df > 0):
         known = [Step("Estimate", format_number(estimate))] if math.isfinite(estimate) else []
-        return [Step(name, ""), *known, Step("Inference", _UNDEFINED)]
+        return [Step(name, ""), *known, Step("Inference", UNDEFINED)]
     size = float(t_multiplier(level, df, alternative)) if multiplier is None else multiplier
     critical = maths("@ = @", "@ = @", multiplier_name or t_quantile(level, df, alternative), size)
     centre, steps = number(estimate, std_error), [Step(name, "")]
@@ -228,14 +228,14 @@ def t_table_steps(
     alternative: str = "two-sided",
     multiplier_name: Maths | str | None = None,
     interval: str = "Interval",
-    working: Sequence[Step] = (),
+    working: Sequence[Step] | Callable[[int], Sequence[Step]] = (),
     meaning: str | None = None,
 ) -> list[Step]:
     """`t_steps` for the first rows of a table with `estimate`, `std_error` and `df`.
 
     `name` is the column that names the rows, or else a word to number them by. A row has a test if there is
     a `p_value` column, against its `null` column or `null`. With a `multiplier_name`, the multiplier is read
-    from `lower` and `upper`.
+    from `lower` and `upper`. `working` may be a function of the row's number.
     """
 
     def steps_of(row: int) -> list[Step]:
@@ -258,7 +258,7 @@ def t_table_steps(
             multiplier=reach / cell("std_error") if reach and cell("std_error") else None,
             multiplier_name=multiplier_name,
             interval=interval if "lower" in columns and not math.isnan(cell("lower")) else None,
-            working=working,
+            working=working(row) if callable(working) else working,
             meaning=meaning,
         )
 
@@ -283,7 +283,7 @@ def f_steps(
     """
     steps = [Step(title, ""), Step("Null", null), Step("Alternative", alternative)]
     if math.isnan(statistic) or not (df_num > 0 and df_den > 0):
-        return [*steps, Step("Statistic", _UNDEFINED)]
+        return [*steps, Step("Statistic", UNDEFINED)]
     if df_den == math.inf:
         scale, symbol, latex, reference = df_num, "χ²", r"\chi^2", _freedom(df_num)
     else:

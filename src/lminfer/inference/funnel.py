@@ -55,7 +55,7 @@ def t_rows(
     difference: Floats | None = None,
     alternative: str = "two-sided",
 ) -> dict[str, Floats]:
-    """The columns from `estimate` to `upper`. `difference` is the estimate less its null, if that is not 0."""
+    """The columns from `estimate` to `upper`. `difference` is the estimate less a null other than 0."""
     statistic = t_statistics(estimate if difference is None else difference, std_error)
     return {
         "estimate": estimate,

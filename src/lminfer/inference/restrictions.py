@@ -1,0 +1,140 @@
+"""From hypotheses L·β = null to independent restrictions with orthonormal white vectors.
+
+Whether a row is redundant is a fact about L alone, so it is decided on L. How close two restrictions are in
+the data, as an intercept and a slope on timestamps are, only decides how many digits the work needs.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lminfer.arrays import Floats
+from lminfer.engine.covariance import Covariance
+from lminfer.engine.fit import Fit
+from lminfer.errors import Error, listed, quoted
+from lminfer.formula.hypotheses import Hypotheses
+from lminfer.inference.funnel import FTest, f_test
+from lminfer.numerics.doubles import Doubles, add, widen
+from lminfer.numerics.matrices import product, row_norms, transposed
+from lminfer.numerics.solution import SLACK, VALUE, WHITE, Linear
+
+# The relative error allowed for in a user's weights and nulls.
+_ROUNDING = 4e-15
+# How far rounding may grow in float64, and in double-double.
+_PLAIN_GROWTH, _MOST_GROWTH = 1e3, 1e26
+_NO_EXPONENT = -(2**20)
+
+
+def independent_rows(hypotheses: Hypotheses) -> list[int]:
+    """The rows that earlier ones do not imply. One that contradicts earlier ones is refused."""
+    used = hypotheses.matrix != 0
+    if used[:, used.sum(axis=0) == 1].any(axis=1).all():  # each has a coefficient to itself
+        return list(range(len(used)))
+    matrix = hypotheses.matrix[:, used.any(axis=0)]
+    # Poor scaling can only hide a row's independence, so the scaling that finds more rows is right.
+    kept, clash = _sift(*_balanced(matrix, hypotheses.nulls, rows_first=False))
+    if len(kept) < min(matrix.shape):
+        other = _sift(*_balanced(matrix, hypotheses.nulls, rows_first=True))
+        kept, clash = other if len(other[0]) > len(kept) else (kept, clash)
+    if clash:
+        statements = listed(quoted(hypotheses.statement(row)) for row in clash)
+        raise Error(
+            f"The hypotheses are contradictory: no coefficients satisfy {statements}. Drop or mend one."
+        )
+    return kept
+
+
+def _balanced(matrix: Floats, nulls: Floats, *, rows_first: bool) -> tuple[Floats, Floats]:
+    """The equations with rows and columns scaled by powers of two, so that each peaks near 1."""
+    exponents = np.where(matrix != 0, np.frexp(matrix)[1], _NO_EXPONENT)
+    first = exponents.max(axis=1, keepdims=True) * rows_first * matrix.any(axis=1, keepdims=True)
+    columns = (exponents - first).max(axis=0)
+    rows = (exponents - columns).max(axis=1) * matrix.any(axis=1)
+    peak = (np.frexp(nulls)[1] - rows).max(where=nulls != 0, initial=_NO_EXPONENT)
+    return np.ldexp(matrix, -columns - rows[:, None]), np.ldexp(nulls, -rows - peak)
+
+
+def _sift(matrix: Floats, nulls: Floats) -> tuple[list[int], list[int]]:
+    """Gram-Schmidt in the rows' order: the independent rows, and the first set of rows that clash."""
+    most = min(matrix.shape)
+    basis, recipes = np.zeros((most, matrix.shape[1])), np.zeros((most, most))  # basis = recipes · kept rows
+    solution, kept, clash = np.zeros(matrix.shape[1]), list[int](), list[int]()
+    for at, row in enumerate(matrix):
+        count = len(kept)
+        known, along = basis[:count], basis[:count] @ row
+        rest = row - along @ known
+        rest -= (known @ rest) @ known
+        length, shares = np.linalg.norm(rest), along @ recipes[:count, :count]
+        noise = _ROUNDING * (1 + np.abs(shares).sum())
+        if count < most and length > noise * np.sqrt(np.count_nonzero(row)):
+            basis[count], recipes[count, : count + 1] = rest / length, np.append(-shares, 1) / length
+            solution += basis[count] * (nulls[at] - row @ solution) / length
+            kept.append(at)
+        elif not clash:
+            matter = np.flatnonzero(np.abs(shares) > noise)
+            rows, shares = [*(kept[k] for k in matter), at], np.append(shares[matter], -1)
+            sizes = np.abs(matrix[rows]) @ np.abs(solution) + np.abs(nulls[rows])
+            if abs(shares @ nulls[rows]) > _ROUNDING * (np.abs(shares) @ sizes):
+                clash = rows
+    return kept, clash
+
+
+class Basis(NamedTuple):
+    """Independent quantities, turned into ones whose white vectors, the `directions`, are orthonormal."""
+
+    values: Doubles  # the quantities' estimates
+    directions: Floats
+    steps: tuple[Floats, ...]  # the matrices that do it; their product could not be held in float64
+
+    def distances(self, nulls: Floats | float, values: Doubles | None = None) -> Floats:
+        """How far the estimates, or other values of the quantities, are from the nulls in each direction."""
+        gaps = np.array(add(self.values if values is None else values, (-nulls, 0.0)))[:, None]
+        for step in self.steps[:-1]:
+            gaps = product(gaps, widen(step.T))
+        distances: Floats = self.steps[-1] @ gaps[0, 0]
+        return distances
+
+    def test(self, fit: Fit, nulls: Floats | float, covariance: Covariance | None = None) -> FTest:
+        return f_test(fit, self.directions, self.distances(nulls), covariance)
+
+
+def basis_of(linear: Linear) -> Basis | None:
+    """None if the quantities are not all estimable, or cannot be told apart within the arithmetic."""
+    forms, steps, growth = linear.forms, list[Floats](), 1.0
+    if len(linear) > forms.shape[2] - WHITE:
+        return None
+    while growth < _MOST_GROWTH and Linear(forms).estimable.all():
+        white = forms[0, :, WHITE:]
+        lengths = row_norms(white)
+        if not (np.isfinite(lengths) & (lengths > 0)).all():
+            break
+        directions, triangle = np.linalg.qr((white / lengths[:, None]).T)
+        # Float64 sees 15 digits of the rows' differences; the next round sees the rest.
+        blurred = np.flatnonzero(np.abs(triangle.diagonal()) < 1e-15)
+        triangle[blurred, blurred] = 1e-15
+        inverse = np.linalg.inv(triangle).T
+        steps.append(inverse / lengths)
+        gain = float(row_norms(inverse).max())
+        if gain < _PLAIN_GROWTH:
+            return Basis(linear.forms[:, :, VALUE], directions.T, tuple(steps))
+        forms, growth = transposed(product(transposed(forms), widen(steps[-1].T))), growth * gain
+    return None
+
+
+def without_aliased(fit: Fit, positions: list[int]) -> Linear:
+    """Some coefficients as `coefficients()` has them: those of the model without its aliased columns."""
+    forms = fit._solution.coefficient_forms[:, positions]
+    forms[:, :, SLACK] = 0.0
+    return Linear(forms)
+
+
+def not_estimable(fit: Fit, labels: list[str], linear: Linear) -> tuple[str, ...]:
+    """A note that names the quantities which the data do not determine, if there are any."""
+    unknown = [quoted(labels[row]) for row in np.flatnonzero(~linear.estimable)]
+    if not unknown:
+        return ()
+    aliased = listed(quoted(fit._design.names[at]) for at in np.flatnonzero(~fit._solution.kept))
+    return (
+        f"{listed(unknown)} {'is' if len(unknown) == 1 else 'are'} not estimable: with {aliased} aliased, "
+        "the data fit every value equally well.",
+    )
