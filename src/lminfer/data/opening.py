@@ -1,19 +1,20 @@
 """From whatever a user gives as data to a source."""
 
-import glob
 import io
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from lminfer.data.chains import ChainSource
 from lminfer.data.conversion import library_of, sliceable
 from lminfer.data.frames import FrameSource, is_scalar
+from lminfer.data.paths import expand_path, open_file
 from lminfer.data.source import Source
-from lminfer.data.streams import ChainSource, ExtendedSource, FileSource, LazySource
-from lminfer.errors import Error, quoted
+from lminfer.data.streams import ArrowStreamSource, ExtendedSource, LazySource
+from lminfer.errors import Error
 
 if TYPE_CHECKING:
     from lminfer.data.files import ReadOptions
@@ -23,54 +24,101 @@ Data: TypeAlias = Any
 # The name of a column, or a value for each row.
 ColumnOrValues: TypeAlias = Any
 
-
-def expand_path(path: "str | os.PathLike[str]") -> list[str]:
-    """The files that a path or glob means. An existing file is always that file."""
-    text = os.path.expanduser(os.fspath(path))
-    if "\0" in text or os.path.lexists(text) or not glob.has_magic(text):
-        return [text]
-    if not (found := sorted(filter(os.path.isfile, glob.glob(text, recursive=True)))):
-        raise Error(f"No file matches {quoted(text)}.")
-    return found
+_RECORDS_A_BATCH = 20_000
 
 
-def _open_files(path: "str | os.PathLike[str]", options: "ReadOptions | None") -> Source:
-    from lminfer.data.files import ReadOptions, open_table
-
-    files: list[Source] = [
-        FileSource(open_table(file, options or ReadOptions())) for file in expand_path(path)
-    ]
-    return files[0] if len(files) == 1 else ChainSource(files)
+def _is_path(data: Data) -> bool:
+    return isinstance(data, str | os.PathLike)
 
 
-def open_source(data: Data, options: "ReadOptions | None" = None) -> Source:
+def _is_record(data: Data) -> bool:
+    return isinstance(data, Mapping) and bool(data) and all(map(is_scalar, data.values()))
+
+
+def _of_records(records: list[Mapping[Any, Any]]) -> Source:
+    names = dict.fromkeys(name for row in records for name in row)
+    return FrameSource({name: [row.get(name) for row in records] for name in names})
+
+
+def _record_batches(records: Iterator[Any]) -> Iterator[Source]:
+    while some := list(map(_copied_record, islice(records, _RECORDS_A_BATCH))):
+        yield _of_records(some)
+
+
+def _copied_record(record: Any) -> dict[Any, Any]:
+    if not _is_record(record):
+        raise Error("The data begins with single rows, as dicts, but goes on with something else.")
+    return dict(record)
+
+
+def _parts(items: Iterable[Data], options: "ReadOptions | None") -> Iterator[Source]:
+    for item in items:
+        if _is_path(item):
+            yield from (open_file(path, options, among_others=True) for path in expand_path(item))
+        else:
+            yield open_source(item, options)
+
+
+def _open_paths(paths: list[Any], options: "ReadOptions | None") -> Source:
+    files = [file for path in paths for file in expand_path(path)]
+    if len(files) == 1:
+        return open_file(files[0], options, among_others=False)
+    return ChainSource([open_file(file, options, among_others=True) for file in files])
+
+
+def _open_sequence(data: Iterable[Data], options: "ReadOptions | None") -> Source:
+    items = iter(data)
+    head = list(islice(items, 1))
+    # Files can be read again, whatever listed them.
+    if isinstance(data, Collection) or (head and _is_path(head[0])):
+        listed = [*head, *items]
+        if listed and all(map(_is_path, listed)):
+            return _open_paths(sorted(listed, key=os.fspath) if isinstance(data, Set) else listed, options)
+        if listed and all(map(_is_record, listed)):
+            return _of_records(listed)
+        return ChainSource(list(_parts(listed, options)))
+    if head and _is_record(head[0]):
+        return ChainSource(_record_batches(chain(head, items)))
+    return ChainSource(_parts(chain(head, items), options))
+
+
+def _open_on_cluster(data: Data, options: "ReadOptions | None", client: Any) -> Source:
+    if client is not None and not hasattr(client, "scheduler_info"):
+        raise Error(f"client= takes a dask.distributed.Client, not a {type(client).__name__}.")
+    from lminfer.data.cluster import ClusterFilesSource, DaskFrameSource
+
+    if library_of(data) == "dask" and hasattr(data, "columns") and data.ndim == 2:
+        return DaskFrameSource(data, client)
+    several = isinstance(data, list | tuple | Iterator) and not library_of(data)
+    paths = list(data) if several else [data]
+    if not paths or not all(map(_is_path, paths)) or "-" in paths:
+        raise Error(
+            "On a cluster, the data must be a Dask frame, or files that the workers can open. "
+            "Rows that are on this machine are fitted faster without client=."
+        )
+    return ClusterFilesSource(list(map(os.fsdecode, paths)), options, client)
+
+
+def open_source(data: Data, options: "ReadOptions | None" = None, *, client: Any = None) -> Source:
+    """With a Dask `client`, its workers read the files."""
     if isinstance(data, Source):
         return data
     library = library_of(data)
+    if library == "dask" or client is not None:
+        return _open_on_cluster(data, options, client)
     if hasattr(data, "collect_batches"):
         return LazySource(data)
     tabular = library in ("polars", "pandas", "pyarrow") and hasattr(data, "columns")
     if tabular or isinstance(data, Mapping) or (isinstance(data, np.ndarray) and data.dtype.names):
         return FrameSource(data)
-    if isinstance(data, str | os.PathLike):
-        return _open_files(data, options)
+    if _is_path(data):
+        return _open_paths([data], options)
     if isinstance(data, io.IOBase):
         raise Error("The data is an open file. Give its path instead.")
-    if isinstance(data, list | tuple):
-        if data and all(isinstance(row, Mapping) and all(map(is_scalar, row.values())) for row in data):
-            names = dict.fromkeys(name for row in data for name in row)
-            return FrameSource({name: [row.get(name) for row in data] for name in names})
-        return ChainSource([open_source(part, options) for part in data])
-    if hasattr(data, "__iter__") and not is_scalar(data) and not hasattr(data, "shape"):
-        parts = iter(data)
-        head = list(islice(parts, 1))
-        if head and isinstance(head[0], str | os.PathLike):  # files can be read again, whatever listed them
-            return open_source([*head, *parts], options)
-        return ChainSource(open_source(part, options) for part in chain(head, parts))
     if hasattr(data, "__arrow_c_stream__") and not library:
-        import polars as pl
-
-        return LazySource(pl.scan_arrow_c_stream(data), repeatable=False)
+        return ArrowStreamSource(data)
+    if not is_scalar(data) and not hasattr(data, "shape"):
+        return _open_sequence(data, options)
     hint = " For a matrix of predictors, use lm.fit_arrays(X, y)." if isinstance(data, np.ndarray) else ""
     raise Error(
         f"The data must be a table, a dict of columns, a path or batches, not a {type(data).__name__}.{hint}"
@@ -79,10 +127,11 @@ def open_source(data: Data, options: "ReadOptions | None" = None) -> Source:
 
 def with_columns(source: Source, roles: Mapping[str, ColumnOrValues]) -> tuple[Source, list[str | None]]:
     """Each role's column name, and a source that also holds the roles that were given as values."""
-    extra = {
-        f"({role})": sliceable(given, role)
-        for role, given in roles.items()
-        if given is not None and not isinstance(given, str)
-    }
-    names = [f"({role})" if f"({role})" in extra else given for role, given in roles.items()]
+    as_values = [role for role, given in roles.items() if given is not None and not isinstance(given, str)]
+    if as_values and hasattr(source, "client"):
+        raise Error(
+            f"On a cluster, {as_values[0]}= must name a column, so that the rows can stay where they are."
+        )
+    extra = {f"({role})": sliceable(roles[role], role) for role in as_values}
+    names = [f"({role})" if role in as_values else given for role, given in roles.items()]
     return ExtendedSource(source, extra) if extra else source, names

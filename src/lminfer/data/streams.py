@@ -1,24 +1,19 @@
-"""Sources that are read piece by piece: files, lazy frames, and sequences of other sources."""
+"""Sources that are read piece by piece: lazy frames, and sources with further columns."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from lminfer.data.frames import row_place
-from lminfer.data.source import Batch, Source, StartAgain
+from lminfer.data.source import Batch, Source
 from lminfer.errors import Error, counted, quoted
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from lminfer.data.files import TableFile
-
 _LAZY_CELLS = 2_000_000
 
 
-def _as_batches(
+def as_batches(
     frames: "Iterable[pl.DataFrame]", headers: dict[str, str], place: Callable[[int], str], origin: str
 ) -> Iterator[Batch]:
     start = 0
@@ -29,32 +24,11 @@ def _as_batches(
             start += frame.height
 
 
-class FileSource(Source):
-    def __init__(self, file: "TableFile") -> None:
-        self.file, self.names, self.origin = file, file.names, file.name
-
-    def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
-        from lminfer.data.files import TypesChanged
-
-        headers = {name: self.header(name) for name in columns}
-        frames = self.file.frames(list(dict.fromkeys(headers.values())) or self.names[:1])
-        try:
-            yield from _as_batches(frames, headers, self.file.locate, self.origin)
-        except TypesChanged:
-            raise StartAgain from None
-
-    def notes(self, columns: Sequence[str]) -> list[str]:
-        return self.file.notes(list(dict.fromkeys(map(self.header, columns))))
-
-    def share_read(self, rows: int) -> float | None:
-        return self.file.progress(rows)
-
-
 class LazySource(Source):
-    def __init__(self, frame: "pl.LazyFrame", *, repeatable: bool = True) -> None:
+    def __init__(self, frame: "pl.LazyFrame") -> None:
         import polars as pl
 
-        self.frame, self.repeatable = frame, repeatable
+        self.frame = frame
         try:
             self.names = frame.collect_schema().names()
         except (pl.exceptions.PolarsError, OSError) as error:
@@ -68,56 +42,29 @@ class LazySource(Source):
         used = pl.nth([self.names.index(header) for header in dict.fromkeys(headers.values())] or [0])
         try:
             frames = self.frame.select(used).collect_batches(chunk_size=_LAZY_CELLS // (len(headers) + 1))
-            yield from _as_batches(frames, headers, row_place, self.origin)
+            yield from as_batches(frames, headers, row_place, self.origin)
         except (pl.exceptions.PolarsError, OSError) as error:
             raise Error(f"The lazy frame cannot be read: {error}") from None
 
 
-class ChainSource(Source):
-    """One source after another. Given an iterator and not a list, it can be read only once."""
+class ArrowStreamSource(Source):
+    """An object that gives an Arrow stream. One with a length, such as a DuckDB relation, can give it again."""
 
-    def __init__(self, parts: list[Source] | Iterator[Source]) -> None:
-        first = next(iter(parts), None)
-        if first is None:
-            raise Error("The data has no batches. If it is an iterator, it may have been used up already.")
-        self.names, self.origin = first.names, first.origin
-        self.parts = parts if isinstance(parts, list) else []
-        self.repeatable = isinstance(parts, list) and all(part.repeatable for part in parts)
-        self._unread: Iterable[Source] | None = parts if isinstance(parts, list) else chain([first], parts)
-        self._share: float | None = None
+    def __init__(self, stream: Any) -> None:
+        self.stream, self.repeatable = stream, hasattr(type(stream), "__len__")
+        self._unread: LazySource | None = self._opened()
+        self.names = self._unread.names
+
+    def _opened(self) -> LazySource:
+        import polars as pl
+
+        return LazySource(pl.scan_arrow_c_stream(self.stream))
 
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
-        parts = self._unread
-        if parts is None:
-            raise Error("The data is an iterator that has been used up. Give a list, a file or a LazyFrame.")
-        if not self.repeatable:
-            self._unread = None
-        start = 0
-        for number, part in enumerate(parts):
-            if part.origin == Source.origin:
-                part.origin = f"batch {number:,}"
-            for batch in part.batches(columns):
-                if not isinstance(part, FileSource):
-                    batch.numbered_from(start)
-                if not self.repeatable:  # the iterator may fill the same arrays again for its next batch
-                    batch.raw = {name: _detached(values) for name, values in batch.raw.items()}
-                if self.parts:
-                    self._share = (number + (part.share_read(batch.start + batch.rows) or 0)) / len(
-                        self.parts
-                    )
-                batch.start, batch.total = start, None
-                start += batch.rows
-                yield batch
-
-    def notes(self, columns: Sequence[str]) -> list[str]:
-        return list(dict.fromkeys(note for part in self.parts for note in part.notes(columns)))
-
-    def share_read(self, rows: int) -> float | None:
-        return self._share
-
-
-def _detached(values: Any) -> Any:
-    return values.copy() if isinstance(values, np.ndarray) else values
+        source, self._unread = self._unread, None
+        if source is None and not self.repeatable:
+            raise Error("The data is a stream that has been used up. Give a table, a file or a LazyFrame.")
+        return (source or self._opened()).batches(columns)
 
 
 class ExtendedSource(Source):

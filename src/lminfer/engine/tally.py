@@ -169,7 +169,7 @@ def tally_batch(request: Request, batch: Batch, *, exact: bool) -> Tally:
     )
 
 
-def _check_kinds(first: Tally, other: Tally) -> None:
+def check_kinds(first: Tally, other: Tally) -> None:
     assert first.schema and other.schema
     for name, kind in first.schema.kinds.items():
         if (differing := other.schema.kinds[name]) != kind:
@@ -190,7 +190,7 @@ def merge_tallies(parts: Sequence[Tally]) -> Tally:
         for factor, order in part.orders.items():
             orders[factor] = list(dict.fromkeys((*orders.get(factor, ()), *order)))
     for part in bound[1:]:
-        _check_kinds(bound[0], part)
+        check_kinds(bound[0], part)
     first = (bound or parts)[0]
     moments = merge([part.moments for part in bound if part.moments]) if bound else None
     if first.schema and moments and moments.cells:

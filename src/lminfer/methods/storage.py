@@ -1,7 +1,9 @@
 """Methods of the model."""
 
 from lminfer.engine.fit import Fit
+from lminfer.storage import combining, record
 
 
 class Storage(Fit):
-    pass
+    save = record.save
+    update = combining.update

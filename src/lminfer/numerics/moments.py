@@ -167,6 +167,14 @@ def _add_moved(part: Moments, target: Moments, positions: Sequence[Ints]) -> Non
     add_congruence(entries[needed], np.ascontiguousarray(values[:, needed]), part.gram, target.gram)
 
 
+def in_frame(part: Moments, frame: Floats) -> Moments:
+    """The same rows' moments, with other shifts and scales."""
+    moved = replace(part, frame=frame, summary=part.summary.copy(), gram=np.zeros_like(part.gram))
+    moved.summary[[SUM, SQUARES]] = 0.0
+    _add_moved(part, moved, [np.arange(len(some)) for some in part.cells])
+    return moved
+
+
 def merge(parts: Sequence[Moments]) -> Moments:
     """The moments of all the parts' rows."""
     absent = np.sum([part.summary[ABSENT] for part in parts], axis=0)

@@ -1,0 +1,87 @@
+"""One source after another: lists of files, and batches."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from lminfer.data.conversion import library_of
+from lminfer.data.frames import FrameSource
+from lminfer.data.paths import FileSource, RowlessFile, condensed
+from lminfer.data.source import Batch, Source
+from lminfer.errors import Error, counted
+
+
+def _detached(values: Any) -> Any:
+    """A column in memory of its own. Tables of every library can share a NumPy array's."""
+    if isinstance(values, np.ndarray):
+        return values.copy()
+    if library_of(values) != "polars":
+        return values.take(np.arange(len(values)))
+    shares = values.dtype.is_numeric() or values.dtype.is_temporal()
+    return values.gather(np.arange(len(values))) if shares else values
+
+
+def _named(parts: Iterable[Source]) -> Iterator[Source]:
+    for number, part in enumerate(parts):
+        if part.origin == Source.origin:
+            part.origin = f"batch {number:,}"
+        yield part
+
+
+def _all_names(parts: list[Source]) -> list[str]:
+    """So that `.` takes in a column that only some parts have, and the others are refused for lacking it."""
+    names = list(parts[0].names)
+    for others in dict.fromkeys(tuple(part.names) for part in parts):
+        names += [name for name in others if name not in names and not parts[0].matches(name)]
+    return names
+
+
+class ChainSource(Source):
+    """Given an iterator and not a list, it can be read only once. A part with no columns is passed over."""
+
+    def __init__(self, parts: list[Source] | Iterator[Source]) -> None:
+        self.parts = list(_named(parts)) if isinstance(parts, list) else []
+        self.repeatable = isinstance(parts, list) and all(part.repeatable for part in parts)
+        filled = (part for part in self.parts or _named(parts) if part.names)
+        if (first := next(filled, None)) is None:
+            if self.parts:
+                raise Error("There are no rows in any part of the data.")
+            raise Error("The data has no batches. If it is an iterator, it may have been used up already.")
+        self._unread: Iterable[Source] | None = chain([first], filled)
+        self.names = first.names
+        if self.parts:
+            self._unread = [first, *filled]
+            self.names = _all_names(self._unread)
+            if all(isinstance(part, FileSource | RowlessFile) for part in self.parts):
+                others = len(self.parts) - 1
+                self.origin = first.origin + (f" and {counted(others, 'other file')}" if others else "")
+        self._share: float | None = None
+
+    def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
+        parts = self._unread
+        if parts is None:
+            raise Error("The data is an iterator that has been used up. Give a list, a file or a LazyFrame.")
+        if not self.repeatable:
+            self._unread = None
+        start = 0
+        for number, part in enumerate(parts):
+            for batch in part.batches(columns):
+                if isinstance(part, FrameSource):
+                    batch.numbered_from(start)
+                    if not self.parts:  # the iterator may fill the same arrays again for its next batch
+                        batch.raw = {name: _detached(values) for name, values in batch.raw.items()}
+                if self.parts:
+                    self._share = (number + (part.share_read(batch.start + batch.rows) or 0)) / len(
+                        self.parts
+                    )
+                batch.start, batch.total = start, None
+                start += batch.rows
+                yield batch
+
+    def notes(self, columns: Sequence[str]) -> list[str]:
+        return condensed(note for part in self.parts for note in part.notes(columns))
+
+    def share_read(self, rows: int) -> float | None:
+        return self._share

@@ -1,0 +1,43 @@
+"""Merging models that were fitted apart."""
+
+import os
+from collections.abc import Iterable
+
+from lminfer.atomic import FilePath
+from lminfer.data.paths import expand_path
+from lminfer.errors import Error
+from lminfer.model import Model
+from lminfer.storage.combining import merged
+from lminfer.storage.record import restored
+
+
+def merge(models: Iterable[Model | FilePath] | FilePath) -> Model:
+    """The model of all the rows of some models of one formula, which may be given as saved files or a glob.
+
+    The result is that of one fit to all the rows, whichever levels each part holds. A row that two models
+    share counts twice.
+
+    >>> import lminfer as lm
+    >>> north = lm.fit("y ~ x", {"x": [1, 2], "y": [2.1, 3.9]})
+    >>> south = lm.fit("y ~ x", {"x": [3, 4], "y": [6.2, 7.8]})
+    >>> lm.merge([north, south]).coefficients()["estimate"]
+    array([0.15, 1.94])
+    """
+    if isinstance(models, str | os.PathLike):
+        models = expand_path(models)
+    if not isinstance(models, Iterable):
+        raise Error(f"merge takes a list of models, as in lm.merge([a, b]), not a {type(models).__name__}.")
+    fits = {}
+    for number, model in enumerate(models):
+        if isinstance(model, str | os.PathLike):
+            fits[f"models[{number}] ({os.fspath(model)})"] = restored(model)
+        elif isinstance(model, Model):
+            fits[f"models[{number}]"] = model
+        else:
+            raise Error(
+                f"merge takes models or their files, but models[{number}] is a {type(model).__name__}."
+            )
+    if not fits:
+        raise Error("There are no models to merge.")
+    fit = merged(fits)
+    return Model(fit._solved, fit._covariance, None, fit._source_notes)

@@ -1,0 +1,1 @@
+"""Models apart from their rows: saved, loaded and combined."""

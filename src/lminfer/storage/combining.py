@@ -1,0 +1,181 @@
+"""The model of all the rows, from models of some of them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from lminfer.data.opening import ColumnOrValues, Data, open_source, with_columns
+from lminfer.data.paths import condensed, lacks_rows
+from lminfer.data.source import Source
+from lminfer.engine.covariance import CLASSICAL
+from lminfer.engine.fit import Fit, Solved, learnt_units, solve_tally
+from lminfer.engine.gathering import request_for, tally_source
+from lminfer.engine.tally import Tally, check_kinds, merge_tallies
+from lminfer.errors import Error, listed, quoted
+from lminfer.formula.design import observed_levels
+from lminfer.formula.request import Request, all_columns
+from lminfer.formula.schema import Schema
+from lminfer.formula.syntax import label
+from lminfer.numerics.solution import MOST_AMPLIFICATION
+from lminfer.storage.labelling import labelled, laid_out
+
+SomeFit = TypeVar("SomeFit", bound=Fit)
+
+_FIT_TOGETHER = "Fit all the rows together instead; a list of files or tables will do."
+# Learnt origins and units count as the same within this share of the variable's standard deviation.
+_SAME_LEARNT = 1e-13
+
+
+def _refuse_robust(fit: Fit, who: str) -> None:
+    if fit._covariance.name != CLASSICAL.name:
+        raise Error(
+            f"Cannot add rows to {who}: it has robust errors ({fit._covariance.name}), which need a pass "
+            f"over all the rows. {_FIT_TOGETHER}"
+        )
+
+
+def _roles(request: Request) -> dict[str, str | None]:
+    return {"weights": request.weights, "frequencies": request.frequencies}
+
+
+def _parts_of(schema: Schema) -> dict[object, str]:
+    """What a formula says, whatever its spacing and order, each with its words for a message."""
+    parts: dict[object, str] = {("response", schema.response_name): f"the response {schema.response_name}"}
+    for term in schema.terms:
+        parts[frozenset(part.label for part in term.parts)] = term.label
+    return parts | {("offset", label(node)): f"offset({label(node)})" for node in schema.offsets}
+
+
+def _formula_differences(first: Tally, other: Tally) -> Iterator[str]:
+    assert first.schema and other.schema
+    ours, theirs = _parts_of(first.schema), _parts_of(other.schema)
+    for own, rest, origin in ((ours, theirs, first.origin), (theirs, ours, other.origin)):
+        if only := [words for part, words in own.items() if part not in rest]:
+            yield f"only {origin} has {listed(only)}"
+
+
+def _aligned(first: Tally, other: Tally) -> Tally:
+    """The other tally in the first one's layout, if they are of one model."""
+    if other.schema is None or other.schema is first.schema:
+        return other
+    assert first.schema and other.moments
+    if differences := list(_formula_differences(first, other)):
+        formulas = f"{quoted(first.schema.request.formula)} and {quoted(other.schema.request.formula)}"
+        raise Error(
+            f"The formulas differ, {formulas}: {', and '.join(differences)}. Fit one formula to every part."
+        )
+    check_kinds(first, other)
+    if not other.moments.count:
+        return other._replace(schema=None, moments=None, orders={})
+    moments, orders = laid_out(first.schema, labelled(other.schema, other.moments, other.orders))
+    return other._replace(schema=first.schema, moments=moments, orders=orders)
+
+
+def _check_roles(fits: Mapping[str, Fit]) -> None:
+    for role in ("weights", "frequencies"):
+        owners = {_roles(fit._schema.request)[role]: who for who, fit in reversed(list(fits.items()))}
+        # Weights that were given as values have no name to disagree with.
+        names = [name for name in owners if name != f"({role})" or None in owners]
+        if len(names) > 1:
+            uses = (f"{owners[name]} has {quoted(name) if name else 'none'}" for name in reversed(names))
+            raise Error(f"The {role} differ: {listed(uses)}. Fit every part with the same {role}=.")
+
+
+def _check_level_types(parts: Sequence[Tally], total: Tally) -> None:
+    assert total.schema and total.moments
+    for at, levels in enumerate(observed_levels(total.schema, total.moments.cells)):
+        if len({isinstance(level, str) for level in levels}) > 1:
+            owners = {
+                isinstance(level, str): part.origin
+                for part in parts
+                if part.moments
+                for level in observed_levels(total.schema, part.moments.cells)[at]
+            }
+            raise Error(
+                f"The levels of {quoted(total.schema.factors[at].name)} are text in {owners[True]}, but "
+                f"numbers in {owners[False]}. Give them one type throughout."
+            )
+
+
+def _check_learnt(parts: Sequence[Tally], total: Tally) -> None:
+    """A transform inside an expression is part of the sums, so all the rows must give it the same values."""
+    schema, moments = total.schema, total.moments
+    assert schema and moments
+    for call, (function, variable) in schema.inner_learning.items():
+        origin, unit = learnt_units(schema, moments, function, variable)
+        allowed = _SAME_LEARNT * learnt_units(schema, moments, "scale", variable)[1]
+        for part in parts:
+            used = part.schema.learnt[call] if part.schema and part.rows else (origin, unit)
+            if max(abs(used[0] - origin), abs(used[1] - unit)) > allowed:
+                raise Error(
+                    f"{call} is inside another expression, and what it learnt from {part.origin} differs from "
+                    f"what all the rows would give. Write fixed numbers in its place. Or: {_FIT_TOGETHER}"
+                )
+
+
+def _combined(parts: Sequence[Tally], origin: str) -> Solved:
+    aligned = [_aligned(parts[0], part) for part in parts]
+    total = merge_tallies(aligned)._replace(origin=origin)
+    _check_level_types(aligned, total)
+    if sum(part.rows > 0 for part in parts) > 1:
+        _check_learnt(parts, total)
+    return solve_tally(total)
+
+
+def merged(fits: Mapping[str, SomeFit]) -> SomeFit:
+    """One model from several, each under the name by which messages call it."""
+    for who, fit in fits.items():
+        _refuse_robust(fit, who)
+    _check_roles(fits)
+    tallies = [fit._solved.tally._replace(origin=who) for who, fit in fits.items()]
+    solved = _combined(tallies, "the merged models")
+    notes = tuple(condensed(note for fit in fits.values() for note in fit._source_notes))
+    return replace(next(iter(fits.values())), _solved=solved, _source=None, _source_notes=notes)
+
+
+def _new_rows(fit: Fit, data: Data, given: dict[str, ColumnOrValues]) -> tuple[Request, Source]:
+    request = fit._schema.request
+    for role, name in _roles(request).items():
+        if name is None and given[role] is not None:
+            raise Error(f"The model has no {role}, so the new rows cannot have any. {_FIT_TOGETHER}")
+        if given[role] is None:
+            if name == f"({role})":
+                raise Error(
+                    f"The model's {role} were given as values. Pass those of the new rows as {role}=."
+                )
+            given[role] = name
+    source, (weights, frequencies) = with_columns(open_source(data), given)
+    if source.origin == Source.origin:
+        source.origin = "the new data"
+    request_for(request.formula, source, weights, frequencies)
+    required = tuple(name for name in request.required if source.matches(name))
+    return request._replace(weights=weights, frequencies=frequencies, required=required), source
+
+
+def update(
+    fit: SomeFit, data: Data, *, weights: ColumnOrValues = None, frequencies: ColumnOrValues = None
+) -> SomeFit:
+    """The model of this one's rows and some more, without reading the old ones again.
+
+    New levels are welcome, and `scale` and `center` follow all the rows. `weights` and `frequencies` are
+    needed only if the new rows do not hold them in the model's columns.
+
+    >>> import lminfer as lm
+    >>> model = lm.fit("y ~ x", {"x": [1, 2, 3], "y": [2.1, 3.9, 6.2]})
+    >>> model.update({"x": [4], "y": [7.8]}).coefficients()["estimate"]
+    array([0.15, 1.94])
+    """
+    _refuse_robust(fit, "this model")
+    try:
+        request, source = _new_rows(fit, data, {"weights": weights, "frequencies": frequencies})
+        new = tally_source(request, source)
+    except Error as error:
+        if lacks_rows(error):
+            return fit
+        raise
+    old = fit._solved.tally._replace(origin="the model")
+    solved = _combined([old, new], "the updated model")
+    if new.moments and not new.moments.exact and solved.solution.amplification > MOST_AMPLIFICATION:
+        solved = _combined([old, tally_source(request, source, exact=True)], "the updated model")
+    notes = tuple(dict.fromkeys((*fit._source_notes, *source.notes(all_columns(request)))))
+    return replace(fit, _solved=solved, _source=None, _source_notes=notes)

@@ -1,0 +1,104 @@
+"""Moments with every row and column named by what it means, so that they fit any layout of one model."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from lminfer.arrays import Floats
+from lminfer.errors import Error
+from lminfer.formula.design import check_size, observed_levels
+from lminfer.formula.schema import Schema
+from lminfer.formula.syntax import label
+from lminfer.numerics.doubles import Doubles
+from lminfer.numerics.moments import Cells, Moments, plain_frame
+from lminfer.numerics.tiles import LEAST, MOST, ROUNDING, SCALE, SHIFT, SQUARES, SUM
+
+# A product of variables, each with its power, in the rows where some factors have given levels.
+BasisColumn: TypeAlias = tuple[frozenset[tuple[str, int]], frozenset[tuple[str, Any]]]
+
+# The columns of `Labelled.values`.
+_FROM_FRAME, _FROM_SUMMARY = [SHIFT, SCALE, ROUNDING], [LEAST, MOST, SUM, SQUARES]
+
+
+class Labelled(NamedTuple):
+    variables: list[str]
+    values: Floats  # a row a variable: shift, scale, rounding, least, most, sum, squares
+    columns: list[BasisColumn]
+    gram: Doubles
+    count: float
+    weight_scale: float
+    exact: bool
+    orders: dict[str, Sequence[Any]]
+
+
+def variable_names(schema: Schema) -> list[str]:
+    return [f"{learning}({label(node)})" if learning else label(node) for node, learning in schema.variables]
+
+
+def factor_names(schema: Schema) -> list[str]:
+    return [label(factor.node) for factor in schema.factors]
+
+
+def _lines(schema: Schema) -> list[int]:
+    return schema.layout.variable_lines[: len(schema.variables)]
+
+
+def _basis_columns(schema: Schema, cells: Cells) -> Iterator[BasisColumn]:
+    layout, variables, factors = schema.layout, variable_names(schema), factor_names(schema)
+    named = [
+        [frozenset(zip((factors[f] for f in grouping), cell, strict=True)) for cell in some]
+        for grouping, some in zip(layout.groupings, cells, strict=True)
+    ]
+    for channel, grouping in layout.slots:
+        powers = frozenset(Counter(variables[v] for v in layout.monomials[channel]).items())
+        for cell in named[grouping] if grouping >= 0 else [frozenset()]:
+            yield powers, cell
+
+
+def labelled(schema: Schema, moments: Moments, orders: dict[int, Sequence[Any]]) -> Labelled:
+    values = np.concatenate([moments.frame[_FROM_FRAME], moments.summary[_FROM_SUMMARY]])
+    factors = factor_names(schema)
+    return Labelled(
+        variable_names(schema),
+        values[:, _lines(schema)].T,
+        list(_basis_columns(schema, moments.cells)),
+        moments.gram,
+        moments.count,
+        float(moments.frame[SCALE, schema.layout.weight_line]),
+        moments.exact,
+        {factors[at]: list(order) for at, order in orders.items()},
+    )
+
+
+def _cells(schema: Schema, columns: list[BasisColumn]) -> Cells:
+    factors = factor_names(schema)
+    by_grouping: dict[frozenset[str], list[dict[str, Any]]] = {}
+    for cell in (dict(cell) for powers, cell in columns if not powers):
+        by_grouping.setdefault(frozenset(cell), []).append(cell)
+    groupings = [[factors[f] for f in grouping] for grouping in schema.layout.groupings]
+    return tuple(
+        [tuple(cell[name] for name in names) for cell in by_grouping[frozenset(names)]] for names in groupings
+    )
+
+
+def laid_out(schema: Schema, given: Labelled) -> tuple[Moments, dict[int, Sequence[Any]]]:
+    """The moments, and the declared orders of levels, in a schema's own layout."""
+    layout, cells = schema.layout, _cells(schema, given.columns)
+    check_size(schema, list(map(len, observed_levels(schema, cells))), given.count)
+    place_of = {column: at for at, column in enumerate(given.columns)}
+    if len(place_of) < len(given.columns):
+        raise Error("A column of the cross-products is repeated.")
+    places = np.array([place_of[column] for column in _basis_columns(schema, cells)])
+    row_of = {name: at for at, name in enumerate(given.variables)}
+    values = given.values[[row_of[name] for name in variable_names(schema)]].T
+
+    frame, summary = plain_frame(np.zeros(layout.lines)), np.zeros((6, layout.lines))
+    summary[LEAST], summary[MOST] = np.inf, -np.inf
+    frame[np.ix_(_FROM_FRAME, _lines(schema))] = values[: len(_FROM_FRAME)]
+    summary[np.ix_(_FROM_SUMMARY, _lines(schema))] = values[len(_FROM_FRAME) :]
+    frame[SCALE, layout.weight_line], summary[SUM, 0] = given.weight_scale, given.count
+    gram = np.ascontiguousarray(given.gram[:, places[:, None], places])
+    orders = {at: given.orders[name] for at, name in enumerate(factor_names(schema)) if name in given.orders}
+    return Moments(layout, cells, frame, summary, gram, given.exact), orders
