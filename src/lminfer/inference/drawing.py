@@ -149,7 +149,7 @@ def _root(cov: Floats) -> Floats:
     if (beyond := np.abs(correlations) > 1 + _ROUNDING).any():
         i, j = np.argwhere(beyond)[0]
         raise Error(
-            f"cov is not positive semidefinite: cov[{i}, {j}] makes a correlation of {correlations[i, j]:.10g}."
+            f"cov is not positive semidefinite: cov[{i}, {j}] is a correlation of {correlations[i, j]:.10g}."
         )
     values, vectors = np.linalg.eigh(correlations)
     if values[0] < -_ROUNDING * values[-1]:

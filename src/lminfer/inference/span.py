@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lminfer.arrays import AnyArray, Floats, Ints
+from lminfer.columns import Labels, as_labels, recode
 from lminfer.data.opening import Data
 from lminfer.engine.fit import Fit
 from lminfer.engine.rows import FittedRows, map_rows
 from lminfer.errors import counted
+from lminfer.inference.robust.adjustments import CR_TYPES
 from lminfer.inference.room import check_room
 from lminfer.inference.stacking import stacked
 from lminfer.numerics.doubles import widen
@@ -34,6 +36,7 @@ class Span(NamedTuple):
     residual: Floats  # weighted
     fitted: Floats  # not weighted
     leverage: Floats
+    cluster: Ints | None  # numbered from 0 in order of appearance, if the model has clusters
 
     def coordinates(self, vectors: Floats) -> Floats:
         """Qᵀv."""
@@ -60,6 +63,8 @@ def read_span(fit: Fit, data: Data = None) -> Span:
         "Fit a sample of the rows, or fewer terms.",
     )
     found = stacked(partial(map_rows, fit, data=data), partial(_of_batch, mix is not None))
+    if "cluster" in found:
+        found["cluster"] = _numbered(found["cluster"])
     if "count" in found:
         counts = found.pop("count").astype(np.intp)
         found = {name: np.repeat(values, counts, axis=0) for name, values in found.items()}
@@ -77,6 +82,7 @@ def read_span(fit: Fit, data: Data = None) -> Span:
         found["residual"],
         found["fitted"],
         found["leverage"],
+        found.get("cluster"),
     )
 
 
@@ -90,8 +96,17 @@ def _mix(fit: Fit) -> Floats | None:
     return np.ascontiguousarray(white.T) if (np.abs(white) @ lengths).max() < _MOST_CANCELLATION else None
 
 
-def _of_batch(sparse: bool, rows: FittedRows) -> dict[str, AnyArray]:
-    part = _sparse_rows(rows) if sparse else {"values": rows.white()}
+def _numbered(batches: list[Labels]) -> Ints:
+    known: dict[Any, int] = {}
+    codes = [
+        recode(part.codes, [known.setdefault(label, len(known)) for label in part.levels]) for part in batches
+    ]
+    _, firsts, places = np.unique(np.concatenate(codes), return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(firsts))[places]
+
+
+def _of_batch(sparse: bool, rows: FittedRows) -> dict[str, Any]:
+    part: dict[str, Any] = _sparse_rows(rows) if sparse else {"values": rows.white()}
     part |= {"row": rows.index, "residual": rows.residual, "fitted": rows.mean, "leverage": rows.spread**2}
     if rows.weight is not None:
         root = part["root_weight"] = np.sqrt(rows.weight)
@@ -100,6 +115,9 @@ def _of_batch(sparse: bool, rows: FittedRows) -> dict[str, AnyArray]:
         part["leverage"] *= rows.weight
     if rows.count is not None:
         part["count"] = rows.count
+    if rows.fit._covariance.name in CR_TYPES:
+        labels = as_labels(rows.batch.column(rows.fit._schema.request.required[0]))
+        part["cluster"] = labels._replace(codes=rows.of_batch(labels.codes))
     return part
 
 
