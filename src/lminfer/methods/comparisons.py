@@ -1,7 +1,9 @@
 """Methods of the model."""
 
 from lminfer.engine.fit import Fit
+from lminfer.inference import means
 
 
 class Comparisons(Fit):
-    pass
+    contrasts = means.contrasts
+    means = means.means
