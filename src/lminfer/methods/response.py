@@ -1,7 +1,10 @@
 """Methods of the model."""
 
 from lminfer.engine.fit import Fit
+from lminfer.inference import bands, calibration, prediction
 
 
 class Response(Fit):
-    pass
+    predict_batches = prediction.predict_batches
+    band = bands.band
+    calibrate = calibration.calibrate

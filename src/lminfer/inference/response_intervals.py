@@ -1,0 +1,165 @@
+"""The arithmetic of intervals for the response: a standard error a row, times a multiplier."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lminfer.arrays import Floats
+from lminfer.engine.fit import Fit
+from lminfer.engine.rows import Rows
+from lminfer.inference import funnel
+from lminfer.numerics.distributions import f_critical, f_tail, t_critical
+from lminfer.numerics.doubles import add
+from lminfer.numerics.matrices import row_norms
+from lminfer.numerics.multipliers import tolerance_factor
+from lminfer.numerics.solution import VALUE
+
+_RANK_TOLERANCE = 1e-8
+
+
+class Question(NamedTuple):
+    """What is asked about each row. `interval` is "confidence", "prediction", "tolerance" or "band"."""
+
+    interval: str
+    level: float
+    content: float = math.nan
+    mean_of: int = 1
+    adjust: str = "none"
+
+    @property
+    def about_cases(self) -> bool:
+        """Whether the scatter of new cases counts, and not only the error in their mean."""
+        return self.interval in ("prediction", "tolerance")
+
+
+class Cover(NamedTuple):
+    """How intervals are widened to hold together: by sharing α among `size`, or by an F multiplier."""
+
+    size: int = 1
+    dimensions: int = 0  # of the F, or 0 if there is none
+    df: float = math.nan
+    scale: float = 1.0  # what the covariance's joint test multiplies its F by
+    angle: float | None = None  # for a band over part of a line
+    multiplier: float = math.nan
+
+
+def f_cover(size: int, dimensions: int, level: float, scale: float, df: float) -> Cover:
+    multiplier = math.sqrt(dimensions * float(f_critical(1 - level, dimensions, df)) / scale)
+    return Cover(size, dimensions, df, scale, multiplier=multiplier)
+
+
+def joint_reference(fit: Fit, directions: Floats | None = None) -> tuple[float, float]:
+    """The scale and df of the joint test of some orthonormal directions, or of all; NaN if it has none."""
+    if fit._covariance.name == "classical":
+        return 1.0, fit.df_resid
+    directions = np.eye(fit.rank) if directions is None else directions
+    if math.isnan(funnel.f_test(fit, directions, np.zeros(len(directions))).statistic):
+        return math.nan, math.nan
+    return fit._covariance.joint(fit, directions)
+
+
+class Members(NamedTuple):
+    """The rows of a family that have an interval, and for Scheffé's method rows that span their means."""
+
+    size: int
+    span: Floats
+    df: float  # the least of theirs
+
+
+def _condensed(matrix: Floats) -> Floats:
+    """No more rows than columns, with the same singular values and directions."""
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
+def members_of(question: Question, rows: Rows, measured: dict[str, Any]) -> Members:
+    counted = ~np.isnan(measured["std_error"] + measured.get("own", 0.0))
+    span: Floats = np.zeros((0, 0))
+    if question.adjust == "scheffe" and not question.about_cases:
+        white = rows.white()[counted & (rows.spread > 0)]
+        span = _condensed(white / row_norms(white)[:, None])
+    df = np.min(measured["df"][counted], initial=np.inf) if "df" in measured else rows.fit.df_resid
+    return Members(int(counted.sum()), span, float(df))
+
+
+def joined_members(parts: Sequence[Members]) -> Members:
+    span = _condensed(np.concatenate([part.span for part in parts]))
+    return Members(sum(part.size for part in parts), span, min(part.df for part in parts))
+
+
+def family_cover(fit: Fit, question: Question, members: Members | None) -> Cover:
+    if members is None or members.size < 2:
+        return Cover()
+    if question.adjust == "bonferroni":
+        return Cover(members.size)
+    if question.about_cases:
+        return f_cover(members.size, members.size, question.level, 1.0, members.df)
+    if not len(members.span):
+        return Cover()
+    _, lengths, axes = np.linalg.svd(members.span, full_matrices=False)
+    directions = axes[lengths > _RANK_TOLERANCE * lengths[0]]
+    return f_cover(members.size, len(directions), question.level, *joint_reference(fit, directions))
+
+
+def measure(question: Question, rows: Rows, own: Floats | float, null: Floats | None) -> dict[str, Any]:
+    """What `finish` needs of each row. `own` is the variance of what is predicted, over σ²."""
+    fit, measured = rows.fit, {"estimate": rows.mean}
+    classical = fit._covariance.name == "classical"
+    if question.interval == "prediction" and classical:
+        std_error = np.square(rows.spread)
+        std_error += own
+        np.sqrt(std_error, out=std_error)
+        std_error *= fit.sigma
+    else:
+        std_error, df = fit._covariance.of_means(fit, rows)
+        if not classical:
+            measured["df"] = funnel.df_column(df, len(std_error))
+        if question.interval == "prediction":
+            std_error = np.hypot(std_error, fit.sigma * np.sqrt(own))
+    if fit._schema.offsets:
+        std_error = np.where(np.isnan(rows.mean), np.nan, std_error)
+    measured["std_error"] = std_error
+    if question.interval == "tolerance":
+        measured |= {"h": np.square(rows.spread) + 0 * std_error, "own": np.broadcast_to(own, len(std_error))}
+    if null is not None:
+        # Both parts of the estimate, since a null near a huge mean cancels most of the first.
+        value = rows.evaluate(fit._solution.row_forms[:, VALUE : VALUE + 1], low=True)[:, 0]
+        measured |= {"null": null, "difference": add(add(value, (rows.offset, 0.0)), (-null, 0.0))[0]}
+    return measured
+
+
+def multiplier_of(question: Question, cover: Cover, df: Floats | float) -> Floats:
+    """An interval's half-width, in standard errors."""
+    single = t_critical((1 - question.level) / (1 if cover.dimensions else cover.size) / 2, df)
+    # A row with few degrees of freedom of its own must not get less than it would alone.
+    return np.maximum(single, cover.multiplier) if cover.dimensions else single
+
+
+def finish(fit: Fit, question: Question, cover: Cover, measured: dict[str, Any]) -> dict[str, Any]:
+    """The table's columns."""
+    estimate, std_error, df = measured["estimate"], measured["std_error"], measured.get("df", fit.df_resid)
+    leading: Sequence[str] = ("row", "estimate", "null", "std_error")
+    columns = {name: measured[name] for name in leading if name in measured}
+    if "null" in measured:
+        statistic = funnel.t_statistics(measured["difference"], std_error)
+        p_value = _p_values(statistic, df, cover)
+        columns |= {"statistic": statistic, "df": funnel.df_column(df, len(estimate)), "p_value": p_value}
+    elif "df" in measured and not cover.dimensions:
+        columns["df"] = df
+    if question.interval == "tolerance":
+        own, level = measured["own"], 1 - (1 - question.level) / cover.size
+        columns["factor"] = tolerance_factor(measured["h"] / own, df, content=question.content, level=level)
+        half_width = columns["factor"] * np.sqrt(own) * fit.sigma
+    else:
+        half_width = std_error * multiplier_of(question, cover, df)
+    return columns | funnel.interval(estimate, half_width)
+
+
+def _p_values(statistic: Floats, df: Floats | float, cover: Cover) -> Floats:
+    single = funnel.t_p_values(statistic, df)
+    if cover.dimensions:
+        with np.errstate(over="ignore"):
+            joint = f_tail(np.square(statistic) * cover.scale / cover.dimensions, cover.dimensions, cover.df)
+        return np.maximum(single, joint)
+    return single if cover.size == 1 else np.minimum(single * cover.size, 1.0)

@@ -1,0 +1,93 @@
+"""Showing which row of a table is which, by the predictors' values."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from lminfer.atomic import FilePath
+from lminfer.columns import Labels, date_text
+from lminfer.engine.rows import Rows
+from lminfer.table import Step, Table, format_number
+from lminfer.table.columns import Column
+
+MOST_LABELLED_ROWS = 60
+_MOST_LABELS = 8
+
+
+def label_names(predictors: Sequence[str]) -> Sequence[str]:
+    return predictors if len(predictors) <= _MOST_LABELS else ()
+
+
+def first_values(rows: Rows, count: int, index: Any = None) -> list[tuple[Any, ...]]:
+    """The predictors of the first rows. `index` has their numbers in the source, if some were dropped."""
+    places = slice(count) if index is None else index[:count] - rows.batch.start
+    columns: list[list[Any]] = []
+    for name in label_names(rows.fit._schema.predictor_columns):
+        column = rows.encoding.evaluation.column(name)
+        values = column[0][places].tolist()
+        if isinstance(column, Labels):
+            values = [None if code < 0 else str(column.levels[code]) for code in values]
+        elif column.kind == "date":
+            values = [date_text(value) if abs(value) < 6e16 else None for value in values]
+        columns.append(values)
+    return list(zip(*columns, strict=True)) if columns else [()] * count
+
+
+def point_text(names: Sequence[str], values: Sequence[Any]) -> str:
+    """A point as in "weight = 3000, origin = Asia"."""
+    words = (
+        v if isinstance(v, str) else format_number(np.nan if v is None else v, digits=12) for v in values
+    )
+    return ", ".join(f"{name} = {word}" for name, word in zip(names, words, strict=True))
+
+
+class LabelledTable(Table):
+    """A table whose renderings for people start with row labels, which are not among its columns.
+
+    Programs then see the same columns whatever the number of rows.
+    """
+
+    __slots__ = ("_names", "_points")
+
+    def __init__(
+        self,
+        columns: Mapping[str, Column],
+        names: Sequence[str],
+        points: Sequence[Sequence[Any]],
+        *,
+        title: str,
+        notes: Sequence[str],
+        steps: Callable[[], Sequence[Step]],
+    ) -> None:
+        super().__init__(columns, title=title, notes=notes, steps=steps)
+        self._names, self._points = names, points
+
+    def __getstate__(self) -> tuple[None, dict[str, Any]]:
+        return None, super().__getstate__()[1] | {"_names": self._names, "_points": self._points}
+
+    def _shown(self) -> Table:
+        labels: dict[str, Column] = {}
+        if len(self._points) == len(self):
+            for name, values in zip(self._names, zip(*self._points, strict=True), strict=False):
+                labels[f"`{name}`" if name in self else name] = values
+        first = {"row": self._columns["row"]} if "row" in self else {}
+        return Table({**first, **labels, **self._columns}, title=self._title, notes=self._notes)
+
+    def __repr__(self) -> str:
+        return repr(self._shown())
+
+    def _repr_html_(self) -> str:
+        return self._shown()._repr_html_()
+
+    def to_text(self, path: FilePath | None = None) -> str:
+        return self._shown().to_text(path)
+
+    def to_markdown(self, path: FilePath | None = None) -> str:
+        return self._shown().to_markdown(path)
+
+    def to_latex(self, path: FilePath | None = None) -> str:
+        return self._shown().to_latex(path)
+
+    def to_html(self, path: FilePath | None = None) -> str:
+        return self._shown().to_html(path)

@@ -1,0 +1,84 @@
+"""A model that is a straight line in one variable, for the procedures that work along it."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lminfer.arrays import Floats
+from lminfer.engine.fit import Fit
+from lminfer.errors import Error, listed
+from lminfer.formula.functions import unwrapped
+from lminfer.formula.schema import display
+from lminfer.formula.syntax import Node
+from lminfer.numerics.matrices import row_norms, transposed
+from lminfer.numerics.solution import WHITE, Linear
+from lminfer.numerics.tiles import SCALE, SHIFT
+
+# The increasing functions of a formula. A value below a function's range goes to the end of its domain.
+_INVERSES: dict[str, Callable[[Floats], Any]] = {
+    "log": np.exp,
+    "log2": np.exp2,
+    "log10": lambda values: np.power(10.0, values),
+    "log1p": np.expm1,
+    "exp": lambda values: np.log(np.maximum(values, 0.0)),
+    "expm1": lambda values: np.log1p(np.maximum(values, -1.0)),
+    "sqrt": lambda values: np.square(np.maximum(values, 0.0)),
+}
+
+
+class Line(NamedTuple):
+    """The mean is a + b·z, where the variable is `origin` + `unit`·z and z = 0 is where it is best known."""
+
+    node: Node
+    origin: float
+    unit: float
+    ends: Linear  # a and b
+    column: str | None  # the column that the variable is an increasing function of, if it is one
+    functions: list[str]  # those between the variable and that column, the outermost first
+
+    @property
+    def name(self) -> str:
+        return display(self.node)
+
+    def at(self, z: Floats) -> Linear:
+        return self.ends.combine(np.column_stack([np.ones(len(z)), z]))
+
+    def in_column_units(self, z: Floats) -> Floats:
+        """The column's values at some z, or the variable's if there is no such column."""
+        with np.errstate(over="ignore", divide="ignore"):
+            values = self.origin + self.unit * z
+            for function in self.functions:
+                values = _INVERSES[function](values)
+        return values
+
+
+def straight_line(fit: Fit, purpose: str, advice: str) -> Line:
+    """The model as a line. Any other design is refused, as unfit for `purpose`."""
+    schema = fit._schema
+    terms = [term for term in schema.terms if term.parts]
+    monomials = [monomial for term in terms for monomial in term.monomials]
+    if schema.factors or [len(monomial) for monomial in monomials] != [1]:
+        found = listed(term.label for term in terms) or "no predictor"
+        raise Error(
+            f"{purpose} needs a straight line in one numeric predictor, but the model has {found}. {advice}"
+        )
+    [[variable]] = monomials
+    node, line = schema.variables[variable].node, schema.layout.variable_lines[variable]
+    if fit.rank < len(fit._design.names):
+        raise Error(f"{purpose} needs a slope, but {display(node)} is constant in the rows used.")
+    ends = Linear(transposed(fit._solution.row_forms[:, :, [0, line]]))
+    intercept, slope = ends.forms[0, :, WHITE:] / row_norms(ends.forms[0, 1, WHITE:])
+    centre = -float(intercept @ slope)
+    frame, ticks = fit._moments.frame[:, line], schema.units[1, line]
+    origin, unit = (frame[SHIFT] + centre / frame[SCALE]) / ticks, 1 / frame[SCALE] / ticks
+    centred = ends.combine(np.array([[1.0, centre], [0.0, 1.0]]))
+    return Line(node, float(origin), float(unit), centred, *_column_under(node))
+
+
+def _column_under(node: Node) -> tuple[str | None, list[str]]:
+    functions = []
+    while (node := unwrapped(node)).kind == "call" and node.value in _INVERSES:
+        functions.append(node.value)
+        node = node.children[0]
+    return (node.value, functions) if node.kind == "name" else (None, [])
