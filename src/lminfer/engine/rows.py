@@ -1,7 +1,6 @@
 """Batches seen through a fitted model: new rows, and the model's own rows read again."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property, partial
 from typing import TypeVar
 
@@ -33,6 +32,7 @@ class Rows:
 
     summary: Floats  # of the usable rows' columns (see `numerics/tiles.py`), once anything has been evaluated
     _shown: Ints | slice = slice(None)
+    _evaluated: tuple[Floats, Floats] | None = None
 
     def __init__(self, fit: Fit, batch: Batch, encoding: Encoding) -> None:
         self.fit, self.batch, self.encoding = fit, batch, encoding
@@ -57,8 +57,14 @@ class Rows:
         offset = self.encoding.offset()
         return offset if isinstance(offset, float) else self.of_batch(offset)
 
-    @cached_property
+    @property
     def _mean_and_spread(self) -> tuple[Floats, Floats]:
+        # Not a cached_property, which in Python 3.11 has one lock for all batches, so threads take turns.
+        if self._evaluated is None:
+            self._evaluated = self._evaluate_means()
+        return self._evaluated
+
+    def _evaluate_means(self) -> tuple[Floats, Floats]:
         solution = self.fit._solution
         deficient = not solution.kept.all()
         values = self.evaluate(solution.row_forms[:, : SLACK + deficient], solution.row_square())[0]
@@ -177,11 +183,6 @@ def own_source(fit: Fit, data: Data = None) -> Source:
             "summary, or fitted to an iterator that is used up. Pass the rows as data=."
         )
     return fit._source
-
-
-def with_rows(fit: Fit, data: Data) -> Fit:
-    """The model, reading its rows from `data` if that is given."""
-    return fit if data is None else replace(fit, _source=own_source(fit, data))
 
 
 def _check_witness(fit: Fit, witness: Floats | None, source: Source) -> None:
