@@ -64,9 +64,11 @@ def relabel(column: Labels, levels: Sequence[Any]) -> Labels:
 
 def without_unused(column: Labels) -> Labels:
     seen = np.zeros(len(column.levels) + 1, np.bool_)
-    seen[column.codes] = True
-    if seen[:-1].all():
-        return column
+    # A sample usually shows every level.
+    for step in (1 + len(column.codes) // (32 * len(seen)), 1):
+        seen[column.codes[::step]] = True
+        if seen[:-1].all():
+            return column
     levels = [column.levels[at] for at in np.flatnonzero(seen[:-1]).tolist()]
     return column._replace(
         codes=recode(column.codes, np.where(seen, np.cumsum(seen) - 1, -1)[:-1]), levels=levels

@@ -27,6 +27,7 @@ from lminfer.errors import Error, quoted
 
 _BOOLEANS = (False, True)
 _NUMBER_TYPES = (numbers.Real, Decimal, np.bool_)
+_FEW_ROWS = 20_000  # below this, a call into the polars query engine costs more than it saves
 _MICROSECONDS = {"ns": 1e-3, "us": 1.0, "ms": 1e3}
 
 
@@ -158,7 +159,7 @@ def _from_objects(items: list[Any], name: str) -> Column:
         raise _unusable(name, f"a {type(value).__name__}")
     other = next(item for item in present if type(item) is not type(value))
     raise Error(
-        f"Column {quoted(name)} mixes values of different types, such as {quoted(value)} and {quoted(other)}. "
+        f"Column {quoted(name)} mixes different types, such as {quoted(value)} and {quoted(other)}. "
         "Make them all numbers or all text, with None for a missing one."
     )
 
@@ -186,7 +187,10 @@ def _from_pandas(values: Any, name: str) -> Column:
 def _codes(series: Any) -> Ints:
     import polars as pl
 
-    codes: Ints = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+    physical = series.cast(pl.Int8) if series.dtype == pl.Boolean else series.to_physical()
+    if series.null_count():
+        return np.asarray(physical.cast(pl.Int32).fill_null(-1).to_numpy())
+    codes: Ints = physical.to_numpy().astype(np.int32)
     return codes
 
 
@@ -196,7 +200,7 @@ def _from_polars(series: Any, name: str) -> Column:
     dtype = series.dtype
     kind = type(dtype)
     if kind in (pl.Float64, pl.Float32, pl.Int64, pl.Int32):
-        if series.null_count():
+        if series.null_count() and len(series) > _FEW_ROWS:
             series = (series if dtype.is_float() else series.cast(pl.Float64)).fill_null(np.nan)
         return Numbers(series.to_numpy())
     if dtype.is_numeric() or kind is pl.Null:
@@ -206,6 +210,8 @@ def _from_polars(series: Any, name: str) -> Column:
         return Labels(_codes(series), _BOOLEANS, "boolean")
     if kind is pl.Enum:
         return _text(_codes(series), dtype.categories.to_list(), ordered=True)
+    if kind in (pl.String, pl.Categorical) and len(series) < _FEW_ROWS / 20:
+        return _from_objects(series.to_list(), name)
     if kind is pl.Categorical:
         # Its dictionary may be shared with every other column in the process.
         distinct = series.drop_nulls().unique()

@@ -29,7 +29,10 @@ def crossed(factors: Sequence[Labels]) -> Labels:
     codes, cells = factors[0].codes, [(level,) for level in factors[0].levels]
     for factor in factors[1:]:
         width = len(factor.levels)
-        joint = np.where((codes < 0) | (factor.codes < 0), -1, codes.astype(np.int64) * width + factor.codes)
+        joint = np.multiply(codes, width, dtype=np.int32 if len(cells) * width < 2**31 else np.int64)
+        joint += factor.codes
+        if min(codes.min(), factor.codes.min()) < 0:
+            joint[(codes < 0) | (factor.codes < 0)] = -1
         if len(cells) * width <= 4 * len(joint):
             codes, taken, _, _ = without_unused(Labels(joint, range(len(cells) * width)))
         else:

@@ -50,6 +50,11 @@ def _callees(function: Any, found: set[FunctionType]) -> set[FunctionType]:
     return found
 
 
+def _is_short(function: FunctionType) -> bool:
+    """Whether it has no loop, so that a call would cost as much as its work."""
+    return not {"range", "lanes"} & set(function.__code__.co_names)
+
+
 class Kernel(Generic[Arguments, Result]):
     """`Kernel(function).for_job(seconds)(arguments)`, given a rough uncompiled running time."""
 
@@ -93,7 +98,7 @@ class Kernel(Generic[Arguments, Result]):
 
                 for callee in _callees(self.function, set()) - _registered:
                     if callee.__module__ != primitives.__name__:
-                        numba.extending.register_jitable(**_OPTIONS)(callee)
+                        numba.extending.register_jitable(forceinline=_is_short(callee), **_OPTIONS)(callee)
                     _registered.add(callee)
                 named = FunctionType(self.function.__code__, self.function.__globals__)
                 named.__qualname__ = self._cache_name

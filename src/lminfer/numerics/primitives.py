@@ -45,6 +45,16 @@ def greater(most: float, value: Lane) -> Lane:
     return max(most, np.max(value))
 
 
+def quad(a: Lane, b: Lane, c: Lane, d: Lane) -> Lane:
+    """Four floats that arithmetic treats as one, for loops too short to vectorise by themselves."""
+    return np.array((a, b, c, d))
+
+
+def put_quad(row: AnyArray, first: int, values: Lane) -> None:
+    """Store a quad in a row of adjacent floats."""
+    row[first : first + 4] = values
+
+
 def fma(a: Lane, b: Lane, c: Lane) -> Lane:
     """a·b + c without rounding the product, by Dekker's split."""
     a_high, b_high = a * _SPLITTER, b * _SPLITTER

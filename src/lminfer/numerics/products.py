@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.numerics.doubles import Doubles, add, add_product, two_sum
-from lminfer.numerics.layout import CHANNEL
+from lminfer.numerics.doubles import Doubles, Pair, add, add_product, two_sum
+from lminfer.numerics.layout import CHANNEL, FIRST, GROUPING
 from lminfer.numerics.matrices import get, put
-from lminfer.numerics.primitives import Lane, fma, greater, lanes, plus, plus_product
+from lminfer.numerics.primitives import Lane, fma, greater, lanes, plus, plus_product, put_quad, quad
 from lminfer.numerics.tiles import (
     ADDRESS,
     FRACTION,
@@ -87,18 +87,62 @@ def _add_exact(
             put(gram, i, j, add(get(gram, i, j), two_sum(on_grid, rest)))
 
 
+def _add_four(gram: Doubles, i: Lane, first: int, a: Pair, values: Doubles, r: Lane) -> None:
+    """Add a times four channels of row r to row i of the cross-products."""
+    p, q, s, t = np.uint64(first), np.uint64(first + 1), np.uint64(first + 2), np.uint64(first + 3)
+    high, low, value_high, value_low = gram[0, i], gram[1, i], values[0, :, r], values[1, :, r]
+    total = add_product(
+        (quad(high[p], high[q], high[s], high[t]), quad(low[p], low[q], low[s], low[t])),
+        a,
+        (
+            quad(value_high[p], value_high[q], value_high[s], value_high[t]),
+            quad(value_low[p], value_low[q], value_low[s], value_low[t]),
+        ),
+    )
+    put_quad(high, first, total[0])
+    put_quad(low, first, total[1])
+
+
 def _add_cells(feed: Feed, weighted: Doubles, tile: Tile, rows: int, gram: Doubles) -> None:
     """The slots that factors split, as sums by cell. Always exact, so that margins add up."""
-    values, columns = tile.values, tile.columns
-    for slot in range(feed.channels, len(feed.slots)):
-        channel = feed.slots[slot, CHANNEL]
-        for r in range(rows):
-            i, a = np.uint64(columns[slot, r]), get(weighted, channel, r)
-            for j in range(feed.channels):
+    values, columns, slots, quads = tile.values, tile.columns, feed.slots, feed.channels // 4
+    for slot in range(feed.channels, len(slots)):
+        channel, own = np.uint64(slots[slot, CHANNEL]), columns[slot]
+        for row in range(rows):
+            r = np.uint64(row)
+            i, a = np.uint64(own[r]), get(weighted, channel, r)
+            for k in range(quads):
+                _add_four(gram, i, 4 * k, a, values, r)
+            for last in range(4 * quads, feed.channels):
+                j = np.uint64(last)
                 put(gram, i, j, add_product(get(gram, i, j), a, get(values, j, r)))
-            for other in range(feed.channels, slot + 1):
-                k, b = np.uint64(columns[other, r]), get(values, np.uint64(feed.slots[other, CHANNEL]), r)
-                put(gram, i, k, add_product(get(gram, i, k), a, b))
+        for other in range(feed.channels, slot):
+            if slots[other, GROUPING] != slots[slot, GROUPING]:
+                partner, theirs = np.uint64(slots[other, CHANNEL]), columns[other]
+                for row in range(rows):
+                    r = np.uint64(row)
+                    i, j = np.uint64(own[r]), np.uint64(theirs[r])
+                    put(
+                        gram,
+                        i,
+                        j,
+                        add_product(get(gram, i, j), get(weighted, channel, r), get(values, partner, r)),
+                    )
+
+
+def _complete(feed: Feed, gram: Doubles) -> None:
+    """Fill in the products within a cell, which repeat those with the unsplit channels, and then mirror."""
+    slots, size = feed.slots, gram.shape[1]
+    for slot in range(feed.channels, len(slots)):
+        first, stop = slots[slot, FIRST], slots[slot + 1, FIRST] if slot + 1 < len(slots) else size
+        for other in range(feed.channels, slot + 1):
+            if slots[other, GROUPING] == slots[slot, GROUPING]:
+                for i in range(first, stop):
+                    put(gram, i, i - first + slots[other, FIRST], get(gram, i, slots[other, CHANNEL]))
+    for i in range(size):
+        for j in range(i):
+            if gram[0, i, j] != 0:
+                put(gram, j, i, get(gram, i, j))
 
 
 def _note_fractions(tile: Tile, rows: int, summary: Floats) -> None:
@@ -167,8 +211,5 @@ def scan(
         _add_cells(feed, weighted, tile, rows, gram)
     if task == SURVEY:
         _choose_frame(feed, summary, frame)
-        return
-    for i in range(gram.shape[1]):
-        for j in range(i):
-            if gram[0, i, j] != 0:
-                put(gram, j, i, get(gram, i, j))
+    else:
+        _complete(feed, gram)
