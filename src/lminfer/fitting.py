@@ -28,13 +28,13 @@ def fit(
 ) -> Model:
     """Fit a linear model by least squares, in one pass over the rows.
 
-    `data` is a polars, pandas or Arrow table, a dict of columns, a path, a glob or list of paths, a LazyFrame,
-    an iterable of batches, or a Dask frame. `weights` (a row's variance is σ²/w) and `frequencies` (row counts)
-    name a column or give values; a zero drops the row.
+    `data` is a polars, pandas or Arrow table, a dict of columns, a path, a glob or list of paths, a
+    LazyFrame, an iterable of batches, or a Dask frame. `weights` (a row's variance is σ²/w) and `frequencies`
+    (row counts) name a column or give values; a zero drops the row.
 
-    `cov` is "classical" (the default), "HC0" to "HC3" for unequal variances, or "CR1" or "CR2" for errors that are
-    correlated within each `cluster` (a column's name, or values). `cluster` alone means CR2. Robust errors read
-    the rows again, and every t and F method then uses them.
+    `cov` is "classical" (the default), "HC0" to "HC3" for unequal variances, or "CR1" or "CR2" for errors
+    that are correlated within each `cluster` (a column's name, or values). `cluster` alone means CR2. Robust
+    errors read the rows again, and every t and F method then uses them.
 
     >>> import lminfer as lm
     >>> lm.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [2.1, 3.9, 6.2, 7.8]}).coefficients()["estimate"]

@@ -1,4 +1,4 @@
-"""Covariances that are robust to unequal variances (HC0 to HC3) and to correlation within clusters (CR1, CR2)."""
+"""Covariances robust to unequal variances (HC0 to HC3) and to correlation within clusters (CR1, CR2)."""
 
 from collections.abc import Mapping
 from typing import Any

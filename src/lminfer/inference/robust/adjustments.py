@@ -1,7 +1,8 @@
 """What each robust type does to a row or a cluster, as pure functions of white rows.
 
-A row's white vector q includes the root of its weight, so that Σ q·qᵀ = I, and its leverage is ‖q‖². A cluster's
-score is Σ q·r over its rows, for weighted residuals r. Every meat is a sum of squares of adjusted scores.
+A row's white vector q includes the root of its weight, so that Σ q·qᵀ = I, and its leverage is ‖q‖². A
+cluster's score is Σ q·r over its rows, for weighted residuals r. Every meat is a sum of squares of adjusted
+scores.
 """
 
 from typing import NamedTuple

@@ -14,6 +14,7 @@ from lminfer.inference.robust.digest import Digest, Recipe, digest, unit_residua
 from lminfer.inference.robust.freedom import HEAVY_STRETCH, Block
 from lminfer.inference.robust.sandwich import Meat, unit_rows
 from lminfer.inference.robust.stacks import MOST_NUMBERS, padded, runs, slices, square_root, stacked, triangle
+from lminfer.inference.robust.weighted import weighted_cr2
 
 # The meat vanishes along a lone direction, so a root that is nowhere this thin has none.
 _THIN = 1e-4
@@ -23,8 +24,8 @@ def _read(fit: Fit, recipe: Recipe, data: Data) -> Digest:
     found = digest(fit, recipe, data)
     if len(found.labels) < 2:
         raise Error(
-            f"Clustered errors need at least two clusters, but {quoted(recipe.cluster)} has only one in the rows used, "
-            f'{quoted(found.labels[0])}. Cluster by another column, or use cov="HC3".'
+            f"Clustered errors need at least two clusters, but {quoted(recipe.cluster)} has only one in "
+            f'the rows used, {quoted(found.labels[0])}. Cluster by another column, or use cov="HC3".'
         )
     return found
 
@@ -75,26 +76,49 @@ def cr1_meat(fit: Fit, cluster: str, data: Data) -> Meat:
     return Meat(root, lone, clusters)
 
 
-def _blocks(axes: Axes, own: Floats, shared: Floats) -> Iterator[Block]:
+def _blocks(axes: Axes, vectors: Floats, own: Floats, shared: Floats) -> Iterator[Block]:
     heavy = axes.stretch.max(axis=1) > HEAVY_STRETCH
     for kind in np.unique(heavy).tolist():
-        yield Block(axes.vectors[heavy == kind], own[heavy == kind], shared[heavy == kind], kind)
+        yield Block(vectors[heavy == kind], own[heavy == kind], shared[heavy == kind], kind)
+
+
+def _uneven_weights(fit: Fit, found: Digest, index: Ints) -> Floats | None:
+    """The rows' weights, unless they are equal within each cluster."""
+    if not fit._schema.request.weights:
+        return None
+    weights: Floats = found.keys[-1, np.where(index < 0, index[:, :1], index)].view(np.float64)
+    return weights if (weights != weights[:, :1]).any() else None
+
+
+def _check_size(fit: Fit, found: Digest) -> None:
+    rank, sizes = fit.rank, runs(found.keys[:1])[1]
+    numbers = np.minimum(sizes, rank).sum() * rank
+    if fit._schema.request.weights:
+        numbers = max(numbers + 2 * np.sum(np.minimum(sizes, rank) ** 2), 8 * sizes.max() * rank)
+    if numbers > MOST_NUMBERS:
+        raise Error(
+            f"CR2 with {counted(rank, 'coefficient')} and {len(sizes):,} clusters needs more than the limit "
+            f'of {MOST_NUMBERS:,} numbers in memory. Use cov="CR1", or fewer coefficients.'
+        )
 
 
 def cr2_meat(fit: Fit, cluster: str, data: Data) -> tuple[Meat, list[Block]]:
     coordinates, rank = Coordinates(fit), fit.rank
-    found = _read(fit, Recipe(coordinates, cluster), data)
-    clusters = len(found.labels)
-    if np.minimum(runs(found.keys[:1])[1], rank).sum() * rank > MOST_NUMBERS:
-        raise Error(
-            f"CR2 with {counted(rank, 'coefficient')} and {clusters:,} clusters needs more than the limit of "
-            f'{MOST_NUMBERS:,} numbers in memory. Use cov="CR1", or fewer coefficients.'
-        )
+    found = _read(fit, Recipe(coordinates, cluster, by_weight=True), data)
+    _check_size(fit, found)
     rows, lone = np.empty((0, rank)), []
     blocks: list[Block] = []
     for index in _stacks(found, rank):
-        axes, scores = _axes_and_scores(coordinates, found, index, rank)
-        rows = triangle(rows, cr2_scores(axes, scores)[:, 0])
+        if (weights := _uneven_weights(fit, found, index)) is None:
+            axes, scores = _axes_and_scores(coordinates, found, index, rank)
+            scores = cr2_scores(axes, scores)
+            blocks += _blocks(axes, axes.vectors, 1.0 - axes.lone, axes.stretch)
+        else:
+            white = _white(coordinates, found, index)
+            axes, directions, own, shared, scores = weighted_cr2(
+                white[..., :rank], weights, white[..., rank:]
+            )
+            blocks += _blocks(axes, directions, own, shared)
+        rows = triangle(rows, scores[:, 0])
         lone.append(_lone(axes))
-        blocks += _blocks(axes, 1.0 - axes.lone, axes.stretch)
-    return Meat(square_root(rows), np.concatenate(lone), clusters), blocks
+    return Meat(square_root(rows), np.concatenate(lone), len(found.labels)), blocks

@@ -28,9 +28,9 @@ def white_at(rows: Rows, chosen: Ints) -> Floats:
 
 
 class Coordinates:
-    """Holds a row as a few values and its cells. Among rows of the same cells, white vectors are linear in the values.
+    """Holds a row as its cells and a few values, in which its white vector is linear.
 
-    The values are the row's variables where that is `short` and loses no digits, and otherwise its white vector.
+    The values are its variables where that is `short` and loses no digits, and otherwise its white vector.
     """
 
     def __init__(self, fit: Fit) -> None:

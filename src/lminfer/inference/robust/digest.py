@@ -23,7 +23,7 @@ class Digest(NamedTuple):
     """Rows in `Coordinates`, sorted by their keys. Only rows with equal keys are ever mixed."""
 
     labels: Sequence[Any]
-    keys: Ints  # a column a row: its cluster's place among the labels, its cells, then perhaps its weight's bits
+    keys: Ints  # a column a row: its cluster's number, its cells, then perhaps its weight's bits
     values: Floats
 
 
@@ -80,7 +80,7 @@ def _merged(shrink: Shrink, parts: list[Digest]) -> Digest:
 
 
 def _combined(shrink: Shrink, lists: list[list[Digest]]) -> list[Digest]:
-    """Merges only once the rest outweigh the first, so that time stays linear however many clusters there are."""
+    """Merges only once the rest outweigh the first, so that time is linear with any number of clusters."""
     parts = [part for some in lists for part in some]
     sizes = [part.values.size for part in parts]
     if parts and sum(sizes) >= min(2 * sizes[0], MOST_NUMBERS):
@@ -109,7 +109,13 @@ class Recipe(NamedTuple):
 def _clusters_of(rows: FittedRows, name: str | None) -> Labels:
     if name is None:
         return Labels(np.zeros(rows.size, np.int32), [""])
-    labels = as_labels(rows.batch.column(name))
+    column = rows.batch.column(name)
+    if column.kind == "number" and column[0].dtype.kind == "f" and np.fmax.reduce(abs(column[0])) >= 2.0**53:
+        raise Error(
+            f"The cluster {quoted(name)} has numbers so large that floating point may not tell them apart. "
+            "Give it as text, or as integers with none missing."
+        )
+    labels = as_labels(column)
     codes = rows.of_batch(labels.codes)
     if codes.min() < 0:
         place = rows.batch.locate(int(rows.index[codes.argmin()]) - rows.batch.start)
@@ -157,7 +163,7 @@ def digest(fit: Fit, recipe: Recipe, data: Data) -> Digest:
     )
     if len({isinstance(part.labels[at], str) for part in parts for at in (0, -1)}) > 1:
         raise Error(
-            f"The cluster {quoted(recipe.cluster)} holds numbers in one part of the data and text in another. "
-            "Give it one type throughout."
+            f"The cluster {quoted(recipe.cluster)} holds numbers in one part of the data and text in "
+            "another. Give it one type throughout."
         )
     return _merged(recipe.shrink, parts)

@@ -1,9 +1,9 @@
 """CR2's degrees of freedom, by Pustejovsky and Tipton (2018).
 
-Under the working model, the clusters' adjusted scores for q quantities have q × q covariances Ω[g, h]. The estimated
-covariance is matched to a Wishart law with η = q(q + 1) / Σ (tr(Ω[g, h])² + tr(Ω[g, h]²)) degrees of freedom; for
-q = 1 that is Satterthwaite's. Between clusters Ω[g, h] = −B[g]·B[h]ᵀ with B of size q × rank, so the sum over pairs
-comes from sums over clusters.
+Under the working model, the clusters' adjusted scores for q quantities have q × q covariances Ω[g, h]. The
+estimated covariance is matched to a Wishart law with η = q(q + 1) / Σ (tr(Ω[g, h])² + tr(Ω[g, h]²)) degrees
+of freedom; for q = 1 that is Satterthwaite's. Between clusters Ω[g, h] = −B[g]·B[h]ᵀ with B of size q × rank,
+so the sum over pairs comes from sums over clusters.
 """
 
 from collections.abc import Iterator
@@ -110,15 +110,46 @@ def _bounded_spread(blocks: list[Block], white: Floats) -> float:
     return float(within + (min(q, max(block.vectors.shape[1] for block in blocks)) + 1) * between)
 
 
+def _quartic_spread(blocks: list[Block], white: Floats) -> Floats:
+    """For very many single quantities: the sum is a quartic in the white vector, so find its coefficients."""
+    rank = white.shape[1]
+    quartic, sums = np.zeros((2, rank**2, rank**2))
+    for own, shared, _ in _factors(blocks, np.eye(rank)[None]):
+        within, itself, flat = (a.reshape(-1, rank**2) for a in (_outer(own), _outer(shared), shared))
+        quartic += within.T @ within - itself.T @ itself
+        sums += flat.T @ flat
+    sums = sums.reshape((rank,) * 4).swapaxes(1, 2).reshape(rank**2, -1)
+    quartic += sums @ sums.T
+    spread = np.empty(len(white))
+    for some in slices(len(white), 8 * rank**2):
+        squares = (white[some, :, None] * white[some, None]).reshape(-1, rank**2)
+        spread[some] = 2 * _dots(squares @ quartic, squares)
+    return spread
+
+
+def _standardised(blocks: list[Block], white: Floats) -> Floats:
+    """The quantities, turned so that their estimated covariance has mean I under the working model."""
+    if all(block.own.ndim == 2 for block in blocks):
+        return white  # without uneven weights, CR2 is unbiased
+    rank = white.shape[2]
+    mean = np.zeros((rank, rank))
+    for block in blocks:
+        rows = _times(block.vectors.swapaxes(1, 2), block.own).swapaxes(1, 2).reshape(-1, rank)
+        mean += rows.T @ rows
+    return np.linalg.solve(np.linalg.cholesky(white @ mean @ white.swapaxes(1, 2)), white)
+
+
 def wishart_df(blocks: list[Block], white: Floats) -> Floats:
-    """η for each of sets × q × rank white vectors, scaled so that their estimated covariance has mean I."""
+    """η for each of sets × q × rank orthonormal white vectors, none of which rests on one cluster alone."""
     sets, q, rank = white.shape
-    clusters = sum(len(block.vectors) for block in blocks)
-    one_by_one = clusters < rank
+    white, clusters = _standardised(blocks, white), sum(len(block.vectors) for block in blocks)
+    one_by_one, small = clusters < rank, rank**2 <= _MOST_ENTRIES
     operations = clusters * q * q * rank * min(clusters, rank)
     spread = np.empty(sets)
     if q > 1 and (operations > _MOST_OPERATIONS or (not one_by_one and q * rank > _MOST_ENTRIES)):
         spread[:] = [_bounded_spread(blocks, some) for some in white]
+    elif q == 1 and small and rank**2 < min(sets, 30 * clusters) and not any(block.heavy for block in blocks):
+        spread = _quartic_spread(blocks, white[:, 0])
     else:
         for some in slices(sets, q * rank * max(min(clusters, q * rank), 16) // 4):
             spread[some] = _exact_spread(blocks, white[some], one_by_one)

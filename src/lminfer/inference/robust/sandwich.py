@@ -84,10 +84,12 @@ class Sandwich(Covariance):
     def _description(self, fit: Fit) -> str:
         if not self.meat.clusters:
             return f"Standard errors and tests are robust to unequal variances ({self.name})."
+        column = fit._schema.request.required[0]
+        named = "" if column == "(cluster)" else f" of {column}"
         df = "Satterthwaite" if self.name == "CR2" else f"{self.meat.clusters - 1:,}"
         return (
-            f"Standard errors and tests are cluster-robust ({self.name}), from {counted(self.meat.clusters, 'cluster')} "
-            f"of {fit._schema.request.required[0]}, with {df} degrees of freedom."
+            f"Standard errors and tests are cluster-robust ({self.name}), from {self.meat.clusters:,} "
+            f"clusters{named}, with {df} degrees of freedom."
         )
 
     def _warnings(self, fit: Fit) -> Iterator[str]:
@@ -96,20 +98,22 @@ class Sandwich(Covariance):
         if len(self.meat.lone):
             alone = names[self.rests_alone(coefficient_whites(fit))]
             yield (
-                f"What rests on one {'cluster alone' if clusters else 'row alone (leverage 1)'} has no robust "
-                f"standard error, so it is NaN: {listed(alone)}, and any test or prediction that rests there too."
+                f"What rests on one {'cluster alone' if clusters else 'row alone (leverage 1)'} has no "
+                f"robust standard error, so it is NaN: {listed(alone)}. The same holds for any test or "
+                "prediction that rests there."
             )
         elif fit._solution.residual_norm > 0:
             test = overall_test(fit, self)
             if test.df_num and np.isnan(test.statistic):
                 cause = f"{clusters:,} clusters are too few" if clusters else "too few residuals are not zero"
-                yield f"The overall F test is NaN: {cause} to test {counted(test.df_num, 'restriction')} at once."
+                restrictions = counted(test.df_num, "restriction")
+                yield f"The overall F test is NaN: {cause} to test {restrictions} at once."
         if (flat := std_error == 0).any() and fit._solution.residual_norm > 0:
             yield f"The residuals show no variation for {listed(names[flat])}, so there is no test."
         if self.name == "CR1" and clusters < _FEW_CLUSTERS:
-            yield 'With so few clusters, CR1 can reject a true null far too often. cov="CR2" corrects for that.'
+            yield 'With so few clusters, CR1 can reject a true null far too often. Prefer cov="CR2".'
         elif clusters and (few := np.less(df, _FEW_DF) & (std_error > 0)).any():
             yield (
-                f"There are fewer than {_FEW_DF} effective degrees of freedom for {listed(names[few])}: very few "
-                "clusters carry the information, so treat the tests and intervals as rough."
+                f"There are fewer than {_FEW_DF} effective degrees of freedom for {listed(names[few])}: "
+                "very few clusters carry the information, so treat the tests and intervals as rough."
             )

@@ -45,8 +45,8 @@ class CR2(Sandwich):
     def _rows(self) -> list[Block]:
         if self.blocks is None:
             raise Error(
-                "With CR2 errors, a new hypothesis or prediction has its own degrees of freedom, which need the "
-                "model's rows, and a saved model has none. Load it with its rows: lm.load(path, data=...)."
+                "With CR2 errors, a new hypothesis or prediction has its own degrees of freedom, which "
+                "need the model's rows. A saved model has none: load it with lm.load(path, data=...)."
             )
         return self.blocks
 
