@@ -13,7 +13,7 @@ _CONSTANT = -2
 _NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _SIGN = re.compile(r"\s*(\*\*|==|.|$)", re.DOTALL)
 _SAME_SIGN = {"**": "^", "==": "=", "−": "-", "×": "*", "·": "*", ";": ","}
-_NAME_LIKE = re.compile(rf"(?:`[^`]*`|(?:{WORD}|:)(?:\([^()]*\)|\[[^\[\]]*\])*)+")
+_NAME_LIKE = re.compile(rf"(?:`[^`]*`|(?:{WORD}|:|(?<=\w) (?=\w))(?:\([^()]*\)|\[[^\[\]]*\])*)+")
 _NOT_LINEAR = "The hypothesis is not linear: a coefficient may only be multiplied or divided by a number."
 
 # Weights by the position of their coefficient; the constant has its own key.
@@ -134,6 +134,11 @@ class _Parser:
         self.peek()
         name, number = self.vocabulary.find(self.text, self.at), _NUMBER.match(self.text, self.at)
         if number and not (name and name.end > number.end()):
+            if name and name.end == number.end() and number[0] in self.vocabulary.names:
+                raise self.fault(
+                    f"{number[0]} could be a number or the coefficient of that name. "
+                    f"Write `{number[0]}` for the coefficient, or {number[0]}{'0' if '.' in number[0] else '.0'} for the number."
+                )
             self.at = number.end()
             return {_CONSTANT: float(number[0])}
         if name and not self.text.startswith((":", "[", "("), name.end):
@@ -163,7 +168,7 @@ def _equation(left: _Side, right: _Side, bare: bool) -> Equation:
             "A reference level's coefficient is 0 by definition: compare another level with it, "
             "or use means() for its mean."
             if uses_reference
-            else "Name at least one that does not cancel; a name that is a number needs backticks."
+            else "Name at least one that does not cancel."
         )
         raise Error(f"The hypothesis {written} says nothing of the coefficients. {advice}")
     as_written = _is_number(right.weights) and _CONSTANT not in left.weights
@@ -180,7 +185,7 @@ def equations(text: str, vocabulary: Vocabulary) -> list[Equation]:
         if bare := len(sides) == 1:
             sides.append(_Side({_CONSTANT: 0.0}, "0"))
         # In "a = b = 0" each side is set against the number; in "a = b = c", against the next side.
-        number = next((side for side in sides if _is_number(side.weights)), None)
+        number = next((side for side in reversed(sides) if _is_number(side.weights)), None)
         pairs = [(side, number) for side in sides if side is not number] if number else pairwise(sides)
         found += [_equation(left, right, bare) for left, right in pairs]
     return found

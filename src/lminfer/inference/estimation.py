@@ -9,7 +9,6 @@ import numpy as np
 
 from lminfer.data.opening import Data
 from lminfer.engine.fit import Fit
-from lminfer.engine.rows import with_rows
 from lminfer.errors import Error
 from lminfer.formula.hypotheses import read_hypotheses
 from lminfer.formula.vocabulary import vocabulary_of
@@ -19,7 +18,7 @@ from lminfer.inference.families import family_rows
 from lminfer.inference.funnel import ALTERNATIVES, interval, t_multiplier
 from lminfer.inference.options import check_choice, check_probability
 from lminfer.inference.prediction import predict
-from lminfer.inference.references import chosen_reference
+from lminfer.inference.references import chosen_reference, given_rows
 from lminfer.inference.restrictions import not_estimable
 from lminfer.table import Step, Table
 
@@ -31,7 +30,7 @@ def estimate(
     null: Any = None,
     level: float = 0.95,
     alternative: str = "two-sided",
-    adjust: str = "none",
+    adjust: str | None = None,
     reference: str = "exact",
     sigma: float | None = None,
     data: Data = None,
@@ -50,9 +49,9 @@ def estimate(
     level = check_probability(level, "level")
     alternative = check_choice(alternative, "alternative", ALTERNATIVES)
     asked = read_hypotheses(vocabulary_of(fit._design), hypotheses, matrix=matrix, null=null)
-    fit = with_rows(fit, data)
+    fit = given_rows(fit, data)
     covariance, notes = chosen_reference(fit, reference, sigma)
-    linear = fit._solution.linear(asked.matrix)
+    linear, adjust = fit._solution.linear(asked.matrix), "none" if adjust is None else adjust
     family = family_rows(
         fit, linear, adjust, level=level, null=asked.nulls, alternative=alternative, covariance=covariance
     )
@@ -108,7 +107,7 @@ def retention(
     elif null is None:
         raise Error("A retention interval lies around a null. With new=, give the mean response as null=.")
     else:
-        tests = predict(with_rows(fit, data), new, null=null)
+        tests = predict(given_rows(fit, data), new, null=null)
     std_error, p_value = tests["std_error"], tests["p_value"]
     columns = {name: tests[name] for name in ("term", "estimate", "null", "std_error", "df") if name in tests}
     undefined = np.isnan(p_value)

@@ -103,7 +103,8 @@ def f_test(fit: Fit, directions: Floats, distances: Floats, covariance: Covarian
         axes_distances = distances @ axes
     if len(lengths) < count or not lengths.min() > _RANK_TOLERANCE * lengths.max():
         return FTest(math.nan, count, df_den)
-    return FTest(scale * float(np.sum((axes_distances / lengths) ** 2)) / count, count, df_den)
+    with np.errstate(over="ignore"):
+        return FTest(scale * float(np.sum((axes_distances / lengths) ** 2)) / count, count, df_den)
 
 
 def complement(direction: Floats) -> Floats:

@@ -10,7 +10,6 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.data.opening import Data
 from lminfer.engine.fit import Fit
-from lminfer.engine.rows import with_rows
 from lminfer.errors import Error, counted, listed, quoted
 from lminfer.formula.hypotheses import flattened, read_hypotheses
 from lminfer.formula.vocabulary import vocabulary_of
@@ -18,7 +17,7 @@ from lminfer.inference import explaining
 from lminfer.inference.coefficients import overall_null
 from lminfer.inference.funnel import FTest, overall_test
 from lminfer.inference.options import check_probability
-from lminfer.inference.references import chosen_reference
+from lminfer.inference.references import chosen_reference, given_rows
 from lminfer.inference.restrictions import Basis, basis_of, independent_rows, not_estimable
 from lminfer.table import Step, Table
 
@@ -39,7 +38,9 @@ def restrictions_of(fit: Fit, hypotheses: Sequence[object], matrix: Any, null: A
         if null is not None:
             raise Error("null= needs hypotheses or matrix= to go with it.")
         if fit.rank == fit._solution.centred:
-            raise Error('The model has only a constant, so it has no overall test. Try "Intercept = 0".')
+            raise Error(
+                "The model has nothing beyond a constant, so it has no overall test. Give a hypothesis."
+            )
         return None
     asked = read_hypotheses(
         vocabulary_of(fit._design), hypotheses, matrix=matrix, null=null, whole_terms=True
@@ -57,7 +58,10 @@ def restrictions_of(fit: Fit, hypotheses: Sequence[object], matrix: Any, null: A
             "So there is no test. For the part of a term that can be tested, use anova(type=2).",
         ]
     elif basis is None:
-        notes.append("The hypotheses are not estimable together: the data cannot tell them apart.")
+        notes.append(
+            "The hypotheses are not estimable together: the data cannot tell them apart. If the model has "
+            "high powers of a predictor that is far from 0, centre it."
+        )
     claim = listed(map(asked.statement, range(len(asked.labels))), most=6)
     return Restrictions(claim, asked.matrix[rows], asked.nulls[rows], basis, tuple(notes))
 
@@ -105,7 +109,7 @@ def test(
     >>> model.test("origin", "hp = -0.03")["df_num"].tolist()
     [3]
     """
-    alpha, fit = check_probability(alpha, "alpha"), with_rows(fit, data)
+    alpha, fit = check_probability(alpha, "alpha"), given_rows(fit, data)
     asked = restrictions_of(fit, hypotheses, matrix, null)
     covariance, notes = chosen_reference(fit, reference, sigma)
     if asked is None:

@@ -10,7 +10,6 @@ import numpy as np
 
 from lminfer.data.opening import Data
 from lminfer.engine.fit import Fit
-from lminfer.engine.rows import with_rows
 from lminfer.errors import Error, listed, quoted
 from lminfer.formula.hypotheses import finite_numbers
 from lminfer.formula.vocabulary import vocabulary_of
@@ -19,7 +18,7 @@ from lminfer.inference.coefficients import overall_null
 from lminfer.inference.funnel import complement, f_test
 from lminfer.inference.joint import restrictions_of, undefined_covariance
 from lminfer.inference.options import check_probability
-from lminfer.inference.references import known_sigma
+from lminfer.inference.references import given_rows, known_sigma
 from lminfer.inference.restrictions import basis_of, without_aliased
 from lminfer.numerics.distributions import f_critical, f_power
 from lminfer.numerics.doubles import Doubles, widen
@@ -143,7 +142,7 @@ def power(
     [0.05]
     """
     alpha = check_probability(alpha, "alpha")
-    study = _study(with_rows(fit, data), hypotheses, matrix, null, truth, sigma)
+    study = _study(given_rows(fit, data), hypotheses, matrix, null, truth, sigma)
     row = {"noncentrality": study.noncentrality, "df_num": study.df_num, "df_den": study.df_den}
     return study.table({**row, "power": study.power(alpha)}, "Power of", alpha)
 
@@ -169,7 +168,7 @@ def sample_size(
     alpha, wanted = check_probability(alpha, "alpha"), check_probability(power, "power")
     if wanted <= alpha:
         raise Error(f"power must be above alpha, {alpha:g}, which the test reaches even if the null is true.")
-    pilot = _study(with_rows(fit, data), hypotheses, matrix, null, truth, sigma)
+    pilot = _study(given_rows(fit, data), hypotheses, matrix, null, truth, sigma)
     title = f"Rows for {explaining.percent(wanted)} power in"
     if math.isnan(pilot.noncentrality + pilot.df_den):
         return pilot.table(dict.fromkeys(("n", "noncentrality", "power"), math.nan), title, alpha)

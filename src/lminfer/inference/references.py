@@ -1,13 +1,14 @@
 """The normal and χ² references: exact when σ is known, and approximate in large samples."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
 from lminfer.arrays import Floats
+from lminfer.data.opening import Data
 from lminfer.engine.covariance import Covariance
 from lminfer.engine.fit import Fit
-from lminfer.engine.rows import FittedRows, reduce_rows
+from lminfer.engine.rows import FittedRows, own_source, reduce_rows
 from lminfer.errors import Error, counted
 from lminfer.inference.options import check_choice, check_positive
 from lminfer.table import format_number
@@ -55,6 +56,15 @@ class _Asymptotic(Covariance):
 
     def of_coefficients(self, fit: Fit) -> tuple[Floats, float]:
         return self.own.of_coefficients(fit)[0], math.inf
+
+
+def given_rows(fit: Fit, data: Data) -> Fit:
+    """The model with `data` as its rows, which leverage and a saved model's CR2 degrees of freedom need."""
+    if data is None:
+        return fit
+    from lminfer.inference.robust import with_rows
+
+    return replace(fit, _source=own_source(fit, data), _covariance=with_rows(fit, data))
 
 
 def known_sigma(fit: Fit, sigma: object) -> Covariance:

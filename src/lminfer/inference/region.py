@@ -10,13 +10,13 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.data.opening import Data
 from lminfer.engine.fit import Fit
-from lminfer.engine.rows import with_rows
 from lminfer.errors import Error, counted, listed, quoted
 from lminfer.formula.hypotheses import finite_numbers, flattened
 from lminfer.formula.vocabulary import Vocabulary, vocabulary_of
 from lminfer.inference import explaining
 from lminfer.inference.joint import undefined_covariance
 from lminfer.inference.options import check_count, check_probability
+from lminfer.inference.references import given_rows
 from lminfer.inference.restrictions import Basis, basis_of, not_estimable
 from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.solution import Linear
@@ -164,7 +164,7 @@ def region(fit: Fit, *terms: str | Sequence[str], level: float = 0.95, data: Dat
     >>> region.contains({"weight": 0, "hp": 0}), region.contains(region.center)
     (False, True)
     """
-    level, fit, positions = check_probability(level, "level"), with_rows(fit, data), _positions(fit, terms)
+    level, fit, positions = check_probability(level, "level"), given_rows(fit, data), _positions(fit, terms)
     names = [fit._design.names[at] for at in positions]
     linear = Linear(fit._solution.coefficient_forms[:, positions])
     if (basis := basis_of(linear)) is None:

@@ -31,11 +31,11 @@ def independent_rows(hypotheses: Hypotheses) -> list[int]:
     if used[:, used.sum(axis=0) == 1].any(axis=1).all():  # each has a coefficient to itself
         return list(range(len(used)))
     matrix = hypotheses.matrix[:, used.any(axis=0)]
-    # Poor scaling can only hide a row's independence, so the scaling that finds more rows is right.
-    kept, clash = _sift(*_balanced(matrix, hypotheses.nulls, rows_first=False))
+    # Poor scaling can hide a row's independence but never invent it, so the larger count is right.
+    kept, clash = _sift(*_balanced(matrix, hypotheses.nulls, sweeps=30))
     if len(kept) < min(matrix.shape):
-        other = _sift(*_balanced(matrix, hypotheses.nulls, rows_first=True))
-        kept, clash = other if len(other[0]) > len(kept) else (kept, clash)
+        other = _sift(*_balanced(matrix, hypotheses.nulls, sweeps=0))
+        kept, clash = max((kept, clash), other, key=lambda found: len(found[0]))
     if clash:
         statements = listed(quoted(hypotheses.statement(row)) for row in clash)
         raise Error(
@@ -44,12 +44,20 @@ def independent_rows(hypotheses: Hypotheses) -> list[int]:
     return kept
 
 
-def _balanced(matrix: Floats, nulls: Floats, *, rows_first: bool) -> tuple[Floats, Floats]:
-    """The equations with rows and columns scaled by powers of two, so that each peaks near 1."""
-    exponents = np.where(matrix != 0, np.frexp(matrix)[1], _NO_EXPONENT)
-    first = exponents.max(axis=1, keepdims=True) * rows_first * matrix.any(axis=1, keepdims=True)
-    columns = (exponents - first).max(axis=0)
-    rows = (exponents - columns).max(axis=1) * matrix.any(axis=1)
+def _balanced(matrix: Floats, nulls: Floats, *, sweeps: int) -> tuple[Floats, Floats]:
+    """The equations with columns, then rows, scaled by powers of two so that each peaks near 1.
+
+    With `sweeps`, the rows are first brought to a common size, whatever the columns' units.
+    """
+    used = matrix != 0
+    exponents, sizes = np.frexp(matrix)[1], np.zeros(len(matrix))
+    by_row, by_column, shares = exponents.sum(axis=1), exponents.sum(axis=0), used.astype(float)
+    for _ in range(sweeps):  # least squares for exponent = row's size + column's unit
+        units = (by_column - sizes @ shares) / used.sum(axis=0)
+        sizes = (by_row - shares @ units) / np.maximum(used.sum(axis=1), 1)
+    exponents[~used] = _NO_EXPONENT
+    columns = (exponents - sizes.astype(int)[:, None]).max(axis=0)
+    rows = (exponents - columns).max(axis=1) * used.any(axis=1)
     peak = (np.frexp(nulls)[1] - rows).max(where=nulls != 0, initial=_NO_EXPONENT)
     return np.ldexp(matrix, -columns - rows[:, None]), np.ldexp(nulls, -rows - peak)
 
@@ -74,7 +82,8 @@ def _sift(matrix: Floats, nulls: Floats) -> tuple[list[int], list[int]]:
             matter = np.flatnonzero(np.abs(shares) > noise)
             rows, shares = [*(kept[k] for k in matter), at], np.append(shares[matter], -1)
             sizes = np.abs(matrix[rows]) @ np.abs(solution) + np.abs(nulls[rows])
-            if abs(shares @ nulls[rows]) > _ROUNDING * (np.abs(shares) @ sizes):
+            allowed = _ROUNDING * (np.abs(shares) @ sizes) + np.abs(shares @ matrix[rows]) @ np.abs(solution)
+            if abs(shares @ nulls[rows]) > allowed:
                 clash = rows
     return kept, clash
 
