@@ -1,6 +1,7 @@
 """Batches seen through a fitted model: new rows, and the model's own rows read again."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TypeVar
 
@@ -183,6 +184,11 @@ def own_source(fit: Fit, data: Data = None) -> Source:
             "summary, or fitted to an iterator that is used up. Pass the rows as data=."
         )
     return fit._source
+
+
+def with_rows(fit: Fit, data: Data) -> Fit:
+    """The model, reading its rows from `data` if that is given."""
+    return fit if data is None else replace(fit, _source=own_source(fit, data))
 
 
 def _check_witness(fit: Fit, witness: Floats | None, source: Source) -> None:

@@ -8,7 +8,7 @@ from lminfer.arrays import Floats
 from lminfer.data.opening import Data
 from lminfer.engine.covariance import Covariance
 from lminfer.engine.fit import Fit
-from lminfer.engine.rows import FittedRows, own_source, reduce_rows
+from lminfer.engine.rows import FittedRows, reduce_rows, with_rows
 from lminfer.errors import Error, counted
 from lminfer.inference.options import check_choice, check_positive
 from lminfer.table import format_number
@@ -62,9 +62,9 @@ def given_rows(fit: Fit, data: Data) -> Fit:
     """The model with `data` as its rows, which leverage and a saved model's CR2 degrees of freedom need."""
     if data is None:
         return fit
-    from lminfer.inference.robust import with_rows
+    from lminfer.inference import robust
 
-    return replace(fit, _source=own_source(fit, data), _covariance=with_rows(fit, data))
+    return replace(with_rows(fit, data), _covariance=robust.with_rows(fit, data))
 
 
 def known_sigma(fit: Fit, sigma: object) -> Covariance:
