@@ -135,9 +135,10 @@ class _Parser:
         name, number = self.vocabulary.find(self.text, self.at), _NUMBER.match(self.text, self.at)
         if number and not (name and name.end > number.end()):
             if name and name.end == number.end() and number[0] in self.vocabulary.names:
+                zero = "0" if "." in number[0] else ".0"
                 raise self.fault(
                     f"{number[0]} could be a number or the coefficient of that name. "
-                    f"Write `{number[0]}` for the coefficient, or {number[0]}{'0' if '.' in number[0] else '.0'} for the number."
+                    f"Write `{number[0]}` for the coefficient, or {number[0]}{zero} for the number."
                 )
             self.at = number.end()
             return {_CONSTANT: float(number[0])}
