@@ -69,6 +69,9 @@ class FrameSource(Source):
             name: raw[name] if name in raw else sliceable([given[name]] * rows, name) for name in given
         }, rows
 
+    def whole(self, columns: Sequence[str]) -> Batch:
+        return Batch(*self._raw(columns), 0, row_place, self.origin)
+
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
         raw, rows = self._raw(columns)
         if rows < 2 * _FEWEST_ROWS and rows * len(raw) < 32 * _FEWEST_ROWS:

@@ -9,6 +9,7 @@ import numpy as np
 from lminfer.engine.tally import Tally
 from lminfer.errors import counted, listed, quoted
 from lminfer.formula.design import Design
+from lminfer.formula.schema import Schema
 from lminfer.formula.syntax import label
 from lminfer.numerics.cholesky import SIZE
 from lminfer.numerics.solution import Solution
@@ -50,7 +51,7 @@ def _outline(level: str) -> str:
     return re.sub(r"(?<=[^\W\d])[-\s_]+(?=\w)|\s+|(?<=\w)[.,;:!]+$", "", letters)
 
 
-def _levels(design: Design, rows: int) -> Iterator[str]:
+def level_notes(design: Design, rows: int) -> Iterator[str]:
     for factor, levels in zip(design.schema.factors, design.levels, strict=True):
         if len(levels) == 1:
             yield f"{factor.name} is {quoted(levels[0])} in every row used, so it has no levels to compare."
@@ -78,14 +79,19 @@ def _groups(groups: list[list[str]]) -> str:
     )
 
 
+def trend_notes(schema: Schema) -> Iterator[str]:
+    for name in schema.trends:
+        yield f"{name} is a date or time, taken as a trend in days (for a date, since 1970-01-01)."
+
+
 def fit_notes(tally: Tally, design: Design, solution: Solution, df_resid: int) -> list[str]:
     schema, notes = design.schema, []
     if tally.dropped:
         notes.append(f"Dropped {counted(tally.dropped, 'row')}: {dropped_causes(tally)}.")
-    for name in schema.trends:
-        notes.append(f"{name} is a date or time, taken as a trend in days (for a date, since 1970-01-01).")
+    if schema.trends:
+        notes += trend_notes(schema)
     if schema.factors:
-        notes += _levels(design, tally.rows)
+        notes += level_notes(design, tally.rows)
     if solution.rank < len(design.names):
         notes += _aliasing(design, solution)
     if df_resid == 0:

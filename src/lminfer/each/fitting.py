@@ -1,0 +1,124 @@
+"""Fitting one model for each group of rows, or for each of many responses."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from lminfer.data.frames import row_place
+from lminfer.data.opening import ColumnOrValues, Data, open_source, with_columns
+from lminfer.data.source import Source
+from lminfer.each.held import Held, hold
+from lminfer.each.keys import Groups, Keys, groups_of
+from lminfer.each.models import Models
+from lminfer.each.study import Study, fit_study
+from lminfer.engine.gathering import request_for
+from lminfer.engine.tally import positive_values
+from lminfer.errors import Error, counted, listed, quoted
+from lminfer.formula.request import Request, all_columns, outline
+from lminfer.formula.syntax import normalized, parse, spelling
+from lminfer.inference.robust import covariance_name
+
+_STAND_IN = "(response)"
+
+
+def _column_names(given: Any, option: str) -> list[str]:
+    if given is None:
+        return []
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not names:
+        raise Error(f"{option} is empty. Name at least one column.")
+    if not all(issubclass(kind, str) for kind in set(map(type, names))):
+        stray = next(name for name in names if not isinstance(name, str))
+        raise Error(f"{option} takes a column's name or a list of names, as text, not {quoted(stray)}.")
+    if len(set(names)) < len(names):
+        [(twice, _)] = Counter(names).most_common(1)
+        raise Error(f"{option} names {quoted(twice)} more than once. Give each column once, by its name.")
+    return list(map(str, names))
+
+
+def _request(
+    formula: str, source: Source, roles: list[str | None], by: list[str], responses: list[str]
+) -> Request:
+    formula, (weights, frequencies, cluster) = normalized(formula), roles
+    required = (cluster,) if cluster else ()
+    if not responses:
+        return request_for(formula, source, weights, frequencies, required, by)
+    if parse(formula).response is not None:
+        raise Error(
+            'With responses=, the formula has none of its own. Start it with the ~, as in "~ x1 + x2".'
+        )
+    known = set(source.names)
+    taken = {name if name in known else source.header(name) for name in responses}
+    # The formula is checked against the other columns, and any response that it names.
+    others = Held({}, 0, source.origin)
+    formula = f"{spelling(_STAND_IN)} {formula}"
+    named = {*list(outline(formula).mentioned)[1:], *by, *filter(None, roles)}
+    aside = [
+        *by,
+        *taken.intersection(
+            header for name in named for header in ([name] if name in known else source.matches(name))
+        ),
+    ]
+    taken.difference_update(aside)
+    others.names = [_STAND_IN, *(name for name in source.names if name not in taken)]
+    return request_for(formula, others, weights, frequencies, required, aside)
+
+
+def fit_each(
+    formula: str,
+    data: Data,
+    *,
+    by: str | Iterable[str] | None = None,
+    responses: str | Iterable[str] | None = None,
+    weights: ColumnOrValues = None,
+    frequencies: ColumnOrValues = None,
+    cov: str | None = None,
+    cluster: ColumnOrValues = None,
+) -> Models:
+    """Fit a model to each group of rows that `by` makes, or to each of `responses`, or both.
+
+    Each model is the one that `fit` gives on its rows. One that cannot be fitted is NaN in the tables, with a
+    note. With `responses`, the formula starts at the ~. The rest is as in `fit`; robust errors
+    are worked model by model, which is much slower.
+
+    >>> import lminfer as lm
+    >>> data = {"g": ["a", "a", "a", "b", "b", "b"], "x": [1, 2, 3, 1, 2, 3], "y": [1, 3, 4, 6, 4, 1]}
+    >>> lm.fit_each("y ~ x", data, by="g").estimate("x")["estimate"]
+    array([ 1.5, -2.5])
+    >>> lm.fit_each("~ g", data, responses=["x", "y"])["y"].names
+    ['Intercept', 'g[b]']
+    """
+    if not isinstance(formula, str):
+        kind = type(formula).__name__
+        raise Error(
+            f'The formula comes first, as in lm.fit_each("y ~ x", data, by="g"), but this is a {kind}.'
+        )
+    by, responses = _column_names(by, "by"), _column_names(responses, "responses")
+    if not by and not responses:
+        raise Error(
+            "Give by= for a model of each group, or responses= for a model of each of several columns."
+        )
+    covariance = covariance_name(cov, clustered=cluster is not None)
+    given = {"weights": weights, "frequencies": frequencies, "cluster": cluster}
+    source, roles = with_columns(open_source(data), given)
+    request = _request(formula, source, roles, by, responses)
+    needed = list(dict.fromkeys([*all_columns(request)[bool(responses) :], *responses]))
+    held, key_columns = hold(source, needed, by)
+    for name, role in zip(roles, ("weights", "frequencies"), strict=False):
+        if name and held.columns[name].kind != "number":
+            positive_values(held.batch([name]), name, role)  # refuses text at once, and not group by group
+
+    notes = source.notes([*needed, *by])
+    keys, order, bounds = groups_of(key_columns) if by else Groups(Keys({}), None, np.array([0, held.rows]))
+    if keyless := held.rows - int(bounds[-1]):
+        notes.append(f"Dropped {counted(keyless, 'row')} with no value of {listed(by, last='or')}.")
+    keys = keys.crossed_with("response", responses) if responses else keys
+    study = Study(request, held if order is None else held.take(order), bounds, responses, covariance)
+    stacks, failures, _ = fit_study(study)
+    if not stacks:
+        raise Error(f"No model could be fitted. For {keys.name(0)}: {failures[0]}")
+    # The models keep their rows, but not the source that placed them for messages.
+    study.held.place = row_place
+    return Models(study, keys, order, tuple(stacks), failures, tuple(notes))

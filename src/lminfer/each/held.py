@@ -1,0 +1,167 @@
+"""A source's columns held whole in memory, so that they can be sorted into groups."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from lminfer.arrays import Bools, Ints
+from lminfer.columns import Column, Labels, Numbers, absent, as_labels, is_blank, recode
+from lminfer.data.conversion import library_of
+from lminfer.data.frames import FrameSource, row_place
+from lminfer.data.source import Batch, Source
+from lminfer.engine.rows import gathered
+from lminfer.errors import Error, quoted
+from lminfer.threads import map_in_order
+
+_MANY_COLUMNS = 50
+_MANY_ROWS = 65_536
+
+
+class HeldBatch(Batch):
+    """A batch whose columns are already converted."""
+
+    def column(self, name: str) -> Column:
+        column: Column = self.raw[name]
+        return column
+
+    def missing(self, name: str) -> Bools:
+        return absent(self.raw[name])
+
+
+def _place_among(place: Callable[[int], str], rows: Ints | range, row: int) -> str:
+    return place(int(rows[row]))
+
+
+def _picked(column: Column, rows: Ints | slice) -> Column:
+    values = column[0][rows] if isinstance(rows, slice) else column[0].take(rows)
+    return Numbers(values, column.kind) if isinstance(column, Numbers) else Labels(values, *column[1:])
+
+
+class Held(Source):
+    def __init__(
+        self, columns: dict[str, Column], rows: int, origin: str, place: Callable[[int], str] = row_place
+    ) -> None:
+        self.columns, self.rows, self.origin, self.place = columns, rows, origin, place
+        self.names = list(columns)
+
+    def batch(self, columns: Sequence[str]) -> Batch:
+        return HeldBatch(
+            {name: self.columns[name] for name in columns}, self.rows, 0, self.place, self.origin
+        )
+
+    def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
+        yield self.batch(columns)
+
+    def only(self, columns: Sequence[str]) -> "Held":
+        return Held({name: self.columns[name] for name in columns}, self.rows, self.origin, self.place)
+
+    def between(self, start: int, stop: int) -> "Held":
+        if stop - start == self.rows:
+            return self
+        columns = {name: _picked(column, slice(start, stop)) for name, column in self.columns.items()}
+        return Held(columns, stop - start, self.origin, partial(_place_among, self.place, range(start, stop)))
+
+    def take(self, rows: Ints) -> "Held":
+        mapped = map_in_order if len(rows) > _MANY_ROWS else map
+        columns = dict(
+            zip(self.names, mapped(partial(_picked, rows=rows), self.columns.values()), strict=True)
+        )
+        return Held(columns, len(rows), self.origin, partial(_place_among, self.place, rows))
+
+
+def _exact_key(batch: Batch, name: str) -> Column:
+    """Long identifiers with some missing would pass through floats, which would join them."""
+    column, raw = batch.column(name), batch.raw[name]
+    if column.kind != "number" or column[0].dtype.kind != "f" or not (np.abs(column[0]) >= 2**53).any():
+        return column
+    values = raw.to_pylist() if library_of(raw) == "pyarrow" else list(raw)
+    places: dict[Any, int] = {}
+    codes = [
+        -1
+        if missing
+        else places.setdefault(value.item() if isinstance(value, np.generic) else value, len(places))
+        for value, missing in zip(values, absent(column).tolist(), strict=True)
+    ]
+    return Labels(np.array(codes, np.int32), list(places), "number")
+
+
+def _joined(name: str, parts: list[Column], origins: list[str]) -> Column:
+    filled = {at: part for at, part in enumerate(parts) if not is_blank(part)} or {0: parts[0]}
+    first, like = next(iter(filled.items()))
+    for at, part in filled.items():
+        if part.kind != like.kind:
+            raise Error(
+                f"Column {quoted(name)} is of type {like.kind} in {origins[first]}, but {part.kind} in "
+                f"{origins[at]}. Give it one type throughout."
+            )
+    if all(isinstance(part, Numbers) for part in filled.values()):
+        dtype = np.result_type(np.float32, like[0].dtype)
+        values = [p[0] if at in filled else np.full(len(p[0]), np.nan, dtype) for at, p in enumerate(parts)]
+        return Numbers(np.concatenate(values), like.kind)
+    places: dict[Any, int] = {}
+    codes: list[Ints] = [np.full(len(part[0]), -1, np.int32) for part in parts]
+    for at, labels in zip(filled, map(as_labels, filled.values()), strict=True):
+        codes[at] = recode(labels.codes, [places.setdefault(level, len(places)) for level in labels.levels])
+    return Labels(np.concatenate(codes), list(places), like.kind, isinstance(like, Labels) and like.ordered)
+
+
+def _place_in_parts(starts: list[int], places: list[Callable[[int], str]], row: int) -> str:
+    part = bisect_right(starts, row) - 1
+    return places[part](row - starts[part])
+
+
+def _plain_floats(source: FrameSource, names: Sequence[str]) -> dict[str, Column]:
+    """The float64 columns among many, without the cost of working out each one's type and name."""
+    table, position = source.table, {name: at for at, name in enumerate(source.names)}
+    if len(position) < len(source.names):
+        return {}
+    if source.library == "polars":
+        import polars as pl
+
+        floats = [type(dtype) is pl.Float64 for dtype in table.dtypes]
+    else:
+        floats = (table.dtypes == np.dtype(float)).tolist()
+    found = {name: position[name] for name in names if name in position and floats[position[name]]}
+    if source.library == "polars":
+        arrays = (table.to_series(at).to_numpy() for at in found.values())
+    else:
+        arrays = table.iloc[:, np.fromiter(found.values(), np.intp)].to_numpy().T
+    return dict(zip(found, map(Numbers, arrays), strict=True))
+
+
+def hold(source: Source, names: Sequence[str], keys: Sequence[str] = ()) -> tuple[Held, dict[str, Column]]:
+    """Some columns of a source, and its key columns. Numbers that are in memory already are not copied."""
+    ready: dict[str, Column] = {}
+    if (
+        isinstance(source, FrameSource)
+        and source.library in ("pandas", "polars")
+        and len(names) > _MANY_COLUMNS
+    ):
+        ready = _plain_floats(source, names)
+    rest = [name for name in names if name not in ready]
+
+    def read(batch: Batch) -> tuple[Batch, list[Column]]:
+        return batch, [*map(batch.column, rest), *(_exact_key(batch, key) for key in keys)]
+
+    wanted = list(dict.fromkeys([*rest, *keys]))
+    if isinstance(source, FrameSource):
+        whole = source.whole(wanted)
+        parts = [read(whole)] if whole.rows else []
+    else:
+        parts = gathered(lambda: source.map(wanted, read))
+    if not parts:
+        raise Error(f"There are no rows in {source.origin}.")
+    batches, columns = [part[0] for part in parts], parts[0][1]
+    if len(parts) > 1:
+        origins = [batch.origin for batch in batches]
+        columns = [
+            _joined(name, [part[1][at] for part in parts], origins) for at, name in enumerate([*rest, *keys])
+        ]
+    starts = [0, *accumulate(batch.rows for batch in batches)]
+    place = partial(_place_in_parts, starts, [batch.locate for batch in batches])
+    held = Held(ready | dict(zip(rest, columns, strict=False)), starts[-1], source.origin, place)
+    return held, dict(zip(keys, columns[len(rest) :], strict=True))

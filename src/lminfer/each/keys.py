@@ -1,0 +1,183 @@
+"""What tells the models apart: sorting rows into groups, and naming and finding each model."""
+
+import datetime
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lminfer.arrays import AnyArray, Ints
+from lminfer.columns import Column, Labels, as_labels, date_text, recode, relabel, ticks, tidy
+from lminfer.errors import Error, listed, quoted, suggestion
+from lminfer.table import Coded
+
+
+class UnknownKeyError(Error, KeyError):
+    """There is no model with a key."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+def ranked(values: Ints, bound: int) -> tuple[Ints, Ints]:
+    """The distinct values from 0 to below `bound`, and each value's place among them; −1 stays −1."""
+    if bound > 4 * len(values):
+        distinct, places = np.unique(np.append(values, -1), return_inverse=True)
+        return distinct[1:], places[:-1] - 1
+    seen = np.zeros(bound + 1, np.bool_)
+    seen[values] = True
+    distinct = np.flatnonzero(seen[:-1])
+    return distinct, values if len(distinct) == bound else recode(values, np.cumsum(seen[:-1]) - 1)
+
+
+def paired(outer: Ints, inner: Ints, width: int) -> Ints:
+    return np.where((outer < 0) | (inner < 0), -1, outer.astype(np.int64) * width + inner)
+
+
+def sorted_labels(column: Column) -> Labels:
+    labels = as_labels(column)
+    if labels is not column:  # sorted already; instants within one microsecond have one name
+        return relabel(labels, labels.levels) if column.kind == "date" else labels
+    if labels.ordered:
+        return labels
+    order = sorted(range(len(labels.levels)), key=labels.levels.__getitem__)
+    levels = [labels.levels[at] for at in order]
+    return labels._replace(codes=recode(labels.codes, np.argsort(order)), levels=levels)
+
+
+def _spelt(value: Any) -> Any:
+    """A key's value as the levels have it."""
+    if isinstance(value, datetime.date | datetime.time | datetime.timedelta | np.datetime64 | np.timedelta64):
+        return date_text(ticks(value))
+    if isinstance(value, np.float32):
+        return float(str(value))
+    return tidy(value) if isinstance(value, str) else value
+
+
+def _cells(labels: Labels, models: Ints) -> AnyArray | Coded:
+    codes, levels = labels.codes[models], labels.levels
+    missing = bool((labels.codes < 0).any())
+    if levels and not isinstance(levels[0], str):
+        values = np.array([*levels, np.nan] if missing else levels)
+        if values.dtype.kind in "bi" or not any(type(v) is int and abs(v) >= 2**53 for v in levels):
+            return values[codes]
+        levels = list(map(str, levels))  # too long for floats
+    return Coded(codes % (len(levels) + 1), [*levels, None]) if missing else Coded(codes, levels)
+
+
+class Keys:
+    """The key columns, with an entry a model."""
+
+    def __init__(self, columns: dict[str, Labels]) -> None:
+        self.columns = columns
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())).codes)
+
+    def crossed_with(self, name: str, levels: list[str]) -> "Keys":
+        """Each of these keys with each level of a further column."""
+        count = len(self) if self.columns else 1
+        columns = {n: c._replace(codes=np.repeat(c.codes, len(levels))) for n, c in self.columns.items()}
+        while name in columns:
+            name += "_"
+        return Keys(columns | {name: Labels(np.tile(np.arange(len(levels)), count), levels)})
+
+    def _tuples(self, models: Ints | slice) -> Iterable[tuple[Any, ...]]:
+        parts = ([c.levels[at] for at in c.codes[models].tolist()] for c in self.columns.values())
+        return zip(*parts, strict=True)
+
+    def values(self, models: Ints | slice = slice(None)) -> list[Any]:
+        """Plain values for one key column, and tuples for several."""
+        return [key if len(key) > 1 else key[0] for key in self._tuples(models)]
+
+    def name(self, model: int) -> str:
+        """For a sentence: "soil = 'loam'"."""
+        [key] = self._tuples(slice(model, model + 1))
+        parts = [
+            f"{name} = {quoted(value) if isinstance(value, str) else value}"
+            for name, value in zip(self.columns, key, strict=True)
+        ]
+        return parts[0] if len(parts) == 1 else f"({', '.join(parts)})"
+
+    def names(self, models: Ints, most: int = 5) -> str:
+        shown = [self.name(model) for model in models[:most].tolist()]
+        return listed(
+            [*shown, f"{len(models) - most:,} more"] if len(models) > most else shown, most=most + 1
+        )
+
+    @cached_property
+    def _places(self) -> dict[tuple[Any, ...], int]:
+        return {key: at for at, key in enumerate(self._tuples(slice(None)))}
+
+    def find(self, key: Any) -> int | None:
+        parts = key if isinstance(key, tuple) else (key,)
+        try:
+            return self._places.get(parts, self._places.get(tuple(map(_spelt, parts))))
+        except TypeError:  # a list or a slice
+            return None
+
+    def unknown(self, key: Any) -> Error:
+        first = self.values(slice(3))
+        hint = (
+            f"The keys are values of {listed(self.columns)}, such as {listed(map(repr, first), last='or')}."
+        )
+        if isinstance(key, str) and isinstance(first[0], str):
+            hint = suggestion(key, self.values(), "keys")
+        shown = quoted(key) if isinstance(key, str) else repr(key)[:80]
+        return UnknownKeyError(f"There is no model with the key {shown}. {hint}")
+
+    def in_front(self, models: Ints, results: Mapping[str, Any]) -> dict[str, Any]:
+        """A table's columns. A key that is named like a result gives way, with an underscore."""
+        front: dict[str, Any] = {}
+        for name, labels in self.columns.items():
+            shown = name
+            while shown in results or shown in front or (shown != name and shown in self.columns):
+                shown += "_"
+            front[shown] = _cells(labels, models)
+        return {**front, **results}
+
+
+class Groups(NamedTuple):
+    keys: Keys
+    order: Ints | None  # the rows with a key, group after group; None if they all stand so already
+    bounds: Ints  # where each group starts in that order, and the last one stops
+
+
+def group_codes(columns: Mapping[str, Column]) -> tuple[Keys, Ints]:
+    """The sorted keys that rows have, and each row's place among them; −1 if part of its key is missing."""
+    keys: dict[str, Labels] = {}
+    codes: Ints = np.empty(0, np.int32)
+    count = 1
+    for name, column in columns.items():
+        labels = sorted_labels(column)
+        width = max(len(labels.levels), 1)
+        distinct, codes = ranked(paired(codes, labels.codes, width) if keys else labels.codes, count * width)
+        keys = {n: c._replace(codes=c.codes[distinct // width]) for n, c in keys.items()}
+        keys[name], count = labels._replace(codes=distinct % width), len(distinct)
+    return Keys(keys), codes
+
+
+def stable_order(codes: Ints) -> Ints:
+    """A stable argsort. Sorting each code together with its row number is several times faster."""
+    shift = len(codes).bit_length()
+    packed = codes.astype(np.int64) << shift
+    packed |= np.arange(len(codes))
+    packed.sort()
+    packed &= (1 << shift) - 1
+    return packed
+
+
+def runs_of(codes: Ints) -> list[Ints]:
+    """The positions of each code, from 0 up to the largest."""
+    return np.split(stable_order(codes), np.cumsum(np.bincount(codes))[:-1])
+
+
+def groups_of(columns: Mapping[str, Column]) -> Groups:
+    keys, codes = group_codes(columns)
+    if not len(keys):
+        raise Error(f"No row has a value of {listed(map(quoted, columns))}, so there are no groups.")
+    if codes[0] >= 0 and (codes[1:] >= codes[:-1]).all():
+        return Groups(keys, None, np.searchsorted(codes, np.arange(len(keys) + 1, dtype=codes.dtype)))
+    ends = np.cumsum(np.bincount(np.add(codes, 1, dtype=np.intp)))
+    return Groups(keys, stable_order(codes)[ends[0] :], ends - ends[0])

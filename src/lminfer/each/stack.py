@@ -1,0 +1,104 @@
+"""Solved models that share one design, as arrays with a leading axis of models."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lminfer.arrays import Bools, Floats, Ints
+from lminfer.engine.fit import Fit, Solved, user_units
+from lminfer.engine.tally import Weighting
+from lminfer.formula.design import Design
+from lminfer.formula.encoding import Encoding
+from lminfer.numerics import cholesky, stacked
+from lminfer.numerics.stacked import Fitted, Lines
+from lminfer.numerics.tiles import SCALE, Columns
+
+
+class Factors(NamedTuple):
+    """What `cholesky.Work` holds of the predictors: an entry a model, or one entry that all share."""
+
+    user: Floats
+    columns: Floats
+    units: Floats
+    weight_root: Floats
+
+    @property
+    def kept(self) -> Bools:
+        return self.columns[:, cholesky.KEPT, :-2] > 0
+
+
+class Stack(NamedTuple):
+    design: Design
+    members: Ints  # each model's number
+    factors: Factors
+    estimates: Floats
+    residual_rows: Floats  # the response's row of `Work.user`
+    gains: Floats  # the response's
+    totals: Floats
+    n: Floats
+    log_weights: Floats
+    fit: Fit | None = None  # a model with a robust covariance is a stack of its own
+
+
+class Outcome(NamedTuple):
+    """What has become of some models so far."""
+
+    stacks: list[Stack]
+    failures: dict[int, str]
+    irregular: list[int]  # to be fitted one by one, which also finds the words for a failure
+
+    def add(self, other: "Outcome", numbers: Ints) -> None:
+        """Take in the outcome of models that have other numbers here."""
+        self.stacks.extend(stack._replace(members=numbers[stack.members]) for stack in other.stacks)
+        self.failures.update({int(numbers[at]): cause for at, cause in other.failures.items()})
+        self.irregular.extend(numbers[other.irregular].tolist())
+
+
+def _stack(design: Design, members: Ints, fitted: Fitted) -> Stack:
+    user, columns, totals, units, counts = fitted
+    return Stack(
+        design,
+        members,
+        Factors(user, columns, units, counts[:, stacked.WEIGHT_ROOT]),
+        columns[:, cholesky.ESTIMATE, :-2],
+        user[:, :, -1],
+        columns[:, cholesky.GAIN, -1],
+        totals,
+        counts[:, stacked.ROWS],
+        counts[:, stacked.LOG_WEIGHTS],
+    )
+
+
+def stack_of_one(solved: Solved, member: int) -> Stack:
+    work, moments = solved.solution.work, solved.moments
+    counts = np.array([moments.count, solved.tally.log_weights, solved.solution.weight_root])
+    units = np.vstack([user_units(solved.design.schema, moments), moments.frame[SCALE]])
+    parts = (work.user, work.columns, work.totals, units, counts)
+    return _stack(solved.design, np.array([member]), Fitted(*(part[None] for part in parts)))
+
+
+def lines_of(encoding: Encoding, weighting: Weighting) -> Lines:
+    schema, logs = encoding.schema, np.empty(0)
+    learning = np.zeros(schema.layout.lines, np.int64)
+    for at in schema.learning:
+        scaled = schema.variables[at].learning == "scale"
+        learning[schema.layout.variable_lines[at]] = stacked.STANDARDISE if scaled else stacked.CENTER
+    if weighting.weights is not None:
+        logs = np.log(weighting.weights, dtype=float) * (1 if weighting.counts is None else weighting.counts)
+    return Lines(encoding.rounding, schema.units, learning, logs)
+
+
+def fit_stack(
+    design: Design, columns: Columns, lines: Lines, spans: Ints, members: Ints, outcome: Outcome
+) -> None:
+    """Fit a model to each span of rows."""
+    fitted = stacked.fit_spans(columns, design.plan, lines, spans)
+    sound = fitted.counts[:, stacked.ROWS] > 0
+    if design.schema.layout.degree > 1:
+        gains = fitted.columns[:, cholesky.GAIN]
+        sound &= ((gains > 0) & (gains < np.inf)).all(axis=1)
+    if not sound.all():
+        outcome.irregular.extend(members[~sound].tolist())
+        members, fitted = members[sound], Fitted(*(part[sound] for part in fitted))
+    if len(members):
+        outcome.stacks.append(_stack(design, members, fitted))

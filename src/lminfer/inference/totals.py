@@ -1,0 +1,84 @@
+"""What follows from a model's sizes and sums of squares alone, for one model or for many at once."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from lminfer.arrays import AnyArray, Bools, Floats, Ints
+
+ANOVA_TERMS = ("Regression", "Error", "Total")
+
+
+class Totals(NamedTuple):
+    """An entry a model. The norms are the square roots of the sums of squares."""
+
+    n: Ints
+    dropped: Ints
+    rank: Ints
+    centred: Bools
+    regression_norm: Floats
+    residual_norm: Floats
+    total_norm: Floats
+    log_weights: Floats
+
+    @property
+    def df_resid(self) -> Ints:
+        return self.n - self.rank
+
+    @property
+    def df_regression(self) -> Ints:
+        return self.rank - self.centred
+
+    @property
+    def sigma(self) -> Floats:
+        sigma: Floats = self.residual_norm / np.sqrt(positive(self.df_resid))
+        return sigma
+
+    @property
+    def statistic(self) -> Floats:
+        """The classical overall F."""
+        return (self.regression_norm / positive(self.sigma)) ** 2 / positive(self.df_regression)
+
+
+def positive(values: AnyArray) -> Floats:
+    """NaN in place of what is not above zero."""
+    return np.where(values > 0, values, np.nan)
+
+
+def stats_columns(totals: Totals, statistic: Floats, p_value: Floats) -> dict[str, AnyArray]:
+    n, total, parameters = positive(totals.n), positive(totals.total_norm), totals.rank + 1
+    unexplained = (totals.residual_norm / total) ** 2
+    log_variance = 2 * np.log(positive(totals.residual_norm)) - np.log(n)
+    log_lik = (totals.log_weights - n * (math.log(2 * math.pi) + 1 + log_variance)) / 2
+    return {
+        "n": totals.n,
+        "n_dropped": totals.dropped,
+        "rank": totals.rank,
+        "df_resid": totals.df_resid,
+        "sigma": totals.sigma,
+        "r_squared": np.minimum((totals.regression_norm / total) ** 2, 1.0),
+        "adj_r_squared": 1 - unexplained * (n - totals.centred) / positive(totals.df_resid),
+        "statistic": statistic,
+        "p_value": p_value,
+        "log_lik": log_lik,
+        "aic": 2 * parameters - 2 * log_lik,
+        "bic": np.log(n) * parameters - 2 * log_lik,
+    }
+
+
+def anova_columns(
+    totals: Totals, statistic: Floats, p_value: Floats, critical: Floats
+) -> dict[str, AnyArray]:
+    """The rows of `ANOVA_TERMS`, model after model."""
+    df = np.column_stack([totals.df_regression, totals.df_resid, totals.n - totals.centred])
+    with np.errstate(over="ignore"):
+        sum_sq = np.column_stack([totals.regression_norm, totals.residual_norm, totals.total_norm]) ** 2
+    test = {"statistic": statistic, "p_value": p_value, "critical": critical}
+    columns = {
+        "df": df,
+        "sum_sq": sum_sq,
+        "mean_sq": sum_sq / positive(df) * [1, 1, np.nan],
+        **{name: np.outer(values, [1, np.nan, np.nan]) for name, values in test.items()},
+    }
+    return {name: values.ravel() for name, values in columns.items()}

@@ -1,0 +1,161 @@
+"""Every stacked table holds what `fit` gives on each model's own rows."""
+
+from fractions import Fraction
+
+import numpy as np
+import polars as pl
+import pytest
+
+import lminfer as lm
+from lminfer.each import groups, responses
+
+NEW = {"x": [0.5, None, -2.0], "z": [1.0, 0.0, 3.0], "t": [1.7e9, 1.7e9, 1.7e9 + 50], "a": "r", "b": True}
+CASES = [
+    ("x + z", {}),
+    ("z + x * a", {}),
+    ("z + a * b", {"weights": "w"}),
+    ("0 + z + a", {"frequencies": "f"}),
+    ("0 + z + x", {"weights": "w", "frequencies": "f"}),
+    ("z + poly(t, 3)", {}),
+    ("z + scale(x) + center(t):a", {}),
+    ("z + I(scale(x) + 1)", {}),
+    ("z + a + offset(2 * x)", {"weights": "w"}),
+    ("z + x + I(2 * x + 1)", {}),
+    ("z + x + a", {"cov": "HC3"}),
+    ("z + x", {"cluster": "c"}),
+]
+
+
+def assert_same(stacked, column, key, single):
+    rows = stacked[column] == key
+    assert rows.sum() == len(single)
+    shared = [name for name in single if name in stacked and name != "row"]
+    assert len(shared) >= 4
+    for name in shared:
+        if single[name].dtype == object:
+            assert stacked[name][rows].tolist() == single[name].tolist()
+        else:
+            np.testing.assert_allclose(
+                stacked[name][rows], single[name], rtol=1e-9, atol=1e-300, err_msg=name
+            )
+
+
+def assert_all_same(models, column, singles, options):
+    other = next(name for name in ("Intercept", "x", "a[r]") if name in models.names)
+    calls = [
+        lambda m: m.coefficients(level=0.9),
+        lambda m: m.stats(),
+        lambda m: m.anova(alpha=0.1),
+        lambda m: m.estimate("z = 1", "2*z", alternative="less"),
+        lambda m: m.test(),
+        lambda m: m.test("z = 1", "2*z = 2", f"{other} = 0.5"),
+        lambda m: m.predict(NEW),
+        lambda m: m.predict(),
+    ]
+    if not options:
+        calls.append(lambda m: m.predict(NEW, interval="prediction"))
+    for call in calls:
+        stacked = call(models)
+        assert str(stacked.explain())
+        for key, single in singles.items():
+            assert_same(stacked, column, key, call(single))
+    for key, single in singles.items():
+        np.testing.assert_allclose(models[key].vcov(), single.vcov(), rtol=1e-9, atol=1e-20)
+
+
+@pytest.mark.parametrize(("right", "options"), CASES)
+def test_groups(frame, right, options):
+    formula = f"y ~ {right}"
+    singles = {g: lm.fit(formula, frame.filter(g=g), **options) for g in range(6)}
+    assert_all_same(lm.fit_each(formula, frame, by="g", **options), "g", singles, options)
+
+
+@pytest.mark.parametrize(("right", "options"), CASES)
+def test_responses(frame, right, options):
+    y = pl.col("y")
+    made = {
+        "far": y + 1e12,
+        "gaps": pl.when(pl.col("c") > 0).then(y),
+        "no p": pl.when(pl.col("a") != "p").then(y),
+        "close": pl.col("z") + 1e-6 * y,
+        "whole": y.cast(pl.Int16),
+        "single": y.cast(pl.Float32),
+        "flag": y > 3,
+    }
+    frame, names = frame.with_columns(**made), ["y", *made]
+    singles = {name: lm.fit(f"`{name}` ~ {right}", frame, **options) for name in names}
+    assert_all_same(
+        lm.fit_each(f"~ {right}", frame, responses=names, **options), "response", singles, options
+    )
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_extreme_scales(frame, scale):
+    frame = frame.with_columns(y=pl.col("y") * scale, x=pl.col("x") * scale)
+    by_group = lm.fit_each("y ~ x + z", frame, by="g")
+    assert_same(
+        by_group.estimate("x", "z"), "g", 2, lm.fit("y ~ x + z", frame.filter(g=2)).estimate("x", "z")
+    )
+    by_response = lm.fit_each("~ x + z", frame, responses=["y", "w"])
+    for name in ("y", "w") if scale > 1 else ("y",):
+        assert_same(by_response.stats(), "response", name, lm.fit(f"{name} ~ x + z", frame).stats())
+
+
+def test_large_groups_and_long_responses(frame, monkeypatch):
+    monkeypatch.setattr(groups, "_MANY_ROWS", 40)
+    monkeypatch.setattr(responses, "_MOST_WHITE", 200)
+    frame = frame.with_columns(g=pl.col("g").clip(0, 3))
+    table = lm.fit_each("y ~ x + a", frame, by="g").coefficients()
+    for g in range(4):
+        assert_same(table, "g", g, lm.fit("y ~ x + a", frame.filter(g=g)).coefficients())
+    table = lm.fit_each("~ x + a", frame, responses=["y", "z"], weights="w").coefficients()
+    assert_same(table, "response", "z", lm.fit("z ~ x + a", frame, weights="w").coefficients())
+
+
+@pytest.mark.parametrize("by", ["g", "b"])
+def test_groups_with_responses(frame, by):
+    models = lm.fit_each("~ x + a", frame, by=by, responses=["y", "z", "w"])
+    table, predicted = models.coefficients(), models.predict(frame)
+    for key, name in models:
+        single, own = lm.fit(f"{name} ~ x + a", frame.filter(pl.col(by) == key)), table["response"] == name
+        expected = single.coefficients()["statistic"]
+        np.testing.assert_allclose(table["statistic"][own & (table[by] == key)], expected, rtol=1e-10)
+        found = predicted["estimate"][(predicted["response"] == name) & (predicted[by] == key)]
+        np.testing.assert_allclose(
+            found, single.predict(frame.filter(pl.col(by) == key))["estimate"], rtol=1e-10
+        )
+
+
+def test_against_exact_fractions_on_timestamps():
+    rng = np.random.default_rng(1)
+    t = 1.7e15 + rng.integers(0, 1000, 40)
+    y = 1e9 + 0.01 * (t - 1.7e15) + rng.normal(size=40)
+    ts, ys = [Fraction(v) for v in t], [Fraction(v) for v in y]
+    t_mean, y_mean = sum(ts) / 40, sum(ys) / 40
+    slope = sum((a - t_mean) * b for a, b in zip(ts, ys, strict=True)) / sum((a - t_mean) ** 2 for a in ts)
+    sse = sum((b - y_mean - slope * (a - t_mean)) ** 2 for a, b in zip(ts, ys, strict=True))
+    data = {"t": t, "y": y, "g": 1}
+    for models in lm.fit_each("y ~ t", data, by="g"), lm.fit_each("~ t", data, responses="y"):
+        expected = [float(y_mean - slope * t_mean), float(slope)]
+        np.testing.assert_allclose(models.coefficients()["estimate"], expected, rtol=1e-13)
+        np.testing.assert_allclose(models.stats()["sigma"] ** 2, float(sse / 38), rtol=1e-13)
+        mean = models.predict({"t": [t[0]]})["estimate"]
+        np.testing.assert_allclose(mean, float(y_mean + slope * (ts[0] - t_mean)), rtol=1e-15)
+
+
+def test_many_models_on_threads():
+    rng = np.random.default_rng(2)
+    x, y = rng.normal(size=(2, 3000, 30))
+    order = rng.permutation(x.size)
+    data = {"g": np.arange(3000).repeat(30)[order], "x": x.ravel()[order], "y": y.ravel()[order]}
+    centred = x - x.mean(axis=1, keepdims=True)
+    slopes = lm.fit_each("y ~ x", data, by="g").estimate("x")["estimate"]
+    np.testing.assert_allclose(slopes, (centred * y).sum(axis=1) / (centred**2).sum(axis=1), atol=1e-13)
+
+    y[::2][rng.random((1500, 30)) < 0.1] = np.nan
+    columns = {f"y{at}": values for at, values in enumerate(y)}
+    models = lm.fit_each("~ x", {"x": x[0], **columns}, responses=list(columns))
+    own = np.where(np.isnan(y), np.nan, x[0])
+    centred = own - np.nanmean(own, axis=1, keepdims=True)
+    expected = np.nansum(centred * y, axis=1) / np.nansum(centred**2, axis=1)
+    np.testing.assert_allclose(models.coefficients()["estimate"][1::2], expected, atol=1e-13)

@@ -1,0 +1,220 @@
+"""Keys, sources, failures, adjustments and refusals."""
+
+import datetime
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import lminfer as lm
+
+
+def slopes(models):
+    return models.estimate("z")["estimate"]
+
+
+def changed(frame, **columns):
+    """Other values in group 2."""
+    when = pl.when(pl.col("g") == 2)
+    return frame.with_columns(when.then(value).otherwise(name).alias(name) for name, value in columns.items())
+
+
+@pytest.mark.parametrize(
+    ("formula", "change", "options", "cause"),
+    [
+        ("y ~ z + a", {"y": None}, {}, "no usable rows"),
+        ("y ~ z + a", {"y": np.inf}, {}, "infinite"),
+        ("y ~ z + log(t)", {"t": 0.0}, {}, "log(t)"),
+        ("y ~ z + I(1 / log(t))", {"t": 0.0}, {}, "log(t)"),
+        ("y ~ z + t^2", {"t": pl.col("t") * 1e200}, {}, "beyond floating point"),
+        ("y ~ z", {"w": -1.0}, {"weights": "w"}, "zero or positive"),
+        ("y ~ z", {"f": 0.5}, {"frequencies": "f"}, "whole numbers"),
+        ("y ~ z + factor(a, ref='r')", {"a": pl.lit("p")}, {}, "reference level"),
+        ("y ~ z", {"y": None}, {"cov": "HC1"}, "no usable rows"),
+    ],
+)
+def test_one_bad_group_leaves_the_rest(frame, formula, change, options, cause):
+    good = lm.fit_each(formula, frame, by="g", **options)
+    models = lm.fit_each(formula, changed(frame, **change), by="g", **options)
+    np.testing.assert_allclose(slopes(models), np.where(np.arange(6) == 2, np.nan, slopes(good)), rtol=1e-12)
+    assert list(models.failures) == [2] and cause in models.failures[2]
+    new = {"z": [1], "a": "r", "t": 2}
+    for table in models.coefficients(), models.stats(), models.anova(), models.test("z"), models.predict(new):
+        column = "estimate" if "estimate" in table else "statistic"
+        assert np.isnan(table[column][table["g"] == 2]).all() and (table["g"] == 2).any()
+        assert any("g = 2" in note and cause in note for note in table.notes)
+    assert 2 not in models.predict()["g"]
+    assert [key for key, _ in models.items()] == [0, 1, 3, 4, 5]
+    with pytest.raises(lm.Error, match="g = 2"):
+        models[2]
+
+
+def test_a_failure_names_the_row_in_the_source(frame, tmp_path):
+    frame[100, "y"] = np.inf
+    assert "row 100 " in lm.fit_each("y ~ z", frame, by="g").failures[frame[100, "g"]]
+    frame.write_csv(tmp_path / "rows.csv")
+    assert "line 102" in lm.fit_each("y ~ z", tmp_path / "rows.csv", by="g").failures[frame[100, "g"]]
+
+
+def test_bad_responses_leave_the_rest(frame):
+    frame = frame.with_columns(blank=None, wild=np.inf, flat=3.0, exact=pl.col("c") * 2 + 1)
+    models = lm.fit_each("~ z + c", frame, responses=["blank", "wild", "a", "z", "flat", "exact", "y"])
+    assert list(models.failures) == ["blank", "wild", "a", "z"]
+    assert models.stats()["sigma"][4:6].tolist() == [0, 0]
+    assert slopes(models)[-1] == pytest.approx(lm.fit("y ~ z + c", frame).coefficients()["estimate"][1])
+    assert all(word in " ".join(models.notes) for word in ("constant", "exact", "text", "predictor"))
+
+
+def test_every_source_gives_the_same(frame, tmp_path):
+    frame = frame.with_columns(g=pl.format("site {}", "g")).sort("a", descending=True)
+    frame.write_parquet(tmp_path / "rows.parquet")
+    parts = [frame[:1].with_columns(y=None), frame[:50], frame[50:]]
+    sources = [frame.lazy(), frame.to_pandas(), frame.to_arrow(), frame.to_dict(as_series=False)]
+    expected = lm.fit_each("y ~ z + a", frame, by="g")
+    for source in [*sources, tmp_path / "rows.parquet", parts, iter(parts)]:
+        models = lm.fit_each("y ~ z + a", source, by="g")
+        assert models.keys() == [f"site {g}" for g in range(6)]
+        np.testing.assert_allclose(slopes(models), slopes(expected), rtol=1e-13)
+        assert len(models["site 3"].influence()) == 30
+
+
+def test_many_responses_from_each_library():
+    rng = np.random.default_rng(3)
+    data = {"x": rng.normal(size=20), **{f"y{at}": rng.normal(size=20) for at in range(60)}}
+    data["y0"], data["y1"][3] = np.arange(20) % 7, np.nan
+    names = list(data)[:0:-1]
+    expected = [lm.fit(f"{name} ~ x", data).coefficients()["estimate"][1] for name in names]
+    for source in data, pl.DataFrame(data, nan_to_null=True), pd.DataFrame(data):
+        models = lm.fit_each("~ .", source, responses=names)
+        assert models.names == ["Intercept", "x"] and list(models) == names
+        np.testing.assert_allclose(models.estimate("x")["estimate"], expected, rtol=1e-11)
+
+
+def test_keys_of_any_type(frame):
+    day = datetime.date(2025, 1, 1)
+    frame = frame.with_columns(
+        day=pl.lit(day) + pl.duration(days="g"),
+        half=pl.col("g") / 2,
+        size=pl.col("a").cast(pl.Enum(["r", "unused", "q", "p"])),
+        long=pl.when(pl.col("g") > 0).then(2**60 + pl.col("g")),
+    )
+    assert lm.fit_each("y ~ z", frame, by="day")[day].n == 30
+    assert lm.fit_each("y ~ z", frame, by="half").keys() == [0, 0.5, 1, 1.5, 2, 2.5]
+    assert lm.fit_each("y ~ z", frame, by="size").keys() == ["r", "q", "p"]
+    models = lm.fit_each("y ~ z", frame, by="long")
+    assert models.stats()["long"].tolist() == [2**60 + g for g in range(1, 6)]
+    assert "Dropped 30 rows with no value of long." in models.notes
+    models = lm.fit_each("y ~ .", frame["y", "z", "a", "b"], by=["a", "b"])
+    assert models.keys() == [(a, b) for a in "pqr" for b in (False, True)]
+    assert models.names == ["Intercept", "z"] and models.stats().columns[:3] == ["a", "b", "n"]
+    assert models["q", True].n == frame.filter(a="q", b=True).height
+    assert ("q", True) in models and "q" not in models and [1] not in models
+    with pytest.raises(KeyError, match="no model"):
+        models["s", True]
+
+
+def test_a_key_never_overwrites_a_result(frame):
+    table = lm.fit_each(
+        "y ~ z", frame.rename({"a": "term", "b": "term_"}), by=["term", "term_"]
+    ).coefficients()
+    assert table.columns[:3] == ["term__", "term_", "term"]
+    assert table.rows()[1]["term"] == "z" and table.rows()[1]["term__"] == "p"
+
+
+def test_adjustment_is_across_models_term_by_term(frame):
+    from scipy.stats import false_discovery_control
+
+    models = lm.fit_each("y ~ z + a", changed(frame, y=None), by="g")
+    plain, fdr = models.coefficients(), models.coefficients(adjust="fdr")
+    np.testing.assert_array_equal(fdr["p_unadjusted"], plain["p_value"])
+    for term in set(plain["term"]):
+        rows = (plain["term"] == term) & (plain["g"] != 2)
+        np.testing.assert_allclose(fdr["p_value"][rows], false_discovery_control(plain["p_value"][rows]))
+    for call in models.stats, models.test, models.anova, lambda **o: models.estimate("z", "a[r]", **o):
+        expected = np.minimum(5 * call()["p_value"], 1)
+        np.testing.assert_allclose(call(adjust="bonferroni")["p_value"], expected)
+    assert np.nanmin(models.test(adjust="holm")["p_value"]) == 5 * np.nanmin(models.test()["p_value"])
+
+
+def test_hypotheses_on_levels_that_some_groups_lack(frame):
+    models = lm.fit_each("y ~ z + a", frame, by="g")
+    assert models.test("a")["df_num"].tolist() == [2, 1, 2, 2, 1, 2]
+    assert any("reference level of a is not 'p'" in note and "g = 1" in note for note in models.notes)
+    for table in models.estimate("a[q]"), models.estimate(matrix=[0, 0, 1, 0]):
+        assert np.flatnonzero(np.isnan(table["estimate"])).tolist() == [1, 4]
+    difference = models.estimate("a[r] - a[q]")["estimate"]
+    assert difference[1] == pytest.approx(models[1].coefficients()["estimate"][-1])
+    with pytest.raises(lm.Error, match="nothing"):
+        models.estimate("nothing = 1")
+
+
+def test_what_is_not_estimable_in_one_group(frame):
+    models = lm.fit_each("y ~ z + t", changed(frame, t=5.0), by="g")
+    for table in models.estimate("t"), models.test("t", "z"):
+        assert np.flatnonzero(np.isnan(table["p_value"])).tolist() == [2]
+        assert any("not estimable" in note for note in table.notes)
+    assert np.isnan(models.predict({"g": 2, "z": 0, "t": [5, 6]})["estimate"]).tolist() == [False, True]
+
+
+def test_new_rows_go_to_their_own_group(frame):
+    models = lm.fit_each("y ~ z + a", frame, by="g", weights="w")
+    new = {"g": [3, 9, None, 1, 0], "z": 1.0, "a": "p", "w": [2, 1, 1, 1, 4]}
+    table = models.predict(new, interval="prediction", weights="w")
+    assert np.isnan(table["estimate"]).tolist() == [False, True, True, True, False]
+    single = models[0].predict({"z": [1.0], "a": "p"}, interval="prediction", weights=[4])
+    assert table["upper"][4] == pytest.approx(single["upper"][0])
+    assert any("g = 9" in note for note in table.notes)
+    fitted = models.predict()
+    assert (frame["g"].to_numpy()[fitted["row"]] == fitted["g"]).all()
+    with pytest.raises(lm.Error, match="weights="):
+        models.predict(new, interval="prediction")
+    with pytest.raises(lm.Error, match="'s'"):
+        models.predict({"z": [1], "a": "s"})
+
+
+def test_immutable_and_picklable(frame, tmp_path):
+    frame.write_csv(tmp_path / "rows.csv")
+    for options in {}, {"cov": "HC3"}:
+        models = lm.fit_each("y ~ z + a", tmp_path / "rows.csv", by="g", **options)
+        again = pickle.loads(pickle.dumps(models))
+        assert again.coefficients().to_csv() == pickle.loads(pickle.dumps(models.coefficients())).to_csv()
+        assert again[3].n == 30 and repr(again).startswith("6 models of y ~ z + a, by g")
+    with pytest.raises(AttributeError):
+        models._stacks = ()
+
+
+def test_changed_rows_are_refused():
+    data = {"g": np.arange(10) // 5, "x": np.arange(10.0), "y": np.arange(10.0) ** 2}
+    models = lm.fit_each("y ~ x", data, by="g")
+    data["y"][7] += 1
+    assert models[0].n == 5
+    with pytest.raises(lm.Error, match="changed"):
+        models[1]
+    data["x"] += 1
+    with pytest.raises(lm.Error, match="changed"):
+        models[0]
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "message"),
+    [
+        ("y ~ z", {}, "Give by="),
+        ("y ~ z", {"by": []}, "empty"),
+        ("y ~ z", {"by": [1, 2]}, "name"),
+        ("y ~ z", {"by": ["g", "g"]}, "more than once"),
+        ("y ~ z", {"by": "gg"}, "no column 'gg'"),
+        ("y ~ z", {"by": "g", "weights": "a"}, "must be numbers"),
+        ("a ~ z", {"by": "g"}, "is text"),
+        ("~ z", {"by": "g"}, "no response"),
+        ("y ~ z", {"responses": ["x"]}, "Start it with the ~"),
+        ("~ z", {"responses": ["y", "yy"]}, "no column 'yy'"),
+        ("~ zz", {"responses": ["y"]}, r"no column 'zz'[^(]*$"),
+        ("~ z + log()", {"responses": ["y"]}, r"\n  ~ z \+ log"),
+        ("y ~ factor(a, ref='s')", {"by": "g"}, "No model could be fitted"),
+    ],
+)
+def test_refusals(frame, formula, options, message):
+    with pytest.raises(lm.Error, match=message):
+        lm.fit_each(formula, frame, **options)
