@@ -18,7 +18,7 @@ _HOMES = {
     "Model": "model",
     "Models": "each",
     "Table": "table",
-    "compare": "inference.nesting",
+    "compare": "inference.comparing",
     "draw_normal": "inference.drawing",
     "fit": "fitting",
     "fit_arrays": "fitting",
