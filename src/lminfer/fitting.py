@@ -25,6 +25,7 @@ def fit(
     frequencies: ColumnOrValues = None,
     cov: str | None = None,
     cluster: ColumnOrValues = None,
+    client: object = None,
 ) -> Model:
     """Fit a linear model by least squares, in one pass over the rows.
 
@@ -36,6 +37,8 @@ def fit(
     that are correlated within each `cluster` (a column's name, or values). `cluster` alone means CR2. Robust
     errors read the rows again, and every t and F method then uses them.
 
+    With a Dask `client`, its workers read the files, and only sums come back.
+
     >>> import lminfer as lm
     >>> lm.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [2.1, 3.9, 6.2, 7.8]}).coefficients()["estimate"]
     array([0.15, 1.94])
@@ -46,7 +49,7 @@ def fit(
         )
     cov = covariance_name(cov, clustered=cluster is not None)
     roles = {"weights": weights, "frequencies": frequencies, "cluster": cluster}
-    source, (weights, frequencies, cluster) = with_columns(open_source(data), roles)
+    source, (weights, frequencies, cluster) = with_columns(open_source(data, client=client), roles)
     if cov != CLASSICAL.name and not source.repeatable:
         raise Error(
             f"{cov} errors read the rows twice, and an iterator or a stream can be read only once. "

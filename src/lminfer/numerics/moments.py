@@ -138,6 +138,8 @@ def _common_frame(parts: Sequence[Moments], summary: Floats) -> Floats:
         frame[SCALE, layout.weight_line] = min(part.frame[SCALE, layout.weight_line] for part in parts)
         for line in layout.variable_lines:
             half_range = summary[MOST, line] / 2 - summary[LEAST, line] / 2
+            if half_range == np.inf:  # a summary has no range
+                half_range = max(1 / part.frame[SCALE, line] for part in parts)
             frame[SCALE, line] = power_of_two_against(half_range or abs(summary[MOST, line]))
     return frame
 
