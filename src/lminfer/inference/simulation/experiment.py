@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from lminfer.arrays import AnyArray, Floats
+from lminfer.arrays import Floats
 from lminfer.data.opening import Data
 from lminfer.engine.fit import Fit
 from lminfer.errors import Error
@@ -19,7 +19,7 @@ from lminfer.inference.options import check_positive
 from lminfer.inference.robust.adjustments import CR_TYPES
 from lminfer.inference.simulation.laws import Law, law_named, law_on
 from lminfer.inference.simulation.meats import Meats, meats_for
-from lminfer.inference.span import Span, read_span
+from lminfer.inference.span import Span, in_steps, read_span
 from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.solution import WHITE
 from lminfer.progress import progress
@@ -46,21 +46,27 @@ class Refits(NamedTuple):
         variances: Floats = np.einsum("rqk,qk->rq", white @ self.covariance, white)
         return np.sqrt(np.maximum(variances, 0.0))
 
-    def wald(self, directions: Floats) -> Floats:
-        """The squared distance from the truth, in standard errors, within some orthonormal directions."""
-        off = self.off @ directions.T
+    def wald(self, directions: Floats, others: Floats) -> Floats:
+        """The squared distance from the truth, in standard errors, within some orthonormal directions.
+
+        `others` are the few directions that are left out.
+        """
         # Resampled errors can leave a run with no variance in some direction, which counts as a miss.
-        variance = np.maximum(self.sigma**2, 1e-200)[:, None]
-        scaled: AnyArray
+        variance = np.maximum(self.sigma**2, 1e-200)
         if self.covariance is None:
-            scaled = off / variance
-        else:
-            floor = 1e-14 * variance[:, None] * np.eye(len(directions))
-            scaled = np.linalg.solve(directions @ self.covariance @ directions.T + floor, off[..., None])[
-                ..., 0
-            ]
-        squares: Floats = np.abs(np.einsum("rq,rq->r", off, scaled))
+            return (_squares(self.off) - _squares(in_steps(self.off, others.T))) / variance
+        off, floor = (
+            in_steps(self.off, directions.T),
+            1e-14 * variance[:, None, None] * np.eye(len(directions)),
+        )
+        scaled = np.linalg.solve(directions @ self.covariance @ directions.T + floor, off[..., None])
+        squares: Floats = np.abs(np.einsum("rq,rq->r", off, scaled[..., 0]))
         return squares
+
+
+def _squares(rows: Floats) -> Floats:
+    squares: Floats = np.einsum("ri,ri->r", rows, rows)
+    return squares
 
 
 class Experiment:
@@ -134,6 +140,6 @@ class Experiment:
         residuals = np.subtract(response, span.vectors(effects), out=response)
         return Refits(
             effects - self.effects,
-            np.sqrt(np.einsum("ri,ri->r", residuals, residuals) / df),
+            np.sqrt(_squares(residuals) / df),
             self.meats.of(residuals) if self.meats else None,
         )

@@ -1,22 +1,34 @@
 """Robust covariances of Qᵀy for many residual vectors at once: runs × rank × rank."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from lminfer.arrays import Floats, Ints
+from lminfer.arrays import Bools, Floats, Ints
 from lminfer.engine.fit import Fit
 from lminfer.inference.robust.adjustments import Axes, cluster_axes, cr1_multiplier, cr2_scores, hc_multiplier
 from lminfer.inference.robust.stacks import runs, slices, stacked, triangle
+from lminfer.inference.robust.weighted import weighted_cr2
 from lminfer.inference.room import check_room
 from lminfer.inference.span import Span
+
+_UNEVEN_EFFORT = 20
 
 
 class Meats(NamedTuple):
     of: Callable[[Floats], Floats]  # from weighted residuals, a row a run
-    numbers: int  # about how many one run works on
+    numbers: int  # about how many one run holds
+    effort: int  # about how many draws take as long as one run
+
+
+class _Stack(NamedTuple):
+    """Clusters of about one size."""
+
+    members: Ints
+    adjusted: Callable[[Floats, Floats], Floats]  # CR2's scores, from the plain ones and the residuals
+    uneven: int  # the size of their white rows, if weights vary within them
 
 
 def meats_for(fit: Fit, span: Span) -> Meats:
@@ -25,14 +37,16 @@ def meats_for(fit: Fit, span: Span) -> Meats:
     matrices = rank**2 * (1 + rank // 50)
     if span.cluster is None:
         multiplier = hc_multiplier(name, span.leverage, fit.n, rank)
-        return Meats(partial(_by_row, span, multiplier), span.columns.size + matrices)
+        numbers = span.columns.size + matrices
+        return Meats(partial(_by_row, span, multiplier), numbers, numbers)
     clusters = int(span.cluster.max()) + 1
     scores = clusters * span.columns.shape[1]
     check_room(6 * (scores + span.columns.size), "Simulating these clusters", "Fit fewer rows or terms.")
     multiplier = cr1_multiplier(clusters, fit.n, rank) if name == "CR1" else 1.0
-    axes = _axes(span, span.cluster, rank) if name == "CR2" else []
-    work = partial(_by_cluster, span, _summing(span, span.cluster, scores), axes, multiplier)
-    return Meats(work, fit.n + scores + matrices)
+    stacks = list(_stacks(span, span.cluster, rank)) if name == "CR2" else []
+    work = partial(_by_cluster, span, _summing(span, span.cluster, scores), stacks, multiplier)
+    numbers = fit.n + scores + matrices
+    return Meats(work, numbers, numbers + _UNEVEN_EFFORT * sum(stack.uneven for stack in stacks))
 
 
 def _by_row(span: Span, multiplier: Floats | float, residuals: Floats) -> Floats:
@@ -58,28 +72,46 @@ def _summing(span: Span, cluster: Ints, scores: int) -> Any:
     return csc_array((values, targets.ravel(), np.arange(n + 1) * targets.shape[1]), shape=(scores, n))
 
 
-def _axes(span: Span, cluster: Ints, rank: int) -> list[tuple[Ints, Axes]]:
-    """Stacks of clusters of about one size, each with its axes."""
-    order, found = np.argsort(cluster, kind="stable"), []
-    for index in stacked(*runs(cluster[order][None]), rank):
+def _stacks(span: Span, cluster: Ints, rank: int) -> Iterator[_Stack]:
+    order = np.argsort(cluster, kind="stable")
+    for places in stacked(*runs(cluster[order][None]), rank):
+        # Padding repeats a cluster's first row, and counts for nothing.
+        real = places >= 0
+        index = order[np.where(real, places, places[:, :1])]
+        members, weights = cluster[index[:, 0]], np.broadcast_to(span.root_weight, len(cluster))[index] ** 2
+        if (weights != weights[:, :1]).any():
+            white = _white(span, index, real)
+            yield _Stack(members, partial(_with_uneven_weights, white, weights, index, real), white.size)
+            continue
         white = np.empty((len(index), 0, rank))
         for some in slices(index.shape[1], rank):
-            places = index[:, some]
-            rows = span.rows(order[places.ravel()]).reshape(*places.shape, rank)
-            white = triangle(white, rows * (places >= 0)[..., None])
-        found.append((cluster[order[index[:, 0]]], cluster_axes(white)))
-    return found
+            white = triangle(white, _white(span, index[:, some], real[:, some]))
+        yield _Stack(members, partial(_with_even_weights, cluster_axes(white)), 0)
+
+
+def _white(span: Span, index: Ints, real: Bools) -> Floats:
+    return span.rows(index.ravel()).reshape(*index.shape, -1) * real[..., None]
+
+
+def _with_even_weights(axes: Axes, scores: Floats, residuals: Floats) -> Floats:
+    return cr2_scores(axes, scores)
+
+
+def _with_uneven_weights(
+    white: Floats, weights: Floats, index: Ints, real: Bools, scores: Floats, residuals: Floats
+) -> Floats:
+    return weighted_cr2(white, weights, residuals.T[index] * real[..., None]).scores
 
 
 def _by_cluster(
-    span: Span, summing: Any, axes: list[tuple[Ints, Axes]], multiplier: float, residuals: Floats
+    span: Span, summing: Any, stacks: list[_Stack], multiplier: float, residuals: Floats
 ) -> Floats:
     sums = (summing @ residuals.T).reshape(-1, span.columns.shape[1], len(residuals)).swapaxes(1, 2)
     scores = np.ascontiguousarray(sums)  # clusters × runs × columns
     if span.mix is not None:
         scores = np.tensordot(scores, span.mix, 1)
-    for members, stack in axes:
-        scores[members] = cr2_scores(stack, scores[members])
+    for stack in stacks:
+        scores[stack.members] = stack.adjusted(scores[stack.members], residuals)
     by_run = np.ascontiguousarray(scores.swapaxes(0, 1))
     meats: Floats = multiplier * (by_run.swapaxes(1, 2) @ by_run)
     return meats

@@ -7,11 +7,13 @@ import numpy as np
 
 from lminfer.arrays import Bools, Floats
 from lminfer.engine.fit import Fit
-from lminfer.inference.funnel import complement, f_test, t_multiplier
+from lminfer.inference.funnel import complement, t_multiplier
+from lminfer.inference.response_intervals import f_cover, joint_reference
 from lminfer.inference.robust.adjustments import FULL_LEVERAGE
 from lminfer.inference.robust.sandwich import coefficient_whites, unit_rows
 from lminfer.inference.simulation.experiment import Experiment, Refits
 from lminfer.inference.simulation.verdicts import Rate, averaged
+from lminfer.inference.span import in_steps
 from lminfer.numerics.matrices import row_norms
 
 _MOST_LISTED = 8
@@ -38,10 +40,7 @@ def unit_whites(fit: Fit) -> Floats:
 
 def _wald_limit(fit: Fit, directions: Floats, level: float) -> float:
     """The Wald statistic at which the model's F test starts to reject; NaN if there is no such test."""
-    test = f_test(fit, directions, np.zeros(len(directions)))
-    if math.isnan(test.statistic) and fit._covariance.name != "classical":
-        return math.nan
-    return len(directions) * test.critical(1 - level) / fit._covariance.joint(fit, directions)[0]
+    return f_cover(1, len(directions), level, *joint_reference(fit, directions)).multiplier ** 2
 
 
 def _points(experiment: Experiment) -> list[Point]:
@@ -51,9 +50,11 @@ def _points(experiment: Experiment) -> list[Point]:
         points = [Point("the centre", constant / row_norms(constant) / fit.n**0.5, law.central_deviation)]
     else:
         points = [Point("a typical point", np.full(fit.rank, fit.n**-0.5), law.central_deviation)]
-    if span is not None and fit.rank > fit._solution.centred:
+    if span is None or fit.rank == fit._solution.centred:
+        return points
+    leverage = np.where(span.leverage < FULL_LEVERAGE, span.leverage, 0.0)
+    if leverage.max() > 1e-20:
         # Rounded, so that the first of several equal rows is taken.
-        leverage = np.where(span.leverage < FULL_LEVERAGE, span.leverage, 0.0)
         far = int((leverage / leverage.max()).round(9).argmax())
         deviation = 1.0 if law.deviations is None else float(law.deviations[far])
         points.append(Point(f"row {span.row[far]}", span.rows(slice(far, far + 1))[0], deviation))
@@ -72,22 +73,24 @@ class Promises:
         )
         # By Cauchy-Schwarz, the band holds everywhere exactly when the region of all coefficients does.
         whole = np.eye(fit.rank)
-        self.joint = [(whole, _wald_limit(fit, whole, level))]
+        self.joint = [(whole, whole[:0], _wald_limit(fit, whole, level))]
         self.tested = "all"
         if solution.centred and fit.rank > 1:
             slopes, self.tested = complement(solution.constant_effects), "all but the constant"
-            self.joint.append((slopes, _wald_limit(fit, slopes, level)))
+            self.joint.append(
+                (slopes, unit_rows(solution.constant_effects[None]), _wald_limit(fit, slopes, level))
+            )
 
     def count(self, refits: Refits, random: "np.random.Generator") -> Floats:
         """The misses of each interval, prediction and joint claim; and last what `averaged` needs."""
         rank, runs = len(self.names), len(refits.off)
-        off, std_errors = refits.off @ self.white.T, refits.std_errors(self.white)
+        off, std_errors = in_steps(refits.off, self.white.T), refits.std_errors(self.white)
         intervals: Bools = np.abs(off) > std_errors * self.multipliers
         new = self.law.independent(random, (runs, len(self.points))) * self.new_deviations
         reach = np.hypot(std_errors[:, rank:], refits.sigma[:, None]) * self.multipliers[rank:]
         joint = [
-            limit if math.isnan(limit) else np.sum(refits.wald(directions) > limit)
-            for directions, limit in self.joint
+            limit if math.isnan(limit) else np.sum(refits.wald(directions, others) > limit)
+            for directions, others, limit in self.joint
         ]
         undefined = 0 * self.multipliers
         return np.concatenate(

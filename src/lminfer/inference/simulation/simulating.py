@@ -53,7 +53,8 @@ def simulate(
     level = check_probability(level, "level")
     runs = None if runs is None else check_count(runs, "runs", most=_MOST_RUNS)
     experiment = Experiment(fit, errors, _true_values(fit, truth), sigma, data)
-    runs = runs or min(max(round(_USUAL_NUMBERS // experiment.numbers_a_run, -2), _FEWEST_RUNS), _USUAL_RUNS)
+    effort = experiment.meats.effort if experiment.meats else experiment.numbers_a_run
+    runs = runs or min(max(round(_USUAL_NUMBERS // effort, -2), _FEWEST_RUNS), _USUAL_RUNS)
     promises = Promises(experiment, level)
     rates = promises.rates(np.asarray(sum(experiment.run(runs, seed, promises.count))), runs)
     verdicts, method = verdicts_of(rates, level), _method(experiment)
@@ -100,7 +101,11 @@ def simulated_intervals(
     level, runs = check_probability(level, "level"), check_count(runs, "runs", most=_MOST_KEPT_RUNS)
     experiment, kept = Experiment(fit, errors, _true_values(fit, truth), sigma, data), fit._solution.kept
     candidates = np.flatnonzero(kept)
-    j = candidates[min(int(fit._schema.intercept), fit.rank - 1)] if term is None else _kept_position(fit, term)
+    j = (
+        candidates[min(int(fit._schema.intercept), fit.rank - 1)]
+        if term is None
+        else _kept_position(fit, term)
+    )
     white, name = unit_whites(fit)[candidates == j], fit.names[j]
     multiplier = float(multipliers(fit, white, level)[0])
     if math.isnan(multiplier):
