@@ -1,9 +1,12 @@
 """Opening saved models."""
 
+from dataclasses import replace
+
 from lminfer.atomic import FilePath
 from lminfer.data.opening import ColumnOrValues, Data, open_source, with_columns
 from lminfer.engine.rows import reduce_rows
 from lminfer.errors import Error
+from lminfer.inference.robust import with_rows
 from lminfer.model import Model
 from lminfer.storage.archive import has_signature as is_saved_model
 from lminfer.storage.record import restored
@@ -49,6 +52,6 @@ def load(
         raise Error(
             "The data is an iterator, which can be read only once. Give a list, a file or a LazyFrame."
         )
-    model = Model(fit._solved, fit._covariance, source, fit._source_notes)
-    reduce_rows(model, lambda rows: rows.size, sum)
-    return model
+    fit = replace(fit, _source=source)
+    reduce_rows(fit, lambda rows: None, lambda _: None)  # refuses other rows now, and not at first use
+    return Model(fit._solved, with_rows(fit), source, fit._source_notes)

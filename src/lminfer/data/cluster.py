@@ -48,15 +48,23 @@ def _frame_source(frame: Any, number: int) -> Source:
     return source
 
 
-def _file_source(options: Any, path: str, number: int) -> Source:
-    return open_file(path, options, among_others=True)
+def _size(path: str) -> int | None:
+    """Not the time of change, which differs where each machine holds its own copy."""
+    return os.path.getsize(path) if os.path.isfile(path) else None
 
 
-def _survey_files(patterns: list[str], options: Any) -> tuple[list[str], list[str]]:
-    """On a worker, where the files are: their paths, and the columns of the first that has rows."""
+def _file_source(options: Any, sizes: list[int | None], path: str, number: int) -> Source:
+    source = open_file(path, options, among_others=True)
+    if _size(path) != sizes[number]:
+        raise Error(f"{path} has changed since it was opened, or differs between the workers. Start again.")
+    return source
+
+
+def _survey_files(patterns: list[str], options: Any) -> tuple[list[str], list[int | None], list[str]]:
+    """On a worker, where the files are: their paths, their sizes, and the first header."""
     paths = [path for pattern in patterns for path in expand_path(pattern)]
-    headers = (list(_file_source(options, path, 0).names) for path in paths)
-    return paths, next(filter(None, headers), [])
+    headers = (list(open_file(path, options, among_others=True).names) for path in paths)
+    return paths, list(map(_size, paths)), next(filter(None, headers), [])
 
 
 class _Job:
@@ -135,7 +143,7 @@ class ClusterSource(Source):
         opener, partitions = self._partitions(columns)
         job = dask.delayed(_Job(opener, list(columns), work, combine), traverse=False, pure=False)
         run = dask.delayed(_Job.on_partition, pure=False)
-        firsts = self._firsts or [None] * len(partitions)
+        firsts: Sequence[int | None] = self._firsts or [None] * len(partitions)
         return job, [run(job, partition, at, firsts[at]) for at, partition in enumerate(partitions)]
 
     def _computed(self, *tasks: Any) -> tuple[Any, ...]:
@@ -161,7 +169,7 @@ class ClusterSource(Source):
         return next(iter(done.results), None)
 
     def _count(self, columns: Sequence[str]) -> None:
-        self.reduce(columns, lambda batch: batch.rows, sum)
+        self.reduce(columns, lambda batch: None, lambda _: None)
 
     def map(self, columns: Sequence[str], work: Callable[[Batch], Result]) -> Iterator[Result]:
         """The work is done where the rows are, a few partitions at a time."""
@@ -201,9 +209,9 @@ class ClusterFilesSource(ClusterSource):
         self.options, self.origin = options, "the files"
         absolute = [os.path.abspath(os.path.expanduser(pattern)) for pattern in patterns]
         survey = dask.delayed(partial(_survey_files, absolute, options), pure=False)
-        ((self.paths, self.names),) = self._computed(survey())
+        ((self.paths, self.sizes, self.names),) = self._computed(survey())
         if not self.names:
             raise Error(f"There are no rows in {self.origin}.")
 
     def _partitions(self, columns: Sequence[str]) -> tuple[Callable[[Any, int], Source], list[Any]]:
-        return partial(_file_source, self.options), self.paths
+        return partial(_file_source, self.options, self.sizes), self.paths

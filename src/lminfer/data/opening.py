@@ -35,7 +35,7 @@ def _is_record(data: Data) -> bool:
     return isinstance(data, Mapping) and bool(data) and all(map(is_scalar, data.values()))
 
 
-def _of_records(records: list[Mapping[Any, Any]]) -> Source:
+def _of_records(records: list[Any]) -> Source:
     names = dict.fromkeys(name for row in records for name in row)
     return FrameSource({name: [row.get(name) for row in records] for name in names})
 

@@ -48,7 +48,7 @@ class LazySource(Source):
 
 
 class ArrowStreamSource(Source):
-    """An object that gives an Arrow stream. One with a length, such as a DuckDB relation, can give it again."""
+    """What gives an Arrow stream. If it has a length, as a DuckDB relation does, it can do so again."""
 
     def __init__(self, stream: Any) -> None:
         self.stream, self.repeatable = stream, hasattr(type(stream), "__len__")

@@ -8,6 +8,7 @@ import numpy as np
 from lminfer.formula.schema import Schema
 from lminfer.numerics.moments import Moments, in_frame
 from lminfer.numerics.tiles import LEAST, MOST, SCALE, SHIFT
+from lminfer.storage.labelling import named_lines
 
 # A shift is a whole multiple of this in worked values, as when a frame is first chosen.
 _SHIFT_STEP = 2.0**-12
@@ -53,7 +54,7 @@ def without_row_values(schema: Schema, moments: Moments) -> Moments:
     if not np.array_equal(frame, moments.frame):
         moments = in_frame(moments, frame)
     summary = moments.summary.copy()
-    for line in lines:
+    for line in named_lines(schema):
         least, most = summary[[LEAST, MOST], line].tolist()
         summary[[LEAST, MOST], line] = coarse_range(least, most, float(schema.units[1, line]))
     return replace(moments, summary=summary)

@@ -108,8 +108,9 @@ def _check_learnt(parts: Sequence[Tally], total: Tally) -> None:
             used = part.schema.learnt[call] if part.schema and part.rows else (origin, unit)
             if max(abs(used[0] - origin), abs(used[1] - unit)) > allowed:
                 raise Error(
-                    f"{call} is inside another expression, and what it learnt from {part.origin} differs from "
-                    f"what all the rows would give. Write fixed numbers in its place. Or: {_FIT_TOGETHER}"
+                    f"{call} is inside another expression, where it cannot be redone, and all the rows would "
+                    f"give it other values than {part.origin} used. Write it with fixed numbers, as in "
+                    "(x - 50) / 10, or fit all the rows together."
                 )
 
 

@@ -27,22 +27,24 @@ class Labelled(NamedTuple):
     values: Floats  # a row a variable: shift, scale, rounding, least, most, sum, squares
     columns: list[BasisColumn]
     gram: Doubles
-    count: float
-    weight_scale: float
+    total: float  # the rows, by frequency
     exact: bool
     orders: dict[str, Sequence[Any]]
 
 
 def variable_names(schema: Schema) -> list[str]:
-    return [f"{learning}({label(node)})" if learning else label(node) for node, learning in schema.variables]
+    names = [f"{learning}({label(node)})" if learning else label(node) for node, learning in schema.variables]
+    return [*names, "<weights>", "<frequencies>"]
 
 
 def factor_names(schema: Schema) -> list[str]:
     return [label(factor.node) for factor in schema.factors]
 
 
-def _lines(schema: Schema) -> list[int]:
-    return schema.layout.variable_lines[: len(schema.variables)]
+def named_lines(schema: Schema) -> list[int]:
+    """The line of each of the `variable_names`."""
+    layout = schema.layout
+    return [*layout.variable_lines[: len(schema.variables)], layout.weight_line, layout.count_line]
 
 
 def _basis_columns(schema: Schema, cells: Cells) -> Iterator[BasisColumn]:
@@ -62,11 +64,10 @@ def labelled(schema: Schema, moments: Moments, orders: dict[int, Sequence[Any]])
     factors = factor_names(schema)
     return Labelled(
         variable_names(schema),
-        values[:, _lines(schema)].T,
+        values[:, named_lines(schema)].T,
         list(_basis_columns(schema, moments.cells)),
         moments.gram,
         moments.count,
-        float(moments.frame[SCALE, schema.layout.weight_line]),
         moments.exact,
         {factors[at]: list(order) for at, order in orders.items()},
     )
@@ -86,7 +87,7 @@ def _cells(schema: Schema, columns: list[BasisColumn]) -> Cells:
 def laid_out(schema: Schema, given: Labelled) -> tuple[Moments, dict[int, Sequence[Any]]]:
     """The moments, and the declared orders of levels, in a schema's own layout."""
     layout, cells = schema.layout, _cells(schema, given.columns)
-    check_size(schema, list(map(len, observed_levels(schema, cells))), given.count)
+    check_size(schema, list(map(len, observed_levels(schema, cells))), given.total)
     place_of = {column: at for at, column in enumerate(given.columns)}
     if len(place_of) < len(given.columns):
         raise Error("A column of the cross-products is repeated.")
@@ -96,9 +97,9 @@ def laid_out(schema: Schema, given: Labelled) -> tuple[Moments, dict[int, Sequen
 
     frame, summary = plain_frame(np.zeros(layout.lines)), np.zeros((6, layout.lines))
     summary[LEAST], summary[MOST] = np.inf, -np.inf
-    frame[np.ix_(_FROM_FRAME, _lines(schema))] = values[: len(_FROM_FRAME)]
-    summary[np.ix_(_FROM_SUMMARY, _lines(schema))] = values[len(_FROM_FRAME) :]
-    frame[SCALE, layout.weight_line], summary[SUM, 0] = given.weight_scale, given.count
+    frame[np.ix_(_FROM_FRAME, named_lines(schema))] = values[: len(_FROM_FRAME)]
+    summary[np.ix_(_FROM_SUMMARY, named_lines(schema))] = values[len(_FROM_FRAME) :]
+    summary[SUM, 0] = given.total
     gram = np.ascontiguousarray(given.gram[:, places[:, None], places])
     orders = {at: given.orders[name] for at, name in enumerate(factor_names(schema)) if name in given.orders}
     return Moments(layout, cells, frame, summary, gram, given.exact), orders

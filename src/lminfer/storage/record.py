@@ -9,13 +9,14 @@ from lminfer.arrays import Floats
 from lminfer.atomic import FilePath
 from lminfer.columns import Kind
 from lminfer.data.paths import shareable
-from lminfer.engine.covariance import CLASSICAL
+from lminfer.engine.covariance import CLASSICAL, Covariance
 from lminfer.engine.fit import Fit, Solved, solve_tally
 from lminfer.engine.tally import Tally
 from lminfer.errors import Error, printable
 from lminfer.formula.request import Request, formula_columns, outline
 from lminfer.formula.schema import Schema, schema_of
 from lminfer.formula.syntax import normalized
+from lminfer.inference.robust import export_state, restore_state
 from lminfer.storage.aggregates import without_row_values
 from lminfer.storage.archive import read_archive, refusing_nonsense, write_archive
 from lminfer.storage.labelling import Labelled, factor_names, labelled, laid_out
@@ -52,7 +53,7 @@ def save(fit: Fit, path: FilePath) -> None:
         "notes": list(dict.fromkeys(map(shareable, fit._source_notes))),
         "coefficients": fit.names,
         **_moment_entries(moments, factor_names(schema)),
-        "covariance": None,
+        "covariance": export_state(fit._covariance),
     }
     write_archive(path, document)
 
@@ -61,8 +62,7 @@ def _moment_entries(moments: Labelled, factors: list[str]) -> dict[str, Any]:
     variable_number = {name: at for at, name in enumerate(moments.variables)}
     factor_number = {name: at for at, name in enumerate(factors)}
     return {
-        "count": moments.count,
-        "weight_scale": moments.weight_scale,
+        "count": moments.total,
         "exact": bool(moments.exact),
         "variables": moments.variables,
         "variable_values": moments.values,
@@ -130,11 +130,8 @@ def _moments(document: Any) -> Labelled:
     variables, size = _each(document["variables"], str), len(document["columns"])
     values = _array(document["variable_values"], len(variables), 7)
     shift, scale, rounding, least, most, total, squares = values.T
-    weight_scale = float(_typed(document["weight_scale"], *_NUMBER))
-    _require(np.isfinite([shift, total, squares]).all() and (least <= most).all(), "variables")
-    _require(
-        ((rounding >= 0) & (rounding < 1)).all() and _are_powers_of_two([*scale, weight_scale]), "scales"
-    )
+    _require(np.isfinite([shift, total, squares]).all() and not np.isnan([least, most]).any(), "variables")
+    _require(((rounding >= 0) & (rounding < 1)).all() and _are_powers_of_two(scale), "scales")
 
     triangle = _array(document["cross_products"], 2, size * (size + 1) // 2)
     gram, lower = np.empty((2, size, size)), np.tri(size, dtype=bool)
@@ -152,7 +149,7 @@ def _moments(document: Any) -> Labelled:
     orders = {name: _each(order, *_LEVEL) for name, order in document["factors"] if order is not None}
     _require(all(len(set(order)) == len(order) for order in orders.values()), "levels")
     count, exact = float(_count(document["count"])), _typed(document["exact"], bool)
-    return Labelled(variables, values, columns, gram, count, weight_scale, exact, dict(orders))
+    return Labelled(variables, values, columns, gram, count, exact, dict(orders))
 
 
 def _solved(document: Any) -> Solved:
@@ -175,9 +172,28 @@ def _solved(document: Any) -> Solved:
     return solved
 
 
+def _covariance(state: Any, solved: Solved) -> Covariance:
+    name, rank = state["name"], solved.solution.rank
+    if name != CLASSICAL.name:
+        squares = ["root", *(["coefficients"] if name == "CR2" else [])]
+        for key in (*squares, "lone", *(["overall"] if name == "CR2" else [])):
+            rows = rank if key in squares else len(state[key])
+            _require(not np.isinf(_array(state[key], rows, rank)).any(), "covariance")
+        clustered = name.startswith("CR")
+        _require(_count(state["clusters"]) > 1 if clustered else state["clusters"] == 0, "clusters")
+        _require(solved.design.schema.request.required or not clustered, "clusters")
+    if name == "CR2":
+        _array(state["coefficient_df"], rank)
+        _array(state["overall_df"], 1)
+    return restore_state(state)
+
+
 def restored(path: FilePath) -> Fit:
     """The fit in a saved file, with no rows."""
     document = read_archive(path)
     with refusing_nonsense(path):
         notes = tuple(map(printable, _each(document["notes"], str)))
-        return Fit(_solved(document), CLASSICAL, None, notes)
+        solved = _solved(document)
+        fit = Fit(solved, _covariance(document["covariance"], solved), None, notes)
+        _require(all(fit.notes), "notes")  # working them out puts every part to use
+        return fit
