@@ -90,14 +90,14 @@ def _uneven_weights(fit: Fit, found: Digest, index: Ints) -> Floats | None:
     return weights if (weights != weights[:, :1]).any() else None
 
 
-def _check_size(fit: Fit, found: Digest) -> None:
-    rank, sizes = fit.rank, runs(found.keys[:1])[1]
-    numbers = np.minimum(sizes, rank).sum() * rank
+def _check_size(fit: Fit, found: Digest, most_axes: Ints) -> None:
+    rank, numbers = fit.rank, most_axes.sum() * fit.rank
     if fit._schema.request.weights:
-        numbers = max(numbers + 2 * np.sum(np.minimum(sizes, rank) ** 2), 8 * sizes.max() * rank)
+        largest = np.bincount(found.keys[0]).max()
+        numbers = max(numbers + 2 * np.sum(most_axes**2), 8 * largest * rank)
     if numbers > MOST_NUMBERS:
         raise Error(
-            f"CR2 with {counted(rank, 'coefficient')} and {len(sizes):,} clusters needs more than the limit "
+            f"CR2 with {counted(rank, 'coefficient')} and {len(most_axes):,} clusters needs more than the limit "
             f'of {MOST_NUMBERS:,} numbers in memory. Use cov="CR1", or fewer coefficients.'
         )
 
@@ -105,18 +105,21 @@ def _check_size(fit: Fit, found: Digest) -> None:
 def cr2_meat(fit: Fit, cluster: str, data: Data) -> tuple[Meat, list[Block]]:
     coordinates, rank = Coordinates(fit), fit.rank
     found = _read(fit, Recipe(coordinates, cluster, by_weight=True), data)
-    _check_size(fit, found)
+    most_axes = coordinates.most_axes(found.keys)
+    _check_size(fit, found, most_axes)
     rows, lone = np.empty((0, rank)), []
     blocks: list[Block] = []
     for index in _stacks(found, rank):
+        most = int(most_axes[found.keys[0, index[:, 0]]].max())
         if (weights := _uneven_weights(fit, found, index)) is None:
             axes, scores = _axes_and_scores(coordinates, found, index, rank)
+            axes = Axes(axes.vectors[:, -most:], axes.leverages[:, -most:])
             scores = cr2_scores(axes, scores)
-            blocks += _blocks(axes, axes.vectors, 1.0 - axes.lone, axes.stretch)
+            blocks += _blocks(axes, axes.vectors, np.where(axes.lone, 0.0, 1.0), axes.stretch)
         else:
             white = _white(coordinates, found, index)
             axes, directions, own, shared, scores = weighted_cr2(
-                white[..., :rank], weights, white[..., rank:]
+                white[..., :rank], weights, white[..., rank:], most
             )
             blocks += _blocks(axes, directions, own, shared)
         rows = triangle(rows, scores[:, 0])

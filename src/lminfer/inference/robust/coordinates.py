@@ -7,7 +7,7 @@ from lminfer.engine.fit import Fit
 from lminfer.engine.rows import Rows
 from lminfer.numerics.doubles import Doubles, widen
 from lminfer.numerics.forms import evaluate
-from lminfer.numerics.layout import basis_of
+from lminfer.numerics.layout import GROUPING, basis_of
 from lminfer.numerics.solution import WHITE
 from lminfer.numerics.tiles import SCALE, Columns
 
@@ -20,7 +20,8 @@ def forms_at(rows: Rows, forms: Doubles, chosen: Ints) -> Floats:
     whole, fit = rows.columns, rows.fit
     lines = [None if line is None else line[chosen] for line in whole.lines]
     columns = Columns(whole.basis, lines, whole.feed.cells.take(chosen, axis=1), len(chosen))
-    return evaluate(columns, fit._moments.frame, forms, exact=fit._solution.delicate)[0][0].T
+    values: Floats = evaluate(columns, fit._moments.frame, forms, exact=fit._solution.delicate)[0][0]
+    return values.T
 
 
 def white_at(rows: Rows, chosen: Ints) -> Floats:
@@ -44,11 +45,19 @@ class Coordinates:
         self._split = basis_of(layout, tuple(map(len, moments.cells))).slots[layout.channels :]
         self._white = np.ascontiguousarray(white[0].T)
 
+    def most_axes(self, keys: Ints) -> Ints:
+        """A bound on the rank of each cluster's rows, from their sorted clusters and their cells."""
+        most = np.full(keys[0, -1] + 1, self.forms.shape[1])
+        for grouping in range(self.groupings):
+            pairs = np.unique(keys[0] * len(self._white) + keys[1 + grouping])
+            most += np.bincount(pairs // len(self._white)) * np.sum(self._split[:, GROUPING] == grouping)
+        return np.minimum(np.minimum(most, np.bincount(keys[0])), self._white.shape[1])
+
     def white(self, values: Floats, cells: Ints) -> Floats:
         """From … × values and groupings × …, to … × rank."""
         if not self.short:
             return values
-        white = values @ self._white[: values.shape[-1]]
+        white: Floats = values @ self._white[: values.shape[-1]]
         for channel, grouping, first in self._split:
             part = self._white[first + cells[grouping]]
             part *= values[..., channel, None]

@@ -14,6 +14,7 @@ from lminfer.engine.rows import FittedRows, reduce_rows
 from lminfer.errors import Error, quoted
 from lminfer.inference.robust.coordinates import Coordinates, forms_at
 from lminfer.inference.robust.stacks import MOST_NUMBERS, padded, runs, slices, stacked, triangle
+from lminfer.numerics.doubles import Doubles
 
 # Takes sorted keys and their rows to fewer of each.
 Shrink: TypeAlias = Callable[[Ints, Floats], tuple[Ints, Floats]]
@@ -27,9 +28,11 @@ class Digest(NamedTuple):
     values: Floats
 
 
-def unit_residuals(rows: FittedRows) -> Floats:
+def unit_residuals(rows: FittedRows, some: slice = slice(None)) -> Floats:
     """The weighted residuals over √SSE, whose squares neither overflow nor vanish."""
-    residual = rows.residual if rows.weight is None else rows.residual * np.sqrt(rows.weight)
+    residual = (
+        rows.residual[some] if rows.weight is None else rows.residual[some] * np.sqrt(rows.weight[some])
+    )
     return residual / (rows.fit._solution.residual_norm or 1.0)
 
 
@@ -61,7 +64,7 @@ def _check_size(numbers: int) -> None:
     if numbers > MOST_NUMBERS:
         raise Error(
             f"These clustered errors need more than the limit of {MOST_NUMBERS:,} numbers in memory. "
-            'Use fewer coefficients or larger clusters, or cov="CR1", which needs less than CR2.'
+            'Use fewer coefficients or larger clusters. cov="CR1" needs less than CR2.'
         )
 
 
@@ -123,26 +126,36 @@ def _clusters_of(rows: FittedRows, name: str | None) -> Labels:
     return without_unused(labels._replace(codes=codes))
 
 
+def _sums_by_cluster(rows: FittedRows, forms: Doubles, labels: Labels, times: Floats) -> Digest:
+    """Rows that have no cells need no sorting."""
+    _check_size(forms.shape[1] * len(labels.levels))
+    sums, places = np.zeros((forms.shape[1], len(labels.levels))), rows.index - rows.batch.start
+    for some in slices(rows.size, 4 * len(sums)):
+        for total, values in zip(sums, forms_at(rows, forms, places[some]).T, strict=True):
+            np.add.at(total, labels.codes[some], values * times[some])
+    return Digest(labels.levels, np.arange(len(labels.levels))[None], sums.T)
+
+
 def _digest_batch(recipe: Recipe, rows: FittedRows) -> list[Digest]:
     if not rows.size:
         return []
-    labels, places = _clusters_of(rows, recipe.cluster), rows.index - rows.batch.start
-    lines = [labels.codes, *map(rows.of_batch, rows.columns.feed.cells[: recipe.coordinates.groupings])]
+    labels, coordinates = _clusters_of(rows, recipe.cluster), recipe.coordinates
+    copies = 1.0 if rows.count is None else rows.count if recipe.summed else np.sqrt(rows.count)
+    times = recipe.factor(rows) if recipe.factor else np.ones(rows.size)
+    times *= copies if rows.weight is None else copies * np.sqrt(rows.weight)
+    if recipe.summed and not coordinates.short:
+        return [_sums_by_cluster(rows, coordinates.forms, labels, times)]
+
+    lines = [labels.codes, *map(rows.of_batch, rows.columns.feed.cells[: coordinates.groupings])]
     if recipe.by_weight and rows.weight is not None:
         lines.append(rows.weight.view(np.int64))
-    keys = np.stack(lines, dtype=np.int64)
+    keys, places = np.stack(lines, dtype=np.int64), rows.index - rows.batch.start
     order = _order(keys, len(labels.levels))
-    copies = (
-        np.ones(rows.size) if rows.count is None else rows.count if recipe.summed else np.sqrt(rows.count)
-    )
-    times = copies if rows.weight is None else copies * np.sqrt(rows.weight)
-    if recipe.factor:
-        times = times * recipe.factor(rows)
     beside = None if recipe.factor else copies * unit_residuals(rows)
     pieces, held = [], 0
-    for some in slices(rows.size, recipe.coordinates.forms.shape[1]):
+    for some in slices(rows.size, coordinates.forms.shape[1]):
         chosen = order[some]
-        values = forms_at(rows, recipe.coordinates.forms, places[chosen])
+        values = forms_at(rows, coordinates.forms, places[chosen])
         values *= times[chosen, None]
         if beside is not None:
             values = np.column_stack([values, beside[chosen]])

@@ -59,7 +59,7 @@ def _dots(left: Floats, right: Floats) -> Floats:
 def _spread(omega: Floats) -> Floats:
     """Σ tr(Ω)² + tr(Ω²) over the second axis of sets × pairs × q × q."""
     traces = np.einsum("sgii->sg", omega)
-    return _dots(traces, traces) + np.einsum("sgij,sgji->s", omega, omega)
+    return _dots(traces, traces) + np.asarray(np.einsum("sgij,sgji->s", omega, omega))
 
 
 def _pairings(left: Floats, right: Floats, q: int) -> Floats:
@@ -136,7 +136,8 @@ def _standardised(blocks: list[Block], white: Floats) -> Floats:
     for block in blocks:
         rows = _times(block.vectors.swapaxes(1, 2), block.own).swapaxes(1, 2).reshape(-1, rank)
         mean += rows.T @ rows
-    return np.linalg.solve(np.linalg.cholesky(white @ mean @ white.swapaxes(1, 2)), white)
+    turned: Floats = np.linalg.solve(np.linalg.cholesky(white @ mean @ white.swapaxes(1, 2)), white)
+    return turned
 
 
 def wishart_df(blocks: list[Block], white: Floats) -> Floats:

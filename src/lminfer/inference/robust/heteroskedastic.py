@@ -20,10 +20,13 @@ _LEAST_SHARE = 1e-6
 
 
 def _squares(name: str, rows: FittedRows) -> Floats:
-    squares = unit_residuals(rows)
-    squares *= squares
-    squares *= hc_multiplier(name, rows.leverage, rows.fit.n, rows.fit.rank)
-    return squares
+    """The adjusted squared residuals, written over the residuals in steps that fit the cache."""
+    n, rank = rows.fit.n, rows.fit.rank
+    for some in slices(rows.size, 32):
+        squares = unit_residuals(rows, some)
+        squares *= squares
+        np.multiply(squares, hc_multiplier(name, rows.leverage[some], n, rank), out=rows.residual[some])
+    return rows.residual
 
 
 def _roots(name: str, rows: FittedRows) -> Floats:

@@ -45,7 +45,7 @@ def padded(values: Floats, index: Ints) -> Floats:
 def triangle(*parts: Floats) -> Floats:
     """No more rows than columns, with the same cross-products as all the parts' rows."""
     rows = np.concatenate(parts, axis=-2) if len(parts) > 1 else parts[0]
-    return np.linalg.qr(rows, mode="r") if rows.shape[-2] > rows.shape[-1] else rows
+    return np.asarray(np.linalg.qr(rows, mode="r")) if rows.shape[-2] > rows.shape[-1] else rows
 
 
 def square_root(rows: Floats) -> Floats:
