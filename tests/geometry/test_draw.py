@@ -85,10 +85,10 @@ def test_a_variable_without_variance_is_constant():
         (0, [[1, 0.9, -0.9], [0.9, 1, 0.9], [-0.9, 0.9, 1]], "eigenvalue"),
         (0, [1, 2], "square"),
         (0, [[1, 2], [3]], "equal length"),
-        (0, [[1j]], "real"),
+        (0, [[1j]], "finite numbers"),
         ([0, 0, 0], np.eye(2), "2 variables"),
-        ([0, np.nan], np.eye(2), r"mean\[1\]"),
-        ("a", 1, "real"),
+        ([0, np.nan], np.eye(2), "mean must"),
+        ("a", 1, "finite numbers"),
     ],
 )
 def test_bad_laws(mean, cov, message):

@@ -117,7 +117,9 @@ def _steps(names: list[str], estimates: Floats, spreads: Floats, sigma: float) -
     steps = [
         Step(f"Adjusting {listed(names)}", ""),
         Step(
-            "Method", "Regress each column, and the response, on the rest of the model; keep the residuals."
+            "Method",
+            "Regress each column, and the response, on the rest of the model; keep the residuals. "
+            "Any weights and frequencies count in every sum of products.",
         ),
     ]
     if len(names) == 1 and np.isfinite(estimates[0]):

@@ -11,6 +11,7 @@ from lminfer.arrays import Floats
 from lminfer.data.opening import Data
 from lminfer.engine.fit import Fit
 from lminfer.errors import Error, counted, quoted
+from lminfer.formula.hypotheses import finite_numbers
 from lminfer.inference.options import check_choice, check_count
 from lminfer.inference.room import check_room
 from lminfer.inference.span import read_span
@@ -106,7 +107,7 @@ def draw_normal(mean: ArrayLike, cov: ArrayLike, *, size: int = 1, seed: Seed = 
     >>> (draws[:, 1] - draws[:, 0]).round(12)
     array([10., 10., 10.])
     """
-    centre, matrix = _numbers(mean, "mean"), _numbers(cov, "cov")
+    centre, matrix = finite_numbers(mean, "mean"), finite_numbers(cov, "cov")
     if matrix.size == 1:
         matrix = matrix.reshape(1, 1)
     if matrix.ndim != 2 or not 0 < len(matrix) == matrix.shape[1]:
@@ -118,17 +119,6 @@ def draw_normal(mean: ArrayLike, cov: ArrayLike, *, size: int = 1, seed: Seed = 
         )
     size, random = _checked_size(size, len(matrix)), generator(seed)
     return _from_root(np.broadcast_to(centre, len(matrix)), _root(matrix), size, random)
-
-
-def _numbers(values: ArrayLike, name: str) -> Floats:
-    try:
-        array = np.asarray(values).astype(float, casting="unsafe" if np.isrealobj(values) else "safe")
-    except (TypeError, ValueError, OverflowError):
-        raise Error(f"{name} must hold real numbers, in rows of equal length.") from None
-    if not np.isfinite(array).all():
-        place = np.argwhere(~np.isfinite(np.atleast_1d(array)))[0].tolist()
-        raise Error(f"{name}{place} is missing or infinite. Every entry must be a finite number.")
-    return array
 
 
 def _root(cov: Floats) -> Floats:

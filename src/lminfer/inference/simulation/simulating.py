@@ -1,7 +1,6 @@
 """The tables that a simulation gives."""
 
 import math
-import numbers
 from collections.abc import Mapping
 from functools import partial
 
@@ -16,6 +15,7 @@ from lminfer.inference.drawing import Seed
 from lminfer.inference.explaining import interval_meaning, percent
 from lminfer.inference.funnel import interval
 from lminfer.inference.options import check_count, check_probability
+from lminfer.inference.power import _true_values
 from lminfer.inference.simulation.experiment import Experiment, Refits
 from lminfer.inference.simulation.laws import DESCRIPTIONS
 from lminfer.inference.simulation.promises import Promises, multipliers, unit_whites
@@ -52,7 +52,7 @@ def simulate(
     """
     level = check_probability(level, "level")
     runs = None if runs is None else check_count(runs, "runs", most=_MOST_RUNS)
-    experiment = Experiment(fit, errors, _true_values(fit, truth), sigma, data)
+    experiment = Experiment(fit, errors, _true_coefficients(fit, truth), sigma, data)
     effort = experiment.meats.effort if experiment.meats else experiment.numbers_a_run
     runs = runs or min(max(round(_USUAL_NUMBERS // effort, -2), _FEWEST_RUNS), _USUAL_RUNS)
     promises = Promises(experiment, level)
@@ -99,7 +99,10 @@ def simulated_intervals(
     By default it is the first after the intercept. The options are those of `simulate`.
     """
     level, runs = check_probability(level, "level"), check_count(runs, "runs", most=_MOST_KEPT_RUNS)
-    experiment, kept = Experiment(fit, errors, _true_values(fit, truth), sigma, data), fit._solution.kept
+    experiment, kept = (
+        Experiment(fit, errors, _true_coefficients(fit, truth), sigma, data),
+        fit._solution.kept,
+    )
     candidates = np.flatnonzero(kept)
     j = (
         candidates[min(int(fit._schema.intercept), fit.rank - 1)]
@@ -140,15 +143,11 @@ def _kept_position(fit: Fit, name: object) -> int:
     return j
 
 
-def _true_values(fit: Fit, truth: Mapping[str, float] | None) -> Floats:
-    values = fit._solution.estimates.copy()
-    if not isinstance(truth, Mapping | None):
-        raise Error(f'truth must map coefficients to values, as in {{"x": 0.5}}, not {quoted(truth)}.')
-    for name, value in (truth or {}).items():
-        if not (isinstance(value, numbers.Real) and math.isfinite(value)):
-            raise Error(f"The true value of {quoted(name)} must be a finite number, not {quoted(value)}.")
-        values[_kept_position(fit, name)] = value
-    return values
+def _true_coefficients(fit: Fit, truth: object) -> Floats:
+    """NaN for an aliased one."""
+    values, given = fit._solution.estimates.copy(), _true_values(fit, truth)
+    values[list(given)] = list(given.values())
+    return np.where(fit._solution.kept, values, np.nan)
 
 
 def _method(experiment: Experiment) -> list[str]:
