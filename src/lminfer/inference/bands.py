@@ -17,6 +17,7 @@ from lminfer.errors import Error, quoted
 from lminfer.formula.conforming import conformed
 from lminfer.formula.evaluation import Evaluation
 from lminfer.inference.options import check_probability
+from lminfer.inference.references import given_rows
 from lminfer.inference.response_intervals import Cover, Question, f_cover, joint_reference
 from lminfer.inference.response_pass import ResponsePass
 from lminfer.inference.straight_line import Line, straight_line
@@ -42,10 +43,10 @@ def band(
     >>> model.band({"x": [2.5]})["upper"].round(3)
     array([5.624])
     """
-    question = Question("band", check_probability(level, "level"))
+    question, fit = Question("band", check_probability(level, "level")), given_rows(fit, data)
     cover = f_cover(1, max(fit.rank, 1), question.level, *joint_reference(fit))
     if over is None:
-        return ResponsePass(fit, question, new, data, cover=cover).table()
+        return ResponsePass(fit, question, new, cover=cover).table()
     line = straight_line(fit, "A band over a range", _WHOLE_BAND)
     if line.column is None or line.column not in fit._schema.column_lines:
         raise Error(f"over= needs a numeric column, or its log, exp or sqrt, not {line.name}. {_WHOLE_BAND}")
@@ -55,7 +56,6 @@ def band(
         fit,
         question,
         new,
-        data,
         cover=_cover_between(fit, line, ends, cover, question.level),
         remarks=[f"The range is {span}; the band says nothing beyond it."],
         check=partial(_refuse_outside, line.column, ends.values, span),

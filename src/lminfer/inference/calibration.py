@@ -12,12 +12,14 @@ from lminfer.arrays import Floats
 from lminfer.columns import Numbers
 from lminfer.data.conversion import convert, sliceable
 from lminfer.data.frames import is_scalar
+from lminfer.data.opening import Data
 from lminfer.engine.fit import Fit
 from lminfer.errors import Error, counted
 from lminfer.inference import explaining, funnel, response_notes
 from lminfer.inference.explaining import formula, number, percent
 from lminfer.inference.extrapolation import range_text
 from lminfer.inference.options import check_count, check_probability
+from lminfer.inference.references import given_rows
 from lminfer.inference.straight_line import Line, straight_line
 from lminfer.numerics.doubles import add
 from lminfer.numerics.solution import VALUE
@@ -27,7 +29,13 @@ _NO_RESPONSE = "y is missing at {}, so the results there are NaN."
 
 
 def calibrate(
-    fit: Fit, y: ArrayLike, *, level: float = 0.95, mean_of: int = 1, weights: ArrayLike | None = None
+    fit: Fit,
+    y: ArrayLike,
+    *,
+    level: float = 0.95,
+    mean_of: int = 1,
+    weights: ArrayLike | None = None,
+    data: Data = None,
 ) -> Table:
     """For a straight line, the predictor's value behind each observed response y: (y − a) / b.
 
@@ -49,7 +57,7 @@ def calibrate(
         )
     observed = _numbers(y, "y")
     own = 1 / mean_of / _weights(fit, weights, len(observed))
-    found = _invert(fit, line, observed, own, level)
+    found = _invert(given_rows(fit, data), line, observed, own, level)
     columns = {"observed": observed, **_in_column_units(line, found.limits)}
     subject = f"{line.column or line.name} for an observed {fit._schema.response_name}"
     return Table(

@@ -6,6 +6,7 @@ from lminfer.data.opening import ColumnOrValues, Data
 from lminfer.engine.fit import Fit
 from lminfer.errors import Error
 from lminfer.inference.options import check_choice, check_count, check_probability
+from lminfer.inference.references import given_rows
 from lminfer.inference.response_intervals import Question
 from lminfer.inference.response_pass import ResponsePass
 from lminfer.table import Table
@@ -74,7 +75,7 @@ def predict(
 
     `weights` and `null` are one number, a value a row, or a column's name. `adjust`, "bonferroni" or
     "scheffe", makes the intervals hold together. A row with a missing value, or that is not estimable, is
-    NaN. The fitted rows get a `row` column, and come from `data` if the model has no source.
+    NaN. The fitted rows get a `row` column. `data` gives them to a model that has no source.
 
     >>> import lminfer as lm
     >>> model = lm.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [2.1, 3.9, 6.2, 7.8]})
@@ -82,7 +83,7 @@ def predict(
     array([5.974])
     """
     question = _question(fit, interval, level, content, mean_of, adjust, null is not None)
-    return ResponsePass(fit, question, new, data, weights=weights, null=null).table()
+    return ResponsePass(given_rows(fit, data), question, new, weights=weights, null=null).table()
 
 
 def predict_batches(
@@ -108,4 +109,4 @@ def predict_batches(
     200
     """
     question = _question(fit, interval, level, content, mean_of, adjust, null is not None)
-    return ResponsePass(fit, question, new, data, weights=weights, null=null).tables()
+    return ResponsePass(given_rows(fit, data), question, new, weights=weights, null=null).tables()

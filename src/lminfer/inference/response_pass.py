@@ -48,13 +48,14 @@ def _one_number(value: object, name: str, least: float) -> float:
     raise Error(f"{name} must be a {kind} number, a value for each row or a column's name, not {value!r}.")
 
 
-def _checked_column(batch: Batch, name: str, least: float) -> Floats:
+def _checked_column(rows: Rows, name: str, least: float) -> Floats:
     """A column of finite numbers above `least`, or NaN. It is a copy, so a table may keep it."""
-    values = np.array(conformed(batch.column(name), name, "number", batch.locate)[0], np.float64)
+    batch = rows.batch
+    values = np.array(rows.of_batch(conformed(batch.column(name), name, "number", batch.locate)[0]), float)
     if (wrong := (values <= least) | (values == np.inf)).any():
-        row = int(np.argmax(wrong))
+        value, row = values[wrong][0], int(rows.of_batch(np.arange(batch.rows))[wrong][0])
         rule = "a new case's weight must be positive and finite" if least == 0 else "a null must be finite"
-        raise Error(f"{quoted(name)} is {values[row]:g} at {batch.locate(row)}, but {rule}.")
+        raise Error(f"{quoted(name)} is {value:g} at {batch.locate(row)}, but {rule}.")
     return values
 
 
@@ -70,7 +71,7 @@ class Asking:
     def _own(self, rows: Rows) -> Floats | float:
         weights: Any = self.weights
         if isinstance(weights, str):
-            weights = rows.of_batch(_checked_column(rows.batch, weights, 0.0))
+            weights = _checked_column(rows, weights, 0.0)
         elif weights is None:
             weights = rows.weight if isinstance(rows, FittedRows) and self.question.about_cases else None
         own: Floats | float = 1 / self.question.mean_of / (1.0 if weights is None else weights)
@@ -78,7 +79,7 @@ class Asking:
 
     def _null(self, rows: Rows) -> Floats | None:
         if isinstance(self.null, str):
-            return rows.of_batch(_checked_column(rows.batch, self.null, -math.inf))
+            return _checked_column(rows, self.null, -math.inf)
         return None if self.null is None else np.full(len(rows.mean), self.null)
 
     def members(self, rows: Rows) -> Members:
@@ -131,7 +132,6 @@ class ResponsePass:
         fit: Fit,
         question: Question,
         new: Data,
-        data: Data,
         *,
         weights: ColumnOrValues = None,
         null: ColumnOrValues = None,
@@ -139,14 +139,10 @@ class ResponsePass:
         remarks: Sequence[str] = (),
         check: Callable[[Rows], None] | None = None,
     ) -> None:
-        if new is not None and data is not None:
-            raise Error(
-                "Give new rows or data=, not both: data= is for the rows that the model was fitted to."
-            )
         self.fit, self.question, self.remarks, self.check = fit, question, remarks, check
         self.is_fitted = new is None
         self.cover = cover or (Cover() if question.adjust == "none" else None)
-        self.source = own_source(fit, data) if new is None else open_source(new)
+        self.source = own_source(fit) if new is None else open_source(new)
         if isinstance(self.source, FrameSource) and new is not None:
             self.source.transformed = True  # for batches whose intermediate columns stay in the cache
         if not question.about_cases:

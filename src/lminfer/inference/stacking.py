@@ -1,5 +1,6 @@
 """Whole columns from a pass that gives them a batch at a time."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -11,6 +12,8 @@ from lminfer.data.source import Batch, StartAgain
 from lminfer.engine.rows import Rows
 
 Item = TypeVar("Item", bound=Batch | Rows)
+
+_HUGE_PAGE = 1 << 21
 
 
 class _Placed(NamedTuple):
@@ -50,10 +53,20 @@ def _place(work: Callable[[Item], dict[str, Any]], whole: dict[str, AnyArray], i
     for name, values in part.items():
         if isinstance(values, np.ndarray):
             if name not in whole:  # setdefault is atomic, so racing threads agree on one array
-                whole.setdefault(name, np.empty((batch.total, *values.shape[1:]), values.dtype))
+                whole.setdefault(name, _room((batch.total, *values.shape[1:]), values.dtype))
             placed = part[name] = _Placed(batch.start, batch.start + len(values))
             whole[name][placed.start : placed.stop] = values
     return part
+
+
+def _room(shape: tuple[int, ...], dtype: np.dtype[Any]) -> AnyArray:
+    """An empty array that starts and ends inside huge pages, since a ragged end costs hundreds of faults."""
+    size = math.prod(shape) * dtype.itemsize
+    if size < _HUGE_PAGE or dtype.hasobject:
+        return np.empty(shape, dtype)
+    block = np.empty(size + 2 * _HUGE_PAGE, np.uint8)
+    start = -block.ctypes.data % _HUGE_PAGE
+    return block[start : start + size].view(dtype).reshape(shape)
 
 
 def _joined(parts: list[Any], whole: AnyArray | None) -> Any:
