@@ -2,6 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -61,6 +62,7 @@ class Source(ABC):
     names: Sequence[str]
     origin = "the data"
     repeatable = True  # whether it can be read more than once
+    _counted: tuple[Sequence[str], dict[str, int]] = (), {}
 
     @abstractmethod
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
@@ -75,8 +77,10 @@ class Source(ABC):
 
     def matches(self, name: str) -> list[str]:
         """The headers equal to a name or, failing that, equal but for letter case and spacing."""
-        if name in self.names:
-            return [name] * self.names.count(name)
+        if self._counted[0] is not self.names:  # a search for each of thousands of columns would be slow
+            self._counted = self.names, Counter(self.names)
+        if count := self._counted[1].get(name):
+            return [name] * count
         loose = _loose(name)
         return [h for h in self.names if tidy(h) == name] or [h for h in self.names if _loose(h) == loose]
 
