@@ -40,7 +40,7 @@ def assert_same(stacked, column, key, single):
             )
 
 
-def assert_all_same(models, column, singles, options):
+def assert_all_same(models, column, singles):
     other = next(name for name in ("Intercept", "x", "a[r]") if name in models.names)
     calls = [
         lambda m: m.coefficients(level=0.9),
@@ -50,10 +50,11 @@ def assert_all_same(models, column, singles, options):
         lambda m: m.test(),
         lambda m: m.test("z = 1", "2*z = 2", f"{other} = 0.5"),
         lambda m: m.predict(NEW),
-        lambda m: m.predict(),
+        lambda m: m.predict(NEW, null=[1, 2, 3]),
+        lambda m: m.predict(NEW, interval="prediction", weights=2),
+        lambda m: m.predict(interval="prediction"),
+        lambda m: m.anova(type=2),
     ]
-    if not options:
-        calls.append(lambda m: m.predict(NEW, interval="prediction"))
     for call in calls:
         stacked = call(models)
         assert str(stacked.explain())
@@ -67,7 +68,7 @@ def assert_all_same(models, column, singles, options):
 def test_groups(frame, right, options):
     formula = f"y ~ {right}"
     singles = {g: lm.fit(formula, frame.filter(g=g), **options) for g in range(6)}
-    assert_all_same(lm.fit_each(formula, frame, by="g", **options), "g", singles, options)
+    assert_all_same(lm.fit_each(formula, frame, by="g", **options), "g", singles)
 
 
 @pytest.mark.parametrize(("right", "options"), CASES)
@@ -84,9 +85,7 @@ def test_responses(frame, right, options):
     }
     frame, names = frame.with_columns(**made), ["y", *made]
     singles = {name: lm.fit(f"`{name}` ~ {right}", frame, **options) for name in names}
-    assert_all_same(
-        lm.fit_each(f"~ {right}", frame, responses=names, **options), "response", singles, options
-    )
+    assert_all_same(lm.fit_each(f"~ {right}", frame, responses=names, **options), "response", singles)
 
 
 @pytest.mark.parametrize("scale", [1e-200, 1e200])

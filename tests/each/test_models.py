@@ -2,6 +2,7 @@
 
 import datetime
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -132,7 +133,14 @@ def test_adjustment_is_across_models_term_by_term(frame):
     for term in set(plain["term"]):
         rows = (plain["term"] == term) & (plain["g"] != 2)
         np.testing.assert_allclose(fdr["p_value"][rows], false_discovery_control(plain["p_value"][rows]))
-    for call in models.stats, models.test, models.anova, lambda **o: models.estimate("z", "a[r]", **o):
+    for call in (
+        models.stats,
+        models.test,
+        models.anova,
+        partial(models.anova, type=2),
+        partial(models.estimate, "z", "a[r]"),
+        partial(models.predict, {"z": [0, 1], "a": "r"}, null=3),
+    ):
         expected = np.minimum(5 * call()["p_value"], 1)
         np.testing.assert_allclose(call(adjust="bonferroni")["p_value"], expected)
     assert np.nanmin(models.test(adjust="holm")["p_value"]) == 5 * np.nanmin(models.test()["p_value"])
@@ -166,10 +174,14 @@ def test_new_rows_go_to_their_own_group(frame):
     single = models[0].predict({"z": [1.0], "a": "p"}, interval="prediction", weights=[4])
     assert table["upper"][4] == pytest.approx(single["upper"][0])
     assert any("g = 9" in note for note in table.notes)
+    np.testing.assert_array_equal(models.predict(new, interval="prediction")["upper"], table["upper"])
+    assert any(
+        "Extrapolation in 6 rows: z" in note for note in models.predict({"z": [0, 99], "a": "r"}).notes
+    )
     fitted = models.predict()
     assert (frame["g"].to_numpy()[fitted["row"]] == fitted["g"]).all()
     with pytest.raises(lm.Error, match="weights="):
-        models.predict(new, interval="prediction")
+        models.predict({"z": [1], "a": "r"}, interval="prediction")
     with pytest.raises(lm.Error, match="'s'"):
         models.predict({"z": [1], "a": "s"})
 
@@ -210,8 +222,8 @@ def test_changed_rows_are_refused():
         ("~ z", {"by": "g"}, "no response"),
         ("y ~ z", {"responses": ["x"]}, "Start it with the ~"),
         ("~ z", {"responses": ["y", "yy"]}, "no column 'yy'"),
-        ("~ zz", {"responses": ["y"]}, r"no column 'zz'[^(]*$"),
-        ("~ z + log()", {"responses": ["y"]}, r"\n  ~ z \+ log"),
+        ("~ zz", {"responses": ["y"]}, r"no column 'zz'.*\n  ~ zz\n    \^"),
+        ("~ z + log()", {"responses": ["y"]}, "takes one column"),
         ("y ~ factor(a, ref='s')", {"by": "g"}, "No model could be fitted"),
     ],
 )

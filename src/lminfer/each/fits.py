@@ -1,6 +1,5 @@
 """The state of many fitted models, which every stacked table takes as its first argument."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,7 +19,7 @@ from lminfer.inference.totals import Totals
 from lminfer.model import Model
 from lminfer.numerics import cholesky
 
-_MOST_FAILURES_EXPLAINED, _MOST_COVARIANCE_NOTES = 10, 5
+_MOST_FAILURES_EXPLAINED, _MOST_POOLED = 10, 5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,17 +72,35 @@ class Fits:
     def _robust(self) -> dict[int, Fit]:
         return {int(stack.members[0]): stack.fit for stack in self._stacks if stack.fit}
 
+    @cached_property
+    def _homes(self) -> Ints:
+        """Each model's stack, counted from 1, and its place there. A failure, and model −1, have stack 0."""
+        homes = np.zeros((2, len(self) + 1), np.intp)
+        for at, stack in enumerate(self._stacks):
+            homes[0, stack.members], homes[1, stack.members] = at + 1, np.arange(len(stack.members))
+        return homes
+
     def _model(self, at: int) -> Model:
-        if isinstance(kept := self._robust.get(at), Model):
-            return kept
-        model, totals = self._study.fit_alone(at), self._totals
+        """Fitted afresh from rows that may be the user's own arrays, so a change to them is refused."""
+        home, place = self._homes[:, at].tolist()
+        stack = self._stacks[home - 1]
+        if isinstance(stack.fit, Model):
+            return stack.fit
+        model = self._study.fit_alone(at)
         solution = model._solution
-        norms = (
-            (solution.residual_norm, totals.residual_norm[at]),
-            (solution.total_norm, totals.total_norm[at]),
+        noise = 10 * solution.residual_noise + 1e-8 * solution.residual_norm
+        same = (
+            (model.n, model.names) == (stack.n[place], stack.design.names)
+            and abs(solution.residual_norm - stack.totals[place, cholesky.RESIDUAL]) <= noise
+            and np.allclose(
+                stack.estimates[place],
+                solution.estimates,
+                1e-12,
+                np.nan_to_num(noise * solution.spreads),
+                True,
+            )
         )
-        noise = 10 * solution.residual_noise
-        if model.n != totals.n[at] or not all(math.isclose(*n, rel_tol=1e-8, abs_tol=noise) for n in norms):
+        if not same:
             raise Error(f"The rows for {self._keys.name(at)} have changed since the fit. Fit again.")
         return model
 
@@ -94,6 +111,14 @@ class Fits:
             return "every model"
         names = self._keys.names(models)
         return f"the model for {names}" if len(models) == 1 else f"{len(models):,} models ({names})"
+
+    def _pooled(self, said: dict[str, list[int]]) -> Iterator[str]:
+        """The commonest of some notes, each given with the models that it is about."""
+        commonest, fitted = sorted(said, key=lambda note: -len(said[note])), len(self) - len(self._failures)
+        for note in commonest[:_MOST_POOLED]:
+            yield note if len(said[note]) == fitted else f"In {self._among(np.array(said[note]))}: {note}"
+        if rest := [model for note in commonest[_MOST_POOLED:] for model in said[note]]:
+            yield f"There are more notes in {self._among(np.unique(rest))}; see each one's own table."
 
     @cached_property
     def _notes(self) -> tuple[str, ...]:
@@ -185,12 +210,4 @@ def _covariance_notes(fits: Fits) -> Iterator[str]:
     for model, fit in fits._robust.items():
         for note in fit._covariance.notes(fit):
             said.setdefault(note, []).append(model)
-    commonest = sorted(said, key=lambda note: -len(said[note]))
-    for note in commonest[:_MOST_COVARIANCE_NOTES]:
-        yield (
-            note
-            if len(said[note]) == len(fits._robust)
-            else f"In {fits._among(np.array(said[note]))}: {note}"
-        )
-    if rest := [model for note in commonest[_MOST_COVARIANCE_NOTES:] for model in said[note]]:
-        yield f"There are more notes on the errors in {fits._among(np.unique(rest))}; see each model."
+    return fits._pooled(said)

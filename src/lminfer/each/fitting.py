@@ -8,7 +8,7 @@ import numpy as np
 
 from lminfer.data.frames import row_place
 from lminfer.data.opening import ColumnOrValues, Data, open_source, with_columns
-from lminfer.data.source import Source
+from lminfer.data.source import Source, UnknownColumn
 from lminfer.each.held import Held, hold
 from lminfer.each.keys import Groups, Keys, groups_of
 from lminfer.each.models import Models
@@ -17,10 +17,8 @@ from lminfer.engine.gathering import request_for
 from lminfer.engine.tally import positive_values
 from lminfer.errors import Error, counted, listed, quoted
 from lminfer.formula.request import Request, all_columns, outline
-from lminfer.formula.syntax import normalized, parse, spelling
+from lminfer.formula.syntax import fault, normalized, parse
 from lminfer.inference.robust import covariance_name
-
-_STAND_IN = "(response)"
 
 
 def _column_names(given: Any, option: str) -> list[str]:
@@ -49,21 +47,21 @@ def _request(
         raise Error(
             'With responses=, the formula has none of its own. Start it with the ~, as in "~ x1 + x2".'
         )
-    known = set(source.names)
+    known, stand_in = set(source.names), "response"
+    while stand_in in known or stand_in in formula or stand_in in (*by, *responses, *roles):
+        stand_in += "_"
+    whole = f"{stand_in} {formula}"
+    others = {source.header(name) for name in (*by, *filter(None, roles))}
+    for name, at in list(outline(whole).mentioned.items())[1:]:
+        try:
+            others.add(source.header(name))
+        except UnknownColumn as error:
+            raise fault(formula, at - len(whole) + len(formula), str(error)) from None
+    # The responses are kept out of sight, since looking each one up would take time in their number squared.
     taken = {name if name in known else source.header(name) for name in responses}
-    # The formula is checked against the other columns, and any response that it names.
-    others = Held({}, 0, source.origin)
-    formula = f"{spelling(_STAND_IN)} {formula}"
-    named = {*list(outline(formula).mentioned)[1:], *by, *filter(None, roles)}
-    aside = [
-        *by,
-        *taken.intersection(
-            header for name in named for header in ([name] if name in known else source.matches(name))
-        ),
-    ]
-    taken.difference_update(aside)
-    others.names = [_STAND_IN, *(name for name in source.names if name not in taken)]
-    return request_for(formula, others, weights, frequencies, required, aside)
+    visible = Held({}, 0, source.origin)
+    visible.names = [stand_in, *(name for name in source.names if name not in taken or name in others)]
+    return request_for(whole, visible, weights, frequencies, required, [*by, *(taken & others)])
 
 
 def fit_each(

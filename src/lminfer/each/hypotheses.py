@@ -1,6 +1,7 @@
 """The same hypotheses, asked of every model."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from lminfer.formula.design import Design
 from lminfer.formula.hypotheses import Hypotheses, read_hypotheses
 from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference.funnel import ALTERNATIVES, t_rows
+from lminfer.inference.joint import restrictions_of
 from lminfer.inference.options import check_choice, check_probability
 from lminfer.inference.restrictions import basis_of, independent_rows
 from lminfer.inference.totals import positive
@@ -178,6 +180,15 @@ def _joint_columns(fits: Fits, asked: _Asked, alpha: float) -> tuple[dict[str, F
     return f_columns(statistic, df_num, df_den, alpha), [*asked.notes, *_not_estimable(fits, unknown)]
 
 
+def _interaction_notes(fits: Fits, hypotheses: Sequence[object], null: Any) -> list[str]:
+    """What one model says of testing a term that is also part of an interaction holds for all."""
+    if hypotheses and any(len(term.parts) > 1 for term in fits._fullest.design.schema.terms):
+        with suppress(Error):
+            asked = restrictions_of(fits._model(int(fits._fullest.members[0])), hypotheses, None, null)
+            return list(asked.notes) if asked and asked.basis else []
+    return []
+
+
 def test(
     fits: Fits,
     *hypotheses: str | Sequence[str],
@@ -192,6 +203,7 @@ def test(
     if hypotheses or matrix is not None:
         asked = _read(fits, hypotheses, matrix, null, joint=True)
         columns, notes = _joint_columns(fits, asked, alpha)
+        notes += _interaction_notes(fits, hypotheses, null)
         claim = listed(map(asked.first.statement, range(len(asked.first.labels))), most=6)
         title = f"F tests that {claim}"
     elif null is not None:
@@ -202,6 +214,6 @@ def test(
     return Table(
         fits._keys.in_front(np.arange(len(fits)), columns),
         title=f"{title}, at α = {alpha:g}",
-        notes=[*fits._notes, *notes, *adjustment],
+        notes=[*fits._notes, *dict.fromkeys(notes), *adjustment],
         steps=f_explanation(fits, columns, claim, alpha, adjustment),
     )

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lminfer.each import hypotheses, prediction, tables
+from lminfer.each import anova, hypotheses, prediction, tables
 from lminfer.each.fits import Fits
 from lminfer.errors import Error, counted, listed
 from lminfer.model import Model
@@ -20,7 +20,7 @@ class Models(Fits):
 
     coefficients = tables.coefficients
     stats = tables.stats
-    anova = tables.anova
+    anova = anova.anova
     estimate = hypotheses.estimate
     test = hypotheses.test
     predict = prediction.predict

@@ -15,8 +15,8 @@ from lminfer.each.groups import checked_design, encoded, usable_rows
 from lminfer.each.held import Held
 from lminfer.each.stack import Outcome, Stack, fit_stack, lines_of, stack_of_one
 from lminfer.engine.covariance import CLASSICAL
-from lminfer.engine.fit import Fit, Solved
-from lminfer.engine.gathering import gather
+from lminfer.engine.fit import Fit, Solved, solve_tally
+from lminfer.engine.gathering import gather, tally_source
 from lminfer.engine.rows import FittedRows
 from lminfer.errors import Error
 from lminfer.formula.encoding import Encoding, crossed
@@ -76,7 +76,8 @@ class _Projection:
                 if roots is not None:
                     values *= roots
                 self.effects[block] += np.dot(values, white)
-                self.squares[block] += np.einsum("ij,ij->i", values, values)
+                # Summed pairwise: the residual is a difference, which magnifies what a running sum loses.
+                self.squares[block] += np.square(values, out=values).sum(axis=1)
 
 
 def _project(solved: Solved, held: Held, responses: list[AnyArray]) -> _Projection:
@@ -225,6 +226,8 @@ def fit_responses(request: Request, held: Held, names: list[str]) -> Outcome:
     if not responses:
         return outcome
 
+    if not solved.moments.exact:  # Q must be orthonormal to the last digit
+        solved = solve_tally(tally_source(solved.design.schema.request, design_rows, exact=True))
     arrays, members = list(responses.values()), np.array(list(responses))
     single = np.array([_is_single(values) for values in arrays])
     stack = _projected_stack(solved, _project(solved, design_rows, arrays), single, members)

@@ -50,7 +50,9 @@ class Study(NamedTuple):
     def rows_of(self, model: int) -> tuple[Request, Held]:
         group, response = divmod(model, self.width)
         request = self.request_of(response)
-        return request, self.held.only(all_columns(request)).between(*self.bounds[group : group + 2].tolist())
+        rows = self.held.only(all_columns(request)).between(*self.bounds[group : group + 2].tolist())
+        rows.origin = "the group" if self.groups > 1 else rows.origin
+        return request, rows
 
     def fit_alone(self, model: int) -> Model:
         request, rows = self.rows_of(model)

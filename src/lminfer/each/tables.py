@@ -12,7 +12,7 @@ from lminfer.each.keys import runs_of
 from lminfer.inference.explaining import ROWS_EXPLAINED, f_steps, first_rows, t_table_steps
 from lminfer.inference.funnel import overall_test, t_rows
 from lminfer.inference.options import check_choice, check_probability
-from lminfer.inference.totals import ANOVA_TERMS, anova_columns, stats_columns
+from lminfer.inference.totals import stats_columns
 from lminfer.numerics import adjustments, cholesky
 from lminfer.numerics.distributions import f_critical, f_tail
 from lminfer.table import Coded, Step, Table, format_number
@@ -22,7 +22,6 @@ _ADJUSTMENTS: dict[str, tuple[Callable[[Floats], Floats], str]] = {
     "holm": (adjustments.holm, "Holm's"),
     "bonferroni": (adjustments.bonferroni, "Bonferroni's"),
 }
-_ROBUST_ANOVA = "The F tests use the robust covariance, so they are not ratios of the mean squares."
 
 
 def check_adjust(adjust: object) -> str:
@@ -176,19 +175,4 @@ def stats(fits: Fits, *, adjust: str | None = None) -> Table:
         title="Fits",
         notes=[*fits._notes, *adjustment],
         steps=f_explanation(fits, test, None, 0.05, adjustment),
-    )
-
-
-def anova(fits: Fits, *, alpha: float = 0.05, adjust: str | None = None) -> Table:
-    """Regression, Error and Total for each model, with its overall F test."""
-    alpha, adjust = check_probability(alpha, "alpha"), check_adjust(adjust)
-    test, count = overall_columns(fits, alpha), len(ANOVA_TERMS)
-    terms = np.tile(np.arange(count), len(fits))
-    columns = anova_columns(fits._totals, test["statistic"], test["p_value"], test["critical"])
-    columns, adjustment = adjusted({"term": Coded(terms, ANOVA_TERMS), **columns}, terms, adjust)
-    return Table(
-        fits._keys.in_front(np.arange(len(fits)).repeat(count), columns),
-        title="Analysis of variance",
-        notes=[*fits._notes, *[_ROBUST_ANOVA] * bool(fits._robust), *adjustment],
-        steps=f_explanation(fits, test, None, alpha, adjustment),
     )

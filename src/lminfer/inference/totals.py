@@ -7,8 +7,6 @@ import numpy as np
 
 from lminfer.arrays import AnyArray, Bools, Floats, Ints
 
-ANOVA_TERMS = ("Regression", "Error", "Total")
-
 
 class Totals(NamedTuple):
     """An entry a model. The norms are the square roots of the sums of squares."""
@@ -65,20 +63,3 @@ def stats_columns(totals: Totals, statistic: Floats, p_value: Floats) -> dict[st
         "aic": 2 * parameters - 2 * log_lik,
         "bic": np.log(n) * parameters - 2 * log_lik,
     }
-
-
-def anova_columns(
-    totals: Totals, statistic: Floats, p_value: Floats, critical: Floats
-) -> dict[str, AnyArray]:
-    """The rows of `ANOVA_TERMS`, model after model."""
-    df = np.column_stack([totals.df_regression, totals.df_resid, totals.n - totals.centred])
-    with np.errstate(over="ignore"):
-        sum_sq = np.column_stack([totals.regression_norm, totals.residual_norm, totals.total_norm]) ** 2
-    test = {"statistic": statistic, "p_value": p_value, "critical": critical}
-    columns = {
-        "df": df,
-        "sum_sq": sum_sq,
-        "mean_sq": sum_sq / positive(df) * [1, 1, np.nan],
-        **{name: np.outer(values, [1, np.nan, np.nan]) for name, values in test.items()},
-    }
-    return {name: values.ravel() for name, values in columns.items()}

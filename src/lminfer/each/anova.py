@@ -1,0 +1,64 @@
+"""Each model's analysis of variance."""
+
+from typing import Any
+
+import numpy as np
+
+from lminfer.each.fits import Fits
+from lminfer.each.tables import adjusted, check_adjust, f_explanation, overall_columns
+from lminfer.inference.options import check_probability
+from lminfer.inference.squares import square_columns
+from lminfer.table import Coded, Table
+
+_TERMS = ("Regression", "Error", "Total")
+_ROBUST = "Each F is a Wald test with the robust covariance, not a ratio of mean squares."
+
+
+def anova(
+    fits: Fits, *, type: int | str | None = None, alpha: float = 0.05, adjust: str | None = None
+) -> Table:
+    """Regression, Error and Total for each model, with its overall F test.
+
+    With a `type`, a row a term as in `Model.anova`; that is worked model by model, which is much slower.
+    """
+    alpha, adjust = check_probability(alpha, "alpha"), check_adjust(adjust)
+    if type is not None:
+        return _term_table(fits, type, alpha, adjust)
+    test, totals, only_first = overall_columns(fits, alpha), fits._totals, [1, np.nan, np.nan]
+    terms = np.tile(np.arange(len(_TERMS)), len(fits))
+    df: Any = np.column_stack([totals.df_regression, totals.df_resid, totals.n - totals.centred]).ravel()
+    norms: Any = np.column_stack([totals.regression_norm, totals.residual_norm, totals.total_norm]).ravel()
+    columns: dict[str, Any] = square_columns((), df, norms) | {"term": Coded(terms, _TERMS)}
+    columns["mean_sq"][2::3] = np.nan
+    shown = ["statistic", *["df_den"] * bool(fits._robust), "p_value", "critical"]
+    columns |= {name: np.outer(test[name], only_first).ravel() for name in shown}
+    columns, adjustment = adjusted(columns, terms, adjust)
+    return Table(
+        fits._keys.in_front(np.arange(len(fits)).repeat(len(_TERMS)), columns),
+        title="Analysis of variance",
+        notes=[*fits._notes, *[_ROBUST] * bool(fits._robust), *adjustment],
+        steps=f_explanation(fits, test, None, alpha, adjustment),
+    )
+
+
+def _term_table(fits: Fits, type: int | str, alpha: float, adjust: str) -> Table:
+    """Every model has the same terms, so the same rows."""
+    columns: dict[str, Any] = {}
+    said: dict[str, list[int]] = {}
+    for at in (at for at in range(len(fits)) if at not in fits._failures):
+        model = fits._model(at)
+        table = model.anova(type=type, alpha=alpha)
+        columns = columns or {name: np.full((len(fits), len(table)), np.nan) for name in table.columns[1:]}
+        for name, values in columns.items():
+            values[at] = table[name]
+        for note in table.notes:
+            if note not in model._notes:
+                said.setdefault(note, []).append(at)
+    terms = Coded(np.tile(np.arange(len(table)), len(fits)), table["term"].tolist())
+    columns = {"term": terms, **{name: values.ravel() for name, values in columns.items()}}
+    columns, adjustment = adjusted(columns, terms.codes, adjust)
+    return Table(
+        fits._keys.in_front(np.arange(len(fits)).repeat(len(table)), columns),
+        title=table.title,
+        notes=[*fits._notes, *fits._pooled(said), *adjustment],
+    )
