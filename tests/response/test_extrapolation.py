@@ -44,3 +44,4 @@ def test_a_model_from_a_summary_uses_distance():
     )
     [note] = model.predict({"x": [100, 200, 400]}).notes
     assert "at row 2, the point is far from the data" in note
+    assert "at row 1, the estimate is far" in model.calibrate([0.05, 0.2]).notes[0]

@@ -17,7 +17,7 @@ from lminfer.engine.fit import Fit
 from lminfer.errors import Error, counted
 from lminfer.inference import explaining, funnel, response_notes
 from lminfer.inference.explaining import formula, number, percent
-from lminfer.inference.extrapolation import range_text
+from lminfer.inference.extrapolation import Territory
 from lminfer.inference.options import check_count, check_probability
 from lminfer.inference.references import given_rows
 from lminfer.inference.straight_line import Line, straight_line
@@ -146,9 +146,7 @@ def _notes(fit: Fit, line: Line, columns: dict[str, Floats], own: Floats, bounde
     name, estimate, missing = line.column or line.name, columns["estimate"], np.isnan(columns["observed"])
     flags = {response_notes.NO_WEIGHT: np.isnan(own)}
     if line.column in fit._schema.column_lines:
-        spread = fit._spread(name)
-        outside = (estimate < spread.least) | (estimate > spread.most)
-        flags[f"the estimate is outside the range of {name} in the data, {range_text(fit, name)}"] = outside
+        flags |= Territory(fit).beyond_along(name, estimate)
     notes = response_notes.findings_notes(response_notes.findings_of(flags, 0))
     unmet = {
         _NO_RESPONSE: missing,

@@ -11,9 +11,9 @@ from lminfer.engine.fit import Fit
 from lminfer.engine.rows import Rows
 from lminfer.formula.functions import names_in
 from lminfer.formula.schema import Schema
+from lminfer.inference.row_labels import value_text
 from lminfer.numerics.distributions import f_critical
 from lminfer.numerics.tiles import LEAST, MOST, SCALE, SHIFT
-from lminfer.table import format_number
 
 # The chance that any of n new rows, from the same normal law as the data, is called far.
 _FALSE_ALARMS = 0.05
@@ -43,14 +43,10 @@ def _predictors(schema: Schema) -> _Predictors:
     return _Predictors({name: lines[name] for name in seen if name in lines}, axes)
 
 
-def range_text(fit: Fit, column: str) -> str:
+def _range_text(fit: Fit, column: str) -> str:
     least, most = fit._moments.summary[[LEAST, MOST], fit._schema.column_lines[column]].tolist()
-    spell = date_text if fit._schema.kinds[column] == "date" else _bound
+    spell = date_text if fit._schema.kinds[column] == "date" else value_text
     return f"{spell(least)} to {spell(most)}"
-
-
-def _bound(value: float) -> str:
-    return format_number(value, digits=13 if abs(value) >= 1e9 else 7)
 
 
 class Territory:
@@ -69,7 +65,7 @@ class Territory:
             if least[line] < self.least[line] or most[line] > self.most[line]:
                 values = np.asarray(rows.encoding.lines[line], np.float64)
                 outside = (values < self.least[line]) | (values > self.most[line])
-                span = range_text(self.fit, name)
+                span = _range_text(self.fit, name)
                 found[f"{name} is outside its range in the data, {span}"] = outside & ~np.isnan(rows.mean)
         if widest > self._least_far_spread():
             far = self._far(rows)
@@ -78,6 +74,15 @@ class Territory:
             how = "each predictor is within its range, but their combination is"
             found[f"{how if self.has_ranges else 'the point is'} far from the data"] = far
         return found
+
+    def beyond_along(self, column: str, estimates: Floats) -> dict[str, Bools]:
+        """As `beyond`, for estimates of a line's one column."""
+        spread = self.fit._spread(column)
+        if not self.has_ranges:
+            far = np.abs(estimates - spread.mean) > self._cutoff() ** 0.5 * spread.deviation
+            return {"the estimate is far from the data": far}
+        how = f"the estimate is outside the range of {column} in the data, {_range_text(self.fit, column)}"
+        return {how: (estimates < spread.least) | (estimates > spread.most)}
 
     def _cutoff(self) -> float:
         """The squared Mahalanobis distance that counts as far."""

@@ -80,9 +80,8 @@ def _row_steps(
 def _estimate_step(setting: Setting, cells: dict[str, float], point: Point) -> Step:
     estimate = explaining.number(cells["estimate"], cells["std_error"])
     values = dict(zip(setting.predictors, point.values, strict=True))
-    if not setting.coefficients or not setting.coefficients.keys() <= {"Intercept", *values}:
-        return formula("Estimate", "The fitted value there, ŷ = @", r"\hat y = @", estimate)
-    if not all(isinstance(value, int | float) for value in values.values()):
+    plain = {name for name, value in values.items() if isinstance(value, int | float)}
+    if not plain or setting.coefficients.keys() - {"Intercept"} != plain:
         return formula("Estimate", "ŷ = x′b = @", r"\hat y = x^\top b = @", estimate)
     terms = ["@ × @" if name in values else "@" for name in setting.coefficients]
     numbers = [x for name, b in setting.coefficients.items() for x in (b, values.get(name)) if x is not None]

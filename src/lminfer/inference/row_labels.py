@@ -34,11 +34,14 @@ def first_values(rows: Rows, count: int, index: Any = None) -> list[tuple[Any, .
     return list(zip(*columns, strict=True)) if columns else [()] * count
 
 
+def value_text(value: float) -> str:
+    """A predictor's value, with the digits to tell timestamps apart."""
+    return format_number(value, digits=13 if abs(value) >= 1e9 else 7)
+
+
 def point_text(names: Sequence[str], values: Sequence[Any]) -> str:
     """A point as in "weight = 3000, origin = Asia"."""
-    words = (
-        v if isinstance(v, str) else format_number(np.nan if v is None else v, digits=12) for v in values
-    )
+    words = (v if isinstance(v, str) else value_text(np.nan if v is None else v) for v in values)
     return ", ".join(f"{name} = {word}" for name, word in zip(names, words, strict=True))
 
 
