@@ -8,15 +8,29 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import lminfer as lm
-from lminfer.data.chains import ChainSource
 from lminfer.data.opening import open_source
-from lminfer.data.source import StartAgain
+from lminfer.data.source import Batch, Source, StartAgain
 from lminfer.inference.stacking import stacked
 
 _rng = np.random.default_rng(3)
 DATA = pl.DataFrame(_rng.normal(size=(30, 3)), ["x", "z", "y"])
 NEW = pl.DataFrame({"x": [0.0, 9, None, 1, 0.5, -9], "z": [0, 1, 0, 1, -1, 0]})
 PARTS = [NEW[:2], NEW[2:3], NEW[3:]]
+
+
+class Pieces(Source):
+    """A batch a frame, however small. Like a file whose types change, it may give `first` and start again."""
+
+    def __init__(self, parts, *, first=(), repeatable=True):
+        self.names, self.parts, self.first, self.repeatable = DATA.columns, parts, first, repeatable
+
+    def batches(self, columns):
+        first, self.first, start = self.first, (), 0
+        for part in first or self.parts:
+            yield Batch({name: part[name] for name in columns}, len(part), start, str, self.origin)
+            start += len(part)
+        if first:
+            raise StartAgain
 
 
 @pytest.mark.parametrize(
@@ -28,18 +42,18 @@ PARTS = [NEW[:2], NEW[2:3], NEW[3:]]
         {"interval": "prediction", "weights": [1, 2, 3, 4, 5, 6]},
     ],
 )
-@pytest.mark.parametrize("given", [list, iter])
-def test_batches_equal_the_whole(options, given):
-    model = lm.fit("y ~ x + z", DATA)
-    whole, tables = model.predict(NEW, **options), list(model.predict_batches(given(PARTS), **options))
-    assert str(model.predict(given(PARTS), **options)) == str(whole)
+@pytest.mark.parametrize("repeatable", [True, False])
+def test_batches_equal_the_whole(options, repeatable):
+    model, pieces = lm.fit("y ~ x + z", DATA), Pieces(PARTS, repeatable=repeatable)
+    whole, tables = model.predict(NEW, **options), list(model.predict_batches(pieces, **options))
+    assert str(model.predict(pieces, **options)) == str(whole)
     assert [note for table in tables for note in table.notes] == whole.notes
     for name in whole:
         assert_allclose(np.concatenate([table[name] for table in tables]), whole[name])
 
 
 def test_the_fitted_rows_come_in_batches_too():
-    model = lm.fit("y ~ x", [DATA[:10], DATA[10:]])
+    model = lm.fit("y ~ x", Pieces([DATA[:10], DATA[10:]]))
     first, last = model.predict_batches(adjust="bonferroni")
     assert_array_equal(last["row"], np.arange(10, 30))
     assert_allclose([*first["upper"], *last["upper"]], model.predict(adjust="bonferroni")["upper"])
@@ -47,34 +61,19 @@ def test_the_fitted_rows_come_in_batches_too():
 
 def test_the_first_table_comes_long_before_the_last_row_is_read():
     parts = iter([NEW] * 500)
-    next(lm.fit("y ~ x", DATA).predict_batches(parts))
+    next(lm.fit("y ~ x", DATA).predict_batches(Pieces(parts)))
     assert len(list(parts)) > 300
-
-
-class Restarting(ChainSource):
-    """Like a file whose types turn out otherwise: it gives some batches, and starts again."""
-
-    def __init__(self, first, then):
-        super().__init__([open_source(part) for part in then])
-        self.first = first
-
-    def batches(self, columns):
-        if first := self.first:
-            self.first = None
-            yield from open_source(first).batches(columns)
-            raise StartAgain
-        yield from super().batches(columns)
 
 
 def test_a_pass_that_starts_again_gives_each_row_once(monkeypatch):
     monkeypatch.setenv("LMINFER_THREADS", "1")
     model = lm.fit("y ~ x", DATA)
     expected = model.predict(NEW)["upper"]
-    assert_allclose(model.predict(Restarting([NEW, NEW], PARTS))["upper"], expected)
-    tables = model.predict_batches(Restarting(PARTS[:2], PARTS))
+    assert_allclose(model.predict(Pieces(PARTS, first=[NEW, NEW]))["upper"], expected)
+    tables = model.predict_batches(Pieces(PARTS, first=PARTS[:2]))
     assert_allclose(np.concatenate([table["upper"] for table in tables]), expected)
     with pytest.raises(lm.Error, match="so far are wrong"):
-        list(model.predict_batches(Restarting([NEW[4:], NEW[4:]], PARTS)))
+        list(model.predict_batches(Pieces(PARTS, first=[NEW[4:], NEW[4:]])))
 
 
 def test_stacking_closes_the_gaps_of_dropped_rows_and_lists_other_values():
