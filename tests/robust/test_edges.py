@@ -107,3 +107,9 @@ def test_too_much_memory_is_refused(monkeypatch, module):
     monkeypatch.setattr(module, "MOST_NUMBERS", 20)
     with pytest.raises(lm.Error, match="limit of 20 numbers"):
         fit("y ~ x", simulated(), "CR2")
+
+
+@pytest.mark.parametrize("cov", ["CR1", "CR2"])
+def test_clusters_with_equal_means_leave_no_test(cov):
+    model = fit("y ~ 1", {"y": [0.1, 0.7, 0.2, 0.2, 0.1, 0.7], "cl": [0, 0, 0, 1, 1, 1]}, cov)
+    assert np.isnan(model.coefficients()["p_value"][0])

@@ -1,4 +1,4 @@
-"""Robust covariances straight from their definitions, with full matrices, and simulated rows to try them on."""
+"""Robust covariances from their definitions, with full matrices, and simulated rows to try them on."""
 
 import numpy as np
 

@@ -38,7 +38,7 @@ def estimate_covariance(fit: Fit, name: str, data: Data = None) -> Covariance:
     if name in HC_TYPES:
         return Sandwich(name, hc_meat(fit, name, data))
     cluster = fit._schema.request.required[0]
-    if name == "CR1" or not fit.rank:  # with no coefficients, CR2 has nothing to adjust
+    if name == "CR1":
         return Sandwich(name, cr1_meat(fit, cluster, data))
     return CR2.of(fit, *cr2_meat(fit, cluster, data))
 
@@ -60,7 +60,7 @@ def restore_state(state: Mapping[str, Any]) -> Covariance:
     if name == CLASSICAL.name:
         return CLASSICAL
     meat = Meat(state["root"], state["lone"], int(state["clusters"]))
-    if "overall" not in state:
+    if name != "CR2":
         return Sandwich(name, meat)
     known = Known(
         state["coefficients"], state["coefficient_df"], state["overall"], float(state["overall_df"][0])

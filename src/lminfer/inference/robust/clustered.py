@@ -97,13 +97,15 @@ def _check_size(fit: Fit, found: Digest, most_axes: Ints) -> None:
         numbers = max(numbers + 2 * np.sum(most_axes**2), 8 * largest * rank)
     if numbers > MOST_NUMBERS:
         raise Error(
-            f"CR2 with {counted(rank, 'coefficient')} and {len(most_axes):,} clusters needs more than the limit "
-            f'of {MOST_NUMBERS:,} numbers in memory. Use cov="CR1", or fewer coefficients.'
+            f"CR2 with {counted(rank, 'coefficient')} and {len(most_axes):,} clusters needs more than "
+            f'the limit of {MOST_NUMBERS:,} numbers in memory. Use cov="CR1", or fewer coefficients.'
         )
 
 
 def cr2_meat(fit: Fit, cluster: str, data: Data) -> tuple[Meat, list[Block]]:
     coordinates, rank = Coordinates(fit), fit.rank
+    if not rank:  # there is nothing to adjust
+        return cr1_meat(fit, cluster, data), []
     found = _read(fit, Recipe(coordinates, cluster, by_weight=True), data)
     most_axes = coordinates.most_axes(found.keys)
     _check_size(fit, found, most_axes)

@@ -17,8 +17,10 @@ from lminfer.inference.robust.stacks import slices
 # A cluster that stretches its residuals more than this is paired with the others one by one: its pairing with
 # itself is too large to be added and then taken away.
 HEAVY_STRETCH = 30.0
-# Past either of these, a joint test bounds the terms between clusters.
-_MOST_OPERATIONS, _MOST_ENTRIES = 3e10, 2500
+# Past this, a joint test bounds the terms between clusters.
+_MOST_OPERATIONS = 3e10
+# The largest side for a matrix of sums over clusters.
+_MOST_SIDE = 2500
 
 
 class Block(NamedTuple):
@@ -59,7 +61,8 @@ def _dots(left: Floats, right: Floats) -> Floats:
 def _spread(omega: Floats) -> Floats:
     """Σ tr(Ω)² + tr(Ω²) over the second axis of sets × pairs × q × q."""
     traces = np.einsum("sgii->sg", omega)
-    return _dots(traces, traces) + np.asarray(np.einsum("sgij,sgji->s", omega, omega))
+    crossed: Floats = np.einsum("sgij,sgji->s", omega, omega)
+    return _dots(traces, traces) + crossed
 
 
 def _pairings(left: Floats, right: Floats, q: int) -> Floats:
@@ -144,14 +147,14 @@ def wishart_df(blocks: list[Block], white: Floats) -> Floats:
     """η for each of sets × q × rank orthonormal white vectors, none of which rests on one cluster alone."""
     sets, q, rank = white.shape
     white, clusters = _standardised(blocks, white), sum(len(block.vectors) for block in blocks)
-    one_by_one, small = clusters < rank, rank**2 <= _MOST_ENTRIES
-    operations = clusters * q * q * rank * min(clusters, rank)
-    spread = np.empty(sets)
-    if q > 1 and (operations > _MOST_OPERATIONS or (not one_by_one and q * rank > _MOST_ENTRIES)):
+    one_by_one, small = clusters < rank or (q > 1 and q * rank > _MOST_SIDE), rank**2 <= _MOST_SIDE
+    operations = clusters * q * q * rank * (clusters if one_by_one else rank)
+    spread: Floats = np.empty(sets)
+    if q > 1 and operations > _MOST_OPERATIONS:
         spread[:] = [_bounded_spread(blocks, some) for some in white]
     elif q == 1 and small and rank**2 < min(sets, 30 * clusters) and not any(block.heavy for block in blocks):
         spread = _quartic_spread(blocks, white[:, 0])
     else:
         for some in slices(sets, q * rank * max(min(clusters, q * rank), 16) // 4):
             spread[some] = _exact_spread(blocks, white[some], one_by_one)
-    return q * (q + 1) / spread
+    return float(q * (q + 1)) / spread

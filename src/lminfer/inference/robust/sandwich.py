@@ -54,7 +54,8 @@ class Sandwich(Covariance):
 
     def root(self, fit: Fit, white: Floats) -> Floats:
         root = white @ self.meat.root
-        root[row_norms(root) < _NOISE * np.abs(self.meat.root).max(initial=0.0) * row_norms(white)] = 0.0
+        largest = np.abs(self.meat.root).max(initial=fit.n**-0.5)
+        root[row_norms(root) < _NOISE * largest * row_norms(white)] = 0.0
         if len(self.meat.lone):
             root[self.rests_alone(white)] = np.nan
         return root * fit._solution.residual_norm
