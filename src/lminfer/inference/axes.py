@@ -19,6 +19,7 @@ from lminfer.table import format_number
 
 # A name runs up to a colon or a star that is outside backticks, quotes and brackets.
 _NAME = re.compile(r"""(?:`[^`]*`|"[^"]*"|\((?:[^()]|\([^()]*\))*\)|[^:*])+""")
+_LATEST_DATE = 700_000 * TICKS_PER_DAY  # either side of 1970; the calendar starts not far beyond
 
 
 class Axis(NamedTuple):
@@ -157,9 +158,11 @@ def _factor_axis(fit: Fit, number: int, column: str | None, chosen: Sequence[Any
 
 def _given_column(fit: Fit, name: str, values: list[Any]) -> Column:
     batch = next(open_source({name: values}).batches([name]))
-    column = conformed(batch.column(name), name, fit._schema.kinds[name], lambda row: f"at=[{row}]")
-    if absent(column).any() or np.isinf(column[0]).any():
-        raise Error(f"at needs finite values for {quoted(name)}, not {quoted(values)}.")
+    with np.errstate(over="ignore"):
+        column = conformed(batch.column(name), name, fit._schema.kinds[name], lambda _: "the values chosen")
+    limit = _LATEST_DATE if column.kind == "date" else np.inf
+    if absent(column).any() or (np.abs(column[0]) >= limit).any():
+        raise Error(f"at has a missing or impossible value for {quoted(name)}, in {quoted(values)}.")
     first = np.sort(np.unique(column[0], return_index=True)[1])
     return taken(column, first)
 

@@ -12,7 +12,7 @@ import numpy as np
 from lminfer.arrays import Floats, Ints
 from lminfer.columns import Column, recode
 from lminfer.engine.fit import Fit, learnt_units
-from lminfer.errors import Error, quoted
+from lminfer.errors import Error, listed, quoted
 from lminfer.formula.evaluation import Evaluation
 from lminfer.formula.schema import Term
 from lminfer.formula.syntax import Node, label
@@ -122,11 +122,23 @@ class Grid:
 
         return Evaluation(column, lambda _: "the values where the means are taken", self.fit._schema.learnt)
 
+    def _finite(self, node: Node, points: Points) -> Floats:
+        values = self._evaluation(points).numbers(node)
+        if not (finite := np.isfinite(values)).all():
+            row = np.argmin(finite)
+            where = (
+                f"{name} = {self.axes[name].text(points.codes[name][row])}" for name in self._axes_of([node])
+            )
+            raise Error(
+                f"{label(node)} has no finite value at {listed(where)}. Choose other values with at=."
+            )
+        return values
+
     def _variable(self, number: int, points: Points) -> Floats:
         schema, moments = self.fit._schema, self.fit._moments
         node, learning = schema.variables[number]
         if columns_in(node) <= self.fixed:
-            values = self._evaluation(points).finite(node)
+            values = self._finite(node, points)
         else:
             mean = self.own_means[label(node)] = moments.mean(schema.layout.variable_lines[number])
             values = np.full(len(points.mean), mean)
@@ -163,7 +175,7 @@ class Grid:
                     f'The offset needs a value of {quoted(name)}. Choose one with at={{"{name}": ...}}.'
                 )
             points, which = self._points(self._axes_of([node]))
-            offsets = np.bincount(points.mean, self._evaluation(points).finite(node) / points.share)
+            offsets = np.bincount(points.mean, self._finite(node, points) / points.share)
             weights[0, :, -1] += offsets[which]
         return weights
 

@@ -6,15 +6,17 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from lminfer.arrays import Ints
+from lminfer.arrays import Bools, Ints
+from lminfer.data.opening import Data
 from lminfer.engine.fit import Fit
 from lminfer.errors import Error, counted, listed, quoted, suggestion
 from lminfer.inference.axes import chosen_values, outside_data, resolve
-from lminfer.inference.explaining import ROWS_EXPLAINED, percent, t_table_steps
+from lminfer.inference.explaining import percent, t_table_steps
 from lminfer.inference.families import Family, check_adjust, family_rows
 from lminfer.inference.funnel import df_column, errors_of, interval, t_multiplier
 from lminfer.inference.grid import Grid, check_size
 from lminfer.inference.options import check_choice, check_probability
+from lminfer.inference.references import given_rows
 from lminfer.numerics.doubles import add
 from lminfer.table import Step, Table, format_number
 
@@ -25,7 +27,7 @@ _MEANING = {
     "fdr": "On average, at most {alpha} of the rejections in a family are false; any one of them may be.",
 }
 _FAMILY_MEANING = (
-    "If the model is true, all of a family's intervals hold their true values together in at least {level} of "
+    "If the model is true, a family's intervals all hold their true values in at least {level} of "
     "repeated data sets; a difference that is not rejected is not shown to be zero."
 )
 
@@ -37,6 +39,7 @@ def means(
     by: Names | None = None,
     at: Mapping[str, Any] | None = None,
     level: float = 0.95,
+    data: Data = None,
 ) -> Table:
     """The model's mean response at each level of a factor, or each combination of several ("a:b").
 
@@ -50,6 +53,7 @@ def means(
     ['America', 'Europe', 'Japan']
     """
     level = check_probability(level, "level")
+    fit = given_rows(fit, data)
     grid, compared, groups = _grid(fit, term, by, at)
     linear = grid.linear(grid.weights())
     std_error, df = errors_of(fit, linear)
@@ -81,6 +85,7 @@ def contrasts(
     by: Names | None = None,
     at: Mapping[str, Any] | None = None,
     level: float = 0.95,
+    data: Data = None,
 ) -> Table:
     """Differences between the adjusted `means` of a factor, with tests and intervals for the whole family.
 
@@ -101,6 +106,7 @@ def contrasts(
     )
     if pairwise and control is not None:
         raise Error('control= has no meaning for method="pairwise". Leave one of them out.')
+    fit = given_rows(fit, data)
     grid, compared, groups = _grid(fit, term, by, at)
     labels = [":".join(cell) for cell in _texts(grid, compared, np.arange(grid.size))]
     pairs = _pairs(grid, compared, groups, labels, pairwise, control)
@@ -243,7 +249,7 @@ def _adjustment_notes(grid: Grid, compared: Sequence[str], *, differences: bool 
     return notes
 
 
-def _undefined(grid: Grid, noun: str, names: Sequence[str], estimable: Any, *rows: Ints) -> list[str]:
+def _undefined(grid: Grid, noun: str, names: Sequence[str], estimable: Bools, *rows: Ints) -> list[str]:
     if estimable.all():
         return []
     empty = grid.empty_cells(np.concatenate([some[~estimable] for some in rows]))
@@ -255,6 +261,9 @@ def _undefined(grid: Grid, noun: str, names: Sequence[str], estimable: Any, *row
 
 def _family_notes(families: Sequence[Family], groups: Sequence[str]) -> list[str]:
     notes = list(dict.fromkeys(note for family in families for note in family.notes))
+    if len(notes) > 1 and len(sizes := {family.size for family in families if family.notes}) > 1:
+        largest = max(families, key=lambda family: family.size)
+        notes = [*largest.notes, f"Other families are smaller, down to {counted(min(sizes), 'test')}."]
     if len(families) > 1 and notes:
         notes.append(
             f"Each level of {':'.join(groups)} is a family of its own; nothing is adjusted across them."
@@ -271,7 +280,7 @@ def _fit_notes(fit: Fit) -> Sequence[str]:
 
 
 def _contrast_steps(columns: dict[str, Any], families: Sequence[Family], level: float) -> partial[list[Step]]:
-    family = max(families[: ROWS_EXPLAINED + 1], key=lambda family: family.size)
+    family = max(families, key=lambda family: family.size)
     working = [Step("Estimate", "The first adjusted mean less the second.")]
     name = None
     if family.adjust != "none":

@@ -17,7 +17,7 @@ class Nest(NamedTuple):
 
 
 def _cells(fit: Fit, factors: Sequence[int]) -> tuple[Ints, Ints]:
-    """For factors that share a term: the basis columns of the cells with rows, and their levels' positions."""
+    """For factors that share a term: the basis columns of the filled cells, and their design positions."""
     design, layout = fit._design, fit._schema.layout
     slot = layout.host((), tuple(factors))
     host = layout.slots[slot][1]
@@ -40,7 +40,7 @@ def _filled_pairs(fit: Fit, first: tuple[Ints, Ints], second: tuple[Ints, Ints])
 
 
 def nests_of(fit: Fit, axes: Mapping[str, Axis]) -> dict[str, Nest]:
-    """A factor is nested if the formula has it only within others, as in a/b, or if its level tells another's."""
+    """A factor is nested if the formula has it only within others (a/b), or its level tells another's."""
     names = {axis.factor: name for name, axis in axes.items() if axis.factor >= 0}
     companions: dict[int, set[int]] = {}
     for term in fit._schema.terms:

@@ -1,7 +1,9 @@
 """Methods of the model."""
 
 from lminfer.engine.fit import Fit
+from lminfer.inference import checks, influence
 
 
 class Diagnostics(Fit):
-    pass
+    check = checks.check
+    influence = influence.influence
