@@ -185,7 +185,7 @@ def _conflict(matrix: Floats, names: list[str], suspects: list[int]) -> str:
             a, b, c = (quoted(names[at]) for at in (i, j, k))
             return (
                 f"if {a} has a correlation of {first:g} with {b} and {second:g} with {c}, then that of "
-                f"{b} and {c} must lie between {centre - reach:.6g} and {centre + reach:.6g}, not at {third:g}"
+                f"{b} and {c} must lie between {centre - reach:.6g} and {centre + reach:.6g}, not {third:g}"
             )
     involved = listed(quoted(names[at]) for at in suspects)
     return f"some combination of {involved} would have a negative variance"

@@ -13,7 +13,7 @@ from lminfer.formula.schema import display
 from lminfer.inference.funnel import overall_test
 from lminfer.inference.options import check_probability
 from lminfer.inference.references import given_rows
-from lminfer.inference.squares import regression_steps, square_columns, term_steps, test_columns, wald_notes
+from lminfer.inference.squares import f_columns, regression_steps, square_columns, term_steps, wald_notes
 from lminfer.inference.submodels import Extra, hides_constant, sequential, with_intercept
 from lminfer.inference.term_tests import TermTests
 from lminfer.table import Table, format_number
@@ -58,7 +58,7 @@ def _regression_table(fit: Fit, expected: bool, alpha: float) -> Table:
         [solution.regression_norm, solution.residual_norm, solution.total_norm],
     )
     columns["mean_sq"][2] = math.nan
-    columns |= test_columns(fit, [test, None, None], alpha)
+    columns |= f_columns(fit, [test, None, None], alpha)
     notes = wald_notes(fit, [test])
     if expected:
         columns |= _expectations(columns, [_regression_excess(fit, test.df_num)])
@@ -107,8 +107,8 @@ def _extras(fit: Fit, number: int, terms: list[int]) -> tuple[list[Extra | None]
     notes = []
     if names := listed(display(schema.variables[v].node) for v in sorted(tests.at_means)):
         notes.append(
-            f"A term that is also part of a product with {names} is tested at the mean of {names}, so that "
-            "the origin does not matter. R tests it at zero."
+            f"A term that interacts with a covariate is tested at the mean of {names}, so that the origin "
+            "does not matter. R tests it at zero."
         )
     if untestable := [schema.terms[at].label for at, extra in zip(terms, extras, strict=True) if not extra]:
         notes.append(
@@ -126,7 +126,7 @@ def _term_table(fit: Fit, number: int, expected: bool, alpha: float) -> Table:
     df = [test.df_num if test else math.nan for test in tests]
     norms = [extra.norm if extra and extra.test.df_num else math.nan for extra in extras]
     columns = square_columns([*labels, "Error"], [*df, fit.df_resid], [*norms, fit._solution.residual_norm])
-    columns |= test_columns(fit, [*tests, None], alpha)
+    columns |= f_columns(fit, [*tests, None], alpha)
 
     if aliased := [label for label, count in zip(labels, df, strict=True) if count == 0]:
         others = "earlier" if number == 1 else "other"

@@ -167,7 +167,7 @@ def _read_together(fits: Sequence[Fit], data: Data) -> Submodels:
             if not (tally.schema and tally.moments and round(tally.moments.count) == fit.n):
                 raise Error(
                     f"The models were not all fitted to the rows now in {source.origin}: other rows are "
-                    "complete in their columns. Drop the incomplete rows first, and fit every model to the rest."
+                    "complete in their columns. Drop the incomplete rows, and fit every model again."
                 )
             return Submodels(tally.schema, tally.moments)
     cause = f"the rows at hand lack {listed(map(quoted, lacking))}" if lacking else "none has rows to read"

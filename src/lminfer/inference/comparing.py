@@ -11,10 +11,12 @@ import numpy as np
 from lminfer.data.opening import Data
 from lminfer.engine.fit import Fit
 from lminfer.errors import Error, counted, quoted
+from lminfer.formula.functions import unwrapped
+from lminfer.formula.syntax import label
 from lminfer.inference.common_basis import Placed, block_of, offset_change, place_together
 from lminfer.inference.options import check_probability
 from lminfer.inference.references import given_rows
-from lminfer.inference.squares import comparison_steps, squared, test_columns, wald_notes
+from lminfer.inference.squares import comparison_steps, f_columns, squared, wald_notes
 from lminfer.inference.submodels import Extra, Span, between, coded_columns
 from lminfer.numerics.solution import Solution
 from lminfer.table import Table
@@ -57,8 +59,8 @@ def compare(*models: Fit, alpha: float = 0.05, data: Data = None) -> Table:
         "df_resid": np.array([fit.df_resid for fit in fits]),
         "rss": squared([fit._solution.residual_norm for fit in fits]),
         "df": np.array([math.nan, *(extra.test.df_num for extra in extras)]),
-        "sum_sq": squared([math.nan, *(extra.norm for extra in extras)]),
-        **test_columns(largest, [None, *(extra.test for extra in extras)], alpha),
+        "extra_ss": squared([math.nan, *(extra.norm for extra in extras)]),
+        **f_columns(largest, [None, *(extra.test for extra in extras)], alpha),
     }
     steps = partial(comparison_steps, columns, alpha, largest._covariance.name)
     return Table(columns, title="Comparison of nested models", notes=_notes(fits, extras), steps=steps)
@@ -78,7 +80,7 @@ def _sorted(models: Sequence[object]) -> list[Fit]:
 
 def _check_alike(fit: Fit, largest: Fit) -> None:
     pair = f"{quoted(fit.formula)} and {quoted(largest.formula)}"
-    if fit._schema.response_name != largest._schema.response_name:
+    if label(unwrapped(fit._schema.response_node)) != label(unwrapped(largest._schema.response_node)):
         raise Error(f"{pair} have different responses, so their sums of squares cannot be compared.")
     tallies = fit._solved.tally, largest._solved.tally
     if fit.n != largest.n:
@@ -111,6 +113,13 @@ def _extra(small: Placed, large: Placed, largest: Fit, outer: Solution) -> Extra
         raise Error(
             f"{quoted(small.fit.formula)} and {quoted(large.fit.formula)} have columns so nearly collinear "
             "that rounding decides their ranks. Leave out the aliased terms, and compare again."
+        )
+    # Where groups lie far apart, a change within them can hide in the cross-products.
+    low, high = sorted([smaller.residual_norm, small.fit._solution.residual_norm])
+    if high > math.hypot(low * (1 + 1e-6), 2 * smaller.residual_noise):
+        raise Error(
+            f"The models were fitted to different rows: {quoted(small.fit.formula)} has other residuals on "
+            f"the rows of {quoted(largest.formula)}. Fit every model to the same table."
         )
     return between(largest, smaller, larger, outer, host.moments)
 

@@ -72,8 +72,8 @@ def vif(fit: Fit) -> Table:
         notes.append("With no intercept, the columns are measured from zero and not from their means.")
     if any(len(c.monomial) + len(c.indicator) > 1 for c in design.coefficients):
         notes.append(
-            "Powers and interactions resemble their own parts, by an amount that depends on the origin and the "
-            "reference levels. That inflation harms no prediction; center() removes much of it."
+            "Powers and interactions resemble their own parts, by an amount that depends on the origin and "
+            "the reference levels. That inflation harms no prediction; center() removes much of it."
         )
     if fit._covariance.name != "classical":
         notes.append(

@@ -16,7 +16,7 @@ from lminfer.formula.functions import names_in
 from lminfer.formula.schema import Schema
 from lminfer.inference.funnel import FTest
 from lminfer.inference.options import check_probability
-from lminfer.inference.squares import Columns, row_steps, square_columns, test_columns
+from lminfer.inference.squares import Columns, f_columns, row_steps, square_columns
 from lminfer.table import Step, Table
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def lack_of_fit(fit: Fit, *, alpha: float = 0.05, data: Data = None) -> Table:
     ratio = lack / pure if df_lack > 0 and pure > 0 and not exact else math.nan
     test = FTest(ratio * ratio * df_pure / max(df_lack, 1), df_lack, df_pure)
     columns = square_columns(["Lack of fit", "Pure error"], [df_lack, df_pure], [lack, pure])
-    columns |= test_columns(None, [test, None], alpha)
+    columns |= f_columns(None, [test, None], alpha)
 
     notes = [f"The rows form {counted(count, 'group')} with the same {shared}."]
     if df_lack <= 0:

@@ -11,10 +11,10 @@ from lminfer.engine.fit import Fit
 from lminfer.errors import listed
 from lminfer.inference.explaining import f_steps, first_rows, formula
 from lminfer.inference.funnel import FTest
-from lminfer.numerics.distributions import f_critical, f_tail
 from lminfer.table import Step
 
 Columns = Mapping[str, Any]
+_NO_TEST = (math.nan,) * 4
 
 
 def squared(norms: Sequence[float]) -> Floats:
@@ -34,15 +34,20 @@ def square_columns(terms: Sequence[str], df: Sequence[float], norms: Sequence[fl
     }
 
 
-def test_columns(fit: Fit | None, tests: Sequence[FTest | None], alpha: float) -> dict[str, Floats]:
+def f_columns(fit: Fit | None, tests: Sequence[FTest | None], alpha: float) -> dict[str, Floats]:
     """The columns from `statistic` to `critical`, with `df_den` if the fit's covariance is a robust one."""
-    rows = [test if test and test.df_num else (math.nan,) * 3 for test in tests]
-    statistic, df_num, df_den = np.array(rows, float).T
+    rows = [
+        (test.statistic, test.df_den, test.p_value, test.critical(alpha))
+        if test and test.df_num
+        else _NO_TEST
+        for test in tests
+    ]
+    statistic, df_den, p_value, critical = np.array(rows, float).T.copy()
     return {
         "statistic": statistic,
         **({"df_den": df_den} if fit and fit._covariance.name != "classical" else {}),
-        "p_value": f_tail(statistic, df_num, df_den),
-        "critical": f_critical(alpha, df_num, df_den),
+        "p_value": p_value,
+        "critical": critical,
     }
 
 
@@ -173,7 +178,7 @@ def comparison_steps(columns: Columns, alpha: float, kind: str) -> list[Step]:
 
     def steps_of(above: int) -> list[Step]:
         row = above + 1
-        extra, df, statistic = (float(columns[name][row]) for name in ("sum_sq", "df", "statistic"))
+        extra, df, statistic = (float(columns[name][row]) for name in ("extra_ss", "df", "statistic"))
         working = [
             formula("Drop in SSE", "SS = @ − @ = @", "SS = @ - @ = @", rss[above], rss[row], extra),
             *_ratio_steps(extra, df, rss[-1], df_error, statistic, kind),

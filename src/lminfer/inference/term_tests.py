@@ -33,16 +33,22 @@ class TermTests:
         self.span = Span(blocks_of(self.terms))
         self.models = Submodels(fit._schema, fit._moments)
         self.at_means: set[int] = set()  # the variables at whose means something was tested
-        self._products = [
-            at for at, blocks in enumerate(self.blocks) if any(len(m) + len(g) > 1 for m, g in blocks)
-        ]
+        self._holders: dict[int, set[int]] = {}
+        for at in range(len(self.terms)):
+            for member in self._members(at):
+                self._holders.setdefault(member, set()).add(at)
+
+    def _members(self, at: int) -> set[int]:
+        """A term's variables, and its factors as negative numbers."""
+        return {member for m, grouping in self.blocks[at] for member in (*m, *(~f for f in grouping))}
 
     def containing(self, at: int) -> list[int]:
         """The terms that a term is a margin of: a:b for a, and x:g or x^2 for x."""
+        sharing = set.intersection(*(self._holders[member] for member in self._members(at))) - {at}
         return [
             other
-            for other in self._products
-            if other != at and any(_is_below(*pair) for pair in product(self.blocks[at], self.blocks[other]))
+            for other in sorted(sharing)
+            if any(_is_below(*pair) for pair in product(self.blocks[at], self.blocks[other]))
         ]
 
     def type_2(self, at: int) -> Extra:
@@ -59,9 +65,11 @@ class TermTests:
         """
         if not (containing := self.containing(at)):
             return self.type_2(at)
-        without, including = self._without_and_with(at, containing)
-        if including.rank <= without.rank:
-            return self._between(without, including)
+        needed = 0
+        if not self.fit._solution.kept.all():
+            without, including = self._without_and_with(at, containing)
+            if (needed := including.rank - without.rank) <= 0:
+                return self._between(without, including)
         others = self._others(at, containing)
         known = Span(others.blocks + self.blocks[at])
         higher = [block for other in containing for block in self.blocks[other]]
@@ -70,7 +78,7 @@ class TermTests:
             column for effect in effects if effect not in known for column in self._contrasts(effect)
         ]
         reduced = self.models.solve(self.models.columns(others) + contrasts)
-        if self.fit.rank - reduced.rank < including.rank - without.rank:
+        if self.fit.rank - reduced.rank < needed:
             return None
         for low, high in product(self.blocks[at], higher):
             if _is_below(low, high) and low[0] in self.span.free((high[0], low[1])):

@@ -1,0 +1,121 @@
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import lminfer as lm
+
+
+def rowless(formula, data, **options):
+    return lm.fit(formula, iter([data]), **options)
+
+
+@pytest.mark.parametrize(
+    ("small", "large", "reads"),
+    [
+        ("1", "x", False),
+        ("0 + x", "x + z", False),
+        ("scale(x)", "x + z", False),
+        ("x", "scale(x) * a", False),
+        ('0 + factor(a, ref="q")', "b * a", False),
+        ("x + I(x^2)", "poly(x, 3)", False),
+        ("b:a", "x + a * b", False),
+        ("x:z", "z * x", False),
+        ("I(x + z)", "0 + a + x + z", True),
+        ("w", "factor(w)", True),
+        ("poly(w, 2) + a", "factor(w) * a", True),
+        ('I(a == "p")', "a", True),
+        ("x + offset(z)", "x + z", True),
+        ("offset(2 * x) + offset(z)", "x + a + offset(z)", True),
+        ("x", "x + z + offset(z / 2)", True),
+        ("x + offset(z)", "x + a + offset(z)", False),
+        ("I(scale(x) + z)", "x + z", True),
+    ],
+)
+def test_nesting_is_judged_by_span(data, small, large, reads):
+    fits = [lm.fit(f"y ~ {formula}", data, weights="w") for formula in (large, small)]
+    rss, df = np.array([(fit.sigma**2 * fit.df_resid, fit.df_resid) for fit in fits]).T
+    table = lm.compare(*fits)
+    assert table["df_resid"].tolist() == df[::-1].tolist()
+    assert table["statistic"][1] == pytest.approx((rss[1] - rss[0]) / (df[1] - df[0]) / fits[0].sigma ** 2)
+    if "I(scale" not in small:
+        fits = [rowless(f"y ~ {formula}", data, weights="w") for formula in (small, large)]
+        if reads:
+            with pytest.raises(lm.Error, match="data="):
+                lm.compare(*fits)
+        assert_allclose(lm.compare(*fits, data=data if reads else None)["statistic"], table["statistic"])
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "words"),
+    [
+        ("y ~ x", "y ~ z + a", "not nested"),
+        ("y ~ x", "y ~ z", "not nested"),
+        ("y ~ x", "y ~ 0 + x + z + w", "not nested"),
+        ("y ~ x + z", "y ~ x:z + a", "not nested"),
+        ("y ~ x + offset(z)", "y ~ x + a", "not nested"),
+        ("y ~ x", "w ~ x + z", "responses"),
+    ],
+)
+def test_refusals(data, first, second, words):
+    with pytest.raises(lm.Error, match=words):
+        lm.compare(lm.fit(first, data), lm.fit(second, data))
+
+
+@pytest.mark.parametrize("small", ["y ~ x + a", "y ~ I(2 * x) + a"])
+def test_rows_are_judged_by_identity(data, small):
+    large = lm.fit("y ~ x + a + z", data)
+    for name in ("y", "x", "a"):
+        with pytest.raises(lm.Error, match="different rows"):
+            lm.compare(lm.fit(small, {**data, name: np.roll(data[name], 1)}), large)
+    for options in ({"weights": "w"}, {"frequencies": "w"}):
+        with pytest.raises(lm.Error, match=next(iter(options))):
+            lm.compare(lm.fit(small, data, **options), large)
+    with pytest.raises(lm.Error, match="different rows"):
+        lm.compare(lm.fit(small, data, weights=data["w"][::-1]), lm.fit(large.formula, data, weights="w"))
+    halves = [{name: values[half::2] for name, values in data.items()} for half in (1, 0)]
+    assert_allclose(lm.compare(lm.fit(small, halves), large)["extra_ss"][1], large.anova(type=1)["sum_sq"][2])
+
+
+def test_a_change_within_groups_far_apart_is_seen(data):
+    data["y"] = data["y"] + 1e12 * (data["b"] == "u")
+    changed = {**data, "y": data["y"] + np.resize([0.5, -0.5], 72)}
+    with pytest.raises(lm.Error, match="different rows"):
+        lm.compare(lm.fit("y ~ b", changed), lm.fit("y ~ b + x", data))
+
+
+def test_as_many_rows_but_not_the_same(data):
+    data["x"][0] = data["z"][1] = np.nan
+    with pytest.raises(lm.Error, match="rows"):
+        lm.compare(lm.fit("y ~ x", data), lm.fit("y ~ z + a", data))
+
+
+def test_a_tiny_drop_keeps_its_digits(data, exact):
+    data["y"] = data["y"] + 1e12 + 1e6 * (data["b"] == "u")
+    data["x"] = data["x"] + 1.7e9
+    x, y = exact.of(data["x"]), data["y"]
+    residual = y - lm.fit("y ~ x", data).predict()["estimate"]
+    data["z"] = data["z"] - residual * (residual @ data["z"]) / (residual @ residual) * (1 - 1e-4)
+    table = lm.compare(lm.fit("y ~ x", data), lm.fit("y ~ x + z", data))
+    assert table["extra_ss"][1] < 1e-8 * table["rss"][1]
+    assert table["extra_ss"][1] == pytest.approx(exact.extra([x**0, x], [exact.of(data["z"])], y), rel=1e-10)
+
+
+@pytest.mark.parametrize("cov", ["classical", "HC3"])
+@pytest.mark.parametrize("line", ["x", "I(2 * x)"])
+def test_a_chain_is_the_sequential_table(data, cov, line):
+    fits = [lm.fit(f"y ~ {f}", data, weights="w", cov=cov) for f in ("x * a", "1", "x + a", line)]
+    table = pickle.loads(pickle.dumps(lm.compare(*fits)))
+    assert_allclose(table["statistic"][1:], fits[0].anova(type=1)["statistic"][:-1], rtol=1e-10)
+    assert "y ~ x + a against" in table.explain()
+
+
+def test_equal_models_and_bad_arguments(data):
+    model = lm.fit("y ~ a", data)
+    table = lm.compare([model, lm.fit("y ~ 0 + a", data)])
+    assert np.isnan(table["statistic"]).all()
+    assert "same model" in table.notes[0]
+    for models in ([model], [model, "y ~ 1"]):
+        with pytest.raises(lm.Error, match="models"):
+            lm.compare(*models)
