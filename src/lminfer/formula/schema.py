@@ -110,6 +110,11 @@ class Schema:
             for name, kind in kinds
             if kind in ("number", "date")
         }
+        widths = (prod(len(part.columns) or 1 for part in term.parts) for term in self.terms)
+        if sum(widths) > MOST_COEFFICIENTS:
+            raise Error(
+                f"The model is past the limit of {MOST_COEFFICIENTS:,} coefficients. Use fewer terms."
+            )
         blocks = [(monomial, term.grouping) for term in self.terms for monomial in term.monomials]
         # The last watched line marks the rows that lack a required value.
         self.layout = Layout(self.modelled, len(self.variables) - self.modelled + 1, blocks)
