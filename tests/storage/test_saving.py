@@ -2,6 +2,7 @@ import pickle
 import struct
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import polars as pl
 import pytest
@@ -52,7 +53,8 @@ def test_every_bit_is_kept_and_saving_again_changes_nothing(reopened, path):
 
 @pytest.mark.parametrize("unit", [1e-200, 1e200, 1e305])
 def test_extreme_units(unit, reopened):
-    model = lm.fit("y ~ x", DATA.with_columns(pl.col("x", "y") * unit).iter_slices(1))
+    data = DATA.with_columns(pl.col("x", "y") * unit)
+    model = lm.fit("y ~ x", data[:1]).update(data[1:2]).update(data[2:4])
     assert_same(reopened(model), model, rtol=1e-13)
 
 
@@ -82,7 +84,7 @@ def test_a_summary_is_saved(reopened):
 
 @pytest.mark.parametrize("options", [{"cov": "HC3"}, {"cov": "CR1", "cluster": "site"}, {"cluster": "site"}])
 def test_robust_errors_are_kept(options, reopened):
-    model = lm.fit("y ~ x + z + g", list(DATA.sort("x").iter_slices(10)), **options)
+    model = lm.fit("y ~ x + z + g", [part.to_arrow() for part in DATA.sort("x").iter_slices(10)], **options)
     loaded = reopened(model)
     assert_same(loaded, model, rtol=1e-12)
     assert loaded.notes == model.notes
@@ -118,8 +120,10 @@ def test_weights_that_were_values_are_given_again(reopened):
 
 
 def test_no_value_of_a_row_is_in_the_file(path):
-    # Batches of one row make the first row the shift.
-    model = lm.fit("y ~ x + log(w) + stamp", DATA.iter_slices(1), weights="w")
+    # Models of one row make the first row the shift.
+    model = lm.merge(
+        lm.fit("y ~ x + log(w) + stamp", row, weights="w") for row in DATA.drop_nulls().iter_slices(1)
+    )
     assert DATA["y"][0] in model._moments.frame
     model.save(path)
     content = path.read_bytes()
@@ -129,6 +133,14 @@ def test_no_value_of_a_row_is_in_the_file(path):
         assert struct.pack("<d", value) not in content
         assert repr(value).encode() not in content
     assert_same(lm.load(path), model, rtol=1e-13)
+
+
+def test_the_order_of_the_rows_is_not_in_the_file(path):
+    columns = []
+    for data in (DATA, DATA.reverse()):
+        lm.fit("y ~ g * h", data).save(path)
+        columns.append(read_archive(path)["columns"])
+    assert columns[0] == columns[1]
 
 
 def test_notes_are_kept_without_paths_or_cells(tmp_path, path):
@@ -144,6 +156,16 @@ def test_notes_are_kept_without_paths_or_cells(tmp_path, path):
     notes = " ".join(lm.load(path).notes)
     assert "Line 1 of the file is left out as a title." in notes
     assert "Column 'pay' is read with thousands separators" in notes
+
+
+def test_a_workbooks_notes_are_kept_without_its_path(tmp_path, path):
+    book = openpyxl.Workbook()
+    for row in (["Trial of J Smith"], [], ["x", "y"], [1, 2.5], [2, 4.1], [3, 5.2], ["Total", 11.8]):
+        book.active.append(row)
+    book.save(tmp_path / "secret.xlsx")
+    lm.fit("y ~ x", tmp_path / "secret.xlsx").save(path)
+    assert "Row 7 of sheet 'Sheet' in the file is left out as totals." in lm.load(path).notes
+    assert not any(word in path.read_bytes() for word in (b"secret", b"Smith"))
 
 
 def test_the_size_does_not_depend_on_the_rows(path):

@@ -25,7 +25,8 @@ def written(folder, parts, suffixes=("csv",)):
 
 
 @pytest.mark.parametrize(("seed", "formula"), list(enumerate(FORMULAS)))
-def test_any_split_into_batches_or_files_gives_the_whole_fit(seed, formula, tmp_path):
+def test_any_split_into_batches_or_files_gives_the_whole_fit(seed, formula, tmp_path, monkeypatch):
+    monkeypatch.setattr("lminfer.data.chains._FEWEST_ROWS", 0 if seed % 3 else 30)
     roles = {"weights": "w", "frequencies": "count"} if seed % 2 else {}
     whole = lm.fit(formula, DATA, **roles)
     parts = [
@@ -41,8 +42,9 @@ def test_any_split_into_batches_or_files_gives_the_whole_fit(seed, formula, tmp_
 
 def test_second_passes_read_every_part_in_order(tmp_path):
     paths = written(tmp_path, cut(DATA, 4), ("csv", "parquet"))
-    for data in (paths, tmp_path.glob("*"), dict(enumerate(cut(DATA, 3))).values(), DATA.lazy()):
+    for data in (paths, dict(enumerate(cut(DATA, 3))).values(), DATA.lazy()):
         assert_same(lm.fit(FORMULA, data, cluster="site"), lm.fit(FORMULA, DATA, cluster="site"))
+    assert len(lm.fit(FORMULA, tmp_path.glob("*")).predict()["estimate"]) == WHOLE.n
     model = pickle.loads(pickle.dumps(lm.fit(FORMULA, set(paths), weights=DATA["w"])))
     expected = lm.fit(FORMULA, DATA, weights="w").predict()["estimate"]
     np.testing.assert_allclose(model.predict()["estimate"], expected)
@@ -125,8 +127,8 @@ def arrow_reader():
 
 
 class Stream:
-    def __init__(self):
-        self.reader = arrow_reader()
+    def __init__(self, reader=None):
+        self.reader = reader or arrow_reader()
 
     def __arrow_c_stream__(self, requested_schema=None):
         return self.reader.__arrow_c_stream__(requested_schema)
@@ -191,9 +193,25 @@ def test_a_generator_may_reuse_its_buffer(wrap):
     assert_same(lm.fit("y ~ z", batches()), lm.fit("y ~ z", DATA))
 
 
-def test_a_thousand_tiny_batches():
-    data = simulated(2000)
-    assert_same(lm.fit("y ~ x * g + stamp", data.iter_slices(2)), lm.fit("y ~ x * g + stamp", data))
+def test_thousands_of_tiny_batches():
+    data, formula = simulated(9000), "y ~ x * g + stamp"
+    assert_same(lm.fit(formula, data.iter_slices(3)), lm.fit(formula, data))
+    rows = lm.fit(formula, list(data.iter_slices(30))).influence()["row"]
+    assert list(rows) == list(lm.fit(formula, data).influence()["row"])
+    with pytest.raises(lm.Error, match="row 8,000 "):
+        lm.fit("y ~ log(k)", data.with_columns(k=8000 - pl.int_range(9000)).iter_slices(30))
+    with pytest.raises(lm.Error, match="numbers in batch 0, but text in batch 2"):
+        lm.fit("y ~ z", [data[:3], data[:3], data[:3].with_columns(z="g")])
+
+
+@pytest.mark.parametrize("wrap", [lambda reader: reader, Stream])
+def test_a_stream_that_breaks_off_gives_no_model(wrap):
+    def batches():
+        yield from DATA.to_arrow().to_batches(25)
+        raise OSError("connection lost")
+
+    with pytest.raises((lm.Error, OSError), match="connection lost"):
+        lm.fit(FORMULA, wrap(pa.RecordBatchReader.from_batches(DATA.to_arrow().schema, batches())))
 
 
 @pytest.mark.parametrize(

@@ -1,16 +1,19 @@
 """One source after another: lists of files, and batches."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, groupby
 from typing import Any
 
 import numpy as np
 
 from lminfer.data.conversion import library_of
-from lminfer.data.frames import FrameSource
+from lminfer.data.frames import FrameSource, row_place
 from lminfer.data.paths import FileSource, RowlessFile, condensed
 from lminfer.data.source import Batch, Source
 from lminfer.errors import Error, counted
+
+# Below this many rows, what each batch costs outweighs its arithmetic.
+_FEWEST_ROWS = 4096
 
 
 def _detached(values: Any) -> Any:
@@ -21,6 +24,45 @@ def _detached(values: Any) -> Any:
         return values.take(np.arange(len(values)))
     shares = values.dtype.is_numeric() or values.dtype.is_temporal()
     return values.gather(np.arange(len(values))) if shares else values
+
+
+def _joining_types(batch: Batch) -> list[Any] | None:
+    """The columns' types, if the batch is a small part of a table and they are simple to join."""
+    if batch.rows >= _FEWEST_ROWS or batch._place is not row_place:
+        return None
+    for values in batch.raw.values():
+        if not (values.dtype.kind != "O" if type(values) is np.ndarray else library_of(values) == "polars"):
+            return None
+    return [(type(values), values.dtype) for values in batch.raw.values()]
+
+
+def _joined(run: list[Batch]) -> Batch:
+    first = run[0]
+    if len(run) > 1:
+        first.rows = sum(batch.rows for batch in run)
+        first.raw = {name: _concatenated([batch.raw[name] for batch in run]) for name in first.raw}
+    return first
+
+
+def _concatenated(pieces: list[Any]) -> Any:
+    if isinstance(pieces[0], np.ndarray):
+        return np.concatenate(pieces)
+    import polars as pl
+
+    return pl.concat(pieces, rechunk=True)
+
+
+def _coalesced(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Runs of small batches of the same types, as one."""
+    for types, alike in groupby(batches, _joining_types):
+        run: list[Batch] = []
+        for batch in alike:
+            run.append(batch)
+            if types is None or batch.start + batch.rows - run[0].start >= _FEWEST_ROWS:
+                yield _joined(run)
+                run = []
+        if run:
+            yield _joined(run)
 
 
 def _named(parts: Iterable[Source]) -> Iterator[Source]:
@@ -60,6 +102,9 @@ class ChainSource(Source):
         self._share: float | None = None
 
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
+        return _coalesced(self._each_batch(columns))
+
+    def _each_batch(self, columns: Sequence[str]) -> Iterator[Batch]:
         parts = self._unread
         if parts is None:
             raise Error("The data is an iterator that has been used up. Give a list, a file or a LazyFrame.")
@@ -68,10 +113,11 @@ class ChainSource(Source):
         start = 0
         for number, part in enumerate(parts):
             for batch in part.batches(columns):
-                if isinstance(part, FrameSource):
+                if batch._place is row_place:
                     batch.numbered_from(start)
-                    if not self.parts:  # the iterator may fill the same arrays again for its next batch
-                        batch.raw = {name: _detached(values) for name, values in batch.raw.items()}
+                if isinstance(part, FrameSource) and not self.parts:
+                    # The iterator may fill the same arrays again for its next batch.
+                    batch.raw = {name: _detached(values) for name, values in batch.raw.items()}
                 if self.parts:
                     self._share = (number + (part.share_read(batch.start + batch.rows) or 0)) / len(
                         self.parts

@@ -29,11 +29,11 @@ def shareable(note: str) -> str:
 
 def _file_note(text: str, file: str, columns: Iterable[str]) -> FileNote:
     names = set(map(quoted, columns))
-    plain = text
+    # A file named with one plain word, such as "data", is told from that word by what comes before it.
+    before = r"(^|\b(?:of|in|into) )" if file.isalpha() else r"((?<![\w']))"
+    plain = re.sub(rf"{before}{re.escape(file)}(?!\w)", r"\1the file", text)
     if re.match(r"(Line|Row)s? \d", plain):  # these quote a whole row
-        plain = re.sub(r"(:|, starting with) '.*'", "", plain.replace(f" of {file}", " of the file", 1))
-    elif not re.match(r"(In c|C)olumn ", plain):
-        plain = re.sub(rf"(?<!\S){re.escape(file)}(?!\w)", "the file", plain, count=1)
+        plain = re.sub(r"(:|, starting with) '.*'", "", plain)
     plain = re.sub(
         r"(?<!\w)'.*?'(?!\w)",
         lambda m: "'…'" if m[0] not in names and re.search(r"\d", m[0]) else m[0],

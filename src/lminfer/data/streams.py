@@ -32,7 +32,7 @@ class LazySource(Source):
         try:
             self.names = frame.collect_schema().names()
         except (pl.exceptions.PolarsError, OSError) as error:
-            raise Error(f"The lazy frame cannot be read: {error}") from None
+            raise Error(f"The data cannot be read: {error}") from None
 
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
         import polars as pl
@@ -44,7 +44,7 @@ class LazySource(Source):
             frames = self.frame.select(used).collect_batches(chunk_size=_LAZY_CELLS // (len(headers) + 1))
             yield from as_batches(frames, headers, row_place, self.origin)
         except (pl.exceptions.PolarsError, OSError) as error:
-            raise Error(f"The lazy frame cannot be read: {error}") from None
+            raise Error(f"The data cannot be read: {error}") from None
 
 
 class ArrowStreamSource(Source):
@@ -58,7 +58,11 @@ class ArrowStreamSource(Source):
     def _opened(self) -> LazySource:
         import polars as pl
 
-        return LazySource(pl.scan_arrow_c_stream(self.stream))
+        try:
+            frame = pl.scan_arrow_c_stream(self.stream)
+        except Exception as error:  # a query runs here, and each database has its own exceptions
+            raise Error(f"The data cannot be read: {error}") from error
+        return LazySource(frame)
 
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
         source, self._unread = self._unread, None

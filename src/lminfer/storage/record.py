@@ -61,20 +61,23 @@ def save(fit: Fit, path: FilePath) -> None:
 def _moment_entries(moments: Labelled, factors: list[str]) -> dict[str, Any]:
     variable_number = {name: at for at, name in enumerate(moments.variables)}
     factor_number = {name: at for at, name in enumerate(factors)}
+    columns = [
+        (
+            sorted((variable_number[name], power) for name, power in powers),
+            sorted((factor_number[name], level) for name, level in cell),
+        )
+        for powers, cell in moments.columns
+    ]
+    # Cells are held as they were met, which would tell the levels of the first rows.
+    order = np.array(sorted(range(len(columns)), key=lambda at: columns[at][::-1]))
     return {
         "count": moments.total,
         "exact": bool(moments.exact),
         "variables": moments.variables,
         "variable_values": moments.values,
         "factors": [[name, moments.orders.get(name)] for name in factors],
-        "columns": [
-            [
-                sorted((variable_number[name], power) for name, power in powers),
-                sorted((factor_number[name], level) for name, level in cell),
-            ]
-            for powers, cell in moments.columns
-        ],
-        "cross_products": moments.gram[:, np.tri(len(moments.columns), dtype=bool)],
+        "columns": [columns[at] for at in order],
+        "cross_products": moments.gram[:, order[:, None], order][:, np.tri(len(order), dtype=bool)],
     }
 
 
