@@ -133,3 +133,10 @@ def test_rows_that_changed_since_the_fit_are_refused():
         data["x"] = change()
         with pytest.raises(lm.Error, match="changed since the fit"):
             model.predict()
+
+
+def test_long_identifiers_are_never_joined():
+    ids, y = [2**60, 2**60 + 1] * 3, [1, 2, 4, 3, 5, 9]
+    assert lm.fit("y ~ factor(id)", pl.DataFrame({"id": ids, "y": y})).rank == 2
+    with pytest.raises(lm.Error, match="as text"):
+        lm.fit("y ~ factor(id)", pl.DataFrame({"id": [*ids[:5], None], "y": y}))

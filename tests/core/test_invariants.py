@@ -136,3 +136,11 @@ def test_a_forked_child_can_fit():
     if (child := os.fork()) == 0:
         os._exit(int(lm.fit_arrays(x, np.sin(x)).coefficients()["estimate"][1] != slope))
     assert os.waitpid(child, 0)[1] == 0
+
+
+@pytest.mark.parametrize("formula", ["y ~ g * x + h + factor(k)", "y ~ g * h + factor(k) * z + I(x > 0)"])
+def test_pooled_factors_equal_separate_ones(formula):
+    data = simulated(9, 30_000).with_columns(pl.when(pl.col("z") < 2).then("h"))
+    whole, in_small_batches = (lm.fit(formula, rows, weights="w") for rows in (data, data.iter_slices(9000)))
+    assert whole.notes == in_small_batches.notes
+    assert_same_tests(whole, in_small_batches, rtol=1e-13)
