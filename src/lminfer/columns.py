@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from lminfer.arrays import AnyArray, Bools, Ints
+from lminfer.errors import Error, quoted
 
 Kind: TypeAlias = Literal["number", "date", "text", "boolean"]
 
@@ -92,6 +93,16 @@ def ticks(value: Any) -> float:
 
 def date_text(microseconds: float) -> str:
     return (_EPOCH + datetime.timedelta(microseconds=microseconds)).isoformat(" ").removesuffix(" 00:00:00")
+
+
+def as_identifiers(column: Column, name: str) -> Labels:
+    """`as_labels`, refusing long numbers that passing through floats may have joined."""
+    if column.kind == "number" and column[0].dtype.kind == "f" and np.fmax.reduce(abs(column[0])) >= 2.0**53:
+        raise Error(
+            f"{quoted(name)} has numbers so large that floating point may not tell them apart. "
+            "Give it as text, or as integers with none missing."
+        )
+    return as_labels(column)
 
 
 def as_labels(column: Column) -> Labels:

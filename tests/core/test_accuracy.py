@@ -107,7 +107,7 @@ def test_powers_are_exact(degree, origin):
 )
 def test_offsets_with_and_without_lower_terms(formula, columns):
     rng = np.random.default_rng(4)
-    x, z, y = rng.normal(size=(3, 50)) + [[1e7], [-3e5], [1e9]]
+    x, z, y = rng.normal(size=(3, 50)) + np.array([[1e7], [-3e5], [1e9]])
     g = np.array(["a", "b"] * 25)
     named = {"1": np.ones(50), "x": x, "z": z, "a": g == "a", "b": g == "b"}
     reference = least_squares([tuple(named[letter] for letter in column) for column in columns], y)

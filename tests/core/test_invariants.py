@@ -108,7 +108,7 @@ def test_uncompiled_kernels_agree_with_compiled_ones(formula, monkeypatch):
 
 
 def test_a_small_job_does_not_load_the_compiler():
-    code = "import sys, lminfer as lm; print(lm.fit('y ~ x', {'x': [1, 2, 4], 'y': [1, 3, 4]})); print(*sys.modules)"
+    code = "import sys, lminfer as lm; print(lm.fit_arrays([1, 2, 4], [1, 3, 4])); print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -53,7 +53,7 @@ class Rows:
         """The entries for these rows, from an array over the whole batch."""
         return values[self._shown]
 
-    @cached_property
+    @property
     def offset(self) -> Floats | float:
         offset = self.encoding.offset()
         return offset if isinstance(offset, float) else self.of_batch(offset)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.columns import TICKS_PER_DAY, Column, Labels, Numbers, as_labels, recode, relabel
+from lminfer.columns import TICKS_PER_DAY, Column, Labels, Numbers, as_identifiers, recode, relabel
 from lminfer.errors import Error, quoted
 from lminfer.formula.functions import LEARNING, MATHEMATICS, names_in, unwrapped
 from lminfer.formula.syntax import Node, label
@@ -95,7 +95,7 @@ class Evaluation:
         column = self.of(node)
         if isinstance(column, Numbers) and column.values.dtype.kind == "f":
             self.finite(node)
-        return as_labels(column)
+        return as_identifiers(column, label(node))
 
     def of(self, node: Node) -> Column:
         node = unwrapped(node)

@@ -188,6 +188,7 @@ class Schema:
         terms = [Term(INTERCEPT, ())] if self.intercept else []
         # For each set of numeric parts, the sets of factors that it has been crossed with.
         spanned: dict[frozenset[str], list[set[int]]] = {frozenset(): [set()]} if self.intercept else {}
+        pieces = 0  # that shifting the variables breaks the terms into
         for nodes in interactions:
             parts = [known.get(node) or known.setdefault(node, self._part(node)) for node in nodes]
             factors = {part.factor for part in parts if part.factor >= 0}
@@ -199,7 +200,8 @@ class Schema:
             terms.append(Term(":".join(part.label for part in parts), tuple(parts)))
             highest = Counter(v for part in parts if part.columns for v in part.columns[-1][1])
             divisors = prod(power + 1 for power in highest.values())
-            if divisors > MOST_COEFFICIENTS // 10:
+            pieces += divisors
+            if divisors > MOST_COEFFICIENTS // 10 or pieces > 20 * MOST_COEFFICIENTS:
                 raise fault(
                     self.request.formula, nodes[0].at, "This term multiplies too many numeric columns."
                 )

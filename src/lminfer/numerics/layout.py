@@ -66,6 +66,7 @@ class Layout:
     """
 
     def __init__(self, variables: int, watched: int, blocks: Iterable[tuple[Monomial, Grouping]]) -> None:
+        self.variables, self.watched = variables, watched
         groupings_of: dict[Monomial, list[Grouping]] = {}
         for monomial, grouping in sorted(set(blocks), key=lambda block: (-len(block[1]), block)):
             kept = groupings_of.setdefault(monomial, [])
@@ -114,7 +115,7 @@ class Basis:
     """A layout with a number of cells for each grouping. A slot's columns are adjacent, one a cell."""
 
     def __init__(self, layout: Layout, cell_counts: tuple[int, ...]) -> None:
-        self.layout = layout
+        self.layout, self.cell_counts = layout, cell_counts
         self.widths = [1 if grouping < 0 else cell_counts[grouping] for _, grouping in layout.slots]
         firsts = np.cumsum([0, *self.widths])
         self.size = int(firsts[-1])

@@ -11,6 +11,7 @@ from lminfer.numerics.doubles import Doubles, two_sum
 from lminfer.numerics.jit import Kernel
 from lminfer.numerics.layout import CHANNEL, FIRST, Basis, Layout, basis_of, entry_values
 from lminfer.numerics.matrices import COLUMN, NUMBER_SECONDS, ROW, ROW_SECONDS, add_congruence
+from lminfer.numerics.pooling import FEWEST_ROWS, pooling_of
 from lminfer.numerics.products import EXACT, FAST, SURVEY, power_of_two_against, scan
 from lminfer.numerics.tiles import (
     ABSENT,
@@ -97,7 +98,11 @@ def cross_products(
     columns: Columns, frame: Floats, *, exact: bool, sample: bool = False
 ) -> tuple[Floats, Doubles]:
     """The summary and the cross-products of the columns' whole basis, in a given frame."""
-    return _run(columns, frame, EXACT if exact else FAST, sample)
+    task = EXACT if exact else FAST
+    if columns.rows < FEWEST_ROWS or not (pooling := pooling_of(columns.basis)):
+        return _run(columns, frame, task, sample)
+    summary, gram = _run(pooling.pooled(columns), frame, task, sample)
+    return summary, pooling.margins(gram)
 
 
 def _fits_frame(summary: Floats, frame: Floats, degree: int) -> bool:

@@ -44,7 +44,9 @@ class Pooling:
                 codes += cells[grouping]
         if cells.min() < 0:
             joint[:, (cells < 0).any(axis=0)] = -1
-        return Columns(self.basis, columns.lines, joint, columns.rows, columns.feed.used)
+        pooled = Columns(self.basis, columns.lines, joint, columns.rows)
+        pooled.feed = pooled.feed._replace(used=columns.feed.used)
+        return pooled
 
     def margins(self, gram: Doubles) -> Doubles:
         """The cross-products of the original basis, from those of the pooled one."""

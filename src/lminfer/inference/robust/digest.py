@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from lminfer.arrays import Floats, Ints
-from lminfer.columns import Labels, as_labels, without_unused
+from lminfer.columns import Labels, as_identifiers, without_unused
 from lminfer.data.opening import Data
 from lminfer.engine.fit import Fit
 from lminfer.engine.rows import FittedRows, reduce_rows
@@ -112,13 +112,7 @@ class Recipe(NamedTuple):
 def _clusters_of(rows: FittedRows, name: str | None) -> Labels:
     if name is None:
         return Labels(np.zeros(rows.size, np.int32), [""])
-    column = rows.batch.column(name)
-    if column.kind == "number" and column[0].dtype.kind == "f" and np.fmax.reduce(abs(column[0])) >= 2.0**53:
-        raise Error(
-            f"The cluster {quoted(name)} has numbers so large that floating point may not tell them apart. "
-            "Give it as text, or as integers with none missing."
-        )
-    labels = as_labels(column)
+    labels = as_identifiers(rows.batch.column(name), name)
     codes = rows.of_batch(labels.codes)
     if codes.min() < 0:
         place = rows.batch.locate(int(rows.index[codes.argmin()]) - rows.batch.start)
