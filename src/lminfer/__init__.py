@@ -7,8 +7,15 @@ from lminfer.errors import Error
 
 if TYPE_CHECKING:
     from lminfer.data.files import read
+    from lminfer.each import Models, fit_each
     from lminfer.fitting import fit, fit_arrays
+    from lminfer.inference.geometry.drawing import draw_normal
+    from lminfer.inference.variance.comparing import compare
+    from lminfer.merging import merge
     from lminfer.model import Model
+    from lminfer.report.side_by_side import side_by_side
+    from lminfer.saving import load
+    from lminfer.summaries import from_summary
     from lminfer.table import Table
 
 __version__ = "0.1.0"
@@ -18,8 +25,8 @@ _HOMES = {
     "Model": "model",
     "Models": "each",
     "Table": "table",
-    "compare": "inference.comparing",
-    "draw_normal": "inference.drawing",
+    "compare": "inference.variance.comparing",
+    "draw_normal": "inference.geometry.drawing",
     "fit": "fitting",
     "fit_arrays": "fitting",
     "fit_each": "each",
@@ -29,7 +36,22 @@ _HOMES = {
     "read": "data.files",
     "side_by_side": "report.side_by_side",
 }
-__all__ = ["Error", "Model", "Table", "fit", "fit_arrays", "read"]
+__all__ = [
+    "Error",
+    "Model",
+    "Models",
+    "Table",
+    "compare",
+    "draw_normal",
+    "fit",
+    "fit_arrays",
+    "fit_each",
+    "from_summary",
+    "load",
+    "merge",
+    "read",
+    "side_by_side",
+]
 
 
 def __getattr__(name: str) -> Any:

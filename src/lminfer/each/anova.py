@@ -7,7 +7,7 @@ import numpy as np
 from lminfer.each.fits import Fits
 from lminfer.each.tables import adjusted, check_adjust, f_explanation, overall_columns
 from lminfer.inference.options import check_probability
-from lminfer.inference.squares import square_columns
+from lminfer.inference.variance.squares import square_columns
 from lminfer.table import Coded, Table
 
 _TERMS = ("Regression", "Error", "Total")

@@ -16,9 +16,9 @@ from lminfer.formula.design import Design
 from lminfer.formula.hypotheses import Hypotheses, read_hypotheses
 from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference.funnel import ALTERNATIVES, t_rows
-from lminfer.inference.joint import restrictions_of
+from lminfer.inference.hypotheses.joint import restrictions_of
+from lminfer.inference.hypotheses.restrictions import basis_of, independent_rows
 from lminfer.inference.options import check_choice, check_probability
-from lminfer.inference.restrictions import basis_of, independent_rows
 from lminfer.inference.totals import positive
 from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.solution import VALUE, Linear

@@ -1,51 +1,87 @@
 """A model at a glance: what `print(model)` and a notebook show."""
 
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
 from lminfer.engine.fit import Fit
-from lminfer.errors import counted
-from lminfer.inference.anova import anova
+from lminfer.errors import counted, listed
 from lminfer.inference.coefficients import coefficients, stats
+from lminfer.inference.variance.anova import anova
 from lminfer.table import Table, escape_html, format_number, wrap
 
 
-def _without_notes(table: Table, omit: str = "") -> Table:
-    return Table({name: table[name] for name in table if name != omit}, title=table.title)
+class Overview(NamedTuple):
+    heading: Sequence[str]
+    tables: Sequence[Table]
+    closing: Sequence[str]
+    notes: Sequence[str]
+
+    @classmethod
+    def of(cls, heading: Sequence[str], tables: Sequence[Table], closing: Sequence[str] = ()) -> "Overview":
+        """The tables' notes are moved to the end, where each comes once."""
+        notes = list(dict.fromkeys(note for table in tables for note in table.notes))
+        return cls(heading, [Table(table._columns, title=table.title) for table in tables], closing, notes)
+
+    def to_text(self) -> str:
+        blocks = [
+            "\n".join(map(wrap, self.heading)),
+            *map(Table.to_text, self.tables),
+            "\n".join(map(wrap, self.closing)),
+            "\n".join(wrap(note, first="Note: ") for note in self.notes),
+        ]
+        return "\n\n".join(filter(None, blocks))
+
+    def rendered(self, table: Callable[[Table], str], paragraph: Callable[[str], str]) -> str:
+        """In a markup language, given how it writes a table and a paragraph."""
+        ending = [*self.closing, *(f"Note: {note}" for note in self.notes)]
+        blocks = [*map(paragraph, self.heading), *map(table, self.tables), *map(paragraph, ending)]
+        return "\n\n".join(block.strip() for block in blocks)
 
 
-def heading(fit: Fit) -> str:
-    request = fit._schema.request
-    details = [counted(fit.n, "row")]
-    details += [
-        f"{role} {name}"
-        for role, name in (("weights", request.weights), ("frequencies", request.frequencies))
-        if name
-    ]
-    return f"{fit.formula}  ({', '.join(details)})"
+def heading(fit: Fit) -> list[str]:
+    """The formula, and then what one must know to read the coefficients."""
+    request, dropped = fit._schema.request, round(fit._solved.tally.dropped)
+    details = [counted(fit.n, "row") + (f" ({dropped:,} dropped)" if dropped else "")]
+    for role, name in (("weights", request.weights), ("frequencies", request.frequencies)):
+        if name:
+            details.append(f"with {role}" if name == f"({role})" else f"{role} from {name}")
+    if fit._covariance.name != "classical":
+        details.append(f"{fit._covariance.name} standard errors")
+    if references := _reference_levels(fit):
+        details.append(f"reference level{'s' * (len(references) > 1)} {listed(references)}")
+    return [fit.formula, "; ".join(details)]
 
 
-def tables(fit: Fit, level: float = 0.95) -> list[Table]:
-    """The coefficients and the analysis of variance, without the notes that both would repeat."""
-    return [_without_notes(coefficients(fit, level=level)), _without_notes(anova(fit, alpha=1 - level))]
+def _reference_levels(fit: Fit) -> list[str]:
+    """The first level of each factor, unless it has a coefficient of its own wherever the factor appears."""
+    design = fit._design
+    shapes: dict[tuple[object, ...], set[tuple[int, int]]] = {}
+    for _, monomial, indicator in design.coefficients:
+        shapes.setdefault((monomial, *(factor for factor, _ in indicator)), set()).update(indicator)
+    contrasted = {factor for seen in shapes.values() for factor, _ in seen if (factor, 0) not in seen}
+    return [f"{design.schema.factors[at].name} = {design.levels[at][0]}" for at in sorted(contrasted)]
 
 
-def quality(fit: Fit) -> str:
+def quality(fit: Fit) -> list[str]:
     row = stats(fit).rows()[0]
-    shown = {name: format_number(float("nan") if value is None else value) for name, value in row.items()}
-    return (
-        f"R² = {shown['r_squared']}, adjusted R² = {shown['adj_r_squared']}, "
-        f"residual standard deviation = {shown['sigma']}"
+    sigma, r_squared, adjusted = (
+        format_number(row[name]) for name in ("sigma", "r_squared", "adj_r_squared")
     )
+    return [
+        f"Residual standard deviation {sigma} on {counted(fit.df_resid, 'degree')} of freedom",
+        f"R² {r_squared}, adjusted R² {adjusted}",
+    ]
 
 
-def as_text(fit: Fit, level: float = 0.95) -> str:
-    blocks = [wrap(heading(fit)), *(table.to_text() for table in tables(fit, level)), wrap(quality(fit))]
-    if fit.notes:
-        blocks.append("\n".join(wrap(note, first="Note: ") for note in fit.notes))
-    return "\n\n".join(blocks)
+def overview(fit: Fit, estimates: Table, level: float = 0.95) -> Overview:
+    """`estimates` is the model's table of coefficients, at `level`."""
+    return Overview.of(heading(fit), [estimates, anova(fit, alpha=1 - level)], quality(fit))
+
+
+def as_text(fit: Fit) -> str:
+    return overview(fit, coefficients(fit)).to_text()
 
 
 def as_html(fit: Fit) -> str:
-    paragraphs = [
-        f"<p>{escape_html(text)}</p>" for text in (quality(fit), *(f"Note: {note}" for note in fit.notes))
-    ]
-    title = f"<p><strong>{escape_html(heading(fit))}</strong></p>"
-    return "\n".join([title, *(table._repr_html_() for table in tables(fit)), *paragraphs])
+    whole = overview(fit, coefficients(fit))
+    return whole.rendered(Table._repr_html_, lambda text: f"<p>{escape_html(text)}</p>")

@@ -14,12 +14,12 @@ from lminfer.arrays import Floats
 from lminfer.data.opening import Data
 from lminfer.engine.fit import Fit
 from lminfer.errors import Error
-from lminfer.inference.drawing import Seed, generator
+from lminfer.inference.geometry.drawing import Seed, generator
+from lminfer.inference.geometry.span import Span, in_steps, read_span
 from lminfer.inference.options import check_positive
 from lminfer.inference.robust.adjustments import CR_TYPES
 from lminfer.inference.simulation.laws import Law, law_named, law_on
 from lminfer.inference.simulation.meats import Meats, meats_for
-from lminfer.inference.span import Span, in_steps, read_span
 from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.solution import WHITE
 from lminfer.progress import progress

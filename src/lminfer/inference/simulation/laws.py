@@ -9,9 +9,9 @@ import numpy as np
 from lminfer.arrays import Floats, Ints
 from lminfer.engine.fit import Fit
 from lminfer.errors import Error
+from lminfer.inference.geometry.span import Span
 from lminfer.inference.options import check_choice
 from lminfer.inference.robust.adjustments import FULL_LEVERAGE
-from lminfer.inference.span import Span
 
 DESCRIPTIONS = {
     "normal": "independent and normal",

@@ -8,11 +8,11 @@ import numpy as np
 
 from lminfer.arrays import Bools, Floats, Ints
 from lminfer.engine.fit import Fit
+from lminfer.inference.geometry.span import Span
 from lminfer.inference.robust.adjustments import Axes, cluster_axes, cr1_multiplier, cr2_scores, hc_multiplier
 from lminfer.inference.robust.stacks import runs, slices, stacked, triangle
 from lminfer.inference.robust.weighted import weighted_cr2
 from lminfer.inference.room import check_room
-from lminfer.inference.span import Span
 
 _UNEVEN_EFFORT = 20
 

@@ -11,11 +11,11 @@ from lminfer.data.opening import Data
 from lminfer.engine.fit import Fit
 from lminfer.errors import Error, counted, listed, quoted
 from lminfer.formula.vocabulary import vocabulary_of
-from lminfer.inference.drawing import Seed
 from lminfer.inference.explaining import interval_meaning, percent
 from lminfer.inference.funnel import interval
+from lminfer.inference.geometry.drawing import Seed
+from lminfer.inference.hypotheses.power import _true_values
 from lminfer.inference.options import check_count, check_probability
-from lminfer.inference.power import _true_values
 from lminfer.inference.simulation.experiment import Experiment, Refits
 from lminfer.inference.simulation.laws import DESCRIPTIONS
 from lminfer.inference.simulation.promises import Promises, multipliers, unit_whites

@@ -1,0 +1,1 @@
+"""Adjusted means, and comparisons between them."""

@@ -1,0 +1,1 @@
+"""Influence of rows, and checks of the assumptions."""

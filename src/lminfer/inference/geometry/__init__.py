@@ -1,0 +1,1 @@
+"""The geometry of a fit: projections, the residual space and normal draws."""

@@ -1,0 +1,1 @@
+"""Linear hypotheses: t and F tests, intervals, regions and power."""

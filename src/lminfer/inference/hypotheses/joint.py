@@ -1,0 +1,181 @@
+"""The joint test of several hypotheses."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lminfer.arrays import Floats
+from lminfer.data.opening import Data
+from lminfer.engine.fit import Fit
+from lminfer.errors import Error, counted, listed, quoted
+from lminfer.formula.hypotheses import flattened, read_hypotheses
+from lminfer.formula.vocabulary import vocabulary_of
+from lminfer.inference import explaining
+from lminfer.inference.coefficients import overall_null
+from lminfer.inference.funnel import FTest, overall_test
+from lminfer.inference.hypotheses.restrictions import Basis, basis_of, independent_rows, not_estimable
+from lminfer.inference.options import check_probability
+from lminfer.inference.references import chosen_reference, given_rows
+from lminfer.table import Step, Table
+
+
+class Restrictions(NamedTuple):
+    """The independent rows of some hypotheses. There is no `basis` if they cannot be tested."""
+
+    claim: str
+    matrix: Floats
+    nulls: Floats
+    basis: Basis | None
+    notes: tuple[str, ...]
+
+
+def restrictions_of(fit: Fit, hypotheses: Sequence[object], matrix: Any, null: Any) -> Restrictions | None:
+    """What a joint test's arguments ask; None for the overall test."""
+    if not hypotheses and matrix is None:
+        if null is not None:
+            raise Error("null= needs hypotheses or matrix= to go with it.")
+        if fit.rank == fit._solution.centred:
+            raise Error(
+                "The model has nothing beyond a constant, so it has no overall test. Give a hypothesis."
+            )
+        return None
+    asked = read_hypotheses(
+        vocabulary_of(fit._design), hypotheses, matrix=matrix, null=null, whole_terms=True
+    )
+    rows = independent_rows(asked)
+    linear = fit._solution.linear(asked.matrix[rows])
+    basis, notes = basis_of(linear), [*asked.notes, *_nested_terms(fit, flattened(hypotheses), asked.matrix)]
+    if len(rows) < len(asked.labels):
+        notes.append(
+            f"The {len(asked.labels):,} hypotheses amount to {len(rows):,}; redundant ones count once."
+        )
+    if unknown := not_estimable(fit, [asked.labels[row] for row in rows], linear):
+        notes += [
+            *unknown,
+            "So there is no test. For the part of a term that can be tested, use anova(type=2).",
+        ]
+    elif basis is None:
+        notes.append(
+            "The hypotheses are not estimable together: the data cannot tell them apart. If the model has "
+            "high powers of a predictor that is far from 0, centre it."
+        )
+    claim = listed(map(asked.statement, range(len(asked.labels))), most=6)
+    return Restrictions(claim, asked.matrix[rows], asked.nulls[rows], basis, tuple(notes))
+
+
+def _nested_terms(fit: Fit, texts: list[str], matrix: Floats) -> list[str]:
+    """A term's own coefficients are not its whole effect when it is also part of an interaction."""
+    terms, tested, notes = fit._schema.terms, np.count_nonzero(matrix, axis=0), []
+    if all(len(term.parts) < 2 for term in terms):
+        return []
+    vocabulary = vocabulary_of(fit._design)
+    named, spans = {vocabulary.term(text) for text in texts}, fit._design.spans
+    for term in (term for term, span in zip(terms, spans, strict=True) if span in named and term.parts):
+        own = {part.label for part in term.parts}
+        wider = [
+            quoted(other.label)
+            for other, span in zip(terms, spans, strict=True)
+            if own < {part.label for part in other.parts} and not tested[span].all()
+        ]
+        if wider:
+            notes.append(
+                f"{quoted(term.label)} is also in {listed(wider)}, so this tests it only where the other "
+                "variables there are 0 or at their reference levels. For its main effect, use anova(type=2)."
+            )
+    return notes
+
+
+def test(
+    fit: Fit,
+    *hypotheses: str | Sequence[str],
+    matrix: Any = None,
+    null: Any = None,
+    alpha: float = 0.05,
+    reference: str = "exact",
+    sigma: float | None = None,
+    data: Data = None,
+) -> Table:
+    """The F test that all the hypotheses hold: F = (Lb − c)ᵀ(LVLᵀ)⁻¹(Lb − c) / q, for q independent ones.
+
+    A bare term stands for all its coefficients, and no hypothesis gives the overall test. With
+    `reference="asymptotic"` or a known `sigma`, `statistic` and `critical` are on the scale of χ² = q·F, and
+    `df_den` is infinite.
+
+    >>> import lminfer as lm
+    >>> model = lm.fit("mpg ~ weight + hp + origin", "examples/cars.csv")
+    >>> model.test("origin", "hp = -0.03")["df_num"].tolist()
+    [3]
+    """
+    alpha, fit = check_probability(alpha, "alpha"), given_rows(fit, data)
+    asked = restrictions_of(fit, hypotheses, matrix, null)
+    covariance, notes = chosen_reference(fit, reference, sigma)
+    if asked is None:
+        claim, result = overall_null(fit), overall_test(fit, covariance)
+    else:
+        claim, notes = asked.claim, (*notes, *asked.notes)
+        result = FTest(math.nan, len(asked.nulls), math.nan)
+        if asked.basis is not None:
+            result = asked.basis.test(fit, asked.nulls, covariance)
+    if math.isnan(result.statistic) and (asked is None or asked.basis is not None):
+        notes = (*notes, undefined_covariance(fit, result.df_num))
+    large = result.df_den == math.inf
+    scale = result.df_num if large else 1
+    row = {
+        "statistic": result.statistic * scale,
+        "df_num": result.df_num,
+        "df_den": float(result.df_den),
+        "p_value": result.p_value,
+        "critical": result.critical(alpha) * scale,
+    }
+    if large:
+        notes = (*notes, f"The statistic is the Wald χ², on {counted(scale, 'degree')} of freedom.")
+    spread = None if fit._covariance.name != "classical" else sigma or fit.sigma
+    return Table(
+        {name: np.array([value]) for name, value in row.items()},
+        title=f"{'χ²' if large else 'F'} test that {claim}, at α = {alpha:g}",
+        notes=(*fit._notes, *notes),
+        steps=partial(_steps, claim, result, alpha, spread, fit._covariance.name),
+    )
+
+
+def undefined_covariance(fit: Fit, count: int) -> str:
+    """Why estimable quantities have no joint test."""
+    if not fit.sigma > 0:
+        return "There is no test, because the fit leaves no error to compare with."
+    return (
+        f"There is no test: the {fit._covariance.name} covariance of the {counted(count, 'restriction')} is "
+        "undefined or of lower rank, as when there are too few clusters or they rest on one row or cluster."
+    )
+
+
+def _steps(claim: str, result: FTest, alpha: float, sigma: float | None, covariance: str) -> list[Step]:
+    statistic, count, df_den = result
+    large = df_den == math.inf
+    symbol, latex, over = ("χ²", r"\chi^2", "") if large else ("F", "F", " / q")
+    shown = statistic * count if large else statistic
+    if sigma is None:
+        factor = "k · " if covariance == "CR2" and not large else ""
+        wald = f"{symbol} = {factor}(Lb − c)ᵀ(LVLᵀ)⁻¹(Lb − c){over} = @"
+        typeset = rf"{latex} = {factor[:1]}\,(Lb - c)^T (LVL^T)^{{-1}} (Lb - c){over} = @"
+        terms = (
+            f"Lb = c is the null, with q = {count} independent rows, and V is the {covariance} covariance."
+        )
+        terms += " k is Hotelling's correction for few clusters." * bool(factor)
+        working = [Step("Terms", terms), explaining.formula("Statistic", wald, typeset, shown)]
+    else:
+        rise = statistic * count * sigma * sigma
+        terms = f"The null makes q = {counted(count, 'independent restriction')}, which raise the SSE by SSH."
+        text = "χ² = SSH / σ² = @ / @² = @" if large else f"F = (SSH / q) / s² = (@ / {count}) / @² = @"
+        typeset = (
+            r"\chi^2 = \frac{SSH}{\sigma^2} = \frac{@}{@^2} = @"
+            if large
+            else r"F = \frac{SSH / q}{s^2} = \frac{@ / " + str(count) + "}{@^2} = @"
+        )
+        working = [Step("Terms", terms), explaining.formula("Statistic", text, typeset, rise, sigma, shown)]
+    alternative = "The null is false" if count == 1 else "At least one part of the null is false"
+    return explaining.f_steps(
+        f"Joint {symbol} test", claim, alternative, shown, count, df_den, alpha=alpha, working=working
+    )

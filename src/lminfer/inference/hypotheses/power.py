@@ -1,0 +1,225 @@
+"""The chance that a joint test rejects, and the rows that a given chance needs."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lminfer.data.opening import Data
+from lminfer.engine.fit import Fit
+from lminfer.errors import Error, listed, quoted
+from lminfer.formula.hypotheses import finite_numbers
+from lminfer.formula.vocabulary import vocabulary_of
+from lminfer.inference import explaining
+from lminfer.inference.coefficients import overall_null
+from lminfer.inference.funnel import complement, f_test
+from lminfer.inference.hypotheses.joint import restrictions_of, undefined_covariance
+from lminfer.inference.hypotheses.restrictions import basis_of, without_aliased
+from lminfer.inference.options import check_probability
+from lminfer.inference.references import given_rows, known_sigma
+from lminfer.numerics.distributions import f_critical, f_power
+from lminfer.numerics.doubles import Doubles, widen
+from lminfer.numerics.matrices import product
+from lminfer.numerics.solution import VALUE
+from lminfer.table import Step, Table, format_number
+
+_MOST_ROWS = 10**15
+
+
+class _Study(NamedTuple):
+    """A test on n rows, and how far the truth is from its null."""
+
+    claim: str
+    supposed: str
+    n: int
+    noncentrality: float
+    df_num: int
+    df_den: float
+    notes: tuple[str, ...]
+
+    def power(self, alpha: float) -> float:
+        return float(f_power(self.noncentrality, self.df_num, self.df_den, alpha))
+
+    def grown(self, n: int, rank: int) -> "_Study":
+        """With n rows like these. Degrees of freedom that come from clusters grow as the clusters do."""
+        df_den = n - rank if self.df_den == self.n - rank else (self.df_den + 1) * n / self.n - 1
+        return self._replace(n=n, noncentrality=self.noncentrality * n / self.n, df_den=df_den)
+
+    def table(self, columns: Mapping[str, float], title: str, alpha: float) -> Table:
+        return Table(
+            {name: np.array([value]) for name, value in columns.items()},
+            title=f"{title} the F test that {self.claim}, at α = {alpha:g}",
+            notes=self.notes,
+            steps=partial(_steps, self, alpha),
+        )
+
+
+def _true_values(fit: Fit, truth: object) -> dict[int, float]:
+    if truth is None:
+        return {}
+    if not isinstance(truth, Mapping):
+        raise Error(f'truth maps coefficients to values, as in {{"x": 0.5}}; it cannot be {quoted(truth)}.')
+    values, vocabulary = {}, vocabulary_of(fit._design)
+    for name, value in truth.items():
+        at, number = vocabulary.position(name), finite_numbers(value, f"truth for {quoted(name)}")
+        if number.size != 1 or at in values:
+            raise Error(f"truth must give one number for {quoted(name)}.")
+        if number.item() and not fit._solution.kept[at]:
+            raise Error(
+                f"{quoted(name)} is aliased, so it counts as 0. Give the truth for the other coefficients."
+            )
+        values[at] = number.item()
+    return values
+
+
+def _study(
+    fit: Fit, hypotheses: Sequence[object], matrix: Any, null: Any, truth: object, sigma: float | None
+) -> _Study:
+    asked, given = restrictions_of(fit, hypotheses, matrix, null), _true_values(fit, truth)
+    solution, own = fit._solution, fit._covariance
+    covariance = own if sigma is None else known_sigma(fit, sigma)
+    beta: Doubles = solution.coefficient_forms[:, :, VALUE].copy()
+    beta[:, list(given)] = widen(np.array(list(given.values())))
+    if asked is None:
+        involved = [at for at in np.flatnonzero(solution.kept).tolist() if at or not fit._schema.intercept]
+        claim, notes, count = overall_null(fit), list(fit._notes), fit.rank - solution.centred
+        basis = basis_of(without_aliased(fit, involved))
+    else:
+        involved = np.flatnonzero(asked.matrix.any(axis=0) & solution.kept).tolist()
+        claim, notes, count, basis = asked.claim, [*fit._notes, *asked.notes], len(asked.nulls), asked.basis
+    noncentrality = df_den = math.nan
+    if basis is not None:
+        directions = basis.directions
+        if asked is not None:
+            distances = basis.distances(asked.nulls, product(beta[:, None], widen(asked.matrix.T))[:, 0])
+        else:
+            distances = basis.distances(0.0, beta[:, involved])
+            if len(directions) > count:  # the constant is among the columns' combinations
+                effects, directions = distances @ directions, complement(solution.constant_effects)
+                distances = directions @ effects
+        noncentrality = f_test(fit, directions, distances, covariance).statistic * count
+        df_den = float(own.joint(fit, directions)[1])
+        if math.isnan(noncentrality):
+            notes.append(undefined_covariance(fit, count))
+    names = fit._design.names
+    if estimated := [quoted(names[at]) for at in involved if at not in given]:
+        notes.append(
+            f"The truth is taken to be the estimate for {listed(estimated)}. Power at the estimates only "
+            "restates the p-value; to plan a study, give the smallest effect that matters as truth=."
+        )
+    if own.name != "classical":
+        notes.append(f"This is approximate: it takes the {own.name} covariance for the true one.")
+    values = listed(f"{names[at]} = {format_number(beta[0, at])}" for at in involved)
+    spread = (
+        f"σ = {format_number(sigma or fit.sigma)}"
+        if own.name == "classical"
+        else f"the {own.name} covariance"
+    )
+    return _Study(claim, f"{values}, with {spread}", fit.n, noncentrality, count, df_den, tuple(notes))
+
+
+def power(
+    fit: Fit,
+    *hypotheses: str | Sequence[str],
+    matrix: Any = None,
+    null: Any = None,
+    truth: Mapping[str, float] | None = None,
+    sigma: float | None = None,
+    alpha: float = 0.05,
+    data: Data = None,
+) -> Table:
+    """The chance that `test` rejects on this design: a noncentral F with λ = (Lβ − c)ᵀ(LVLᵀ)⁻¹(Lβ − c).
+
+    `truth` maps coefficients to their true values, and `sigma` is the true σ, which the test still has to
+    estimate. What is not given is taken from the fit.
+
+    >>> import lminfer as lm
+    >>> model = lm.fit("mpg ~ weight + hp", "examples/cars.csv")
+    >>> model.power("hp = 0", truth={"hp": 0})["power"].tolist()
+    [0.05]
+    """
+    alpha = check_probability(alpha, "alpha")
+    study = _study(given_rows(fit, data), hypotheses, matrix, null, truth, sigma)
+    row = {"noncentrality": study.noncentrality, "df_num": study.df_num, "df_den": study.df_den}
+    return study.table({**row, "power": study.power(alpha)}, "Power of", alpha)
+
+
+def sample_size(
+    fit: Fit,
+    *hypotheses: str | Sequence[str],
+    matrix: Any = None,
+    null: Any = None,
+    truth: Mapping[str, float] | None = None,
+    sigma: float | None = None,
+    power: float = 0.8,
+    alpha: float = 0.05,
+    data: Data = None,
+) -> Table:
+    """The fewest rows, drawn like these, at which `test` has the wanted power. λ grows in proportion to n.
+
+    >>> import lminfer as lm
+    >>> model = lm.fit("mpg ~ weight + hp", "examples/cars.csv")
+    >>> bool(model.sample_size("hp = 0", truth={"hp": -0.01}, power=0.9)["power"][0] >= 0.9)
+    True
+    """
+    alpha, wanted = check_probability(alpha, "alpha"), check_probability(power, "power")
+    if wanted <= alpha:
+        raise Error(f"power must be above alpha, {alpha:g}, which the test reaches even if the null is true.")
+    pilot = _study(given_rows(fit, data), hypotheses, matrix, null, truth, sigma)
+    title = f"Rows for {explaining.percent(wanted)} power in"
+    if math.isnan(pilot.noncentrality + pilot.df_den):
+        return pilot.table(dict.fromkeys(("n", "noncentrality", "power"), math.nan), title, alpha)
+
+    def enough(n: int) -> bool:
+        return pilot.grown(n, fit.rank).power(alpha) >= wanted
+
+    least = most = fit.rank + 1
+    while not enough(most):
+        if most > _MOST_ROWS:
+            raise Error(
+                f"No number of rows gives that power: the truth ({pilot.supposed}) is at or too near the "
+                "null. Give the smallest effect that matters as truth=."
+            )
+        least, most = most + 1, most * 4
+    study = pilot.grown(least + bisect_left(range(least, most), True, key=enough), fit.rank)
+    return study.table(
+        {"n": study.n, "noncentrality": study.noncentrality, "power": study.power(alpha)}, title, alpha
+    )
+
+
+def _steps(study: _Study, alpha: float) -> list[Step]:
+    steps = [
+        Step(f"Power with {study.n:,} rows", ""),
+        Step("Null", study.claim),
+        Step("Truth", study.supposed),
+    ]
+    if math.isnan(chance := study.power(alpha)):
+        return [*steps, Step("Power", explaining.UNDEFINED)]
+    degrees, size = (study.df_num, study.df_den), study.noncentrality
+    critical = float(f_critical(alpha, *degrees))
+    return [
+        *steps,
+        explaining.formula(
+            "Noncentrality",
+            "λ = (Lβ − c)ᵀ(LVLᵀ)⁻¹(Lβ − c) = @, or @ a row",
+            r"\lambda = (L\beta - c)^T (LVL^T)^{-1} (L\beta - c) = @, \text{ or } @ \text{ a row}",
+            *(size, size / study.n),
+        ),
+        explaining.formula(
+            "Critical value", "@ = @", "@ = @", explaining.f_quantile(1 - alpha, *degrees), critical
+        ),
+        explaining.formula(
+            "Power",
+            "P(noncentral F(@, @; λ) ≥ @) = @",
+            r"P(F'_{@,\,@}(\lambda) \geq @) = @",
+            *(*degrees, critical, chance),
+        ),
+        Step(
+            "Meaning",
+            f"If this is the truth, {chance:.1%} of such data sets reject the null hypothesis; that is not "
+            "the chance that the null hypothesis is false.",
+        ),
+    ]

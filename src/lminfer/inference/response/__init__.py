@@ -1,0 +1,1 @@
+"""The response at given predictors: predictions, bands and calibration."""

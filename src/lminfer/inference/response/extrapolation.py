@@ -1,0 +1,127 @@
+"""Which new rows lie beyond the data: outside a column's range, or far from the joint cloud."""
+
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from lminfer.arrays import Bools, Floats
+from lminfer.columns import date_text
+from lminfer.engine.fit import Fit
+from lminfer.engine.rows import Rows
+from lminfer.formula.functions import names_in
+from lminfer.formula.schema import Schema
+from lminfer.inference.response.row_labels import value_text
+from lminfer.numerics.distributions import f_critical
+from lminfer.numerics.tiles import LEAST, MOST, SCALE, SHIFT
+
+# The chance that any of n new rows, from the same normal law as the data, is called far.
+_FALSE_ALARMS = 0.05
+# A long tail also gives a large distance, so correlation must have stretched its square by this much.
+_STRETCH = 1.5
+_LEAST_VARIANCE = 1e-12
+
+_WARNING = "The intervals there hold only if the model's form does."
+
+
+class _Predictors(NamedTuple):
+    columns: dict[str, int]  # the lines of the numeric columns that have coefficients
+    axes: list[int]  # the lines of variables that share no column, since x and log(x) make no cloud
+
+
+@lru_cache(maxsize=256)
+def _predictors(schema: Schema) -> _Predictors:
+    used = dict.fromkeys(v for term in schema.terms for monomial in term.monomials for v in monomial)
+    seen: dict[str, None] = {}
+    axes = []
+    for variable in used:
+        names = dict.fromkeys(name.value for name in names_in(schema.variables[variable].node))
+        if not names.keys() & seen.keys():
+            axes.append(schema.layout.variable_lines[variable])
+        seen |= names
+    lines = schema.column_lines
+    return _Predictors({name: lines[name] for name in seen if name in lines}, axes)
+
+
+def _range_text(fit: Fit, column: str) -> str:
+    least, most = fit._moments.summary[[LEAST, MOST], fit._schema.column_lines[column]].tolist()
+    spell = date_text if fit._schema.kinds[column] == "date" else value_text
+    return f"{spell(least)} to {spell(most)}"
+
+
+class Territory:
+    """Where a model has data."""
+
+    def __init__(self, fit: Fit) -> None:
+        self.fit, (self.columns, self.axes) = fit, _predictors(fit._schema)
+        self.least, self.most = fit._moments.summary[LEAST].tolist(), fit._moments.summary[MOST].tolist()
+        self.has_ranges = all(self.least[line] > -np.inf for line in self.columns.values())
+
+    def beyond(self, rows: Rows, widest: float) -> dict[str, Bools]:
+        """The rows that extrapolate, under a phrase for how. `widest` is the largest of their spreads."""
+        found = {}
+        least, most = rows.summary[LEAST].tolist(), rows.summary[MOST].tolist()
+        for name, line in self.columns.items():
+            if least[line] < self.least[line] or most[line] > self.most[line]:
+                values = np.asarray(rows.encoding.lines[line], np.float64)
+                outside = (values < self.least[line]) | (values > self.most[line])
+                span = _range_text(self.fit, name)
+                found[f"{name} is outside its range in the data, {span}"] = outside & ~np.isnan(rows.mean)
+        if widest > self._least_far_spread():
+            far = self._far(rows)
+            for outside in found.values():
+                far &= ~outside
+            how = "each predictor is within its range, but their combination is"
+            found[f"{how if self.has_ranges else 'the point is'} far from the data"] = far
+        return found
+
+    def beyond_along(self, column: str, estimates: Floats) -> dict[str, Bools]:
+        """As `beyond`, for estimates of a line's one column."""
+        spread = self.fit._spread(column)
+        if not self.has_ranges:
+            far = np.abs(estimates - spread.mean) > self._cutoff() ** 0.5 * spread.deviation
+            return {"the estimate is far from the data": far}
+        how = f"the estimate is outside the range of {column} in the data, {_range_text(self.fit, column)}"
+        return {how: (estimates < spread.least) | (estimates > spread.most)}
+
+    def _cutoff(self) -> float:
+        """The squared Mahalanobis distance that counts as far."""
+        n, p = self.fit.n, len(self.axes)
+        if p < 1 + self.has_ranges or n <= p:
+            return np.inf
+        return p * (n + 1) / (n - p) * float(f_critical(_FALSE_ALARMS / n, p, n - p))
+
+    def _least_far_spread(self) -> float:
+        """h is at least (1 + distance²) / Σw, so most rows need no distance."""
+        moments = self.fit._moments
+        weight = float(moments.gram[0, 0, 0] / moments.frame[SCALE, moments.layout.weight_line])
+        return float(((1 + self._cutoff()) / weight) ** 0.5)
+
+    @cached_property
+    def _cloud(self) -> tuple[Floats, Floats, Floats]:
+        """The worked variables' means and inverse deviations, and a matrix that undoes their correlation."""
+        gram = self.fit._moments.gram[0]
+        mean = gram[0, self.axes] / gram[0, 0]
+        covariance = gram[np.ix_(self.axes, self.axes)] / gram[0, 0] - np.outer(mean, mean)
+        variance = np.diag(covariance)
+        inverse = 1 / np.sqrt(np.where(variance > _LEAST_VARIANCE * mean**2, variance, np.inf))
+        variances, directions = np.linalg.eigh(covariance * np.outer(inverse, inverse))
+        varied = variances > _LEAST_VARIANCE
+        return mean, inverse, directions[:, varied] / np.sqrt(variances[varied])
+
+    def _far(self, rows: Rows) -> Bools:
+        far = rows.spread > self._least_far_spread()
+        (mean, inverse, whitening), frame = self._cloud, self.fit._moments.frame[:, self.axes]
+        suspects = np.flatnonzero(far)
+        points = np.array([np.asarray(rows.encoding.lines[line])[suspects] for line in self.axes], float).T
+        scores = ((points - frame[SHIFT]) * frame[SCALE] - mean) * inverse
+        white = scores @ whitening
+        distance, apart = np.einsum("ij,ij->i", white, white), np.einsum("ij,ij->i", scores, scores)
+        far[suspects] = distance > np.maximum(self._cutoff(), _STRETCH * self.has_ranges * apart)
+        return far
+
+
+def extrapolation_note(places: list[str]) -> str:
+    """One note from phrases such as "at row 2, x is outside its range"."""
+    more = "; and in other columns" if places[5:] else ""
+    return f"Extrapolation: {'; '.join(places[:5])}{more}. {_WARNING}"

@@ -1,0 +1,170 @@
+"""Worked explanations of intervals for the response."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from lminfer.inference import explaining
+from lminfer.inference.explaining import Maths, f_quantile, formula, maths, percent, t_quantile
+from lminfer.inference.response.intervals import Cover, Question, multiplier_of
+from lminfer.inference.response.notes import cases_text
+from lminfer.inference.response.row_labels import point_text
+from lminfer.table import Step
+
+
+class Point(NamedTuple):
+    """One of a table's first rows."""
+
+    values: tuple[Any, ...]  # of the predictors
+    spread: float  # √h
+    own: float  # the variance of what is predicted, over σ²
+
+
+class Setting(NamedTuple):
+    """What an explanation needs of the model."""
+
+    response: str
+    predictors: Sequence[str]
+    coefficients: Mapping[str, float]  # empty unless there are few, and no offset
+    covariance: str
+    sigma: float
+    df: int
+
+
+def response_steps(
+    setting: Setting, question: Question, cover: Cover, columns: Mapping[str, Any], points: Sequence[Point]
+) -> list[Step]:
+    def steps_of(at: int) -> list[Step]:
+        cells = {name: float(column[at]) for name, column in columns.items()}
+        place = point_text(setting.predictors, points[at].values) or f"row {cells.get('row', at):.0f}"
+        return _row_steps(setting, question, cover, cells, points[at], place)
+
+    return explaining.first_rows(len(columns["estimate"]), steps_of)
+
+
+def _row_steps(
+    setting: Setting, question: Question, cover: Cover, cells: dict[str, float], point: Point, place: str
+) -> list[Step]:
+    estimate, std_error, df = cells["estimate"], cells["std_error"], cells.get("df", setting.df)
+    subject = f"mean {setting.response}"
+    if question.interval == "prediction":
+        subject = f"{setting.response} of {cases_text(question.mean_of)}"
+    elif question.interval == "tolerance":
+        subject = f"{setting.response} of {percent(question.content)} of cases"
+    heading = Step(f"The {subject} at {place}", "")
+    if not cells["upper"] > cells["lower"]:
+        return [heading, *explaining.t_steps(subject, estimate, math.nan, df, level=question.level)[1:]]
+    working = [_estimate_step(setting, cells, point), _error_step(setting, question, std_error, point)]
+    if question.interval == "tolerance":
+        return [heading, *working, *_tolerance_steps(setting, question, cover, cells, point)]
+    tested = not math.isnan(cells.get("p_value", math.nan))
+    multiplier = float(multiplier_of(question, cover, df))
+    steps = explaining.t_steps(
+        subject,
+        estimate,
+        std_error,
+        df,
+        level=question.level,
+        null=cells["null"] if tested else None,
+        statistic=cells.get("statistic"),
+        p_value=cells.get("p_value"),
+        multiplier=multiplier,
+        multiplier_name=_multiplier_name(question.level, cover, df, multiplier),
+        interval="Band" if question.interval == "band" else "Interval",
+        working=working,
+        meaning=_test_meaning(cells["p_value"], question) if tested else _meaning(question, cover),
+    )
+    return [heading, *steps[1:]]
+
+
+def _estimate_step(setting: Setting, cells: dict[str, float], point: Point) -> Step:
+    estimate = explaining.number(cells["estimate"], cells["std_error"])
+    values = dict(zip(setting.predictors, point.values, strict=True))
+    plain = {name for name, value in values.items() if isinstance(value, int | float)}
+    if not plain or setting.coefficients.keys() - {"Intercept"} != plain:
+        return formula("Estimate", "ŷ = x′b = @", r"\hat y = x^\top b = @", estimate)
+    terms = ["@ × @" if name in values else "@" for name in setting.coefficients]
+    numbers = [x for name, b in setting.coefficients.items() for x in (b, values.get(name)) if x is not None]
+    text = " + ".join(terms)
+    latex = text.replace("×", r"\times")
+    return formula("Estimate", f"ŷ = {text} = @", rf"\hat y = {latex} = @", *numbers, estimate)
+
+
+def _error_step(setting: Setting, question: Question, std_error: float, point: Point) -> Step:
+    label, s, h, own = "Standard error", setting.sigma, point.spread**2, point.own
+    predicting = question.interval == "prediction"
+    if setting.covariance != "classical":
+        if not predicting:
+            text, latex = "√(x′Vx) = @, with V from @", r"\sqrt{x^\top V x} = @,\ V \text{ from } @"
+            return formula(label, text, latex, std_error, setting.covariance)
+        text = "√(x′Vx + @ × s²) = @, with s = @ and V from @"
+        latex = r"\sqrt{x^\top V x + @\,s^2} = @,\ s = @,\ V \text{ from } @"
+        return formula(label, text, latex, own, std_error, s, setting.covariance)
+    if not predicting:
+        text = "s √h = @ × √@ = @, where h = x′(X′X)⁻¹x"
+        return formula(
+            label, text, r"s\sqrt{h} = @\sqrt{@} = @,\ h = x^\top (X^\top X)^{-1} x", s, h, std_error
+        )
+    divisor = "m" * (question.mean_of > 1) + "w" * (not math.isclose(own * question.mean_of, 1))
+    share = "1/(mw)" if divisor == "mw" else f"1/{divisor}" if divisor else "1"
+    text = f"s √({share} + h) = @ × √(@ + @) = @, where h = x′(X′X)⁻¹x"
+    latex = r"s\sqrt{" + share + r" + h} = @\sqrt{@ + @} = @,\ h = x^\top (X^\top X)^{-1} x"
+    return formula(label, text, latex, s, own, h, std_error)
+
+
+def _multiplier_name(level: float, cover: Cover, df: float, multiplier: float) -> Maths:
+    if not cover.dimensions:
+        return t_quantile(1 - (1 - level) / cover.size, df)
+    if multiplier > cover.multiplier:
+        return t_quantile(level, df)
+    if cover.angle is not None:
+        text = "The exact value for ends with correlation @ and @ degrees of freedom, c"
+        return maths(text, r"c(\rho = @,\ \nu = @)", math.cos(cover.angle), cover.df)
+    quantile = f_quantile(level, cover.dimensions, cover.df)
+    return maths("√(@ × @)", r"\sqrt{@ \times @}", cover.dimensions / cover.scale, quantile)
+
+
+def _tolerance_steps(
+    setting: Setting, question: Question, cover: Cover, cells: dict[str, float], point: Point
+) -> list[Step]:
+    level, content = 1 - (1 - question.level) / cover.size, percent(question.content)
+    deviation = setting.sigma * math.sqrt(point.own)
+    return [
+        formula("Scatter", "s × √@ = @", r"s\sqrt{@} = @", point.own, deviation),
+        formula(
+            "Factor",
+            "k = @, which solves P(ŷ ± k × scatter holds at least @) = @ on @ degrees of freedom",
+            r"k = @:\ P(\hat y \pm k \times \text{scatter holds at least } @) = @,\ \nu = @",
+            *(cells["factor"], content, level, setting.df),
+        ),
+        explaining.interval_step("Interval", cells["estimate"], cells["factor"], deviation),
+        Step("Meaning", _meaning(question, cover)),
+    ]
+
+
+def _test_meaning(p_value: float, question: Question) -> str:
+    about = " The test is about the average of all such cases, not about any one of them."
+    return explaining.decision_meaning(p_value, 1 - question.level) + about
+
+
+def _meaning(question: Question, cover: Cover) -> str:
+    repeats = f"in {percent(question.level)} of repeated data sets"
+    if question.interval == "band":
+        reach = "everywhere" if cover.angle is None else "over the whole range"
+        return (
+            f"If the model is true, bands made this way hold the true mean {reach} at once {repeats}; "
+            "they do not say where single cases fall."
+        )
+    intervals = "intervals made this way" if cover.size == 1 else f"all {cover.size:,} intervals together"
+    if question.interval == "confidence":
+        return (
+            f"If the model is true, {intervals} hold the true mean {repeats}; "
+            "they do not say where single cases fall."
+        )
+    held = cases_text(question.mean_of)
+    if question.interval == "tolerance":
+        held = f"at least {percent(question.content)} of such {'cases' if question.mean_of == 1 else 'means'}"
+    return (
+        f"If the model is true and its errors are normal, {intervals} hold {held} {repeats}; "
+        "they are no test of the mean response, which is known more closely."
+    )

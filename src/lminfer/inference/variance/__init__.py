@@ -1,0 +1,1 @@
+"""Sums of squares: analysis of variance, nested models, lack of fit and variance inflation."""
