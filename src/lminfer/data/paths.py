@@ -65,8 +65,8 @@ def lacks_rows(error: Error) -> bool:
 class FileSource(Source):
     """`among_others`: the file is one part of the data, so it is no fault if it has no rows."""
 
-    def __init__(self, file: "TableFile", *, among_others: bool = False) -> None:
-        self.file, self.names, self.origin = file, file.names, file.name
+    def __init__(self, file: "TableFile", options: "ReadOptions", *, among_others: bool = False) -> None:
+        self.file, self.options, self.names, self.origin = file, options, file.names, file.name
         self._among_others, self._rowless = among_others, False
 
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
@@ -121,8 +121,9 @@ def expand_path(path: "str | os.PathLike[str]") -> list[str]:
 def open_file(path: str, options: "ReadOptions | None", *, among_others: bool) -> Source:
     from lminfer.data.files import ReadOptions, open_table
 
+    options = options or ReadOptions()
     try:
-        return FileSource(open_table(path, options or ReadOptions()), among_others=among_others)
+        return FileSource(open_table(path, options), options, among_others=among_others)
     except Error as error:
         if among_others and (lacks_rows(error) or str(error).endswith(" is empty.")):
             return RowlessFile(path)
