@@ -1,0 +1,6 @@
+"""`python -m lminfer`."""
+
+from lminfer.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,215 @@
+"""One call of a command: which words are files, formulas and hypotheses, and the model that they give."""
+
+import glob
+import os
+import re
+import signal
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from lminfer.cli.options import FITTING, READER
+from lminfer.cli.parsing import Command
+from lminfer.cli.values import single_numbers, single_values
+from lminfer.data.opening import open_source
+from lminfer.data.paths import expand_path
+from lminfer.data.source import Source
+from lminfer.errors import Error, listed, quoted
+from lminfer.fitting import fit
+from lminfer.model import Model
+from lminfer.saving import is_saved_model, load
+
+if TYPE_CHECKING:
+    from lminfer.data.files import ReadOptions
+    from lminfer.each import Models
+
+_DATA_SUFFIX = re.compile(
+    r"\.(csv|tsv|txt|gz|parquet|arrow|feather|jsonl?|xlsx?|ods|dta|sav|sas7bdat)$", re.I
+)
+_SECONDS_TO_CONNECT = 10
+
+
+def _exists(word: str) -> bool:
+    path = os.path.expanduser(word)
+    return (
+        word == "-"
+        or os.path.exists(path)
+        or (glob.has_magic(path) and any(glob.iglob(path, recursive=True)))
+    )
+
+
+def _is_formula(word: str) -> bool:
+    return "~" in word and not word.startswith("~/") and not _exists(word)
+
+
+def _sorted_out(words: Sequence[str], takes_words: bool) -> tuple[list[str], list[str], list[str]]:
+    """Files, formulas and the rest. Files come first, so a term that is also a file's name can follow."""
+    files, formulas, rest = list[str](), list[str](), list[str]()
+    closed = False
+    for word in words:
+        if _is_formula(word):
+            formulas.append(word)
+            closed = bool(files)
+        elif not (takes_words and files) or _DATA_SUFFIX.search(word) or (not closed and _exists(word)):
+            files.append(word)
+            closed = closed or is_saved_model(word)
+        else:
+            rest.append(word)
+            closed = True
+    return files, formulas, rest
+
+
+class Call:
+    def __init__(self, command: Command, options: Namespace, words: list[str], resources: ExitStack) -> None:
+        self.command, self._options, self._resources = command, vars(options), resources
+        files, self.formulas, self.words = _sorted_out(words, command.takes_words)
+        if self.formulas and self.option("data") and command.takes_words and not all(map(_exists, files)):
+            files, self.words = [], [*files, *self.words]  # --data has the rows, so the first word is no file
+        self.files = [path for word in files for path in expand_path(word)]
+        self.saved = [path for path in self.files if is_saved_model(path)]
+        self._check_inputs()
+
+    def option(self, name: str, default: Any = None) -> Any:
+        value = self._options.get(name)
+        return default if value is None else value
+
+    def given(self, *names: str) -> dict[str, Any]:
+        """Those of some options that the user gave, as keywords, so that the defaults are the library's."""
+        return {name: self._options[name] for name in names if self._options.get(name) is not None}
+
+    def gathered(self, option: str) -> list[Any]:
+        """The items in all the repeats of an option."""
+        return [item for some in self.option(option, ()) for item in some]
+
+    def truth(self) -> dict[str, float] | None:
+        return single_numbers(self.option("truth", ()), "--truth") or None
+
+    def refuse(self, names: Sequence[str], reason: str) -> None:
+        if given := [f"--{name.replace('_', '-')}" for name in self.given(*names)]:
+            raise Error(f"Leave out {listed(given)}: {reason}.")
+
+    def misuse(self, fault: str) -> Error:
+        return Error(f"{fault} For example:\n  {self.command.examples[0]}")
+
+    def _check_inputs(self) -> None:
+        others = (*self.option("data", ()), *self.option("new", ()))
+        inputs = [*self.files, *(path for word in others for path in expand_path(word))]
+        if inputs.count("-") > 1:
+            raise Error("Standard input (-) can be read only once. Name a file for its other use.")
+        targets = self.given("save", "output")
+        if targets.get("save") == "-":
+            raise Error("--save needs the name of a file.")
+        if len({os.path.realpath(target) for target in targets.values()}) < len(targets):
+            raise Error("--save and --output name the same file. Give each its own.")
+        for name, target in targets.items():
+            if any(_is_same_file(path, target) for path in inputs):
+                raise Error(
+                    f"--{name} would overwrite {quoted(target)}, which is an input. Choose another name."
+                )
+
+    def read_options(self) -> "ReadOptions":
+        from lminfer.data.files import ReadOptions
+
+        if sys.platform != "win32":  # importing polars has made a wait for input deaf to Ctrl-C
+            signal.siginterrupt(signal.SIGINT, True)
+        given = self.given(*(option.flag[2:] for option in READER.options))
+        if "types" in given:
+            given["types"] = single_values(given["types"], "--types")
+        return ReadOptions(**given)
+
+    def open(self, paths: Sequence[str], *, local: bool = False) -> Source:
+        return open_source(paths, self.read_options(), client=None if local else self._client)
+
+    @cached_property
+    def _client(self) -> object:
+        if (address := self.option("scheduler")) is None:
+            return None
+        try:
+            from distributed import Client
+        except ImportError:
+            raise Error('--scheduler needs Dask. Install it with: pip install "lminfer[dask]"') from None
+        try:
+            return self._resources.enter_context(Client(address, timeout=_SECONDS_TO_CONNECT))
+        except (OSError, ValueError, TypeError) as error:
+            raise Error(f"Cannot reach a Dask scheduler at {quoted(address)}: {error}.") from None
+
+    @cached_property
+    def rows(self) -> Source | None:
+        """All the data that was named, as one source."""
+        paths = [*(path for path in self.files if path not in self.saved), *self.option("data", ())]
+        return self.open(paths) if paths else None
+
+    def models(self) -> list[Model]:
+        """The saved models, and one for each formula."""
+        fitting = [option.flag[2:] for option in FITTING]
+        if not self.formulas:
+            self._check_saved(fitting)
+        elif self.rows is None:
+            raise self.misuse("A formula needs a file of data, or - for standard input.")
+        fitted = [fit(formula, self.rows, **self.given(*fitting)) for formula in self.formulas]
+        return [*(load(path, self.rows) for path in self.saved), *fitted]
+
+    def _check_saved(self, fitting: Sequence[str]) -> None:
+        for path in self.files:
+            if not _exists(path) and (path == self.files[0] or _DATA_SUFFIX.search(path)):
+                raise Error(f"There is no file {quoted(path)}. Check the path and the current folder.")
+        if not self.saved:
+            raise self.misuse('Give a file and a formula in quotes, such as "y ~ x", or a saved model.')
+        if stray := [path for path in self.files if path not in self.saved]:
+            new = ", and new rows with --new FILE" if "new" in self._options else ""
+            raise Error(
+                f"{quoted(stray[0])} is not a saved model. Give the model's own rows with --data FILE{new}."
+            )
+        self.refuse(fitting, "a saved model keeps the options that it was fitted with")
+
+    def _check_one_model(self) -> None:
+        if self.saved and self.formulas:
+            raise Error(f"{quoted(self.saved[0])} is a saved model, which has its formula. Give no other.")
+        if "~" in self.formulas:
+            raise self.misuse("Put the formula in quotes, so that the shell leaves it whole.")
+        if len(models := self.formulas or self.saved) > 1:
+            raise Error(
+                f"{self.command.name} takes one model, not {listed(map(quoted, models))}. "
+                "For several, there are compare, side-by-side and merge."
+            )
+
+    def model(self) -> Model:
+        self._check_one_model()
+        return self.models()[0]
+
+    @property
+    def is_each(self) -> bool:
+        return bool(self.given("by", "responses"))
+
+    def model_or_each(
+        self, *, not_for_each: Sequence[str] = (), only_each: Sequence[str] = ()
+    ) -> "Model | Models":
+        """A model for each group or response if the options ask for that, and else the one model."""
+        if not self.is_each:
+            self.refuse(only_each, "here it works across the models of --by or --responses")
+            return self.model()
+        from lminfer.each import fit_each
+
+        self._check_one_model()
+        self.refuse(not_for_each, "--by and --responses do not take it")
+        if not self.formulas or self.rows is None:
+            raise Error("--by and --responses need a file of data and a formula.")
+        return fit_each(
+            self.formulas[0],
+            self.rows,
+            by=self.gathered("by") or None,
+            responses=self.gathered("responses") or None,
+            **self.given(*(option.flag[2:] for option in FITTING)),
+        )
+
+
+def _is_same_file(path: str, target: str) -> bool:
+    with suppress(OSError, ValueError):
+        target = os.path.expanduser(target)
+        return os.path.isfile(target) and os.path.samestat(
+            os.stat(0 if path == "-" else path), os.stat(target)
+        )
+    return False

@@ -1,0 +1,79 @@
+"""Commands that look at the assumptions and at single rows."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import lminfer as lm
+from lminfer.cli.options import EXPLAIN, KEEP, on_model
+from lminfer.cli.wording import for_shell
+
+if TYPE_CHECKING:
+    from lminfer.cli.call import Call
+    from lminfer.data.source import Source
+
+
+@on_model(EXPLAIN)
+def check(call: "Call") -> "lm.Table":
+    """Check each assumption, with a verdict and a remedy.
+
+    lminfer check examples/cars.csv "mpg ~ weight + hp"
+    lminfer check cars.lm --data examples/cars.csv --explain
+    """
+    table = call.model().check()
+    columns = table._columns | {"remedy": list(map(for_shell, table["remedy"]))}
+    return lm.Table(columns, title=table.title, notes=table.notes, steps=lambda: table.explain().steps)
+
+
+@on_model(KEEP, EXPLAIN)
+def influence(call: "Call") -> "Iterator[lm.Table]":
+    """Each row's residual, leverage and Cook's distance.
+
+    Results are written as the rows are read. --explain works through the most influential row, and so holds
+    them all.
+
+    lminfer influence examples/cars.csv "mpg ~ weight + hp" --keep origin --output rows.csv
+    """
+    from lminfer.cli.labels import LabellingSource
+    from lminfer.engine.rows import own_source
+
+    model = call.model()
+    source = LabellingSource(own_source(model), call.gathered("keep"))
+    whole = call.option("explain")
+    return source.label([model.influence(data=source)] if whole else _influence_batches(model, source))
+
+
+def _influence_batches(model: "lm.Model", source: "Source") -> "Iterator[lm.Table]":
+    from lminfer.engine.rows import map_rows
+    from lminfer.inference.diagnostics.influence import TITLE, influence_columns, influence_notes
+
+    notes = influence_notes(model)
+    for columns in map_rows(model, influence_columns, data=source, leverage=True):
+        exact = ["The measures of a row with leverage 1 are NaN."] * bool((columns["leverage"] == 1).any())
+        yield lm.Table(columns, title=TITLE, notes=[*notes, *exact])
+
+
+@on_model(EXPLAIN)
+def vif(call: "Call") -> "lm.Table":
+    """Variance inflation, for each term.
+
+    lminfer vif examples/cars.csv "mpg ~ weight + hp + origin"
+    """
+    return call.model().vif()
+
+
+@on_model(EXPLAIN, words="TERM...")
+def adjusted(call: "Call") -> "lm.Table":
+    """A term and the response, each adjusted for the other terms.
+
+    lminfer adjusted examples/cars.csv "mpg ~ weight + hp" hp --output hp.csv
+    """
+    return call.model().adjusted(*call.words)
+
+
+@on_model(EXPLAIN)
+def independent_residuals(call: "Call") -> "lm.Table":
+    """The residuals as n - rank independent values.
+
+    lminfer independent-residuals examples/cars.csv "mpg ~ weight + hp" --output z.csv
+    """
+    return call.model().independent_residuals()

@@ -1,0 +1,165 @@
+"""Commands about coefficients and their combinations."""
+
+from typing import TYPE_CHECKING, Any
+
+import lminfer as lm
+from lminfer.cli.options import (
+    ADJUST_ACROSS,
+    ALPHA,
+    AT,
+    EACH,
+    EXPLAIN,
+    LEVEL,
+    NEW_ROWS,
+    REFERENCE,
+    on_model,
+)
+from lminfer.cli.parsing import Option
+from lminfer.cli.values import names, number, numbers
+from lminfer.errors import counted
+
+if TYPE_CHECKING:
+    from lminfer.cli.call import Call
+
+_GRID = (
+    Option("--by", "FACTOR,...", "Within each level of other factors.", names, True),
+    AT.about("A covariate's values, or some levels of a factor; repeatable."),
+    LEVEL,
+    EXPLAIN,
+)
+
+
+@on_model(ALPHA, *REFERENCE, EXPLAIN, *EACH, ADJUST_ACROSS, words="[HYPOTHESIS...]")
+def test(call: "Call") -> "lm.Table":
+    """The F test that several hypotheses all hold.
+
+    A bare term stands for all its coefficients. With no hypothesis, this is the overall test.
+
+    lminfer test examples/cars.csv "mpg ~ weight + hp" "weight = 0" "hp = -0.03"
+    lminfer test examples/cars.csv "mpg ~ weight + origin" origin --explain
+    lminfer test examples/cars.csv "mpg ~ weight + hp" hp --by origin --adjust holm
+    """
+    model = call.model_or_each(not_for_each=["reference", "sigma"], only_each=["adjust"])
+    return model.test(*call.words, **call.given("alpha", "reference", "sigma", "adjust"))
+
+
+@on_model(
+    LEVEL,
+    Option("--alternative", "SIDE", "two-sided (default), less or greater."),
+    Option(
+        "--adjust",
+        "METHOD",
+        "Treat the rows as a family: exact, scheffe, bonferroni, holm or fdr. The last three also work "
+        "across --by or --responses.",
+    ),
+    *REFERENCE,
+    EXPLAIN,
+    *EACH,
+    words="[HYPOTHESIS...]",
+)
+def estimate(call: "Call") -> "lm.Table":
+    """A t test and a confidence interval for each hypothesis.
+
+    A bare expression means "= 0".
+
+    lminfer estimate examples/cars.csv "mpg ~ weight + hp" "1000*weight" "-hp"
+    lminfer estimate cars.lm "hp = -0.02" --alternative less --explain
+    """
+    if not call.words:
+        raise call.misuse("Give at least one hypothesis after the model.")
+    model = call.model_or_each(not_for_each=["reference", "sigma"])
+    return model.estimate(*call.words, **call.given("level", "alternative", "adjust", "reference", "sigma"))
+
+
+@on_model(
+    ALPHA,
+    *NEW_ROWS,
+    Option("--null", "VALUE", "With new rows, the mean response under the null.", number),
+    EXPLAIN,
+    words="[HYPOTHESIS...]",
+)
+def retention(call: "Call") -> "lm.Table":
+    """The estimates that would keep each null hypothesis.
+
+    lminfer retention examples/cars.csv "mpg ~ weight + hp" "hp = -0.03"
+    lminfer retention cars.lm --at weight=3000,hp=200 --null 27
+    """
+    from lminfer.cli.points import new_rows
+
+    model = call.model()
+    return model.retention(*call.words, new=new_rows(call, model._schema), **call.given("null", "alpha"))
+
+
+@on_model(
+    LEVEL,
+    Option("--contains", "VALUE,...", "Say whether the region holds this point; repeatable.", names, True),
+    Option("--boundary", "N", "List N points on the region's edge.", number),
+    EXPLAIN,
+    words="[TERM...]",
+)
+def region(call: "Call") -> "lm.Table":
+    """The joint confidence region of several coefficients.
+
+    The table gives the least and the greatest value that each has in the region.
+
+    lminfer region examples/cars.csv "mpg ~ weight + hp" weight hp
+    lminfer region cars.lm weight hp --contains -0.005,-0.03 --contains 0,0
+    lminfer region cars.lm weight hp --boundary 100 --output ellipse.csv
+    """
+    found = call.model().region(*call.words, **call.given("level"))
+    if call.option("contains"):
+        call.refuse(["boundary"], "--contains asks another question")
+        points: Any = [numbers(point, "--contains") for point in call.option("contains")]
+        title, more = "Points against", {"inside": [found.contains(point) for point in points]}
+    elif call.option("boundary") is not None:
+        points = found.boundary(call.option("boundary"))
+        title, more = f"{counted(len(points), 'point')} on the edge of", {}
+    else:
+        return found.to_table()
+    labels = [f"`{name}`" if name in more else name for name in found.names]
+    return lm.Table(
+        dict(zip(labels, zip(*points, strict=True), strict=True)) | more,
+        title=f"{title} the {found.level * 100:g}% confidence region",
+        notes=found.notes,
+        steps=lambda: found.explain().steps,
+    )
+
+
+def _grid_options(call: "Call") -> dict[str, Any]:
+    if not call.words:
+        raise call.misuse("Name a factor after the model.")
+    at: dict[str, list[str]] = {}
+    for name, values in call.gathered("at"):
+        at.setdefault(name, []).extend(values)
+    return {"term": call.words, "by": call.gathered("by") or None, "at": at or None, **call.given("level")}
+
+
+@on_model(*_GRID, words="FACTOR...")
+def means(call: "Call") -> "lm.Table":
+    """Adjusted means at each level of a factor.
+
+    Other factors' levels get equal weight, and covariates are held at their means. Several factors give
+    every combination.
+
+    lminfer means examples/cars.csv "mpg ~ weight + origin" origin
+    lminfer means examples/cars.csv "mpg ~ weight * origin" origin --at weight=2500,3500
+    """
+    options = _grid_options(call)
+    return call.model().means(**options)
+
+
+@on_model(
+    Option("--method", "NAME", "pairwise (default), or control."),
+    Option("--control", "LEVEL", "Compare each level with this one."),
+    Option("--adjust", "METHOD", "exact (default), tukey, scheffe, bonferroni, holm, fdr or none."),
+    *_GRID,
+    words="FACTOR...",
+)
+def contrasts(call: "Call") -> "lm.Table":
+    """Differences between adjusted means, tested as a family.
+
+    lminfer contrasts examples/cars.csv "mpg ~ weight + origin" origin
+    lminfer contrasts examples/cars.csv "mpg ~ weight + origin" origin --control Europe --adjust holm
+    """
+    options = _grid_options(call) | call.given("method", "control", "adjust")
+    return call.model().contrasts(**options)

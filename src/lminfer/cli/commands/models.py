@@ -1,0 +1,175 @@
+"""Commands that make a model, and show it."""
+
+from itertools import combinations
+from typing import TYPE_CHECKING, Any
+
+import lminfer as lm
+from lminfer.cli.options import (
+    ADJUST_ACROSS,
+    EACH,
+    EXPLAIN,
+    LEVEL,
+    OUTPUT,
+    READER,
+    REFERENCE,
+    SAVE,
+    SCHEDULER,
+    command,
+    on_model,
+)
+from lminfer.cli.parsing import Option
+from lminfer.cli.values import assignments, number, numbers, single_numbers, split, unquoted
+from lminfer.errors import Error, listed, quoted, suggestion
+
+if TYPE_CHECKING:
+    from lminfer.cli.call import Call
+    from lminfer.cli.output import Fitted
+    from lminfer.each import Models
+
+_SHOWING = (SAVE, LEVEL, *REFERENCE, EXPLAIN)
+
+
+def _shown(call: "Call", model: "lm.Model | Models") -> "Fitted":
+    from lminfer.cli.output import Fitted
+    from lminfer.inference.overview import Overview, overview
+
+    coefficients = model.coefficients(**call.given("level", "reference", "sigma", "adjust"))
+    if not isinstance(model, lm.Model):
+        stats = model.stats(**call.given("adjust"))
+        heading = repr(model).partition("\nKeys: ")[0].replace("\n", " ")
+        return Fitted(Overview.of([heading], [coefficients, stats]), coefficients, stats, many=True)
+    fitted = Fitted(overview(model, coefficients, call.option("level", 0.95)), coefficients, model.stats())
+    if (path := call.option("save")) is not None:
+        model.save(path)
+    return fitted
+
+
+@on_model(*_SHOWING, *EACH, ADJUST_ACROSS)
+def fit(call: "Call") -> "Fitted":
+    """Fit a model: coefficients, analysis of variance and notes.
+
+    With --format json the output is one object, of coefficients, stats and notes. With csv it is the
+    coefficients.
+
+    lminfer fit examples/cars.csv "mpg ~ weight + hp"
+    lminfer fit examples/cars.csv "mpg ~ weight + hp" --save cars.lm --format json
+    lminfer fit examples/cars.csv "log(mpg) ~ weight * origin" --cov HC3
+    lminfer fit examples/cars.csv "mpg ~ weight" --by origin
+    lminfer fit examples/cars.csv "~ weight" --responses mpg,hp --adjust fdr
+    """
+    return _shown(call, call.model_or_each(not_for_each=["save", "reference", "sigma"], only_each=["adjust"]))
+
+
+@command(
+    "--n N --mean NAME=M... --sd NAME=S... --corr R\n           --response NAME [options]",
+    options=(
+        Option("--n", "N", "The number of rows.", number),
+        Option("--mean", "NAME=VALUE", "A variable's mean; repeatable.", assignments, True),
+        Option("--sd", "NAME=VALUE", "Its standard deviation, with n - 1; repeatable.", assignments, True),
+        Option("--corr", "R", "The correlation, or A:B=R for each pair of variables.", repeats=True),
+        Option("--response", "NAME", "The variable that is regressed on all the others."),
+        *_SHOWING,
+    ),
+    groups=(OUTPUT,),
+)
+def summary(call: "Call") -> "Fitted":
+    """Fit a model to means, standard deviations and correlations.
+
+    With --save, every command that needs no rows can go on from the model.
+
+    lminfer summary --n 30 --mean x=126,y=0.04 --sd x=35,y=0.01 --corr 0.86 --response y --save files.lm
+    lminfer summary --n 50 --mean a=0,b=0,y=5 --sd a=1,b=1,y=2 --corr a:b=0.2,a:y=0.5,b:y=0.4 --response y
+    """
+    if stray := [*call.files, *call.formulas]:
+        raise call.misuse(f"summary takes only options, not {quoted(stray[0])}.")
+    if lacking := [f"--{name}" for name in ("n", "mean", "sd", "response") if call.option(name) is None]:
+        raise call.misuse(f"summary needs {listed(lacking)}.")
+    means, sds = (single_numbers(call.option(name), f"--{name}") for name in ("mean", "sd"))
+    corr = _correlations(call.option("corr", []), list(means))
+    return _shown(call, lm.from_summary(means=means, sds=sds, corr=corr, **call.given("n", "response")))
+
+
+def _correlations(given: list[str], names: list[str]) -> Any:
+    if len(given) == 1 and "=" not in given[0] and len(names) == 2:
+        return numbers(given, "--corr")[0]
+    pairs: dict[frozenset[str], float] = {}
+    for text in (piece for repeat in given for piece in split(repeat, ",")):
+        pair, _, value = text.rpartition("=")
+        if len(ends := frozenset(map(unquoted, split(pair, ":")))) != 2:
+            raise Error(f"--corr takes A:B=R for each pair of variables, not {quoted(text)}.")
+        for name in ends.difference(names):
+            raise Error(
+                f"--corr names {quoted(name)}, which has no mean. {suggestion(name, names, 'variables')}"
+            )
+        if ends in pairs:
+            raise Error(f"--corr gives {quoted(pair)} twice. Give each pair once.")
+        [pairs[ends]] = numbers([value], "--corr")
+    if lacking := [f"{a}:{b}=R" for a, b in combinations(names, 2) if frozenset((a, b)) not in pairs]:
+        raise Error(f"Each pair of variables needs a correlation. Add --corr {listed(lacking)}.")
+    return [[pairs.get(frozenset((a, b)), 1.0) for a in names] for b in names]
+
+
+@on_model(EXPLAIN, *EACH, ADJUST_ACROSS)
+def stats(call: "Call") -> "lm.Table":
+    """The fit in one row: sizes, sigma, R^2, overall F, AIC and BIC.
+
+    lminfer stats examples/cars.csv "mpg ~ weight + hp" --by origin --format csv
+    """
+    return call.model_or_each(only_each=["adjust"]).stats(**call.given("adjust"))
+
+
+@on_model()
+def vcov(call: "Call") -> "lm.Table":
+    """The covariance matrix of the coefficients.
+
+    lminfer vcov examples/cars.csv "mpg ~ weight + hp" --cov HC3
+    """
+    model = call.model()
+    names = [f"`{name}`" if name == "term" else name for name in model.names]
+    columns = {"term": model.names, **dict(zip(names, model.vcov(), strict=True))}
+    return lm.Table(columns, title="Covariance of the coefficients", notes=model.notes)
+
+
+@command("MODEL... [options]", options=_SHOWING, groups=(OUTPUT,))
+def merge(call: "Call") -> "Fitted":
+    """Combine saved models into the model of all their rows.
+
+    The models share a formula. A row that is in two of them counts twice.
+
+    lminfer merge north.lm south.lm --save both.lm
+    """
+    if call.formulas or not call.files:
+        raise call.misuse("merge takes saved models, and no formula.")
+    return _shown(call, lm.merge(call.files))
+
+
+@command("MODEL FILE... [options]", options=(*_SHOWING, SCHEDULER), groups=(OUTPUT, READER))
+def update(call: "Call") -> "Fitted":
+    """Add rows to a saved model, without reading the old ones again.
+
+    lminfer update north.lm south.csv --save both.lm
+    """
+    if len(call.saved) != 1 or call.formulas or call.rows is None:
+        raise call.misuse("update takes one saved model and the files of new rows, and no formula.")
+    return _shown(call, lm.load(call.saved[0]).update(call.rows))
+
+
+@command("FILE [options]", options=(), groups=(OUTPUT, READER))
+def columns(call: "Call") -> "lm.Table":
+    """List a file's columns, with their types and missing counts.
+
+    For a saved model, these are the columns that its formula uses.
+
+    lminfer columns examples/cars.csv
+    lminfer columns examples/cars.csv --types hp=text --missing -999
+    """
+    if len(call.files) != 1 or call.formulas:
+        raise call.misuse("columns takes one file, and no formula.")
+    if call.saved:
+        model = lm.load(call.saved[0])
+        kinds = model._schema.kinds
+        return lm.Table({"column": list(kinds), "type": list(kinds.values())}, title=model.formula)
+    from lminfer.data.files import describe_columns
+
+    described, notes = describe_columns(call.files[0], call.read_options())
+    return lm.Table(described, notes=notes)

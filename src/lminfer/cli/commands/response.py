@@ -1,0 +1,108 @@
+"""Commands about the response at given predictors."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import lminfer as lm
+from lminfer.cli.options import EACH, EXPLAIN, KEEP, LEVEL, MEAN_OF, NEW_ROWS, on_model
+from lminfer.cli.parsing import Option
+from lminfer.cli.values import names, number, number_or_name, numbers, split
+
+if TYPE_CHECKING:
+    from lminfer.cli.call import Call
+    from lminfer.cli.labels import LabellingSource
+    from lminfer.each import Models
+
+
+def _rows_asked(call: "Call", model: "lm.Model") -> tuple["LabellingSource", dict[str, Any]]:
+    """The new rows or else the model's own, and the keyword that hands them to a method."""
+    from lminfer.cli.labels import LabellingSource
+    from lminfer.cli.points import new_rows
+    from lminfer.engine.rows import own_source
+
+    schema, kept = model._schema, call.gathered("keep")
+    others = [schema.request.weights, call.option("null"), call.option("new_weights"), *kept]
+    new = new_rows(call, schema, [name for name in others if isinstance(name, str)])
+    if new is None and model._source is None:
+        raise call.misuse("Give new rows with --at or --new, or the model's own rows with --data.")
+    source = LabellingSource(new or own_source(model), [*kept, *schema.predictor_columns])
+    return source, {"new" if new else "data": source}
+
+
+@on_model(
+    *NEW_ROWS,
+    Option("--interval", "KIND", "confidence (default), prediction or tolerance."),
+    LEVEL,
+    Option("--null", "VALUE", "Test the mean response against a number or a column.", number_or_name),
+    MEAN_OF,
+    Option("--content", "P", "The share that a tolerance interval holds (default 0.95).", number),
+    Option("--new-weights", "W", "The new cases' weight: a number or a column.", number_or_name),
+    Option("--adjust", "METHOD", "bonferroni or scheffe, for all the rows at once."),
+    KEEP,
+    EXPLAIN,
+    *EACH,
+)
+def predict(call: "Call") -> "lm.Table | Iterator[lm.Table]":
+    """The mean response or a new case, at new rows or the fitted ones.
+
+    A confidence interval and --null are about the mean response; a prediction interval is about one new
+    case. Results are written as the rows are read, so a file may be of any length.
+
+    lminfer predict examples/cars.csv "mpg ~ weight + hp" --at weight=3000,hp=200 --interval prediction
+    lminfer predict cars.lm --at weight=2500,3000,3500 --at hp=200 --null 27
+    lminfer predict cars.lm --new south.csv --keep origin --output predicted.csv
+    """
+    of_one = ["null", "mean_of", "content", "adjust"]
+    model = call.model_or_each(not_for_each=of_one)
+    options = call.given("interval", "level", *of_one) | {"weights": call.option("new_weights")}
+    if not isinstance(model, lm.Model):
+        return _predict_each(call, model, options)
+    source, rows = _rows_asked(call, model)
+    return source.label(model.predict_batches(**rows, **options))
+
+
+def _predict_each(call: "Call", models: "Models", options: dict[str, Any]) -> "lm.Table":
+    from lminfer.cli.labels import labelled
+    from lminfer.cli.points import new_rows
+    from lminfer.each.held import hold
+
+    schema, kept = models._fullest.design.schema, call.gathered("keep")
+    new = new_rows(call, schema, [*call.gathered("by"), *kept])
+    table, source = models.predict(new, **options), new or call.rows
+    assert source is not None
+    held, _ = hold(source, list(dict.fromkeys([*kept, *schema.predictor_columns])), [])
+    return labelled(table, held.columns, table["row"])
+
+
+@on_model(
+    *NEW_ROWS,
+    LEVEL,
+    Option("--over", "LOW,HIGH", "For a line, the exact, narrower band on this range.", names),
+    KEEP,
+    EXPLAIN,
+)
+def band(call: "Call") -> "Iterator[lm.Table]":
+    """A confidence band for the whole surface (Working-Hotelling).
+
+    lminfer band examples/cars.csv "mpg ~ weight + hp" --at weight=2000,hp=100 --at weight=3000,hp=200
+    lminfer band examples/cars.csv "mpg ~ hp" --at hp=150,200,250 --over 150,250
+    """
+    model = call.model()
+    source, rows = _rows_asked(call, model)
+    return source.label([model.band(**rows, **call.given("level", "over"))])
+
+
+@on_model(
+    LEVEL, MEAN_OF, Option("--new-weights", "W", "The new cases' weight.", number), EXPLAIN, words="Y..."
+)
+def calibrate(call: "Call") -> "lm.Table":
+    """For a straight line, the predictor behind each observed response.
+
+    lminfer calibrate examples/cars.csv "mpg ~ weight" 25 30
+    """
+    if not call.words:
+        raise call.misuse("Give the observed responses after the model.")
+    observed = numbers([value for word in call.words for value in split(word, ",")], "The response")
+    return call.model().calibrate(
+        observed, weights=call.option("new_weights"), **call.given("level", "mean_of")
+    )

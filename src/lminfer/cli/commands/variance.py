@@ -1,0 +1,54 @@
+"""Commands that split a sum of squares."""
+
+from typing import TYPE_CHECKING
+
+import lminfer as lm
+from lminfer.cli.options import ADJUST_ACROSS, ALPHA, EACH, EXPLAIN, MODEL, OUTPUT, READER, command, on_model
+from lminfer.cli.parsing import Option
+from lminfer.cli.values import number_or_name
+
+if TYPE_CHECKING:
+    from lminfer.cli.call import Call
+
+
+@on_model(
+    Option("--type", "1|2|3", "A row a term: sequential, hierarchical or marginal.", number_or_name),
+    Option("--expected", "", "Add the expected mean squares."),
+    ALPHA,
+    EXPLAIN,
+    *EACH,
+    ADJUST_ACROSS,
+)
+def anova(call: "Call") -> "lm.Table":
+    """Analysis of variance: overall, or a row for each term.
+
+    lminfer anova examples/cars.csv "mpg ~ weight + hp"
+    lminfer anova examples/cars.csv "mpg ~ weight * origin" --type 2
+    lminfer anova files.lm --expected --explain
+    """
+    model = call.model_or_each(not_for_each=["type", "expected"], only_each=["adjust"])
+    return model.anova(**call.given("type", "expected", "alpha", "adjust"))
+
+
+@command(
+    'FILE... "FORMULA" "FORMULA"... [options]',
+    "MODEL MODEL... [options]",
+    options=(ALPHA, EXPLAIN),
+    groups=(OUTPUT, MODEL, READER),
+)
+def compare(call: "Call") -> "lm.Table":
+    """F tests between nested models, given in any order.
+
+    lminfer compare examples/cars.csv "mpg ~ weight" "mpg ~ weight + hp + origin"
+    lminfer compare cars.lm "mpg ~ weight" --data examples/cars.csv
+    """
+    return lm.compare(*call.models(), **call.given("alpha"))
+
+
+@on_model(ALPHA, EXPLAIN)
+def lack_of_fit(call: "Call") -> "lm.Table":
+    """Test the model's shape against the scatter of repeated rows.
+
+    lminfer lack-of-fit examples/cars.csv "mpg ~ hp"
+    """
+    return call.model().lack_of_fit(**call.given("alpha"))

@@ -1,0 +1,88 @@
+"""The options that several commands share."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from lminfer.cli.parsing import Command, Group, Option
+from lminfer.cli.values import assignments, names, number, number_or_name, one_of
+
+if TYPE_CHECKING:
+    from lminfer.cli.call import Call
+    from lminfer.cli.output import Result
+
+LEVEL = Option("--level", "P", "Confidence level (default 0.95).", number)
+ALPHA = Option("--alpha", "P", "Level of the test (default 0.05).", number)
+EXPLAIN = Option("--explain", "", "Show the working, with this model's numbers in it.")
+SAVE = Option("--save", "MODEL", "Save the model, for use in place of data and a formula.")
+SEED = Option("--seed", "N", "Seed of the random numbers.", number)
+TRUTH = Option("--truth", "NAME=VALUE", "A coefficient's true value; repeatable.", assignments, True)
+TRUE_SIGMA = Option("--sigma", "S", "The true error SD (default: the estimate).", number)
+REFERENCE = (
+    Option("--reference", "NAME", "exact (default), or asymptotic for z and chi-square."),
+    Option("--sigma", "S", "A known error SD, for exact z and chi-square.", number),
+)
+EACH = (
+    Option("--by", "COLUMN,...", "Fit a model to each group of rows.", names, True),
+    Option("--responses", "NAME,...", 'Fit a model to each response; start the formula at "~".', names, True),
+)
+ADJUST_ACROSS = Option("--adjust", "METHOD", "Across --by or --responses: fdr, holm or bonferroni.")
+AT = Option(
+    "--at",
+    "NAME=VALUE,...",
+    "A predictor's values; repeatable. All combinations are used.",
+    assignments,
+    True,
+)
+KEEP = Option("--keep", "COLUMN,...", "More columns to show beside the results, such as an ID.", names, True)
+NEW_ROWS = (AT, Option("--new", "FILE", "A file of new rows; repeatable.", repeats=True))
+MEAN_OF = Option("--mean-of", "M", "For the mean of M new cases.", number)
+
+OUTPUT_FILE = Option("--output", "FILE", "Write to a file, whose suffix gives the format (also -o).")
+FORMAT = Option(
+    "--format",
+    "NAME",
+    "text (default), json, csv, markdown or latex.",
+    one_of("text", "json", "csv", "markdown", "latex"),
+)
+OUTPUT = Group("Output", (FORMAT, OUTPUT_FILE))
+
+FITTING = (
+    Option("--weights", "COLUMN", "Precision weights: a row's variance is sigma^2/weight."),
+    Option("--frequencies", "COLUMN", "How many cases each row stands for."),
+    Option("--cov", "TYPE", "classical (default), HC0 to HC3, CR1 or CR2."),
+    Option("--cluster", "COLUMN", "Cluster-robust errors, CR2 unless --cov is given."),
+)
+SCHEDULER = Option("--scheduler", "ADDRESS", "A Dask scheduler, whose workers read the files.")
+DATA = Option("--data", "FILE", "The rows of a saved model; repeatable.", repeats=True)
+MODEL = Group("Model", (*FITTING, DATA, SCHEDULER))
+
+READER = Group(
+    "Reading files (each overrides what the reader finds)",
+    (
+        Option("--sheet", "NAME", "A workbook's sheet, by name or by number from 1.", number_or_name),
+        Option("--separator", "SIGN", "One character, or tab, or space for aligned text."),
+        Option("--decimal", "SIGN", "The decimal mark: . or ,"),
+        Option("--encoding", "NAME", "Such as utf-8 or cp1250."),
+        Option("--missing", "TEXT", "A cell that means missing; repeatable.", repeats=True),
+        Option("--skip", "N", "The number of lines above the header.", number),
+        Option(
+            "--types",
+            "NAME=KIND",
+            "text, number, day-first, month-first or year-first; repeatable.",
+            assignments,
+            True,
+        ),
+    ),
+)
+
+Work = Callable[["Call"], "Result | None"]
+
+
+def on_model(*options: Option, words: str = "", output: Group = OUTPUT) -> Callable[[Work], Command]:
+    """A command that takes data and a formula, or a saved model, and then any `words`."""
+    usage = [f"{start} {words}".strip() + " [options]" for start in ('FILE... "FORMULA"', "MODEL")]
+    return lambda work: Command(work, usage, (Group("Options", options), output, MODEL, READER), bool(words))
+
+
+def command(*usage: str, options: tuple[Option, ...], groups: tuple[Group, ...]) -> Callable[[Work], Command]:
+    return lambda work: Command(work, usage, (Group("Options", options), *groups))

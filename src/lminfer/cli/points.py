@@ -1,0 +1,59 @@
+"""New rows, from --at or --new."""
+
+from collections.abc import Sequence
+from itertools import product
+from math import prod
+from typing import TYPE_CHECKING, Any
+
+from lminfer.cli.values import Assignment, numbers
+from lminfer.data.frames import FrameSource
+from lminfer.data.source import Source
+from lminfer.errors import Error, counted, listed, quoted, suggestion
+from lminfer.formula.schema import Schema
+
+if TYPE_CHECKING:
+    from lminfer.cli.call import Call
+
+_MOST_POINTS = 1_000_000
+
+
+def new_rows(call: "Call", schema: Schema, others: Sequence[str] = ()) -> Source | None:
+    """None if neither option is given. `others` are columns beside the predictors that --at may name."""
+    if call.option("new"):
+        call.refuse(["at"], "--new gives the new rows")
+        return call.open(call.option("new"), local=True)
+    if not call.option("at"):
+        return None
+    source = FrameSource(_grid(call.option("at")))
+    known = [*schema.predictor_columns, *others]
+    wanted = {header: name for name in known for header in source.matches(name)}
+    for header in source.names:
+        if header not in wanted:
+            hint = suggestion(header, schema.predictor_columns, "predictors")
+            raise Error(f"--at: the model has no predictor {quoted(header)}. {hint}")
+    if lacking := [name for name in schema.predictor_columns if not source.matches(name)]:
+        raise Error(f"Every predictor needs a value. Add {listed(f'--at {name}=VALUE' for name in lacking)}.")
+    columns: dict[str, list[Any]] = {}
+    for header, values in _grid(call.option("at")).items():
+        is_number = schema.kinds.get(wanted[header]) == "number" or wanted[header] == schema.request.weights
+        columns[header] = numbers(values, f"--at {header}") if is_number else values
+    source = FrameSource(columns)
+    source.origin = "--at"
+    return source
+
+
+def _grid(repeats: Sequence[list[Assignment]]) -> dict[str, list[str]]:
+    """Repeats with the same names add rows, and those with other names are crossed."""
+    blocks: dict[tuple[str, ...], list[list[list[str]]]] = {}
+    for repeat in repeats:
+        names, values = zip(*sorted(repeat), strict=True)
+        blocks.setdefault(names, []).append(list(values))
+    order = [name for block in blocks for name in block]
+    if twice := [name for name in order if order.count(name) > 1]:
+        raise Error(f"--at names {quoted(twice[0])} twice. To list rows, give each --at the same names.")
+    count = prod(sum(prod(map(len, values)) for values in block) for block in blocks.values())
+    if count > _MOST_POINTS:
+        raise Error(f"--at gives {counted(count, 'row')}; the limit is {_MOST_POINTS:,}. Use --new FILE.")
+    parts = [[row for values in block for row in product(*values)] for block in blocks.values()]
+    rows = [sum(pieces, ()) for pieces in product(*parts)]
+    return dict(zip(order, map(list, zip(*rows, strict=True)), strict=True))
