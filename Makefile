@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test bench lint docs
+.PHONY: demo test bench lint docs pictures
 
 demo: .venv/.plain
 	$(BIN)/lminfer fit examples/cars.csv "mpg ~ weight + hp"
@@ -23,6 +23,9 @@ lint: .venv/.dev
 
 docs: .venv/.dev
 	$(BIN)/mkdocs build --strict
+
+pictures: .venv/.dev
+	$(BIN)/python tools/pages.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

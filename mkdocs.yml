@@ -1,0 +1,40 @@
+site_name: lminfer
+theme:
+  name: readthedocs
+  highlightjs: false
+hooks:
+  - tools/reference.py
+nav:
+  - index.md
+  - Learn:
+      - tutorial.md
+      - intervals.md
+      - why.md
+      - switching.md
+  - Data and models:
+      - fitting.md
+      - formulas.md
+      - files.md
+      - summaries.md
+      - large-data.md
+      - many-models.md
+      - saved-models.md
+  - Inference:
+      - hypotheses.md
+      - prediction.md
+      - anova.md
+      - comparisons.md
+      - robust.md
+      - diagnostics.md
+      - simulation.md
+      - geometry.md
+  - Results:
+      - tables.md
+      - plots.md
+      - reports.md
+  - Reference:
+      - api.md
+      - command-line.md
+      - methods.md
+      - benchmarks.md
+      - architecture.md
