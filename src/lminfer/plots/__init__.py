@@ -1,0 +1,35 @@
+"""A model's plots. Each is a function of the fit, in a module of its own kind."""
+
+from collections.abc import Callable
+from types import MethodType
+from typing import Concatenate, ParamSpec
+
+from matplotlib.axes import Axes
+
+from lminfer.engine.fit import Fit
+from lminfer.plots import diagnostics, estimates, fitted, hypotheses, quantiles
+
+Options = ParamSpec("Options")
+
+
+def _bound(plot: Callable[Concatenate[Fit, Options], Axes], fit: Fit) -> Callable[Options, Axes]:
+    return MethodType(plot, fit)
+
+
+class Plots:
+    """What `model.plot` gives. Each plot draws on `ax`, or on a new pyplot figure, and returns the axes."""
+
+    def __init__(self, fit: Fit) -> None:
+        self.fit = _bound(fitted.fit, fit)
+        self.residuals = _bound(diagnostics.residuals, fit)
+        self.qq = _bound(quantiles.qq, fit)
+        self.leverage = _bound(diagnostics.leverage, fit)
+        self.adjusted = _bound(diagnostics.adjusted, fit)
+        self.coefficients = _bound(estimates.coefficients, fit)
+        self.region = _bound(hypotheses.region, fit)
+        self.test = _bound(hypotheses.test, fit)
+        self.means = _bound(estimates.means, fit)
+        self.coverage = _bound(estimates.coverage, fit)
+
+    def __repr__(self) -> str:
+        return f"Plots: {', '.join(f'{name}()' for name in vars(self))}"

@@ -1,0 +1,191 @@
+"""Plots with a point for each row: residuals, leverage, and the added-variable plot."""
+
+import math
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from lminfer.arrays import Floats
+from lminfer.data.opening import Data
+from lminfer.engine.fit import Fit
+from lminfer.engine.rows import FittedRows
+from lminfer.errors import Error, counted, listed, quoted
+from lminfer.inference.coefficients import coefficients
+from lminfer.inference.diagnostics.influence import influence_columns, response
+from lminfer.inference.explaining import percent
+from lminfer.inference.geometry import adjusting
+from lminfer.inference.options import check_probability
+from lminfer.numerics.doubles import Doubles
+from lminfer.plots.canvas import BLUE, GREY, RED, Key, axes_for, error_notes, finish, name_rows, shortened
+from lminfer.plots.cloud import Cloud, cloud_of, draw_cloud, gather
+from lminfer.table import format_number
+
+_FEWEST_FOR_TREND, _TREND_POINTS, _TREND_SPAN = 15, 50, 0.6
+
+
+def need_residuals(fit: Fit, plot: str, df: int = 1) -> None:
+    if not fit.sigma > 0:
+        raise Error(f"The fit is exact, so its residuals have no scale and there is no {plot} to draw.")
+    if fit.df_resid < df:
+        raise Error(f"A {plot} needs {df} residual degrees of freedom, and this fit has {fit.df_resid}.")
+
+
+def rounding_notes(fit: Fit) -> list[str]:
+    exact = fit._solution.nearly_exact or not fit.sigma > 0
+    return ["The fit is exact: any residuals are rounding."] * exact
+
+
+def exact_row_notes(fit: Fit, shown: float) -> list[str]:
+    missing = round(fit.n - shown)
+    return [f"Not shown: {counted(missing, 'row')} of leverage 1, fitted exactly."] * (missing > 0)
+
+
+def _name_notable(ax: Axes, cloud: Cloud) -> None:
+    name_rows(ax, [row[1:] for row in cloud.notable])
+
+
+def residuals(fit: Fit, *, data: Data = None, ax: Axes | None = None) -> Axes:
+    """Residuals against fitted values, with their trend. A curve or a funnel is a fault in the model.
+
+    A weighted model's residuals are multiplied by √weight. The three largest are named by their rows.
+    """
+    cloud, ax = gather(fit, _residual_points, data), axes_for(ax)
+    notes = draw_cloud(ax, cloud)
+    ax.axhline(0, color=GREY, linewidth=0.8, zorder=1)
+    key = []
+    if fit.sigma > 0 and len(cloud.x) >= _FEWEST_FOR_TREND and fit.rank > fit._solution.centred:
+        key = [(ax.plot(*_trend(cloud), color=RED, linewidth=1.8, label="_trend")[0], "Trend (local mean)")]
+    _name_notable(ax, cloud)
+    return finish(
+        ax,
+        "Residuals against fitted values",
+        f"Fitted {fit._schema.response_name}",
+        "Residual × √weight" if fit._schema.request.weights else "Residual",
+        notes=[*rounding_notes(fit), *notes],
+        key=key,
+    )
+
+
+def _residual_points(rows: FittedRows) -> Cloud:
+    fit, fitted = rows.fit, response(rows) - rows.residual + rows.offset
+    if fit.rank <= fit._solution.centred and not fit._schema.offsets:
+        fitted = rows.mean  # one value, which rounding must not spread over the axis
+    residual = rows.residual if rows.weight is None else rows.residual * np.sqrt(rows.weight)
+    cloud = cloud_of(rows, fitted, residual, score=None if rounding_notes(fit) else np.abs(residual))
+    return cloud._replace(weight=cloud.cases)  # the residuals already allow for the weights
+
+
+def _trend(cloud: Cloud) -> tuple[Floats, Floats]:
+    """A local straight line through the nearest points, with tricube weights."""
+    order = np.argsort(cloud.x)
+    x, y, cases = cloud.x[order], cloud.y[order], cloud.cases[order]
+    shares = np.cumsum(cases) / cases.sum()
+    start, end = x[np.searchsorted(shares, (0.002, 0.998))]
+    # With many rows a narrower window is steady enough, and shows more.
+    span = _TREND_SPAN if cloud.cell is None else _TREND_SPAN / 3
+    places, trend = np.linspace(start, end, _TREND_POINTS), []
+    for place in places:
+        distance = np.abs(x - place)
+        nearest = np.argsort(distance, kind="stable")
+        reach = distance[nearest[np.searchsorted(np.cumsum(cases[nearest]), span * cases.sum())]]
+        along = np.clip((x - place) / (max(1.2 * reach, (end - start) / 8) or 1.0), -1, 1)
+        weights = cases * (1 - np.abs(along) ** 3) ** 3
+        weights /= weights.sum()
+        centre = weights @ along
+        # The small ridge turns the line into a mean where the window holds a single fitted value.
+        slope = (weights * (along - centre)) @ y / (weights @ (along - centre) ** 2 + 1e-3)
+        trend.append(weights @ y - slope * centre)
+    return places, np.array(trend)
+
+
+def leverage(fit: Fit, *, data: Data = None, ax: Axes | None = None) -> Axes:
+    """Standardized residuals against leverage, with curves of equal Cook's distance.
+
+    The curves are at 0.5 and 1, or lower if no row comes near those. The top three rows are named.
+    """
+    need_residuals(fit, "leverage plot")
+    cloud, ax = gather(fit, _leverage_points, data, leverage=True), axes_for(ax)
+    notes = draw_cloud(ax, cloud)
+    ax.axhline(0, color=GREY, linewidth=0.8, zorder=1)
+    low, high = ax.get_ylim()
+    right = min(1.08 * float(cloud.x.max()) + (cloud.cell or (0, 0))[0], 1.02) or 1.0
+    ax.set(xlim=(0, right), ylim=(min(low, -2.2), max(high, 2.2)))
+    key = []
+    if cloud.notable:
+        largest = cloud.notable[0][0]
+        notes.insert(
+            0, f"The largest Cook's distance is {format_number(largest, digits=3)}; near 1 is large."
+        )
+        h = np.linspace(0, min(right, 1.0), 300)[1:]
+        for distance, dashes in zip(_cook_levels(largest), ("--", "-"), strict=True):
+            curve = np.sqrt(distance * fit.rank * (1 - h) / h)
+            both = np.r_[h, np.nan, h], np.r_[curve, np.nan, -curve]
+            [line] = ax.plot(*both, dashes, color=RED, linewidth=1.1, label="_cook")
+            key.append((line, f"Cook's distance {distance:g}"))
+    _name_notable(ax, cloud)
+    notes += [*rounding_notes(fit), *exact_row_notes(fit, cloud.cases.sum())]
+    return finish(ax, "Influence of each row", "Leverage", "Standardized residual", notes=notes, key=key)
+
+
+def _leverage_points(rows: FittedRows) -> Cloud:
+    columns = influence_columns(rows)
+    cloud = cloud_of(rows, columns["leverage"], columns["standardized"], score=columns["cooks_d"])
+    return cloud._replace(weight=cloud.cases)
+
+
+def _cook_levels(largest: float) -> tuple[float, float]:
+    if largest >= 0.25:
+        return 0.5, 1.0
+    power = 10.0 ** math.floor(math.log10(largest))
+    upper = power * max(step for step in (1, 2, 4) if step == 1 or step * power <= largest)
+    return upper / 2, upper
+
+
+def adjusted(fit: Fit, term: str, *, level: float = 0.95, data: Data = None, ax: Axes | None = None) -> Axes:
+    """The added-variable plot: the response against one coefficient's column, each adjusted for the rest.
+
+    The line's slope is the coefficient, and the points' distances from it are the model's residuals.
+    The wedge holds the slopes in the coefficient's confidence interval.
+    """
+    level, chosen = check_probability(level, "level"), adjusting._chosen(fit, (term,))
+    names = [fit._design.names[j] for j in chosen]
+    if len(names) > 1:
+        raise Error(
+            f"{quoted(term)} has {len(names):,} coefficients, and this plot shows one. "
+            f"Name {listed(map(quoted, names), most=5, last='or')}."
+        )
+    if not fit._solution.kept[chosen[0]]:
+        raise Error(
+            f"{quoted(names[0])} is aliased: nothing is left of it after adjusting for the other terms."
+        )
+    table = coefficients(fit, level=level)
+    slope, lower, upper = (float(table[name][chosen[0]]) for name in ("estimate", "lower", "upper"))
+    cloud = gather(fit, partial(_adjusted_points, adjusting._adjusted_forms(fit, chosen)), data)
+    ax = axes_for(ax)
+    notes = draw_cloud(ax, cloud)
+    x = np.array([min(cloud.x.min(), 0), 0, max(cloud.x.max(), 0)])
+    [line] = ax.plot(x, slope * x, color=BLUE, linewidth=1.8, zorder=3, label="_line")
+    key: Key = [(line, f"Slope {format_number(slope, digits=4)}")]
+    if upper > lower:
+        wedge = ax.fill_between(
+            x, lower * x, upper * x, color=BLUE, alpha=0.3, linewidth=0, label="_confidence"
+        )
+        key.append((wedge, f"{percent(level)} confidence interval of the slope"))
+    _name_notable(ax, cloud)
+    return finish(
+        ax,
+        f"What {shortened(names[0], 40)} adds to the other terms",
+        f"{shortened(names[0], 60)}, adjusted for the other terms",
+        f"{shortened(fit._schema.response_name, 60)}, adjusted for the other terms",
+        notes=[*error_notes(fit), *notes],
+        key=key,
+    )
+
+
+def _adjusted_points(forms: Doubles, rows: FittedRows) -> Cloud:
+    found = adjusting._of_batch(forms, rows)
+    x = found["x"][:, 0]
+    pull = np.abs(x * (rows.residual / (rows.fit.sigma or 1.0)))  # on the slope
+    pull *= 1.0 if rows.weight is None else rows.weight
+    return cloud_of(rows, x, found["y"], score=None if rounding_notes(rows.fit) else pull)

@@ -1,0 +1,217 @@
+"""Plots of estimates with their intervals: coefficients, adjusted means, and simulated intervals."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from lminfer.arrays import AnyArray
+from lminfer.data.opening import Data
+from lminfer.engine.fit import Fit
+from lminfer.errors import Error, counted
+from lminfer.inference import coefficients as coefficient_tables
+from lminfer.inference.comparisons import means as mean_tables
+from lminfer.inference.comparisons.axes import resolve
+from lminfer.inference.explaining import percent
+from lminfer.inference.geometry.drawing import Seed
+from lminfer.inference.hypotheses.region import _positions
+from lminfer.inference.options import check_count
+from lminfer.inference.simulation.laws import DESCRIPTIONS
+from lminfer.inference.simulation.simulating import simulated_intervals
+from lminfer.plots.canvas import (
+    BLUE,
+    COLOURS,
+    GREY,
+    MARKERS,
+    RED,
+    SKY,
+    Key,
+    axes_for,
+    error_notes,
+    finish,
+    ink,
+    name_places,
+    shortened,
+)
+from lminfer.plots.cloud import MOST_SHAPES
+from lminfer.table import Table, format_number
+
+_MOST_RUNS = 2_000
+_MOST_UPRIGHT = 8  # levels; more are listed down the side
+
+
+def _height(rows: int) -> float:
+    return min(max(1.9 + 0.26 * rows, 2.8), 12.0)
+
+
+def _draw_intervals(
+    ax: Axes,
+    places: AnyArray,
+    table: Table,
+    rows: AnyArray,
+    *,
+    upright: bool,
+    colour: str = BLUE,
+    marker: str = "o",
+    scale: float = 1.0,
+) -> tuple[Artist, Artist]:
+    """Some rows of a table, each as a bar from `lower` to `upper` with a mark at `estimate`."""
+    estimate, lower, upper = (table[name][rows] for name in ("estimate", "lower", "upper"))
+    style: dict[str, Any] = {"color": colour, "rasterized": len(places) > MOST_SHAPES}
+    draw = ax.vlines if upright else ax.hlines
+    bars = draw(places, lower, upper, linewidth=1.8 * scale, label="_intervals", **style)
+    points = (places, estimate) if upright else (estimate, places)
+    [marks] = ax.plot(*points, marker, markersize=6 * scale, label="_estimates", **style)
+    return bars, marks
+
+
+def _scale(count: int) -> float:
+    return float(np.interp(count, (25, 100, 400), (1.0, 0.55, 0.3)))
+
+
+def _step_notes(step: int, count: int, noun: str) -> list[str]:
+    return [f"Of {counted(count, noun)}, one in {step:,} is named."] * (step > 1)
+
+
+def coefficients(fit: Fit, *terms: str | Sequence[str], level: float = 0.95, ax: Axes | None = None) -> Axes:
+    """Each coefficient with its confidence interval: those of some terms, or all but the intercept."""
+    table, rows = coefficient_tables.coefficients(fit, level=level), np.array(_positions(fit, terms))
+    if not terms and fit._schema.intercept and len(rows) > 1:
+        rows = rows[1:]
+    ax = axes_for(ax, height=_height(len(rows)))
+    ax.axvline(0, color=GREY, linewidth=0.8, zorder=1)
+    places = np.arange(len(rows), dtype=float)
+    _draw_intervals(ax, places, table, rows, upright=False, scale=_scale(len(rows)))
+    step, margin = name_places(ax, "y", table["term"][rows].tolist())
+    estimates = table["estimate"][rows]
+    notes = [*error_notes(fit), *_step_notes(step, len(rows), "coefficient")]
+    if step == 1:
+        # Coefficients differ in their units, so a small one cannot be read off the axis.
+        for place, value in enumerate(estimates.tolist()):
+            text = format_number(value, digits=3) if value == value else "aliased"
+            ax.annotate(text, (1, place), (6, 0), ("axes fraction", "data"), "offset points", va="center")
+    elif aliased := np.isnan(estimates).sum():
+        notes.append(f"Aliased, and so left blank: {aliased:,}.")
+    return finish(
+        ax,
+        f"Coefficients, with {percent(level)} confidence intervals",
+        f"Coefficient in the model of {fit._schema.response_name}",
+        "",
+        notes=notes,
+        margin=margin,
+    )
+
+
+def means(
+    fit: Fit,
+    term: mean_tables.Names,
+    *,
+    by: mean_tables.Names | None = None,
+    at: Mapping[str, Any] | None = None,
+    level: float = 0.95,
+    ax: Axes | None = None,
+) -> Axes:
+    """The adjusted means of a factor with their confidence intervals, in a colour for each level of `by`."""
+    table = mean_tables.means(fit, term, by=by, at=at, level=level)
+    named, settings = resolve(fit, term, "term"), table.columns[: table.columns.index("estimate")]
+    compared = [name for name in settings if name in named or name.removesuffix(" (level)") in named]
+    grouping = [name for name in settings if name not in compared]
+    groups, group = _combinations(table, grouping)
+    if len(groups) > len(COLOURS):  # too many to tell apart by colour, so each mean gets its own place
+        compared, grouping, groups, group = settings, [], [""], np.zeros(len(table), int)
+    levels, place = _combinations(table, compared)
+    if (undefined := np.isnan(table["estimate"])).all():
+        raise Error(" ".join(note for note in table.notes if "cannot be estimated" in note))
+    upright = len(levels) <= _MOST_UPRIGHT and max(map(len, levels)) * len(levels) <= 60
+    ax = axes_for(ax) if upright else axes_for(ax, height=_height(len(table)))
+    key: Key = []
+    for number, name in enumerate(groups):
+        rows = np.flatnonzero(group == number)
+        places = place[rows] + (number - (len(groups) - 1) / 2) * min(0.12, 0.7 / len(groups))
+        colour, marker = COLOURS[number], MARKERS[number]
+        _, marks = _draw_intervals(
+            ax, places, table, rows, upright=upright, colour=colour, marker=marker, scale=_scale(len(table))
+        )
+        if grouping:
+            key.append((marks, f"{shortened(', '.join(grouping))} = {shortened(name)}"))
+            if upright:
+                ax.plot(places, table["estimate"][rows], color=colour, linewidth=0.9, alpha=0.6)
+    step, margin = name_places(ax, "x" if upright else "y", levels)
+    notes = [
+        note.split(";")[0].rstrip(".") + "." for note in table.notes if note.startswith(("Aver", "Taken"))
+    ]
+    notes += [f"Not estimable, and so left blank: {counted(undefined.sum(), 'mean')}."] * bool(
+        undefined.any()
+    )
+    names = ", ".join(compared), f"Mean {fit._schema.response_name}"
+    return finish(
+        ax,
+        f"Adjusted means, with {percent(level)} confidence intervals",
+        *(names if upright else names[::-1]),
+        notes=[*notes, *error_notes(fit), *_step_notes(step, len(levels), "level")],
+        key=key,
+        margin=0 if upright else margin,
+    )
+
+
+def _combinations(table: Table, columns: list[str]) -> tuple[list[str], AnyArray]:
+    """The distinct settings of some columns, as text, and which of them each row has."""
+    values = [table[name].tolist() for name in columns]
+    places: dict[tuple[Any, ...], int] = {}
+    which = [places.setdefault(tuple(v[row] for v in values), len(places)) for row in range(len(table))]
+    names = [", ".join(v if isinstance(v, str) else format_number(v) for v in setting) for setting in places]
+    return names, np.array(which)
+
+
+def coverage(
+    fit: Fit,
+    term: str | None = None,
+    *,
+    runs: int = 100,
+    errors: str = "normal",
+    truth: Mapping[str, float] | None = None,
+    sigma: float | None = None,
+    seed: Seed = 0,
+    level: float = 0.95,
+    data: Data = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """One coefficient's interval in each of many simulated data sets, with those that miss the truth marked.
+
+    By default it is the first coefficient after the intercept. The options are those of `simulate`.
+    """
+    runs = check_count(runs, "runs", most=_MOST_RUNS)
+    table = simulated_intervals(
+        fit, term, runs=runs, errors=errors, truth=truth, sigma=sigma, seed=seed, level=level, data=data
+    )
+    ax, covered, true_value = axes_for(ax), table["covered"], float(table["truth"][0])
+    line = ax.axhline(true_value, color=ink(), linewidth=1, zorder=3, label="_truth")
+    key: Key = [(line, f"True value, {format_number(true_value, digits=4)}")]
+    for rows, colour, marker, scale, verb in (
+        (np.flatnonzero(covered), SKY, "o", 1.0, "Holds"),
+        (np.flatnonzero(~covered), RED, "X", 1.7, "Misses"),
+    ):
+        drawn = _draw_intervals(
+            ax,
+            rows + 1,
+            table,
+            rows,
+            upright=True,
+            colour=colour,
+            marker=marker,
+            scale=scale * _scale(runs),
+        )
+        key.append((drawn, f"{verb} it: {len(rows):,}"))
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+    ax.margins(x=0.015)
+    return finish(
+        ax,
+        f"{covered.sum():,} of {runs:,} simulated {percent(level)} intervals hold the truth",
+        "Simulated data set",
+        f"Coefficient of {table['term'][0]}",
+        notes=[f"The errors are {DESCRIPTIONS[errors.casefold()]}.", *error_notes(fit)[: fit.sigma > 0]],
+        key=key,
+    )

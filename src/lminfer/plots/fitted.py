@@ -1,0 +1,261 @@
+"""The fitted line among the data, with its confidence interval, band and prediction interval."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from matplotlib import dates
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from lminfer.arrays import Bools, Floats, Ints
+from lminfer.data.opening import Data
+from lminfer.engine.fit import Fit
+from lminfer.engine.rows import FittedRows
+from lminfer.errors import Error, quoted
+from lminfer.inference.diagnostics.influence import response
+from lminfer.inference.explaining import percent
+from lminfer.inference.funnel import errors_of, t_multiplier
+from lminfer.inference.options import check_choice, check_positive, check_probability
+from lminfer.inference.references import given_rows
+from lminfer.inference.response.intervals import Question, f_cover, joint_reference, multiplier_of
+from lminfer.numerics.solution import Linear
+from lminfer.plots.canvas import (
+    BLUE,
+    COLOURS,
+    MARKERS,
+    RED,
+    Key,
+    axes_for,
+    error_notes,
+    finish,
+    name_places,
+    shortened,
+)
+from lminfer.plots.cloud import Cloud, cloud_of, draw_cloud, gather, is_crowded
+from lminfer.plots.section import Section
+
+INTERVALS = {
+    "confidence": "confidence interval of the mean",
+    "band": "Working-Hotelling band",
+    "prediction": "prediction interval",
+}
+_STEPS, _FINE_STEPS = 121, 2_000
+_DASHES: tuple[Any, ...] = ("-", (0, (6, 1.5)), (0, (4, 1, 1, 1)), (0, (1.5, 1)))
+_SLOT = 0.7  # the share of the space between two levels that one's points and bars take
+
+
+def fit(
+    fit: Fit,
+    along: str | None = None,
+    *,
+    by: str | Sequence[str] | None = None,
+    at: Mapping[str, Any] | None = None,
+    intervals: str | Sequence[str] | None = None,
+    level: float = 0.95,
+    weight: float | None = None,
+    points: bool = True,
+    data: Data = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The fitted mean along one predictor, by default the first numeric one, among the data.
+
+    There is a line for each level of `by`: by default a factor with up to six levels, and `by=[]` gives one
+    line. Other covariates are held at their means and other factors are averaged, unless `at` sets them; the
+    points are then partial residuals, each row's residual added to its line.
+
+    `intervals` names any of "confidence", "band" and "prediction". One line has all three by default, and
+    several have the first. `weight` is a new case's, for a weighted model's prediction interval.
+    """
+    level = check_probability(level, "level")
+    if fit._covariance.name == "CR2":
+        fit = given_rows(fit, data)
+    section = Section(fit, along, by, at)
+    count, weight = len(section.keys), _new_weight(fit, weight)
+    kinds = _kinds(intervals, count)
+    x, line, linear = section.curves(section.steps(_STEPS))
+    estimate = linear.estimate
+    defined = np.bincount(line, ~np.isnan(estimate), count) > section.numeric
+    if not defined.any():
+        raise Error(
+            f"The mean response cannot be estimated along {quoted(section.along)} with the rest held: "
+            "columns are collinear, or combinations of levels have no rows. Drop the aliased terms, or "
+            "choose levels with at=."
+        )
+    half_widths = _half_widths(fit, linear, kinds, level, weight or 1.0)
+    has_rows = data is not None or fit._source is not None
+    cloud = _points(section, defined, data) if points and has_rows else None
+
+    ax, coloured = axes_for(ax), 1 < count <= len(COLOURS)
+    shift = float(dates.date2num(np.datetime64(0, "D"))) if section.is_date else 0.0  # type: ignore[no-untyped-call]
+    notes = section.notes()
+    if cloud is not None:
+        notes += ["Points are partial residuals: the line plus each row's residual."] * (not section.is_whole)
+        notes += draw_cloud(ax, cloud._replace(x=cloud.x + shift), grouped=coloured)
+    key: Key = []
+    shown: dict[str, Artist] = {}
+    for number, name in enumerate(section.line_names()):
+        own = line == number
+        places = x[own] + (shift if section.numeric else _dodge(number, count))
+        colour = COLOURS[number] if coloured else BLUE
+        for kind, half in half_widths.items():
+            draw = _draw_limits if section.numeric else partial(_draw_bars, _SLOT / count)
+            tint = RED if kind == "prediction" and count == 1 else colour
+            drawn = draw(ax, kind, places, estimate[own] - half[own], estimate[own] + half[own], tint)
+            shown.setdefault(kind, drawn)
+        mean = _draw_mean(ax, section, places, estimate[own], number if coloured else None)
+        if coloured:
+            mark = Line2D([], [], color=colour, marker=MARKERS[number], markersize=4, linestyle="")
+            key.append(
+                ((mean, mark) if cloud else mean, name + ("" if defined[number] else " (not estimable)"))
+            )
+    if not coloured:
+        names = shortened(", ".join(axis.name for axis in section.by))
+        key.append(
+            (mean, "Fitted mean" if count == 1 else f"Fitted mean for each of {count} levels of {names}")
+        )
+    for kind, drawn in shown.items():
+        case = f" at weight {weight:g}" if weight and kind == "prediction" else ""
+        key.append((drawn, f"{percent(level)} {INTERVALS[kind]}{case}"))
+    if fit.sigma > 0 and (undefined := [INTERVALS[kind] for kind in kinds if kind not in shown]):
+        notes.append(f"These errors give no {' and no '.join(undefined)}.")
+    if "prediction" in shown and fit._covariance.name != "classical":
+        notes.append("The prediction interval assumes equal variances.")
+    _mark_axis(ax, section)
+    name = fit._schema.response_name
+    return finish(
+        ax,
+        f"{shortened(name, 40)} against {shortened(section.along, 40)}",
+        section.along,
+        name if section.is_whole else f"{shortened(name, 60)}, with the rest held",
+        notes=[*notes, *error_notes(fit)],
+        key=key,
+    )
+
+
+def _kinds(intervals: object, lines: int) -> list[str]:
+    if intervals is None:
+        return list(INTERVALS)[: 3 if lines == 1 else int(lines <= len(COLOURS))]
+    given = intervals if isinstance(intervals, list | tuple) else [intervals]
+    asked = {check_choice(kind, "intervals", list(INTERVALS)) for kind in given}
+    return [kind for kind in INTERVALS if kind in asked]
+
+
+def _new_weight(fit: Fit, weight: object) -> float | None:
+    """By default a typical one: the geometric mean, which the model knows without its rows."""
+    if weight is not None:
+        return check_positive(weight, "weight")
+    if not fit._schema.request.weights:
+        return None
+    return float(f"{math.exp(fit._solved.tally.log_weights / fit.n):.2g}")
+
+
+def _half_widths(
+    fit: Fit, linear: Linear, kinds: list[str], level: float, weight: float
+) -> dict[str, Floats]:
+    """Of each kind of interval that is defined."""
+    if not kinds or not fit.sigma > 0:
+        return {}
+    std_error, df = errors_of(fit, linear)
+    found = {}
+    for kind in kinds:
+        if kind == "band":
+            cover = f_cover(1, max(fit.rank, 1), level, *joint_reference(fit))
+            found[kind] = std_error * multiplier_of(Question(kind, level), cover, df)
+        else:
+            own = fit.sigma / math.sqrt(weight) if kind == "prediction" else 0.0
+            found[kind] = np.hypot(std_error, own) * t_multiplier(level, df)
+    return {kind: half for kind, half in found.items() if not np.isnan(half).all()}
+
+
+def _dodge(line: Any, count: int) -> Any:
+    return (line - (count - 1) / 2) * _SLOT / count
+
+
+def _points(section: Section, defined: Bools, data: Data) -> Cloud:
+    """A few rows are each set exactly on their line. For a crowd, the lines are interpolated."""
+    fit = section.fit
+    if section.is_whole:
+        return gather(fit, partial(_of_batch, section, None, None), data)
+    if is_crowded(fit) or not section.numeric:
+        heights = section.heights(section.steps(_FINE_STEPS // max(len(section.keys) // 8, 1)))
+        return gather(fit, partial(_of_batch, section, defined, heights), data)
+    cloud = gather(fit, partial(_of_batch, section, defined, None), data)
+    if not len(cloud.x):
+        return cloud
+    few = len(section.keys) <= len(COLOURS)
+    heights = section.heights(np.unique(cloud.x) if few else section.steps(_STEPS))
+    return cloud._replace(y=cloud.y + _on_lines(heights, cloud.x, cloud.group))
+
+
+def _on_lines(heights: list[tuple[Floats, Floats]], x: Floats, line: Ints) -> Floats:
+    found = np.zeros(len(x))
+    for number, curve in enumerate(heights):
+        own = np.flatnonzero(line == number)
+        found[own] = np.interp(x[own], *curve)
+    return found
+
+
+def _of_batch(
+    section: Section, defined: Bools | None, heights: list[tuple[Floats, Floats]] | None, rows: FittedRows
+) -> Cloud:
+    x, line = section.place_rows(rows)
+    if defined is None:
+        y = response(rows) + rows.offset
+    else:
+        line = np.where(defined[line], line, -1)
+        y = rows.residual if heights is None else rows.residual + _on_lines(heights, x, line)
+    if not section.numeric:
+        # Multiples of the golden ratio spread the points evenly, and the same way each time.
+        jitter = (rows.index * 0.6180339887498949) % 1 - 0.5
+        x = x + _dodge(line, len(section.keys)) + jitter * 0.6 * _SLOT / len(section.keys)
+    return cloud_of(rows, x, y, group=line)
+
+
+def _draw_limits(ax: Axes, kind: str, x: Floats, lower: Floats, upper: Floats, colour: str) -> Artist:
+    """A fill, thin lines and dashed lines, which need no colour to be told apart."""
+    if kind == "confidence":
+        return ax.fill_between(x, lower, upper, color=colour, alpha=0.3, linewidth=0, label="_confidence")
+    both = np.r_[x, np.nan, x], np.r_[lower, np.nan, upper]
+    dashes, width = (":", 1.4) if kind == "band" else ((0, (6, 3)), 1.3)
+    return ax.plot(*both, color=colour, linestyle=dashes, linewidth=width, zorder=3, label=f"_{kind}")[0]
+
+
+def _draw_bars(
+    slot: float, ax: Axes, kind: str, x: Floats, lower: Floats, upper: Floats, colour: str
+) -> Artist:
+    """The same marks as along a number, each as wide as its level's slot."""
+    edges = np.add.outer(x, [-0.45 * slot, 0.45 * slot, np.nan]).ravel()
+    return _draw_limits(ax, kind, edges, np.repeat(lower, 3), np.repeat(upper, 3), colour)
+
+
+def _draw_mean(ax: Axes, section: Section, x: Floats, estimate: Floats, number: int | None) -> Line2D:
+    count = len(section.keys)
+    if not section.numeric:
+        x = np.add.outer(x, np.array([-0.45, 0.45, np.nan]) * _SLOT / count).ravel()
+        estimate = np.repeat(estimate, 3)
+    many = count > len(COLOURS)
+    return ax.plot(
+        x,
+        estimate,
+        color=COLOURS[number or 0],
+        linestyle=_DASHES[(number or 0) % len(_DASHES)] if section.numeric else "-",
+        linewidth=0.7 if many else 1.8,
+        alpha=0.5 if many else 1.0,
+        solid_capstyle="butt",
+        zorder=4,
+        label="_mean",
+    )[0]
+
+
+def _mark_axis(ax: Axes, section: Section) -> None:
+    if section.is_date:
+        ax.xaxis_date()
+        locator = dates.AutoDateLocator(minticks=3, maxticks=8)  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_locator(locator)
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    elif not section.numeric:
+        name_places(ax, "x", section.axes[section.along].levels)

@@ -1,0 +1,213 @@
+"""A section through the fitted surface: one predictor varies, some tell lines apart, the rest are held."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from lminfer.arrays import Floats, Ints
+from lminfer.columns import TICKS_PER_DAY, recode
+from lminfer.engine.fit import Fit
+from lminfer.engine.rows import FittedRows
+from lminfer.errors import Error, listed, quoted
+from lminfer.inference.comparisons.axes import Axis, axes_of, chosen_values, columns_in, outside_data, resolve
+from lminfer.inference.comparisons.grid import MOST_CELLS, Grid
+from lminfer.numerics.doubles import add
+from lminfer.numerics.matrices import product
+from lminfer.numerics.solution import VALUE, Linear
+from lminfer.plots.canvas import shortened
+
+_MOST_LINES_UNASKED, _MOST_LINES = 6, 500
+_DEVIATIONS = 2  # either side of the mean, for a model that does not know its range
+
+
+class Section:
+    """The rest are held as `means` holds them: covariates at their means, and factors averaged."""
+
+    def __init__(self, fit: Fit, along: object, by: object, at: Mapping[str, Any] | None) -> None:
+        self.fit, self.chosen = fit, {} if at is None else chosen_values(fit, at)
+        axes = axes_of(fit, [], self.chosen)
+        self.along = self._usual_along(axes) if along is None else self._named_along(along)
+        self.numeric = self.along in fit._schema.column_lines and (
+            self.along not in axes or axes[self.along].factor < 0
+        )
+        self.ends = self._ends() if self.numeric else (0.0, 0.0)
+        named = self._usual_by(axes) if by is None else resolve(fit, by, "by")
+        if self.along in named:
+            raise Error(f"{quoted(self.along)} is both along and by. Leave it out of one.")
+        self.named = [self.along, *named]
+        grid = self._grid(np.array(self.ends[:1]))
+        self.axes = grid.axes
+        self.by = [grid.axes[name] for name in grid.shown if name != self.along]
+        self.held = [axis for name, axis in grid.axes.items() if name not in grid.shown]
+        self.keys = np.unique(self._keys(grid))
+        if len(self.keys) > _MOST_LINES:
+            raise Error(
+                f"That is {len(self.keys):,} lines; the limit is {_MOST_LINES}. Choose levels with at=."
+            )
+        schema = fit._schema
+        # Whether each row lies on its own line's setting, so that its response can be shown as it is.
+        self.is_whole = all(axis.factor >= 0 for axis in self.by) and set(schema.predictor_columns) <= {
+            grid.axes[name].column for name in grid.shown
+        }
+
+    def _named_along(self, along: object) -> str:
+        schema = self.fit._schema
+        # A term such as log(x) stands for its column.
+        if isinstance(along, str) and (term := self.fit._find_term(along)) is not None:
+            nodes = [schema.variables[v].node for monomial in schema.terms[term].monomials for v in monomial]
+            if len(columns := set().union(*map(columns_in, nodes))) == 1 and not schema.terms[term].grouping:
+                return str(columns.pop())
+        if not isinstance(along, str) or len(names := resolve(self.fit, along, "along")) != 1:
+            raise Error(f"along must name one predictor, not {quoted(along)}.")
+        return names[0]
+
+    def _usual_along(self, axes: Mapping[str, Axis]) -> str:
+        schema = self.fit._schema
+        used = {v for term in schema.terms for monomial in term.monomials for v in monomial}
+        in_terms = set().union(*(columns_in(schema.variables[v].node) for v in used))
+        spreads = {
+            name: self.fit._spread(name)
+            for name, axis in axes.items()
+            if axis.factor < 0 and name in in_terms and name in schema.column_lines
+        }
+        varying = [name for name, spread in spreads.items() if spread.least < spread.most]
+        choices = [*varying, *(name for name, axis in axes.items() if axis.factor >= 0)]
+        if not choices:
+            raise Error(
+                "The model has no predictor that varies, so there is no line to draw. "
+                "For its estimate, use plot.coefficients()."
+            )
+        return next((name for name in choices if name not in self.chosen), choices[0])
+
+    def _usual_by(self, axes: Mapping[str, Axis]) -> list[str]:
+        """A factor with few levels, and one that interacts with `along` before any other."""
+        others = {name: axis for name, axis in axes.items() if name != self.along}
+        if any(axis.factor < 0 and len(axis.levels) > 1 for axis in others.values()):
+            return []  # at= has asked for lines already
+        few = [
+            name
+            for name, axis in others.items()
+            if axis.factor >= 0
+            and 1 < len(axis.levels) <= _MOST_LINES_UNASKED
+            and self.along not in columns_in(self.fit._schema.factors[axis.factor].node)
+        ]
+        terms = map(Grid(self.fit, few[:1], self.chosen).axes_in, self.fit._schema.terms) if few else ()
+        interacting = {name for names in terms if self.along in names for name in names}
+        return sorted(few, key=lambda name: name not in interacting)[:1]
+
+    def _ends(self) -> tuple[float, float]:
+        if self.along in self.chosen:
+            given = self._values(axes_of(self.fit, [], self.chosen)[self.along])
+            low, high = given.min(), given.max()
+        else:
+            low, high, mean, deviation = self.fit._spread(self.along)
+            if not math.isfinite(high - low):
+                low, high = mean - _DEVIATIONS * deviation, mean + _DEVIATIONS * deviation
+        if not low < high:
+            raise Error(
+                f"{quoted(self.along)} has one value, so there is no line along it. "
+                f'Give it a range with at={{"{self.along}": [low, high]}}, or choose another with along=.'
+            )
+        return float(low), float(high)
+
+    @property
+    def is_date(self) -> bool:
+        return self.numeric and self.fit._schema.kinds[self.along] == "date"
+
+    @staticmethod
+    def _values(axis: Axis) -> Floats:
+        assert axis.values is not None
+        values: Floats = np.asarray(axis.values[0], float)
+        return values / TICKS_PER_DAY if axis.values.kind == "date" else values
+
+    def _grid(self, x: Floats) -> Grid:
+        return Grid(self.fit, self.named, self.chosen | ({self.along: x.tolist()} if self.numeric else {}))
+
+    def _keys(self, grid: Grid) -> Ints:
+        keys = np.zeros(grid.size, np.int64)
+        for axis in self.by:
+            keys = keys * len(axis.levels) + grid.codes[axis.name]
+        return keys
+
+    def _places(self, grid: Grid) -> tuple[Floats, Ints]:
+        """Where each of a grid's means is along the axis, and on which line."""
+        codes = grid.codes[self.along]
+        x = self._values(grid.axes[self.along])[codes] if self.numeric else codes.astype(float)
+        return x, np.searchsorted(self.keys, self._keys(grid))
+
+    def steps(self, count: int) -> Floats:
+        """Values from end to end, with more of them near zero, where a logarithm or a root bends."""
+        low, high = self.ends
+        count = max(min(count, MOST_CELLS // (2 * len(self.keys) * (len(self.fit.names) + 1))), 2)
+        steps = np.linspace(low, high, count)
+        return np.union1d(steps, np.geomspace(low, high, count // 2)) if 0 < 20 * low < high else steps
+
+    def curves(self, x: Floats) -> tuple[Floats, Ints, Linear]:
+        """The mean response on each line, at these values or else at the levels."""
+        grid = self._grid(x)
+        return *self._places(grid), grid.linear(grid.weights())
+
+    def heights(self, x: Floats) -> list[tuple[Floats, Floats]]:
+        """Each line's x and estimates alone, which are cheap enough to have at thousands of values."""
+        pieces, forms = [], self.fit._solution.coefficient_forms[:, :, VALUE : VALUE + 1]
+        size = max(MOST_CELLS // (4 * len(self.keys) * (forms.shape[1] + 1)), 1)
+        for start in range(0, len(x) if self.numeric else 1, size):
+            grid = self._grid(x[start : start + size])
+            weights = grid.weights()
+            estimate = add(product(weights[:, :, :-1], forms)[:, :, 0], weights[:, :, -1])[0]
+            pieces.append((*self._places(grid), estimate))
+        places, line, estimate = map(np.concatenate, zip(*pieces, strict=True))
+        return [(places[line == at], estimate[line == at]) for at in range(len(self.keys))]
+
+    def place_rows(self, rows: FittedRows) -> tuple[Floats, Ints]:
+        """Where each row is along the axis, and its line; NaN or −1 if it is not in the picture."""
+        if self.numeric:
+            x = self._column(rows, self.along)
+            if self.along in self.chosen:
+                x = np.where((x < self.ends[0]) | (x > self.ends[1]), np.nan, x)
+        else:
+            codes = self._codes(rows, self.axes[self.along])
+            x = np.where(codes < 0, np.nan, codes)
+        keys, absent = np.zeros(rows.size, np.int64), np.isnan(x)
+        for axis in self.by:
+            codes = self._codes(rows, axis)
+            keys, absent = keys * len(axis.levels) + codes, absent | (codes < 0)
+        line = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
+        return x, np.where(absent | (self.keys[line] != keys), -1, line)
+
+    def _column(self, rows: FittedRows, name: str) -> Floats:
+        values = np.asarray(rows.of_batch(rows.encoding.evaluation.column(name)[0]), float)
+        return values / TICKS_PER_DAY if self.fit._schema.kinds[name] == "date" else values
+
+    def _codes(self, rows: FittedRows, axis: Axis) -> Ints:
+        """Each row's level of a factor, or the nearest of a covariate's values."""
+        if axis.factor >= 0:
+            labels, places = rows.encoding.factors[axis.factor], {v: at for at, v in enumerate(axis.levels)}
+            return recode(rows.of_batch(labels.codes), [places.get(level, -1) for level in labels.levels])
+        values = self._values(axis)
+        order = np.argsort(values)
+        return order[
+            np.searchsorted((values[order][1:] + values[order][:-1]) / 2, self._column(rows, axis.name))
+        ]
+
+    def line_names(self) -> list[str]:
+        codes = np.unravel_index(self.keys, [len(axis.levels) for axis in self.by] or [1])
+        return [
+            ", ".join(
+                f"{shortened(axis.name, 24)} = {shortened(axis.text(code[line]), 24)}"
+                for axis, code in zip(self.by, codes, strict=False)
+            )
+            for line in range(len(self.keys))
+        ]
+
+    def notes(self) -> list[str]:
+        """What is held, and where."""
+        fixed = [f"{shortened(a.name)} = {shortened(a.text(0))}" for a in self.held if len(a.levels) == 1]
+        averaged = [shortened(axis.name) for axis in self.held if len(axis.levels) > 1]
+        notes = [f"Held at {listed(fixed, most=4)}."] * bool(fixed)
+        notes += [f"Averaged over the levels of {listed(averaged, most=4)}."] * bool(averaged)
+        given = axes_of(self.fit, [], self.chosen)
+        beyond = [shortened(name) for name in self.chosen if outside_data(self.fit, given[name])]
+        return notes + [f"This goes beyond the data's range of {listed(beyond)}."] * bool(beyond)
