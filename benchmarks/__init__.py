@@ -1,0 +1,1 @@
+"""lminfer beside its peers, on simulated data. Run `python -m benchmarks --help`."""

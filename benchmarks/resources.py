@@ -1,0 +1,131 @@
+"""Start-up time and memory, each measured in a new process."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+from functools import partial
+from pathlib import Path
+
+import lminfer as lm
+from benchmarks import entries
+from benchmarks.data import formula, names, simulated
+from benchmarks.markdown import duration, table, verdict
+from benchmarks.race import CAREFUL, Entry, Race, SelfTimed
+
+FORMULA = formula(names(10))
+
+
+def _csv(bench, rows):
+    path = bench.folder / f"{rows}.csv"
+    if not path.exists():
+        simulated(min(rows, bench.most_rows), 10).write_csv(path, float_precision=6)
+    return path
+
+
+def _first_run(rows, bench):
+    """On a copy of the package with no bytecode or kernels. Its dependencies keep their bytecode."""
+    path, site = _csv(bench, rows), bench.folder / "site"
+
+    def run():
+        shutil.rmtree(site, ignore_errors=True)
+        shutil.copytree(
+            Path(lm.__file__).parent, site / "lminfer", ignore=shutil.ignore_patterns("__pycache__")
+        )
+        environment = {**os.environ, "PYTHONPATH": str(site), "NUMBA_CACHE_DIR": str(site / "kernels")}
+        start = time.perf_counter()
+        entries.output([entries.LMINFER, "fit", path, FORMULA], env=environment)
+        return SelfTimed(time.perf_counter() - start, None)
+
+    return Entry("lminfer", run)
+
+
+# The call, and the seconds that it should stay under.
+START_UP = {
+    "Start-up: Python alone": (lambda _: entries.python("Python", "pass"), None),
+    "Start-up: `import lminfer`": (lambda _: entries.python("lminfer", "import lminfer"), 0.15),
+    "Start-up: `lminfer --help`": (lambda _: entries.command("--help"), 0.3),
+    "Start-up: first run, CSV of 200 rows": (partial(_first_run, 200), 5),
+    "Start-up: first run, CSV of 1M rows": (partial(_first_run, 1_000_000), None),
+}
+
+_CHILD = """
+import time
+import lminfer as lm
+from benchmarks.data import simulated, with_missing
+{prepare}
+print({size}, flush=True)
+input()
+lm.fit({formula!r}, data).coefficients()
+"""
+# The small fit loads the code. The pause lets polars return what it freed, which the fit could use unseen.
+_FRAME = "data = {make}(simulated({rows}, 10)); lm.fit('y ~ .', data.head(300_000)); time.sleep({pause})"
+
+
+def _private_bytes(process):
+    found = re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+    return int(found[1]) * 1024 if found else 0
+
+
+def _watch(prepare, size):
+    """The data's size, and the private memory of a process before its fit and at its peak."""
+    code = _CHILD.format(prepare=prepare, size=size, formula=FORMULA)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", code], cwd=Path(__file__).parents[1], **pipes) as child:
+        size = int(child.stdout.readline())
+        before = peak = _private_bytes(child)
+        print(file=child.stdin, flush=True)
+        while child.poll() is None:
+            peak = max(peak, _private_bytes(child))
+            time.sleep(0.0005)
+    if child.returncode:
+        raise subprocess.CalledProcessError(child.returncode, child.args)
+    return size, before, peak
+
+
+def _megabytes(count):
+    return f"{count / 1e6:,.1f} MB"
+
+
+def _frame_memory(make, bench):
+    prepare = _FRAME.format(make=make, rows=min(5_000_000, bench.most_rows), pause=0 if bench.once else 2)
+    size, before, peak = _watch(prepare, "data.estimated_size()")
+    extra = peak - before
+    return (
+        _megabytes(size),
+        f"{_megabytes(extra)} more ({extra / size:.1%})",
+        f"10%, {verdict(extra < size / 10)}",
+    )
+
+
+def _file_memory(rows, bench):
+    path = _csv(bench, rows)
+    size, _, peak = _watch(f"data = {str(path)!r}", path.stat().st_size)
+    return _megabytes(size), f"{_megabytes(peak)} in all", f"500 MB, {verdict(peak < 500e6)}"
+
+
+MEMORY = {
+    "Memory: frame of 5M × 11": partial(_frame_memory, ""),
+    "Memory: the same, 5% missing": partial(_frame_memory, "with_missing"),
+    "Memory: CSV of 1M × 11": partial(_file_memory, 1_000_000),
+    "Memory: CSV of 5M × 11": partial(_file_memory, 5_000_000),
+}
+
+
+def run(bench):
+    yield "Times are those of a whole process. A first run has no bytecode or compiled kernels of lminfer's."
+    rows = []
+    for name, (build, limit) in bench.selected(START_UP).items():
+        seconds = bench.race(name, Race(build(bench)), CAREFUL).time
+        goal = f"{duration(limit)}, {verdict(seconds < limit)}" if limit and seconds else ""
+        rows.append((name, duration(seconds), goal))
+    yield table(("Work", "Time", "Limit"), rows)
+
+    if sys.platform != "linux":
+        yield "Memory is measured on Linux only."
+        return
+    yield "The peak of private memory during a fit, sampled about every millisecond."
+    rows = [(name, *measure(bench)) for name, measure in bench.selected(MEMORY).items()]
+    yield table(("Work", "Data", "Peak", "Limit"), rows)
