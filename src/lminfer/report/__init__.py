@@ -1,0 +1,1 @@
+"""What is handed to a reader: the HTML report, and the regression table of a paper."""

@@ -1,0 +1,94 @@
+"""The report's pictures: which plots suit a model, and their images within a budget of bytes."""
+
+import base64
+import io
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from lminfer.engine.fit import Fit
+from lminfer.errors import Error, listed
+from lminfer.plots import Plots
+from lminfer.report.phrases import clipped
+
+# Small enough on the page that a phone shows the labels at a size that can be read.
+_INCHES, _DPI = (5.2, 4.3), 200
+_MOST_PREDICTORS = 2
+_MOST_COEFFICIENTS = 25
+
+
+class Plan(NamedTuple):
+    title: str
+    caption: str
+    draw: Callable[..., Axes]
+
+
+class Picture(NamedTuple):
+    title: str
+    caption: str
+    image: str  # WebP in base 64: a crowd of points takes a fraction of what PNG or SVG would
+    width: int = round(_INCHES[0] * _DPI)
+    height: int = round(_INCHES[1] * _DPI)
+
+
+def _plans(fit: Fit, level: float) -> Iterator[Plan]:
+    plots, schema, design = Plots(fit), fit._schema, fit._design
+    for name in schema.predictor_columns[:_MOST_PREDICTORS]:
+        if any(factor.name == name for factor in schema.factors):
+            caption = "A bar is the interval of one mean. Two means can differ though their bars overlap."
+            yield Plan(f"Means by {clipped(name)}", caption, partial(plots.means, name, level=level))
+        else:
+            caption = "Shading is the uncertainty of the mean, not the scatter of single rows."
+            yield Plan(f"The fit along {clipped(name)}", caption, partial(plots.fit, name, level=level))
+    if 1 < len(design.names) - schema.intercept <= _MOST_COEFFICIENTS:
+        caption = "Each is in its own units, so a larger one need not matter more."
+        yield Plan("Coefficients", caption, partial(plots.coefficients, level=level))
+    if fit._source is not None and fit.sigma > 0 and not fit._solution.nearly_exact:
+        yield Plan(
+            "Residuals", "A sound model leaves an even, flat band: no curve and no funnel.", plots.residuals
+        )
+        caption = "Normal errors follow the line. A few points stray from the envelope by chance."
+        yield Plan("Q-Q plot", caption, partial(plots.qq, level=level))
+        yield Plan(
+            "Influence", "Rows far to the right and far from zero move the fit the most.", plots.leverage
+        )
+
+
+def _image(draw: Callable[..., Axes]) -> str:
+    figure, file = Figure(figsize=_INCHES, layout="constrained"), io.BytesIO()
+    draw(ax=figure.add_subplot())
+    figure.savefig(file, format="webp", dpi=_DPI, pil_kwargs={"quality": 85, "method": 2})
+    return base64.b64encode(file.getvalue()).decode()
+
+
+def pictures(fit: Fit, level: float, room: int) -> tuple[list[Picture], list[str]]:
+    """The pictures that can be drawn and fit in `room` bytes, and sentences on those that are left out."""
+    drawn, undefined, too_large = [], [], []
+    for title, caption, draw in _plans(fit, level):
+        try:
+            image = _image(draw)
+        except Error:
+            undefined.append(title)
+            continue
+        if len(image) > room:
+            too_large.append(title)
+        else:
+            room -= len(image)
+            drawn.append(Picture(title, caption, image))
+    notes = [
+        *_left_out(undefined, "as they cannot be drawn for this model"),
+        *_left_out(too_large, "to keep this file small"),
+    ]
+    if not fit.sigma > 0 or fit._solution.nearly_exact:
+        notes.append("The fit is exact, so there are no residuals to plot.")
+    elif fit._source is None:
+        notes.append("The points and the plots of residuals are left out, because they need the rows.")
+    return drawn, notes
+
+
+def _left_out(titles: Iterable[str], reason: str) -> list[str]:
+    names = listed(f"“{title}”" for title in titles)
+    return [f"Some plots are left out, {reason}: {names}."] if names else []

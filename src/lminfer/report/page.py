@@ -1,0 +1,153 @@
+"""Gathering the parts of the report, and filling its template."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+import jinja2
+
+import lminfer
+from lminfer.atomic import FilePath, write_atomically
+from lminfer.data.opening import Data
+from lminfer.data.paths import shareable
+from lminfer.engine.fit import Fit
+from lminfer.errors import Error, counted, listed, printable, quoted
+from lminfer.inference.coefficients import coefficients
+from lminfer.inference.diagnostics.checks import check
+from lminfer.inference.given_rows import given_rows
+from lminfer.inference.options import check_probability
+from lminfer.inference.variance.anova import anova
+from lminfer.inference.variance.stats import stats
+from lminfer.report import verdicts
+from lminfer.report.figures import pictures
+from lminfer.report.findings import MOST_TERMS, term_findings
+from lminfer.report.grids import Grid, grid
+from lminfer.report.phrases import clipped
+from lminfer.report.provenance import file_names, file_parts, is_summary, recipe
+from lminfer.table import Table
+
+# Under 1 MB, with room left for the markup around the pictures.
+_MOST_BYTES = 980_000
+_MOST_NOTES = 30
+_COEFFICIENTS = {
+    "term": "Term",
+    "estimate": "Estimate",
+    "lower": "Lower",
+    "upper": "Upper",
+    "p_value": "p",
+    "std_error": "Std. error",
+    "statistic": "t",
+    "df": "df",
+}
+_TERMS = {"term": "Term", "statistic": "F", "p_value": "p", "df": "df", "sum_sq": "Sum of squares"}
+_STATS = {
+    "n": "Rows used",
+    "rank": "Coefficients estimated",
+    "df_resid": "Residual df",
+    "sigma": "Residual SD",
+    "r_squared": "R²",
+    "adj_r_squared": "Adjusted R²",
+    "statistic": "Overall F",
+    "p_value": "Overall p",
+    "aic": "AIC",
+    "bic": "BIC",
+}
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("lminfer.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    environment.filters["clipped"] = clipped
+    return environment.get_template("report.html")
+
+
+def write_page(fit: Fit, path: FilePath, title: object, level: object, data: Data) -> None:
+    level = check_probability(level, "level")
+    if title is not None and not isinstance(title, str):
+        raise Error(f"title must be text, not {title!r}.")
+    if not isinstance(path, str | os.PathLike):
+        raise Error(f"report() needs the path of the file to write, not {path!r}.")
+    fit = given_rows(fit, data)
+    if fit._source is not None and not fit._source.repeatable:
+        raise Error(
+            "report() reads the rows several times, and an iterator gives them once. Pass a list or a file."
+        )
+    _protect_data(fit, path)
+    name = os.path.basename(os.fsdecode(path))
+    context = _context(fit, level) | {
+        "title": title or f"Regression of {fit._schema.response_name}",
+        "recipe": recipe(fit, name if "." in name else "report.html", level),
+    }
+    room = _MOST_BYTES - len(_template().render(context, figures=[], left_out=[]).encode(errors="replace"))
+    drawn, left_out = pictures(fit, level, room)
+    write_atomically(path, _template().render(context, figures=drawn, left_out=left_out))
+
+
+def _protect_data(fit: Fit, path: FilePath) -> None:
+    target = os.path.realpath(os.path.expanduser(path)) if "\0" not in str(path) else ""
+    if any(part.file._reader.source.path == target for part in file_parts(fit._source)):
+        raise Error(f"The report would overwrite {quoted(path)}, the model's data. Choose another name.")
+
+
+def _context(fit: Fit, level: float) -> dict[str, Any]:
+    estimates, summary, tests = coefficients(fit, level=level), stats(fit), _term_tests(fit, level)
+    checked = check(fit) if fit._source is not None else None
+    checks, check_notes = verdicts.described_checks(checked) if checked else ([], [])
+    p_values = dict(zip(tests["term"][:-1], tests["p_value"][:-1], strict=True)) if tests else {}
+    terms = sum(bool(term.parts) for term in fit._schema.terms)
+    tables: list[Grid] = [grid(estimates, _COEFFICIENTS, said=fit.notes, call="model.coefficients()")]
+    tables += [grid(tests, _TERMS, said=fit.notes, call="model.anova(type=2)")] if tests else []
+    # A file's notes are given without its path or its cells, and dropped rows have their own sentence.
+    notes = [shareable(note) for note in fit.notes if not note.startswith("Dropped ")]
+    return {
+        "version": lminfer.__version__,
+        "formula": fit.formula,
+        "facts": list(_facts(fit)),
+        "level": f"{level * 100:g}%",
+        "overall": list(verdicts.fit_sentences(fit, summary, level)),
+        "cautions": list(verdicts.cautions(fit, checks)),
+        "findings": term_findings(fit, estimates, p_values, level),
+        "terms": terms,
+        "most_terms": MOST_TERMS,
+        "tables": tables,
+        "stats": _labelled(summary),
+        "checks": checks,
+        "check_notes": check_notes,
+        "dropped": "" if is_summary(fit) else verdicts.dropped_sentence(fit),
+        "notes": notes[:_MOST_NOTES],
+        "more_notes": len(notes[_MOST_NOTES:]),
+    }
+
+
+def _labelled(summary: Table) -> list[tuple[str, str]]:
+    shown = grid(summary, _STATS, said=(), call="")
+    return [pair for pair in zip(shown.headings, shown.rows[0], strict=True) if pair[1] != "NaN"]
+
+
+def _term_tests(fit: Fit, level: float) -> Table | None:
+    """None with no terms, or for a loaded model with CR2 errors, which needs its rows for these tests."""
+    if any(term.parts for term in fit._schema.terms):
+        with suppress(Error):
+            return anova(fit, type=2, alpha=1 - level)
+    return None
+
+
+def _facts(fit: Fit) -> Iterator[str]:
+    request, names = fit._schema.request, file_names(fit._source)
+    origin = f" of {listed(map(clipped, names), most=3)}" if names else ""
+    yield counted(fit.n, "row") + (", from summary statistics" if is_summary(fit) else origin)
+    for role, name in (("weights", request.weights), ("frequencies", request.frequencies)):
+        if name:
+            yield f"with {role}" if name == f"({role})" else f"{role} from {clipped(name)}"
+    cov = fit._covariance.name
+    kind = "cluster-robust" if request.required else "robust"
+    yield "classical standard errors" if cov == "classical" else f"{kind} standard errors ({cov})"

@@ -1,0 +1,137 @@
+"""Where a model came from, and the calls that fit it again. No folder of the author's is named."""
+
+import json
+import os
+import shlex
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lminfer.data.chains import ChainSource
+from lminfer.data.paths import FileSource, RowlessFile
+from lminfer.data.source import Source
+from lminfer.data.streams import ExtendedSource
+from lminfer.engine.fit import Fit
+from lminfer.errors import printable
+
+_MOST_FILES = 50
+_MOST_SUMMARISED = 20
+_LONGEST_CALL = 15_000
+
+
+class Recipe(NamedTuple):
+    python: str
+    shell: str  # empty where no command can do the same
+    remarks: list[str]
+
+
+def file_parts(source: Source | None) -> list[FileSource]:
+    """The files that hold all of a source's rows, if files do."""
+    if isinstance(source, ExtendedSource):
+        return file_parts(source.source)
+    parts = source.parts if isinstance(source, ChainSource) else [source]
+    files = [part for part in parts if isinstance(part, FileSource)]
+    whole = all(isinstance(part, FileSource | RowlessFile) for part in parts)
+    piped = any(part.origin == "standard input" or part.origin.startswith("/dev/fd/") for part in files)
+    return files if whole and not piped else []
+
+
+def file_names(source: Source | None) -> list[str]:
+    """Each file's name, with folders only below the one that they all share."""
+    paths = [os.path.abspath(os.path.expanduser(part.origin)) for part in file_parts(source)]
+    names = list(map(os.path.basename, paths))
+    if len(set(names)) == len(set(paths)):
+        return names
+    shared = os.path.commonpath(paths)
+    return [os.path.relpath(path, shared) for path in paths]
+
+
+def is_summary(fit: Fit) -> bool:
+    """A summary alone does not know the range of its columns."""
+    return any(fit._spread(name).most == np.inf for name in fit._schema.column_lines)
+
+
+def _literal(value: object) -> str:
+    if not isinstance(value, str):
+        return repr(list(value) if isinstance(value, tuple) else value)
+    plain = value.isprintable() and '"' not in value
+    return json.dumps(value, ensure_ascii=False) if plain else repr(value)
+
+
+def _call(function: str, *arguments: str, options: Mapping[str, Any] = {}) -> str:
+    words = [*arguments, *(f"{name}={_literal(value)}" for name, value in options.items())]
+    return f"{function}({', '.join(words)})"
+
+
+def _flags(options: Mapping[str, Any]) -> list[str]:
+    words = []
+    for name, value in options.items():
+        values = [f"{key}={item}" for key, item in value.items()] if isinstance(value, dict) else value
+        for item in map(str, values if isinstance(values, list | tuple) else [values]):
+            words += [f"--{name}={item}"] if item.startswith("-") else [f"--{name}", item]
+    return words
+
+
+def _summary_call(fit: Fit) -> str:
+    lines, moments = fit._schema.column_lines, fit._moments
+    gram = moments.gram[0][np.ix_([*lines.values()], [*lines.values()])]
+    lengths = np.sqrt(np.diagonal(gram))
+    corr = np.round(gram / np.outer(lengths, lengths), 15).tolist()
+    options = {
+        "n": fit.n,
+        "means": {name: fit._spread(name).mean for name in lines},
+        "sds": {name: float(f"{fit._spread(name).deviation:.15g}") for name in lines},
+        "corr": corr[0][1] if len(lines) == 2 else corr,
+        "response": fit._schema.response_node.value,
+    }
+    given = (f"    {name}={_literal(value)},\n" for name, value in options.items())
+    return f"lm.from_summary(\n{''.join(given)})"
+
+
+def recipe(fit: Fit, page: str, level: float) -> Recipe:
+    """How to fit the model again and write its report to the file `page`."""
+    asked = {} if level == 0.95 else {"level": level}
+    if not is_summary(fit):
+        call, shell, remarks = _from_rows(fit)
+    elif len(fit._schema.column_lines) <= _MOST_SUMMARISED and fit._solved.tally.origin == "the summary":
+        call, shell, remarks = _summary_call(fit), [], []
+    else:
+        remark = "The model rests on summary statistics. model.save() writes the file that this loads."
+        call, shell, remarks = 'lm.load("model.lm")', ["model.lm"], [remark]
+    writing = _call("model.report", _literal(page), options=asked)
+    python = f"import lminfer as lm\n\nmodel = {call}\n{writing}"
+    if len(python) > _LONGEST_CALL:
+        return Recipe("", "", ["The call is too long to show. model.formula has the formula."])
+    command = shlex.join(["lminfer", "report", *shell, *_flags({**asked, "output": page})])
+    return Recipe(python, command if shell and printable(command) == command else "", remarks)
+
+
+def _from_rows(fit: Fit) -> tuple[str, list[str], list[str]]:
+    """The Python call, the command's words if there can be one, and what the reader must supply."""
+    request, cov = fit._schema.request, fit._covariance.name
+    roles = {"weights": request.weights, "frequencies": request.frequencies}
+    roles["cluster"] = request.required[0] if request.required else None
+    as_values = [role for role, name in roles.items() if name == f"({role})"]
+    options = {role: name for role, name in roles.items() if name and role not in as_values}
+    options |= {} if cov == "classical" else {"cov": cov}
+    remarks = [f"The variable {role} stands for the values that were given as {role}=." for role in as_values]
+
+    names, reading = file_names(fit._source), {}
+    if 0 < len(names) <= _MOST_FILES:
+        given = asdict(file_parts(fit._source)[0].options)
+        reading = {name: value for name, value in given.items() if value is not None}
+        files = [_call("lm.read", _literal(n), options=reading) if reading else _literal(n) for n in names]
+        data = f"[{', '.join(files)}]" if files[1:] else files[0]
+        remarks.append("Run it in a folder that holds the data.")
+    else:
+        names, data = [], "data"
+        remarks.append("The variable data stands for the rows that were fitted.")
+    call = _call("lm.fit", _literal(fit.formula), data, *(f"{r}={r}" for r in as_values), options=options)
+    # A word that starts with a dash would be taken for an option.
+    words = [
+        *("./" * name.startswith("-") + name for name in names),
+        " " * (fit.formula[0] == "-") + fit.formula,
+    ]
+    return call, [*words, *_flags(options | reading)] if names and not as_values else [], remarks

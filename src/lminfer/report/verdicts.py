@@ -1,0 +1,111 @@
+"""The sentences about the model as a whole: how well it fits, and what endangers its findings."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from lminfer.engine.fit import Fit
+from lminfer.engine.notes import dropped_causes
+from lminfer.errors import counted
+from lminfer.report.findings import p_phrase
+from lminfer.report.phrases import Wording
+from lminfer.table import Table, format_number
+
+# Dropping more than this share of the rows is worth a warning among the findings.
+_MANY_DROPPED = 0.05
+# Likewise, an adjusted R² this far below R² is worth a sentence.
+_MUCH_ADJUSTED = 0.05
+
+
+class Caution(NamedTuple):
+    subject: str
+    text: str
+
+
+class Check(NamedTuple):
+    name: str
+    verdict: str
+    found: str
+    endangers: str
+    remedy: str
+
+
+def _share(value: float) -> str:
+    """A percentage that is not rounded to none or all."""
+    if 0 < value < 0.001:
+        return "less than 0.1%"
+    return "more than 99.9%" if 0.999 < value < 1 else f"{value:.{0 if 0.1 <= value <= 0.99 else 1}%}"
+
+
+def fit_sentences(fit: Fit, stats: Table, level: float) -> Iterator[str]:
+    response, solution = Wording(fit, level).response, fit._solution
+    r_squared, p_value = float(stats["r_squared"][0]), float(stats["p_value"][0])
+    weighted = bool(fit._schema.request.weights)
+    if fit.rank > solution.centred and not math.isnan(r_squared):
+        kind = "variation in {}" if solution.centred else "variation of {} about zero, as it has no constant"
+        share = _share(r_squared) if solution.residual_norm else "all"
+        yield f"The model accounts for {share} of the {'weighted ' * weighted}{kind.format(response)}."
+    if not fit.sigma > 0 or solution.nearly_exact:
+        return
+    if r_squared - (adjusted := float(stats["adj_r_squared"][0])) > _MUCH_ADJUSTED:
+        share = _share(adjusted) if adjusted > 0 else "none"
+        yield f"Allowing for what so many coefficients would fit by chance, it accounts for {share}."
+    row = "A row of weight 1" if weighted else "A row"
+    yield f"{row} typically lies about {format_number(fit.sigma, digits=2)} from its fitted {response}."
+    if p_value < 1 - level:
+        yield f"Taken together, the terms fit better than chance would ({p_phrase(p_value)})."
+    elif not math.isnan(p_value):
+        yield (
+            f"Taken together, the terms do not fit clearly better than chance would ({p_phrase(p_value)}). "
+            "That does not show that there is no relation."
+        )
+
+
+def described_checks(table: Table) -> tuple[list[Check], list[str]]:
+    """Each check with what it found, and the notes that are about them all."""
+    checks, general = [], table.notes
+    for row in table.rows():
+        own = next((note for note in table.notes if row["check"] in note.partition(": ")[0].lower()), "")
+        own = own if row["verdict"] != "ok" else ""
+        general = [note for note in general if note != own]
+        found = own.partition(": ")[2]
+        name = row["check"].capitalize()
+        checks.append(
+            Check(name, row["verdict"], found[:1].upper() + found[1:], row["endangers"], row["remedy"])
+        )
+    return checks, general
+
+
+def dropped_sentence(fit: Fit) -> str:
+    tally = fit._solved.tally
+    if not tally.dropped:
+        return "No row was dropped for a missing value or a weight of zero."
+    total = fit.n + tally.dropped
+    overlap = " A row may lack several values." if len(tally.missing) > 1 else ""
+    return (
+        f"{tally.dropped:,.0f} of {counted(total, 'row')} ({_share(tally.dropped / total)}) "
+        f"{'was' if tally.dropped == 1 else 'were'} dropped: {dropped_causes(tally)}.{overlap}"
+    )
+
+
+def cautions(fit: Fit, checks: list[Check]) -> Iterator[Caution]:
+    """What a reader must know before trusting the findings."""
+    if not fit.sigma > 0 or fit._solution.nearly_exact:
+        yield Caution(
+            "Exact fit",
+            "The model meets every row, so nothing measures its uncertainty, and there are no intervals.",
+        )
+    elif not checks:
+        yield Caution(
+            "Not checked",
+            "Without the rows, the assumptions behind the intervals and tests were not checked.",
+        )
+    for check in checks:
+        if check.verdict == "alarm":
+            yield Caution(check.name, f"{check.found} At risk: {check.endangers}. Remedy: {check.remedy}.")
+    for note in fit._covariance.notes(fit)[1:]:
+        yield Caution("Robust errors", note)
+    dropped = fit._solved.tally.dropped
+    if dropped > _MANY_DROPPED * (fit.n + dropped):
+        text = "If they differ from the rest, the findings may not hold for them."
+        yield Caution("Dropped rows", f"{dropped_sentence(fit)} {text}")
