@@ -68,7 +68,10 @@ class Call:
         files, self.formulas, self.words = _sorted_out(words, command.takes_words)
         if self.formulas and self.option("data") and command.takes_words and not all(map(_exists, files)):
             files, self.words = [], [*files, *self.words]  # --data has the rows, so the first word is no file
-        self.files = [path for word in files for path in expand_path(word)]
+        named = [(path, word) for word in files for path in expand_path(word)]
+        self.files = [path for path, _ in named]
+        self._places = {word: at for at, word in enumerate(words)}
+        self._places |= {path: self._places[word] for path, word in named}
         self.saved = [path for path in self.files if is_saved_model(path)]
         self._check_inputs()
 
@@ -83,6 +86,13 @@ class Call:
     def gathered(self, option: str) -> list[Any]:
         """The items in all the repeats of an option."""
         return [item for some in self.option(option, ()) for item in some]
+
+    def at(self) -> dict[str, list[str]] | None:
+        """All the values that --at gives each name."""
+        values: dict[str, list[str]] = {}
+        for name, some in self.gathered("at"):
+            values.setdefault(name, []).extend(some)
+        return values or None
 
     def truth(self) -> dict[str, float] | None:
         return single_numbers(self.option("truth", ()), "--truth") or None
@@ -143,14 +153,16 @@ class Call:
         return self.open(paths) if paths else None
 
     def models(self) -> list[Model]:
-        """The saved models, and one for each formula."""
+        """The saved models, and one for each formula, in the order given."""
         fitting = [option.flag[2:] for option in FITTING]
         if not self.formulas:
             self._check_saved(fitting)
         elif self.rows is None:
             raise self.misuse("A formula needs a file of data, or - for standard input.")
-        fitted = [fit(formula, self.rows, **self.given(*fitting)) for formula in self.formulas]
-        return [*(load(path, self.rows) for path in self.saved), *fitted]
+        return [
+            fit(word, self.rows, **self.given(*fitting)) if word in self.formulas else load(word, self.rows)
+            for word in sorted([*self.saved, *self.formulas], key=self._places.__getitem__)
+        ]
 
     def _check_saved(self, fitting: Sequence[str]) -> None:
         for path in self.files:

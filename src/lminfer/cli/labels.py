@@ -15,6 +15,8 @@ from lminfer.table.columns import Column as TableColumn
 
 Result = TypeVar("Result")
 
+_ROWS_A_TABLE = 25_000  # as text, rows take far more memory than as numbers
+
 
 class _Piece(NamedTuple):
     start: int
@@ -69,8 +71,10 @@ class LabellingSource(Source):
                 yield labelled(table, dict.fromkeys(self._shown, Numbers(np.zeros(0))), rows)
             while len(table) and self._pieces and self._pieces[0].start <= rows[-1]:
                 piece = self._pieces.popleft()
-                part = slice(*np.searchsorted(rows, [piece.start, piece.stop]))
-                yield labelled(table, piece.columns, rows[part] - piece.start, part)
+                first, end = np.searchsorted(rows, [piece.start, piece.stop])
+                for start in range(first, end, _ROWS_A_TABLE):
+                    part = slice(start, min(start + _ROWS_A_TABLE, end))
+                    yield labelled(table, piece.columns, rows[part] - piece.start, part)
 
 
 def labelled(table: Table, data: Mapping[str, Column], rows: Ints, part: slice = slice(None)) -> Table:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from lminfer.cli.parsing import Command, Group, Option
-from lminfer.cli.values import assignments, names, number, number_or_name, one_of
+from lminfer.cli.values import assignments, names, number, one_of
 
 if TYPE_CHECKING:
     from lminfer.cli.call import Call
@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 LEVEL = Option("--level", "P", "Confidence level (default 0.95).", number)
 ALPHA = Option("--alpha", "P", "Level of the test (default 0.05).", number)
+ALTERNATIVE = Option("--alternative", "SIDE", "two-sided (default), less or greater.")
+ERRORS = Option("--errors", "LAW", "normal (default), heavy, skewed, unequal, residuals or clustered.")
 EXPLAIN = Option("--explain", "", "Show the working, with this model's numbers in it.")
 SAVE = Option("--save", "MODEL", "Save the model, for use in place of data and a formula.")
 SEED = Option("--seed", "N", "Seed of the random numbers.", number)
@@ -41,8 +43,8 @@ OUTPUT_FILE = Option("--output", "FILE", "Write to a file, whose suffix gives th
 FORMAT = Option(
     "--format",
     "NAME",
-    "text (default), json, csv, markdown or latex.",
-    one_of("text", "json", "csv", "markdown", "latex"),
+    "text (default), json, csv, markdown, latex or html.",
+    one_of("text", "json", "csv", "markdown", "latex", "html"),
 )
 OUTPUT = Group("Output", (FORMAT, OUTPUT_FILE))
 
@@ -59,7 +61,7 @@ MODEL = Group("Model", (*FITTING, DATA, SCHEDULER))
 READER = Group(
     "Reading files (each overrides what the reader finds)",
     (
-        Option("--sheet", "NAME", "A workbook's sheet, by name or by number from 1.", number_or_name),
+        Option("--sheet", "NAME", "A workbook's sheet, by name or by number from 1."),
         Option("--separator", "SIGN", "One character, or tab, or space for aligned text."),
         Option("--decimal", "SIGN", "The decimal mark: . or ,"),
         Option("--encoding", "NAME", "Such as utf-8 or cp1250."),

@@ -4,23 +4,32 @@ import io
 import json
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
+from operator import methodcaller
 from typing import NamedTuple, TextIO, TypeAlias
 
 from lminfer.atomic import atomic_file
 from lminfer.cli.wording import for_shell
 from lminfer.errors import Error, quoted
 from lminfer.inference.overview import Overview
-from lminfer.table import Explanation, Step, Table, escape_latex, escape_markdown, wrap, write_stream
+from lminfer.table import (
+    Explanation,
+    Step,
+    Table,
+    escape_html,
+    escape_latex,
+    escape_markdown,
+    wrap,
+    write_stream,
+)
 
-_SUFFIXES = {".csv": "csv", ".json": "json", ".md": "markdown", ".tex": "latex"}
+_SUFFIXES = {".csv": "csv", ".json": "json", ".md": "markdown", ".tex": "latex", ".html": "html"}
 _NOT_WRITTEN = (
     ".arrow",
     ".docx",
     ".gz",
-    ".html",
     ".parquet",
     ".pdf",
     ".png",
@@ -30,6 +39,12 @@ _NOT_WRITTEN = (
     ".xlsx",
 )
 _FOR_PROGRAMS = ("csv", "json")
+# How each markup language writes a table, and a paragraph.
+_MARKUP: dict[str, tuple[Callable[[Table], str], Callable[[str], str]]] = {
+    "markdown": (methodcaller("to_markdown"), escape_markdown),
+    "latex": (methodcaller("to_latex"), escape_latex),
+    "html": (methodcaller("to_html"), lambda text: f"<p>{_html(text)}</p>"),
+}
 
 
 class Fitted(NamedTuple):
@@ -48,19 +63,24 @@ Result: TypeAlias = Table | Iterator[Table] | Fitted
 def chosen_format(format: str | None, path: str | None) -> str:
     suffix = os.path.splitext(path or "")[1].lower()
     if format is None and suffix in _NOT_WRITTEN:
-        raise Error(f"Tables are not written as {quoted(suffix)}. Use .txt, .csv, .json, .md or .tex.")
+        raise Error(f"Tables are not written as {quoted(suffix)}. Use .txt, .csv, .json, .md, .tex or .html.")
     return format or _SUFFIXES.get(suffix, "text")
 
 
 def write(result: Result, format: str, path: str | None, *, explain: bool) -> None:
     """CSV and JSON have no place for notes or working, so those go to standard error."""
+    notes: list[str] = []
     with _opened(path, format) as file:
         if isinstance(result, Fitted):
             explained, notes = [result.coefficients, result.stats], _write_fitted(result, file, format)
         else:
             tables = iter([result]) if isinstance(result, Table) else result
             explained = [next(tables)]
-            notes = write_stream(map(_reworded, chain(explained, tables)), file, format)
+            reworded = map(_reworded, chain(explained, tables))
+            if format == "html" or (format in _MARKUP and isinstance(result, Table)):
+                file.writelines(map(_MARKUP[format][0], reworded))  # a table may have a layout of its own
+            else:
+                notes = write_stream(reworded, file, format)
         steps = [step for table in explained for step in table.explain().steps] if explain else []
         steps = [step._replace(text=for_shell(step.text)) for step in steps]
         if steps and format not in _FOR_PROGRAMS:
@@ -106,15 +126,20 @@ def _write_fitted(fitted: Fitted, file: TextIO, format: str) -> list[str]:
     elif format == "text":
         file.write(overview.to_text() + "\n")
     else:
-        render = Table.to_latex if format == "latex" else Table.to_markdown
-        file.write(overview.rendered(render, escape_latex if format == "latex" else escape_markdown) + "\n")
+        file.write(overview.rendered(*_MARKUP[format]) + "\n")
     return []
 
 
 def _working(steps: Sequence[Step], format: str) -> str:
     if format == "latex":
         return "\n\n".join(map(_latex_step, steps))
+    if format == "html":
+        return "\n".join(f"<p><strong>{_html(step.label)}</strong> {_html(step.text)}</p>" for step in steps)
     return Explanation(steps) if format == "text" else Explanation(steps)._repr_markdown_()
+
+
+def _html(text: str) -> str:
+    return escape_html(text).encode("ascii", "xmlcharrefreplace").decode()
 
 
 def _latex_step(step: Step) -> str:

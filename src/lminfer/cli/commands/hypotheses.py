@@ -6,6 +6,7 @@ import lminfer as lm
 from lminfer.cli.options import (
     ADJUST_ACROSS,
     ALPHA,
+    ALTERNATIVE,
     AT,
     EACH,
     EXPLAIN,
@@ -45,7 +46,7 @@ def test(call: "Call") -> "lm.Table":
 
 @on_model(
     LEVEL,
-    Option("--alternative", "SIDE", "two-sided (default), less or greater."),
+    ALTERNATIVE,
     Option(
         "--adjust",
         "METHOD",
@@ -128,10 +129,7 @@ def region(call: "Call") -> "lm.Table":
 def _grid_options(call: "Call") -> dict[str, Any]:
     if not call.words:
         raise call.misuse("Name a factor after the model.")
-    at: dict[str, list[str]] = {}
-    for name, values in call.gathered("at"):
-        at.setdefault(name, []).extend(values)
-    return {"term": call.words, "by": call.gathered("by") or None, "at": at or None, **call.given("level")}
+    return {"term": call.words, "by": call.gathered("by") or None, "at": call.at(), **call.given("level")}
 
 
 @on_model(*_GRID, words="FACTOR...")

@@ -1,56 +1,109 @@
 """Commands that make something to show: a plot, a report, or the table of a paper."""
 
+import inspect
 import os
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import lminfer as lm
-from lminfer.cli.options import MODEL, OUTPUT, OUTPUT_FILE, READER, command, on_model
-from lminfer.cli.parsing import Group
+from lminfer.cli.options import (
+    ALPHA,
+    ALTERNATIVE,
+    AT,
+    ERRORS,
+    LEVEL,
+    MODEL,
+    OUTPUT,
+    OUTPUT_FILE,
+    READER,
+    REFERENCE,
+    SEED,
+    TRUTH,
+    command,
+    on_model,
+)
+from lminfer.cli.parsing import Group, Option
+from lminfer.cli.values import names, number, numbers
 from lminfer.errors import Error, quoted, suggestion
 
 if TYPE_CHECKING:
     from lminfer.cli.call import Call
 
-_KINDS = [
-    "fit",
-    "residuals",
-    "qq",
-    "leverage",
-    "adjusted",
-    "coefficients",
-    "region",
-    "test",
-    "means",
-    "coverage",
-]
+_PICTURES = ("png", "svg", "pdf")
+_DOTS_AN_INCH = 150
+_TITLE = Option("--title", "TEXT", "A title of your own.")
 
 
 @on_model(
+    LEVEL,
+    Option("--by", "FACTOR,...", 'fit, means: a colour for each level; "" for one line.', names, True),
+    AT.about("fit, means: hold a predictor at a value; repeatable."),
+    Option("--intervals", "KIND,...", "fit: any of confidence, band and prediction.", names, True),
+    Option("--new-weights", "W", "fit: a new case's weight.", number),
+    Option("--no-points", "", "fit: leave out the data."),
+    Option("--null", "A,B", "region: a point to mark.", names),
+    *(option.about(f"test: {option.help}") for option in (ALPHA, ALTERNATIVE, REFERENCE[0])),
+    Option("--sigma", "S", "test: a known error SD. coverage: the true one.", number),
+    Option("--runs", "N", "coverage: the number of intervals (default 100).", number),
+    *(option.about(f"coverage: {option.help}") for option in (ERRORS, TRUTH, SEED)),
     words="[KIND [TERM...]]",
     output=Group("Output", (OUTPUT_FILE.about("The picture: a .png, .svg or .pdf file (also -o)."),)),
 )
 def plot(call: "Call") -> None:
     """Draw the fit, its residuals, a region or a test into a file.
 
+    KIND is fit [PREDICTOR] (the default), residuals, qq, leverage, adjusted TERM, coefficients [TERM...],
+    region A B, test [HYPOTHESIS...], means FACTOR, or coverage [TERM].
+
     lminfer plot examples/cars.csv "mpg ~ weight" --output fit.png
+    lminfer plot cars.lm region weight hp --null -0.005,-0.03 --output region.svg
+    lminfer plot cars.lm qq --data examples/cars.csv --output qq.pdf
     """
     from lminfer.atomic import atomic_file
 
-    kind, *terms = call.words or ["fit"]
-    if kind not in _KINDS:
-        raise Error(f"There is no plot {quoted(kind)}. {suggestion(kind, _KINDS, 'plots')}")
     format = os.path.splitext(call.option("output", ""))[1][1:].lower()
-    if format not in ("png", "svg", "pdf"):
+    if format not in _PICTURES:
         raise call.misuse("plot needs --output with a file that ends in .png, .svg or .pdf.")
-    from matplotlib.figure import Figure
+    import matplotlib
 
-    figure = Figure(layout="constrained")
-    getattr(call.model().plot, kind)(*terms, ax=figure.add_subplot())
+    matplotlib.use("agg")  # opens no window
+    from matplotlib import pyplot
+
+    plots, (kind, *terms) = vars(call.model().plot), call.words or ["fit"]
+    if kind not in plots:
+        raise Error(f"There is no plot {quoted(kind)}. {suggestion(kind, list(plots), 'plots')}")
+    figure = plots[kind](*terms, **_plot_options(call, kind, plots[kind], terms)).figure
     with atomic_file(call.option("output")) as file:
-        figure.savefig(file, format=format, dpi=150)
+        figure.savefig(file, format=format, dpi=_DOTS_AN_INCH)
+    pyplot.close(figure)
 
 
-@on_model(output=Group("Output", (OUTPUT_FILE.about("The HTML file (also -o)."),)))
+def _plot_options(call: "Call", kind: str, plot: Callable[..., object], terms: list[str]) -> dict[str, Any]:
+    """The keywords for one kind of plot. What it does not take is refused."""
+    signature, keywords = inspect.signature(plot), {}
+    try:
+        signature.bind(*terms)
+    except TypeError:
+        fault = f"has no use for {quoted(terms[-1])}" if terms else "needs a term after its name"
+        raise Error(f"The {kind} plot {fault}. See 'lminfer plot --help'.") from None
+    values = call.given("level", "alpha", "alternative", "reference", "sigma", "runs", "errors", "seed") | {
+        "by": list(filter(None, call.gathered("by"))),
+        "at": call.at(),
+        "intervals": list(filter(None, call.gathered("intervals"))),
+        "new_weights": call.option("new_weights"),
+        "no_points": False,
+        "null": numbers(call.option("null", ()), "--null"),
+        "truth": call.truth(),
+    }
+    for name in call.given(*values):
+        keyword = {"new_weights": "weight", "no_points": "points"}.get(name, name)
+        if keyword not in signature.parameters:
+            call.refuse([name], f"the {kind} plot does not take it")
+        keywords[keyword] = values[name]
+    return keywords
+
+
+@on_model(_TITLE, LEVEL, output=Group("Output", (OUTPUT_FILE.about("The HTML file (also -o)."),)))
 def report(call: "Call") -> None:
     """Write one HTML page with the findings, tables, plots and checks.
 
@@ -58,13 +111,24 @@ def report(call: "Call") -> None:
     """
     if (path := call.option("output")) is None:
         raise call.misuse("report needs --output with the name of the page.")
-    call.model().report("/dev/stdout" if path == "-" else path)
+    call.model().report("/dev/stdout" if path == "-" else path, **call.given("title", "level"))
 
 
-@command('FILE... "FORMULA"... [options]', "MODEL... [options]", options=(), groups=(OUTPUT, MODEL, READER))
+@command(
+    'FILE... "FORMULA"... [options]',
+    "MODEL... [options]",
+    options=(
+        Option("--names", "NAME,...", "The columns' headings, in the order of the models.", names),
+        Option("--stars", "", "Mark p < 0.05, 0.01 and 0.001."),
+        Option("--omit", "TERM,...", 'Terms that get one row of "yes" or "no".', names),
+        Option("--digits", "N", "Significant digits of a standard error (default 3).", number),
+        _TITLE,
+    ),
+    groups=(OUTPUT, MODEL, READER),
+)
 def side_by_side(call: "Call") -> "lm.Table":
     """The regression table of a paper: a column for each model.
 
-    lminfer side-by-side examples/cars.csv "mpg ~ weight" "mpg ~ weight + hp" --format latex
+    lminfer side-by-side examples/cars.csv "mpg ~ weight" "mpg ~ weight + hp" --stars --format latex
     """
-    return lm.side_by_side(*call.models())
+    return lm.side_by_side(*call.models(), **call.given("names", "stars", "omit", "digits", "title"))

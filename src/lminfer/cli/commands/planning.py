@@ -3,14 +3,12 @@
 from typing import TYPE_CHECKING
 
 import lminfer as lm
-from lminfer.cli.options import ALPHA, EXPLAIN, LEVEL, SEED, TRUE_SIGMA, TRUTH, on_model
+from lminfer.cli.options import ALPHA, ERRORS, EXPLAIN, LEVEL, SEED, TRUE_SIGMA, TRUTH, on_model
 from lminfer.cli.parsing import Option
 from lminfer.cli.values import number
 
 if TYPE_CHECKING:
     from lminfer.cli.call import Call
-
-ERRORS = Option("--errors", "LAW", "normal (default), heavy, skewed, unequal, residuals or clustered.")
 
 
 @on_model(
