@@ -1,13 +1,13 @@
 """The model that users hold. Each method is a procedure, written and documented in its own module."""
 
 from lminfer.inference import coefficients, overview
-from lminfer.inference.comparisons import means
+from lminfer.inference.comparisons import contrasts, means
 from lminfer.inference.diagnostics import checks, influence
 from lminfer.inference.geometry import adjusting, drawing, reflecting
 from lminfer.inference.hypotheses import estimation, joint, power, region
 from lminfer.inference.response import bands, calibration, prediction
 from lminfer.inference.simulation import simulating
-from lminfer.inference.variance import anova, inflation, replicates
+from lminfer.inference.variance import anova, inflation, replicates, stats
 from lminfer.methods.pictures import Pictures
 from lminfer.storage import combining, record
 
@@ -16,7 +16,7 @@ class Model(Pictures):
     """A fitted linear model: immutable, picklable, and safe to share between threads."""
 
     vcov = coefficients.vcov
-    stats = coefficients.stats
+    stats = stats.stats
     coefficients = coefficients.coefficients
 
     estimate = estimation.estimate
@@ -35,7 +35,7 @@ class Model(Pictures):
     lack_of_fit = replicates.lack_of_fit
     vif = inflation.vif
 
-    contrasts = means.contrasts
+    contrasts = contrasts.contrasts
     means = means.means
 
     check = checks.check

@@ -94,7 +94,7 @@ def test_terms_lists_and_nulls():
         ("(" * 100 + "x" + ")" * 100, "nested"),
         ("x+" * 200_000, "limit"),
         ("x," * 20_000 + "x", "limit"),
-        (3, "is text"),
+        (3, "as text"),
     ],
     ids=lambda value: str(value)[:20],
 )

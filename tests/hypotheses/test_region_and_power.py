@@ -47,8 +47,11 @@ def test_regions_that_do_not_exist(data):
         lm.fit("y ~ x1 + I(2*x1)", data).region("x1")
     with pytest.raises(lm.Error, match="no region"):
         lm.fit("y ~ x", {"x": [0, 1], "y": [0, 3]}).region()
-    with pytest.raises(lm.Error, match="twice"):
-        lm.fit("y ~ g", data).region("g", "g[d]")
+
+
+def test_a_coefficient_named_twice_counts_once(data):
+    model = lm.fit("y ~ g", data)
+    assert model.region("g", "g[d]").names == model.names[1:]
 
 
 def test_power_against_the_noncentral_f(model):

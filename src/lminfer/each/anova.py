@@ -7,7 +7,7 @@ import numpy as np
 from lminfer.each.fits import Fits
 from lminfer.each.tables import adjusted, check_adjust, f_explanation, overall_columns
 from lminfer.inference.options import check_probability
-from lminfer.inference.variance.squares import square_columns
+from lminfer.inference.variance.squares import regression_squares
 from lminfer.table import Coded, Table
 
 _TERMS = ("Regression", "Error", "Total")
@@ -26,10 +26,7 @@ def anova(
         return _term_table(fits, type, alpha, adjust)
     test, totals, only_first = overall_columns(fits, alpha), fits._totals, [1, np.nan, np.nan]
     terms = np.tile(np.arange(len(_TERMS)), len(fits))
-    df: Any = np.column_stack([totals.df_regression, totals.df_resid, totals.n - totals.centred]).ravel()
-    norms: Any = np.column_stack([totals.regression_norm, totals.residual_norm, totals.total_norm]).ravel()
-    columns: dict[str, Any] = square_columns((), df, norms) | {"term": Coded(terms, _TERMS)}
-    columns["mean_sq"][2::3] = np.nan
+    columns = regression_squares(totals) | {"term": Coded(terms, _TERMS)}
     shown = ["statistic", *["df_den"] * bool(fits._robust), "p_value", "critical"]
     columns |= {name: np.outer(test[name], only_first).ravel() for name in shown}
     columns, adjustment = adjusted(columns, terms, adjust)

@@ -1,7 +1,6 @@
 """Batches seen through a fitted model: new rows, and the model's own rows read again."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -175,20 +174,21 @@ def own_source(fit: Fit, data: Data = None) -> Source:
     """Where the model's rows can be read: `data` if given, or else the model's source."""
     if data is not None:
         source = open_source(data)
-        return (
-            ExtendedSource(source, fit._source.extra) if isinstance(fit._source, ExtendedSource) else source
-        )
+        if isinstance(fit._source, ExtendedSource):
+            return ExtendedSource(source, fit._source.extra)
+        for role in ("weights", "frequencies", "cluster"):
+            if f"({role})" in all_columns(fit._schema.request) and f"({role})" not in source.names:
+                raise Error(
+                    f"The fit was given {role}= as values, which data= does not hold. Pass both when "
+                    f"loading the model, as in lm.load(path, data=..., {role}=...)."
+                )
+        return source
     if fit._source is None:
         raise Error(
             "This needs the model's rows, and it has none to read: it was loaded, merged, made from a "
             "summary, or fitted to an iterator that is used up. Pass the rows as data=."
         )
     return fit._source
-
-
-def with_rows(fit: Fit, data: Data) -> Fit:
-    """The model, reading its rows from `data` if that is given."""
-    return fit if data is None else replace(fit, _source=own_source(fit, data))
 
 
 def _check_witness(fit: Fit, witness: Floats | None, source: Source) -> None:

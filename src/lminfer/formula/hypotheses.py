@@ -1,8 +1,8 @@
 """Users' hypotheses, as text or as a matrix, in the one form L·β = null."""
 
 import re
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence, Set
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -75,16 +75,41 @@ def read_hypotheses(
     return Hypotheses(labels, rows, nulls, (note,) * any(equation.uses_reference for equation in found))
 
 
+def named_positions(vocabulary: Vocabulary, terms: Sequence[object]) -> list[int]:
+    """The positions of some coefficients or whole terms, each once; with none, of all the coefficients."""
+    positions = list[int]()
+    for name in flattened(terms):
+        span = None if name in vocabulary.names else vocabulary.term(name)
+        positions += span or [vocabulary.position(name)]
+    return list(dict.fromkeys(positions or range(len(vocabulary.names))))
+
+
+def named_values(vocabulary: Vocabulary, given: Any, argument: str) -> dict[int, float]:
+    """A mapping from coefficients' names to numbers, by position."""
+    if not hasattr(given, "items"):
+        raise Error(f'{argument} maps coefficients to values, as in {{"x": 0.5}}, not {quoted(given)}.')
+    values = {}
+    for name, value in given.items():
+        at, number = vocabulary.position(name), finite_numbers(value, f"{argument} for {quoted(name)}")
+        if number.size != 1 or at in values:
+            raise Error(f"{argument} must give one number for {quoted(name)}.")
+        values[at] = number.item()
+    return values
+
+
+def _is_several(given: object) -> TypeGuard[Iterable[object]]:
+    """An iterator is not, since it could be read only once."""
+    return isinstance(given, list | tuple | Set) or len(getattr(given, "shape", ())) == 1
+
+
 def flattened(texts: Sequence[object]) -> list[str]:
-    """Texts given one by one, or in a list."""
-    items = [item for text in texts for item in (text if isinstance(text, list | tuple) else [text])]
+    """Texts given one by one, or in a list or an array."""
+    items = [item for text in texts for item in (text if _is_several(text) else [text])]
     if texts and not items:
         raise Error("The list of hypotheses or terms is empty.")
     for item in items:
         if not isinstance(item, str):
-            raise Error(
-                f'A hypothesis is text, such as "x = 0", not {quoted(item)}. For numbers, use matrix=.'
-            )
+            raise Error(f"Give each hypothesis or name as text, not {quoted(item)}. Numbers go in matrix=.")
         if len(item) > MOST_CHARACTERS:
             raise Error(f"A hypothesis is longer than the limit of {MOST_CHARACTERS:,} characters.")
     return [tidy(str(item)) for item in items]

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lminfer.arrays import Floats
 from lminfer.errors import counted
 from lminfer.inference.funnel import t_multiplier, t_p_values
 from lminfer.numerics.distributions import f_critical, f_tail
@@ -116,6 +117,24 @@ def interval_meaning(level: float) -> str:
         f"If the model is true, intervals made this way hold the true value in {percent(level)} of repeated "
         "data sets; they do not say where single cases fall."
     )
+
+
+def error_working(
+    std_errors: Floats, covariance: str, s: float, known: float | None, more: Sequence[Step], row: int
+) -> list[Step]:
+    """Where a row's standard error comes from, followed by `more`."""
+    error = float(std_errors[row])
+    if covariance != "classical":
+        text, latex = "SE = √(cᵀVc) = @, with the @ covariance V", r"SE = \sqrt{c^T V c} = @, \quad V = V_{@}"
+        return [formula("Standard error", text, latex, error, covariance), *more]
+    symbol, typeset, sigma = ("s", "s", s) if known is None else ("σ", r"\sigma", float(known))
+    step = formula(
+        "Standard error",
+        f"SE = {symbol} × √(cᵀ(XᵀX)⁻¹c) = @ × @ = @",
+        "SE = " + typeset + r"\sqrt{c^T (X^T X)^{-1} c} = @ \times @ = @",
+        *(sigma, error / sigma if sigma else math.nan, error),
+    )
+    return [step, *more]
 
 
 def t_steps(

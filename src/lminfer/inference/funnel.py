@@ -121,6 +121,12 @@ def classical_f(hypothesis_norm: float, df_num: int, fit: Fit) -> FTest:
     return FTest((hypothesis_norm / fit.sigma) ** 2 / df_num if defined else math.nan, df_num, fit.df_resid)
 
 
+def overall_null(fit: Fit) -> str:
+    if not fit._solution.centred:
+        return "every coefficient is 0"
+    return "every coefficient but the intercept is 0" if fit._schema.intercept else "the mean is constant"
+
+
 def overall_test(fit: Fit, covariance: Covariance | None = None) -> FTest:
     """The test of everything but the constant."""
     solution, covariance = fit._solution, covariance or fit._covariance

@@ -1,12 +1,14 @@
 """A model at a glance: what `print(model)` and a notebook show."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from lminfer.engine.fit import Fit
 from lminfer.errors import counted, listed
-from lminfer.inference.coefficients import coefficients, stats
+from lminfer.inference.coefficients import coefficients
 from lminfer.inference.variance.anova import anova
+from lminfer.inference.variance.stats import stats
 from lminfer.table import Table, escape_html, format_number, wrap
 
 
@@ -74,8 +76,9 @@ def quality(fit: Fit) -> list[str]:
 
 
 def overview(fit: Fit, estimates: Table, level: float = 0.95) -> Overview:
-    """`estimates` is the model's table of coefficients, at `level`."""
-    return Overview.of(heading(fit), [estimates, anova(fit, alpha=1 - level)], quality(fit))
+    """`estimates` is the model's table of coefficients, at `level`. If its tests are z, no F is put beside them."""
+    variance = [] if math.inf in estimates["df"] else [anova(fit, alpha=1 - level)]
+    return Overview.of(heading(fit), [estimates, *variance], quality(fit))
 
 
 def as_text(fit: Fit) -> str:

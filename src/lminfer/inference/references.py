@@ -1,14 +1,12 @@
 """The normal and χ² references: exact when σ is known, and approximate in large samples."""
 
 import math
-from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
 from lminfer.arrays import Floats
-from lminfer.data.opening import Data
 from lminfer.engine.covariance import Covariance
 from lminfer.engine.fit import Fit
-from lminfer.engine.rows import FittedRows, reduce_rows, with_rows
+from lminfer.engine.rows import FittedRows, reduce_rows
 from lminfer.errors import Error, counted
 from lminfer.inference.options import check_choice, check_positive
 from lminfer.table import format_number
@@ -19,13 +17,16 @@ _TIMES_AVERAGE, _SAFE_LEVERAGE, _RISKY_LEVERAGE = 10, 0.2, 0.5
 _leverage_notes: WeakKeyDictionary[Fit, tuple[str, ...]] = WeakKeyDictionary()
 
 
-@dataclass(frozen=True)
-class _KnownSigma(Covariance):
-    sigma: float
+class _Known(Covariance):
+    """A covariance taken as known: that of a given σ, or else the model's own."""
+
     name = "known"
 
+    def __init__(self, own: Covariance, sigma: float | None = None) -> None:
+        self.own, self.sigma, self.spherical = own, sigma, own.spherical
+
     def root(self, fit: Fit, white: Floats) -> Floats:
-        return white * self.sigma
+        return white * self.sigma if self.sigma else self.own.root(fit, white)
 
     def df(self, fit: Fit, white: Floats) -> float:
         return math.inf
@@ -34,37 +35,8 @@ class _KnownSigma(Covariance):
         return 1.0, math.inf
 
     def of_coefficients(self, fit: Fit) -> tuple[Floats, float]:
-        return fit._solution.spreads * self.sigma, math.inf
-
-
-class _Asymptotic(Covariance):
-    """The model's own covariance, taken as known."""
-
-    name = "asymptotic"
-
-    def __init__(self, own: Covariance) -> None:
-        self.own, self.spherical = own, own.spherical
-
-    def root(self, fit: Fit, white: Floats) -> Floats:
-        return self.own.root(fit, white)
-
-    def df(self, fit: Fit, white: Floats) -> float:
-        return math.inf
-
-    def joint(self, fit: Fit, white: Floats) -> tuple[float, float]:
-        return 1.0, math.inf
-
-    def of_coefficients(self, fit: Fit) -> tuple[Floats, float]:
-        return self.own.of_coefficients(fit)[0], math.inf
-
-
-def given_rows(fit: Fit, data: Data) -> Fit:
-    """The model with `data` as its rows, which leverage and a saved model's CR2 degrees of freedom need."""
-    if data is None:
-        return fit
-    from lminfer.inference import robust
-
-    return replace(with_rows(fit, data), _covariance=robust.with_rows(fit, data))
+        errors = fit._solution.spreads * self.sigma if self.sigma else self.own.of_coefficients(fit)[0]
+        return errors, math.inf
 
 
 def known_sigma(fit: Fit, sigma: object) -> Covariance:
@@ -73,7 +45,7 @@ def known_sigma(fit: Fit, sigma: object) -> Covariance:
             f"sigma= gives every error one known variance, but this model has {fit._covariance.name} "
             "standard errors, which assume none. Fit it without cov= and cluster=, or leave out sigma=."
         )
-    return _KnownSigma(check_positive(sigma, "sigma"))
+    return _Known(fit._covariance, check_positive(sigma, "sigma"))
 
 
 def chosen_reference(fit: Fit, reference: object, sigma: object) -> tuple[Covariance, tuple[str, ...]]:
@@ -96,7 +68,7 @@ def chosen_reference(fit: Fit, reference: object, sigma: object) -> tuple[Covari
         )
     if (leverage := _leverage_notes.get(fit)) is None:
         leverage = _leverage_notes[fit] = _check_leverage(fit)
-    return _Asymptotic(fit._covariance), (*notes, *leverage)
+    return _Known(fit._covariance), (*notes, *leverage)
 
 
 def _largest_leverage(rows: FittedRows) -> tuple[float, int]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lminfer.arrays import AnyArray, Bools, Floats, Ints
+from lminfer.engine.fit import Fit
 
 
 class Totals(NamedTuple):
@@ -19,6 +20,13 @@ class Totals(NamedTuple):
     residual_norm: Floats
     total_norm: Floats
     log_weights: Floats
+
+    @classmethod
+    def of(cls, fit: Fit) -> "Totals":
+        solution, tally = fit._solution, fit._solved.tally
+        sizes = fit.n, round(tally.dropped), fit.rank, solution.centred
+        norms = solution.regression_norm, solution.residual_norm, solution.total_norm
+        return cls(*(np.array([value]) for value in (*sizes, *norms, tally.log_weights)))
 
     @property
     def df_resid(self) -> Ints:

@@ -13,7 +13,7 @@ from lminfer.arrays import Floats
 from lminfer.data.opening import Data
 from lminfer.engine.fit import Fit
 from lminfer.errors import Error, listed, quoted
-from lminfer.formula.hypotheses import finite_numbers, flattened
+from lminfer.formula.hypotheses import finite_numbers, flattened, named_positions
 from lminfer.formula.vocabulary import Vocabulary, vocabulary_of
 from lminfer.inference.coefficients import coefficients
 from lminfer.inference.explaining import percent
@@ -44,7 +44,7 @@ def region(
 
     `null` is a point to mark, as two values or by name. By default it is zero, which is drawn if it is near.
     """
-    names = [fit._design.names[j] for j in regions._positions(fit, terms)]
+    names = [fit._design.names[j] for j in named_positions(vocabulary_of(fit._design), terms)]
     if not terms and len(names) == 3 and fit._schema.intercept:
         names = names[1:]
     if len(names) != 2:
@@ -204,7 +204,7 @@ def _draw_law(ax: Axes, law: _Law, observed: float, alpha: float) -> Key:
             ax.axvline(critical, color=GREY, linewidth=0.8, linestyle=":", label="_critical")
             rules.append(f"{law.symbol} {sign} {format_number(critical, digits=4)}")
     text = f"Observed {law.symbol} = {format_number(observed, digits=4)}"
-    top = 1.08 * float(density[_POINTS // 50 :].max())
+    top = 1.08 * min(float(density.max()), 1.3 * float(density[_POINTS // 50 :].max()))
     if on_scale:
         mark = ax.axvline(observed, color=ink(), linewidth=1.8, label="_observed")
     else:

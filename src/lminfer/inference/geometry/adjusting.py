@@ -1,5 +1,6 @@
 """Columns and the response, each less its regression on the other terms."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -8,7 +9,9 @@ from lminfer.arrays import AnyArray, Floats
 from lminfer.data.opening import Data
 from lminfer.engine.fit import Fit
 from lminfer.engine.rows import FittedRows, map_rows
-from lminfer.errors import Error, counted, listed, quoted, suggestion
+from lminfer.errors import Error, counted, listed, quoted
+from lminfer.formula.hypotheses import flattened, named_positions
+from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference.explaining import formula
 from lminfer.inference.room import check_room
 from lminfer.inference.stacking import stacked
@@ -19,7 +22,7 @@ from lminfer.numerics.tiles import SUM
 from lminfer.table import Step, Table
 
 
-def adjusted(fit: Fit, *terms: str, data: Data = None) -> Table:
+def adjusted(fit: Fit, *terms: str | Sequence[str], data: Data = None) -> Table:
     """Some terms or coefficients, and the response, each less its regression on the rest of the model.
 
     The columns are `row`, `x` and `y`; several coefficients get a column each in place of `x`. Regressing `y`
@@ -32,7 +35,9 @@ def adjusted(fit: Fit, *terms: str, data: Data = None) -> Table:
     >>> bool(abs(x @ y / (x @ x) - model.coefficients()["estimate"][2]) < 1e-12)
     True
     """
-    chosen, solution = _chosen(fit, terms), fit._solution
+    if not terms:
+        raise Error(f"Name a term or coefficient to adjust, such as {quoted(fit.names[-1])}.")
+    chosen, solution = named_positions(vocabulary_of(fit._design), terms), fit._solution
     kept = [j for j in chosen if solution.kept[j]]
     check_room(
         fit._moments.summary[SUM, 0] * (len(chosen) + 2),
@@ -47,31 +52,10 @@ def adjusted(fit: Fit, *terms: str, data: Data = None) -> Table:
     columns = {label: values.get(j, undefined) for label, j in zip(labels, chosen, strict=True)}
     return Table(
         {"row": found["row"], **columns, "y": found["y"]},
-        title=f"{listed([*terms, fit._schema.response_name])}, adjusted for the rest of the model",
+        title=f"{listed([*flattened(terms), fit._schema.response_name])}, adjusted for the rest of the model",
         notes=_notes(fit, chosen),
         steps=partial(_steps, names, solution.estimates[chosen], solution.spreads[chosen], fit.sigma),
     )
-
-
-def _chosen(fit: Fit, terms: tuple[str, ...]) -> list[int]:
-    names, chosen = fit._design.names, list[int]()
-    for term in terms:
-        if not isinstance(term, str):
-            raise Error(f'Name each term as text, as in adjusted("x1", "x2"), not {quoted(term)}.')
-        if (found := fit._find_term(term)) is not None:
-            chosen += fit._design.spans[found]
-        elif term in names:
-            chosen.append(names.index(term))
-        else:
-            known = list(dict.fromkeys([*(item.label for item in fit._schema.terms), *names]))
-            raise Error(
-                f"The model has no term or coefficient {quoted(term)}. {suggestion(term, known, 'names')}"
-            )
-    if not chosen:
-        raise Error(
-            f"Name a term or coefficient to adjust. The coefficients are {listed(map(quoted, names))}."
-        )
-    return list(dict.fromkeys(chosen))
 
 
 def _adjusted_forms(fit: Fit, kept: list[int]) -> Doubles:

@@ -9,21 +9,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lminfer.arrays import AnyArray, Floats, Ints
-from lminfer.columns import Labels, as_labels, recode
+from lminfer.columns import Labels, recode
 from lminfer.data.opening import Data
 from lminfer.engine.fit import Fit
 from lminfer.engine.rows import FittedRows, map_rows
 from lminfer.errors import counted
 from lminfer.inference.robust.adjustments import CR_TYPES
+from lminfer.inference.robust.clusters import clusters_of
+from lminfer.inference.robust.coordinates import basis_to_white
 from lminfer.inference.room import check_room
 from lminfer.inference.stacking import stacked
 from lminfer.numerics.doubles import widen
-from lminfer.numerics.solution import WHITE
 
 # Sparse columns pay only when a row touches fewer than one column in this many.
 _SPARSE_GAIN = 8
-# Q comes from sparse columns in float64, so only where that cancels few digits.
-_MOST_CANCELLATION = 1e4
 # OpenBLAS keeps a product of up to this many multiplications on one thread.
 _ONE_THREAD = 1 << 18
 
@@ -78,7 +77,7 @@ class Span(NamedTuple):
 
 
 def read_span(fit: Fit, data: Data = None) -> Span:
-    mix = _mix(fit)
+    mix = basis_to_white(fit) if fit.rank >= _SPARSE_GAIN * len(fit._schema.layout.slots) else None
     width = fit.rank if mix is None else 2 * len(fit._schema.layout.slots)
     check_room(
         fit.n * (width + 6),
@@ -109,16 +108,6 @@ def read_span(fit: Fit, data: Data = None) -> Span:
     )
 
 
-def _mix(fit: Fit) -> Floats | None:
-    """What takes the basis's columns to Q, if it is worth holding them apart."""
-    solution = fit._solution
-    if fit.rank < _SPARSE_GAIN * len(fit._schema.layout.slots):
-        return None
-    white = solution.row_forms[0, WHITE:]
-    lengths = np.sqrt(np.abs(np.diagonal(fit._moments.gram[0]))) / solution.weight_root
-    return np.ascontiguousarray(white.T) if (np.abs(white) @ lengths).max() < _MOST_CANCELLATION else None
-
-
 def _numbered(batches: list[Labels]) -> Ints:
     known: dict[Any, int] = {}
     codes = [
@@ -139,8 +128,7 @@ def _of_batch(sparse: bool, rows: FittedRows) -> dict[str, Any]:
     if rows.count is not None:
         part["count"] = rows.count
     if rows.fit._covariance.name in CR_TYPES:
-        labels = as_labels(rows.batch.column(rows.fit._schema.request.required[0]))
-        part["cluster"] = labels._replace(codes=rows.of_batch(labels.codes))
+        part["cluster"] = clusters_of(rows)
     return part
 
 

@@ -13,12 +13,12 @@ from lminfer.errors import Error
 from lminfer.formula.hypotheses import read_hypotheses
 from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference import explaining
-from lminfer.inference.coefficients import error_working
 from lminfer.inference.families import family_rows
 from lminfer.inference.funnel import ALTERNATIVES, interval, t_multiplier
+from lminfer.inference.given_rows import given_rows
 from lminfer.inference.hypotheses.restrictions import not_estimable
 from lminfer.inference.options import check_choice, check_probability
-from lminfer.inference.references import chosen_reference, given_rows
+from lminfer.inference.references import chosen_reference
 from lminfer.inference.response.prediction import predict
 from lminfer.table import Step, Table
 
@@ -63,7 +63,12 @@ def estimate(
     }
     adjusted = [Step("Family", note) for note in family.notes]
     working = partial(
-        error_working, family.columns["std_error"], fit._covariance.name, fit.sigma, sigma, adjusted
+        explaining.error_working,
+        family.columns["std_error"],
+        fit._covariance.name,
+        fit.sigma,
+        sigma,
+        adjusted,
     )
     side = "" if alternative == "two-sided" else f" one-sided ({alternative})"
     return Table(

@@ -14,11 +14,11 @@ from lminfer.errors import Error, counted, listed, quoted
 from lminfer.formula.hypotheses import flattened, read_hypotheses
 from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference import explaining
-from lminfer.inference.coefficients import overall_null
-from lminfer.inference.funnel import FTest, overall_test
+from lminfer.inference.funnel import FTest, overall_null, overall_test
+from lminfer.inference.given_rows import given_rows
 from lminfer.inference.hypotheses.restrictions import Basis, basis_of, independent_rows, not_estimable
 from lminfer.inference.options import check_probability
-from lminfer.inference.references import chosen_reference, given_rows
+from lminfer.inference.references import chosen_reference
 from lminfer.table import Step, Table
 
 

@@ -11,15 +11,15 @@ import numpy as np
 from lminfer.data.opening import Data
 from lminfer.engine.fit import Fit
 from lminfer.errors import Error, listed, quoted
-from lminfer.formula.hypotheses import finite_numbers
+from lminfer.formula.hypotheses import named_values
 from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference import explaining
-from lminfer.inference.coefficients import overall_null
-from lminfer.inference.funnel import complement, f_test
+from lminfer.inference.funnel import complement, f_test, overall_null
+from lminfer.inference.given_rows import given_rows
 from lminfer.inference.hypotheses.joint import restrictions_of, undefined_covariance
 from lminfer.inference.hypotheses.restrictions import basis_of, without_aliased
 from lminfer.inference.options import check_probability
-from lminfer.inference.references import given_rows, known_sigma
+from lminfer.inference.references import known_sigma
 from lminfer.numerics.distributions import f_critical, f_power
 from lminfer.numerics.doubles import Doubles, widen
 from lminfer.numerics.matrices import product
@@ -57,28 +57,22 @@ class _Study(NamedTuple):
         )
 
 
-def _true_values(fit: Fit, truth: object) -> dict[int, float]:
-    if truth is None:
-        return {}
-    if not isinstance(truth, Mapping):
-        raise Error(f'truth maps coefficients to values, as in {{"x": 0.5}}; it cannot be {quoted(truth)}.')
-    values, vocabulary = {}, vocabulary_of(fit._design)
-    for name, value in truth.items():
-        at, number = vocabulary.position(name), finite_numbers(value, f"truth for {quoted(name)}")
-        if number.size != 1 or at in values:
-            raise Error(f"truth must give one number for {quoted(name)}.")
-        if number.item() and not fit._solution.kept[at]:
+def true_values(fit: Fit, truth: object) -> dict[int, float]:
+    """What `truth=` supposes, by the coefficients' positions."""
+    values = named_values(vocabulary_of(fit._design), {} if truth is None else truth, "truth")
+    for at, value in values.items():
+        if value and not fit._solution.kept[at]:
             raise Error(
-                f"{quoted(name)} is aliased, so it counts as 0. Give the truth for the other coefficients."
+                f"{quoted(fit.names[at])} is aliased, so it counts as 0. "
+                "Give the truth for the other coefficients."
             )
-        values[at] = number.item()
     return values
 
 
 def _study(
     fit: Fit, hypotheses: Sequence[object], matrix: Any, null: Any, truth: object, sigma: float | None
 ) -> _Study:
-    asked, given = restrictions_of(fit, hypotheses, matrix, null), _true_values(fit, truth)
+    asked, given = restrictions_of(fit, hypotheses, matrix, null), true_values(fit, truth)
     solution, own = fit._solution, fit._covariance
     covariance = own if sigma is None else known_sigma(fit, sigma)
     beta: Doubles = solution.coefficient_forms[:, :, VALUE].copy()

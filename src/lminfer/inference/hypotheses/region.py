@@ -11,13 +11,13 @@ from lminfer.arrays import Floats
 from lminfer.data.opening import Data
 from lminfer.engine.fit import Fit
 from lminfer.errors import Error, counted, listed, quoted
-from lminfer.formula.hypotheses import finite_numbers, flattened
+from lminfer.formula.hypotheses import finite_numbers, named_positions, named_values
 from lminfer.formula.vocabulary import Vocabulary, vocabulary_of
 from lminfer.inference import explaining
+from lminfer.inference.given_rows import given_rows
 from lminfer.inference.hypotheses.joint import undefined_covariance
 from lminfer.inference.hypotheses.restrictions import Basis, basis_of, not_estimable
 from lminfer.inference.options import check_count, check_probability
-from lminfer.inference.references import given_rows
 from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.solution import Linear
 from lminfer.table import Explanation, Step, Table
@@ -63,8 +63,7 @@ class Region:
         """Whether the region holds a point: values in the order of `names`, or a mapping from the names."""
         values: Any = point
         if hasattr(values, "keys"):
-            vocabulary = Vocabulary(self._names)
-            given = {vocabulary.position(name): value for name, value in values.items()}
+            given = named_values(Vocabulary(self._names), values, "A point")
             values = [given[at] for at in sorted(given)]
         values = finite_numbers(values, "A point").ravel()
         if len(values) != len(self._names):
@@ -143,17 +142,6 @@ class Region:
         return self.to_table()._repr_html_()
 
 
-def _positions(fit: Fit, terms: Sequence[object]) -> list[int]:
-    vocabulary, positions = vocabulary_of(fit._design), list[int]()
-    for name in flattened(terms):
-        span = None if name in vocabulary.names else vocabulary.term(name)
-        positions += span or [vocabulary.position(name)]
-    if len(set(positions)) < len(positions):
-        twice = next(at for at in positions if positions.count(at) > 1)
-        raise Error(f"The region names {quoted(vocabulary.names[twice])} twice. Name each coefficient once.")
-    return positions or list(range(len(vocabulary.names)))
-
-
 def region(fit: Fit, *terms: str | Sequence[str], level: float = 0.95, data: Data = None) -> Region:
     """The confidence ellipsoid {β: (β − b)ᵀV⁻¹(β − b) < q·F} of q coefficients: the nulls that `test` keeps.
 
@@ -164,7 +152,8 @@ def region(fit: Fit, *terms: str | Sequence[str], level: float = 0.95, data: Dat
     >>> region.contains({"weight": 0, "hp": 0}), region.contains(region.center)
     (False, True)
     """
-    level, fit, positions = check_probability(level, "level"), given_rows(fit, data), _positions(fit, terms)
+    level, fit = check_probability(level, "level"), given_rows(fit, data)
+    positions = named_positions(vocabulary_of(fit._design), terms)
     names = [fit._design.names[at] for at in positions]
     linear = Linear(fit._solution.coefficient_forms[:, positions])
     if (basis := basis_of(linear)) is None:

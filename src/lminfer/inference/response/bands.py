@@ -16,8 +16,8 @@ from lminfer.engine.rows import Rows
 from lminfer.errors import Error, quoted
 from lminfer.formula.conforming import conformed
 from lminfer.formula.evaluation import Evaluation
+from lminfer.inference.given_rows import given_rows
 from lminfer.inference.options import check_probability
-from lminfer.inference.references import given_rows
 from lminfer.inference.response.answering import ResponsePass
 from lminfer.inference.response.intervals import Cover, Question, f_cover, joint_reference
 from lminfer.inference.response.straight_line import Line, straight_line

@@ -17,8 +17,8 @@ from lminfer.engine.fit import Fit
 from lminfer.errors import Error, counted
 from lminfer.inference import explaining, funnel
 from lminfer.inference.explaining import formula, number, percent
+from lminfer.inference.given_rows import given_rows
 from lminfer.inference.options import check_count, check_probability
-from lminfer.inference.references import given_rows
 from lminfer.inference.response import notes as response_notes
 from lminfer.inference.response.extrapolation import Territory
 from lminfer.inference.response.straight_line import Line, straight_line

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from lminfer.data.opening import ColumnOrValues, Data
 from lminfer.engine.fit import Fit
 from lminfer.errors import Error
+from lminfer.inference.given_rows import given_rows
 from lminfer.inference.options import check_choice, check_count, check_probability
-from lminfer.inference.references import given_rows
 from lminfer.inference.response.answering import ResponsePass
 from lminfer.inference.response.intervals import Question
 from lminfer.table import Table

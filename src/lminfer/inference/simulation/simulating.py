@@ -14,7 +14,7 @@ from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference.explaining import interval_meaning, percent
 from lminfer.inference.funnel import interval
 from lminfer.inference.geometry.drawing import Seed
-from lminfer.inference.hypotheses.power import _true_values
+from lminfer.inference.hypotheses.power import true_values
 from lminfer.inference.options import check_count, check_probability
 from lminfer.inference.simulation.experiment import Experiment, Refits
 from lminfer.inference.simulation.laws import DESCRIPTIONS
@@ -145,7 +145,7 @@ def _kept_position(fit: Fit, name: object) -> int:
 
 def _true_coefficients(fit: Fit, truth: object) -> Floats:
     """NaN for an aliased one."""
-    values, given = fit._solution.estimates.copy(), _true_values(fit, truth)
+    values, given = fit._solution.estimates.copy(), true_values(fit, truth)
     values[list(given)] = list(given.values())
     return np.where(fit._solution.kept, values, np.nan)
 

@@ -10,16 +10,17 @@ from lminfer.data.opening import Data
 from lminfer.engine.fit import Fit
 from lminfer.errors import Error, listed
 from lminfer.formula.schema import display
-from lminfer.inference.funnel import overall_test
+from lminfer.inference.funnel import FTest, overall_test
+from lminfer.inference.given_rows import given_rows
 from lminfer.inference.options import check_probability
-from lminfer.inference.references import given_rows
+from lminfer.inference.totals import Totals
 from lminfer.inference.variance.squares import (
     f_columns,
-    regression_steps,
+    regression_squares,
     square_columns,
-    term_steps,
     wald_notes,
 )
+from lminfer.inference.variance.steps import regression_steps, term_steps
 from lminfer.inference.variance.submodels import Extra, hides_constant, sequential, with_intercept
 from lminfer.inference.variance.term_tests import TermTests
 from lminfer.table import Table, format_number
@@ -47,29 +48,24 @@ def anova(
     ['weight', 'origin', 'Error']
     """
     alpha, fit = check_probability(alpha, "alpha"), given_rows(fit, data)
-    if not isinstance(expected, bool | np.bool_):
+    if not isinstance(expected, int | np.bool_):
         raise Error(f"expected must be True or False, not {expected!r}.")
     if type is None:
-        return _regression_table(fit, expected, alpha)
-    if (number := _TYPES.get(str(type).upper())) is None:
+        return regression_table(fit, overall_test(fit), expected=expected, alpha=alpha)
+    if (number := _TYPES.get(str(type).upper().removesuffix(".0"))) is None:
         raise Error(f'type must be 1, 2 or 3 (or "I", "II" or "III"), not {type!r}.')
     return _term_table(fit, number, expected, alpha)
 
 
-def _regression_table(fit: Fit, expected: bool, alpha: float) -> Table:
-    solution, test = fit._solution, overall_test(fit)
-    columns = square_columns(
-        ["Regression", "Error", "Total"],
-        [fit.rank - solution.centred, fit.df_resid, fit.n - solution.centred],
-        [solution.regression_norm, solution.residual_norm, solution.total_norm],
-    )
-    columns["mean_sq"][2] = math.nan
+def regression_table(fit: Fit, test: FTest, *, expected: bool = False, alpha: float = 0.05) -> Table:
+    """`test` is the model's overall test."""
+    columns = regression_squares(Totals.of(fit))
     columns |= f_columns(fit, [test, None, None], alpha)
     notes = wald_notes(fit, [test])
     if expected:
         columns |= _expectations(columns, [_regression_excess(fit, test.df_num)])
         notes.append(_expectation_note(fit, ""))
-    steps = partial(regression_steps, columns, alpha, fit._covariance.name, solution.centred)
+    steps = partial(regression_steps, columns, alpha, fit._covariance.name, fit._solution.centred)
     return Table(columns, title="Analysis of variance", notes=(*notes, *fit._notes), steps=steps)
 
 

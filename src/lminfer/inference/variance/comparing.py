@@ -13,10 +13,11 @@ from lminfer.engine.fit import Fit
 from lminfer.errors import Error, counted, quoted
 from lminfer.formula.functions import unwrapped
 from lminfer.formula.syntax import label
+from lminfer.inference.given_rows import given_rows
 from lminfer.inference.options import check_probability
-from lminfer.inference.references import given_rows
 from lminfer.inference.variance.common_basis import Placed, block_of, offset_change, place_together
-from lminfer.inference.variance.squares import comparison_steps, f_columns, squared, wald_notes
+from lminfer.inference.variance.squares import f_columns, squared, wald_notes
+from lminfer.inference.variance.steps import comparison_steps
 from lminfer.inference.variance.submodels import Extra, Span, between, coded_columns
 from lminfer.numerics.solution import Solution
 from lminfer.table import Table

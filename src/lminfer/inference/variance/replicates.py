@@ -16,7 +16,9 @@ from lminfer.formula.functions import names_in
 from lminfer.formula.schema import Schema
 from lminfer.inference.funnel import FTest
 from lminfer.inference.options import check_probability
-from lminfer.inference.variance.squares import Columns, f_columns, row_steps, square_columns
+from lminfer.inference.variance.squares import Columns, f_columns, square_columns
+from lminfer.inference.variance.steps import row_steps
+from lminfer.numerics.matrices import row_norms
 from lminfer.table import Step, Table
 
 if TYPE_CHECKING:
@@ -88,10 +90,7 @@ def _predictors(schema: Schema) -> list[str]:
 
 
 def _norm(values: Floats, weights: Floats) -> float:
-    scaled = values * np.sqrt(weights)
-    largest = float(np.abs(scaled).max(initial=0.0)) or 1.0
-    scaled /= largest
-    return largest * math.sqrt(np.einsum("i,i", scaled, scaled))
+    return float(row_norms(values * np.sqrt(weights)))
 
 
 def _key(rows: FittedRows, column: Column) -> "pl.Series":

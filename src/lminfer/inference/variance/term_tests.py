@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import combinations, product
 
-import numpy as np
-
 from lminfer.engine.fit import Fit
-from lminfer.inference.funnel import classical_f, f_test
+from lminfer.inference.funnel import classical_f
+from lminfer.inference.hypotheses.restrictions import basis_of
 from lminfer.inference.variance.submodels import (
     CONSTANT,
     Block,
@@ -21,12 +20,11 @@ from lminfer.inference.variance.submodels import (
     blocks_of,
 )
 from lminfer.numerics.layout import Grouping
-from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.moments import Cell
 from lminfer.numerics.solution import Linear, Solution
 
-# Coefficients this few and this far from collinear can be tested in plain floats, with no refit.
-_FEW_COEFFICIENTS, _MOST_CONDITION = 32, 1e3
+# For a term with more coefficients than this, a refit without it is the quicker test.
+_FEW_COEFFICIENTS = 32
 
 
 def _is_below(low: Block, high: Block) -> bool:
@@ -119,15 +117,10 @@ class TermTests:
         linear = Linear(fit._solution.coefficient_forms[:, span.start : span.stop])
         if not linear.estimable.all():
             return Extra(0.0, classical_f(0.0, 0, fit)) if len(span) == 1 else None
-        lengths = row_norms(linear.white)
-        axes, sizes, directions = np.linalg.svd(linear.white / lengths[:, None], full_matrices=False)
-        if sizes[0] > _MOST_CONDITION * sizes[-1]:
+        if (basis := basis_of(linear)) is None or len(basis.steps) > 1:
             return None
-        distances = linear.estimate / lengths @ axes / sizes
-        norm = math.hypot(*distances)
-        return Extra(
-            norm if norm > 1e-15 * fit._solution.total_norm else 0.0, f_test(fit, directions, distances)
-        )
+        norm = math.hypot(*basis.distances(0.0))
+        return Extra(norm if norm > 1e-15 * fit._solution.total_norm else 0.0, basis.test(fit, 0.0))
 
     @cached_property
     def _companions(self) -> dict[int, set[int]]:

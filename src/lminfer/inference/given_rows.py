@@ -1,0 +1,26 @@
+"""Giving a model its rows, when it was loaded, merged or made from a summary."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lminfer.data.opening import Data
+from lminfer.engine.fit import Fit
+from lminfer.engine.rows import own_source
+from lminfer.errors import Error
+from lminfer.inference.robust.clustered import cr2_meat
+from lminfer.inference.robust.small_sample import CR2
+
+
+def given_rows(fit: Fit, data: Data) -> Fit:
+    """The model, reading its rows from `data` if that is given. A saved CR2 covariance is made whole."""
+    if data is None:
+        return fit
+    fit, saved = replace(fit, _source=own_source(fit, data)), fit._covariance
+    if not isinstance(saved, CR2) or saved.blocks is not None:
+        return fit
+    meat, blocks = cr2_meat(fit)
+    new, old = (root @ root.T for root in (meat.root, saved.meat.root))
+    if meat.clusters != saved.meat.clusters or np.linalg.norm(new - old) > 1e-6 * np.linalg.norm(old) + 1e-20:
+        raise Error("The clusters in this data are not those of the fit. Pass the original rows as data=.")
+    return replace(fit, _covariance=CR2(saved.meat, saved.known, blocks))
