@@ -46,12 +46,16 @@ def test_pictures_that_do_not_fit_are_named():
 def test_long_tables_and_names_are_cut(report, no_plots):
     rng = np.random.default_rng(2)
     levels = [f"{'<&>' * 2000}{at % 400}" for at in range(1200)]
-    page = report(lm.fit("y ~ g", {"g": levels, "y": rng.normal(size=1200)}))
+    page = report(
+        lm.fit("y ~ g + last", {"g": levels, "last": rng.normal(size=1200), "y": rng.normal(size=1200)})
+    )
     assert len(page.html.encode()) < 200_000
-    assert "These are the first 150 of 400 rows" in page.text("tables")
+    assert "These are 12 of 401 coefficients" in page.text("tables")
+    assert page.html.count('<th scope="row">last</th>') == 2
     assert "393 more coefficients" in page.text("findings")
-    wide = report(lm.fit_arrays(rng.normal(size=(100, 30)), rng.normal(size=100)))
-    assert "first 12 of 30 terms" in wide.text("findings")
+    wide = report(lm.fit_arrays(rng.normal(size=(200, 110)), rng.normal(size=200)))
+    assert "first 12 of 110 terms" in wide.text("findings")
+    assert "100 of 111 coefficients" in wide.text("tables") and "100 of 110 terms" in wide.text("tables")
 
 
 def test_a_summary_says_what_is_left_out_and_can_be_made_again(report, tmp_path, monkeypatch):
@@ -62,6 +66,16 @@ def test_a_summary_says_what_is_left_out_and_can_be_made_again(report, tmp_path,
     monkeypatch.chdir(tmp_path)
     exec(page.text("python"), {})
     assert (tmp_path / "page.html").read_text(encoding="utf-8") == page.html
+
+
+@pytest.mark.parametrize("corr", [-0.5, [[1, 0.2, -0.5], [0.2, 1, 0.4], [-0.5, 0.4, 1]]])
+def test_the_commands_reproduce_a_summary(report, tmp_path, monkeypatch, no_plots, corr):
+    names = ["y", "lot size", "b"][: 2 if corr == -0.5 else 3]
+    means, sds = (dict(zip(names, values, strict=False)) for values in ([-1, 2, 3], [4, 5, 6]))
+    page = report(lm.from_summary(n=40, means=means, sds=sds, corr=corr, response="y"))
+    monkeypatch.chdir(tmp_path)
+    assert [run(shlex.split(line)[1:]) for line in page.text("shell").splitlines()] == [0, 0]
+    assert report(lm.load("model.lm")).text("tables") == page.text("tables")
 
 
 def test_a_loaded_model_takes_its_rows(rows, report, tmp_path, no_plots):

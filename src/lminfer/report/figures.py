@@ -17,7 +17,7 @@ from lminfer.report.phrases import clipped
 # Small enough on the page that a phone shows the labels at a size that can be read.
 _INCHES, _DPI = (5.2, 4.3), 200
 _MOST_PREDICTORS = 2
-_MOST_COEFFICIENTS = 25
+_MOST_NAMES = 25  # along an axis
 
 
 class Plan(NamedTuple):
@@ -36,14 +36,16 @@ class Picture(NamedTuple):
 
 def _plans(fit: Fit, level: float) -> Iterator[Plan]:
     plots, schema, design = Plots(fit), fit._schema, fit._design
-    for name in schema.predictor_columns[:_MOST_PREDICTORS]:
-        if any(factor.name == name for factor in schema.factors):
+    levels = {factor.name: len(some) for factor, some in zip(schema.factors, design.levels, strict=True)}
+    legible = [name for name in schema.predictor_columns if levels.get(name, 0) <= _MOST_NAMES]
+    for name in legible[:_MOST_PREDICTORS] or schema.predictor_columns[:1]:
+        if name in levels:
             caption = "A bar is the interval of one mean. Two means can differ though their bars overlap."
             yield Plan(f"Means by {clipped(name)}", caption, partial(plots.means, name, level=level))
         else:
-            caption = "Shading is the uncertainty of the mean, not the scatter of single rows."
+            caption = "The coloured band is the uncertainty of the mean, not the scatter of single rows."
             yield Plan(f"The fit along {clipped(name)}", caption, partial(plots.fit, name, level=level))
-    if 1 < len(design.names) - schema.intercept <= _MOST_COEFFICIENTS:
+    if 1 < len(design.names) - schema.intercept <= _MOST_NAMES:
         caption = "Each is in its own units, so a larger one need not matter more."
         yield Plan("Coefficients", caption, partial(plots.coefficients, level=level))
     if fit._source is not None and fit.sigma > 0 and not fit._solution.nearly_exact:
@@ -79,7 +81,9 @@ def pictures(fit: Fit, level: float, room: int) -> tuple[list[Picture], list[str
             room -= len(image)
             drawn.append(Picture(title, caption, image))
     notes = [
-        *_left_out(undefined, "as they cannot be drawn for this model"),
+        *_left_out(
+            undefined, "as this model" + " without its rows" * (fit._source is None) + " cannot support them"
+        ),
         *_left_out(too_large, "to keep this file small"),
     ]
     if not fit.sigma > 0 or fit._solution.nearly_exact:

@@ -16,6 +16,7 @@ from lminfer.formula.functions import names_in
 from lminfer.formula.schema import Term
 from lminfer.numerics.solution import Linear
 from lminfer.report.phrases import Estimate, Wording, clipped, signed
+from lminfer.report.provenance import is_summary
 from lminfer.table import Table, format_p
 
 MOST_TERMS = 12
@@ -163,7 +164,7 @@ class _Reader:
         kept = [j for j in span if solution.kept[j]]
         shown = kept[:_MOST_COEFFICIENTS]
         tangled = [] if solution.kept.all() else _not_estimable(self.fit, shown)
-        place = None if shared else self.place(own)
+        place = self.place(own) if not shared and all(map(self.words.varies, own.variables)) else None
         sentences = [
             self.sentence(j, own, place) if place and j not in tangled else self.bare(j) for j in shown
         ]
@@ -188,7 +189,7 @@ class _Reader:
         elif place and len(tangled) < len(shown):
             remarks += self.cautions(own, place, shown)
         elif shown and not place:
-            remarks.append("It has a meaning only together with the other terms.")
+            remarks.append("It is no simple difference between rows: read it with the rest of the model.")
         if own.contrasted and (not place or any(place)):
             p_value = math.nan  # its test ignores the interactions, so it is not about these sentences
         remarks += _evidence(
@@ -208,7 +209,10 @@ class _Reader:
         zeros = [*place.variables, *(curved if is_linear and not own.contrasted else ())]
         if outside := [words.at_zero(v) for v in zeros if words.zero_is_outside(v)]:
             where = listed(outside[:3], last="or")
-            yield f"This is an extrapolation: the data do not reach the point where {where}."
+            if is_summary(self.fit):
+                yield f"This is probably an extrapolation: the data are centred far from where {where}."
+            else:
+                yield f"This is an extrapolation: the data do not reach the point where {where}."
 
 
 def _placed(where: str, clause: str) -> str:

@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
+from importlib.metadata import version
 from typing import Any
 
 import jinja2
 
-import lminfer
 from lminfer.atomic import FilePath, write_atomically
 from lminfer.data.opening import Data
 from lminfer.data.paths import shareable
@@ -23,7 +23,7 @@ from lminfer.inference.variance.stats import stats
 from lminfer.report import verdicts
 from lminfer.report.figures import pictures
 from lminfer.report.findings import MOST_TERMS, term_findings
-from lminfer.report.grids import Grid, grid
+from lminfer.report.grids import coefficient_grid, labelled_stats, term_grid
 from lminfer.report.phrases import clipped
 from lminfer.report.provenance import file_names, file_parts, is_summary, recipe
 from lminfer.table import Table
@@ -31,29 +31,6 @@ from lminfer.table import Table
 # Under 1 MB, with room left for the markup around the pictures.
 _MOST_BYTES = 980_000
 _MOST_NOTES = 30
-_COEFFICIENTS = {
-    "term": "Term",
-    "estimate": "Estimate",
-    "lower": "Lower",
-    "upper": "Upper",
-    "p_value": "p",
-    "std_error": "Std. error",
-    "statistic": "t",
-    "df": "df",
-}
-_TERMS = {"term": "Term", "statistic": "F", "p_value": "p", "df": "df", "sum_sq": "Sum of squares"}
-_STATS = {
-    "n": "Rows used",
-    "rank": "Coefficients estimated",
-    "df_resid": "Residual df",
-    "sigma": "Residual SD",
-    "r_squared": "R²",
-    "adj_r_squared": "Adjusted R²",
-    "statistic": "Overall F",
-    "p_value": "Overall p",
-    "aic": "AIC",
-    "bic": "BIC",
-}
 
 
 @cache
@@ -104,12 +81,11 @@ def _context(fit: Fit, level: float) -> dict[str, Any]:
     checks, check_notes = verdicts.described_checks(checked) if checked else ([], [])
     p_values = dict(zip(tests["term"][:-1], tests["p_value"][:-1], strict=True)) if tests else {}
     terms = sum(bool(term.parts) for term in fit._schema.terms)
-    tables: list[Grid] = [grid(estimates, _COEFFICIENTS, said=fit.notes, call="model.coefficients()")]
-    tables += [grid(tests, _TERMS, said=fit.notes, call="model.anova(type=2)")] if tests else []
+    tables = [coefficient_grid(fit, estimates), *([term_grid(fit, tests)] if tests else [])]
     # A file's notes are given without its path or its cells, and dropped rows have their own sentence.
     notes = [shareable(note) for note in fit.notes if not note.startswith("Dropped ")]
     return {
-        "version": lminfer.__version__,
+        "version": version("lminfer"),
         "formula": fit.formula,
         "facts": list(_facts(fit)),
         "level": f"{level * 100:g}%",
@@ -119,18 +95,13 @@ def _context(fit: Fit, level: float) -> dict[str, Any]:
         "terms": terms,
         "most_terms": MOST_TERMS,
         "tables": tables,
-        "stats": _labelled(summary),
+        "stats": labelled_stats(summary),
         "checks": checks,
         "check_notes": check_notes,
         "dropped": "" if is_summary(fit) else verdicts.dropped_sentence(fit),
         "notes": notes[:_MOST_NOTES],
         "more_notes": len(notes[_MOST_NOTES:]),
     }
-
-
-def _labelled(summary: Table) -> list[tuple[str, str]]:
-    shown = grid(summary, _STATS, said=(), call="")
-    return [pair for pair in zip(shown.headings, shown.rows[0], strict=True) if pair[1] != "NaN"]
 
 
 def _term_tests(fit: Fit, level: float) -> Table | None:

@@ -89,7 +89,7 @@ def as_markdown(paper: Paper) -> str:
 def _latex_number(cell: Cell) -> str:
     mantissa, _, exponent = cell.text.strip("()").partition("e")
     number = rf"{mantissa} \times 10^{{{int(exponent)}}}" if exponent else mantissa
-    stars = f"{{}}^{{{cell.stars}}}" if cell.stars else ""
+    stars = (r"\," * bool(exponent) + f"{{}}^{{{cell.stars}}}") if cell.stars else ""
     return f"$({number})$" if cell.text.startswith("(") else f"${number}{stars}$"
 
 

@@ -107,6 +107,10 @@ class Wording:
         ]
         return float(least), float(most)
 
+    def varies(self, variable: int) -> bool:
+        least, most = self._range(variable)
+        return least < most
+
     def step(self, variable: int) -> tuple[str, float]:
         """A difference in a variable that is of a size found in the data, in words and in its units."""
         node, learning = self.schema.variables[variable]

@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import asdict
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +21,7 @@ from lminfer.errors import printable
 _MOST_FILES = 50
 _MOST_SUMMARISED = 20
 _LONGEST_CALL = 15_000
+_SAVED = "model.lm"
 
 
 class Recipe(NamedTuple):
@@ -74,37 +77,50 @@ def _flags(options: Mapping[str, Any]) -> list[str]:
     return words
 
 
-def _summary_call(fit: Fit) -> str:
+def _summary(fit: Fit) -> dict[str, Any]:
+    """The arguments of `from_summary`."""
     lines, moments = fit._schema.column_lines, fit._moments
     gram = moments.gram[0][np.ix_([*lines.values()], [*lines.values()])]
     lengths = np.sqrt(np.diagonal(gram))
     corr = np.round(gram / np.outer(lengths, lengths), 15).tolist()
-    options = {
+    return {
         "n": fit.n,
         "means": {name: fit._spread(name).mean for name in lines},
         "sds": {name: float(f"{fit._spread(name).deviation:.15g}") for name in lines},
         "corr": corr[0][1] if len(lines) == 2 else corr,
         "response": fit._schema.response_node.value,
     }
-    given = (f"    {name}={_literal(value)},\n" for name, value in options.items())
-    return f"lm.from_summary(\n{''.join(given)})"
+
+
+def _summary_command(summary: Mapping[str, Any]) -> list[str]:
+    names, corr = list(summary["means"]), summary["corr"]
+    if len(names) != 2:
+        corr = {f"{names[i]}:{names[j]}": corr[i][j] for i, j in combinations(range(len(names)), 2)}
+    options = {"n": summary["n"], "mean": summary["means"], "sd": summary["sds"], "corr": corr}
+    return ["lminfer", "summary", *_flags(options | {"response": summary["response"], "save": _SAVED})]
 
 
 def recipe(fit: Fit, page: str, level: float) -> Recipe:
     """How to fit the model again and write its report to the file `page`."""
     asked = {} if level == 0.95 else {"level": level}
+    commands = []
     if not is_summary(fit):
         call, shell, remarks = _from_rows(fit)
     elif len(fit._schema.column_lines) <= _MOST_SUMMARISED and fit._solved.tally.origin == "the summary":
-        call, shell, remarks = _summary_call(fit), [], []
+        summary = _summary(fit)
+        given = "".join(f"    {name}={_literal(value)},\n" for name, value in summary.items())
+        call, shell, remarks = f"lm.from_summary(\n{given})", [], []
+        if not re.search("[,:=]", "".join(summary["means"])):  # the command splits its values at these
+            commands, shell = [_summary_command(summary)], [_SAVED]
     else:
         remark = "The model rests on summary statistics. model.save() writes the file that this loads."
-        call, shell, remarks = 'lm.load("model.lm")', ["model.lm"], [remark]
+        call, shell, remarks = _call("lm.load", _literal(_SAVED)), [_SAVED], [remark]
     writing = _call("model.report", _literal(page), options=asked)
     python = f"import lminfer as lm\n\nmodel = {call}\n{writing}"
     if len(python) > _LONGEST_CALL:
         return Recipe("", "", ["The call is too long to show. model.formula has the formula."])
-    command = shlex.join(["lminfer", "report", *shell, *_flags({**asked, "output": page})])
+    commands.append(["lminfer", "report", *shell, *_flags({**asked, "output": page})])
+    command = "\n".join(map(shlex.join, commands))
     return Recipe(python, command if shell and printable(command) == command else "", remarks)
 
 
@@ -126,12 +142,13 @@ def _from_rows(fit: Fit) -> tuple[str, list[str], list[str]]:
         data = f"[{', '.join(files)}]" if files[1:] else files[0]
         remarks.append("Run it in a folder that holds the data.")
     else:
-        names, data = [], "data"
-        remarks.append("The variable data stands for the rows that were fitted.")
+        names, data = ["data.csv"], "data"
+        subject = "The variable data stands" if as_values else "The variable data and the file data.csv stand"
+        remarks.append(f"{subject} for the rows that were fitted.")
     call = _call("lm.fit", _literal(fit.formula), data, *(f"{r}={r}" for r in as_values), options=options)
     # A word that starts with a dash would be taken for an option.
     words = [
         *("./" * name.startswith("-") + name for name in names),
         " " * (fit.formula[0] == "-") + fit.formula,
     ]
-    return call, [*words, *_flags(options | reading)] if names and not as_values else [], remarks
+    return call, [*words, *_flags(options | reading)] if not as_values else [], remarks

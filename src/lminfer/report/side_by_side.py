@@ -257,7 +257,7 @@ def _notes(
         "A column of {} is aliased with others, and the estimates are those of the model without it.": [
             fit.rank < len(fit.names) for fit in fits
         ],
-        "With no constant in {}, R² is about zero and not about the mean.": [
+        "With no constant in {}, R² measures variation from zero, not from the mean.": [
             not fit._solution.centred for fit in fits
         ],
         "The fit of {} is exact, so there are no tests.": [

@@ -42,7 +42,7 @@ def fit_sentences(fit: Fit, stats: Table, level: float) -> Iterator[str]:
     r_squared, p_value = float(stats["r_squared"][0]), float(stats["p_value"][0])
     weighted = bool(fit._schema.request.weights)
     if fit.rank > solution.centred and not math.isnan(r_squared):
-        kind = "variation in {}" if solution.centred else "variation of {} about zero, as it has no constant"
+        kind = "variation in {}" if solution.centred else "variation of {} from zero, as it has no constant"
         share = _share(r_squared) if solution.residual_norm else "all"
         yield f"The model accounts for {share} of the {'weighted ' * weighted}{kind.format(response)}."
     if not fit.sigma > 0 or solution.nearly_exact:
