@@ -49,6 +49,7 @@ SUMMARY = "summary --n 9 --mean a=1,b=2,y=3 --sd a=1,b=1,y=1 --response y"
         ("predict cars.lm --at hp=1", "Add --at weight=VALUE"),
         ("predict cars.lm --at hp=1,wieght=2", "Did you mean 'weight'?"),
         ("predict cars.lm --at hp=1,weight=heavy", "'heavy' is not a number"),
+        ("predict cars.lm --at hp=1,weight=3,000", "a comma separates values"),
         ("predict cars.lm --at hp=1,weight=2 --at hp=3", "twice"),
         ("predict cars.lm --at hp=1,weight=2 --new cars.csv", "Leave out --at"),
         (f"predict {FIT} --weights weight --at hp=1 --interval prediction", "Pass --new-weights"),

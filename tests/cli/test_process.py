@@ -8,6 +8,7 @@ import sys
 import time
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 PROGRAM = [sys.executable, "-m", "lminfer"]
@@ -39,6 +40,19 @@ def test_standard_input_is_read_twice_and_leaves_no_copy():
 def test_an_ascii_terminal():
     out, err = start([*FIT, "--explain"], PYTHONIOENCODING="ascii").communicate()
     assert err == b"" and b"R^2" in out and b"\\u" not in out and b"\\x" not in out
+
+
+def test_a_damaged_parquet_file_is_one_line():
+    pl.DataFrame({"y": [1.0, 2.0] * 50, "g": ["a", "b", "c", "d"] * 25}).write_parquet(
+        "d.parquet", compression="uncompressed"
+    )
+    content = Path("d.parquet").read_bytes()
+    at = (
+        content.index(b"\xe4" * 25) - 2
+    )  # the bit width of the levels' codes, of which polars expects at most 32
+    Path("d.parquet").write_bytes(content[:at] + b"\x46" + content[at + 1 :])
+    [line] = start(["fit", "d.parquet", "y ~ g"]).communicate()[1].splitlines()
+    assert line.startswith(b"lminfer: Cannot read d.parquet")
 
 
 def test_a_closed_pipe():

@@ -56,6 +56,7 @@ def test_fit_as_json_is_one_object(cli):
 
 
 def test_fit_prints_the_model(cli):
+    assert "Analysis of variance" not in cli("fit cars.lm --sigma 2").out
     assert cli(f"fit cars.csv '{FORMULA}'").out == f"{lm.fit(FORMULA, 'cars.csv')}\n"
 
 

@@ -24,7 +24,7 @@ def new_rows(call: "Call", schema: Schema, others: Sequence[str] = ()) -> Source
         return call.open(call.option("new"), local=True)
     if not call.option("at"):
         return None
-    source = FrameSource(_grid(call.option("at")))
+    source = FrameSource(grid := _grid(call.option("at")))
     known = [*schema.predictor_columns, *others]
     wanted = {header: name for name in known for header in source.matches(name)}
     for header in source.names:
@@ -34,7 +34,7 @@ def new_rows(call: "Call", schema: Schema, others: Sequence[str] = ()) -> Source
     if lacking := [name for name in schema.predictor_columns if not source.matches(name)]:
         raise Error(f"Every predictor needs a value. Add {listed(f'--at {name}=VALUE' for name in lacking)}.")
     columns: dict[str, list[Any]] = {}
-    for header, values in _grid(call.option("at")).items():
+    for header, values in grid.items():
         is_number = schema.kinds.get(wanted[header]) == "number" or wanted[header] == schema.request.weights
         columns[header] = numbers(values, f"--at {header}") if is_number else values
     source = FrameSource(columns)

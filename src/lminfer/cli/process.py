@@ -67,7 +67,7 @@ def _spelt_out(error: UnicodeError) -> tuple[str, int]:
 
 
 def _prepare_streams(arguments: Sequence[str]) -> None:
-    if sys.stderr is not None and any(word.lower().endswith(_COLUMNAR) for word in arguments):
+    if sys.stderr is not None and any(word == "-" or word.lower().endswith(_COLUMNAR) for word in arguments):
         # On a damaged file polars prints a panic straight to descriptor 2, and then raises the exception
         # that becomes our message. So Python gets a descriptor of its own.
         sys.stderr = os.fdopen(os.dup(2), "w", buffering=1, encoding=sys.stderr.encoding)

@@ -69,6 +69,10 @@ def assignments(text: str) -> list[Assignment]:
             found.append((unquoted("=".join(name)), []))
         if not (found and found[-1][0] and value):
             raise ArgumentTypeError(f"write NAME=VALUE, not {quoted(text)}")
+        if not name and re.fullmatch(r"-?[1-9]\d{0,2},0\d\d(\.\d*)?", f"{found[-1][1][-1]},{value}"):
+            raise ArgumentTypeError(
+                f"a comma separates values, so write {quoted(text)} without any in a number"
+            )
         found[-1][1].append(unquoted(value))
     return found
 

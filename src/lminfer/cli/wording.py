@@ -21,6 +21,8 @@ _PHRASES = {
         "was saved, merged or made from a summary"
     ),
     "Pass the rows as data=": "Give the rows with --data FILE",
+    "vif(); test() the": "vif; test the",
+    ", a NumPy Generator or None": "",
     "mean_of ": "--mean-of ",
     "in two calls": "in two commands",
     "new=": "--at or --new",

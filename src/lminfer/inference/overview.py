@@ -76,7 +76,7 @@ def quality(fit: Fit) -> list[str]:
 
 
 def overview(fit: Fit, estimates: Table, level: float = 0.95) -> Overview:
-    """`estimates` is the model's table of coefficients, at `level`. If its tests are z, no F is put beside them."""
+    """`estimates` is the table of coefficients, at `level`. If its tests are z, no F is put beside them."""
     variance = [] if math.inf in estimates["df"] else [anova(fit, alpha=1 - level)]
     return Overview.of(heading(fit), [estimates, *variance], quality(fit))
 

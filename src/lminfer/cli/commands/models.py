@@ -19,7 +19,7 @@ from lminfer.cli.options import (
 )
 from lminfer.cli.parsing import Option
 from lminfer.cli.values import assignments, number, numbers, single_numbers, split, unquoted
-from lminfer.errors import Error, listed, quoted, suggestion
+from lminfer.errors import Error, counted, listed, quoted, suggestion
 
 if TYPE_CHECKING:
     from lminfer.cli.call import Call
@@ -36,8 +36,8 @@ def _shown(call: "Call", model: "lm.Model | Models") -> "Fitted":
     coefficients = model.coefficients(**call.given("level", "reference", "sigma", "adjust"))
     if not isinstance(model, lm.Model):
         stats = model.stats(**call.given("adjust"))
-        heading = repr(model).partition("\nKeys: ")[0].replace("\n", " ")
-        return Fitted(Overview.of([heading], [coefficients, stats]), coefficients, stats, many=True)
+        heading = [model.formula, f"{counted(len(model), 'model')}, by {listed(model._keys.columns)}"]
+        return Fitted(Overview.of(heading, [coefficients, stats]), coefficients, stats, many=True)
     fitted = Fitted(overview(model, coefficients, call.option("level", 0.95)), coefficients, model.stats())
     if (path := call.option("save")) is not None:
         model.save(path)
@@ -90,6 +90,8 @@ def summary(call: "Call") -> "Fitted":
 
 
 def _correlations(given: list[str], names: list[str]) -> Any:
+    if not given and len(names) == 2:
+        raise Error("summary needs --corr R, the correlation of the two variables.")
     if len(given) == 1 and "=" not in given[0] and len(names) == 2:
         return numbers(given, "--corr")[0]
     pairs: dict[frozenset[str], float] = {}
