@@ -1,6 +1,6 @@
 """Fitting a model to rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,13 +15,6 @@ from lminfer.formula.request import all_columns
 from lminfer.formula.syntax import spelling
 from lminfer.inference.robust import covariance_name, estimate_covariance
 from lminfer.model import Model
-
-
-def _read_once(cov: str) -> Error:
-    return Error(
-        f"{cov} errors read the rows twice, and an iterator or a stream can be read only once. "
-        "Give a table, a file, a LazyFrame, or a list of batches or files."
-    )
 
 
 def fit(
@@ -57,11 +50,15 @@ def fit(
     cov = covariance_name(cov, clustered=cluster is not None)
     roles = {"weights": weights, "frequencies": frequencies, "cluster": cluster}
     robust = cov != CLASSICAL.name
-    if robust and isinstance(data, Iterator):  # opening it would take its first batch
-        raise _read_once(cov)
     source, (weights, frequencies, cluster) = with_columns(open_source(data, client=client), roles)
     if robust and not source.repeatable:
-        raise _read_once(cov)
+        if isinstance(data, Generator):
+            data.close()  # it has lost a batch, and must not pass for the whole of the data
+        raise Error(
+            f"{cov} errors read the rows twice, and an iterator or a stream can be read only once. Give a "
+            "table, a file, a LazyFrame, or a list of batches or files. This iterator has been started, so "
+            "make the list from a new one."
+        )
     request = request_for(formula, source, weights, frequencies, () if cluster is None else (cluster,))
     solved = gather(request, source)
     covariance = estimate_covariance(Fit(solved, CLASSICAL, source), cov) if robust else CLASSICAL

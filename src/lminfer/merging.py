@@ -25,6 +25,8 @@ def merge(models: Iterable[Model | FilePath] | FilePath) -> Model:
     """
     if isinstance(models, str | os.PathLike):
         models = expand_path(models)
+    if hasattr(models, "keys") and hasattr(models, "__getitem__"):  # a dict, or what fit_each gives
+        models = [models[key] for key in models]
     if not isinstance(models, Iterable):
         raise Error(f"merge takes a list of models, as in lm.merge([a, b]), not a {type(models).__name__}.")
     fits = {}

@@ -28,7 +28,7 @@ def averaged(grid, *names):
         "y ~ a * b + log(x)",
         "y ~ 0 + a:x + b",
         "y ~ a * poly(x, 3) + factor(dose) * flag",
-        "y ~ a + factor(dose) + dose:x + offset(log(w))",
+        "y ~ a + factor(dose) + dose:x + offset(2 * w)",
         "y ~ a * scale(x) + I(x > 3) + I(flag * x) + flag",
         "y ~ lower(a) * center(x) + factor(dose) + offset(dose)",
     ],
@@ -36,6 +36,17 @@ def averaged(grid, *names):
 def test_means_are_averages_over_the_whole_grid(trial, formula):
     model = lm.fit(formula, trial, weights="w")
     assert_allclose(model.means("a")["estimate"], averaged(whole_grid(model, trial), "a"), rtol=1e-11)
+
+
+@pytest.mark.parametrize("formula", ["y ~ a + x", "y ~ a + w"])
+def test_an_offset_is_at_its_own_mean_unless_its_column_is_chosen(trial, formula, tmp_path):
+    model = lm.fit(f"{formula} + offset(log(w))", trial)
+    at_mean = averaged(whole_grid(model, trial), "a")
+    expected = at_mean - np.log(trial["w"].mean()) + trial["w"].log().mean()
+    assert_allclose(model.means("a")["estimate"], expected, rtol=1e-11)
+    assert_allclose(model.means("a", at={"w": trial["w"].mean()})["estimate"], at_mean, rtol=1e-11)
+    model.save(tmp_path / "model")
+    assert_allclose(lm.load(tmp_path / "model").means("a")["estimate"], expected, rtol=1e-11)
 
 
 def test_combinations_groups_and_chosen_values(trial):

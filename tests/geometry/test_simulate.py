@@ -81,7 +81,7 @@ def test_rounding_never_passes_for_errors(plain, errors, sigma):
     np.testing.assert_array_equal(usual["observed"], extreme["observed"])
 
 
-@pytest.mark.parametrize("errors", ["normal", "heavy-tailed", "skewed", "unequal", "residuals"])
+@pytest.mark.parametrize("errors", ["normal", "heavy", "skewed", "unequal", "residuals"])
 def test_each_law_has_mean_zero_and_variance_sigma_squared(errors):
     y = np.random.default_rng(0).exponential(size=50)
     table = simulated_intervals(

@@ -101,7 +101,9 @@ def test_the_bound_for_large_joint_tests_errs_slightly_on_the_safe_side(monkeypa
     data = simulated(sizes=(20,) * 100, levels=8)
     exact = fit("y ~ x + z + g", data, "CR2").test()["df_den"][0]
     monkeypatch.setattr(freedom, "_MOST_OPERATIONS", 0)
-    assert 0.98 * exact < fit("y ~ x + z + g", data, "CR2").test()["df_den"][0] < exact
+    table = fit("y ~ x + z + g", data, "CR2").test()
+    assert 0.98 * exact < table["df_den"][0] < exact
+    assert "lower bound" in " ".join(table.notes)
 
 
 @pytest.mark.parametrize("cov", ["HC3", "CR1", "CR2"])

@@ -95,11 +95,12 @@ def test_clusters_must_be_of_one_type():
         lm.fit("y ~ x", [data, data | {"cl": data["cl"].astype(str)}], cluster="cl")
 
 
-def test_an_iterator_is_refused_unread():
-    batches = iter([simulated(seed) for seed in range(3)])
+def test_a_generator_is_refused_and_what_is_left_of_it_cannot_pass_for_the_data():
+    batches = (simulated(seed) for seed in range(3))
     with pytest.raises(lm.Error, match="only once"):
         lm.fit("y ~ x", batches, cov="HC3")
-    assert lm.fit("y ~ x", batches).n == 3 * 96
+    with pytest.raises(lm.Error, match="used up"):
+        lm.fit("y ~ x", list(batches), cov="HC3")
 
 
 @pytest.mark.parametrize("module", [clustered, digest])

@@ -10,7 +10,6 @@ from numpy.testing import assert_allclose
 from robust.textbook import design, simulated
 
 import lminfer as lm
-from lminfer.inference.robust import export_state, restore_state, with_rows
 
 OPTIONS = [{"cov": "HC1"}, {"cov": "HC3"}, {"cov": "CR1", "cluster": "cl"}, {"cluster": "cl"}]
 every_kind = pytest.mark.parametrize("options", OPTIONS, ids=["HC1", "HC3", "CR1", "CR2"])
@@ -41,6 +40,7 @@ def test_clusters_may_span_batches_and_files_and_come_late(options, levels, tmp_
     for number, part in enumerate(frame.iter_slices(40)):
         part.write_csv(tmp_path / f"{number}.csv")
     assert_same(lm.fit("y ~ x + g", tmp_path / "*.csv", weights="w", **options), whole)
+    assert_same(lm.fit("y ~ x + g", tmp_path.glob("*.csv"), weights="w", **options), whole)
 
 
 @pytest.mark.parametrize(
@@ -121,22 +121,48 @@ def test_arrays():
 
 
 @every_kind
-def test_exported_state_is_small_and_gives_the_same_tables(options):
-    model = lm.fit("y ~ x + z", simulated(), **options)
-    state = export_state(model._covariance)
-    assert all(np.size(value) <= 9 for value in state.values())
-    assert_same(type(model)(model._solved, restore_state(state)), model)
-    assert_same(pickle.loads(pickle.dumps(model)), model)
+@pytest.mark.parametrize("formula", ["y ~ x + z", "y ~ stamp * g", "y ~ z + x + I(2 * x) + factor(cl)"])
+def test_a_saved_or_pickled_model_gives_the_same_tables(options, formula, tmp_path):
+    data = simulated()
+    model = lm.fit(formula, data | {"stamp": 1.7e12 + 1000 * data["x"]}, **options)
+    model.save(tmp_path / "model")
+    for copy in lm.load(tmp_path / "model"), pickle.loads(pickle.dumps(model)):
+        assert copy.notes == model.notes
+        assert_allclose(copy.stats()["p_value"], model.stats()["p_value"], rtol=1e-9)
+        assert_allclose(copy.coefficients()["p_value"], model.coefficients()["p_value"], rtol=1e-9)
+        assert_allclose(copy.estimate(model.names[1])["df"], model.coefficients()["df"][1], rtol=1e-6)
 
 
-def test_a_restored_cr2_needs_its_own_rows_for_a_new_hypothesis():
+def test_a_loaded_cr2_needs_its_own_rows_for_a_new_hypothesis(tmp_path):
     data = simulated()
     model = lm.fit("y ~ x + z", data, cluster="cl")
-    restored = type(model)(model._solved, restore_state(export_state(model._covariance)))
-    assert_allclose(restored.estimate("-2 * x = 1")["df"], model.coefficients()["df"][1])
-    with pytest.raises(lm.Error, match=r"lm\.load\(path, data="):
-        restored.estimate("x = z")
-    whole = type(model)(model._solved, with_rows(restored, data))
-    assert_allclose(whole.estimate("x = z")["p_value"], model.estimate("x = z")["p_value"])
+    model.save(tmp_path / "model")
+    loaded = lm.load(tmp_path / "model")
+    assert_allclose(loaded.test("-2 * x = 1")["df_den"], model.coefficients()["df"][1])
+    assert_allclose(loaded.test("x = 1", "z = x")["df_den"], model.test()["df_den"])
+    with pytest.raises(lm.Error, match="data="):
+        loaded.estimate("x = z")
+    assert_allclose(loaded.estimate("x = z", data=data)["p_value"], model.estimate("x = z")["p_value"])
     with pytest.raises(lm.Error, match="not those of the fit"):
-        with_rows(restored, data | {"cl": np.roll(data["cl"], 1)})
+        loaded.estimate("x = z", data=data | {"cl": np.roll(data["cl"], 1)})
+
+
+def test_a_loaded_model_asks_for_clusters_that_were_given_as_values(tmp_path):
+    data = simulated()
+    model = lm.fit("y ~ x + z", data, cluster=data["cl"])
+    model.save(tmp_path / "model")
+    with pytest.raises(lm.Error, match=r"lm\.load\(path, data=\.\.\., cluster="):
+        lm.load(tmp_path / "model").estimate("x = z", data=data)
+    whole = lm.load(tmp_path / "model", data, cluster=data["cl"])
+    assert_allclose(whole.estimate("x = z", data=data)["df"], model.estimate("x = z")["df"])
+
+
+@every_kind
+@pytest.mark.parametrize("loud", [1, 1e8])
+def test_predictions_have_the_errors_of_the_same_hypotheses(options, loud):
+    data = simulated()
+    data["y"] = data["y"] * np.where(data["g"] == "g01", loud, 1)
+    model = lm.fit("y ~ g * x", data, weights="w", **options)
+    table = model.predict({"g": ["g00", "g02", "g00"], "x": [2, 0, None]})
+    expected = model.estimate("Intercept + 2 * x", "Intercept + g[g02]")
+    assert_allclose(table["std_error"], [*expected["std_error"], np.nan], rtol=1e-10 if loud == 1 else 1e-6)

@@ -151,3 +151,27 @@ def test_ill_conditioning_that_comes_only_from_merging_costs_no_digits():
     assert merged._solution.amplification > 1e13
     assert_same(merged, exact, rtol=1e-12)
     assert_same(models[0].update(parts[1:]), exact, rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    ["y ~ 0 + scale(x)", "y ~ center(x):z", "y ~ scale(x):g", "scale(y) ~ 0 + center(x):scale(day)"],
+)
+def test_learnt_transforms_follow_all_rows_without_lower_order_terms(formula):
+    rows = simulated().sort("x")
+    first, whole = lm.fit(formula, rows[:50]), lm.fit(formula, rows)
+    assert_same(lm.merge([first, lm.fit(formula, rows[50:])]), whole)
+    assert_same(first.update(rows[50:]), whole)
+
+
+def test_offsets_may_come_in_any_order():
+    rows, formula = simulated(), "y ~ x + offset(z) + offset(log(w))"
+    parts = [lm.fit(formula, rows[:50]), lm.fit("y ~ offset(log(w)) + x + offset(z)", rows[50:])]
+    assert_same(lm.merge(parts), lm.fit(formula, rows))
+
+
+def test_the_models_of_groups_merge_into_that_of_all_rows():
+    rows = simulated()
+    models = lm.fit_each("y ~ x", rows, by="h")
+    for given in models, dict(models.items()):
+        assert_same(lm.merge(given), lm.fit("y ~ x", rows))

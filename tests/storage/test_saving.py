@@ -220,3 +220,13 @@ def test_a_saved_model_is_told_from_data(tmp_path, path):
 def test_a_failed_save_names_the_cause(tmp_path):
     with pytest.raises(lm.Error, match="folder does not exist"):
         lm.fit("y ~ x", DATA).save(tmp_path / "absent" / "model.lm")
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_a_robust_covariance_is_saved_in_the_documented_coordinates(intercept, path):
+    w, z, y = (DATA[name].to_numpy() for name in "wzy")
+    lm.fit(f"y ~ {int(intercept)} + I(w^2) + I(-w) + w:z", DATA, cov="HC0").save(path)
+    q, r = np.linalg.qr(np.column_stack([w**0, w**2, -w, w * z][not intercept :]))
+    q *= np.sign(np.diagonal(r))
+    squares, root = (y - q @ (q.T @ y)) ** 2, read_archive(path)["covariance"]["root"]
+    np.testing.assert_allclose(squares.sum() * root @ root.T, q.T * squares @ q, atol=1e-10)

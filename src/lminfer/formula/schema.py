@@ -110,6 +110,7 @@ class Schema:
             for name, kind in kinds
             if kind in ("number", "date")
         }
+        self.offset_variables = {node: self._variable(node) for node in self.offsets if any(names_in(node))}
         widths = (prod(len(part.columns) or 1 for part in term.parts) for term in self.terms)
         if sum(widths) > MOST_COEFFICIENTS:
             raise Error(
@@ -223,7 +224,8 @@ class Schema:
             self._kind(Node("unary", "-", (offset,), offset.at))
         if self.offsets:
             operands = tuple(
-                Node("group", "", (part,), 0) if part.kind == "chain" else part for part in self.offsets
+                Node("group", "", (part,), 0) if part.kind == "chain" else part
+                for part in sorted(self.offsets, key=label)  # so that any order gives models that merge
             )
             node = Node("chain", ("-",) * len(operands), (node, *operands), node.at)
         return self._variable(node)

@@ -49,7 +49,7 @@ class Totals(NamedTuple):
 
 def positive(values: AnyArray) -> Floats:
     """NaN in place of what is not above zero."""
-    return np.where(values > 0, values, np.nan)
+    return np.where(values > 0, values, np.nan).astype(float, copy=False)  # a huge count is a Python int
 
 
 def stats_columns(totals: Totals, statistic: Floats, p_value: Floats) -> dict[str, AnyArray]:

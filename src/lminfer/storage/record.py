@@ -16,7 +16,9 @@ from lminfer.errors import Error, printable
 from lminfer.formula.request import Request, formula_columns, outline
 from lminfer.formula.schema import Schema, schema_of
 from lminfer.formula.syntax import normalized
-from lminfer.inference.robust import export_state, restore_state
+from lminfer.inference.robust.adjustments import CR_TYPES, HC_TYPES
+from lminfer.inference.robust.sandwich import Meat, Sandwich
+from lminfer.inference.robust.small_sample import CR2, Known
 from lminfer.storage.aggregates import without_row_values
 from lminfer.storage.archive import read_archive, refusing_nonsense, write_archive
 from lminfer.storage.labelling import Labelled, factor_names, labelled, laid_out
@@ -43,17 +45,17 @@ def save(fit: Fit, path: FilePath) -> None:
         "kinds": list(schema.kinds.items()),
         "weights": request.weights,
         "frequencies": request.frequencies,
-        "required": request.required,
+        "cluster": next(iter(request.required), None),
         "learnt": request.learnt,
-        "rows": tally.rows,
-        "dropped": tally.dropped,
+        "rows": int(tally.rows),
+        "dropped": round(tally.dropped),
         "missing": list(tally.missing.items()),
         "weightless": tally.weightless,
         "log_weights": tally.log_weights,
         "notes": list(dict.fromkeys(map(shareable, fit._source_notes))),
         "coefficients": fit.names,
         **_moment_entries(moments, factor_names(schema)),
-        "covariance": export_state(fit._covariance),
+        "covariance": _covariance_entries(fit._covariance),
     }
     write_archive(path, document)
 
@@ -71,7 +73,7 @@ def _moment_entries(moments: Labelled, factors: list[str]) -> dict[str, Any]:
     # Cells are held as they were met, which would tell the levels of the first rows.
     order = np.array(sorted(range(len(columns)), key=lambda at: columns[at][::-1]))
     return {
-        "count": moments.total,
+        "count": round(moments.total),
         "exact": bool(moments.exact),
         "variables": moments.variables,
         "variable_values": moments.values,
@@ -79,6 +81,21 @@ def _moment_entries(moments: Labelled, factors: list[str]) -> dict[str, Any]:
         "columns": [columns[at] for at in order],
         "cross_products": moments.gram[:, order[:, None], order][:, np.tri(len(order), dtype=bool)],
     }
+
+
+def _covariance_entries(covariance: Covariance) -> dict[str, Any]:
+    entries: dict[str, Any] = {"name": covariance.name}
+    if isinstance(covariance, Sandwich):
+        entries |= {"root": covariance.meat.root, "lone": covariance.meat.lone}
+        if covariance.name in CR_TYPES:
+            entries["clusters"] = covariance.meat.clusters
+    if isinstance(covariance, CR2):
+        coefficient_df, overall_df = covariance.known
+        entries |= {
+            "coefficient_df": coefficient_df,
+            "overall_df": None if math.isnan(overall_df) else overall_df,
+        }
+    return entries
 
 
 def _require(holds: object, what: str) -> None:
@@ -96,7 +113,7 @@ def _each(values: Any, *kinds: type) -> list[Any]:
 
 
 def _count(value: Any) -> int:
-    _require(0 <= _typed(value, *_NUMBER) < 1e308 and value % 1 == 0, "counts")
+    _require(0 <= _typed(value, int) < 1e308, "counts")
     return int(value)
 
 
@@ -115,7 +132,7 @@ def _schema(document: Any) -> Schema:
         tuple(_each(document["dot"], str)),
         _typed(document["weights"], *_NAME_OR_NONE),
         _typed(document["frequencies"], *_NAME_OR_NONE),
-        tuple(_each(document["required"], str)),
+        () if document["cluster"] is None else (_typed(document["cluster"], str),),
         tuple(
             (_typed(call, str), float(_typed(origin, *_NUMBER)), float(_typed(unit, *_NUMBER)))
             for call, origin, unit in document["learnt"]
@@ -175,20 +192,22 @@ def _solved(document: Any) -> Solved:
     return solved
 
 
-def _covariance(state: Any, solved: Solved) -> Covariance:
-    name, rank = state["name"], solved.solution.rank
-    if name != CLASSICAL.name:
-        squares = ["root", *(["coefficients"] if name == "CR2" else [])]
-        for key in (*squares, "lone", *(["overall"] if name == "CR2" else [])):
-            rows = rank if key in squares else len(state[key])
-            _require(not np.isinf(_array(state[key], rows, rank)).any(), "covariance")
-        clustered = name.startswith("CR")
-        _require(_count(state["clusters"]) > 1 if clustered else state["clusters"] == 0, "clusters")
-        _require(solved.design.schema.request.required or not clustered, "clusters")
-    if name == "CR2":
-        _array(state["coefficient_df"], rank)
-        _array(state["overall_df"], 1)
-    return restore_state(state)
+def _covariance(entries: Any, solved: Solved) -> Covariance:
+    name, rank = entries["name"], solved.solution.rank
+    if name == CLASSICAL.name:
+        return CLASSICAL
+    root, lone = _array(entries["root"], rank, rank), _array(entries["lone"], len(entries["lone"]), rank)
+    _require(name in (*HC_TYPES, *CR_TYPES) and np.isfinite(np.vstack([root, lone])).all(), "covariance")
+    if name in HC_TYPES:
+        return Sandwich(name, Meat(root, lone))
+    meat = Meat(root, lone, _count(entries["clusters"]))
+    _require(meat.clusters > 1 and solved.design.schema.request.required, "clusters")
+    if name == "CR1":
+        return Sandwich(name, meat)
+    overall_df = math.nan if entries["overall_df"] is None else _typed(entries["overall_df"], *_NUMBER)
+    return CR2(
+        meat, Known(_array(entries["coefficient_df"], len(solved.design.names)), float(overall_df)), None
+    )
 
 
 def restored(path: FilePath) -> Fit:

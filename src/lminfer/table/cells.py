@@ -66,6 +66,8 @@ def _float_words(name: str, floats: Mapping[str, Floats], digits: int) -> list[s
         return list(map(format_count, values.tolist()))
     if name in ("statistic", "critical"):
         return format_column(values, decimals=3)
+    if "mc_error" in floats:  # simulated rates
+        return format_column(values, decimals=4)
     if name.endswith("r_squared"):
         return format_column(values, decimals=4, gaps=np.where(values < 1 - 1e-12, 1 - values, 0))
     gaps = _uncertainty(floats) if name in ("estimate", "null", "lower", "upper") else None

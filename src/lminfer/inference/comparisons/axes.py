@@ -120,7 +120,8 @@ def axes_of(fit: Fit, named: Sequence[str], chosen: Mapping[str, list[Any]]) -> 
     for at, factor in sorted(enumerate(schema.factors), key=lambda pair: "lower(" in label(pair[1].node)):
         if (column := _column_of(factor)) and column not in axes:
             axes[column] = _factor_axis(fit, at, column, chosen.get(column))
-    numeric = [variable.node for variable in schema.variables[: schema.modelled]]
+    numeric = [schema.variables[v].node for term in schema.terms for powers in term.monomials for v in powers]
+    numeric += [node for node in schema.offsets if columns_in(node) & {*axes, *chosen}]
     in_numbers = set().union(*map(columns_in, numeric))
     for name in schema.predictor_columns:
         if name not in axes and name in chosen:

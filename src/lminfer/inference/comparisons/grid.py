@@ -54,6 +54,7 @@ class Grid:
         self.nests = nests_of(fit, self.axes)
         self.factor_axes = {axis.factor: axis for axis in self.axes.values() if axis.factor >= 0}
         self.fixed = {axis.column for axis in self.axes.values()}
+        self.set_columns = {*chosen, *(axis.column for axis in self.factor_axes.values())}
         several = [n for n in chosen if self.axes[n].factor < 0 and len(self.axes[n].levels) > 1]
         needed = with_parents([*named, *several], self.nests)
         self.shown = list(dict.fromkeys([*named, *needed]))
@@ -68,7 +69,7 @@ class Grid:
         check_size(len(points.mean), self.width)
         self.codes = points.take(np.lexsort([points.codes[name] for name in self.shown])).codes
         self.size = len(points.mean)
-        self.own_means: dict[str, float] = {}  # expressions in columns that have no mean themselves
+        self.own_means: dict[str, float] = {}  # offsets, and expressions in columns that have no mean
 
     def _crossed(self, points: Points, name: str, *, only_filled: bool = False) -> Points:
         """Each point at every level of one more axis, or at its own levels of a nested one."""
@@ -169,15 +170,24 @@ class Grid:
             if span:
                 weights[:, :, span.start : span.stop] = self._term_weights(term, span)
         for node in schema.offsets:
-            if unknown := columns_in(node) - self.fixed:
-                name = min(unknown)
-                raise Error(
-                    f'The offset needs a value of {quoted(name)}. Choose one with at={{"{name}": ...}}.'
-                )
-            points, which = self._points(self._axes_of([node]))
-            offsets = np.bincount(points.mean, self._finite(node, points) / points.share)
-            weights[0, :, -1] += offsets[which]
+            weights[0, :, -1] += self._offset(node)
         return weights
+
+    def _offset(self, node: Node) -> Floats | float:
+        """Its own mean over the rows, unless the grid sets one of its columns."""
+        schema, columns = self.fit._schema, columns_in(node)
+        if columns and not columns & self.set_columns:
+            number = schema.offset_variables[node]
+            mean = self.fit._moments.mean(schema.layout.variable_lines[number])
+            if schema.variables[number].learning:
+                mean = 0.0
+            self.own_means[f"offset({label(node)})"] = mean
+            return mean
+        if unknown := columns - self.fixed:
+            name = min(unknown)
+            raise Error(f'The offset needs a value of {quoted(name)}. Choose one with at={{"{name}": ...}}.')
+        points, which = self._points(self._axes_of([node]))
+        return np.bincount(points.mean, self._finite(node, points) / points.share)[which].astype(float)
 
     def _term_weights(self, term: Term, span: range) -> Doubles:
         points, which = self._points(self.axes_in(term))

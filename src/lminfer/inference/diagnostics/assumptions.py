@@ -10,7 +10,9 @@ from lminfer.arrays import Bools, Floats
 from lminfer.engine.fit import Fit
 from lminfer.errors import counted, listed
 from lminfer.formula.syntax import label
-from lminfer.inference.diagnostics.residual_sums import FITTED, Bend, Curve, Order, Shape
+from lminfer.inference.diagnostics.columns import FITTED, Bend
+from lminfer.inference.diagnostics.order import Curve, Order
+from lminfer.inference.diagnostics.shape import Shape
 from lminfer.numerics.distributions import f_tail, t_two_sided
 from lminfer.numerics.matrices import row_norms
 from lminfer.table import format_number

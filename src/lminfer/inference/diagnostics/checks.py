@@ -11,7 +11,9 @@ from lminfer.engine.fit import Fit
 from lminfer.errors import Error, counted, listed
 from lminfer.inference.diagnostics import assumptions
 from lminfer.inference.diagnostics.assumptions import ALPHA, Finding
-from lminfer.inference.diagnostics.residual_sums import bends_of, order_of, shape_of
+from lminfer.inference.diagnostics.columns import bends_of
+from lminfer.inference.diagnostics.order import order_of
+from lminfer.inference.diagnostics.shape import shape_of
 from lminfer.numerics.distributions import t_critical
 from lminfer.table import Step, Table, format_number, format_p
 from lminfer.table.columns import Column

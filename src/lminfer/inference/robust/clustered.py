@@ -1,14 +1,15 @@
 """The meats of CR1 and CR2: the sum of each cluster's adjusted score times itself."""
 
 from collections.abc import Iterator
+from functools import reduce
 
 import numpy as np
 
 from lminfer.arrays import Floats, Ints
-from lminfer.data.opening import Data
 from lminfer.engine.fit import Fit
 from lminfer.errors import Error, counted, quoted
 from lminfer.inference.robust.adjustments import Axes, cluster_axes, cr1_multiplier, cr2_scores
+from lminfer.inference.robust.clusters import cluster_column
 from lminfer.inference.robust.coordinates import Coordinates
 from lminfer.inference.robust.digest import Digest, Recipe, digest, unit_residuals
 from lminfer.inference.robust.freedom import HEAVY_STRETCH, Block
@@ -20,8 +21,8 @@ from lminfer.inference.robust.weighted import weighted_cr2
 _THIN = 1e-4
 
 
-def _read(fit: Fit, recipe: Recipe, data: Data) -> Digest:
-    found = digest(fit, recipe, data)
+def _read(fit: Fit, recipe: Recipe) -> Digest:
+    found = digest(fit, recipe)
     if len(found.labels) < 2:
         raise Error(
             f"Clustered errors need at least two clusters, but {quoted(recipe.cluster)} has only one in "
@@ -45,10 +46,9 @@ def _white(coordinates: Coordinates, found: Digest, index: Ints) -> Floats:
 
 def _axes_and_scores(coordinates: Coordinates, found: Digest, index: Ints, rank: int) -> tuple[Axes, Floats]:
     # Only a stack of one very large cluster takes several steps.
-    first, *rest = slices(index.shape[1], rank)
-    rows = _white(coordinates, found, index[:, first])
-    for some in rest:
-        rows = triangle(rows, _white(coordinates, found, index[:, some]))
+    rows = reduce(
+        triangle, (_white(coordinates, found, index[:, some]) for some in slices(index.shape[1], rank))
+    )
     white, residuals = rows[..., :rank], rows[..., rank:]
     return cluster_axes(white), residuals.swapaxes(1, 2) @ white
 
@@ -57,9 +57,9 @@ def _lone(axes: Axes) -> Floats:
     return unit_rows(axes.vectors[axes.lone])
 
 
-def cr1_meat(fit: Fit, cluster: str, data: Data) -> Meat:
+def cr1_meat(fit: Fit) -> Meat:
     coordinates, rank = Coordinates(fit), fit.rank
-    found = _read(fit, Recipe(coordinates, cluster, unit_residuals, summed=True), data)
+    found = _read(fit, Recipe(coordinates, cluster_column(fit), unit_residuals, summed=True))
     rows = lone = np.empty((0, rank))
     for index in _stacks(found, rank):
         steps = slices(index.shape[1], rank)
@@ -69,7 +69,7 @@ def cr1_meat(fit: Fit, cluster: str, data: Data) -> Meat:
     root = square_root(rows) * np.sqrt(cr1_multiplier(clusters, fit.n, rank))
     lengths = np.linalg.svd(root, compute_uv=False)
     if rank and lengths[-1] <= _THIN * max(lengths[0], fit.n**-0.5):
-        found = digest(fit, Recipe(coordinates, cluster), data)
+        found = digest(fit, Recipe(coordinates, cluster_column(fit)))
         lone = np.concatenate(
             [_lone(_axes_and_scores(coordinates, found, index, rank)[0]) for index in _stacks(found, rank)]
         )
@@ -102,11 +102,11 @@ def _check_size(fit: Fit, found: Digest, most_axes: Ints) -> None:
         )
 
 
-def cr2_meat(fit: Fit, cluster: str, data: Data) -> tuple[Meat, list[Block]]:
+def cr2_meat(fit: Fit) -> tuple[Meat, list[Block]]:
     coordinates, rank = Coordinates(fit), fit.rank
     if not rank:  # there is nothing to adjust
-        return cr1_meat(fit, cluster, data), []
-    found = _read(fit, Recipe(coordinates, cluster, by_weight=True), data)
+        return cr1_meat(fit), []
+    found = _read(fit, Recipe(coordinates, cluster_column(fit), by_weight=True))
     most_axes = coordinates.most_axes(found.keys)
     _check_size(fit, found, most_axes)
     rows, lone = np.empty((0, rank)), []

@@ -9,7 +9,7 @@ from lminfer.numerics.doubles import Doubles, widen
 from lminfer.numerics.forms import evaluate
 from lminfer.numerics.layout import GROUPING, basis_of
 from lminfer.numerics.solution import WHITE
-from lminfer.numerics.tiles import SCALE, Columns
+from lminfer.numerics.tiles import Columns
 
 # How much rounding in a row's variables may grow on the way to its white vector.
 _MOST_GROWTH = 1e4
@@ -28,6 +28,15 @@ def white_at(rows: Rows, chosen: Ints) -> Floats:
     return forms_at(rows, rows.fit._solution.row_forms[:, WHITE:], chosen)
 
 
+def basis_to_white(fit: Fit) -> Floats | None:
+    """The matrix that takes a row of the basis to its white vector, unless float64 would cancel too much."""
+    white = fit._solution.row_forms[0, WHITE:]
+    lengths = np.sqrt(np.abs(np.diagonal(fit._moments.gram[0]))) / fit._solution.weight_root
+    return (
+        np.ascontiguousarray(white.T) if (np.abs(white) * lengths).max(initial=0.0) < _MOST_GROWTH else None
+    )
+
+
 class Coordinates:
     """Holds a row as its cells and a few values, in which its white vector is linear.
 
@@ -37,9 +46,7 @@ class Coordinates:
     def __init__(self, fit: Fit) -> None:
         moments, white = fit._moments, fit._solution.row_forms[:, WHITE:]
         layout = moments.layout
-        lengths = np.sqrt(np.diagonal(moments.gram[0])) / np.sqrt(moments.frame[SCALE, layout.weight_line])
-        growth = np.abs(white[0] * lengths).max(initial=0.0)
-        self.short = fit.rank > 2 * layout.channels + 8 and growth < _MOST_GROWTH
+        self.short = fit.rank > 2 * layout.channels + 8 and basis_to_white(fit) is not None
         self.forms = widen(np.eye(layout.channels, white.shape[2])) if self.short else white
         self.groupings = len(moments.cells) if self.short else 0
         self._split = basis_of(layout, tuple(map(len, moments.cells))).slots[layout.channels :]

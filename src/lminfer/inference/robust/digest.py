@@ -7,11 +7,11 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from lminfer.arrays import Floats, Ints
-from lminfer.columns import Labels, as_identifiers, without_unused
-from lminfer.data.opening import Data
+from lminfer.columns import Labels
 from lminfer.engine.fit import Fit
 from lminfer.engine.rows import FittedRows, reduce_rows
 from lminfer.errors import Error, quoted
+from lminfer.inference.robust.clusters import clusters_of
 from lminfer.inference.robust.coordinates import Coordinates, forms_at
 from lminfer.inference.robust.stacks import MOST_NUMBERS, padded, runs, slices, stacked, triangle
 from lminfer.numerics.doubles import Doubles
@@ -98,26 +98,14 @@ class Recipe(NamedTuple):
 
     coordinates: Coordinates
     cluster: str | None  # None makes all the rows one cluster
-    factor: Callable[[FittedRows], Floats] | None = (
-        None  # multiplies each row; if None, the residual goes beside it
-    )
+    # What multiplies each row. Without it, the residual goes beside the row.
+    factor: Callable[[FittedRows], Floats] | None = None
     summed: bool = False  # whether to keep the rows' sum, and not their cross-products
     by_weight: bool = False
 
     @property
     def shrink(self) -> Shrink:
         return _sums if self.summed else _triangles
-
-
-def _clusters_of(rows: FittedRows, name: str | None) -> Labels:
-    if name is None:
-        return Labels(np.zeros(rows.size, np.int32), [""])
-    labels = as_identifiers(rows.batch.column(name), name)
-    codes = rows.of_batch(labels.codes)
-    if codes.min() < 0:
-        place = rows.batch.locate(int(rows.index[codes.argmin()]) - rows.batch.start)
-        raise Error(f"The cluster {quoted(name)} has no usable value at {place}.")
-    return without_unused(labels._replace(codes=codes))
 
 
 def _sums_by_cluster(rows: FittedRows, forms: Doubles, labels: Labels, times: Floats) -> Digest:
@@ -133,7 +121,8 @@ def _sums_by_cluster(rows: FittedRows, forms: Doubles, labels: Labels, times: Fl
 def _digest_batch(recipe: Recipe, rows: FittedRows) -> list[Digest]:
     if not rows.size:
         return []
-    labels, coordinates = _clusters_of(rows, recipe.cluster), recipe.coordinates
+    labels = clusters_of(rows) if recipe.cluster else Labels(np.zeros(rows.size, np.int32), [""])
+    coordinates = recipe.coordinates
     copies = 1.0 if rows.count is None else rows.count if recipe.summed else np.sqrt(rows.count)
     times = recipe.factor(rows) if recipe.factor else np.ones(rows.size)
     times *= copies if rows.weight is None else copies * np.sqrt(rows.weight)
@@ -159,13 +148,12 @@ def _digest_batch(recipe: Recipe, rows: FittedRows) -> list[Digest]:
     return [Digest(labels.levels, keys, values)]
 
 
-def digest(fit: Fit, recipe: Recipe, data: Data) -> Digest:
+def digest(fit: Fit, recipe: Recipe) -> Digest:
     """Read the model's rows again."""
     parts = reduce_rows(
         fit,
         partial(_digest_batch, recipe),
         partial(_combined, recipe.shrink),
-        data=data,
         leverage=recipe.cluster is None,
     )
     if len({isinstance(part.labels[at], str) for part in parts for at in (0, -1)}) > 1:

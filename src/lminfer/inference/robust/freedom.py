@@ -139,18 +139,32 @@ def _standardised(blocks: list[Block], white: Floats) -> Floats:
     for block in blocks:
         rows = _times(block.vectors.swapaxes(1, 2), block.own).swapaxes(1, 2).reshape(-1, rank)
         mean += rows.T @ rows
+    if white.shape[1] == 1:  # LAPACK is slow for very many tiny matrices
+        return white / np.sqrt(_dots(white[:, 0] @ mean, white[:, 0]))[:, None, None]
     turned: Floats = np.linalg.solve(np.linalg.cholesky(white @ mean @ white.swapaxes(1, 2)), white)
     return turned
+
+
+def _one_by_one(clusters: int, q: int, rank: int) -> bool:
+    return clusters < rank or (q > 1 and q * rank > _MOST_SIDE)
+
+
+def most_exact(clusters: int, rank: int) -> int:
+    """The most restrictions whose joint test has exact degrees of freedom."""
+    for q in range(2, rank + 1):
+        partners = clusters if _one_by_one(clusters, q, rank) else rank
+        if clusters * partners * q * q * rank > _MOST_OPERATIONS:
+            return q - 1
+    return max(rank, 1)
 
 
 def wishart_df(blocks: list[Block], white: Floats) -> Floats:
     """η for each of sets × q × rank orthonormal white vectors, none of which rests on one cluster alone."""
     sets, q, rank = white.shape
     white, clusters = _standardised(blocks, white), sum(len(block.vectors) for block in blocks)
-    one_by_one, small = clusters < rank or (q > 1 and q * rank > _MOST_SIDE), rank**2 <= _MOST_SIDE
-    operations = clusters * q * q * rank * (clusters if one_by_one else rank)
+    one_by_one, small = _one_by_one(clusters, q, rank), rank**2 <= _MOST_SIDE
     spread: Floats = np.empty(sets)
-    if q > 1 and operations > _MOST_OPERATIONS:
+    if q > 1 and q > most_exact(clusters, rank):
         spread[:] = [_bounded_spread(blocks, some) for some in white]
     elif q == 1 and small and rank**2 < min(sets, 30 * clusters) and not any(block.heavy for block in blocks):
         spread = _quartic_spread(blocks, white[:, 0])

@@ -5,7 +5,6 @@ from functools import partial, reduce
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.data.opening import Data
 from lminfer.engine.fit import Fit
 from lminfer.engine.rows import FittedRows, reduce_rows
 from lminfer.inference.robust.adjustments import FULL_LEVERAGE, hc_multiplier
@@ -49,20 +48,20 @@ def _combined(parts: list[tuple[Doubles, Floats]]) -> tuple[Doubles, Floats]:
     return np.asarray(reduce(add, grams)), np.concatenate(lones)
 
 
-def _root_by_reflections(fit: Fit, name: str, data: Data) -> Floats:
+def _root_by_reflections(fit: Fit, name: str) -> Floats:
     """Slower than cross-products, but it keeps its digits when variances differ by many powers of ten."""
     coordinates = Coordinates(fit)
-    _, keys, values = digest(fit, Recipe(coordinates, None, partial(_roots, name)), data)
+    _, keys, values = digest(fit, Recipe(coordinates, None, partial(_roots, name)))
     rows = np.empty((0, fit.rank))
     for some in slices(len(values), fit.rank):
         rows = triangle(rows, coordinates.white(values[some], keys[1:, some]))
     return square_root(rows)
 
 
-def hc_meat(fit: Fit, name: str, data: Data) -> Meat:
-    gram, lone = reduce_rows(fit, partial(_of_batch, name), _combined, data=data, leverage=True)
+def hc_meat(fit: Fit, name: str) -> Meat:
+    gram, lone = reduce_rows(fit, partial(_of_batch, name), _combined, leverage=True)
     variances, axes = np.linalg.eigh(fit._solution.whiten(gram))
     if len(lone) < fit.rank and variances[len(lone)] < _LEAST_SHARE * variances[-1]:
-        return Meat(_root_by_reflections(fit, name, data), lone)
+        return Meat(_root_by_reflections(fit, name), lone)
     variances[: len(lone)] = 0.0
     return Meat(axes * np.sqrt(variances), lone)

@@ -1,6 +1,7 @@
 """What all the robust covariances share. In white coordinates the bread is I, and only the meat is left."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +12,10 @@ from lminfer.engine.fit import Fit
 from lminfer.engine.rows import Rows
 from lminfer.errors import counted, listed
 from lminfer.inference.funnel import overall_test
+from lminfer.inference.robust.clusters import cluster_column
 from lminfer.inference.robust.coordinates import white_at
 from lminfer.inference.robust.stacks import slices
+from lminfer.numerics.doubles import Doubles
 from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.solution import WHITE
 
@@ -20,6 +23,8 @@ from lminfer.numerics.solution import WHITE
 _MOST_LEANING = 1e-7
 # A standard error this far below the largest possible for its white vector is rounding.
 _NOISE = 1e-13
+# Past this condition number of the root, a quadratic form would lose digits in its quiet directions.
+_MOST_CONDITION = 100
 _FEW_DF, _FEW_CLUSTERS = 4, 30
 
 
@@ -44,6 +49,7 @@ class Sandwich(Covariance):
     """HC0 to HC3, and CR1."""
 
     spherical = False
+    _square: Doubles | None = None  # the quadratic form for a row's variance, once a prediction needs it
 
     def __init__(self, name: str, meat: Meat) -> None:
         self.name, self.meat = name, meat
@@ -60,17 +66,38 @@ class Sandwich(Covariance):
             root[self.rests_alone(white)] = np.nan
         return root * fit._solution.residual_norm
 
-    def df(self, fit: Fit, white: Floats) -> Floats | float:
+    def _df(self, fit: Fit) -> float:
         return self.meat.clusters - 1 if self.meat.clusters else fit.df_resid
 
+    def df(self, fit: Fit, white: Floats) -> Floats | float:
+        return self._df(fit)
+
     def joint(self, fit: Fit, white: Floats) -> tuple[float, float]:
-        return 1.0, self.meat.clusters - 1 if self.meat.clusters else fit.df_resid
+        return 1.0, self._df(fit)
+
+    def _coefficient_errors(self, fit: Fit) -> Floats:
+        return np.where(fit._solution.kept, row_norms(self.root(fit, coefficient_whites(fit))), np.nan)
 
     def of_coefficients(self, fit: Fit) -> tuple[Floats, Floats | float]:
-        white = coefficient_whites(fit)
-        return np.where(fit._solution.kept, row_norms(self.root(fit, white)), np.nan), self.df(fit, white)
+        return self._coefficient_errors(fit), self._df(fit)
+
+    @cached_property
+    def _well_conditioned(self) -> bool:
+        lengths = np.linalg.svd(self.meat.root, compute_uv=False)
+        return bool(len(lengths) and lengths[-1] > max(lengths[0] / _MOST_CONDITION, _NOISE**0.5))
 
     def of_means(self, fit: Fit, rows: Rows) -> tuple[Floats, Floats | float]:
+        if len(self.meat.lone) or not self._well_conditioned:
+            return self._of_white_rows(fit, rows)
+        if self._square is None:
+            self._square = fit._solution.row_square(self.meat.root)
+        std_error = rows.evaluate(fit._solution.row_forms[:, :0], self._square)[0, 0]
+        np.sqrt(np.maximum(std_error, 0.0, out=std_error), out=std_error)
+        std_error *= fit._solution.residual_norm
+        std_error[np.isnan(rows.spread)] = np.nan
+        return std_error, self._df(fit)
+
+    def _of_white_rows(self, fit: Fit, rows: Rows) -> tuple[Floats, Floats]:
         places, unknown = rows.of_batch(np.arange(rows.batch.rows)), np.isnan(rows.spread)
         std_error, df = np.empty((2, len(places)))
         for some in slices(len(places), fit.rank):
@@ -85,7 +112,7 @@ class Sandwich(Covariance):
     def _description(self, fit: Fit) -> str:
         if not self.meat.clusters:
             return f"Standard errors and tests are robust to unequal variances ({self.name})."
-        column = fit._schema.request.required[0]
+        column = cluster_column(fit)
         named = "" if column == "(cluster)" else f" of {column}"
         df = "Satterthwaite" if self.name == "CR2" else f"{self.meat.clusters - 1:,}"
         return (

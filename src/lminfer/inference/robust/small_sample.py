@@ -1,28 +1,28 @@
 """CR2, whose degrees of freedom depend on what is asked."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.engine.fit import Fit
-from lminfer.errors import Error
+from lminfer.engine.rows import Rows
+from lminfer.errors import Error, counted
 from lminfer.inference.funnel import complement
-from lminfer.inference.robust.freedom import Block, wishart_df
+from lminfer.inference.robust.freedom import Block, most_exact, wishart_df
 from lminfer.inference.robust.sandwich import Meat, Sandwich, coefficient_whites, unit_rows
-from lminfer.inference.robust.stacks import slices
 from lminfer.numerics.matrices import row_norms
 
-_SAME_DIRECTION = 1e-12
+# A cosine tells directions apart no better than this, and degrees of freedom vary smoothly with them.
+_SAME_DIRECTION = 3e-7
 
 
 class Known(NamedTuple):
     """The degrees of freedom that are worked out with the fit, and saved with it."""
 
-    coefficients: Floats  # rank × rank: the unit white vectors of the coefficients that are not aliased
     coefficient_df: Floats
-    overall: Floats  # orthonormal rows
     overall_df: float  # the overall test's η
 
 
@@ -35,49 +35,55 @@ class CR2(Sandwich):
 
     @classmethod
     def of(cls, fit: Fit, meat: Meat, blocks: list[Block]) -> "CR2":
-        solution, nothing = fit._solution, np.empty((0, fit.rank))
-        fresh = cls(meat, Known(nothing, np.empty(0), nothing, math.nan), blocks)
-        coefficients = unit_rows(coefficient_whites(fit)[solution.kept])
+        fresh, solution = cls(meat, Known(np.empty(0), math.nan), blocks), fit._solution
         overall = complement(solution.constant_effects) if solution.centred else np.eye(fit.rank)
-        known = Known(coefficients, fresh.df(fit, coefficients), overall, fresh._wishart_df(fit, overall))
-        return cls(meat, known, blocks)
+        eta = wishart_df(blocks, overall[None])[0] if fresh._can_test(overall) else math.nan
+        return cls(meat, Known(fresh.df(fit, coefficient_whites(fit)), float(eta)), blocks)
 
     def _rows(self) -> list[Block]:
         if self.blocks is None:
             raise Error(
                 "With CR2 errors, a new hypothesis or prediction has its own degrees of freedom, which "
-                "need the model's rows. A saved model has none: load it with lm.load(path, data=...)."
+                "need the model's rows. A saved model has none: pass them as data=, here or to lm.load."
             )
         return self.blocks
 
+    def of_coefficients(self, fit: Fit) -> tuple[Floats, Floats]:
+        return self._coefficient_errors(fit), self.known.coefficient_df.copy()
+
+    def of_means(self, fit: Fit, rows: Rows) -> tuple[Floats, Floats]:
+        return self._of_white_rows(fit, rows)
+
     def df(self, fit: Fit, white: Floats) -> Floats:
-        unit, known = unit_rows(white), self.known
-        df = np.full(len(white), np.nan)
+        unit, df = unit_rows(white), np.full(len(white), np.nan)
         wanted = (row_norms(unit) > 0) & ~self.rests_alone(unit)
-        for some in slices(len(unit) if len(known.coefficients) else 0, fit.rank):
-            cosines = unit[some] @ known.coefficients.T
-            nearest = np.abs(cosines).argmax(axis=1)
-            signs = np.sign(cosines[np.arange(len(nearest)), nearest])
-            same = row_norms(unit[some] - signs[:, None] * known.coefficients[nearest]) < _SAME_DIRECTION
-            df[some][same] = known.coefficient_df[nearest[same]]
-            wanted[some] &= ~same
         if wanted.any():
-            df[wanted] = wishart_df(self._rows(), unit[wanted, None])
+            saved = self._saved_df(fit, unit[wanted]) if self.blocks is None else None
+            df[wanted] = wishart_df(self._rows(), unit[wanted, None]) if saved is None else saved
         return df
 
+    def _saved_df(self, fit: Fit, unit: Floats) -> Floats | None:
+        """None unless each quantity is a multiple of a coefficient."""
+        defined = ~np.isnan(self.known.coefficient_df)
+        if not defined.any():
+            return None
+        cosines = np.abs(unit @ unit_rows(coefficient_whites(fit)[defined]).T)
+        same = cosines.max(axis=1).min() > 1 - _SAME_DIRECTION**2 / 2
+        return self.known.coefficient_df[defined][cosines.argmax(axis=1)] if same else None
+
+    def _can_test(self, white: Floats) -> bool:
+        defined = np.isfinite(white).all() and not self.rests_alone(white).any()
+        return bool(defined and 0 < len(white) <= self.meat.clusters)
+
     def _wishart_df(self, fit: Fit, white: Floats) -> float:
-        count, overall = len(white), self.known.overall
-        if (
-            not 0 < count <= self.meat.clusters
-            or not np.isfinite(white).all()
-            or self.rests_alone(white).any()
-        ):
+        if not self._can_test(white):
             return math.nan
-        if count == 1:
-            return float(self.df(fit, white)[0])
-        directions = np.linalg.qr(unit_rows(white).T)[0].T
-        if count == len(overall) and row_norms(directions - directions @ overall.T @ overall).max() < 1e-9:
+        directions, solution = np.linalg.qr(unit_rows(white).T)[0].T, fit._solution
+        leaning = row_norms(unit_rows(solution.constant_effects[None]) @ directions.T)[0]
+        if len(white) == fit.rank - solution.centred and (not solution.centred or leaning < 1e-9):
             return self.known.overall_df
+        if len(white) == 1:
+            return float(self.df(fit, white)[0])
         return float(wishart_df(self._rows(), directions[None])[0])
 
     def joint(self, fit: Fit, white: Floats) -> tuple[float, float]:
@@ -85,3 +91,12 @@ class CR2(Sandwich):
         eta = self._wishart_df(fit, white)
         df = eta - len(white) + 1
         return (df / eta, df) if df > 0 else (math.nan, math.nan)
+
+    def _warnings(self, fit: Fit) -> Iterator[str]:
+        yield from super()._warnings(fit)
+        most = most_exact(self.meat.clusters, fit.rank)
+        if most < min(fit.rank - len(self.meat.lone), self.meat.clusters):
+            yield (
+                f"A joint test of more than {counted(most, 'restriction')} uses a lower bound on its "
+                "degrees of freedom, as the exact ones would take too long. Its p-value errs high."
+            )

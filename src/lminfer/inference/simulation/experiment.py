@@ -16,9 +16,9 @@ from lminfer.engine.fit import Fit
 from lminfer.errors import Error
 from lminfer.inference.geometry.drawing import Seed, generator
 from lminfer.inference.geometry.span import Span, in_steps, read_span
-from lminfer.inference.options import check_positive
+from lminfer.inference.options import check_choice, check_positive
 from lminfer.inference.robust.adjustments import CR_TYPES
-from lminfer.inference.simulation.laws import Law, law_named, law_on
+from lminfer.inference.simulation.laws import DESCRIPTIONS, Law, law_on
 from lminfer.inference.simulation.meats import Meats, meats_for
 from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.solution import WHITE
@@ -73,7 +73,7 @@ class Experiment:
     """A design, a truth and a law for the errors."""
 
     def __init__(self, fit: Fit, errors: object, truth: Floats, sigma: float | None, data: Data) -> None:
-        name = law_named(errors)
+        name = check_choice(errors, "errors", list(DESCRIPTIONS))
         if not fit.df_resid or not fit.rank:
             raise Error(
                 "There is nothing to simulate: intervals need a coefficient, and more rows than those."

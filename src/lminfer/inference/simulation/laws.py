@@ -1,7 +1,6 @@
 """The laws of the simulated errors, on the scale of weighted rows: mean 0 and, on average, variance 1."""
 
 import math
-import re
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,6 @@ from lminfer.arrays import Floats, Ints
 from lminfer.engine.fit import Fit
 from lminfer.errors import Error
 from lminfer.inference.geometry.span import Span
-from lminfer.inference.options import check_choice
 from lminfer.inference.robust.adjustments import FULL_LEVERAGE
 
 DESCRIPTIONS = {
@@ -22,20 +20,6 @@ DESCRIPTIONS = {
     "residuals": "drawn independently from the model's own standardised residuals",
     "clustered": "normal, with a correlation of 0.5 within each cluster",
 }
-_SYNONYMS = {
-    "normal": "gaussian",
-    "heavy": "heavytailed heavytails heavytail t",
-    "skewed": "skew exponential",
-    "unequal": "unequalvariance unequalvariances heteroscedastic heteroskedastic",
-    "residuals": "residual ownresiduals bootstrap empirical",
-    "clustered": "cluster clusters correlated",
-}
-
-
-def law_named(errors: object) -> str:
-    word = re.sub(r"[\s_-]", "", str(errors)).casefold()
-    known = (name for name, others in _SYNONYMS.items() if word in others.split())
-    return check_choice(next(known, errors), "errors", list(DESCRIPTIONS))
 
 
 class Law(NamedTuple):

@@ -1,15 +1,15 @@
 """Robust covariances of Qᵀy for many residual vectors at once: runs × rank × rank."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from lminfer.arrays import Bools, Floats, Ints
+from lminfer.arrays import Floats, Ints
 from lminfer.engine.fit import Fit
 from lminfer.inference.geometry.span import Span
-from lminfer.inference.robust.adjustments import Axes, cluster_axes, cr1_multiplier, cr2_scores, hc_multiplier
+from lminfer.inference.robust.adjustments import cluster_axes, cr1_multiplier, cr2_scores, hc_multiplier
 from lminfer.inference.robust.stacks import runs, slices, stacked, triangle
 from lminfer.inference.robust.weighted import weighted_cr2
 from lminfer.inference.room import check_room
@@ -24,10 +24,10 @@ class Meats(NamedTuple):
 
 
 class _Stack(NamedTuple):
-    """Clusters of about one size."""
+    """CR2's clusters of about one size."""
 
     members: Ints
-    adjusted: Callable[[Floats, Floats], Floats]  # CR2's scores, from the plain ones and the residuals
+    adjusted: Callable[[Floats, Floats], Floats]  # their scores, from the plain ones and the residuals
     uneven: int  # the size of their white rows, if weights vary within them
 
 
@@ -43,7 +43,9 @@ def meats_for(fit: Fit, span: Span) -> Meats:
     scores = clusters * span.columns.shape[1]
     check_room(6 * (scores + span.columns.size), "Simulating these clusters", "Fit fewer rows or terms.")
     multiplier = cr1_multiplier(clusters, fit.n, rank) if name == "CR1" else 1.0
-    stacks = list(_stacks(span, span.cluster, rank)) if name == "CR2" else []
+    order = np.argsort(span.cluster, kind="stable")
+    places = stacked(*runs(span.cluster[order][None]), rank) if name == "CR2" else ()
+    stacks = [_stack(span, span.cluster, order, some, rank) for some in places]
     work = partial(_by_cluster, span, _summing(span, span.cluster, scores), stacks, multiplier)
     numbers = fit.n + scores + matrices
     return Meats(work, numbers, numbers + _UNEVEN_EFFORT * sum(stack.uneven for stack in stacks))
@@ -72,35 +74,24 @@ def _summing(span: Span, cluster: Ints, scores: int) -> Any:
     return csc_array((values, targets.ravel(), np.arange(n + 1) * targets.shape[1]), shape=(scores, n))
 
 
-def _stacks(span: Span, cluster: Ints, rank: int) -> Iterator[_Stack]:
-    order = np.argsort(cluster, kind="stable")
-    for places in stacked(*runs(cluster[order][None]), rank):
-        # Padding repeats a cluster's first row, and counts for nothing.
-        real = places >= 0
-        index = order[np.where(real, places, places[:, :1])]
-        members, weights = cluster[index[:, 0]], np.broadcast_to(span.root_weight, len(cluster))[index] ** 2
-        if (weights != weights[:, :1]).any():
-            white = _white(span, index, real)
-            yield _Stack(members, partial(_with_uneven_weights, white, weights, index, real), white.size)
-            continue
-        white = np.empty((len(index), 0, rank))
-        for some in slices(index.shape[1], rank):
-            white = triangle(white, _white(span, index[:, some], real[:, some]))
-        yield _Stack(members, partial(_with_even_weights, cluster_axes(white)), 0)
+def _stack(span: Span, cluster: Ints, order: Ints, places: Ints, rank: int) -> _Stack:
+    # Padding repeats a cluster's first row, and counts for nothing.
+    real = places >= 0
+    index = order[np.where(real, places, places[:, :1])]
+    members, weights = cluster[index[:, 0]], np.broadcast_to(span.root_weight, len(cluster))[index] ** 2
 
+    def white(some: slice) -> Floats:
+        return span.rows(index[:, some].ravel()).reshape(len(index), -1, rank) * real[:, some, None]
 
-def _white(span: Span, index: Ints, real: Bools) -> Floats:
-    return span.rows(index.ravel()).reshape(*index.shape, -1) * real[..., None]
-
-
-def _with_even_weights(axes: Axes, scores: Floats, residuals: Floats) -> Floats:
-    return cr2_scores(axes, scores)
-
-
-def _with_uneven_weights(
-    white: Floats, weights: Floats, index: Ints, real: Bools, scores: Floats, residuals: Floats
-) -> Floats:
-    return weighted_cr2(white, weights, residuals.T[index] * real[..., None]).scores
+    if (weights != weights[:, :1]).any():
+        rows = white(slice(None))
+        return _Stack(
+            members,
+            lambda _, errors: weighted_cr2(rows, weights, errors.T[index] * real[..., None]).scores,
+            rows.size,
+        )
+    axes = cluster_axes(reduce(triangle, map(white, slices(index.shape[1], rank))))
+    return _Stack(members, lambda scores, _: cr2_scores(axes, scores), 0)
 
 
 def _by_cluster(

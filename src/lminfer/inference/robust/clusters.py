@@ -1,0 +1,21 @@
+"""Which cluster each row is in."""
+
+from lminfer.columns import Labels, as_identifiers, without_unused
+from lminfer.engine.fit import Fit
+from lminfer.engine.rows import FittedRows
+from lminfer.errors import Error, quoted
+
+
+def cluster_column(fit: Fit) -> str:
+    """The name of a clustered model's column of clusters."""
+    return fit._schema.request.required[0]
+
+
+def clusters_of(rows: FittedRows) -> Labels:
+    name = cluster_column(rows.fit)
+    labels = as_identifiers(rows.batch.column(name), name)
+    codes = rows.of_batch(labels.codes)
+    if codes.min(initial=0) < 0:
+        place = rows.batch.locate(int(rows.index[codes.argmin()]) - rows.batch.start)
+        raise Error(f"The cluster {quoted(name)} has no usable value at {place}.")
+    return without_unused(labels._replace(codes=codes))
