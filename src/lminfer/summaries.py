@@ -1,7 +1,6 @@
 """A model from summary statistics: n, means, standard deviations and correlations."""
 
 import math
-import numbers
 from collections.abc import Mapping
 from itertools import combinations
 
@@ -18,6 +17,7 @@ from lminfer.formula.request import Request
 from lminfer.formula.schema import Schema, schema_of
 from lminfer.formula.syntax import normalized, spelling
 from lminfer.formula.terms import MOST_COEFFICIENTS
+from lminfer.inference.options import as_number
 from lminfer.model import Model
 from lminfer.numerics.doubles import multiply
 from lminfer.numerics.moments import Moments, plain_frame
@@ -67,17 +67,9 @@ def from_summary(
     return Model(solve_tally(Tally(schema, moments, "the summary", rows, 0.0, {}, 0, 0.0, {})), CLASSICAL)
 
 
-def _finite(value: object) -> float | None:
-    try:
-        number = float(value) if isinstance(value, numbers.Number) else math.nan  # type: ignore[arg-type]
-    except (TypeError, OverflowError):
-        return None
-    return number if math.isfinite(number) and not isinstance(value, bool) else None
-
-
 def _rows(n: object) -> int:
-    rows = _finite(n)
-    if rows is None or rows % 1 or rows > 2**53:
+    rows = as_number(n)
+    if not rows <= 2**53 or rows % 1:
         raise Error(f"n is the number of rows, so it must be a whole number, at most 2^53, not {n!r}.")
     if rows < 2:
         raise Error(f"n = {rows:.0f} is too few rows: a standard deviation needs at least 2.")
@@ -95,7 +87,7 @@ def _by_name(given: Mapping[str, float], argument: str) -> dict[str, float]:
             raise Error(f"Each variable in {argument} needs a name in text, not {name!r}.")
         if tidy(name) in values:
             raise Error(f"{argument} names {quoted(tidy(name))} twice.")
-        if (number := _finite(value)) is None:
+        if not math.isfinite(number := as_number(value)):
             raise Error(f"{argument} must give {quoted(name)} a finite number, not {value!r}.")
         values[tidy(name)] = number
     return values

@@ -210,3 +210,25 @@ def test_a_loaded_model_takes_its_rows(data, tmp_path):
     assert_allclose(loaded.test("x1 = x2", data=data)["p_value"], model.test("x1 = x2")["p_value"])
     assert noted(loaded.test("x1 = x2", reference="asymptotic"), "not checked")
     assert not noted(loaded.test("x1 = x2", reference="asymptotic", data=data), "not checked")
+
+
+def test_a_constant_alone_has_no_overall_test(data):
+    model = lm.fit("y ~ 1", data)
+    for table, column in ((model.test(), "p_value"), (model.power(), "power"), (model.sample_size(), "n")):
+        assert np.isnan(table[column][0])
+        assert "no overall test" in table.notes[0]
+        assert "cannot be worked out" in table.explain()
+
+
+def test_names_may_come_in_an_array_and_choices_as_r_spells_them(data):
+    model = lm.fit("y ~ x1 + g", data)
+    terms = model.coefficients()["term"][1:]
+    assert model.test(terms)["statistic"] == pytest.approx(model.test()["statistic"])
+    assert model.adjusted(terms).columns == ["row", *terms, "y"]
+    assert model.estimate("x1", alternative="two.sided").rows() == model.estimate("x1").rows()
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_null_beyond_all_scale_is_rejected(data):
+    model = lm.fit("y ~ x1 + g", data)
+    assert model.estimate("x1 = 1.7e308")["p_value"][0] == model.test("x1 = 1e200")["p_value"][0] == 0

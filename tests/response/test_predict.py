@@ -247,7 +247,6 @@ def test_explanations_keep_the_mean_and_one_case_apart():
     [
         ({"interval": "band"}, "interval must be"),
         ({"level": 95}, "level=0.95"),
-        ({"interval": "prediction", "null": 3}, "two calls"),
         ({"interval": "prediction", "weights": 0}, "positive"),
         ({"interval": "prediction", "weights": [1, -1, 1]}, "row 1"),
         ({"interval": "prediction", "weights": [1, 0, 1]}, "row 1"),
@@ -255,7 +254,6 @@ def test_explanations_keep_the_mean_and_one_case_apart():
         ({"interval": "prediction", "weights": "nope"}, "no column 'nope'"),
         ({"interval": "prediction", "mean_of": 1.5}, "whole number"),
         ({"interval": "tolerance", "adjust": "scheffe"}, "bonferroni"),
-        ({"mean_of": 3}, "prediction"),
         ({"content": 0.9}, "tolerance"),
         ({"adjust": "holm"}, "adjust must be"),
         ({"null": np.inf}, "finite"),

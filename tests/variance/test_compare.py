@@ -119,3 +119,23 @@ def test_equal_models_and_bad_arguments(data):
     for models in ([model], [model, "y ~ 1"]):
         with pytest.raises(lm.Error, match="models"):
             lm.compare(*models)
+
+
+@pytest.mark.parametrize("options", [{}, {"weights": "w", "cov": "HC3"}, {"frequencies": "w"}])
+@pytest.mark.parametrize("small", ["y ~ x + a", "y ~ a + offset(x)"])
+def test_names_and_units_do_not_decide_nesting(data, options, small):
+    other = {**data, "a": np.where(data["a"] == "p", "s", data["a"]), "x": data["x"] * 2.54 + 1}
+    fits = [lm.fit(small, data, **options), lm.fit("y ~ 1", data, **options)][: 1 + ("offset" not in small)]
+    wanted, found = (lm.compare(*fits, lm.fit("y ~ x + a * b", rows, **options)) for rows in (data, other))
+    for column in ("df", "extra_ss", "statistic", "p_value"):
+        assert_allclose(found[column], wanted[column], rtol=1e-10)
+
+
+def test_arrays_are_compared_by_their_values(data):
+    x, z, w, y = (data[name] for name in "xzwy")
+    large = lm.fit_arrays(np.column_stack([x, z]), y)
+    table = lm.compare(model for model in (lm.fit_arrays(z, y), large))
+    assert table["statistic"][1] == pytest.approx(large.test("x1")["statistic"][0])
+    for small in (lm.fit_arrays(w, y), lm.fit_arrays(z + 1e-6 * w, y), lm.fit_arrays(z, y + x)):
+        with pytest.raises(lm.Error, match="different rows"):
+            lm.compare(small, large)

@@ -15,7 +15,7 @@ from lminfer.numerics.solution import Linear
 
 ALTERNATIVES = ("two-sided", "less", "greater")
 # Below this, a direction among standardised quantities is taken for rounding.
-_RANK_TOLERANCE = 1e-8
+RANK_TOLERANCE = 1e-8
 
 
 def t_statistics(difference: Floats, std_error: Floats) -> Floats:
@@ -101,7 +101,7 @@ def f_test(fit: Fit, directions: Floats, distances: Floats, covariance: Covarian
     else:
         axes, lengths, _ = np.linalg.svd(root, full_matrices=False)
         axes_distances = distances @ axes
-    if len(lengths) < count or not lengths.min() > _RANK_TOLERANCE * lengths.max():
+    if len(lengths) < count or not lengths.min() > RANK_TOLERANCE * lengths.max():
         return FTest(math.nan, count, df_den)
     with np.errstate(over="ignore"):
         return FTest(scale * float(np.sum((axes_distances / lengths) ** 2)) / count, count, df_den)

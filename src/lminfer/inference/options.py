@@ -3,36 +3,53 @@
 import math
 import numbers
 from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
 
 from lminfer.errors import Error, listed, quoted
+
+_ALIKE = str.maketrans("._ é", "---e")
+
+
+def as_number(value: object) -> float:
+    """One real number of any type, as a float; NaN for anything else, so that every check fails."""
+    if isinstance(value, float):
+        return float(value)
+    if isinstance(value, np.ndarray) and not value.ndim:
+        value = value.item()
+    if isinstance(value, numbers.Number) and not isinstance(value, bool | complex):
+        with suppress(OverflowError, ValueError):
+            return float(value)  # type: ignore[arg-type]
+    return math.nan
 
 
 def check_probability(value: object, name: str) -> float:
     """A level, an alpha or a share: strictly between 0 and 1."""
-    if isinstance(value, float | numbers.Real) and 0 < float(value) < 1:
-        return float(value)
-    percent = isinstance(value, numbers.Real) and 1 < float(value) < 100
-    hint = f" For {value}%, write {name}={float(str(value)) / 100:g}." if percent else ""
+    if 0 < (number := as_number(value)) < 1:
+        return number
+    hint = f" For {number:g}%, write {name}={number / 100:g}." if 1 < number < 100 else ""
     raise Error(f"{name} must be a number between 0 and 1, not {value!r}.{hint}")
 
 
 def check_positive(value: object, name: str) -> float:
-    if isinstance(value, numbers.Real) and 0 < float(value) < math.inf:
-        return float(value)
+    if 0 < (number := as_number(value)) < math.inf:
+        return number
     raise Error(f"{name} must be a positive number, not {value!r}.")
 
 
 def check_count(value: object, name: str, *, most: float = math.inf) -> int:
     """A whole number from 1 up."""
-    if isinstance(value, numbers.Real) and 1 <= float(value) <= most and float(value) % 1 == 0:
-        return int(float(value))
+    if 1 <= (number := as_number(value)) <= most and number % 1 == 0:
+        return int(number)
     limit = "up" if most == math.inf else f"to {most:,.0f}"
     raise Error(f"{name} must be a whole number from 1 {limit}, not {value!r}.")
 
 
 def check_choice(value: object, name: str, choices: Sequence[str]) -> str:
-    """One of some words, in any letter case."""
-    for choice in choices:
-        if isinstance(value, str) and value.casefold() == choice.casefold():
-            return choice
+    """One of some words, in any letter case. R's "two.sided" and "Scheffé" are understood."""
+    if isinstance(value, str):
+        for choice in choices:
+            if value == choice or value.casefold().translate(_ALIKE) == choice.casefold().translate(_ALIKE):
+                return choice
     raise Error(f"{name} must be {listed(map(quoted, choices), last='or', most=20)}, not {quoted(value)}.")

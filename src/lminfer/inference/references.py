@@ -8,7 +8,7 @@ from lminfer.engine.covariance import Covariance
 from lminfer.engine.fit import Fit
 from lminfer.engine.rows import FittedRows, reduce_rows
 from lminfer.errors import Error, counted
-from lminfer.inference.options import check_choice, check_positive
+from lminfer.inference.options import as_number, check_choice, check_positive
 from lminfer.table import format_number
 
 _ROWS_A_PARAMETER = 10
@@ -52,7 +52,9 @@ def chosen_reference(fit: Fit, reference: object, sigma: object) -> tuple[Covari
     """The covariance that a method's `reference=` and `sigma=` ask for, and the notes that go with it."""
     reference = check_choice(reference, "reference", ("exact", "asymptotic"))
     if sigma is not None:
-        return known_sigma(fit, sigma), (f"σ is taken as known, {sigma}, so z and χ² replace t and F.",)
+        return known_sigma(fit, sigma), (
+            f"σ is taken as known, {as_number(sigma):.15g}, so z and χ² replace t and F.",
+        )
     if reference == "exact":
         return fit._covariance, ()
     notes = ["The reference is asymptotic: z and χ² replace t and F, which is right only in large samples."]

@@ -20,6 +20,7 @@ from lminfer.inference.hypotheses.restrictions import not_estimable
 from lminfer.inference.options import check_choice, check_probability
 from lminfer.inference.references import chosen_reference
 from lminfer.inference.response.prediction import predict
+from lminfer.inference.response.row_labels import labelled_like
 from lminfer.table import Step, Table
 
 
@@ -52,9 +53,10 @@ def estimate(
     fit = given_rows(fit, data)
     covariance, notes = chosen_reference(fit, reference, sigma)
     linear, adjust = fit._solution.linear(asked.matrix), "none" if adjust is None else adjust
-    family = family_rows(
-        fit, linear, adjust, level=level, null=asked.nulls, alternative=alternative, covariance=covariance
-    )
+    with np.errstate(over="ignore"):  # a null may be any distance away
+        family = family_rows(
+            fit, linear, adjust, level=level, null=asked.nulls, alternative=alternative, covariance=covariance
+        )
     columns: dict[str, Any] = {
         "term": asked.labels,
         "estimate": linear.estimate,
@@ -112,17 +114,17 @@ def retention(
     elif null is None:
         raise Error("A retention interval lies around a null. With new=, give the mean response as null=.")
     else:
-        tests = predict(given_rows(fit, data), new, null=null)
+        tests = predict(fit, new, null=null, data=data)
     std_error, p_value = tests["std_error"], tests["p_value"]
     columns = {name: tests[name] for name in ("term", "estimate", "null", "std_error", "df") if name in tests}
     undefined = np.isnan(p_value)
     reach = np.where(undefined, np.nan, std_error * t_multiplier(1 - alpha, tests["df"]))
     columns |= interval(tests["null"], reach)
     columns["retained"] = np.where(undefined, np.nan, p_value > alpha) if undefined.any() else p_value > alpha
-    return Table(
+    return labelled_like(
+        tests,
         columns,
         title=f"Retention intervals{'' if new is None else ' for the mean response'}, at α = {alpha:g}",
-        notes=tests.notes,
         steps=partial(_retention_steps, columns, alpha),
     )
 

@@ -38,9 +38,8 @@ def restrictions_of(fit: Fit, hypotheses: Sequence[object], matrix: Any, null: A
         if null is not None:
             raise Error("null= needs hypotheses or matrix= to go with it.")
         if fit.rank == fit._solution.centred:
-            raise Error(
-                "The model has nothing beyond a constant, so it has no overall test. Give a hypothesis."
-            )
+            note = "The model has nothing beyond a constant, so it has no overall test."
+            return Restrictions(overall_null(fit), np.zeros((0, len(fit.names))), np.zeros(0), None, (note,))
         return None
     asked = read_hypotheses(
         vocabulary_of(fit._design), hypotheses, matrix=matrix, null=null, whole_terms=True
@@ -132,7 +131,7 @@ def test(
     }
     if large:
         notes = (*notes, f"The statistic is the Wald χ², on {counted(scale, 'degree')} of freedom.")
-    spread = None if fit._covariance.name != "classical" else sigma or fit.sigma
+    spread = None if fit._covariance.name != "classical" else float(sigma or fit.sigma)
     return Table(
         {name: np.array([value]) for name, value in row.items()},
         title=f"{'χ²' if large else 'F'} test that {claim}, at α = {alpha:g}",

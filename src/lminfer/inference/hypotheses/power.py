@@ -108,7 +108,7 @@ def _study(
         notes.append(f"This is approximate: it takes the {own.name} covariance for the true one.")
     values = listed(f"{names[at]} = {format_number(beta[0, at])}" for at in involved)
     spread = (
-        f"σ = {format_number(sigma or fit.sigma)}"
+        f"σ = {format_number(float(sigma or fit.sigma))}"
         if own.name == "classical"
         else f"the {own.name} covariance"
     )

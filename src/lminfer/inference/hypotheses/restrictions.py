@@ -100,7 +100,8 @@ class Basis(NamedTuple):
         gaps = np.array(add(self.values if values is None else values, (-nulls, 0.0)))[:, None]
         for step in self.steps[:-1]:
             gaps = product(gaps, widen(step.T))
-        distances: Floats = self.steps[-1] @ gaps[0, 0]
+        with np.errstate(over="ignore", invalid="ignore"):
+            distances: Floats = self.steps[-1] @ gaps[0, 0]
         return distances
 
     def test(self, fit: Fit, nulls: Floats | float, covariance: Covariance | None = None) -> FTest:

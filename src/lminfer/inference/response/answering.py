@@ -1,7 +1,6 @@
 """One pass over new or fitted rows that answers a question about the response, whole or batch by batch."""
 
 import math
-import numbers
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, TypeVar
@@ -16,9 +15,12 @@ from lminfer.engine.fit import Fit
 from lminfer.engine.rows import FittedRows, Rows, map_rows, new_rows, own_source, reduce_rows
 from lminfer.errors import Error, counted, quoted
 from lminfer.formula.conforming import conformed
+from lminfer.inference.options import as_number
 from lminfer.inference.response import notes as response_notes
+from lminfer.inference.response.bare_values import as_table
 from lminfer.inference.response.extrapolation import Territory
 from lminfer.inference.response.intervals import (
+    MEAN_ERROR,
     Cover,
     Members,
     Question,
@@ -41,9 +43,8 @@ _WEIGHTS, _NULL = "new weights", "null"
 
 
 def _one_number(value: object, name: str, least: float) -> float:
-    value = value.item() if isinstance(value, np.ndarray) else value
-    if isinstance(value, numbers.Real) and not isinstance(value, bool) and least < float(value) < math.inf:
-        return float(value)
+    if least < (number := as_number(value)) < math.inf:
+        return number
     kind = "positive" if least == 0 else "finite"
     raise Error(f"{name} must be a {kind} number, a value for each row or a column's name, not {value!r}.")
 
@@ -142,7 +143,7 @@ class ResponsePass:
         self.fit, self.question, self.remarks, self.check = fit, question, remarks, check
         self.is_fitted = new is None
         self.cover = cover or (Cover() if question.adjust == "none" else None)
-        self.source = own_source(fit) if new is None else open_source(new)
+        self.source = own_source(fit) if new is None else open_source(as_table(fit, new))
         if isinstance(self.source, FrameSource) and new is not None:
             self.source.transformed = True  # for batches whose intermediate columns stay in the cache
         if not question.about_cases:
@@ -216,7 +217,8 @@ class ResponsePass:
 
     def _empty(self) -> Table:
         names = ["estimate", "std_error", "h", "own"]
-        names += ["null", "difference"] * (self.asking.null is not None)
+        if self.asking.null is not None:
+            names += ["null", "difference", *[MEAN_ERROR] * (self.question.interval == "prediction")]
         names += ["df"] * (self.fit._covariance.name != "classical")
         cover = self.cover or Cover()
         columns = finish(self.fit, self.question, cover, dict.fromkeys(names, np.zeros(0)))

@@ -102,7 +102,7 @@ def _invert(fit: Fit, line: Line, observed: Floats, own: Floats, level: float) -
     slope = line.ends.estimate[1] / unit
     root = fit._covariance.root(fit, line.ends.white) / unit
     (var_a, covariance), (_, var_b) = root @ root.T
-    with np.errstate(divide="ignore", invalid="ignore"):
+    with np.errstate(all="ignore"):
         estimate = rise / slope if slope else np.full(len(rise), np.nan)
         df = _degrees(fit, line, estimate)
         t2, base = np.square(funnel.t_multiplier(level, df)), var_a + own * (fit.sigma / unit) ** 2

@@ -16,7 +16,8 @@ from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.multipliers import tolerance_factor
 from lminfer.numerics.solution import VALUE
 
-_RANK_TOLERANCE = 1e-8
+# The column that the test of a mean uses, where `std_error` is that of a prediction.
+MEAN_ERROR = "mean_std_error"
 
 
 class Question(NamedTuple):
@@ -98,7 +99,7 @@ def family_cover(fit: Fit, question: Question, members: Members | None) -> Cover
     if not len(members.span):
         return Cover()
     _, lengths, axes = np.linalg.svd(members.span, full_matrices=False)
-    directions = axes[lengths > _RANK_TOLERANCE * lengths[0]]
+    directions = axes[lengths > funnel.RANK_TOLERANCE * lengths[0]]
     return f_cover(members.size, len(directions), question.level, *joint_reference(fit, directions))
 
 
@@ -126,6 +127,10 @@ def measure(question: Question, rows: Rows, own: Floats | float, null: Floats | 
         # Both parts of the estimate, since a null near a huge mean cancels most of the first.
         value = rows.evaluate(fit._solution.row_forms[:, VALUE : VALUE + 1], low=True)[:, 0]
         measured |= {"null": null, "difference": add(add(value, (rows.offset, 0.0)), (-null, 0.0))[0]}
+        if question.interval == "prediction":
+            measured[MEAN_ERROR] = np.where(
+                np.isnan(rows.mean), np.nan, fit._covariance.of_means(fit, rows)[0]
+            )
     return measured
 
 
@@ -139,10 +144,10 @@ def multiplier_of(question: Question, cover: Cover, df: Floats | float) -> Float
 def finish(fit: Fit, question: Question, cover: Cover, measured: dict[str, Any]) -> dict[str, Any]:
     """The table's columns."""
     estimate, std_error, df = measured["estimate"], measured["std_error"], measured.get("df", fit.df_resid)
-    leading: Sequence[str] = ("row", "estimate", "null", "std_error")
+    leading: Sequence[str] = ("row", "estimate", "null", "std_error", MEAN_ERROR)
     columns = {name: measured[name] for name in leading if name in measured}
     if "null" in measured:
-        statistic = funnel.t_statistics(measured["difference"], std_error)
+        statistic = funnel.t_statistics(measured["difference"], measured.get(MEAN_ERROR, std_error))
         p_value = _p_values(statistic, df, cover)
         columns |= {"statistic": statistic, "df": funnel.df_column(df, len(estimate)), "p_value": p_value}
     elif "df" in measured and not cover.dimensions:

@@ -128,6 +128,11 @@ def question_notes(fit: Fit, question: Question, cover: Cover, tested: bool, wei
         divisors = ["mean_of"] * (question.mean_of > 1) + ["weight"] * weighted
         scatter = f"sigma / √({' × '.join(divisors)})" if divisors else "sigma"
         yield f"std_error is that of the fitted mean. The limits are estimate ± factor × {scatter}."
+    if tested and question.about_cases:
+        yield (
+            "The test is about the mean response, and the interval about new cases, so the interval may "
+            "hold a null that the test rejects."
+        )
     if cover.dimensions and np.isnan(cover.multiplier) and fit.df_resid:
         yield (
             f"The {fit._covariance.name} covariance gives no joint test in {cover.dimensions} dimensions, as "

@@ -17,28 +17,16 @@ _USUAL_CONTENT = 0.95
 
 
 def _question(
-    fit: Fit,
-    interval: str,
-    level: float,
-    content: float | None,
-    mean_of: int,
-    adjust: str | None,
-    tested: bool,
+    fit: Fit, interval: str, level: float, content: float | None, mean_of: int | None, adjust: str | None
 ) -> Question:
+    interval = check_choice(interval, "interval", INTERVALS)
     question = Question(
-        check_choice(interval, "interval", INTERVALS),
+        "prediction" if interval == "confidence" and mean_of is not None else interval,
         check_probability(level, "level"),
         _USUAL_CONTENT if content is None else check_probability(content, "content"),
-        check_count(mean_of, "mean_of"),
+        1 if mean_of is None else check_count(mean_of, "mean_of"),
         "none" if adjust is None else check_choice(adjust, "adjust", ADJUSTMENTS),
     )
-    if tested and question.about_cases:
-        raise Error(
-            f"null= tests the mean response, and a {question.interval} interval is about single cases. "
-            "Ask the two questions in two calls: one with null=, and one with interval=."
-        )
-    if question.mean_of > 1 and not question.about_cases:
-        raise Error('mean_of is for the mean of a few new cases. Add interval="prediction".')
     if question.interval != "tolerance":
         if content is not None:
             raise Error('content is the share that a tolerance interval holds. Add interval="tolerance".')
@@ -61,18 +49,20 @@ def predict(
     content: float | None = None,
     weights: ColumnOrValues = None,
     null: ColumnOrValues = None,
-    mean_of: int = 1,
+    mean_of: int | None = None,
     adjust: str | None = None,
     data: Data = None,
 ) -> Table:
     """The response at each row of `new`, or at the fitted rows, with an interval. With h = xᵀ(XᵀX)⁻¹x:
 
-    - "confidence" is for the mean response: `std_error` is s·√h. `null` tests that mean.
+    - "confidence" is for the mean response: `std_error` is s·√h.
     - "prediction" is for one new case of weight w, or the mean of `mean_of` = m: `std_error` is
       s·√(1/(mw) + h). A weighted model needs `weights`, unless `new` has the model's weight column.
+      `mean_of` alone asks for this interval.
     - "tolerance" holds the share `content` (0.95 unless given) of all such cases, with confidence `level`:
       estimate ± `factor`·s/√(mw). `std_error` is that of the mean.
 
+    `null` tests the mean response, whatever the interval.
     `weights` and `null` are one number, a value a row, or a column's name. `adjust`, "bonferroni" or
     "scheffe", makes the intervals hold together. A row with a missing value, or that is not estimable, is
     NaN. The fitted rows get a `row` column. `data` gives them to a model that has no source.
@@ -82,7 +72,7 @@ def predict(
     >>> model.predict({"x": [2.5]}, interval="prediction")["upper"].round(3)
     array([5.974])
     """
-    question = _question(fit, interval, level, content, mean_of, adjust, null is not None)
+    question = _question(fit, interval, level, content, mean_of, adjust)
     return ResponsePass(given_rows(fit, data), question, new, weights=weights, null=null).table()
 
 
@@ -95,7 +85,7 @@ def predict_batches(
     content: float | None = None,
     weights: ColumnOrValues = None,
     null: ColumnOrValues = None,
-    mean_of: int = 1,
+    mean_of: int | None = None,
     adjust: str | None = None,
     data: Data = None,
 ) -> Iterator[Table]:
@@ -108,5 +98,5 @@ def predict_batches(
     >>> sum(len(table) for table in model.predict_batches("examples/cars.csv"))
     200
     """
-    question = _question(fit, interval, level, content, mean_of, adjust, null is not None)
+    question = _question(fit, interval, level, content, mean_of, adjust)
     return ResponsePass(given_rows(fit, data), question, new, weights=weights, null=null).tables()

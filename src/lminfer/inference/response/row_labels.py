@@ -94,3 +94,14 @@ class LabelledTable(Table):
 
     def to_html(self, path: FilePath | None = None) -> str:
         return self._shown().to_html(path)
+
+
+def labelled_like(
+    table: Table, columns: Mapping[str, Column], *, title: str, steps: Callable[[], Sequence[Step]]
+) -> Table:
+    """Other columns for the rows of a table, with its notes and any labels."""
+    if isinstance(table, LabelledTable):
+        return LabelledTable(
+            columns, table._names, table._points, title=title, notes=table.notes, steps=steps
+        )
+    return Table(columns, title=title, notes=table.notes, steps=steps)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from lminfer.inference import explaining
 from lminfer.inference.explaining import Maths, f_quantile, formula, maths, percent, t_quantile
-from lminfer.inference.response.intervals import Cover, Question, multiplier_of
+from lminfer.inference.response.intervals import MEAN_ERROR, Cover, Question, multiplier_of
 from lminfer.inference.response.notes import cases_text
 from lminfer.inference.response.row_labels import point_text
 from lminfer.table import Step
@@ -37,7 +37,14 @@ def response_steps(
     def steps_of(at: int) -> list[Step]:
         cells = {name: float(column[at]) for name, column in columns.items()}
         place = point_text(setting.predictors, points[at].values) or f"row {cells.get('row', at):.0f}"
-        return _row_steps(setting, question, cover, cells, points[at], place)
+        test = []
+        if question.about_cases and "p_value" in cells:
+            of_mean = cells | {"std_error": cells.get(MEAN_ERROR, cells["std_error"])}
+            test = _row_steps(
+                setting, question._replace(interval="confidence"), cover, of_mean, points[at], place
+            )
+            del cells["p_value"]
+        return [*test, *_row_steps(setting, question, cover, cells, points[at], place)]
 
     return explaining.first_rows(len(columns["estimate"]), steps_of)
 

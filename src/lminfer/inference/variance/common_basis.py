@@ -24,6 +24,10 @@ from lminfer.numerics.tiles import SCALE, SHIFT
 _AGREEMENT = 1e-12
 
 
+class UnmatchedError(Error):
+    """The models' columns could not be matched by their names."""
+
+
 def _spelt(variable: Variable) -> str:
     return f"{variable.learning}({label(variable.node)})"
 
@@ -171,7 +175,7 @@ def _read_together(fits: Sequence[Fit], data: Data) -> Submodels:
                 )
             return Submodels(tally.schema, tally.moments)
     cause = f"the rows at hand lack {listed(map(quoted, lacking))}" if lacking else "none has rows to read"
-    raise Error(
+    raise UnmatchedError(
         "The largest model does not name every column of the others, so only the rows can show whether "
         f"they are nested, and {cause}. Pass a table with all the models' columns as data=."
     )

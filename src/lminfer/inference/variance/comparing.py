@@ -1,7 +1,7 @@
 """The F test of nested models."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -15,7 +15,14 @@ from lminfer.formula.functions import unwrapped
 from lminfer.formula.syntax import label
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.options import check_probability
-from lminfer.inference.variance.common_basis import Placed, block_of, offset_change, place_together
+from lminfer.inference.variance.common_basis import (
+    Placed,
+    UnmatchedError,
+    block_of,
+    offset_change,
+    place_together,
+)
+from lminfer.inference.variance.paired_rows import extras_by_row
 from lminfer.inference.variance.squares import f_columns, squared, wald_notes
 from lminfer.inference.variance.steps import comparison_steps
 from lminfer.inference.variance.submodels import Extra, Span, between, coded_columns
@@ -38,22 +45,13 @@ def compare(*models: Fit, alpha: float = 0.05, data: Data = None) -> Table:
     alpha, fits = check_probability(alpha, "alpha"), _sorted(models)
     for fit in fits[:-1]:
         _check_alike(fit, fits[-1])
-    placed, largest = place_together(fits, data), given_rows(fits[-1], data)
-    host = placed[0].host
-    for model in placed:
-        if model.fit._moments is not host.moments and (difference := model.difference()):
-            other = "the data" if fits[-1]._moments is not host.moments else quoted(largest.formula)
-            raise Error(
-                f"The models were fitted to different rows: {difference} differ between "
-                f"{quoted(model.fit.formula)} and {other}. Fit every model to the same table, with any "
-                "incomplete rows dropped first."
-            )
-    outer = largest._solution
-    if largest._moments is not host.moments and largest._covariance.name != "classical":
-        # The same columns in the same order give the same white space.
-        own = coded_columns(largest._design, np.flatnonzero(outer.kept).tolist())
-        outer = host.solve(list(map(placed[-1].column, own)))
-    extras = [_extra(*pair, largest, outer) for pair in pairwise(placed)]
+    largest = given_rows(fits[-1], data)
+    try:
+        extras = _extras_by_name(fits, largest, data)
+    except UnmatchedError:
+        if (by_row := extras_by_row(fits)) is None:
+            raise
+        extras = by_row
 
     columns: dict[str, Any] = {
         "model": [fit.formula for fit in fits],
@@ -68,8 +66,8 @@ def compare(*models: Fit, alpha: float = 0.05, data: Data = None) -> Table:
 
 
 def _sorted(models: Sequence[object]) -> list[Fit]:
-    if len(models) == 1 and isinstance(models[0], list | tuple):
-        models = models[0]
+    if len(models) == 1 and isinstance(models[0], Iterable):
+        models = list(models[0])
     fits = [model for model in models if isinstance(model, Fit)]
     if len(fits) < len(models):
         kind = next(type(model).__name__ for model in models if not isinstance(model, Fit))
@@ -93,6 +91,25 @@ def _check_alike(fit: Fit, largest: Fit) -> None:
         raise Error(f"{pair} were fitted to different rows: {fit.n:,} and {largest.n:,} of them. {advice}")
     if not math.isclose(tallies[0].log_weights, tallies[1].log_weights, rel_tol=1e-9, abs_tol=1e-9 * fit.n):
         raise Error(f"{pair} have different weights, or different rows. Give every model the same ones.")
+
+
+def _extras_by_name(fits: list[Fit], largest: Fit, data: Data) -> list[Extra]:
+    placed = place_together(fits, data)
+    host = placed[0].host
+    for model in placed:
+        if model.fit._moments is not host.moments and (difference := model.difference()):
+            other = "the data" if fits[-1]._moments is not host.moments else quoted(largest.formula)
+            raise UnmatchedError(
+                f"The models were fitted to different rows: {difference} differ between "
+                f"{quoted(model.fit.formula)} and {other}. Fit every model to the same table, with any "
+                "incomplete rows dropped first."
+            )
+    outer = largest._solution
+    if largest._moments is not host.moments and largest._covariance.name != "classical":
+        # The same columns in the same order give the same white space.
+        own = coded_columns(largest._design, np.flatnonzero(outer.kept).tolist())
+        outer = host.solve(list(map(placed[-1].column, own)))
+    return [_extra(*pair, largest, outer) for pair in pairwise(placed)]
 
 
 def _extra(small: Placed, large: Placed, largest: Fit, outer: Solution) -> Extra:

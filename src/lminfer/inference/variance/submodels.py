@@ -206,6 +206,12 @@ def white_basis(inner: Solution, outer: Solution, moments: Moments) -> Floats:
     return basis
 
 
+def added_directions(within: Floats, whole: Floats) -> Floats:
+    """Orthonormal rows for what one orthonormal basis has beyond another that it spans."""
+    directions: Floats = np.linalg.qr(whole @ within.T, mode="complete")[0][:, len(within) :].T @ whole
+    return directions
+
+
 def sequential(fit: Fit, solution: Solution, spans: Sequence[range]) -> list[Extra]:
     """What each run of a solution's columns adds to those before it."""
     effects, places = solution.work.factor[0, :-2, -1][solution.kept], np.cumsum([0, *solution.kept])
@@ -229,8 +235,7 @@ def between(fit: Fit, smaller: Solution, larger: Solution, outer: Solution, mome
     norm = _beyond_rounding(math.sqrt(max(drop, 0.0)), smaller) if df else 0.0
     if fit._covariance.name == "classical" or not df:
         return Extra(norm, classical_f(norm, df, fit))
-    within, whole = white_basis(smaller, outer, moments), white_basis(larger, outer, moments)
-    directions = np.linalg.qr(whole @ within.T, mode="complete")[0][:, smaller.rank :].T @ whole
+    directions = added_directions(white_basis(smaller, outer, moments), white_basis(larger, outer, moments))
     change = np.array(add(smaller.residual_form, negate(larger.residual_form)))
     sums = product(change[:, None], moments.gram)
     white = product(sums, transposed(outer.row_forms[:, WHITE:]))[0, 0]

@@ -1,0 +1,38 @@
+"""New rows given as bare values, such as the matrix that `fit_arrays` takes."""
+
+import numbers
+
+import numpy as np
+
+from lminfer.data.opening import Data
+from lminfer.engine.fit import Fit
+from lminfer.errors import Error, listed, quoted
+
+
+def _is_bare(new: Data) -> bool:
+    if isinstance(new, np.ndarray):
+        return not new.dtype.names
+    if isinstance(new, list | tuple | range):
+        return bool(new) and _is_bare(new[0])
+    return isinstance(new, numbers.Real) or len(getattr(new, "shape", ())) == 1
+
+
+def as_table(fit: Fit, new: Data) -> Data:
+    """Bare values under the predictors' names, where their order is certain; anything else as it is."""
+    if not _is_bare(new):
+        return new
+    names = fit._schema.predictor_columns
+    if hasattr(new, "keys") and set(names) & set(new.keys()):  # a row of a pandas frame
+        return dict(new)
+    wanted = listed(map(quoted, names)) or "no columns"
+    if len(names) != 1 and list(names) != fit.names[fit._schema.intercept :]:
+        raise Error(f"For this formula, new rows need names. Give a table or a dict with {wanted}.")
+    try:
+        matrix = np.atleast_1d(new)
+    except ValueError:
+        raise Error("The new rows differ in length.") from None
+    if matrix.ndim == 1:
+        matrix = matrix[:, None] if len(names) == 1 else matrix[None]
+    if matrix.shape[1:] != (len(names),):
+        raise Error(f"New rows need a column each for {wanted}, but their shape is {np.shape(new)}.")
+    return dict(zip(names, matrix.T, strict=True))
