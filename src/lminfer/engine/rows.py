@@ -140,10 +140,15 @@ class FittedRows(Rows):
 
     def _witness(self) -> Floats:
         """Sums that any change to the rows would disturb."""
-        scaled = self.residual / (self.fit._solution.residual_norm or 1.0)
+        scaled = self.residual / _residual_unit(self.fit)
         weights = self.encoding.lines[self.fit._schema.layout.weight_line]
         squares = np.einsum("i,i", scaled, scaled if weights is None else scaled * self.of_batch(weights))
         return np.concatenate([self.summary[SUM], self.summary[SQUARES], [squares]])
+
+
+def _residual_unit(fit: Fit) -> float:
+    """A size to divide residuals by, so that their squares cannot overflow, even in an exact fit."""
+    return fit._solution.residual_norm or fit._solution.residual_noise or 1.0
 
 
 def _conformed(fit: Fit, batch: Batch, name: str) -> Column:
@@ -195,7 +200,7 @@ def _check_witness(fit: Fit, witness: Floats | None, source: Source) -> None:
     solution, (sums, squares) = fit._solution, fit._moments.summary[[SUM, SQUARES]]
     rows = 0 if witness is None else witness[0]
     if witness is not None and rows == sums[0]:
-        noise = solution.residual_noise / (solution.residual_norm or 1.0)
+        noise = solution.residual_noise / _residual_unit(fit)
         allowed = [*(1e-10 * np.sqrt(squares * rows)), *(1e-10 * squares), 1e-8 + noise**2]
         difference = np.abs(witness - [*sums, *squares, solution.residual_norm > 0])
         if (difference <= np.add(allowed, 1e-300)).all():
