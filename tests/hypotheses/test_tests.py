@@ -232,3 +232,17 @@ def test_names_may_come_in_an_array_and_choices_as_r_spells_them(data):
 def test_a_null_beyond_all_scale_is_rejected(data):
     model = lm.fit("y ~ x1 + g", data)
     assert model.estimate("x1 = 1.7e308")["p_value"][0] == model.test("x1 = 1e200")["p_value"][0] == 0
+
+
+def test_a_comma_in_a_number_never_splits_a_hypothesis(data):
+    model = lm.fit("y ~ x1 + g", data)
+    for text in ("Intercept = 1,500*x1", "Intercept = 0,5 + x1"):
+        with pytest.raises(lm.Error, match="without one"):
+            model.test(text)
+    for text in ("Intercept = 1, 500*x1", "Intercept = 1 & 500*x1 = 0"):
+        assert model.test(text).rows() == model.test("Intercept = 1", "500*x1").rows()
+
+
+def test_a_factor_is_named_without_its_reference(data):
+    model = lm.fit('y ~ x1 + factor(g, ref="d")', data)
+    assert model.test("factor(g)").rows() == model.test("g").rows()

@@ -48,6 +48,7 @@ def test_new_rows_may_be_bare_values():
         assert_allclose(model.predict(new)["upper"], wanted[:1])
     for new in ([0.5, 1], pd.Series([0.5, 1]), np.array([[0.5], [1]])):
         assert_allclose(line.band(new)["upper"], line.band(NEW)["upper"])
+    assert_allclose(line.predict([None, 1])["upper"], [np.nan, line.predict(NEW)["upper"][1]])
     assert_allclose(line.predict(0.5)["upper"], line.predict(NEW)["upper"][:1])
 
 
@@ -81,3 +82,9 @@ def test_an_option_may_be_any_kind_of_number(level):
 def test_what_is_no_level(level):
     with pytest.raises(lm.Error, match="between 0 and 1"):
         lm.fit_arrays(X, Y).predict(NEW, level=level)
+
+
+def test_calibration_far_from_the_line_follows_the_slopes_interval():
+    line = lm.fit("y ~ x2", DATA)
+    table, slope = line.calibrate(1e200), line.coefficients().rows()[1]
+    assert_allclose([table["lower"][0], table["upper"][0]], [1e200 / slope["upper"], 1e200 / slope["lower"]])

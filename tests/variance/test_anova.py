@@ -164,3 +164,11 @@ def test_explanations_survive_pickling(data, kind):
 def test_bad_options(data, options):
     with pytest.raises(lm.Error, match=next(iter(options))):
         lm.fit("y ~ x", data).anova(**options)
+
+
+@pytest.mark.parametrize("unit", [1e200, 1e-200])
+def test_squares_beyond_floating_point_are_noted(data, unit):
+    plain, scaled = (lm.fit("y ~ x + a", {**data, "y": data["y"] * u}).anova(type=2) for u in (1, unit))
+    assert_allclose(scaled["statistic"], plain["statistic"])
+    assert "beyond floating point" in scaled.notes[0]
+    assert not plain.notes

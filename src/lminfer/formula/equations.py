@@ -11,8 +11,9 @@ from lminfer.formula.vocabulary import REFERENCE, Vocabulary
 
 _CONSTANT = -2
 _NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_COMMA_IN_NUMBER = re.compile(r"(?<=[0-9]),[0-9]")
 _SIGN = re.compile(r"\s*(\*\*|==|.|$)", re.DOTALL)
-_SAME_SIGN = {"**": "^", "==": "=", "−": "-", "×": "*", "·": "*", ";": ","}
+_SAME_SIGN = {"**": "^", "==": "=", "−": "-", "×": "*", "·": "*", ";": ",", "&": ","}
 _NAME_LIKE = re.compile(rf"(?:`[^`]*`|(?:{WORD}|:|(?<=\w) (?=\w))(?:\([^()]*\)|\[[^\[\]]*\])*)+")
 _NOT_LINEAR = "The hypothesis is not linear: a coefficient may only be multiplied or divided by a number."
 
@@ -183,6 +184,11 @@ def equations(text: str, vocabulary: Vocabulary) -> list[Equation]:
         sides = parser.chain()
         if parser.peek() not in ("", ","):
             raise parser.unexpected("an operator such as + or =")
+        if _COMMA_IN_NUMBER.match(text, parser.at):
+            raise parser.fault(
+                "A comma parts two hypotheses, so write a number without one, as in 1500 or 0.5. "
+                "If these are two hypotheses, put a space after the comma."
+            )
         if bare := len(sides) == 1:
             sides.append(_Side({_CONSTANT: 0.0}, "0"))
         # In "a = b = 0" each side is set against the number; in "a = b = c", against the next side.

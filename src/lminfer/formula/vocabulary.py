@@ -150,7 +150,10 @@ class Vocabulary:
 def vocabulary_of(design: Design) -> Vocabulary:
     factors, terms = design.schema.factors, list(zip(design.schema.terms, design.spans, strict=True))
     short = {
-        ":".join(factors[part.factor].name if part.factor >= 0 else part.label for part in term.parts): span
+        ":".join(
+            spelt.format(factors[part.factor].name) if part.factor >= 0 else part.label for part in term.parts
+        ): span
+        for spelt in ("factor({})", "{}")
         for term, span in terms
         if term.parts
     }

@@ -36,7 +36,7 @@ def coefficients(
     working = partial(explaining.error_working, std_error, fit._covariance.name, fit.sigma, sigma, ())
     return Table(
         columns,
-        title=f"Coefficients, with {level * 100:g}% confidence intervals",
+        title=f"Coefficients, with {explaining.percent(level)} confidence intervals",
         notes=notes,
         steps=partial(explaining.t_table_steps, columns, level=level, working=working),
     )

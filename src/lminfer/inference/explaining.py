@@ -243,17 +243,15 @@ def t_table_steps(
     *,
     level: float,
     name: str = "term",
-    null: float = 0.0,
     alternative: str = "two-sided",
     multiplier_name: Maths | str | None = None,
-    interval: str = "Interval",
     working: Sequence[Step] | Callable[[int], Sequence[Step]] = (),
     meaning: str | None = None,
 ) -> list[Step]:
     """`t_steps` for the first rows of a table with `estimate`, `std_error` and `df`.
 
     `name` is the column that names the rows, or else a word to number them by. A row has a test if there is
-    a `p_value` column, against its `null` column or `null`. With a `multiplier_name`, the multiplier is read
+    a `p_value` column, against its `null` column or else 0. With a `multiplier_name`, the multiplier is read
     from `lower` and `upper`. `working` may be a function of the row's number.
     """
 
@@ -270,13 +268,13 @@ def t_table_steps(
             cell("std_error"),
             cell("df"),
             level=level,
-            null=None if "p_value" not in columns else cell("null") if "null" in columns else null,
+            null=None if "p_value" not in columns else cell("null") or 0.0,
             alternative=alternative,
             statistic=cell("statistic"),
             p_value=cell("p_value"),
             multiplier=reach / cell("std_error") if reach and cell("std_error") else None,
             multiplier_name=multiplier_name,
-            interval=interval if "lower" in columns and not math.isnan(cell("lower")) else None,
+            interval="Interval" if "lower" in columns and not math.isnan(cell("lower")) else None,
             working=working(row) if callable(working) else working,
             meaning=meaning,
         )

@@ -112,7 +112,9 @@ def _study(
         if own.name == "classical"
         else f"the {own.name} covariance"
     )
-    return _Study(claim, f"{values}, with {spread}", fit.n, noncentrality, count, df_den, tuple(notes))
+    return _Study(
+        claim, f"{values or 'the fit'}, with {spread}", fit.n, noncentrality, count, df_den, tuple(notes)
+    )
 
 
 def power(

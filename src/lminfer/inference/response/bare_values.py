@@ -1,6 +1,7 @@
 """New rows given as bare values, such as the matrix that `fit_arrays` takes."""
 
 import numbers
+from datetime import date
 
 import numpy as np
 
@@ -13,8 +14,8 @@ def _is_bare(new: Data) -> bool:
     if isinstance(new, np.ndarray):
         return not new.dtype.names
     if isinstance(new, list | tuple | range):
-        return bool(new) and _is_bare(new[0])
-    return isinstance(new, numbers.Real) or len(getattr(new, "shape", ())) == 1
+        return bool(new) and (new[0] is None or _is_bare(new[0]))
+    return isinstance(new, numbers.Real | date | np.datetime64) or len(getattr(new, "shape", ())) == 1
 
 
 def as_table(fit: Fit, new: Data) -> Data:

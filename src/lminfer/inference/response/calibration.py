@@ -1,7 +1,5 @@
 """Inverse prediction: the values of the predictor that could have given an observed response."""
 
-import math
-from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -15,16 +13,17 @@ from lminfer.data.frames import is_scalar
 from lminfer.data.opening import Data
 from lminfer.engine.fit import Fit
 from lminfer.errors import Error, counted
-from lminfer.inference import explaining, funnel
-from lminfer.inference.explaining import formula, number, percent
+from lminfer.inference import funnel
+from lminfer.inference.explaining import percent
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.options import check_count, check_probability
 from lminfer.inference.response import notes as response_notes
+from lminfer.inference.response.calibration_steps import calibration_steps, story_of
 from lminfer.inference.response.extrapolation import Territory
 from lminfer.inference.response.straight_line import Line, straight_line
 from lminfer.numerics.doubles import add
 from lminfer.numerics.solution import VALUE
-from lminfer.table import Step, Table
+from lminfer.table import Table
 
 _NO_RESPONSE = "y is missing at {}, so the results there are NaN."
 
@@ -65,7 +64,9 @@ def calibrate(
         columns,
         title=f"{subject}, with {percent(level)} calibration intervals",
         notes=_notes(fit, line, columns, own, found.bounded),
-        steps=partial(_steps, columns, own, _story(fit, line, found.slope_t, level, mean_of), found.df),
+        steps=partial(
+            calibration_steps, columns, own, story_of(fit, line, found.slope_t, level, mean_of), found.df
+        ),
     )
 
 
@@ -106,11 +107,13 @@ def _invert(fit: Fit, line: Line, observed: Floats, own: Floats, level: float) -
         estimate = rise / slope if slope else np.full(len(rise), np.nan)
         df = _degrees(fit, line, estimate)
         t2, base = np.square(funnel.t_multiplier(level, df)), var_a + own * (fit.sigma / unit) ** 2
+        size = np.fmax(np.abs(rise), 1.0)  # z is found in this unit, however far y is from the line
+        rise, base, covariance = rise / size, base / size / size, covariance / size
         square, linear, constant = slope**2 - t2 * var_b, rise * slope + t2 * covariance, rise**2 - t2 * base
         # The discriminant, with its largest terms cancelled by hand.
         reach = t2 * (rise * (rise * var_b + 2 * slope * covariance) + base * square + t2 * covariance**2)
         far = linear + np.copysign(np.sqrt(reach), linear)
-        low, high = np.sort([far / square, np.where(far == 0, 0.0, constant / far)], axis=0)
+        low, high = size * np.sort([far / square, np.where(far == 0, 0.0, constant / far)], axis=0)
         slope_t = slope / np.sqrt(var_b)
     unbounded = (square <= 0) & (var_b > 0) & ~np.isnan(constant)
     limits = {
@@ -168,85 +171,3 @@ def _notes(fit: Fit, line: Line, columns: dict[str, Floats], own: Floats, bounde
     if fit._schema.kinds.get(name) == "date":
         notes.append("Results are in days (for a date, since 1970-01-01).")
     return [*notes, *response_notes.scale_notes(fit, "y is taken"), *response_notes.error_notes(fit, True)]
-
-
-class _Story(NamedTuple):
-    """The line as a + b·(variable − centre), and what else an explanation needs."""
-
-    response: str
-    variable: str
-    answer: str
-    centre: float
-    a: float
-    b: float
-    sigma: float
-    slope_t: float
-    level: float
-    mean_of: int
-
-
-def _story(fit: Fit, line: Line, slope_t: float, level: float, mean_of: int) -> _Story:
-    a, b = line.ends.estimate.tolist()
-    names = fit._schema.response_name, line.name, line.column or line.name
-    return _Story(*names, line.origin, a, b / line.unit, fit.sigma, slope_t, level, mean_of)
-
-
-def _steps(columns: Mapping[str, Floats], own: Floats, story: _Story, df: Floats) -> list[Step]:
-    def steps_of(row: int) -> list[Step]:
-        return _row_steps({name: float(c[row]) for name, c in columns.items()}, own[row], story, df[row])
-
-    return explaining.first_rows(len(own), steps_of)
-
-
-def _row_steps(cells: dict[str, float], own: float, story: _Story, df: float) -> list[Step]:
-    y, width = cells["observed"], cells["upper"] - cells["lower"]
-    heading = f"{story.answer} for an observed {story.response} of {number(y, story.sigma).text}"
-    if not width > 0:
-        return explaining.t_steps(heading, cells["estimate"], math.nan, df, level=story.level)
-    x = story.centre + (y - story.a) / story.b if story.b else math.nan
-    a, centre = number(story.a, story.sigma), number(story.centre, width)
-    lower, upper = number(cells["lower"], width), number(cells["upper"], width)
-    steps = [
-        Step(heading, ""),
-        formula(
-            "Line",
-            "ŷ = @ + @ × (@ − @)",
-            r"\hat y = @ + @ \times (@ - @)",
-            a,
-            story.b,
-            story.variable,
-            centre,
-        ),
-        formula(
-            "Estimate",
-            "@ = @ + (@ − @) / @ = @",
-            r"@ = @ + \frac{@ - @}{@} = @",
-            *(story.variable, centre, number(y, story.sigma), a, story.b, number(x, width)),
-        ),
-        formula(
-            "Multiplier",
-            "t = @ = @; the slope's own t is @",
-            r"t = @ = @;\ \text{the slope's own } t \text{ is } @",
-            *(
-                explaining.t_quantile(story.level, df),
-                float(funnel.t_multiplier(story.level, df)),
-                story.slope_t,
-            ),
-        ),
-        formula(
-            "Condition",
-            "|y − ŷ| ≤ t √(@ × s² + SE(ŷ)²), with s = @",
-            r"|y - \hat y| \leq t \sqrt{@\,s^2 + \text{SE}(\hat y)^2},\ s = @",
-            *(own, story.sigma),
-        ),
-        formula("Interval", "@ from @ to @", r"@ \text{ from } @ \text{ to } @", story.answer, lower, upper),
-    ]
-    if not math.isnan(cells.get("gap_lower", math.nan)):
-        gap = cells["gap_lower"], cells["gap_upper"]
-        steps.append(formula("Except", "from @ to @", r"\text{from } @ \text{ to } @", *gap))
-    meaning = (
-        f"If the model is true and its errors are normal, intervals made this way hold the {story.answer} of "
-        f"{response_notes.cases_text(story.mean_of)} in {percent(story.level)} of repeats of both the data "
-        "and the observation; that is not a promise for many readings from one line."
-    )
-    return [*steps, Step("Meaning", meaning)]

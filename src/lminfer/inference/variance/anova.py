@@ -16,6 +16,7 @@ from lminfer.inference.options import check_probability
 from lminfer.inference.totals import Totals
 from lminfer.inference.variance.squares import (
     f_columns,
+    range_notes,
     regression_squares,
     square_columns,
     wald_notes,
@@ -66,7 +67,9 @@ def regression_table(fit: Fit, test: FTest, *, expected: bool = False, alpha: fl
         columns |= _expectations(columns, [_regression_excess(fit, test.df_num)])
         notes.append(_expectation_note(fit, ""))
     steps = partial(regression_steps, columns, alpha, fit._covariance.name, fit._solution.centred)
-    return Table(columns, title="Analysis of variance", notes=(*notes, *fit._notes), steps=steps)
+    return Table(
+        columns, title="Analysis of variance", notes=(*notes, *range_notes(fit), *fit._notes), steps=steps
+    )
 
 
 def _regression_excess(fit: Fit, df: int) -> str:
@@ -147,4 +150,4 @@ def _term_table(fit: Fit, number: int, expected: bool, alpha: float) -> Table:
         )
     title = f"Analysis of variance, type {number}: {_TITLES[number]}"
     steps = partial(term_steps, columns, alpha, fit._covariance.name, number)
-    return Table(columns, title=title, notes=(*notes, *fit._notes), steps=steps)
+    return Table(columns, title=title, notes=(*notes, *range_notes(fit), *fit._notes), steps=steps)

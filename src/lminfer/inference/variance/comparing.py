@@ -23,7 +23,7 @@ from lminfer.inference.variance.common_basis import (
     place_together,
 )
 from lminfer.inference.variance.paired_rows import extras_by_row
-from lminfer.inference.variance.squares import f_columns, squared, wald_notes
+from lminfer.inference.variance.squares import f_columns, range_notes, squared, wald_notes
 from lminfer.inference.variance.steps import comparison_steps
 from lminfer.inference.variance.submodels import Extra, Span, between, coded_columns
 from lminfer.numerics.solution import Solution
@@ -155,4 +155,5 @@ def _notes(fits: list[Fit], extras: list[Extra]) -> list[str]:
         notes.append(
             f"The models' covariances differ; the tests use the largest one's ({largest._covariance.name})."
         )
-    return [*notes, *wald_notes(largest, [extra.test for extra in extras]), *largest._notes]
+    notes += wald_notes(largest, [extra.test for extra in extras])
+    return [*notes, *range_notes(largest), *largest._notes]

@@ -13,6 +13,7 @@ from lminfer.engine.fit import Fit
 from lminfer.errors import Error
 from lminfer.inference.funnel import classical_f, f_test
 from lminfer.inference.geometry.span import Span, read_span
+from lminfer.inference.room import check_room
 from lminfer.inference.variance.submodels import Extra, added_directions
 from lminfer.numerics.matrices import row_norms
 
@@ -23,8 +24,9 @@ _PROBES, _OUTSIDE = 4, 1e-9
 def extras_by_row(fits: Sequence[Fit]) -> list[Extra] | None:
     """What each model adds to the one before; None unless their own rows show that they are nested."""
     try:
+        check_room(sum(fit.n * (fit.rank + 2 * _PROBES) for fit in fits), "Their rows", "")
         spans = [read_span(fit) for fit in fits]
-    except Error:
+    except Error:  # no rows to read, or too many to hold
         return None
     largest, outer, extras = fits[-1], spans[-1], []
     for (small, low), (large, high) in pairwise(zip(fits, spans, strict=True)):

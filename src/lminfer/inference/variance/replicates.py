@@ -16,7 +16,7 @@ from lminfer.formula.functions import names_in
 from lminfer.formula.schema import Schema
 from lminfer.inference.funnel import FTest
 from lminfer.inference.options import check_probability
-from lminfer.inference.variance.squares import Columns, f_columns, square_columns
+from lminfer.inference.variance.squares import Columns, f_columns, range_notes, square_columns
 from lminfer.inference.variance.steps import row_steps
 from lminfer.numerics.matrices import row_norms
 from lminfer.table import Step, Table
@@ -78,7 +78,10 @@ def lack_of_fit(fit: Fit, *, alpha: float = 0.05, data: Data = None) -> Table:
             f"{fit._covariance.name} covariance."
         )
     return Table(
-        columns, title="Lack of fit", notes=(*notes, *fit._notes), steps=partial(_steps, columns, alpha)
+        columns,
+        title="Lack of fit",
+        notes=(*notes, *range_notes(fit), *fit._notes),
+        steps=partial(_steps, columns, alpha),
     )
 
 

@@ -58,6 +58,17 @@ def f_columns(fit: Fit | None, tests: Sequence[FTest | None], alpha: float) -> d
     }
 
 
+def range_notes(fit: Fit) -> list[str]:
+    """A length is a float in any units, but its square may not be."""
+    norms = fit._solution.residual_norm, fit._solution.total_norm
+    if all(not norm or 1e-150 < norm < 1e154 for norm in norms):
+        return []
+    return [
+        "Sums of squares in these units may be beyond floating point, and show as inf or 0. "
+        "The tests are right all the same."
+    ]
+
+
 def wald_notes(fit: Fit, tests: Sequence[FTest | None]) -> list[str]:
     if (name := fit._covariance.name) == "classical":
         return []
