@@ -68,5 +68,5 @@ def test_cars_keeps_the_mean_and_one_car_apart(cli):
     model, new = lm.load("cars.lm"), {"weight": [3000], "hp": [200]}
     assert mean == {"weight": 3000, "hp": 200, **model.predict(new, null=27).rows()[0]}
     assert car["lower"] < mean["lower"] < mean["upper"] < car["upper"] and "p_value" not in car
-    both = cli(f"{start} --null 27 --interval prediction")
-    assert both.status == 2 and "one with --null, and one with --interval" in both.err
+    [both] = cli(f"{start} --null 27 --interval prediction --format json").rows
+    assert (both["p_value"], both["lower"]) == (mean["p_value"], car["lower"])

@@ -55,6 +55,15 @@ def test_fit_as_json_is_one_object(cli):
     assert [row["origin"] for row in each["stats"]] == ["America", "Europe", "Japan"]
 
 
+def test_questions_of_each_group(cli):
+    models, start = lm.fit_each("mpg ~ hp", "cars.csv", by="origin"), "cars.csv 'mpg ~ hp' --by origin"
+    assert cli(f"anova {start} --type 2 --format csv").out == models.anova(type=2).to_csv()
+    tested = cli(f"predict {start} --at hp=200 --null 25 --adjust holm --format json").column("p_value")
+    assert tested == models.predict({"hp": [200]}, null=25, adjust="holm")["p_value"].tolist()
+    [row] = cli(f"predict {start} --at hp=200,origin=Japan --format json").rows
+    assert row["estimate"] == approx(models["Japan"].predict({"hp": [200]})["estimate"][0])
+
+
 def test_fit_prints_the_model(cli):
     assert "Analysis of variance" not in cli("fit cars.lm --sigma 2").out
     assert cli(f"fit cars.csv '{FORMULA}'").out == f"{lm.fit(FORMULA, 'cars.csv')}\n"

@@ -17,15 +17,16 @@ if TYPE_CHECKING:
 _MOST_POINTS = 1_000_000
 
 
-def new_rows(call: "Call", schema: Schema, others: Sequence[str] = ()) -> Source | None:
-    """None if neither option is given. `others` are columns beside the predictors that --at may name."""
+def new_rows(call: "Call", schema: Schema, keys: Sequence[str] = ()) -> Source | None:
+    """None if neither option is given. `keys` are the columns of --by, which --at may also name."""
     if call.option("new"):
         call.refuse(["at"], "--new gives the new rows")
         return call.open(call.option("new"), local=True)
     if not call.option("at"):
         return None
     source = FrameSource(grid := _grid(call.option("at")))
-    known = [*schema.predictor_columns, *others]
+    named = [schema.request.weights, call.option("null"), call.option("new_weights"), *call.gathered("keep")]
+    known = [*schema.predictor_columns, *keys, *(name for name in named if isinstance(name, str))]
     wanted = {header: name for name in known for header in source.matches(name)}
     for header in source.names:
         if header not in wanted:

@@ -12,10 +12,13 @@ _LITERAL = r"""(?:"(?:\\.|[^"\\])*"|\d+)"""
 _PHRASES = {
     "Pass weights=": "Pass --new-weights",
     "Give weights=": "Give --new-weights",
-    "weights= gives the weights of new": "--new-weights gives the weights of new",
+    "weights= and null= take": "--new-weights and --null take",
     "a number, one a row, or a column's name": "a number, or a column's name",
     "client=": "--scheduler",
-    "load it with lm.load(path, data=...)": "add --data FILE",
+    ", here or to lm.load": "",
+    "plot.coefficients()": "the coefficients plot",
+    "plot.adjusted()": "the adjusted plot",
+    "with along=": "after the word fit",
     "model.save or ": "",
     "was loaded, merged, made from a summary, or fitted to an iterator that is used up": (
         "was saved, merged or made from a summary"
@@ -23,8 +26,6 @@ _PHRASES = {
     "Pass the rows as data=": "Give the rows with --data FILE",
     "vif(); test() the": "vif; test the",
     ", a NumPy Generator or None": "",
-    "mean_of ": "--mean-of ",
-    "in two calls": "in two commands",
     "new=": "--at or --new",
     ", or matrix=": "",
     " in sds": " in --sd",

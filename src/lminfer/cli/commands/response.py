@@ -21,8 +21,7 @@ def _rows_asked(call: "Call", model: "lm.Model") -> tuple["LabellingSource", dic
     from lminfer.engine.rows import own_source
 
     schema, kept = model._schema, call.gathered("keep")
-    others = [schema.request.weights, call.option("null"), call.option("new_weights"), *kept]
-    new = new_rows(call, schema, [name for name in others if isinstance(name, str)])
+    new = new_rows(call, schema)
     if new is None and model._source is None:
         raise call.misuse("Give new rows with --at or --new, or the model's own rows with --data.")
     source = LabellingSource(new or own_source(model), [*kept, *schema.predictor_columns])
@@ -37,7 +36,11 @@ def _rows_asked(call: "Call", model: "lm.Model") -> tuple["LabellingSource", dic
     MEAN_OF,
     Option("--content", "P", "The share that a tolerance interval holds (default 0.95).", number),
     Option("--new-weights", "W", "The new cases' weight: a number or a column.", number_or_name),
-    Option("--adjust", "METHOD", "bonferroni or scheffe, for all the rows at once."),
+    Option(
+        "--adjust",
+        "METHOD",
+        "bonferroni or scheffe, for all the rows at once. Across --by or --responses: fdr, holm or bonferroni.",
+    ),
     KEEP,
     EXPLAIN,
     *EACH,
@@ -52,9 +55,11 @@ def predict(call: "Call") -> "lm.Table | Iterator[lm.Table]":
     lminfer predict cars.lm --at weight=2500,3000,3500 --at hp=200 --null 27
     lminfer predict cars.lm --new south.csv --keep origin --output predicted.csv
     """
-    of_one = ["null", "mean_of", "content", "adjust"]
+    of_one = ["mean_of", "content"]
     model = call.model_or_each(not_for_each=of_one)
-    options = call.given("interval", "level", *of_one) | {"weights": call.option("new_weights")}
+    options = call.given("interval", "level", "null", "adjust", *of_one) | {
+        "weights": call.option("new_weights")
+    }
     if not isinstance(model, lm.Model):
         return _predict_each(call, model, options)
     source, rows = _rows_asked(call, model)
@@ -67,7 +72,7 @@ def _predict_each(call: "Call", models: "Models", options: dict[str, Any]) -> "l
     from lminfer.each.held import hold
 
     schema, kept = models._fullest.design.schema, call.gathered("keep")
-    new = new_rows(call, schema, [*call.gathered("by"), *kept])
+    new = new_rows(call, schema, call.gathered("by"))
     table, source = models.predict(new, **options), new or call.rows
     assert source is not None
     held, _ = hold(source, list(dict.fromkeys([*kept, *schema.predictor_columns])), [])

@@ -26,7 +26,7 @@ def anova(call: "Call") -> "lm.Table":
     lminfer anova examples/cars.csv "mpg ~ weight * origin" --type 2
     lminfer anova files.lm --expected --explain
     """
-    model = call.model_or_each(not_for_each=["type", "expected"], only_each=["adjust"])
+    model = call.model_or_each(not_for_each=["expected"], only_each=["adjust"])
     return model.anova(**call.given("type", "expected", "alpha", "adjust"))
 
 
