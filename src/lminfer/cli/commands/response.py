@@ -39,7 +39,7 @@ def _rows_asked(call: "Call", model: "lm.Model") -> tuple["LabellingSource", dic
     Option(
         "--adjust",
         "METHOD",
-        "bonferroni or scheffe, for all the rows at once. Across --by or --responses: fdr, holm or bonferroni.",
+        "bonferroni or scheffe, for all the rows at once. Across many models: fdr, holm or bonferroni.",
     ),
     KEEP,
     EXPLAIN,
