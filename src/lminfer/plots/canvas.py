@@ -10,9 +10,10 @@ import matplotlib as mpl
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.font_manager import FontProperties, fontManager
+from matplotlib.patheffects import withStroke
 
 from lminfer.engine.fit import Fit
-from lminfer.errors import Error, printable
+from lminfer.errors import Error, counted, printable
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 BLUE, RED, GREEN, PINK, ORANGE, SKY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"
@@ -26,6 +27,7 @@ Key = list[Entry]
 _WIDTH, _HEIGHT = 7.0, 4.8  # inches
 _LETTER = 0.56  # the usual width of one, in font sizes
 # Matplotlib's own font lacks these scripts. It falls back on the others that a text names.
+_FIRST_EXOTIC = "\u0900"  # Devanagari
 _WIDER_FONTS = (
     *("Noto Sans CJK JP", "Noto Sans CJK SC", "WenQuanYi Zen Hei", "Droid Sans Fallback", "Arial Unicode MS"),
     *("Hiragino Sans", "Microsoft YaHei", "Malgun Gothic", "Nirmala UI", "Noto Sans Devanagari"),
@@ -49,9 +51,10 @@ def ink() -> Any:
     return mpl.rcParams["text.color"]
 
 
-def literal() -> dict[str, Any]:
+def literal(*texts: str) -> dict[str, Any]:
     """The properties of a text that holds users' names: no markup, and a font for any script at hand."""
-    installed = {font.name for font in fontManager.ttflist}
+    exotic = any(letter >= _FIRST_EXOTIC and letter.isalpha() for text in texts for letter in text)
+    installed = {font.name for font in fontManager.ttflist} if exotic else ()
     family = [*mpl.rcParams["font.family"], *(name for name in _WIDER_FONTS if name in installed)]
     return {"parse_math": False, "usetex": False, "fontfamily": family}
 
@@ -84,7 +87,7 @@ def shortened(name: object, most: int = 32) -> str:
 def _wrapped(text: str, width: float, size: str | float, lines: int) -> str:
     text = printable(text)
     fitting = int(width / max(text_width(text, size), 1) * len(text))
-    return textwrap.fill(text, max(fitting, 12), max_lines=lines, placeholder=" …", break_on_hyphens=False)
+    return textwrap.fill(text, max(fitting, 4), max_lines=lines, placeholder=" …", break_on_hyphens=False)
 
 
 def error_notes(fit: Fit) -> list[str]:
@@ -108,14 +111,16 @@ def finish(
 
     `margin` is the width, in points, that long tick labels will take from the axes.
     """
-    (width, height), style, settings = room(ax), literal(), mpl.rcParams
+    (width, height), style, settings = room(ax), literal(title, x, y), mpl.rcParams
     width = max(width - margin, width / 3)
     ax.set_xlabel(_wrapped(x, width, settings["axes.labelsize"], 2), **style)
-    ax.set_ylabel(_wrapped(y, 0.85 * height, settings["axes.labelsize"], 3), **style)
+    ax.yaxis.get_offset_text().set(x=-0.02, horizontalalignment="right")  # "1e6", clear of the key
+    ax.yaxis.OFFSETTEXTPAD = 8
     pad = 6.0
     if key or notes:
         pad += _legend(ax, key, _wrapped(" ".join(notes), width, "small", 5), width)
-    ax.set_title(_wrapped(title, width, settings["axes.titlesize"], 3), pad=pad, **style)
+    ax.set_title(_wrapped(title, width, settings["axes.titlesize"], 3), loc="center", pad=pad, **style)
+    ax.set_ylabel(_wrapped(y, max(height - pad, height / 3), settings["axes.labelsize"], 3), **style)
     ax.title.set(x=0, horizontalalignment="left")
     return ax
 
@@ -145,7 +150,7 @@ def _legend(ax: Axes, key: Sequence[Entry], notes: str, width: float) -> float:
         handlelength=1.8,
         handletextpad=0.5,
     )
-    style = literal()
+    style = literal(notes, *labels)
     legend.get_title().set(alpha=0.75, **style)
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set(text=label, **style)
@@ -162,18 +167,26 @@ def name_places(ax: Axes, which: Literal["x", "y"], names: Sequence[object]) -> 
         points_of(mpl.rcParams["xtick.labelsize" if which == "x" else "ytick.labelsize"]),
     )
     labels = [shortened(name, max(int(width / 12), 12) if which == "y" else 20) for name in names]
-    longest, style = max(text_width(label, size) for label in labels), literal()
+    longest, style = max(text_width(label, size) for label in labels), literal(*labels)
     if which == "y":
         step = math.ceil(len(labels) * 1.3 * size / (0.9 * height))
         ax.set_yticks(range(0, len(labels), step), labels[::step], **style)
         ax.set_ylim(len(labels) - 0.5 + 0.2 * step, -0.5 - 0.2 * step)
         return step, longest
     step = math.ceil(len(labels) * 1.9 * size / width)
-    if longest + size > width / len(labels) * step:
+    slot = width / len(labels) * step - size
+    fitting = int(slot / text_width("x", size))
+    if fitting >= 10:
+        labels = [_wrapped(shortened(name, 2 * fitting), slot, size, 4) for name in names]
+    elif longest > slot:
         style |= {"rotation": 45, "horizontalalignment": "right", "rotation_mode": "anchor"}
     ax.set_xticks(range(0, len(labels), step), labels[::step], **style)
     ax.set_xlim(-0.5, len(labels) - 0.5)
     return step, longest
+
+
+def step_notes(step: int, count: int, noun: str) -> list[str]:
+    return [f"Of {counted(count, noun)}, one in {step:,} is named."] * (step > 1)
 
 
 def name_rows(ax: Axes, rows: Sequence[tuple[float, float, int]]) -> None:
@@ -187,7 +200,7 @@ def name_rows(ax: Axes, rows: Sequence[tuple[float, float, int]]) -> None:
     taken = [(across, up, 0.0) for across, up in places]  # centres and half-widths
     for (x, y, row), (across, up) in zip(rows, places, strict=True):
         half = text_width(f"row {row}", size) / 2
-        sides = (half + 5, -half - 5)
+        sides = (half + 7, -half - 7)
         for aside, rise in ((aside, lines * size) for lines in (0, 1.3, -1.3, 2.6, -2.6) for aside in sides):
             inside = half <= across + aside <= width - half and 0 <= up + rise <= height
             if inside and all(
@@ -206,5 +219,7 @@ def name_rows(ax: Axes, rows: Sequence[tuple[float, float, int]]) -> None:
                     va="center",
                     size=size,
                     arrowprops=line,
+                    path_effects=[withStroke(linewidth=2.5, foreground=ax.get_facecolor())],
+                    zorder=5,
                 ).set_in_layout(False)
                 break

@@ -68,7 +68,9 @@ def cloud_of(
     return _thinned(cloud) if is_crowded(rows.fit) else cloud
 
 
-def gather(fit: Fit, work: Callable[[FittedRows], Cloud], data: Data, *, leverage: bool = False) -> Cloud:
+def gather(
+    fit: Fit, work: Callable[[FittedRows], Cloud], data: Data = None, *, leverage: bool = False
+) -> Cloud:
     return reduce_rows(fit, work, _joined, data=data, leverage=leverage)
 
 
@@ -115,34 +117,39 @@ def _thinned(cloud: Cloud) -> Cloud:
     return _taken(cloud, member[filled])._replace(cases=cases[filled].astype(float), cell=(width, height))
 
 
-def draw_cloud(ax: Axes, cloud: Cloud, *, grouped: bool = False) -> list[str]:
-    """Draw the points, in their groups' colours if `grouped`. Gives the notes that explain them."""
+def draw_cloud(ax: Axes, cloud: Cloud, *, grouped: bool = False, span: float = 0.0) -> list[str]:
+    """Draw the points, in their groups' colours if `grouped`. Gives the notes that explain them.
+
+    `span` is the length of the x axis, if that is more than the points': cells must not be too thin to see.
+    """
     if not len(cloud.x):
         return []
     notes, crowded = [], cloud.cell is not None
     if cloud.cell:
-        notes = [
-            f"Shading is the density of {cloud.cases.sum():,.0f} rows, on a log scale; dots are outlying."
-        ]
-        cloud = _draw_density(ax, cloud, *cloud.cell)
+        notes = [f"Grey is the log density of {cloud.cases.sum():,.0f} rows; outlying ones are dots."]
+        cloud = _thinned(cloud._replace(cell=(_side(np.array([0, span]), cloud.cell[0]), cloud.cell[1])))
+        if span or np.ptp(cloud.x) > 0:
+            cloud = _draw_density(ax, cloud)
+        else:
+            notes = [f"Of {cloud.cases.sum():,.0f} rows, those that would overlap share a point."]
     count = len(cloud.x)
-    area = np.full(count, 5.0 if crowded else np.interp(count, (30, 300, 3000), (28, 15, 6)))
+    area = np.full(count, 7.0 if crowded else np.interp(count, (30, 300, 3000), (28, 15, 6)))
     if not crowded and np.ptp(cloud.weight) > 0:
         area = np.clip(area * (cloud.weight / cloud.weight.mean()), 2, 200)
         notes = ["A point's area shows its weight or frequency."]
-    alpha = 0.6 if crowded else float(np.interp(count, (30, 300, 3000), (0.8, 0.6, 0.35)))
+    alpha = 0.75 if crowded else float(np.interp(count, (30, 300, 3000), (0.8, 0.6, 0.35)))
     for group in np.unique(cloud.group).tolist() if grouped else [0]:
         own = cloud.group == group if grouped else slice(None)
         ax.scatter(
             cloud.x[own],
             cloud.y[own],
-            area[own],
+            area[own] if np.ptp(area) else area[0],  # a file stores one shape for points of one size
             color=COLOURS[group] if grouped else ink(),
             marker=MARKERS[group],
             alpha=alpha,
             linewidths=0,
             zorder=2,
-            rasterized=count > MOST_SHAPES,
+            rasterized=crowded or count > MOST_SHAPES,
             label="_points",
         )
     if cloud.notable:
@@ -151,15 +158,17 @@ def draw_cloud(ax: Axes, cloud: Cloud, *, grouped: bool = False) -> list[str]:
     return notes
 
 
-def _draw_density(ax: Axes, cloud: Cloud, width: float, height: float) -> Cloud:
+def _draw_density(ax: Axes, cloud: Cloud) -> Cloud:
     """Shade the crowded cells, and give back the points that a shade would hide."""
+    assert cloud.cell
+    width, height = cloud.cell
     (across, left), (up, bottom) = _places(cloud.x, width), _places(cloud.y, height)
     cases = np.zeros((up.max() + 1, across.max() + 1))
     cases[up, across] = cloud.cases
     filled = np.pad(cases > 0, 1).astype(int)
     neighbours = sum(filled[up + i, across + j] for i in range(3) for j in range(3))
     lone = (neighbours <= 2) | ((cloud.cases <= _FEW_ROWS) & (neighbours <= 6))
-    shades = LinearSegmentedColormap.from_list("density", [to_rgba(ink(), 0.1), to_rgba(ink(), 0.7)])
+    shades = LinearSegmentedColormap.from_list("density", [to_rgba(ink(), 0.09), to_rgba(ink(), 0.55)])
     right, top = left + cases.shape[1] * width, bottom + cases.shape[0] * height
     image = ax.imshow(
         np.ma.masked_equal(cases, 0),

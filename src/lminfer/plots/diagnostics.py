@@ -11,6 +11,8 @@ from lminfer.data.opening import Data
 from lminfer.engine.fit import Fit
 from lminfer.engine.rows import FittedRows
 from lminfer.errors import Error, counted, listed, quoted
+from lminfer.formula.hypotheses import named_positions
+from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference.coefficients import coefficients
 from lminfer.inference.diagnostics.influence import influence_columns, response
 from lminfer.inference.explaining import percent
@@ -72,6 +74,8 @@ def _residual_points(rows: FittedRows) -> Cloud:
     if fit.rank <= fit._solution.centred and not fit._schema.offsets:
         fitted = rows.mean  # one value, which rounding must not spread over the axis
     residual = rows.residual if rows.weight is None else rows.residual * np.sqrt(rows.weight)
+    if not fit.sigma > 0:
+        residual = np.zeros(rows.size)  # magnified, rounding would look like a pattern
     cloud = cloud_of(rows, fitted, residual, score=None if rounding_notes(fit) else np.abs(residual))
     return cloud._replace(weight=cloud.cases)  # the residuals already allow for the weights
 
@@ -106,10 +110,10 @@ def leverage(fit: Fit, *, data: Data = None, ax: Axes | None = None) -> Axes:
     """
     need_residuals(fit, "leverage plot")
     cloud, ax = gather(fit, _leverage_points, data, leverage=True), axes_for(ax)
-    notes = draw_cloud(ax, cloud)
+    right = min(1.08 * float(cloud.x.max()), 1.02) or 1.0
+    notes = draw_cloud(ax, cloud, span=right)
     ax.axhline(0, color=GREY, linewidth=0.8, zorder=1)
     low, high = ax.get_ylim()
-    right = min(1.08 * float(cloud.x.max()) + (cloud.cell or (0, 0))[0], 1.02) or 1.0
     ax.set(xlim=(0, right), ylim=(min(low, -2.2), max(high, 2.2)))
     key = []
     if cloud.notable:
@@ -148,7 +152,7 @@ def adjusted(fit: Fit, term: str, *, level: float = 0.95, data: Data = None, ax:
     The line's slope is the coefficient, and the points' distances from it are the model's residuals.
     The wedge holds the slopes in the coefficient's confidence interval.
     """
-    level, chosen = check_probability(level, "level"), adjusting._chosen(fit, (term,))
+    level, chosen = check_probability(level, "level"), named_positions(vocabulary_of(fit._design), [term])
     names = [fit._design.names[j] for j in chosen]
     if len(names) > 1:
         raise Error(

@@ -8,16 +8,17 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from lminfer.arrays import AnyArray
+from lminfer.arrays import AnyArray, Floats
 from lminfer.data.opening import Data
 from lminfer.engine.fit import Fit
 from lminfer.errors import Error, counted
+from lminfer.formula.hypotheses import named_positions
+from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference import coefficients as coefficient_tables
 from lminfer.inference.comparisons import means as mean_tables
 from lminfer.inference.comparisons.axes import resolve
 from lminfer.inference.explaining import percent
 from lminfer.inference.geometry.drawing import Seed
-from lminfer.inference.hypotheses.region import _positions
 from lminfer.inference.options import check_count
 from lminfer.inference.simulation.laws import DESCRIPTIONS
 from lminfer.inference.simulation.simulating import simulated_intervals
@@ -34,7 +35,10 @@ from lminfer.plots.canvas import (
     finish,
     ink,
     name_places,
+    room,
     shortened,
+    step_notes,
+    text_width,
 )
 from lminfer.plots.cloud import MOST_SHAPES
 from lminfer.table import Table, format_number
@@ -72,13 +76,14 @@ def _scale(count: int) -> float:
     return float(np.interp(count, (25, 100, 400), (1.0, 0.55, 0.3)))
 
 
-def _step_notes(step: int, count: int, noun: str) -> list[str]:
-    return [f"Of {counted(count, noun)}, one in {step:,} is named."] * (step > 1)
+def _bar_note(level: float) -> str:
+    return f"Bars are {percent(level)} confidence intervals."
 
 
 def coefficients(fit: Fit, *terms: str | Sequence[str], level: float = 0.95, ax: Axes | None = None) -> Axes:
     """Each coefficient with its confidence interval: those of some terms, or all but the intercept."""
-    table, rows = coefficient_tables.coefficients(fit, level=level), np.array(_positions(fit, terms))
+    table = coefficient_tables.coefficients(fit, level=level)
+    rows = np.array(named_positions(vocabulary_of(fit._design), terms))
     if not terms and fit._schema.intercept and len(rows) > 1:
         rows = rows[1:]
     ax = axes_for(ax, height=_height(len(rows)))
@@ -87,22 +92,39 @@ def coefficients(fit: Fit, *terms: str | Sequence[str], level: float = 0.95, ax:
     _draw_intervals(ax, places, table, rows, upright=False, scale=_scale(len(rows)))
     step, margin = name_places(ax, "y", table["term"][rows].tolist())
     estimates = table["estimate"][rows]
-    notes = [*error_notes(fit), *_step_notes(step, len(rows), "coefficient")]
+    notes = [_bar_note(level), *error_notes(fit), *step_notes(step, len(rows), "coefficient")]
     if step == 1:
-        # Coefficients differ in their units, so a small one cannot be read off the axis.
-        for place, value in enumerate(estimates.tolist()):
-            text = format_number(value, digits=3) if value == value else "aliased"
-            ax.annotate(text, (1, place), (6, 0), ("axes fraction", "data"), "offset points", va="center")
+        margin += _write_values(ax, estimates, table["upper"][rows] - estimates, room(ax)[0] - margin)
     elif aliased := np.isnan(estimates).sum():
         notes.append(f"Aliased, and so left blank: {aliased:,}.")
     return finish(
         ax,
-        f"Coefficients, with {percent(level)} confidence intervals",
+        "Coefficients",
         f"Coefficient in the model of {fit._schema.response_name}",
         "",
         notes=notes,
         margin=margin,
     )
+
+
+def _write_values(ax: Axes, estimates: Floats, half_widths: Floats, width: float) -> float:
+    """Units differ, so a small coefficient cannot be read off the axis. Gives the width that this takes."""
+    with np.errstate(all="ignore"):  # down to the second digit of the half-width
+        digits = np.floor(np.log10(np.abs(estimates))) - np.floor(np.log10(half_widths)) + 2
+    short = [
+        format_number(value, digits=int(count)) if value == value else "aliased"
+        for value, count in zip(estimates, np.clip(np.nan_to_num(digits, nan=4, posinf=4), 2, 8), strict=True)
+    ]
+    full = [
+        f"{text} ± {format_number(half, digits=2)}" if half > 0 else text
+        for text, half in zip(short, half_widths, strict=True)
+    ]
+    texts = full if max(text_width(text, "small") for text in full) < 0.4 * width else short
+    for place, text in enumerate(texts):
+        ax.annotate(
+            text, (1, place), (6, 0), ("axes fraction", "data"), "offset points", va="center", size="small"
+        )
+    return max(text_width(text, "small") for text in texts)
 
 
 def means(
@@ -112,10 +134,11 @@ def means(
     by: mean_tables.Names | None = None,
     at: Mapping[str, Any] | None = None,
     level: float = 0.95,
+    data: Data = None,
     ax: Axes | None = None,
 ) -> Axes:
     """The adjusted means of a factor with their confidence intervals, in a colour for each level of `by`."""
-    table = mean_tables.means(fit, term, by=by, at=at, level=level)
+    table = mean_tables.means(fit, term, by=by, at=at, level=level, data=data)
     named, settings = resolve(fit, term, "term"), table.columns[: table.columns.index("estimate")]
     compared = [name for name in settings if name in named or name.removesuffix(" (level)") in named]
     grouping = [name for name in settings if name not in compared]
@@ -149,9 +172,9 @@ def means(
     names = ", ".join(compared), f"Mean {fit._schema.response_name}"
     return finish(
         ax,
-        f"Adjusted means, with {percent(level)} confidence intervals",
+        "Adjusted means",
         *(names if upright else names[::-1]),
-        notes=[*notes, *error_notes(fit), *_step_notes(step, len(levels), "level")],
+        notes=[_bar_note(level), *notes, *error_notes(fit), *step_notes(step, len(levels), "level")],
         key=key,
         margin=0 if upright else margin,
     )
@@ -212,6 +235,9 @@ def coverage(
         f"{covered.sum():,} of {runs:,} simulated {percent(level)} intervals hold the truth",
         "Simulated data set",
         f"Coefficient of {table['term'][0]}",
-        notes=[f"The errors are {DESCRIPTIONS[errors.casefold()]}.", *error_notes(fit)[: fit.sigma > 0]],
+        notes=[
+            f"The errors are {DESCRIPTIONS[errors.casefold()]}.",
+            *(error_notes(fit) if fit.sigma > 0 else ()),
+        ],
         key=key,
     )

@@ -11,32 +11,35 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from lminfer.arrays import Bools, Floats, Ints
+from lminfer.arrays import Floats, Ints
 from lminfer.data.opening import Data
 from lminfer.engine.fit import Fit
 from lminfer.engine.rows import FittedRows
-from lminfer.errors import Error, quoted
+from lminfer.errors import Error, counted, quoted
 from lminfer.inference.diagnostics.influence import response
 from lminfer.inference.explaining import percent
 from lminfer.inference.funnel import errors_of, t_multiplier
+from lminfer.inference.given_rows import given_rows
 from lminfer.inference.options import check_choice, check_positive, check_probability
-from lminfer.inference.references import given_rows
 from lminfer.inference.response.intervals import Question, f_cover, joint_reference, multiplier_of
 from lminfer.numerics.solution import Linear
 from lminfer.plots.canvas import (
     BLUE,
     COLOURS,
+    GREY,
     MARKERS,
     RED,
     Key,
     axes_for,
     error_notes,
     finish,
+    ink,
     name_places,
     shortened,
+    step_notes,
 )
 from lminfer.plots.cloud import Cloud, cloud_of, draw_cloud, gather, is_crowded
-from lminfer.plots.section import Section
+from lminfer.plots.section import Curves, Section
 
 INTERVALS = {
     "confidence": "confidence interval of the mean",
@@ -45,6 +48,7 @@ INTERVALS = {
 }
 _STEPS, _FINE_STEPS = 121, 2_000
 _DASHES: tuple[Any, ...] = ("-", (0, (6, 1.5)), (0, (4, 1, 1, 1)), (0, (1.5, 1)))
+_MOST_LEVELS_IN_FULL = 12
 _SLOT = 0.7  # the share of the space between two levels that one's points and bars take
 
 
@@ -71,11 +75,10 @@ def fit(
     several have the first. `weight` is a new case's, for a weighted model's prediction interval.
     """
     level = check_probability(level, "level")
-    if fit._covariance.name == "CR2":
-        fit = given_rows(fit, data)
+    fit = given_rows(fit, data)
     section = Section(fit, along, by, at)
     count, weight = len(section.keys), _new_weight(fit, weight)
-    kinds = _kinds(intervals, count)
+    kinds = _kinds(intervals, section)
     x, line, linear = section.curves(section.steps(_STEPS))
     estimate = linear.estimate
     defined = np.bincount(line, ~np.isnan(estimate), count) > section.numeric
@@ -86,23 +89,25 @@ def fit(
             "choose levels with at=."
         )
     half_widths = _half_widths(fit, linear, kinds, level, weight or 1.0)
-    has_rows = data is not None or fit._source is not None
-    cloud = _points(section, defined, data) if points and has_rows else None
+    curves = [(x[line == number], estimate[line == number]) for number in range(count)]
+    cloud = _points(section, curves) if points and fit._source is not None else None
 
     ax, coloured = axes_for(ax), 1 < count <= len(COLOURS)
     shift = float(dates.date2num(np.datetime64(0, "D"))) if section.is_date else 0.0  # type: ignore[no-untyped-call]
     notes = section.notes()
     if cloud is not None:
-        notes += ["Points are partial residuals: the line plus each row's residual."] * (not section.is_whole)
-        notes += draw_cloud(ax, cloud._replace(x=cloud.x + shift), grouped=coloured)
+        notes += ["Points are partial residuals (line + residual)."] * (not section.is_whole)
+        notes += draw_cloud(ax, cloud._replace(x=cloud.x + shift), grouped=coloured, span=float(np.ptp(x)))
+        if missing := round(fit.n - cloud.cases.sum()):
+            notes.append(f"Not shown: {counted(missing, 'row')} that no line here describes.")
     key: Key = []
     shown: dict[str, Artist] = {}
     for number, name in enumerate(section.line_names()):
         own = line == number
-        places = x[own] + (shift if section.numeric else _dodge(number, count))
+        places = x[own] + (shift if section.numeric else _dodge(number, section.abreast))
         colour = COLOURS[number] if coloured else BLUE
         for kind, half in half_widths.items():
-            draw = _draw_limits if section.numeric else partial(_draw_bars, _SLOT / count)
+            draw = _draw_limits if section.numeric else partial(_draw_bars, _SLOT / section.abreast)
             tint = RED if kind == "prediction" and count == 1 else colour
             drawn = draw(ax, kind, places, estimate[own] - half[own], estimate[own] + half[own], tint)
             shown.setdefault(kind, drawn)
@@ -110,7 +115,10 @@ def fit(
         if coloured:
             mark = Line2D([], [], color=colour, marker=MARKERS[number], markersize=4, linestyle="")
             key.append(
-                ((mean, mark) if cloud else mean, name + ("" if defined[number] else " (not estimable)"))
+                (
+                    mark if not section.numeric else (mean, mark) if cloud else mean,
+                    name + ("" if defined[number] else " (not estimable)"),
+                )
             )
     if not coloured:
         names = shortened(", ".join(axis.name for axis in section.by))
@@ -118,13 +126,16 @@ def fit(
             (mean, "Fitted mean" if count == 1 else f"Fitted mean for each of {count} levels of {names}")
         )
     for kind, drawn in shown.items():
+        if coloured:  # the key stands for every line's, so it takes none of their colours
+            drawn = _draw_limits(ax, kind, x[:0], x[:0], x[:0], GREY)
+            drawn.remove()
         case = f" at weight {weight:g}" if weight and kind == "prediction" else ""
         key.append((drawn, f"{percent(level)} {INTERVALS[kind]}{case}"))
     if fit.sigma > 0 and (undefined := [INTERVALS[kind] for kind in kinds if kind not in shown]):
         notes.append(f"These errors give no {' and no '.join(undefined)}.")
     if "prediction" in shown and fit._covariance.name != "classical":
         notes.append("The prediction interval assumes equal variances.")
-    _mark_axis(ax, section)
+    notes += _mark_axis(ax, section)
     name = fit._schema.response_name
     return finish(
         ax,
@@ -136,9 +147,12 @@ def fit(
     )
 
 
-def _kinds(intervals: object, lines: int) -> list[str]:
+def _kinds(intervals: object, section: Section) -> list[str]:
     if intervals is None:
-        return list(INTERVALS)[: 3 if lines == 1 else int(lines <= len(COLOURS))]
+        lines, levels = len(section.keys), len(section.axes[section.along].levels)
+        if lines == 1 and levels <= _MOST_LEVELS_IN_FULL:
+            return list(INTERVALS)
+        return ["confidence"] if lines <= len(COLOURS) else []
     given = intervals if isinstance(intervals, list | tuple) else [intervals]
     asked = {check_choice(kind, "intervals", list(INTERVALS)) for kind in given}
     return [kind for kind in INTERVALS if kind in asked]
@@ -172,53 +186,55 @@ def _half_widths(
 
 
 def _dodge(line: Any, count: int) -> Any:
-    return (line - (count - 1) / 2) * _SLOT / count
+    return (line % count - (count - 1) / 2) * _SLOT / count
 
 
-def _points(section: Section, defined: Bools, data: Data) -> Cloud:
-    """A few rows are each set exactly on their line. For a crowd, the lines are interpolated."""
-    fit = section.fit
+def _points(section: Section, drawn: Curves) -> Cloud:
+    """The rows as they are, or as partial residuals. For a crowd, the lines are interpolated."""
+    fit, lines = section.fit, len(section.keys)
     if section.is_whole:
-        return gather(fit, partial(_of_batch, section, None, None), data)
-    if is_crowded(fit) or not section.numeric:
-        heights = section.heights(section.steps(_FINE_STEPS // max(len(section.keys) // 8, 1)))
-        return gather(fit, partial(_of_batch, section, defined, heights), data)
-    cloud = gather(fit, partial(_of_batch, section, defined, None), data)
+        return gather(fit, partial(_of_batch, section, None))
+    if not section.numeric:
+        return gather(fit, partial(_of_batch, section, [drawn]))
+    # `heights` does not know what is estimable, so the drawn lines add NaN where they have gaps.
+    gaps = [(x, 0 * y) for x, y in drawn]
+    if is_crowded(fit) or lines > len(COLOURS):
+        heights = section.heights(section.steps(_FINE_STEPS // max(lines // len(COLOURS), 1)))
+        return gather(fit, partial(_of_batch, section, [gaps, heights]))
+    cloud = gather(fit, partial(_of_batch, section, [gaps]))
     if not len(cloud.x):
         return cloud
-    few = len(section.keys) <= len(COLOURS)
-    heights = section.heights(np.unique(cloud.x) if few else section.steps(_STEPS))
-    return cloud._replace(y=cloud.y + _on_lines(heights, cloud.x, cloud.group))
+    return cloud._replace(y=cloud.y + _on_lines(section.heights(np.unique(cloud.x)), cloud.x, cloud.group))
 
 
-def _on_lines(heights: list[tuple[Floats, Floats]], x: Floats, line: Ints) -> Floats:
+def _on_lines(curves: Curves, x: Floats, line: Ints) -> Floats:
     found = np.zeros(len(x))
-    for number, curve in enumerate(heights):
+    for number, curve in enumerate(curves):
         own = np.flatnonzero(line == number)
         found[own] = np.interp(x[own], *curve)
     return found
 
 
-def _of_batch(
-    section: Section, defined: Bools | None, heights: list[tuple[Floats, Floats]] | None, rows: FittedRows
-) -> Cloud:
+def _of_batch(section: Section, added: list[Curves] | None, rows: FittedRows) -> Cloud:
+    """The responses, or the residuals with some curves added."""
     x, line = section.place_rows(rows)
-    if defined is None:
-        y = response(rows) + rows.offset
-    else:
-        line = np.where(defined[line], line, -1)
-        y = rows.residual if heights is None else rows.residual + _on_lines(heights, x, line)
+    y = response(rows) + rows.offset if added is None else rows.residual
+    for curves in added or ():
+        if any(heights.any() for _, heights in curves):
+            y = y + _on_lines(curves, x, line)
     if not section.numeric:
         # Multiples of the golden ratio spread the points evenly, and the same way each time.
         jitter = (rows.index * 0.6180339887498949) % 1 - 0.5
-        x = x + _dodge(line, len(section.keys)) + jitter * 0.6 * _SLOT / len(section.keys)
+        x = x + _dodge(line, section.abreast) + jitter * 0.6 * _SLOT / section.abreast
     return cloud_of(rows, x, y, group=line)
 
 
 def _draw_limits(ax: Axes, kind: str, x: Floats, lower: Floats, upper: Floats, colour: str) -> Artist:
     """A fill, thin lines and dashed lines, which need no colour to be told apart."""
     if kind == "confidence":
-        return ax.fill_between(x, lower, upper, color=colour, alpha=0.3, linewidth=0, label="_confidence")
+        return ax.fill_between(
+            x, lower, upper, color=colour, alpha=0.3, linewidth=0, zorder=2.5, label="_confidence"
+        )
     both = np.r_[x, np.nan, x], np.r_[lower, np.nan, upper]
     dashes, width = (":", 1.4) if kind == "band" else ((0, (6, 3)), 1.3)
     return ax.plot(*both, color=colour, linestyle=dashes, linewidth=width, zorder=3, label=f"_{kind}")[0]
@@ -235,13 +251,13 @@ def _draw_bars(
 def _draw_mean(ax: Axes, section: Section, x: Floats, estimate: Floats, number: int | None) -> Line2D:
     count = len(section.keys)
     if not section.numeric:
-        x = np.add.outer(x, np.array([-0.45, 0.45, np.nan]) * _SLOT / count).ravel()
+        x = np.add.outer(x, np.array([-0.45, 0.45, np.nan]) * _SLOT / section.abreast).ravel()
         estimate = np.repeat(estimate, 3)
     many = count > len(COLOURS)
     return ax.plot(
         x,
         estimate,
-        color=COLOURS[number or 0],
+        color=COLOURS[number or 0] if section.numeric or number is None else ink(),
         linestyle=_DASHES[(number or 0) % len(_DASHES)] if section.numeric else "-",
         linewidth=0.7 if many else 1.8,
         alpha=0.5 if many else 1.0,
@@ -251,11 +267,13 @@ def _draw_mean(ax: Axes, section: Section, x: Floats, estimate: Floats, number: 
     )[0]
 
 
-def _mark_axis(ax: Axes, section: Section) -> None:
+def _mark_axis(ax: Axes, section: Section) -> list[str]:
     if section.is_date:
         ax.xaxis_date()
         locator = dates.AutoDateLocator(minticks=3, maxticks=8)  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_locator(locator)
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
     elif not section.numeric:
-        name_places(ax, "x", section.axes[section.along].levels)
+        levels = section.axes[section.along].levels
+        return step_notes(name_places(ax, "x", levels)[0], len(levels), "level")
+    return []

@@ -13,7 +13,7 @@ from lminfer.arrays import Floats
 from lminfer.data.opening import Data
 from lminfer.engine.fit import Fit
 from lminfer.errors import Error, listed, quoted
-from lminfer.formula.hypotheses import finite_numbers, flattened, named_positions
+from lminfer.formula.hypotheses import finite_numbers, flattened, named_positions, named_values
 from lminfer.formula.vocabulary import Vocabulary, vocabulary_of
 from lminfer.inference.coefficients import coefficients
 from lminfer.inference.explaining import percent
@@ -83,8 +83,8 @@ def region(
 
 
 def _null_point(names: list[str], null: Any) -> Floats:
-    if hasattr(null, "keys"):
-        given = {Vocabulary(names).position(name): value for name, value in null.items()}
+    if hasattr(null, "items"):
+        given = named_values(Vocabulary(names), null, "null")
         null = [given[at] for at in sorted(given)]
     point = np.zeros(2) if null is None else finite_numbers(null, "null").ravel()
     if len(point) != 2:

@@ -17,6 +17,9 @@ from lminfer.numerics.doubles import add
 from lminfer.numerics.matrices import product
 from lminfer.numerics.solution import VALUE, Linear
 from lminfer.plots.canvas import shortened
+from lminfer.table import format_number
+
+Curves = list[tuple[Floats, Floats]]  # the x and y of each line
 
 _MOST_LINES_UNASKED, _MOST_LINES = 6, 500
 _DEVIATIONS = 2  # either side of the mean, for a model that does not know its range
@@ -32,16 +35,28 @@ class Section:
         self.numeric = self.along in fit._schema.column_lines and (
             self.along not in axes or axes[self.along].factor < 0
         )
+        if (
+            not self.numeric
+            and (self.along not in axes or axes[self.along].factor < 0)
+            and (self.along in fit._schema.predictor_columns)
+        ):
+            raise Error(
+                f"{quoted(self.along)} is neither a factor nor a column of numbers, so it has no axis. "
+                "Convert it in the data, or use plot.adjusted()."
+            )
         self.ends = self._ends() if self.numeric else (0.0, 0.0)
         named = self._usual_by(axes) if by is None else resolve(fit, by, "by")
         if self.along in named:
             raise Error(f"{quoted(self.along)} is both along and by. Leave it out of one.")
         self.named = [self.along, *named]
         grid = self._grid(np.array(self.ends[:1]))
-        self.axes = grid.axes
+        grid.weights()  # which finds the expressions that are held at their own means
+        self.axes, self.own_means = grid.axes, grid.own_means
         self.by = [grid.axes[name] for name in grid.shown if name != self.along]
         self.held = [axis for name, axis in grid.axes.items() if name not in grid.shown]
         self.keys = np.unique(self._keys(grid))
+        # How many lines share a level of `along`: only one, if it is nested in the others.
+        self.abreast = len(self.keys) if np.bincount(grid.codes[self.along]).max() > 1 else 1
         if len(self.keys) > _MOST_LINES:
             raise Error(
                 f"That is {len(self.keys):,} lines; the limit is {_MOST_LINES}. Choose levels with at=."
@@ -76,7 +91,7 @@ class Section:
         choices = [*varying, *(name for name, axis in axes.items() if axis.factor >= 0)]
         if not choices:
             raise Error(
-                "The model has no predictor that varies, so there is no line to draw. "
+                "The model has no numeric column or factor that varies, so there is no line to draw. "
                 "For its estimate, use plot.coefficients()."
             )
         return next((name for name in choices if name not in self.chosen), choices[0])
@@ -149,11 +164,11 @@ class Section:
         grid = self._grid(x)
         return *self._places(grid), grid.linear(grid.weights())
 
-    def heights(self, x: Floats) -> list[tuple[Floats, Floats]]:
+    def heights(self, x: Floats) -> Curves:
         """Each line's x and estimates alone, which are cheap enough to have at thousands of values."""
         pieces, forms = [], self.fit._solution.coefficient_forms[:, :, VALUE : VALUE + 1]
         size = max(MOST_CELLS // (4 * len(self.keys) * (forms.shape[1] + 1)), 1)
-        for start in range(0, len(x) if self.numeric else 1, size):
+        for start in range(0, len(x), size):
             grid = self._grid(x[start : start + size])
             weights = grid.weights()
             estimate = add(product(weights[:, :, :-1], forms)[:, :, 0], weights[:, :, -1])[0]
@@ -205,9 +220,12 @@ class Section:
     def notes(self) -> list[str]:
         """What is held, and where."""
         fixed = [f"{shortened(a.name)} = {shortened(a.text(0))}" for a in self.held if len(a.levels) == 1]
+        fixed += [f"{shortened(name)} = {format_number(mean)}" for name, mean in self.own_means.items()]
         averaged = [shortened(axis.name) for axis in self.held if len(axis.levels) > 1]
         notes = [f"Held at {listed(fixed, most=4)}."] * bool(fixed)
         notes += [f"Averaged over the levels of {listed(averaged, most=4)}."] * bool(averaged)
+        if self.numeric and self.along not in self.chosen and self.fit._spread(self.along).most == math.inf:
+            notes.append(f"With no rows known, the range is the mean ± {_DEVIATIONS} standard deviations.")
         given = axes_of(self.fit, [], self.chosen)
         beyond = [shortened(name) for name in self.chosen if outside_data(self.fit, given[name])]
         return notes + [f"This goes beyond the data's range of {listed(beyond)}."] * bool(beyond)
