@@ -18,6 +18,10 @@ class Error(ValueError):
         super().__init__(printable(message))
 
 
+class NoRows(Error):
+    """Data with no rows, which is no fault in one part of a larger whole."""
+
+
 def quoted(value: object) -> str:
     """A user's name or value, in quotes and cut to fit a message."""
     text = str(value).replace("\n", "\\n")

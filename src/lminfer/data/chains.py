@@ -10,7 +10,7 @@ from lminfer.data.conversion import library_of
 from lminfer.data.frames import FrameSource, row_place
 from lminfer.data.paths import FileSource, RowlessFile, condensed
 from lminfer.data.source import Batch, Source
-from lminfer.errors import Error, counted
+from lminfer.errors import Error, NoRows, counted
 
 # Below this many rows, what each batch costs outweighs its arithmetic.
 _FEWEST_ROWS = 4096
@@ -89,7 +89,7 @@ class ChainSource(Source):
         filled = (part for part in self.parts or _named(parts) if part.names)
         if (first := next(filled, None)) is None:
             if self.parts:
-                raise Error("There are no rows in any part of the data.")
+                raise NoRows("There are no rows in any part of the data.")
             raise Error("The data has no batches. If it is an iterator, it may have been used up already.")
         self._unread: Iterable[Source] | None = chain([first], filled)
         self.names = first.names

@@ -12,7 +12,7 @@ import dask
 from lminfer.data.frames import FrameSource
 from lminfer.data.paths import condensed, expand_path, open_file
 from lminfer.data.source import Batch, Result, Source
-from lminfer.errors import Error
+from lminfer.errors import Error, NoRows
 
 # How many results one task adds up.
 _FAN_IN = 8
@@ -211,7 +211,7 @@ class ClusterFilesSource(ClusterSource):
         survey = dask.delayed(partial(_survey_files, absolute, options), pure=False)
         ((self.paths, self.sizes, self.names),) = self._computed(survey())
         if not self.names:
-            raise Error(f"There are no rows in {self.origin}.")
+            raise NoRows(f"There are no rows in {self.origin}.")
 
     def _partitions(self, columns: Sequence[str]) -> tuple[Callable[[Any, int], Source], list[Any]]:
         return partial(_file_source, self.options, self.sizes), self.paths

@@ -2,13 +2,13 @@
 
 import glob
 import os
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from lminfer.data.notes import Note, private
 from lminfer.data.source import Batch, Source, StartAgain
 from lminfer.data.streams import as_batches
-from lminfer.errors import Error, counted, printable, quoted
+from lminfer.errors import Error, NoRows, counted, printable, quoted
 
 if TYPE_CHECKING:
     from lminfer.data.files import ReadOptions, TableFile
@@ -16,32 +16,9 @@ if TYPE_CHECKING:
 _MOST_NOTES_ALIKE = 3
 
 
-class FileNote(str):
-    """A note that may name a file or quote its cells, with a wording that does neither."""
-
-    shareable: str
-
-
 def shareable(note: str) -> str:
     """A note as it may go into a saved model."""
-    return note.shareable if isinstance(note, FileNote) else note
-
-
-def _file_note(text: str, file: str, columns: Iterable[str]) -> FileNote:
-    names = set(map(quoted, columns))
-    # A file named with one plain word, such as "data", is told from that word by what comes before it.
-    before = r"(^|\b(?:of|in|into) )" if file.isalpha() else r"((?<![\w']))"
-    plain = re.sub(rf"{before}{re.escape(file)}(?!\w)", r"\1the file", text)
-    if re.match(r"(Line|Row)s? \d", plain):  # these quote a whole row
-        plain = re.sub(r"(:|, starting with) '.*'", "", plain)
-    plain = re.sub(
-        r"(?<!\w)'.*?'(?!\w)",
-        lambda m: "'…'" if m[0] not in names and re.search(r"\d", m[0]) else m[0],
-        plain,
-    )
-    note = FileNote(text)
-    note.shareable = plain[0].upper() + plain[1:]
-    return note
+    return note.shareable[:1].upper() + note.shareable[1:] if isinstance(note, Note) else note
 
 
 def condensed(notes: Iterable[str]) -> list[str]:
@@ -55,11 +32,6 @@ def condensed(notes: Iterable[str]) -> list[str]:
         if rest := len(some[_MOST_NOTES_ALIKE:]):
             kept.append(f"The same goes for {counted(rest, 'more file')}.")
     return kept
-
-
-def lacks_rows(error: Error) -> bool:
-    """Whether all that is wrong with some data is that it has no rows."""
-    return bool(re.search(r"^There are no rows in |( but no rows of data| holds no records)\.$", str(error)))
 
 
 class FileSource(Source):
@@ -78,16 +50,15 @@ class FileSource(Source):
             yield from as_batches(frames, headers, self.file.locate, self.origin)
         except TypesChanged:
             raise StartAgain from None
-        except Error as error:
-            if not (self._among_others and lacks_rows(error)):
+        except NoRows:
+            if not self._among_others:
                 raise
             self._rowless = True
 
     def notes(self, columns: Sequence[str]) -> list[str]:
         if self._rowless:
             return RowlessFile(self.origin).notes(columns)
-        notes = self.file.notes(list(dict.fromkeys(map(self.header, columns))))
-        return [_file_note(note, printable(self.origin), self.names) for note in notes]
+        return self.file.notes(list(map(self.header, columns)))
 
     def share_read(self, rows: int) -> float | None:
         return self.file.progress(rows)
@@ -105,7 +76,7 @@ class RowlessFile(Source):
         return iter(())
 
     def notes(self, columns: Sequence[str]) -> list[str]:
-        return [_file_note(f"{self.origin} has no rows.", self.origin, ())]
+        return [private(self.origin, "the file") + " has no rows."]
 
 
 def expand_path(path: "str | os.PathLike[str]") -> list[str]:
@@ -119,12 +90,12 @@ def expand_path(path: "str | os.PathLike[str]") -> list[str]:
 
 
 def open_file(path: str, options: "ReadOptions | None", *, among_others: bool) -> Source:
-    from lminfer.data.files import ReadOptions, open_table
+    from lminfer.data.files import EmptyFile, ReadOptions, open_table
 
     options = options or ReadOptions()
     try:
         return FileSource(open_table(path, options), options, among_others=among_others)
-    except Error as error:
-        if among_others and (lacks_rows(error) or str(error).endswith(" is empty.")):
+    except (NoRows, EmptyFile):
+        if among_others:
             return RowlessFile(path)
         raise

@@ -7,7 +7,7 @@ from lminfer.data.frames import FrameSource
 from lminfer.data.source import Source, UnknownColumn
 from lminfer.engine.fit import Solved, learnt_units, solve_tally
 from lminfer.engine.tally import Tally, merge_tallies, tally_batch
-from lminfer.errors import Error
+from lminfer.errors import Error, NoRows
 from lminfer.formula.request import Request, all_columns, outline
 from lminfer.formula.syntax import fault, normalized
 from lminfer.numerics.solution import MOST_AMPLIFICATION
@@ -48,7 +48,7 @@ def tally_source(request: Request, source: Source, *, exact: bool = False) -> Ta
     work = partial(tally_batch, request, exact=exact or not source.repeatable)
     tally = source.reduce(all_columns(request), work, merge_tallies)
     if tally is None:
-        raise Error(f"There are no rows in {source.origin}.")
+        raise NoRows(f"There are no rows in {source.origin}.")
     return tally
 
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 from typing import TypeVar
 
 from lminfer.data.opening import ColumnOrValues, Data, open_source, with_columns
-from lminfer.data.paths import condensed, lacks_rows
+from lminfer.data.paths import condensed
 from lminfer.data.source import Source
 from lminfer.engine.covariance import CLASSICAL
 from lminfer.engine.fit import Fit, Solved, learnt_units, solve_tally
 from lminfer.engine.gathering import request_for, tally_source
 from lminfer.engine.tally import Tally, check_kinds, merge_tallies
-from lminfer.errors import Error, listed, quoted
+from lminfer.errors import Error, NoRows, listed, quoted
 from lminfer.formula.design import observed_levels
 from lminfer.formula.request import Request, all_columns
 from lminfer.formula.schema import Schema
@@ -170,10 +170,8 @@ def update(
     try:
         request, source = _new_rows(fit, data, {"weights": weights, "frequencies": frequencies})
         new = tally_source(request, source)
-    except Error as error:
-        if lacks_rows(error):
-            return fit
-        raise
+    except NoRows:
+        return fit
     old = fit._solved.tally._replace(origin="the model")
     solved = _combined([old, new], "the updated model")
     if new.moments and not new.moments.exact and solved.solution.amplification > MOST_AMPLIFICATION:

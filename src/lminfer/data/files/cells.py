@@ -1,6 +1,7 @@
 """What a cell can look like: blanks, missing markers, and the tags that readers put on cells."""
 
 import unicodedata
+from string import ascii_lowercase
 
 import polars as pl
 
@@ -28,6 +29,7 @@ MISSING_VALUES = frozenset(
         "missing",
         "nat",
         "-nan",
+        *(f".{letter}" for letter in ascii_lowercase),  # Stata and SAS
     )
 )
 

@@ -1,6 +1,7 @@
 """From the evidence on a column to its reading, or to the reason why it has none."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lminfer.data.files.cells import DASHES, MISSING_TEXT, UNDECODED
@@ -8,6 +9,7 @@ from lminfer.data.files.evidence import MANY, NUMBER_FORMS, Evidence, Example
 from lminfer.data.files.numbers import CURRENCY
 from lminfer.data.files.options import DATE_ORDERS, option, type_option
 from lminfer.data.files.reading import Reading
+from lminfer.data.notes import private
 from lminfer.errors import listed, quoted
 
 _MARK_NAMES = {".": "point", ",": "comma"}
@@ -51,13 +53,13 @@ class Column:
         if self.type in DATE_ORDERS or counts["date"] * 2 >= total:
             return self._date(seen)
         if counts["boolean"] == total:
-            return Reading("boolean", self._marker_notes(seen))
+            return Reading("boolean", self._notes(seen))
         if counts["time"] * 2 > total:
             if counts["sure time"] and not counts["bad time"]:
                 self._refuse_strays(seen, ("time",), "times")
-                return Reading("time", self._marker_notes(seen))
-            example = quoted(seen.first["time"].cell)
-            return self._text(seen, f"is read as text: {example} may be a time, a duration or a ratio.")
+                return Reading("time", self._notes(seen))
+            example = _shown(seen.first["time"])
+            return self._text(seen, "is read as text: " + example + " may be a time, a duration or a ratio.")
         return self._number_or_text(seen, numbers, total) if numbers else self._text(seen)
 
     def _number_or_text(self, seen: Evidence, numbers: int, total: int) -> Reading:
@@ -65,15 +67,17 @@ class Column:
         whole = counts["whole"] + counts["padded"] == numbers
         repeated = len(seen.numbers) < MANY and len(seen.numbers) * 2 <= numbers
         if whole and counts["padded"] and not counts["signed"] and set(seen.units) == {""}:
-            example = quoted(seen.first["padded"].cell)
+            example = _shown(seen.first["padded"])
             return self._text(
-                seen, f"has leading zeros, as in {example}, so it is read as codes, not numbers."
+                seen, "has leading zeros, as in " + example + ", so it is read as codes, not numbers."
             )
         if counts["bracket"] == numbers and whole:
             return self._text(seen)
         if whole and counts["lettered"] * 2 > numbers and (repeated or len(seen.units) > 1):
-            example = quoted(seen.first["lettered"].cell)
-            return self._text(seen, f"holds labels such as {example}, so it is read as text, not numbers.")
+            example = _shown(seen.first["lettered"])
+            return self._text(
+                seen, "holds labels such as " + example + ", so it is read as text, not numbers."
+            )
         others = total - numbers
         labels = whole and len(seen.words) >= MANY and others * 5 > total
         measurements = len(seen.numbers) >= 5 and len(seen.words) <= 3 and not repeated
@@ -84,7 +88,7 @@ class Column:
         return self._text(seen, "holds both words and numbers, and is read as text.")
 
     def _text(self, seen: Evidence, remark: str | None = None) -> Reading:
-        notes = [f"Column {quoted(self.name)} {remark}"] if remark else []
+        notes = [f"Column {quoted(self.name)} " + remark] if remark else []
         if seen.missing is None:
             if gone := [marker for marker in seen.markers if marker in MISSING_TEXT]:
                 notes.append(
@@ -98,11 +102,14 @@ class Column:
                 )
         return Reading("text", tuple(notes))
 
-    def _marker_notes(self, seen: Evidence) -> tuple[str, ...]:
-        unusual = [marker for marker in seen.markers if marker.lower() not in ("na", "nan")]
-        if seen.missing is not None or not unusual:
-            return ()
-        return (f"In column {quoted(self.name)}, {listed(map(quoted, unusual))} is read as missing.",)
+    def _notes(self, seen: Evidence, remarks: Sequence[str] = ()) -> tuple[str, ...]:
+        """The remarks on a column of values, and a note on its unusual missing markers."""
+        notes = [f"Column {quoted(self.name)} " + remark for remark in remarks]
+        unusual = [quoted(marker) for marker in seen.markers if marker.lower() not in ("na", "nan")]
+        if unusual and seen.missing is None:
+            verb = "are" if unusual[1:] else "is"
+            notes.append(f"In column {quoted(self.name)}, {listed(unusual)} {verb} read as missing.")
+        return tuple(notes)
 
     def _refuse_strays(self, seen: Evidence, forms: tuple[str, ...], plural: str) -> None:
         others = {"word", "boolean", "date", "time", *NUMBER_FORMS} - set(forms)
@@ -123,20 +130,24 @@ class Column:
         decimal = self._decimal(seen, unit)
         remarks = []
         if unit:
-            remarks.append(f"is in {quoted(unit)}: {quoted(seen.units[unit].cell)} is read without the unit.")
+            remarks.append(
+                f"is in {quoted(unit)}: " + _shown(seen.units[unit]) + " is read without the unit."
+            )
         if decimal == "," and self.decimal is None and (counts["comma"] or counts["comma?"]):
             remarks.append("is read with decimal commas.")
         thousands = seen.first.get("comma?" if decimal == "." else "point?") or seen.first.get("grouped")
         if thousands and self.decimal is None:
-            remarks.append(f"is read with thousands separators, as in {quoted(thousands.cell)}.")
+            remarks.append("is read with thousands separators, as in " + _shown(thousands) + ".")
         if self._may_hold_thousands(seen, decimal):
-            example = quoted(seen.first["point?"].cell)
+            example = _shown(seen.first["point?"])
             remarks.append(
-                f"is read with decimal points. If {example} holds thousands, pass {option('decimal', ',')}."
+                "is read with decimal points. If "
+                + example
+                + f" holds thousands, pass {option('decimal', ',')}."
             )
         for form in ("bracket", "trailing minus"):
             if counts[form]:
-                remarks.append(f"has numbers such as {quoted(seen.first[form].cell)}, read as negative.")
+                remarks.append("has numbers such as " + _shown(seen.first[form]) + ", read as negative.")
         if counts["long"]:
             remarks.append(
                 f"is rounded to 16 digits. If it holds codes, pass {type_option(self.name, 'text')}."
@@ -146,7 +157,7 @@ class Column:
         fractions = ("neutral", "point", "comma", "point?", "comma?", "long")
         return Reading(
             "number",
-            (*(f"Column {quoted(self.name)} {remark}" for remark in remarks), *self._marker_notes(seen)),
+            self._notes(seen, remarks),
             decimal=decimal,
             whole=not any(counts[form] for form in fractions),
             dressed=bool(counts["dressed"]),
@@ -215,14 +226,14 @@ class Column:
         order = self._order(seen)
         remarks = []
         if counts["open date"] and self.type is None:
-            remarks.append(f"is read as {order} dates, as in {quoted(seen.first['open date'].cell)}.")
+            remarks.append(f"is read as {order} dates, as in " + _shown(seen.first["open date"]) + ".")
         if counts["short year"]:
             remarks.append("has years of two digits, read as 1969 to 2068.")
         if counts["zone"]:
             remarks.append("has time zones, and is read as UTC.")
         return Reading(
             "datetime" if counts["clock"] else "date",
-            (*(f"Column {quoted(self.name)} {remark}" for remark in remarks), *self._marker_notes(seen)),
+            self._notes(seen, remarks),
             order=order if counts["open date"] else None,
         )
 
@@ -246,6 +257,10 @@ class Column:
         choices = listed((type_option(self.name, order) for order in fitting), last="or")
         example = seen.first.get("order matters", seen.first["open date"])
         raise Doubt(example, f"and no date in it shows the order of day and month. Pass {choices}.")
+
+
+def _shown(example: Example) -> str:
+    return private(quoted(example.cell), "'…'")
 
 
 def _are_serial_dates(name: str, seen: Evidence) -> bool:

@@ -109,7 +109,7 @@ class Text:
         if self.encoding is None or self.encoding.startswith("utf"):
             return []
         return [
-            f"{self.source.name} is not UTF-8, and is read as {self.encoding}. "
+            self.source.name + f" is not UTF-8, and is read as {self.encoding}. "
             "If letters look wrong, pass encoding= (--encoding)."
         ]
 

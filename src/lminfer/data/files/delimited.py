@@ -16,7 +16,7 @@ from lminfer.data.files.options import ReadOptions
 from lminfer.data.files.parsing import parse_regular
 from lminfer.data.files.rows import MOST_COLUMNS, Place, Row, check_width
 from lminfer.data.files.source import Source
-from lminfer.data.files.splitting import SPACES, WIDE_SPACES, find_separator, split_rows
+from lminfer.data.files.splitting import SPACES, WIDE_SPACES, find_cuts, find_separator, split_rows
 from lminfer.errors import Error
 
 _HEAD_BYTES = 1 << 16
@@ -39,11 +39,15 @@ class DelimitedReader(reader.Reader):
             longest = max(head.split("\n"), key=len)
             check_width(max(longest.count(mark) for mark in separator or ",;\t|") + 1, source.name)
         self._separator = separator or find_separator(head)
+        aligned = self._separator in (SPACES, WIDE_SPACES)
+        self._cuts = find_cuts(head) if aligned else ()
+        if self._cuts:
+            self._separator = SPACES
         self._layout = find_layout(
-            list(islice(split_rows(head, self._separator, line), _HEAD_ROWS)),
+            list(islice(split_rows(head, self._separator, line, self._cuts), _HEAD_ROWS)),
             Place(source.name),
             skip=options.skip,
-            aligned=self._separator in (SPACES, WIDE_SPACES),
+            aligned=aligned,
         )
         self.names = self._layout.names
         # Semicolons are the mark of countries that write 1.234 for a thousand and more.
@@ -73,7 +77,7 @@ class DelimitedReader(reader.Reader):
         return [*self._layout.notes, *self._late_notes.copy().values()]
 
     def _rows(self, block: bytes, line: int) -> Iterator[Row]:
-        return split_rows(block.decode(), self._separator, line)
+        return split_rows(block.decode(), self._separator, line, self._cuts)
 
     def _data(self, block: bytes, line: int) -> Iterator[Row]:
         """The rows of data in a block, one at a time."""
@@ -101,7 +105,7 @@ class DelimitedReader(reader.Reader):
 
     def _note(self, topic: str, row: Row, remark: str) -> None:
         if topic not in self._late_notes:
-            self._late_notes[topic] = f"{self._layout.place.opening(row.line)} {remark}: {row.shown()}."
+            self._late_notes[topic] = self._layout.place.remark(row, remark)
 
     def _parsed(
         self, columns: Sequence[int], plain: Container[int]
@@ -116,6 +120,8 @@ class DelimitedReader(reader.Reader):
         unwanted = {layout.positions[-1]} & layout.shape.valued - set(positions)
 
         def parse(block: bytes) -> list[pl.Series] | None:
+            if self._cuts:
+                return None
             floats = {layout.positions[column] for column in columns if column in plain}
             return parse_regular(block, self._separator, layout, positions, floats, unwanted)
 

@@ -23,7 +23,7 @@ _SUMMARY = (
 )
 _NOTE = (
     r"(?i)(?:notes?|sources?|quelle|fuente|fonte|legend|key|generated|exported|printed|copyright)\b"
-    r"|[*†©]|\(\d+ rows?|[^:]{1,40}: "
+    r"|[*†©]|\(\d+ rows? |[^:]{1,40}: "
 )
 
 
@@ -50,10 +50,7 @@ def split_footer(
     doubtful = [row for row in rows[:-1] if re.fullmatch(_TOTAL, _label(row)[1])]
     doubtful += [row for row in rows[-1:] if _looks_like_summary(row, rows[:-1])]
     if doubtful:
-        row = doubtful[0]
-        notes.append(
-            f"{layout.place.opening(row.line)} is read as data, though it may be a total: {row.shown()}."
-        )
+        notes.append(layout.place.remark(doubtful[0], "is read as data, though it may be a total"))
     return footer[0].line if footer else None, notes
 
 
@@ -162,6 +159,8 @@ def _is_note(row: Row, above: list[Row], layout: Layout) -> bool:
     index, label = _label(row)
     misfit = layout.role(row) == "misfit"
     values = shape.values(row.cells)
+    if re.fullmatch(r"\(\d+ rows?\)", " ".join(filled)):
+        return True
     if not is_word(label) or (not misfit and values and (values > 1 or not shape.words(row.cells))):
         credit = shape.width == 2 and re.match(r"(?i)(?:notes?|sources?):", label)
         return bool(credit) and not any(re.match(_NOTE, _label(other)[1]) for other in above[:5])

@@ -14,7 +14,10 @@ _BASE_UNIT = (
     r"|(?i:(?:year|month|week|day|hour|minute|second|meter|metre|gram|dollar|euro|unit|ton|tonne|degree)s?"
     r"|percent|inches|pounds))"
 )
-_UNIT = rf"\(.*\)|\[.*\]|{_BASE_UNIT}(?:(?:[/·* ]| per ){_BASE_UNIT}(?:\^?-?[123])?)*"
+_UNIT = rf"\(.*\)|\[.*\]|\{{.*\}}|{_BASE_UNIT}(?:(?:[/·* ]| per ){_BASE_UNIT}(?:\^?-?[123])?)*"
+
+_NOT_MEASURED = r"(?i)[<>≤≥~]=? ?(?:[.,]?\d.*|lo[dq])|n\.?d\.?|bdl|bl[dq]|lo[dq]|trace"
+_STOCK_NAME = r"C\d+(?:-[TD])?|V\d+|Column ?\d+"
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,8 @@ def find_header(rows: list[Row], shape: Shape, *, aligned: bool) -> int | None:
     for index, row in enumerate(rows[start:], start):
         length = len(row.cells)
         fits = length == shape.width or (length > shape.width and not any(row.cells[shape.width :]))
-        if fits and _names_columns(row, shape, rows[index + 1 : index + 30]):
+        below = rows[index + 1 : index + 30]
+        if fits and (_names_columns(row, shape, below) or (not exact and _heads_words(row, shape, below))):
             exact.append(index)
             if not shape.valued:
                 break
@@ -110,7 +114,14 @@ def describes_columns(row: Row, shape: Shape, below: list[Row]) -> bool:
     if len(row.cells) > shape.width and any(row.cells[shape.width :]):
         return False
     described = shape.words(row.cells) >= 2 and not shape.values(row.cells)
-    return _holds_units(row, shape, below) or (described and not _recurs(row, shape, below))
+    if _holds_units(row, shape, below):
+        return True
+    return described and not _recurs(row, shape, below) and not _is_unmeasured(row)
+
+
+def _is_unmeasured(row: Row) -> bool:
+    """Whether the row has results such as "<0.1", which are data though they are no numbers."""
+    return any(re.fullmatch(_NOT_MEASURED, cell) for cell in row.cells)
 
 
 def _holds_units(row: Row, shape: Shape, below: list[Row]) -> bool:
@@ -149,6 +160,14 @@ def _names_columns(row: Row, shape: Shape, below: list[Row]) -> bool:
     return _numbers_are_names(row, shape, below) or (words > values and not _recurs(row, shape, below))
 
 
+def _heads_words(row: Row, shape: Shape, below: list[Row]) -> bool:
+    """Whether the row names columns of words, beside row numbers that have no name."""
+    if shape.valued != {0} or row.cells[0] or len(row.filled) != shape.width - 1:
+        return False
+    numbers = {other.cells[0] for other in below if other.cells[0].removeprefix(EXACT).isdigit()}
+    return len(numbers) == len(below) and not _recurs(row, shape, below)
+
+
 def _marks_names(row: Row, shape: Shape) -> bool:
     return all(row.cells[index] in ("Na", "missing", "Missing", "nat", "Nat") for index in shape.valued)
 
@@ -182,6 +201,10 @@ def _outranks(upper: Row, lower: Row, shape: Shape, below: list[Row], *, aligned
         return False
     if upper.cells == lower.cells or _holds_units(lower, shape, below) or _recurs(lower, shape, below):
         return True
+    if _is_unmeasured(lower):
+        return True
+    if all(re.fullmatch(_STOCK_NAME, cell) for cell in upper.filled):
+        return len(upper.filled) > len(lower.filled) or shape.values(lower.cells) > 0
     repeats = [len(row.filled) - len(set(row.filled)) for row in (upper, lower)]
     if repeats[0] != repeats[1]:
         return repeats[0] < repeats[1]

@@ -11,11 +11,12 @@ from lminfer.data.files.header import Shape, describes_columns, find_header
 from lminfer.data.files.numbers import decimal_mark, is_number
 from lminfer.data.files.options import option
 from lminfer.data.files.rows import Place, Row, check_width, is_value, is_word
-from lminfer.errors import Error, counted
+from lminfer.data.files.source import EmptyFile
+from lminfer.errors import Error, NoRows, counted
 
 Role = Literal["data", "empty", "comment", "repeated header", "subtotal", "misfit"]
 _SUBTOTAL = r"(?i)(?:.+ )?(?:sub-?)?total:?|sub-?total .*"
-_RULE = re.compile(r"[-=:+| ]*(?:---|===)[-=:+| ]*|```\w*")
+_RULE = re.compile(r"[-=:+| ]*(?:---|===)[-=:+| ]*|```\w*|(?:<(?:dbl|int|chr|fct|ord|lgl|date|dttm)> *)+")
 
 
 @dataclass(frozen=True)
@@ -63,12 +64,16 @@ def find_layout(rows: list[Row], place: Place, *, skip: int | None, aligned: boo
     """The layout that the first rows show. With `skip`, they start at the header."""
     rows = [row for row in rows if not _is_empty(row.cells)]
     if not rows:
-        raise Error(f"{place.name} is empty{f' after {counted(skip, place.noun)}' if skip else ''}.")
+        if skip:
+            raise Error(f"{place.name} is empty after {counted(skip, place.noun)}.")
+        raise EmptyFile(f"{place.name} is empty.")
     check_width(max(len(row.cells) for row in rows), place.name)
     live = [row for row in rows if not _starts_comment(row.cells)]
     if len(live) * 2 < len(rows) and _starts_comment(rows[-1].cells):  # labels such as #1
         live = [row for row in rows if not row.cells[0].startswith("# ")] or rows
     shape = Shape.of(live)
+    if aligned:
+        rows, live = ([_unlabelled(row, shape) for row in some] for some in (rows, live))
     header = (
         _given_header(rows[0], shape) if skip is not None else _header(rows, live, shape, aligned=aligned)
     )
@@ -80,11 +85,11 @@ def find_layout(rows: list[Row], place: Place, *, skip: int | None, aligned: boo
     while header and len(units) < 3 and len(body) > 1 and describes_columns(body[0], shape, body[1:]):
         units.append(body.pop(0))
     if not body:
-        raise Error(f"{place.name} has a header but no rows of data.")
+        raise NoRows(f"{place.name} has a header but no rows of data.")
 
     notes = []
     if skip is None and (title := [row for row in rows if row.line < (header or body[0]).line]):
-        notes.append(f"{place.left_out(title, 'a title')} To choose the header, pass skip= (--skip).")
+        notes.append(place.left_out(title, "a title") + " To choose the header, pass skip= (--skip).")
     if described := [row for row in units if header and row.cells != header.cells]:
         notes.append(place.left_out(described, "units or descriptions"))
     fitting = [row.cells for row in body if len(row.cells) == shape.width]
@@ -108,11 +113,19 @@ def find_layout(rows: list[Row], place: Place, *, skip: int | None, aligned: boo
 
 def _is_empty(cells: list[str]) -> bool:
     first = next(filter(None, cells), "")
-    return not first or (first[0] in "-=:+|`" and all(_RULE.fullmatch(cell) for cell in cells if cell))
+    return not first or (first[0] in "-=:+|`<" and all(_RULE.fullmatch(cell) for cell in cells if cell))
 
 
 def _starts_comment(cells: list[str]) -> bool:
     return cells[0].startswith("#") and cells[0].lower() not in MISSING_VALUES
+
+
+def _unlabelled(row: Row, shape: Shape) -> Row:
+    """A header such as "Data: y x" without its label."""
+    labelled = len(row.cells) == shape.width + 1 and re.fullmatch(
+        "(?i:data|columns|variables):", row.cells[0]
+    )
+    return row._replace(cells=row.cells[1:]) if labelled else row
 
 
 def _given_header(row: Row, shape: Shape) -> Row | None:
@@ -127,7 +140,8 @@ def _header(rows: list[Row], live: list[Row], shape: Shape, *, aligned: bool) ->
     if index is not None and shape.valued:
         return live[index]
     # The last comment may be the header, as NumPy writes it, or the first name may start with the sign.
-    if comments := [row for row in rows if row.line < live[0].line]:
+    first = next((row for row in live if shape.values(row.cells) and len(row.cells) == shape.width), live[0])
+    if comments := [row for row in rows if row.line < first.line and _starts_comment(row.cells)]:
         line, cells = comments[-1][:2]
         if aligned and cells[0] == "#" and len(cells) > shape.width:
             cells = cells[1:]
@@ -151,9 +165,14 @@ def _header_cells(
     header: Row, shape: Shape, body: list[Row], fitting: list[list[str]], place: Place
 ) -> list[str]:
     cells = [" ".join(tidy(cell).replace(UNDECODED, "\ufffd").split("\n")) for cell in header.cells]
+    if all(re.fullmatch("'.+'", cell) for cell in cells):
+        cells = [cell[1:-1] for cell in cells]
+    elif all(cell.endswith(",") for cell in cells[:-1]):  # over columns that spaces separate
+        cells = [cell.removesuffix(",") for cell in cells]
     if len(cells) == shape.width - 1 and any(row[-1] for row in fitting):
         others = [row for row in body if len(row.cells) == len(cells) and any(map(is_value, row.cells))]
-        if others or not _are_row_labels([row[0] for row in fitting]):
+        labels = [row[0] for row in fitting]
+        if others or not _are_row_labels(labels) or all(map(_is_fraction, labels)):
             raise _misfit(place, next(row for row in body if len(row.cells) == shape.width), len(cells))
         return ["", *cells]
     return cells
@@ -177,7 +196,9 @@ def _name_columns(
                 and _are_row_labels(column)
                 and _is_index(column)
             ):
-                notes.append(f"The first column of {place.name} has no name, and is left out as row labels.")
+                notes.append(
+                    "The first column of " + place.name + " has no name, and is left out as row labels."
+                )
                 continue
             name = f"x{index - len(spare) + 1}"
             while name in taken:
@@ -188,10 +209,10 @@ def _name_columns(
         raise Error(f"{place.name} holds no table.")
     if not headed:
         span = invented[0] if len(invented) == 1 else f"{invented[0]} to {invented[-1]}"
-        notes.append(f"{place.name} has no header, so its columns are named {span}.")
+        notes.append(place.name + f" has no header, so its columns are named {span}.")
     elif invented:
         notes.append(
-            f"{place.name} has {counted(len(invented), 'column')} with no name, called {invented[0]}"
+            place.name + f" has {counted(len(invented), 'column')} with no name, called {invented[0]}"
             f"{' and so on' if invented[1:] else ''}."
         )
     return named, tuple(spare)
@@ -200,6 +221,10 @@ def _name_columns(
 def _are_row_labels(column: list[str]) -> bool:
     labels = [cell for cell in column if cell]
     return len(set(labels)) == len(labels) and len(labels) * 10 >= len(column) * 8
+
+
+def _is_fraction(cell: str) -> bool:
+    return bool(re.fullmatch(r"-?\d*[.,]\d+", cell))
 
 
 def _is_index(column: list[str]) -> bool:

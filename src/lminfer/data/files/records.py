@@ -14,7 +14,7 @@ from lminfer.data.files.decoding import Text
 from lminfer.data.files.options import ReadOptions
 from lminfer.data.files.rows import check_width
 from lminfer.data.files.source import Source
-from lminfer.errors import Error, quoted
+from lminfer.errors import Error, NoRows, quoted
 
 LARGEST_DOCUMENT = 256 << 20
 Record = dict[str, Any]
@@ -28,7 +28,7 @@ class RecordReader(reader.Reader):
         self._lines = self._holds_lines()
         self._keys = list(dict.fromkeys(chain.from_iterable(next(self._batches(), ([], []))[0])))
         if not self._keys:
-            raise Error(f"{source.name} holds no records.")
+            raise NoRows(f"{source.name} holds no records.")
         check_width(len(self._keys), source.name)
         self.names = tuple(map(tidy, self._keys))
         self._notes: dict[str, str] = {}
@@ -37,7 +37,7 @@ class RecordReader(reader.Reader):
         for records, _ in self._batches():
             if late := set(chain.from_iterable(records)).difference(self._keys):
                 key = quoted(tidy(min(late)))
-                note = f"The key {key} first appears far into {self.source.name}, and is left out."
+                note = f"The key {key} first appears far into " + self.source.name + ", and is left out."
                 self._notes.setdefault("late", note)
             yield [_column([record.get(self._keys[column]) for record in records]) for column in columns]
 

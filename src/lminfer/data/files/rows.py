@@ -6,6 +6,7 @@ from typing import NamedTuple
 from lminfer.data.files.cells import MISSING_VALUES, tidy
 from lminfer.data.files.dates import is_moment
 from lminfer.data.files.numbers import is_number
+from lminfer.data.notes import private
 from lminfer.errors import Error, quoted
 
 MOST_COLUMNS = 100_000
@@ -39,14 +40,18 @@ class Place(NamedTuple):
         return f"{self.noun} {line} of {self.name}"
 
     def opening(self, line: int) -> str:
-        return f"{self.noun.capitalize()} {line} of {self.name}"
+        return f"{self.noun.capitalize()} {line} of " + self.name
+
+    def remark(self, row: Row, remark: str) -> str:
+        """A note on one row."""
+        return self.opening(row.line) + f" {remark}" + private(f": {row.shown()}") + "."
 
     def left_out(self, rows: Sequence[Row], role: str) -> str:
         """A note on rows that are not data."""
         if len(rows) == 1:
-            return f"{self.opening(rows[0].line)} is left out as {role}: {rows[0].shown()}."
-        span = f"{self.noun.capitalize()}s {rows[0].line} to {rows[-1].line} of {self.name}"
-        return f"{span} are left out as {role}, starting with {rows[0].shown()}."
+            return self.remark(rows[0], f"is left out as {role}")
+        span = f"{self.noun.capitalize()}s {rows[0].line} to {rows[-1].line} of " + self.name
+        return span + f" are left out as {role}" + private(f", starting with {rows[0].shown()}") + "."
 
 
 def is_value(cell: str) -> bool:

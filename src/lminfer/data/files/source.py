@@ -13,14 +13,19 @@ from typing import IO
 
 import polars as pl
 
+from lminfer.data.notes import Note, private
 from lminfer.errors import Error, quoted
 
 _COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"BZh[1-9](1AY&SY|\x17rE8P)": "bz2", rb"\xfd7zXZ\x00": "lzma"}
 
 
+class EmptyFile(Error):
+    """A file or a sheet that holds nothing, not even a header."""
+
+
 @dataclass(frozen=True)
 class Source:
-    name: str
+    name: Note
     path: str
     size: int
     modified: int
@@ -104,9 +109,9 @@ def _to_line_end(file: IO[bytes], size: int) -> int:
 def _described(name: str, path: str, file: IO[bytes]) -> Source:
     status = os.fstat(file.fileno())
     if not status.st_size:
-        raise Error(f"{name} is empty.")
+        raise EmptyFile(f"{name} is empty.")
     file.seek(0)
-    return Source(name, path, status.st_size, status.st_mtime_ns, file.read(512))
+    return Source(private(name, "the file"), path, status.st_size, status.st_mtime_ns, file.read(512))
 
 
 def _spooled(name: str, pipe: IO[bytes]) -> Source:

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from itertools import groupby, islice, pairwise
+from typing import NamedTuple
 
 from lminfer.data.files.cells import BLANKS
 from lminfer.data.files.rows import Row, is_value
@@ -14,8 +15,15 @@ NO_SEPARATOR = "\n"
 _GAPS = {SPACES: r"[ \t]+", WIDE_SPACES: r"[ \t]{2,}|\t"}
 
 
-def split_rows(text: str, separator: str, first_line: int = 1) -> Iterator[Row]:
-    """The rows of some whole lines, blank ones included, with trimmed cells."""
+class _Score(NamedTuple):
+    headed: bool = False  # names stand over values
+    proven: bool = False  # and a real separator shows that
+    merit: float = 0.0  # regular rows, and cells that are values
+    regular: float = 0.0  # the share of rows that have the usual width
+
+
+def split_rows(text: str, separator: str, first_line: int = 1, cuts: Sequence[int] = ()) -> Iterator[Row]:
+    """The rows of some whole lines, blank ones included, with trimmed cells. For `cuts`, see `find_cuts`."""
     aligned = separator in _GAPS
     gap = _GAPS.get(separator, re.escape(separator))
     if aligned:
@@ -29,6 +37,8 @@ def split_rows(text: str, separator: str, first_line: int = 1) -> Iterator[Row]:
         row = text[start : end - 1]
         if '"' not in row:
             cells = re.split(gap, row.strip(BLANKS)) if aligned else row.split(separator)
+            if cuts and (len(cuts) + 1 - len(cells) not in (0, 1) or any(map(is_value, cells))):
+                cells = _cut(row, cuts) or cells
             yield Row(line, [cell.strip(BLANKS) for cell in cells])
             start, line = end, line + 1
             continue
@@ -54,28 +64,63 @@ def find_separator(text: str) -> str:
     candidates = [mark for mark in ("\t", ";", "|", ",") if mark in text]
     if " " in text or "\t" in text:
         candidates += [SPACES, WIDE_SPACES]
-    best, best_score = NO_SEPARATOR, (False, False, 0.0)
+    best, best_score = NO_SEPARATOR, _Score()
     for separator in (*candidates, NO_SEPARATOR):
-        if best_score[1] and separator in (SPACES, NO_SEPARATOR):
+        # Tabs that were typed to line columns up come in runs of any length.
+        ragged = best == "\t" and best_score.regular < 1
+        if best_score.proven and separator in (SPACES, NO_SEPARATOR) and not ragged:
             break
         score = _score(text, separator)
-        if score > best_score:
+        if ragged and separator in _GAPS and score.headed and score.regular > best_score.regular:
+            best, best_score = separator, score._replace(proven=True)
+        elif score[:3] > best_score[:3]:
             best, best_score = separator, score
     return best
 
 
-def _score(text: str, separator: str) -> tuple[bool, bool, float]:
-    """Whether names stand over values, whether a real separator shows that, and how regular the rows are."""
+def find_cuts(text: str) -> tuple[int, ...]:
+    """Where the columns of a printed table part, if labels with spaces or blank cells make rows uneven."""
+    if "\t" in text or '"' in text:
+        return ()
+    lines = text.split("\n", 1000)[:1000]
+    if len({len(line.split()) for line in lines} - {0}) < 2:
+        return ()
+    runs = groupby(lines, lambda line: any(map(is_value, line.split()[:50])))
+    lines = max((list(run) for valued, run in runs if valued), key=len, default=[])
+    if len(lines) < 3 or len({len(line.split()) for line in lines}) < 2 or max(map(len, lines)) > 1000:
+        return ()
+    inked = {index for line in lines for index, letter in enumerate(line) if letter != " "}
+    cuts = tuple(left + 1 for left, right in pairwise(sorted(inked)) if right > left + 1)
+    rows = [_cut(line, cuts) for line in lines]
+    if not all(rows):
+        return ()
+    # Where the spacing is only ragged, the cuts leave a column half empty, or numbers within other cells.
+    for column in zip(*rows, strict=True):
+        mixed = sum(" " in cell and any(map(is_value, cell.split())) for cell in column)
+        joined = any("  " in cell or sum(map(is_value, cell.split())) > 1 for cell in column)
+        if joined or max(column.count(""), mixed) * 2 >= len(column):
+            return ()
+    return cuts
+
+
+def _cut(line: str, cuts: Sequence[int]) -> list[str]:
+    """The line's cells, if it is blank at each cut and reaches the last column."""
+    if not cuts or len(line.rstrip()) <= cuts[-1] or any(line[cut] != " " for cut in cuts):
+        return []
+    return [line[start:end].strip() for start, end in pairwise((0, *cuts, len(line)))]
+
+
+def _score(text: str, separator: str) -> _Score:
     rows = [row.cells for row in islice(split_rows(text, separator), 150) if any(row.cells)]
     rows = [cells for cells in rows if not cells[0].startswith("#")] or rows
     if not rows:
-        return False, False, 0.0
+        return _Score()
     width, count = Counter(map(len, rows)).most_common(1)[0]
     if width == 1 and separator != NO_SEPARATOR:
         # A long title may outnumber the rows of a short table.
         width, count = (Counter(len(cells) for cells in rows if len(cells) > 1).most_common(1) or [(1, 0)])[0]
-        if count < 3 or len(rows[-1]) != width:
-            return False, False, 0.0
+        if count < 3 or width not in map(len, rows[-3:]):
+            return _Score()
     fitting = [cells[:50] for cells in rows if len(cells) == width]
     shares = [
         sum(map(is_value, cells)) / max(1, sum(map(bool, cells))) for cells in fitting[:1] + fitting[1:][-9:]
@@ -84,9 +129,11 @@ def _score(text: str, separator: str) -> tuple[bool, bool, float]:
     headed = shares[0] < values / 2
     regular = count / len(rows)
     if separator == NO_SEPARATOR:
-        if re.search("[,;|\t].*[,;|\t]", rows[0][0]):
-            return False, False, 0.0
+        parts = re.split("[,;|\t]", rows[0][0])
+        if len(parts) > 2 or (headed and len(parts) == 2 and is_value(parts[1])):
+            return _Score()
         headed, regular = headed and values > 0.5, 0.6
     elif separator in _GAPS:
         regular -= 0.05 if values else 0.45
-    return headed, headed and separator not in (*_GAPS, NO_SEPARATOR), round(regular + values, 2)
+    proven = headed and separator not in (*_GAPS, NO_SEPARATOR)
+    return _Score(headed, proven, round(regular + values, 2), count / len(rows))

@@ -11,7 +11,8 @@ from lminfer.data.files.formats import open_reader
 from lminfer.data.files.options import ReadOptions
 from lminfer.data.files.reading import DECLARED, Reading
 from lminfer.data.files.source import Source
-from lminfer.errors import Error, printable, quoted, suggestion
+from lminfer.data.notes import private
+from lminfer.errors import Error, NoRows, printable, quoted, suggestion
 
 
 class TypesChanged(Exception):
@@ -23,7 +24,7 @@ class TableFile:
 
     def __init__(self, source: Source, options: ReadOptions) -> None:
         self._reader = open_reader(source, options)
-        self.name = source.name
+        self.name = str(source.name)
         self.names = self._reader.names
         self._decimal = options.decimal
         self._missing = None if options.missing is None else tuple(options.missing)
@@ -63,7 +64,8 @@ class TableFile:
         indexes = [index for index, name in enumerate(self.names) if name in wanted]
         verdicts = [self._verdicts.get(index) for index in indexes]
         notes = [note for verdict in verdicts if isinstance(verdict, Reading) for note in verdict.notes]
-        return [printable(note) for note in dict.fromkeys(self._reader.notes(indexes) + notes)]
+        distinct = dict.fromkeys(self._reader.notes(indexes) + notes)
+        return [private(printable(note), printable(getattr(note, "shareable", note))) for note in distinct]
 
     def progress(self, rows_read: int) -> float | None:
         """The rough share of the file that so many rows make up, where that is known."""
@@ -108,7 +110,7 @@ class TableFile:
             raise
         source.check_unchanged()
         if empty:
-            raise Error(f"{self.name} has a header but no rows of data.")
+            raise NoRows(f"{self.name} has a header but no rows of data.")
 
     def _typing_pass(
         self, indexes: Sequence[int], *, survey: bool = False

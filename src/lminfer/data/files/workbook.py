@@ -14,7 +14,7 @@ from lminfer.data.files.layout import Layout, find_layout
 from lminfer.data.files.options import ReadOptions
 from lminfer.data.files.reader import Reader
 from lminfer.data.files.rows import Place, Row
-from lminfer.data.files.source import Source
+from lminfer.data.files.source import EmptyFile, Source
 from lminfer.errors import Error, listed, quoted, suggestion
 
 if TYPE_CHECKING:
@@ -87,13 +87,14 @@ class WorkbookReader(Reader):
         chosen = max(tables, key=lambda table: table[:3])[-1]
         if others := [name for name in book.sheet_names if name != chosen.name]:
             self._notes.append(
-                f"Sheet {quoted(chosen.name)} of {self.source.name} is read. "
-                f"For {listed(map(quoted, others), last='or')}, pass sheet= (--sheet)."
+                f"Sheet {quoted(chosen.name)} of "
+                + self.source.name
+                + f" is read. For {listed(map(quoted, others), last='or')}, pass sheet= (--sheet)."
             )
         return chosen
 
     def _load(self, book: "ExcelReader", name: str, *, hidden: bool = True) -> _Sheet:
-        place = Place(f"sheet {quoted(name)} in {self.source.name}", "row")
+        place = Place(f"sheet {quoted(name)} in " + self.source.name, "row")
         with self.source.failing_as("workbook"):
             cells = _cells(book, name, place, hidden=hidden, ods=b"opendocument" in self.source.magic)
         numbered = cells.with_row_index("line", 1).slice(min(self._skip or 0, cells.height))
@@ -186,8 +187,10 @@ def _cells(book: "ExcelReader", name: str, place: Place, *, hidden: bool, ods: b
 
     def view(dtype: Literal["string", "float", "boolean", "duration"]) -> pl.DataFrame:
         sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype)
-        if not sheet.width or not (hidden or sheet.visible == "visible"):
-            raise Error(f"{place.name} is {'hidden' if sheet.width else 'empty'}.")
+        if not sheet.width:
+            raise EmptyFile(f"{place.name} is empty.")
+        if not hidden and sheet.visible != "visible":
+            raise Error(f"{place.name} is hidden.")
         return pl.DataFrame(sheet)
 
     # As text, the library rounds numbers to nine decimals; as floats, it parses text too. The Boolean view
