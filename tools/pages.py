@@ -43,7 +43,8 @@ def run_python(page):
             with contextlib.redirect_stdout(io.StringIO()):
                 exec(compile(text, page.name, "exec"), names)
         else:
-            test = doctest.DocTestParser().get_doctest(text, names, page.name, page.name, 0)
+            # To doctest, a blank line would end the output.
+            test = doctest.DocTestParser().get_doctest(text.replace("\n\n", "\n"), names, page.name, page.name, 0)
             check_transcript(test)
             names = test.globs
     plt.close("all")
