@@ -1,5 +1,8 @@
 """The model that users hold. Each method is a procedure, written and documented in its own module."""
 
+from typing import TYPE_CHECKING
+
+from lminfer.engine.fit import Fit
 from lminfer.inference import coefficients, overview
 from lminfer.inference.comparisons import contrasts, means
 from lminfer.inference.diagnostics import checks, influence
@@ -8,11 +11,14 @@ from lminfer.inference.hypotheses import estimation, joint, power, region
 from lminfer.inference.response import bands, calibration, prediction
 from lminfer.inference.simulation import simulating
 from lminfer.inference.variance import anova, inflation, replicates, stats
-from lminfer.methods.pictures import Pictures
+from lminfer.report import writing
 from lminfer.storage import combining, record
 
+if TYPE_CHECKING:
+    from lminfer.plots import Plots
 
-class Model(Pictures):
+
+class Model(Fit):
     """A fitted linear model: immutable, picklable, and safe to share between threads."""
 
     vcov = coefficients.vcov
@@ -48,6 +54,15 @@ class Model(Pictures):
 
     save = record.save
     update = combining.update
+
+    report = writing.report
+
+    @property
+    def plot(self) -> "Plots":
+        """The model's plots, as in `model.plot.fit()`. Each takes `ax=` and returns the axes."""
+        from lminfer.plots import Plots  # Matplotlib is slow to import
+
+        return Plots(self)
 
     def __repr__(self) -> str:
         return overview.as_text(self)

@@ -165,7 +165,7 @@ def adjusted(fit: Fit, term: str, *, level: float = 0.95, data: Data = None, ax:
         )
     table = coefficients(fit, level=level)
     slope, lower, upper = (float(table[name][chosen[0]]) for name in ("estimate", "lower", "upper"))
-    cloud = gather(fit, partial(_adjusted_points, adjusting._adjusted_forms(fit, chosen)), data)
+    cloud = gather(fit, partial(_adjusted_points, adjusting.adjusted_forms(fit, chosen)), data)
     ax = axes_for(ax)
     notes = draw_cloud(ax, cloud)
     x = np.array([min(cloud.x.min(), 0), 0, max(cloud.x.max(), 0)])
@@ -188,7 +188,7 @@ def adjusted(fit: Fit, term: str, *, level: float = 0.95, data: Data = None, ax:
 
 
 def _adjusted_points(forms: Doubles, rows: FittedRows) -> Cloud:
-    found = adjusting._of_batch(forms, rows)
+    found = adjusting.adjusted_columns(forms, rows)
     x = found["x"][:, 0]
     pull = np.abs(x * (rows.residual / (rows.fit.sigma or 1.0)))  # on the slope
     pull *= 1.0 if rows.weight is None else rows.weight

@@ -44,7 +44,7 @@ def adjusted(fit: Fit, *terms: str | Sequence[str], data: Data = None) -> Table:
         f"Adjusting {counted(len(chosen), 'coefficient')}",
         "Name fewer coefficients at a time.",
     )
-    found = stacked(partial(map_rows, fit, data=data), partial(_of_batch, _adjusted_forms(fit, kept)))
+    found = stacked(partial(map_rows, fit, data=data), partial(adjusted_columns, adjusted_forms(fit, kept)))
     names = [fit._design.names[j] for j in chosen]
     labels = ["x"] if len(names) == 1 else [f"`{name}`" if name in ("row", "y") else name for name in names]
     values = dict(zip(kept, found["x"].T, strict=True))
@@ -58,7 +58,7 @@ def adjusted(fit: Fit, *terms: str | Sequence[str], data: Data = None) -> Table:
     )
 
 
-def _adjusted_forms(fit: Fit, kept: list[int]) -> Doubles:
+def adjusted_forms(fit: Fit, kept: list[int]) -> Doubles:
     """What takes a row of the basis to its adjusted columns, and last to their part of the fitted value.
 
     If the coefficients' white vectors are the rows of W, the adjusted columns are Q·Wᵀ(WWᵀ)⁻¹.
@@ -77,7 +77,7 @@ def _adjusted_forms(fit: Fit, kept: list[int]) -> Doubles:
     return product(widen(whites), solution.row_forms[:, WHITE:])
 
 
-def _of_batch(forms: Doubles, rows: FittedRows) -> dict[str, AnyArray]:
+def adjusted_columns(forms: Doubles, rows: FittedRows) -> dict[str, AnyArray]:
     values = rows.evaluate(forms)[0]
     return {"row": rows.index, "x": values[:-1].T, "y": values[-1] + rows.residual}
 

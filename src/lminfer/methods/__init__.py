@@ -1,1 +1,0 @@
-"""Groups of methods of the model."""
