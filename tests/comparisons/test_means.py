@@ -49,6 +49,12 @@ def test_an_offset_is_at_its_own_mean_unless_its_column_is_chosen(trial, formula
     assert_allclose(lm.load(tmp_path / "model").means("a")["estimate"], expected, rtol=1e-11)
 
 
+def test_a_date_as_an_offset_counts_in_days(trial):
+    data = trial.with_columns(day=pl.date(2024, 1, 1) + pl.duration(days=pl.col("copies")))
+    by_date, by_count = (lm.fit(f"y ~ a + offset({name})", data).means("a") for name in ("day", "copies"))
+    assert_allclose(by_date["estimate"], by_count["estimate"], rtol=1e-9)
+
+
 def test_combinations_groups_and_chosen_values(trial):
     model = lm.fit("y ~ a * b + a * x + flag", trial)
     table = model.means("a:flag", by="b", at={"x": [2, 7], "b": ["u", "w"]})

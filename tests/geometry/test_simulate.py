@@ -189,3 +189,8 @@ def test_fits_that_leave_no_error():
     assert set(exact.simulate(sigma=1)["verdict"]) == {"holds"}
     with pytest.raises(lm.Error, match="nothing to simulate"):
         lm.fit("y ~ x", {"x": [1, 2], "y": [2, 5]}).simulate(sigma=1)
+
+
+def test_rates_are_printed_to_four_decimals():
+    model = lm.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [2.1, 3.9, 6.2, 7.8]})
+    assert " 0.9500 " in str(model.simulate(runs=500))

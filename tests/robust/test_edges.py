@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from robust.textbook import Textbook, design, simulated
 
 import lminfer as lm
-from lminfer.inference.robust import clustered, digest
+from lminfer.inference.robust import digest
 
 TYPES = ["HC0", "HC1", "HC2", "HC3", "CR1", "CR2"]
 
@@ -103,11 +103,11 @@ def test_a_generator_is_refused_and_what_is_left_of_it_cannot_pass_for_the_data(
         lm.fit("y ~ x", list(batches), cov="HC3")
 
 
-@pytest.mark.parametrize("module", [clustered, digest])
-def test_too_much_memory_is_refused(monkeypatch, module):
-    monkeypatch.setattr(module, "MOST_NUMBERS", 20)
+@pytest.mark.parametrize("cov", ["CR1", "CR2"])
+def test_too_much_memory_is_refused(monkeypatch, cov):
+    monkeypatch.setattr(digest, "MOST_NUMBERS", 20)
     with pytest.raises(lm.Error, match="limit of 20 numbers"):
-        fit("y ~ x", simulated(), "CR2")
+        fit("y ~ x + z", simulated(), cov)
 
 
 @pytest.mark.parametrize("cov", ["CR1", "CR2"])

@@ -110,7 +110,7 @@ class Schema:
             for name, kind in kinds
             if kind in ("number", "date")
         }
-        self.offset_variables = {node: self._variable(node) for node in self.offsets if any(names_in(node))}
+        self.offset_variables = {node: self._variable(node) for node in self.offsets}
         widths = (prod(len(part.columns) or 1 for part in term.parts) for term in self.terms)
         if sum(widths) > MOST_COEFFICIENTS:
             raise Error(

@@ -8,7 +8,7 @@ from lminfer.arrays import Floats
 from lminfer.engine.covariance import Covariance
 from lminfer.engine.fit import Fit
 from lminfer.errors import counted
-from lminfer.inference.funnel import interval, t_multiplier, t_rows
+from lminfer.inference.funnel import interval, t_rows
 from lminfer.inference.options import check_choice
 from lminfer.numerics import adjustments
 from lminfer.numerics.distributions import f_critical, f_tail, t_critical
@@ -22,27 +22,19 @@ _METHODS = {
     "bonferroni": "Bonferroni's method",
     "holm": "Holm's method",
     "fdr": "Benjamini and Hochberg's method",
-    "none": "no method",
 }
-ADJUSTMENTS = tuple(_METHODS)
 _TOLERANCE = 1e-8
 
 
 class Family(NamedTuple):
     columns: dict[str, Floats]  # from `estimate` to `upper`
-    multiplier: Floats  # each row's half-width, in standard errors
     adjust: str  # the method applied: "none" for a family of one, and "exact" where Tukey's does not fit
     size: int  # the rows that have a test
     notes: list[str]
 
-    @property
-    def method(self) -> str:
-        """The adjustment's name, as in "adjusted by ..."."""
-        return _METHODS[self.adjust]
-
 
 def check_adjust(adjust: object) -> str:
-    return check_choice(adjust, "adjust", ADJUSTMENTS)
+    return check_choice(adjust, "adjust", (*_METHODS, "none"))
 
 
 def family_rows(
@@ -70,8 +62,7 @@ def family_rows(
     tested = ~np.isnan(columns["p_value"])
     size, notes = int(tested.sum()), []
     if size < 2 or adjust == "none":
-        multiplier = np.broadcast_to(t_multiplier(level, df, alternative), len(linear))
-        return Family(columns, multiplier, "none", size, [])
+        return Family(columns, "none", size, [])
 
     statistic, alpha, two_sided = columns["statistic"], 1 - level, alternative == "two-sided"
     towards = {"two-sided": np.abs(statistic), "greater": statistic, "less": -statistic}[alternative]
@@ -98,7 +89,7 @@ def family_rows(
         multiplier = t_critical(alpha / size / (1 + two_sided), df)
     columns |= {"p_value": p_value, **interval(linear.estimate, std_error * multiplier, alternative)}
     notes.append(_note(adjust, size))
-    return Family(columns, np.broadcast_to(multiplier, len(linear)), adjust, size, notes)
+    return Family(columns, adjust, size, notes)
 
 
 def _note(adjust: str, size: int) -> str:

@@ -127,10 +127,15 @@ def overall_null(fit: Fit) -> str:
     return "every coefficient but the intercept is 0" if fit._schema.intercept else "the mean is constant"
 
 
+def overall_directions(fit: Fit) -> Floats:
+    """Orthonormal white vectors for everything but the constant."""
+    return complement(fit._solution.constant_effects) if fit._solution.centred else np.eye(fit.rank)
+
+
 def overall_test(fit: Fit, covariance: Covariance | None = None) -> FTest:
     """The test of everything but the constant."""
     solution, covariance = fit._solution, covariance or fit._covariance
     if covariance.name == "classical":
         return classical_f(solution.regression_norm, fit.rank - solution.centred, fit)
-    directions = complement(solution.constant_effects) if solution.centred else np.eye(fit.rank)
+    directions = overall_directions(fit)
     return f_test(fit, directions, directions @ solution.centred_effects, covariance)

@@ -50,7 +50,7 @@ def write_archive(path: FilePath, document: dict[str, Any]) -> None:
         file.write(checksum.digest())
 
 
-def has_signature(path: FilePath) -> bool:
+def is_saved_model(path: FilePath) -> bool:
     """Whether a regular file begins as a saved model does. A pipe is left unread."""
     try:
         if not os.path.isfile(name := os.path.expanduser(path)):

@@ -11,7 +11,7 @@ import numpy as np
 
 from lminfer.arrays import Floats, Ints
 from lminfer.columns import Column, recode
-from lminfer.engine.fit import Fit, learnt_units
+from lminfer.engine.fit import Fit, learnt_units, user_units
 from lminfer.errors import Error, listed, quoted
 from lminfer.formula.evaluation import Evaluation
 from lminfer.formula.schema import Term
@@ -176,13 +176,11 @@ class Grid:
     def _offset(self, node: Node) -> Floats | float:
         """Its own mean over the rows, unless the grid sets one of its columns."""
         schema, columns = self.fit._schema, columns_in(node)
-        if columns and not columns & self.set_columns:
-            number = schema.offset_variables[node]
-            mean = self.fit._moments.mean(schema.layout.variable_lines[number])
-            if schema.variables[number].learning:
-                mean = 0.0
-            self.own_means[f"offset({label(node)})"] = mean
-            return mean
+        if not columns & self.set_columns:
+            line = schema.layout.variable_lines[schema.offset_variables[node]]
+            origin, unit = user_units(schema, self.fit._moments)[:, line].tolist()
+            mean = self.own_means[f"offset({label(node)})"] = (self.fit._moments.mean(line) - origin) / unit
+            return float(mean)
         if unknown := columns - self.fixed:
             name = min(unknown)
             raise Error(f'The offset needs a value of {quoted(name)}. Choose one with at={{"{name}": ...}}.')

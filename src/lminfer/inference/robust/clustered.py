@@ -7,14 +7,14 @@ import numpy as np
 
 from lminfer.arrays import Floats, Ints
 from lminfer.engine.fit import Fit
-from lminfer.errors import Error, counted, quoted
+from lminfer.errors import Error, quoted
 from lminfer.inference.robust.adjustments import Axes, cluster_axes, cr1_multiplier, cr2_scores
 from lminfer.inference.robust.clusters import cluster_column
 from lminfer.inference.robust.coordinates import Coordinates
-from lminfer.inference.robust.digest import Digest, Recipe, digest, unit_residuals
+from lminfer.inference.robust.digest import Digest, Recipe, check_size, digest, unit_residuals
 from lminfer.inference.robust.freedom import HEAVY_STRETCH, Block
 from lminfer.inference.robust.sandwich import Meat, unit_rows
-from lminfer.inference.robust.stacks import MOST_NUMBERS, padded, runs, slices, square_root, stacked, triangle
+from lminfer.inference.robust.stacks import padded, runs, slices, square_root, stacked, triangle
 from lminfer.inference.robust.weighted import weighted_cr2
 
 # The meat vanishes along a lone direction, so a root that is nowhere this thin has none.
@@ -90,16 +90,12 @@ def _uneven_weights(fit: Fit, found: Digest, index: Ints) -> Floats | None:
     return weights if (weights != weights[:, :1]).any() else None
 
 
-def _check_size(fit: Fit, found: Digest, most_axes: Ints) -> None:
-    rank, numbers = fit.rank, most_axes.sum() * fit.rank
+def _cr2_numbers(fit: Fit, found: Digest, most_axes: Ints) -> int:
+    """About how many numbers the blocks, or the work on the largest cluster, will take."""
+    numbers = most_axes.sum() * fit.rank
     if fit._schema.request.weights:
-        largest = np.bincount(found.keys[0]).max()
-        numbers = max(numbers + 2 * np.sum(most_axes**2), 8 * largest * rank)
-    if numbers > MOST_NUMBERS:
-        raise Error(
-            f"CR2 with {counted(rank, 'coefficient')} and {len(most_axes):,} clusters needs more than "
-            f'the limit of {MOST_NUMBERS:,} numbers in memory. Use cov="CR1", or fewer coefficients.'
-        )
+        numbers = max(numbers + 2 * np.sum(most_axes**2), 8 * np.bincount(found.keys[0]).max() * fit.rank)
+    return int(numbers)
 
 
 def cr2_meat(fit: Fit) -> tuple[Meat, list[Block]]:
@@ -108,7 +104,7 @@ def cr2_meat(fit: Fit) -> tuple[Meat, list[Block]]:
         return cr1_meat(fit), []
     found = _read(fit, Recipe(coordinates, cluster_column(fit), by_weight=True))
     most_axes = coordinates.most_axes(found.keys)
-    _check_size(fit, found, most_axes)
+    check_size(_cr2_numbers(fit, found, most_axes))
     rows, lone = np.empty((0, rank)), []
     blocks: list[Block] = []
     for index in _stacks(found, rank):

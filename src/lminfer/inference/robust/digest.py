@@ -13,8 +13,11 @@ from lminfer.engine.rows import FittedRows, reduce_rows
 from lminfer.errors import Error, quoted
 from lminfer.inference.robust.clusters import clusters_of
 from lminfer.inference.robust.coordinates import Coordinates, forms_at
-from lminfer.inference.robust.stacks import MOST_NUMBERS, padded, runs, slices, stacked, triangle
+from lminfer.inference.robust.stacks import padded, runs, slices, stacked, triangle
 from lminfer.numerics.doubles import Doubles
+
+# The numbers that may be held for all the clusters together: 800 MB.
+MOST_NUMBERS = 100_000_000
 
 # Takes sorted keys and their rows to fewer of each.
 Shrink: TypeAlias = Callable[[Ints, Floats], tuple[Ints, Floats]]
@@ -60,7 +63,7 @@ def _order(keys: Ints, clusters: int) -> Ints:
     return np.lexsort((*keys[:0:-1], keys[0].astype(np.uint16) if clusters <= 1 << 16 else keys[0]))
 
 
-def _check_size(numbers: int) -> None:
+def check_size(numbers: int) -> None:
     if numbers > MOST_NUMBERS:
         raise Error(
             f"These clustered errors need more than the limit of {MOST_NUMBERS:,} numbers in memory. "
@@ -72,13 +75,16 @@ def _merged(shrink: Shrink, parts: list[Digest]) -> Digest:
     if len(parts) == 1:
         return parts[0]
     places: dict[Any, int] = {}
-    keys, start = np.concatenate([part.keys for part in parts], axis=1), 0
-    for part in parts:
-        targets = np.array([places.setdefault(label, len(places)) for label in part.labels])
-        keys[0, start : start + len(part.values)] = targets[part.keys[0]]
-        start += len(part.values)
+    keys = np.concatenate([part.keys for part in parts], axis=1)
+    edges = np.cumsum([len(part.values) for part in parts])[:-1]
+    for part, numbers in zip(parts, np.split(keys[0], edges), strict=True):
+        numbers[:] = np.array([places.setdefault(label, len(places)) for label in part.labels])[numbers]
     order = _order(keys, len(places))
-    values = np.concatenate([part.values for part in parts]).take(order, axis=0)
+    # Each part goes straight to its sorted places, since joining them first would take as much memory again.
+    targets, values = np.empty_like(order), np.empty((len(order), parts[0].values.shape[1]))
+    targets[order] = np.arange(len(order))
+    for part, own in zip(parts, np.split(targets, edges), strict=True):
+        values[own] = part.values
     return Digest(list(places), *shrink(keys.take(order, axis=1), values))
 
 
@@ -87,9 +93,9 @@ def _combined(shrink: Shrink, lists: list[list[Digest]]) -> list[Digest]:
     parts = [part for some in lists for part in some]
     sizes = [part.values.size for part in parts]
     if parts and sum(sizes) >= min(2 * sizes[0], MOST_NUMBERS):
-        _check_size(sum(sizes) // 2)
+        check_size(sum(sizes) // 2)
         parts = [_merged(shrink, parts)]
-        _check_size(parts[0].values.size)
+        check_size(parts[0].values.size)
     return parts
 
 
@@ -110,7 +116,7 @@ class Recipe(NamedTuple):
 
 def _sums_by_cluster(rows: FittedRows, forms: Doubles, labels: Labels, times: Floats) -> Digest:
     """Rows that have no cells need no sorting."""
-    _check_size(forms.shape[1] * len(labels.levels))
+    check_size(forms.shape[1] * len(labels.levels))
     sums, places = np.zeros((forms.shape[1], len(labels.levels))), rows.index - rows.batch.start
     for some in slices(rows.size, 4 * len(sums)):
         for total, values in zip(sums, forms_at(rows, forms, places[some]).T, strict=True):
@@ -143,7 +149,7 @@ def _digest_batch(recipe: Recipe, rows: FittedRows) -> list[Digest]:
         if beside is not None:
             values = np.column_stack([values, beside[chosen]])
         pieces.append(recipe.shrink(keys.take(chosen, axis=1), values))
-        _check_size(held := held + pieces[-1][1].size)
+        check_size(held := held + pieces[-1][1].size)
     keys, values = np.concatenate([k for k, _ in pieces], axis=1), np.concatenate([v for _, v in pieces])
     return [Digest(labels.levels, keys, values)]
 

@@ -10,7 +10,7 @@ from lminfer.arrays import Floats
 from lminfer.engine.fit import Fit
 from lminfer.engine.rows import Rows
 from lminfer.errors import Error, counted
-from lminfer.inference.funnel import complement
+from lminfer.inference.funnel import overall_directions
 from lminfer.inference.robust.freedom import Block, most_exact, wishart_df
 from lminfer.inference.robust.sandwich import Meat, Sandwich, coefficient_whites, unit_rows
 from lminfer.numerics.matrices import row_norms
@@ -35,8 +35,7 @@ class CR2(Sandwich):
 
     @classmethod
     def of(cls, fit: Fit, meat: Meat, blocks: list[Block]) -> "CR2":
-        fresh, solution = cls(meat, Known(np.empty(0), math.nan), blocks), fit._solution
-        overall = complement(solution.constant_effects) if solution.centred else np.eye(fit.rank)
+        fresh, overall = cls(meat, Known(np.empty(0), math.nan), blocks), overall_directions(fit)
         eta = wishart_df(blocks, overall[None])[0] if fresh._can_test(overall) else math.nan
         return cls(meat, Known(fresh.df(fit, coefficient_whites(fit)), float(eta)), blocks)
 

@@ -8,8 +8,6 @@ from lminfer.arrays import Floats, Ints
 
 # The numbers that one step works on.
 STEP_NUMBERS = 1 << 20
-# The numbers that may be held for all the clusters together: 800 MB.
-MOST_NUMBERS = 100_000_000
 
 
 def slices(count: int, width: int) -> Iterator[slice]:
