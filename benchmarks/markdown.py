@@ -40,6 +40,8 @@ def multiple(top, bottom):
     if top is None or bottom is None:
         return ""
     ratio = top / bottom
+    if ratio < 0.01:
+        return "under 0.01×"
     return f"{ratio:,.0f}×" if ratio >= 20 else f"{ratio:.{1 if ratio >= 3 else 2}f}×"
 
 

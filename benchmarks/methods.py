@@ -211,7 +211,7 @@ JOBS = {
     "merge": Job(lambda c: lm.merge(c.halves).coefficients()),
     "save": Job(lambda c: c.model.save(c.saved)),
     "load": Job(lambda c: lm.load(c.saved).coefficients()),
-    "Table.to_text, a row a case": Job(lambda c: c.fitted.to_text()),
+    "print, a row a case": Job(lambda c: str(c.fitted)),
     "Table.to_pandas, a row a case": _rendering("to_pandas", "to_pandas"),
     "Table.to_csv, a row a case": _rendering("to_csv", "write_csv"),
     "Table.to_json, a row a case": _rendering("to_json", "write_json"),

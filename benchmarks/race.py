@@ -134,7 +134,7 @@ class Bench(NamedTuple):
             return Outcome(name, answers="**failed**")
         baseline = times[-1] if race.baseline else None
         absent = f"{race.peers[0].name}: not installed" if race.peers else ""
-        peer, peer_time = f"{race.too_slow}: too slow to run" if race.too_slow else absent, None
+        peer, peer_time = f"{race.too_slow}: not run at this size" if race.too_slow else absent, None
         if peers:
             peer_time, peer = min(zip(times[1:], (peer.name for peer in peers), strict=False))
         rivals = [(p.name, answer) for p, answer in zip(peers, answers[1:], strict=False) if p.answer]

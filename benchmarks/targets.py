@@ -72,14 +72,21 @@ def prediction(rows, width, _):
 
 
 def influence(rows, width, _):
+    *_, model, theirs = _fitted(rows, width)
+    peer = Entry("statsmodels `cooks_distance`", lambda: theirs.get_influence().cooks_distance[:1], list)
+    return Race(Entry("lminfer", model.influence, entries.columns("cooks_d")), [peer])
+
+
+def influence_by_hand(rows, width, _):
+    """`cooks_distance` spends most of its time on a p-value for each row, which this leaves out."""
+
     def cooks_distance():
-        # Not `cooks_distance` itself, which also spends time on a p-value for each row.
         measures = theirs.get_influence()
         leverage = measures.hat_matrix_diag
         return [measures.resid_studentized_internal**2 / (width + 1) * leverage / (1 - leverage)]
 
     *_, model, theirs = _fitted(rows, width)
-    peer = Entry("statsmodels, Cook's distance alone", cooks_distance, list)
+    peer = Entry("statsmodels, from its leverages", cooks_distance, list)
     return Race(Entry("lminfer", model.influence, entries.columns("cooks_d")), [peer])
 
 
@@ -154,6 +161,7 @@ TARGETS = {
     "Command line, CSV of 200 rows": (command_line, 200, 3, 2),
     "For scale: 5M × 10 by statsmodels' formula": (formula_interface, 5_000_000, 10, None),
     "For scale: 100 × 3 by statsmodels' formula": (formula_interface, 100, 3, None),
+    "For scale: influence against Cook's distance by hand": (influence_by_hand, 1_000_000, 5, None),
     "For scale: 5M × 10 by R's `lm`": (in_r, 5_000_000, 10, None),
 }
 
