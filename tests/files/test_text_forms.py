@@ -84,6 +84,7 @@ NOTED = {
     "total and mean": (CLEAN + "Total,1064,33\nMean,212.8,6.6\n", "Lines 7 to 8"),
     "total in other words": (CLEAN + "All sites,1064,33\n", "totals"),
     "subtotals": (CLEAN.replace("East", "Süd Total,1053,22\nEast") + "Grand Total,1064,33\n", "subtotal"),
+    "statistics": (CLEAN + "SD,462.9,4.9\nMax,1040.75,14\nN,5,5\n", "Lines 7 to 9"),
     "rounded mean": (CLEAN + "Mean,213,7\n", "totals"),
     "total with no label": (CLEAN + ",1064,33\n", "totals"),
     "notes": (CLEAN + "\nSource: Farm survey, 2020\n* provisional\n", "notes"),
@@ -129,6 +130,14 @@ def test_forms_that_get_a_note(form, saved, seen):
             "Trial 12\ng   x  y\na   1  2\nb   2  4\nc   3  5\n",
             {"g": list("abc"), "x": [1, 2, 3], "y": [2, 4, 5]},
         ),
+        ("g,x,y\na,1,2\nb,3,9\nMax,2,7\n", {"g": ["a", "b", "Max"], "x": [1, 3, 2], "y": [2, 9, 7]}),
+        ("g,y\nP,2\nK,9\nS,4\n\nN,5\n", {"g": ["P", "K", "S", "N"], "y": [2, 9, 4, 5]}),
+        ("g,h\na,u\nb,v\nKey,w\n", {"g": ["a", "b", "Key"], "h": ["u", "v", "w"]}),
+        ("Run of today\nBegin the data\n400\t1.5\n401\t2.5\n402\t4\n", {"x1": [400, 401, 402], "x2": [1.5, 2.5, 4]}),
+        ('"y"\n"1" 1.5\n"2" 2.5\n"3" 4\n', {"y": [1.5, 2.5, 4]}),
+        ("In order:\nX the first one\nY the second\n\n1 2\n3 4\n5 7\n", {"x1": [1, 3, 5], "x2": [2, 4, 7]}),
+        ("# t y\n#\n1 2\n3 4\n", {"t": [1, 3], "y": [2, 4]}),
+        ("a\tb\tc\n1\t\t2\t\n4\t5\t6\n7\t\t8\n", {"a": [1, 4, 7], "b": [None, 5, None], "c": [2, 6, 8]}),
         ("a,1\nb,2\na,3\n", {"x1": ["a", "b", "a"], "x2": [1, 2, 3]}),
         ("a,NA\nb,2\na,3\n", {"x1": ["a", "b", "a"], "x2": [None, 2, 3]}),
         ("1;2,5\n3;4,5\n", {"x1": [1, 3], "x2": [2.5, 4.5]}),
@@ -167,6 +176,10 @@ def test_a_firm_called_total_is_data_with_a_note(saved, seen):
     table, notes = seen(saved("firm,y\nShell,5\nEni,7\nTotal,4\n"))
     assert table["y"] == [5, 7, 4]
     assert "may be a total" in notes
+
+
+def test_a_header_of_numbers_gets_a_note(saved, seen):
+    assert "holds only numbers" in seen(saved("0,1,2\n0.5,1.5,2.5\n1.5,2.5,4.5\n"))[1]
 
 
 def test_ditto_marks_that_swallow_a_row_get_a_note(saved, seen):

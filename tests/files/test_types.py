@@ -159,3 +159,10 @@ def test_a_refused_column_is_described_and_stops_no_other(saved):
     }
     assert len(notes) == 1
     assert "'oops' on line 3" in notes[0]
+
+
+def test_long_columns_of_repeated_cells(saved):
+    frame = read(saved("day,pay,ok\n" + '31/01/2024,"$1,200.50",TRUE\n,NA,\nNA,$3,false\n' * 1000))
+    assert frame["day"].cast(str).to_list() == ["2024-01-31", None, None] * 1000
+    assert frame["pay"].to_list() == [1200.5, None, 3] * 1000
+    assert frame["ok"].to_list() == [True, None, False] * 1000

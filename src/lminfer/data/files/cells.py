@@ -1,6 +1,7 @@
 """What a cell can look like: blanks, missing markers, and the tags that readers put on cells."""
 
 import unicodedata
+from collections.abc import Callable
 from string import ascii_lowercase
 
 import polars as pl
@@ -46,6 +47,14 @@ def tidy_cells(cells: pl.Series) -> pl.Series:
     if cells.str.len_bytes().sum() == cells.str.len_chars().sum():
         return cells
     return cells.str.replace_all("\xa0", " ", literal=True).str.normalize("NFC")
+
+
+def by_distinct(convert: Callable[[pl.Series], pl.Series], cells: pl.Series) -> pl.Series:
+    """`convert(cells)`, worked out once for each distinct cell where cells repeat."""
+    if len(cells) < 2000 or not 0 < len(distinct := cells.unique().drop_nulls()) * 2 < len(cells):
+        return convert(cells)
+    values = convert(distinct)
+    return cells.replace_strict(distinct, values, return_dtype=values.dtype)
 
 
 def as_levels(cells: pl.Series, markers: tuple[str, ...]) -> pl.Series:

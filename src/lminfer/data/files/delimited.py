@@ -77,7 +77,12 @@ class DelimitedReader(reader.Reader):
         return [*self._layout.notes, *self._late_notes.copy().values()]
 
     def _rows(self, block: bytes, line: int) -> Iterator[Row]:
-        return split_rows(block.decode(), self._separator, line, self._cuts)
+        width = max(self._layout.named_width, self._layout.shape.width)
+        for row in split_rows(block.decode(), self._separator, line, self._cuts):
+            # Spare tabs cannot be seen, so files collect them. A spare comma may be a shifted cell.
+            if len(row.cells) > width and self._separator == "\t" and not any(row.cells[width:]):
+                del row.cells[width:]
+            yield row
 
     def _data(self, block: bytes, line: int) -> Iterator[Row]:
         """The rows of data in a block, one at a time."""

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import islice
 from typing import NamedTuple
 
 import polars as pl
@@ -86,7 +87,8 @@ class Evidence:
             self.first.setdefault(form, example)
             self.units.setdefault("", example)
         if len(self.numbers) < MANY:
-            self.numbers.update(str(cell) for cell in cells.head(200).to_list() if cell is not None)
+            distinct = dict.fromkeys(cells.head(200).drop_nulls().to_list())
+            self.numbers.update(map(str, islice(distinct, MANY)))
 
 
 class _Tally:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import polars as pl
 
@@ -17,10 +18,20 @@ _TOTAL = (
     r"(?i)(?:.{1,30} (?:sub)?total|(?:grand|sub)?-?(?:totals?|sum|summe|gesamt|insgesamt|totale|totaal"
     r"|suma|soma|somme|summa|итого|всего|合计|合計|总计|합계)(?: .{1,30})?) ?:?"
 )
-_SUMMARY = (
-    r"(?i)(?:mean|average|avg|median|mittelwert|moyenne|media|média|sd|se|sem|std|st\.? ?dev|std\.? ?dev"
-    r"|standard deviation|variance|min|max|minimum|maximum|count|n|all|overall)\.? ?:?"
-)
+_MEAN = "mean|average|avg|mittelwert|moyenne"
+# What each label claims. Most could as well name a person, a state or a treatment.
+_STATISTICS: dict[str, Callable[[pl.Series], Sequence[Any]]] = {
+    f"{_MEAN}|media|média": lambda parts: [parts.mean()],
+    "all|overall": lambda parts: [parts.sum(), parts.mean()],
+    "median": lambda parts: [parts.median()],
+    r"sd|std|st\.? ?dev|std\.? ?dev|standard deviation": lambda parts: [parts.std(), parts.std(0)],
+    "se|sem": lambda parts: [(parts / len(parts) ** 0.5).std()],
+    "variance": lambda parts: [parts.var(), parts.var(0)],
+    "min|minimum": lambda parts: [parts.min()],
+    "max|maximum": lambda parts: [parts.max()],
+    "count|n": lambda parts: [len(parts)],
+}
+_SUMMARY = rf"(?i)({'|'.join(_STATISTICS)})\.? ?:?"
 _NOTE = (
     r"(?i)(?:notes?|sources?|quelle|fuente|fonte|legend|key|generated|exported|printed|copyright)\b"
     r"|[*†©]|\(\d+ rows? |[^:]{1,40}: "
@@ -98,13 +109,15 @@ def _is_summary(
     if not _looks_like_summary(row, above):
         suspect = odd or (_is_new(row, above) and _tops_a_column(row, peers, layout))
         return suspect and whole is not None and _adds_up(row, whole(), layout, labelled=False)
-    if index in shape.valued or _set_apart(row, above, layout) or any(i not in shape.valued for i in gaps):
-        return True
     total = bool(re.fullmatch(_TOTAL, label))
+    apart = _set_apart(row, above, layout) or any(i not in shape.valued for i in gaps)
+    plain = re.fullmatch(f"(?i)(?:{_MEAN}):?", label) or (total and label.count(" ") < 2)
+    if index in shape.valued or (apart and (plain or whole is None)):
+        return True
     if len(row.cells) != shape.width:
         return total
     # A firm may be called Total, and a grade Average: the figures decide.
-    if total and _tops_a_column(row, peers, layout) and (whole is None or " " not in label):
+    if total and _tops_a_column(row, peers, layout) and (whole is None or apart or " " not in label):
         return True
     if whole is not None and _adds_up(row, whole(), layout, labelled=True):
         return True
@@ -129,12 +142,18 @@ def _tops_a_column(row: Row, peers: list[list[str]], layout: Layout) -> bool:
     return False
 
 
+def _claims(label: str, parts: pl.Series) -> Sequence[float]:
+    """The figures that a row with this label may give for a column."""
+    name = found[1] if (found := re.fullmatch(_SUMMARY, label)) else "all"
+    return next(work for names, work in _STATISTICS.items() if re.fullmatch(names, name, re.I))(parts)
+
+
 def _adds_up(row: Row, rows: Sequence[Row], layout: Layout, *, labelled: bool) -> bool:
-    """Whether the row's numbers are the sums of those above. With a label, rounded sums or means will do."""
+    """Whether the row's numbers are the sums of those above. With a label, they may be rounded."""
     above = [other for other in rows if other.line < row.line and layout.role(other) == "data"]
     while len(above) > 1 and _looks_like_summary(above[-1], above[:-1]):
         above.pop()
-    agree = []
+    agree, sums = [], 0
     for index in sorted(layout.shape.valued)[:_CHECKED_COLUMNS]:
         values = _column([other.cells for other in (*above, row)], index, layout)
         claimed, parts = values[-1], values.head(-1).drop_nulls()
@@ -143,13 +162,15 @@ def _adds_up(row: Row, rows: Sequence[Row], layout: Layout, *, labelled: bool) -
         total = float(parts.sum())
         if labelled:
             decimals = re.search("[.,]([0-9]+)", row.cells[index])
-            rounding = 0.51 * 0.1 ** len(decimals[1]) if decimals else 0.0
-            targets = (total, total / len(parts))
-            agree.append(any(math.isclose(claimed, x, rel_tol=5e-3, abs_tol=rounding) for x in targets))
+            rounding = 0.51 * 0.1 ** (len(decimals[1]) if decimals else 0)
+            targets = _claims(_label(row)[1], parts)
+            hits = [x for x in targets if math.isclose(claimed, x, rel_tol=5e-3, abs_tol=rounding)]
+            agree.append(bool(hits))
+            sums += total in hits
         else:  # a mere 1 among zeros and a one proves nothing
             agree.append(math.isclose(claimed, total) and not (parts == claimed).any())
-    if labelled:
-        return bool(agree) and sum(agree) * 2 >= len(agree)
+    if labelled:  # a row of data is often near the mean, but hardly ever the sum
+        return bool(agree) and (sums * 2 >= len(agree) or sum(agree) * 2 > len(agree))
     # Chance can make one small sum come out right, but not two, nor one of many rows.
     return bool(agree) and all(agree) and (len(agree) > 1 or len(above) >= 10)
 
@@ -164,6 +185,8 @@ def _is_note(row: Row, above: list[Row], layout: Layout) -> bool:
     if not is_word(label) or (not misfit and values and (values > 1 or not shape.words(row.cells))):
         credit = shape.width == 2 and re.match(r"(?i)(?:notes?|sources?):", label)
         return bool(credit) and not any(re.match(_NOTE, _label(other)[1]) for other in above[:5])
+    if not misfit and len(filled) == shape.width > 1 and not shape.words(row.cells) and ":" not in label:
+        return False
     column = [other.cells[index] for other in above[:20] if index < len(other.cells)]
     if column[:-1].count(label) or (label in column and len(column) < 20):
         return False

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from lminfer.data.files.cells import EXACT, MISSING_VALUES
 from lminfer.data.files.rows import Row, is_value, is_word
@@ -73,6 +73,8 @@ def find_header(rows: list[Row], shape: Shape, *, aligned: bool) -> int | None:
             if not shape.valued:
                 break
         elif length == shape.width - 1 and len(row.filled) == length and not all(map(is_value, row.cells)):
+            if length == 1 and shape.valued and not _names_one_column(row, below):
+                continue
             short.append(index)
             if not shape.valued and length > 1:
                 break
@@ -93,8 +95,25 @@ def find_header(rows: list[Row], shape: Shape, *, aligned: bool) -> int | None:
         if not _outranks(rows[above], rows[header], shape, rows[header + 1 :], aligned=aligned):
             break
         header = above
+    if aligned and _starts_prose(rows[header + 1 :], shape):
+        return None
     # Row names make the header one short, and a title may happen to be as long as the rows.
     return short[-1] if short and short[-1] == header + 1 and aligned and shape.width > 2 else header
+
+
+def _names_one_column(row: Row, below: list[Row]) -> bool:
+    """Whether a lone cell is a name over R's row names and one column, and not a title."""
+    if not below or len(below[0].cells) != 2:
+        return False
+    first = below[0].cells[0]
+    return first in ("0", "1") or not is_value(first) or (" " not in row.cells[0] and not first.isdigit())
+
+
+def _starts_prose(rows: list[Row], shape: Shape) -> bool:
+    """Whether these rows begin with several lines of running text, which a blank line parts from the data."""
+    prose = list(takewhile(lambda row: sum(map(is_word, row.cells)) * 2 > len(row.cells), rows[:200]))
+    uneven = sum(len(row.cells) != shape.width for row in prose) > 1
+    return uneven and len(prose) < len(rows) and prose[-1].next_line < rows[len(prose)].line
 
 
 def _after_details(rows: list[Row], shape: Shape) -> int:

@@ -90,6 +90,8 @@ def find_layout(rows: list[Row], place: Place, *, skip: int | None, aligned: boo
     notes = []
     if skip is None and (title := [row for row in rows if row.line < (header or body[0]).line]):
         notes.append(place.left_out(title, "a title") + " To choose the header, pass skip= (--skip).")
+    if header and skip is None and all(map(is_value, header.filled)):
+        notes.append(place.remark(header, "is read as the header, though it holds only numbers"))
     if described := [row for row in units if header and row.cells != header.cells]:
         notes.append(place.left_out(described, "units or descriptions"))
     fitting = [row.cells for row in body if len(row.cells) == shape.width]
@@ -141,7 +143,9 @@ def _header(rows: list[Row], live: list[Row], shape: Shape, *, aligned: bool) ->
         return live[index]
     # The last comment may be the header, as NumPy writes it, or the first name may start with the sign.
     first = next((row for row in live if shape.values(row.cells) and len(row.cells) == shape.width), live[0])
-    if comments := [row for row in rows if row.line < first.line and _starts_comment(row.cells)]:
+    if comments := [
+        row for row in rows if row.line < first.line and _starts_comment(row.cells) and row.filled != ["#"]
+    ]:
         line, cells = comments[-1][:2]
         if aligned and cells[0] == "#" and len(cells) > shape.width:
             cells = cells[1:]
@@ -153,12 +157,17 @@ def _header(rows: list[Row], live: list[Row], shape: Shape, *, aligned: bool) ->
 
 def _headless_body(live: list[Row], shape: Shape, place: Place) -> list[Row]:
     """The rows from the first with a value on. A line of several words just above may be a header."""
-    first = next((index for index, row in enumerate(live) if shape.values(row.cells)), 0)
+    first = next((index for index, row in enumerate(live) if _may_be_data(row, shape)), 0)
     while first and len(live[first - 1].cells) == shape.width and len(live[first - 1].filled) > 1:
         first -= 1
     if first and len(live[first - 1].filled) > 1 and live[first - 1].next_line == live[first].line:
         raise _misfit(place, live[first], len(live[first - 1].cells), title=live[first - 1].line)
     return live[first:]
+
+
+def _may_be_data(row: Row, shape: Shape) -> bool:
+    prose = len(row.cells) != shape.width and shape.words(row.cells) > shape.values(row.cells)
+    return shape.values(row.cells) > 0 and not prose
 
 
 def _header_cells(

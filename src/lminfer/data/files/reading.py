@@ -6,7 +6,7 @@ from typing import Literal
 import polars as pl
 
 from lminfer.data.files import dates, numbers
-from lminfer.data.files.cells import MISSING_TEXT, as_levels, tidy, tidy_cells, without
+from lminfer.data.files.cells import MISSING_TEXT, as_levels, by_distinct, tidy, tidy_cells, without
 
 Kind = Literal["declared", "empty", "number", "text", "boolean", "date", "datetime", "time"]
 
@@ -42,7 +42,10 @@ class Reading:
         if self.kind == "number":
             values = self._numbers(cells, missing) if cells.dtype == pl.String else cells
             return numbers.without_codes(values, missing)
-        text = without(tidy_cells(cells.cast(pl.String)), ("", *(missing or ())))
+        return by_distinct(lambda some: self._others(some, missing), cells.cast(pl.String))
+
+    def _others(self, cells: pl.Series, missing: tuple[str, ...] | None) -> pl.Series:
+        text = without(tidy_cells(cells), ("", *(missing or ())))
         if self.kind == "boolean":
             return text.str.to_lowercase().replace_strict({"true": True, "false": False}, default=None)
         if self.kind == "time":
@@ -57,7 +60,7 @@ class Reading:
                 return values
         cells = without(tidy_cells(cells), missing or ())
         if self.dressed:
-            values = numbers.parse_numbers(cells, self.decimal)
+            values = by_distinct(lambda some: numbers.parse_numbers(some, self.decimal), cells)
             exact = self.whole and not (values.abs() > 2**53).any()
             return values.cast(pl.Int64) if exact else values
         if self.decimal is not None:

@@ -136,4 +136,5 @@ def _score(text: str, separator: str) -> _Score:
     elif separator in _GAPS:
         regular -= 0.05 if values else 0.45
     proven = headed and separator not in (*_GAPS, NO_SEPARATOR)
-    return _Score(headed, proven, round(regular + values, 2), count / len(rows))
+    padded = sum(len(cells) > width and not any(cells[width:]) for cells in rows)
+    return _Score(headed, proven, round(regular + values, 2), (count + padded) / len(rows))
