@@ -97,7 +97,8 @@ def date_text(microseconds: float) -> str:
 
 def as_identifiers(column: Column, name: str) -> Labels:
     """`as_labels`, refusing long numbers that passing through floats may have joined."""
-    if column.kind == "number" and column[0].dtype.kind == "f" and np.fmax.reduce(abs(column[0])) >= 2.0**53:
+    floats = column.kind == "number" and column[0].dtype.kind == "f"
+    if floats and float(np.fmax.reduce(abs(column[0]))) >= 2.0**53:
         raise Error(
             f"{quoted(name)} has numbers so large that floating point may not tell them apart. "
             "Give it as text, or as integers with none missing."
@@ -120,7 +121,7 @@ def as_labels(column: Column) -> Labels:
     else:
         distinct, codes = np.unique(present, return_inverse=True)
         # A float32 0.1 is the level 0.1, not 0.100000001.
-        levels = [float(str(v)) for v in distinct] if values.dtype == np.float32 else distinct.tolist()
+        levels = [float(str(v)) for v in distinct] if values.dtype.char in "ef" else distinct.tolist()
         levels = [int(v) if abs(v) < 2**53 and v == int(v) else v for v in levels]
     if len(present) < len(values):
         codes, compact = np.full(len(values), -1, np.int32), codes

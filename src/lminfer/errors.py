@@ -28,6 +28,12 @@ def quoted(value: object) -> str:
     return f"'{text if len(text) <= 60 else text[:57] + '...'}'"
 
 
+def type_of(value: object) -> str:
+    """A value's type with its article: "a list", "an int"."""
+    name = type(value).__name__
+    return f"{'an' if name[0] in 'aeiouAEIOU' or name == 'ndarray' else 'a'} {name}"
+
+
 def listed(items: Iterable[object], *, most: int = 8, last: str = "and") -> str:
     """Items as in a sentence: "a, b and c", or "a, b and 40 more"."""
     words = [str(item) for item in items]

@@ -5,7 +5,8 @@ from collections.abc import Generator, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lminfer.data.conversion import library_of
+from lminfer.data.conversion import check_aligned, library_of
+from lminfer.data.frames import is_scalar
 from lminfer.data.opening import ColumnOrValues, Data, open_source, with_columns
 from lminfer.engine.covariance import CLASSICAL
 from lminfer.engine.fit import Fit
@@ -88,6 +89,9 @@ def fit_arrays(
     """
     if names is None and library_of(X) in ("pandas", "polars"):
         names = getattr(X, "columns", None)
+    check_aligned({"X": X, "y": y, "weights": weights, "cluster": cluster})
+    if hasattr(X, "toarray"):
+        raise Error("X is a sparse matrix. Pass X.toarray(), or give lm.fit the factors that it encodes.")
     try:
         matrix = X if isinstance(X, np.ma.MaskedArray) else np.asarray(X)
     except ValueError:
@@ -97,7 +101,7 @@ def fit_arrays(
     columns = list(matrix.T) if matrix.ndim == 2 else [matrix]
     if names is None:
         names = [f"x{j + 1}" for j in range(len(columns))]
-    names = [names] if isinstance(names, str) else [str(name).strip() for name in names]
+    names = [str(names)] if is_scalar(names) else [str(name).strip() for name in names]
     if len(set(names)) != len(columns) or len(names) != len(columns):
         raise Error(f"X has {counted(len(columns), 'column')}, so names needs as many different names.")
     response = "y"

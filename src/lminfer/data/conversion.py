@@ -5,6 +5,7 @@ A library's objects are recognised by their module, so that none is imported unl
 
 import datetime
 import numbers
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -23,7 +24,7 @@ from lminfer.columns import (
     ticks,
     tidy,
 )
-from lminfer.errors import Error, quoted
+from lminfer.errors import Error, quoted, type_of
 
 _BOOLEANS = (False, True)
 _NUMBER_TYPES = (numbers.Real, Decimal, np.bool_)
@@ -49,7 +50,7 @@ def sliceable(values: Any, name: str) -> Any:
         return values
     elif not library:
         if isinstance(values, str | bytes | set | frozenset | dict) or not hasattr(values, "__iter__"):
-            raise Error(f"Column {quoted(name)} must be a list or an array, not a {type(values).__name__}.")
+            raise Error(f"Column {quoted(name)} must be a list or an array, not {type_of(values)}.")
         items = list(values)
         kinds = set(map(type, items))
         if (kinds <= {float, int, np.float64} and float in kinds) or kinds == {np.float64}:
@@ -63,6 +64,18 @@ def sliceable(values: Any, name: str) -> Any:
     return array
 
 
+def check_aligned(given: Mapping[str, Any]) -> None:
+    """Rows pair up by position. Refuse pandas objects whose indexes would pair them otherwise."""
+    indexes = [(name, values.index) for name, values in given.items() if hasattr(values, "reindex")]
+    for name, index in indexes[1:]:
+        first, usual = indexes[0]
+        if len(index) == len(usual) and not index.equals(usual) and index.isin(usual).all():
+            raise Error(
+                f"The pandas indexes of {first} and {name} hold the same labels in different orders. "
+                "Pair the rows by label with .reindex(), or by position with .to_numpy()."
+            )
+
+
 def convert(values: Any, name: str) -> Column:
     """A `sliceable` column in the form that formulas use; numbers are not copied."""
     if isinstance(values, np.ndarray):
@@ -74,10 +87,12 @@ def convert(values: Any, name: str) -> Column:
         return _from_polars(values, name)
     import polars as pl
 
-    if hasattr(values.type, "ordered") and values.type.ordered:
+    # A dictionary is a factor, even of whole numbers. Polars reads one of text faster, but loses its order.
+    if hasattr(values.type, "ordered") and (values.type.ordered or "int" in str(values.type.value_type)):
         values = values.combine_chunks() if hasattr(values, "chunks") else values
         codes = values.indices.fill_null(-1).to_numpy()
-        return _with_levels(codes, np.array(values.dictionary.to_pylist(), object), name, ordered=True)
+        levels = np.array(values.dictionary.to_pylist(), object)
+        return _with_levels(codes, levels, name, ordered=values.type.ordered)
     return _from_polars(pl.Series(values), name)
 
 
@@ -117,6 +132,8 @@ def _from_numpy(values: AnyArray, name: str) -> Column:
         return Numbers(values)
     if kind == "b":
         return Labels(values.view(np.int8), _BOOLEANS, "boolean")
+    if kind == "m" and np.datetime_data(values.dtype)[0] in "YM":
+        raise Error(f"Column {quoted(name)} holds months or years, which vary in length. Give it as numbers.")
     if kind in "Mm":
         elapsed = values - np.datetime64(0, "D") if kind == "M" else values
         return Numbers(elapsed / np.timedelta64(1, "us"), "date")
@@ -139,6 +156,8 @@ def _from_objects(items: list[Any], name: str) -> Column:
     codes = np.fromiter(map(places.__getitem__, items), np.int32, len(items))
     if present and all(isinstance(value, str) for value in present):
         return _text(codes, present)
+    if present and all(type(value).__name__ == "Interval" for value in present):  # the bins of pandas.cut
+        return _text(codes, list(map(str, present)))
     if present and all(isinstance(value, bool | np.bool_) for value in present):
         return Labels(recode(codes, list(map(int, present))), _BOOLEANS, "boolean")
     moments = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
@@ -156,7 +175,7 @@ def _from_objects(items: list[Any], name: str) -> Column:
             ) from None
     value = present[stray]
     if not isinstance(value, (str, *moments)):
-        raise _unusable(name, f"a {type(value).__name__}")
+        raise _unusable(name, type_of(value))
     other = next(item for item in present if type(item) is not type(value))
     raise Error(
         f"Column {quoted(name)} mixes different types, such as {quoted(value)} and {quoted(other)}. "

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from lminfer.data.conversion import library_of, sliceable
-from lminfer.data.source import Batch, Source
+from lminfer.data.conversion import check_aligned, library_of, sliceable
+from lminfer.data.source import Batch, Source, UnknownColumn
 from lminfer.errors import Error, counted, quoted
 from lminfer.threads import thread_count
 
@@ -37,7 +37,17 @@ class FrameSource(Source):
         self.table = table
         self.library = "" if isinstance(table, Mapping) else library_of(table)
         self.transformed = False  # whether the columns will be worked into new ones
-        self.names = list(map(str, self._keys()))
+        self.names = self._headers(self._keys())
+
+    def _headers(self, keys: list[Any]) -> list[str]:
+        if self.library == "pandas" and self.table.columns.nlevels > 1:
+            return ["_".join(filter(None, map(str, key))) for key in keys]
+        return list(map(str, keys))
+
+    def header(self, name: str) -> str:
+        if self.library == "pandas" and name in self.table.index.names and not self.matches(name):
+            raise UnknownColumn(f"{quoted(name)} is in the index, not a column. Pass data.reset_index().")
+        return super().header(name)
 
     def _keys(self) -> list[Any]:
         if self.library == "pyarrow":
@@ -48,7 +58,7 @@ class FrameSource(Source):
 
     def _raw(self, columns: Sequence[str]) -> tuple[dict[str, Any], int]:
         keys = self._keys()
-        self.names = list(map(str, keys))
+        self.names = self._headers(keys)
         key_of = dict(zip(self.names, keys, strict=True))
         distinct = len(key_of) == len(keys)
         used = {name: key_of[name if distinct and name in key_of else self.header(name)] for name in columns}
@@ -57,6 +67,7 @@ class FrameSource(Source):
         if self.library:
             return {name: sliceable(self.table[key], name) for name, key in used.items()}, len(self.table)
         given = {name: self.table[key] for name, key in (used or key_of).items()}
+        check_aligned(given)
         raw = {name: sliceable(values, name) for name, values in given.items() if not is_scalar(values)}
         first, rows = next(((name, len(values)) for name, values in raw.items()), ("", 1))
         for name, values in raw.items():

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from lminfer.data.chains import ChainSource
-from lminfer.data.conversion import library_of, sliceable
+from lminfer.data.conversion import check_aligned, library_of, sliceable
 from lminfer.data.frames import FrameSource, is_scalar
 from lminfer.data.paths import expand_path, open_file
 from lminfer.data.source import Source
@@ -132,6 +132,8 @@ def with_columns(source: Source, roles: Mapping[str, ColumnOrValues]) -> tuple[S
         raise Error(
             f"On a cluster, {as_values[0]}= must name a column, so that the rows can stay where they are."
         )
+    if as_values and isinstance(source, FrameSource):
+        check_aligned({"the data": source.table, **roles})
     extra = {f"({role})": sliceable(roles[role], role) for role in as_values}
     names = [f"({role})" if role in as_values else given for role, given in roles.items()]
     return ExtendedSource(source, extra) if extra else source, names

@@ -12,6 +12,13 @@ from lminfer.formula.request import Request, all_columns, outline
 from lminfer.formula.syntax import fault, normalized
 from lminfer.numerics.solution import MOST_AMPLIFICATION
 
+_CONSTANTS = {"pi": "3.141592653589793", "true": "1", "false": "0"}
+
+
+def _unknown(name: str, error: Error) -> str:
+    number = _CONSTANTS.get(name.lower().removeprefix("np."))
+    return f"{error} A formula has no named constants: for {name}, write {number}." if number else str(error)
+
 
 def request_for(
     formula: str,
@@ -30,7 +37,7 @@ def request_for(
             try:
                 source.header(name)
             except UnknownColumn as error:
-                raise fault(formula, at, str(error)) from None
+                raise fault(formula, at, _unknown(name, error)) from None
     if not names.has_dot:
         return Request(formula, (), weights, frequencies, required)
     taken = {

@@ -108,6 +108,7 @@ def fit_notes(tally: Tally, design: Design, solution: Solution, df_resid: int) -
         )
     if not solution.centred:
         notes.append(
-            "The model has no constant, so R² and the overall F test are about zero, not about the mean."
+            "The model has no constant, so R² and the overall F test are measured from zero, "
+            "not from the mean."
         )
     return notes

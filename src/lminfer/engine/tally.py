@@ -52,7 +52,7 @@ def positive_values(batch: Batch, name: str, role: str) -> tuple[AnyArray, int]:
         rule = (
             "count rows, so they are whole numbers; others go in weights="
             if fractions
-            else "are zero or positive"
+            else "are finite, and zero or positive"
         )
         raise Error(f"{quoted(name)} is {values[row]:g} at {batch.locate(row)}, but {role} {rule}.")
     if least > 0:

@@ -118,7 +118,7 @@ class Design:
         # The first part varies fastest, as in R.
         return [
             Coefficient(
-                ":".join(piece.name for piece in reversed(choice)) or INTERCEPT,
+                ":".join(piece.name for piece in reversed(choice)) if choice else INTERCEPT,
                 tuple(sorted(v for piece in choice for v in piece.monomial)),
                 tuple(sorted(pair for piece in choice for pair in piece.indicator)),
             )

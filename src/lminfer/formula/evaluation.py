@@ -9,7 +9,7 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.columns import TICKS_PER_DAY, Column, Labels, Numbers, as_identifiers, recode, relabel
 from lminfer.errors import Error, quoted
-from lminfer.formula.functions import LEARNING, MATHEMATICS, names_in, unwrapped
+from lminfer.formula.functions import LEARNING, MATHEMATICS, names_in, unwrapped, written_days
 from lminfer.formula.syntax import Node, label
 
 _ARITHMETIC: dict[str, np.ufunc] = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
@@ -36,6 +36,15 @@ def _apply(function: np.ufunc, *operands: Floats) -> Floats:
         missing = np.any(np.broadcast_arrays(*map(np.isnan, operands)), axis=0)
         return np.where(missing, np.nan, np.where(np.isfinite(result), result, np.inf))
     return result
+
+
+def _apply_strictly(function: np.ufunc, *operands: Floats) -> Floats:
+    """For functions that would hide an infinite or missing operand, as 1/∞ and 1^NaN do."""
+    result = _apply(function, *operands)
+    if all(np.isfinite(operand).all() for operand in operands):
+        return result
+    stacked = np.broadcast_arrays(*operands)
+    return np.select([np.isnan(stacked).any(axis=0), np.isinf(stacked).any(axis=0)], [np.nan, np.inf], result)
 
 
 def _truth(values: Any, missing: Any) -> Labels:
@@ -85,7 +94,7 @@ class Evaluation:
             raise Error(f"{label(node)} holds {level} at {place}, which is not a number.") from None
 
     def finite(self, node: Node) -> Floats:
-        """For uses that would hide an infinity, such as a divisor or a comparison."""
+        """For uses that would hide an infinity, such as a comparison."""
         values = self.numbers(node)
         if (infinite := np.isinf(values)).any():
             raise self.refusal(unwrapped(node), int(np.argmax(infinite)))
@@ -115,16 +124,13 @@ class Evaluation:
             case "unary":
                 return Numbers(-self.numbers(first) if node.value == "-" else self.numbers(first))
             case "power":
-                base, exponent = self.finite(first), self.finite(node.children[1])
-                # 1^NaN and NaN^0 are 1 in floating point, but missing here.
-                return Numbers(_apply(np.power, base, exponent) + 0 * base + 0 * exponent)
+                return Numbers(_apply_strictly(np.power, *map(self.numbers, node.children)))
         if node.value[0] in _LOGIC:
             return self._logic(node)
         values = self.numbers(first)
         for sign, child in zip(node.value, node.children[1:], strict=True):
-            values = _apply(
-                _ARITHMETIC[sign], values, self.finite(child) if sign == "/" else self.numbers(child)
-            )
+            apply = _apply_strictly if sign == "/" else _apply
+            values = apply(_ARITHMETIC[sign], values, self.numbers(child))
         return Numbers(values)
 
     def _call(self, node: Node, argument: Node) -> Column:
@@ -138,8 +144,8 @@ class Evaluation:
             return Numbers((self.numbers(argument) - origin) / unit)
         if node.value == "numeric":
             return Numbers(self.numbers(argument))
-        values = self.finite(argument) if node.value in ("exp", "expm1") else self.numbers(argument)
-        return Numbers(_apply(MATHEMATICS[node.value], values))
+        apply = _apply_strictly if node.value in ("exp", "expm1") else _apply
+        return Numbers(apply(MATHEMATICS[node.value], self.numbers(argument)))
 
     def _logic(self, node: Node) -> Labels:
         if node.value[0] in ("==", "!="):
@@ -150,9 +156,12 @@ class Evaluation:
                     right.codes, [places.get(str(level), -1) for level in right.levels]
                 )
                 return _truth(same == (node.value[0] == "=="), (left.codes < 0) | (right.codes < 0))
-        values = self.finite(node.children[0])
+        # Text that gets this far is a date, written beside a column of dates.
+        values, *others = (
+            np.array([written_days(child)]) if child.kind == "text" else self.finite(child)
+            for child in node.children
+        )
         missing = np.isnan(values)
-        for sign, child in zip(node.value, node.children[1:], strict=True):
-            other = self.finite(child)
+        for sign, other in zip(node.value, others, strict=True):
             values, missing = _LOGIC[sign](values, other), missing | np.isnan(other)
         return _truth(values, missing)

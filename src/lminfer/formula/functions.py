@@ -1,11 +1,12 @@
 """The functions that a formula may call: their arguments, and what kind of column each gives."""
 
+import datetime
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from lminfer.columns import Kind
+from lminfer.columns import TICKS_PER_DAY, Kind, ticks
 from lminfer.errors import quoted, suggestion
 from lminfer.formula.syntax import COMPARISONS, Node, fault, label
 
@@ -16,6 +17,16 @@ MATHEMATICS: dict[str, np.ufunc] = {
 }
 LEARNING = ("scale", "center")
 _FUNCTIONS = (*MATHEMATICS, *LEARNING, "I", "factor", "poly", "offset", "numeric", "lower")
+# What to write for functions that users know from R and Patsy.
+_INSTEAD = {
+    **dict.fromkeys(("mean", "sd", "std", "standardize"), "Use center(x) or scale(x)."),
+    **dict.fromkeys(("power", "pow", "square"), "Write a power as x^2."),
+    **dict.fromkeys(
+        ("bs", "ns", "cr", "s"), "For a curve, use poly(x, 3), or hinges such as I((x > 5) * (x - 5))."
+    ),
+    **dict.fromkeys(("ifelse", "where", "cut"), "A comparison is a term, as in I(x > 5)."),
+    "cbind": "For several responses, use lm.fit_each with responses=.",
+}
 _LOGICAL = (*COMPARISONS, "&", "|")
 
 
@@ -65,7 +76,7 @@ def check(formula: str, node: Node, *, outermost: bool = True) -> None:
     if node.kind == "call":
         name = node.value
         if name not in _FUNCTIONS:
-            hint = (
+            hint = _INSTEAD.get(name) or (
                 suggestion(name, _FUNCTIONS, "functions")
                 + " A column's name with brackets goes in backticks."
             )
@@ -94,6 +105,11 @@ def unwrapped(node: Node) -> Node:
     return node
 
 
+def written_days(text: Node) -> float:
+    """The days since 1970 of a date in quotes."""
+    return ticks(datetime.datetime.fromisoformat(text.value)) / TICKS_PER_DAY
+
+
 def kind_of(formula: str, node: Node, kinds: Mapping[str, Kind]) -> Kind:
     """What an expression gives; "text" for any factor that is not Boolean."""
     node = unwrapped(node)
@@ -115,6 +131,16 @@ def kind_of(formula: str, node: Node, kinds: Mapping[str, Kind]) -> Kind:
         return "boolean"
     if "text" in inner and operation != "numeric":
         text = operands(node)[inner.index("text")]
+        if text.kind == "text" and operation in COMPARISONS and "date" in inner:
+            try:
+                written_days(text)
+            except ValueError:
+                raise fault(formula, text.at, 'A date is written as "2025-01-31".') from None
+            return "boolean"
+        if text.kind == "text":
+            raise fault(
+                formula, text.at, f"{label(text)} is text, where a number is needed. Drop the quotes."
+            )
         cause = f"{label(text)} is text, not numbers. If it spells numbers, use numeric({label(text)})."
         raise fault(formula, text.at, cause)
     return "boolean" if operation in (*_LOGICAL, "!") else "number"

@@ -173,7 +173,8 @@ class Schema:
                 if inner.value == "factor" and reference is None:
                     reference = reference_of(self.request.formula, inner)
                 inner = inner.children[0]
-            self.factors.append(Factor(node, display(inner), reference))
+            stem = f"({label(inner)})" if inner.kind == "chain" else display(inner)
+            self.factors.append(Factor(node, stem, reference))
             return Part(name, len(self.factors) - 1)
         if node[:2] != ("call", "poly"):
             return Part(name, columns=((name, self._monomial(node)),))

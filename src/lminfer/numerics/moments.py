@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from lminfer.arrays import Floats, Ints
-from lminfer.numerics.doubles import Doubles, two_sum
+from lminfer.numerics.doubles import Doubles, add, divide, two_sum
 from lminfer.numerics.jit import Kernel
 from lminfer.numerics.layout import CHANNEL, FIRST, Basis, Layout, basis_of, entry_values
 from lminfer.numerics.matrices import COLUMN, NUMBER_SECONDS, ROW, ROW_SECONDS, add_congruence
@@ -32,6 +32,10 @@ Cell: TypeAlias = tuple[Any, ...]
 Cells: TypeAlias = tuple[Sequence[Cell], ...]
 
 _SAMPLED_TILES = 8
+# The share of a variable's weighted squares that its mean may make up: some 30 deviations from the shift.
+_FAR_OFF_CENTRE = 0.999
+_MOST_RECENTRINGS = 4  # each gains at least 15 digits
+_COARSE_ROUNDING = 1e-9  # beyond this a variable is float32, in which every large number is whole
 _NO_GRAM = np.zeros((2, 0, 0))
 _scan, _entry_values = Kernel(scan), Kernel(entry_values)
 
@@ -112,6 +116,28 @@ def _fits_frame(summary: Floats, frame: Floats, degree: int) -> bool:
     return bool(np.all(np.abs(np.log2(reach[reach > 0])) < 100 / degree))
 
 
+def _recentred(frame: Floats, gram: Doubles, variables: int) -> Floats | None:
+    """A frame at the weighted means, if rows of little weight drew a shift far from the rows that matter."""
+    lines = np.arange(1, variables + 1)
+    total, sums, squares = gram[0, 0, 0], gram[0, lines, 0], gram[0, lines, lines]
+    far = lines[sums * sums > _FAR_OFF_CENTRE * total * squares]
+    if not len(far):
+        return None
+    moved, scales = frame.copy(), frame[SCALE, far]
+    mean = divide(gram[:, far, 0], gram[:, 0, 0])
+    moved[SHIFT, far] = add(mean, (frame[SHIFT, far] * scales, 0.0))[0] / scales
+    return None if np.array_equal(moved, frame) else moved
+
+
+def _restore_rounding(frame: Floats, summary: Floats, rounding: Floats) -> None:
+    """Take back a guess that a variable is whole numbers, and so exact, if its range says otherwise."""
+    ends = summary[[LEAST, MOST]]
+    whole = (ends == np.floor(ends)) & (
+        np.abs(ends) < np.where(rounding > _COARSE_ROUNDING, 2.0**24, 2.0**53)
+    )
+    np.copyto(frame[ROUNDING], rounding, where=~whole.all(axis=0))
+
+
 def accumulate(
     columns: Columns, cells: Cells, frame: Floats, rounding: Floats, *, exact: bool, sample: bool = False
 ) -> Moments:
@@ -121,6 +147,13 @@ def accumulate(
     if not _fits_frame(summary, frame, layout.degree):
         frame = survey(columns, rounding, sample=False)
         summary, gram = cross_products(columns, frame, exact=exact, sample=sample)
+    for _ in range(_MOST_RECENTRINGS if columns.feed.weight_line else 0):
+        if (moved := _recentred(frame, gram, layout.variables)) is None:
+            break
+        frame = moved
+        summary, gram = cross_products(columns, frame, exact=exact, sample=sample)
+    if columns.rows > _SAMPLED_TILES * TILE_ROWS or max(rounding.tolist()) > _COARSE_ROUNDING:
+        _restore_rounding(frame, summary, rounding)
     if cells:
         weights = np.diagonal(gram[0])
         firsts = [basis.slots[layout.slots.index((0, g)), FIRST] for g in range(len(cells))]
@@ -136,11 +169,14 @@ def accumulate(
 
 
 def _common_frame(parts: Sequence[Moments], summary: Floats) -> Floats:
-    frame = max(parts, key=lambda part: part.count).frame.copy()
+    layout = parts[0].layout
+    weight_scales = np.array([part.frame[SCALE, layout.weight_line] for part in parts])
+    # The shifts of the heaviest part are near the weighted means of the whole.
+    weights = [part.gram[0, 0, 0] for part in parts] * (weight_scales.min() / weight_scales)
+    frame = parts[int(np.argmax(weights))].frame.copy()
     if any(not np.array_equal(part.frame, frame) for part in parts):
-        layout = parts[0].layout
         frame[ROUNDING] = np.max([part.frame[ROUNDING] for part in parts], axis=0)
-        frame[SCALE, layout.weight_line] = min(part.frame[SCALE, layout.weight_line] for part in parts)
+        frame[SCALE, layout.weight_line] = weight_scales.min()
         for line in layout.variable_lines:
             half_range = summary[MOST, line] / 2 - summary[LEAST, line] / 2
             if half_range == np.inf:  # a summary has no range
