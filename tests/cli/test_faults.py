@@ -1,11 +1,14 @@
 """A fault is one message and status 2, in the shell's words, and it damages no file."""
 
+import ast
 import os
+import sys
 from pathlib import Path
 
 import pytest
 
-from lminfer.cli.wording import for_shell
+import lminfer
+from lminfer.cli.wording import _PHRASES, for_shell
 
 FIT = "cars.csv 'mpg ~ hp'"
 SUMMARY = "summary --n 9 --mean a=1,b=2,y=3 --sd a=1,b=1,y=1 --response y"
@@ -70,6 +73,12 @@ SUMMARY = "summary --n 9 --mean a=1,b=2,y=3 --sd a=1,b=1,y=1 --response y"
         (f"plot {FIT} qq hp -o a.png", "no use for 'hp'"),
         (f"plot {FIT} qq --runs 5 -o a.png", "Leave out --runs"),
         (f"report {FIT}", "needs --output"),
+        (f"report {FIT} -o a.pdf", "A report is HTML"),
+        (f"fit {FIT} --sep ';'", "Did you mean '--separator'?"),
+        (f"fit {FIT} -f json", "no option '-f'. Did you mean '--format'"),
+        (f"fit {FIT} --json", "Did you mean '--format json'?"),
+        (f"fit {FIT} --cov HC9", "--cov must be"),
+        ("predict cars.lm --at weight=3000 hp=200", "Put --at before 'hp=200'"),
     ],
 )
 def test_one_message(cli, line, words):
@@ -115,8 +124,23 @@ def test_a_late_fault_leaves_the_old_output(cli, folder):
         ('Pass missing=["x"] (--missing "x").', 'Pass --missing "x".'),
         ('Choose one with at={"x": [10, 20]}.', "Choose one with --at x=10,20."),
         ("The model's 'level=1' is not 'test()'.", "The model's 'level=1' is not 'test()'."),
+        ("Here test('g') tests them.", "Here lminfer test 'g' tests them."),
         ('As in factor(g, ref="b").', 'As in factor(g, ref="b").'),
     ],
 )
 def test_wording(python, shell):
     assert for_shell(python) == shell
+
+
+def test_the_library_still_says_each_phrase_that_is_reworded():
+    sources = [path for path in Path(lminfer.__file__).parent.rglob("*.py") if "cli" not in path.parts[-3:]]
+    nodes = (node for path in sources for node in ast.walk(ast.parse(path.read_bytes())))
+    said = "\n".join(str(node.value) for node in nodes if isinstance(node, ast.Constant))
+    assert [phrase for phrase in _PHRASES if phrase not in said] == []
+
+
+def test_a_terminal_gets_a_long_message_wrapped(cli, monkeypatch):
+    whole = cli("check cars.lm").err
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    wrapped = cli("check cars.lm").err
+    assert wrapped.split() == whole.split() and max(map(len, wrapped.splitlines())) <= 80 < len(whole)

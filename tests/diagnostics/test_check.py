@@ -20,6 +20,16 @@ def alarms(*arguments, **options):
     return [name for name, row in checked(*arguments, **options).items() if row["verdict"] == "alarm"]
 
 
+@pytest.mark.parametrize(
+    ("response", "words"),
+    [(y > 1, "logistic"), ((y > 1) + 1, "logistic"), (y, "response"), (y.exp(), "log()")],
+)
+def test_a_log_is_advised_only_where_it_can_help(response, words):
+    data = pl.DataFrame(np.random.default_rng(1).normal(size=(200, 2)), ["x", "y"]).with_columns(y=response)
+    remedy = checked(data, "y ~ x")["non-normality"]["remedy"]
+    assert words in remedy and ("log()" in remedy) == (words == "log()")
+
+
 def wandering(data, correlation=0.7):
     return data.with_columns(y=x + z + signal.lfilter([1], [1, -correlation], data["e"]))
 

@@ -16,7 +16,6 @@ from lminfer.table import (
     escape_latex,
     escape_markdown,
     math_text,
-    render,
     write_stream,
 )
 
@@ -130,6 +129,11 @@ def test_latex():
     assert math_text(r"$\a}<b") == r"\${\backslash}\text{a}\}{<}\text{b}"
 
 
+def render(table, format):
+    write_stream([table], file := io.StringIO(), format)
+    return file.getvalue()
+
+
 def batch(codes, notes=()):
     codes = np.array(codes, dtype=int)
     return Table({"g": Coded(codes, ["a", "b", "c"]), "estimate": codes + 1.5}, title="Title", notes=notes)
@@ -156,6 +160,14 @@ def test_a_stream_is_written_as_it_comes(format):
 
     write_stream(batches(), file, format)
     assert "3.5" in file.getvalue()
+
+
+def test_a_whole_table_keeps_a_layout_of_its_own():
+    class Own(Table):
+        def to_latex(self, path=None):
+            return "own\n"
+
+    assert render(Own({"x": [1]})._with_notes(["Other."]), "latex") == "own\n"
 
 
 def test_a_bad_format_or_stream_is_refused():

@@ -150,6 +150,12 @@ def test_many_columns_split_into_blocks_that_repeat_the_labels():
     assert words.count("first") == words.count("term") > 1
 
 
+def test_blocks_repeat_the_keys_before_the_term():
+    keys = {"dose": [5, 5], "site": ["north", "north"], "term": ["first", "second"]}
+    words = Table(keys | {f"measure_{index}": [1.5, 2.5] for index in range(20)}).to_text().split()
+    assert words.count("dose") == words.count("site") == words.count("term") == words.count("second") > 1
+
+
 def test_sentences_titles_and_notes_wrap_and_lose_nothing():
     sentence = " ".join(f"word{index}" for index in range(40))
     table = Table({"p_value": [0.5, 0.2], "advice": [sentence, "x" * 200]}, title=sentence, notes=[sentence])

@@ -171,6 +171,8 @@ class Call:
         if not self.saved:
             raise self.misuse('Give a file and a formula in quotes, such as "y ~ x", or a saved model.')
         if stray := [path for path in self.files if path not in self.saved]:
+            if "=" in stray[0] and "at" in self._options:
+                raise Error(f"Put --at before {quoted(stray[0])}, and before each other NAME=VALUE.")
             new = ", and new rows with --new FILE" if "new" in self._options else ""
             raise Error(
                 f"{quoted(stray[0])} is not a saved model. Give the model's own rows with --data FILE{new}."

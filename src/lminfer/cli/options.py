@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from lminfer.cli.parsing import Command, Group, Option
+from lminfer.cli.parsing import FORMATS, Command, Group, Option
 from lminfer.cli.values import assignments, names, number, one_of
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ FORMAT = Option(
     "--format",
     "NAME",
     "text (default), json, csv, markdown, latex or html.",
-    one_of("text", "json", "csv", "markdown", "latex", "html"),
+    lambda name: one_of(*FORMATS)({"md": "markdown", "tex": "latex", "txt": "text"}.get(name.lower(), name)),
 )
 OUTPUT = Group("Output", (FORMAT, OUTPUT_FILE))
 

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -26,24 +27,13 @@ from lminfer.table import (
 )
 
 _SUFFIXES = {".csv": "csv", ".json": "json", ".md": "markdown", ".tex": "latex", ".html": "html"}
-_NOT_WRITTEN = (
-    ".arrow",
-    ".docx",
-    ".gz",
-    ".parquet",
-    ".pdf",
-    ".png",
-    ".svg",
-    ".tsv",
-    ".xls",
-    ".xlsx",
-)
+# Files of these kinds would not open if they held text, HTML or CSV.
+OTHER_SUFFIX = re.compile(r"\.(arrow|docx?|gz|jpe?g|ods|parquet|pdf|png|svg|tsv|xlsx?)$", re.I)
 _FOR_PROGRAMS = ("csv", "json")
-# How each markup language writes a table, and a paragraph.
-_MARKUP: dict[str, tuple[Callable[[Table], str], Callable[[str], str]]] = {
-    "markdown": (methodcaller("to_markdown"), escape_markdown),
-    "latex": (methodcaller("to_latex"), escape_latex),
-    "html": (methodcaller("to_html"), lambda text: f"<p>{_html(text)}</p>"),
+_PARAGRAPHS: dict[str, Callable[[str], str]] = {
+    "markdown": escape_markdown,
+    "latex": escape_latex,
+    "html": lambda text: f"<p>{escape_html(text)}</p>",
 }
 
 
@@ -62,7 +52,7 @@ Result: TypeAlias = Table | Iterator[Table] | Fitted
 
 def chosen_format(format: str | None, path: str | None) -> str:
     suffix = os.path.splitext(path or "")[1].lower()
-    if format is None and suffix in _NOT_WRITTEN:
+    if format is None and OTHER_SUFFIX.match(suffix):
         raise Error(f"Tables are not written as {quoted(suffix)}. Use .txt, .csv, .json, .md, .tex or .html.")
     return format or _SUFFIXES.get(suffix, "text")
 
@@ -76,11 +66,7 @@ def write(result: Result, format: str, path: str | None, *, explain: bool) -> No
         else:
             tables = iter([result]) if isinstance(result, Table) else result
             explained = [next(tables)]
-            reworded = map(_reworded, chain(explained, tables))
-            if format == "html" or (format in _MARKUP and isinstance(result, Table)):
-                file.writelines(map(_MARKUP[format][0], reworded))  # a table may have a layout of its own
-            else:
-                notes = write_stream(reworded, file, format)
+            notes = write_stream(map(_reworded, chain(explained, tables)), file, format)
         steps = [step for table in explained for step in table.explain().steps] if explain else []
         steps = [step._replace(text=for_shell(step.text)) for step in steps]
         if steps and format not in _FOR_PROGRAMS:
@@ -106,8 +92,7 @@ def _opened(path: str | None, format: str) -> Iterator[TextIO]:
 
 
 def _reworded(table: Table) -> Table:
-    notes = list(map(for_shell, table.notes))
-    return table if notes == table.notes else Table(table._columns, title=table.title, notes=notes)
+    return table._with_notes(map(for_shell, table.notes))
 
 
 def _write_fitted(fitted: Fitted, file: TextIO, format: str) -> list[str]:
@@ -120,13 +105,13 @@ def _write_fitted(fitted: Fitted, file: TextIO, format: str) -> list[str]:
         members = {
             "coefficients": fitted.coefficients.to_json().strip(),
             "stats": stats if fitted.many else stats[1:-1].strip(),
-            "notes": json.dumps(fitted.coefficients.notes, indent=0),
+            "notes": json.dumps(_reworded(fitted.coefficients).notes, indent=0),
         }
         file.write("{\n" + ",\n".join(f'"{name}": {value}' for name, value in members.items()) + "\n}\n")
     elif format == "text":
         file.write(overview.to_text() + "\n")
     else:
-        file.write(overview.rendered(*_MARKUP[format]) + "\n")
+        file.write(overview.rendered(methodcaller(f"to_{format}"), _PARAGRAPHS[format]) + "\n")
     return []
 
 
@@ -134,12 +119,10 @@ def _working(steps: Sequence[Step], format: str) -> str:
     if format == "latex":
         return "\n\n".join(map(_latex_step, steps))
     if format == "html":
-        return "\n".join(f"<p><strong>{_html(step.label)}</strong> {_html(step.text)}</p>" for step in steps)
+        return "\n".join(
+            f"<p><strong>{escape_html(step.label)}</strong> {escape_html(step.text)}</p>" for step in steps
+        )
     return Explanation(steps) if format == "text" else Explanation(steps)._repr_markdown_()
-
-
-def _html(text: str) -> str:
-    return escape_html(text).encode("ascii", "xmlcharrefreplace").decode()
 
 
 def _latex_step(step: Step) -> str:

@@ -2,17 +2,19 @@
 
 import argparse
 import inspect
+import re
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
-from lminfer.errors import Error, quoted, suggestion
+from lminfer.errors import Error, listed, quoted, suggestion
 
 if TYPE_CHECKING:
     from lminfer.cli.call import Call
     from lminfer.cli.output import Result
 
 WIDTH = 80
+FORMATS = ("text", "json", "csv", "markdown", "latex", "html")
 _HELP_COLUMN = 24
 
 
@@ -95,11 +97,22 @@ class Command(NamedTuple):
                 parser.add_argument(option.flag, action="store_true", default=None)
         end = arguments.index("--") if "--" in arguments else len(arguments)
         given, words = parser.parse_known_args(["--output" if w == "-o" else w for w in arguments[:end]])
-        for flag in (word.partition("=")[0] for word in words if word.startswith("--")):
-            hint = suggestion(flag[2:], [option.flag[2:] for option in options], "options")
-            hint = hint.replace(" '", " '--") if hint.endswith("?") else f"See 'lminfer {self.name} --help'."
-            raise Error(f"{self.name} has no option {quoted(flag)}. {hint}")
+        for word in words:
+            # Where a hypothesis may follow, "-x" is one.
+            if word.startswith("--") or (re.fullmatch("-[A-Za-z]+", word) and not self.takes_words):
+                raise self._unknown(word.partition("=")[0], [option.flag[2:] for option in options])
         return given, [*words, *arguments[end + 1 :]]
+
+    def _unknown(self, flag: str, known: Sequence[str]) -> Error:
+        name = flag.lstrip("-")
+        hint = suggestion(name, known, "options").replace(" '", " '--")
+        if longer := [quoted(f"--{option}") for option in known if name and option.startswith(name)]:
+            hint = f"Did you mean {listed(longer, last='or')}?"
+        elif name in FORMATS and "format" in known:
+            hint = f"Did you mean '--format {name}'?"
+        elif not hint.endswith("?"):
+            hint = f"See 'lminfer {self.name} --help'."
+        return Error(f"{self.name} has no option {quoted(flag)}. {hint}")
 
 
 def filled(text: str, first: str = "") -> str:

@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 
 from lminfer import __version__
 from lminfer.cli.commands import COMMANDS, find, general_help
-from lminfer.cli.parsing import Command
+from lminfer.cli.parsing import Command, filled
 from lminfer.cli.wording import for_shell
 from lminfer.errors import Error
 
@@ -35,12 +35,14 @@ def run(arguments: Sequence[str]) -> int:
 def complain(message: str) -> None:
     with suppress(OSError):
         if sys.stderr is not None:
-            print(f"lminfer: {message}", file=sys.stderr)
+            first, *rest = f"lminfer: {message}".split("\n")
+            # A terminal would break it inside a word. In a log, one line is easier to search.
+            print(filled(first) if sys.stderr.isatty() else first, *rest, sep="\n", file=sys.stderr)
 
 
 def _dispatch(arguments: list[str]) -> None:
     name, *rest = arguments or ["--help"]
-    if name == "--version":
+    if name in ("--version", "-V", "version"):
         print(f"lminfer {__version__}")
     elif name in ("--help", "-h", "help"):
         print(COMMANDS[rest[0]].help() if rest and rest[0] in COMMANDS else general_help())

@@ -9,6 +9,7 @@ _OPTIONS = (
 _COMMANDS = "anova|check|contrasts|estimate|influence|lack_of_fit|means|predict|simulate|stats|test|vif"
 _VALUE = r"""(?:"[^"]*"|'[^']*'|[\d.]*\d)"""
 _LITERAL = r"""(?:"(?:\\.|[^"\\])*"|\d+)"""
+# What no rule can respell. A test checks that the library still says each of these.
 _PHRASES = {
     "Pass weights=": "Pass --new-weights",
     "Give weights=": "Give --new-weights",
@@ -28,6 +29,9 @@ _PHRASES = {
     ", a NumPy Generator or None": "",
     "new=": "--at or --new",
     ", or matrix=": "",
+    " or matrix=": "",
+    ". Numbers go in matrix=": "",
+    ' or "greater"': " or greater",
     " in sds": " in --sd",
     "sds has": "--sd has",
     " in means": " in --mean",
@@ -37,7 +41,8 @@ _PATTERN = re.compile(
     | \b[a-z]+=(?:{_LITERAL}|\[".*?"\]|\{{".*?"\}})?\ \((?P<both>--[a-z]+(?:\ {_LITERAL})?)\)
     | (?P<phrase>{"|".join(map(re.escape, _PHRASES))})
     | \bat=\{{"(?P<name>[^"]*)":\ \[?(?P<values>[^]}}]*)\]?\}}
-    | (?<![\w(])(?:model\.)?(?P<command>{_COMMANDS})\((?P<inside>(?:[a-z]+={_VALUE})?)\)
+    | (?<![\w(])(?:model\.)?(?P<command>{_COMMANDS})\((?P<inside>(?:(?:[a-z]+=)?{_VALUE})?)\)
+    | ^(?P<subject>{_OPTIONS}|digits|names|size|title)(?=\ (?:must\ be|needs|is\ the)\ )
     | (?<![\w-])(?P<option>{_OPTIONS})=(?P<value>{_VALUE})?""",
     re.VERBOSE,
 )
@@ -55,6 +60,8 @@ def _respelt(match: re.Match[str]) -> str:
         return f"--at {match['name']}={match['values'].replace(', ', ',')}"
     if match["command"]:
         return f"lminfer {match['command'].replace('_', '-')} {for_shell(match['inside'])}".rstrip()
+    if match["subject"]:
+        return f"--{match['subject'].replace('_', '-')}"
     if match["option"]:
         value = match["value"] or ""
         value = value[1:-1] if re.fullmatch(r"""["'][\w-]+["']""", value) else value

@@ -22,7 +22,7 @@ class Overview(NamedTuple):
     def of(cls, heading: Sequence[str], tables: Sequence[Table], closing: Sequence[str] = ()) -> "Overview":
         """The tables' notes are moved to the end, where each comes once."""
         notes = list(dict.fromkeys(note for table in tables for note in table.notes))
-        return cls(heading, [Table(table._columns, title=table.title) for table in tables], closing, notes)
+        return cls(heading, [table._with_notes(()) for table in tables], closing, notes)
 
     def to_text(self) -> str:
         blocks = [

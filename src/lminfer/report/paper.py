@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from lminfer.table import escape_html, escape_latex, escape_markdown, escape_text, wrap
+from lminfer.table.markup import html_closing, html_opening, latex_number
 from lminfer.table.wrapping import WIDTH, padded, width_of
 
 _GAP = 2
@@ -87,9 +88,8 @@ def as_markdown(paper: Paper) -> str:
 
 
 def _latex_number(cell: Cell) -> str:
-    mantissa, _, exponent = cell.text.strip("()").partition("e")
-    number = rf"{mantissa} \times 10^{{{int(exponent)}}}" if exponent else mantissa
-    stars = (r"\," * bool(exponent) + f"{{}}^{{{cell.stars}}}") if cell.stars else ""
+    number = latex_number(cell.text.strip("()"))
+    stars = (r"\," * ("e" in cell.text) + f"{{}}^{{{cell.stars}}}") if cell.stars else ""
     return f"$({number})$" if cell.text.startswith("(") else f"${number}{stars}$"
 
 
@@ -113,7 +113,7 @@ def as_latex(paper: Paper) -> str:
 def _html_number(cell: Cell) -> str:
     # The stars take no width, so that an estimate stays centred over its standard error.
     stars = f'<sup style="display:inline-block;width:0;line-height:0">{cell.stars}</sup>'
-    return cell.text.replace("-", "−") + (stars if cell.stars else "")
+    return cell.text.replace("-", "&#8722;") + (stars if cell.stars else "")
 
 
 def as_html(paper: Paper) -> str:
@@ -124,17 +124,13 @@ def as_html(paper: Paper) -> str:
     def group(tag: str, lines: Sequence[Line], cell: str) -> str:
         spelt = (_spelt(line, escape_html, _html_number) for line in lines)
         rows = (f"<tr>{name.format(row[0])}{''.join(map(cell.format, row[1:]))}</tr>\n" for row in spelt)
-        return f'<{tag} style="border-top:1px solid;border-bottom:1px solid">\n{"".join(rows)}</{tag}>'
+        return f'<{tag} style="border-top:1px solid;border-bottom:1px solid">\n{"".join(rows)}</{tag}>\n'
 
-    return "\n".join(
+    return "".join(
         [
-            '<div class="lminfer-table tex2jax_ignore mathjax_ignore" style="overflow-x:auto">',
-            '<table style="border-collapse:collapse;font-variant-numeric:tabular-nums">',
-            *([f"<caption>{escape_html(paper.title)}</caption>"] if paper.title else []),
+            html_opening("border-collapse:collapse;", paper.title),
             group("thead", paper.head, f'<th scope="col" {style}>{{}}</th>'),
             *(group("tbody", lines, f"<td {style}>{{}}</td>") for lines in (paper.body, paper.foot)),
-            "</table>",
-            f'<p class="lminfer-note">Note: {escape_html(" ".join(paper.notes))}</p>',
-            "</div>\n",
+            html_closing([" ".join(paper.notes)]),
         ]
     )

@@ -54,7 +54,7 @@ class PaperTable(Table):
         return _saved([as_latex(self._paper)], path)
 
     def to_html(self, path: FilePath | None = None) -> str:
-        return _saved([as_html(self._paper).encode("ascii", "xmlcharrefreplace").decode()], path)
+        return _saved([as_html(self._paper)], path)
 
 
 class _Entry(NamedTuple):

@@ -4,7 +4,7 @@ from lminfer.table.columns import Coded
 from lminfer.table.digits import format_number, format_p
 from lminfer.table.escape import escape_html, escape_latex, escape_markdown, escape_text, math_text
 from lminfer.table.explanation import Explanation, Step
-from lminfer.table.formats import FORMATS, render, write_stream
+from lminfer.table.formats import FORMATS, write_stream
 from lminfer.table.table import Table
 from lminfer.table.wrapping import wrap
 
@@ -21,7 +21,6 @@ __all__ = [
     "format_number",
     "format_p",
     "math_text",
-    "render",
     "wrap",
     "write_stream",
 ]

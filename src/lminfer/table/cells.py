@@ -64,7 +64,7 @@ def _float_words(name: str, floats: Mapping[str, Floats], digits: int) -> list[s
         return list(map(format_p, values.tolist()))
     if name in ("df", "n") or name.startswith("df_"):
         return list(map(format_count, values.tolist()))
-    if name in ("statistic", "critical"):
+    if name in ("statistic", "critical", "effect"):
         return format_column(values, decimals=3)
     if "mc_error" in floats:  # simulated rates
         return format_column(values, decimals=4)

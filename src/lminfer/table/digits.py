@@ -1,6 +1,8 @@
 """How many digits a number is shown with."""
 
 import math
+from collections.abc import Iterable
+from itertools import repeat
 
 import numpy as np
 
@@ -68,7 +70,7 @@ def format_column(
     sized = np.isfinite(values) & (values != 0)
     present = values[sized]
     if decimals is None and np.all((present == np.round(present)) & (np.abs(present) < _LARGEST_WHOLE)):
-        return [_written(value, ".0f") for value in values.tolist()]
+        return _written(values, repeat(".0f"))
 
     exponents = _exponents(values)
     needed = _digits_to_show(exponents, _spread(present))
@@ -81,12 +83,14 @@ def format_column(
     fixed_places = np.maximum(decimals, np.where(sized, needed - 1 - exponents, 0))
     places = np.where(scientific, np.maximum(needed, FEWEST_DIGITS) - 1, fixed_places).astype(int)
     specs = [f".{count}{kind}" for count in range(places.max(initial=0) + 1) for kind in "fe"]
-    choices = (2 * places + scientific).tolist()
-    return [_written(value, specs[choice]) for value, choice in zip(values.tolist(), choices, strict=True)]
+    return _written(values, map(specs.__getitem__, (2 * places + scientific).tolist()))
 
 
-def _written(value: float, spec: str) -> str:
-    return format(value, spec) if value == value else "NaN"
+def _written(values: Floats, specs: Iterable[str]) -> list[str]:
+    words = list(map(float.__format__, values.tolist(), specs))
+    for row in np.flatnonzero(np.isnan(values)):
+        words[row] = "NaN"
+    return words
 
 
 def _exponents(values: Floats) -> Floats:

@@ -65,8 +65,8 @@ def escape_text(text: str) -> str:
 
 
 def escape_html(text: str) -> str:
-    """Text for an HTML element or a quoted attribute."""
-    return html.escape(escape_text(text))
+    """Text for an HTML element or a quoted attribute. It is ASCII, so it suits a page in any encoding."""
+    return html.escape(escape_text(text)).encode("ascii", "xmlcharrefreplace").decode()
 
 
 def escape_markdown(text: str) -> str:

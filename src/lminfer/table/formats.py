@@ -1,27 +1,19 @@
-"""Rendering a table, or a stream of them, in a format chosen by name."""
+"""Writing a table, or a stream of them, in a format chosen by name."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from io import StringIO
 from itertools import chain, islice
 from typing import TextIO
 
 from lminfer.errors import Error, listed, quoted, suggestion
 from lminfer.table.columns import Column
 from lminfer.table.exact import csv_stream, json_stream
-from lminfer.table.markup import latex_stream, markdown_stream
+from lminfer.table.markup import html_stream, latex_stream, markdown_stream
 from lminfer.table.table import Table
 from lminfer.table.text import text_stream
 
-FORMATS = ("text", "json", "csv", "markdown", "latex")
 _FOR_PROGRAMS = {"json": json_stream, "csv": csv_stream}
-_FOR_PEOPLE = {"text": text_stream, "markdown": markdown_stream, "latex": latex_stream}
-
-
-def render(table: Table, format: str) -> str:
-    """Every row of the table in one of `FORMATS`, ending with a newline."""
-    file = StringIO()
-    write_stream([table], file, format)
-    return file.getvalue()
+_FOR_PEOPLE = {"text": text_stream, "markdown": markdown_stream, "latex": latex_stream, "html": html_stream}
+FORMATS = (*_FOR_PEOPLE, *_FOR_PROGRAMS)
 
 
 def write_stream(tables: Iterable[Table], file: TextIO, format: str) -> list[str]:
@@ -32,14 +24,14 @@ def write_stream(tables: Iterable[Table], file: TextIO, format: str) -> list[str
     if format not in FORMATS:
         raise Error(f"There is no format {quoted(format)}. {suggestion(format, FORMATS, 'formats')}")
     tables = iter(tables)
-    # Text looks one table ahead, because a table known to be whole can be fitted to the page.
-    start = list(islice(tables, 2 if format == "text" else 1))
+    # Look one ahead: a table known to be whole can be fitted to the page, or have a layout of its own.
+    start = list(islice(tables, 2 if format in _FOR_PEOPLE else 1))
     notes: dict[str, None] = {}
     batches = _batches(chain(start, tables), notes)
     if format in _FOR_PROGRAMS:
         file.writelines(_FOR_PROGRAMS[format](batches))
-    elif format == "text" and len(start) == 1:
-        file.write(start[0].to_text() + "\n")
+    elif len(start) == 1:
+        file.write(getattr(start[0], f"to_{format}")().removesuffix("\n") + "\n")
         return start[0].notes
     elif start:
         file.writelines(_FOR_PEOPLE[format](batches, start[0].title, notes))

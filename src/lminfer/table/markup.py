@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from lminfer.table.cells import Cells, cells_of
 from lminfer.table.columns import Column
 from lminfer.table.escape import escape_html, escape_latex, escape_markdown
-from lminfer.table.wrapping import padded, width_of
+from lminfer.table.wrapping import all_padded, widest
 
 # Padding makes Markdown legible as it is, but one long cell must not lengthen every row.
 _WIDEST_PADDING = 40
@@ -33,35 +33,42 @@ def latex_stream(batches: Iterable[Mapping[str, Column]], title: str, notes: Ite
             alignment = "".join("r" if column.numeric else "l" for column in cells)
             header = " & ".join(escape_latex(column.name) for column in cells)
             yield f"\\noindent\\begin{{tabular}}{{{alignment}}}\n\\toprule\n{header} \\\\\n\\midrule\n"
-        yield "".join(" & ".join(row) + " \\\\\n" for row in _rows(cells, _latex_number, escape_latex))
+        yield "".join(" & ".join(row) + " \\\\\n" for row in _rows(cells, _latex_cell, escape_latex))
     yield "\\bottomrule\n\\end{tabular}\n"
     for note in notes:
         yield f"\n\\noindent{{\\footnotesize Note: {escape_latex(note)}\\par}}\n"
 
 
-def html_table(cells: Sequence[Cells], title: str, notes: Sequence[str]) -> str:
+def html_stream(
+    batches: Iterable[Mapping[str, Column]], title: str, notes: Iterable[str], *, preview: bool = False
+) -> Iterator[str]:
     def cell(tag: str, word: str, numeric: bool) -> str:
         scope = ' scope="col"' if tag == "th" else ""
         style = "text-align:right;white-space:nowrap" if numeric else "text-align:left"
         return f'<{tag}{scope} style="{style}">{escape_html(word)}</{tag}>'
 
-    header = "".join(cell("th", column.name, column.numeric) for column in cells)
-    rows = _rows(cells, lambda word: cell("td", word, True), lambda word: cell("td", word, False))
-    return "\n".join(
-        [
-            # The two ignore classes keep a notebook from typesetting a name such as $x$.
-            '<div class="lminfer-table tex2jax_ignore mathjax_ignore" style="overflow-x:auto">',
-            '<table style="font-variant-numeric:tabular-nums">',
-            *([f"<caption>{escape_html(title)}</caption>"] if title else []),
-            f"<thead><tr>{header}</tr></thead>",
-            "<tbody>",
-            *(f"<tr>{''.join(row)}</tr>" for row in rows),
-            "</tbody>",
-            "</table>",
-            *(f'<p class="lminfer-note">Note: {escape_html(note)}</p>' for note in notes),
-            "</div>\n",
-        ]
-    )
+    yield html_opening("", title)
+    for index, columns in enumerate(batches):
+        cells = cells_of(columns, preview=preview)
+        if not index:
+            header = "".join(cell("th", column.name, column.numeric) for column in cells)
+            yield f"<thead><tr>{header}</tr></thead>\n<tbody>\n"
+        rows = _rows(cells, lambda word: cell("td", word, True), lambda word: cell("td", word, False))
+        yield "".join(f"<tr>{''.join(row)}</tr>\n" for row in rows)
+    yield "</tbody>\n" + html_closing(notes)
+
+
+def html_opening(style: str, title: str) -> str:
+    # The two ignore classes keep a notebook from typesetting a name such as $x$.
+    return (
+        '<div class="lminfer-table tex2jax_ignore mathjax_ignore" style="overflow-x:auto">\n'
+        f'<table style="{style}font-variant-numeric:tabular-nums">\n'
+    ) + (f"<caption>{escape_html(title)}</caption>\n" if title else "")
+
+
+def html_closing(notes: Iterable[str]) -> str:
+    paragraphs = "".join(f'<p class="lminfer-note">Note: {escape_html(note)}</p>\n' for note in notes)
+    return f"</table>\n{paragraphs}</div>\n"
 
 
 def _rows(
@@ -73,14 +80,17 @@ def _rows(
 def _markdown_column(column: Cells) -> list[str]:
     name = escape_markdown(column.name)
     words = column.words if column.numeric else list(map(escape_markdown, column.words))
-    width = min(max(map(width_of, ["----", name, *words])), _WIDEST_PADDING)
+    width = min(widest(["----", name, *words]), _WIDEST_PADDING)
     dashes = "-" * (width - 1)
     rule = dashes + ":" if column.numeric else ":" + dashes
-    return [padded(word, width, right=column.numeric) for word in (name, rule, *words)]
+    return all_padded([name, rule, *words], width, right=column.numeric)
 
 
-def _latex_number(word: str) -> str:
-    if word in ("", "NaN"):
-        return word
+def latex_number(word: str) -> str:
+    """For use between dollar signs."""
     mantissa, _, exponent = word.replace("inf", r"\infty").partition("e")
-    return rf"${mantissa} \times 10^{{{int(exponent)}}}$" if exponent else f"${mantissa}$"
+    return rf"{mantissa} \times 10^{{{int(exponent)}}}" if exponent else mantissa
+
+
+def _latex_cell(word: str) -> str:
+    return word if word in ("", "NaN") else f"${latex_number(word)}$"

@@ -1,16 +1,17 @@
 """The table in which every result comes."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from copy import copy
+from typing import TYPE_CHECKING, Any, Self
 
 from lminfer.arrays import AnyArray
 from lminfer.atomic import FilePath, write_atomically
 from lminfer.errors import Error, counted, listed, quoted, suggestion
-from lminfer.table.cells import cells_of, is_long
+from lminfer.table.cells import is_long
 from lminfer.table.columns import Column, as_array, plain
 from lminfer.table.exact import csv_stream, json_stream, polars_frame
 from lminfer.table.explanation import Explanation, Step
-from lminfer.table.markup import html_table, latex_stream, markdown_stream
+from lminfer.table.markup import html_stream, latex_stream, markdown_stream
 from lminfer.table.text import text_table
 
 if TYPE_CHECKING:
@@ -79,6 +80,11 @@ class Table:
         """Sentences that a reader of the numbers must know."""
         return list(self._notes)
 
+    def _with_notes(self, notes: Iterable[str]) -> Self:
+        twin = copy(self)
+        twin._notes = tuple(notes)
+        return twin
+
     def __len__(self) -> int:
         return self._length
 
@@ -118,7 +124,7 @@ class Table:
         return text_table(self._columns, self._title, self._preview_notes(), preview=True)
 
     def _repr_html_(self) -> str:
-        return html_table(cells_of(self._columns, preview=True), self._title, self._preview_notes())
+        return "".join(html_stream([self._columns], self._title, self._preview_notes(), preview=True))
 
     def _preview_notes(self) -> list[str]:
         hidden = f"These are the ends of {len(self):,} rows; to_text() shows them all."
@@ -151,8 +157,7 @@ class Table:
 
     def to_html(self, path: FilePath | None = None) -> str:
         """An HTML fragment, with its title and notes. It is ASCII, so it suits a page in any encoding."""
-        html = html_table(cells_of(self._columns), self._title, self._notes)
-        return _saved([html.encode("ascii", "xmlcharrefreplace").decode()], path)
+        return _saved(html_stream([self._columns], self._title, self._notes), path)
 
     def to_csv(self, path: FilePath | None = None) -> str:
         """The rows with every digit. NaN is an empty cell."""

@@ -1,15 +1,18 @@
 """Tables for the terminal: aligned on the decimal point, and fitted into 80 columns."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import zip_longest
+from itertools import repeat, takewhile, zip_longest
+
+import numpy as np
 
 from lminfer.table.cells import ELLIPSIS, Cells, cells_of
 from lminfer.table.columns import Column
 from lminfer.table.digits import FEWEST_DIGITS
-from lminfer.table.wrapping import WIDTH, lines_of, padded, width_of, wrap
+from lminfer.table.wrapping import WIDTH, all_padded, lines_of, padded, widest, width_of, wrap
 
 _GAP = 2
 _NARROWEST_WRAP = 16
+_NOT_ALIGNED = frozenset(("", "NaN", "inf", "-inf", "<1e-300", ELLIPSIS))
 _NARROWEST_LABEL = len("Intercept")
 
 
@@ -25,7 +28,7 @@ def text_stream(batches: Iterable[Mapping[str, Column]], title: str, notes: Iter
         is_first = not widths
         widths = [min(max(pair), WIDTH) for pair in zip_longest(widths, map(_width, cells), fillvalue=0)]
         lines = _grid(cells, widths, _GAP)
-        yield "".join(line + "\n" for line in ([*_heading(title), *lines] if is_first else lines[2:]))
+        yield "\n".join([*_heading(title), *lines, ""] if is_first else [*lines[2:], ""])
     yield "".join(line + "\n" for line in _footing(list(notes)))
 
 
@@ -56,17 +59,17 @@ def _aligned(column: Cells) -> Cells:
     """Pad numbers on the right, so that their decimal points line up."""
     if not column.numeric:
         return column
-    tails = [len(word) - word.find(".") if "." in word and word != ELLIPSIS else 0 for word in column.words]
-    longest = max(tails, default=0)
-    words = [
-        word + " " * (longest - tail) if word[-1:].isdigit() and word[0] != "<" else word
-        for word, tail in zip(column.words, tails, strict=True)
-    ]
-    return column._replace(words=words)
+    words = column.words
+    lengths = np.fromiter(map(len, words), int)
+    points = np.fromiter(map(str.find, words, repeat(".")), int)
+    is_number = ~np.fromiter(map(_NOT_ALIGNED.__contains__, words), bool)
+    tails = (lengths - points) * (is_number & (points >= 0))
+    lengths += (tails.max(initial=0) - tails) * is_number
+    return column._replace(words=list(map(str.ljust, words, lengths.tolist())))
 
 
 def _width(column: Cells) -> int:
-    return max(width_of(column.name), max(map(len if column.numeric else width_of, column.words), default=0))
+    return max(width_of(column.name), widest(column.words))
 
 
 def _total(widths: Sequence[int], gap: int) -> int:
@@ -115,9 +118,17 @@ def _overhanging(cells: Sequence[Cells]) -> list[str]:
     ]
 
 
+def _labels(cells: Sequence[Cells]) -> Sequence[Cells]:
+    """The first columns, which tell the rows apart: up to `term` or `row`, or else one of text."""
+    keys = len(list(takewhile(lambda column: column.name not in ("term", "row"), cells))) + 1
+    if keys < len(cells) and _total(list(map(_width, cells[:keys])), _GAP) <= WIDTH * 2 // 3:
+        return cells[:keys]
+    return cells[:1] if len(cells) > 1 and not cells[0].numeric else []
+
+
 def _blocks(cells: Sequence[Cells]) -> list[str]:
-    """Columns in several grids, one under another. A first column of labels is repeated in each."""
-    labels = [cells[0]] if len(cells) > 1 and (not cells[0].numeric or cells[0].name == "row") else []
+    """Columns in several grids, one under another. The labels are repeated in each."""
+    labels = _labels(cells)
     label_widths = [min(_width(column), WIDTH // 2) for column in labels]
     room = WIDTH - sum(label_widths) - _GAP * len(labels)
     blocks: list[tuple[list[Cells], list[int]]] = []
@@ -146,11 +157,11 @@ def _grid(cells: Sequence[Cells], widths: Sequence[int], gap: int) -> list[str]:
     """The header, a rule, and an entry for each row. An entry with wrapped cells has several lines."""
     space = " " * gap
     columns = [
-        [padded(word, width, right=column.numeric) for word in (column.name, "-" * width, *column.words)]
+        all_padded([column.name, "-" * width, *column.words], width, right=column.numeric)
         for column, width in zip(cells, widths, strict=True)
     ]
     if all(_width(column) <= width for column, width in zip(cells, widths, strict=True)):
-        return [space.join(row).rstrip() for row in zip(*columns, strict=True)]
+        return list(map(str.rstrip, map(space.join, zip(*columns, strict=True))))
     return [
         "\n".join(
             space.join(map(padded, line, widths)).rstrip()

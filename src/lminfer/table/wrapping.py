@@ -1,7 +1,8 @@
 """Measuring and wrapping text in terminal columns, of which a wide character takes two."""
 
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import repeat
 
 from lminfer.table.escape import escape_text
 
@@ -15,6 +16,16 @@ def width_of(text: str) -> int:
 def padded(text: str, width: int, *, right: bool = False) -> str:
     space = " " * (width - width_of(text))
     return space + text if right else text + space
+
+
+def widest(texts: Sequence[str]) -> int:
+    return max(map(len if "".join(texts).isascii() else width_of, texts), default=0)
+
+
+def all_padded(texts: Sequence[str], width: int, *, right: bool) -> list[str]:
+    if "".join(texts).isascii():  # several times faster, and columns may have millions of cells
+        return list(map(str.rjust if right else str.ljust, texts, repeat(width)))
+    return [padded(text, width, right=right) for text in texts]
 
 
 def wrap(text: str, *, first: str = "", width: int = WIDTH) -> str:

@@ -9,7 +9,6 @@ from lminfer.cli.wording import for_shell
 
 if TYPE_CHECKING:
     from lminfer.cli.call import Call
-    from lminfer.data.source import Source
 
 
 @on_model(EXPLAIN)
@@ -35,21 +34,12 @@ def influence(call: "Call") -> "Iterator[lm.Table]":
     """
     from lminfer.cli.labels import LabellingSource
     from lminfer.engine.rows import own_source
+    from lminfer.inference.diagnostics.influence import influence_batches
 
     model = call.model()
     source = LabellingSource(own_source(model), call.gathered("keep"))
     whole = call.option("explain")
-    return source.label([model.influence(data=source)] if whole else _influence_batches(model, source))
-
-
-def _influence_batches(model: "lm.Model", source: "Source") -> "Iterator[lm.Table]":
-    from lminfer.engine.rows import map_rows
-    from lminfer.inference.diagnostics.influence import TITLE, influence_columns, influence_notes
-
-    notes = influence_notes(model)
-    for columns in map_rows(model, influence_columns, data=source, leverage=True):
-        exact = ["The measures of a row with leverage 1 are NaN."] * bool((columns["leverage"] == 1).any())
-        yield lm.Table(columns, title=TITLE, notes=[*notes, *exact])
+    return source.label([model.influence(data=source)] if whole else influence_batches(model, source))
 
 
 @on_model(EXPLAIN)

@@ -81,7 +81,7 @@ def summary(call: "Call") -> "Fitted":
     lminfer summary --n 50 --mean a=0,b=0,y=5 --sd a=1,b=1,y=2 --corr a:b=0.2,a:y=0.5,b:y=0.4 --response y
     """
     if stray := [*call.files, *call.formulas]:
-        raise call.misuse(f"summary takes only options, not {quoted(stray[0])}.")
+        raise call.misuse(f"summary takes only options, not {quoted(stray[0])}; fit shows a file's model.")
     if lacking := [f"--{name}" for name in ("n", "mean", "sd", "response") if call.option(name) is None]:
         raise call.misuse(f"summary needs {listed(lacking)}.")
     means, sds = (single_numbers(call.option(name), f"--{name}") for name in ("mean", "sd"))

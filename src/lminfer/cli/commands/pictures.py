@@ -109,8 +109,12 @@ def report(call: "Call") -> None:
 
     lminfer report examples/cars.csv "mpg ~ weight + hp" --output cars.html
     """
+    from lminfer.cli.output import OTHER_SUFFIX
+
     if (path := call.option("output")) is None:
         raise call.misuse("report needs --output with the name of the page.")
+    if OTHER_SUFFIX.search(path):
+        raise Error(f"A report is HTML, so end {quoted(path)} in .html. A browser can print it to PDF.")
     call.model().report("/dev/stdout" if path == "-" else path, **call.given("title", "level"))
 
 

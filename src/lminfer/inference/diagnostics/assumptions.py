@@ -15,6 +15,7 @@ from lminfer.inference.diagnostics.order import Curve, Order
 from lminfer.inference.diagnostics.shape import Shape
 from lminfer.numerics.distributions import f_tail, t_two_sided
 from lminfer.numerics.matrices import row_norms
+from lminfer.numerics.tiles import LEAST, MOST
 from lminfer.table import format_number
 
 # For each of five tests, so that together they fault about one sound data set in twenty.
@@ -39,6 +40,10 @@ def verdict_of(evident: bool, matters: bool) -> str:
 
 def brief(value: float) -> str:
     return format_number(value, digits=2)
+
+
+def _deviations(size: float) -> str:
+    return f"{brief(size)} standard deviation{'s' * (brief(size) != '1')}"
 
 
 def unequal_variance(fit: Fit, shape: Shape) -> Finding:
@@ -75,7 +80,7 @@ def unequal_variance(fit: Fit, shape: Shape) -> Finding:
         verdict="handled" if verdict == "alarm" else verdict,
         detail=f"{detail}. The {fit._covariance.name} errors allow for that; prediction intervals do not",
         endangers="prediction intervals",
-        remedy="weights=, or a log of the response",
+        remedy="weights=, or transform the response",
     )
 
 
@@ -97,12 +102,24 @@ def non_normality(fit: Fit, shape: Shape) -> Finding:
         p_value = min(2 * float(t_two_sided(z, math.inf)), 1)
         detail = f"the residuals have {name} {brief(effect)}, where normal errors have 0"
         verdict = verdict_of(p_value < ALPHA, matters)
-        findings.append(Finding(z, p_value, effect, verdict, detail, measure=name.split()[-1]))
+        findings.append(Finding(z, p_value, effect, verdict, detail, _cure(fit), measure=name.split()[-1]))
     finding = max(findings, key=lambda finding: (finding.verdict == "alarm", abs(finding.statistic)))
     if fit.df_resid >= 100 and shape.leverage.size < 0.2:
         detail = f"{finding.detail}. With this many rows, tests and confidence intervals are little affected"
         return finding._replace(detail=detail, endangers="prediction intervals")
     return finding
+
+
+def _cure(fit: Fit) -> str:
+    """For non-normal errors, where the usual log of the response is undefined or can change nothing."""
+    moments, line = fit._moments, fit._schema.layout.variable_lines[fit._schema.response]
+    least, most = moments.summary[[LEAST, MOST], line].tolist()
+    share = (moments.mean(line) - least) / (most - least or math.nan)
+    spread = moments.deviation(line) / (most - least or math.nan)
+    # Only values that all lie at the two ends of their range have this much variance.
+    if math.isclose(spread**2 * (fit.n - 1) / fit.n, share * (1 - share)):
+        return 'cov="HC3", or a logistic model'
+    return "" if least > 0 else "transform the response"
 
 
 def _skewness_z(skewness: float, n: float) -> float:
@@ -226,13 +243,11 @@ def outliers(fit: Fit, shape: Shape) -> Finding:
     fall = 1 - math.sqrt(min(max(without, 0.0), 1.0))
     which = f"row {row} is" if count == 1 else f"{counted(count, 'row')} are outlying, and row {row} is"
     detail = (
-        f"{which} {brief(largest)} standard deviations from the fit of the others. Without "
+        f"{which} {_deviations(largest)} from the fit of the others. Without "
         f"{'it' if count == 1 else 'them'}, σ would fall by {brief(100 * fall)}%"
     )
     if shape.shift.size >= 0.5:
-        detail += (
-            f". Row {shape.shift.row} moves its fitted value by {brief(shape.shift.size)} standard errors"
-        )
+        detail += f". Row {shape.shift.row} moves its fitted value by {shape.shift.size:.1f} standard errors"
     verdict = verdict_of(p_value < ALPHA, fall >= 0.02 or shape.shift.size >= 0.5)
     return Finding(
         largest, p_value, fall, verdict, detail, f"influence(); look at row {row}" * (verdict != "ok")
@@ -248,7 +263,7 @@ def leverage(fit: Fit, shape: Shape) -> Finding:
     matters = largest >= 0.8 or (largest >= 0.5 and residual >= 2)
     verdict = verdict_of(bool(chance < ALPHA / 10) and largest >= 0.2, matters)
     detail = f"row {row} supplies {largest:.0%} of its own fitted value"
-    detail += f", and is {brief(residual)} standard deviations from the fit of the others"
+    detail += f", and is {_deviations(residual)} from the fit of the others"
     ratio = largest * n / fit.rank if fit.rank else math.nan
     return Finding(
         ratio, math.nan, largest, verdict, detail, f"influence(); look at row {row}" * (verdict != "ok")
@@ -276,11 +291,15 @@ def collinearity(fit: Fit) -> Finding:
         constant = solution.constant_effects / row_norms(solution.constant_effects)
         columns = columns - np.outer(columns @ constant, constant)
     columns = columns / row_norms(columns)[:, None]
-    duals = np.linalg.pinv(columns, rcond=0).T
+    # With columns.T = QR, the duals are the rows of R's inverse. The
+    # volume that a term's rows span is the product of the diagonal in their own QR.
+    triangle = np.asarray(np.linalg.qr(columns.T, mode="r"))
+    np.fill_diagonal(triangle, np.where(triangle.diagonal() == 0, 1e-16, triangle.diagonal()))
+    duals = np.linalg.inv(triangle)
     edges, factors = np.cumsum([len(own) for own in terms.values()])[:-1], []
-    for own_columns, own_duals in zip(np.split(columns, edges), np.split(duals, edges), strict=True):
-        lengths = np.linalg.svd([own_columns, own_duals], compute_uv=False)
-        factors.append(max(math.exp(np.log(lengths).sum() / len(own_columns)), 1.0))
+    for own_columns, own_duals in zip(np.split(triangle.T, edges), np.split(duals, edges), strict=True):
+        lengths = np.diagonal(np.linalg.qr([own_columns.T, own_duals.T], mode="r"), 0, 1, 2)
+        factors.append(max(math.exp(np.log(np.abs(lengths)).sum() / len(own_columns)), 1.0))
     factor = max(factors)
     worst = [name for name, own in zip(terms, factors, strict=True) if own**2 >= min(10, factor**2)]
     detail = f"the other terms multiply the standard errors of {listed(worst)} by up to {brief(factor)}"

@@ -1,7 +1,7 @@
 """How unusual each row is, and how far it moves the fit, without fitting again."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 
 import numpy as np
@@ -14,7 +14,7 @@ from lminfer.inference.explaining import formula
 from lminfer.inference.stacking import stacked
 from lminfer.table import Step, Table
 
-TITLE = "Influence of each row"
+_TITLE = "Influence of each row"
 # A leverage this near to 1 is 1, and what is left of the residual is rounding.
 _LEAST_ROOM = 1e-11
 
@@ -31,14 +31,22 @@ def influence(fit: Fit, *, data: Data = None) -> Table:
     >>> round(float(table["leverage"].sum()), 6)
     3.0
     """
-    columns = stacked(partial(map_rows, fit, data=data, leverage=True), influence_columns)
-    notes = influence_notes(fit)
-    if columns["leverage"].max() == 1:
+    return _table(fit, stacked(partial(map_rows, fit, data=data, leverage=True), influence_columns))
+
+
+def influence_batches(fit: Fit, data: Data) -> Iterator[Table]:
+    """The same rows a batch at a time, in flat memory."""
+    return map(partial(_table, fit), map_rows(fit, influence_columns, data=data, leverage=True))
+
+
+def _table(fit: Fit, columns: Mapping[str, AnyArray]) -> Table:
+    notes = _notes(fit)
+    if columns["leverage"].max(initial=0) == 1:
         notes.append(
             "A row with leverage 1 is fitted exactly whatever its response, so its measures are NaN."
         )
     return Table(
-        columns, title=TITLE, notes=notes, steps=partial(_steps, columns, fit.sigma, fit.rank, fit.df_resid)
+        columns, title=_TITLE, notes=notes, steps=partial(_steps, columns, fit.sigma, fit.rank, fit.df_resid)
     )
 
 
@@ -110,7 +118,7 @@ def response(rows: FittedRows) -> AnyArray:
     return rows.of_batch(values) if (origin, unit) == (0, 1) else (rows.of_batch(values) - origin) / unit
 
 
-def influence_notes(fit: Fit) -> list[str]:
+def _notes(fit: Fit) -> list[str]:
     """The notes that are known before any row is read."""
     request, notes = fit._schema.request, []
     if fit._solved.tally.dropped or fit._solved.tally.rows != fit.n:
@@ -135,7 +143,7 @@ def influence_notes(fit: Fit) -> list[str]:
 def _steps(columns: Mapping[str, AnyArray], sigma: float, rank: int, df: int) -> list[Step]:
     if np.isnan(columns["cooks_d"]).all():
         return [
-            Step(TITLE, ""),
+            Step(_TITLE, ""),
             Step("Measures", "No row's residual has a scale; the table's notes say why."),
         ]
     at = int(np.nanargmax(columns["cooks_d"]))
