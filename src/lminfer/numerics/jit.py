@@ -55,6 +55,20 @@ def _is_short(function: FunctionType) -> bool:
     return not {"range", "lanes"} & set(function.__code__.co_names)
 
 
+def _load_lightly(dispatcher: Any) -> None:
+    """Before it reads its cache, numba imports all that it can compile, scipy.linalg too: a quarter of a
+    second. Cached code needs none of that, and the compiler imports it for itself."""
+    from numba.core.runtime import rtsys
+
+    def load(signature: object, context: object) -> object:
+        rtsys.initialize(context)
+        with dispatcher._cache._guard_against_spurious_io_errors():
+            return dispatcher._cache._load_overload(signature, context)
+
+    if hasattr(dispatcher, "_cache"):  # NUMBA_DISABLE_JIT leaves a plain function
+        dispatcher._cache.load_overload = load
+
+
 class Kernel(Generic[Arguments, Result]):
     """`Kernel(function).for_job(seconds)(arguments)`, given a rough uncompiled running time."""
 
@@ -104,6 +118,7 @@ class Kernel(Generic[Arguments, Result]):
                 named.__qualname__ = self._cache_name
                 try:
                     self._dispatcher = numba.njit(named, nogil=True, cache=True, **_OPTIONS)
+                    _load_lightly(self._dispatcher)
                 except RuntimeError:  # no folder to keep a cache in
                     self._dispatcher = numba.njit(named, nogil=True, **_OPTIONS)
             return self._dispatcher
