@@ -50,6 +50,16 @@ def test_fractions_outside_the_sampled_rows_are_not_taken_for_exact():
     assert lm.fit("y ~ x + copy", {"x": x, "copy": 1e6 + x / 3, "y": np.sin(np.arange(len(x)))}).rank == 2
 
 
+def test_aliasing_allows_for_cancellation_in_the_formula():
+    data = {**DATA, "a": 1 + X / 1e4, "b": 1 + Z / 1e4, "start": 1e6 + X, "end": 1e6 + X + Z}
+    assert lm.fit("y ~ log(a) + log(b) + log(a * b)", data).rank == 3
+    assert lm.fit("y ~ z + I((end - start) / 60)", data).rank == 2
+    assert lm.fit("y ~ z + I(z + x / 1e9)", data).rank == 3
+    assert "exact" in lm.fit("end ~ z + offset(start)", data).notes[0]
+    stamps = {**DATA, "t": 1.7e15 + np.arange(12) ** 2, "near": np.arange(12) ** 2 / 7 + X / 1e7}
+    assert lm.fit("y ~ near + I((t - 1.7e15) / 7)", stamps).rank == 3
+
+
 @pytest.mark.parametrize("term", ["I(x / log(z))", "I(log(z)^2.5)", "exp(log(z))", "I(1^log(z) + x)"])
 def test_a_transform_is_refused_only_in_a_row_that_is_used(term):
     data = {**DATA, "z": np.r_[0, Z[1:]]}

@@ -120,11 +120,11 @@ def test_weights_that_were_values_are_given_again(reopened):
 
 
 def test_no_value_of_a_row_is_in_the_file(path):
-    # Models of one row make the first row the shift.
+    # Models of one row make the heaviest row the shift.
     model = lm.merge(
         lm.fit("y ~ x + log(w) + stamp", row, weights="w") for row in DATA.drop_nulls().iter_slices(1)
     )
-    assert DATA["y"][0] in model._moments.frame
+    assert DATA.drop_nulls().sort("w")["y"][-1] in model._moments.frame
     model.save(path)
     content = path.read_bytes()
     for value in (

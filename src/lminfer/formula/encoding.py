@@ -7,6 +7,7 @@ import numpy as np
 from lminfer.arrays import AnyArray, Floats, Ints
 from lminfer.columns import Column, Labels, Numbers, recode, without_unused
 from lminfer.errors import Error
+from lminfer.formula.cancellation import magnification
 from lminfer.formula.design import check_size, too_large
 from lminfer.formula.evaluation import Evaluation
 from lminfer.formula.functions import names_in
@@ -71,9 +72,12 @@ class Encoding:
             return plain.values
         if not self.schema.learnt and any(learning_calls(self.schema.request.formula, node)):
             return None  # this pass only learns the origins and units that it needs
-        if any(column(name.value)[0].dtype == np.float32 for name in names_in(node)):
-            self.rounding[line] = _SINGLE_ROUNDING
-        return self.evaluation.numbers(node)
+        values = self.evaluation.numbers(node)
+        single = any(column(name.value)[0].dtype == np.float32 for name in names_in(node))
+        # Capped, since a sample can miss the few rows in which a difference is more than rounding.
+        rounding = _SINGLE_ROUNDING if single else _ROUNDING * magnification(node, self.evaluation)
+        self.rounding[line] = min(rounding, _SINGLE_ROUNDING)
+        return values
 
     def with_own_cells(self, rows: int) -> tuple[Columns, Cells]:
         """The batch in a basis of the cells that it holds."""

@@ -1,0 +1,54 @@
+"""How much an expression magnifies the rounding of its columns, which aliasing must allow for.
+
+A difference of large numbers, or the log of a number near 1, has fewer right digits than its inputs.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from lminfer.arrays import Floats
+from lminfer.columns import Column, Numbers
+from lminfer.formula.evaluation import Evaluation
+from lminfer.formula.functions import LEARNING, unwrapped
+from lminfer.formula.syntax import Node
+
+_SAMPLED_ROWS = 256
+_LOGS = ("log", "log2", "log10")
+
+
+def _sampled(column: Column) -> Column:
+    some = column[0][:: 1 + len(column[0]) // _SAMPLED_ROWS]
+    return column._replace(values=some) if isinstance(column, Numbers) else column._replace(codes=some)
+
+
+def _size(values: Floats) -> float:
+    sizes = np.abs(values[np.isfinite(values)])
+    return float((sizes / len(sizes)).sum())
+
+
+def _inexact_size(values: Floats) -> float:
+    """Whole numbers carry no rounding."""
+    return _size(np.where(values == np.floor(values), 0.0, values))
+
+
+def _growth(node: Node, numbers: Callable[[Node], Floats]) -> float:
+    node = unwrapped(node)
+    if node.kind in ("unary", "power") or (node.kind == "chain" and node.value[0] in ("*", "/")):
+        return max(_growth(child, numbers) for child in node.children)
+    if node.kind == "call" and node.value in (*LEARNING, "abs", "sqrt"):
+        return _growth(node.children[0], numbers)
+    if node.kind == "call" and node.value in _LOGS:
+        error = _growth(node.children[0], numbers)
+    elif node.kind == "chain" and node.value[0] in ("+", "-"):
+        error = sum(_growth(child, numbers) * _inexact_size(numbers(child)) for child in node.children)
+    else:
+        return 1.0
+    size = _size(numbers(node))
+    return max(1.0, error / size) if size else 1.0
+
+
+def magnification(node: Node, whole: Evaluation) -> float:
+    """The expression's relative error over that of its columns, to a power of two, from a sample of rows."""
+    sample = Evaluation(lambda name: _sampled(whole.column(name)), whole.locate, whole.learnt)
+    return float(2 ** np.rint(np.log2(_growth(node, sample.numbers))))
