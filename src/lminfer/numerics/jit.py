@@ -50,11 +50,6 @@ def _callees(function: Any, found: set[FunctionType]) -> set[FunctionType]:
     return found
 
 
-def _is_short(function: FunctionType) -> bool:
-    """Whether it has no loop, so that a call would cost as much as its work."""
-    return not {"range", "lanes"} & set(function.__code__.co_names)
-
-
 def _load_lightly(dispatcher: Any) -> None:
     """Before it reads its cache, numba imports all that it can compile, scipy.linalg too: a quarter of a
     second. Cached code needs none of that, and the compiler imports it for itself."""
@@ -112,7 +107,8 @@ class Kernel(Generic[Arguments, Result]):
 
                 for callee in _callees(self.function, set()) - _registered:
                     if callee.__module__ != primitives.__name__:
-                        numba.extending.register_jitable(forceinline=_is_short(callee), **_OPTIONS)(callee)
+                        # A call copies every array's description, which is half of a small model's time.
+                        numba.extending.register_jitable(forceinline=True, **_OPTIONS)(callee)
                     _registered.add(callee)
                 named = FunctionType(self.function.__code__, self.function.__globals__)
                 named.__qualname__ = self._cache_name
