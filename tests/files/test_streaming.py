@@ -198,3 +198,11 @@ def test_a_clean_csv_loads_no_optional_library(saved):
     )
     result = subprocess.run([sys.executable, "-c", code, saved("g,y\né,1\n")], capture_output=True, text=True)
     assert result.stdout == "set()\n"
+
+
+def test_one_odd_line_in_a_large_block_keeps_rows_and_lines(saved):
+    rows = "".join(f"{row},{'x' * 90}\n" for row in range(15_000))
+    text = f"n,g\n{rows}\n{rows}"
+    assert read(saved(text))["n"].to_list() == [*range(15_000)] * 2
+    with pytest.raises(Error, match="line 30003 "):
+        read(saved(f"{text}oops,x\n1,x\n"))

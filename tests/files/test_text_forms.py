@@ -73,6 +73,7 @@ NOTED = {
     "group names": ("Place,Measures,\n" + CLEAN, "title"),
     "comments": ("# made today\n" + CLEAN.replace("East", "# a, b\nEast"), "Line 6"),
     "units": (HEADER + ",mm,t/ha\n" + BODY, "units"),
+    "no units": (HEADER + ",-,-\n" + BODY, "units"),
     "descriptions": (HEADER + "Where was it?,How much rain fell?,What grew?\n" + BODY, "descriptions"),
     "survey export": (HEADER + "Where?,How wet?,What grew?\n{id:1},{id:2},{id:3}\n" + BODY, "Lines 2 to 3"),
     "stock names": ("C1-T,C2,C3\n" + CLEAN, "title"),
@@ -85,6 +86,8 @@ NOTED = {
     "total in other words": (CLEAN + "All sites,1064,33\n", "totals"),
     "subtotals": (CLEAN.replace("East", "Süd Total,1053,22\nEast") + "Grand Total,1064,33\n", "subtotal"),
     "statistics": (CLEAN + "SD,462.9,4.9\nMax,1040.75,14\nN,5,5\n", "Lines 7 to 9"),
+    "mean with no label": (CLEAN + "\n,212.8,6.6\n", "totals"),
+    "statistics apart": (CLEAN + "\nMean,212.8,6.6\nCV,2.2,0.7\n", "Lines 8 to 9"),
     "rounded mean": (CLEAN + "Mean,213,7\n", "totals"),
     "total with no label": (CLEAN + ",1064,33\n", "totals"),
     "notes": (CLEAN + "\nSource: Farm survey, 2020\n* provisional\n", "notes"),
@@ -133,11 +136,26 @@ def test_forms_that_get_a_note(form, saved, seen):
         ("g,x,y\na,1,2\nb,3,9\nMax,2,7\n", {"g": ["a", "b", "Max"], "x": [1, 3, 2], "y": [2, 9, 7]}),
         ("g,y\nP,2\nK,9\nS,4\n\nN,5\n", {"g": ["P", "K", "S", "N"], "y": [2, 9, 4, 5]}),
         ("g,h\na,u\nb,v\nKey,w\n", {"g": ["a", "b", "Key"], "h": ["u", "v", "w"]}),
-        ("Run of today\nBegin the data\n400\t1.5\n401\t2.5\n402\t4\n", {"x1": [400, 401, 402], "x2": [1.5, 2.5, 4]}),
+        (
+            "Run of today\nBegin the data\n400\t1.5\n401\t2.5\n402\t4\n",
+            {"x1": [400, 401, 402], "x2": [1.5, 2.5, 4]},
+        ),
         ('"y"\n"1" 1.5\n"2" 2.5\n"3" 4\n', {"y": [1.5, 2.5, 4]}),
         ("In order:\nX the first one\nY the second\n\n1 2\n3 4\n5 7\n", {"x1": [1, 3, 5], "x2": [2, 4, 7]}),
         ("# t y\n#\n1 2\n3 4\n", {"t": [1, 3], "y": [2, 4]}),
         ("a\tb\tc\n1\t\t2\t\n4\t5\t6\n7\t\t8\n", {"a": [1, 4, 7], "b": [None, 5, None], "c": [2, 6, 8]}),
+        ("x,y\n1,2\n2,4\n3,7\n5,8\n11,21\n", {"x": [1, 2, 3, 5], "y": [2, 4, 7, 8]}),
+        ("x,y\n1,2\n2,4\n3,7\n5,8\n11,20\n", {"x": [1, 2, 3, 5, 11], "y": [2, 4, 7, 8, 20]}),
+        ("g,2020-01-31\na,1\nb,2\n", {"g": ["a", "b"], "2020-01-31": [1, 2]}),
+        (
+            "k,y\n301,99\n302,98\n300,97\n303,99\n\n301,98\n",
+            {"k": [301, 302, 300, 303, 301], "y": [99, 98, 97, 99, 98]},
+        ),
+        ("age sex\n21 m\n34 f\n25 m\n", {"age": [21, 34, 25], "sex": ["m", "f", "m"]}),
+        ("21,m\n34,f\n25,m\n", {"x1": [21, 34, 25], "x2": ["m", "f", "m"]}),
+        ("net weight\n5 kg\n7.5 kg\n", {"net weight": [5, 7.5]}),
+        ("Trial 12\n\ng y\na 1\nb 2\n", {"g": ["a", "b"], "y": [1, 2]}),
+        ("53 67\n192 112\n41 132\n", {"x1": [53, 192, 41], "x2": [67, 112, 132]}),
         ("a,1\nb,2\na,3\n", {"x1": ["a", "b", "a"], "x2": [1, 2, 3]}),
         ("a,NA\nb,2\na,3\n", {"x1": ["a", "b", "a"], "x2": [None, 2, 3]}),
         ("1;2,5\n3;4,5\n", {"x1": [1, 3], "x2": [2.5, 4.5]}),
@@ -180,6 +198,12 @@ def test_a_firm_called_total_is_data_with_a_note(saved, seen):
 
 def test_a_header_of_numbers_gets_a_note(saved, seen):
     assert "holds only numbers" in seen(saved("0,1,2\n0.5,1.5,2.5\n1.5,2.5,4.5\n"))[1]
+
+
+def test_a_row_that_stands_apart_is_data_with_a_note(saved, seen):
+    table, notes = seen(saved("x,y\n1,2\n2,4\n3,7\n5,8\n\n3,5\n"))
+    assert table["y"] == [2, 4, 7, 8, 5]
+    assert "stands apart" in notes
 
 
 def test_ditto_marks_that_swallow_a_row_get_a_note(saved, seen):

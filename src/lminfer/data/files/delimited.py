@@ -138,7 +138,9 @@ class DelimitedReader(reader.Reader):
                 yield cells, range(line, line := line + len(cells[0]))
                 continue
             for piece in _pieces(block, 1 << 20):  # cells take far more room as Python strings
-                if rows := list(self._data(piece, line)):
+                if len(piece) < len(block) and (cells := parse(piece)):
+                    yield cells, range(line, line + len(cells[0]))
+                elif rows := list(self._data(piece, line)):
                     chosen = ([row.cells[index] or None for row in rows] for index in positions)
                     yield (
                         [pl.Series(column, dtype=pl.String) for column in chosen],

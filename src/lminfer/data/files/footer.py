@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
@@ -55,6 +55,9 @@ def split_footer(
         elif not _is_note(row, above, layout):
             break
         footer.insert(0, rows.pop())
+    apart = _last_group(rows, layout)
+    if apart and _is_summary(apart[0], rows[: -len(apart)], layout, whole):  # and other statistics under it
+        rows, footer, totals, apart = rows[: -len(apart)], apart + footer, apart + totals, []
     notes = [layout.place.left_out(totals, "totals")] if totals else []
     if remarks := [row for row in footer if row not in totals]:
         notes.append(layout.place.left_out(remarks, "notes"))
@@ -62,7 +65,18 @@ def split_footer(
     doubtful += [row for row in rows[-1:] if _looks_like_summary(row, rows[:-1])]
     if doubtful:
         notes.append(layout.place.remark(doubtful[0], "is read as data, though it may be a total"))
+    elif apart:
+        notes.append(layout.place.remark(apart[0], "is read as data, though it stands apart from the table"))
     return footer[0].line if footer else None, notes
+
+
+def _last_group(rows: list[Row], layout: Layout) -> list[Row]:
+    """The few rows under the only blank line, unless they have labels of the table's own."""
+    starts = [i for i in range(1, len(rows)) if rows[i - 1].next_line < rows[i].line]
+    if len(starts) != 1 or len(rows) - starts[0] > min(starts[0], 8) or layout.shape.width == 1:
+        return []
+    above, group = rows[: starts[0]], rows[starts[0] :]
+    return [] if any(is_word(_label(row)[1]) and not _is_new(row, above) for row in group) else group
 
 
 def _label(row: Row) -> tuple[int, str]:
@@ -107,8 +121,13 @@ def _is_summary(
     gaps = [i for i, cell in enumerate(row.cells[: shape.width]) if not cell and all(p[i] for p in peers[:9])]
     odd = bool(gaps) or (index in shape.valued and is_word(label))
     if not _looks_like_summary(row, above):
-        suspect = odd or (_is_new(row, above) and _tops_a_column(row, peers, layout))
-        return suspect and whole is not None and _adds_up(row, whole(), layout, labelled=False)
+        if whole is None:
+            return False
+        if not is_word(label) and _set_apart(row, above, layout):
+            return _adds_up(row, whole(), layout, "apart")
+        columns = _CHECKED_COLUMNS if _is_new(row, above) else int(not is_word(label))
+        suspect = odd or _tops_a_column(row, peers, layout, columns)
+        return suspect and _adds_up(row, whole(), layout, "none")
     total = bool(re.fullmatch(_TOTAL, label))
     apart = _set_apart(row, above, layout) or any(i not in shape.valued for i in gaps)
     plain = re.fullmatch(f"(?i)(?:{_MEAN}):?", label) or (total and label.count(" ") < 2)
@@ -119,7 +138,7 @@ def _is_summary(
     # A firm may be called Total, and a grade Average: the figures decide.
     if total and _tops_a_column(row, peers, layout) and (whole is None or apart or " " not in label):
         return True
-    if whole is not None and _adds_up(row, whole(), layout, labelled=True):
+    if whole is not None and _adds_up(row, whole(), layout, "label"):
         return True
     follows = len(above) > 1 and _looks_like_summary(above[-1], above[:-1])
     return follows and _is_summary(above[-1], above[:-1], layout, whole)
@@ -133,9 +152,9 @@ def _column(rows: Sequence[list[str]], index: int, layout: Layout) -> pl.Series:
     return parse_numbers(tidy_cells(cells), layout.decimal)
 
 
-def _tops_a_column(row: Row, peers: list[list[str]], layout: Layout) -> bool:
-    """Whether one of the row's numbers is clearly larger than all those above it."""
-    for index in sorted(layout.shape.valued)[:_CHECKED_COLUMNS]:
+def _tops_a_column(row: Row, peers: list[list[str]], layout: Layout, columns: int = _CHECKED_COLUMNS) -> bool:
+    """Whether one of the row's first numbers is clearly larger than all those above it."""
+    for index in sorted(layout.shape.valued)[:columns]:
         *others, last = (abs(value or 0) for value in _column([*peers, row.cells], index, layout).to_list())
         if last > 1.5 * max(others):
             return True
@@ -148,8 +167,9 @@ def _claims(label: str, parts: pl.Series) -> Sequence[float]:
     return next(work for names, work in _STATISTICS.items() if re.fullmatch(names, name, re.I))(parts)
 
 
-def _adds_up(row: Row, rows: Sequence[Row], layout: Layout, *, labelled: bool) -> bool:
-    """Whether the row's numbers are the sums of those above. With a label, they may be rounded."""
+def _adds_up(row: Row, rows: Sequence[Row], layout: Layout, sign: Literal["label", "apart", "none"]) -> bool:
+    """Whether the row's numbers sum up those above. With no other sign of that, only exact sums will do."""
+    labelled = sign == "label"
     above = [other for other in rows if other.line < row.line and layout.role(other) == "data"]
     while len(above) > 1 and _looks_like_summary(above[-1], above[:-1]):
         above.pop()
@@ -160,19 +180,22 @@ def _adds_up(row: Row, rows: Sequence[Row], layout: Layout, *, labelled: bool) -
         if not claimed or len(parts) < (2 if labelled else 4):
             continue
         total = float(parts.sum())
-        if labelled:
+        if sign != "none":
             decimals = re.search("[.,]([0-9]+)", row.cells[index])
-            rounding = 0.51 * 0.1 ** (len(decimals[1]) if decimals else 0)
+            rounding = 0.51 * 0.1 ** len(decimals[1]) if decimals else 0.51 * labelled
             targets = _claims(_label(row)[1], parts)
-            hits = [x for x in targets if math.isclose(claimed, x, rel_tol=5e-3, abs_tol=rounding)]
-            agree.append(bool(hits))
+            slack = 5e-3 if labelled else 1e-12
+            hits = [x for x in targets if math.isclose(claimed, x, rel_tol=slack, abs_tol=rounding)]
+            # With no label, a value that the column already has is more likely one more measurement.
+            agree.append(bool(hits) and (labelled or not (parts == claimed).any()))
             sums += total in hits
         else:  # a mere 1 among zeros and a one proves nothing
             agree.append(math.isclose(claimed, total) and not (parts == claimed).any())
+            sums += agree[-1]
     if labelled:  # a row of data is often near the mean, but hardly ever the sum
         return bool(agree) and (sums * 2 >= len(agree) or sum(agree) * 2 > len(agree))
     # Chance can make one small sum come out right, but not two, nor one of many rows.
-    return bool(agree) and all(agree) and (len(agree) > 1 or len(above) >= 10)
+    return bool(agree) and all(agree) and (len(agree) > 1 or (sums > 0 and len(above) >= 10))
 
 
 def _is_note(row: Row, above: list[Row], layout: Layout) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise, takewhile
 
 from lminfer.data.files.cells import EXACT, MISSING_VALUES
+from lminfer.data.files.dates import is_moment
 from lminfer.data.files.rows import Row, is_value, is_word
 
 _BASE_UNIT = (
@@ -122,7 +123,8 @@ def _after_details(rows: list[Row], shape: Shape) -> int:
         if len(above.filled) > 2 or not is_word(above.cells[0]) or above.cells == row.cells:
             break
         if above.next_line < row.line and len(rows) > 2 * index and len(row.cells) == shape.width:
-            fresh = all(other.cells != row.cells for other in rows[:index]) and index > 1
+            details = index > 1 or (shape.values(above.cells) > 0 and all(map(is_word, row.cells)))
+            fresh = details and all(other.cells != row.cells for other in rows[:index])
             names = shape.words(row.cells) and not shape.values(row.cells) and not _recurs(row, shape, rows)
             return index if fresh and names else 0
     return 0
@@ -146,7 +148,7 @@ def _is_unmeasured(row: Row) -> bool:
 def _holds_units(row: Row, shape: Shape, below: list[Row]) -> bool:
     over_values = [cell for index, cell in enumerate(row.cells) if index in shape.valued and cell]
     return (
-        any(map(is_word, over_values))
+        (any(map(is_word, over_values)) or (bool(over_values) and set(row.filled) == {"-"}))
         and all(cell.lower() in MISSING_VALUES or re.fullmatch(_UNIT, cell) for cell in over_values)
         and not _recurs(row, shape, below)
     )
@@ -192,12 +194,14 @@ def _marks_names(row: Row, shape: Shape) -> bool:
 
 
 def _numbers_are_names(row: Row, shape: Shape, below: list[Row]) -> bool:
-    """Whether the row's numbers are years or a count from 0 or 1, over values of another kind."""
+    """Whether the row's values are dates, years or a count from 0 or 1, over values of another kind."""
     cells = {i: row.cells[i].removeprefix(EXACT) for i in sorted(shape.valued) if is_value(row.cells[i])}
-    if not all(re.fullmatch("[0-9]{1,4}[A-Za-z]*", cell) for cell in cells.values()):
-        return False
     under = [other.cells[i].removeprefix(EXACT) for other in below for i in cells if i < len(other.cells)]
     if not under:
+        return False
+    if all(map(is_moment, cells.values())):
+        return any(map(is_value, under)) and not any(map(is_moment, under))
+    if not all(re.fullmatch("[0-9]{1,4}[A-Za-z]*", cell) for cell in cells.values()):
         return False
     if not any(cell.isdigit() for cell in cells.values()):  # such as 2nd or 24h
         return not any(cell[-1:].isalpha() for cell in under if is_value(cell))

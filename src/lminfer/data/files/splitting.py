@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import groupby, islice, pairwise
+from itertools import groupby, islice, pairwise, takewhile
 from typing import NamedTuple
 
 from lminfer.data.files.cells import BLANKS
@@ -129,8 +129,7 @@ def _score(text: str, separator: str) -> _Score:
     headed = shares[0] < values / 2
     regular = count / len(rows)
     if separator == NO_SEPARATOR:
-        parts = re.split("[,;|\t]", rows[0][0])
-        if len(parts) > 2 or (headed and len(parts) == 2 and is_value(parts[1])):
+        if _hides_columns([cells[0] for cells in rows], headed=headed):
             return _Score()
         headed, regular = headed and values > 0.5, 0.6
     elif separator in _GAPS:
@@ -138,3 +137,16 @@ def _score(text: str, separator: str) -> _Score:
     proven = headed and separator not in (*_GAPS, NO_SEPARATOR)
     padded = sum(len(cells) > width and not any(cells[width:]) for cells in rows)
     return _Score(headed, proven, round(regular + values, 2), (count + padded) / len(rows))
+
+
+def _hides_columns(lines: list[str], *, headed: bool) -> bool:
+    """Whether lines that pass for single values, such as "2,4", "192 112" or "5 m", are really pairs."""
+    parts = re.split("[,;|\t]", lines[0])
+    if len(parts) > 2 or (headed and len(parts) == 2 and is_value(parts[1])):
+        return True
+    if headed and all(map(is_value, lines[0].split())):
+        return True
+    # Numbers share one unit, while labels differ.
+    labels = {found[1] for line in lines if (found := re.fullmatch(r".*\d[ ,]([^\W\d]+)", line))}
+    top = [lines[0], *takewhile(lambda line: not is_value(line), lines)][-1]
+    return len(labels) > 1 and bool(re.search("[ ,]", top))
