@@ -186,7 +186,9 @@ def _from_objects(items: list[Any], name: str) -> Column:
 def _from_pandas(values: Any, name: str) -> Column:
     dtype = values.dtype
     if dtype.name == "category":
-        return _with_levels(values.codes, sliceable(values.categories, name), name, ordered=dtype.ordered)
+        binned = values.categories.dtype.name.startswith("interval")  # as from pandas.cut
+        levels = sliceable(values.categories.astype(str) if binned else values.categories, name)
+        return _with_levels(values.codes, levels, name, ordered=dtype.ordered)
     if dtype.kind in "fiu":
         wanted = getattr(dtype, "numpy_dtype", np.float64) if dtype.kind == "f" else np.float64
         if dtype.kind == "f" or values.isna().any():
