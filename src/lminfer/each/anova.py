@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from lminfer.each.fits import Fits
+from lminfer.each.stack import quietly
 from lminfer.each.tables import adjusted, check_adjust, f_explanation, overall_columns
 from lminfer.inference.options import check_probability
 from lminfer.inference.variance.squares import regression_squares
@@ -14,6 +15,7 @@ _TERMS = ("Regression", "Error", "Total")
 _ROBUST = "Each F is a Wald test with the robust covariance, not a ratio of mean squares."
 
 
+@quietly
 def anova(
     fits: Fits, *, type: int | str | None = None, alpha: float = 0.05, adjust: str | None = None
 ) -> Table:

@@ -9,7 +9,7 @@ import numpy as np
 from lminfer.arrays import AnyArray, Floats, Ints
 from lminfer.columns import absent
 from lminfer.each.keys import Keys
-from lminfer.each.stack import Stack
+from lminfer.each.stack import Stack, quietly
 from lminfer.each.study import Study
 from lminfer.engine.fit import Fit
 from lminfer.engine.notes import level_notes, trend_notes
@@ -80,6 +80,7 @@ class Fits:
             homes[0, stack.members], homes[1, stack.members] = at + 1, np.arange(len(stack.members))
         return homes
 
+    @quietly
     def _model(self, at: int) -> Model:
         """Fitted afresh from rows that may be the user's own arrays, so a change to them is refused."""
         home, place = self._homes[:, at].tolist()

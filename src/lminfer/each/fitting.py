@@ -47,21 +47,18 @@ def _request(
         raise Error(
             'With responses=, the formula has none of its own. Start it with the ~, as in "~ x1 + x2".'
         )
-    known, stand_in = set(source.names), "response"
-    while stand_in in known or stand_in in formula or stand_in in (*by, *responses, *roles):
+    taken, stand_in = {*source.names, *by, *responses, *roles}, "response"
+    while stand_in in taken or stand_in in formula:
         stand_in += "_"
     whole = f"{stand_in} {formula}"
-    others = {source.header(name) for name in (*by, *filter(None, roles))}
     for name, at in list(outline(whole).mentioned.items())[1:]:
         try:
-            others.add(source.header(name))
-        except UnknownColumn as error:
+            source.header(name)
+        except UnknownColumn as error:  # pointed out in the formula as it was written
             raise fault(formula, at - len(whole) + len(formula), str(error)) from None
-    # The responses are kept out of sight, since looking each one up would take time in their number squared.
-    taken = {name if name in known else source.header(name) for name in responses}
-    visible = Held({}, 0, source.origin)
-    visible.names = [stand_in, *(name for name in source.names if name not in taken or name in others)]
-    return request_for(whole, visible, weights, frequencies, required, [*by, *(taken & others)])
+    headers = Held({}, 0, source.origin)
+    headers.names = [stand_in, *source.names]
+    return request_for(whole, headers, weights, frequencies, required, [*by, *responses])
 
 
 def fit_each(

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime, time, timedelta, timezone
 from functools import partial
 from itertools import accumulate
 from typing import Any
@@ -9,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from lminfer.arrays import Bools, Ints
-from lminfer.columns import Column, Labels, Numbers, absent, as_labels, is_blank, recode
-from lminfer.data.conversion import library_of
+from lminfer.columns import Column, Labels, Numbers, absent, as_labels, is_blank, recode, relabel
 from lminfer.data.frames import FrameSource, row_place
 from lminfer.data.source import Batch, Source
 from lminfer.engine.rows import gathered
@@ -73,20 +73,43 @@ class Held(Source):
         return Held(columns, len(rows), self.origin, partial(_place_among, self.place, rows))
 
 
-def _exact_key(batch: Batch, name: str) -> Column:
-    """Long identifiers with some missing would pass through floats, which would join them."""
+def _is_local(value: Any) -> bool:
+    return isinstance(value, datetime) and str(value.tzinfo) not in ("None", "UTC")
+
+
+def _plain(value: Any) -> Any:
+    """An entry of a raw column as a Python value."""
+    if isinstance(value, np.timedelta64):
+        value = value.astype("m8[us]")
+    value = value.item() if isinstance(value, np.generic) else value
+    value = value.as_py() if hasattr(value, "as_py") else value
+    if _is_local(value):
+        # Within one zone, the two passes of an hour that the clocks repeat would compare equal.
+        return value.astimezone(timezone(value.utcoffset()))
+    return value
+
+
+def _key_column(batch: Batch, name: str) -> Column:
+    """Floats would join long identifiers, and show durations, times and local dates as dates in UTC."""
     column, raw = batch.column(name), batch.raw[name]
-    if column.kind != "number" or column[0].dtype.kind != "f" or not (np.abs(column[0]) >= 2**53).any():
+    if isinstance(column, Labels) or is_blank(column):
         return column
-    values = raw.to_pylist() if library_of(raw) == "pyarrow" else list(raw)
-    places: dict[Any, int] = {}
-    codes = [
-        -1
-        if missing
-        else places.setdefault(value.item() if isinstance(value, np.generic) else value, len(places))
-        for value, missing in zip(values, absent(column).tolist(), strict=True)
-    ]
-    return Labels(np.array(codes, np.int32), list(places), "number")
+    values = column.values
+    if column.kind == "date":
+        first = _plain(raw[int(absent(column).argmin())])
+        if not (isinstance(first, time | timedelta) or _is_local(first)):
+            return column
+        distinct, firsts, codes = np.unique(values, return_index=True, return_inverse=True)
+        levels = [_plain(raw[row]) for row in firsts[distinct == distinct].tolist()]
+        return Labels(np.where(absent(column), -1, codes), levels, "date")
+    if max(-float(np.fmin.reduce(values)), float(np.fmax.reduce(values))) < 2.0**53:
+        return column
+    if values.dtype.kind != "f":
+        return as_labels(column)
+    rows = Labels(np.where(absent(column), -1, np.arange(batch.rows)), (), "number")
+    return relabel(
+        rows, [None if at < 0 else _plain(v) for at, v in zip(rows.codes.tolist(), raw, strict=True)]
+    )
 
 
 def _joined(name: str, parts: list[Column], origins: list[str]) -> Column:
@@ -145,7 +168,7 @@ def hold(source: Source, names: Sequence[str], keys: Sequence[str] = ()) -> tupl
     rest = [name for name in names if name not in ready]
 
     def read(batch: Batch) -> tuple[Batch, list[Column]]:
-        return batch, [*map(batch.column, rest), *(_exact_key(batch, key) for key in keys)]
+        return batch, [*map(batch.column, rest), *(_key_column(batch, key) for key in keys)]
 
     wanted = list(dict.fromkeys([*rest, *keys]))
     if isinstance(source, FrameSource):

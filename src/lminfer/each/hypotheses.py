@@ -9,7 +9,7 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.each.fits import Fits
 from lminfer.each.quantities import errors_in, forms_of, matrix_weights, pieces
-from lminfer.each.stack import Stack
+from lminfer.each.stack import Stack, quietly
 from lminfer.each.tables import adjusted, check_adjust, f_columns, f_explanation, overall_columns, t_table
 from lminfer.errors import Error, listed, quoted
 from lminfer.formula.design import Design
@@ -94,6 +94,7 @@ def _not_estimable(fits: Fits, unknown: list[Any]) -> list[str]:
     return [f"A hypothesis is not estimable in {fits._among(models)}, where columns are aliased, and is NaN."]
 
 
+@quietly
 def estimate(
     fits: Fits,
     *hypotheses: str | Sequence[str],
@@ -189,6 +190,7 @@ def _interaction_notes(fits: Fits, hypotheses: Sequence[object], null: Any) -> l
     return []
 
 
+@quietly
 def test(
     fits: Fits,
     *hypotheses: str | Sequence[str],

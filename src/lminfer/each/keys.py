@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Iterable, Mapping
+from decimal import Decimal
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 from lminfer.arrays import AnyArray, Ints
 from lminfer.columns import Column, Labels, as_labels, date_text, recode, relabel, ticks, tidy
 from lminfer.errors import Error, listed, quoted, suggestion
+from lminfer.numerics.stacked import sort_codes
 from lminfer.table import Coded
 
 
@@ -47,10 +49,10 @@ def sorted_labels(column: Column) -> Labels:
 
 
 def _spelt(value: Any) -> Any:
-    """A key's value as the levels have it."""
+    """One form for all the ways of writing a key's value."""
     if isinstance(value, datetime.date | datetime.time | datetime.timedelta | np.datetime64 | np.timedelta64):
         return date_text(ticks(value))
-    if isinstance(value, np.float32):
+    if isinstance(value, np.float32 | Decimal) and abs(float(value)) < 2**53:
         return float(str(value))
     return tidy(value) if isinstance(value, str) else value
 
@@ -58,11 +60,11 @@ def _spelt(value: Any) -> Any:
 def _cells(labels: Labels, models: Ints) -> AnyArray | Coded:
     codes, levels = labels.codes[models], labels.levels
     missing = bool((labels.codes < 0).any())
-    if levels and not isinstance(levels[0], str):
+    if levels and isinstance(levels[0], int | float):
         values = np.array([*levels, np.nan] if missing else levels)
         if values.dtype.kind in "bi" or not any(type(v) is int and abs(v) >= 2**53 for v in levels):
             return values[codes]
-        levels = list(map(str, levels))  # too long for floats
+    levels = list(map(str, levels))  # floats could not hold long integers
     return Coded(codes % (len(levels) + 1), [*levels, None]) if missing else Coded(codes, levels)
 
 
@@ -108,13 +110,13 @@ class Keys:
 
     @cached_property
     def _places(self) -> dict[tuple[Any, ...], int]:
-        return {key: at for at, key in enumerate(self._tuples(slice(None)))}
+        return {tuple(map(_spelt, key)): at for at, key in enumerate(self._tuples(slice(None)))}
 
     def find(self, key: Any) -> int | None:
         parts = key if isinstance(key, tuple) else (key,)
         try:
-            return self._places.get(parts, self._places.get(tuple(map(_spelt, parts))))
-        except TypeError:  # a list or a slice
+            return self._places.get(tuple(map(_spelt, parts)))
+        except (TypeError, ValueError, OverflowError):  # a list, a slice, or no possible date
             return None
 
     def unknown(self, key: Any) -> Error:
@@ -158,19 +160,10 @@ def group_codes(columns: Mapping[str, Column]) -> tuple[Keys, Ints]:
     return Keys(keys), codes
 
 
-def stable_order(codes: Ints) -> Ints:
-    """A stable argsort. Sorting each code together with its row number is several times faster."""
-    shift = len(codes).bit_length()
-    packed = codes.astype(np.int64) << shift
-    packed |= np.arange(len(codes))
-    packed.sort()
-    packed &= (1 << shift) - 1
-    return packed
-
-
 def runs_of(codes: Ints) -> list[Ints]:
     """The positions of each code, from 0 up to the largest."""
-    return np.split(stable_order(codes), np.cumsum(np.bincount(codes))[:-1])
+    order, bounds = sort_codes(codes, int(codes.max(initial=-1)) + 1)
+    return np.split(order, bounds[1:-1])
 
 
 def groups_of(columns: Mapping[str, Column]) -> Groups:
@@ -179,5 +172,4 @@ def groups_of(columns: Mapping[str, Column]) -> Groups:
         raise Error(f"No row has a value of {listed(map(quoted, columns))}, so there are no groups.")
     if codes[0] >= 0 and (codes[1:] >= codes[:-1]).all():
         return Groups(keys, None, np.searchsorted(codes, np.arange(len(keys) + 1, dtype=codes.dtype)))
-    ends = np.cumsum(np.bincount(np.add(codes, 1, dtype=np.intp)))
-    return Groups(keys, stable_order(codes)[ends[0] :], ends - ends[0])
+    return Groups(keys, *sort_codes(codes, len(keys)))

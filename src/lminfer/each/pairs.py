@@ -11,13 +11,14 @@ from lminfer.columns import Column, absent, recode
 from lminfer.data.source import Source
 from lminfer.each.fits import Fits
 from lminfer.each.held import Held, hold
-from lminfer.each.keys import Keys, group_codes, sorted_labels, stable_order
+from lminfer.each.keys import Keys, group_codes, sorted_labels
 from lminfer.each.means import encoding_of
 from lminfer.each.study import Study
 from lminfer.errors import Error, counted, listed, quoted
 from lminfer.formula.conforming import check_levels
 from lminfer.formula.request import all_columns
 from lminfer.inference.room import check_room
+from lminfer.numerics.stacked import sort_codes
 
 
 class Pairs(NamedTuple):
@@ -37,7 +38,7 @@ def _check_size(count: int) -> None:
     )
 
 
-def usable_rows(study: Study) -> Bools:
+def used_rows(study: Study) -> Bools:
     """The held rows that the models used, but for those that one of many responses lacks."""
     held, request = study.held, study.request
     usable = np.ones(held.rows, np.bool_)
@@ -51,11 +52,11 @@ def usable_rows(study: Study) -> Bools:
 def fitted_pairs(fits: Fits) -> Pairs:
     study, held = fits._study, fits._study.held
     _check_size(held.rows * study.width)
-    usable = usable_rows(study)
+    usable = used_rows(study)
     each = [usable & ~absent(held.columns[name]) for name in study.responses] or [usable]
     responses, rows = np.nonzero(each)
     models = np.arange(study.groups).repeat(np.diff(study.bounds))[rows] * study.width + responses
-    order = stable_order(models)
+    order, _ = sort_codes(models, len(fits))
     order = order[fits._totals.n[models[order]] > 0]
     return Pairs(held, models[order], rows[order], fits._keys, models[order], [])
 

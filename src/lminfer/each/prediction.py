@@ -1,7 +1,6 @@
 """Each model's response at given predictors."""
 
 import math
-import numbers
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,26 +12,24 @@ from lminfer.data.opening import ColumnOrValues, Data, open_source, with_columns
 from lminfer.each.fits import Fits
 from lminfer.each.keys import runs_of
 from lminfer.each.means import means_at
-from lminfer.each.pairs import Pairs, fitted_pairs, new_pairs, usable_rows
+from lminfer.each.pairs import Pairs, fitted_pairs, new_pairs, used_rows
+from lminfer.each.stack import quietly
 from lminfer.each.tables import adjusted, check_adjust, one_if_equal
 from lminfer.errors import Error, counted, listed
 from lminfer.formula.conforming import conformed
 from lminfer.inference import funnel
-from lminfer.inference.options import check_choice, check_probability
+from lminfer.inference.options import as_number, check_choice, check_probability
+from lminfer.inference.response.intervals import MEAN_ERROR
 from lminfer.table import Table
-
-
-def _is_number(value: object) -> bool:
-    return value is not None and not isinstance(value, str) and is_scalar(value)
 
 
 def _at_rows(pairs: Pairs, given: Any, name: str | None, role: str, least: float) -> Floats:
     """One number or a column, at each of the table's rows."""
     rule = f"{role} must be {'positive' if least == 0 else 'finite'}"
     if name is None:
-        if not (isinstance(given, numbers.Real) and least < float(given) < math.inf):
+        if not least < (number := as_number(given)) < math.inf:
             raise Error(f"{rule}: one number, a value for each row or a column's name, not {given!r}.")
-        return np.full(len(pairs.rows), float(given))
+        return np.full(len(pairs.rows), number)
     column = conformed(pairs.held.columns[name], name, "number", pairs.held.place)
     values: Floats = column[0][pairs.rows].astype(float)
     if (wrong := np.flatnonzero((values <= least) | (values == np.inf))).size:
@@ -42,7 +39,7 @@ def _at_rows(pairs: Pairs, given: Any, name: str | None, role: str, least: float
 
 def _extrapolation_notes(fits: Fits, pairs: Pairs, answered: Bools) -> Iterator[str]:
     study, schema = fits._study, fits._fullest.design.schema
-    usable, groups, beyond = usable_rows(study), pairs.models // study.width, {}
+    usable, groups, beyond = used_rows(study), pairs.models // study.width, {}
     for name in (name for name in schema.predictor_columns if schema.kinds[name] in ("number", "date")):
         own = np.where(usable, study.held.columns[name][0], np.nan)
         least, most = (extreme.reduceat(own, study.bounds[:-1])[groups] for extreme in (np.fmin, np.fmax))
@@ -73,6 +70,7 @@ def _means(fits: Fits, pairs: Pairs, null: Floats) -> tuple[Floats, list[str]]:
     return found, [note] * bool(unknown)
 
 
+@quietly
 def predict(
     fits: Fits,
     new: Data = None,
@@ -92,14 +90,13 @@ def predict(
     level, adjust = check_probability(level, "level"), check_adjust(adjust)
     interval = check_choice(interval, "interval", ("confidence", "prediction"))
     of_cases, own_weights = interval == "prediction", fits._study.request.weights
-    if null is not None and of_cases:
-        raise Error(
-            "null= tests the mean response, and a prediction interval is about single cases. Ask apart."
-        )
     if null is None and adjust != "none":
         raise Error("adjust= adjusts p-values across the models, so it needs null=.")
     roles = {"new weights": weights if of_cases else None, "null": null}
-    columns = {role: None if _is_number(given) else given for role, given in roles.items()}
+    columns = {
+        role: given if isinstance(given, str) or not is_scalar(given) else None
+        for role, given in roles.items()
+    }
     if new is None:
         if any(given is not None for given in columns.values()):
             raise Error("For the fitted rows, weights= and null= take one number each. Give the rows as new.")
@@ -116,25 +113,31 @@ def predict(
 
     nulls = _at_rows(pairs, 0.0 if null is None else null, null_name, "null", -math.inf)
     (mean, difference, std_error, df), notes = _means(fits, pairs, nulls)
+    spread = std_error
     if of_cases:
         own = _at_rows(pairs, 1.0 if weights is None else weights, weight_name, "weights", 0.0)
-        std_error = np.hypot(std_error, fits._sigma[pairs.models] / np.sqrt(own))
+        spread = np.hypot(std_error, fits._sigma[pairs.models] / np.sqrt(own))
         notes += ["A prediction interval assumes one error variance, whatever the covariance."] * bool(
             fits._robust
         )
     if new is not None:
         notes += _extrapolation_notes(fits, pairs, ~np.isnan(mean))
     rows = fits._order[pairs.rows] if new is None and fits._order is not None else pairs.rows
-    results: dict[str, Any] = {"row": rows, "estimate": mean}
-    if null is None:
-        half_width = std_error * funnel.t_multiplier(level, one_if_equal(df))
-        results |= {"std_error": std_error, **funnel.interval(mean, half_width)}
-    else:
-        results |= {"null": nulls, **funnel.t_rows(mean, std_error, df, level=level, difference=difference)}
+    results: dict[str, Any] = {"row": rows, "estimate": mean, "std_error": spread}
+    if null is not None:
+        statistic = funnel.t_statistics(difference, std_error)
+        results = {"row": rows, "estimate": mean, "null": nulls, "std_error": spread}
+        if of_cases:
+            results[MEAN_ERROR] = std_error
+            notes.append("The test is about the mean response, and the interval about new cases.")
+        results |= {"statistic": statistic, "df": df, "p_value": funnel.t_p_values(statistic, df)}
         # A row that goes to every model is a family; rows that each have their own model are one together.
         crossed = len(pairs.rows) == pairs.held.rows * len(fits)
         results, adjustment = adjusted(results, pairs.rows if crossed else np.zeros_like(rows), adjust)
         notes += adjustment
+    elif fits._robust:
+        results["df"] = df
+    results |= funnel.interval(mean, spread * funnel.t_multiplier(level, one_if_equal(df)))
     return Table(
         pairs.keys.in_front(pairs.labelled, results),
         title=f"Predictions, with {level * 100:g}% {interval} intervals",

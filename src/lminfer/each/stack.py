@@ -13,6 +13,9 @@ from lminfer.numerics import cholesky, stacked
 from lminfer.numerics.stacked import Fitted, Lines
 from lminfer.numerics.tiles import SCALE, Columns
 
+# One model's results may be beyond floating point. They show as such, and must not disturb the others.
+quietly = np.errstate(over="ignore", invalid="ignore")
+
 
 class Factors(NamedTuple):
     """What `cholesky.Work` holds of the predictors: an entry a model, or one entry that all share."""

@@ -9,7 +9,7 @@ from lminfer.columns import Numbers
 from lminfer.each.groups import fit_groups
 from lminfer.each.held import Held
 from lminfer.each.responses import fit_responses
-from lminfer.each.stack import Outcome, stack_of_one
+from lminfer.each.stack import Outcome, quietly, stack_of_one
 from lminfer.engine.covariance import CLASSICAL
 from lminfer.engine.fit import Fit
 from lminfer.engine.gathering import gather
@@ -89,6 +89,7 @@ def _batched(study: Study) -> Outcome:
 def fit_study(study: Study) -> Outcome:
     """Every model: in a stack, or among the failures."""
 
+    @quietly
     def alone(model: int) -> Model | str:
         try:
             return study.fit_alone(model)

@@ -9,6 +9,7 @@ import numpy as np
 from lminfer.arrays import Floats, Ints
 from lminfer.each.fits import Fits
 from lminfer.each.keys import runs_of
+from lminfer.each.stack import quietly
 from lminfer.inference.explaining import ROWS_EXPLAINED, f_steps, first_rows, t_table_steps
 from lminfer.inference.funnel import overall_test, t_rows
 from lminfer.inference.options import check_choice, check_probability
@@ -39,7 +40,7 @@ def adjusted(columns: dict[str, Any], families: Ints, adjust: str) -> tuple[dict
     result: dict[str, Any] = {}
     for column, values in columns.items():
         result |= {"p_value": p_value, "p_unadjusted": raw} if column == "p_value" else {column: values}
-    unadjusted = " Intervals are not adjusted." * ("lower" in columns)
+    unadjusted = " Intervals are not adjusted." * ("estimate" in columns)
     unadjusted += " Critical values are not adjusted." * ("critical" in columns)
     return result, [
         f"P-values are adjusted across the models, each test apart, by {name} method.{unadjusted}"
@@ -70,7 +71,7 @@ def overall_columns(fits: Fits, alpha: float) -> dict[str, Floats]:
     statistic = totals.statistic
     for model, fit in fits._robust.items():
         statistic[model], _, df_den[model] = overall_test(fit)
-    return f_columns(statistic, df_num, df_den, alpha)
+    return f_columns(statistic, df_num, np.where(df_num > 0, df_den, np.nan), alpha)
 
 
 def _first_cells(columns: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
@@ -138,6 +139,7 @@ def f_explanation(
     )
 
 
+@quietly
 def coefficients(fits: Fits, *, level: float = 0.95, adjust: str | None = None) -> Table:
     """A row for each coefficient of each model, with its t test against zero and its confidence interval.
 

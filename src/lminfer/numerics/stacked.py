@@ -10,7 +10,7 @@ from lminfer.arrays import Floats, Ints
 from lminfer.numerics.cholesky import Plan, Work, solve_into
 from lminfer.numerics.doubles import Doubles
 from lminfer.numerics.jit import Kernel
-from lminfer.numerics.matrices import ROW_SECONDS, add_multiple, clear, get
+from lminfer.numerics.matrices import NUMBER_SECONDS, ROW_SECONDS, add_multiple, clear, get
 from lminfer.numerics.primitives import lanes, pick, plus
 from lminfer.numerics.products import EXACT, SURVEY, scan
 from lminfer.numerics.solution import new_work
@@ -150,6 +150,31 @@ def fit_spans(columns: Columns, plan: Plan, lines: Lines, spans: Ints) -> Fitted
     cuts = [0, *np.searchsorted(seconds, seconds[-1] * np.arange(1, parts) / parts).tolist(), count]
     list(map_in_order(fit_part, map(slice, cuts, cuts[1:])))
     return fitted
+
+
+def _place_rows(codes: Ints, nexts: Ints, order: Ints) -> None:
+    for row in range(len(codes)):
+        nexts[codes[row]] += 1
+    total = 0
+    for code in range(len(nexts)):
+        nexts[code], total = total, total + nexts[code]
+    for row in range(len(codes)):
+        order[nexts[codes[row]]] = row
+        nexts[codes[row]] += 1
+
+
+_place = Kernel(_place_rows)
+
+
+def sort_codes(codes: Ints, count: int) -> tuple[Ints, Ints]:
+    """A counting sort of codes below `count`: the rows in order, and where each code's start and stop.
+
+    Rows of code −1 are left out.
+    """
+    ends, order = np.zeros(count + 1, np.int64), np.empty(len(codes), np.int64)
+    _place.for_job(len(codes) * NUMBER_SECONDS / 4)(np.require(codes, np.int32, ["C", "W"]), ends, order)
+    bounds = np.append(0, ends[:-1])
+    return order[: bounds[-1]], bounds
 
 
 def _combine_into(weights: Doubles, tables: Floats, which: Ints, out: Doubles) -> None:
