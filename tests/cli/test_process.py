@@ -35,6 +35,12 @@ def test_a_cached_kernel_is_loaded_without_the_compiler():
     assert printed == [[b"6.0", b"True"], [b"6.0", b"False"]]
 
 
+def test_a_fit_imports_only_what_it_needs():
+    _, imports = start(FIT, PYTHONPROFILEIMPORTTIME="1").communicate()
+    assert b"scipy.special" in imports
+    assert not any(name in imports for name in (b"numpy.f2py", b"numba", b"matplotlib", b"jinja2"))
+
+
 def test_help_imports_nothing_heavy():
     _, imports = start(["predict", "--help"], PYTHONPROFILEIMPORTTIME="1").communicate()
     assert b"lminfer.cli" in imports

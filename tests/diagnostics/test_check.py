@@ -30,6 +30,13 @@ def test_a_log_is_advised_only_where_it_can_help(response, words):
     assert words in remedy and ("log()" in remedy) == (words == "log()")
 
 
+def test_shares_that_add_up_to_a_constant_are_not_collinear():
+    share, errors = np.random.default_rng(1).uniform(size=(2, 50))
+    row = checked({"a": share, "b": 1 - share, "y": share + errors}, "y ~ 0 + a + b")["collinearity"]
+    cosine = share @ (1 - share) / np.linalg.norm(share) / np.linalg.norm(1 - share)
+    assert row["verdict"] == "ok" and row["statistic"] == pytest.approx(1 / (1 - cosine**2))
+
+
 def wandering(data, correlation=0.7):
     return data.with_columns(y=x + z + signal.lfilter([1], [1, -correlation], data["e"]))
 

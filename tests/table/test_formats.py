@@ -170,6 +170,11 @@ def test_a_whole_table_keeps_a_layout_of_its_own():
     assert render(Own({"x": [1]})._with_notes(["Other."]), "latex") == "own\n"
 
 
+@pytest.mark.parametrize("format", FORMATS)
+def test_bytes_that_were_not_text_are_spelt_out(format):
+    assert b"udcff" in render(named("a\udcff"), format).encode()
+
+
 def test_a_bad_format_or_stream_is_refused():
     with pytest.raises(Error, match="Did you mean 'json'"):
         render(batch([0]), "jsn")

@@ -150,6 +150,11 @@ def test_many_columns_split_into_blocks_that_repeat_the_labels():
     assert words.count("first") == words.count("term") > 1
 
 
+def test_data_named_like_a_result_keeps_its_digits():
+    table = Table({"n": [1.2345], "p_x": [0.12345], "estimate": [1.5], "df": [1.2345]})
+    assert table.to_text().split()[-4:] == ["1.2345", "0.12345", "1.5000", "1.23"]
+
+
 def test_blocks_repeat_the_keys_before_the_term():
     keys = {"dose": [5, 5], "site": ["north", "north"], "term": ["first", "second"]}
     words = Table(keys | {f"measure_{index}": [1.5, 2.5] for index in range(20)}).to_text().split()

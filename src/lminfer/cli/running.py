@@ -54,9 +54,13 @@ def _dispatch(arguments: list[str]) -> None:
 
 def _run_command(command: Command, arguments: list[str]) -> None:
     options, words = command.parse(arguments)
+    import numpy
+
     from lminfer.cli.call import Call
     from lminfer.cli.output import chosen_format, write
 
+    # scipy.special reads every attribute of numpy, and this one takes as long to import as scipy.special.
+    vars(numpy).setdefault("f2py", None)
     with ExitStack() as resources:
         call = Call(command, options, words, resources)
         format = chosen_format(options.format, options.output) if "format" in options else ""

@@ -38,19 +38,26 @@ def cells_of(columns: Mapping[str, Column], *, digits: int = DIGITS, preview: bo
         for name, column in values.items()
         if not isinstance(column, Coded) and column.dtype.kind == "f"
     }
-    return [_cells(name, column, floats, digits) for name, column in values.items()]
+    # Columns in front of these are the user's data, where a name such as n or df has no special meaning.
+    results = next((at for at, name in enumerate(values) if name in ("term", "estimate", "fitted")), 0)
+    return [
+        _cells(name, column, floats, digits, is_data=at < results)
+        for at, (name, column) in enumerate(values.items())
+    ]
 
 
 def is_long(columns: Mapping[str, Column]) -> bool:
     return any(len(column) > _LONGEST_PREVIEW for column in columns.values())
 
 
-def _cells(name: str, column: AnyArray | Coded, floats: Mapping[str, Floats], digits: int) -> Cells:
+def _cells(
+    name: str, column: AnyArray | Coded, floats: Mapping[str, Floats], digits: int, *, is_data: bool
+) -> Cells:
     if isinstance(column, Coded):
         return Cells(escape_text(name), spelled(column, escape_text), numeric=False)
     if name not in floats:
         return Cells(escape_text(name), list(map(str, column.tolist())), numeric=column.dtype.kind != "b")
-    words = _float_words(name, floats, digits)
+    words = format_column(floats[name], digits=digits) if is_data else _float_words(name, floats, digits)
     # Beside a sum of squares, NaN marks a cell that has no meaning, such as the F of the Total row.
     if (sums := floats.get("sum_sq", floats.get("rss"))) is not None:
         for row in np.flatnonzero(np.isnan(column) & ~np.isnan(sums)):

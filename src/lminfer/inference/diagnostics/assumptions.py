@@ -273,12 +273,14 @@ def leverage(fit: Fit, shape: Shape) -> Finding:
 def collinearity(fit: Fit) -> Finding:
     """Among the main effects alone: powers and interactions resemble their own parts, and harmlessly."""
     design, solution = fit._design, fit._solution
-    terms = {}
+    terms, has_constant = {}, fit._schema.intercept
     for term, span in zip(fit._schema.terms, design.spans, strict=True):
         own = [
             j for j in span if len(design.coefficients[j].monomial + design.coefficients[j].indicator) == 1
         ]
-        if own := own[any(part.full for part in term.parts) :]:
+        is_full = bool(own) and any(part.full for part in term.parts)
+        has_constant |= is_full
+        if own := own[is_full:]:
             terms[term.label] = own
     chosen = [j for own in terms.values() for j in own]
     if aliased := [design.names[j] for j in chosen if not solution.kept[j]]:
@@ -287,12 +289,11 @@ def collinearity(fit: Fit) -> Finding:
     if len(terms) < 2:
         return Finding(1.0, math.nan, 1.0, "ok", "no two main effects could overlap")
     columns = solution.coordinates[:, chosen].T
-    if solution.centred:
+    if has_constant:  # apart from the chosen columns, which may also add up to one
         constant = solution.constant_effects / row_norms(solution.constant_effects)
         columns = columns - np.outer(columns @ constant, constant)
     columns = columns / row_norms(columns)[:, None]
-    # With columns.T = QR, the duals are the rows of R's inverse. The
-    # volume that a term's rows span is the product of the diagonal in their own QR.
+    # With columns.T = QR the duals are the rows of R's inverse, and a volume is the product of a diagonal.
     triangle = np.asarray(np.linalg.qr(columns.T, mode="r"))
     np.fill_diagonal(triangle, np.where(triangle.diagonal() == 0, 1e-16, triangle.diagonal()))
     duals = np.linalg.inv(triangle)
