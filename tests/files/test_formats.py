@@ -6,6 +6,7 @@ import subprocess
 import sys
 import zipfile
 from datetime import date, datetime, time
+from pathlib import Path
 
 import polars as pl
 import pyarrow as pa
@@ -207,3 +208,12 @@ def test_no_format_needs_pandas_or_pyarrow(tmp_path, workbook):
     )
     result = subprocess.run([sys.executable, "-c", code, *paths], capture_output=True, text=True)
     assert result.stdout.strip() == str({frame.write_csv()}), result.stderr
+
+
+def test_an_old_excel_workbook(seen):
+    """Simulated data at B3, under a title, with one number stored as text."""
+    table, notes = seen(Path(__file__).with_name("trial.xls"))
+    assert table["site"] == ["Süd", "North", "East"]
+    assert list(map(str, table["day"])) == ["2024-01-31", "2024-02-01", "2024-02-02"]
+    assert (table["rain"], table["crop"]) == ([1 / 3, 1234.567, None], [3, 14, 5])
+    assert "Simulated trial" in notes
