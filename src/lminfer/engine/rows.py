@@ -58,7 +58,7 @@ class Rows:
         return offset if isinstance(offset, float) else self.of_batch(offset)
 
     @property
-    def _mean_and_spread(self) -> tuple[Floats, Floats]:
+    def _mean_and_variance(self) -> tuple[Floats, Floats]:
         # Not a cached_property, which in Python 3.11 has one lock for all batches, so threads take turns.
         if self._evaluated is None:
             self._evaluated = self._evaluate_means()
@@ -68,24 +68,28 @@ class Rows:
         solution = self.fit._solution
         deficient = not solution.kept.all()
         values = self.evaluate(solution.row_forms[:, : SLACK + deficient], solution.row_square())[0]
-        mean, spread = values[VALUE], values[-1]
-        np.sqrt(np.maximum(spread, 0.0, out=spread), out=spread)
+        mean, variance = values[VALUE], values[-1]
         if self.fit._schema.offsets:
             mean += self.offset
         if deficient:
-            unknown = ~is_estimable(values[SLACK], spread)
-            mean[unknown] = spread[unknown] = np.nan
-        return mean, spread
+            unknown = ~is_estimable(values[SLACK], np.sqrt(variance))
+            mean[unknown] = variance[unknown] = np.nan
+        return mean, variance
 
     @property
     def mean(self) -> Floats:
         """The estimated mean response, offset included; NaN where it is not estimable."""
-        return self._mean_and_spread[0]
+        return self._mean_and_variance[0]
+
+    @property
+    def variance(self) -> Floats:
+        """h(x), the classical variance of `mean` for σ = 1."""
+        return self._mean_and_variance[1]
 
     @property
     def spread(self) -> Floats:
         """√h(x), the classical standard error of `mean` for σ = 1."""
-        return self._mean_and_spread[1]
+        return np.sqrt(self.variance)
 
     def white(self) -> Floats:
         """The white vector of each row's mean response: rows × rank, so take care when the model is wide."""

@@ -27,15 +27,28 @@ def _add_products(tile: Tile, target: int, line: int, channel: int, rows: int, e
             high[r] += a[r] * b[r]
 
 
+def _sum_channels(times: Floats, values: Floats, count: int, rows: int, total: Floats) -> None:
+    """Σ times·values over the first channels in float64, three a round to spare loads and stores."""
+    constant = times[0] if count else 0.0
+    for r in lanes(rows):
+        total[r] = constant
+    for j in range(1, count, 3):
+        k, m = min(j + 1, count - 1), min(j + 2, count - 1)
+        a, b, c = times[j], times[k] if k > j else 0.0, times[m] if m > k else 0.0
+        first, second, third = values[j], values[k], values[m]
+        for r in lanes(rows):
+            total[r] += a * first[r] + b * second[r] + c * third[r]
+
+
 def _combine(
     feed: Feed, tile: Tile, matrix: Doubles, i: int, split: bool, slots: int, rows: int, exact: bool
 ) -> None:
     """Sum the first `slots` slots, by row i of the matrix or, if `split`, by the row that slot i touches."""
-    total = tile.spare[0, _SUM]
-    clear(total)
+    summed = 0 if split or exact else min(slots, feed.channels)
+    _sum_channels(matrix[0, i], tile.values[0], summed, rows, tile.spare[0, _SUM])
     if exact:
         clear(tile.spare[1, _SUM])
-    for j in range(slots):
+    for j in range(summed, slots):
         if split or j >= feed.channels:
             for part in range(2 if exact else 1):
                 gathered, table = tile.spare[part, _GATHERED], matrix[part]
@@ -44,12 +57,8 @@ def _combine(
                     column = tile.columns[j, r] if j >= feed.channels else j
                     gathered[r] = table[np.uint64(row), np.uint64(column)]
             _add_products(tile, _SUM, _GATHERED, feed.slots[j, CHANNEL], rows, exact)
-        elif matrix[0, i, j] != 0 and exact:
-            add_multiple(tile.spare, _SUM, get(matrix, i, j), tile.values, j, 0, rows)
         elif matrix[0, i, j] != 0:
-            times, values = matrix[0, i, j], tile.values[0, j]
-            for r in lanes(rows):
-                total[r] += times * values[r]
+            add_multiple(tile.spare, _SUM, get(matrix, i, j), tile.values, j, 0, rows)
 
 
 def _write(tile: Tile, line: int, out: Floats, at: int, start: int, rows: int) -> None:
@@ -83,6 +92,9 @@ def _evaluate_into(
             for i in range(len(feed.slots)):
                 _combine(feed, tile, lower, i, i >= feed.channels, i + 1, rows, exact)
                 _add_products(tile, _SQUARE, _SUM, feed.slots[i, CHANNEL], rows, exact)
+            square = tile.spare[0, _SQUARE]
+            for r in lanes(rows):  # rounding must not make it negative
+                square[r] = pick(square[r] < 0, 0.0, square[r])
             _write(tile, _SQUARE, out, forms.shape[1], start, rows)
 
 

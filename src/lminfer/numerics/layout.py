@@ -8,7 +8,7 @@ of origin a sparse linear map.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 from itertools import product
 from math import comb, prod
@@ -31,16 +31,17 @@ CHANNEL, GROUPING, FIRST = 0, 1, 2
 MULTIPLIER, REMAINDER = 2, 3
 
 
-def binomial_terms(monomial: Monomial) -> Iterator[tuple[Monomial, int, Monomial]]:
+@lru_cache(maxsize=4096)
+def binomial_terms(monomial: Monomial) -> list[tuple[Monomial, int, Monomial]]:
     """The terms of Π(z + d): the divisor in z, its multiplier, and the remainder in d."""
     powers = sorted(Counter(monomial).items())
+    terms = []
     for taken in product(*(range(power + 1) for _, power in powers)):
         split = [(variable, power, k) for (variable, power), k in zip(powers, taken, strict=True)]
-        yield (
-            tuple(variable for variable, _, k in split for _ in range(k)),
-            prod(comb(power, k) for _, power, k in split),
-            tuple(variable for variable, power, k in split for _ in range(power - k)),
-        )
+        divisor = tuple(variable for variable, _, k in split for _ in range(k))
+        remainder = tuple(variable for variable, power, k in split for _ in range(power - k))
+        terms.append((divisor, prod(comb(power, k) for _, power, k in split), remainder))
+    return terms
 
 
 def entry_values(products: Ints, entries: Ints, displacement: Doubles, values: Doubles) -> None:

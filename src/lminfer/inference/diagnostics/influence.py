@@ -83,7 +83,6 @@ def influence_columns(rows: FittedRows) -> dict[str, AnyArray]:
     fit, leverage = rows.fit, rows.leverage
     residual, room = standardized(rows)
     deleted = studentized(residual, fit.df_resid)
-    np.maximum(leverage, 0.0, out=leverage)
     if leverage.max(initial=0.0) > 1 - 2 * _LEAST_ROOM:
         leverage[np.isnan(room)] = 1.0
         rows.residual[np.isnan(room)] = 0.0

@@ -119,7 +119,7 @@ def _numbered(batches: list[Labels]) -> Ints:
 
 def _of_batch(sparse: bool, rows: FittedRows) -> dict[str, Any]:
     part: dict[str, Any] = _sparse_rows(rows) if sparse else {"values": rows.white()}
-    part |= {"row": rows.index, "residual": rows.residual, "fitted": rows.mean, "leverage": rows.spread**2}
+    part |= {"row": rows.index, "residual": rows.residual, "fitted": rows.mean, "leverage": rows.variance}
     if rows.weight is not None:
         root = part["root_weight"] = np.sqrt(rows.weight)
         part["values"] *= root[:, None]

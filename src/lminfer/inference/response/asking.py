@@ -87,7 +87,7 @@ class Asking:
         if "df" in columns and self.fit.df_resid:
             flags[response_notes.NO_ERROR] = np.isnan(columns["std_error"]) & ~np.isnan(rows.mean + own)
         if not isinstance(rows, FittedRows):
-            flags |= self.territory.beyond(rows, float(np.fmax.reduce(rows.spread)))
+            flags |= self.territory.beyond(rows, math.sqrt(np.fmax.reduce(rows.variance)))
         return flags
 
     def _points(self, rows: Rows, own: Floats | float, index: Any) -> list[Point]:
@@ -95,4 +95,6 @@ class Asking:
         if rows.batch.start >= MOST_LABELLED_ROWS and index is None:
             count = min(count, 5)  # enough to explain this batch, if it is a table of its own
         owns = own[:count].tolist() if isinstance(own, np.ndarray) else [own] * count
-        return list(map(Point, first_values(rows, count, index), rows.spread[:count].tolist(), owns))
+        return list(
+            map(Point, first_values(rows, count, index), np.sqrt(rows.variance[:count]).tolist(), owns)
+        )

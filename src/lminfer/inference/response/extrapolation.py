@@ -110,7 +110,7 @@ class Territory:
         return mean, inverse, directions[:, varied] / np.sqrt(variances[varied])
 
     def _far(self, rows: Rows) -> Bools:
-        far = rows.spread > self._least_far_spread()
+        far = rows.variance > self._least_far_spread() ** 2
         (mean, inverse, whitening), frame = self._cloud, self.fit._moments.frame[:, self.axes]
         suspects = np.flatnonzero(far)
         points = np.array([np.asarray(rows.encoding.lines[line])[suspects] for line in self.axes], float).T

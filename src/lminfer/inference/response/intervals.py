@@ -78,7 +78,7 @@ def members_of(question: Question, rows: Rows, measured: dict[str, Any]) -> Memb
     counted = ~np.isnan(measured["std_error"] + measured.get("own", 0.0))
     span: Floats = np.zeros((0, 0))
     if question.adjust == "scheffe" and not question.about_cases:
-        white = rows.white()[counted & (rows.spread > 0)]
+        white = rows.white()[counted & (rows.variance > 0)]
         span = _condensed(white / row_norms(white)[:, None])
     df = np.min(measured["df"][counted], initial=np.inf) if "df" in measured else rows.fit.df_resid
     return Members(int(counted.sum()), span, float(df))
@@ -108,8 +108,7 @@ def measure(question: Question, rows: Rows, own: Floats | float, null: Floats | 
     fit, measured = rows.fit, {"estimate": rows.mean}
     classical = fit._covariance.name == "classical"
     if question.interval == "prediction" and classical:
-        std_error = np.square(rows.spread)
-        std_error += own
+        std_error = rows.variance + own
         np.sqrt(std_error, out=std_error)
         std_error *= fit.sigma
     else:
@@ -122,7 +121,7 @@ def measure(question: Question, rows: Rows, own: Floats | float, null: Floats | 
         std_error = np.where(np.isnan(rows.mean), np.nan, std_error)
     measured["std_error"] = std_error
     if question.interval == "tolerance":
-        measured |= {"h": np.square(rows.spread) + 0 * std_error, "own": np.broadcast_to(own, len(std_error))}
+        measured |= {"h": rows.variance + 0 * std_error, "own": np.broadcast_to(own, len(std_error))}
     if null is not None:
         # Both parts of the estimate, since a null near a huge mean cancels most of the first.
         value = rows.evaluate(fit._solution.row_forms[:, VALUE : VALUE + 1], low=True)[:, 0]

@@ -94,11 +94,11 @@ class Sandwich(Covariance):
         std_error = rows.evaluate(fit._solution.row_forms[:, :0], self._square)[0, 0]
         np.sqrt(np.maximum(std_error, 0.0, out=std_error), out=std_error)
         std_error *= fit._solution.residual_norm
-        std_error[np.isnan(rows.spread)] = np.nan
+        std_error[np.isnan(rows.variance)] = np.nan
         return std_error, self._df(fit)
 
     def _of_white_rows(self, fit: Fit, rows: Rows) -> tuple[Floats, Floats]:
-        places, unknown = rows.of_batch(np.arange(rows.batch.rows)), np.isnan(rows.spread)
+        places, unknown = rows.of_batch(np.arange(rows.batch.rows)), np.isnan(rows.variance)
         std_error, df = np.empty((2, len(places)))
         for some in slices(len(places), fit.rank):
             white = white_at(rows, places[some])

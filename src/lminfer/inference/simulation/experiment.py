@@ -73,7 +73,9 @@ class Experiment:
     """A design, a truth and a law for the errors."""
 
     def __init__(self, fit: Fit, errors: object, truth: Floats, sigma: float | None, data: Data) -> None:
-        name = check_choice(errors, "errors", list(DESCRIPTIONS))
+        name = check_choice(
+            "heavy" if str(errors) == "heavy-tailed" else errors, "errors", list(DESCRIPTIONS)
+        )
         if not fit.df_resid or not fit.rank:
             raise Error(
                 "There is nothing to simulate: intervals need a coefficient, and more rows than those."
