@@ -125,6 +125,8 @@ def test_a_late_fault_leaves_the_old_output(cli, folder):
         ('Choose one with at={"x": [10, 20]}.', "Choose one with --at x=10,20."),
         ("The model's 'level=1' is not 'test()'.", "The model's 'level=1' is not 'test()'."),
         ("Here test('g') tests them.", "Here lminfer test 'g' tests them."),
+        ("g[level=1] and `type=2`, where g = at=b.", "g[level=1] and `type=2`, where g = at=b."),
+        ("Use level=0.9.\n  power=0 +\n  ^", "Use --level 0.9.\n  power=0 +\n  ^"),
         ('As in factor(g, ref="b").', 'As in factor(g, ref="b").'),
     ],
 )

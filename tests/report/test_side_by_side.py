@@ -112,3 +112,10 @@ def test_only_models_are_taken(rows):
         lm.side_by_side()
     with pytest.raises(lm.Error, match="number 2 is a str"):
         lm.side_by_side(lm.fit("y ~ x", rows), "Model 1")
+
+
+def test_a_long_term_gets_a_line_of_its_own():
+    name = "x" * 75
+    model = lm.fit(f"y ~ {name}", {"y": [1.0, 3.0, 2.0, 5.0], name: [1, 2, 3, 4]})
+    lines = lm.side_by_side(model, model).to_text().splitlines()
+    assert max(map(len, lines)) <= 80 and lines[lines.index(name) + 1].split() == ["1.100", "1.100"]

@@ -37,7 +37,7 @@ _PHRASES = {
     " in means": " in --mean",
 }
 _PATTERN = re.compile(
-    rf"""(?P<kept>(?<!\w)'.*?'(?!\w))
+    rf"""(?P<kept>(?<!\w)'.*?'(?!\w) | `.*?` | (?<=[\w)])\[.*?\] | \ =\ \w+= | \n\ \ .*)
     | \b[a-z]+=(?:{_LITERAL}|\[".*?"\]|\{{".*?"\}})?\ \((?P<both>--[a-z]+(?:\ {_LITERAL})?)\)
     | (?P<phrase>{"|".join(map(re.escape, _PHRASES))})
     | \bat=\{{"(?P<name>[^"]*)":\ \[?(?P<values>[^]}}]*)\]?\}}
@@ -49,7 +49,7 @@ _PATTERN = re.compile(
 
 
 def for_shell(text: str) -> str:
-    """Text in single quotes is the user's own, and stays as it is."""
+    """The user's own text stays as it is: what is quoted, a level, and a line that repeats the input."""
     return _PATTERN.sub(_respelt, text)
 
 

@@ -8,6 +8,7 @@ from lminfer.table.markup import html_closing, html_opening, latex_number
 from lminfer.table.wrapping import WIDTH, padded, width_of
 
 _GAP = 2
+_WIDEST_LABEL = 40  # a longer one gets a line of its own
 
 
 class Cell(NamedTuple):
@@ -55,7 +56,8 @@ def _text_column(cells: Sequence[Cell]) -> list[str]:
 
 def as_text(paper: Paper) -> str:
     """Models that would pass the terminal's width go in further grids below."""
-    labels = [escape_text(line.label) for line in paper.lines]
+    names = [escape_text(line.label) for line in paper.lines]
+    labels = [name if width_of(name) <= _WIDEST_LABEL else "" for name in names]
     label_width = max(map(width_of, labels))
     grids: list[list[str]] = []
     for cells in zip(*(line.cells for line in paper.lines), strict=True):
@@ -66,6 +68,9 @@ def as_text(paper: Paper) -> str:
     blocks, body, foot = [], len(paper.head), len(paper.head) + len(paper.body)
     for rows in grids:
         rule = "-" * width_of(rows[0])
+        for at, name in enumerate(names):
+            if name != labels[at]:
+                rows[at] = f"{wrap(name)}\n{rows[at]}"
         blocks.append("\n".join(map(str.rstrip, [*rows[:body], rule, *rows[body:foot], rule, *rows[foot:]])))
     notes = "\n".join(wrap(note, first="Note: ") for note in paper.notes)
     return "\n\n".join(filter(None, [wrap(paper.title), *blocks, notes]))
