@@ -15,6 +15,7 @@ from lminfer.numerics.cholesky import SIZE
 from lminfer.numerics.solution import Solution
 
 _MOST_ALIASES_EXPLAINED = 5
+_SEPARATORS = re.compile(r"(?<=[^\W\d])[-\s_]+(?=\w)|\s+|(?<=\w)[.,;:!]+$")
 
 
 def dropped_causes(tally: Tally) -> str:
@@ -45,10 +46,10 @@ def _aliasing(design: Design, solution: Solution) -> Iterator[str]:
 
 def _outline(level: str) -> str:
     """A level without its case, accents, spacing and final punctuation."""
-    letters = "".join(
-        c for c in unicodedata.normalize("NFKD", level.casefold()) if not unicodedata.combining(c)
-    )
-    return re.sub(r"(?<=[^\W\d])[-\s_]+(?=\w)|\s+|(?<=\w)[.,;:!]+$", "", letters)
+    letters = level.casefold()
+    if not letters.isascii():
+        letters = "".join(c for c in unicodedata.normalize("NFKD", letters) if not unicodedata.combining(c))
+    return letters if letters.isalnum() else _SEPARATORS.sub("", letters)
 
 
 def level_notes(design: Design, rows: int) -> Iterator[str]:

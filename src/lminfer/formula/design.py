@@ -19,6 +19,8 @@ from lminfer.numerics.moments import Cells
 # Pairs of a factor's number and the position of one of its levels, sorted.
 Indicator: TypeAlias = tuple[tuple[int, int], ...]
 
+_MOST_REMEMBERED_CELLS = 500
+
 
 class Coefficient(NamedTuple):
     """A column of the model: a product of variables, within the rows that an indicator picks."""
@@ -225,9 +227,16 @@ class _Planner:
 
 
 @lru_cache(maxsize=256)
-def _without_factors(schema: Schema) -> Design:
-    return Design(schema, (), {})
+def _remembered(schema: Schema, cells: Cells, orders: tuple[tuple[int, tuple[Any, ...]], ...]) -> Design:
+    return Design(schema, cells, dict(orders))
 
 
 def design_of(schema: Schema, cells: Cells, orders: Mapping[int, Sequence[Any]]) -> Design:
-    return Design(schema, cells, orders) if cells else _without_factors(schema)
+    """Small designs are remembered, since planning is most of a small fit."""
+    if not cells:
+        return _remembered(schema, (), ())
+    if sum(map(len, (*cells, *orders.values()))) > _MOST_REMEMBERED_CELLS:
+        return Design(schema, cells, orders)
+    return _remembered(
+        schema, tuple(map(tuple, cells)), tuple((f, tuple(order)) for f, order in orders.items())
+    )
