@@ -57,11 +57,13 @@ def _load_lightly(dispatcher: Any) -> None:
 
     def load(signature: object, context: object) -> object:
         rtsys.initialize(context)
-        with dispatcher._cache._guard_against_spurious_io_errors():
-            return dispatcher._cache._load_overload(signature, context)
+        with cache._guard_against_spurious_io_errors():
+            return cache._load_overload(signature, context)
 
-    if hasattr(dispatcher, "_cache"):  # NUMBA_DISABLE_JIT leaves a plain function
-        dispatcher._cache.load_overload = load
+    # These are private to numba. Without them it only starts more slowly.
+    cache: Any = getattr(dispatcher, "_cache", None)
+    if hasattr(cache, "_load_overload") and hasattr(cache, "_guard_against_spurious_io_errors"):
+        cache.load_overload = load
 
 
 class Kernel(Generic[Arguments, Result]):
