@@ -45,6 +45,10 @@ class Batch:
     def missing(self, name: str) -> Bools:
         return missing_rows(self.raw[name], name)
 
+    def release(self) -> None:
+        """Let go of the columns; the rows can still be located."""
+        self.raw, self._converted = {}, {}
+
     def numbered_from(self, start: int) -> None:
         """Have messages count this batch's rows from `start`."""
         self._own_start = start
