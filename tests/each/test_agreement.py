@@ -30,7 +30,7 @@ def assert_same(stacked, column, key, single):
     rows = stacked[column] == key
     assert rows.sum() == len(single)
     shared = [name for name in single if name in stacked and name != "row"]
-    assert len(shared) >= 4
+    assert len(shared) >= 4 and set(single.columns) <= set(stacked.columns)
     for name in shared:
         if single[name].dtype == object:
             assert stacked[name][rows].tolist() == single[name].tolist()
@@ -52,6 +52,7 @@ def assert_all_same(models, column, singles):
         lambda m: m.predict(NEW),
         lambda m: m.predict(NEW, null=[1, 2, 3]),
         lambda m: m.predict(NEW, interval="prediction", weights=2),
+        lambda m: m.predict(NEW, interval="prediction", weights=2, null=1),
         lambda m: m.predict(interval="prediction"),
         lambda m: m.anova(type=2),
     ]

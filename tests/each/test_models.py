@@ -2,6 +2,7 @@
 
 import datetime
 import pickle
+from decimal import Decimal
 from functools import partial
 
 import numpy as np
@@ -114,6 +115,73 @@ def test_keys_of_any_type(frame):
     assert ("q", True) in models and "q" not in models and [1] not in models
     with pytest.raises(KeyError, match="no model"):
         models["s", True]
+
+
+def test_long_keys_stay_apart_across_batches(frame):
+    frame = frame.with_columns(g=pl.col("g") + 2**60)
+    for keyless in None, pl.when(pl.col("b")).then(pl.lit(7)):
+        models = lm.fit_each("y ~ z", [frame, frame.with_columns(g=keyless)], by="g")
+        assert models.keys()[-6:] == [2**60 + g for g in range(6)]
+        assert models.stats()["n"][-6:].tolist() == [30] * 6
+
+
+@pytest.mark.parametrize("form", [pl.DataFrame.clone, pl.DataFrame.to_pandas, pl.DataFrame.to_arrow])
+def test_times_are_keys_as_they_were_given(frame, form):
+    wait = pl.when(pl.col("g") > 0).then(pl.duration(hours="g"))
+    # The clocks go back, so two of these hours read 01:00.
+    local = (pl.datetime(2025, 10, 25, 22, time_zone="UTC") + wait).dt.convert_time_zone("Europe/London")
+    data = form(frame.with_columns(wait=wait, local=local))
+    expected = slopes(lm.fit_each("y ~ z", frame, by="g"))[1:]
+    waits, hours = (lm.fit_each("y ~ z", data, by=by) for by in ("wait", "local"))
+    assert waits.keys() == [datetime.timedelta(hours=g) for g in range(1, 6)]
+    assert hours.stats()["local"][1:3].tolist() == ["2025-10-26 01:00:00+01:00", "2025-10-26 01:00:00+00:00"]
+    for models in waits, hours:
+        np.testing.assert_array_equal(slopes(models), expected)
+        assert all(models[key].n == 30 for key in models) and pd.NaT not in models
+        assert np.isnan(models.predict(data)["estimate"]).sum() == 30
+
+
+def test_bins_and_decimals_are_keys(frame):
+    data = frame.to_pandas().assign(bin=lambda rows: pd.cut(rows["g"] * 3, [-1, 2, 10, 20]))
+    models = lm.fit_each("y ~ z", data, by="bin")
+    assert models.keys() == ["(-1, 2]", "(2, 10]", "(10, 20]"] and models["(2, 10]"].n == 90
+    data = frame.with_columns(price=(pl.col("g") / 10).cast(pl.Decimal(3, 1)))
+    assert lm.fit_each("y ~ z", data, by="price")[Decimal("0.1")].n == 30
+
+
+def test_many_rows_with_missing_keys():
+    keys = np.random.default_rng(4).integers(-1, 50, 400_000)
+    data = {"g": np.where(keys < 0, np.nan, keys), "y": keys * 2.0}
+    models = lm.fit_each("y ~ 1", data, by="g")
+    assert models.stats()["n"].tolist() == np.bincount(keys + 1)[1:].tolist()
+    assert models.coefficients()["estimate"].tolist() == list(range(0, 100, 2))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("cov", [None, "HC3"])
+def test_a_slope_beyond_floating_point_leaves_the_rest(frame, cov):
+    good = lm.fit_each("y ~ z", frame, by="g", cov=cov)
+    models = lm.fit_each(
+        "y ~ z", changed(frame, y=pl.col("y") * 1e200, z=pl.col("z") / 1e200), by="g", cov=cov
+    )
+    assert repr(models).startswith("6 models")
+    for call in (
+        lambda m: m.stats(),
+        lambda m: m.coefficients(),
+        lambda m: m.estimate("z"),
+        lambda m: m.test("z"),
+        lambda m: m.anova(type=2),
+        lambda m: m.predict({"z": [1]}, null=0),
+    ):
+        table = call(models)
+        rest = table["g"] != 2
+        np.testing.assert_allclose(table["p_value"][rest], call(good)["p_value"][rest], rtol=1e-12)
+
+
+def test_a_mean_alone_has_no_overall_test(frame):
+    table, single = lm.fit_each("y ~ 1", frame, by="g").test(), lm.fit("y ~ 1", frame).test()
+    for name in single:
+        np.testing.assert_array_equal(table[name], single[name].repeat(6))
 
 
 def test_a_key_never_overwrites_a_result(frame):

@@ -122,6 +122,7 @@ class Fits:
             yield f"There are more notes in {self._among(np.unique(rest))}; see each one's own table."
 
     @cached_property
+    @quietly
     def _notes(self) -> tuple[str, ...]:
         design = self._fullest.design
         return (

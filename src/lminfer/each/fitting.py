@@ -110,7 +110,8 @@ def fit_each(
     if keyless := held.rows - int(bounds[-1]):
         notes.append(f"Dropped {counted(keyless, 'row')} with no value of {listed(by, last='or')}.")
     keys = keys.crossed_with("response", responses) if responses else keys
-    study = Study(request, held if order is None else held.take(order), bounds, responses, covariance)
+    held = held if order is None else held.take(order)
+    study = Study(request, held, bounds, responses, covariance)
     stacks, failures, _ = fit_study(study)
     if not stacks:
         raise Error(f"No model could be fitted. For {keys.name(0)}: {failures[0]}")

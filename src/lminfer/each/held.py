@@ -1,6 +1,7 @@
 """A source's columns held whole in memory, so that they can be sorted into groups."""
 
 from bisect import bisect_right
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, time, timedelta, timezone
 from functools import partial
@@ -113,6 +114,8 @@ def _key_column(batch: Batch, name: str) -> Column:
 
 
 def _joined(name: str, parts: list[Column], origins: list[str]) -> Column:
+    if len(parts) == 1:
+        return parts[0]
     filled = {at: part for at, part in enumerate(parts) if not is_blank(part)} or {0: parts[0]}
     first, like = next(iter(filled.items()))
     for at, part in filled.items():
@@ -167,8 +170,10 @@ def hold(source: Source, names: Sequence[str], keys: Sequence[str] = ()) -> tupl
         ready = _plain_floats(source, names)
     rest = [name for name in names if name not in ready]
 
-    def read(batch: Batch) -> tuple[Batch, list[Column]]:
-        return batch, [*map(batch.column, rest), *(_key_column(batch, key) for key in keys)]
+    def read(batch: Batch) -> tuple[Batch, deque[Column]]:
+        columns = deque([*map(batch.column, rest), *(_key_column(batch, key) for key in keys)])
+        batch.release()
+        return batch, columns
 
     wanted = list(dict.fromkeys([*rest, *keys]))
     if isinstance(source, FrameSource):
@@ -178,12 +183,10 @@ def hold(source: Source, names: Sequence[str], keys: Sequence[str] = ()) -> tupl
         parts = gathered(lambda: source.map(wanted, read))
     if not parts:
         raise Error(f"There are no rows in {source.origin}.")
-    batches, columns = [part[0] for part in parts], parts[0][1]
-    if len(parts) > 1:
-        origins = [batch.origin for batch in batches]
-        columns = [
-            _joined(name, [part[1][at] for part in parts], origins) for at, name in enumerate([*rest, *keys])
-        ]
+    batches = [batch for batch, _ in parts]
+    origins = [batch.origin for batch in batches]
+    # Each column's parts are let go as soon as it is whole.
+    columns = [_joined(name, [own.popleft() for _, own in parts], origins) for name in [*rest, *keys]]
     starts = [0, *accumulate(batch.rows for batch in batches)]
     place = partial(_place_in_parts, starts, [batch.locate for batch in batches])
     held = Held(ready | dict(zip(rest, columns, strict=False)), starts[-1], source.origin, place)

@@ -167,6 +167,7 @@ def coefficients(fits: Fits, *, level: float = 0.95, adjust: str | None = None) 
     return t_table(fits, models, columns, title=title, level=level, adjust=adjust)
 
 
+@quietly
 def stats(fits: Fits, *, adjust: str | None = None) -> Table:
     """A row a model: sizes, σ, R², the overall F test, the log-likelihood, AIC and BIC."""
     adjust, test = check_adjust(adjust), overall_columns(fits, 0.05)
