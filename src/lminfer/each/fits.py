@@ -26,7 +26,7 @@ _MOST_FAILURES_EXPLAINED, _MOST_POOLED = 10, 5
 class Fits:
     _study: Study
     _keys: Keys
-    _order: Ints | None  # each held row's number in the source, if they were sorted
+    _places: Ints | None  # of each of the source's rows among those held, if they were sorted
     _stacks: tuple[Stack, ...]
     _failures: dict[int, str]
     _source_notes: tuple[str, ...]

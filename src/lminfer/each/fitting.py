@@ -106,15 +106,15 @@ def fit_each(
             positive_values(held.batch([name]), name, role)  # refuses text at once, and not group by group
 
     notes = source.notes([*needed, *by])
-    keys, order, bounds = groups_of(key_columns) if by else Groups(Keys({}), None, np.array([0, held.rows]))
+    keys, places, bounds = groups_of(key_columns) if by else Groups(Keys({}), None, np.array([0, held.rows]))
     if keyless := held.rows - int(bounds[-1]):
         notes.append(f"Dropped {counted(keyless, 'row')} with no value of {listed(by, last='or')}.")
     keys = keys.crossed_with("response", responses) if responses else keys
-    held = held if order is None else held.take(order)
+    held = held if places is None else held.sorted(places).between(0, int(bounds[-1]))
     study = Study(request, held, bounds, responses, covariance)
     stacks, failures, _ = fit_study(study)
     if not stacks:
         raise Error(f"No model could be fitted. For {keys.name(0)}: {failures[0]}")
     # The models keep their rows, but not the source that placed them for messages.
     study.held.place = row_place
-    return Models(study, keys, order, tuple(stacks), failures, tuple(notes))
+    return Models(study, keys, places, tuple(stacks), failures, tuple(notes))

@@ -3,19 +3,21 @@
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime, time, timedelta, timezone
-from functools import partial
+from functools import cached_property, partial
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
-from lminfer.arrays import Bools, Ints
+from lminfer.arrays import AnyArray, Bools, Ints
 from lminfer.columns import Column, Labels, Numbers, absent, as_labels, is_blank, recode, relabel
 from lminfer.data.frames import FrameSource, row_place
 from lminfer.data.source import Batch, Source
 from lminfer.engine.rows import gathered
 from lminfer.errors import Error, quoted
+from lminfer.numerics.stacked import moved, order_of
 from lminfer.threads import map_in_order
 
 _MANY_COLUMNS = 50
@@ -37,9 +39,27 @@ def _place_among(place: Callable[[int], str], rows: Ints | range, row: int) -> s
     return place(int(rows[row]))
 
 
-def _picked(column: Column, rows: Ints | slice) -> Column:
-    values = column[0][rows] if isinstance(rows, slice) else column[0].take(rows)
+@dataclass
+class _Unsorting:
+    """Where a sorted row was in the source. Only messages need that, so it is worked out when asked."""
+
+    place: Callable[[int], str]
+    places: Ints
+
+    @cached_property
+    def order(self) -> Ints:
+        return order_of(self.places)
+
+    def __call__(self, row: int) -> str:
+        return self.place(int(self.order[row]))
+
+
+def _with_values(column: Column, values: AnyArray) -> Column:
     return Numbers(values, column.kind) if isinstance(column, Numbers) else Labels(values, *column[1:])
+
+
+def _picked(column: Column, rows: Ints | slice) -> Column:
+    return _with_values(column, column[0][rows])
 
 
 class Held(Source):
@@ -67,11 +87,18 @@ class Held(Source):
         return Held(columns, stop - start, self.origin, partial(_place_among, self.place, range(start, stop)))
 
     def take(self, rows: Ints) -> "Held":
-        mapped = map_in_order if len(rows) > _MANY_ROWS else map
-        columns = dict(
-            zip(self.names, mapped(partial(_picked, rows=rows), self.columns.values()), strict=True)
-        )
+        columns = {name: _picked(column, rows) for name, column in self.columns.items()}
         return Held(columns, len(rows), self.origin, partial(_place_among, self.place, rows))
+
+    def sorted(self, places: Ints) -> "Held":
+        mapped = map_in_order if self.rows > _MANY_ROWS else map
+        columns = mapped(lambda column: _with_values(column, moved(column[0], places)), self.columns.values())
+        return Held(
+            dict(zip(self.names, columns, strict=True)),
+            self.rows,
+            self.origin,
+            _Unsorting(self.place, places),
+        )
 
 
 def _is_local(value: Any) -> bool:

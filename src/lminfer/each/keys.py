@@ -11,7 +11,7 @@ import numpy as np
 from lminfer.arrays import AnyArray, Ints
 from lminfer.columns import Column, Labels, as_labels, date_text, recode, relabel, ticks, tidy
 from lminfer.errors import Error, listed, quoted, suggestion
-from lminfer.numerics.stacked import sort_codes
+from lminfer.numerics.stacked import order_of, sort_codes
 from lminfer.table import Coded
 
 
@@ -142,7 +142,7 @@ class Keys:
 
 class Groups(NamedTuple):
     keys: Keys
-    order: Ints | None  # the rows with a key, group after group; None if they all stand so already
+    places: Ints | None  # of each row, in the order of the groups; None if they all stand so already
     bounds: Ints  # where each group starts in that order, and the last one stops
 
 
@@ -162,8 +162,8 @@ def group_codes(columns: Mapping[str, Column]) -> tuple[Keys, Ints]:
 
 def runs_of(codes: Ints) -> list[Ints]:
     """The positions of each code, from 0 up to the largest."""
-    order, bounds = sort_codes(codes, int(codes.max(initial=-1)) + 1)
-    return np.split(order, bounds[1:-1])
+    places, bounds = sort_codes(codes, int(codes.max(initial=-1)) + 1)
+    return np.split(order_of(places), bounds[1:-1])
 
 
 def groups_of(columns: Mapping[str, Column]) -> Groups:

@@ -18,7 +18,7 @@ from lminfer.errors import Error, counted, listed, quoted
 from lminfer.formula.conforming import check_levels
 from lminfer.formula.request import all_columns
 from lminfer.inference.room import check_room
-from lminfer.numerics.stacked import sort_codes
+from lminfer.numerics.stacked import order_of, sort_codes
 
 
 class Pairs(NamedTuple):
@@ -56,7 +56,7 @@ def fitted_pairs(fits: Fits) -> Pairs:
     each = [usable & ~absent(held.columns[name]) for name in study.responses] or [usable]
     responses, rows = np.nonzero(each)
     models = np.arange(study.groups).repeat(np.diff(study.bounds))[rows] * study.width + responses
-    order, _ = sort_codes(models, len(fits))
+    order = order_of(sort_codes(models, len(fits))[0])
     order = order[fits._totals.n[models[order]] > 0]
     return Pairs(held, models[order], rows[order], fits._keys, models[order], [])
 

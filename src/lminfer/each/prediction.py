@@ -20,6 +20,7 @@ from lminfer.formula.conforming import conformed
 from lminfer.inference import funnel
 from lminfer.inference.options import as_number, check_choice, check_probability
 from lminfer.inference.response.intervals import MEAN_ERROR
+from lminfer.numerics.stacked import order_of
 from lminfer.table import Table
 
 
@@ -122,7 +123,7 @@ def predict(
         )
     if new is not None:
         notes += _extrapolation_notes(fits, pairs, ~np.isnan(mean))
-    rows = fits._order[pairs.rows] if new is None and fits._order is not None else pairs.rows
+    rows = order_of(fits._places)[pairs.rows] if new is None and fits._places is not None else pairs.rows
     results: dict[str, Any] = {"row": rows, "estimate": mean, "std_error": spread}
     if null is not None:
         statistic = funnel.t_statistics(difference, std_error)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lminfer.arrays import Floats, Ints
+from lminfer.arrays import AnyArray, Floats, Ints
 from lminfer.numerics.cholesky import Plan, Work, solve_into
 from lminfer.numerics.doubles import Doubles
 from lminfer.numerics.jit import Kernel
@@ -152,14 +152,14 @@ def fit_spans(columns: Columns, plan: Plan, lines: Lines, spans: Ints) -> Fitted
     return fitted
 
 
-def _place_rows(codes: Ints, nexts: Ints, order: Ints) -> None:
+def _place_rows(codes: Ints, nexts: Ints, places: Ints) -> None:
     for row in range(len(codes)):
         nexts[codes[row]] += 1
     total = 0
     for code in range(len(nexts)):
         nexts[code], total = total, total + nexts[code]
     for row in range(len(codes)):
-        order[nexts[codes[row]]] = row
+        places[row] = nexts[codes[row]]
         nexts[codes[row]] += 1
 
 
@@ -167,14 +167,24 @@ _place = Kernel(_place_rows)
 
 
 def sort_codes(codes: Ints, count: int) -> tuple[Ints, Ints]:
-    """A counting sort of codes below `count`: the rows in order, and where each code's start and stop.
+    """A counting sort of codes below `count`: each row's new place, and where each code starts and stops.
 
-    Rows of code −1 are left out.
+    Rows of code −1 come after the last bound.
     """
-    ends, order = np.zeros(count + 1, np.int64), np.empty(len(codes), np.int64)
-    _place.for_job(len(codes) * NUMBER_SECONDS / 4)(np.require(codes, np.int32, ["C", "W"]), ends, order)
-    bounds = np.append(0, ends[:-1])
-    return order[: bounds[-1]], bounds
+    ends, places = np.zeros(count + 1, np.int64), np.empty(len(codes), np.int64)
+    _place.for_job(len(codes) * NUMBER_SECONDS / 4)(np.require(codes, np.int32, ["C", "W"]), ends, places)
+    return places, np.append(0, ends[:-1])
+
+
+def moved(values: AnyArray, places: Ints) -> AnyArray:
+    """Each value at its place. This reads in order, so it is faster than taking the values by row."""
+    out = np.empty(len(values), values.dtype)
+    out[places] = values
+    return out
+
+
+def order_of(places: Ints) -> Ints:
+    return moved(np.arange(len(places)), places)
 
 
 def _combine_into(weights: Doubles, tables: Floats, which: Ints, out: Doubles) -> None:
