@@ -62,13 +62,30 @@ def _fitted(rows, width):
     return frame, matrix, lm.fit("y ~ .", frame), theirs
 
 
+def _prediction_intervals(model, frame):
+    limits = entries.columns("lower", "upper")
+    return Entry("lminfer", lambda: model.predict(frame, interval="prediction"), limits)
+
+
 def prediction(rows, width, _):
     frame, matrix, model, theirs = _fitted(rows, width)
-    ours = Entry(
-        "lminfer", lambda: model.predict(frame, interval="prediction"), entries.columns("lower", "upper")
+    peer = Entry(
+        "statsmodels, on a matrix", lambda: theirs.get_prediction(matrix).conf_int(obs=True), np.transpose
     )
-    peer = Entry("statsmodels", lambda: theirs.get_prediction(matrix).conf_int(obs=True), np.transpose)
-    return Race(ours, [peer])
+    return Race(_prediction_intervals(model, frame), [peer])
+
+
+def prediction_by_formula(rows, width, _):
+    """The peer, too, starts from a frame."""
+    frame, _, model, _ = _fitted(rows, width)
+    peers = []
+    if installed("statsmodels"):
+        from statsmodels.formula.api import ols
+
+        table = frame.to_pandas()
+        theirs = ols(formula(names(width)), table).fit()
+        peers = [Entry("statsmodels", lambda: theirs.get_prediction(table).conf_int(obs=True), np.transpose)]
+    return Race(_prediction_intervals(model, frame), peers)
 
 
 def influence(rows, width, _):
@@ -161,6 +178,7 @@ TARGETS = {
     "Command line, CSV of 200 rows": (command_line, 200, 3, 2),
     "For scale: 5M × 10 by statsmodels' formula": (formula_interface, 5_000_000, 10, None),
     "For scale: 100 × 3 by statsmodels' formula": (formula_interface, 100, 3, None),
+    "For scale: prediction intervals, both from a frame": (prediction_by_formula, 1_000_000, 5, None),
     "For scale: influence against Cook's distance by hand": (influence_by_hand, 1_000_000, 5, None),
     "For scale: 5M × 10 by R's `lm`": (in_r, 5_000_000, 10, None),
 }

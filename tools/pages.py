@@ -44,7 +44,9 @@ def run_python(page):
                 exec(compile(text, page.name, "exec"), names)
         else:
             # To doctest, a blank line would end the output.
-            test = doctest.DocTestParser().get_doctest(text.replace("\n\n", "\n"), names, page.name, page.name, 0)
+            test = doctest.DocTestParser().get_doctest(
+                text.replace("\n\n", "\n"), names, page.name, page.name, 0
+            )
             check_transcript(test)
             names = test.globs
     plt.close("all")

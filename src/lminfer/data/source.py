@@ -4,6 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from lminfer.arrays import Bools
@@ -56,6 +57,13 @@ class Batch:
     def locate(self, row: int) -> str:
         """Where one of this batch's rows is, for a message."""
         return self._place(self._own_start + row)
+
+
+def until_settled(run: Callable[[], Result]) -> Result:
+    """The result of a pass, which starts again if a file's types turn out otherwise."""
+    while True:
+        with suppress(StartAgain):
+            return run()
 
 
 def _loose(name: str) -> str:
@@ -116,13 +124,13 @@ class Source(ABC):
         combine: Callable[[list[Result]], Result],
     ) -> Result | None:
         """Work on each batch and combine the results, holding only a few. None if there are no rows."""
-        while True:
+
+        def attempt() -> Result | None:
             held: list[Result] = []
-            try:
-                for result in self.map(columns, work):
-                    held.append(result)
-                    if len(held) > 4:
-                        held = [combine(held)]
-            except StartAgain:
-                continue
+            for result in self.map(columns, work):
+                held.append(result)
+                if len(held) > 4:
+                    held = [combine(held)]
             return combine(held) if len(held) > 1 else next(iter(held), None)
+
+        return until_settled(attempt)

@@ -201,7 +201,7 @@ def _rank_notes(fits: Fits) -> Iterator[str]:
         "the fit is exact but for rounding in the data, so errors and tests may mean nothing": spare
         & (totals.residual_norm > 0)
         & (fits._sums[cholesky.NEARLY_EXACT] > 0),
-        "there is no constant, so R² and the overall F test are about zero, not about the mean": fitted
+        "there is no constant, so R² and the overall F test are measured from zero, not the mean": fitted
         & ~totals.centred,
     }
     yield from (f"In {fits._among(models)}, {text}." for text, models in findings.items() if models.any())

@@ -14,8 +14,7 @@ import numpy as np
 from lminfer.arrays import AnyArray, Bools, Ints
 from lminfer.columns import Column, Labels, Numbers, absent, as_labels, is_blank, recode, relabel
 from lminfer.data.frames import FrameSource, row_place
-from lminfer.data.source import Batch, Source
-from lminfer.engine.rows import gathered
+from lminfer.data.source import Batch, Source, until_settled
 from lminfer.errors import Error, quoted
 from lminfer.numerics.stacked import moved, order_of
 from lminfer.threads import map_in_order
@@ -207,7 +206,7 @@ def hold(source: Source, names: Sequence[str], keys: Sequence[str] = ()) -> tupl
         whole = source.whole(wanted)
         parts = [read(whole)] if whole.rows else []
     else:
-        parts = gathered(lambda: source.map(wanted, read))
+        parts = until_settled(lambda: list(source.map(wanted, read)))
     if not parts:
         raise Error(f"There are no rows in {source.origin}.")
     batches = [batch for batch, _ in parts]

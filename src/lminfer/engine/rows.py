@@ -9,7 +9,7 @@ import numpy as np
 from lminfer.arrays import AnyArray, Floats, Ints
 from lminfer.columns import Column
 from lminfer.data.opening import Data, open_source
-from lminfer.data.source import Batch, Source, StartAgain
+from lminfer.data.source import Batch, Source
 from lminfer.data.streams import ExtendedSource
 from lminfer.engine.fit import Fit
 from lminfer.engine.tally import encode
@@ -269,12 +269,3 @@ def map_rows(
         total = witness if total is None else total + witness
         yield result
     _check_witness(fit, total, source)
-
-
-def gathered(results: Callable[[], Iterator[Result]]) -> list[Result]:
-    """All the results of a pass, which starts again if a file's types turn out otherwise."""
-    while True:
-        try:
-            return list(results())
-        except StartAgain:
-            continue

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from lminfer.arrays import AnyArray
-from lminfer.data.source import Batch, StartAgain
+from lminfer.data.source import Batch, until_settled
 from lminfer.engine.rows import Rows
 
 Item = TypeVar("Item", bound=Batch | Rows)
@@ -33,14 +33,14 @@ def stacked(
     has at most an entry for each row of its batch, and the same type in every batch. Any other value comes
     back in a list, one a batch. The pass starts again if a file's types turn out otherwise.
     """
-    while True:
+
+    def attempt() -> dict[str, Any]:
         whole: dict[str, AnyArray] = {}
-        try:
-            parts = list(run(partial(_place, work, whole)))
-        except StartAgain:
-            continue
+        parts = list(run(partial(_place, work, whole)))
         names = parts[0] if parts else ()
         return {name: _joined([part[name] for part in parts], whole.get(name)) for name in names}
+
+    return until_settled(attempt)
 
 
 def _place(work: Callable[[Item], dict[str, Any]], whole: dict[str, AnyArray], item: Item) -> dict[str, Any]:

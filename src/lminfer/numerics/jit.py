@@ -92,7 +92,7 @@ class Kernel(Generic[Arguments, Result]):
     def _cache_name(self) -> str:
         """Changes with any callee's file: numba itself watches only the kernel's own."""
         files = {callee.__code__.co_filename for callee in _callees(self.function, set())}
-        files.add(str(Path(__file__).with_name("intrinsics.py")))
+        files |= {__file__, str(Path(__file__).with_name("intrinsics.py"))}
         stamp = zlib.crc32(repr([os.stat(file).st_mtime for file in sorted(files)]).encode())
         return f"{self.function.__name__}_{stamp:08x}"
 
