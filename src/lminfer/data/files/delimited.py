@@ -211,8 +211,9 @@ def _parsing_ahead(
     Two threads keep polars busy while the next block is read and the one before is typed.
     """
     block = next(blocks, b"")
-    if len(block) > size // 2:  # a small first block shows which columns are plain floats
-        first = next(_pieces(block, size // 64))
+    # A small first block shows which columns are plain floats. A small file stays whole, to check its totals.
+    if len(block) > min(size // 2, _CHECKED_TOTALS_BYTES):
+        first = next(_pieces(block, min(size, len(block)) // 64))
         if len(first) < len(block) // 2 and first.count(b"\n") >= 50:
             yield first, parse(first), False
             block = block[len(first) :]
