@@ -60,7 +60,7 @@ def fit(
             "table, a file, a LazyFrame, or a list of batches or files. This iterator has been started, so "
             "make the list from a new one."
         )
-    request = request_for(formula, source, weights, frequencies, () if cluster is None else (cluster,))
+    request = request_for(formula, source, weights, frequencies, cluster)
     solved = gather(request, source)
     covariance = estimate_covariance(Fit(solved, CLASSICAL, source), cov) if robust else CLASSICAL
     return Model(

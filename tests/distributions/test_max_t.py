@@ -5,9 +5,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 
 from lminfer.numerics.distributions import t_critical, t_tail, t_two_sided
-from lminfer.numerics.max_t import MaxT, range_critical, range_tail
+from lminfer.numerics.max_t import MaxT
 
 BOTH_SIDES = pytest.mark.parametrize("two_sided", [True, False])
+
+
+def range_tail(q, means, df):
+    """The studentized range is √2 times the largest t among pairs."""
+    return MaxT.of_pairs(means).tail(q / np.sqrt(2), df)
 
 
 def pairs(means):
@@ -22,7 +27,7 @@ def against_control(counts):
 @pytest.mark.parametrize(("means", "df"), [(3, 1), (4, 2.5), (10, 20), (100, 1e4), (5000, 3), (5000, np.inf)])
 def test_studentized_range_agrees_with_scipy(means, df):
     for alpha in 0.9, 0.05, 0.001:
-        q = range_critical(alpha, means, df)
+        q = np.sqrt(2) * MaxT.of_pairs(means).critical(alpha, df)
         assert_allclose(
             [stats.studentized_range.sf(q, means, df), range_tail(q, means, df)], alpha, rtol=1e-7
         )

@@ -124,7 +124,7 @@ def test_scipy_loads_on_first_use_and_only_its_special_functions():
 import sys
 from lminfer.numerics import max_t, multipliers
 assert "scipy" not in sys.modules
-max_t.range_critical(0.05, 4, 9), multipliers.band_multiplier(1, 9, level=0.9)
+max_t.MaxT.of_pairs(4).critical(0.05, 9), multipliers.band_multiplier(1, 9, level=0.9)
 assert not {"scipy.stats", "scipy.optimize", "scipy.integrate"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -3,11 +3,9 @@
 import re
 from argparse import ArgumentTypeError
 from collections.abc import Callable, Iterable
-from typing import TypeVar
 
 from lminfer.errors import Error, listed, quoted
 
-Value = TypeVar("Value")
 Assignment = tuple[str, list[str]]
 
 _ENCLOSED = r"""`[^`]*`|"[^"]*"|\([^()]*\)|\[[^\[\]]*\]"""

@@ -40,9 +40,8 @@ def _request(
     formula: str, source: Source, roles: list[str | None], by: list[str], responses: list[str]
 ) -> Request:
     formula, (weights, frequencies, cluster) = normalized(formula), roles
-    required = (cluster,) if cluster else ()
     if not responses:
-        return request_for(formula, source, weights, frequencies, required, by)
+        return request_for(formula, source, weights, frequencies, cluster, by)
     if parse(formula).response is not None:
         raise Error(
             'With responses=, the formula has none of its own. Start it with the ~, as in "~ x1 + x2".'
@@ -58,7 +57,7 @@ def _request(
             raise fault(formula, at - len(whole) + len(formula), str(error)) from None
     headers = Held({}, 0, source.origin)
     headers.names = [stand_in, *source.names]
-    return request_for(whole, headers, weights, frequencies, required, [*by, *responses])
+    return request_for(whole, headers, weights, frequencies, cluster, [*by, *responses])
 
 
 def fit_each(

@@ -13,7 +13,7 @@ from lminfer.data.source import Source
 from lminfer.engine.covariance import Covariance
 from lminfer.engine.notes import dropped_causes, fit_notes
 from lminfer.engine.tally import Tally
-from lminfer.errors import Error, counted, quoted, suggestion
+from lminfer.errors import Error, counted
 from lminfer.formula.design import Design, design_of
 from lminfer.formula.schema import Schema
 from lminfer.numerics.cholesky import GAIN
@@ -158,12 +158,6 @@ class Fit:
             if wanted == sorted(map(_squeezed, short)):
                 return at
         return None
-
-    def _term(self, name: str) -> int:
-        if (found := self._find_term(str(name))) is None:
-            hint = suggestion(str(name), [term.label for term in self._schema.terms], "terms")
-            raise Error(f"The model has no term {quoted(name)}. {hint}")
-        return found
 
 
 def _squeezed(name: str) -> str:

@@ -25,7 +25,7 @@ def request_for(
     source: Source,
     weights: str | None = None,
     frequencies: str | None = None,
-    required: tuple[str, ...] = (),
+    cluster: str | None = None,
     aside: Sequence[str] = (),
 ) -> Request:
     """Check a formula against a source's columns. `.` leaves out those with a role, and those set `aside`."""
@@ -39,13 +39,11 @@ def request_for(
             except UnknownColumn as error:
                 raise fault(formula, at, _unknown(name, error)) from None
     if not names.has_dot:
-        return Request(formula, (), weights, frequencies, required)
-    taken = {
-        source.header(name) for name in (*names.response, weights, frequencies, *required, *aside) if name
-    }
+        return Request(formula, (), weights, frequencies, cluster)
+    taken = {source.header(name) for name in (*names.response, weights, frequencies, cluster, *aside) if name}
     spelt = {source.header(name): name for name in names.mentioned}
     dot = tuple(spelt.get(header, header) for header in source.names if header not in taken)
-    return Request(formula, dot, weights, frequencies, required)
+    return Request(formula, dot, weights, frequencies, cluster)
 
 
 def tally_source(request: Request, source: Source, *, exact: bool = False) -> Tally:

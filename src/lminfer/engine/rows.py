@@ -166,19 +166,6 @@ def new_rows(fit: Fit, batch: Batch) -> Rows:
     return Rows(fit, batch, encoding)
 
 
-def linear_at(fit: Fit, new: Data) -> Linear:
-    """The mean response at a modest number of new rows."""
-    source = open_source(new)
-    parts = source.reduce(
-        fit._schema.predictor_columns,
-        lambda batch: new_rows(fit, batch).linear().forms,
-        lambda forms: np.concatenate(forms, axis=1),
-    )
-    if parts is None:
-        raise Error(f"There are no rows in {source.origin}.")
-    return Linear(parts)
-
-
 def own_source(fit: Fit, data: Data = None) -> Source:
     """Where the model's rows can be read: `data` if given, or else the model's source."""
     if data is not None:

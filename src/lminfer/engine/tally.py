@@ -80,10 +80,7 @@ def encode(schema: Schema, batch: Batch, column: Callable[[str], Column]) -> tup
         else np.multiply(weights, counts, dtype=float)
     )
     encoding.lines[layout.weight_line], encoding.lines[layout.count_line] = both, counts
-    if (
-        request.required
-        and (lacking := np.any([batch.missing(name) for name in request.required], axis=0)).any()
-    ):
+    if request.cluster is not None and (lacking := batch.missing(request.cluster)).any():
         encoding.lines[layout.variable_lines[-1]] = np.where(lacking, np.nan, 0.0)
     return encoding, Weighting(weights, counts, weightless)
 

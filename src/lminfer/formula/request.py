@@ -15,7 +15,7 @@ class Request(NamedTuple):
     dot: tuple[str, ...] = ()  # the columns that `.` stands for
     weights: str | None = None
     frequencies: str | None = None
-    required: tuple[str, ...] = ()  # further columns in which a row needs a value, such as its cluster
+    cluster: str | None = None
     learnt: tuple[tuple[str, float, float], ...] = ()  # each inner `scale` or `center`, its origin and unit
 
 
@@ -62,7 +62,7 @@ def formula_columns(request: Request) -> tuple[str, ...]:
 
 @lru_cache(maxsize=256)
 def all_columns(request: Request) -> tuple[str, ...]:
-    names = (*formula_columns(request), request.weights, request.frequencies, *request.required)
+    names = (*formula_columns(request), request.weights, request.frequencies, request.cluster)
     return tuple(name for name in dict.fromkeys(names) if name is not None)
 
 

@@ -117,7 +117,7 @@ class Schema:
                 f"The model is past the limit of {MOST_COEFFICIENTS:,} coefficients. Use fewer terms."
             )
         blocks = [(monomial, term.grouping) for term in self.terms for monomial in term.monomials]
-        # The last watched line marks the rows that lack a required value.
+        # The last watched line marks the rows that lack a cluster.
         self.layout = Layout(self.modelled, len(self.variables) - self.modelled + 1, blocks)
         lines = self.layout.variable_lines
         self.column_lines = {name: lines[variable] for name, variable in watched.items()}

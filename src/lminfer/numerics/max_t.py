@@ -102,14 +102,3 @@ class MaxT:
         total = np.exp(terms - peak[:, None]).sum(axis=1) * span / steps
         log_tail: Floats = peak + np.log((1 + self.two_sided) * total)
         return log_tail
-
-
-def range_tail(q: Values, means: int, df: Values) -> Floats:
-    """P(studentized range > q). For a difference's t, q is √2 |t|."""
-    return MaxT.of_pairs(means).tail(np.maximum(q, 0) / np.sqrt(2), df)
-
-
-def range_critical(alpha: float, means: int, df: Values) -> Floats:
-    """The q with P(studentized range > q) = alpha."""
-    critical: Floats = np.sqrt(2) * MaxT.of_pairs(means).critical(alpha, df)
-    return critical

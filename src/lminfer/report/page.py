@@ -120,5 +120,5 @@ def _facts(fit: Fit) -> Iterator[str]:
         if name:
             yield f"with {role}" if name == f"({role})" else f"{role} from {clipped(name)}"
     cov = fit._covariance.name
-    kind = "cluster-robust" if request.required else "robust"
+    kind = "cluster-robust" if request.cluster else "robust"
     yield "classical standard errors" if cov == "classical" else f"{kind} standard errors ({cov})"

@@ -127,8 +127,7 @@ def recipe(fit: Fit, page: str, level: float) -> Recipe:
 def _from_rows(fit: Fit) -> tuple[str, list[str], list[str]]:
     """The Python call, the command's words if there can be one, and what the reader must supply."""
     request, cov = fit._schema.request, fit._covariance.name
-    roles = {"weights": request.weights, "frequencies": request.frequencies}
-    roles["cluster"] = request.required[0] if request.required else None
+    roles = {"weights": request.weights, "frequencies": request.frequencies, "cluster": request.cluster}
     as_values = [role for role, name in roles.items() if name == f"({role})"]
     options = {role: name for role, name in roles.items() if name and role not in as_values}
     options |= {} if cov == "classical" else {"cov": cov}

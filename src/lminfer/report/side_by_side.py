@@ -219,7 +219,7 @@ def _details(fit: Fit) -> dict[str, str]:
     request, covariance = fit._schema.request, fit._covariance
     clusters = covariance.meat.clusters if isinstance(covariance, Sandwich) else 0
     roles = {
-        "Clustered by": request.required[0] if clusters else None,
+        "Clustered by": request.cluster,
         "Clusters": f"{clusters:,}" if clusters else None,
         "Weights": request.weights,
         "Frequencies": request.frequencies,

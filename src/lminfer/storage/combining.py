@@ -149,8 +149,7 @@ def _new_rows(fit: Fit, data: Data, given: dict[str, ColumnOrValues]) -> tuple[R
     if source.origin == Source.origin:
         source.origin = "the new data"
     request_for(request.formula, source, weights, frequencies)
-    required = tuple(name for name in request.required if source.matches(name))
-    return request._replace(weights=weights, frequencies=frequencies, required=required), source
+    return request._replace(weights=weights, frequencies=frequencies), source
 
 
 def update(

@@ -45,7 +45,7 @@ def save(fit: Fit, path: FilePath) -> None:
         "kinds": list(schema.kinds.items()),
         "weights": request.weights,
         "frequencies": request.frequencies,
-        "cluster": next(iter(request.required), None),
+        "cluster": request.cluster,
         "learnt": request.learnt,
         "rows": int(tally.rows),
         "dropped": round(tally.dropped),
@@ -132,7 +132,7 @@ def _schema(document: Any) -> Schema:
         tuple(_each(document["dot"], str)),
         _typed(document["weights"], *_NAME_OR_NONE),
         _typed(document["frequencies"], *_NAME_OR_NONE),
-        () if document["cluster"] is None else (_typed(document["cluster"], str),),
+        None if document["cluster"] is None else _typed(document["cluster"], str),
         tuple(
             (_typed(call, str), float(_typed(origin, *_NUMBER)), float(_typed(unit, *_NUMBER)))
             for call, origin, unit in document["learnt"]
@@ -201,7 +201,7 @@ def _covariance(entries: Any, solved: Solved) -> Covariance:
     if name in HC_TYPES:
         return Sandwich(name, Meat(root, lone))
     meat = Meat(root, lone, _count(entries["clusters"]))
-    _require(meat.clusters > 1 and solved.design.schema.request.required, "clusters")
+    _require(meat.clusters > 1 and solved.design.schema.request.cluster is not None, "clusters")
     if name == "CR1":
         return Sandwich(name, meat)
     overall_df = math.nan if entries["overall_df"] is None else _typed(entries["overall_df"], *_NUMBER)

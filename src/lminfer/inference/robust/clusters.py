@@ -8,7 +8,9 @@ from lminfer.errors import Error, quoted
 
 def cluster_column(fit: Fit) -> str:
     """The name of a clustered model's column of clusters."""
-    return fit._schema.request.required[0]
+    name = fit._schema.request.cluster
+    assert name is not None
+    return name
 
 
 def clusters_of(rows: FittedRows) -> Labels:
