@@ -140,3 +140,11 @@ def test_long_identifiers_are_never_joined():
     assert lm.fit("y ~ factor(id)", pl.DataFrame({"id": ids, "y": y})).rank == 2
     with pytest.raises(lm.Error, match="as text"):
         lm.fit("y ~ factor(id)", pl.DataFrame({"id": [*ids[:5], None], "y": y}))
+
+
+def test_a_long_categorical_column_shares_its_dictionary_with_others():
+    other = pl.Series([f"other {i}" for i in range(3000)], dtype=pl.Categorical)
+    text = pl.concat([FRAME] * 50).with_columns(pl.col("g") + " of many")
+    coded = text.cast({"g": other.dtype})
+    assert_allclose(lm.fit("y ~ g", coded).vcov(), lm.fit("y ~ g", text).vcov(), rtol=1e-14)
+    assert lm.fit("y ~ g", coded).names == lm.fit("y ~ g", text).names

@@ -23,6 +23,7 @@ from lminfer.columns import (
     relabel,
     ticks,
     tidy,
+    without_unused,
 )
 from lminfer.errors import Error, quoted, type_of
 
@@ -235,10 +236,9 @@ def _from_polars(series: Any, name: str) -> Column:
         return _from_objects(series.to_list(), name)
     if kind is pl.Categorical:
         # Its dictionary may be shared with every other column in the process.
-        distinct = series.drop_nulls().unique()
-        targets = np.full(int(distinct.to_physical().max() or 0) + 1, -1)
-        targets[_codes(distinct)] = np.arange(len(distinct))
-        return _text(recode(_codes(series), targets), distinct.to_list())
+        codes = _codes(series)
+        used = without_unused(Labels(codes, range(codes.max() + 1)))
+        return _text(used.codes, [dtype.categories[code] for code in used.levels])
     if kind is pl.String:
         categories = pl.Categories.random()
         coded = series.cast(pl.Categorical(categories))
