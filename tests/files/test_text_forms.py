@@ -280,3 +280,10 @@ def test_bad_bytes_matter_only_in_a_used_column(saved, seen):
     assert seen(path, ["crop"])[0] == {"crop": TABLE["crop"]}
     with pytest.raises(Error, match=r"line 5 .*encoding"):
         read(path)
+
+
+def test_a_large_last_row_called_total_is_dropped_only_if_it_sums_a_column(saved):
+    firms = "firm,sales,staff\nAcme,12,3\nBolt,20,5\nCorax,9,4\n"
+    assert read(saved(firms + "Total,41,4\n")).height == 3
+    with pytest.raises(Error, match=r"Line 5 .* looks like totals"):
+        read(saved(firms + "Total,190,100\n"))

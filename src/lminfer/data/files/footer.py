@@ -11,6 +11,7 @@ from lminfer.data.files.cells import tidy_cells
 from lminfer.data.files.layout import Layout
 from lminfer.data.files.numbers import parse_numbers
 from lminfer.data.files.rows import Row, is_value, is_word
+from lminfer.errors import Error
 
 TAIL_ROWS = 60
 _CHECKED_COLUMNS = 50
@@ -137,7 +138,12 @@ def _is_summary(
         return total
     # A firm may be called Total, and a grade Average: the figures decide.
     if total and _tops_a_column(row, peers, layout) and (whole is None or apart or " " not in label):
-        return True
+        if whole is None or apart or _adds_up(row, whole(), layout, "total"):
+            return True
+        raise Error(
+            layout.place.remark(row, "looks like totals, but none of its figures is a column's sum")
+            + " Delete that line if it is no data, or else give it another label."
+        )
     if whole is not None and _adds_up(row, whole(), layout, "label"):
         return True
     follows = len(above) > 1 and _looks_like_summary(above[-1], above[:-1])
@@ -167,9 +173,11 @@ def _claims(label: str, parts: pl.Series) -> Sequence[float]:
     return next(work for names, work in _STATISTICS.items() if re.fullmatch(names, name, re.I))(parts)
 
 
-def _adds_up(row: Row, rows: Sequence[Row], layout: Layout, sign: Literal["label", "apart", "none"]) -> bool:
+def _adds_up(
+    row: Row, rows: Sequence[Row], layout: Layout, sign: Literal["total", "label", "apart", "none"]
+) -> bool:
     """Whether the row's numbers sum up those above. With no other sign of that, only exact sums will do."""
-    labelled = sign == "label"
+    labelled = sign in ("total", "label")
     above = [other for other in rows if other.line < row.line and layout.role(other) == "data"]
     while len(above) > 1 and _looks_like_summary(above[-1], above[:-1]):
         above.pop()
@@ -192,6 +200,8 @@ def _adds_up(row: Row, rows: Sequence[Row], layout: Layout, sign: Literal["label
         else:  # a mere 1 among zeros and a one proves nothing
             agree.append(math.isclose(claimed, total) and not (parts == claimed).any())
             sums += agree[-1]
+    if sign == "total":
+        return sums > 0 or not agree
     if labelled:  # a row of data is often near the mean, but hardly ever the sum
         return bool(agree) and (sums * 2 >= len(agree) or sum(agree) * 2 > len(agree))
     # Chance can make one small sum come out right, but not two, nor one of many rows.
