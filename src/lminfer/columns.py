@@ -55,6 +55,20 @@ def recode(codes: Ints, targets: Sequence[int] | Ints) -> Ints:
     return np.append(targets, -1).astype(np.int32).take(codes)
 
 
+def codes_among(column: Labels, levels: Sequence[Any]) -> Ints:
+    """Each value's position among other levels; −1 if it is missing or not one of them."""
+    places = {level: at for at, level in enumerate(levels)}
+    return recode(column.codes, [places.get(level, -1) for level in column.levels])
+
+
+def with_values(column: Column, values: AnyArray) -> Column:
+    return Numbers(values, column.kind) if isinstance(column, Numbers) else Labels(values, *column[1:])
+
+
+def taken(column: Column, rows: Ints | slice) -> Column:
+    return with_values(column, column[0][rows])
+
+
 def relabel(column: Labels, levels: Sequence[Any]) -> Labels:
     """Give the levels new names. Equal names are joined, and None is missing."""
     places: dict[Any, int] = {}

@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose
 from robust.textbook import Textbook, design, simulated
 
 import lminfer as lm
-from lminfer.inference.robust import freedom, stacks
+from lminfer.inference import room
+from lminfer.inference.robust import freedom
 from lminfer.inference.robust.weighted import inverse_root_rule
 
 TYPES = ["HC0", "HC1", "HC2", "HC3", "CR1", "CR2"]
@@ -111,7 +112,7 @@ def test_the_bound_for_large_joint_tests_errs_slightly_on_the_safe_side(monkeypa
 def test_the_size_of_a_step_does_not_matter(monkeypatch, cov, levels):
     data = simulated(levels=levels)
     whole = fit("y ~ x + z + g", data, cov).predict()
-    monkeypatch.setattr(stacks, "STEP_NUMBERS", 200)
+    monkeypatch.setattr(room, "STEP_NUMBERS", 200)
     stepped = fit("y ~ x + z + g", data, cov).predict()
     for column in "std_error", "df":
         assert_allclose(stepped[column], whole[column])

@@ -12,7 +12,7 @@ from lminfer.each.keys import Keys
 from lminfer.each.stack import Stack, quietly
 from lminfer.each.study import Study
 from lminfer.engine.fit import Fit
-from lminfer.engine.notes import level_notes, trend_notes
+from lminfer.engine.notes import causes_text, level_notes, trend_notes
 from lminfer.errors import Error, counted, listed, quoted
 from lminfer.formula.request import all_columns
 from lminfer.inference.totals import Totals
@@ -157,15 +157,10 @@ def _dropped_notes(fits: Fits) -> Iterator[str]:
         return
     columns, request = study.held.columns, study.request
     gaps = {name: int(absent(columns[name]).sum()) for name in all_columns(request) if name in columns}
-    causes = [f"{count:,} missing {name}" for name, count in gaps.items() if count]
-    if request.weights and (zeros := int((columns[request.weights][0] == 0).sum())):
-        causes.append(f"{zeros:,} with a weight of zero")
-    if study.responses:
-        causes.append("those that each response lacks")
-    yield (
-        f"Dropped {counted(totals.dropped[short].sum(), 'row')} from {fits._among(short)}. "
-        f"In all the data: {listed(causes, most=30)}."
-    )
+    zeros = int((columns[request.weights][0] == 0).sum()) if request.weights else 0
+    causes = causes_text(gaps, zeros, ["those that each response lacks"] * bool(study.responses))
+    rows = counted(totals.dropped[short].sum(), "row")
+    yield f"Dropped {rows} from {fits._among(short)}. In all the data: {causes}."
 
 
 def _level_notes(fits: Fits) -> Iterator[str]:

@@ -15,7 +15,7 @@ from lminfer.each.models import Models
 from lminfer.each.study import Study, fit_study
 from lminfer.engine.gathering import request_for
 from lminfer.engine.tally import positive_values
-from lminfer.errors import Error, counted, listed, quoted
+from lminfer.errors import Error, counted, listed, quoted, type_of
 from lminfer.formula.request import Request, all_columns, outline
 from lminfer.formula.syntax import fault, normalized, parse
 from lminfer.inference.robust import covariance_name
@@ -85,10 +85,8 @@ def fit_each(
     ['Intercept', 'g[b]']
     """
     if not isinstance(formula, str):
-        kind = type(formula).__name__
-        raise Error(
-            f'The formula comes first, as in lm.fit_each("y ~ x", data, by="g"), but this is a {kind}.'
-        )
+        kind = type_of(formula)
+        raise Error(f'The formula comes first, as in lm.fit_each("y ~ x", data, by="g"), but this is {kind}.')
     by, responses = _column_names(by, "by"), _column_names(responses, "responses")
     if not by and not responses:
         raise Error(

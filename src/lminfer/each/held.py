@@ -11,8 +11,19 @@ from typing import Any
 
 import numpy as np
 
-from lminfer.arrays import AnyArray, Bools, Ints
-from lminfer.columns import Column, Labels, Numbers, absent, as_labels, is_blank, recode, relabel
+from lminfer.arrays import Bools, Ints
+from lminfer.columns import (
+    Column,
+    Labels,
+    Numbers,
+    absent,
+    as_labels,
+    is_blank,
+    recode,
+    relabel,
+    taken,
+    with_values,
+)
 from lminfer.data.frames import FrameSource, row_place
 from lminfer.data.source import Batch, Source, until_settled
 from lminfer.errors import Error, quoted
@@ -53,14 +64,6 @@ class _Unsorting:
         return self.place(int(self.order[row]))
 
 
-def _with_values(column: Column, values: AnyArray) -> Column:
-    return Numbers(values, column.kind) if isinstance(column, Numbers) else Labels(values, *column[1:])
-
-
-def _picked(column: Column, rows: Ints | slice) -> Column:
-    return _with_values(column, column[0][rows])
-
-
 class Held(Source):
     def __init__(
         self, columns: dict[str, Column], rows: int, origin: str, place: Callable[[int], str] = row_place
@@ -82,16 +85,16 @@ class Held(Source):
     def between(self, start: int, stop: int) -> "Held":
         if stop - start == self.rows:
             return self
-        columns = {name: _picked(column, slice(start, stop)) for name, column in self.columns.items()}
+        columns = {name: taken(column, slice(start, stop)) for name, column in self.columns.items()}
         return Held(columns, stop - start, self.origin, partial(_place_among, self.place, range(start, stop)))
 
     def take(self, rows: Ints) -> "Held":
-        columns = {name: _picked(column, rows) for name, column in self.columns.items()}
+        columns = {name: taken(column, rows) for name, column in self.columns.items()}
         return Held(columns, len(rows), self.origin, partial(_place_among, self.place, rows))
 
     def sorted(self, places: Ints) -> "Held":
         mapped = map_in_order if self.rows > _MANY_ROWS else map
-        columns = mapped(lambda column: _with_values(column, moved(column[0], places)), self.columns.values())
+        columns = mapped(lambda column: with_values(column, moved(column[0], places)), self.columns.values())
         return Held(
             dict(zip(self.names, columns, strict=True)),
             self.rows,

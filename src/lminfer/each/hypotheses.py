@@ -8,17 +8,19 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.each.fits import Fits
-from lminfer.each.quantities import errors_in, forms_of, matrix_weights, pieces
+from lminfer.each.quantities import errors_in, forms_of, matrix_weights
 from lminfer.each.stack import Stack, quietly
 from lminfer.each.tables import adjusted, check_adjust, f_columns, f_explanation, overall_columns, t_table
 from lminfer.errors import Error, listed, quoted
 from lminfer.formula.design import Design
 from lminfer.formula.hypotheses import Hypotheses, read_hypotheses
 from lminfer.formula.vocabulary import vocabulary_of
+from lminfer.inference.explaining import percent
 from lminfer.inference.funnel import ALTERNATIVES, t_rows
 from lminfer.inference.hypotheses.joint import restrictions_of
 from lminfer.inference.hypotheses.restrictions import basis_of, independent_rows
 from lminfer.inference.options import check_choice, check_probability
+from lminfer.inference.room import slices
 from lminfer.inference.totals import positive
 from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.solution import VALUE, Linear
@@ -80,7 +82,7 @@ def _read(fits: Fits, texts: Sequence[object], matrix: Any, null: Any, *, joint:
 def _linears(stack: Stack, matrix: Floats) -> Iterator[tuple[slice, Linear]]:
     """Runs of a stack's models, with every row of the matrix for each in turn."""
     count, weights = len(matrix), matrix_weights(stack, matrix)
-    for piece in pieces(len(stack.members), count * (matrix.shape[1] + 2)):
+    for piece in slices(len(stack.members), 2 * count * (matrix.shape[1] + 2)):
         places = np.arange(len(stack.members))[piece]
         yield (
             piece,
@@ -134,7 +136,7 @@ def estimate(
         fits,
         np.arange(len(fits)).repeat(count),
         columns,
-        title=f"Estimates, with{side} {level * 100:g}% confidence intervals",
+        title=f"Estimates, with{side} {percent(level)} confidence intervals",
         level=level,
         adjust=adjust,
         alternative=alternative,

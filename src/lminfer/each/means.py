@@ -3,17 +3,18 @@
 import numpy as np
 
 from lminfer.arrays import Bools, Floats, Ints
-from lminfer.columns import Column, recode
+from lminfer.columns import Column, codes_among
 from lminfer.each.fits import Fits
 from lminfer.each.held import Held
 from lminfer.each.keys import ranked, runs_of
-from lminfer.each.quantities import Weights, errors_in, forms_of, pieces
+from lminfer.each.quantities import Weights, errors_in, forms_of
 from lminfer.each.stack import Stack
 from lminfer.engine.rows import new_rows
 from lminfer.formula.conforming import conformed
 from lminfer.formula.design import Design
 from lminfer.formula.encoding import Encoding
 from lminfer.inference import funnel
+from lminfer.inference.room import slices
 from lminfer.numerics import stacked
 from lminfer.numerics.doubles import Doubles, add, multiply, two_sum
 from lminfer.numerics.solution import VALUE, Linear
@@ -76,14 +77,13 @@ def means_at(
     held = held.only(stack.design.schema.predictor_columns)
     held = held if len(distinct) == held.rows else held.take(distinct)
     encoding = encoding_of(stack.design, held)
-    if error := encoding.infinity() if any(v is not None for v in encoding.lines) else None:
+    if any(v is not None for v in encoding.lines) and (error := encoding.infinity()):
         raise error
     whole, known, levels = np.ones(len(distinct), np.bool_), np.ones(len(distinct), np.bool_), []
     for values in encoding.lines:
         whole &= values is None or ~np.isnan(values)
     for given, own in zip(encoding.factors, stack.design.levels, strict=True):
-        places = {level: at for at, level in enumerate(own)}
-        levels.append(recode(given.codes, [places.get(level, -1) for level in given.levels]))
+        levels.append(codes_among(given, own))
         whole &= given.codes >= 0
         known &= levels[-1] >= 0
     found = np.full((4, len(rows)), np.nan)
@@ -98,7 +98,7 @@ def means_at(
         linear = new_rows(model, held.take(rows[at]).batch(held.names)).linear()
         found[:2, at] = linear.estimate, linear.minus(null[at])
         found[2, at], found[3, at] = funnel.errors_of(model, linear)
-    for piece in pieces(len(wanted), len(stack.design.names) + 2):
+    for piece in slices(len(wanted), 2 * (len(stack.design.names) + 2)):
         at = wanted[piece]
         linear = Linear(forms_of(stack, weights_of, models[at], rows[at]))
         linear.forms[:, :, VALUE] = add(linear.forms[:, :, VALUE], (offset[rows[at]], 0.0))

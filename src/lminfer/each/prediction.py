@@ -18,6 +18,7 @@ from lminfer.each.tables import adjusted, check_adjust, one_if_equal
 from lminfer.errors import Error, counted, listed
 from lminfer.formula.conforming import conformed
 from lminfer.inference import funnel
+from lminfer.inference.explaining import percent
 from lminfer.inference.options import as_number, check_choice, check_probability
 from lminfer.inference.response.intervals import MEAN_ERROR
 from lminfer.numerics.stacked import order_of
@@ -124,10 +125,13 @@ def predict(
     if new is not None:
         notes += _extrapolation_notes(fits, pairs, ~np.isnan(mean))
     rows = order_of(fits._places)[pairs.rows] if new is None and fits._places is not None else pairs.rows
-    results: dict[str, Any] = {"row": rows, "estimate": mean, "std_error": spread}
-    if null is not None:
+    results: dict[str, Any] = {"row": rows, "estimate": mean, "null": nulls, "std_error": spread}
+    if null is None:
+        del results["null"]
+        if fits._robust:
+            results["df"] = df
+    else:
         statistic = funnel.t_statistics(difference, std_error)
-        results = {"row": rows, "estimate": mean, "null": nulls, "std_error": spread}
         if of_cases:
             results[MEAN_ERROR] = std_error
             notes.append("The test is about the mean response, and the interval about new cases.")
@@ -136,11 +140,9 @@ def predict(
         crossed = len(pairs.rows) == pairs.held.rows * len(fits)
         results, adjustment = adjusted(results, pairs.rows if crossed else np.zeros_like(rows), adjust)
         notes += adjustment
-    elif fits._robust:
-        results["df"] = df
     results |= funnel.interval(mean, spread * funnel.t_multiplier(level, one_if_equal(df)))
     return Table(
         pairs.keys.in_front(pairs.labelled, results),
-        title=f"Predictions, with {level * 100:g}% {interval} intervals",
+        title=f"Predictions, with {percent(level)} {interval} intervals",
         notes=[*fits._notes, *pairs.notes, *notes],
     )

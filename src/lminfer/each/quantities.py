@@ -1,6 +1,6 @@
 """Linear quantities of the models in a stack, as forms (see `numerics/solution.py`)."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
@@ -19,14 +19,6 @@ from lminfer.numerics.stacked import combine
 # Given entries of a stack's factors and numbers of quantities: their weights on the model's columns,
 # each over that column's gain.
 Weights: TypeAlias = Callable[[Ints, Ints], Doubles]
-
-_MOST_NUMBERS = 500_000
-
-
-def pieces(count: int, numbers_each: int) -> Iterator[slice]:
-    """Runs short enough for their temporary arrays to stay small."""
-    step = max(_MOST_NUMBERS // numbers_each, 1)
-    return (slice(at, at + step) for at in range(0, count, step))
 
 
 def matrix_weights(stack: Stack, matrix: Floats) -> Weights:

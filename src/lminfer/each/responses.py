@@ -155,7 +155,7 @@ def _fit_exactly(solved: Solved, held: Held, responses: dict[int, AnyArray], out
     encoding, weighting = encoded(schema, held)
     groupings = [crossed([encoding.factors[f] for f in grouping]) for grouping in schema.layout.groupings]
     usable, lines = usable_rows(encoding, held.rows), lines_of(encoding, weighting)
-    line = schema.layout.variable_lines[schema.response]
+    line = schema.response_line
     for pattern, members in _by_lost_cells([g.codes for g in groupings], usable, responses).items():
         if not all(pattern):
             outcome.irregular.extend(members)
@@ -187,8 +187,7 @@ def _adjacent_floats(values: AnyArray, encoding: Encoding) -> Floats:
     if not encoding.schema.offsets:
         return floats
     # The stand-in response is zero, so its line holds minus the offset.
-    line = encoding.schema.layout.variable_lines[encoding.schema.response]
-    less_offset: Floats = floats + np.asarray(encoding.lines[line], float)
+    less_offset: Floats = floats + np.asarray(encoding.lines[encoding.schema.response_line], float)
     return less_offset
 
 

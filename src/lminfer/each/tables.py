@@ -10,40 +10,34 @@ from lminfer.arrays import Floats, Ints
 from lminfer.each.fits import Fits
 from lminfer.each.keys import runs_of
 from lminfer.each.stack import quietly
-from lminfer.inference.explaining import ROWS_EXPLAINED, f_steps, first_rows, t_table_steps
+from lminfer.inference.explaining import ROWS_EXPLAINED, f_steps, first_rows, percent, t_table_steps
+from lminfer.inference.families import BY_P_VALUE, METHODS
 from lminfer.inference.funnel import overall_test, t_rows
 from lminfer.inference.options import check_choice, check_probability
 from lminfer.inference.totals import stats_columns
-from lminfer.numerics import adjustments, cholesky
+from lminfer.numerics import cholesky
 from lminfer.numerics.distributions import f_critical, f_tail
 from lminfer.table import Coded, Step, Table, format_number
 
-_ADJUSTMENTS: dict[str, tuple[Callable[[Floats], Floats], str]] = {
-    "fdr": (adjustments.fdr, "Benjamini and Hochberg's"),
-    "holm": (adjustments.holm, "Holm's"),
-    "bonferroni": (adjustments.bonferroni, "Bonferroni's"),
-}
-
 
 def check_adjust(adjust: object) -> str:
-    return "none" if adjust is None else check_choice(adjust, "adjust", (*_ADJUSTMENTS, "none"))
+    return "none" if adjust is None else check_choice(adjust, "adjust", (*BY_P_VALUE, "none"))
 
 
 def adjusted(columns: dict[str, Any], families: Ints, adjust: str) -> tuple[dict[str, Any], list[str]]:
     """The columns with `p_value` adjusted within each family of rows, and a note that says so."""
     if adjust == "none":
         return columns, []
-    method, name = _ADJUSTMENTS[adjust]
     raw, p_value = columns["p_value"], np.empty(len(families))
     for rows in runs_of(families):
-        p_value[rows] = method(raw[rows])
+        p_value[rows] = BY_P_VALUE[adjust](raw[rows])
     result: dict[str, Any] = {}
     for column, values in columns.items():
         result |= {"p_value": p_value, "p_unadjusted": raw} if column == "p_value" else {column: values}
     unadjusted = " Intervals are not adjusted." * ("estimate" in columns)
     unadjusted += " Critical values are not adjusted." * ("critical" in columns)
     return result, [
-        f"P-values are adjusted across the models, each test apart, by {name} method.{unadjusted}"
+        f"P-values are adjusted across the models, each test apart, by {METHODS[adjust]}.{unadjusted}"
     ]
 
 
@@ -76,11 +70,10 @@ def overall_columns(fits: Fits, alpha: float) -> dict[str, Floats]:
 
 def _first_cells(columns: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
     """For an explanation: the columns with each of the first rows named, and p-values as tested alone."""
-    count = len(columns["statistic" if "statistic" in columns else "estimate"])
     own = {name: values for name, values in columns.items() if isinstance(values, np.ndarray)}
     if "p_unadjusted" in own:
         own["p_value"] = own["p_unadjusted"]
-    return own | {"name": [*names, *[""] * (min(count, ROWS_EXPLAINED + 1) - len(names))]}
+    return own | {"term": names}
 
 
 def _with_adjustment(steps: Callable[[], list[Step]], notes: Sequence[str]) -> list[Step]:
@@ -105,9 +98,7 @@ def t_table(
         f"{terms.labels[term]} for {fits._keys.name(model)}"
         for term, model in zip(terms.codes[first].tolist(), models[first].tolist(), strict=True)
     ]
-    steps = partial(
-        t_table_steps, _first_cells(columns, names), level=level, name="name", alternative=alternative
-    )
+    steps = partial(t_table_steps, _first_cells(columns, names), level=level, alternative=alternative)
     return Table(
         fits._keys.in_front(models, columns),
         title=title,
@@ -122,7 +113,7 @@ def _f_table_steps(columns: Mapping[str, Any], null: str, alpha: float) -> list[
         working = [
             Step("Statistic", f"F = {format_number(statistic)}; that model's own test() shows the working.")
         ]
-        title, other = f"F test for {columns['name'][row]}", "At least one of these equations is false."
+        title, other = f"F test for {columns['term'][row]}", "At least one of these equations is false."
         return f_steps(title, null, other, statistic, df_num, df_den, alpha=alpha, working=working)
 
     return first_rows(len(columns["statistic"]), steps_of)
@@ -162,7 +153,7 @@ def coefficients(fits: Fits, *, level: float = 0.95, adjust: str | None = None) 
         own = slice(starts[model], starts[model] + widths[model])
         std_error[own], df[own] = fit._covariance.of_coefficients(fit)
     results = t_rows(estimate, std_error, one_if_equal(df), level=level)
-    title = f"Coefficients, with {level * 100:g}% confidence intervals"
+    title = f"Coefficients, with {percent(level)} confidence intervals"
     columns = {"term": Coded(terms, list(places)), **results}
     return t_table(fits, models, columns, title=title, level=level, adjust=adjust)
 

@@ -43,9 +43,8 @@ def learnt_units(schema: Schema, moments: Moments, function: str, variable: int)
     line = schema.layout.variable_lines[variable]
     unit = schema.units[1, line]
     # A constant column keeps its unit, and is then aliased like any other.
-    return float(moments.mean(line) / unit), float(
-        moments.deviation(line) / unit or 1
-    ) if function == "scale" else 1.0
+    scale = float(moments.deviation(line) / unit or 1) if function == "scale" else 1.0
+    return float(moments.mean(line) / unit), scale
 
 
 def user_units(schema: Schema, moments: Moments) -> Floats:
@@ -138,6 +137,14 @@ class Fit:
     @property
     def _moments(self) -> Moments:
         return self._solved.moments
+
+    @property
+    def _classical(self) -> bool:
+        return self._covariance.name == "classical"
+
+    @property
+    def _clustered(self) -> bool:
+        return self._covariance.name.startswith("CR")
 
     def _spread(self, column: str) -> Spread:
         line, moments = self._schema.column_lines[column], self._moments

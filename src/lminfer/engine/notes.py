@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -18,11 +18,15 @@ _MOST_ALIASES_EXPLAINED = 5
 _SEPARATORS = re.compile(r"(?<=[^\W\d])[-\s_]+(?=\w)|\s+|(?<=\w)[.,;:!]+$")
 
 
+def causes_text(missing: dict[str, int], weightless: int, others: Sequence[str] = ()) -> str:
+    causes = [f"{count:,} missing {name}" for name, count in missing.items() if count]
+    if weightless:
+        causes.append(f"{weightless:,} with a weight of zero")
+    return listed([*causes, *others], most=30)
+
+
 def dropped_causes(tally: Tally) -> str:
-    causes = [f"{count:,} missing {name}" for name, count in tally.missing.items()]
-    if tally.weightless:
-        causes.append(f"{tally.weightless:,} with a weight of zero")
-    return listed(causes, most=30)
+    return causes_text(tally.missing, tally.weightless)
 
 
 def _aliasing(design: Design, solution: Solution) -> Iterator[str]:

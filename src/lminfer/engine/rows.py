@@ -53,6 +53,11 @@ class Rows:
         return values[self._shown]
 
     @property
+    def places(self) -> Ints:
+        """Each row's number in the batch."""
+        return self.of_batch(np.arange(self.batch.rows))
+
+    @property
     def offset(self) -> Floats | float:
         offset = self.encoding.offset()
         return offset if isinstance(offset, float) else self.of_batch(offset)
@@ -109,9 +114,8 @@ class FittedRows(Rows):
         encoding, (weights, counts, _) = encode(fit._schema, batch, partial(_conformed, fit, batch))
         super().__init__(fit, batch, encoding)
         solution = fit._solution
-        values = self.evaluate(solution.residual_form[:, None], solution.row_square() if leverage else None)[
-            0
-        ]
+        square = solution.row_square() if leverage else None
+        values = self.evaluate(solution.residual_form[:, None], square)[0]
         if not self.columns.feed.used.all():
             self._shown = np.flatnonzero(self.columns.feed.used)
             values = values[:, self._shown]

@@ -62,6 +62,10 @@ class Term(NamedTuple):
         choices = product(*(part.columns for part in self.parts if part.factor < 0))
         return [tuple(sorted(v for _, monomial in choice for v in monomial)) for choice in choices]
 
+    @property
+    def variables(self) -> list[int]:
+        return list(dict.fromkeys(v for monomial in self.monomials for v in monomial))
+
 
 def display(node: Node) -> str:
     """A variable's name in tables. A bare column has no backticks, unless it passes for the intercept."""
@@ -120,6 +124,7 @@ class Schema:
         # The last watched line marks the rows that lack a cluster.
         self.layout = Layout(self.modelled, len(self.variables) - self.modelled + 1, blocks)
         lines = self.layout.variable_lines
+        self.response_line = lines[self.response]
         self.column_lines = {name: lines[variable] for name, variable in watched.items()}
         self.units = np.zeros((2, self.layout.lines))
         self.units[1] = 1.0

@@ -242,17 +242,16 @@ def t_table_steps(
     columns: Mapping[str, Any],
     *,
     level: float,
-    name: str = "term",
     alternative: str = "two-sided",
     multiplier_name: Maths | str | None = None,
     working: Sequence[Step] | Callable[[int], Sequence[Step]] = (),
     meaning: str | None = None,
 ) -> list[Step]:
-    """`t_steps` for the first rows of a table with `estimate`, `std_error` and `df`.
+    """`t_steps` for the first rows of a table with `term`, `estimate`, `std_error` and `df`.
 
-    `name` is the column that names the rows, or else a word to number them by. A row has a test if there is
-    a `p_value` column, against its `null` column or else 0. With a `multiplier_name`, the multiplier is read
-    from `lower` and `upper`. `working` may be a function of the row's number.
+    A row has a test if there is a `p_value` column, against its `null` column or else 0. With a
+    `multiplier_name`, the multiplier is read from `lower` and `upper`. `working` may be a function of the
+    row's number.
     """
 
     def steps_of(row: int) -> list[Step]:
@@ -263,7 +262,7 @@ def t_table_steps(
         if reach == math.inf:
             reach = cell("upper") - cell("estimate")
         return t_steps(
-            str(columns[name][row]) if name in columns else f"{name} {row}",
+            str(columns["term"][row]),
             cell("estimate"),
             cell("std_error"),
             cell("df"),

@@ -8,14 +8,14 @@ from lminfer.arrays import Floats
 from lminfer.engine.covariance import Covariance
 from lminfer.engine.fit import Fit
 from lminfer.errors import counted
-from lminfer.inference.funnel import interval, t_rows
+from lminfer.inference.funnel import RANK_TOLERANCE, interval, t_rows, unit_rows
 from lminfer.inference.options import check_choice
 from lminfer.numerics import adjustments
 from lminfer.numerics.distributions import f_critical, f_tail, t_critical
 from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.solution import Linear
 
-_METHODS = {
+METHODS = {
     "exact": "the multivariate t distribution",
     "tukey": "Tukey's method",
     "scheffe": "Scheffé's method",
@@ -23,7 +23,7 @@ _METHODS = {
     "holm": "Holm's method",
     "fdr": "Benjamini and Hochberg's method",
 }
-_TOLERANCE = 1e-8
+BY_P_VALUE = {"fdr": adjustments.fdr, "holm": adjustments.holm, "bonferroni": adjustments.bonferroni}
 
 
 class Family(NamedTuple):
@@ -34,7 +34,7 @@ class Family(NamedTuple):
 
 
 def check_adjust(adjust: object) -> str:
-    return check_choice(adjust, "adjust", (*_METHODS, "none"))
+    return check_choice(adjust, "adjust", (*METHODS, "none"))
 
 
 def family_rows(
@@ -84,8 +84,7 @@ def family_rows(
         p_value = f_tail(np.maximum(towards, 0) ** 2 / rank, rank, df)
         multiplier = np.sqrt(rank * f_critical(alpha, rank, df))
     else:
-        by_p_value = {"bonferroni": adjustments.bonferroni, "holm": adjustments.holm, "fdr": adjustments.fdr}
-        p_value = by_p_value[adjust](columns["p_value"])
+        p_value = BY_P_VALUE[adjust](columns["p_value"])
         multiplier = t_critical(alpha / size / (1 + two_sided), df)
     columns |= {"p_value": p_value, **interval(linear.estimate, std_error * multiplier, alternative)}
     notes.append(_note(adjust, size))
@@ -93,7 +92,7 @@ def family_rows(
 
 
 def _note(adjust: str, size: int) -> str:
-    how = f"adjusted for {counted(size, 'test')} by {_METHODS[adjust]}"
+    how = f"adjusted for {counted(size, 'test')} by {METHODS[adjust]}"
     if adjust not in ("holm", "fdr"):
         return f"P-values and intervals are {how}."
     keeps = ", which keeps the expected share of false rejections" if adjust == "fdr" else ""
@@ -105,8 +104,8 @@ def _note(adjust: str, size: int) -> str:
 
 def _span(white: Floats) -> Floats:
     """Orthonormal columns that span the values which the standardised quantities can take together."""
-    axes, lengths, _ = np.linalg.svd(white / row_norms(white)[:, None], full_matrices=False)
-    span: Floats = axes[:, lengths > _TOLERANCE * lengths[0]]
+    axes, lengths, _ = np.linalg.svd(unit_rows(white), full_matrices=False)
+    span: Floats = axes[:, lengths > RANK_TOLERANCE * lengths[0]]
     return span
 
 

@@ -107,6 +107,11 @@ def f_test(fit: Fit, directions: Floats, distances: Floats, covariance: Covarian
         return FTest(scale * float(np.sum((axes_distances / lengths) ** 2)) / count, count, df_den)
 
 
+def unit_rows(white: Floats) -> Floats:
+    lengths = row_norms(white)
+    return white / np.where(lengths > 0, lengths, 1.0)[:, None]
+
+
 def complement(direction: Floats) -> Floats:
     """Orthonormal rows that span everything at right angles to a vector."""
     normal = direction / row_norms(direction)

@@ -47,7 +47,7 @@ def heading(fit: Fit) -> list[str]:
     for role, name in (("weights", request.weights), ("frequencies", request.frequencies)):
         if name:
             details.append(f"with {role}" if name == f"({role})" else f"{role} from {name}")
-    if fit._covariance.name != "classical":
+    if not fit._classical:
         details.append(f"{fit._covariance.name} standard errors")
     if references := _reference_levels(fit):
         details.append(f"reference level{'s' * (len(references) > 1)} {listed(references)}")

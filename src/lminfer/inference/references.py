@@ -40,7 +40,7 @@ class _Known(Covariance):
 
 
 def known_sigma(fit: Fit, sigma: object) -> Covariance:
-    if fit._covariance.name != "classical":
+    if not fit._classical:
         raise Error(
             f"sigma= gives every error one known variance, but this model has {fit._covariance.name} "
             "standard errors, which assume none. Fit it without cov= and cluster=, or leave out sigma=."
@@ -64,7 +64,7 @@ def chosen_reference(fit: Fit, reference: object, sigma: object) -> tuple[Covari
             f"{counted(fit.rank, 'coefficient')}, where about {_ROWS_A_PARAMETER} each are needed. "
             'P-values may be too small; use reference="exact".'
         )
-    if fit._covariance.name.startswith("CR"):
+    if fit._clustered:
         notes.append(
             'With clusters it needs many clusters, not just many rows; reference="exact" allows for few.'
         )

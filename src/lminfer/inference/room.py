@@ -1,10 +1,19 @@
-"""Refusing a result that cannot fit in memory, before any of it is made."""
+"""Keeping within memory: work goes in steps, and a result that cannot fit is refused before it is made."""
 
 import os
+from collections.abc import Iterator
 
 from lminfer.errors import Error
 
 _ASSUMED_BYTES = 32 * 2**30  # where the system does not say
+# The numbers that one step works on.
+STEP_NUMBERS = 1 << 20
+
+
+def slices(count: int, width: int) -> Iterator[slice]:
+    """Steps through some items of `width` numbers each."""
+    step = max(STEP_NUMBERS // max(width, 1), 1)
+    return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
 
 def _memory() -> int:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lminfer.arrays import Ints
-from lminfer.columns import TICKS_PER_DAY, Column, Labels, Numbers, absent, date_text
+from lminfer.columns import TICKS_PER_DAY, Column, Labels, Numbers, absent, date_text, taken
 from lminfer.data.opening import open_source
 from lminfer.engine.fit import Fit
 from lminfer.errors import Error, quoted, suggestion
@@ -120,7 +120,7 @@ def axes_of(fit: Fit, named: Sequence[str], chosen: Mapping[str, list[Any]]) -> 
     for at, factor in sorted(enumerate(schema.factors), key=lambda pair: "lower(" in label(pair[1].node)):
         if (column := _column_of(factor)) and column not in axes:
             axes[column] = _factor_axis(fit, at, column, chosen.get(column))
-    numeric = [schema.variables[v].node for term in schema.terms for powers in term.monomials for v in powers]
+    numeric = [schema.variables[v].node for term in schema.terms for v in term.variables]
     numeric += [node for node in schema.offsets if columns_in(node) & {*axes, *chosen}]
     in_numbers = set().union(*map(columns_in, numeric))
     for name in schema.predictor_columns:
@@ -174,12 +174,6 @@ def _covariate_axis(name: str, values: Column) -> Axis:
     else:
         levels = [date_text(round(v)) if values.kind == "date" else float(v) for v in values.values.tolist()]
     return Axis(name, levels, name, values)
-
-
-def taken(column: Column, rows: Ints) -> Column:
-    if isinstance(column, Numbers):
-        return column._replace(values=column.values[rows])
-    return column._replace(codes=column.codes[rows])
 
 
 def outside_data(fit: Fit, axis: Axis) -> list[str]:

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lminfer.arrays import Floats, Ints
-from lminfer.columns import Column, recode
+from lminfer.columns import Column, codes_among, taken
 from lminfer.engine.fit import Fit, learnt_units, user_units
 from lminfer.errors import Error, listed, quoted
 from lminfer.formula.evaluation import Evaluation
 from lminfer.formula.schema import Term
 from lminfer.formula.syntax import Node, label
-from lminfer.inference.comparisons.axes import Axis, axes_of, columns_in, taken
+from lminfer.inference.comparisons.axes import Axis, axes_of, columns_in
 from lminfer.inference.comparisons.nesting import filled_cells, nests_of, with_parents
 from lminfer.numerics.doubles import Doubles, add, divide, multiply, widen
 from lminfer.numerics.matrices import product
@@ -94,7 +94,7 @@ class Grid:
     def axes_in(self, term: Term) -> list[str]:
         """The axes that a term's columns depend on."""
         schema, own = self.fit._schema, self.factor_axes
-        nodes = [schema.variables[v].node for monomial in term.monomials for v in monomial]
+        nodes = [schema.variables[v].node for v in term.variables]
         nodes += [schema.factors[factor].node for factor in term.grouping if factor not in own]
         return [own[factor].name for factor in term.grouping if factor in own] + self._axes_of(nodes)
 
@@ -152,8 +152,7 @@ class Grid:
             return self._positions(self.factor_axes[factor], points)
         node, name, _ = self.fit._schema.factors[factor]
         labels = self._evaluation(points).labels(node)
-        places = {level: at for at, level in enumerate(self.fit._design.levels[factor])}
-        positions = recode(labels.codes, [places.get(level, -1) for level in labels.levels])
+        positions = codes_among(labels, self.fit._design.levels[factor])
         if (positions < 0).any():
             level = labels.levels[labels.codes[np.argmin(positions)]]
             raise Error(
@@ -195,7 +194,7 @@ class Grid:
             tuple(zip(term.grouping, cell[1:], strict=True))
             for cell in zip(points.mean, *levels, strict=True)
         ]
-        variables = {v: self._variable(v, points) for monomial in term.monomials for v in monomial}
+        variables = {v: self._variable(v, points) for v in term.variables}
         places: dict[Any, list[int]] = {}
         for at, (_, monomial, indicator) in enumerate(coefficients):
             places.setdefault((monomial, indicator), []).append(at)

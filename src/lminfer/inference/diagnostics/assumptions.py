@@ -74,7 +74,7 @@ def unequal_variance(fit: Fit, shape: Shape) -> Finding:
     verdict = verdict_of(p_value < ALPHA, effects[best] >= 0.15)
     detail = f"the errors' standard deviation varies by about {effects[best]:.0%} with {tests[best][0]}"
     finding = Finding(tests[best][1] / noise, p_value, effects[best], verdict, detail)
-    if fit._covariance.name == "classical":
+    if fit._classical:
         return finding
     return finding._replace(
         verdict="handled" if verdict == "alarm" else verdict,
@@ -112,7 +112,7 @@ def non_normality(fit: Fit, shape: Shape) -> Finding:
 
 def _cure(fit: Fit) -> str:
     """For non-normal errors, where the usual log of the response is undefined or can change nothing."""
-    moments, line = fit._moments, fit._schema.layout.variable_lines[fit._schema.response]
+    moments, line = fit._moments, fit._schema.response_line
     least, most = moments.summary[[LEAST, MOST], line].tolist()
     share = (moments.mean(line) - least) / (most - least or math.nan)
     spread = moments.deviation(line) / (most - least or math.nan)

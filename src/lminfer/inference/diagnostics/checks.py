@@ -189,7 +189,7 @@ def _of_residuals(fit: Fit, data: Data) -> tuple[list[Finding], list[str]]:
         notes.append(
             f"No check sees the {counted(alone, 'row')} with leverage 1, which the fit always meets."
         )
-    if fit._covariance.name.startswith("CR"):
+    if fit._clustered:
         notes.append("These p-values take the rows as independent; with clusters, go by the effect sizes.")
     return [variance, normality, curvature, serial, outliers, assumptions.leverage(fit, shape)], notes
 

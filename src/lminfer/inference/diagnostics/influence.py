@@ -111,7 +111,7 @@ def influence_columns(rows: FittedRows) -> dict[str, AnyArray]:
 def response(rows: FittedRows) -> AnyArray:
     """The response less any offset, in the user's units."""
     schema = rows.fit._schema
-    line = schema.layout.variable_lines[schema.response]
+    line = schema.response_line
     values, (origin, unit) = rows.columns.lines[line], user_units(schema, rows.fit._moments)[:, line]
     assert values is not None
     return rows.of_batch(values) if (origin, unit) == (0, 1) else (rows.of_batch(values) - origin) / unit
@@ -128,7 +128,7 @@ def _notes(fit: Fit) -> list[str]:
         )
     if request.frequencies:
         notes.append("A row with a frequency has the measures of one of its copies.")
-    if fit._covariance.name != "classical":
+    if not fit._classical:
         notes.append(f"These measures use the classical σ, not the {fit._covariance.name} covariance.")
     if not fit.sigma > 0:
         notes.append("The fit is exact, so there is no scale for the residuals and their measures are NaN.")

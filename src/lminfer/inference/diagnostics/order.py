@@ -76,7 +76,7 @@ def _order(curve: Curve | None, forms: Doubles, rows: FittedRows) -> Order:
     series, cells = [plain, curved, added, *along[1:]], cells_of(rows)
     ends = np.array([values[[0, -1] if rows.size else []] for values in (*series, *lines, *cells)], float)
     clustered = 0
-    if fit._covariance.name.startswith("CR"):
+    if fit._clustered:
         codes = clusters_of(rows).codes
         clustered = int(np.count_nonzero(codes[1:] == codes[:-1]))
     return Order(ends, *_neighbours(series, lines, cells), variance, clustered)

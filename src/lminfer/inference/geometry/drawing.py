@@ -14,14 +14,13 @@ from lminfer.errors import Error, counted, quoted
 from lminfer.formula.hypotheses import finite_numbers
 from lminfer.inference.geometry.span import read_span
 from lminfer.inference.options import check_choice, check_count
-from lminfer.inference.room import check_room
+from lminfer.inference.room import check_room, slices
 from lminfer.numerics.solution import WHITE
 
 Seed: TypeAlias = "int | np.random.Generator | None"
 
 # On the scale of correlations, how much asymmetry or negative variance passes for rounding.
 _ROUNDING = 1e-8
-_BLOCK_NUMBERS = 1 << 20
 
 
 def generator(seed: Seed) -> "np.random.Generator":
@@ -39,8 +38,7 @@ def _checked_size(size: object, width: int) -> int:
 
 def _blocks(draws: Floats) -> list[Floats]:
     """Views of a few rows each, so that the working arrays stay small beside the result."""
-    step = max(1, _BLOCK_NUMBERS // max(draws.shape[1], 1))
-    return [draws[start : start + step] for start in range(0, len(draws), step)]
+    return [draws[some] for some in slices(*draws.shape)]
 
 
 def _from_root(mean: Floats, root: Floats, size: int, random: "np.random.Generator") -> Floats:

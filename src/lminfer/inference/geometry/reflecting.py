@@ -32,7 +32,7 @@ def independent_residuals(fit: Fit, *, data: Data = None) -> Table:
     distances = np.asarray(np.linalg.solve(top + np.diag(_signs(top)), span.residual[:rank]), float)
     z = span.residual[rank:] - span.vectors(distances[None])[0, rank:]
     notes = [] if len(z) else ["There are no residual degrees of freedom, and so no values."]
-    if fit._covariance.name != "classical":
+    if not fit._classical:
         notes.append("They are independent only if the errors are independent, normal and of equal variance.")
     return Table(
         {"z": z},

@@ -14,7 +14,6 @@ from lminfer.data.opening import Data
 from lminfer.engine.fit import Fit
 from lminfer.engine.rows import FittedRows, map_rows
 from lminfer.errors import counted
-from lminfer.inference.robust.adjustments import CR_TYPES
 from lminfer.inference.robust.clusters import clusters_of
 from lminfer.inference.robust.coordinates import basis_to_white
 from lminfer.inference.room import check_room
@@ -127,7 +126,7 @@ def _of_batch(sparse: bool, rows: FittedRows) -> dict[str, Any]:
         part["leverage"] *= rows.weight
     if rows.count is not None:
         part["count"] = rows.count
-    if rows.fit._covariance.name in CR_TYPES:
+    if rows.fit._clustered:
         part["cluster"] = clusters_of(rows)
     return part
 

@@ -131,7 +131,7 @@ def test(
     }
     if large:
         notes = (*notes, f"The statistic is the Wald χ², on {counted(scale, 'degree')} of freedom.")
-    spread = None if fit._covariance.name != "classical" else float(sigma or fit.sigma)
+    spread = float(sigma or fit.sigma) if fit._classical else None
     return Table(
         {name: np.array([value]) for name, value in row.items()},
         title=f"{'χ²' if large else 'F'} test that {claim}, at α = {alpha:g}",

@@ -142,7 +142,7 @@ class ResponsePass:
         names = ["estimate", "std_error", "h", "own"]
         if self.asking.null is not None:
             names += ["null", "difference", *[MEAN_ERROR] * (self.question.interval == "prediction")]
-        names += ["df"] * (self.fit._covariance.name != "classical")
+        names += ["df"] * (not self.fit._classical)
         cover = self.cover or Cover()
         columns = finish(self.fit, self.question, cover, dict.fromkeys(names, np.zeros(0)))
         return self._table(columns, cover, [], {})

@@ -30,7 +30,7 @@ def _checked_column(rows: Rows, name: str, least: float) -> Floats:
     batch = rows.batch
     values = np.array(rows.of_batch(conformed(batch.column(name), name, "number", batch.locate)[0]), float)
     if (wrong := (values <= least) | (values == np.inf)).any():
-        value, row = values[wrong][0], int(rows.of_batch(np.arange(batch.rows))[wrong][0])
+        value, row = values[wrong][0], int(rows.places[wrong][0])
         rule = "a new case's weight must be positive and finite" if least == 0 else "a null must be finite"
         raise Error(f"{quoted(name)} is {value:g} at {batch.locate(row)}, but {rule}.")
     return values

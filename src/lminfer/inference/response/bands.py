@@ -89,8 +89,7 @@ def _cover_between(fit: Fit, line: Line, ends: Numbers, whole: Cover, level: flo
 
 def _refuse_outside(column: str, ends: Floats, span: str, rows: Rows) -> None:
     values, slack = rows.encoding.evaluation.column(column)[0], _SLACK * (ends[1] - ends[0])
-    outside = rows.of_batch(np.arange(len(values)))
-    outside = outside[(values[outside] < ends[0] - slack) | (values[outside] > ends[1] + slack)]
+    outside = rows.places[rows.of_batch((values < ends[0] - slack) | (values > ends[1] + slack))]
     if len(outside):
         raise Error(
             f"The band is for {span}, but {rows.batch.locate(int(outside[0]))} is outside that range. "

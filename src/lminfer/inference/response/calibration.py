@@ -129,7 +129,7 @@ def _invert(fit: Fit, line: Line, observed: Floats, own: Floats, level: float) -
 
 def _degrees(fit: Fit, line: Line, z: Floats) -> Floats:
     """The degrees of freedom of the fitted mean at each estimate."""
-    if fit._covariance.name == "classical" or not len(z):
+    if fit._classical or not len(z):
         return np.full(len(z), float(fit.df_resid))
     return np.broadcast_to(fit._covariance.df(fit, line.at(np.nan_to_num(z)).white), len(z))
 

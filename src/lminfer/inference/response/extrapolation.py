@@ -31,7 +31,7 @@ class _Predictors(NamedTuple):
 
 @lru_cache(maxsize=256)
 def _predictors(schema: Schema) -> _Predictors:
-    used = dict.fromkeys(v for term in schema.terms for monomial in term.monomials for v in monomial)
+    used = dict.fromkeys(v for term in schema.terms for v in term.variables)
     seen: dict[str, None] = {}
     axes = []
     for variable in used:

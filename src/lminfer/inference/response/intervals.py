@@ -10,9 +10,9 @@ from lminfer.arrays import Floats
 from lminfer.engine.fit import Fit
 from lminfer.engine.rows import Rows
 from lminfer.inference import funnel
+from lminfer.inference.robust.stacks import triangle
 from lminfer.numerics.distributions import f_critical, f_tail, t_critical
 from lminfer.numerics.doubles import add
-from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.multipliers import tolerance_factor
 from lminfer.numerics.solution import VALUE
 
@@ -53,7 +53,7 @@ def f_cover(size: int, dimensions: int, level: float, scale: float, df: float) -
 
 def joint_reference(fit: Fit, directions: Floats | None = None) -> tuple[float, float]:
     """The scale and df of the joint test of some orthonormal directions, or of all; NaN if it has none."""
-    if fit._covariance.name == "classical":
+    if fit._classical:
         return 1.0, fit.df_resid
     directions = np.eye(fit.rank) if directions is None else directions
     if math.isnan(funnel.f_test(fit, directions, np.zeros(len(directions))).statistic):
@@ -69,23 +69,18 @@ class Members(NamedTuple):
     df: float  # the least of theirs
 
 
-def _condensed(matrix: Floats) -> Floats:
-    """No more rows than columns, with the same singular values and directions."""
-    return np.asarray(np.linalg.qr(matrix, mode="r"))
-
-
 def members_of(question: Question, rows: Rows, measured: dict[str, Any]) -> Members:
     counted = ~np.isnan(measured["std_error"] + measured.get("own", 0.0))
     span: Floats = np.zeros((0, 0))
     if question.adjust == "scheffe" and not question.about_cases:
         white = rows.white()[counted & (rows.variance > 0)]
-        span = _condensed(white / row_norms(white)[:, None])
+        span = triangle(funnel.unit_rows(white))
     df = np.min(measured["df"][counted], initial=np.inf) if "df" in measured else rows.fit.df_resid
     return Members(int(counted.sum()), span, float(df))
 
 
 def joined_members(parts: Sequence[Members]) -> Members:
-    span = _condensed(np.concatenate([part.span for part in parts]))
+    span = triangle(*(part.span for part in parts))
     return Members(sum(part.size for part in parts), span, min(part.df for part in parts))
 
 
@@ -106,14 +101,13 @@ def family_cover(fit: Fit, question: Question, members: Members | None) -> Cover
 def measure(question: Question, rows: Rows, own: Floats | float, null: Floats | None) -> dict[str, Any]:
     """What `finish` needs of each row. `own` is the variance of what is predicted, over σ²."""
     fit, measured = rows.fit, {"estimate": rows.mean}
-    classical = fit._covariance.name == "classical"
-    if question.interval == "prediction" and classical:
+    if question.interval == "prediction" and fit._classical:
         std_error = rows.variance + own
         np.sqrt(std_error, out=std_error)
         std_error *= fit.sigma
     else:
         std_error, df = fit._covariance.of_means(fit, rows)
-        if not classical:
+        if not fit._classical:
             measured["df"] = funnel.df_column(df, len(std_error))
         if question.interval == "prediction":
             std_error = np.hypot(std_error, fit.sigma * np.sqrt(own))

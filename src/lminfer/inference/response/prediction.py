@@ -32,7 +32,7 @@ def _question(
             raise Error('content is the share that a tolerance interval holds. Add interval="tolerance".')
     elif question.adjust == "scheffe":
         raise Error('Scheffé\'s method has no form for tolerance intervals. Use adjust="bonferroni".')
-    elif fit._covariance.name != "classical":
+    elif not fit._classical:
         raise Error(
             f"A tolerance interval has no form for the {fit._covariance.name} covariance: it needs "
             "independent normal errors of equal variance. If they are so, fit without cov= and cluster=."

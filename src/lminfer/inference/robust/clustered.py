@@ -8,14 +8,16 @@ import numpy as np
 from lminfer.arrays import Floats, Ints
 from lminfer.engine.fit import Fit
 from lminfer.errors import Error, quoted
+from lminfer.inference.funnel import unit_rows
 from lminfer.inference.robust.adjustments import Axes, cluster_axes, cr1_multiplier, cr2_scores
 from lminfer.inference.robust.clusters import cluster_column
 from lminfer.inference.robust.coordinates import Coordinates
 from lminfer.inference.robust.digest import Digest, Recipe, check_size, digest, unit_residuals
 from lminfer.inference.robust.freedom import HEAVY_STRETCH, Block
-from lminfer.inference.robust.sandwich import Meat, unit_rows
-from lminfer.inference.robust.stacks import padded, runs, slices, square_root, stacked, triangle
+from lminfer.inference.robust.sandwich import Meat
+from lminfer.inference.robust.stacks import padded, runs, square_root, stacked, triangle
 from lminfer.inference.robust.weighted import weighted_cr2
+from lminfer.inference.room import slices
 
 # The meat vanishes along a lone direction, so a root that is nowhere this thin has none.
 _THIN = 1e-4

@@ -18,6 +18,6 @@ def clusters_of(rows: FittedRows) -> Labels:
     labels = as_identifiers(rows.batch.column(name), name)
     codes = rows.of_batch(labels.codes)
     if codes.min(initial=0) < 0:
-        place = rows.batch.locate(int(rows.index[codes.argmin()]) - rows.batch.start)
+        place = rows.batch.locate(int(rows.places[codes.argmin()]))
         raise Error(f"The cluster {quoted(name)} has no usable value at {place}.")
     return without_unused(labels._replace(codes=codes))

@@ -13,7 +13,8 @@ from lminfer.engine.rows import FittedRows, reduce_rows
 from lminfer.errors import Error, quoted
 from lminfer.inference.robust.clusters import clusters_of
 from lminfer.inference.robust.coordinates import Coordinates, forms_at
-from lminfer.inference.robust.stacks import padded, runs, slices, stacked, triangle
+from lminfer.inference.robust.stacks import padded, runs, stacked, triangle
+from lminfer.inference.room import slices
 from lminfer.numerics.doubles import Doubles
 
 # The numbers that may be held for all the clusters together: 800 MB.
@@ -117,7 +118,7 @@ class Recipe(NamedTuple):
 def _sums_by_cluster(rows: FittedRows, forms: Doubles, labels: Labels, times: Floats) -> Digest:
     """Rows that have no cells need no sorting."""
     check_size(forms.shape[1] * len(labels.levels))
-    sums, places = np.zeros((forms.shape[1], len(labels.levels))), rows.index - rows.batch.start
+    sums, places = np.zeros((forms.shape[1], len(labels.levels))), rows.places
     for some in slices(rows.size, 4 * len(sums)):
         for total, values in zip(sums, forms_at(rows, forms, places[some]).T, strict=True):
             np.add.at(total, labels.codes[some], values * times[some])
@@ -138,7 +139,7 @@ def _digest_batch(recipe: Recipe, rows: FittedRows) -> list[Digest]:
     lines = [labels.codes, *map(rows.of_batch, rows.columns.feed.cells[: coordinates.groupings])]
     if recipe.by_weight and rows.weight is not None:
         lines.append(rows.weight.view(np.int64))
-    keys, places = np.stack(lines, dtype=np.int64), rows.index - rows.batch.start
+    keys, places = np.stack(lines, dtype=np.int64), rows.places
     order = _order(keys, len(labels.levels))
     beside = None if recipe.factor else copies * unit_residuals(rows)
     pieces, held = [], 0

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.inference.robust.stacks import slices
+from lminfer.inference.room import slices
 
 # A cluster that stretches its residuals more than this is paired with the others one by one: its pairing with
 # itself is too large to be added and then taken away.

@@ -7,11 +7,13 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.engine.fit import Fit
 from lminfer.engine.rows import FittedRows, reduce_rows
+from lminfer.inference.funnel import unit_rows
 from lminfer.inference.robust.adjustments import FULL_LEVERAGE, hc_multiplier
 from lminfer.inference.robust.coordinates import Coordinates, white_at
 from lminfer.inference.robust.digest import Recipe, digest, unit_residuals
-from lminfer.inference.robust.sandwich import Meat, unit_rows
-from lminfer.inference.robust.stacks import slices, square_root, triangle
+from lminfer.inference.robust.sandwich import Meat
+from lminfer.inference.robust.stacks import square_root, triangle
+from lminfer.inference.room import slices
 from lminfer.numerics.doubles import Doubles, add
 
 # Cross-products leave too few digits in a direction whose variance is this far below the largest.
@@ -39,7 +41,7 @@ def _of_batch(name: str, rows: FittedRows) -> tuple[Doubles, Floats]:
             squares *= times
     lone = np.empty((0, rows.fit.rank))
     if rows.leverage.max(initial=0.0) >= FULL_LEVERAGE:
-        lone = unit_rows(white_at(rows, rows.index[rows.leverage >= FULL_LEVERAGE] - rows.batch.start))
+        lone = unit_rows(white_at(rows, rows.places[rows.leverage >= FULL_LEVERAGE]))
     return rows.cross_products(squares), lone
 
 

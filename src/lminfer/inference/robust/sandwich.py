@@ -14,7 +14,7 @@ from lminfer.errors import counted, listed
 from lminfer.inference.funnel import overall_test
 from lminfer.inference.robust.clusters import cluster_column
 from lminfer.inference.robust.coordinates import white_at
-from lminfer.inference.robust.stacks import slices
+from lminfer.inference.room import slices
 from lminfer.numerics.doubles import Doubles
 from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.solution import WHITE
@@ -38,11 +38,6 @@ def coefficient_whites(fit: Fit) -> Floats:
     """NaN for an aliased coefficient; the others are those of the model without it."""
     solution = fit._solution
     return np.where(solution.kept[:, None], solution.coefficient_forms[0, :, WHITE:], np.nan)
-
-
-def unit_rows(white: Floats) -> Floats:
-    lengths = row_norms(white)
-    return white / np.where(lengths > 0, lengths, 1.0)[:, None]
 
 
 class Sandwich(Covariance):
@@ -98,7 +93,7 @@ class Sandwich(Covariance):
         return std_error, self._df(fit)
 
     def _of_white_rows(self, fit: Fit, rows: Rows) -> tuple[Floats, Floats]:
-        places, unknown = rows.of_batch(np.arange(rows.batch.rows)), np.isnan(rows.variance)
+        places, unknown = rows.places, np.isnan(rows.variance)
         std_error, df = np.empty((2, len(places)))
         for some in slices(len(places), fit.rank):
             white = white_at(rows, places[some])

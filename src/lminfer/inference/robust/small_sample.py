@@ -10,9 +10,9 @@ from lminfer.arrays import Floats
 from lminfer.engine.fit import Fit
 from lminfer.engine.rows import Rows
 from lminfer.errors import Error, counted
-from lminfer.inference.funnel import overall_directions
+from lminfer.inference.funnel import overall_directions, unit_rows
 from lminfer.inference.robust.freedom import Block, most_exact, wishart_df
-from lminfer.inference.robust.sandwich import Meat, Sandwich, coefficient_whites, unit_rows
+from lminfer.inference.robust.sandwich import Meat, Sandwich, coefficient_whites
 from lminfer.numerics.matrices import row_norms
 
 # A cosine tells directions apart no better than this, and degrees of freedom vary smoothly with them.

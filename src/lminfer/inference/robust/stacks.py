@@ -5,15 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from lminfer.arrays import Floats, Ints
-
-# The numbers that one step works on.
-STEP_NUMBERS = 1 << 20
-
-
-def slices(count: int, width: int) -> Iterator[slice]:
-    """Steps through some items of `width` numbers each."""
-    step = max(STEP_NUMBERS // max(width, 1), 1)
-    return (slice(start, min(start + step, count)) for start in range(0, count, step))
+from lminfer.inference.room import slices
 
 
 def runs(keys: Ints) -> tuple[Ints, Ints]:

@@ -17,7 +17,6 @@ from lminfer.errors import Error
 from lminfer.inference.geometry.drawing import Seed, generator
 from lminfer.inference.geometry.span import Span, in_steps, read_span
 from lminfer.inference.options import check_choice, check_positive
-from lminfer.inference.robust.adjustments import CR_TYPES
 from lminfer.inference.simulation.laws import DESCRIPTIONS, Law, law_on
 from lminfer.inference.simulation.meats import Meats, meats_for
 from lminfer.numerics.matrices import row_norms
@@ -82,7 +81,7 @@ class Experiment:
             )
         if sigma is None and not fit.sigma:
             raise Error("The fit is exact, so it gives no σ to simulate with. Pass sigma=.")
-        if name == "clustered" and fit._covariance.name not in CR_TYPES:
+        if name == "clustered" and not fit._clustered:
             raise Error('errors="clustered" needs clusters. Fit the model with cluster=.')
         self.fit, self.truth = fit, truth
         self.sigma = fit.sigma if sigma is None else check_positive(sigma, "sigma")
@@ -95,10 +94,10 @@ class Experiment:
         self.span: Span | None = None
         self.meats: Meats | None = None
         self.law = Law()
-        if name != "normal" or fit._covariance.name != "classical":
+        if name != "normal" or not fit._classical:
             self.span = read_span(fit, data)
             self.law = law_on(name, fit, self.span)
-            self.meats = None if fit._covariance.name == "classical" else meats_for(fit, self.span)
+            self.meats = None if fit._classical else meats_for(fit, self.span)
 
     def _true_effects(self) -> Floats:
         """θ, with the response measured from its observed mean if the model has a constant."""

@@ -10,9 +10,9 @@ from lminfer.arrays import Floats, Ints
 from lminfer.engine.fit import Fit
 from lminfer.inference.geometry.span import Span
 from lminfer.inference.robust.adjustments import cluster_axes, cr1_multiplier, cr2_scores, hc_multiplier
-from lminfer.inference.robust.stacks import runs, slices, stacked, triangle
+from lminfer.inference.robust.stacks import runs, stacked, triangle
 from lminfer.inference.robust.weighted import weighted_cr2
-from lminfer.inference.room import check_room
+from lminfer.inference.room import check_room, slices
 
 _UNEVEN_EFFORT = 20
 

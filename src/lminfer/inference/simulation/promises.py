@@ -7,11 +7,11 @@ import numpy as np
 
 from lminfer.arrays import Bools, Floats
 from lminfer.engine.fit import Fit
-from lminfer.inference.funnel import complement, t_multiplier
+from lminfer.inference.funnel import complement, t_multiplier, unit_rows
 from lminfer.inference.geometry.span import in_steps
 from lminfer.inference.response.intervals import f_cover, joint_reference
 from lminfer.inference.robust.adjustments import FULL_LEVERAGE
-from lminfer.inference.robust.sandwich import coefficient_whites, unit_rows
+from lminfer.inference.robust.sandwich import coefficient_whites
 from lminfer.inference.simulation.experiment import Experiment, Refits
 from lminfer.inference.simulation.verdicts import Rate, averaged
 from lminfer.numerics.matrices import row_norms

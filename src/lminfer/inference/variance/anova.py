@@ -93,9 +93,7 @@ def _expectations(columns: dict[str, Any], excesses: list[str]) -> dict[str, Any
 
 
 def _expectation_note(fit: Fit, symbols: str) -> str:
-    assumed = (
-        "" if fit._covariance.name == "classical" else " These assume independent errors of equal variance."
-    )
+    assumed = "" if fit._classical else " These assume independent errors of equal variance."
     return (
         f"{symbols}excess = MS − MSE estimates without bias what an expected mean square has beyond σ², "
         f"so it can be negative. Putting the estimates in for β would count σ² twice.{assumed}"

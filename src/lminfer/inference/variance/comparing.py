@@ -10,7 +10,7 @@ import numpy as np
 
 from lminfer.data.opening import Data
 from lminfer.engine.fit import Fit
-from lminfer.errors import Error, counted, quoted
+from lminfer.errors import Error, counted, quoted, type_of
 from lminfer.formula.functions import unwrapped
 from lminfer.formula.syntax import label
 from lminfer.inference.given_rows import given_rows
@@ -70,8 +70,8 @@ def _sorted(models: Sequence[object]) -> list[Fit]:
         models = list(models[0])
     fits = [model for model in models if isinstance(model, Fit)]
     if len(fits) < len(models):
-        kind = next(type(model).__name__ for model in models if not isinstance(model, Fit))
-        raise Error(f"compare takes fitted models, as in lm.compare(small, large), not a {kind}.")
+        kind = next(type_of(model) for model in models if not isinstance(model, Fit))
+        raise Error(f"compare takes fitted models, as in lm.compare(small, large), not {kind}.")
     if len(fits) < 2:
         raise Error("compare needs at least two models. To test the terms of one, use model.anova(type=2).")
     return sorted(fits, key=lambda fit: fit.rank)
@@ -105,7 +105,7 @@ def _extras_by_name(fits: list[Fit], largest: Fit, data: Data) -> list[Extra]:
                 "incomplete rows dropped first."
             )
     outer = largest._solution
-    if largest._moments is not host.moments and largest._covariance.name != "classical":
+    if largest._moments is not host.moments and not largest._classical:
         # The same columns in the same order give the same white space.
         own = coded_columns(largest._design, np.flatnonzero(outer.kept).tolist())
         outer = host.solve(list(map(placed[-1].column, own)))

@@ -75,7 +75,7 @@ def vif(fit: Fit) -> Table:
             "Powers and interactions resemble their own parts, by an amount that depends on the origin and "
             "the reference levels. That inflation harms no prediction; center() removes much of it."
         )
-    if fit._covariance.name != "classical":
+    if not fit._classical:
         notes.append(
             f"These describe the predictors alone, and ignore the {fit._covariance.name} covariance."
         )

@@ -49,8 +49,7 @@ def lack_of_fit(fit: Fit, *, alpha: float = 0.05, data: Data = None) -> Table:
     """
     alpha, shared = check_probability(alpha, "alpha"), listed(_predictors(fit._schema)) or "predictors"
     groups = _joined(reduce_rows(fit, _groups_of, _combined, data=data))
-    line = fit._schema.layout.variable_lines[fit._schema.response]
-    unit = float(user_units(fit._schema, fit._moments)[1, line])
+    unit = float(user_units(fit._schema, fit._moments)[1, fit._schema.response_line])
     count, pure = len(groups.weight), groups.pure_norm / unit
     df_lack, df_pure = count - fit.rank, fit.n - count
     if not df_pure:
@@ -72,7 +71,7 @@ def lack_of_fit(fit: Fit, *, alpha: float = 0.05, data: Data = None) -> Table:
         )
     elif not pure:
         notes.append("Replicates agree exactly, so there is no pure error to test against.")
-    if fit._covariance.name != "classical":
+    if not fit._classical:
         notes.append(
             "This test assumes independent errors of equal variance; it does not use the "
             f"{fit._covariance.name} covariance."
@@ -87,7 +86,7 @@ def lack_of_fit(fit: Fit, *, alpha: float = 0.05, data: Data = None) -> Table:
 
 def _predictors(schema: Schema) -> list[str]:
     """The columns behind the terms. An offset is taken from the response instead."""
-    variables = sorted({v for term in schema.terms for monomial in term.monomials for v in monomial})
+    variables = sorted({v for term in schema.terms for v in term.variables})
     nodes = [schema.variables[v].node for v in variables] + [factor.node for factor in schema.factors]
     return list(dict.fromkeys(name.value for node in nodes for name in names_in(node)))
 
@@ -114,8 +113,7 @@ def _groups_of(rows: FittedRows) -> list[Groups]:
     # Codes too long for a float are still levels of their own.
     columns += [own for own, f in zip(encoding.factors, schema.factors, strict=True) if f.node.kind != "name"]
     keys = [_key(rows, column) for column in columns] or [pl.Series(np.zeros(rows.size))]
-    line = schema.layout.variable_lines[schema.response]
-    response, weight = encoding.lines[line], encoding.lines[schema.layout.weight_line]
+    response, weight = encoding.lines[schema.response_line], encoding.lines[schema.layout.weight_line]
     assert response is not None
     single = Groups(
         pl.DataFrame({str(at): key for at, key in enumerate(keys)}),

@@ -52,7 +52,7 @@ def f_columns(fit: Fit | None, tests: Sequence[FTest | None], alpha: float) -> d
     statistic, df_den, p_value, critical = np.array(rows, float).T.copy()
     return {
         "statistic": statistic,
-        **({"df_den": df_den} if fit and fit._covariance.name != "classical" else {}),
+        **({"df_den": df_den} if fit and not fit._classical else {}),
         "p_value": p_value,
         "critical": critical,
     }

@@ -215,8 +215,7 @@ def added_directions(within: Floats, whole: Floats) -> Floats:
 def sequential(fit: Fit, solution: Solution, spans: Sequence[range]) -> list[Extra]:
     """What each run of a solution's columns adds to those before it."""
     effects, places = solution.work.factor[0, :-2, -1][solution.kept], np.cumsum([0, *solution.kept])
-    classical = fit._covariance.name == "classical"
-    basis = None if classical else white_basis(solution, fit._solution, fit._moments)
+    basis = None if fit._classical else white_basis(solution, fit._solution, fit._moments)
     extras = []
     for span in spans:
         own = slice(places[span.start], places[span.stop])
@@ -233,7 +232,7 @@ def between(fit: Fit, smaller: Solution, larger: Solution, outer: Solution, mome
     df = max(larger.rank - smaller.rank, 0)
     drop = add(smaller.work.factor[:, -1, -1], negate(larger.work.factor[:, -1, -1]))[0]
     norm = _beyond_rounding(math.sqrt(max(drop, 0.0)), smaller) if df else 0.0
-    if fit._covariance.name == "classical" or not df:
+    if fit._classical or not df:
         return Extra(norm, classical_f(norm, df, fit))
     directions = added_directions(white_basis(smaller, outer, moments), white_basis(larger, outer, moments))
     change = np.array(add(smaller.residual_form, negate(larger.residual_form)))
