@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from lminfer.atomic import FilePath
 from lminfer.data.paths import expand_path
-from lminfer.errors import Error
+from lminfer.errors import Error, type_of
 from lminfer.model import Model
 from lminfer.storage.combining import merged
 from lminfer.storage.record import restored
@@ -28,7 +28,7 @@ def merge(models: Iterable[Model | FilePath] | FilePath) -> Model:
     if hasattr(models, "keys") and hasattr(models, "__getitem__"):  # a dict, or what fit_each gives
         models = [models[key] for key in models]
     if not isinstance(models, Iterable):
-        raise Error(f"merge takes a list of models, as in lm.merge([a, b]), not a {type(models).__name__}.")
+        raise Error(f"merge takes a list of models, as in lm.merge([a, b]), not {type_of(models)}.")
     fits = {}
     for number, model in enumerate(models):
         if isinstance(model, str | os.PathLike):
@@ -36,9 +36,7 @@ def merge(models: Iterable[Model | FilePath] | FilePath) -> Model:
         elif isinstance(model, Model):
             fits[f"models[{number}]"] = model
         else:
-            raise Error(
-                f"merge takes models or their files, but models[{number}] is a {type(model).__name__}."
-            )
+            raise Error(f"merge takes models or their files, but models[{number}] is {type_of(model)}.")
     if not fits:
         raise Error("There are no models to merge.")
     fit = merged(fits)

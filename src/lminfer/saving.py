@@ -7,10 +7,7 @@ from lminfer.errors import Error
 from lminfer.formula.request import all_columns
 from lminfer.inference.given_rows import given_rows
 from lminfer.model import Model
-from lminfer.storage.archive import is_saved_model
 from lminfer.storage.record import restored
-
-__all__ = ["is_saved_model", "load"]
 
 
 def load(

@@ -9,9 +9,8 @@ import pytest
 from pieces import FORMULAS, assert_same, simulated
 
 import lminfer as lm
-from lminfer.saving import is_saved_model
 from lminfer.storage.aggregates import coarse_range
-from lminfer.storage.archive import read_archive, write_archive
+from lminfer.storage.archive import is_saved_model, read_archive, write_archive
 
 DATA = simulated()
 

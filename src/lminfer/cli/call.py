@@ -7,7 +7,7 @@ import signal
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -15,12 +15,13 @@ from lminfer.cli.options import FITTING, READER
 from lminfer.cli.parsing import Command
 from lminfer.cli.values import single_numbers, single_values
 from lminfer.data.opening import open_source
-from lminfer.data.paths import expand_path
+from lminfer.data.paths import expand_path, is_same_file
 from lminfer.data.source import Source
 from lminfer.errors import Error, listed, quoted
 from lminfer.fitting import fit
 from lminfer.model import Model
-from lminfer.saving import is_saved_model, load
+from lminfer.saving import load
+from lminfer.storage.archive import is_saved_model
 
 if TYPE_CHECKING:
     from lminfer.data.files import ReadOptions
@@ -30,6 +31,7 @@ _DATA_SUFFIX = re.compile(
     r"\.(csv|tsv|txt|gz|parquet|arrow|feather|jsonl?|xlsx?|ods|dta|sav|sas7bdat)$", re.I
 )
 _SECONDS_TO_CONNECT = 10
+_FITTING = [option.name for option in FITTING]
 
 
 def _exists(word: str) -> bool:
@@ -115,7 +117,7 @@ class Call:
         if len({os.path.realpath(target) for target in targets.values()}) < len(targets):
             raise Error("--save and --output name the same file. Give each its own.")
         for name, target in targets.items():
-            if any(_is_same_file(path, target) for path in inputs):
+            if any(is_same_file(path, target) for path in inputs):
                 raise Error(
                     f"--{name} would overwrite {quoted(target)}, which is an input. Choose another name."
                 )
@@ -125,7 +127,7 @@ class Call:
 
         if sys.platform != "win32":  # importing polars has made a wait for input deaf to Ctrl-C
             signal.siginterrupt(signal.SIGINT, True)
-        given = self.given(*(option.flag[2:] for option in READER.options))
+        given = self.given(*(option.name for option in READER.options))
         if "types" in given:
             given["types"] = single_values(given["types"], "--types")
         return ReadOptions(**given)
@@ -154,17 +156,16 @@ class Call:
 
     def models(self) -> list[Model]:
         """The saved models, and one for each formula, in the order given."""
-        fitting = [option.flag[2:] for option in FITTING]
         if not self.formulas:
-            self._check_saved(fitting)
+            self._check_saved()
         elif self.rows is None:
             raise self.misuse("A formula needs a file of data, or - for standard input.")
         return [
-            fit(word, self.rows, **self.given(*fitting)) if word in self.formulas else load(word, self.rows)
+            fit(word, self.rows, **self.given(*_FITTING)) if word in self.formulas else load(word, self.rows)
             for word in sorted([*self.saved, *self.formulas], key=self._places.__getitem__)
         ]
 
-    def _check_saved(self, fitting: Sequence[str]) -> None:
+    def _check_saved(self) -> None:
         for path in self.files:
             if not _exists(path) and (path == self.files[0] or _DATA_SUFFIX.search(path)):
                 raise Error(f"There is no file {quoted(path)}. Check the path and the current folder.")
@@ -177,7 +178,7 @@ class Call:
             raise Error(
                 f"{quoted(stray[0])} is not a saved model. Give the model's own rows with --data FILE{new}."
             )
-        self.refuse(fitting, "a saved model keeps the options that it was fitted with")
+        self.refuse(_FITTING, "a saved model keeps the options that it was fitted with")
 
     def _check_one_model(self) -> None:
         if self.saved and self.formulas:
@@ -216,14 +217,5 @@ class Call:
             self.rows,
             by=self.gathered("by") or None,
             responses=self.gathered("responses") or None,
-            **self.given(*(option.flag[2:] for option in FITTING)),
+            **self.given(*_FITTING),
         )
-
-
-def _is_same_file(path: str, target: str) -> bool:
-    with suppress(OSError, ValueError):
-        target = os.path.expanduser(target)
-        return os.path.isfile(target) and os.path.samestat(
-            os.stat(0 if path == "-" else path), os.stat(target)
-        )
-    return False

@@ -27,6 +27,10 @@ class Option(NamedTuple):
     read: Callable[[str], Any] = str
     repeats: bool = False
 
+    @property
+    def name(self) -> str:
+        return self.flag.removeprefix("--")
+
     def about(self, help: str) -> "Option":
         return self._replace(help=help)
 
@@ -100,7 +104,7 @@ class Command(NamedTuple):
         for word in words:
             # Where a hypothesis may follow, "-x" is one.
             if word.startswith("--") or (re.fullmatch("-[A-Za-z]+", word) and not self.takes_words):
-                raise self._unknown(word.partition("=")[0], [option.flag[2:] for option in options])
+                raise self._unknown(word.partition("=")[0], [option.name for option in options])
         return given, [*words, *arguments[end + 1 :]]
 
     def _unknown(self, flag: str, known: Sequence[str]) -> Error:

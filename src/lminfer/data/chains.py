@@ -8,7 +8,8 @@ import numpy as np
 
 from lminfer.data.conversion import library_of
 from lminfer.data.frames import FrameSource, row_place
-from lminfer.data.paths import FileSource, RowlessFile, condensed
+from lminfer.data.notes import condensed
+from lminfer.data.paths import FileSource, RowlessFile
 from lminfer.data.source import Batch, Source
 from lminfer.errors import Error, NoRows, counted
 
@@ -28,7 +29,7 @@ def _detached(values: Any) -> Any:
 
 def _joining_types(batch: Batch) -> list[Any] | None:
     """The columns' types, if the batch is a small part of a table and they are simple to join."""
-    if batch.rows >= _FEWEST_ROWS or batch._place is not row_place:
+    if batch.rows >= _FEWEST_ROWS or batch.place is not row_place:
         return None
     for values in batch.raw.values():
         if not (values.dtype.kind != "O" if type(values) is np.ndarray else library_of(values) == "polars"):
@@ -113,7 +114,7 @@ class ChainSource(Source):
         start = 0
         for number, part in enumerate(parts):
             for batch in part.batches(columns):
-                if batch._place is row_place:
+                if batch.place is row_place:
                     batch.numbered_from(start)
                 if isinstance(part, FrameSource) and not self.parts:
                     # The iterator may fill the same arrays again for its next batch.

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import dask
 
 from lminfer.data.frames import FrameSource
-from lminfer.data.paths import condensed, expand_path, open_file
+from lminfer.data.notes import condensed
+from lminfer.data.paths import expand_path, open_file
 from lminfer.data.source import Batch, Result, Source
 from lminfer.errors import Error, NoRows
 
@@ -80,11 +81,9 @@ class _Job:
         self.opener, self.columns, self.work, self.combine = opener, columns, work, combine
 
     def _on_batch(self, source: Source, first: int | None, batch: Batch) -> tuple[list[Any], int]:
-        place = (
-            partial(_in_partition, batch.origin, batch._place) if isinstance(source, FrameSource) else None
-        )
+        place = partial(_in_partition, batch.origin, batch.place) if isinstance(source, FrameSource) else None
         kind = _UnnumberedBatch if first is None else Batch
-        moved = kind(batch.raw, batch.rows, batch.start, place or batch._place, batch.origin)
+        moved = kind(batch.raw, batch.rows, batch.start, place or batch.place, batch.origin)
         moved.start = (first or 0) + batch.start
         return [self.work(moved)], batch.rows
 

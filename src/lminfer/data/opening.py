@@ -14,7 +14,7 @@ from lminfer.data.frames import FrameSource, is_scalar
 from lminfer.data.paths import expand_path, open_file
 from lminfer.data.source import Source
 from lminfer.data.streams import ArrowStreamSource, ExtendedSource, LazySource
-from lminfer.errors import Error
+from lminfer.errors import Error, type_of
 
 if TYPE_CHECKING:
     from lminfer.data.files import ReadOptions
@@ -84,7 +84,7 @@ def _open_sequence(data: Iterable[Data], options: "ReadOptions | None") -> Sourc
 
 def _open_on_cluster(data: Data, options: "ReadOptions | None", client: Any) -> Source:
     if client is not None and not hasattr(client, "scheduler_info"):
-        raise Error(f"client= takes a dask.distributed.Client, not a {type(client).__name__}.")
+        raise Error(f"client= takes a dask.distributed.Client, not {type_of(client)}.")
     from lminfer.data.cluster import ClusterFilesSource, DaskFrameSource
 
     if library_of(data) == "dask" and hasattr(data, "columns") and data.ndim == 2:
@@ -120,9 +120,7 @@ def open_source(data: Data, options: "ReadOptions | None" = None, *, client: Any
     if not is_scalar(data) and not hasattr(data, "shape"):
         return _open_sequence(data, options)
     hint = " For a matrix of predictors, use lm.fit_arrays(X, y)." if isinstance(data, np.ndarray) else ""
-    raise Error(
-        f"The data must be a table, a dict of columns, a path or batches, not a {type(data).__name__}.{hint}"
-    )
+    raise Error(f"The data must be a table, a dict of columns, a path or batches, not {type_of(data)}.{hint}")
 
 
 def with_columns(source: Source, roles: Mapping[str, ColumnOrValues]) -> tuple[Source, list[str | None]]:

@@ -1,37 +1,18 @@
-"""Files as sources, and the notes about them."""
+"""Files as sources."""
 
 import glob
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from lminfer.data.notes import Note, private
+from lminfer.data.notes import private
 from lminfer.data.source import Batch, Source, StartAgain
 from lminfer.data.streams import as_batches
-from lminfer.errors import Error, NoRows, counted, printable, quoted
+from lminfer.errors import Error, NoRows, printable, quoted
 
 if TYPE_CHECKING:
     from lminfer.data.files import ReadOptions, TableFile
-
-_MOST_NOTES_ALIKE = 3
-
-
-def shareable(note: str) -> str:
-    """A note as it may go into a saved model."""
-    return note.shareable[:1].upper() + note.shareable[1:] if isinstance(note, Note) else note
-
-
-def condensed(notes: Iterable[str]) -> list[str]:
-    """Distinct notes, of which those that many files share are given for the first few."""
-    alike: dict[str, list[str]] = {}
-    for note in dict.fromkeys(notes):
-        alike.setdefault(shareable(note), []).append(note)
-    kept = []
-    for some in alike.values():
-        kept += some[:_MOST_NOTES_ALIKE]
-        if rest := len(some[_MOST_NOTES_ALIKE:]):
-            kept.append(f"The same goes for {counted(rest, 'more file')}.")
-    return kept
 
 
 class FileSource(Source):
@@ -87,6 +68,16 @@ def expand_path(path: "str | os.PathLike[str]") -> list[str]:
     if not (found := sorted(set(filter(os.path.isfile, glob.glob(text, recursive=True))))):
         raise Error(f"No file matches {quoted(text)}.")
     return found
+
+
+def is_same_file(path: str, target: "str | os.PathLike[str]") -> bool:
+    """Whether writing to `target` would overwrite the input at `path`, which is "-" for standard input."""
+    with suppress(OSError, ValueError):
+        target = os.path.expanduser(target)
+        return os.path.isfile(target) and os.path.samestat(
+            os.stat(0 if path == "-" else path), os.stat(target)
+        )
+    return False
 
 
 def open_file(path: str, options: "ReadOptions | None", *, among_others: bool) -> Source:

@@ -35,7 +35,7 @@ class Batch:
     ) -> None:
         self.raw, self.rows, self.origin = raw, rows, origin
         self.start = start  # the first row's number in the whole source
-        self._own_start, self._place = start, place
+        self._own_start, self.place = start, place
         self._converted: dict[str, Column] = {}
 
     def column(self, name: str) -> Column:
@@ -56,7 +56,7 @@ class Batch:
 
     def locate(self, row: int) -> str:
         """Where one of this batch's rows is, for a message."""
-        return self._place(self._own_start + row)
+        return self.place(self._own_start + row)
 
 
 def until_settled(run: Callable[[], Result]) -> Result:

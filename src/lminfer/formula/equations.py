@@ -6,11 +6,11 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from lminfer.errors import Error, quoted
-from lminfer.formula.syntax import MOST_NESTING, WORD, fault
+from lminfer.formula.syntax import MOST_NESTING, NUMBER, WORD, fault
 from lminfer.formula.vocabulary import REFERENCE, Vocabulary
 
 _CONSTANT = -2
-_NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_NUMBER = re.compile(NUMBER)
 _COMMA_IN_NUMBER = re.compile(r"(?<=[0-9]),[0-9]")
 _SIGN = re.compile(r"\s*(\*\*|==|.|$)", re.DOTALL)
 _SAME_SIGN = {"**": "^", "==": "=", "−": "-", "×": "*", "·": "*", ";": ",", "&": ","}

@@ -13,9 +13,10 @@ MOST_NESTING = 30
 
 # Letters with their combining marks, digits, dots and underscores.
 WORD = r"(?:[\w.]|[\u0300-\u036f\u0590-\u0dff\u0e00-\u0eff])"
+NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _TOKEN = re.compile(
     rf"""\s*(?:
-      (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?!{WORD}))
+      (?P<number>{NUMBER}(?!{WORD}))
     | (?P<word>{WORD}+)
     | `(?P<name>(?:[^`]|``)*)`
     | (?P<text>"[^"]*"|'[^']*')

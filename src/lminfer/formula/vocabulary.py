@@ -163,3 +163,10 @@ def vocabulary_of(design: Design) -> Vocabulary:
         if len(levels) > 1
     }
     return Vocabulary(design.names, short | {term.label: span for term, span in terms}, references)
+
+
+def term_number(design: Design, name: str) -> int | None:
+    """Which term a name means, as in a hypothesis: "b:dose" finds factor(dose):b."""
+    span = vocabulary_of(design).term(name)
+    # By identity, since the spans of terms with no coefficients are all equal.
+    return next((at for at, own in enumerate(design.spans) if own is span), None)

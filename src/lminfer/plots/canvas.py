@@ -2,7 +2,6 @@
 
 import math
 import textwrap
-import unicodedata
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -14,6 +13,7 @@ from matplotlib.patheffects import withStroke
 
 from lminfer.engine.fit import Fit
 from lminfer.errors import Error, counted, printable
+from lminfer.table.wrapping import width_of
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 BLUE, RED, GREEN, PINK, ORANGE, SKY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"
@@ -68,19 +68,14 @@ def room(ax: Axes) -> tuple[float, float]:
     return ax.bbox.width * 72 / ax.figure.dpi, ax.bbox.height * 72 / ax.figure.dpi
 
 
-def letters(text: str) -> int:
-    """The width of a text, in Latin letters."""
-    return sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in text)
-
-
 def text_width(text: str, size: str | float) -> float:
-    return letters(text) * _LETTER * points_of(size)
+    return width_of(text) * _LETTER * points_of(size)
 
 
 def shortened(name: object, most: int = 32) -> str:
     """A name on one line. A long one loses its middle, since names often differ only at their ends."""
     text = printable(str(name)).replace("\n", " ")
-    most = most * len(text) // max(letters(text), 1)
+    most = most * len(text) // max(width_of(text), 1)
     return text if len(text) <= most else f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
 
 

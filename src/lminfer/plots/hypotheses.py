@@ -24,8 +24,8 @@ from lminfer.inference.hypotheses.estimation import estimate
 from lminfer.inference.options import check_choice
 from lminfer.numerics.distributions import f_critical, f_density, t_critical, t_density
 from lminfer.plots.canvas import BLUE, GREY, RED, Key, axes_for, error_notes, finish, ink, shortened
-from lminfer.table import Table, format_number, format_p
-from lminfer.table.digits import format_count
+from lminfer.table import Table, format_number
+from lminfer.table.digits import format_count, p_statement
 
 _NEAR = 4  # half-widths of the ellipse, within which zero is shown unasked
 _FARTHEST = 2.5  # times the density's own range, beyond which a statistic is off the scale
@@ -142,14 +142,13 @@ def test(
     ax = axes_for(ax)
     key = _draw_law(ax, law, observed, alpha)
     verdict = "not rejected" if law.kept[0] <= observed <= law.kept[1] else "rejected"
-    p_text = f"= {format_p(p_value)}".replace("= <", "< ")
     return finish(
         ax,
         f"{law.symbol} test that {shortened(claim, 90)}",
         f"{law.symbol}{law.degrees}",
         "Density if the null is true",
         notes=[
-            f"p {p_text}: the null is {verdict} at α = {alpha:g}.",
+            f"{p_statement(p_value)}: the null is {verdict} at α = {alpha:g}.",
             *(error_notes(fit) if sigma is None else ()),
         ],
         key=key,

@@ -11,6 +11,7 @@ from lminfer.columns import TICKS_PER_DAY, recode
 from lminfer.engine.fit import Fit
 from lminfer.engine.rows import FittedRows
 from lminfer.errors import Error, listed, quoted
+from lminfer.formula.vocabulary import term_number
 from lminfer.inference.comparisons.axes import Axis, axes_of, chosen_values, columns_in, outside_data, resolve
 from lminfer.inference.comparisons.grid import MOST_CELLS, Grid
 from lminfer.numerics.doubles import add
@@ -32,14 +33,9 @@ class Section:
         self.fit, self.chosen = fit, {} if at is None else chosen_values(fit, at)
         axes = axes_of(fit, [], self.chosen)
         self.along = self._usual_along(axes) if along is None else self._named_along(along)
-        self.numeric = self.along in fit._schema.column_lines and (
-            self.along not in axes or axes[self.along].factor < 0
-        )
-        if (
-            not self.numeric
-            and (self.along not in axes or axes[self.along].factor < 0)
-            and (self.along in fit._schema.predictor_columns)
-        ):
+        is_factor = self.along in axes and axes[self.along].factor >= 0
+        self.numeric = not is_factor and self.along in fit._schema.column_lines
+        if not (is_factor or self.numeric) and self.along in fit._schema.predictor_columns:
             raise Error(
                 f"{quoted(self.along)} is neither a factor nor a column of numbers, so it has no axis. "
                 "Convert it in the data, or use plot.adjusted()."
@@ -70,7 +66,7 @@ class Section:
     def _named_along(self, along: object) -> str:
         schema = self.fit._schema
         # A term such as log(x) stands for its column.
-        if isinstance(along, str) and (term := self.fit._find_term(along)) is not None:
+        if isinstance(along, str) and (term := term_number(self.fit._design, along)) is not None:
             nodes = [schema.variables[v].node for monomial in schema.terms[term].monomials for v in monomial]
             if len(columns := set().union(*map(columns_in, nodes))) == 1 and not schema.terms[term].grouping:
                 return str(columns.pop())

@@ -15,9 +15,9 @@ from lminfer.errors import counted, listed
 from lminfer.formula.functions import names_in
 from lminfer.formula.schema import Term
 from lminfer.numerics.solution import Linear
-from lminfer.report.phrases import Estimate, Wording, clipped, signed
+from lminfer.report.phrases import Estimate, Wording, clipped, p_phrase
 from lminfer.report.provenance import is_summary
-from lminfer.table import Table, format_p
+from lminfer.table import Table
 
 MOST_TERMS = 12
 _MOST_COEFFICIENTS = 6
@@ -49,11 +49,6 @@ class _Place(NamedTuple):
 
     variables: list[int]
     factors: list[int]
-
-
-def p_phrase(p_value: float) -> str:
-    text = signed(format_p(p_value))
-    return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"
 
 
 class _Reader:

@@ -10,12 +10,14 @@ from typing import Any
 import jinja2
 
 from lminfer.atomic import FilePath, write_atomically
+from lminfer.data.notes import shareable
 from lminfer.data.opening import Data
-from lminfer.data.paths import shareable
+from lminfer.data.paths import is_same_file
 from lminfer.engine.fit import Fit
 from lminfer.errors import Error, counted, listed, printable, quoted
 from lminfer.inference.coefficients import coefficients
 from lminfer.inference.diagnostics.checks import check
+from lminfer.inference.explaining import percent
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.options import check_probability
 from lminfer.inference.variance.anova import anova
@@ -58,7 +60,8 @@ def write_page(fit: Fit, path: FilePath, title: object, level: object, data: Dat
         raise Error(
             "report() reads the rows several times, and an iterator gives them once. Pass a list or a file."
         )
-    _protect_data(fit, path)
+    if any(is_same_file(part.file.path, path) for part in file_parts(fit._source)):
+        raise Error(f"The report would overwrite {quoted(path)}, the model's data. Choose another name.")
     name = os.path.basename(os.fsdecode(path))
     context = _context(fit, level) | {
         "title": title or f"Regression of {fit._schema.response_name}",
@@ -67,12 +70,6 @@ def write_page(fit: Fit, path: FilePath, title: object, level: object, data: Dat
     room = _MOST_BYTES - len(_template().render(context, figures=[], left_out=[]).encode(errors="replace"))
     drawn, left_out = pictures(fit, level, room)
     write_atomically(path, _template().render(context, figures=drawn, left_out=left_out))
-
-
-def _protect_data(fit: Fit, path: FilePath) -> None:
-    target = os.path.realpath(os.path.expanduser(path)) if "\0" not in str(path) else ""
-    if any(part.file._reader.source.path == target for part in file_parts(fit._source)):
-        raise Error(f"The report would overwrite {quoted(path)}, the model's data. Choose another name.")
 
 
 def _context(fit: Fit, level: float) -> dict[str, Any]:
@@ -88,7 +85,7 @@ def _context(fit: Fit, level: float) -> dict[str, Any]:
         "version": version("lminfer"),
         "formula": fit.formula,
         "facts": list(_facts(fit)),
-        "level": f"{level * 100:g}%",
+        "level": percent(level),
         "overall": list(verdicts.fit_sentences(fit, summary, level)),
         "cautions": list(verdicts.cautions(fit, checks)),
         "findings": term_findings(fit, estimates, p_values, level),

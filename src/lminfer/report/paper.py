@@ -3,8 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from lminfer.table import escape_html, escape_latex, escape_markdown, escape_text, wrap
-from lminfer.table.markup import html_closing, html_opening, latex_number
+from lminfer.table import escape_html, escape_latex, escape_markdown, escape_text, markup, wrap
 from lminfer.table.wrapping import WIDTH, padded, width_of
 
 _GAP = 2
@@ -87,32 +86,23 @@ def as_markdown(paper: Paper) -> str:
     ]
     widths = [max(4, *map(width_of, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, [":" + "-" * (widths[0] - 1), *(":" + "-" * (width - 2) + ":" for width in widths[1:])])
-    grid = "\n".join(f"| {' | '.join(map(padded, row, widths))} |" for row in rows)
-    title = [f"**{escape_markdown(paper.title)}**"] if paper.title else []
-    return "\n\n".join([*title, grid, f"Note: {escape_markdown(' '.join(paper.notes))}"]) + "\n"
+    grid = "".join(f"| {' | '.join(map(padded, row, widths))} |\n" for row in rows)
+    return markup.markdown_opening(paper.title) + grid + markup.markdown_closing([" ".join(paper.notes)])
 
 
 def _latex_number(cell: Cell) -> str:
-    number = latex_number(cell.text.strip("()"))
+    number = markup.latex_number(cell.text.strip("()"))
     stars = (r"\," * ("e" in cell.text) + f"{{}}^{{{cell.stars}}}") if cell.stars else ""
     return f"$({number})$" if cell.text.startswith("(") else f"${number}{stars}$"
 
 
 def as_latex(paper: Paper) -> str:
-    def rows(lines: Sequence[Line]) -> list[str]:
-        return [" & ".join(_spelt(line, escape_latex, _latex_number)) + r" \\" for line in lines]
-
-    title = [rf"\noindent\textbf{{{escape_latex(paper.title)}}}", ""] if paper.title else []
-    return "\n".join(
-        [
-            *title,
-            rf"\noindent\begin{{tabular}}{{l{'c' * len(paper.head[0].cells)}}}",
-            *(r"\toprule", *rows(paper.head), r"\midrule", *rows(paper.body)),
-            *(r"\midrule", *rows(paper.foot), r"\bottomrule", r"\end{tabular}", ""),
-            rf"\noindent{{\footnotesize Note: {escape_latex(' '.join(paper.notes))}\par}}",
-            "",
-        ]
+    groups = (
+        markup.latex_rows(_spelt(line, escape_latex, _latex_number) for line in lines)
+        for lines in (paper.head, paper.body, paper.foot)
     )
+    opening = markup.latex_opening("l" + "c" * len(paper.head[0].cells), paper.title)
+    return opening + "\\midrule\n".join(groups) + markup.latex_closing([" ".join(paper.notes)])
 
 
 def _html_number(cell: Cell) -> str:
@@ -133,9 +123,9 @@ def as_html(paper: Paper) -> str:
 
     return "".join(
         [
-            html_opening("border-collapse:collapse;", paper.title),
+            markup.html_opening("border-collapse:collapse;", paper.title),
             group("thead", paper.head, f'<th scope="col" {style}>{{}}</th>'),
             *(group("tbody", lines, f"<td {style}>{{}}</td>") for lines in (paper.body, paper.foot)),
-            html_closing([" ".join(paper.notes)]),
+            markup.html_closing([" ".join(paper.notes)]),
         ]
     )

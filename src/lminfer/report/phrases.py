@@ -6,9 +6,11 @@ from typing import NamedTuple
 from lminfer.engine.fit import Fit, user_units
 from lminfer.formula.schema import display
 from lminfer.formula.syntax import label
+from lminfer.inference.explaining import percent
 from lminfer.numerics.tiles import LEAST, MOST
 from lminfer.report.rounding import rounded
 from lminfer.table import format_number
+from lminfer.table.digits import p_statement
 
 _LOGARITHMS = {"log": 1.0, "log2": math.log(2), "log10": math.log(10)}  # the natural log of each base
 _LONGEST_NAME = 80
@@ -24,6 +26,10 @@ def clipped(text: object, most: int = _LONGEST_NAME) -> str:
 
 def signed(number: str) -> str:
     return number.replace("-", "−")
+
+
+def p_phrase(p_value: float) -> str:
+    return signed(p_statement(p_value))
 
 
 class Estimate(NamedTuple):
@@ -50,7 +56,7 @@ class Wording:
 
     def __init__(self, fit: Fit, level: float) -> None:
         self.fit, self.schema = fit, fit._schema
-        self.interval = f"{level * 100:g}% interval"
+        self.interval = f"{percent(level)} interval"
         self.units = user_units(self.schema, fit._moments)
         node = self.schema.response_node
         self.response = clipped(

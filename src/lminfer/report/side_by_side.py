@@ -9,8 +9,9 @@ import numpy as np
 
 from lminfer.atomic import FilePath
 from lminfer.engine.fit import Fit
-from lminfer.errors import Error, counted, listed, quoted, suggestion
+from lminfer.errors import Error, counted, listed, quoted, suggestion, type_of
 from lminfer.formula.syntax import label
+from lminfer.formula.vocabulary import term_number
 from lminfer.inference.coefficients import coefficients
 from lminfer.inference.options import check_count, check_probability
 from lminfer.inference.robust.sandwich import Sandwich
@@ -19,7 +20,6 @@ from lminfer.report.paper import Cell, Line, Paper, as_html, as_latex, as_markdo
 from lminfer.report.rounding import rounded
 from lminfer.table import Table
 from lminfer.table.columns import Column
-from lminfer.table.table import _saved
 
 _USUAL_STARS = (0.05, 0.01, 0.001)
 _QUANTITIES = ("estimate", "std_error", "p_value")
@@ -45,16 +45,16 @@ class PaperTable(Table):
         return as_html(self._paper)
 
     def to_text(self, path: FilePath | None = None) -> str:
-        return _saved([as_text(self._paper), "\n"], path)[:-1]
+        return self._saved([as_text(self._paper), "\n"], path)[:-1]
 
     def to_markdown(self, path: FilePath | None = None) -> str:
-        return _saved([as_markdown(self._paper)], path)
+        return self._saved([as_markdown(self._paper)], path)
 
     def to_latex(self, path: FilePath | None = None) -> str:
-        return _saved([as_latex(self._paper)], path)
+        return self._saved([as_latex(self._paper)], path)
 
     def to_html(self, path: FilePath | None = None) -> str:
-        return _saved([as_html(self._paper)], path)
+        return self._saved([as_html(self._paper)], path)
 
 
 class _Entry(NamedTuple):
@@ -123,7 +123,7 @@ def _checked_models(models: Sequence[Any]) -> Sequence[Fit]:
     for at, model in enumerate(models, 1):
         if not isinstance(model, Fit):
             raise Error(
-                f"side_by_side() takes models from lm.fit(), but number {at} is a {type(model).__name__}. "
+                f"side_by_side() takes models from lm.fit(), but number {at} is {type_of(model)}. "
                 "The columns' headings go in names=."
             )
     return models
@@ -152,7 +152,7 @@ def _checked_stars(stars: object) -> Sequence[float]:
 def _omitted(fits: Sequence[Fit], omit: object) -> dict[str, list[int | None]]:
     """Each omitted term's number in each model."""
     wanted = omit if isinstance(omit, Iterable) and not isinstance(omit, str) else [omit]
-    omitted = {name: [fit._find_term(name) for fit in fits] for name in map(str, wanted)}
+    omitted = {name: [term_number(fit._design, name) for fit in fits] for name in map(str, wanted)}
     for name, found in omitted.items():
         if set(found) == {None}:
             known = list(dict.fromkeys(term.label for fit in fits for term in fit._schema.terms))

@@ -7,8 +7,7 @@ from typing import NamedTuple
 from lminfer.engine.fit import Fit
 from lminfer.engine.notes import dropped_causes
 from lminfer.errors import counted
-from lminfer.report.findings import p_phrase
-from lminfer.report.phrases import Wording
+from lminfer.report.phrases import Wording, p_phrase
 from lminfer.table import Table, format_number
 
 # Dropping more than this share of the rows is worth a warning among the findings.

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+from lminfer.data.notes import condensed
 from lminfer.data.opening import ColumnOrValues, Data, open_source, with_columns
-from lminfer.data.paths import condensed
 from lminfer.data.source import Source
 from lminfer.engine.covariance import CLASSICAL
 from lminfer.engine.fit import Fit, Solved, learnt_units, solve_tally

@@ -8,7 +8,7 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.atomic import FilePath
 from lminfer.columns import Kind
-from lminfer.data.paths import shareable
+from lminfer.data.notes import shareable
 from lminfer.engine.covariance import CLASSICAL, Covariance
 from lminfer.engine.fit import Fit, Solved, solve_tally
 from lminfer.engine.tally import Tally

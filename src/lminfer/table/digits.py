@@ -49,6 +49,11 @@ def format_p(p: float) -> str:
     return text
 
 
+def p_statement(p: float) -> str:
+    """As in "p = 0.0259" or "p < 1e-300"."""
+    return f"p = {format_p(p)}".replace("= <", "< ")
+
+
 def format_count(value: float) -> str:
     """Degrees of freedom or a number of rows: whole if it is, and else with few decimals."""
     if not abs(value) < _LARGEST_WHOLE or 0 < abs(value) < 0.1:

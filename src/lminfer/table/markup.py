@@ -14,29 +14,44 @@ _WIDEST_PADDING = 40
 def markdown_stream(
     batches: Iterable[Mapping[str, Column]], title: str, notes: Iterable[str]
 ) -> Iterator[str]:
-    if title:
-        yield f"**{escape_markdown(title)}**\n\n"
+    yield markdown_opening(title)
     for index, columns in enumerate(batches):
         cells = [_markdown_column(column) for column in cells_of(columns)]
         rows = [f"| {' | '.join(row)} |\n" for row in zip(*cells, strict=True)]
         yield "".join(rows[2:] if index else rows)
-    for note in notes:
-        yield f"\nNote: {escape_markdown(note)}\n"
+    yield markdown_closing(notes)
+
+
+def markdown_opening(title: str) -> str:
+    return f"**{escape_markdown(title)}**\n\n" if title else ""
+
+
+def markdown_closing(notes: Iterable[str]) -> str:
+    return "".join(f"\nNote: {escape_markdown(note)}\n" for note in notes)
 
 
 def latex_stream(batches: Iterable[Mapping[str, Column]], title: str, notes: Iterable[str]) -> Iterator[str]:
-    if title:
-        yield f"\\noindent\\textbf{{{escape_latex(title)}}}\n\n"
     for index, columns in enumerate(batches):
         cells = cells_of(columns)
         if not index:
-            alignment = "".join("r" if column.numeric else "l" for column in cells)
-            header = " & ".join(escape_latex(column.name) for column in cells)
-            yield f"\\noindent\\begin{{tabular}}{{{alignment}}}\n\\toprule\n{header} \\\\\n\\midrule\n"
-        yield "".join(" & ".join(row) + " \\\\\n" for row in _rows(cells, _latex_cell, escape_latex))
-    yield "\\bottomrule\n\\end{tabular}\n"
-    for note in notes:
-        yield f"\n\\noindent{{\\footnotesize Note: {escape_latex(note)}\\par}}\n"
+            yield latex_opening("".join("r" if column.numeric else "l" for column in cells), title)
+            yield latex_rows([[escape_latex(column.name) for column in cells]]) + "\\midrule\n"
+        yield latex_rows(_rows(cells, _latex_cell, escape_latex))
+    yield latex_closing(notes)
+
+
+def latex_opening(alignment: str, title: str) -> str:
+    heading = f"\\noindent\\textbf{{{escape_latex(title)}}}\n\n" if title else ""
+    return f"{heading}\\noindent\\begin{{tabular}}{{{alignment}}}\n\\toprule\n"
+
+
+def latex_rows(rows: Iterable[Sequence[str]]) -> str:
+    return "".join(" & ".join(row) + " \\\\\n" for row in rows)
+
+
+def latex_closing(notes: Iterable[str]) -> str:
+    paragraphs = (f"\n\\noindent{{\\footnotesize Note: {escape_latex(note)}\\par}}\n" for note in notes)
+    return "\\bottomrule\n\\end{tabular}\n" + "".join(paragraphs)
 
 
 def html_stream(

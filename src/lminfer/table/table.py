@@ -143,33 +143,31 @@ class Table:
     def to_text(self, path: FilePath | None = None) -> str:
         """Every row, aligned for a terminal of 80 columns."""
         text = text_table(self._columns, self._title, self._notes, preview=False)
-        if path is not None:
-            write_atomically(path, text + "\n")
-        return text
+        return self._saved([text, "\n"], path)[:-1]
 
     def to_markdown(self, path: FilePath | None = None) -> str:
         """A pipe table, with its title and notes."""
-        return _saved(markdown_stream([self._columns], self._title, self._notes), path)
+        return self._saved(markdown_stream([self._columns], self._title, self._notes), path)
 
     def to_latex(self, path: FilePath | None = None) -> str:
         """A `tabular` for the booktabs package, with its title and notes."""
-        return _saved(latex_stream([self._columns], self._title, self._notes), path)
+        return self._saved(latex_stream([self._columns], self._title, self._notes), path)
 
     def to_html(self, path: FilePath | None = None) -> str:
         """An HTML fragment, with its title and notes. It is ASCII, so it suits a page in any encoding."""
-        return _saved(html_stream([self._columns], self._title, self._notes), path)
+        return self._saved(html_stream([self._columns], self._title, self._notes), path)
 
     def to_csv(self, path: FilePath | None = None) -> str:
         """The rows with every digit. NaN is an empty cell."""
-        return _saved(csv_stream([self._columns]), path)
+        return self._saved(csv_stream([self._columns]), path)
 
     def to_json(self, path: FilePath | None = None) -> str:
         """An array of rows with every digit. NaN is null, and infinity is "Infinity" or "-Infinity"."""
-        return _saved(json_stream([self._columns]), path)
+        return self._saved(json_stream([self._columns]), path)
 
-
-def _saved(pieces: Iterable[str], path: FilePath | None) -> str:
-    text = "".join(pieces)
-    if path is not None:
-        write_atomically(path, text)
-    return text
+    @staticmethod
+    def _saved(pieces: Iterable[str], path: FilePath | None) -> str:
+        text = "".join(pieces)
+        if path is not None:
+            write_atomically(path, text)
+        return text

@@ -28,10 +28,10 @@ def all_padded(texts: Sequence[str], width: int, *, right: bool) -> list[str]:
     return [padded(text, width, right=right) for text in texts]
 
 
-def wrap(text: str, *, first: str = "", width: int = WIDTH) -> str:
+def wrap(text: str, *, first: str = "") -> str:
     """A paragraph that is safe for a terminal. It starts with `first`, and later lines hang under its end."""
     indent = width_of(first)
-    return (first + ("\n" + " " * indent).join(lines_of(escape_text(text), width - indent))).rstrip()
+    return (first + ("\n" + " " * indent).join(lines_of(escape_text(text), WIDTH - indent))).rstrip()
 
 
 def lines_of(text: str, width: int) -> list[str]:

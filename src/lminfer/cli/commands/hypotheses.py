@@ -107,6 +107,8 @@ def region(call: "Call") -> "lm.Table":
     lminfer region cars.lm weight hp --contains -0.005,-0.03 --contains 0,0
     lminfer region cars.lm weight hp --boundary 100 --output ellipse.csv
     """
+    from lminfer.inference.explaining import percent
+
     found = call.model().region(*call.words, **call.given("level"))
     if call.option("contains"):
         call.refuse(["boundary"], "--contains asks another question")
@@ -120,7 +122,7 @@ def region(call: "Call") -> "lm.Table":
     labels = [f"`{name}`" if name in more else name for name in found.names]
     return lm.Table(
         dict(zip(labels, zip(*points, strict=True), strict=True)) | more,
-        title=f"{title} the {found.level * 100:g}% confidence region",
+        title=f"{title} the {percent(found.level)} confidence region",
         notes=found.notes,
         steps=lambda: found.explain().steps,
     )

@@ -7,14 +7,14 @@ import polars as pl
 
 from lminfer.data.files import reader
 from lminfer.data.files.cells import tidy
-from lminfer.data.files.source import Source
+from lminfer.data.files.source import LocalFile
 
 _PANDAS_INDEX = "__index_level_"
 _RECORD_BATCH = 3
 
 
 class ColumnarReader(reader.Reader):
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: LocalFile) -> None:
         self.source = source
         self._kind = "Parquet file" if source.magic.startswith(b"PAR1") else "Arrow file"
         with source.failing_as(self._kind):
@@ -55,7 +55,7 @@ class ColumnarReader(reader.Reader):
             yield frame
 
 
-def _stream_batches(source: Source) -> Iterator[pl.DataFrame]:
+def _stream_batches(source: LocalFile) -> Iterator[pl.DataFrame]:
     """An Arrow stream in parts. polars reads only whole streams, so each part gets the schema again."""
     start, size = b"", 0
     batches: list[bytes] = []

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from lminfer.data.files.cells import UNDECODED
 from lminfer.data.files.options import option
-from lminfer.data.files.source import Source
+from lminfer.data.files.source import LocalFile
 from lminfer.errors import Error
 
 LONGEST_LINE = 16 << 20
@@ -21,7 +21,7 @@ codecs.register_error("lminfer.tag", lambda error: (UNDECODED, error.end))
 class Text:
     """One pass over a file's text. Unless given, the encoding is settled by the first bytes beyond ASCII."""
 
-    def __init__(self, source: Source, encoding: str | None) -> None:
+    def __init__(self, source: LocalFile, encoding: str | None) -> None:
         self.source, self.encoding = source, encoding
 
     def chunks(self, size: int) -> Iterator[bytes]:
@@ -114,7 +114,7 @@ class Text:
         ]
 
 
-def not_text(source: Source) -> Error:
+def not_text(source: LocalFile) -> Error:
     return Error(
         f"{source.name} is binary, and not a table in a known format. Save it as CSV, Parquet or Excel, "
         f"or if it is text, name its encoding, as in {option('encoding', 'utf-16')}."

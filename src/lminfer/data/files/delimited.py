@@ -15,7 +15,7 @@ from lminfer.data.files.layout import find_layout
 from lminfer.data.files.options import ReadOptions
 from lminfer.data.files.parsing import parse_regular
 from lminfer.data.files.rows import MOST_COLUMNS, Place, Row, check_width
-from lminfer.data.files.source import Source
+from lminfer.data.files.source import LocalFile
 from lminfer.data.files.splitting import SPACES, WIDE_SPACES, find_cuts, find_separator, split_rows
 from lminfer.errors import Error
 
@@ -27,7 +27,7 @@ _CHECKED_TOTALS_BYTES = 2 << 20
 class DelimitedReader(reader.Reader):
     typed = False
 
-    def __init__(self, source: Source, options: ReadOptions) -> None:
+    def __init__(self, source: LocalFile, options: ReadOptions) -> None:
         self.source = source
         text = Text(source, options.encoding)
         head, line = _head(text, options.skip or 0)

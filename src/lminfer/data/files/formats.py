@@ -9,7 +9,7 @@ from lminfer.data.files.labelled import LabelledReader, labelled_format
 from lminfer.data.files.options import ReadOptions
 from lminfer.data.files.reader import Reader
 from lminfer.data.files.records import RecordReader
-from lminfer.data.files.source import Source
+from lminfer.data.files.source import LocalFile
 from lminfer.errors import Error
 
 _FOREIGN = {
@@ -22,7 +22,7 @@ _FOREIGN = {
 }
 
 
-def open_reader(source: Source, options: ReadOptions) -> Reader:
+def open_reader(source: LocalFile, options: ReadOptions) -> Reader:
     magic = source.magic
     for pattern, kind in _FOREIGN.items():
         if re.match(pattern, magic):
@@ -46,7 +46,7 @@ def open_reader(source: Source, options: ReadOptions) -> Reader:
     return DelimitedReader(source, options)
 
 
-def _refuse(source: Source, kind: str, options: ReadOptions, *names: str) -> None:
+def _refuse(source: LocalFile, kind: str, options: ReadOptions, *names: str) -> None:
     for name in names:
         if getattr(options, name) is not None:
             raise Error(f"{source.name} is {kind}, so {name}= (--{name}) does not apply. Leave it out.")

@@ -11,7 +11,7 @@ import polars as pl
 from lminfer.data.files import reader
 from lminfer.data.files.cells import tidy
 from lminfer.data.files.options import ReadOptions, type_option
-from lminfer.data.files.source import Source
+from lminfer.data.files.source import LocalFile
 from lminfer.errors import listed, quoted
 
 _FORMATS = {
@@ -23,12 +23,12 @@ _FORMATS = {
 }
 
 
-def labelled_format(source: Source) -> str | None:
+def labelled_format(source: LocalFile) -> str | None:
     return next((name for name, (_, magic) in _FORMATS.items() if re.match(magic, source.magic)), None)
 
 
 class LabelledReader(reader.Reader):
-    def __init__(self, source: Source, format_name: str, options: ReadOptions) -> None:
+    def __init__(self, source: LocalFile, format_name: str, options: ReadOptions) -> None:
         self.source, self._format = source, format_name
         self._options: dict[str, object] = {}
         if options.encoding and format_name != "por":

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from lminfer.data.files.options import ReadOptions
-from lminfer.data.files.source import open_source
+from lminfer.data.files.source import open_local
 from lminfer.data.files.table import TableFile, TypesChanged
 from lminfer.errors import quoted
 
@@ -17,7 +17,7 @@ _DEFAULTS = ReadOptions()
 
 def open_table(path: str | os.PathLike[str], options: ReadOptions = _DEFAULTS) -> TableFile:
     """Find the table in a local file, or in standard input for "-"."""
-    return TableFile(open_source(path), options)
+    return TableFile(open_local(path), options)
 
 
 def read(

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterator, Sequence
 
 import polars as pl
 
-from lminfer.data.files.source import Source
+from lminfer.data.files.source import LocalFile
 
 BLOCK_BYTES = 16 << 20
 
@@ -12,7 +12,7 @@ BLOCK_BYTES = 16 << 20
 class Reader:
     """A file's columns, block by block. Subclasses are picklable, and a pass keeps its state to itself."""
 
-    source: Source
+    source: LocalFile
     names: tuple[str, ...]
     typed = True  # False where columns arrive as cells whose type has yet to be found
     decimal: str | None = None  # the mark that the file uses; "?" where a point may well hold thousands

@@ -13,7 +13,7 @@ from lminfer.data.files.cells import EXACT, tidy
 from lminfer.data.files.decoding import Text
 from lminfer.data.files.options import ReadOptions
 from lminfer.data.files.rows import check_width
-from lminfer.data.files.source import Source
+from lminfer.data.files.source import LocalFile
 from lminfer.errors import Error, NoRows, quoted
 
 LARGEST_DOCUMENT = 256 << 20
@@ -23,7 +23,7 @@ Record = dict[str, Any]
 class RecordReader(reader.Reader):
     typed = False
 
-    def __init__(self, source: Source, options: ReadOptions) -> None:
+    def __init__(self, source: LocalFile, options: ReadOptions) -> None:
         self.source, self._encoding = source, options.encoding
         self._lines = self._holds_lines()
         self._keys = list(dict.fromkeys(chain.from_iterable(next(self._batches(), ([], []))[0])))

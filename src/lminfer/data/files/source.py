@@ -24,7 +24,7 @@ class EmptyFile(Error):
 
 
 @dataclass(frozen=True)
-class Source:
+class LocalFile:
     name: Note
     path: str
     size: int
@@ -65,7 +65,7 @@ class Source:
             ) from None
 
 
-def open_source(path: str | os.PathLike[str]) -> Source:
+def open_local(path: str | os.PathLike[str]) -> LocalFile:
     if not isinstance(path, str | os.PathLike):
         raise Error(f"Expected the path of a file, not {type(path).__name__}.")
     name = os.fsdecode(path)
@@ -106,15 +106,15 @@ def _to_line_end(file: IO[bytes], size: int) -> int:
     return size + extra
 
 
-def _described(name: str, path: str, file: IO[bytes]) -> Source:
+def _described(name: str, path: str, file: IO[bytes]) -> LocalFile:
     status = os.fstat(file.fileno())
     if not status.st_size:
         raise EmptyFile(f"{name} is empty.")
     file.seek(0)
-    return Source(private(name, "the file"), path, status.st_size, status.st_mtime_ns, file.read(512))
+    return LocalFile(private(name, "the file"), path, status.st_size, status.st_mtime_ns, file.read(512))
 
 
-def _spooled(name: str, pipe: IO[bytes]) -> Source:
+def _spooled(name: str, pipe: IO[bytes]) -> LocalFile:
     """Copy a pipe to a private file, which lasts as long as the result."""
     import tempfile
 

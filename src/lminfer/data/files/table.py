@@ -10,7 +10,7 @@ from lminfer.data.files.evidence import Evidence
 from lminfer.data.files.formats import open_reader
 from lminfer.data.files.options import ReadOptions
 from lminfer.data.files.reading import DECLARED, Reading
-from lminfer.data.files.source import Source
+from lminfer.data.files.source import LocalFile
 from lminfer.data.notes import private
 from lminfer.errors import Error, NoRows, printable, quoted, suggestion
 
@@ -22,9 +22,9 @@ class TypesChanged(Exception):
 class TableFile:
     """A table in a file. It is picklable, and safe to share between threads."""
 
-    def __init__(self, source: Source, options: ReadOptions) -> None:
+    def __init__(self, source: LocalFile, options: ReadOptions) -> None:
         self._reader = open_reader(source, options)
-        self.name = str(source.name)
+        self.name, self.path = str(source.name), source.path
         self.names = self._reader.names
         self._decimal = options.decimal
         self._missing = None if options.missing is None else tuple(options.missing)

@@ -14,7 +14,7 @@ from lminfer.data.files.layout import Layout, find_layout
 from lminfer.data.files.options import ReadOptions
 from lminfer.data.files.reader import Reader
 from lminfer.data.files.rows import Place, Row
-from lminfer.data.files.source import EmptyFile, Source
+from lminfer.data.files.source import EmptyFile, LocalFile
 from lminfer.errors import Error, listed, quoted, suggestion
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class WorkbookReader(Reader):
 
     typed = False
 
-    def __init__(self, source: Source, options: ReadOptions) -> None:
+    def __init__(self, source: LocalFile, options: ReadOptions) -> None:
         self.source, self._skip = source, options.skip
         book = _open(source)
         self._notes: list[str] = []
@@ -120,7 +120,7 @@ class WorkbookReader(Reader):
         return _Sheet(name, layout, body.drop("line"), body["line"], [*layout.notes, *notes])
 
 
-def _open(source: Source) -> "ExcelReader":
+def _open(source: LocalFile) -> "ExcelReader":
     import fastexcel
 
     with source.failing_as("workbook"):
@@ -134,7 +134,7 @@ def _open(source: Source) -> "ExcelReader":
         return fastexcel.read_excel(content)
 
 
-def _check_archive(source: Source) -> None:
+def _check_archive(source: LocalFile) -> None:
     """Refuse what is no workbook, or would fill the memory: a sheet is laid out from A1 to its last cell."""
     with zipfile.ZipFile(source.path) as archive:
         members = archive.infolist()
