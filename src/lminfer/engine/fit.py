@@ -146,26 +146,13 @@ class Fit:
     def _clustered(self) -> bool:
         return self._covariance.name.startswith("CR")
 
+    @property
+    def _exact(self) -> bool:
+        """Whether the residuals are none, or only rounding, so that nothing measures the uncertainty."""
+        return not self.sigma > 0 or self._solution.nearly_exact
+
     def _spread(self, column: str) -> Spread:
         line, moments = self._schema.column_lines[column], self._moments
         unit = TICKS_PER_DAY if self._schema.kinds[column] == "date" else 1.0
         values = (*moments.summary[[LEAST, MOST], line], moments.mean(line), moments.deviation(line))
         return Spread(*(float(value / unit) for value in values))
-
-    def _find_term(self, name: str) -> int | None:
-        """A term's number, from its label or its parts' names in any order: "b:dose" finds factor(dose):b."""
-        schema, wanted = self._schema, sorted(_squeezed(name).split(":"))
-        for at, term in enumerate(schema.terms):
-            if name == term.label or wanted == sorted(_squeezed(term.label).split(":")):
-                return at
-        for at, term in enumerate(schema.terms):
-            short = [
-                schema.factors[part.factor].name if part.factor >= 0 else part.label for part in term.parts
-            ]
-            if wanted == sorted(map(_squeezed, short)):
-                return at
-        return None
-
-
-def _squeezed(name: str) -> str:
-    return "".join(name.replace("`", "").split())

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.columns import Column, Numbers
+from lminfer.columns import Column, taken
 from lminfer.formula.evaluation import Evaluation
 from lminfer.formula.functions import LEARNING, unwrapped
 from lminfer.formula.syntax import Node
@@ -18,8 +18,7 @@ _LOGS = ("log", "log2", "log10")
 
 
 def _sampled(column: Column) -> Column:
-    some = column[0][:: 1 + len(column[0]) // _SAMPLED_ROWS]
-    return column._replace(values=some) if isinstance(column, Numbers) else column._replace(codes=some)
+    return taken(column, slice(None, None, 1 + len(column[0]) // _SAMPLED_ROWS))
 
 
 def _size(values: Floats) -> float:

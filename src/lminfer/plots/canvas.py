@@ -89,7 +89,7 @@ def error_notes(fit: Fit) -> list[str]:
     """What a plot of intervals must say about the standard errors behind them."""
     if not fit.sigma > 0:
         return ["The fit is exact, so there is no error to make intervals from."]
-    return [] if fit._covariance.name == "classical" else [f"Standard errors: {fit._covariance.name}."]
+    return [] if fit._classical else [f"Standard errors: {fit._covariance.name}."]
 
 
 def finish(

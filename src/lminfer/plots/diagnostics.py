@@ -34,8 +34,7 @@ def need_residuals(fit: Fit, plot: str, df: int = 1) -> None:
 
 
 def rounding_notes(fit: Fit) -> list[str]:
-    exact = fit._solution.nearly_exact or not fit.sigma > 0
-    return ["The fit is exact: any residuals are rounding."] * exact
+    return ["The fit is exact: any residuals are rounding."] * fit._exact
 
 
 def exact_row_notes(fit: Fit, shown: float) -> list[str]:
@@ -76,7 +75,7 @@ def _residual_points(rows: FittedRows) -> Cloud:
     residual = rows.residual if rows.weight is None else rows.residual * np.sqrt(rows.weight)
     if not fit.sigma > 0:
         residual = np.zeros(rows.size)  # magnified, rounding would look like a pattern
-    cloud = cloud_of(rows, fitted, residual, score=None if rounding_notes(fit) else np.abs(residual))
+    cloud = cloud_of(rows, fitted, residual, score=None if fit._exact else np.abs(residual))
     return cloud._replace(weight=cloud.cases)  # the residuals already allow for the weights
 
 
@@ -192,4 +191,4 @@ def _adjusted_points(forms: Doubles, rows: FittedRows) -> Cloud:
     x = found["x"][:, 0]
     pull = np.abs(x * (rows.residual / (rows.fit.sigma or 1.0)))  # on the slope
     pull *= 1.0 if rows.weight is None else rows.weight
-    return cloud_of(rows, x, found["y"], score=None if rounding_notes(rows.fit) else pull)
+    return cloud_of(rows, x, found["y"], score=None if rows.fit._exact else pull)

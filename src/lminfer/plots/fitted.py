@@ -133,7 +133,7 @@ def fit(
         key.append((drawn, f"{percent(level)} {INTERVALS[kind]}{case}"))
     if fit.sigma > 0 and (undefined := [INTERVALS[kind] for kind in kinds if kind not in shown]):
         notes.append(f"These errors give no {' and no '.join(undefined)}.")
-    if "prediction" in shown and fit._covariance.name != "classical":
+    if "prediction" in shown and not fit._classical:
         notes.append("The prediction interval assumes equal variances.")
     notes += _mark_axis(ax, section)
     name = fit._schema.response_name

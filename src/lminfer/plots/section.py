@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lminfer.arrays import Floats, Ints
-from lminfer.columns import TICKS_PER_DAY, recode
+from lminfer.columns import TICKS_PER_DAY, codes_among
 from lminfer.engine.fit import Fit
 from lminfer.engine.rows import FittedRows
 from lminfer.errors import Error, listed, quoted
@@ -67,7 +67,7 @@ class Section:
         schema = self.fit._schema
         # A term such as log(x) stands for its column.
         if isinstance(along, str) and (term := term_number(self.fit._design, along)) is not None:
-            nodes = [schema.variables[v].node for monomial in schema.terms[term].monomials for v in monomial]
+            nodes = [schema.variables[v].node for v in schema.terms[term].variables]
             if len(columns := set().union(*map(columns_in, nodes))) == 1 and not schema.terms[term].grouping:
                 return str(columns.pop())
         if not isinstance(along, str) or len(names := resolve(self.fit, along, "along")) != 1:
@@ -76,7 +76,7 @@ class Section:
 
     def _usual_along(self, axes: Mapping[str, Axis]) -> str:
         schema = self.fit._schema
-        used = {v for term in schema.terms for monomial in term.monomials for v in monomial}
+        used = {v for term in schema.terms for v in term.variables}
         in_terms = set().union(*(columns_in(schema.variables[v].node) for v in used))
         spreads = {
             name: self.fit._spread(name)
@@ -195,8 +195,7 @@ class Section:
     def _codes(self, rows: FittedRows, axis: Axis) -> Ints:
         """Each row's level of a factor, or the nearest of a covariate's values."""
         if axis.factor >= 0:
-            labels, places = rows.encoding.factors[axis.factor], {v: at for at, v in enumerate(axis.levels)}
-            return recode(rows.of_batch(labels.codes), [places.get(level, -1) for level in labels.levels])
+            return rows.of_batch(codes_among(rows.encoding.factors[axis.factor], axis.levels))
         values = self._values(axis)
         order = np.argsort(values)
         return order[

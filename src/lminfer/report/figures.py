@@ -48,7 +48,7 @@ def _plans(fit: Fit, level: float) -> Iterator[Plan]:
     if 1 < len(design.names) - schema.intercept <= _MOST_NAMES:
         caption = "Each is in its own units, so a larger one need not matter more."
         yield Plan("Coefficients", caption, partial(plots.coefficients, level=level))
-    if fit._source is not None and fit.sigma > 0 and not fit._solution.nearly_exact:
+    if fit._source is not None and not fit._exact:
         yield Plan(
             "Residuals", "A sound model leaves an even, flat band: no curve and no funnel.", plots.residuals
         )
@@ -86,7 +86,7 @@ def pictures(fit: Fit, level: float, room: int) -> tuple[list[Picture], list[str
         ),
         *_left_out(too_large, "to keep this file small"),
     ]
-    if not fit.sigma > 0 or fit._solution.nearly_exact:
+    if fit._exact:
         notes.append("The fit is exact, so there are no residuals to plot.")
     elif fit._source is None:
         notes.append("The points and the plots of residuals are left out, because they need the rows.")

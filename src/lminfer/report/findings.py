@@ -38,7 +38,7 @@ class _Parts(NamedTuple):
     def of(cls, term: Term) -> "_Parts":
         factors = [part for part in term.parts if part.factor >= 0]
         return cls(
-            frozenset(v for monomial in term.monomials for v in monomial),
+            frozenset(term.variables),
             frozenset(part.factor for part in factors if not part.full),
             frozenset(part.factor for part in factors if part.full),
         )

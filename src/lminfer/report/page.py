@@ -116,6 +116,7 @@ def _facts(fit: Fit) -> Iterator[str]:
     for role, name in (("weights", request.weights), ("frequencies", request.frequencies)):
         if name:
             yield f"with {role}" if name == f"({role})" else f"{role} from {clipped(name)}"
-    cov = fit._covariance.name
     kind = "cluster-robust" if request.cluster else "robust"
-    yield "classical standard errors" if cov == "classical" else f"{kind} standard errors ({cov})"
+    yield (
+        "classical standard errors" if fit._classical else f"{kind} standard errors ({fit._covariance.name})"
+    )

@@ -126,11 +126,11 @@ def recipe(fit: Fit, page: str, level: float) -> Recipe:
 
 def _from_rows(fit: Fit) -> tuple[str, list[str], list[str]]:
     """The Python call, the command's words if there can be one, and what the reader must supply."""
-    request, cov = fit._schema.request, fit._covariance.name
+    request = fit._schema.request
     roles = {"weights": request.weights, "frequencies": request.frequencies, "cluster": request.cluster}
     as_values = [role for role, name in roles.items() if name == f"({role})"]
     options = {role: name for role, name in roles.items() if name and role not in as_values}
-    options |= {} if cov == "classical" else {"cov": cov}
+    options |= {} if fit._classical else {"cov": fit._covariance.name}
     remarks = [f"The variable {role} stands for the values that were given as {role}=." for role in as_values]
 
     names, reading = file_names(fit._source), {}

@@ -260,9 +260,7 @@ def _notes(
         "With no constant in {}, R² measures variation from zero, not from the mean.": [
             not fit._solution.centred for fit in fits
         ],
-        "The fit of {} is exact, so there are no tests.": [
-            not fit.sigma > 0 or fit._solution.nearly_exact for fit in fits
-        ],
+        "The fit of {} is exact, so there are no tests.": [fit._exact for fit in fits],
     }
     for remark, applies in remarks.items():
         if any(applies):

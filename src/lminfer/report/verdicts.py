@@ -44,7 +44,7 @@ def fit_sentences(fit: Fit, stats: Table, level: float) -> Iterator[str]:
         kind = "variation in {}" if solution.centred else "variation of {} from zero, as it has no constant"
         share = _share(r_squared) if solution.residual_norm else "all"
         yield f"The model accounts for {share} of the {'weighted ' * weighted}{kind.format(response)}."
-    if not fit.sigma > 0 or solution.nearly_exact:
+    if fit._exact:
         return
     if r_squared - (adjusted := float(stats["adj_r_squared"][0])) > _MUCH_ADJUSTED:
         share = _share(adjusted) if adjusted > 0 else "none"
@@ -89,7 +89,7 @@ def dropped_sentence(fit: Fit) -> str:
 
 def cautions(fit: Fit, checks: list[Check]) -> Iterator[Caution]:
     """What a reader must know before trusting the findings."""
-    if not fit.sigma > 0 or fit._solution.nearly_exact:
+    if fit._exact:
         yield Caution(
             "Exact fit",
             "The model meets every row, so nothing measures its uncertainty, and there are no intervals.",

@@ -7,7 +7,6 @@ from typing import TypeVar
 from lminfer.data.notes import condensed
 from lminfer.data.opening import ColumnOrValues, Data, open_source, with_columns
 from lminfer.data.source import Source
-from lminfer.engine.covariance import CLASSICAL
 from lminfer.engine.fit import Fit, Solved, learnt_units, solve_tally
 from lminfer.engine.gathering import request_for, tally_source
 from lminfer.engine.tally import Tally, check_kinds, merge_tallies
@@ -27,7 +26,7 @@ _SAME_LEARNT = 1e-13
 
 
 def _refuse_robust(fit: Fit, who: str) -> None:
-    if fit._covariance.name != CLASSICAL.name:
+    if not fit._classical:
         raise Error(
             f"Cannot add rows to {who}: it has robust errors ({fit._covariance.name}), which need a pass "
             f"over all the rows. {_FIT_TOGETHER}"

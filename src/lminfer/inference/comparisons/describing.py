@@ -79,4 +79,4 @@ def undefined_notes(grid: Grid, noun: str, names: Sequence[str], estimable: Bool
 
 def error_notes(fit: Fit) -> Sequence[str]:
     """Those that bear on the standard errors."""
-    return fit._covariance.notes(fit) if fit.sigma > 0 and not fit._solution.nearly_exact else fit._notes
+    return fit._notes if fit._exact else fit._covariance.notes(fit)

@@ -151,7 +151,7 @@ def _of_residuals(fit: Fit, data: Data) -> tuple[list[Finding], list[str]]:
     """The first six findings, and notes on them all."""
     if fit.df_resid < _FEWEST_DF:
         return [Finding(detail=f"these need at least {_FEWEST_DF} residual degrees of freedom")] * 6, []
-    if not fit.sigma > 0 or fit._solution.nearly_exact:
+    if fit._exact:
         return [Finding(detail="the fit is exact, so there are no errors to check")] * 6, []
     if isinstance(data, Iterator):
         raise Error("check() reads the rows twice, and an iterator gives them once. Pass a list or a file.")
