@@ -148,3 +148,14 @@ def test_a_long_categorical_column_shares_its_dictionary_with_others():
     coded = text.cast({"g": other.dtype})
     assert_allclose(lm.fit("y ~ g", coded).vcov(), lm.fit("y ~ g", text).vcov(), rtol=1e-14)
     assert lm.fit("y ~ g", coded).names == lm.fit("y ~ g", text).names
+
+
+def test_a_stray_word_does_not_make_a_frames_numbers_a_factor():
+    text = [f"{100 + k // 2}.5" for k in range(40)]
+    stray = {"hp": ["?", *text[1:]], "y": COLUMNS["y"]}
+    with pytest.raises(lm.Error, match=r"but for '\?'"):
+        lm.fit("y ~ hp", stray)
+    assert lm.fit("y ~ factor(hp)", stray).rank == 21
+    assert "numeric(hp)" in lm.fit("y ~ hp", stray | {"hp": text}).notes[0]
+    assert not lm.fit("y ~ hp", stray | {"hp": pd.Categorical(np.arange(40) // 2)}).notes
+    assert not lm.fit("y ~ hp", stray | {"hp": ["1", "2", "3", "4+"] * 10}).notes

@@ -13,6 +13,7 @@ from lminfer.engine.tally import Weighting, bind, encode
 from lminfer.errors import Error
 from lminfer.formula.design import Design, check_size, design_of, observed_levels
 from lminfer.formula.encoding import Encoding, crossed
+from lminfer.formula.numerals import check_stray_words
 from lminfer.formula.request import Request, all_columns
 from lminfer.formula.schema import Schema
 from lminfer.numerics.layout import basis_of
@@ -40,7 +41,9 @@ def usable_rows(encoding: Encoding, rows: int) -> Bools:
 
 def checked_design(encoding: Encoding, cells: Cells, rows: int) -> Design:
     check_size(encoding.schema, list(map(len, observed_levels(encoding.schema, cells))), rows)
-    return design_of(encoding.schema, cells, encoding.orders)
+    design = design_of(encoding.schema, cells, encoding.orders)
+    check_stray_words(design)
+    return design
 
 
 def _refused(schema: Schema, held: Held, bounds: Ints, first: int, last: int) -> Iterator[int]:

@@ -8,6 +8,7 @@ from lminfer.data.source import Source, UnknownColumn
 from lminfer.engine.fit import Solved, learnt_units, solve_tally
 from lminfer.engine.tally import Tally, merge_tallies, tally_batch
 from lminfer.errors import Error, NoRows
+from lminfer.formula.numerals import check_stray_words
 from lminfer.formula.request import Request, all_columns, outline
 from lminfer.formula.syntax import fault, normalized
 from lminfer.numerics.solution import MOST_AMPLIFICATION
@@ -77,6 +78,8 @@ def gather(request: Request, source: Source) -> Solved:
         request = request._replace(learnt=learnt)
         tally = tally_source(request, source)
     solved = solve_tally(tally)
+    if solved.design.levels:
+        check_stray_words(solved.design)
     if not solved.moments.exact and solved.solution.amplification > MOST_AMPLIFICATION:
         solved = solve_tally(tally_source(request, source, exact=True))
     return solved

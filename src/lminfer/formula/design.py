@@ -89,6 +89,7 @@ class Design:
     def __init__(self, schema: Schema, cells: Cells, orders: Mapping[int, Sequence[Any]]) -> None:
         self.schema, self.cells = schema, cells
         self.levels = _ordered_levels(schema, cells, orders)
+        self.ordered = set(orders)  # the factors whose type declares their levels
         self.coefficients: list[Coefficient] = []
         self.spans: list[range] = []
         for term in schema.terms:
