@@ -8,10 +8,9 @@ from lminfer.each.fits import Fits
 from lminfer.each.stack import quietly
 from lminfer.each.tables import adjusted, check_adjust, f_explanation, overall_columns
 from lminfer.inference.options import check_probability
-from lminfer.inference.variance.squares import regression_squares
+from lminfer.inference.variance.squares import REGRESSION_TERMS, regression_squares
 from lminfer.table import Coded, Table
 
-_TERMS = ("Regression", "Error", "Total")
 _ROBUST = "Each F is a Wald test with the robust covariance, not a ratio of mean squares."
 
 
@@ -27,13 +26,13 @@ def anova(
     if type is not None:
         return _term_table(fits, type, alpha, adjust)
     test, totals, only_first = overall_columns(fits, alpha), fits._totals, [1, np.nan, np.nan]
-    terms = np.tile(np.arange(len(_TERMS)), len(fits))
-    columns = regression_squares(totals) | {"term": Coded(terms, _TERMS)}
+    terms = np.tile(np.arange(len(REGRESSION_TERMS)), len(fits))
+    columns = regression_squares(totals) | {"term": Coded(terms, REGRESSION_TERMS)}
     shown = ["statistic", *["df_den"] * bool(fits._robust), "p_value", "critical"]
     columns |= {name: np.outer(test[name], only_first).ravel() for name in shown}
     columns, adjustment = adjusted(columns, terms, adjust)
     return Table(
-        fits._keys.in_front(np.arange(len(fits)).repeat(len(_TERMS)), columns),
+        fits._keys.in_front(np.arange(len(fits)).repeat(len(REGRESSION_TERMS)), columns),
         title="Analysis of variance",
         notes=[*fits._notes, *[_ROBUST] * bool(fits._robust), *adjustment],
         steps=f_explanation(fits, test, None, alpha, adjustment),

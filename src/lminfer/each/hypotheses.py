@@ -15,8 +15,8 @@ from lminfer.errors import Error, listed, quoted
 from lminfer.formula.design import Design
 from lminfer.formula.hypotheses import Hypotheses, read_hypotheses
 from lminfer.formula.vocabulary import vocabulary_of
-from lminfer.inference.explaining import percent
 from lminfer.inference.funnel import ALTERNATIVES, t_rows
+from lminfer.inference.hypotheses.estimation import estimates_title
 from lminfer.inference.hypotheses.joint import restrictions_of
 from lminfer.inference.hypotheses.restrictions import basis_of, independent_rows
 from lminfer.inference.options import check_choice, check_probability
@@ -38,10 +38,8 @@ class _Asked(NamedTuple):
 
 def _renamed(asked: Hypotheses, names: list[str], design: Design) -> Hypotheses:
     """A matrix with its columns in the order of another design's coefficients."""
-    places, matrix = (
-        {name: at for at, name in enumerate(design.names)},
-        np.zeros((len(asked.labels), len(design.names))),
-    )
+    places = {name: at for at, name in enumerate(design.names)}
+    matrix = np.zeros((len(asked.labels), len(design.names)))
     for at in np.flatnonzero(asked.matrix.any(axis=0)):
         if names[at] not in places:
             raise Error(f"There is no coefficient {quoted(names[at])}.")
@@ -84,10 +82,8 @@ def _linears(stack: Stack, matrix: Floats) -> Iterator[tuple[slice, Linear]]:
     count, weights = len(matrix), matrix_weights(stack, matrix)
     for piece in slices(len(stack.members), 2 * count * (matrix.shape[1] + 2)):
         places = np.arange(len(stack.members))[piece]
-        yield (
-            piece,
-            Linear(forms_of(stack, weights, places.repeat(count), np.tile(np.arange(count), len(places)))),
-        )
+        rows = np.tile(np.arange(count), len(places))
+        yield piece, Linear(forms_of(stack, weights, places.repeat(count), rows))
 
 
 def _not_estimable(fits: Fits, unknown: list[Any]) -> list[str]:
@@ -131,12 +127,11 @@ def estimate(
         "null": np.tile(asked.first.nulls, len(fits)),
         **t_rows(value, std_error, df, level=level, difference=difference, alternative=alternative),
     }
-    side = "" if alternative == "two-sided" else f" one-sided ({alternative})"
     return t_table(
         fits,
         np.arange(len(fits)).repeat(count),
         columns,
-        title=f"Estimates, with{side} {percent(level)} confidence intervals",
+        title=estimates_title(level, alternative),
         level=level,
         adjust=adjust,
         alternative=alternative,

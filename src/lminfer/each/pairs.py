@@ -66,10 +66,8 @@ def _keyed_pairs(fits: Fits, held: Held, columns: dict[str, Column]) -> Pairs:
     study, (given, codes) = fits._study, group_codes(columns)
     keys = Keys({name: sorted_labels(column) for name, column in columns.items()})
     if study.responses:
-        given, keys = (
-            given.crossed_with("response", study.responses[:1]),
-            keys.crossed_with("response", study.responses),
-        )
+        given = given.crossed_with("response", study.responses[:1])
+        keys = keys.crossed_with("response", study.responses)
     found = np.array([-1 if (at := fits._keys.find(key)) is None else at for key in given.values()], np.intp)
     _check_size(held.rows * study.width)
     firsts = recode(codes, found)[:, None]

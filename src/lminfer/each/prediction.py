@@ -45,9 +45,8 @@ def _extrapolation_notes(fits: Fits, pairs: Pairs, answered: Bools) -> Iterator[
     for name in (name for name in schema.predictor_columns if schema.kinds[name] in ("number", "date")):
         own = np.where(usable, study.held.columns[name][0], np.nan)
         least, most = (extreme.reduceat(own, study.bounds[:-1])[groups] for extreme in (np.fmin, np.fmax))
-        values = conformed(pairs.held.columns[name], name, schema.kinds[name], pairs.held.place)[0][
-            pairs.rows
-        ]
+        column = conformed(pairs.held.columns[name], name, schema.kinds[name], pairs.held.place)
+        values = column[0][pairs.rows]
         if (outside := answered & ((values < least) | (values > most))).any():
             beyond[name] = outside
     if beyond:
@@ -119,9 +118,8 @@ def predict(
     if of_cases:
         own = _at_rows(pairs, 1.0 if weights is None else weights, weight_name, "weights", 0.0)
         spread = np.hypot(std_error, fits._sigma[pairs.models] / np.sqrt(own))
-        notes += ["A prediction interval assumes one error variance, whatever the covariance."] * bool(
-            fits._robust
-        )
+        if fits._robust:
+            notes.append("A prediction interval assumes one error variance, whatever the covariance.")
     if new is not None:
         notes += _extrapolation_notes(fits, pairs, ~np.isnan(mean))
     rows = order_of(fits._places)[pairs.rows] if new is None and fits._places is not None else pairs.rows

@@ -111,9 +111,8 @@ def _projected_stack(solved: Solved, projection: _Projection, single: Bools, mem
 
     if solution.centred:
         direction = constant / np.linalg.norm(constant)
-        effects = (effects - np.einsum("ij,j->i", effects, direction)[:, None] * direction) * (
-            solution.rank > 1
-        )
+        along = np.einsum("ij,j->i", effects, direction)
+        effects = (effects - along[:, None] * direction) * (solution.rank > 1)
     regression = np.einsum("ij,ij->i", effects, effects)
     totals = np.tile(solution.work.totals, (count, 1))
     totals[:, cholesky.RESIDUAL], totals[:, cholesky.REGRESSION] = np.sqrt(residual), np.sqrt(regression)

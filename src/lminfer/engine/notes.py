@@ -9,6 +9,7 @@ import numpy as np
 from lminfer.engine.tally import Tally
 from lminfer.errors import counted, listed, quoted
 from lminfer.formula.design import Design
+from lminfer.formula.numerals import numeral_notes
 from lminfer.formula.schema import Schema
 from lminfer.formula.syntax import label
 from lminfer.numerics.cholesky import SIZE
@@ -57,6 +58,7 @@ def _outline(level: str) -> str:
 
 
 def level_notes(design: Design, rows: int) -> Iterator[str]:
+    yield from numeral_notes(design)
     for factor, levels in zip(design.schema.factors, design.levels, strict=True):
         if len(levels) == 1:
             yield f"{factor.name} is {quoted(levels[0])} in every row used, so it has no levels to compare."
@@ -79,9 +81,8 @@ def level_notes(design: Design, rows: int) -> Iterator[str]:
 
 
 def _groups(groups: list[list[str]]) -> str:
-    return "; ".join(listed(map(quoted, group)) for group in groups[:5]) + (
-        "; and others" if groups[5:] else ""
-    )
+    more = "; and others" if groups[5:] else ""
+    return "; ".join(listed(map(quoted, group)) for group in groups[:5]) + more
 
 
 def trend_notes(schema: Schema) -> Iterator[str]:

@@ -72,13 +72,9 @@ def encode(schema: Schema, batch: Batch, column: Callable[[str], Column]) -> tup
     encoding = Encoding(schema, column, batch.locate)
     weights, weightless = positive_values(batch, request.weights, "weights") if request.weights else (None, 0)
     counts = positive_values(batch, request.frequencies, "frequencies")[0] if request.frequencies else None
-    both = (
-        weights
-        if counts is None
-        else counts
-        if weights is None
-        else np.multiply(weights, counts, dtype=float)
-    )
+    both = weights
+    if counts is not None:
+        both = counts if weights is None else np.multiply(weights, counts, dtype=float)
     encoding.lines[layout.weight_line], encoding.lines[layout.count_line] = both, counts
     if request.cluster is not None and (lacking := batch.missing(request.cluster)).any():
         encoding.lines[layout.variable_lines[-1]] = np.where(lacking, np.nan, 0.0)
@@ -100,14 +96,9 @@ def _missing_counts(batch: Batch, schema: Schema | None, moments: Moments | None
 
 def _represented(batch: Batch, request: Request) -> float:
     """The rows that a batch stands for; one whose frequency is missing counts once."""
-    if not request.frequencies:
-        return batch.rows
-    counts = batch.column(request.frequencies)
-    return (
-        float(np.nan_to_num(counts[0], nan=1.0).sum(dtype=float))
-        if isinstance(counts, Numbers)
-        else batch.rows
-    )
+    if request.frequencies and isinstance(counts := batch.column(request.frequencies), Numbers):
+        return float(np.nan_to_num(counts.values, nan=1.0).sum(dtype=float))
+    return batch.rows
 
 
 def _needs_exact_tier(schema: Schema, columns: Columns, frame: Floats, rounding: Floats) -> bool:
@@ -118,9 +109,9 @@ def _needs_exact_tier(schema: Schema, columns: Columns, frame: Floats, rounding:
     if schema.factors or channels > _WIDE:
         return channels < _WIDE // 2
     trial = accumulate(columns, (), frame, rounding, exact=False, sample=True)
-    return not trial.count or solve(design_of(schema, (), {}).plan, trial, schema.units).amplification > (
-        MOST_AMPLIFICATION / 2
-    )
+    if not trial.count:
+        return True
+    return solve(design_of(schema, (), {}).plan, trial, schema.units).amplification > MOST_AMPLIFICATION / 2
 
 
 def bind(request: Request, batch: Batch) -> Schema | None:

@@ -1,1 +1,1 @@
-"""The statistical procedures, one a module."""
+"""The statistical procedures."""

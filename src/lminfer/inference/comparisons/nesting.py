@@ -7,6 +7,7 @@ import numpy as np
 
 from lminfer.arrays import Ints
 from lminfer.engine.fit import Fit
+from lminfer.formula.schema import Term
 from lminfer.inference.comparisons.axes import Axis
 from lminfer.numerics.layout import FIRST
 
@@ -39,13 +40,19 @@ def _filled_pairs(fit: Fit, first: tuple[Ints, Ints], second: tuple[Ints, Ints])
     return set(zip(first[1][left, 0].tolist(), second[1][right, 0].tolist(), strict=True))
 
 
+def companions_in(terms: Sequence[Term]) -> dict[int, set[int]]:
+    """For each factor, those that it never appears without: itself, and any that it is nested in."""
+    companions: dict[int, set[int]] = {}
+    for term in terms:
+        for factor in term.grouping:
+            companions.setdefault(factor, set(term.grouping)).intersection_update(term.grouping)
+    return companions
+
+
 def nests_of(fit: Fit, axes: Mapping[str, Axis]) -> dict[str, Nest]:
     """A factor is nested if the formula has it only within others (a/b), or its level tells another's."""
     names = {axis.factor: name for name, axis in axes.items() if axis.factor >= 0}
-    companions: dict[int, set[int]] = {}
-    for term in fit._schema.terms:
-        for factor in term.grouping:
-            companions[factor] = companions.get(factor, set(names)) & set(term.grouping)
+    companions = {factor: some & set(names) for factor, some in companions_in(fit._schema.terms).items()}
     nests = {}
     for factor, name in names.items():
         if parents := [other for other in sorted(companions[factor]) if factor not in companions[other]]:

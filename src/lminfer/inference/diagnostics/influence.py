@@ -110,8 +110,7 @@ def influence_columns(rows: FittedRows) -> dict[str, AnyArray]:
 
 def response(rows: FittedRows) -> AnyArray:
     """The response less any offset, in the user's units."""
-    schema = rows.fit._schema
-    line = schema.response_line
+    schema, line = rows.fit._schema, rows.fit._schema.response_line
     values, (origin, unit) = rows.columns.lines[line], user_units(schema, rows.fit._moments)[:, line]
     assert values is not None
     return rows.of_batch(values) if (origin, unit) == (0, 1) else (rows.of_batch(values) - origin) / unit

@@ -48,9 +48,8 @@ def order_of(fit: Fit, curve: Curve | None, data: Data) -> Order:
     """The probes' lagged products add up to the trace of the hat matrix's first off-diagonal."""
     probes = np.eye(fit.rank)
     if fit.rank > _MOST_PROBES:  # an estimate, whose error is far below the correlation's own
-        probes = np.random.default_rng(0).choice([-1.0, 1.0], (_MOST_PROBES, fit.rank)) / np.sqrt(
-            _MOST_PROBES
-        )
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], (_MOST_PROBES, fit.rank))
+        probes = signs / np.sqrt(_MOST_PROBES)
     forms = forms_along(fit, np.vstack([curve.projection if curve else np.zeros(fit.rank), probes]))
     sections = [3 + len(probes), 3 + len(probes) + fit._schema.modelled]
     join: Callable[[list[Order]], Order] = partial(_joined, sections)

@@ -72,10 +72,9 @@ def estimate(
         sigma,
         adjusted,
     )
-    side = "" if alternative == "two-sided" else f" one-sided ({alternative})"
     return Table(
         columns,
-        title=f"Estimates, with{side} {explaining.percent(level)} confidence intervals",
+        title=estimates_title(level, alternative),
         notes=(*fit._notes, *asked.notes, *notes, *family.notes, *not_estimable(fit, asked.labels, linear)),
         steps=partial(
             explaining.t_table_steps,
@@ -86,6 +85,11 @@ def estimate(
             working=working,
         ),
     )
+
+
+def estimates_title(level: float, alternative: str) -> str:
+    side = "" if alternative == "two-sided" else f" one-sided ({alternative})"
+    return f"Estimates, with{side} {explaining.percent(level)} confidence intervals"
 
 
 def retention(

@@ -54,10 +54,8 @@ class Refits(NamedTuple):
         variance = np.maximum(self.sigma**2, 1e-200)
         if self.covariance is None:
             return (_squares(self.off) - _squares(in_steps(self.off, others.T))) / variance
-        off, floor = (
-            in_steps(self.off, directions.T),
-            1e-14 * variance[:, None, None] * np.eye(len(directions)),
-        )
+        off = in_steps(self.off, directions.T)
+        floor = 1e-14 * variance[:, None, None] * np.eye(len(directions))
         scaled = np.linalg.solve(directions @ self.covariance @ directions.T + floor, off[..., None])
         squares: Floats = np.abs(np.einsum("rq,rq->r", off, scaled[..., 0]))
         return squares

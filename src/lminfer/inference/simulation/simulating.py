@@ -99,16 +99,10 @@ def simulated_intervals(
     By default it is the first after the intercept. The options are those of `simulate`.
     """
     level, runs = check_probability(level, "level"), check_count(runs, "runs", most=_MOST_KEPT_RUNS)
-    experiment, kept = (
-        Experiment(fit, errors, _true_coefficients(fit, truth), sigma, data),
-        fit._solution.kept,
-    )
-    candidates = np.flatnonzero(kept)
-    j = (
-        candidates[min(int(fit._schema.intercept), fit.rank - 1)]
-        if term is None
-        else _kept_position(fit, term)
-    )
+    experiment = Experiment(fit, errors, _true_coefficients(fit, truth), sigma, data)
+    candidates = np.flatnonzero(fit._solution.kept)
+    first = candidates[min(int(fit._schema.intercept), fit.rank - 1)]
+    j = first if term is None else _kept_position(fit, term)
     white, name = unit_whites(fit)[candidates == j], fit.names[j]
     multiplier = float(multipliers(fit, white, level)[0])
     if math.isnan(multiplier):

@@ -12,6 +12,7 @@ from lminfer.inference.funnel import FTest
 from lminfer.inference.totals import Totals
 
 Columns = Mapping[str, Any]
+REGRESSION_TERMS = ("Regression", "Error", "Total")
 _NO_TEST = (math.nan,) * 4
 
 
@@ -36,7 +37,7 @@ def regression_squares(totals: Totals) -> dict[str, Any]:
     """Those columns for each model's Regression, Error and Total."""
     df: Any = np.column_stack([totals.df_regression, totals.df_resid, totals.n - totals.centred]).ravel()
     norms: Any = np.column_stack([totals.regression_norm, totals.residual_norm, totals.total_norm]).ravel()
-    columns = square_columns(["Regression", "Error", "Total"], df, norms)
+    columns = square_columns(REGRESSION_TERMS, df, norms)
     columns["mean_sq"][2::3] = np.nan
     return columns
 

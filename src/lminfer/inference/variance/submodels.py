@@ -23,7 +23,7 @@ from lminfer.numerics.tiles import SCALE, SUM
 Block: TypeAlias = tuple[Monomial, Grouping]
 CONSTANT: Block = ((), ())
 # An effect this small against the response is the arithmetic's rounding.
-_ROUNDING = 1e-15
+ROUNDING = 1e-15
 
 
 class Column(NamedTuple):
@@ -194,7 +194,7 @@ def _unit(solution: Solution) -> float:
 
 
 def _beyond_rounding(length: float, solution: Solution) -> float:
-    return length * _unit(solution) if length > _ROUNDING * solution.work.columns[SIZE, -1] else 0.0
+    return length * _unit(solution) if length > ROUNDING * solution.work.columns[SIZE, -1] else 0.0
 
 
 def white_basis(inner: Solution, outer: Solution, moments: Moments) -> Floats:

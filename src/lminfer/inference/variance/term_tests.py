@@ -3,14 +3,15 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import combinations, product
 
 from lminfer.engine.fit import Fit
+from lminfer.inference.comparisons.nesting import companions_in
 from lminfer.inference.funnel import classical_f
 from lminfer.inference.hypotheses.restrictions import basis_of
 from lminfer.inference.variance.submodels import (
     CONSTANT,
+    ROUNDING,
     Block,
     Column,
     Extra,
@@ -40,6 +41,7 @@ class TermTests:
         self.span = Span(blocks_of(self.terms))
         self.models = Submodels(fit._schema, fit._moments)
         self.at_means: set[int] = set()  # the variables at whose means something was tested
+        self._companions = companions_in(self.terms)
         self._holders: dict[int, set[int]] = {}
         for at in range(len(self.terms)):
             for member in self._members(at):
@@ -120,16 +122,7 @@ class TermTests:
         if (basis := basis_of(linear)) is None or len(basis.steps) > 1:
             return None
         norm = math.hypot(*basis.distances(0.0))
-        return Extra(norm if norm > 1e-15 * fit._solution.total_norm else 0.0, basis.test(fit, 0.0))
-
-    @cached_property
-    def _companions(self) -> dict[int, set[int]]:
-        """For each factor, those that it never appears without: itself, and any that it is nested in."""
-        companions: dict[int, set[int]] = {}
-        for term in self.terms:
-            for factor in term.grouping:
-                companions.setdefault(factor, set(term.grouping)).intersection_update(term.grouping)
-        return companions
+        return Extra(norm if norm > ROUNDING * fit._solution.total_norm else 0.0, basis.test(fit, 0.0))
 
     def _effects(self, block: Block) -> Iterator[Block]:
         """The main effects and interactions that a block's cells split into."""
