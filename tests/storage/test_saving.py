@@ -229,3 +229,11 @@ def test_a_robust_covariance_is_saved_in_the_documented_coordinates(intercept, p
     q *= np.sign(np.diagonal(r))
     squares, root = (y - q @ (q.T @ y)) ** 2, read_archive(path)["covariance"]["root"]
     np.testing.assert_allclose(squares.sum() * root @ root.T, q.T * squares @ q, atol=1e-10)
+
+
+def test_saving_never_overwrites_the_models_data(tmp_path):
+    path, text = tmp_path / "rows.csv", "x,y\n1,2\n2,5\n4,6\n"
+    path.write_text(text)
+    with pytest.raises(lm.Error, match="overwrite"):
+        lm.fit("y ~ x", path).save(path)
+    assert path.read_text() == text

@@ -10,11 +10,11 @@ from typing import Any
 import jinja2
 
 from lminfer.atomic import FilePath, write_atomically
+from lminfer.data.inputs import check_not_input
 from lminfer.data.notes import shareable
 from lminfer.data.opening import Data
-from lminfer.data.paths import is_same_file
 from lminfer.engine.fit import Fit
-from lminfer.errors import Error, counted, listed, printable, quoted
+from lminfer.errors import Error, counted, listed, printable
 from lminfer.inference.coefficients import coefficients
 from lminfer.inference.diagnostics.checks import check
 from lminfer.inference.explaining import percent
@@ -27,7 +27,7 @@ from lminfer.report.figures import pictures
 from lminfer.report.findings import MOST_TERMS, term_findings
 from lminfer.report.grids import coefficient_grid, labelled_stats, term_grid
 from lminfer.report.phrases import clipped
-from lminfer.report.provenance import file_names, file_parts, is_summary, recipe
+from lminfer.report.provenance import file_names, is_summary, recipe
 from lminfer.table import Table
 
 # Under 1 MB, with room left for the markup around the pictures.
@@ -60,8 +60,7 @@ def write_page(fit: Fit, path: FilePath, title: object, level: object, data: Dat
         raise Error(
             "report() reads the rows several times, and an iterator gives them once. Pass a list or a file."
         )
-    if any(is_same_file(part.file.path, path) for part in file_parts(fit._source)):
-        raise Error(f"The report would overwrite {quoted(path)}, the model's data. Choose another name.")
+    check_not_input(path, fit._source, "The report")
     name = os.path.basename(os.fsdecode(path))
     context = _context(fit, level) | {
         "title": title or f"Regression of {fit._schema.response_name}",

@@ -11,10 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lminfer.data.chains import ChainSource
-from lminfer.data.paths import FileSource, RowlessFile
+from lminfer.data.inputs import file_parts
 from lminfer.data.source import Source
-from lminfer.data.streams import ExtendedSource
 from lminfer.engine.fit import Fit
 from lminfer.errors import printable
 
@@ -28,17 +26,6 @@ class Recipe(NamedTuple):
     python: str
     shell: str  # empty where no command can do the same
     remarks: list[str]
-
-
-def file_parts(source: Source | None) -> list[FileSource]:
-    """The files that hold all of a source's rows, if files do."""
-    if isinstance(source, ExtendedSource):
-        return file_parts(source.source)
-    parts = source.parts if isinstance(source, ChainSource) else [source]
-    files = [part for part in parts if isinstance(part, FileSource)]
-    whole = all(isinstance(part, FileSource | RowlessFile) for part in parts)
-    piped = any(part.origin == "standard input" or part.origin.startswith("/dev/fd/") for part in files)
-    return files if whole and not piped else []
 
 
 def file_names(source: Source | None) -> list[str]:

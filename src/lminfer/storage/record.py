@@ -8,6 +8,7 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.atomic import FilePath
 from lminfer.columns import Kind
+from lminfer.data.inputs import check_not_input
 from lminfer.data.notes import shareable
 from lminfer.engine.covariance import CLASSICAL, Covariance
 from lminfer.engine.fit import Fit, Solved, solve_tally
@@ -37,6 +38,7 @@ def save(fit: Fit, path: FilePath) -> None:
     >>> lm.load("cars.lm").n
     200
     """
+    check_not_input(path, fit._source, "Saving")
     tally, schema, request = fit._solved.tally, fit._schema, fit._schema.request
     moments = labelled(schema, without_row_values(schema, fit._moments), tally.orders)
     document = {
