@@ -20,8 +20,8 @@ from lminfer.formula.terms import MOST_COEFFICIENTS
 from lminfer.inference.options import as_number
 from lminfer.model import Model
 from lminfer.numerics.doubles import multiply
+from lminfer.numerics.framing import power_of_two_against
 from lminfer.numerics.moments import Moments, plain_frame
-from lminfer.numerics.products import power_of_two_against
 from lminfer.numerics.tiles import FRACTION, LEAST, MOST, ROUNDING, SCALE, SHIFT, SQUARES, SUM
 
 # How far a computed correlation may be from the true one.

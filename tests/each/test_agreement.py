@@ -5,6 +5,7 @@ from fractions import Fraction
 import numpy as np
 import polars as pl
 import pytest
+from rational import least_squares
 
 import lminfer as lm
 from lminfer.each import groups, responses
@@ -159,3 +160,18 @@ def test_many_models_on_threads():
     centred = own - np.nanmean(own, axis=1, keepdims=True)
     expected = np.nansum(centred * y, axis=1) / np.nansum(centred**2, axis=1)
     np.testing.assert_allclose(models.coefficients()["estimate"][1::2], expected, atol=1e-13)
+
+
+def test_a_wild_row_of_little_weight_costs_a_group_no_digits():
+    x, noise, w = np.random.default_rng(0).uniform(0.5, 2, (3, 60))
+    y = x + noise
+    x[0], y[0], w[0] = 1e15, -1e15, 1e-30
+    table = lm.fit_each("y ~ x", {"x": x, "y": y, "w": w, "g": 1}, by="g", weights="w").coefficients()
+    exact = least_squares([np.ones(60), x], y, w)
+    np.testing.assert_allclose([table["estimate"], table["std_error"]], exact, rtol=1e-12)
+
+
+def test_a_copy_of_large_float32_values_is_aliased_in_a_group():
+    x = np.random.default_rng(0).uniform(1e8, 2e8, 60).astype(np.float32)
+    data = {"x": x, "third": x / np.float32(3), "y": np.sin(np.arange(60)), "g": 1}
+    assert lm.fit_each("y ~ x + third", data, by="g").stats()["rank"][0] == 2

@@ -19,8 +19,8 @@ from lminfer.formula.encoding import Encoding
 from lminfer.formula.request import all_columns
 from lminfer.numerics.doubles import Doubles, add
 from lminfer.numerics.forms import evaluate
+from lminfer.numerics.framing import power_of_two_against
 from lminfer.numerics.moments import cross_products
-from lminfer.numerics.products import power_of_two_against
 from lminfer.numerics.solution import SLACK, VALUE, WHITE, Linear, is_estimable
 from lminfer.numerics.tiles import ABSENT, SCALE, SQUARES, SUM
 

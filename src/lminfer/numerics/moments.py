@@ -7,12 +7,20 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from lminfer.arrays import Floats, Ints
-from lminfer.numerics.doubles import Doubles, add, divide, two_sum
+from lminfer.numerics.doubles import Doubles, two_sum
+from lminfer.numerics.framing import (
+    MOST_RECENTRINGS,
+    deviation_of,
+    mean_of,
+    power_of_two_against,
+    recentre,
+    whole_limit,
+)
 from lminfer.numerics.jit import Kernel
 from lminfer.numerics.layout import CHANNEL, FIRST, Basis, Layout, basis_of, entry_values
 from lminfer.numerics.matrices import COLUMN, NUMBER_SECONDS, ROW, ROW_SECONDS, add_congruence
 from lminfer.numerics.pooling import FEWEST_ROWS, pooling_of
-from lminfer.numerics.products import EXACT, FAST, SURVEY, power_of_two_against, scan
+from lminfer.numerics.products import EXACT, FAST, SURVEY, scan
 from lminfer.numerics.tiles import (
     ABSENT,
     LEAST,
@@ -32,10 +40,6 @@ Cell: TypeAlias = tuple[Any, ...]
 Cells: TypeAlias = tuple[Sequence[Cell], ...]
 
 _SAMPLED_TILES = 8
-# The share of a variable's weighted squares that its mean may make up: some 30 deviations from the shift.
-_FAR_OFF_CENTRE = 0.999
-_MOST_RECENTRINGS = 4  # each gains at least 15 digits
-_COARSE_ROUNDING = 1e-9  # beyond this a variable is float32, in which every large number is whole
 _NO_GRAM = np.zeros((2, 0, 0))
 _scan, _entry_values = Kernel(scan), Kernel(entry_values)
 
@@ -60,12 +64,10 @@ class Moments:
         return float(self.summary[SUM, 0])
 
     def mean(self, line: int) -> float:
-        return float(self.frame[SHIFT, line] + self.summary[SUM, line] / self.count / self.frame[SCALE, line])
+        return mean_of(self.frame, self.summary, line)
 
     def deviation(self, line: int) -> float:
-        """The standard deviation of a variable; 0 for a single row."""
-        centred = self.summary[SQUARES, line] - self.summary[SUM, line] ** 2 / self.count
-        return float(np.sqrt(max(centred, 0.0) / max(self.count - 1, 1)) / self.frame[SCALE, line])
+        return deviation_of(self.frame, self.summary, line)
 
 
 def _run(columns: Columns, frame: Floats, task: int, sample: bool) -> tuple[Floats, Doubles]:
@@ -116,25 +118,10 @@ def _fits_frame(summary: Floats, frame: Floats, degree: int) -> bool:
     return bool(np.all(np.abs(np.log2(reach[reach > 0])) < 100 / degree))
 
 
-def _recentred(frame: Floats, gram: Doubles, variables: int) -> Floats | None:
-    """A frame at the weighted means, if rows of little weight drew a shift far from the rows that matter."""
-    lines = np.arange(1, variables + 1)
-    total, sums, squares = gram[0, 0, 0], gram[0, lines, 0], gram[0, lines, lines]
-    far = lines[sums * sums > _FAR_OFF_CENTRE * total * squares]
-    if not len(far):
-        return None
-    moved, scales = frame.copy(), frame[SCALE, far]
-    mean = divide(gram[:, far, 0], gram[:, 0, 0])
-    moved[SHIFT, far] = add(mean, (frame[SHIFT, far] * scales, 0.0))[0] / scales
-    return None if np.array_equal(moved, frame) else moved
-
-
 def _restore_rounding(frame: Floats, summary: Floats, rounding: Floats) -> None:
     """Take back a guess that a variable is whole numbers, and so exact, if its range says otherwise."""
     ends = summary[[LEAST, MOST]]
-    whole = (ends == np.floor(ends)) & (
-        np.abs(ends) < np.where(rounding > _COARSE_ROUNDING, 2.0**24, 2.0**53)
-    )
+    whole = (ends == np.floor(ends)) & (np.abs(ends) < whole_limit(rounding))
     np.copyto(frame[ROUNDING], rounding, where=~whole.all(axis=0))
 
 
@@ -147,12 +134,12 @@ def accumulate(
     if not _fits_frame(summary, frame, layout.degree):
         frame = survey(columns, rounding, sample=False)
         summary, gram = cross_products(columns, frame, exact=exact, sample=sample)
-    for _ in range(_MOST_RECENTRINGS if columns.feed.weight_line else 0):
-        if (moved := _recentred(frame, gram, layout.variables)) is None:
+    for _ in range(MOST_RECENTRINGS if columns.feed.weight_line else 0):
+        frame = frame.copy()  # the caller's may serve another pass
+        if not recentre(frame, gram, layout.variables):
             break
-        frame = moved
         summary, gram = cross_products(columns, frame, exact=exact, sample=sample)
-    if columns.rows > _SAMPLED_TILES * TILE_ROWS or max(rounding.tolist()) > _COARSE_ROUNDING:
+    if columns.rows > _SAMPLED_TILES * TILE_ROWS:  # the survey saw only a sample
         _restore_rounding(frame, summary, rounding)
     if cells:
         weights = np.diagonal(gram[0])

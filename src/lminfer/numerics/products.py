@@ -6,18 +6,12 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.numerics.doubles import Doubles, Pair, add, add_product, two_sum
+from lminfer.numerics.framing import choose_frame
 from lminfer.numerics.layout import CHANNEL, FIRST, GROUPING
 from lminfer.numerics.matrices import get, put
 from lminfer.numerics.primitives import Lane, fma, greater, lanes, plus, plus_product, put_quad, quad
 from lminfer.numerics.tiles import (
-    ADDRESS,
     FRACTION,
-    LEAST,
-    MOST,
-    ROUNDING,
-    SCALE,
-    SHIFT,
-    SUM,
     TILE_ROWS,
     Feed,
     Tile,
@@ -153,31 +147,6 @@ def _note_fractions(tile: Tile, rows: int, summary: Floats) -> None:
         summary[FRACTION, line] = most
 
 
-def power_of_two_against(size: float) -> float:
-    """A power of four that brings `size` near 1. Its square root is exact, as the weights need."""
-    if not 0 < size < math.inf:
-        return 1.0
-    return math.ldexp(1.0, min(max(-math.frexp(size)[1] // 2 * 2, -1000), 1000))
-
-
-def _choose_frame(feed: Feed, summary: Floats, frame: Floats) -> None:
-    """Shift each variable by its mean, coarsely rounded so that short numbers stay short."""
-    for line in range(1, len(feed.sources)):
-        least, most = summary[LEAST, line], summary[MOST, line]
-        if not feed.sources[line, ADDRESS] or least > most or line == feed.count_line:
-            continue
-        if summary[FRACTION, line] == 0 and max(most, -least) < 2.0**53:
-            frame[ROUNDING, line] = 0.0
-        if line == feed.weight_line:
-            frame[SCALE, line] = power_of_two_against(most)
-        elif least == most:
-            frame[SHIFT, line], frame[SCALE, line] = most, power_of_two_against(abs(most))
-        else:
-            scale, mean = power_of_two_against(most / 2 - least / 2), summary[SUM, line] / summary[SUM, 0]
-            mean = min(max(mean, least), most) if mean == mean else least / 2 + most / 2
-            frame[SHIFT, line], frame[SCALE, line] = np.rint(mean * scale * 4096) / 4096 / scale, scale
-
-
 def scan(
     feed: Feed,
     frame: Floats,
@@ -210,6 +179,6 @@ def scan(
             _add_fast(weighted[0], tile.values[0], feed.channels, rows, gram)
         _add_cells(feed, weighted, tile, rows, gram)
     if task == SURVEY:
-        _choose_frame(feed, summary, frame)
+        choose_frame(feed, summary, frame)
     else:
         _complete(feed, gram)

@@ -9,6 +9,7 @@ import numpy as np
 from lminfer.arrays import AnyArray, Floats, Ints
 from lminfer.numerics.cholesky import Plan, Work, solve_into
 from lminfer.numerics.doubles import Doubles
+from lminfer.numerics.framing import MOST_RECENTRINGS, deviation_of, mean_of, recentre
 from lminfer.numerics.jit import Kernel
 from lminfer.numerics.matrices import NUMBER_SECONDS, ROW_SECONDS, add_multiple, clear, get
 from lminfer.numerics.primitives import lanes, pick, plus
@@ -20,7 +21,6 @@ from lminfer.numerics.tiles import (
     ROUNDING,
     SCALE,
     SHIFT,
-    SQUARES,
     SUM,
     TILE_ROWS,
     Columns,
@@ -75,16 +75,14 @@ def _copy(source: Floats, target: Floats) -> None:
 
 
 def _learn_units(lines: Lines, frame: Floats, summary: Floats, units: Floats) -> None:
-    count = summary[SUM, 0]
     for line in range(len(lines.learning)):
         units[ORIGIN, line], units[UNIT, line] = lines.units[ORIGIN, line], lines.units[UNIT, line]
         units[WORKING_SCALE, line] = frame[SCALE, line]
         if lines.learning[line]:
-            units[ORIGIN, line] = frame[SHIFT, line] + summary[SUM, line] / count / frame[SCALE, line]
+            units[ORIGIN, line] = mean_of(frame, summary, line)
         if lines.learning[line] == STANDARDISE:
-            centred = summary[SQUARES, line] - summary[SUM, line] ** 2 / count
-            if centred > 0:
-                units[UNIT, line] = math.sqrt(centred / max(count - 1, 1.0)) / frame[SCALE, line]
+            deviation = deviation_of(frame, summary, line)
+            units[UNIT, line] = deviation if deviation > 0 else units[UNIT, line]
 
 
 def _fit_into(
@@ -97,8 +95,12 @@ def _fit_into(
             feed.sources[plan.channels[-1], ADDRESS] = spans[model, RESPONSE]
         for line in lanes(frame.shape[1]):
             frame[SHIFT, line], frame[SCALE, line], frame[ROUNDING, line] = 0.0, 1.0, lines.rounding[line]
-        clear(room.whole)
-        for step in range(2):
+        # One call of `scan` serves every step, since each call is compiled in place.
+        for step in range(2 + (MOST_RECENTRINGS if feed.weight_line else 0)):
+            if step > 1 and not recentre(frame, room.gram, plan.variables):
+                break
+            if step:
+                clear(room.whole)
             scan(feed, frame, (start, stop, TILE_ROWS), EXACT if step else SURVEY, tile, summary, room.gram)
         if summary[SUM, 0] == 0 or summary[ABSENT, 0]:
             continue

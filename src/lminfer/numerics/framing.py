@@ -1,0 +1,69 @@
+"""Choosing each variable's shift and scale, and reading its mean back. One fit and many share all of it."""
+
+import math
+
+import numpy as np
+
+from lminfer.arrays import Floats
+from lminfer.numerics.doubles import Doubles, add, divide
+from lminfer.numerics.matrices import get
+from lminfer.numerics.primitives import Lane, pick
+from lminfer.numerics.tiles import ADDRESS, FRACTION, LEAST, MOST, ROUNDING, SCALE, SHIFT, SQUARES, SUM, Feed
+
+MOST_RECENTRINGS = 4  # each gains at least 15 digits
+# The share of a variable's weighted squares that its mean may make up: some 30 deviations from the shift.
+_FAR_OFF_CENTRE = 0.999
+_COARSE_ROUNDING = 1e-9  # beyond this a variable is float32
+
+
+def whole_limit(rounding: Lane) -> Lane:
+    """The size from which every value of a variable's type is whole, so that being whole shows nothing."""
+    return pick(rounding > _COARSE_ROUNDING, 2.0**24, 2.0**53)
+
+
+def power_of_two_against(size: float) -> float:
+    """A power of four that brings `size` near 1. Its square root is exact, as the weights need."""
+    if not 0 < size < math.inf:
+        return 1.0
+    return math.ldexp(1.0, min(max(-math.frexp(size)[1] // 2 * 2, -1000), 1000))
+
+
+def choose_frame(feed: Feed, summary: Floats, frame: Floats) -> None:
+    """Shift each variable by its mean, coarsely rounded so that short numbers stay short."""
+    for line in range(1, len(feed.sources)):
+        least, most = summary[LEAST, line], summary[MOST, line]
+        if not feed.sources[line, ADDRESS] or least > most or line == feed.count_line:
+            continue
+        if summary[FRACTION, line] == 0 and max(most, -least) < whole_limit(frame[ROUNDING, line]):
+            frame[ROUNDING, line] = 0.0
+        if line == feed.weight_line:
+            frame[SCALE, line] = power_of_two_against(most)
+        elif least == most:
+            frame[SHIFT, line], frame[SCALE, line] = most, power_of_two_against(abs(most))
+        else:
+            scale, mean = power_of_two_against(most / 2 - least / 2), summary[SUM, line] / summary[SUM, 0]
+            mean = min(max(mean, least), most) if mean == mean else least / 2 + most / 2
+            frame[SHIFT, line], frame[SCALE, line] = np.rint(mean * scale * 4096) / 4096 / scale, scale
+
+
+def recentre(frame: Floats, gram: Doubles, variables: int) -> bool:
+    """Move to its weighted mean each shift that rows of little weight drew far away. Whether any moved."""
+    moved = False
+    for line in range(1, variables + 1):
+        if gram[0, line, 0] ** 2 > _FAR_OFF_CENTRE * gram[0, 0, 0] * gram[0, line, line]:
+            scale, mean = frame[SCALE, line], divide(get(gram, line, 0), get(gram, 0, 0))
+            shift = add(mean, (frame[SHIFT, line] * scale, 0.0))[0] / scale
+            moved = moved or shift != frame[SHIFT, line]
+            frame[SHIFT, line] = shift
+    return moved
+
+
+def mean_of(frame: Floats, summary: Floats, line: int) -> float:
+    return float(frame[SHIFT, line] + summary[SUM, line] / summary[SUM, 0] / frame[SCALE, line])
+
+
+def deviation_of(frame: Floats, summary: Floats, line: int) -> float:
+    """The standard deviation of a variable; 0 for a single row."""
+    count = summary[SUM, 0]
+    centred = summary[SQUARES, line] - summary[SUM, line] ** 2 / count
+    return float(math.sqrt(max(centred, 0.0) / max(count - 1, 1.0)) / frame[SCALE, line])
