@@ -46,6 +46,11 @@ def is_blank(column: Column) -> bool:
     return bool((first != first if isinstance(column, Numbers) else first < 0) and absent(column).all())
 
 
+def unnamed(role: str) -> str:
+    """The name of the column that holds weights, say, which were given as values."""
+    return f"({role})"
+
+
 def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip())
 

@@ -1,6 +1,7 @@
 """Opening saved models."""
 
 from lminfer.atomic import FilePath
+from lminfer.columns import unnamed
 from lminfer.data.opening import ColumnOrValues, Data, open_source, with_columns
 from lminfer.engine.rows import reduce_rows
 from lminfer.errors import Error
@@ -31,7 +32,7 @@ def load(
     fit = restored(path)
     given = {"weights": weights, "frequencies": frequencies, "cluster": cluster}
     for role, values in given.items():
-        needed = data is not None and f"({role})" in all_columns(fit._schema.request)
+        needed = data is not None and unnamed(role) in all_columns(fit._schema.request)
         if values is not None and not needed:
             raise Error(
                 f"Leave out {role}=: it goes with data=, and only if the fit was given them as values."

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from lminfer.columns import unnamed
 from lminfer.data.chains import ChainSource
 from lminfer.data.conversion import check_aligned, library_of, sliceable
 from lminfer.data.frames import FrameSource, is_scalar
@@ -132,6 +133,6 @@ def with_columns(source: Source, roles: Mapping[str, ColumnOrValues]) -> tuple[S
         )
     if as_values and isinstance(source, FrameSource):
         check_aligned({"the data": source.table, **roles})
-    extra = {f"({role})": sliceable(roles[role], role) for role in as_values}
-    names = [f"({role})" if role in as_values else given for role, given in roles.items()]
+    extra = {unnamed(role): sliceable(roles[role], role) for role in as_values}
+    names = [unnamed(role) if role in as_values else given for role, given in roles.items()]
     return ExtendedSource(source, extra) if extra else source, names

@@ -19,7 +19,7 @@ from lminfer.engine.fit import Fit, Solved, solve_tally
 from lminfer.engine.gathering import gather, tally_source
 from lminfer.engine.rows import FittedRows
 from lminfer.errors import Error
-from lminfer.formula.encoding import Encoding, crossed
+from lminfer.formula.encoding import SINGLE_ROUNDING, Encoding, crossed
 from lminfer.formula.request import Request, all_columns, outline
 from lminfer.numerics import cholesky, stacked
 from lminfer.numerics.doubles import add, multiply, widen
@@ -33,7 +33,6 @@ from lminfer.threads import map_in_order
 _MOST_WHITE, _MOST_BLOCK = 2_000_000, 64_000
 # A residual this small against the response's size may be only its rounding, in double and single precision.
 _NEAR_ROUNDING, _NEAR_SINGLE_ROUNDING = 1e-13, 1e-6
-_SINGLE_ROUNDING = 1e-7
 _MOST_COPIED = 16_000_000
 
 
@@ -176,7 +175,7 @@ def _fit_exactly(solved: Solved, held: Held, responses: dict[int, AnyArray], out
             spans = np.zeros((len(piece), 3), np.int64)
             spans[:, stacked.STOP], spans[:, stacked.RESPONSE] = held.rows, [v.ctypes.data for v in values]
             rounding = lines.rounding.copy()
-            rounding[line] = _SINGLE_ROUNDING if single else rounding[line]
+            rounding[line] = SINGLE_ROUNDING if single else rounding[line]
             own = lines._replace(rounding=rounding)
             fit_stack(design, columns.with_line(line, values[0]), own, spans, np.array(piece), outcome)
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from lminfer.arrays import AnyArray, Floats, Ints
-from lminfer.columns import Column
+from lminfer.columns import Column, unnamed
 from lminfer.data.opening import Data, open_source
 from lminfer.data.source import Batch, Source
 from lminfer.data.streams import ExtendedSource
@@ -177,7 +177,7 @@ def own_source(fit: Fit, data: Data = None) -> Source:
         if isinstance(fit._source, ExtendedSource):
             return ExtendedSource(source, fit._source.extra)
         for role in ("weights", "frequencies", "cluster"):
-            if f"({role})" in all_columns(fit._schema.request) and f"({role})" not in source.names:
+            if unnamed(role) in all_columns(fit._schema.request) and unnamed(role) not in source.names:
                 raise Error(
                     f"The fit was given {role}= as values, which data= does not hold. Pass both when "
                     f"loading the model, as in lm.load(path, data=..., {role}=...)."

@@ -20,7 +20,7 @@ from lminfer.numerics.moments import Cell, Cells
 from lminfer.numerics.tiles import Columns
 
 # How far a value may be from the number meant: after a few operations or 15 printed digits, and in float32.
-_ROUNDING, _SINGLE_ROUNDING = 3e-15, 1e-7
+_ROUNDING, SINGLE_ROUNDING = 3e-15, 1e-7
 _MOST_BASIS_COLUMNS = 2 * MOST_COEFFICIENTS
 _NO_CELLS = np.zeros((0, 0), np.int32)
 
@@ -68,15 +68,15 @@ class Encoding:
         column = self.evaluation.column
         if node.kind == "name" and isinstance(plain := column(node.value), Numbers):
             if plain.values.itemsize < 8 and plain.values.dtype.kind == "f":
-                self.rounding[line] = _SINGLE_ROUNDING
+                self.rounding[line] = SINGLE_ROUNDING
             return plain.values
         if not self.schema.learnt and any(learning_calls(self.schema.request.formula, node)):
             return None  # this pass only learns the origins and units that it needs
         values = self.evaluation.numbers(node)
         single = any(column(name.value)[0].dtype == np.float32 for name in names_in(node))
         # Capped, since a sample can miss the few rows in which a difference is more than rounding.
-        rounding = _SINGLE_ROUNDING if single else _ROUNDING * magnification(node, self.evaluation)
-        self.rounding[line] = min(rounding, _SINGLE_ROUNDING)
+        rounding = SINGLE_ROUNDING if single else _ROUNDING * magnification(node, self.evaluation)
+        self.rounding[line] = min(rounding, SINGLE_ROUNDING)
         return values
 
     def with_own_cells(self, rows: int) -> tuple[Columns, Cells]:

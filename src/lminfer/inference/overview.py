@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from lminfer.columns import unnamed
 from lminfer.engine.fit import Fit
 from lminfer.errors import counted, listed
 from lminfer.inference.coefficients import coefficients
@@ -46,7 +47,7 @@ def heading(fit: Fit) -> list[str]:
     details = [counted(fit.n, "row") + (f" ({dropped:,} dropped)" if dropped else "")]
     for role, name in (("weights", request.weights), ("frequencies", request.frequencies)):
         if name:
-            details.append(f"with {role}" if name == f"({role})" else f"{role} from {name}")
+            details.append(f"with {role}" if name == unnamed(role) else f"{role} from {name}")
     if not fit._classical:
         details.append(f"{fit._covariance.name} standard errors")
     if references := _reference_levels(fit):

@@ -10,6 +10,7 @@ from typing import Any
 import jinja2
 
 from lminfer.atomic import FilePath, write_atomically
+from lminfer.columns import unnamed
 from lminfer.data.inputs import check_not_input
 from lminfer.data.notes import shareable
 from lminfer.data.opening import Data
@@ -114,7 +115,7 @@ def _facts(fit: Fit) -> Iterator[str]:
     yield counted(fit.n, "row") + (", from summary statistics" if is_summary(fit) else origin)
     for role, name in (("weights", request.weights), ("frequencies", request.frequencies)):
         if name:
-            yield f"with {role}" if name == f"({role})" else f"{role} from {clipped(name)}"
+            yield f"with {role}" if name == unnamed(role) else f"{role} from {clipped(name)}"
     kind = "cluster-robust" if request.cluster else "robust"
     yield (
         "classical standard errors" if fit._classical else f"{kind} standard errors ({fit._covariance.name})"

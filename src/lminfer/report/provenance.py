@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lminfer.columns import unnamed
 from lminfer.data.inputs import file_parts
 from lminfer.data.source import Source
 from lminfer.engine.fit import Fit
@@ -115,7 +116,7 @@ def _from_rows(fit: Fit) -> tuple[str, list[str], list[str]]:
     """The Python call, the command's words if there can be one, and what the reader must supply."""
     request = fit._schema.request
     roles = {"weights": request.weights, "frequencies": request.frequencies, "cluster": request.cluster}
-    as_values = [role for role, name in roles.items() if name == f"({role})"]
+    as_values = [role for role, name in roles.items() if name == unnamed(role)]
     options = {role: name for role, name in roles.items() if name and role not in as_values}
     options |= {} if fit._classical else {"cov": fit._covariance.name}
     remarks = [f"The variable {role} stands for the values that were given as {role}=." for role in as_values]

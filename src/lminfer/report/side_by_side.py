@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lminfer.atomic import FilePath
+from lminfer.columns import unnamed
 from lminfer.engine.fit import Fit
 from lminfer.errors import Error, counted, listed, quoted, suggestion, type_of
 from lminfer.formula.syntax import label
@@ -225,7 +226,7 @@ def _details(fit: Fit) -> dict[str, str]:
         "Frequencies": request.frequencies,
         "Offset": " + ".join(map(label, fit._schema.offsets)),
     }
-    as_values = ("(cluster)", "(weights)", "(frequencies)")
+    as_values = (unnamed("cluster"), unnamed("weights"), unnamed("frequencies"))
     return {role: "given" if name in as_values else name or "" for role, name in roles.items()}
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+from lminfer.columns import unnamed
 from lminfer.data.notes import condensed
 from lminfer.data.opening import ColumnOrValues, Data, open_source, with_columns
 from lminfer.data.source import Source
@@ -74,7 +75,7 @@ def _check_roles(fits: Mapping[str, Fit]) -> None:
     for role in ("weights", "frequencies"):
         owners = {_roles(fit._schema.request)[role]: who for who, fit in reversed(list(fits.items()))}
         # Weights that were given as values have no name to disagree with.
-        names = [name for name in owners if name != f"({role})" or None in owners]
+        names = [name for name in owners if name != unnamed(role) or None in owners]
         if len(names) > 1:
             uses = (f"{owners[name]} has {quoted(name) if name else 'none'}" for name in reversed(names))
             raise Error(f"The {role} differ: {listed(uses)}. Fit every part with the same {role}=.")
@@ -139,7 +140,7 @@ def _new_rows(fit: Fit, data: Data, given: dict[str, ColumnOrValues]) -> tuple[R
         if name is None and given[role] is not None:
             raise Error(f"The model has no {role}, so the new rows cannot have any. {_FIT_TOGETHER}")
         if given[role] is None:
-            if name == f"({role})":
+            if name == unnamed(role):
                 raise Error(
                     f"The model's {role} were given as values. Pass those of the new rows as {role}=."
                 )

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from lminfer.columns import unnamed
 from lminfer.data.frames import FrameSource, is_scalar
 from lminfer.data.opening import ColumnOrValues, Data, open_source, with_columns
 from lminfer.data.source import Batch, StartAgain
@@ -82,7 +83,7 @@ class ResponsePass:
         name = self.fit._schema.request.weights
         if name is None or self.source.matches(name):
             return name
-        column = "" if name == "(weights)" else f", or give the new rows a column {quoted(name)}"
+        column = "" if name == unnamed("weights") else f", or give the new rows a column {quoted(name)}"
         raise Error(
             f"The model is weighted, so a {self.question.interval} interval needs each new case's weight: "
             f"its variance is σ²/weight. Pass weights= (a number, one a row, or a column's name){column}."

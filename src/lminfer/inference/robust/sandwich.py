@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lminfer.arrays import Bools, Floats
+from lminfer.columns import unnamed
 from lminfer.engine.covariance import Covariance
 from lminfer.engine.fit import Fit
 from lminfer.engine.rows import Rows
@@ -108,7 +109,7 @@ class Sandwich(Covariance):
         if not self.meat.clusters:
             return f"Standard errors and tests are robust to unequal variances ({self.name})."
         column = cluster_column(fit)
-        named = "" if column == "(cluster)" else f" of {column}"
+        named = "" if column == unnamed("cluster") else f" of {column}"
         df = "Satterthwaite" if self.name == "CR2" else f"{self.meat.clusters - 1:,}"
         return (
             f"Standard errors and tests are cluster-robust ({self.name}), from {self.meat.clusters:,} "
