@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any
 from lminfer.errors import Error
 
 if TYPE_CHECKING:
-    from lminfer.data.files import read
+    from lminfer.api.fit import fit, fit_arrays
+    from lminfer.api.from_summary import from_summary
+    from lminfer.api.load import load
+    from lminfer.api.merge import merge
     from lminfer.each import Models, fit_each
-    from lminfer.fitting import fit, fit_arrays
-    from lminfer.inference.geometry.drawing import draw_normal
-    from lminfer.inference.variance.comparing import compare
-    from lminfer.merging import merge
+    from lminfer.inference.anova.nested import compare
+    from lminfer.inference.geometry.draw import draw_normal
     from lminfer.model import Model
+    from lminfer.readers import read
     from lminfer.report.side_by_side import side_by_side
-    from lminfer.saving import load
-    from lminfer.summaries import from_summary
     from lminfer.table import Table
 
 __version__ = "0.1.0"
@@ -25,15 +25,15 @@ _HOMES = {
     "Model": "model",
     "Models": "each",
     "Table": "table",
-    "compare": "inference.variance.comparing",
-    "draw_normal": "inference.geometry.drawing",
-    "fit": "fitting",
-    "fit_arrays": "fitting",
+    "compare": "inference.anova.nested",
+    "draw_normal": "inference.geometry.draw",
+    "fit": "api.fit",
+    "fit_arrays": "api.fit",
     "fit_each": "each",
-    "from_summary": "summaries",
-    "load": "saving",
-    "merge": "merging",
-    "read": "data.files",
+    "from_summary": "api.from_summary",
+    "load": "api.load",
+    "merge": "api.merge",
+    "read": "readers",
     "side_by_side": "report.side_by_side",
 }
 __all__ = [

@@ -2,16 +2,16 @@
 
 from typing import TYPE_CHECKING
 
-from lminfer.engine.fit import Fit
-from lminfer.inference import coefficients, overview
-from lminfer.inference.comparisons import contrasts, means
-from lminfer.inference.diagnostics import checks, influence
-from lminfer.inference.geometry import adjusting, drawing, reflecting
-from lminfer.inference.hypotheses import estimation, joint, power, region
-from lminfer.inference.response import bands, calibration, prediction
-from lminfer.inference.simulation import simulating
-from lminfer.inference.variance import anova, inflation, replicates, stats
+from lminfer.diagnostics import check, influence, vif
+from lminfer.fitting.estimates import Fit
+from lminfer.inference import coefficients, overview, stats
+from lminfer.inference.anova import anova, lack_of_fit
+from lminfer.inference.geometry import adjusted, draw, independent_residuals
+from lminfer.inference.hypotheses import estimate, joint, power, region
+from lminfer.inference.marginal_means import contrasts, means
+from lminfer.inference.response import band, calibrate, predict
 from lminfer.report import writing
+from lminfer.simulation import simulate
 from lminfer.storage import combining, record
 
 if TYPE_CHECKING:
@@ -25,32 +25,32 @@ class Model(Fit):
     stats = stats.stats
     coefficients = coefficients.coefficients
 
-    estimate = estimation.estimate
-    retention = estimation.retention
+    retention = estimate.retention
+    estimate = estimate.estimate
     test = joint.test
     region = region.region
     sample_size = power.sample_size
     power = power.power
 
-    predict = prediction.predict
-    predict_batches = prediction.predict_batches
-    band = bands.band
-    calibrate = calibration.calibrate
+    predict_batches = predict.predict_batches
+    predict = predict.predict
+    band = band.band
+    calibrate = calibrate.calibrate
 
     anova = anova.anova
-    lack_of_fit = replicates.lack_of_fit
-    vif = inflation.vif
+    lack_of_fit = lack_of_fit.lack_of_fit
+    vif = vif.vif
 
     contrasts = contrasts.contrasts
     means = means.means
 
-    check = checks.check
+    check = check.check
     influence = influence.influence
 
-    adjusted = adjusting.adjusted
-    independent_residuals = reflecting.independent_residuals
-    draw = drawing.draw
-    simulate = simulating.simulate
+    adjusted = adjusted.adjusted
+    independent_residuals = independent_residuals.independent_residuals
+    draw = draw.draw
+    simulate = simulate.simulate
 
     save = record.save
     update = combining.update

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from statsmodels.stats.multitest import multipletests
 
-from lminfer.numerics.adjustments import bonferroni, fdr, holm
+from lminfer.distributions.multiplicity import bonferroni, fdr, holm
 
 
 @pytest.mark.parametrize(("adjust", "name"), [(bonferroni, "bonferroni"), (holm, "holm"), (fdr, "fdr_bh")])

@@ -4,8 +4,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 
-from lminfer.numerics.distributions import t_critical, t_tail, t_two_sided
-from lminfer.numerics.max_t import MaxT
+from lminfer.distributions.max_t import MaxT
+from lminfer.distributions.t_and_f import t_critical, t_tail, t_two_sided
 
 BOTH_SIDES = pytest.mark.parametrize("two_sided", [True, False])
 

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate, optimize, special, stats
 
-from lminfer.numerics.multipliers import band_multiplier, tolerance_factor
+from lminfer.distributions.multipliers import band_multiplier, tolerance_factor
 
 
 def tolerance_miss(k, h, df, content):

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from lminfer.numerics.distributions import (
+from lminfer.distributions.t_and_f import (
     f_critical,
     f_density,
     f_power,
@@ -122,7 +122,8 @@ def test_power_rises_from_alpha_to_one_without_nan():
 def test_scipy_loads_on_first_use_and_only_its_special_functions():
     script = """
 import sys
-from lminfer.numerics import max_t, multipliers
+from lminfer.distributions import max_t
+from lminfer.distributions import multipliers
 assert "scipy" not in sys.modules
 max_t.MaxT.of_pairs(4).critical(0.05, 9), multipliers.band_multiplier(1, 9, level=0.9)
 assert not {"scipy.stats", "scipy.optimize", "scipy.integrate"} & set(sys.modules)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import lminfer as lm
-from lminfer.inference.simulation.laws import Law
-from lminfer.inference.simulation.simulating import simulated_intervals
+from lminfer.simulation.error_distributions import Law
+from lminfer.simulation.simulate import simulated_intervals
 
 
 def row_of(table, guarantee, term=""):

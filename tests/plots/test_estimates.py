@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import lminfer as lm
-from lminfer.inference.simulation.simulating import simulated_intervals
+from lminfer.simulation.simulate import simulated_intervals
 
 
 @pytest.fixture

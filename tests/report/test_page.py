@@ -9,8 +9,8 @@ import pytest
 
 import lminfer as lm
 from lminfer.cli import run
-from lminfer.data.files import ReadOptions
 from lminfer.data.opening import open_source
+from lminfer.readers import ReadOptions
 from lminfer.report import figures
 
 SUMMARY = {

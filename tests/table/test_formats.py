@@ -9,15 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from lminfer.errors import Error
-from lminfer.table import (
-    FORMATS,
-    Coded,
-    Table,
-    escape_latex,
-    escape_markdown,
-    math_text,
-    write_stream,
-)
+from lminfer.table import FORMATS, Coded, Table, escape_latex, escape_markdown, math_text, write_stream
 
 NAMES = [
     *["=1+1", "<b>", "a|b", "50%_x", "$x$", "*", "^a.*$", "_a_", "**a**", "`a`", "~~a~~", "a\\|b", "a\\"],

@@ -11,6 +11,8 @@ from contextlib import ExitStack
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from lminfer.api.fit import fit
+from lminfer.api.load import load
 from lminfer.cli.options import FITTING, READER
 from lminfer.cli.parsing import Command
 from lminfer.cli.values import single_numbers, single_values
@@ -18,14 +20,12 @@ from lminfer.data.opening import open_source
 from lminfer.data.paths import expand_path, is_same_file
 from lminfer.data.source import Source
 from lminfer.errors import Error, listed, quoted
-from lminfer.fitting import fit
 from lminfer.model import Model
-from lminfer.saving import load
 from lminfer.storage.archive import is_saved_model
 
 if TYPE_CHECKING:
-    from lminfer.data.files import ReadOptions
     from lminfer.each import Models
+    from lminfer.readers import ReadOptions
 
 _DATA_SUFFIX = re.compile(
     r"\.(csv|tsv|txt|gz|parquet|arrow|feather|jsonl?|xlsx?|ods|dta|sav|sas7bdat)$", re.I
@@ -123,7 +123,7 @@ class Call:
                 )
 
     def read_options(self) -> "ReadOptions":
-        from lminfer.data.files import ReadOptions
+        from lminfer.readers import ReadOptions
 
         if sys.platform != "win32":  # importing polars has made a wait for input deaf to Ctrl-C
             signal.siginterrupt(signal.SIGINT, True)

@@ -8,10 +8,10 @@ import numpy as np
 
 from lminfer.data.conversion import library_of
 from lminfer.data.frames import FrameSource, row_place
-from lminfer.data.notes import condensed
 from lminfer.data.paths import FileSource, RowlessFile
 from lminfer.data.source import Batch, Source
 from lminfer.errors import Error, NoRows, counted
+from lminfer.text.privacy import condensed
 
 # Below this many rows, what each batch costs outweighs its arithmetic.
 _FEWEST_ROWS = 4096

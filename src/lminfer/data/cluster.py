@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import dask
 
 from lminfer.data.frames import FrameSource
-from lminfer.data.notes import condensed
 from lminfer.data.paths import expand_path, open_file
 from lminfer.data.source import Batch, Result, Source
 from lminfer.errors import Error, NoRows
+from lminfer.text.privacy import condensed
 
 # How many results one task adds up.
 _FAN_IN = 8

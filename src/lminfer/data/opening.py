@@ -18,7 +18,7 @@ from lminfer.data.streams import ArrowStreamSource, ExtendedSource, LazySource
 from lminfer.errors import Error, type_of
 
 if TYPE_CHECKING:
-    from lminfer.data.files import ReadOptions
+    from lminfer.readers import ReadOptions
 
 # A table of polars, pandas or Arrow, a dict of columns, a path or glob, a lazy frame, or a sequence of these.
 Data: TypeAlias = Any

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from lminfer.data.notes import private
 from lminfer.data.source import Batch, Source, StartAgain
 from lminfer.data.streams import as_batches
 from lminfer.errors import Error, NoRows, printable, quoted
+from lminfer.text.privacy import private
 
 if TYPE_CHECKING:
-    from lminfer.data.files import ReadOptions, TableFile
+    from lminfer.readers import ReadOptions, TableFile
 
 
 class FileSource(Source):
@@ -23,7 +23,7 @@ class FileSource(Source):
         self._among_others, self._rowless = among_others, False
 
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
-        from lminfer.data.files import TypesChanged
+        from lminfer.readers import TypesChanged
 
         headers = {name: self.header(name) for name in columns}
         frames = self.file.frames(list(dict.fromkeys(headers.values())) or self.names[:1])
@@ -81,7 +81,7 @@ def is_same_file(path: str, target: "str | os.PathLike[str]") -> bool:
 
 
 def open_file(path: str, options: "ReadOptions | None", *, among_others: bool) -> Source:
-    from lminfer.data.files import EmptyFile, ReadOptions, open_table
+    from lminfer.readers import EmptyFile, ReadOptions, open_table
 
     options = options or ReadOptions()
     try:

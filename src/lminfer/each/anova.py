@@ -7,8 +7,8 @@ import numpy as np
 from lminfer.each.fits import Fits
 from lminfer.each.stack import quietly
 from lminfer.each.tables import adjusted, check_adjust, f_explanation, overall_columns
-from lminfer.inference.options import check_probability
-from lminfer.inference.variance.squares import REGRESSION_TERMS, regression_squares
+from lminfer.inference.anova.squares import REGRESSION_TERMS, regression_squares
+from lminfer.options import check_probability
 from lminfer.table import Coded, Table
 
 _ROBUST = "Each F is a Wald test with the robust covariance, not a ratio of mean squares."

@@ -11,9 +11,9 @@ from lminfer.columns import absent
 from lminfer.each.keys import Keys
 from lminfer.each.stack import Stack, quietly
 from lminfer.each.study import Study
-from lminfer.engine.fit import Fit
-from lminfer.engine.notes import causes_text, level_notes, trend_notes
 from lminfer.errors import Error, counted, listed, quoted
+from lminfer.fitting.estimates import Fit
+from lminfer.fitting.notes import causes_text, level_notes, trend_notes
 from lminfer.formula.request import all_columns
 from lminfer.inference.totals import Totals
 from lminfer.model import Model

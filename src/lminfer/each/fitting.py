@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from lminfer.covariance import covariance_name
 from lminfer.data.frames import row_place
 from lminfer.data.opening import ColumnOrValues, Data, open_source, with_columns
 from lminfer.data.source import Source, UnknownColumn
@@ -13,12 +14,11 @@ from lminfer.each.held import Held, hold
 from lminfer.each.keys import Groups, Keys, groups_of
 from lminfer.each.models import Models
 from lminfer.each.study import Study, fit_study
-from lminfer.engine.gathering import request_for
-from lminfer.engine.tally import positive_values
 from lminfer.errors import Error, counted, listed, quoted, type_of
+from lminfer.fitting.first_pass import request_for
+from lminfer.fitting.sufficient import positive_values
 from lminfer.formula.request import Request, all_columns, outline
 from lminfer.formula.syntax import fault, normalized, parse
-from lminfer.inference.robust import covariance_name
 
 
 def _column_names(given: Any, option: str) -> list[str]:

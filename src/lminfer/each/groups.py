@@ -9,8 +9,8 @@ from lminfer.arrays import Bools, Ints
 from lminfer.each.held import Held
 from lminfer.each.keys import paired, ranked
 from lminfer.each.stack import Outcome, fit_stack, lines_of
-from lminfer.engine.tally import Weighting, bind, encode
 from lminfer.errors import Error
+from lminfer.fitting.sufficient import Weighting, bind, encode
 from lminfer.formula.design import Design, check_size, design_of, observed_levels
 from lminfer.formula.encoding import Encoding, crossed
 from lminfer.formula.numerals import check_stray_words

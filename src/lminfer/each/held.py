@@ -27,7 +27,7 @@ from lminfer.columns import (
 from lminfer.data.frames import FrameSource, row_place
 from lminfer.data.source import Batch, Source, until_settled
 from lminfer.errors import Error, quoted
-from lminfer.numerics.stacked import moved, order_of
+from lminfer.numerics.many_models import moved, order_of
 from lminfer.threads import map_in_order
 
 _MANY_COLUMNS = 50

@@ -15,15 +15,15 @@ from lminfer.errors import Error, listed, quoted
 from lminfer.formula.design import Design
 from lminfer.formula.hypotheses import Hypotheses, read_hypotheses
 from lminfer.formula.vocabulary import vocabulary_of
-from lminfer.inference.funnel import ALTERNATIVES, t_rows
-from lminfer.inference.hypotheses.estimation import estimates_title
+from lminfer.inference.hypotheses.estimate import estimates_title
 from lminfer.inference.hypotheses.joint import restrictions_of
 from lminfer.inference.hypotheses.restrictions import basis_of, independent_rows
-from lminfer.inference.options import check_choice, check_probability
-from lminfer.inference.room import slices
 from lminfer.inference.totals import positive
+from lminfer.inference.wald import ALTERNATIVES, t_rows
+from lminfer.memory import slices
 from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.solution import VALUE, Linear
+from lminfer.options import check_choice, check_probability
 from lminfer.table import Coded, Table
 
 # Hypotheses nearer to dependence than this, in the data, need more digits than float64 has.

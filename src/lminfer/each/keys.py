@@ -11,7 +11,7 @@ import numpy as np
 from lminfer.arrays import AnyArray, Ints
 from lminfer.columns import Column, Labels, as_labels, date_text, recode, relabel, ticks, tidy
 from lminfer.errors import Error, listed, quoted, suggestion
-from lminfer.numerics.stacked import order_of, sort_codes
+from lminfer.numerics.many_models import order_of, sort_codes
 from lminfer.table import Coded
 
 

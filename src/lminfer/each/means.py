@@ -9,13 +9,13 @@ from lminfer.each.held import Held
 from lminfer.each.keys import ranked, runs_of
 from lminfer.each.quantities import Weights, errors_in, forms_of
 from lminfer.each.stack import Stack
-from lminfer.engine.rows import new_rows
+from lminfer.fitting.rows import new_rows
 from lminfer.formula.conforming import conformed
 from lminfer.formula.design import Design
 from lminfer.formula.encoding import Encoding
-from lminfer.inference import funnel
-from lminfer.inference.room import slices
-from lminfer.numerics import stacked
+from lminfer.inference import wald
+from lminfer.memory import slices
+from lminfer.numerics import many_models
 from lminfer.numerics.doubles import Doubles, add, multiply, two_sum
 from lminfer.numerics.solution import VALUE, Linear
 
@@ -35,8 +35,8 @@ def _variables(stack: Stack, encoding: Encoding, entries: Ints, rows: Ints) -> d
     for variable in {v for coefficient in design.coefficients for v in coefficient.monomial}:
         line = design.schema.layout.variable_lines[variable]
         values = np.asarray(encoding.lines[line])[rows].astype(float)
-        moved = np.array(two_sum(values, -units[entries, stacked.ORIGIN, line]))
-        variables[variable] = moved * units[entries, stacked.WORKING_SCALE, line]
+        moved = np.array(two_sum(values, -units[entries, many_models.ORIGIN, line]))
+        variables[variable] = moved * units[entries, many_models.WORKING_SCALE, line]
     return variables
 
 
@@ -97,7 +97,7 @@ def means_at(
         model = fits._model(int(stack.members[models[at[0]]]))
         linear = new_rows(model, held.take(rows[at]).batch(held.names)).linear()
         found[:2, at] = linear.estimate, linear.minus(null[at])
-        found[2, at], found[3, at] = funnel.errors_of(model, linear)
+        found[2, at], found[3, at] = wald.errors_of(model, linear)
     for piece in slices(len(wanted), 2 * (len(stack.design.names) + 2)):
         at = wanted[piece]
         linear = Linear(forms_of(stack, weights_of, models[at], rows[at]))

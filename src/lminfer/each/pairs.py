@@ -17,8 +17,8 @@ from lminfer.each.study import Study
 from lminfer.errors import Error, counted, listed, quoted
 from lminfer.formula.conforming import check_levels
 from lminfer.formula.request import all_columns
-from lminfer.inference.room import check_room
-from lminfer.numerics.stacked import order_of, sort_codes
+from lminfer.memory import check_room
+from lminfer.numerics.many_models import order_of, sort_codes
 
 
 class Pairs(NamedTuple):

@@ -17,11 +17,11 @@ from lminfer.each.stack import quietly
 from lminfer.each.tables import adjusted, check_adjust, one_if_equal
 from lminfer.errors import Error, counted, listed
 from lminfer.formula.conforming import conformed
-from lminfer.inference import funnel
+from lminfer.inference import wald
 from lminfer.inference.explaining import percent
-from lminfer.inference.options import as_number, check_choice, check_probability
 from lminfer.inference.response.intervals import MEAN_ERROR
-from lminfer.numerics.stacked import order_of
+from lminfer.numerics.many_models import order_of
+from lminfer.options import as_number, check_choice, check_probability
 from lminfer.table import Table
 
 
@@ -129,16 +129,16 @@ def predict(
         if fits._robust:
             results["df"] = df
     else:
-        statistic = funnel.t_statistics(difference, std_error)
+        statistic = wald.t_statistics(difference, std_error)
         if of_cases:
             results[MEAN_ERROR] = std_error
             notes.append("The test is about the mean response, and the interval about new cases.")
-        results |= {"statistic": statistic, "df": df, "p_value": funnel.t_p_values(statistic, df)}
+        results |= {"statistic": statistic, "df": df, "p_value": wald.t_p_values(statistic, df)}
         # A row that goes to every model is a family; rows that each have their own model are one together.
         crossed = len(pairs.rows) == pairs.held.rows * len(fits)
         results, adjustment = adjusted(results, pairs.rows if crossed else np.zeros_like(rows), adjust)
         notes += adjustment
-    results |= funnel.interval(mean, spread * funnel.t_multiplier(level, one_if_equal(df)))
+    results |= wald.interval(mean, spread * wald.t_multiplier(level, one_if_equal(df)))
     return Table(
         pairs.keys.in_front(pairs.labelled, results),
         title=f"Predictions, with {percent(level)} {interval} intervals",

@@ -9,12 +9,12 @@ from lminfer.arrays import Floats, Ints
 from lminfer.each.fits import Fits
 from lminfer.each.keys import ranked
 from lminfer.each.stack import Stack
-from lminfer.inference.funnel import errors_of
+from lminfer.inference.wald import errors_of
 from lminfer.numerics import cholesky
 from lminfer.numerics.doubles import Doubles, multiply, widen
+from lminfer.numerics.many_models import combine
 from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.solution import SLACK, VALUE, WHITE, Linear
-from lminfer.numerics.stacked import combine
 
 # Given entries of a stack's factors and numbers of quantities: their weights on the model's columns,
 # each over that column's gain.

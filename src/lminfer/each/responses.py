@@ -14,14 +14,14 @@ from lminfer.columns import Column, Numbers, recode
 from lminfer.each.groups import checked_design, encoded, usable_rows
 from lminfer.each.held import Held
 from lminfer.each.stack import Outcome, Stack, fit_stack, lines_of, stack_of_one
-from lminfer.engine.covariance import CLASSICAL
-from lminfer.engine.fit import Fit, Solved, solve_tally
-from lminfer.engine.gathering import gather, tally_source
-from lminfer.engine.rows import FittedRows
 from lminfer.errors import Error
+from lminfer.fitting.covariance import CLASSICAL
+from lminfer.fitting.estimates import Fit, Solved, solve_tally
+from lminfer.fitting.first_pass import gather, tally_source
+from lminfer.fitting.rows import FittedRows
 from lminfer.formula.encoding import SINGLE_ROUNDING, Encoding, crossed
 from lminfer.formula.request import Request, all_columns, outline
-from lminfer.numerics import cholesky, stacked
+from lminfer.numerics import cholesky, many_models
 from lminfer.numerics.doubles import add, multiply, widen
 from lminfer.numerics.layout import basis_of
 from lminfer.numerics.matrices import product
@@ -173,7 +173,10 @@ def _fit_exactly(solved: Solved, held: Held, responses: dict[int, AnyArray], out
         for single, piece in _pieces(members, responses):
             values = [_adjacent_floats(responses[member], encoding) for member in piece]
             spans = np.zeros((len(piece), 3), np.int64)
-            spans[:, stacked.STOP], spans[:, stacked.RESPONSE] = held.rows, [v.ctypes.data for v in values]
+            spans[:, many_models.STOP], spans[:, many_models.RESPONSE] = (
+                held.rows,
+                [v.ctypes.data for v in values],
+            )
             rounding = lines.rounding.copy()
             rounding[line] = SINGLE_ROUNDING if single else rounding[line]
             own = lines._replace(rounding=rounding)

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from lminfer.arrays import Bools, Floats, Ints
-from lminfer.engine.fit import Fit, Solved, user_units
-from lminfer.engine.tally import Weighting
+from lminfer.fitting.estimates import Fit, Solved, user_units
+from lminfer.fitting.sufficient import Weighting
 from lminfer.formula.design import Design
 from lminfer.formula.encoding import Encoding
-from lminfer.numerics import cholesky, stacked
-from lminfer.numerics.stacked import Fitted, Lines
+from lminfer.numerics import cholesky, many_models
+from lminfer.numerics.many_models import Fitted, Lines
 from lminfer.numerics.tiles import SCALE, Columns
 
 # One model's results may be beyond floating point. They show as such, and must not disturb the others.
@@ -62,13 +62,13 @@ def _stack(design: Design, members: Ints, fitted: Fitted) -> Stack:
     return Stack(
         design,
         members,
-        Factors(user, columns, units, counts[:, stacked.WEIGHT_ROOT]),
+        Factors(user, columns, units, counts[:, many_models.WEIGHT_ROOT]),
         columns[:, cholesky.ESTIMATE, :-2],
         user[:, :, -1],
         columns[:, cholesky.GAIN, -1],
         totals,
-        counts[:, stacked.ROWS],
-        counts[:, stacked.LOG_WEIGHTS],
+        counts[:, many_models.ROWS],
+        counts[:, many_models.LOG_WEIGHTS],
     )
 
 
@@ -85,7 +85,7 @@ def lines_of(encoding: Encoding, weighting: Weighting) -> Lines:
     learning = np.zeros(schema.layout.lines, np.int64)
     for at in schema.learning:
         scaled = schema.variables[at].learning == "scale"
-        learning[schema.layout.variable_lines[at]] = stacked.STANDARDISE if scaled else stacked.CENTER
+        learning[schema.layout.variable_lines[at]] = many_models.STANDARDISE if scaled else many_models.CENTER
     if weighting.weights is not None:
         logs = np.log(weighting.weights, dtype=float) * (1 if weighting.counts is None else weighting.counts)
     return Lines(encoding.rounding, schema.units, learning, logs)
@@ -95,8 +95,8 @@ def fit_stack(
     design: Design, columns: Columns, lines: Lines, spans: Ints, members: Ints, outcome: Outcome
 ) -> None:
     """Fit a model to each span of rows."""
-    fitted = stacked.fit_spans(columns, design.plan, lines, spans)
-    sound = fitted.counts[:, stacked.ROWS] > 0
+    fitted = many_models.fit_spans(columns, design.plan, lines, spans)
+    sound = fitted.counts[:, many_models.ROWS] > 0
     if design.schema.layout.degree > 1:
         gains = fitted.columns[:, cholesky.GAIN]
         sound &= ((gains > 0) & (gains < np.inf)).all(axis=1)

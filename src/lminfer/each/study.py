@@ -6,17 +6,17 @@ import numpy as np
 
 from lminfer.arrays import Floats, Ints
 from lminfer.columns import Numbers
+from lminfer.covariance import estimate_covariance
 from lminfer.each.groups import fit_groups
 from lminfer.each.held import Held
 from lminfer.each.responses import fit_responses
 from lminfer.each.stack import Outcome, quietly, stack_of_one
-from lminfer.engine.covariance import CLASSICAL
-from lminfer.engine.fit import Fit
-from lminfer.engine.gathering import gather
 from lminfer.errors import Error
+from lminfer.fitting.covariance import CLASSICAL
+from lminfer.fitting.estimates import Fit
+from lminfer.fitting.first_pass import gather
 from lminfer.formula.request import Request, all_columns
 from lminfer.formula.syntax import spelling
-from lminfer.inference.robust import estimate_covariance
 from lminfer.model import Model
 from lminfer.threads import map_in_order
 

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from lminfer.arrays import Floats, Ints
+from lminfer.distributions.t_and_f import f_critical, f_tail
 from lminfer.each.fits import Fits
 from lminfer.each.keys import runs_of
 from lminfer.each.stack import quietly
 from lminfer.inference.explaining import ROWS_EXPLAINED, f_steps, first_rows, percent, t_table_steps
 from lminfer.inference.families import BY_P_VALUE, METHODS
-from lminfer.inference.funnel import overall_test, t_rows
-from lminfer.inference.options import check_choice, check_probability
 from lminfer.inference.totals import stats_columns
+from lminfer.inference.wald import overall_test, t_rows
 from lminfer.numerics import cholesky
-from lminfer.numerics.distributions import f_critical, f_tail
+from lminfer.options import check_choice, check_probability
 from lminfer.table import Coded, Step, Table, format_number
 
 

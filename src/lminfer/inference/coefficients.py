@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.engine.fit import Fit
+from lminfer.fitting.estimates import Fit
 from lminfer.inference import explaining
-from lminfer.inference.funnel import t_rows
-from lminfer.inference.options import check_probability
 from lminfer.inference.references import chosen_reference
+from lminfer.inference.wald import t_rows
 from lminfer.numerics.solution import WHITE
+from lminfer.options import check_probability
 from lminfer.table import Table
 
 

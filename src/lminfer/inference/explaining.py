@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lminfer.arrays import Floats
+from lminfer.distributions.t_and_f import f_critical, f_tail
 from lminfer.errors import counted
-from lminfer.inference.funnel import t_multiplier, t_p_values
-from lminfer.numerics.distributions import f_critical, f_tail
+from lminfer.inference.wald import t_multiplier, t_p_values
 from lminfer.table import Step, format_number, format_p, math_text
 from lminfer.table.digits import DIGITS
 

@@ -5,15 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.engine.covariance import Covariance
-from lminfer.engine.fit import Fit
+from lminfer.distributions import multiplicity
+from lminfer.distributions.t_and_f import f_critical, f_tail, t_critical
 from lminfer.errors import counted
-from lminfer.inference.funnel import RANK_TOLERANCE, interval, t_rows, unit_rows
-from lminfer.inference.options import check_choice
-from lminfer.numerics import adjustments
-from lminfer.numerics.distributions import f_critical, f_tail, t_critical
+from lminfer.fitting.covariance import Covariance
+from lminfer.fitting.estimates import Fit
+from lminfer.inference.wald import RANK_TOLERANCE, interval, t_rows, unit_rows
 from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.solution import Linear
+from lminfer.options import check_choice
 
 METHODS = {
     "exact": "the multivariate t distribution",
@@ -23,7 +23,7 @@ METHODS = {
     "holm": "Holm's method",
     "fdr": "Benjamini and Hochberg's method",
 }
-BY_P_VALUE = {"fdr": adjustments.fdr, "holm": adjustments.holm, "bonferroni": adjustments.bonferroni}
+BY_P_VALUE = {"fdr": multiplicity.fdr, "holm": multiplicity.holm, "bonferroni": multiplicity.bonferroni}
 
 
 class Family(NamedTuple):
@@ -72,7 +72,7 @@ def family_rows(
             adjust = "exact"
             notes.append("Tukey's method is for two-sided tests of all pairs, so the exact one is used.")
     if adjust in ("exact", "tukey"):
-        from lminfer.numerics.max_t import MaxT
+        from lminfer.distributions.max_t import MaxT
 
         if adjust == "tukey" and means:
             largest = MaxT.of_pairs(means)

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from lminfer.covariance.clustered import cr2_meat
+from lminfer.covariance.cr2 import CR2
 from lminfer.data.opening import Data
-from lminfer.engine.fit import Fit
-from lminfer.engine.rows import own_source
 from lminfer.errors import Error
-from lminfer.inference.robust.clustered import cr2_meat
-from lminfer.inference.robust.small_sample import CR2
+from lminfer.fitting.estimates import Fit
+from lminfer.fitting.rows import own_source
 
 
 def given_rows(fit: Fit, data: Data) -> Fit:

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from lminfer.columns import unnamed
-from lminfer.engine.fit import Fit
 from lminfer.errors import counted, listed
+from lminfer.fitting.estimates import Fit
+from lminfer.inference.anova.anova import anova
 from lminfer.inference.coefficients import coefficients
-from lminfer.inference.variance.anova import anova
-from lminfer.inference.variance.stats import stats
+from lminfer.inference.stats import stats
 from lminfer.table import Table, escape_html, format_number, wrap
 
 

@@ -4,11 +4,11 @@ import math
 from weakref import WeakKeyDictionary
 
 from lminfer.arrays import Floats
-from lminfer.engine.covariance import Covariance
-from lminfer.engine.fit import Fit
-from lminfer.engine.rows import FittedRows, reduce_rows
 from lminfer.errors import Error, counted
-from lminfer.inference.options import as_number, check_choice, check_positive
+from lminfer.fitting.covariance import Covariance
+from lminfer.fitting.estimates import Fit
+from lminfer.fitting.rows import FittedRows, reduce_rows
+from lminfer.options import as_number, check_choice, check_positive
 from lminfer.table import format_number
 
 _ROWS_A_PARAMETER = 10

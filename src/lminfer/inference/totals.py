@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lminfer.arrays import AnyArray, Bools, Floats, Ints
-from lminfer.engine.fit import Fit
+from lminfer.fitting.estimates import Fit
 
 
 class Totals(NamedTuple):

@@ -8,7 +8,12 @@ import numpy as np
 
 from lminfer.arrays import Floats, Ints
 from lminfer.numerics.doubles import Doubles, two_sum
-from lminfer.numerics.framing import (
+from lminfer.numerics.jit import Kernel
+from lminfer.numerics.layout import CHANNEL, FIRST, Basis, Layout, basis_of, entry_values
+from lminfer.numerics.matrices import COLUMN, NUMBER_SECONDS, ROW, ROW_SECONDS, add_congruence
+from lminfer.numerics.pooling import FEWEST_ROWS, pooling_of
+from lminfer.numerics.products import EXACT, FAST, SURVEY, scan
+from lminfer.numerics.scaling import (
     MOST_RECENTRINGS,
     deviation_of,
     mean_of,
@@ -16,11 +21,6 @@ from lminfer.numerics.framing import (
     recentre,
     whole_limit,
 )
-from lminfer.numerics.jit import Kernel
-from lminfer.numerics.layout import CHANNEL, FIRST, Basis, Layout, basis_of, entry_values
-from lminfer.numerics.matrices import COLUMN, NUMBER_SECONDS, ROW, ROW_SECONDS, add_congruence
-from lminfer.numerics.pooling import FEWEST_ROWS, pooling_of
-from lminfer.numerics.products import EXACT, FAST, SURVEY, scan
 from lminfer.numerics.tiles import (
     ABSENT,
     LEAST,

@@ -6,19 +6,11 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.numerics.doubles import Doubles, Pair, add, add_product, two_sum
-from lminfer.numerics.framing import choose_frame
 from lminfer.numerics.layout import CHANNEL, FIRST, GROUPING
 from lminfer.numerics.matrices import get, put
 from lminfer.numerics.primitives import Lane, fma, greater, lanes, plus, plus_product, put_quad, quad
-from lminfer.numerics.tiles import (
-    FRACTION,
-    TILE_ROWS,
-    Feed,
-    Tile,
-    load,
-    multiply_lines,
-    reset_summary,
-)
+from lminfer.numerics.scaling import choose_frame
+from lminfer.numerics.tiles import FRACTION, TILE_ROWS, Feed, Tile, load, multiply_lines, reset_summary
 
 # What a scan does: choose the frame, or add up cross-products in one of the tiers.
 SURVEY, FAST, EXACT = 0, 1, 2

@@ -6,7 +6,7 @@ from typing import Concatenate, ParamSpec
 
 from matplotlib.axes import Axes
 
-from lminfer.engine.fit import Fit
+from lminfer.fitting.estimates import Fit
 from lminfer.plots import diagnostics, estimates, fitted, hypotheses, quantiles
 
 Options = ParamSpec("Options")

@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.font_manager import FontProperties, fontManager
 from matplotlib.patheffects import withStroke
 
-from lminfer.engine.fit import Fit
 from lminfer.errors import Error, counted, printable
+from lminfer.fitting.estimates import Fit
 from lminfer.table.wrapping import width_of
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.

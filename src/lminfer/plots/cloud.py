@@ -14,8 +14,8 @@ from matplotlib.colors import LinearSegmentedColormap, LogNorm, to_rgba
 
 from lminfer.arrays import AnyArray, Floats, Ints
 from lminfer.data.opening import Data
-from lminfer.engine.fit import Fit
-from lminfer.engine.rows import FittedRows, reduce_rows
+from lminfer.fitting.estimates import Fit
+from lminfer.fitting.rows import FittedRows, reduce_rows
 from lminfer.numerics.tiles import SUM
 from lminfer.plots.canvas import COLOURS, MARKERS, ink
 

@@ -8,17 +8,17 @@ from matplotlib.axes import Axes
 
 from lminfer.arrays import Floats
 from lminfer.data.opening import Data
-from lminfer.engine.fit import Fit
-from lminfer.engine.rows import FittedRows
+from lminfer.diagnostics.influence import influence_columns, response
 from lminfer.errors import Error, counted, listed, quoted
+from lminfer.fitting.estimates import Fit
+from lminfer.fitting.rows import FittedRows
 from lminfer.formula.hypotheses import named_positions
 from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference.coefficients import coefficients
-from lminfer.inference.diagnostics.influence import influence_columns, response
 from lminfer.inference.explaining import percent
-from lminfer.inference.geometry import adjusting
-from lminfer.inference.options import check_probability
+from lminfer.inference.geometry import adjusted as adjusting
 from lminfer.numerics.doubles import Doubles
+from lminfer.options import check_probability
 from lminfer.plots.canvas import BLUE, GREY, RED, Key, axes_for, error_notes, finish, name_rows, shortened
 from lminfer.plots.cloud import Cloud, cloud_of, draw_cloud, gather
 from lminfer.table import format_number

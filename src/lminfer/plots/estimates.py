@@ -10,18 +10,16 @@ from matplotlib.ticker import MaxNLocator
 
 from lminfer.arrays import AnyArray, Floats
 from lminfer.data.opening import Data
-from lminfer.engine.fit import Fit
 from lminfer.errors import Error, counted
+from lminfer.fitting.estimates import Fit
 from lminfer.formula.hypotheses import named_positions
 from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference import coefficients as coefficient_tables
-from lminfer.inference.comparisons import means as mean_tables
-from lminfer.inference.comparisons.axes import resolve
 from lminfer.inference.explaining import percent
-from lminfer.inference.geometry.drawing import Seed
-from lminfer.inference.options import check_count
-from lminfer.inference.simulation.laws import DESCRIPTIONS
-from lminfer.inference.simulation.simulating import simulated_intervals
+from lminfer.inference.geometry.draw import Seed
+from lminfer.inference.marginal_means import means as mean_tables
+from lminfer.inference.marginal_means.axes import resolve
+from lminfer.options import check_count
 from lminfer.plots.canvas import (
     BLUE,
     COLOURS,
@@ -41,6 +39,8 @@ from lminfer.plots.canvas import (
     text_width,
 )
 from lminfer.plots.cloud import MOST_SHAPES
+from lminfer.simulation.error_distributions import DESCRIPTIONS
+from lminfer.simulation.simulate import simulated_intervals
 from lminfer.table import Table, format_number
 
 _MOST_RUNS = 2_000

@@ -13,16 +13,16 @@ from matplotlib.lines import Line2D
 
 from lminfer.arrays import Floats, Ints
 from lminfer.data.opening import Data
-from lminfer.engine.fit import Fit
-from lminfer.engine.rows import FittedRows
+from lminfer.diagnostics.influence import response
 from lminfer.errors import Error, counted, quoted
-from lminfer.inference.diagnostics.influence import response
+from lminfer.fitting.estimates import Fit
+from lminfer.fitting.rows import FittedRows
 from lminfer.inference.explaining import percent
-from lminfer.inference.funnel import errors_of, t_multiplier
 from lminfer.inference.given_rows import given_rows
-from lminfer.inference.options import check_choice, check_positive, check_probability
 from lminfer.inference.response.intervals import Question, f_cover, joint_reference, multiplier_of
+from lminfer.inference.wald import errors_of, t_multiplier
 from lminfer.numerics.solution import Linear
+from lminfer.options import check_choice, check_positive, check_probability
 from lminfer.plots.canvas import (
     BLUE,
     COLOURS,

@@ -11,18 +11,18 @@ from matplotlib.patches import Rectangle
 
 from lminfer.arrays import Floats
 from lminfer.data.opening import Data
-from lminfer.engine.fit import Fit
+from lminfer.distributions.t_and_f import f_critical, f_density, t_critical, t_density
 from lminfer.errors import Error, listed, quoted
+from lminfer.fitting.estimates import Fit
 from lminfer.formula.hypotheses import finite_numbers, flattened, named_positions, named_values
 from lminfer.formula.vocabulary import Vocabulary, vocabulary_of
 from lminfer.inference.coefficients import coefficients
 from lminfer.inference.explaining import percent
-from lminfer.inference.funnel import ALTERNATIVES, t_multiplier
 from lminfer.inference.hypotheses import joint
 from lminfer.inference.hypotheses import region as regions
-from lminfer.inference.hypotheses.estimation import estimate
-from lminfer.inference.options import check_choice
-from lminfer.numerics.distributions import f_critical, f_density, t_critical, t_density
+from lminfer.inference.hypotheses.estimate import estimate
+from lminfer.inference.wald import ALTERNATIVES, t_multiplier
+from lminfer.options import check_choice
 from lminfer.plots.canvas import BLUE, GREY, RED, Key, axes_for, error_notes, finish, ink, shortened
 from lminfer.table import Table, format_number
 from lminfer.table.digits import format_count, p_statement

@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 
 from lminfer.arrays import Floats
 from lminfer.data.opening import Data
-from lminfer.engine.fit import Fit
-from lminfer.engine.rows import FittedRows, reduce_rows
-from lminfer.inference.diagnostics.influence import standardized
+from lminfer.diagnostics.influence import standardized
+from lminfer.distributions.t_and_f import t_critical
+from lminfer.fitting.estimates import Fit
+from lminfer.fitting.rows import FittedRows, reduce_rows
 from lminfer.inference.explaining import percent
-from lminfer.inference.options import check_probability
-from lminfer.numerics.distributions import t_critical
+from lminfer.options import check_probability
 from lminfer.plots.canvas import BLUE, Key, axes_for, finish, ink, name_rows
 from lminfer.plots.cloud import MOST_POINTS, MOST_SHAPES, Notable, most_notable, notable_rows
 from lminfer.plots.diagnostics import exact_row_notes, need_residuals, rounding_notes

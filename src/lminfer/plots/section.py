@@ -8,12 +8,19 @@ import numpy as np
 
 from lminfer.arrays import Floats, Ints
 from lminfer.columns import TICKS_PER_DAY, codes_among
-from lminfer.engine.fit import Fit
-from lminfer.engine.rows import FittedRows
 from lminfer.errors import Error, listed, quoted
+from lminfer.fitting.estimates import Fit
+from lminfer.fitting.rows import FittedRows
 from lminfer.formula.vocabulary import term_number
-from lminfer.inference.comparisons.axes import Axis, axes_of, chosen_values, columns_in, outside_data, resolve
-from lminfer.inference.comparisons.grid import MOST_CELLS, Grid
+from lminfer.inference.marginal_means.axes import (
+    Axis,
+    axes_of,
+    chosen_values,
+    columns_in,
+    outside_data,
+    resolve,
+)
+from lminfer.inference.marginal_means.grid import MOST_CELLS, Grid
 from lminfer.numerics.doubles import add
 from lminfer.numerics.matrices import product
 from lminfer.numerics.solution import VALUE, Linear

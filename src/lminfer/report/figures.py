@@ -9,8 +9,8 @@ from typing import NamedTuple
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from lminfer.engine.fit import Fit
 from lminfer.errors import Error, listed
+from lminfer.fitting.estimates import Fit
 from lminfer.plots import Plots
 from lminfer.report.phrases import clipped
 

@@ -10,8 +10,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from lminfer.engine.fit import Fit
 from lminfer.errors import counted, listed
+from lminfer.fitting.estimates import Fit
 from lminfer.formula.functions import names_in
 from lminfer.formula.schema import Term
 from lminfer.numerics.solution import Linear

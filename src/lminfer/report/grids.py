@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from lminfer.engine.fit import Fit
 from lminfer.errors import counted
+from lminfer.fitting.estimates import Fit
 from lminfer.report.phrases import clipped, signed
 from lminfer.report.rounding import rounded
 from lminfer.table import Table

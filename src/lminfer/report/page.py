@@ -12,17 +12,16 @@ import jinja2
 from lminfer.atomic import FilePath, write_atomically
 from lminfer.columns import unnamed
 from lminfer.data.inputs import check_not_input
-from lminfer.data.notes import shareable
 from lminfer.data.opening import Data
-from lminfer.engine.fit import Fit
+from lminfer.diagnostics.check import check
 from lminfer.errors import Error, counted, listed, printable
+from lminfer.fitting.estimates import Fit
+from lminfer.inference.anova.anova import anova
 from lminfer.inference.coefficients import coefficients
-from lminfer.inference.diagnostics.checks import check
 from lminfer.inference.explaining import percent
 from lminfer.inference.given_rows import given_rows
-from lminfer.inference.options import check_probability
-from lminfer.inference.variance.anova import anova
-from lminfer.inference.variance.stats import stats
+from lminfer.inference.stats import stats
+from lminfer.options import check_probability
 from lminfer.report import verdicts
 from lminfer.report.figures import pictures
 from lminfer.report.findings import MOST_TERMS, term_findings
@@ -30,6 +29,7 @@ from lminfer.report.grids import coefficient_grid, labelled_stats, term_grid
 from lminfer.report.phrases import clipped
 from lminfer.report.provenance import file_names, is_summary, recipe
 from lminfer.table import Table
+from lminfer.text.privacy import shareable
 
 # Under 1 MB, with room left for the markup around the pictures.
 _MOST_BYTES = 980_000

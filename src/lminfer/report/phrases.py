@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from lminfer.engine.fit import Fit, user_units
+from lminfer.fitting.estimates import Fit, user_units
 from lminfer.formula.schema import display
 from lminfer.formula.syntax import label
 from lminfer.inference.explaining import percent

@@ -14,8 +14,8 @@ import numpy as np
 from lminfer.columns import unnamed
 from lminfer.data.inputs import file_parts
 from lminfer.data.source import Source
-from lminfer.engine.fit import Fit
 from lminfer.errors import printable
+from lminfer.fitting.estimates import Fit
 
 _MOST_FILES = 50
 _MOST_SUMMARISED = 20

@@ -9,14 +9,14 @@ import numpy as np
 
 from lminfer.atomic import FilePath
 from lminfer.columns import unnamed
-from lminfer.engine.fit import Fit
+from lminfer.covariance.sandwich import Sandwich
 from lminfer.errors import Error, counted, listed, quoted, suggestion, type_of
+from lminfer.fitting.estimates import Fit
 from lminfer.formula.syntax import label
 from lminfer.formula.vocabulary import term_number
 from lminfer.inference.coefficients import coefficients
-from lminfer.inference.options import check_count, check_probability
-from lminfer.inference.robust.sandwich import Sandwich
-from lminfer.inference.variance.stats import stats
+from lminfer.inference.stats import stats
+from lminfer.options import check_count, check_probability
 from lminfer.report.paper import Cell, Line, Paper, as_html, as_latex, as_markdown, as_text
 from lminfer.report.rounding import rounded
 from lminfer.table import Table

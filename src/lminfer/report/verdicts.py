@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from lminfer.engine.fit import Fit
-from lminfer.engine.notes import dropped_causes
 from lminfer.errors import counted
+from lminfer.fitting.estimates import Fit
+from lminfer.fitting.notes import dropped_causes
 from lminfer.report.phrases import Wording, p_phrase
 from lminfer.table import Table, format_number
 

@@ -2,7 +2,7 @@
 
 from lminfer.atomic import FilePath
 from lminfer.data.opening import Data
-from lminfer.engine.fit import Fit
+from lminfer.fitting.estimates import Fit
 
 
 def report(

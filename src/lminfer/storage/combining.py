@@ -5,19 +5,19 @@ from dataclasses import replace
 from typing import TypeVar
 
 from lminfer.columns import unnamed
-from lminfer.data.notes import condensed
 from lminfer.data.opening import ColumnOrValues, Data, open_source, with_columns
 from lminfer.data.source import Source
-from lminfer.engine.fit import Fit, Solved, learnt_units, solve_tally
-from lminfer.engine.gathering import request_for, tally_source
-from lminfer.engine.tally import Tally, check_kinds, merge_tallies
 from lminfer.errors import Error, NoRows, listed, quoted
+from lminfer.fitting.estimates import Fit, Solved, learnt_units, solve_tally
+from lminfer.fitting.first_pass import request_for, tally_source
+from lminfer.fitting.sufficient import Tally, check_kinds, merge_tallies
 from lminfer.formula.design import observed_levels
 from lminfer.formula.request import Request, all_columns
 from lminfer.formula.schema import Schema
 from lminfer.formula.syntax import label
 from lminfer.numerics.solution import MOST_AMPLIFICATION
 from lminfer.storage.labelling import labelled, laid_out
+from lminfer.text.privacy import condensed
 
 SomeFit = TypeVar("SomeFit", bound=Fit)
 

@@ -8,21 +8,21 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.atomic import FilePath
 from lminfer.columns import Kind
+from lminfer.covariance.adjustments import CR_TYPES, HC_TYPES
+from lminfer.covariance.cr2 import CR2, Known
+from lminfer.covariance.sandwich import Meat, Sandwich
 from lminfer.data.inputs import check_not_input
-from lminfer.data.notes import shareable
-from lminfer.engine.covariance import CLASSICAL, Covariance
-from lminfer.engine.fit import Fit, Solved, solve_tally
-from lminfer.engine.tally import Tally
 from lminfer.errors import Error, printable
+from lminfer.fitting.covariance import CLASSICAL, Covariance
+from lminfer.fitting.estimates import Fit, Solved, solve_tally
+from lminfer.fitting.sufficient import Tally
 from lminfer.formula.request import Request, formula_columns, outline
 from lminfer.formula.schema import Schema, schema_of
 from lminfer.formula.syntax import normalized
-from lminfer.inference.robust.adjustments import CR_TYPES, HC_TYPES
-from lminfer.inference.robust.sandwich import Meat, Sandwich
-from lminfer.inference.robust.small_sample import CR2, Known
 from lminfer.storage.aggregates import without_row_values
 from lminfer.storage.archive import read_archive, refusing_nonsense, write_archive
 from lminfer.storage.labelling import Labelled, factor_names, labelled, laid_out
+from lminfer.text.privacy import shareable
 
 _NUMBER, _LEVEL, _NAME_OR_NONE = (int, float), (str, int, float, bool), (str, type(None))
 

@@ -33,8 +33,8 @@ def influence(call: "Call") -> "Iterator[lm.Table]":
     lminfer influence examples/cars.csv "mpg ~ weight + hp" --keep origin --output rows.csv
     """
     from lminfer.cli.labels import LabellingSource
-    from lminfer.engine.rows import own_source
-    from lminfer.inference.diagnostics.influence import influence_batches
+    from lminfer.diagnostics.influence import influence_batches
+    from lminfer.fitting.rows import own_source
 
     model = call.model()
     source = LabellingSource(own_source(model), call.gathered("keep"))

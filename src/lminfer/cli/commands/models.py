@@ -171,7 +171,7 @@ def columns(call: "Call") -> "lm.Table":
         model = lm.load(call.saved[0])
         kinds = model._schema.kinds
         return lm.Table({"column": list(kinds), "type": list(kinds.values())}, title=model.formula)
-    from lminfer.data.files import describe_columns
+    from lminfer.readers import describe_columns
 
     described, notes = describe_columns(call.files[0], call.read_options())
     return lm.Table(described, notes=notes)

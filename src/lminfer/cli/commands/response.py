@@ -18,7 +18,7 @@ def _rows_asked(call: "Call", model: "lm.Model") -> tuple["LabellingSource", dic
     """The new rows or else the model's own, and the keyword that hands them to a method."""
     from lminfer.cli.labels import LabellingSource
     from lminfer.cli.points import new_rows
-    from lminfer.engine.rows import own_source
+    from lminfer.fitting.rows import own_source
 
     schema, kept = model._schema, call.gathered("keep")
     new = new_rows(call, schema)

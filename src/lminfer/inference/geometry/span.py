@@ -10,14 +10,14 @@ import numpy as np
 
 from lminfer.arrays import AnyArray, Floats, Ints
 from lminfer.columns import Labels, recode
+from lminfer.covariance.clusters import clusters_of
+from lminfer.covariance.coordinates import basis_to_white
 from lminfer.data.opening import Data
-from lminfer.engine.fit import Fit
-from lminfer.engine.rows import FittedRows, map_rows
 from lminfer.errors import counted
-from lminfer.inference.robust.clusters import clusters_of
-from lminfer.inference.robust.coordinates import basis_to_white
-from lminfer.inference.room import check_room
-from lminfer.inference.stacking import stacked
+from lminfer.fitting.estimates import Fit
+from lminfer.fitting.rows import FittedRows, map_rows
+from lminfer.fitting.whole_columns import stacked
+from lminfer.memory import check_room
 from lminfer.numerics.doubles import widen
 
 # Sparse columns pay only when a row touches fewer than one column in this many.

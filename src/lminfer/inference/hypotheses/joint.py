@@ -9,16 +9,16 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.data.opening import Data
-from lminfer.engine.fit import Fit
 from lminfer.errors import Error, counted, listed, quoted
+from lminfer.fitting.estimates import Fit
 from lminfer.formula.hypotheses import flattened, read_hypotheses
 from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference import explaining
-from lminfer.inference.funnel import FTest, overall_null, overall_test
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.hypotheses.restrictions import Basis, basis_of, independent_rows, not_estimable
-from lminfer.inference.options import check_probability
 from lminfer.inference.references import chosen_reference
+from lminfer.inference.wald import FTest, overall_null, overall_test
+from lminfer.options import check_probability
 from lminfer.table import Step, Table
 
 

@@ -9,21 +9,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lminfer.data.opening import Data
-from lminfer.engine.fit import Fit
+from lminfer.distributions.t_and_f import f_critical, f_power
 from lminfer.errors import Error, listed, quoted
+from lminfer.fitting.estimates import Fit
 from lminfer.formula.hypotheses import named_values
 from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference import explaining
-from lminfer.inference.funnel import complement, f_test, overall_null
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.hypotheses.joint import restrictions_of, undefined_covariance
 from lminfer.inference.hypotheses.restrictions import basis_of, without_aliased
-from lminfer.inference.options import check_probability
 from lminfer.inference.references import known_sigma
-from lminfer.numerics.distributions import f_critical, f_power
+from lminfer.inference.wald import complement, f_test, overall_null
 from lminfer.numerics.doubles import Doubles, widen
 from lminfer.numerics.matrices import product
 from lminfer.numerics.solution import VALUE
+from lminfer.options import check_probability
 from lminfer.table import Step, Table, format_number
 
 _MOST_ROWS = 10**15

@@ -9,17 +9,17 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.data.opening import Data
-from lminfer.engine.fit import Fit
 from lminfer.errors import Error, counted, listed, quoted
+from lminfer.fitting.estimates import Fit
 from lminfer.formula.hypotheses import finite_numbers, named_positions, named_values
 from lminfer.formula.vocabulary import Vocabulary, vocabulary_of
 from lminfer.inference import explaining
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.hypotheses.joint import undefined_covariance
 from lminfer.inference.hypotheses.restrictions import Basis, basis_of, not_estimable
-from lminfer.inference.options import check_count, check_probability
 from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.solution import Linear
+from lminfer.options import check_count, check_probability
 from lminfer.table import Explanation, Step, Table
 
 

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.engine.covariance import Covariance
-from lminfer.engine.fit import Fit
 from lminfer.errors import Error, listed, quoted
+from lminfer.fitting.covariance import Covariance
+from lminfer.fitting.estimates import Fit
 from lminfer.formula.hypotheses import Hypotheses
-from lminfer.inference.funnel import FTest, f_test
+from lminfer.inference.wald import FTest, f_test
 from lminfer.numerics.doubles import Doubles, add, widen
 from lminfer.numerics.matrices import product, row_norms, transposed
 from lminfer.numerics.solution import SLACK, VALUE, WHITE, Linear

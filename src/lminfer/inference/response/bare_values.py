@@ -6,8 +6,8 @@ from datetime import date
 import numpy as np
 
 from lminfer.data.opening import Data
-from lminfer.engine.fit import Fit
 from lminfer.errors import Error, listed, quoted
+from lminfer.fitting.estimates import Fit
 
 
 def _is_bare(new: Data) -> bool:

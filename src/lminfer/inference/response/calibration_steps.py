@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from lminfer.arrays import Floats
-from lminfer.engine.fit import Fit
-from lminfer.inference import explaining, funnel
+from lminfer.fitting.estimates import Fit
+from lminfer.inference import explaining, wald
 from lminfer.inference.explaining import formula, number, percent
 from lminfer.inference.response import notes as response_notes
 from lminfer.inference.response.straight_line import Line
@@ -49,7 +49,7 @@ def _row_steps(cells: dict[str, float], own: float, story: Story, df: float) -> 
     x = story.centre + (y - story.a) / story.b if story.b else math.nan
     a, centre = number(story.a, story.sigma), number(story.centre, width)
     lower, upper = number(cells["lower"], width), number(cells["upper"], width)
-    multiplier = explaining.t_quantile(story.level, df), float(funnel.t_multiplier(story.level, df))
+    multiplier = explaining.t_quantile(story.level, df), float(wald.t_multiplier(story.level, df))
     steps = [
         Step(heading, ""),
         formula(

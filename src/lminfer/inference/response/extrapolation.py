@@ -7,12 +7,12 @@ import numpy as np
 
 from lminfer.arrays import Bools, Floats
 from lminfer.columns import date_text
-from lminfer.engine.fit import Fit
-from lminfer.engine.rows import Rows
+from lminfer.distributions.t_and_f import f_critical
+from lminfer.fitting.estimates import Fit
+from lminfer.fitting.rows import Rows
 from lminfer.formula.functions import names_in
 from lminfer.formula.schema import Schema
 from lminfer.inference.response.row_labels import value_text
-from lminfer.numerics.distributions import f_critical
 from lminfer.numerics.tiles import LEAST, MOST, SCALE, SHIFT
 
 # The chance that any of n new rows, from the same normal law as the data, is called far.

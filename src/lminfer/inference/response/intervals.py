@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.engine.fit import Fit
-from lminfer.engine.rows import Rows
-from lminfer.inference import funnel
-from lminfer.inference.robust.stacks import triangle
-from lminfer.numerics.distributions import f_critical, f_tail, t_critical
+from lminfer.covariance.groups import triangle
+from lminfer.distributions.multipliers import tolerance_factor
+from lminfer.distributions.t_and_f import f_critical, f_tail, t_critical
+from lminfer.fitting.estimates import Fit
+from lminfer.fitting.rows import Rows
+from lminfer.inference import wald
 from lminfer.numerics.doubles import add
-from lminfer.numerics.multipliers import tolerance_factor
 from lminfer.numerics.solution import VALUE
 
 # The column that the test of a mean uses, where `std_error` is that of a prediction.
@@ -56,7 +56,7 @@ def joint_reference(fit: Fit, directions: Floats | None = None) -> tuple[float, 
     if fit._classical:
         return 1.0, fit.df_resid
     directions = np.eye(fit.rank) if directions is None else directions
-    if math.isnan(funnel.f_test(fit, directions, np.zeros(len(directions))).statistic):
+    if math.isnan(wald.f_test(fit, directions, np.zeros(len(directions))).statistic):
         return math.nan, math.nan
     return fit._covariance.joint(fit, directions)
 
@@ -74,7 +74,7 @@ def members_of(question: Question, rows: Rows, measured: dict[str, Any]) -> Memb
     span: Floats = np.zeros((0, 0))
     if question.adjust == "scheffe" and not question.about_cases:
         white = rows.white()[counted & (rows.variance > 0)]
-        span = triangle(funnel.unit_rows(white))
+        span = triangle(wald.unit_rows(white))
     df = np.min(measured["df"][counted], initial=np.inf) if "df" in measured else rows.fit.df_resid
     return Members(int(counted.sum()), span, float(df))
 
@@ -94,7 +94,7 @@ def family_cover(fit: Fit, question: Question, members: Members | None) -> Cover
     if not len(members.span):
         return Cover()
     _, lengths, axes = np.linalg.svd(members.span, full_matrices=False)
-    directions = axes[lengths > funnel.RANK_TOLERANCE * lengths[0]]
+    directions = axes[lengths > wald.RANK_TOLERANCE * lengths[0]]
     return f_cover(members.size, len(directions), question.level, *joint_reference(fit, directions))
 
 
@@ -108,7 +108,7 @@ def measure(question: Question, rows: Rows, own: Floats | float, null: Floats | 
     else:
         std_error, df = fit._covariance.of_means(fit, rows)
         if not fit._classical:
-            measured["df"] = funnel.df_column(df, len(std_error))
+            measured["df"] = wald.df_column(df, len(std_error))
         if question.interval == "prediction":
             std_error = np.hypot(std_error, fit.sigma * np.sqrt(own))
     if fit._schema.offsets:
@@ -140,9 +140,9 @@ def finish(fit: Fit, question: Question, cover: Cover, measured: dict[str, Any])
     leading: Sequence[str] = ("row", "estimate", "null", "std_error", MEAN_ERROR)
     columns = {name: measured[name] for name in leading if name in measured}
     if "null" in measured:
-        statistic = funnel.t_statistics(measured["difference"], measured.get(MEAN_ERROR, std_error))
+        statistic = wald.t_statistics(measured["difference"], measured.get(MEAN_ERROR, std_error))
         p_value = _p_values(statistic, df, cover)
-        columns |= {"statistic": statistic, "df": funnel.df_column(df, len(estimate)), "p_value": p_value}
+        columns |= {"statistic": statistic, "df": wald.df_column(df, len(estimate)), "p_value": p_value}
     elif "df" in measured and not cover.dimensions:
         columns["df"] = df
     if question.interval == "tolerance":
@@ -151,11 +151,11 @@ def finish(fit: Fit, question: Question, cover: Cover, measured: dict[str, Any])
         half_width = columns["factor"] * np.sqrt(own) * fit.sigma
     else:
         half_width = std_error * multiplier_of(question, cover, df)
-    return columns | funnel.interval(estimate, half_width)
+    return columns | wald.interval(estimate, half_width)
 
 
 def _p_values(statistic: Floats, df: Floats | float, cover: Cover) -> Floats:
-    single = funnel.t_p_values(statistic, df)
+    single = wald.t_p_values(statistic, df)
     if cover.dimensions:
         with np.errstate(over="ignore"):
             joint = f_tail(np.square(statistic) * cover.scale / cover.dimensions, cover.dimensions, cover.df)

@@ -7,9 +7,9 @@ import numpy as np
 
 from lminfer.arrays import Bools, Ints
 from lminfer.columns import absent
-from lminfer.engine.fit import Fit
-from lminfer.engine.rows import Rows
 from lminfer.errors import listed
+from lminfer.fitting.estimates import Fit
+from lminfer.fitting.rows import Rows
 from lminfer.formula.functions import names_in, unwrapped
 from lminfer.inference.explaining import percent
 from lminfer.inference.response.extrapolation import extrapolation_note

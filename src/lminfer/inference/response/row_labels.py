@@ -7,7 +7,7 @@ import numpy as np
 
 from lminfer.atomic import FilePath
 from lminfer.columns import Labels, date_text
-from lminfer.engine.rows import Rows
+from lminfer.fitting.rows import Rows
 from lminfer.table import Step, Table, format_number
 from lminfer.table.columns import Column
 

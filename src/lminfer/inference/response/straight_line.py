@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.engine.fit import Fit
 from lminfer.errors import Error, listed
+from lminfer.fitting.estimates import Fit
 from lminfer.formula.functions import unwrapped
 from lminfer.formula.schema import display
 from lminfer.formula.syntax import Node

@@ -1,0 +1,208 @@
+"""A model from summary statistics: n, means, standard deviations and correlations."""
+
+import math
+from collections.abc import Mapping
+from itertools import combinations
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lminfer.arrays import Floats
+from lminfer.columns import tidy
+from lminfer.errors import Error, counted, listed, quoted, suggestion
+from lminfer.fitting.covariance import CLASSICAL
+from lminfer.fitting.estimates import solve_tally
+from lminfer.fitting.sufficient import Tally
+from lminfer.formula.request import Request
+from lminfer.formula.schema import Schema, schema_of
+from lminfer.formula.syntax import normalized, spelling
+from lminfer.formula.terms import MOST_COEFFICIENTS
+from lminfer.model import Model
+from lminfer.numerics.doubles import multiply
+from lminfer.numerics.moments import Moments, plain_frame
+from lminfer.numerics.scaling import power_of_two_against
+from lminfer.numerics.tiles import FRACTION, LEAST, MOST, ROUNDING, SCALE, SHIFT, SQUARES, SUM
+from lminfer.options import as_number
+
+# How far a computed correlation may be from the true one.
+_SLACK = 1e-14
+# Correlations held in floats fix the length of a combination of variables only to about √ε.
+_RESOLUTION = 5e-8
+
+
+def from_summary(
+    *,
+    n: int,
+    means: Mapping[str, float],
+    sds: Mapping[str, float],
+    corr: ArrayLike | None = None,
+    response: str,
+) -> Model:
+    """The regression of `response` on all the other variables, from summary statistics alone.
+
+    `means` and `sds` map names to numbers; the standard deviations are the usual ones, with n − 1. `corr` is
+    a number for two variables, and else a matrix in the order of `means`. For one predictor the slope is
+    r·sd(y)/sd(x), and SSE = (n − 1)·sd(y)²·(1 − r²).
+
+    >>> import lminfer as lm
+    >>> means, sds = {"size": 126, "time": 0.04}, {"size": 35, "time": 0.01}
+    >>> model = lm.from_summary(n=30, means=means, sds=sds, corr=0.86, response="time")
+    >>> model.anova()["statistic"][0].round(4).item()
+    79.5269
+    """
+    centres, spreads = _by_name(means, "means"), _by_name(sds, "sds")
+    names = list(centres)
+    _check_spreads(names, spreads)
+    if not isinstance(response, str) or tidy(response) not in centres:
+        hint = suggestion(str(response), names, "variables")
+        raise Error(f"The response {quoted(response)} is not one of the names in means. {hint}")
+    response, rows, matrix = tidy(response), _rows(n), _correlations(corr, names)
+    _check_possible(matrix, names, rows)
+
+    predictors = " + ".join(spelling(name) for name in names if name != response)
+    request = Request(normalized(f"{spelling(response)} ~ {predictors or 1}"))
+    order = [response, *(name for name in names if name != response)]
+    schema = schema_of(request, tuple((name, "number") for name in order))
+    moments = _moments(schema, rows, centres, np.array([spreads[name] for name in names]), matrix)
+    return Model(solve_tally(Tally(schema, moments, "the summary", rows, 0.0, {}, 0, 0.0, {})), CLASSICAL)
+
+
+def _rows(n: object) -> int:
+    rows = as_number(n)
+    if not rows <= 2**53 or rows % 1:
+        raise Error(f"n is the number of rows, so it must be a whole number, at most 2^53, not {n!r}.")
+    if rows < 2:
+        raise Error(f"n = {rows:.0f} is too few rows: a standard deviation needs at least 2.")
+    return int(rows)
+
+
+def _by_name(given: Mapping[str, float], argument: str) -> dict[str, float]:
+    if not hasattr(given, "items") or not len(given):
+        raise Error(f'{argument} must give a number for each name, as in {argument}={{"x": 12, "y": 0.4}}.')
+    if len(given) > MOST_COEFFICIENTS:
+        raise Error(f"{argument} has {len(given):,} variables; the limit is {MOST_COEFFICIENTS:,}.")
+    values: dict[str, float] = {}
+    for name, value in given.items():
+        if not isinstance(name, str) or not tidy(name):
+            raise Error(f"Each variable in {argument} needs a name in text, not {name!r}.")
+        if tidy(name) in values:
+            raise Error(f"{argument} names {quoted(tidy(name))} twice.")
+        if not math.isfinite(number := as_number(value)):
+            raise Error(f"{argument} must give {quoted(name)} a finite number, not {value!r}.")
+        values[tidy(name)] = number
+    return values
+
+
+def _check_spreads(names: list[str], spreads: dict[str, float]) -> None:
+    if unknown := [name for name in spreads if name not in names]:
+        hint = suggestion(unknown[0], names, "names in means")
+        raise Error(f"{quoted(unknown[0])} has a standard deviation in sds, but no mean in means. {hint}")
+    if lacking := [name for name in names if name not in spreads]:
+        raise Error(f"sds has no standard deviation for {listed(map(quoted, lacking))}.")
+    for name, value in spreads.items():
+        if value < 0:
+            raise Error(f"The standard deviation of {quoted(name)} is {value:g}, but none can be negative.")
+        if value == 0:
+            raise Error(
+                f"The standard deviation of {quoted(name)} is zero. A variable that never varies has no "
+                "correlation with anything, so it cannot be part of a regression."
+            )
+
+
+def _correlations(corr: ArrayLike | None, names: list[str]) -> Floats:
+    count = len(names)
+    needed = f"a {count} by {count} matrix of correlations, in the order {listed(map(quoted, names))}"
+    needed = f"one number, or {needed}" if count == 2 else needed
+    if corr is None and count == 1:
+        return np.ones((1, 1))
+    try:
+        matrix = np.asarray(corr).astype(float, casting="same_kind")
+    except (TypeError, ValueError):
+        raise Error(f"With {counted(count, 'variable')}, corr must be {needed}.") from None
+    if matrix.size == 1 and count == 2:
+        matrix = np.array([[1.0, matrix.item()], [matrix.item(), 1.0]])
+    if matrix.shape != (count, count):
+        shape = "one number" if matrix.size == 1 else f"of shape {matrix.shape}"
+        raise Error(f"With {counted(count, 'variable')}, corr must be {needed}; it is {shape}.")
+    labels = [tidy(str(label)) for label in getattr(corr, "columns", ())]
+    if sorted(labels) == sorted(names):  # a frame says its own order
+        order = [labels.index(name) for name in names]
+        matrix = matrix[np.ix_(order, order)]
+
+    for i in np.flatnonzero(~(np.abs(np.diagonal(matrix) - 1) <= _SLACK))[:1]:
+        raise Error(
+            f"The correlation of {quoted(names[i])} with itself must be 1, but the diagonal of corr has "
+            f"{matrix[i, i]:.15g}. If these are covariances, divide each by the two standard deviations."
+        )
+    for i, j in np.argwhere(~(np.abs(matrix) <= 1 + _SLACK))[:1]:
+        raise Error(
+            f"The correlation of {quoted(names[i])} and {quoted(names[j])} is {matrix[i, j]:.15g}, but a "
+            "correlation lies between -1 and 1."
+        )
+    for i, j in np.argwhere(np.abs(matrix - matrix.T) > _SLACK)[:1]:
+        raise Error(
+            f"The correlation of {quoted(names[i])} and {quoted(names[j])} is {matrix[i, j]:.15g} above the "
+            f"diagonal of corr and {matrix[j, i]:.15g} below it. The matrix must be symmetric."
+        )
+    symmetric: Floats = np.clip((matrix + matrix.T) / 2, -1, 1)
+    np.fill_diagonal(symmetric, 1.0)
+    return symmetric
+
+
+def _check_possible(matrix: Floats, names: list[str], rows: int) -> None:
+    """Some rows have these correlations if no variance is negative, and n − 1 reaches their rank."""
+    variances, axes = np.linalg.eigh(matrix)
+    slack = _SLACK * variances[-1]
+    if variances[0] < -slack:
+        suspects = sorted(np.argsort(-np.abs(axes[:, 0]))[:12].tolist())
+        raise Error(
+            f"No data can have this correlation matrix (it is not positive semi-definite): "
+            f"{_conflict(matrix, names, suspects)}. Check for a wrong sign or order, or give more digits."
+        )
+    if (rank := int(np.count_nonzero(variances > slack))) >= rows:
+        cause = (
+            "two points lie on a line" if rows == 2 else f"{rows:,} points span only {rows - 1:,} dimensions"
+        )
+        raise Error(
+            f"n = {rows:,} is too few rows for these correlations, which need at least {rank + 1:,}: "
+            f"{cause}, so the fit would have to be exact. Check n."
+        )
+
+
+def _conflict(matrix: Floats, names: list[str], suspects: list[int]) -> str:
+    for i, j, k in combinations(suspects, 3):
+        first, second, third = matrix[i, j], matrix[i, k], matrix[j, k]
+        centre, reach = first * second, math.sqrt((1 - first**2) * (1 - second**2))
+        if abs(third - centre) > reach + _SLACK:
+            a, b, c = (quoted(names[at]) for at in (i, j, k))
+            return (
+                f"if {a} has a correlation of {first:g} with {b} and {second:g} with {c}, then that of "
+                f"{b} and {c} must lie between {centre - reach:.6g} and {centre + reach:.6g}, not {third:g}"
+            )
+    involved = listed(quoted(names[at]) for at in suspects)
+    return f"some combination of {involved} would have a negative variance"
+
+
+def _moments(schema: Schema, rows: int, means: dict[str, float], sds: Floats, corr: Floats) -> Moments:
+    """Each variable is shifted by its own mean, so that its sum is zero."""
+    layout, lines = schema.layout, [schema.column_lines[name] for name in means]
+    frame = plain_frame(np.zeros(layout.lines))
+    frame[SHIFT, lines], frame[SCALE, lines] = list(means.values()), list(map(power_of_two_against, sds))
+    for name, sd in zip(means, sds.tolist(), strict=True):
+        if abs(means[name]) * 1e-15 > sd:
+            raise Error(
+                f"The standard deviation of {quoted(name)}, {sd:g}, is lost in the rounding of its mean, "
+                f"{means[name]:g}. Subtract a constant from that mean."
+            )
+    frame[ROUNDING, lines] = _RESOLUTION / (1 + np.abs(frame[SHIFT, lines]) / sds)
+    scaled = sds * frame[SCALE, lines]
+
+    gram = np.zeros((2, layout.channels, layout.channels))
+    squares = multiply((scaled[:, None], 0.0), (scaled[None], 0.0))
+    gram[:, np.array(lines)[:, None], lines] = multiply(multiply(squares, (corr, 0.0)), (rows - 1.0, 0.0))
+    gram[0, 0, 0] = rows
+    summary = np.zeros((FRACTION + 1, layout.lines))
+    summary[LEAST], summary[MOST] = np.inf, -np.inf
+    summary[LEAST, lines], summary[MOST, lines] = -np.inf, np.inf
+    summary[SUM, 0], summary[SQUARES, lines] = rows, gram[0, lines, lines]
+    return Moments(layout, (), frame, summary, gram, True)

@@ -1,0 +1,49 @@
+"""Opening saved models."""
+
+from lminfer.atomic import FilePath
+from lminfer.columns import unnamed
+from lminfer.data.opening import ColumnOrValues, Data, open_source, with_columns
+from lminfer.errors import Error
+from lminfer.fitting.rows import reduce_rows
+from lminfer.formula.request import all_columns
+from lminfer.inference.given_rows import given_rows
+from lminfer.model import Model
+from lminfer.storage.record import restored
+
+
+def load(
+    path: FilePath,
+    data: Data = None,
+    *,
+    weights: ColumnOrValues = None,
+    frequencies: ColumnOrValues = None,
+    cluster: ColumnOrValues = None,
+) -> Model:
+    """The model that `model.save` wrote. Nothing in the file is run.
+
+    With `data`, the model's own rows, the methods that need rows work again; other rows are refused.
+    `weights`, `frequencies` and `cluster` go with `data`, if the fit was given them as values.
+
+    >>> import lminfer as lm
+    >>> lm.fit("mpg ~ weight", "examples/cars.csv").save("cars.lm")
+    >>> lm.load("cars.lm").names
+    ['Intercept', 'weight']
+    """
+    fit = restored(path)
+    given = {"weights": weights, "frequencies": frequencies, "cluster": cluster}
+    for role, values in given.items():
+        needed = data is not None and unnamed(role) in all_columns(fit._schema.request)
+        if values is not None and not needed:
+            raise Error(
+                f"Leave out {role}=: it goes with data=, and only if the fit was given them as values."
+            )
+    if data is None:
+        return Model(fit._solved, fit._covariance, None, fit._source_notes)
+    source = with_columns(open_source(data), given)[0]
+    if not source.repeatable:
+        raise Error(
+            "The data is an iterator, which can be read only once. Give a list, a file or a LazyFrame."
+        )
+    fit = given_rows(fit, source)
+    reduce_rows(fit, lambda rows: None, lambda _: None)  # refuses other rows now, and not at first use
+    return Model(fit._solved, fit._covariance, source, fit._source_notes)

@@ -1,0 +1,44 @@
+"""Groups of rows as stacks of matrices, so that one NumPy call works on many groups."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from lminfer.arrays import Floats, Ints
+from lminfer.memory import slices
+
+
+def runs(keys: Ints) -> tuple[Ints, Ints]:
+    """The start and the size of each run of equal columns."""
+    starts = np.flatnonzero(np.append(True, (keys[:, 1:] != keys[:, :-1]).any(axis=0)))
+    return starts, np.diff(starts, append=keys.shape[1])
+
+
+def stacked(starts: Ints, sizes: Ints, width: int) -> Iterator[Ints]:
+    """The row numbers of runs of about one size, as runs × rows, padded with −1."""
+    classes = np.ceil(2 * np.log2(sizes)).astype(np.int8)
+    for size_class in np.flatnonzero(np.bincount(classes)):
+        members = np.flatnonzero(classes == size_class)
+        for some in slices(len(members), int(sizes[members].max()) * width):
+            first, size = starts[members[some], None], sizes[members[some], None]
+            places = np.arange(size.max())
+            yield np.where(places < size, first + places, -1)
+
+
+def padded(values: Floats, index: Ints) -> Floats:
+    """The rows at `index`, and zeros where it is −1."""
+    taken = values.take(index, axis=0)
+    taken[index < 0] = 0.0
+    return taken
+
+
+def triangle(*parts: Floats) -> Floats:
+    """No more rows than columns, with the same cross-products as all the parts' rows."""
+    rows = np.concatenate(parts, axis=-2) if len(parts) > 1 else parts[0]
+    return np.asarray(np.linalg.qr(rows, mode="r")) if rows.shape[-2] > rows.shape[-1] else rows
+
+
+def square_root(rows: Floats) -> Floats:
+    """A square matrix A with A·Aᵀ = rowsᵀ·rows."""
+    rows = triangle(rows)
+    return np.pad(rows.T, ((0, 0), (0, rows.shape[1] - len(rows))))

@@ -1,0 +1,88 @@
+"""CR2's adjustment when weights vary within a cluster.
+
+The working variances are V = 1 / weight, and the adjustment of weighted residuals is (V(I − H)V)^(−1/2)·V.
+That root is not I plus a matrix of low rank, but it is a short sum of inverses, each of which is diagonal
+plus low rank.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from lminfer.arrays import Floats
+from lminfer.covariance.adjustments import Axes
+from lminfer.covariance.groups import triangle
+
+
+class Weighted(NamedTuple):
+    axes: Axes
+    directions: Floats  # the axes, of unit length
+    own: Floats  # these two as in `freedom.Block`, for the directions
+    shared: Floats
+    scores: Floats  # adjusted: clusters × residual vectors × rank
+
+
+def inverse_root_rule(least: float, most: float) -> tuple[Floats, Floats]:
+    """Nodes t and weights a with 1/x = Σ a / (x² + t²) to 13 digits, for x from `least` to `most`.
+
+    The midpoint rule for (2/π)∫dt/(x² + t²), after Zolotarev's substitution t = sc(y), here as a theta
+    product.
+    """
+    span = math.log(4 * most / least)
+    count = math.ceil(3.2 * span) + 1
+    y = (np.arange(count) + 0.5) * span / count
+    powers = np.arange(1, 16)[:, None]
+    up, down, signs = np.exp(2 * (y - powers * span)), np.exp(-2 * (y + powers * span)), (-1.0) ** powers
+    nodes = least * np.sinh(y) * np.prod(((1 - up) * (1 - down)) ** signs, axis=0)
+    slopes = 1 / np.tanh(y) + 2 * np.sum(signs * (down / (1 - down) - up / (1 - up)), axis=0)
+    return nodes, nodes * slopes * (2 / math.pi * span / count)
+
+
+def _adjusted(basis: Floats, axes: Axes, variances: Floats, targets: Floats) -> Floats:
+    """basisᵀ·(V(I − H)V)^(−1/2)·V·targets, by Woodbury's identity at each node."""
+    count, lone = basis.shape[2], axes.lone
+    lengths, room = np.sqrt(axes.leverages)[:, :, None], np.where(lone, 0.0, 1 - axes.leverages)
+    across, columns = np.ascontiguousarray(basis.swapaxes(1, 2)), np.concatenate([basis, targets], axis=2)
+    along = (across @ targets) * ~lone[:, :, None]
+    total = np.zeros_like(along)
+    least = float(variances.min()) * math.sqrt(room[~lone].min(initial=1.0))
+    for node, weight in zip(*inverse_root_rule(least, 1.0), strict=True):
+        inverse = 1 / (variances**2 + node**2)
+        first = (across * (inverse * variances)[:, None]) @ columns
+        second = (across * (inverse * node**2)[:, None]) @ columns
+        middle = lengths * second[..., :count] * lengths.swapaxes(1, 2) + room[:, :, None] * np.eye(count)
+        solved = lengths * np.linalg.solve(middle, lengths * (along - second[..., count:]))
+        total += weight * (first[..., count:] + first[..., :count] @ solved)
+    return total
+
+
+def _svd(white: Floats, most_axes: int) -> tuple[Floats, Floats, Floats]:
+    if 2 * most_axes + 16 > min(white.shape[1:]):
+        return np.linalg.svd(white, full_matrices=False)
+    # A few more irregular blends of the columns than there are axes span all the columns.
+    span = np.linalg.qr(white @ np.random.default_rng(0).normal(size=(white.shape[2], most_axes + 8)))[0]
+    turn, lengths, directions = np.linalg.svd(span.swapaxes(1, 2) @ white, full_matrices=False)
+    return span @ turn, lengths, directions
+
+
+def weighted_cr2(white: Floats, weights: Floats, residuals: Floats, most_axes: int | None = None) -> Weighted:
+    """From clusters × rows × rank, clusters × rows, and weighted residuals as clusters × rows × any number.
+
+    Rows that pad a cluster are zero, and repeat one of its weights. `most_axes` bounds a cluster's rank.
+    """
+    basis, lengths, directions = _svd(white, most_axes or white.shape[2])
+    count = int((lengths > 1e-13 * lengths[:, :1]).sum(axis=1).max(initial=1))
+    basis, lengths, directions = basis[..., :count], lengths[:, :count], directions[:, :count]
+    axes = Axes(directions * lengths[:, :, None], lengths**2)
+    own, lone = basis * lengths[:, None], axes.lone[:, None]
+    variances = weights.min(axis=1, keepdims=True) / weights
+    targets = np.concatenate([own * ~lone, residuals], axis=2)
+    adjusted = lengths[:, :, None] * _adjusted(basis, axes, variances, targets)
+    if lone.any():
+        # The pseudo-inverse leaves out the null space of V(I − H)V.
+        null = basis * lone / variances[:, :, None]
+        across = null.swapaxes(1, 2)
+        own = own - null @ np.linalg.solve(across @ null + ~lone * np.eye(count), across @ own)
+    scores = adjusted[..., count:].swapaxes(1, 2) @ directions
+    return Weighted(axes, directions, triangle(own).swapaxes(1, 2), adjusted[..., :count], scores)

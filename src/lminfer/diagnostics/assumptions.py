@@ -1,0 +1,307 @@
+"""A finding for each assumption, from the sums over the residuals."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from lminfer.arrays import Bools, Floats
+from lminfer.diagnostics.columns import FITTED, Bend
+from lminfer.diagnostics.order import Curve, Order
+from lminfer.diagnostics.shape import Shape
+from lminfer.distributions.t_and_f import f_tail, t_two_sided
+from lminfer.errors import counted, listed
+from lminfer.fitting.estimates import Fit
+from lminfer.formula.syntax import label
+from lminfer.numerics.matrices import row_norms
+from lminfer.numerics.tiles import LEAST, MOST
+from lminfer.table import format_number
+
+# For each of five tests, so that together they fault about one sound data set in twenty.
+ALPHA = 0.01
+_FEWEST_FOR_SHAPE = 8
+
+
+class Finding(NamedTuple):
+    statistic: float = math.nan
+    p_value: float = math.nan
+    effect: float = math.nan
+    verdict: str = "not checked"
+    detail: str = ""  # what was found, or why it could not be checked
+    remedy: str = ""  # in place of the usual one
+    endangers: str = ""  # likewise
+    measure: str = ""  # likewise
+
+
+def verdict_of(evident: bool, matters: bool) -> str:
+    return "ok" if not evident else "alarm" if matters else "minor"
+
+
+def brief(value: float) -> str:
+    return format_number(value, digits=2)
+
+
+def _deviations(size: float) -> str:
+    return f"{brief(size)} standard deviation{'s' * (brief(size) != '1')}"
+
+
+def unequal_variance(fit: Fit, shape: Shape) -> Finding:
+    """Glejser's regression of |r|, made robust to skew as by Machado and Santos Silva."""
+    n, total, squares, _, _, sizes, signed, signs = shape.powers.tolist()
+    size, lean = sizes / n, signs / n
+    noise = (squares * (1 + lean**2) - 2 * lean * signed) / n - (size - lean * total / n) ** 2
+    # Residuals vary in only ν directions, so their sizes agree more than n independent ones would.
+    noise *= n / fit.df_resid
+    tests = []
+    names = ("the fitted value", "distance from the centre of the data", "the weights")
+    for name, (first, second, with_size) in zip(names, shape.drivers.T.tolist(), strict=True):
+        if (spread := second - first**2 / n) > 1e-9 * max(second, n):
+            tests.append((name, (with_size - first * size) ** 2 / spread, 1))
+    if fit.rank - fit._solution.centred > 1:
+        first, with_size = shape.columns
+        gram = shape.gram if shape.gram.size else np.eye(fit.rank)
+        spreads, axes = np.linalg.eigh(gram - np.outer(first, first) / n)
+        varied = spreads > 1e-9 * np.diagonal(gram).max()
+        explained = np.sum(((with_size - first * size) @ axes[:, varied]) ** 2 / spreads[varied])
+        tests.append(("the predictors", float(explained), int(varied.sum())))
+    if not tests or not noise > 1e-12:
+        return Finding(detail="nothing in the model varies that the residuals' size could follow")
+    p_values = [float(f_tail(explained / noise / df, df, math.inf)) for _, explained, df in tests]
+    effects = [math.sqrt(max(explained - df * noise, 0) / n) / size for _, explained, df in tests]
+    best = min(range(len(tests)), key=lambda at: (p_values[at], -effects[at]))
+    p_value = min(p_values[best] * len(tests), 1)
+    verdict = verdict_of(p_value < ALPHA, effects[best] >= 0.15)
+    detail = f"the errors' standard deviation varies by about {effects[best]:.0%} with {tests[best][0]}"
+    finding = Finding(tests[best][1] / noise, p_value, effects[best], verdict, detail)
+    if fit._classical:
+        return finding
+    return finding._replace(
+        verdict="handled" if verdict == "alarm" else verdict,
+        detail=f"{detail}. The {fit._covariance.name} errors allow for that; prediction intervals do not",
+        endangers="prediction intervals",
+        remedy="weights=, or transform the response",
+    )
+
+
+def non_normality(fit: Fit, shape: Shape) -> Finding:
+    """D'Agostino's test of skewness, and Anscombe and Glynn's of kurtosis."""
+    n = min(shape.powers[0], fit.df_resid + 1)
+    mean, second, third, fourth = (shape.powers[1:5] / shape.powers[0]).tolist()
+    variance = second - mean**2
+    if n < _FEWEST_FOR_SHAPE or not variance > 1e-12:
+        return Finding(detail="there are too few residuals to show a shape")
+    skewness = (third - 3 * mean * second + 2 * mean**3) / variance**1.5
+    excess = (fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4) / variance**2 - 3
+    tests = [
+        (abs(skewness) >= 1, _skewness_z(skewness, float(n)), skewness, "skewness"),
+        (not -1.5 < excess < 2, _kurtosis_z(excess, float(n)), excess, "excess kurtosis"),
+    ]
+    findings = []
+    for matters, z, effect, name in tests:
+        p_value = min(2 * float(t_two_sided(z, math.inf)), 1)
+        detail = f"the residuals have {name} {brief(effect)}, where normal errors have 0"
+        verdict = verdict_of(p_value < ALPHA, matters)
+        findings.append(Finding(z, p_value, effect, verdict, detail, _cure(fit), measure=name.split()[-1]))
+    finding = max(findings, key=lambda finding: (finding.verdict == "alarm", abs(finding.statistic)))
+    if fit.df_resid >= 100 and shape.leverage.size < 0.2:
+        detail = f"{finding.detail}. With this many rows, tests and confidence intervals are little affected"
+        return finding._replace(detail=detail, endangers="prediction intervals")
+    return finding
+
+
+def _cure(fit: Fit) -> str:
+    """For non-normal errors, where the usual log of the response is undefined or can change nothing."""
+    moments, line = fit._moments, fit._schema.response_line
+    least, most = moments.summary[[LEAST, MOST], line].tolist()
+    share = (moments.mean(line) - least) / (most - least or math.nan)
+    spread = moments.deviation(line) / (most - least or math.nan)
+    # Only values that all lie at the two ends of their range have this much variance.
+    if math.isclose(spread**2 * (fit.n - 1) / fit.n, share * (1 - share)):
+        return 'cov="HC3", or a logistic model'
+    return "" if least > 0 else "transform the response"
+
+
+def _skewness_z(skewness: float, n: float) -> float:
+    scaled = skewness * math.sqrt((n + 1) * (n + 3) / (6 * (n - 2)))
+    # The excess kurtosis of the sample skewness, and from it the square of Johnson's w, less 1.
+    excess = 36 * (n - 7) * (n * n + 2 * n - 5) / ((n - 2) * (n + 5) * (n + 7) * (n + 9))
+    gap = excess / (1 + math.sqrt(1 + excess / 2))
+    return math.asinh(scaled * math.sqrt(gap / 2)) / math.sqrt(math.log1p(gap) / 2)
+
+
+def _kurtosis_z(excess: float, n: float) -> float:
+    scaled = (excess + 6 / (n + 1)) / math.sqrt(
+        24 * n * (n - 2) * (n - 3) / ((n + 1) ** 2 * (n + 3) * (n + 5))
+    )
+    skew = (
+        6
+        * (n * n - 5 * n + 2)
+        / ((n + 7) * (n + 9))
+        * math.sqrt(6 * (n + 3) * (n + 5) / (n * (n - 2) * (n - 3)))
+    )
+    a = 6 + 8 / skew * (2 / skew + math.sqrt(1 + 4 / skew**2))
+    # Very light tails fall below the approximation's support.
+    ratio = (1 - 2 / a) / max(1 + scaled * math.sqrt(2 / (a - 4)), 1e-3)
+    return float((1 - 2 / (9 * a) - ratio ** (1 / 3)) / math.sqrt(2 / (9 * a)))
+
+
+def best_curve(bends: Sequence[Bend], shape: Shape) -> tuple[Curve | None, int]:
+    """The bend that would improve the fit the most, and how many were tried."""
+    squares, with_residual, projections = shape.bends[0], shape.bends[1], shape.bends[2:]
+    left = squares - np.square(projections).sum(axis=0)
+    curves = [
+        Curve(bends[at], projections[:, at], math.sqrt(left[at]), with_residual[at] / math.sqrt(left[at]))
+        for at in np.flatnonzero(left > 1e-9 * squares).tolist()
+    ]
+    # A bend in the fitted value has no simple remedy, so a predictor's is preferred if nearly as good.
+    best = max(curves, key=lambda c: abs(c.slope) * (0.95 if c.bend.variable == FITTED else 1), default=None)
+    return best, len(curves)
+
+
+def _left_by(fit: Fit, curve: Curve) -> float:
+    """The residual sum of squares with the curve, in units of s²."""
+    return max(fit.df_resid - curve.slope**2, 1e-14 * fit.df_resid)
+
+
+def curvature(fit: Fit, curve: Curve | None, tried: int, order: Order, correlation: float) -> Finding:
+    """The added power's t, with the larger of its classical and HC2 errors."""
+    if curve is None:
+        return Finding(detail="the model has no slope that could bend")
+    df, left = fit.df_resid - 1, _left_by(fit, curve)
+    # Serially correlated errors wander, and so mimic a bend in a predictor that follows the rows' order.
+    echo = min(max(correlation * order.lagged[2], 0.0), 0.999)
+    t = curve.slope / math.sqrt(max(left / df * (1 + echo) / (1 - echo), order.curve_variance))
+    p_value, share = min(tried * float(t_two_sided(t, df)), 1), 1 - left / fit.df_resid
+    variable, power = curve.bend
+    if variable == FITTED:
+        name, remedy = "the fitted value", "transform y, or add interactions"
+    else:
+        node = fit._schema.variables[variable].node
+        name = label(node)
+        base = name if node.kind in ("name", "call") else f"({name})"
+        remedy = f"add I({base}^2)" if power == 2 else f"use poly({name}, {power})"
+    detail = f"power {power} of {name} would explain {brief(100 * share)}% of the residual variance"
+    verdict = verdict_of(p_value < ALPHA, share >= 0.02)
+    return Finding(t, p_value, share, verdict, detail, "" if verdict == "ok" else remedy)
+
+
+def serial_correlation(fit: Fit, order: Order, curve: Curve | None) -> Finding:
+    """The lag-one correlation, less what fitting alone gives. `curve` is a bend to take out first."""
+    if fit._solved.tally.rows != fit.n:
+        return Finding(detail="rows with frequencies have no order")
+    if _sorted_by_response(fit, order):
+        return Finding(detail="the rows are sorted by the response, which hides the order they came in")
+    plain, curved, added, *probes = order.lagged.tolist()
+    df = fit.df_resid - bool(curve)
+    found = curved / _left_by(fit, curve) if curve else plain / df
+    correlation = min(max(found + (sum(probes) + added * bool(curve)) / df, -1.0), 1.0)
+    z = correlation * math.sqrt(df + 2)
+    p_value = float(t_two_sided(z, math.inf))
+    verdict = verdict_of(p_value < ALPHA, abs(correlation) >= 0.15)
+    finding = Finding(
+        z, p_value, correlation, verdict, f"neighbouring rows' residuals correlate at {brief(correlation)}"
+    )
+    if order.clustered > fit.n / 2:
+        return finding._replace(
+            verdict="handled" if verdict == "alarm" else verdict,
+            detail=f"{finding.detail}. The clustered errors allow for that within each cluster",
+            remedy="none, if it stays within clusters",
+        )
+    return finding
+
+
+def _one_way(moves: Floats) -> Bools:
+    """For each variable, whether it nearly always moves the same way, and more often than by chance."""
+    steps = moves.sum(axis=0)
+    one_way: Bools = (moves.min(axis=0) <= 0.05 * steps) & (steps >= 7)
+    return one_way
+
+
+def _sorted_by_response(fit: Fit, order: Order) -> bool:
+    """A response that rises along with a predictor, as two trends do, is taken to be in order of time."""
+    y = fit._schema.response
+    for at, moves in enumerate(order.moves):
+        against, steps = moves.min(axis=0), moves.sum(axis=0)
+        if _one_way(moves)[y] or (at == 0 and not against[y]):
+            leading = (against <= steps / 4) & (steps >= steps[y] / 2) & (steps > 1)
+            return not np.delete(leading, y).any()
+    return False
+
+
+def follows_a_predictor(fit: Fit, order: Order) -> bool:
+    return any(np.delete(_one_way(moves), fit._schema.response).any() for moves in order.moves)
+
+
+def outliers(fit: Fit, shape: Shape) -> Finding:
+    """Bonferroni's test of the largest studentized residual."""
+    (largest, row, _), (count, squares), df = shape.residual, shape.outliers.tolist(), fit.df_resid
+    p_value = min(shape.powers[0] * float(t_two_sided(largest, df - 1)), 1)
+    if not count:
+        count, squares = 1, df * largest**2 / (df - 1 + largest**2)
+    without = (df - squares) / (df - count) if df > count else 0.0
+    fall = 1 - math.sqrt(min(max(without, 0.0), 1.0))
+    which = f"row {row} is" if count == 1 else f"{counted(count, 'row')} are outlying, and row {row} is"
+    detail = (
+        f"{which} {_deviations(largest)} from the fit of the others. Without "
+        f"{'it' if count == 1 else 'them'}, σ would fall by {brief(100 * fall)}%"
+    )
+    if shape.shift.size >= 0.5:
+        detail += f". Row {shape.shift.row} moves its fitted value by {shape.shift.size:.1f} standard errors"
+    verdict = verdict_of(p_value < ALPHA, fall >= 0.02 or shape.shift.size >= 0.5)
+    return Finding(
+        largest, p_value, fall, verdict, detail, f"influence(); look at row {row}" * (verdict != "ok")
+    )
+
+
+def leverage(fit: Fit, shape: Shape) -> Finding:
+    """The largest leverage below 1. It is evident if normal predictors would seldom give it."""
+    (largest, row, residual), n, centred = shape.leverage, fit.n, fit._solution.centred
+    slopes, beyond = fit.rank - centred, max(largest - centred / n, 0.0)
+    chance = n * f_tail(beyond / (1 - largest) * fit.df_resid / slopes, slopes, fit.df_resid) if slopes else 1
+    # A far row that agrees with the rest does no harm, until the rest are too few to tell.
+    matters = largest >= 0.8 or (largest >= 0.5 and residual >= 2)
+    verdict = verdict_of(bool(chance < ALPHA / 10) and largest >= 0.2, matters)
+    detail = f"row {row} supplies {largest:.0%} of its own fitted value"
+    detail += f", and is {_deviations(residual)} from the fit of the others"
+    ratio = largest * n / fit.rank if fit.rank else math.nan
+    return Finding(
+        ratio, math.nan, largest, verdict, detail, f"influence(); look at row {row}" * (verdict != "ok")
+    )
+
+
+def collinearity(fit: Fit) -> Finding:
+    """Among the main effects alone: powers and interactions resemble their own parts, and harmlessly."""
+    design, solution = fit._design, fit._solution
+    terms, has_constant = {}, fit._schema.intercept
+    for term, span in zip(fit._schema.terms, design.spans, strict=True):
+        own = [
+            j for j in span if len(design.coefficients[j].monomial + design.coefficients[j].indicator) == 1
+        ]
+        is_full = bool(own) and any(part.full for part in term.parts)
+        has_constant |= is_full
+        if own := own[is_full:]:
+            terms[term.label] = own
+    chosen = [j for own in terms.values() for j in own]
+    if aliased := [design.names[j] for j in chosen if not solution.kept[j]]:
+        detail = f"the other columns determine {listed(aliased)}, so their effects cannot be told apart"
+        return Finding(math.inf, math.nan, math.inf, "alarm", detail, "leave out the aliased terms")
+    if len(terms) < 2:
+        return Finding(1.0, math.nan, 1.0, "ok", "no two main effects could overlap")
+    columns = solution.coordinates[:, chosen].T
+    if has_constant:  # apart from the chosen columns, which may also add up to one
+        constant = solution.constant_effects / row_norms(solution.constant_effects)
+        columns = columns - np.outer(columns @ constant, constant)
+    columns = columns / row_norms(columns)[:, None]
+    # With columns.T = QR the duals are the rows of R's inverse, and a volume is the product of a diagonal.
+    triangle = np.asarray(np.linalg.qr(columns.T, mode="r"))
+    np.fill_diagonal(triangle, np.where(triangle.diagonal() == 0, 1e-16, triangle.diagonal()))
+    duals = np.linalg.inv(triangle)
+    edges, factors = np.cumsum([len(own) for own in terms.values()])[:-1], []
+    for own_columns, own_duals in zip(np.split(triangle.T, edges), np.split(duals, edges), strict=True):
+        lengths = np.diagonal(np.linalg.qr([own_columns.T, own_duals.T], mode="r"), 0, 1, 2)
+        factors.append(max(math.exp(np.log(np.abs(lengths)).sum() / len(own_columns)), 1.0))
+    factor = max(factors)
+    worst = [name for name, own in zip(terms, factors, strict=True) if own**2 >= min(10, factor**2)]
+    detail = f"the other terms multiply the standard errors of {listed(worst)} by up to {brief(factor)}"
+    return Finding(factor**2, math.nan, factor, verdict_of(factor**2 >= 10, fit.n < 100 * factor**2), detail)

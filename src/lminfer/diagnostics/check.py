@@ -1,0 +1,217 @@
+"""The model's assumptions, checked in one table."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from lminfer.data.opening import Data
+from lminfer.diagnostics import assumptions
+from lminfer.diagnostics.assumptions import ALPHA, Finding
+from lminfer.diagnostics.columns import bends_of
+from lminfer.diagnostics.order import order_of
+from lminfer.diagnostics.shape import shape_of
+from lminfer.distributions.t_and_f import t_critical
+from lminfer.errors import Error, counted, listed
+from lminfer.fitting.estimates import Fit
+from lminfer.table import Step, Table, format_number, format_p
+from lminfer.table.columns import Column
+
+_FEWEST_DF = 3
+
+
+class Check(NamedTuple):
+    name: str
+    measure: str  # what the effect is
+    endangers: str
+    remedy: str
+    null: str
+    statistic: str
+    matters: str
+
+
+_CHECKS = (
+    Check(
+        "unequal variance",
+        "SD spread",
+        "all tests and intervals",
+        'fit with cov="HC3"',
+        "The errors have one variance, after any weights.",
+        "χ² for the regression of the residuals' size on the fitted value, the distance from the centre, the "
+        "weights or all the predictors, whichever is the strongest",
+        "the errors' standard deviation varies by 15% or more",
+    ),
+    Check(
+        "non-normality",
+        "skewness",
+        "p-values, predictions",
+        "transform the response, as by log()",
+        "The errors are normal.",
+        "z for the skewness or the kurtosis of the standardized residuals, whichever is the worse",
+        "the skewness is 1 or more in size, or the excess kurtosis is outside −1.5 to 2",
+    ),
+    Check(
+        "curvature",
+        "partial R²",
+        "estimates, predictions",
+        "add a power, as by poly()",
+        "No further power of a predictor, or of the fitted value, belongs in the model.",
+        "t for the added power that improves the fit the most",
+        "the power explains 2% or more of the residual variance",
+    ),
+    Check(
+        "serial correlation",
+        "correlation",
+        "all tests and intervals",
+        "fit with cluster= blocks of rows",
+        "The errors of neighbouring rows are uncorrelated.",
+        "z = correlation × √(ν + 2), with the correlation taken from what fitting alone gives",
+        "the correlation is 0.15 or more in size",
+    ),
+    Check(
+        "outliers",
+        "fall in σ",
+        "estimates and σ",
+        "influence()",
+        "Every row follows the model.",
+        "The largest studentized residual in size, a t on ν − 1 degrees of freedom",
+        "without the outliers σ falls by 2% or more, or one moves the fit by half a standard error",
+    ),
+    Check(
+        "leverage",
+        "leverage",
+        "slopes resting on a row",
+        "influence()",
+        "",
+        "The largest leverage below 1, over the average",
+        "it reaches 0.8, or 0.5 in a row that is 2 standard deviations from the fit of the others",
+    ),
+    Check(
+        "collinearity",
+        "SE factor",
+        "single coefficients",
+        "vif(); test() the terms together",
+        "",
+        "The largest variance inflation among the main effects, for each degree of freedom",
+        "an inflation of 10 or more leaves a term with the precision of fewer than 100 rows",
+    ),
+)
+_VERDICTS = {
+    "ok": "No departure is evident; with few rows, that does not show that there is none.",
+    "minor": "A departure is evident, but too small to matter.",
+    "alarm": "A departure is evident, and large enough to matter; another fault can be its cause.",
+    "handled": "A departure is evident and large, but the model's standard errors allow for it.",
+    "unclear": "A departure is evident, but another fault could account for it.",
+}
+
+
+def check(fit: Fit, *, data: Data = None) -> Table:
+    """A row an assumption, with a statistic, an effect size, a verdict, what it endangers and a remedy.
+
+    The verdict is "alarm" only if a departure is both evident (p < 0.01) and large enough to matter. It is
+    "minor" if evident but small, and "handled" if the model's robust errors allow for it.
+
+    >>> import lminfer as lm
+    >>> lm.fit("mpg ~ weight + hp", "examples/cars.csv").check()["check"][:3].tolist()
+    ['unequal variance', 'non-normality', 'curvature']
+    """
+    findings, notes = _of_residuals(fit, data)
+    findings.append(assumptions.collinearity(fit))
+    pairs = list(zip(_CHECKS, findings, strict=True))
+    columns: dict[str, Column] = {
+        "check": [kind.name for kind in _CHECKS],
+        "verdict": [finding.verdict for finding in findings],
+        "statistic": np.array([finding.statistic for finding in findings], float),
+        "p_value": np.array([finding.p_value for finding in findings], float),
+        "effect": np.array([finding.effect for finding in findings], float),
+        "measure": [finding.measure or kind.measure for kind, finding in pairs],
+        "endangers": [finding.endangers or kind.endangers for kind, finding in pairs],
+        "remedy": [finding.remedy or kind.remedy for kind, finding in pairs],
+    }
+    reasons: dict[str, list[str]] = {}
+    for kind, finding in pairs:
+        if finding.verdict != "ok":
+            reasons.setdefault(finding.detail, []).append(kind.name)
+    found = [f"{listed(names).capitalize()}: {detail}." for detail, names in reasons.items()]
+    alarms = sum(finding.verdict == "alarm" for finding in findings)
+    if alarms > 1:
+        notes.append(
+            "One fault can raise several alarms. Deal with outliers and curvature, then check again."
+        )
+    return Table(
+        columns,
+        title=f"Checks of the model's assumptions: {counted(alarms, 'alarm') if alarms else 'no alarm'}",
+        notes=[*found, *notes],
+        steps=partial(_steps, findings),
+    )
+
+
+def _of_residuals(fit: Fit, data: Data) -> tuple[list[Finding], list[str]]:
+    """The first six findings, and notes on them all."""
+    if fit.df_resid < _FEWEST_DF:
+        return [Finding(detail=f"these need at least {_FEWEST_DF} residual degrees of freedom")] * 6, []
+    if fit._exact:
+        return [Finding(detail="the fit is exact, so there are no errors to check")] * 6, []
+    if isinstance(data, Iterator):
+        raise Error("check() reads the rows twice, and an iterator gives them once. Pass a list or a file.")
+    bends = bends_of(fit)
+    cutoff = float(t_critical(ALPHA / fit.n / 2, fit.df_resid - 1))
+    shape = shape_of(fit, bends, cutoff, data)
+    curve, tried = assumptions.best_curve(bends, shape)
+    order = order_of(fit, curve, data)
+
+    # In sorted rows a bend looks like serial correlation, and the reverse, so each allows for the other.
+    bent = assumptions.curvature(fit, curve, tried, order, 0.0).p_value < ALPHA
+    serial = assumptions.serial_correlation(fit, order, curve if bent else None)
+    curvature = assumptions.curvature(
+        fit, curve, tried, order, serial.effect if serial.p_value < 0.1 else 0.0
+    )
+    if bent and curvature.verdict == "ok":
+        serial = assumptions.serial_correlation(fit, order, None)
+    if curvature.verdict == "alarm" and assumptions.follows_a_predictor(fit, order):
+        detail = (
+            "the rows are sorted by a predictor, so a bend looks like this. Deal with the curvature first"
+        )
+        serial = _unclear(serial, detail)
+
+    variance = assumptions.unequal_variance(fit, shape)
+    normality, outliers = assumptions.non_normality(fit, shape), assumptions.outliers(fit, shape)
+    if variance.verdict in ("alarm", "handled"):
+        # Normal errors whose SD varies by a share c have an excess kurtosis of about 12c².
+        if normality.measure == "kurtosis" and 0 < normality.effect < 2 + 12 * variance.effect**2:
+            normality = _unclear(normality, "unequal variance alone would give tails this long")
+        if outliers.statistic < cutoff * (1 + 2 * variance.effect):
+            outliers = _unclear(outliers, "unequal variance alone would give tails this long")
+
+    notes = []
+    if alone := fit.n - shape.powers[0]:
+        notes.append(
+            f"No check sees the {counted(alone, 'row')} with leverage 1, which the fit always meets."
+        )
+    if fit._clustered:
+        notes.append("These p-values take the rows as independent; with clusters, go by the effect sizes.")
+    return [variance, normality, curvature, serial, outliers, assumptions.leverage(fit, shape)], notes
+
+
+def _unclear(finding: Finding, reason: str) -> Finding:
+    return finding._replace(verdict="unclear", detail=reason) if finding.verdict == "alarm" else finding
+
+
+def _steps(findings: Sequence[Finding]) -> list[Step]:
+    steps = []
+    for kind, finding in zip(_CHECKS, findings, strict=True):
+        steps.append(Step(kind.name.capitalize(), ""))
+        if finding.verdict == "not checked":
+            steps.append(Step("Not checked", f"The reason: {finding.detail}."))
+            continue
+        if kind.null:
+            steps.append(Step("Null", kind.null))
+        steps.append(Step("Statistic", f"{kind.statistic}: {format_number(finding.statistic)}."))
+        if kind.null:
+            rule = f"allowing for all that was tried; a departure is evident below {ALPHA}"
+            steps.append(Step("P-value", f"{format_p(finding.p_value)}, {rule}."))
+        steps.append(Step("Size", f"Here {finding.detail}."))
+        steps.append(Step("Matters if", f"{kind.matters[0].upper()}{kind.matters[1:]}."))
+        steps.append(Step("Verdict", f"{finding.verdict}. {_VERDICTS[finding.verdict]}"))
+    return steps

@@ -1,0 +1,183 @@
+"""How unusual each row is, and how far it moves the fit, without fitting again."""
+
+import math
+from collections.abc import Iterator, Mapping
+from functools import partial
+
+import numpy as np
+
+from lminfer.arrays import AnyArray, Floats
+from lminfer.data.opening import Data
+from lminfer.fitting.estimates import Fit, user_units
+from lminfer.fitting.rows import FittedRows, map_rows
+from lminfer.fitting.whole_columns import stacked
+from lminfer.inference.explaining import formula
+from lminfer.table import Step, Table
+
+_TITLE = "Influence of each row"
+# A leverage this near to 1 is 1, and what is left of the residual is rounding.
+_LEAST_ROOM = 1e-11
+
+
+def influence(fit: Fit, *, data: Data = None) -> Table:
+    """A row for each row used: its fitted value, residual, leverage, and what leaving it out would change.
+
+    With weight w, leverage h, rank k and ν residual degrees of freedom, `standardized` is
+    r = √w·residual / (s·√(1 − h)), `studentized` is t = r·√((ν − 1) / (ν − r²)), `cooks_d` is
+    r²·h / (k·(1 − h)) and `dffits` is t·√(h / (1 − h)). `residual` itself is not weighted.
+
+    >>> import lminfer as lm
+    >>> table = lm.fit("mpg ~ weight + hp", "examples/cars.csv").influence()
+    >>> round(float(table["leverage"].sum()), 6)
+    3.0
+    """
+    return _table(fit, stacked(partial(map_rows, fit, data=data, leverage=True), influence_columns))
+
+
+def influence_batches(fit: Fit, data: Data) -> Iterator[Table]:
+    """The same rows a batch at a time, in flat memory."""
+    return map(partial(_table, fit), map_rows(fit, influence_columns, data=data, leverage=True))
+
+
+def _table(fit: Fit, columns: Mapping[str, AnyArray]) -> Table:
+    notes = _notes(fit)
+    if columns["leverage"].max(initial=0) == 1:
+        notes.append(
+            "A row with leverage 1 is fitted exactly whatever its response, so its measures are NaN."
+        )
+    return Table(
+        columns, title=_TITLE, notes=notes, steps=partial(_steps, columns, fit.sigma, fit.rank, fit.df_resid)
+    )
+
+
+def standardized(rows: FittedRows) -> tuple[Floats, Floats]:
+    """The standardized residuals and √(1 − h), both NaN at leverage 1. The rows need their leverage."""
+    room = 1 - rows.leverage
+    if room.min(initial=1.0) < _LEAST_ROOM:
+        room[room < _LEAST_ROOM] = np.nan
+    np.sqrt(room, out=room)
+    residual = rows.residual / (rows.fit.sigma or math.nan)
+    if rows.weight is not None:
+        residual *= np.sqrt(rows.weight)
+    residual /= room
+    return residual, room
+
+
+def studentized(residual: Floats, df: int) -> Floats:
+    """From standardized residuals; infinite where the other rows are fitted exactly."""
+    if df < 2:
+        return np.full_like(residual, np.nan)
+    rest = np.square(residual)
+    np.subtract(df, rest, out=rest)
+    if np.fmin.reduce(rest, initial=df) < 1e-14 * df:
+        rest[rest < 1e-14 * df] = 0.0
+    with np.errstate(divide="ignore"):
+        np.divide(df - 1, rest, out=rest)
+    np.sqrt(rest, out=rest)
+    rest *= residual
+    return rest
+
+
+def influence_columns(rows: FittedRows) -> dict[str, AnyArray]:
+    """One batch of the table, for `map_rows(fit, influence_columns, leverage=True)`."""
+    fit, leverage = rows.fit, rows.leverage
+    residual, room = standardized(rows)
+    deleted = studentized(residual, fit.df_resid)
+    if leverage.max(initial=0.0) > 1 - 2 * _LEAST_ROOM:
+        leverage[np.isnan(room)] = 1.0
+        rows.residual[np.isnan(room)] = 0.0
+    pull = np.sqrt(leverage)
+    pull /= room
+    cooks_d = np.multiply(residual, pull, out=room)
+    np.square(cooks_d, out=cooks_d)
+    cooks_d *= 1 / fit.rank if fit.rank else math.nan
+    with np.errstate(invalid="ignore"):
+        pull *= deleted
+    fitted = response(rows) - rows.residual
+    if fit._schema.offsets:
+        fitted += rows.offset
+    return {
+        "row": rows.index,
+        "fitted": fitted,
+        "residual": rows.residual,
+        "leverage": leverage,
+        "standardized": residual,
+        "studentized": deleted,
+        "cooks_d": cooks_d,
+        "dffits": pull,
+    }
+
+
+def response(rows: FittedRows) -> AnyArray:
+    """The response less any offset, in the user's units."""
+    schema, line = rows.fit._schema, rows.fit._schema.response_line
+    values, (origin, unit) = rows.columns.lines[line], user_units(schema, rows.fit._moments)[:, line]
+    assert values is not None
+    return rows.of_batch(values) if (origin, unit) == (0, 1) else (rows.of_batch(values) - origin) / unit
+
+
+def _notes(fit: Fit) -> list[str]:
+    """The notes that are known before any row is read."""
+    request, notes = fit._schema.request, []
+    if fit._solved.tally.dropped or fit._solved.tally.rows != fit.n:
+        notes.append("Only the rows used are here; row is each one's place in the data, from 0.")
+    if request.weights:
+        notes.append(
+            "residual is the response less fitted, not weighted; the other measures use the weights."
+        )
+    if request.frequencies:
+        notes.append("A row with a frequency has the measures of one of its copies.")
+    if not fit._classical:
+        notes.append(f"These measures use the classical σ, not the {fit._covariance.name} covariance.")
+    if not fit.sigma > 0:
+        notes.append("The fit is exact, so there is no scale for the residuals and their measures are NaN.")
+    elif fit._solution.nearly_exact:
+        notes.append("The fit is exact but for rounding, so the residuals' measures describe that rounding.")
+    elif fit.df_resid == 1:
+        notes.append("Without any one row the fit would be exact, so studentized and dffits are NaN.")
+    return notes
+
+
+def _steps(columns: Mapping[str, AnyArray], sigma: float, rank: int, df: int) -> list[Step]:
+    if np.isnan(columns["cooks_d"]).all():
+        return [
+            Step(_TITLE, ""),
+            Step("Measures", "No row's residual has a scale; the table's notes say why."),
+        ]
+    at = int(np.nanargmax(columns["cooks_d"]))
+    row, _, e, h, r, t, cooks_d, dffits = (column[at].item() for column in columns.values())
+    root_weight = r * math.sqrt(1 - h) / (e / sigma) if e else 1.0
+    return [
+        Step(f"Row {row}, which moves the fit the most", ""),
+        formula(
+            "Leverage",
+            "h = @, against an average of @",
+            r"h = @ \text{, against an average of } @",
+            h,
+            rank / (rank + df),
+        ),
+        formula(
+            "Standardized",
+            "r = √w × e / (s × √(1 − h)) = @ × @ / (@ × √(1 − @)) = @",
+            r"r = \frac{\sqrt{w}\,e}{s\sqrt{1 - h}} = \frac{@ \times @}{@\sqrt{1 - @}} = @",
+            *(root_weight, e, sigma, h, r),
+        ),
+        formula(
+            "Studentized",
+            "t = r × √((ν − 1) / (ν − r²)) = @ × √(@ / (@ − @²)) = @",
+            r"t = r\sqrt{\frac{\nu - 1}{\nu - r^2}} = @\sqrt{\frac{@}{@ - @^2}} = @",
+            *(r, df - 1, df, r, t),
+        ),
+        formula(
+            "Cook's distance",
+            "D = r² × h / (k × (1 − h)) = @² × @ / (@ × (1 − @)) = @",
+            r"D = \frac{r^2 h}{k(1 - h)} = \frac{@^2 \times @}{@(1 - @)} = @",
+            *(r, h, rank, h, cooks_d),
+        ),
+        formula("DFFITS", "t × √(h / (1 − h)) = @", r"t\sqrt{\frac{h}{1 - h}} = @", dffits),
+        Step(
+            "Meaning",
+            "Leaving this row out would move its fitted value by DFFITS standard errors, and no estimate by "
+            "more; that does not show that the row is wrong. The other rows are worked in the same way.",
+        ),
+    ]

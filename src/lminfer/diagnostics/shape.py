@@ -1,0 +1,129 @@
+"""The first pass of `check`: sums over the residuals that do not depend on the rows' order."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from lminfer.arrays import AnyArray, Floats
+from lminfer.data.opening import Data
+from lminfer.diagnostics.columns import (
+    FITTED,
+    Bend,
+    bent,
+    cells_of,
+    root_weights,
+    scaled_fitted,
+    values_of,
+    weight_unit,
+)
+from lminfer.diagnostics.influence import standardized, studentized
+from lminfer.fitting.estimates import Fit
+from lminfer.fitting.rows import FittedRows, reduce_rows
+from lminfer.numerics.solution import WHITE
+from lminfer.numerics.tiles import SCALE, SHIFT
+
+# Rows worked at a time, so that their many temporaries stay in the cache.
+_STRIDE = 16_384
+
+
+class Extreme(NamedTuple):
+    size: float = 0.0
+    row: int = -1
+    residual: float = 0.0  # studentized, in size
+
+
+class Shape(NamedTuple):
+    """The first pass. r is the standardized residual, and rows with leverage 1 are left out of its sums."""
+
+    powers: Floats  # Σ 1, r, r², r³, r⁴, |r|, r|r|, sign r
+    drivers: Floats  # Σ d, d², d|r|, for d the fitted value, distance from the centre and log weight
+    columns: Floats  # Σ white vector, then times |r|
+    gram: Floats  # Σ white vector's outer product, without weights; empty if there are none
+    bends: Floats  # a column a bend q: Σ wq², Σ wq·e/s, then Σ wq times the white vector
+    outliers: Floats  # the number of rows past the cutoff, and their Σ we²/s²
+    residual: Extreme  # studentized, in size
+    shift: Extreme  # DFFITS among the outliers, in size
+    leverage: Extreme
+
+    @staticmethod
+    def joined(parts: Sequence["Shape"]) -> "Shape":
+        fields = list(zip(*parts, strict=True))
+        return Shape._make([*map(sum, fields[:6]), *(max(f, key=lambda e: e.size) for f in fields[6:])])
+
+
+def shape_of(fit: Fit, bends: Sequence[Bend], cutoff: float, data: Data) -> Shape:
+    """`cutoff` is the studentized residual past which a row is an outlier."""
+    return reduce_rows(fit, partial(_shape, bends, cutoff), Shape.joined, data=data, leverage=True)
+
+
+def _basis_sums(fit: Fit, lines: Sequence[AnyArray], cells: AnyArray, features: Floats) -> Floats:
+    """Σ feature × each column of the basis: basis × features."""
+    basis, frame = fit._moments.basis, fit._moments.frame
+    channels = np.ones((basis.layout.channels, features.shape[1]))
+    for line, values in enumerate(lines, 1):
+        channels[line] = (values - frame[SHIFT, line]) * frame[SCALE, line]
+    for channel, left, right in basis.layout.products:
+        channels[channel] = channels[left] * channels[right]
+    sums = [channels @ features.T]
+    for (channel, grouping), width in zip(basis.layout.slots, basis.widths, strict=True):
+        if grouping >= 0:
+            by_cell = [np.bincount(cells[grouping], row, width) for row in features * channels[channel]]
+            sums.append(np.transpose(by_cell))
+    return np.concatenate(sums)
+
+
+def _shape(bends: Sequence[Bend], cutoff: float, rows: FittedRows) -> Shape:
+    fit, solution = rows.fit, rows.fit._solution
+    residual, room = standardized(rows)
+    alone = np.isnan(room)
+    residual[alone], room[alone] = 0.0, 1.0
+    leverage = np.where(alone, 0.0, np.maximum(rows.leverage, 0.0))
+    counts = np.ones(rows.size) if rows.count is None else rows.count
+    roots, fitted, cells, plain = root_weights(rows), scaled_fitted(rows), cells_of(rows), residual * room
+    lines = [values_of(rows, variable) for variable in range(fit._schema.modelled)]
+
+    powers, drivers, bend_sums = np.zeros(8), np.zeros((3, 3)), np.zeros((2, len(bends)))
+    basis = np.zeros((fit._moments.basis.size, 2 + len(bends)))
+    for start in range(0, rows.size, _STRIDE):
+        some = slice(start, start + _STRIDE)
+        r, root, count = residual[some], roots[some], counts[some]
+        size, square, kept = np.abs(r), r * r, count * ~alone[some]
+        powers += (
+            np.array([np.ones_like(r), r, square, square * r, square**2, size, r * size, np.sign(r)]) @ kept
+        )
+        d = np.array([fitted[some], np.sqrt(leverage[some] * fit.n) / root, np.log(root)])
+        drivers += [d @ kept, (d * d) @ kept, d @ (kept * size)]
+        columns = (
+            bent(fit, bend, (fitted if bend.variable == FITTED else lines[bend.variable])[some])
+            for bend in bends
+        )
+        q = np.array([*columns]).reshape(len(bends), len(r)) * root
+        bend_sums += [(q * q) @ count, q @ (count * plain[some])]
+        features = np.vstack([kept, kept * size, q * (count * root)])
+        basis += _basis_sums(fit, [values[some] for values in lines], cells[:, some], features)
+    white = solution.row_forms[0, WHITE:] @ basis / weight_unit(fit)
+    gram = np.zeros(0)
+    if rows.weight is not None:
+        gram = solution.whiten(rows.cross_products(counts)) / weight_unit(fit) / weight_unit(fit)
+
+    deleted = np.abs(studentized(residual, fit.df_resid))
+    far, index = np.flatnonzero(deleted > cutoff), rows.index
+    shifts = np.minimum(deleted[far], 1e300) * np.sqrt(leverage[far]) / room[far]
+    return Shape(
+        *(powers, drivers, white[:, :2].T, gram, np.vstack([bend_sums, white[:, 2:]])),
+        np.array([counts[far].sum(), counts[far] @ plain[far] ** 2]),
+        *(
+            _extreme(deleted, index, deleted),
+            _extreme(shifts, index[far], deleted[far]),
+            _extreme(leverage, index, deleted),
+        ),
+    )
+
+
+def _extreme(sizes: Floats, index: AnyArray, residuals: Floats) -> Extreme:
+    if not len(sizes):
+        return Extreme()
+    at = np.argmax(sizes)
+    return Extreme(float(sizes[at]), int(index[at]), float(residuals[at]))

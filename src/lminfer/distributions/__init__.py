@@ -1,0 +1,1 @@
+"""Tails, quantiles and multipliers, right far into the tails."""

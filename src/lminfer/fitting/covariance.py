@@ -1,0 +1,45 @@
+"""The classical covariance, whose methods are what every other kind must supply.
+
+Quantities are given by their white vectors (see `numerics/solution.py`), a row each.
+"""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lminfer.arrays import Floats
+
+if TYPE_CHECKING:
+    from lminfer.fitting.estimates import Fit
+    from lminfer.fitting.rows import Rows
+
+
+class Covariance:
+    name = "classical"
+    spherical = True  # whether orthonormal white vectors give uncorrelated quantities of equal variance
+
+    def root(self, fit: "Fit", white: Floats) -> Floats:
+        """A matrix A, a row a quantity, such that A·Aᵀ is their covariance. An undefined row is NaN."""
+        return white * fit.sigma
+
+    def df(self, fit: "Fit", white: Floats) -> Floats | float:
+        """The degrees of freedom of each quantity's t, or one number for all."""
+        return fit.df_resid
+
+    def joint(self, fit: "Fit", white: Floats) -> tuple[float, float]:
+        """For independent quantities: what multiplies Wald / q to give an F, and its denominator's df."""
+        return 1.0, fit.df_resid
+
+    def of_coefficients(self, fit: "Fit") -> tuple[Floats, Floats | float]:
+        """The standard errors and degrees of freedom of the coefficients."""
+        return fit._solution.spreads * fit.sigma, fit.df_resid
+
+    def of_means(self, fit: "Fit", rows: "Rows") -> tuple[Floats, Floats | float]:
+        """The standard errors and degrees of freedom of the mean response at some rows."""
+        return np.multiply(rows.spread, fit.sigma), fit.df_resid
+
+    def notes(self, fit: "Fit") -> list[str]:
+        return []
+
+
+CLASSICAL = Covariance()

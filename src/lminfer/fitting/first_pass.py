@@ -1,0 +1,85 @@
+"""The first pass: from a formula and a source to a solved tally."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from lminfer.data.frames import FrameSource
+from lminfer.data.source import Source, UnknownColumn
+from lminfer.errors import Error, NoRows
+from lminfer.fitting.estimates import Solved, learnt_units, solve_tally
+from lminfer.fitting.sufficient import Tally, merge_tallies, tally_batch
+from lminfer.formula.numerals import check_stray_words
+from lminfer.formula.request import Request, all_columns, outline
+from lminfer.formula.syntax import fault, normalized
+from lminfer.numerics.solution import MOST_AMPLIFICATION
+
+_CONSTANTS = {"pi": "3.141592653589793", "true": "1", "false": "0"}
+
+
+def _unknown(name: str, error: Error) -> str:
+    number = _CONSTANTS.get(name.lower().removeprefix("np."))
+    return f"{error} A formula has no named constants: for {name}, write {number}." if number else str(error)
+
+
+def request_for(
+    formula: str,
+    source: Source,
+    weights: str | None = None,
+    frequencies: str | None = None,
+    cluster: str | None = None,
+    aside: Sequence[str] = (),
+) -> Request:
+    """Check a formula against a source's columns. `.` leaves out those with a role, and those set `aside`."""
+    formula = normalized(formula)
+    names = outline(formula)
+    known = set(source.names)
+    for name, at in names.mentioned.items():
+        if name not in known:
+            try:
+                source.header(name)
+            except UnknownColumn as error:
+                raise fault(formula, at, _unknown(name, error)) from None
+    if not names.has_dot:
+        return Request(formula, (), weights, frequencies, cluster)
+    taken = {source.header(name) for name in (*names.response, weights, frequencies, cluster, *aside) if name}
+    spelt = {source.header(name): name for name in names.mentioned}
+    dot = tuple(spelt.get(header, header) for header in source.names if header not in taken)
+    return Request(formula, dot, weights, frequencies, cluster)
+
+
+def tally_source(request: Request, source: Source, *, exact: bool = False) -> Tally:
+    """One pass. What can be read only once takes the exact tier, since there would be no second try."""
+    if isinstance(source, FrameSource):
+        source.transformed = outline(request.formula).has_calls
+    work = partial(tally_batch, request, exact=exact or not source.repeatable)
+    tally = source.reduce(all_columns(request), work, merge_tallies)
+    if tally is None:
+        raise NoRows(f"There are no rows in {source.origin}.")
+    return tally
+
+
+def gather(request: Request, source: Source) -> Solved:
+    """Read the rows, again if the formula or their conditioning calls for it, and solve."""
+    tally = tally_source(request, source)
+    if (
+        tally.schema
+        and tally.moments
+        and tally.moments.count
+        and tally.schema.inner_learning
+        and not request.learnt
+    ):
+        calls = tally.schema.inner_learning
+        if not source.repeatable:
+            raise Error(
+                f"{next(iter(calls))} is inside another expression, so the rows must be read twice, and an "
+                "iterator can be read only once. Give a list, a file or a LazyFrame."
+            )
+        learnt = tuple((call, *learnt_units(tally.schema, tally.moments, *calls[call])) for call in calls)
+        request = request._replace(learnt=learnt)
+        tally = tally_source(request, source)
+    solved = solve_tally(tally)
+    if solved.design.levels:
+        check_stray_words(solved.design)
+    if not solved.moments.exact and solved.solution.amplification > MOST_AMPLIFICATION:
+        solved = solve_tally(tally_source(request, source, exact=True))
+    return solved

@@ -1,0 +1,262 @@
+"""Batches seen through a fitted model: new rows, and the model's own rows read again."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from lminfer.arrays import AnyArray, Floats, Ints
+from lminfer.columns import Column, unnamed
+from lminfer.data.opening import Data, open_source
+from lminfer.data.source import Batch, Source
+from lminfer.data.streams import ExtendedSource
+from lminfer.errors import Error, counted
+from lminfer.fitting.estimates import Fit
+from lminfer.fitting.sufficient import encode
+from lminfer.formula.conforming import check_levels, conformed
+from lminfer.formula.encoding import Encoding
+from lminfer.formula.request import all_columns
+from lminfer.numerics.doubles import Doubles, add
+from lminfer.numerics.forms import evaluate
+from lminfer.numerics.moments import cross_products
+from lminfer.numerics.scaling import power_of_two_against
+from lminfer.numerics.solution import SLACK, VALUE, WHITE, Linear, is_estimable
+from lminfer.numerics.tiles import ABSENT, SCALE, SQUARES, SUM
+
+Result = TypeVar("Result")
+
+
+class Rows:
+    """One batch. Every array has an entry a row; a row that cannot be used is NaN."""
+
+    summary: Floats  # of the usable rows' columns (see `numerics/tiles.py`), once anything has been evaluated
+    _shown: Ints | slice = slice(None)
+    _evaluated: tuple[Floats, Floats] | None = None
+
+    def __init__(self, fit: Fit, batch: Batch, encoding: Encoding) -> None:
+        self.fit, self.batch, self.encoding = fit, batch, encoding
+        self.columns = encoding.with_cells(fit._design.places, batch.rows)
+
+    def evaluate(self, forms: Doubles, square: Doubles | None = None, *, low: bool = False) -> Floats:
+        """Linear forms in the basis, then a folded quadratic one: parts × forms × rows."""
+        fit = self.fit
+        out, self.summary = evaluate(
+            self.columns, fit._moments.frame, forms, square, exact=fit._solution.delicate, low=low
+        )
+        if self.summary[ABSENT, 0] and (error := self.encoding.infinity()):
+            raise error
+        return out[:, :, self._shown]
+
+    def of_batch(self, values: AnyArray) -> AnyArray:
+        """The entries for these rows, from an array over the whole batch."""
+        return values[self._shown]
+
+    @property
+    def places(self) -> Ints:
+        """Each row's number in the batch."""
+        return self.of_batch(np.arange(self.batch.rows))
+
+    @property
+    def offset(self) -> Floats | float:
+        offset = self.encoding.offset()
+        return offset if isinstance(offset, float) else self.of_batch(offset)
+
+    @property
+    def _mean_and_variance(self) -> tuple[Floats, Floats]:
+        # Not a cached_property, which in Python 3.11 has one lock for all batches, so threads take turns.
+        if self._evaluated is None:
+            self._evaluated = self._evaluate_means()
+        return self._evaluated
+
+    def _evaluate_means(self) -> tuple[Floats, Floats]:
+        solution = self.fit._solution
+        deficient = not solution.kept.all()
+        values = self.evaluate(solution.row_forms[:, : SLACK + deficient], solution.row_square())[0]
+        mean, variance = values[VALUE], values[-1]
+        if self.fit._schema.offsets:
+            mean += self.offset
+        if deficient:
+            unknown = ~is_estimable(values[SLACK], np.sqrt(variance))
+            mean[unknown] = variance[unknown] = np.nan
+        return mean, variance
+
+    @property
+    def mean(self) -> Floats:
+        """The estimated mean response, offset included; NaN where it is not estimable."""
+        return self._mean_and_variance[0]
+
+    @property
+    def variance(self) -> Floats:
+        """h(x), the classical variance of `mean` for σ = 1."""
+        return self._mean_and_variance[1]
+
+    @property
+    def spread(self) -> Floats:
+        """√h(x), the classical standard error of `mean` for σ = 1."""
+        return np.sqrt(self.variance)
+
+    def white(self) -> Floats:
+        """The white vector of each row's mean response: rows × rank, so take care when the model is wide."""
+        return self.evaluate(self.fit._solution.row_forms[:, WHITE:])[0, :, :].T
+
+    def linear(self) -> Linear:
+        """Each row's mean response, offset included, as quantities that can be combined and tested."""
+        forms = np.ascontiguousarray(self.evaluate(self.fit._solution.row_forms, low=True).transpose(0, 2, 1))
+        forms[:, :, VALUE] = add(forms[:, :, VALUE], (self.offset, 0.0))
+        return Linear(forms)
+
+
+class FittedRows(Rows):
+    """The rows of one batch that the fit used, and no others."""
+
+    def __init__(self, fit: Fit, batch: Batch, leverage: bool) -> None:
+        encoding, (weights, counts, _) = encode(fit._schema, batch, partial(_conformed, fit, batch))
+        super().__init__(fit, batch, encoding)
+        solution = fit._solution
+        square = solution.row_square() if leverage else None
+        values = self.evaluate(solution.residual_form[:, None], square)[0]
+        if not self.columns.feed.used.all():
+            self._shown = np.flatnonzero(self.columns.feed.used)
+            values = values[:, self._shown]
+        self.size = values.shape[1]
+        self.residual: Floats = values[0]  # y − fitted, not weighted
+        self.weight = None if weights is None else self.of_batch(weights).astype(float, copy=False)
+        self.count = None if counts is None else self.of_batch(counts).astype(float, copy=False)
+        # The hat value of one copy of each row, if it was asked for.
+        self.leverage: Floats = (
+            values[-1] if self.weight is None or not leverage else values[-1] * self.weight
+        )
+
+    @property
+    def index(self) -> Ints:
+        """Each row's number in the source, from 0."""
+        return self.of_batch(np.arange(self.batch.start, self.batch.start + self.batch.rows))
+
+    def cross_products(self, weights: Floats) -> Doubles:
+        """Σ weight·zzᵀ over these rows of the basis, for `Solution.whiten`; the model's weights aside."""
+        spread = weights
+        if self.size < self.batch.rows:
+            spread = np.full(self.batch.rows, np.nan)
+            spread[self._shown] = weights
+        line, frame = self.fit._schema.layout.weight_line, self.fit._moments.frame.copy()
+        frame[SCALE, line] = power_of_two_against(float(weights.max(initial=0.0)))
+        _, gram = cross_products(
+            self.columns.with_line(line, spread), frame, exact=self.fit._solution.delicate
+        )
+        return gram / float(frame[SCALE, line])
+
+    def _witness(self) -> Floats:
+        """Sums that any change to the rows would disturb."""
+        scaled = self.residual / _residual_unit(self.fit)
+        weights = self.encoding.lines[self.fit._schema.layout.weight_line]
+        squares = np.einsum("i,i", scaled, scaled if weights is None else scaled * self.of_batch(weights))
+        return np.concatenate([self.summary[SUM], self.summary[SQUARES], [squares]])
+
+
+def _residual_unit(fit: Fit) -> float:
+    """A size to divide residuals by, so that their squares cannot overflow, even in an exact fit."""
+    return fit._solution.residual_norm or fit._solution.residual_noise or 1.0
+
+
+def _conformed(fit: Fit, batch: Batch, name: str) -> Column:
+    return conformed(batch.column(name), name, fit._schema.kinds[name], batch.locate)
+
+
+def new_rows(fit: Fit, batch: Batch) -> Rows:
+    """A batch of the schema's `predictor_columns`. A level that the fit never saw is refused."""
+    encoding = Encoding(fit._schema, partial(_conformed, fit, batch), batch.locate, response=False)
+    check_levels(fit._design, encoding.factors, batch.locate)
+    return Rows(fit, batch, encoding)
+
+
+def own_source(fit: Fit, data: Data = None) -> Source:
+    """Where the model's rows can be read: `data` if given, or else the model's source."""
+    if data is not None:
+        source = open_source(data)
+        if isinstance(fit._source, ExtendedSource):
+            return ExtendedSource(source, fit._source.extra)
+        for role in ("weights", "frequencies", "cluster"):
+            if unnamed(role) in all_columns(fit._schema.request) and unnamed(role) not in source.names:
+                raise Error(
+                    f"The fit was given {role}= as values, which data= does not hold. Pass both when "
+                    f"loading the model, as in lm.load(path, data=..., {role}=...)."
+                )
+        return source
+    if fit._source is None:
+        raise Error(
+            "This needs the model's rows, and it has none to read: it was loaded, merged, made from a "
+            "summary, or fitted to an iterator that is used up. Pass the rows as data=."
+        )
+    return fit._source
+
+
+def _check_witness(fit: Fit, witness: Floats | None, source: Source) -> None:
+    solution, (sums, squares) = fit._solution, fit._moments.summary[[SUM, SQUARES]]
+    rows = 0 if witness is None else witness[0]
+    if witness is not None and rows == sums[0]:
+        noise = solution.residual_noise / _residual_unit(fit)
+        allowed = [*(1e-10 * np.sqrt(squares * rows)), *(1e-10 * squares), 1e-8 + noise**2]
+        difference = np.abs(witness - [*sums, *squares, solution.residual_norm > 0])
+        if (difference <= np.add(allowed, 1e-300)).all():
+            return
+    differs = (
+        f"it has {counted(rows, 'usable row')}, not {fit.n:,}" if rows != sums[0] else "its values differ"
+    )
+    raise Error(
+        f"The rows in {source.origin} have changed since the fit, or are other rows: {differs}. "
+        "Fit again, or pass the original rows as data=."
+    )
+
+
+def _witnessed(
+    fit: Fit, work: Callable[[FittedRows], Result], leverage: bool, batch: Batch
+) -> tuple[Result, Floats]:
+    rows = FittedRows(fit, batch, leverage)
+    witness = rows._witness()
+    return work(rows), witness
+
+
+def _columns(fit: Fit, extra: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys((*all_columns(fit._schema.request), *extra)))
+
+
+def reduce_rows(
+    fit: Fit,
+    work: Callable[[FittedRows], Result],
+    combine: Callable[[list[Result]], Result],
+    *,
+    data: Data = None,
+    leverage: bool = False,
+    extra: Sequence[str] = (),
+) -> Result:
+    """Work on each batch of the model's own rows, on several threads, and combine the results in order.
+
+    `extra` names further columns for `rows.batch`. Rows that are not those of the fit are refused.
+    """
+    source = own_source(fit, data)
+    found = source.reduce(
+        _columns(fit, extra),
+        partial(_witnessed, Fit(fit._solved, fit._covariance), work, leverage),
+        lambda parts: (combine([part[0] for part in parts]), np.sum([part[1] for part in parts], axis=0)),
+    )
+    _check_witness(fit, found[1] if found else None, source)
+    assert found is not None
+    return found[0]
+
+
+def map_rows(
+    fit: Fit,
+    work: Callable[[FittedRows], Result],
+    *,
+    data: Data = None,
+    leverage: bool = False,
+    extra: Sequence[str] = (),
+) -> Iterator[Result]:
+    """As `reduce_rows`, but yields each batch's result as it comes; a change is refused after the last."""
+    source, total = own_source(fit, data), None
+    work_on_batch = partial(_witnessed, Fit(fit._solved, fit._covariance), work, leverage)
+    for result, witness in source.map(_columns(fit, extra), work_on_batch):
+        total = witness if total is None else total + witness
+        yield result
+    _check_witness(fit, total, source)

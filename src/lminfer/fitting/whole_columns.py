@@ -1,0 +1,82 @@
+"""Whole columns from a pass that gives them a batch at a time."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from lminfer.arrays import AnyArray
+from lminfer.data.source import Batch, until_settled
+from lminfer.fitting.rows import Rows
+
+Item = TypeVar("Item", bound=Batch | Rows)
+
+_HUGE_PAGE = 1 << 21
+
+
+class _Placed(NamedTuple):
+    """Where a batch's values were written in the whole column."""
+
+    start: int
+    stop: int
+
+
+def stacked(
+    run: Callable[[Callable[[Item], dict[str, Any]]], Iterator[dict[str, Any]]],
+    work: Callable[[Item], dict[str, Any]],
+) -> dict[str, Any]:
+    """The columns that `work` gives for each batch, end to end; an empty dict if there are no rows.
+
+    `run` makes the pass: `partial(map_rows, fit, data=data)` or `partial(source.map, columns)`. An array
+    has at most an entry for each row of its batch, and the same type in every batch. Any other value comes
+    back in a list, one a batch. The pass starts again if a file's types turn out otherwise.
+    """
+
+    def attempt() -> dict[str, Any]:
+        whole: dict[str, AnyArray] = {}
+        parts = list(run(partial(_place, work, whole)))
+        names = parts[0] if parts else ()
+        return {name: _joined([part[name] for part in parts], whole.get(name)) for name in names}
+
+    return until_settled(attempt)
+
+
+def _place(work: Callable[[Item], dict[str, Any]], whole: dict[str, AnyArray], item: Item) -> dict[str, Any]:
+    """If the source's length is known, copy on the worker's thread, while the values are in its cache."""
+    part = work(item)
+    batch = item.batch if isinstance(item, Rows) else item
+    if batch.total is None:
+        return part
+    part = dict(part)
+    for name, values in part.items():
+        if isinstance(values, np.ndarray):
+            if name not in whole:  # setdefault is atomic, so racing threads agree on one array
+                whole.setdefault(name, _room((batch.total, *values.shape[1:]), values.dtype))
+            placed = part[name] = _Placed(batch.start, batch.start + len(values))
+            whole[name][placed.start : placed.stop] = values
+    return part
+
+
+def _room(shape: tuple[int, ...], dtype: np.dtype[Any]) -> AnyArray:
+    """An empty array that starts and ends inside huge pages, since a ragged end costs hundreds of faults."""
+    size = math.prod(shape) * dtype.itemsize
+    if size < _HUGE_PAGE or dtype.hasobject:
+        return np.empty(shape, dtype)
+    block = np.empty(size + 2 * _HUGE_PAGE, np.uint8)
+    start = -block.ctypes.data % _HUGE_PAGE
+    return block[start : start + size].view(dtype).reshape(shape)
+
+
+def _joined(parts: list[Any], whole: AnyArray | None) -> Any:
+    if whole is not None:
+        end = 0
+        for start, stop in parts:
+            if start > end:  # close the gaps that dropped rows leave
+                whole[end : end + stop - start] = whole[start:stop]
+            end += stop - start
+        return whole[:end]
+    if not isinstance(parts[0], np.ndarray):
+        return parts
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)

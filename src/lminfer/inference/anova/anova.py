@@ -1,0 +1,151 @@
+"""Analysis of variance."""
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lminfer.data.opening import Data
+from lminfer.errors import Error, listed
+from lminfer.fitting.estimates import Fit
+from lminfer.formula.schema import display
+from lminfer.inference.anova.squares import (
+    f_columns,
+    range_notes,
+    regression_squares,
+    square_columns,
+    wald_notes,
+)
+from lminfer.inference.anova.steps import regression_steps, term_steps
+from lminfer.inference.anova.submodels import Extra, hides_constant, sequential, with_intercept
+from lminfer.inference.anova.term_tests import TermTests
+from lminfer.inference.given_rows import given_rows
+from lminfer.inference.totals import Totals
+from lminfer.inference.wald import FTest, overall_test
+from lminfer.options import check_probability
+from lminfer.table import Table, format_number
+
+_TYPES = {"1": 1, "2": 2, "3": 3, "I": 1, "II": 2, "III": 3}
+_TITLES = {
+    1: "each term after those above it",
+    2: "each term after those that do not contain it",
+    3: "each term after all the others",
+}
+
+
+def anova(
+    fit: Fit, *, type: int | str | None = None, expected: bool = False, alpha: float = 0.05, data: Data = None
+) -> Table:
+    """Regression, Error and Total, with the overall F test; or, with a `type`, a row a term and then Error.
+
+    A term's sum of squares is the drop in SSE when it joins the terms before it (`type=1`), those that do
+    not contain it (2), or all the others, averaged over what it interacts with (3). F = MS / MSE.
+    `expected=True` adds each expected mean square, and MS − MSE, which estimates its excess over σ².
+    Only a loaded model with CR2 errors needs `data`.
+
+    >>> import lminfer as lm
+    >>> lm.fit("mpg ~ weight + origin", "examples/cars.csv").anova(type=2)["term"].tolist()
+    ['weight', 'origin', 'Error']
+    """
+    alpha, fit = check_probability(alpha, "alpha"), given_rows(fit, data)
+    if not isinstance(expected, int | np.bool_):
+        raise Error(f"expected must be True or False, not {expected!r}.")
+    if type is None:
+        return regression_table(fit, overall_test(fit), expected=expected, alpha=alpha)
+    if (number := _TYPES.get(str(type).upper().removesuffix(".0"))) is None:
+        raise Error(f'type must be 1, 2 or 3 (or "I", "II" or "III"), not {type!r}.')
+    return _term_table(fit, number, expected, alpha)
+
+
+def regression_table(fit: Fit, test: FTest, *, expected: bool = False, alpha: float = 0.05) -> Table:
+    """`test` is the model's overall test."""
+    columns = regression_squares(Totals.of(fit))
+    columns |= f_columns(fit, [test, None, None], alpha)
+    notes = wald_notes(fit, [test])
+    if expected:
+        columns |= _expectations(columns, [_regression_excess(fit, test.df_num)])
+        notes.append(_expectation_note(fit, ""))
+    steps = partial(regression_steps, columns, alpha, fit._covariance.name, fit._solution.centred)
+    return Table(
+        columns, title="Analysis of variance", notes=(*notes, *range_notes(fit), *fit._notes), steps=steps
+    )
+
+
+def _regression_excess(fit: Fit, df: int) -> str:
+    solution = fit._solution
+    if df == 1 and len(fit.names) == 1 + fit._schema.intercept and solution.centred == fit._schema.intercept:
+        name, spread = fit.names[-1], float(solution.spreads[-1])
+        deviation = f"({name} − mean)" if solution.centred else f"({name})"
+        weight = "w·" if fit._schema.request.weights else ""
+        return f"β²·Σ{weight}{deviation}² = σ² + {format_number(1 / spread / spread)}·β²"
+    return f"‖{'centred ' if solution.centred else ''}Xβ‖²/{df}"
+
+
+def _expectations(columns: dict[str, Any], excesses: list[str]) -> dict[str, Any]:
+    """The rows with an excess come first, then Error."""
+    count, squares = len(excesses), columns["mean_sq"]
+    texts = [f"σ² + {text}" if df > 0 else "" for text, df in zip(excesses, columns["df"], strict=False)]
+    excess = np.full(len(squares), np.nan)
+    with np.errstate(invalid="ignore"):
+        excess[:count] = squares[:count] - squares[count]
+    return {"expected": [*texts, "σ²", ""][: len(squares)], "excess": excess}
+
+
+def _expectation_note(fit: Fit, symbols: str) -> str:
+    assumed = "" if fit._classical else " These assume independent errors of equal variance."
+    return (
+        f"{symbols}excess = MS − MSE estimates without bias what an expected mean square has beyond σ², "
+        f"so it can be negative. Putting the estimates in for β would count σ² twice.{assumed}"
+    )
+
+
+def _extras(fit: Fit, number: int, terms: list[int]) -> tuple[list[Extra | None], list[str]]:
+    """Each term's sum of squares, and what must be said of them."""
+    if number == 1:
+        design, solution = with_intercept(fit)
+        return [*sequential(fit, solution, design.spans[design.schema.intercept :])], []
+    tests, schema = TermTests(fit), fit._schema
+    extras = [tests.type_2(at) if number == 2 else tests.type_3(at) for at in terms]
+    notes = []
+    if names := listed(display(schema.variables[v].node) for v in sorted(tests.at_means)):
+        notes.append(
+            f"A term that interacts with a covariate is tested at the mean of {names}, so that the origin "
+            "does not matter. R tests it at zero."
+        )
+    if untestable := [schema.terms[at].label for at, extra in zip(terms, extras, strict=True) if not extra]:
+        notes.append(
+            f"The type 3 hypothesis for {listed(untestable)} is untestable, so it is NaN: it averages over "
+            "empty cells, or over slopes that are not estimable. Type 2 needs neither."
+        )
+    return extras, notes
+
+
+def _term_table(fit: Fit, number: int, expected: bool, alpha: float) -> Table:
+    terms = [at for at, term in enumerate(fit._schema.terms) if term.parts]
+    labels = [fit._schema.terms[at].label for at in terms]
+    extras, notes = _extras(fit, number, terms)
+    tests = [extra.test if extra else None for extra in extras]
+    df = [test.df_num if test else math.nan for test in tests]
+    norms = [extra.norm if extra and extra.test.df_num else math.nan for extra in extras]
+    columns = square_columns([*labels, "Error"], [*df, fit.df_resid], [*norms, fit._solution.residual_norm])
+    columns |= f_columns(fit, [*tests, None], alpha)
+
+    if aliased := [label for label, count in zip(labels, df, strict=True) if count == 0]:
+        others = "earlier" if number == 1 else "other"
+        notes.append(f"Nothing is left to test for {listed(aliased)}, being aliased with the {others} terms.")
+    if hides_constant(fit._schema):
+        notes.append(
+            "A factor stands in for the intercept, so the terms are tested as in the model with one."
+        )
+    notes += wald_notes(fit, tests)
+    if expected:
+        columns |= _expectations(
+            columns, [f"Q({label})/{count:g}" for label, count in zip(labels, df, strict=True)]
+        )
+        notes.append(
+            _expectation_note(fit, "Q is the sum of squares that the true means would give, with no error. ")
+        )
+    title = f"Analysis of variance, type {number}: {_TITLES[number]}"
+    steps = partial(term_steps, columns, alpha, fit._covariance.name, number)
+    return Table(columns, title=title, notes=(*notes, *range_notes(fit), *fit._notes), steps=steps)

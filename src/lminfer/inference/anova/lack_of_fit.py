@@ -1,0 +1,181 @@
+"""The lack-of-fit test, from rows that share their predictors' values."""
+
+import math
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from lminfer.arrays import Floats, Ints
+from lminfer.columns import Column, Labels
+from lminfer.data.opening import Data
+from lminfer.errors import Error, counted, listed
+from lminfer.fitting.estimates import Fit, user_units
+from lminfer.fitting.rows import FittedRows, reduce_rows
+from lminfer.formula.functions import names_in
+from lminfer.formula.schema import Schema
+from lminfer.inference.anova.squares import Columns, f_columns, range_notes, square_columns
+from lminfer.inference.anova.steps import row_steps
+from lminfer.inference.wald import FTest
+from lminfer.numerics.matrices import row_norms
+from lminfer.options import check_probability
+from lminfer.table import Step, Table
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class Groups(NamedTuple):
+    """Rows with the same predictors. A group's mean response is `anchor` + `beyond`."""
+
+    keys: "pl.DataFrame"
+    weight: Floats
+    anchor: Floats  # one of the group's own responses, so that differences from it keep their digits
+    beyond: Floats
+    residual: Floats  # the mean
+    pure_norm: float  # the root of the sum of squares within the groups
+
+
+def lack_of_fit(fit: Fit, *, alpha: float = 0.05, data: Data = None) -> Table:
+    """Split SSE into lack of fit and pure error, the scatter among rows with the same predictor values.
+
+    With c such groups, F = (SS lack of fit / (c − rank)) / (SS pure error / (n − c)). A large F says that the
+    mean response has a shape that the model lacks. The rows are read again, from the source or from `data`.
+
+    >>> import lminfer as lm
+    >>> data = {"x": [1, 1, 2, 2, 3, 3], "y": [1.0, 1.2, 4.1, 3.9, 8.8, 9.2]}
+    >>> lm.fit("y ~ x", data).lack_of_fit()["df"].tolist()
+    [1, 3]
+    """
+    alpha, shared = check_probability(alpha, "alpha"), listed(_predictors(fit._schema)) or "predictors"
+    groups = _joined(reduce_rows(fit, _groups_of, _combined, data=data))
+    unit = float(user_units(fit._schema, fit._moments)[1, fit._schema.response_line])
+    count, pure = len(groups.weight), groups.pure_norm / unit
+    df_lack, df_pure = count - fit.rank, fit.n - count
+    if not df_pure:
+        raise Error(
+            f"A lack-of-fit test needs replicates, but no two rows have the same {shared}. "
+            "Instead, compare the model with one that has more terms, such as a square."
+        )
+    exact = fit._solution.residual_norm == 0
+    lack = _norm(groups.residual, groups.weight) if df_lack > 0 and not exact else 0.0
+    ratio = lack / pure if df_lack > 0 and pure > 0 and not exact else math.nan
+    test = FTest(ratio * ratio * df_pure / max(df_lack, 1), df_lack, df_pure)
+    columns = square_columns(["Lack of fit", "Pure error"], [df_lack, df_pure], [lack, pure])
+    columns |= f_columns(None, [test, None], alpha)
+
+    notes = [f"The rows form {counted(count, 'group')} with the same {shared}."]
+    if df_lack <= 0:
+        notes.append(
+            "The model has a coefficient for each group, so it fits their means and cannot lack fit."
+        )
+    elif not pure:
+        notes.append("Replicates agree exactly, so there is no pure error to test against.")
+    if not fit._classical:
+        notes.append(
+            "This test assumes independent errors of equal variance; it does not use the "
+            f"{fit._covariance.name} covariance."
+        )
+    return Table(
+        columns,
+        title="Lack of fit",
+        notes=(*notes, *range_notes(fit), *fit._notes),
+        steps=partial(_steps, columns, alpha),
+    )
+
+
+def _predictors(schema: Schema) -> list[str]:
+    """The columns behind the terms. An offset is taken from the response instead."""
+    variables = sorted({v for term in schema.terms for v in term.variables})
+    nodes = [schema.variables[v].node for v in variables] + [factor.node for factor in schema.factors]
+    return list(dict.fromkeys(name.value for node in nodes for name in names_in(node)))
+
+
+def _norm(values: Floats, weights: Floats) -> float:
+    return float(row_norms(values * np.sqrt(weights)))
+
+
+def _key(rows: FittedRows, column: Column) -> "pl.Series":
+    import polars as pl
+
+    if isinstance(column, Labels):
+        return pl.Series(list(map(str, column.levels)), dtype=pl.String).gather(rows.of_batch(column.codes))
+    return pl.Series(np.add(rows.of_batch(column.values), 0.0, dtype=float))  # −0.0 becomes 0.0
+
+
+def _groups_of(rows: FittedRows) -> list[Groups]:
+    import polars as pl
+
+    schema, encoding = rows.fit._schema, rows.encoding
+    if not rows.size:
+        return []
+    columns = list(map(encoding.evaluation.column, _predictors(schema)))
+    # Codes too long for a float are still levels of their own.
+    columns += [own for own, f in zip(encoding.factors, schema.factors, strict=True) if f.node.kind != "name"]
+    keys = [_key(rows, column) for column in columns] or [pl.Series(np.zeros(rows.size))]
+    response, weight = encoding.lines[schema.response_line], encoding.lines[schema.layout.weight_line]
+    assert response is not None
+    single = Groups(
+        pl.DataFrame({str(at): key for at, key in enumerate(keys)}),
+        np.ones(rows.size) if weight is None else rows.of_batch(weight).astype(float, copy=False),
+        rows.of_batch(response).astype(float, copy=False),
+        np.zeros(rows.size),
+        rows.residual,
+        0.0,
+    )
+    return [_pooled(single)]
+
+
+def _sums(codes: Ints, values: Floats) -> Floats:
+    return np.bincount(codes, values).astype(float, copy=False)
+
+
+def _pooled(groups: Groups) -> Groups:
+    """Join the groups that have the same keys."""
+    import polars as pl
+
+    keys = groups.keys
+    leaders = keys.with_row_index().select(pl.col("index").first().over(keys.columns)).to_series().to_numpy()
+    leads = leaders == np.arange(len(leaders))
+    if leads.all():
+        return groups
+    codes = (np.cumsum(leads) - 1)[leaders]
+    weight, anchor = _sums(codes, groups.weight), groups.anchor[leads]
+    share, beyond = groups.weight / weight[codes], groups.anchor - anchor[codes] + groups.beyond
+    mean = _sums(codes, share * beyond)
+    pure_norm = math.hypot(groups.pure_norm, _norm(beyond - mean[codes], groups.weight))
+    residual = _sums(codes, share * groups.residual)
+    return Groups(keys.filter(pl.Series(leads)), weight, anchor, mean, residual, pure_norm)
+
+
+def _joined(parts: list[Groups]) -> Groups:
+    import polars as pl
+
+    if len(parts) == 1:
+        return parts[0]
+    keys, *arrays, norms = zip(*parts, strict=True)
+    weight, anchor, beyond, residual = map(np.concatenate, arrays)
+    return _pooled(Groups(pl.concat(keys), weight, anchor, beyond, residual, math.hypot(*norms)))
+
+
+def _combined(lists: list[list[Groups]]) -> list[Groups]:
+    """Pool only when the newcomers outnumber what is pooled, so that the work stays linear."""
+    parts = [part for some in lists for part in some]
+    sizes = [len(part.weight) for part in parts]
+    return [_joined(parts)] if parts and sum(sizes) >= 2 * sizes[0] else parts
+
+
+def _steps(columns: Columns, alpha: float) -> list[Step]:
+    hypotheses = "The mean response has the model's form.", "Each group has a mean of its own, of any form."
+    before = [
+        Step("Lack of fit", "SS sums, over the rows, the squared distance of the group's mean from the fit."),
+        Step("Pure error", "SSE here sums each row's squared distance from its group's mean."),
+    ]
+    meaning = (
+        "The groups' means lie further from the fit than their own scatter explains; that does not say "
+        "which form would fit, or that the gap matters in practice."
+        if columns["p_value"][0] <= alpha
+        else "The groups' means lie as near the fit as their own scatter suggests; that does not show that "
+        "the model's form is right."
+    )
+    return row_steps(columns, 0, 1, hypotheses, alpha, "classical", before, meaning)

@@ -1,0 +1,85 @@
+"""What the tables of sums of squares share: their columns and their notes."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from lminfer.arrays import Floats
+from lminfer.fitting.estimates import Fit
+from lminfer.inference.totals import Totals
+from lminfer.inference.wald import FTest
+
+Columns = Mapping[str, Any]
+REGRESSION_TERMS = ("Regression", "Error", "Total")
+_NO_TEST = (math.nan,) * 4
+
+
+def squared(norms: Sequence[float]) -> Floats:
+    with np.errstate(over="ignore"):
+        squares: Floats = np.square(np.array(norms, float))
+    return squares
+
+
+def square_columns(terms: Sequence[str], df: Sequence[float], norms: Sequence[float]) -> dict[str, Any]:
+    """The columns from `term` to `mean_sq`."""
+    counts, sum_sq = np.array(df), squared(norms)
+    return {
+        "term": terms,
+        "df": counts,
+        "sum_sq": sum_sq,
+        "mean_sq": sum_sq / np.where(counts > 0, counts, np.nan),
+    }
+
+
+def regression_squares(totals: Totals) -> dict[str, Any]:
+    """Those columns for each model's Regression, Error and Total."""
+    df: Any = np.column_stack([totals.df_regression, totals.df_resid, totals.n - totals.centred]).ravel()
+    norms: Any = np.column_stack([totals.regression_norm, totals.residual_norm, totals.total_norm]).ravel()
+    columns = square_columns(REGRESSION_TERMS, df, norms)
+    columns["mean_sq"][2::3] = np.nan
+    return columns
+
+
+def f_columns(fit: Fit | None, tests: Sequence[FTest | None], alpha: float) -> dict[str, Floats]:
+    """The columns from `statistic` to `critical`, with `df_den` if the fit's covariance is a robust one."""
+    rows = [
+        (test.statistic, test.df_den, test.p_value, test.critical(alpha))
+        if test and test.df_num
+        else _NO_TEST
+        for test in tests
+    ]
+    statistic, df_den, p_value, critical = np.array(rows, float).T.copy()
+    return {
+        "statistic": statistic,
+        **({"df_den": df_den} if fit and not fit._classical else {}),
+        "p_value": p_value,
+        "critical": critical,
+    }
+
+
+def range_notes(fit: Fit) -> list[str]:
+    """A length is a float in any units, but its square may not be."""
+    norms = fit._solution.residual_norm, fit._solution.total_norm
+    if all(not norm or 1e-150 < norm < 1e154 for norm in norms):
+        return []
+    return [
+        "Sums of squares in these units may be beyond floating point, and show as inf or 0. "
+        "The tests are right all the same."
+    ]
+
+
+def wald_notes(fit: Fit, tests: Sequence[FTest | None]) -> list[str]:
+    if (name := fit._covariance.name) == "classical":
+        return []
+    notes = [
+        f"Each F is a Wald test with the {name} covariance, not a ratio of mean squares. The sums of squares "
+        "are those of least squares: as evidence, they assume independent errors of equal variance."
+    ]
+    if fit.sigma > 0 and any(test and test.df_num and math.isnan(test.statistic) for test in tests):
+        notes.append(
+            f"A test is NaN where the {name} covariance cannot support it: it has too many restrictions for "
+            "the clusters, or rests on one row or cluster alone."
+        )
+    return notes

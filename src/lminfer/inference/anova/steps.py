@@ -1,0 +1,111 @@
+"""Worked explanations of the tables of sums of squares."""
+
+import math
+from collections.abc import Sequence
+
+from lminfer.errors import listed
+from lminfer.inference.anova.squares import Columns
+from lminfer.inference.explaining import f_steps, first_rows, formula
+from lminfer.table import Step
+
+
+def _ratio_steps(
+    extra: float, df: float, error: float, df_error: float, statistic: float, kind: str
+) -> list[Step]:
+    """From two sums of squares to F."""
+    if kind != "classical":
+        text = f"F = @, from the Wald statistic with the {kind} covariance"
+        return [formula("Statistic", text, rf"F = @ \text{{ (Wald, {kind} covariance)}}", statistic)]
+    above, below = extra / df if df else math.nan, error / df_error if df_error else math.nan
+    return [
+        _quotient("Mean square", "MS", "SS", "df", extra, df, above),
+        _quotient("Error", "MSE", "SSE", "df", error, df_error, below),
+        _quotient("Statistic", "F", "MS", "MSE", above, below, statistic),
+    ]
+
+
+def _quotient(label: str, name: str, above: str, below: str, *values: float) -> Step:
+    latex = rf"{name.replace('²', '^2')} = \frac{{{above}}}{{{below}}} = \frac{{@}}{{@}} = @"
+    return formula(label, f"{name} = {above} / {below} = @ / @ = @", latex, *values)
+
+
+def row_steps(
+    columns: Columns,
+    row: int,
+    error_row: int,
+    hypotheses: tuple[str, str],
+    alpha: float,
+    kind: str,
+    before: Sequence[Step] = (),
+    meaning: str | None = None,
+) -> list[Step]:
+    """One row of an ANOVA table, tested against another. `kind` names the covariance."""
+    extra, df, statistic = (float(columns[name][row]) for name in ("sum_sq", "df", "statistic"))
+    error, df_error = (float(columns[name][error_row]) for name in ("sum_sq", "df"))
+    working = [*before, *_ratio_steps(extra, df, error, df_error, statistic, kind)]
+    if "expected" in columns:
+        working.append(Step("Expected", f"E[MS] = {columns['expected'][row]}, and E[MSE] = σ²"))
+        squares = (float(columns["mean_sq"][at]) for at in (row, error_row))
+        text, latex = "MS − MSE = @ − @ = @", "MS - MSE = @ - @ = @"
+        working.append(formula("Excess", text, latex, *squares, float(columns["excess"][row])))
+    df_den = float(columns["df_den"][row]) if "df_den" in columns else df_error
+    title = str(columns["term"][row])
+    return f_steps(title, *hypotheses, statistic, df, df_den, alpha=alpha, working=working, meaning=meaning)
+
+
+def regression_steps(columns: Columns, alpha: float, kind: str, centred: bool) -> list[Step]:
+    regression, error, total = map(float, columns["sum_sq"])
+    share = regression / total if total else math.nan
+    text, latex = "SST = SSR + SSE: @ = @ + @", r"SST = SSR + SSE:\ @ = @ + @"
+    before = [
+        formula("Sums of squares", text, latex, total, regression, error),
+        _quotient("Share explained", "R²", "SSR", "SST", regression, total, share),
+    ]
+    hypotheses = (
+        ("The mean response is the same whatever the predictors.", "It depends on at least one of them.")
+        if centred
+        else ("Every coefficient is zero.", "At least one is not.")
+    )
+    return row_steps(columns, 0, 1, hypotheses, alpha, kind, before)
+
+
+def term_steps(columns: Columns, alpha: float, kind: str, type_: int) -> list[Step]:
+    terms = columns["term"][:-1]
+
+    def steps_of(row: int) -> list[Step]:
+        given = {
+            1: f"a model with {listed(terms[:row])}" if row else "a model with no predictors",
+            2: "the terms that do not contain it",
+            3: "all the other terms, averaged over those that it interacts with",
+        }[type_]
+        hypotheses = f"{terms[row]} adds nothing to {given}.", "It adds something."
+        text = "SS = the drop in SSE when it is added = @"
+        latex = r"SS = \text{the drop in SSE when it is added} = @"
+        before = [formula("Sum of squares", text, latex, float(columns["sum_sq"][row]))]
+        return row_steps(columns, row, -1, hypotheses, alpha, kind, before)
+
+    return first_rows(len(terms), steps_of)
+
+
+def comparison_steps(columns: Columns, alpha: float, kind: str) -> list[Step]:
+    models, rss, df_error = columns["model"], columns["rss"].tolist(), float(columns["df_resid"][-1])
+
+    def steps_of(above: int) -> list[Step]:
+        row = above + 1
+        extra, df, statistic = (float(columns[name][row]) for name in ("extra_ss", "df", "statistic"))
+        working = [
+            formula("Drop in SSE", "SS = @ − @ = @", "SS = @ - @ = @", rss[above], rss[row], extra),
+            *_ratio_steps(extra, df, rss[-1], df_error, statistic, kind),
+        ]
+        return f_steps(
+            f"{models[row]} against {models[above]}",
+            f"What the larger model adds to {models[above]} has no effect on the mean response.",
+            "Some of it has.",
+            statistic,
+            df,
+            float(columns["df_den"][row]) if "df_den" in columns else df_error,
+            alpha=alpha,
+            working=working,
+        )
+
+    return first_rows(len(models) - 1, steps_of)

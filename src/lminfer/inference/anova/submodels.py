@@ -1,0 +1,243 @@
+"""Other models solved on the same moments, in double-double, and what one adds to another."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from lminfer.arrays import Floats, Ints
+from lminfer.fitting.estimates import Fit, user_units
+from lminfer.formula.design import Design, design_of
+from lminfer.formula.schema import Schema, Term, schema_of
+from lminfer.inference.wald import FTest, classical_f, f_test
+from lminfer.numerics.cholesky import GAIN, SIZE, Plan
+from lminfer.numerics.doubles import add, negate
+from lminfer.numerics.layout import FIRST, Grouping, Monomial, binomial_terms
+from lminfer.numerics.matrices import product, transposed
+from lminfer.numerics.moments import Cell, Moments
+from lminfer.numerics.solution import WHITE, Solution, solve
+from lminfer.numerics.tiles import SCALE, SUM
+
+# A monomial within each cell of a grouping: a span that no coding of the factors changes.
+Block: TypeAlias = tuple[Monomial, Grouping]
+CONSTANT: Block = ((), ())
+# An effect this small against the response is the arithmetic's rounding.
+ROUNDING = 1e-15
+
+
+class Column(NamedTuple):
+    """A monomial times a number for each cell.
+
+    The shift splits a monomial into its divisors. Those in `free` are left out, as other columns span them;
+    or, if `centred`, they are made what they would be with each variable measured from its mean.
+    """
+
+    monomial: Monomial
+    grouping: Grouping
+    cells: Mapping[Cell, int]
+    free: frozenset[Monomial] = frozenset()
+    centred: bool = False
+
+
+class Extra(NamedTuple):
+    """An extra sum of squares, by its square root, with its test."""
+
+    norm: float
+    test: FTest
+
+
+def divisors(monomial: Monomial) -> list[Monomial]:
+    return [divisor for divisor, _, _ in binomial_terms(monomial)]
+
+
+def blocks_of(terms: Iterable[Term]) -> list[Block]:
+    return [(monomial, term.grouping) for term in terms for monomial in term.monomials]
+
+
+class Span:
+    """What some blocks span, whatever the data."""
+
+    def __init__(self, blocks: Iterable[Block]) -> None:
+        self.groupings: dict[Monomial, list[Grouping]] = {}
+        for monomial, grouping in sorted(set(blocks), key=lambda block: (-len(block[1]), block)):
+            if (monomial, grouping) not in self:
+                self.groupings.setdefault(monomial, []).append(grouping)
+
+    def __contains__(self, block: Block) -> bool:
+        return any(map(set(block[1]).issubset, self.groupings.get(block[0], ())))
+
+    @property
+    def blocks(self) -> list[Block]:
+        """Those that no other one spans."""
+        return [(monomial, grouping) for monomial, some in self.groupings.items() for grouping in some]
+
+    def free(self, block: Block) -> frozenset[Monomial]:
+        """The block's proper divisors that are spanned at any origin."""
+        monomial, grouping = block
+        lower = (divisor for divisor in divisors(monomial) if divisor != monomial)
+        return frozenset(d for d in lower if all((part, grouping) in self for part in divisors(d)))
+
+
+class Submodels:
+    """Solves columns of one's choice on some moments."""
+
+    def __init__(self, schema: Schema, moments: Moments) -> None:
+        self.schema, self.moments, self.layout = schema, moments, schema.layout
+        self._units, self._basis = user_units(schema, moments), moments.basis
+        self._members: dict[Block, dict[Cell, list[int]]] = {}
+
+    def members(self, monomial: Monomial, grouping: Grouping) -> dict[Cell, list[int]]:
+        """For each cell that has rows, the basis columns that add up to the shifted monomial there."""
+        if not grouping:
+            return {(): [self.layout.channel[monomial]]}
+        if (monomial, grouping) not in self._members:
+            slot = self.layout.host(monomial, grouping)
+            host, first = self.layout.slots[slot][1], int(self._basis.slots[slot, FIRST])
+            places = [self.layout.groupings[host].index(factor) for factor in grouping]
+            members = self._members[monomial, grouping] = {}
+            for at, cell in enumerate(self.moments.cells[host]):
+                members.setdefault(tuple(cell[k] for k in places), []).append(first + at)
+        return self._members[monomial, grouping]
+
+    def _pieces(self, column: Column) -> list[tuple[Monomial, int, int]]:
+        """Each divisor, with its multiplier and its remainder's channel."""
+        channel, terms = self.layout.channel, list(binomial_terms(column.monomial))
+        fixed = [(d, times, channel[remainder]) for d, times, remainder in terms if d not in column.free]
+        if not (column.centred and column.free):
+            return fixed
+        means, lines = self.moments.summary[SUM] / self.moments.count, self.layout.variable_lines
+        pieces = fixed + [
+            (d, times * math.prod(-means[lines[v]] for v in remainder), 0)
+            for d, times, remainder in terms
+            if d in column.free
+        ]
+        # A plan's multipliers are whole numbers, and a column's length does not change what it spans.
+        exponent = 61 - math.frexp(max(abs(times) for _, times, _ in pieces))[1]
+        return [(d, round(math.ldexp(times, exponent)), remainder) for d, times, remainder in pieces]
+
+    def entries(self, columns: Sequence[Column]) -> Ints:
+        """The sparse matrix that builds the columns from the basis."""
+        entries: list[tuple[int, int, int, int]] = []
+        known: dict[tuple[Monomial, frozenset[Monomial], bool], list[tuple[Monomial, int, int]]] = {}
+        for j, column in enumerate(columns):
+            if (key := (column.monomial, column.free, column.centred)) not in known:
+                known[key] = self._pieces(column)
+            for divisor, times, remainder in known[key]:
+                members = self.members(divisor, column.grouping)
+                for cell, sign in column.cells.items():
+                    entries += [(j, b, times * sign, remainder) for b in members.get(cell, ())]
+        return np.array(entries, np.int64).reshape(-1, 4)
+
+    def solve(self, columns: Sequence[Column], response: int | None = None) -> Solution:
+        """The fit of a variable, by default the response. Its residuals and white vectors have meaning;
+        its estimates, which belong to shifted columns, have none."""
+        constant = any(not column.monomial and not column.centred for column in columns)
+        variable = self.schema.response if response is None else response
+        everything = [
+            *columns,
+            Column((), (), {(): 1}),
+            Column((variable,), (), {(): 1}, frozenset([()] if constant else [])),
+        ]
+        layout = self.layout
+        plan = Plan(
+            self.entries(everything),
+            np.zeros((0, 4), np.int64),
+            np.array([layout.channel[column.monomial] for column in everything], np.int64),
+            self._basis.expansion,
+            layout.products,
+            self.schema.modelled,
+            layout.weight_line,
+        )
+        return solve(plan, self.moments, self._units)
+
+    def columns(self, span: Span) -> list[Column]:
+        """A column a cell. Cells of one grouping share no rows, so with the most first, solving is quick."""
+        columns = []
+        for block in sorted(span.blocks, key=lambda block: (-len(self.members(*block)), len(block[0]))):
+            free = span.free(block)
+            columns += [Column(*block, {cell: 1}, free) for cell in self.members(*block)]
+        return columns
+
+
+def coded_columns(design: Design, chosen: Iterable[int]) -> list[Column]:
+    """Some of a design's own columns, each less the pieces that the earlier ones hold."""
+    columns, earlier = [], set()
+    for j in chosen:
+        _, monomial, indicator = design.coefficients[j]
+        lower = (d for d in divisors(monomial) if d != monomial)
+        free = frozenset(d for d in lower if all((part, indicator) in earlier for part in divisors(d)))
+        cell = tuple(design.levels[factor][at] for factor, at in indicator)
+        columns.append(Column(monomial, tuple(factor for factor, _ in indicator), {cell: 1}, free))
+        earlier.add((monomial, indicator))
+    return columns
+
+
+def hides_constant(schema: Schema) -> bool:
+    """Whether a factor's columns stand in for the intercept, as in `0 + g`."""
+    return not schema.intercept and any(term.monomials == [()] for term in schema.terms)
+
+
+def with_intercept(fit: Fit) -> tuple[Design, Solution]:
+    """The model, recoded with an intercept if a factor stands in for one."""
+    schema, moments = fit._schema, fit._moments
+    if not hides_constant(schema):
+        return fit._design, fit._solution
+    request = schema.request._replace(formula=f"{schema.request.formula} + 1")
+    recoded = schema_of(request, tuple(schema.kinds.items()))
+    design = design_of(recoded, moments.cells, fit._solved.tally.orders)
+    return design, solve(design.plan, moments, user_units(recoded, moments))
+
+
+def _unit(solution: Solution) -> float:
+    return float(solution.work.columns[GAIN, -1]) / solution.weight_root
+
+
+def _beyond_rounding(length: float, solution: Solution) -> float:
+    return length * _unit(solution) if length > ROUNDING * solution.work.columns[SIZE, -1] else 0.0
+
+
+def white_basis(inner: Solution, outer: Solution, moments: Moments) -> Floats:
+    """The orthonormal columns of one solution, a row each, in the white space of another that spans them."""
+    if inner is outer:
+        return np.eye(outer.rank)
+    left = product(inner.row_forms[:, WHITE:] / inner.weight_root, moments.gram)
+    basis: Floats = product(left, transposed(outer.row_forms[:, WHITE:] / outer.weight_root))[0]
+    return basis
+
+
+def added_directions(within: Floats, whole: Floats) -> Floats:
+    """Orthonormal rows for what one orthonormal basis has beyond another that it spans."""
+    directions: Floats = np.linalg.qr(whole @ within.T, mode="complete")[0][:, len(within) :].T @ whole
+    return directions
+
+
+def sequential(fit: Fit, solution: Solution, spans: Sequence[range]) -> list[Extra]:
+    """What each run of a solution's columns adds to those before it."""
+    effects, places = solution.work.factor[0, :-2, -1][solution.kept], np.cumsum([0, *solution.kept])
+    basis = None if fit._classical else white_basis(solution, fit._solution, fit._moments)
+    extras = []
+    for span in spans:
+        own = slice(places[span.start], places[span.stop])
+        norm = _beyond_rounding(math.hypot(*effects[own]), solution)
+        if basis is None:
+            extras.append(Extra(norm, classical_f(norm, len(effects[own]), fit)))
+        else:
+            extras.append(Extra(norm, f_test(fit, basis[own], effects[own] * _unit(solution))))
+    return extras
+
+
+def between(fit: Fit, smaller: Solution, larger: Solution, outer: Solution, moments: Moments) -> Extra:
+    """What `larger` adds to `smaller`, tested against the errors of `fit`, whose white space is `outer`'s."""
+    df = max(larger.rank - smaller.rank, 0)
+    drop = add(smaller.work.factor[:, -1, -1], negate(larger.work.factor[:, -1, -1]))[0]
+    norm = _beyond_rounding(math.sqrt(max(drop, 0.0)), smaller) if df else 0.0
+    if fit._classical or not df:
+        return Extra(norm, classical_f(norm, df, fit))
+    directions = added_directions(white_basis(smaller, outer, moments), white_basis(larger, outer, moments))
+    change = np.array(add(smaller.residual_form, negate(larger.residual_form)))
+    sums = product(change[:, None], moments.gram)
+    white = product(sums, transposed(outer.row_forms[:, WHITE:]))[0, 0]
+    return Extra(
+        norm, f_test(fit, directions, directions @ white / moments.frame[SCALE, outer.plan.weight_line])
+    )

@@ -1,0 +1,151 @@
+"""Linear functions of the coefficients, one at a time: t tests, confidence and retention intervals."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lminfer.data.opening import Data
+from lminfer.errors import Error
+from lminfer.fitting.estimates import Fit
+from lminfer.formula.hypotheses import read_hypotheses
+from lminfer.formula.vocabulary import vocabulary_of
+from lminfer.inference import explaining
+from lminfer.inference.families import family_rows
+from lminfer.inference.given_rows import given_rows
+from lminfer.inference.hypotheses.restrictions import not_estimable
+from lminfer.inference.references import chosen_reference
+from lminfer.inference.response.predict import predict
+from lminfer.inference.response.row_labels import labelled_like
+from lminfer.inference.wald import ALTERNATIVES, interval, t_multiplier
+from lminfer.options import check_choice, check_probability
+from lminfer.table import Step, Table
+
+
+def estimate(
+    fit: Fit,
+    *hypotheses: str | Sequence[str],
+    matrix: Any = None,
+    null: Any = None,
+    level: float = 0.95,
+    alternative: str = "two-sided",
+    adjust: str | None = None,
+    reference: str = "exact",
+    sigma: float | None = None,
+    data: Data = None,
+) -> Table:
+    """A t test and a confidence interval for each hypothesis: t = (cᵀb − null) / √(cᵀVc).
+
+    `estimate` is the side with the coefficients, and `null` the constant; a bare expression means "= 0".
+    `alternative` is "two-sided", "less" or "greater". `adjust` treats the rows as one family, as in
+    `contrasts`. `reference="asymptotic"`, or a known `sigma`, gives z in place of t.
+
+    >>> import lminfer as lm
+    >>> model = lm.fit("mpg ~ weight + hp", "examples/cars.csv")
+    >>> model.estimate("hp = -0.03", "1000*weight = 100*hp")["term"].tolist()
+    ['hp', '1000*weight - 100*hp']
+    """
+    level = check_probability(level, "level")
+    alternative = check_choice(alternative, "alternative", ALTERNATIVES)
+    asked = read_hypotheses(vocabulary_of(fit._design), hypotheses, matrix=matrix, null=null)
+    fit = given_rows(fit, data)
+    covariance, notes = chosen_reference(fit, reference, sigma)
+    linear, adjust = fit._solution.linear(asked.matrix), "none" if adjust is None else adjust
+    with np.errstate(over="ignore"):  # a null may be any distance away
+        family = family_rows(
+            fit, linear, adjust, level=level, null=asked.nulls, alternative=alternative, covariance=covariance
+        )
+    columns: dict[str, Any] = {
+        "term": asked.labels,
+        "estimate": linear.estimate,
+        "null": asked.nulls,
+        **family.columns,
+    }
+    adjusted = [Step("Family", note) for note in family.notes]
+    working = partial(
+        explaining.error_working,
+        family.columns["std_error"],
+        fit._covariance.name,
+        fit.sigma,
+        sigma,
+        adjusted,
+    )
+    return Table(
+        columns,
+        title=estimates_title(level, alternative),
+        notes=(*fit._notes, *asked.notes, *notes, *family.notes, *not_estimable(fit, asked.labels, linear)),
+        steps=partial(
+            explaining.t_table_steps,
+            columns,
+            level=level,
+            alternative=alternative,
+            multiplier_name=None if family.adjust == "none" else "the family's multiplier",
+            working=working,
+        ),
+    )
+
+
+def estimates_title(level: float, alternative: str) -> str:
+    side = "" if alternative == "two-sided" else f" one-sided ({alternative})"
+    return f"Estimates, with{side} {explaining.percent(level)} confidence intervals"
+
+
+def retention(
+    fit: Fit,
+    *hypotheses: str | Sequence[str],
+    matrix: Any = None,
+    new: Data = None,
+    null: Any = None,
+    alpha: float = 0.05,
+    data: Data = None,
+) -> Table:
+    """The estimates that would keep each null: null ± t·SE, and whether this one is `retained`.
+
+    With `new` and `null`, the quantity is the mean response at each row of `new`.
+
+    >>> import lminfer as lm
+    >>> model = lm.fit("mpg ~ weight + hp", "examples/cars.csv")
+    >>> model.retention("weight = 0")["retained"].tolist()
+    [False]
+    """
+    alpha = check_probability(alpha, "alpha")
+    if new is None:
+        tests = estimate(fit, *hypotheses, matrix=matrix, null=null, data=data)
+    elif hypotheses or matrix is not None:
+        raise Error("Give hypotheses about coefficients, or new= for the mean response, not both.")
+    elif null is None:
+        raise Error("A retention interval lies around a null. With new=, give the mean response as null=.")
+    else:
+        tests = predict(fit, new, null=null, data=data)
+    std_error, p_value = tests["std_error"], tests["p_value"]
+    columns = {name: tests[name] for name in ("term", "estimate", "null", "std_error", "df") if name in tests}
+    undefined = np.isnan(p_value)
+    reach = np.where(undefined, np.nan, std_error * t_multiplier(1 - alpha, tests["df"]))
+    columns |= interval(tests["null"], reach)
+    columns["retained"] = np.where(undefined, np.nan, p_value > alpha) if undefined.any() else p_value > alpha
+    return labelled_like(
+        tests,
+        columns,
+        title=f"Retention intervals{'' if new is None else ' for the mean response'}, at α = {alpha:g}",
+        steps=partial(_retention_steps, columns, alpha),
+    )
+
+
+def _retention_steps(columns: Mapping[str, Any], alpha: float) -> list[Step]:
+    def steps_of(row: int) -> list[Step]:
+        name = columns["term"][row] if "term" in columns else f"Mean response at row {row}"
+        value, null, std_error, df = (float(columns[c][row]) for c in ("estimate", "null", "std_error", "df"))
+        steps = explaining.t_steps(name, value, std_error, df, level=1 - alpha, null=null, interval=None)
+        if math.isnan(columns["lower"][row]):
+            return steps
+        around = explaining.interval_step("Retention", null, float(t_multiplier(1 - alpha, df)), std_error)
+        place = "inside" if columns["retained"][row] else "outside"
+        verdict = (
+            f"{explaining.number(value, std_error).text} is {place} this interval, which lies around the "
+            "null and holds the estimates that would keep it."
+        )
+        return [*steps[:-2], around, Step("Estimate", verdict), *steps[-2:]]
+
+    return explaining.first_rows(len(columns["estimate"]), steps_of)

@@ -1,0 +1,185 @@
+"""The axes of a model's reference grid: each factor with its levels, each covariate with its values."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lminfer.arrays import Ints
+from lminfer.columns import TICKS_PER_DAY, Column, Labels, Numbers, absent, date_text, taken
+from lminfer.data.opening import open_source
+from lminfer.errors import Error, quoted, suggestion
+from lminfer.fitting.estimates import Fit
+from lminfer.formula.conforming import conformed
+from lminfer.formula.functions import names_in, unwrapped
+from lminfer.formula.schema import Factor, display
+from lminfer.formula.syntax import Node, label
+from lminfer.table import format_number
+
+# A name runs up to a colon or a star that is outside backticks, quotes and brackets.
+_NAME = re.compile(r"""(?:`[^`]*`|"[^"]*"|\((?:[^()]|\([^()]*\))*\)|[^:*])+""")
+_LATEST_DATE = 700_000 * TICKS_PER_DAY  # either side of 1970; the calendar starts not far beyond
+
+
+class Axis(NamedTuple):
+    name: str
+    levels: Sequence[Any]  # a factor's levels or a covariate's values, in the order shown
+    column: str | None  # the data's column that it fixes, if any
+    values: Column | None  # that column at each level
+    factor: int = -1  # its number in the schema
+    positions: Ints | None = None  # of each level among the design's, where the reference comes first
+
+    def text(self, at: int) -> str:
+        level = self.levels[at]
+        return format_number(level, digits=6) if self.factor < 0 and isinstance(level, float) else str(level)
+
+    def find(self, wanted: object) -> int | None:
+        """The place of a level, given as itself or as text."""
+        texts, text = [str(level) for level in self.levels], str(wanted).strip().removesuffix(" 00:00:00")
+        if text in texts:
+            return texts.index(text)
+        alike = [
+            at
+            for at, level in enumerate(self.levels)
+            if texts[at].casefold() == text.casefold()
+            or (isinstance(wanted, int | float) and level == wanted)
+        ]
+        return alike[0] if len(alike) == 1 else None
+
+    def place(self, wanted: object) -> int:
+        if (found := self.find(wanted)) is None:
+            hint = suggestion(str(wanted), list(map(str, self.levels)), "levels")
+            raise Error(f"{quoted(self.name)} has no level {quoted(wanted)}. {hint}")
+        return found
+
+
+def columns_in(node: Node) -> set[str]:
+    return {name.value for name in names_in(node)}
+
+
+def resolve(fit: Fit, names: object, option: str) -> list[str]:
+    """The axes that an argument names, as "a", "a:b" or a list."""
+    listing = [names] if isinstance(names, str) else names
+    if not isinstance(listing, list | tuple) or not all(isinstance(name, str) for name in listing):
+        raise Error(f'{option} must name factors, as in "a", "a:b" or ["a", "b"], not {quoted(names)}.')
+    known = _spellings(fit)
+    found = []
+    for text in listing:
+        for name in [text] if _squeezed(text) in known else _NAME.findall(text) or [text]:
+            found.append(_known(known, name))
+    return list(dict.fromkeys(found))
+
+
+def _squeezed(name: str) -> str:
+    return "".join(name.replace("`", "").replace("'", '"').split())
+
+
+def _spellings(fit: Fit) -> dict[str, str]:
+    known = {_squeezed(name): name for name in fit._schema.predictor_columns}
+    for factor in fit._schema.factors:
+        spellings = (factor.name, label(factor.node), display(factor.node))
+        known |= dict.fromkeys(map(_squeezed, spellings), _column_of(factor) or factor.name)
+    return known
+
+
+def _known(known: Mapping[str, str], name: str) -> str:
+    if _squeezed(name) not in known:
+        hint = suggestion(name.strip(), list(dict.fromkeys(known.values())), "predictors")
+        raise Error(f"The model has no predictor {quoted(name.strip())}. {hint}")
+    return known[_squeezed(name)]
+
+
+def _column_of(factor: Factor) -> str | None:
+    """The column whose values are a factor's levels; None for one worked out from columns, as I(x > 3) is."""
+    node = unwrapped(factor.node)
+    while node.kind == "call" and node.value in ("factor", "lower"):
+        node = unwrapped(node.children[0])
+    return str(node.value) if node.kind == "name" else None
+
+
+def chosen_values(fit: Fit, at: object) -> dict[str, list[Any]]:
+    """The option `at`, as a list of values for each axis that it names."""
+    if not isinstance(at, Mapping):
+        raise Error(f'at must map predictors to values, as in at={{"x": [10, 20]}}, not {quoted(at)}.')
+    known, chosen = _spellings(fit), {}
+    for name, given in at.items():
+        given = given.tolist() if getattr(given, "shape", None) == () else given
+        several = isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping)
+        values = list(given) if several else [given]
+        if not values or any(isinstance(value, Iterable) and not isinstance(value, str) for value in values):
+            raise Error(f"at needs a value or a list of values for {quoted(name)}, not {quoted(given)}.")
+        chosen[_known(known, str(name))] = values
+    return chosen
+
+
+def axes_of(fit: Fit, named: Sequence[str], chosen: Mapping[str, list[Any]]) -> dict[str, Axis]:
+    """Every axis. A factor that follows from other axes has none of its own, unless it is `named`."""
+    schema, axes = fit._schema, {}
+    # If both g and lower(g) are there, g comes first, as the other follows from it.
+    for at, factor in sorted(enumerate(schema.factors), key=lambda pair: "lower(" in label(pair[1].node)):
+        if (column := _column_of(factor)) and column not in axes:
+            axes[column] = _factor_axis(fit, at, column, chosen.get(column))
+    numeric = [schema.variables[v].node for term in schema.terms for v in term.variables]
+    numeric += [node for node in schema.offsets if columns_in(node) & {*axes, *chosen}]
+    in_numbers = set().union(*map(columns_in, numeric))
+    for name in schema.predictor_columns:
+        if name not in axes and name in chosen:
+            axes[name] = _covariate_axis(name, _given_column(fit, name, chosen[name]))
+        elif name not in axes and name in in_numbers and name in schema.column_lines:
+            mean = fit._moments.mean(schema.column_lines[name])
+            axes[name] = _covariate_axis(name, Numbers(np.array([mean]), schema.kinds[name]))
+    fixed = set(axes)
+    for at, factor in enumerate(schema.factors):
+        own = factor.name in named or factor.name in chosen or not columns_in(factor.node) <= fixed
+        if own and not _column_of(factor) and factor.name not in axes:
+            axes[factor.name] = _factor_axis(fit, at, None, chosen.get(factor.name))
+    for name in named:
+        if name not in axes or (axes[name].factor < 0 and name not in chosen):
+            raise Error(
+                f"{quoted(name)} is numeric in this model, so it has no levels. Choose values of it with "
+                f'at={{"{name}": [...]}}, or fit it as a factor, with factor({name}).'
+            )
+    return axes
+
+
+def _factor_axis(fit: Fit, number: int, column: str | None, chosen: Sequence[Any] | None) -> Axis:
+    places = {level: at for at, level in enumerate(fit._design.levels[number])}
+    # The levels' own order, which a choice of reference does not disturb.
+    levels = [level for level in fit._solved.tally.orders.get(number, ()) if level in places]
+    levels += sorted(set(places).difference(levels))
+    name = column or fit._schema.factors[number].name
+    if chosen is not None:
+        whole = Axis(name, levels, None, None, number)
+        levels = [levels[at] for at in dict.fromkeys(map(whole.place, chosen))]
+    labels = Labels(np.arange(len(levels), dtype=np.int32), levels)
+    values = conformed(labels, column, fit._schema.kinds[column], str) if column else None
+    return Axis(name, levels, column, values, number, np.array([places[level] for level in levels]))
+
+
+def _given_column(fit: Fit, name: str, values: list[Any]) -> Column:
+    batch = next(open_source({name: values}).batches([name]))
+    with np.errstate(over="ignore"):
+        column = conformed(batch.column(name), name, fit._schema.kinds[name], lambda _: "the values chosen")
+    limit = _LATEST_DATE if column.kind == "date" else np.inf
+    if absent(column).any() or (np.abs(column[0]) >= limit).any():
+        raise Error(f"at has a missing or impossible value for {quoted(name)}, in {quoted(values)}.")
+    first = np.sort(np.unique(column[0], return_index=True)[1])
+    return taken(column, first)
+
+
+def _covariate_axis(name: str, values: Column) -> Axis:
+    if isinstance(values, Labels):
+        levels = [values.levels[code] for code in values.codes.tolist()]
+    else:
+        levels = [date_text(round(v)) if values.kind == "date" else float(v) for v in values.values.tolist()]
+    return Axis(name, levels, name, values)
+
+
+def outside_data(fit: Fit, axis: Axis) -> list[str]:
+    """A covariate's values that lie outside its range in the data."""
+    if axis.factor >= 0 or not isinstance(axis.values, Numbers):
+        return []
+    spread = fit._spread(axis.name)
+    values = axis.values.values / (TICKS_PER_DAY if axis.values.kind == "date" else 1.0)
+    return [axis.text(at) for at in np.flatnonzero((values < spread.least) | (values > spread.most)).tolist()]

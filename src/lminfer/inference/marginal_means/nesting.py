@@ -1,0 +1,92 @@
+"""Which combinations of levels hold rows, and which factors are nested in others."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from lminfer.arrays import Ints
+from lminfer.fitting.estimates import Fit
+from lminfer.formula.schema import Term
+from lminfer.inference.marginal_means.axes import Axis
+from lminfer.numerics.layout import FIRST
+
+
+class Nest(NamedTuple):
+    parents: list[str]
+    cells: set[tuple[int, ...]]  # design positions of the parents' levels, then the factor's own
+
+
+def _cells(fit: Fit, factors: Sequence[int]) -> tuple[Ints, Ints]:
+    """For factors that share a term: the basis columns of the filled cells, and their design positions."""
+    design, layout = fit._design, fit._schema.layout
+    slot = layout.host((), tuple(factors))
+    host = layout.slots[slot][1]
+    positions = []
+    for factor in factors:
+        place, k = {v: at for at, v in enumerate(design.levels[factor])}, layout.groupings[host].index(factor)
+        positions.append([place[cell[k]] for cell in design.cells[host]])
+    return fit._moments.basis.slots[slot, FIRST] + np.arange(len(positions[0])), np.array(positions).T
+
+
+def filled_cells(fit: Fit, factors: Sequence[int]) -> set[tuple[int, ...]]:
+    """The combinations with rows, as design positions, of factors that share a term."""
+    return set(map(tuple, _cells(fit, factors)[1].tolist()))
+
+
+def _filled_pairs(fit: Fit, first: tuple[Ints, Ints], second: tuple[Ints, Ints]) -> set[tuple[int, ...]]:
+    """The same for any two factors, read from the cross-products of their indicators."""
+    left, right = np.nonzero(fit._moments.gram[0][np.ix_(first[0], second[0])])
+    return set(zip(first[1][left, 0].tolist(), second[1][right, 0].tolist(), strict=True))
+
+
+def companions_in(terms: Sequence[Term]) -> dict[int, set[int]]:
+    """For each factor, those that it never appears without: itself, and any that it is nested in."""
+    companions: dict[int, set[int]] = {}
+    for term in terms:
+        for factor in term.grouping:
+            companions.setdefault(factor, set(term.grouping)).intersection_update(term.grouping)
+    return companions
+
+
+def nests_of(fit: Fit, axes: Mapping[str, Axis]) -> dict[str, Nest]:
+    """A factor is nested if the formula has it only within others (a/b), or its level tells another's."""
+    names = {axis.factor: name for name, axis in axes.items() if axis.factor >= 0}
+    companions = {factor: some & set(names) for factor, some in companions_in(fit._schema.terms).items()}
+    nests = {}
+    for factor, name in names.items():
+        if parents := [other for other in sorted(companions[factor]) if factor not in companions[other]]:
+            nests[name] = Nest([names[other] for other in parents], filled_cells(fit, [*parents, factor]))
+    if fit._solution.kept.all():
+        return nests
+
+    counts = [len(levels) for levels in fit._design.levels]
+    cells = {factor: _cells(fit, [factor]) for factor in names}
+    for factor, name in names.items():
+        owners = {}
+        for other in names:
+            if 1 < counts[other] < counts[factor] and factor not in companions[other]:
+                pairs = _filled_pairs(fit, cells[other], cells[factor])
+                if len(pairs) == counts[factor]:
+                    owners[names[other]] = {own: parent for parent, own in pairs}
+        if owners and set(nests[name].parents if name in nests else ()) <= set(owners):
+            paths = {(*(owner[own] for owner in owners.values()), own) for own in range(counts[factor])}
+            nests[name] = Nest(list(owners), paths)
+    return nests
+
+
+def with_parents(names: Sequence[str], nests: Mapping[str, Nest]) -> list[str]:
+    """Some axes and all that they are nested in, each after its parents."""
+    ordered: dict[str, None] = {}
+    seen: set[str] = set()
+
+    def visit(name: str) -> None:
+        if name not in seen:
+            seen.add(name)
+            for parent in nests[name].parents if name in nests else ():
+                visit(parent)
+            ordered[name] = None
+
+    for name in names:
+        visit(name)
+    return list(ordered)

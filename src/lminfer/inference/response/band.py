@@ -1,0 +1,97 @@
+"""Confidence bands: limits that hold for the mean response at every point at once."""
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lminfer.arrays import Floats
+from lminfer.columns import Numbers
+from lminfer.data.conversion import convert, sliceable
+from lminfer.data.frames import is_scalar
+from lminfer.data.opening import Data
+from lminfer.distributions.multipliers import band_multiplier
+from lminfer.errors import Error, quoted
+from lminfer.fitting.estimates import Fit
+from lminfer.fitting.rows import Rows
+from lminfer.formula.conforming import conformed
+from lminfer.formula.evaluation import Evaluation
+from lminfer.inference.given_rows import given_rows
+from lminfer.inference.response.intervals import Cover, Question, f_cover, joint_reference
+from lminfer.inference.response.predict_pass import ResponsePass
+from lminfer.inference.response.straight_line import Line, straight_line
+from lminfer.numerics.matrices import row_norms
+from lminfer.options import check_probability
+from lminfer.table import Table
+
+# A point may be this share of the range beyond its end, as rounding in a grid can put it.
+_SLACK = 1e-9
+_WHOLE_BAND = "Leave over= out for the Working-Hotelling band, which holds for any design."
+
+
+def band(
+    fit: Fit, new: Data = None, *, level: float = 0.95, over: tuple[Any, Any] | None = None, data: Data = None
+) -> Table:
+    """The Working-Hotelling band at each row of `new`, or at the fitted rows: estimate ± W·`std_error`.
+
+    W² = k·F(level; k, ν) with k the rank, so the band holds the whole true surface with chance `level`.
+    For a straight line, `over=(lo, hi)` gives the exact and narrower band for that range of the predictor.
+
+    >>> import lminfer as lm
+    >>> model = lm.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [2.1, 3.9, 6.2, 7.8]})
+    >>> model.band({"x": [2.5]})["upper"].round(3)
+    array([5.624])
+    """
+    question, fit = Question("band", check_probability(level, "level")), given_rows(fit, data)
+    cover = f_cover(1, max(fit.rank, 1), question.level, *joint_reference(fit))
+    if over is None:
+        return ResponsePass(fit, question, new, cover=cover).table()
+    line = straight_line(fit, "A band over a range", _WHOLE_BAND)
+    if line.column is None or line.column not in fit._schema.column_lines:
+        raise Error(f"over= needs a numeric column, or its log, exp or sqrt, not {line.name}. {_WHOLE_BAND}")
+    ends = _range(fit, line.column, over)
+    span = "{} from {} to {}".format(line.column, *over)
+    return ResponsePass(
+        fit,
+        question,
+        new,
+        cover=_cover_between(fit, line, ends, cover, question.level),
+        remarks=[f"The range is {span}; the band says nothing beyond it."],
+        check=partial(_refuse_outside, line.column, ends.values, span),
+    ).table()
+
+
+def _end_name(end: int) -> str:
+    return f"the {('lower', 'upper')[end]} end of over="
+
+
+def _range(fit: Fit, column: str, over: Any) -> Numbers:
+    if not is_scalar(over) and len(given := sliceable(over, "over")) == 2:
+        ends = conformed(convert(given, "over"), column, fit._schema.kinds[column], _end_name)
+        if isinstance(ends, Numbers) and -math.inf < ends.values[0] < ends.values[1] < math.inf:
+            return ends._replace(values=ends.values.astype(float))
+    raise Error(f"over must be two finite values of {column}, the lower first, not {quoted(over)}.")
+
+
+def _cover_between(fit: Fit, line: Line, ends: Numbers, whole: Cover, level: float) -> Cover:
+    values = Evaluation(lambda name: ends, _end_name, fit._schema.learnt).finite(line.node)
+    if fit.rank == 1:  # through the origin, one t statistic serves every point
+        return whole._replace(angle=0.0)
+    white = line.at((values - line.origin) / line.unit).white
+    root = white if fit._covariance.spherical else fit._covariance.root(fit, white)
+    with np.errstate(invalid="ignore"):
+        low, high = root / row_norms(root)[:, None]
+    angle = 2 * math.atan2(np.linalg.norm(low - high), np.linalg.norm(low + high))
+    multiplier = band_multiplier(angle, whole.df, level=level) / math.sqrt(whole.scale)
+    return whole._replace(angle=angle, multiplier=multiplier)
+
+
+def _refuse_outside(column: str, ends: Floats, span: str, rows: Rows) -> None:
+    values, slack = rows.encoding.evaluation.column(column)[0], _SLACK * (ends[1] - ends[0])
+    outside = rows.places[rows.of_batch((values < ends[0] - slack) | (values > ends[1] + slack))]
+    if len(outside):
+        raise Error(
+            f"The band is for {span}, but {rows.batch.locate(int(outside[0]))} is outside that range. "
+            "Widen over=, or leave the row out."
+        )

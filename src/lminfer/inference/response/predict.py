@@ -1,0 +1,102 @@
+"""The response at given predictors: its mean, a new case, or most of the population."""
+
+from collections.abc import Iterator
+
+from lminfer.data.opening import ColumnOrValues, Data
+from lminfer.errors import Error
+from lminfer.fitting.estimates import Fit
+from lminfer.inference.given_rows import given_rows
+from lminfer.inference.response.intervals import Question
+from lminfer.inference.response.predict_pass import ResponsePass
+from lminfer.options import check_choice, check_count, check_probability
+from lminfer.table import Table
+
+INTERVALS = ("confidence", "prediction", "tolerance")
+ADJUSTMENTS = ("none", "bonferroni", "scheffe")
+_USUAL_CONTENT = 0.95
+
+
+def _question(
+    fit: Fit, interval: str, level: float, content: float | None, mean_of: int | None, adjust: str | None
+) -> Question:
+    interval = check_choice(interval, "interval", INTERVALS)
+    question = Question(
+        "prediction" if interval == "confidence" and mean_of is not None else interval,
+        check_probability(level, "level"),
+        _USUAL_CONTENT if content is None else check_probability(content, "content"),
+        1 if mean_of is None else check_count(mean_of, "mean_of"),
+        "none" if adjust is None else check_choice(adjust, "adjust", ADJUSTMENTS),
+    )
+    if question.interval != "tolerance":
+        if content is not None:
+            raise Error('content is the share that a tolerance interval holds. Add interval="tolerance".')
+    elif question.adjust == "scheffe":
+        raise Error('Scheffé\'s method has no form for tolerance intervals. Use adjust="bonferroni".')
+    elif not fit._classical:
+        raise Error(
+            f"A tolerance interval has no form for the {fit._covariance.name} covariance: it needs "
+            "independent normal errors of equal variance. If they are so, fit without cov= and cluster=."
+        )
+    return question
+
+
+def predict(
+    fit: Fit,
+    new: Data = None,
+    *,
+    interval: str = "confidence",
+    level: float = 0.95,
+    content: float | None = None,
+    weights: ColumnOrValues = None,
+    null: ColumnOrValues = None,
+    mean_of: int | None = None,
+    adjust: str | None = None,
+    data: Data = None,
+) -> Table:
+    """The response at each row of `new`, or at the fitted rows, with an interval. With h = xᵀ(XᵀX)⁻¹x:
+
+    - "confidence" is for the mean response: `std_error` is s·√h.
+    - "prediction" is for one new case of weight w, or the mean of `mean_of` = m: `std_error` is
+      s·√(1/(mw) + h). A weighted model needs `weights`, unless `new` has the model's weight column.
+      `mean_of` alone asks for this interval.
+    - "tolerance" holds the share `content` (0.95 unless given) of all such cases, with confidence `level`:
+      estimate ± `factor`·s/√(mw). `std_error` is that of the mean.
+
+    `null` tests the mean response, whatever the interval.
+    `weights` and `null` are one number, a value a row, or a column's name. `adjust`, "bonferroni" or
+    "scheffe", makes the intervals hold together. A row with a missing value, or that is not estimable, is
+    NaN. The fitted rows get a `row` column. `data` gives them to a model that has no source.
+
+    >>> import lminfer as lm
+    >>> model = lm.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [2.1, 3.9, 6.2, 7.8]})
+    >>> model.predict({"x": [2.5]}, interval="prediction")["upper"].round(3)
+    array([5.974])
+    """
+    question = _question(fit, interval, level, content, mean_of, adjust)
+    return ResponsePass(given_rows(fit, data), question, new, weights=weights, null=null).table()
+
+
+def predict_batches(
+    fit: Fit,
+    new: Data = None,
+    *,
+    interval: str = "confidence",
+    level: float = 0.95,
+    content: float | None = None,
+    weights: ColumnOrValues = None,
+    null: ColumnOrValues = None,
+    mean_of: int | None = None,
+    adjust: str | None = None,
+    data: Data = None,
+) -> Iterator[Table]:
+    """As `predict`, but a table for each batch as it is read, in flat memory. The last table has the notes.
+
+    With `adjust`, the rows are read twice; those of an iterator, which cannot be, come as one table.
+
+    >>> import lminfer as lm
+    >>> model = lm.fit("mpg ~ weight + hp", "examples/cars.csv")
+    >>> sum(len(table) for table in model.predict_batches("examples/cars.csv"))
+    200
+    """
+    question = _question(fit, interval, level, content, mean_of, adjust)
+    return ResponsePass(given_rows(fit, data), question, new, weights=weights, null=null).tables()

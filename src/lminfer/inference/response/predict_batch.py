@@ -1,0 +1,93 @@
+"""A question about the response, put to one batch of rows."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from lminfer.arrays import Floats
+from lminfer.errors import Error, quoted
+from lminfer.fitting.estimates import Fit
+from lminfer.fitting.rows import FittedRows, Rows
+from lminfer.formula.conforming import conformed
+from lminfer.inference.response import notes as response_notes
+from lminfer.inference.response.extrapolation import Territory
+from lminfer.inference.response.intervals import Cover, Members, Question, finish, measure, members_of
+from lminfer.inference.response.notes import findings_of
+from lminfer.inference.response.row_labels import MOST_LABELLED_ROWS, first_values
+from lminfer.inference.response.steps import Point
+
+
+def _checked_column(rows: Rows, name: str, least: float) -> Floats:
+    """A column of finite numbers above `least`, or NaN. It is a copy, so a table may keep it."""
+    batch = rows.batch
+    values = np.array(rows.of_batch(conformed(batch.column(name), name, "number", batch.locate)[0]), float)
+    if (wrong := (values <= least) | (values == np.inf)).any():
+        value, row = values[wrong][0], int(rows.places[wrong][0])
+        rule = "a new case's weight must be positive and finite" if least == 0 else "a null must be finite"
+        raise Error(f"{quoted(name)} is {value:g} at {batch.locate(row)}, but {rule}.")
+    return values
+
+
+class Asking:
+    """What is done to each batch. `weights` and `null` are a column's name, one number or None."""
+
+    def __init__(
+        self, fit: Fit, question: Question, weights: str | float | None, null: str | float | None
+    ) -> None:
+        self.fit, self.question, self.weights, self.null = fit, question, weights, null
+        self.territory = Territory(fit)
+
+    def _own(self, rows: Rows) -> Floats | float:
+        weights: Any = self.weights
+        if isinstance(weights, str):
+            weights = _checked_column(rows, weights, 0.0)
+        elif weights is None:
+            weights = rows.weight if isinstance(rows, FittedRows) and self.question.about_cases else None
+        own: Floats | float = 1 / self.question.mean_of / (1.0 if weights is None else weights)
+        return own
+
+    def _null(self, rows: Rows) -> Floats | None:
+        if isinstance(self.null, str):
+            return _checked_column(rows, self.null, -math.inf)
+        return None if self.null is None else np.full(len(rows.mean), self.null)
+
+    def members(self, rows: Rows) -> Members:
+        return members_of(self.question, rows, measure(self.question, rows, self._own(rows), None))
+
+    def answer(self, cover: Cover | None, rows: Rows) -> dict[str, Any]:
+        """A batch's columns, findings and first points. With no `cover` yet, they are left unfinished."""
+        own, index = self._own(rows), rows.index if isinstance(rows, FittedRows) else None
+        columns = measure(self.question, rows, own, self._null(rows))
+        if index is not None:
+            columns["row"] = index
+        rest: dict[str, Any] = {
+            "findings": findings_of(self._flags(rows, columns, own), rows.batch.start, index),
+            "points": self._points(rows, own, index),
+        }
+        if cover is None:
+            return columns | rest | {"members": members_of(self.question, rows, columns)}
+        return finish(self.fit, self.question, cover, columns) | rest
+
+    def _flags(self, rows: Rows, columns: dict[str, Any], own: Floats | float) -> dict[str, Any]:
+        flags = {}
+        if math.isnan(rows.mean.max(initial=0.0)):
+            flags = response_notes.unknown_means(rows)
+        if isinstance(own, np.ndarray):
+            flags[response_notes.NO_WEIGHT] = np.isnan(own)
+        if isinstance(self.null, str):
+            flags[response_notes.NO_NULL] = np.isnan(columns["null"])
+        if "df" in columns and self.fit.df_resid:
+            flags[response_notes.NO_ERROR] = np.isnan(columns["std_error"]) & ~np.isnan(rows.mean + own)
+        if not isinstance(rows, FittedRows):
+            flags |= self.territory.beyond(rows, math.sqrt(np.fmax.reduce(rows.variance)))
+        return flags
+
+    def _points(self, rows: Rows, own: Floats | float, index: Any) -> list[Point]:
+        count = min(len(rows.mean), MOST_LABELLED_ROWS)
+        if rows.batch.start >= MOST_LABELLED_ROWS and index is None:
+            count = min(count, 5)  # enough to explain this batch, if it is a table of its own
+        owns = own[:count].tolist() if isinstance(own, np.ndarray) else [own] * count
+        return list(
+            map(Point, first_values(rows, count, index), np.sqrt(rows.variance[:count]).tolist(), owns)
+        )

@@ -1,0 +1,206 @@
+"""One pass over new or fitted rows that answers a question about the response, whole or batch by batch."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from lminfer.columns import unnamed
+from lminfer.data.frames import FrameSource, is_scalar
+from lminfer.data.opening import ColumnOrValues, Data, open_source, with_columns
+from lminfer.data.source import Batch, StartAgain
+from lminfer.errors import Error, counted, quoted
+from lminfer.fitting.estimates import Fit
+from lminfer.fitting.rows import Rows, map_rows, new_rows, own_source, reduce_rows
+from lminfer.fitting.whole_columns import stacked
+from lminfer.inference.response import notes as response_notes
+from lminfer.inference.response.bare_values import as_table
+from lminfer.inference.response.intervals import (
+    MEAN_ERROR,
+    Cover,
+    Members,
+    Question,
+    family_cover,
+    finish,
+    joined_members,
+)
+from lminfer.inference.response.notes import Findings, joined_findings
+from lminfer.inference.response.predict_batch import Asking
+from lminfer.inference.response.row_labels import MOST_LABELLED_ROWS, LabelledTable, label_names
+from lminfer.inference.response.steps import Point, Setting, response_steps
+from lminfer.options import as_number
+from lminfer.table import Table
+
+Result = TypeVar("Result")
+
+_MOST_TERMS_SPELT = 6
+_WEIGHTS, _NULL = "new weights", "null"
+
+
+def _one_number(value: object, name: str, least: float) -> float:
+    if least < (number := as_number(value)) < math.inf:
+        return number
+    kind = "positive" if least == 0 else "finite"
+    raise Error(f"{name} must be a {kind} number, a value for each row or a column's name, not {value!r}.")
+
+
+class ResponsePass:
+    """A question about the response, and the rows to ask it of: `new`, or else the fitted ones.
+
+    `cover` and `remarks` are a band's; `check` may refuse a batch.
+    """
+
+    def __init__(
+        self,
+        fit: Fit,
+        question: Question,
+        new: Data,
+        *,
+        weights: ColumnOrValues = None,
+        null: ColumnOrValues = None,
+        cover: Cover | None = None,
+        remarks: Sequence[str] = (),
+        check: Callable[[Rows], None] | None = None,
+    ) -> None:
+        self.fit, self.question, self.remarks, self.check = fit, question, remarks, check
+        self.is_fitted = new is None
+        self.cover = cover or (Cover() if question.adjust == "none" else None)
+        self.source = own_source(fit) if new is None else open_source(as_table(fit, new))
+        if isinstance(self.source, FrameSource) and new is not None:
+            self.source.transformed = True  # for batches whose intermediate columns stay in the cache
+        if not question.about_cases:
+            weights = None
+        elif weights is None and new is not None:
+            weights = self._weight_column()
+        given = self._given(weights, _WEIGHTS, "weights", 0.0), self._given(null, _NULL, "null", -math.inf)
+        self.extra = [name for name in given if isinstance(name, str)]
+        self.columns = list(dict.fromkeys((*fit._schema.predictor_columns, *self.extra)))
+        self.asking = Asking(Fit(fit._solved, fit._covariance), question, *given)
+
+    def _weight_column(self) -> str | None:
+        name = self.fit._schema.request.weights
+        if name is None or self.source.matches(name):
+            return name
+        column = "" if name == unnamed("weights") else f", or give the new rows a column {quoted(name)}"
+        raise Error(
+            f"The model is weighted, so a {self.question.interval} interval needs each new case's weight: "
+            f"its variance is σ²/weight. Pass weights= (a number, one a row, or a column's name){column}."
+        )
+
+    def _given(self, value: ColumnOrValues, role: str, option: str, least: float) -> str | float | None:
+        if value is None or isinstance(value, str):
+            return value
+        if is_scalar(value):
+            return _one_number(value, option, least)
+        self.source, (name,) = with_columns(self.source, {role: value})
+        return name
+
+    def _run(self, work: Callable[[Any], Result]) -> Iterator[Result]:
+        """`work` takes what `_on` has made of a function of rows."""
+        if self.is_fitted:
+            return map_rows(self.fit, work, data=self.source, extra=self.extra)
+        return self.source.map(self.columns, work)
+
+    def _on(self, work: Callable[[Rows], Result]) -> Callable[[Batch | Rows], Result]:
+        return partial(_work_on, self.asking.fit, self.check, work)
+
+    def table(self) -> Table:
+        fit, question, cover = self.fit, self.question, self.cover
+        columns = stacked(self._run, self._on(partial(self.asking.answer, cover)))
+        if not columns:
+            return self._empty()
+        findings = joined_findings(columns.pop("findings"))
+        points = [point for some in columns.pop("points")[:MOST_LABELLED_ROWS] for point in some]
+        if cover is None:
+            cover = family_cover(fit, question, joined_members(columns.pop("members")))
+            columns = finish(fit, question, cover, columns)
+        return self._table(columns, cover, points[:MOST_LABELLED_ROWS], findings)
+
+    def tables(self) -> Iterator[Table]:
+        """A table a batch, and at least one. The last has the notes."""
+        cover = self.cover
+        if cover is None and not self.source.repeatable:
+            yield self.table()  # a family's size is needed first, and the rows can be read only once
+            return
+        cover = cover or family_cover(self.fit, self.question, self._count_members())
+        held, findings = None, joined_findings([])
+        for part in _each_once(partial(self._run, self._on(partial(self.asking.answer, cover)))):
+            if held:
+                yield self._table(held[0], cover, held[1], None)
+            findings = joined_findings([findings, part.pop("findings")])
+            held = part, part.pop("points")
+        yield self._table(held[0], cover, held[1], findings) if held else self._empty()
+
+    def _count_members(self) -> Members | None:
+        work = self._on(self.asking.members)
+        if self.is_fitted:
+            return reduce_rows(self.fit, work, joined_members, data=self.source, extra=self.extra)
+        return self.source.reduce(self.columns, work, joined_members)
+
+    def _empty(self) -> Table:
+        names = ["estimate", "std_error", "h", "own"]
+        if self.asking.null is not None:
+            names += ["null", "difference", *[MEAN_ERROR] * (self.question.interval == "prediction")]
+        names += ["df"] * (not self.fit._classical)
+        cover = self.cover or Cover()
+        columns = finish(self.fit, self.question, cover, dict.fromkeys(names, np.zeros(0)))
+        return self._table(columns, cover, [], {})
+
+    def _notes(self, findings: Findings, cover: Cover) -> list[str]:
+        notes = [] if self.is_fitted else self.source.notes(self.columns)
+        if self.is_fitted and (dropped := self.fit._solved.tally.dropped):
+            notes.append(f"The fit dropped {counted(dropped, 'row')}, which this table leaves out.")
+        weighted = self.asking.weights is not None or self.fit._schema.request.weights is not None
+        tested = self.asking.null is not None
+        general = response_notes.question_notes(self.fit, self.question, cover, tested, weighted)
+        return [*notes, *response_notes.findings_notes(findings), *general, *self.remarks]
+
+    def _table(
+        self, columns: dict[str, Any], cover: Cover, points: list[Point], findings: Findings | None
+    ) -> Table:
+        fit, schema = self.fit, self.fit._schema
+        names = label_names(schema.predictor_columns)
+        spelt = fit.rank == len(fit._design.names) <= _MOST_TERMS_SPELT and not schema.offsets
+        coefficients = dict(zip(fit.names, fit._solution.estimates.tolist(), strict=True)) if spelt else {}
+        setting = Setting(
+            schema.response_name, names, coefficients, fit._covariance.name, fit.sigma, fit.df_resid
+        )
+        return LabelledTable(
+            columns,
+            names,
+            [point.values for point in points],
+            title=response_notes.title_of(schema.response_name, self.question, "null" in columns),
+            notes=[] if findings is None else self._notes(findings, cover),
+            steps=partial(response_steps, setting, self.question, cover, columns, points),
+        )
+
+
+def _work_on(
+    fit: Fit, check: Callable[[Rows], None] | None, work: Callable[[Rows], Result], item: Batch | Rows
+) -> Result:
+    rows = item if isinstance(item, Rows) else new_rows(fit, item)
+    if check:
+        check(rows)
+    return work(rows)
+
+
+def _each_once(parts: Callable[[], Iterator[dict[str, Any]]]) -> Iterator[dict[str, Any]]:
+    """A pass whose results cannot be taken back. If it starts again, those given must come out the same."""
+    given: list[int] = []
+    while True:
+        try:
+            for at, part in enumerate(parts()):
+                mark = hash(part["lower"].tobytes() + part["estimate"].tobytes())
+                if at == len(given):
+                    given.append(mark)
+                    yield part
+                elif mark != given[at]:
+                    raise Error(
+                        "Later rows of the file change how its earlier ones are read, so the results given "
+                        "so far are wrong. State its format with the options for reading, and run again."
+                    )
+        except StartAgain:
+            continue
+        return

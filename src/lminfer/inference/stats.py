@@ -1,0 +1,53 @@
+"""The fit in one row."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lminfer.fitting.estimates import Fit
+from lminfer.inference.anova.anova import regression_table
+from lminfer.inference.explaining import formula
+from lminfer.inference.totals import Totals, stats_columns
+from lminfer.inference.wald import overall_test
+from lminfer.table import Step, Table
+
+
+def stats(fit: Fit) -> Table:
+    """The fit in one row: sizes, σ, R², the overall F test, the log-likelihood, AIC and BIC.
+
+    AIC and BIC count σ as a parameter, as R does.
+    """
+    test = overall_test(fit)
+    columns = stats_columns(Totals.of(fit), np.array([test.statistic]), np.array([test.p_value]))
+    steps = partial(_steps, columns, regression_table(fit, test))
+    return Table(columns, title="Fit", notes=fit._notes, steps=steps)
+
+
+def _steps(columns: Mapping[str, Any], squares: Table) -> list[Step]:
+    n, rank, df, sigma, adjusted, log_lik, aic, bic = (
+        columns[name].item()
+        for name in ("n", "rank", "df_resid", "sigma", "adj_r_squared", "log_lik", "aic", "bic")
+    )
+    (_, sse, sst), df_total = squares["sum_sq"].tolist(), squares["df"][2].item()
+    return [
+        *squares.explain().steps,
+        Step("Fit", ""),
+        formula("Residual df", "n − rank = @ − @ = @", r"n - \text{rank} = @ - @ = @", n, rank, df),
+        formula("Sigma", "s = √(SSE / df) = √(@ / @) = @", r"s = \sqrt{@ / @} = @", sse, df, sigma),
+        formula(
+            "Adjusted R²",
+            "1 − (SSE / df) / (SST / df) = 1 − (@ / @) / (@ / @) = @",
+            r"1 - \frac{SSE / df}{SST / df} = 1 - \frac{@ / @}{@ / @} = @",
+            *(sse, df, sst, df_total, adjusted),
+        ),
+        formula("AIC", "2 × @ − 2 × @ = @", r"2 \times @ - 2 \times @ = @", rank + 1, log_lik, aic),
+        formula(
+            "BIC", "log(@) × @ − 2 × @ = @", r"\log(@) \times @ - 2 \times @ = @", n, rank + 1, log_lik, bic
+        ),
+        Step(
+            "Meaning",
+            "R² is the share of variation that is fitted; it does not show that the model is right.",
+        ),
+    ]

@@ -1,0 +1,146 @@
+"""The funnel that every procedure goes through: estimates, their covariance and degrees of freedom in,
+t rows or an F row out."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from lminfer.arrays import Floats
+from lminfer.distributions.t_and_f import f_critical, f_tail, t_critical, t_tail, t_two_sided
+from lminfer.fitting.covariance import Covariance
+from lminfer.fitting.estimates import Fit
+from lminfer.numerics.matrices import row_norms
+from lminfer.numerics.solution import Linear
+
+ALTERNATIVES = ("two-sided", "less", "greater")
+# Below this, a direction among standardised quantities is taken for rounding.
+RANK_TOLERANCE = 1e-8
+
+
+def t_statistics(difference: Floats, std_error: Floats) -> Floats:
+    """NaN where there is no error to compare with."""
+    return difference / (std_error if std_error.all() else np.where(std_error == 0, np.nan, std_error))
+
+
+def t_p_values(statistic: Floats, df: Floats | float, alternative: str = "two-sided") -> Floats:
+    if alternative == "two-sided":
+        return t_two_sided(statistic, df)
+    return t_tail(statistic if alternative == "greater" else -statistic, df)
+
+
+def t_multiplier(level: float, df: Floats | float, alternative: str = "two-sided") -> Floats:
+    return t_critical((1 - level) / (2 if alternative == "two-sided" else 1), df)
+
+
+def interval(centre: Floats, half_width: Floats, alternative: str = "two-sided") -> dict[str, Floats]:
+    return {
+        "lower": centre - (half_width if alternative != "less" else half_width + np.inf),
+        "upper": centre + (half_width if alternative != "greater" else half_width + np.inf),
+    }
+
+
+def df_column(df: Floats | float, rows: int) -> Floats:
+    if isinstance(df, np.ndarray):
+        return df
+    return np.full(rows, df, float) if rows < 1000 else np.broadcast_to(float(df), rows)
+
+
+def t_rows(
+    estimate: Floats,
+    std_error: Floats,
+    df: Floats | float,
+    *,
+    level: float,
+    difference: Floats | None = None,
+    alternative: str = "two-sided",
+) -> dict[str, Floats]:
+    """The columns from `estimate` to `upper`. `difference` is the estimate less a null other than 0."""
+    statistic = t_statistics(estimate if difference is None else difference, std_error)
+    return {
+        "estimate": estimate,
+        "std_error": std_error,
+        "statistic": statistic,
+        "df": df_column(df, len(estimate)),
+        "p_value": t_p_values(statistic, df, alternative),
+        **interval(estimate, std_error * t_multiplier(level, df, alternative), alternative),
+    }
+
+
+def errors_of(
+    fit: Fit, linear: Linear, covariance: Covariance | None = None
+) -> tuple[Floats, Floats | float]:
+    """The standard errors and degrees of freedom of some quantities; by default, as the model has them."""
+    covariance, white = covariance or fit._covariance, linear.white
+    return row_norms(covariance.root(fit, white)), covariance.df(fit, white)
+
+
+class FTest(NamedTuple):
+    statistic: float
+    df_num: int
+    df_den: float
+
+    @property
+    def p_value(self) -> float:
+        return float(f_tail(self.statistic, self.df_num, self.df_den))
+
+    def critical(self, alpha: float) -> float:
+        return float(f_critical(alpha, self.df_num, self.df_den))
+
+
+def f_test(fit: Fit, directions: Floats, distances: Floats, covariance: Covariance | None = None) -> FTest:
+    """The joint test that quantities with orthonormal white vectors, estimated `distances` from their nulls,
+    are all at them. The statistic is NaN if their covariance is undefined or has a lower rank."""
+    covariance, count = covariance or fit._covariance, len(directions)
+    root = covariance.root(fit, directions)
+    if not count or not np.isfinite(root).all() or not np.isfinite(distances).all():
+        return FTest(math.nan, count, math.nan if covariance.name != "classical" else fit.df_resid)
+    scale, df_den = covariance.joint(fit, directions)
+    if covariance.spherical:
+        axes_distances, lengths = distances, row_norms(root)
+    else:
+        axes, lengths, _ = np.linalg.svd(root, full_matrices=False)
+        axes_distances = distances @ axes
+    if len(lengths) < count or not lengths.min() > RANK_TOLERANCE * lengths.max():
+        return FTest(math.nan, count, df_den)
+    with np.errstate(over="ignore"):
+        return FTest(scale * float(np.sum((axes_distances / lengths) ** 2)) / count, count, df_den)
+
+
+def unit_rows(white: Floats) -> Floats:
+    lengths = row_norms(white)
+    return white / np.where(lengths > 0, lengths, 1.0)[:, None]
+
+
+def complement(direction: Floats) -> Floats:
+    """Orthonormal rows that span everything at right angles to a vector."""
+    normal = direction / row_norms(direction)
+    normal[0] += math.copysign(1.0, normal[0])
+    reflection: Floats = np.eye(len(normal)) - np.outer(normal, normal / abs(normal[0]))
+    return reflection[1:]
+
+
+def classical_f(hypothesis_norm: float, df_num: int, fit: Fit) -> FTest:
+    """The F test of a sum of squares, given by its square root."""
+    defined = df_num > 0 and fit.sigma > 0
+    return FTest((hypothesis_norm / fit.sigma) ** 2 / df_num if defined else math.nan, df_num, fit.df_resid)
+
+
+def overall_null(fit: Fit) -> str:
+    if not fit._solution.centred:
+        return "every coefficient is 0"
+    return "every coefficient but the intercept is 0" if fit._schema.intercept else "the mean is constant"
+
+
+def overall_directions(fit: Fit) -> Floats:
+    """Orthonormal white vectors for everything but the constant."""
+    return complement(fit._solution.constant_effects) if fit._solution.centred else np.eye(fit.rank)
+
+
+def overall_test(fit: Fit, covariance: Covariance | None = None) -> FTest:
+    """The test of everything but the constant."""
+    solution, covariance = fit._solution, covariance or fit._covariance
+    if covariance.name == "classical":
+        return classical_f(solution.regression_norm, fit.rank - solution.centred, fit)
+    directions = overall_directions(fit)
+    return f_test(fit, directions, directions @ solution.centred_effects, covariance)

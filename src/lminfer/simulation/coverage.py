@@ -1,0 +1,130 @@
+"""The intervals, band, region and tests that a simulation checks, with the model's own multipliers."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from lminfer.arrays import Bools, Floats
+from lminfer.covariance.adjustments import FULL_LEVERAGE
+from lminfer.covariance.sandwich import coefficient_whites
+from lminfer.fitting.estimates import Fit
+from lminfer.inference.geometry.span import in_steps
+from lminfer.inference.response.intervals import f_cover, joint_reference
+from lminfer.inference.wald import complement, t_multiplier, unit_rows
+from lminfer.numerics.matrices import row_norms
+from lminfer.simulation.experiment import Experiment, Refits
+from lminfer.simulation.verdicts import Rate, averaged
+
+_MOST_LISTED = 8
+
+
+class Point(NamedTuple):
+    """Where the response is asked about, on the scale of a weighted row."""
+
+    name: str
+    white: Floats
+    deviation: float  # of a new case's error, over σ
+
+
+def multipliers(fit: Fit, white: Floats, level: float) -> Floats:
+    """Each quantity's t quantile; NaN where the model's covariance is undefined whatever the response."""
+    defined = np.isfinite(fit._covariance.root(fit, white)).all(axis=1)
+    return np.where(defined, t_multiplier(level, fit._covariance.df(fit, white)), np.nan)
+
+
+def unit_whites(fit: Fit) -> Floats:
+    """The white vectors of the coefficients that are not aliased, at length 1."""
+    return unit_rows(coefficient_whites(fit)[fit._solution.kept])
+
+
+def _wald_limit(fit: Fit, directions: Floats, level: float) -> float:
+    """The Wald statistic at which the model's F test starts to reject; NaN if there is no such test."""
+    return f_cover(1, len(directions), level, *joint_reference(fit, directions)).multiplier ** 2
+
+
+def _points(experiment: Experiment) -> list[Point]:
+    fit, span, law = experiment.fit, experiment.span, experiment.law
+    if fit._solution.centred:
+        constant = fit._solution.constant_effects
+        points = [Point("the centre", constant / row_norms(constant) / fit.n**0.5, law.central_deviation)]
+    else:
+        points = [Point("a typical point", np.full(fit.rank, fit.n**-0.5), law.central_deviation)]
+    if span is None or fit.rank == fit._solution.centred:
+        return points
+    leverage = np.where(span.leverage < FULL_LEVERAGE, span.leverage, 0.0)
+    if leverage.max() > 1e-20:
+        # Rounded, so that the first of several equal rows is taken.
+        far = int((leverage / leverage.max()).round(9).argmax())
+        deviation = 1.0 if law.deviations is None else float(law.deviations[far])
+        points.append(Point(f"row {span.row[far]}", span.rows(slice(far, far + 1))[0], deviation))
+    return points
+
+
+class Promises:
+    def __init__(self, experiment: Experiment, level: float) -> None:
+        fit, self.law, self.points = experiment.fit, experiment.law, _points(experiment)
+        solution = fit._solution
+        self.names = [name for name, kept in zip(fit.names, solution.kept, strict=True) if kept]
+        self.white = np.vstack([unit_whites(fit), *(point.white for point in self.points)])
+        self.multipliers = multipliers(fit, self.white, level)
+        self.new_deviations = (
+            experiment.sigma / experiment.unit * np.array([p.deviation for p in self.points])
+        )
+        # By Cauchy-Schwarz, the band holds everywhere exactly when the region of all coefficients does.
+        whole = np.eye(fit.rank)
+        self.joint = [(whole, whole[:0], _wald_limit(fit, whole, level))]
+        self.tested = "all"
+        if solution.centred and fit.rank > 1:
+            slopes, self.tested = complement(solution.constant_effects), "all but the constant"
+            self.joint.append(
+                (slopes, unit_rows(solution.constant_effects[None]), _wald_limit(fit, slopes, level))
+            )
+
+    def count(self, refits: Refits, random: "np.random.Generator") -> Floats:
+        """The misses of each interval, prediction and joint claim; and last what `averaged` needs."""
+        rank, runs = len(self.names), len(refits.off)
+        off, std_errors = in_steps(refits.off, self.white.T), refits.std_errors(self.white)
+        intervals: Bools = np.abs(off) > std_errors * self.multipliers
+        new = self.law.independent(random, (runs, len(self.points))) * self.new_deviations
+        reach = np.hypot(std_errors[:, rank:], refits.sigma[:, None]) * self.multipliers[rank:]
+        joint = [
+            limit if math.isnan(limit) else np.sum(refits.wald(directions, others) > limit)
+            for directions, others, limit in self.joint
+        ]
+        undefined = 0 * self.multipliers
+        return np.concatenate(
+            [
+                intervals.sum(axis=0) + undefined,
+                (np.abs(new - off[:, rank:]) > reach).sum(axis=0) + undefined[rank:],
+                joint,
+                [np.sum(intervals[:, :rank].sum(axis=1) ** 2)],
+            ]
+        )
+
+    def rates(self, counts: Floats, runs: int) -> list[Rate]:
+        rank, places = len(self.names), len(self.points)
+        own, means, new, joint = np.split(counts[:-1] / runs, np.cumsum([rank, places, places]))
+        defined = own[~np.isnan(own)]
+        if len(defined) > _MOST_LISTED:
+            worst = int(np.nanargmax(own))
+            intervals = [
+                averaged("interval", defined, counts[-1], runs),
+                Rate("interval", f"worst: {self.names[worst]}", own[worst], runs, len(defined)),
+            ]
+        else:
+            shown = np.arange(rank) if rank <= _MOST_LISTED else np.flatnonzero(~np.isnan(own))
+            intervals = [Rate("interval", self.names[j], own[j], runs) for j in shown]
+        return [
+            *intervals,
+            *(
+                Rate("mean response", p.name, share, runs)
+                for p, share in zip(self.points, means, strict=True)
+            ),
+            *(Rate("prediction", p.name, share, runs) for p, share in zip(self.points, new, strict=True)),
+            Rate("band", "whole surface", joint[0], runs),
+            Rate("region", "all", joint[0], runs),
+            # A t test rejects the true value exactly when the interval misses it.
+            *(rate._replace(guarantee="t test") for rate in intervals),
+            Rate("F test", self.tested, joint[-1], runs),
+        ]

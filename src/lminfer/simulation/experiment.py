@@ -1,0 +1,144 @@
+"""Simulated data sets, refitted many at a time.
+
+Everything is in white coordinates (see `numerics/solution.py`): the true mean is Q·θ, a refit is Qᵀy, and a
+quantity with white vector w is off by w·(Qᵀy − θ).
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from lminfer.arrays import Floats
+from lminfer.data.opening import Data
+from lminfer.errors import Error
+from lminfer.fitting.estimates import Fit
+from lminfer.inference.geometry.draw import Seed, generator
+from lminfer.inference.geometry.span import Span, in_steps, read_span
+from lminfer.numerics.matrices import row_norms
+from lminfer.numerics.solution import WHITE
+from lminfer.options import check_choice, check_positive
+from lminfer.progress import progress
+from lminfer.simulation.error_distributions import DESCRIPTIONS, Law, law_on
+from lminfer.simulation.meats import Meats, meats_for
+from lminfer.threads import map_in_order
+
+Result = TypeVar("Result")
+
+_BLOCK_NUMBERS = 1 << 18
+# Beside a mean this many times σ, rounding would pass for part of the errors.
+_MOST_SIGNAL = 1e10
+
+
+class Refits(NamedTuple):
+    """A row a run, in the experiment's unit."""
+
+    off: Floats  # Qᵀy − θ
+    sigma: Floats
+    covariance: Floats | None = None  # of `off`, as estimated; None for s²I
+
+    def std_errors(self, white: Floats) -> Floats:
+        """Runs × quantities."""
+        if self.covariance is None:
+            return self.sigma[:, None] * row_norms(white)
+        variances: Floats = np.einsum("rqk,qk->rq", white @ self.covariance, white)
+        return np.sqrt(np.maximum(variances, 0.0))
+
+    def wald(self, directions: Floats, others: Floats) -> Floats:
+        """The squared distance from the truth, in standard errors, within some orthonormal directions.
+
+        `others` are the few directions that are left out.
+        """
+        # Resampled errors can leave a run with no variance in some direction, which counts as a miss.
+        variance = np.maximum(self.sigma**2, 1e-200)
+        if self.covariance is None:
+            return (_squares(self.off) - _squares(in_steps(self.off, others.T))) / variance
+        off = in_steps(self.off, directions.T)
+        floor = 1e-14 * variance[:, None, None] * np.eye(len(directions))
+        scaled = np.linalg.solve(directions @ self.covariance @ directions.T + floor, off[..., None])
+        squares: Floats = np.abs(np.einsum("rq,rq->r", off, scaled[..., 0]))
+        return squares
+
+
+def _squares(rows: Floats) -> Floats:
+    squares: Floats = np.einsum("ri,ri->r", rows, rows)
+    return squares
+
+
+class Experiment:
+    """A design, a truth and a law for the errors."""
+
+    def __init__(self, fit: Fit, errors: object, truth: Floats, sigma: float | None, data: Data) -> None:
+        name = check_choice(
+            "heavy" if str(errors) == "heavy-tailed" else errors, "errors", list(DESCRIPTIONS)
+        )
+        if not fit.df_resid or not fit.rank:
+            raise Error(
+                "There is nothing to simulate: intervals need a coefficient, and more rows than those."
+            )
+        if sigma is None and not fit.sigma:
+            raise Error("The fit is exact, so it gives no σ to simulate with. Pass sigma=.")
+        if name == "clustered" and not fit._clustered:
+            raise Error('errors="clustered" needs clusters. Fit the model with cluster=.')
+        self.fit, self.truth = fit, truth
+        self.sigma = fit.sigma if sigma is None else check_positive(sigma, "sigma")
+        # A power of two, so that squares neither overflow nor vanish, and no digit changes.
+        self.unit = math.ldexp(1.0, math.frexp(self.sigma)[1] - 1)
+        self.effects = self._true_effects()
+        self.recentred = not np.abs(self.effects).max() < _MOST_SIGNAL
+        if self.recentred:
+            self.effects = np.zeros(fit.rank)
+        self.span: Span | None = None
+        self.meats: Meats | None = None
+        self.law = Law()
+        if name != "normal" or not fit._classical:
+            self.span = read_span(fit, data)
+            self.law = law_on(name, fit, self.span)
+            self.meats = None if fit._classical else meats_for(fit, self.span)
+
+    def _true_effects(self) -> Floats:
+        """θ, with the response measured from its observed mean if the model has a constant."""
+        solution = self.fit._solution
+        white, change = solution.coefficient_forms[0, solution.kept, WHITE:], self.truth - solution.estimates
+        with np.errstate(all="ignore"):
+            effects, lengths = solution.centred_effects, solution.spreads[solution.kept]
+            if change[solution.kept].any():
+                effects = effects + np.linalg.solve(white / lengths[:, None], change[solution.kept] / lengths)
+            return effects / self.unit
+
+    @property
+    def numbers_a_run(self) -> int:
+        return self.meats.numbers if self.meats else self.fit.n if self.span else self.fit.rank
+
+    def run(
+        self, runs: int, seed: Seed, work: Callable[[Refits, "np.random.Generator"], Result]
+    ) -> Iterator[Result]:
+        """Work on the runs in blocks. Each has its own stream, so the number of threads changes nothing."""
+        entropy, size = int(generator(seed).integers(2**63)), max(1, _BLOCK_NUMBERS // self.numbers_a_run)
+        mean = self.effects if self.span is None else self.span.vectors(self.effects[None])[0]
+
+        def block(start: int) -> Result:
+            random = np.random.default_rng([entropy, start])
+            return work(self._refits(mean, min(size, runs - start), random), random)
+
+        with progress("Simulating") as update:
+            for done, result in enumerate(map_in_order(block, range(0, runs, size)), 1):
+                update(min(done * size / runs, 1.0))
+                yield result
+
+    def _refits(self, mean: Floats, runs: int, random: "np.random.Generator") -> Refits:
+        span, df, sigma = self.span, self.fit.df_resid, self.sigma / self.unit
+        response = self.law.of_rows(random, (runs, len(mean)))
+        response *= sigma
+        response += mean
+        if span is None:
+            # With normal errors, Qᵀy is N(θ, σ²I), and SSE is σ²χ² independently of it.
+            return Refits(response - self.effects, sigma * np.sqrt(random.chisquare(df, runs) / df))
+        effects = span.coordinates(response)
+        residuals = np.subtract(response, span.vectors(effects), out=response)
+        return Refits(
+            effects - self.effects,
+            np.sqrt(_squares(residuals) / df),
+            self.meats.of(residuals) if self.meats else None,
+        )

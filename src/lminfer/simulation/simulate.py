@@ -1,0 +1,164 @@
+"""The tables that a simulation gives."""
+
+import math
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+
+from lminfer.arrays import Floats
+from lminfer.data.opening import Data
+from lminfer.errors import Error, counted, listed, quoted
+from lminfer.fitting.estimates import Fit
+from lminfer.formula.vocabulary import vocabulary_of
+from lminfer.inference.explaining import interval_meaning, percent
+from lminfer.inference.geometry.draw import Seed
+from lminfer.inference.hypotheses.power import true_values
+from lminfer.inference.wald import interval
+from lminfer.options import check_count, check_probability
+from lminfer.simulation.coverage import Promises, multipliers, unit_whites
+from lminfer.simulation.error_distributions import DESCRIPTIONS
+from lminfer.simulation.experiment import Experiment, Refits
+from lminfer.simulation.verdicts import legend, rate_steps, verdicts_of
+from lminfer.table import Step, Table, format_number
+from lminfer.table.columns import Column
+
+_MOST_RUNS, _MOST_KEPT_RUNS = 10**8, 10**6
+# The default number of runs falls from the usual to the fewest as the runs get larger.
+_USUAL_RUNS, _FEWEST_RUNS, _USUAL_NUMBERS = 10_000, 500, 200_000_000
+
+
+def simulate(
+    fit: Fit,
+    *,
+    runs: int | None = None,
+    errors: str = "normal",
+    truth: Mapping[str, float] | None = None,
+    sigma: float | None = None,
+    seed: Seed = 0,
+    level: float = 0.95,
+    data: Data = None,
+) -> Table:
+    """How often each interval, band, region and test keeps its promise on this design, in simulated data.
+
+    Each run draws y = Xβ + σε and refits it with the model's covariance type. `truth` maps coefficients to
+    values; the rest of β, and σ, default to the fit. `errors` is "normal", "heavy", "skewed", "unequal",
+    "residuals" or "clustered". `runs` is 10,000 by default, or as few as 500 where large data is refitted.
+
+    >>> import lminfer as lm
+    >>> model = lm.fit("mpg ~ weight + hp", "examples/cars.csv")
+    >>> set(model.simulate(runs=100_000)["verdict"])
+    {'holds'}
+    """
+    level = check_probability(level, "level")
+    runs = None if runs is None else check_count(runs, "runs", most=_MOST_RUNS)
+    experiment = Experiment(fit, errors, _true_coefficients(fit, truth), sigma, data)
+    effort = experiment.meats.effort if experiment.meats else experiment.numbers_a_run
+    runs = runs or min(max(round(_USUAL_NUMBERS // effort, -2), _FEWEST_RUNS), _USUAL_RUNS)
+    promises = Promises(experiment, level)
+    rates = promises.rates(np.asarray(sum(experiment.run(runs, seed, promises.count))), runs)
+    verdicts, method = verdicts_of(rates, level), _method(experiment)
+    notes = [*method, "A test's rate is how often it rejects the truth; the others', how often they hold it."]
+    if len(promises.points) > 1:
+        notes.append(f"{promises.points[1].name.capitalize()} has the highest leverage.")
+    if np.isnan(promises.multipliers).any() or "undefined" in verdicts:
+        notes.append(
+            f"{fit._covariance.name} errors are undefined for what rests on one row or cluster, and for "
+            "joint claims with too few clusters. Those have no rate."
+        )
+    columns: dict[str, Column] = {
+        "guarantee": [rate.guarantee for rate in rates],
+        "term": [rate.term for rate in rates],
+        "nominal": np.array([rate.nominal(level) for rate in rates]),
+        "observed": np.array([rate.observed for rate in rates]),
+        "mc_error": np.array([rate.mc_error for rate in rates]),
+        "verdict": verdicts,
+    }
+    return Table(
+        columns,
+        title=f"Guarantees in {counted(runs, 'simulated data set')}",
+        notes=[*notes, *legend(verdicts)],
+        steps=partial(rate_steps, rates, level, method),
+    )
+
+
+def simulated_intervals(
+    fit: Fit,
+    term: str | None = None,
+    *,
+    runs: int = 100,
+    errors: str = "normal",
+    truth: Mapping[str, float] | None = None,
+    sigma: float | None = None,
+    seed: Seed = 0,
+    level: float = 0.95,
+    data: Data = None,
+) -> Table:
+    """One coefficient in each run: `term`, `estimate`, `std_error`, `lower`, `upper`, `truth` and `covered`.
+
+    By default it is the first after the intercept. The options are those of `simulate`.
+    """
+    level, runs = check_probability(level, "level"), check_count(runs, "runs", most=_MOST_KEPT_RUNS)
+    experiment = Experiment(fit, errors, _true_coefficients(fit, truth), sigma, data)
+    candidates = np.flatnonzero(fit._solution.kept)
+    first = candidates[min(int(fit._schema.intercept), fit.rank - 1)]
+    j = first if term is None else _kept_position(fit, term)
+    white, name = unit_whites(fit)[candidates == j], fit.names[j]
+    multiplier = float(multipliers(fit, white, level)[0])
+    if math.isnan(multiplier):
+        raise Error(
+            f"{quoted(name)} rests on one row or cluster, so it has no {fit._covariance.name} interval."
+        )
+
+    def work(refits: Refits, _: object) -> Floats:
+        return np.hstack([refits.off @ white.T, refits.std_errors(white)])
+
+    scale = experiment.unit * fit._solution.spreads[j]
+    off, std_error = np.concatenate(list(experiment.run(runs, seed, work))).T * scale
+    estimate, covered = experiment.truth[j] + off, np.abs(off) <= multiplier * std_error
+    columns = {
+        "term": [name] * runs,
+        "estimate": estimate,
+        "std_error": std_error,
+        **interval(estimate, multiplier * std_error),
+        "truth": np.full(runs, experiment.truth[j]),
+        "covered": covered,
+    }
+    notes = [*_method(experiment), f"{covered.sum():,} of {runs:,} intervals hold the true value."]
+    steps = [Step("Method", " ".join(notes)), Step("Meaning", interval_meaning(level))]
+    title = f"{percent(level)} intervals for {name} in {counted(runs, 'simulated data set')}"
+    return Table(columns, title=title, notes=notes, steps=partial(list, steps))
+
+
+def _kept_position(fit: Fit, name: object) -> int:
+    j = vocabulary_of(fit._design).position(str(name))
+    if not fit._solution.kept[j]:
+        raise Error(f"{quoted(name)} is aliased, so it has no value of its own. Name another coefficient.")
+    return j
+
+
+def _true_coefficients(fit: Fit, truth: object) -> Floats:
+    """NaN for an aliased one."""
+    values, given = fit._solution.estimates.copy(), true_values(fit, truth)
+    values[list(given)] = list(given.values())
+    return np.where(fit._solution.kept, values, np.nan)
+
+
+def _method(experiment: Experiment) -> list[str]:
+    fit = experiment.fit
+    changed = [
+        f"{name} = {format_number(value)}"
+        for name, value, estimate in zip(fit.names, experiment.truth, fit._solution.estimates, strict=True)
+        if value != estimate and not math.isnan(value)
+    ]
+    rest = " and the other estimates" if len(changed) < fit.rank else ""
+    sentences = [
+        f"Each data set keeps the model's {counted(fit.n, 'row')}, takes "
+        f"{listed(changed) + rest if changed else 'the estimates'} as true, with σ = "
+        f"{format_number(experiment.sigma)}, and is analysed with {fit._covariance.name} standard errors.",
+        f"The errors are {DESCRIPTIONS[experiment.law.name]}"
+        f"{', divided by the root of the weight' if fit._schema.request.weights else ''}.",
+    ]
+    if experiment.recentred:
+        sentences.append("σ is lost in rounding beside the true mean, so y was measured from that mean.")
+    return sentences

@@ -1,0 +1,1 @@
+"""Notes and errors as data, and their wording."""
