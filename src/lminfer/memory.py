@@ -22,7 +22,7 @@ def _memory() -> int:
     )
 
 
-def check_room(numbers: float, what: str, advice: str) -> None:
+def check_memory(numbers: float, what: str, advice: str) -> None:
     """Refuse to hold more floats than half of the machine's memory takes."""
     if 16 * numbers > _memory():
         raise Error(

@@ -1,9 +1,12 @@
 """The model that users hold. Each method is a procedure, written and documented in its own module."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from functools import wraps
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
+from lminfer.data.opening import ColumnOrValues, Data
 from lminfer.diagnostics import check, influence, vif
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates, HasEstimates
 from lminfer.inference import coefficients, overview, stats
 from lminfer.inference.anova import anova, lack_of_fit
 from lminfer.inference.geometry import adjusted, draw, independent_residuals
@@ -18,54 +21,117 @@ if TYPE_CHECKING:
     from lminfer.plots import Plots
 
 
-class Model(Fit):
+Options = ParamSpec("Options")
+Result = TypeVar("Result")
+
+
+def _method(
+    procedure: Callable[Concatenate[Estimates, Options], Result],
+) -> Callable[Concatenate["Model", Options], Result]:
+    @wraps(procedure)
+    def method(model: "Model", /, *args: Options.args, **options: Options.kwargs) -> Result:
+        return procedure(model._estimates, *args, **options)
+
+    return method
+
+
+class Model(HasEstimates):
     """A fitted linear model: immutable, picklable, and safe to share between threads."""
 
-    vcov = coefficients.vcov
-    stats = stats.stats
-    coefficients = coefficients.coefficients
+    @property
+    def formula(self) -> str:
+        """The formula, as it was written."""
+        return self._estimates.formula
 
-    retention = estimate.retention
-    estimate = estimate.estimate
-    test = joint.test
-    region = region.region
-    sample_size = power.sample_size
-    power = power.power
+    @property
+    def names(self) -> list[str]:
+        """The coefficients' names, in order."""
+        return self._estimates.names
 
-    predict_batches = predict.predict_batches
-    predict = predict.predict
-    band = band.band
-    calibrate = calibrate.calibrate
+    @property
+    def n(self) -> int:
+        """The number of rows used, by frequency."""
+        return self._estimates.n
 
-    anova = anova.anova
-    lack_of_fit = lack_of_fit.lack_of_fit
-    vif = vif.vif
+    @property
+    def rank(self) -> int:
+        """The number of coefficients that are not aliased."""
+        return self._estimates.rank
 
-    contrasts = contrasts.contrasts
-    means = means.means
+    @property
+    def df_resid(self) -> int:
+        """n − rank."""
+        return self._estimates.df_resid
 
-    check = check.check
-    influence = influence.influence
+    @property
+    def sigma(self) -> float:
+        """The residual standard deviation; NaN with no residual degrees of freedom."""
+        return self._estimates.sigma
 
-    adjusted = adjusted.adjusted
-    independent_residuals = independent_residuals.independent_residuals
-    draw = draw.draw
-    simulate = simulate.simulate
+    @property
+    def notes(self) -> list[str]:
+        """What a careful analyst must know about this fit, in sentences."""
+        return list(self._estimates.notes)
 
-    save = record.save
-    update = combining.update
+    vcov = _method(coefficients.vcov)
+    stats = _method(stats.stats)
+    coefficients = _method(coefficients.coefficients)
 
-    report = writing.report
+    retention = _method(estimate.retention)
+    estimate = _method(estimate.estimate)
+    test = _method(joint.test)
+    region = _method(region.region)
+    sample_size = _method(power.sample_size)
+    power = _method(power.power)
+
+    predict_batches = _method(predict.predict_batches)
+    predict = _method(predict.predict)
+    band = _method(band.band)
+    calibrate = _method(calibrate.calibrate)
+
+    anova = _method(anova.anova)
+    lack_of_fit = _method(lack_of_fit.lack_of_fit)
+    vif = _method(vif.vif)
+
+    contrasts = _method(contrasts.contrasts)
+    means = _method(means.means)
+
+    check = _method(check.check)
+    influence = _method(influence.influence)
+
+    adjusted = _method(adjusted.adjusted)
+    independent_residuals = _method(independent_residuals.independent_residuals)
+    draw = _method(draw.draw)
+    simulate = _method(simulate.simulate)
+
+    save = _method(record.save)
+
+    report = _method(writing.report)
+
+    def update(
+        self, data: Data, *, weights: ColumnOrValues = None, frequencies: ColumnOrValues = None
+    ) -> "Model":
+        """The model of this one's rows and some more, without reading the old ones again.
+
+        New levels are welcome, and `scale` and `center` follow all the rows. `weights` and `frequencies` are
+        needed only if the new rows do not hold them in the model's columns.
+
+        >>> import lminfer as lm
+        >>> model = lm.fit("y ~ x", {"x": [1, 2, 3], "y": [2.1, 3.9, 6.2]})
+        >>> model.update({"x": [4], "y": [7.8]}).coefficients()["estimate"]
+        array([0.15, 1.94])
+        """
+        return Model(combining.updated(self._estimates, data, weights, frequencies))
 
     @property
     def plot(self) -> "Plots":
         """The model's plots, as in `model.plot.fit()`. Each takes `ax=` and returns the axes."""
         from lminfer.plots import Plots  # Matplotlib is slow to import
 
-        return Plots(self)
+        return Plots(self._estimates)
 
     def __repr__(self) -> str:
-        return overview.as_text(self)
+        return overview.as_text(self._estimates)
 
     def _repr_html_(self) -> str:
-        return overview.as_html(self)
+        return overview.as_html(self._estimates)

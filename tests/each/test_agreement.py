@@ -104,7 +104,7 @@ def test_extreme_scales(frame, scale):
 
 def test_large_groups_and_long_responses(frame, monkeypatch):
     monkeypatch.setattr(groups, "_MANY_ROWS", 40)
-    monkeypatch.setattr(responses, "_MOST_WHITE", 200)
+    monkeypatch.setattr(responses, "_MOST_Q_COORDS", 200)
     frame = frame.with_columns(g=pl.col("g").clip(0, 3))
     table = lm.fit_each("y ~ x + a", frame, by="g").coefficients()
     for g in range(4):

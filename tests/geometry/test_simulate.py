@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import lminfer as lm
-from lminfer.simulation.error_distributions import Law
+from lminfer.simulation.error_distributions import ErrorDistribution
 from lminfer.simulation.simulate import simulated_intervals
 
 
@@ -44,7 +44,7 @@ def test_runs_equal_real_refits_of_the_same_data_sets(monkeypatch, cov, levels, 
     errors = random.normal(size=(runs, model.n))
     stream = iter(errors)
     monkeypatch.setattr(
-        Law, "of_rows", lambda self, _, shape: np.array([next(stream) for _ in range(shape[0])])
+        ErrorDistribution, "of_rows", lambda self, _, shape: np.array([next(stream) for _ in range(shape[0])])
     )
     beta = random.normal(size=levels + 1)
     mean = beta[0] + beta[1] * repeated["x"] + np.append(0, beta[2:])[repeated["g"]]
@@ -53,7 +53,10 @@ def test_runs_equal_real_refits_of_the_same_data_sets(monkeypatch, cov, levels, 
         for e in errors
     ]
     asked = {"runs": runs, "errors": "heavy", "truth": dict(zip(model.names, beta, strict=True)), "sigma": 7}
-    table, real = simulated_intervals(model, "x", **asked), [refit.coefficients() for refit in refits]
+    table, real = (
+        simulated_intervals(model._estimates, "x", **asked),
+        [refit.coefficients() for refit in refits],
+    )
     for column in ("estimate", "std_error", "lower", "upper"):
         np.testing.assert_allclose(table[column], [one[column][1] for one in real], rtol=1e-8)
     # At a level between two runs' p-values, the F test must reject in just the runs below it.

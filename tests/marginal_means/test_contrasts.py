@@ -96,15 +96,21 @@ def test_controls_of_every_kind(trial):
 def test_tukey_recognises_all_pairs_and_nothing_else(trial):
     model = lm.fit("y ~ b + x", trial)
     for last, expected in (([0, 1, -1, 0], "tukey"), ([0, 1, 2, 0], "exact"), ([0, 0, 0, 1], "exact")):
-        linear = model._solution.linear(np.array([[0, 1, 0, 0], [0, 0, -1, 0], last], float))
-        assert family_rows(model, linear, "tukey", level=0.95).adjust == expected
+        linear = model._estimates.solution.linear(np.array([[0, 1, 0, 0], [0, 0, -1, 0], last], float))
+        assert family_rows(model._estimates, linear, "tukey", level=0.95).adjust == expected
 
 
 @pytest.mark.parametrize("adjust", ["exact", "scheffe", "bonferroni"])
 def test_one_sided_families_mirror_each_other(trial, adjust):
     model, matrix = lm.fit("y ~ a", trial), np.eye(4)[1:]
     up, down = (
-        family_rows(model, model._solution.linear(sign * matrix), adjust, level=0.9, alternative=side).columns
+        family_rows(
+            model._estimates,
+            model._estimates.solution.linear(sign * matrix),
+            adjust,
+            level=0.9,
+            alternative=side,
+        ).columns
         for sign, side in ((1, "greater"), (-1, "less"))
     )
     assert_allclose(up["p_value"], down["p_value"])

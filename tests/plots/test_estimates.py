@@ -97,7 +97,7 @@ def test_a_bare_numeric_term_is_a_t_and_a_huge_statistic_an_arrow(small, picture
 
 def test_coverage(model, picture):
     model.plot.coverage("z", runs=80, level=0.8, seed=3, ax=picture.ax)
-    table = simulated_intervals(model, "z", runs=80, level=0.8, seed=3)
+    table = simulated_intervals(model._estimates, "z", runs=80, level=0.8, seed=3)
     held, missed = (bars(artist, 1) for artist in picture.all("intervals"))
     truth = picture.one("truth").get_ydata()[0]
     assert_allclose(held, ends(table)[table["covered"]])

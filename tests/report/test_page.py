@@ -39,7 +39,7 @@ def test_a_crowd_of_rows_stays_under_a_megabyte(report):
 
 
 def test_pictures_that_do_not_fit_are_named():
-    drawn, notes = figures.pictures(lm.from_summary(**SUMMARY), 0.95, 100)
+    drawn, notes = figures.pictures(lm.from_summary(**SUMMARY)._estimates, 0.95, 100)
     assert not drawn and "to keep this file small: “The fit along x”" in notes[0]
 
 

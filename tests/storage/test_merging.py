@@ -146,9 +146,9 @@ def test_ill_conditioning_that_comes_only_from_merging_costs_no_digits():
     parts = [far_apart(part) for part in range(3)]
     models = [lm.fit("y ~ .", part) for part in parts]
     merged, exact = lm.merge(models), lm.fit("y ~ .", iter(parts))
-    assert not merged._moments.exact
-    assert exact._moments.exact
-    assert merged._solution.amplification > 1e13
+    assert not merged._estimates.moments.exact
+    assert exact._estimates.moments.exact
+    assert merged._estimates.solution.amplification > 1e13
     assert_same(merged, exact, rtol=1e-12)
     assert_same(models[0].update(parts[1:]), exact, rtol=1e-12)
 

@@ -68,7 +68,7 @@ def test_levels_keep_their_order_and_type(reopened):
     )
     model = lm.fit("y ~ size + code + odd", frame)
     loaded = reopened(model)
-    assert loaded._design.levels == [["d", "b", "a", "c"], [0, 5, 10], ["1", '1\n"é']]
+    assert loaded._estimates.design.levels == [["d", "b", "a", "c"], [0, 5, 10], ["1", '1\n"é']]
     assert_same(loaded.update(frame), lm.fit("y ~ size + code + odd", [frame, frame]))
 
 
@@ -123,7 +123,7 @@ def test_no_value_of_a_row_is_in_the_file(path):
     model = lm.merge(
         lm.fit("y ~ x + log(w) + stamp", row, weights="w") for row in DATA.drop_nulls().iter_slices(1)
     )
-    assert DATA.drop_nulls().sort("w")["y"][-1] in model._moments.frame
+    assert DATA.drop_nulls().sort("w")["y"][-1] in model._estimates.moments.scaling
     model.save(path)
     content = path.read_bytes()
     for value in (

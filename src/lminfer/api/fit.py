@@ -11,7 +11,7 @@ from lminfer.data.frames import is_scalar
 from lminfer.data.opening import ColumnOrValues, Data, open_source, with_columns
 from lminfer.errors import Error, counted
 from lminfer.fitting.covariance import CLASSICAL
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.first_pass import gather, request_for
 from lminfer.formula.request import all_columns
 from lminfer.formula.syntax import spelling
@@ -62,10 +62,9 @@ def fit(
         )
     request = request_for(formula, source, weights, frequencies, cluster)
     solved = gather(request, source)
-    covariance = estimate_covariance(Fit(solved, CLASSICAL, source), cov) if robust else CLASSICAL
-    return Model(
-        solved, covariance, source if source.repeatable else None, tuple(source.notes(all_columns(request)))
-    )
+    covariance = estimate_covariance(Estimates(solved, CLASSICAL, source), cov) if robust else CLASSICAL
+    notes = tuple(source.notes(all_columns(request)))
+    return Model(Estimates(solved, covariance, source if source.repeatable else None, notes))
 
 
 def fit_arrays(

@@ -11,15 +11,15 @@ from lminfer.arrays import Floats
 from lminfer.columns import tidy
 from lminfer.errors import Error, counted, listed, quoted, suggestion
 from lminfer.fitting.covariance import CLASSICAL
-from lminfer.fitting.estimates import solve_tally
-from lminfer.fitting.sufficient import Tally
+from lminfer.fitting.estimates import Estimates, solve_statistics
+from lminfer.fitting.sufficient import SufficientStatistics
 from lminfer.formula.request import Request
 from lminfer.formula.schema import Schema, schema_of
 from lminfer.formula.syntax import normalized, spelling
 from lminfer.formula.terms import MOST_COEFFICIENTS
 from lminfer.model import Model
 from lminfer.numerics.doubles import multiply
-from lminfer.numerics.moments import Moments, plain_frame
+from lminfer.numerics.moments import Moments, plain_scaling
 from lminfer.numerics.scaling import power_of_two_against
 from lminfer.numerics.tiles import FRACTION, LEAST, MOST, ROUNDING, SCALE, SHIFT, SQUARES, SUM
 from lminfer.options import as_number
@@ -64,7 +64,8 @@ def from_summary(
     order = [response, *(name for name in names if name != response)]
     schema = schema_of(request, tuple((name, "number") for name in order))
     moments = _moments(schema, rows, centres, np.array([spreads[name] for name in names]), matrix)
-    return Model(solve_tally(Tally(schema, moments, "the summary", rows, 0.0, {}, 0, 0.0, {})), CLASSICAL)
+    sufficient = SufficientStatistics(schema, moments, "the summary", rows, 0.0, {}, 0, 0.0, {})
+    return Model(Estimates(solve_statistics(sufficient), CLASSICAL))
 
 
 def _rows(n: object) -> int:
@@ -185,24 +186,27 @@ def _conflict(matrix: Floats, names: list[str], suspects: list[int]) -> str:
 
 def _moments(schema: Schema, rows: int, means: dict[str, float], sds: Floats, corr: Floats) -> Moments:
     """Each variable is shifted by its own mean, so that its sum is zero."""
-    layout, lines = schema.layout, [schema.column_lines[name] for name in means]
-    frame = plain_frame(np.zeros(layout.lines))
-    frame[SHIFT, lines], frame[SCALE, lines] = list(means.values()), list(map(power_of_two_against, sds))
+    layout, numbers = schema.layout, [schema.column_numbers[name] for name in means]
+    scaling = plain_scaling(np.zeros(layout.column_count))
+    scaling[SHIFT, numbers], scaling[SCALE, numbers] = (
+        list(means.values()),
+        list(map(power_of_two_against, sds)),
+    )
     for name, sd in zip(means, sds.tolist(), strict=True):
         if abs(means[name]) * 1e-15 > sd:
             raise Error(
                 f"The standard deviation of {quoted(name)}, {sd:g}, is lost in the rounding of its mean, "
                 f"{means[name]:g}. Subtract a constant from that mean."
             )
-    frame[ROUNDING, lines] = _RESOLUTION / (1 + np.abs(frame[SHIFT, lines]) / sds)
-    scaled = sds * frame[SCALE, lines]
+    scaling[ROUNDING, numbers] = _RESOLUTION / (1 + np.abs(scaling[SHIFT, numbers]) / sds)
+    scaled = sds * scaling[SCALE, numbers]
 
-    gram = np.zeros((2, layout.channels, layout.channels))
+    gram = np.zeros((2, layout.monomial_count, layout.monomial_count))
     squares = multiply((scaled[:, None], 0.0), (scaled[None], 0.0))
-    gram[:, np.array(lines)[:, None], lines] = multiply(multiply(squares, (corr, 0.0)), (rows - 1.0, 0.0))
+    gram[:, np.array(numbers)[:, None], numbers] = multiply(multiply(squares, (corr, 0.0)), (rows - 1.0, 0.0))
     gram[0, 0, 0] = rows
-    summary = np.zeros((FRACTION + 1, layout.lines))
+    summary = np.zeros((FRACTION + 1, layout.column_count))
     summary[LEAST], summary[MOST] = np.inf, -np.inf
-    summary[LEAST, lines], summary[MOST, lines] = -np.inf, np.inf
-    summary[SUM, 0], summary[SQUARES, lines] = rows, gram[0, lines, lines]
-    return Moments(layout, (), frame, summary, gram, True)
+    summary[LEAST, numbers], summary[MOST, numbers] = -np.inf, np.inf
+    summary[SUM, 0], summary[SQUARES, numbers] = rows, gram[0, numbers, numbers]
+    return Moments(layout, (), scaling, summary, gram, True)

@@ -1,5 +1,7 @@
 """Opening saved models."""
 
+from dataclasses import replace
+
 from lminfer.atomic import FilePath
 from lminfer.columns import unnamed
 from lminfer.data.opening import ColumnOrValues, Data, open_source, with_columns
@@ -32,13 +34,13 @@ def load(
     fit = restored(path)
     given = {"weights": weights, "frequencies": frequencies, "cluster": cluster}
     for role, values in given.items():
-        needed = data is not None and unnamed(role) in all_columns(fit._schema.request)
+        needed = data is not None and unnamed(role) in all_columns(fit.schema.request)
         if values is not None and not needed:
             raise Error(
                 f"Leave out {role}=: it goes with data=, and only if the fit was given them as values."
             )
     if data is None:
-        return Model(fit._solved, fit._covariance, None, fit._source_notes)
+        return Model(fit)
     source = with_columns(open_source(data), given)[0]
     if not source.repeatable:
         raise Error(
@@ -46,4 +48,4 @@ def load(
         )
     fit = given_rows(fit, source)
     reduce_rows(fit, lambda rows: None, lambda _: None)  # refuses other rows now, and not at first use
-    return Model(fit._solved, fit._covariance, source, fit._source_notes)
+    return Model(replace(fit, source=source))

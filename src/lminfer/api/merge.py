@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 
 from lminfer.atomic import FilePath
 from lminfer.data.paths import expand_path
 from lminfer.errors import Error, type_of
+from lminfer.fitting.estimates import estimates_of
 from lminfer.model import Model
 from lminfer.storage.combining import merged
 from lminfer.storage.record import restored
@@ -34,10 +36,9 @@ def merge(models: Iterable[Model | FilePath] | FilePath) -> Model:
         if isinstance(model, str | os.PathLike):
             fits[f"models[{number}] ({os.fspath(model)})"] = restored(model)
         elif isinstance(model, Model):
-            fits[f"models[{number}]"] = model
+            fits[f"models[{number}]"] = estimates_of(model)
         else:
             raise Error(f"merge takes models or their files, but models[{number}] is {type_of(model)}.")
     if not fits:
         raise Error("There are no models to merge.")
-    fit = merged(fits)
-    return Model(fit._solved, fit._covariance, None, fit._source_notes)
+    return Model(replace(merged(fits), source=None))

@@ -11,7 +11,7 @@ from lminfer.arrays import Ints
 from lminfer.columns import Column, Numbers, as_labels
 from lminfer.data.source import Batch, Source
 from lminfer.table import Coded, Table
-from lminfer.table.columns import Column as TableColumn
+from lminfer.table.columns import TableColumn
 
 Result = TypeVar("Result")
 

@@ -37,7 +37,7 @@ _PARAGRAPHS: dict[str, Callable[[str], str]] = {
 }
 
 
-class Fitted(NamedTuple):
+class FitOutput(NamedTuple):
     """What `fit` shows: the overview for people, and the two tables for programs."""
 
     overview: Overview
@@ -47,7 +47,7 @@ class Fitted(NamedTuple):
 
 
 # Several tables are the batches of one.
-Result: TypeAlias = Table | Iterator[Table] | Fitted
+Result: TypeAlias = Table | Iterator[Table] | FitOutput
 
 
 def chosen_format(format: str | None, path: str | None) -> str:
@@ -61,7 +61,7 @@ def write(result: Result, format: str, path: str | None, *, explain: bool) -> No
     """CSV and JSON have no place for notes or working, so those go to standard error."""
     notes: list[str] = []
     with _opened(path, format) as file:
-        if isinstance(result, Fitted):
+        if isinstance(result, FitOutput):
             explained, notes = [result.coefficients, result.stats], _write_fitted(result, file, format)
         else:
             tables = iter([result]) if isinstance(result, Table) else result
@@ -95,7 +95,7 @@ def _reworded(table: Table) -> Table:
     return table._with_notes(map(for_shell, table.notes))
 
 
-def _write_fitted(fitted: Fitted, file: TextIO, format: str) -> list[str]:
+def _write_fitted(fitted: FitOutput, file: TextIO, format: str) -> list[str]:
     """Returns the notes that found no place."""
     overview = fitted.overview._replace(notes=list(map(for_shell, fitted.overview.notes)))
     if format == "csv":

@@ -7,7 +7,7 @@ from lminfer.covariance.heteroskedastic import hc_meat
 from lminfer.covariance.sandwich import Sandwich
 from lminfer.errors import Error
 from lminfer.fitting.covariance import CLASSICAL, Covariance
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.options import check_choice
 
 
@@ -25,7 +25,7 @@ def covariance_name(cov: object, *, clustered: bool) -> str:
     return name
 
 
-def estimate_covariance(fit: Fit, name: str) -> Covariance:
+def estimate_covariance(fit: Estimates, name: str) -> Covariance:
     """A covariance of this type, from another pass over the model's rows."""
     if name == CLASSICAL.name:
         return CLASSICAL

@@ -1,6 +1,6 @@
-"""What each robust type does to a row or a cluster, as pure functions of white rows.
+"""What each robust type does to a row or a cluster, as pure functions of rows of Q.
 
-A row's white vector q includes the root of its weight, so that Σ q·qᵀ = I, and its leverage is ‖q‖². A
+A row's Q coordinates q includes the root of its weight, so that Σ q·qᵀ = I, and its leverage is ‖q‖². A
 cluster's score is Σ q·r over its rows, for weighted residuals r. Every meat is a sum of squares of adjusted
 scores.
 """
@@ -50,12 +50,12 @@ class Axes(NamedTuple):
         return 1 / np.sqrt(np.where(self.lone, np.inf, 1 - self.leverages))
 
 
-def cluster_axes(white: Floats) -> Axes:
+def cluster_axes(q_coords: Floats) -> Axes:
     """From clusters × rows × rank; rows of zeros may pad the smaller clusters."""
-    if white.shape[1] < white.shape[2]:
-        leverages, turn = np.linalg.eigh(white @ white.swapaxes(1, 2))
-        return Axes(turn.swapaxes(1, 2) @ white, np.maximum(leverages, 0.0))
-    leverages, turn = np.linalg.eigh(white.swapaxes(1, 2) @ white)
+    if q_coords.shape[1] < q_coords.shape[2]:
+        leverages, turn = np.linalg.eigh(q_coords @ q_coords.swapaxes(1, 2))
+        return Axes(turn.swapaxes(1, 2) @ q_coords, np.maximum(leverages, 0.0))
+    leverages, turn = np.linalg.eigh(q_coords.swapaxes(1, 2) @ q_coords)
     leverages = np.maximum(leverages, 0.0)
     return Axes(turn.swapaxes(1, 2) * np.sqrt(leverages)[:, :, None], leverages)
 

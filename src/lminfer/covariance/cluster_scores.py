@@ -12,7 +12,7 @@ from lminfer.covariance.clusters import clusters_of
 from lminfer.covariance.coordinates import Coordinates, forms_at
 from lminfer.covariance.groups import padded, runs, stacked, triangle
 from lminfer.errors import Error, quoted
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows, reduce_rows
 from lminfer.memory import slices
 from lminfer.numerics.doubles import Doubles
@@ -24,7 +24,7 @@ MOST_NUMBERS = 100_000_000
 Shrink: TypeAlias = Callable[[Ints, Floats], tuple[Ints, Floats]]
 
 
-class Digest(NamedTuple):
+class ClusterScores(NamedTuple):
     """Rows in `Coordinates`, sorted by their keys. Only rows with equal keys are ever mixed."""
 
     labels: Sequence[Any]
@@ -37,7 +37,7 @@ def unit_residuals(rows: FittedRows, some: slice = slice(None)) -> Floats:
     residual = (
         rows.residual[some] if rows.weight is None else rows.residual[some] * np.sqrt(rows.weight[some])
     )
-    return residual / (rows.fit._solution.residual_norm or 1.0)
+    return residual / (rows.fit.solution.residual_norm or 1.0)
 
 
 def _sums(keys: Ints, values: Floats) -> tuple[Ints, Floats]:
@@ -72,7 +72,7 @@ def check_size(numbers: int) -> None:
         )
 
 
-def _merged(shrink: Shrink, parts: list[Digest]) -> Digest:
+def _merged(shrink: Shrink, parts: list[ClusterScores]) -> ClusterScores:
     if len(parts) == 1:
         return parts[0]
     places: dict[Any, int] = {}
@@ -86,10 +86,10 @@ def _merged(shrink: Shrink, parts: list[Digest]) -> Digest:
     targets[order] = np.arange(len(order))
     for part, own in zip(parts, np.split(targets, edges), strict=True):
         values[own] = part.values
-    return Digest(list(places), *shrink(keys.take(order, axis=1), values))
+    return ClusterScores(list(places), *shrink(keys.take(order, axis=1), values))
 
 
-def _combined(shrink: Shrink, lists: list[list[Digest]]) -> list[Digest]:
+def _combined(shrink: Shrink, lists: list[list[ClusterScores]]) -> list[ClusterScores]:
     """Merges only once the rest outweigh the first, so that time is linear with any number of clusters."""
     parts = [part for some in lists for part in some]
     sizes = [part.values.size for part in parts]
@@ -100,7 +100,7 @@ def _combined(shrink: Shrink, lists: list[list[Digest]]) -> list[Digest]:
     return parts
 
 
-class Recipe(NamedTuple):
+class Retained(NamedTuple):
     """What to keep of each row."""
 
     coordinates: Coordinates
@@ -115,33 +115,33 @@ class Recipe(NamedTuple):
         return _sums if self.summed else _triangles
 
 
-def _sums_by_cluster(rows: FittedRows, forms: Doubles, labels: Labels, times: Floats) -> Digest:
+def _sums_by_cluster(rows: FittedRows, forms: Doubles, labels: Labels, times: Floats) -> ClusterScores:
     """Rows that have no cells need no sorting."""
     check_size(forms.shape[1] * len(labels.levels))
     sums, places = np.zeros((forms.shape[1], len(labels.levels))), rows.places
     for some in slices(rows.size, 4 * len(sums)):
         for total, values in zip(sums, forms_at(rows, forms, places[some]).T, strict=True):
             np.add.at(total, labels.codes[some], values * times[some])
-    return Digest(labels.levels, np.arange(len(labels.levels))[None], sums.T)
+    return ClusterScores(labels.levels, np.arange(len(labels.levels))[None], sums.T)
 
 
-def _digest_batch(recipe: Recipe, rows: FittedRows) -> list[Digest]:
+def _batch_scores(retained: Retained, rows: FittedRows) -> list[ClusterScores]:
     if not rows.size:
         return []
-    labels = clusters_of(rows) if recipe.cluster else Labels(np.zeros(rows.size, np.int32), [""])
-    coordinates = recipe.coordinates
-    copies = 1.0 if rows.count is None else rows.count if recipe.summed else np.sqrt(rows.count)
-    times = recipe.factor(rows) if recipe.factor else np.ones(rows.size)
+    labels = clusters_of(rows) if retained.cluster else Labels(np.zeros(rows.size, np.int32), [""])
+    coordinates = retained.coordinates
+    copies = 1.0 if rows.count is None else rows.count if retained.summed else np.sqrt(rows.count)
+    times = retained.factor(rows) if retained.factor else np.ones(rows.size)
     times *= copies if rows.weight is None else copies * np.sqrt(rows.weight)
-    if recipe.summed and not coordinates.short:
+    if retained.summed and not coordinates.short:
         return [_sums_by_cluster(rows, coordinates.forms, labels, times)]
 
-    lines = [labels.codes, *map(rows.of_batch, rows.columns.feed.cells[: coordinates.groupings])]
-    if recipe.by_weight and rows.weight is not None:
-        lines.append(rows.weight.view(np.int64))
-    keys, places = np.stack(lines, dtype=np.int64), rows.places
+    arrays = [labels.codes, *map(rows.of_batch, rows.columns.feed.cells[: coordinates.groupings])]
+    if retained.by_weight and rows.weight is not None:
+        arrays.append(rows.weight.view(np.int64))
+    keys, places = np.stack(arrays, dtype=np.int64), rows.places
     order = _order(keys, len(labels.levels))
-    beside = None if recipe.factor else copies * unit_residuals(rows)
+    beside = None if retained.factor else copies * unit_residuals(rows)
     pieces, held = [], 0
     for some in slices(rows.size, coordinates.forms.shape[1]):
         chosen = order[some]
@@ -149,23 +149,23 @@ def _digest_batch(recipe: Recipe, rows: FittedRows) -> list[Digest]:
         values *= times[chosen, None]
         if beside is not None:
             values = np.column_stack([values, beside[chosen]])
-        pieces.append(recipe.shrink(keys.take(chosen, axis=1), values))
+        pieces.append(retained.shrink(keys.take(chosen, axis=1), values))
         check_size(held := held + pieces[-1][1].size)
     keys, values = np.concatenate([k for k, _ in pieces], axis=1), np.concatenate([v for _, v in pieces])
-    return [Digest(labels.levels, keys, values)]
+    return [ClusterScores(labels.levels, keys, values)]
 
 
-def digest(fit: Fit, recipe: Recipe) -> Digest:
+def cluster_scores(fit: Estimates, retained: Retained) -> ClusterScores:
     """Read the model's rows again."""
     parts = reduce_rows(
         fit,
-        partial(_digest_batch, recipe),
-        partial(_combined, recipe.shrink),
-        leverage=recipe.cluster is None,
+        partial(_batch_scores, retained),
+        partial(_combined, retained.shrink),
+        leverage=retained.cluster is None,
     )
     if len({isinstance(part.labels[at], str) for part in parts for at in (0, -1)}) > 1:
         raise Error(
-            f"The cluster {quoted(recipe.cluster)} holds numbers in one part of the data and text in "
+            f"The cluster {quoted(retained.cluster)} holds numbers in one part of the data and text in "
             "another. Give it one type throughout."
         )
-    return _merged(recipe.shrink, parts)
+    return _merged(retained.shrink, parts)

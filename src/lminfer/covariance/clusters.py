@@ -2,13 +2,13 @@
 
 from lminfer.columns import Labels, as_identifiers, without_unused
 from lminfer.errors import Error, quoted
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows
 
 
-def cluster_column(fit: Fit) -> str:
+def cluster_column(fit: Estimates) -> str:
     """The name of a clustered model's column of clusters."""
-    name = fit._schema.request.cluster
+    name = fit.schema.request.cluster
     assert name is not None
     return name
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.covariance.sandwich import Meat, Sandwich, coefficient_whites
+from lminfer.covariance.sandwich import Meat, Sandwich, coefficient_q_coords
 from lminfer.covariance.satterthwaite import Block, most_exact, wishart_df
 from lminfer.errors import Error, counted
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import Rows
 from lminfer.inference.wald import overall_directions, unit_rows
 from lminfer.numerics.matrices import row_norms
@@ -34,10 +34,10 @@ class CR2(Sandwich):
         self.known, self.blocks = known, blocks
 
     @classmethod
-    def of(cls, fit: Fit, meat: Meat, blocks: list[Block]) -> "CR2":
+    def of(cls, fit: Estimates, meat: Meat, blocks: list[Block]) -> "CR2":
         fresh, overall = cls(meat, Known(np.empty(0), math.nan), blocks), overall_directions(fit)
         eta = wishart_df(blocks, overall[None])[0] if fresh._can_test(overall) else math.nan
-        return cls(meat, Known(fresh.df(fit, coefficient_whites(fit)), float(eta)), blocks)
+        return cls(meat, Known(fresh.df(fit, coefficient_q_coords(fit)), float(eta)), blocks)
 
     def _rows(self) -> list[Block]:
         if self.blocks is None:
@@ -47,51 +47,51 @@ class CR2(Sandwich):
             )
         return self.blocks
 
-    def of_coefficients(self, fit: Fit) -> tuple[Floats, Floats]:
+    def of_coefficients(self, fit: Estimates) -> tuple[Floats, Floats]:
         return self._coefficient_errors(fit), self.known.coefficient_df.copy()
 
-    def of_means(self, fit: Fit, rows: Rows) -> tuple[Floats, Floats]:
-        return self._of_white_rows(fit, rows)
+    def of_means(self, fit: Estimates, rows: Rows) -> tuple[Floats, Floats]:
+        return self._of_q_rows(fit, rows)
 
-    def df(self, fit: Fit, white: Floats) -> Floats:
-        unit, df = unit_rows(white), np.full(len(white), np.nan)
+    def df(self, fit: Estimates, q_coords: Floats) -> Floats:
+        unit, df = unit_rows(q_coords), np.full(len(q_coords), np.nan)
         wanted = (row_norms(unit) > 0) & ~self.rests_alone(unit)
         if wanted.any():
             saved = self._saved_df(fit, unit[wanted]) if self.blocks is None else None
             df[wanted] = wishart_df(self._rows(), unit[wanted, None]) if saved is None else saved
         return df
 
-    def _saved_df(self, fit: Fit, unit: Floats) -> Floats | None:
+    def _saved_df(self, fit: Estimates, unit: Floats) -> Floats | None:
         """None unless each quantity is a multiple of a coefficient."""
         defined = ~np.isnan(self.known.coefficient_df)
         if not defined.any():
             return None
-        cosines = np.abs(unit @ unit_rows(coefficient_whites(fit)[defined]).T)
+        cosines = np.abs(unit @ unit_rows(coefficient_q_coords(fit)[defined]).T)
         same = cosines.max(axis=1).min() > 1 - _SAME_DIRECTION**2 / 2
         return self.known.coefficient_df[defined][cosines.argmax(axis=1)] if same else None
 
-    def _can_test(self, white: Floats) -> bool:
-        defined = np.isfinite(white).all() and not self.rests_alone(white).any()
-        return bool(defined and 0 < len(white) <= self.meat.clusters)
+    def _can_test(self, q_coords: Floats) -> bool:
+        defined = np.isfinite(q_coords).all() and not self.rests_alone(q_coords).any()
+        return bool(defined and 0 < len(q_coords) <= self.meat.clusters)
 
-    def _wishart_df(self, fit: Fit, white: Floats) -> float:
-        if not self._can_test(white):
+    def _wishart_df(self, fit: Estimates, q_coords: Floats) -> float:
+        if not self._can_test(q_coords):
             return math.nan
-        directions, solution = np.linalg.qr(unit_rows(white).T)[0].T, fit._solution
+        directions, solution = np.linalg.qr(unit_rows(q_coords).T)[0].T, fit.solution
         leaning = row_norms(unit_rows(solution.constant_effects[None]) @ directions.T)[0]
-        if len(white) == fit.rank - solution.centred and (not solution.centred or leaning < 1e-9):
+        if len(q_coords) == fit.rank - solution.centred and (not solution.centred or leaning < 1e-9):
             return self.known.overall_df
-        if len(white) == 1:
-            return float(self.df(fit, white)[0])
+        if len(q_coords) == 1:
+            return float(self.df(fit, q_coords)[0])
         return float(wishart_df(self._rows(), directions[None])[0])
 
-    def joint(self, fit: Fit, white: Floats) -> tuple[float, float]:
+    def joint(self, fit: Estimates, q_coords: Floats) -> tuple[float, float]:
         """The approximate Hotelling test: (η − q + 1)/η · Wald/q is F on q and η − q + 1."""
-        eta = self._wishart_df(fit, white)
-        df = eta - len(white) + 1
+        eta = self._wishart_df(fit, q_coords)
+        df = eta - len(q_coords) + 1
         return (df / eta, df) if df > 0 else (math.nan, math.nan)
 
-    def _warnings(self, fit: Fit) -> Iterator[str]:
+    def _warnings(self, fit: Estimates) -> Iterator[str]:
         yield from super()._warnings(fit)
         most = most_exact(self.meat.clusters, fit.rank)
         if most < min(fit.rank - len(self.meat.lone), self.meat.clusters):

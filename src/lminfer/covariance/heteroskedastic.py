@@ -6,11 +6,11 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.covariance.adjustments import FULL_LEVERAGE, hc_multiplier
-from lminfer.covariance.cluster_scores import Recipe, digest, unit_residuals
-from lminfer.covariance.coordinates import Coordinates, white_at
+from lminfer.covariance.cluster_scores import Retained, cluster_scores, unit_residuals
+from lminfer.covariance.coordinates import Coordinates, q_coords_at
 from lminfer.covariance.groups import square_root, triangle
 from lminfer.covariance.sandwich import Meat
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows, reduce_rows
 from lminfer.inference.wald import unit_rows
 from lminfer.memory import slices
@@ -41,7 +41,7 @@ def _of_batch(name: str, rows: FittedRows) -> tuple[Doubles, Floats]:
             squares *= times
     lone = np.empty((0, rows.fit.rank))
     if rows.leverage.max(initial=0.0) >= FULL_LEVERAGE:
-        lone = unit_rows(white_at(rows, rows.places[rows.leverage >= FULL_LEVERAGE]))
+        lone = unit_rows(q_coords_at(rows, rows.places[rows.leverage >= FULL_LEVERAGE]))
     return rows.cross_products(squares), lone
 
 
@@ -50,19 +50,19 @@ def _combined(parts: list[tuple[Doubles, Floats]]) -> tuple[Doubles, Floats]:
     return np.asarray(reduce(add, grams)), np.concatenate(lones)
 
 
-def _root_by_reflections(fit: Fit, name: str) -> Floats:
+def _root_by_reflections(fit: Estimates, name: str) -> Floats:
     """Slower than cross-products, but it keeps its digits when variances differ by many powers of ten."""
     coordinates = Coordinates(fit)
-    _, keys, values = digest(fit, Recipe(coordinates, None, partial(_roots, name)))
+    _, keys, values = cluster_scores(fit, Retained(coordinates, None, partial(_roots, name)))
     rows = np.empty((0, fit.rank))
     for some in slices(len(values), fit.rank):
-        rows = triangle(rows, coordinates.white(values[some], keys[1:, some]))
+        rows = triangle(rows, coordinates.q_coords(values[some], keys[1:, some]))
     return square_root(rows)
 
 
-def hc_meat(fit: Fit, name: str) -> Meat:
+def hc_meat(fit: Estimates, name: str) -> Meat:
     gram, lone = reduce_rows(fit, partial(_of_batch, name), _combined, leverage=True)
-    variances, axes = np.linalg.eigh(fit._solution.whiten(gram))
+    variances, axes = np.linalg.eigh(fit.solution.to_q_coords(gram))
     if len(lone) < fit.rank and variances[len(lone)] < _LEAST_SHARE * variances[-1]:
         return Meat(_root_by_reflections(fit, name), lone)
     variances[: len(lone)] = 0.0

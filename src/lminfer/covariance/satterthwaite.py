@@ -24,7 +24,7 @@ _MOST_SIDE = 2500
 
 
 class Block(NamedTuple):
-    """Some clusters. With A = white·vectorsᵀ, Ω[g, g] = (A·own)(A·own)ᵀ and B[g] = A·shared·vectors."""
+    """Some clusters. With A = q_coords·vectorsᵀ, Ω[g, g] = (A·own)(A·own)ᵀ and B[g] = A·shared·vectors."""
 
     vectors: Floats  # clusters × axes × rank
     own: Floats  # clusters × axes × axes, or only the diagonals
@@ -36,12 +36,12 @@ def _times(along: Floats, matrix: Floats) -> Floats:
     return along * matrix[:, None] if matrix.ndim == 2 else along @ matrix
 
 
-def _factors(blocks: list[Block], white: Floats) -> Iterator[tuple[Floats, Floats, bool]]:
-    """For sets × q × rank white vectors: each step's A·own and B, as sets × clusters × q × anything."""
-    sets, q, rank = white.shape
-    flat = white.reshape(-1, rank)
+def _factors(blocks: list[Block], q_coords: Floats) -> Iterator[tuple[Floats, Floats, bool]]:
+    """For sets × q × rank Q coordinates: each step's A·own and B, as sets × clusters × q × anything."""
+    sets, q, rank = q_coords.shape
+    flat = q_coords.reshape(-1, rank)
     for block in blocks:
-        for some in slices(len(block.vectors), white.size):
+        for some in slices(len(block.vectors), q_coords.size):
             vectors = block.vectors[some]
             along = (vectors.reshape(-1, rank) @ flat.T).reshape(len(vectors), -1, sets * q).swapaxes(1, 2)
             own, shared = _times(along, block.own[some]), _times(along, block.shared[some]) @ vectors
@@ -74,11 +74,11 @@ def _pairings(left: Floats, right: Floats, q: int) -> Floats:
     )
 
 
-def _exact_spread(blocks: list[Block], white: Floats, one_by_one: bool) -> Floats:
-    sets, q, rank = white.shape
+def _exact_variance(blocks: list[Block], q_coords: Floats, one_by_one: bool) -> Floats:
+    sets, q, rank = q_coords.shape
     total, apart = np.zeros(sets), []
     sums = np.zeros((sets, 0, 0) if one_by_one else (sets, q * rank, q * rank))
-    for own, shared, heavy in _factors(blocks, white):
+    for own, shared, heavy in _factors(blocks, q_coords):
         total += _spread(_outer(own))
         if heavy or one_by_one:
             apart.append(shared)
@@ -99,12 +99,12 @@ def _exact_spread(blocks: list[Block], white: Floats, one_by_one: bool) -> Float
     return total
 
 
-def _bounded_spread(blocks: list[Block], white: Floats) -> float:
+def _bounded_variance(blocks: list[Block], q_coords: Floats) -> float:
     """A little more than the exact sum, by tr(Ω)² + tr(Ω²) ≤ (rank of Ω + 1)·‖Ω‖² between clusters."""
-    q, rank = white.shape
+    q, rank = q_coords.shape
     within = between = 0.0
     earlier = np.zeros((rank, rank))
-    for own, shared, _ in _factors(blocks, white[None]):
+    for own, shared, _ in _factors(blocks, q_coords[None]):
         within += _spread(_outer(own.swapaxes(2, 3) if own.shape[3] < q else own))[0]
         flat = shared.reshape(-1, rank)
         sums = flat.T @ flat
@@ -113,9 +113,9 @@ def _bounded_spread(blocks: list[Block], white: Floats) -> float:
     return float(within + (min(q, max(block.vectors.shape[1] for block in blocks)) + 1) * between)
 
 
-def _quartic_spread(blocks: list[Block], white: Floats) -> Floats:
-    """For very many single quantities: the sum is a quartic in the white vector, so find its coefficients."""
-    rank = white.shape[1]
+def _quartic_variance(blocks: list[Block], q_coords: Floats) -> Floats:
+    """For very many single quantities: the sum is a quartic in their Q coordinates; find its coefficients."""
+    rank = q_coords.shape[1]
     quartic, sums = np.zeros((2, rank**2, rank**2))
     for own, shared, _ in _factors(blocks, np.eye(rank)[None]):
         within, itself, flat = (a.reshape(-1, rank**2) for a in (_outer(own), _outer(shared), shared))
@@ -123,25 +123,25 @@ def _quartic_spread(blocks: list[Block], white: Floats) -> Floats:
         sums += flat.T @ flat
     sums = sums.reshape((rank,) * 4).swapaxes(1, 2).reshape(rank**2, -1)
     quartic += sums @ sums.T
-    spread = np.empty(len(white))
-    for some in slices(len(white), 8 * rank**2):
-        squares = (white[some, :, None] * white[some, None]).reshape(-1, rank**2)
-        spread[some] = 2 * _dots(squares @ quartic, squares)
-    return spread
+    variance = np.empty(len(q_coords))
+    for some in slices(len(q_coords), 8 * rank**2):
+        squares = (q_coords[some, :, None] * q_coords[some, None]).reshape(-1, rank**2)
+        variance[some] = 2 * _dots(squares @ quartic, squares)
+    return variance
 
 
-def _standardised(blocks: list[Block], white: Floats) -> Floats:
+def _standardised(blocks: list[Block], q_coords: Floats) -> Floats:
     """The quantities, turned so that their estimated covariance has mean I under the working model."""
     if all(block.own.ndim == 2 for block in blocks):
-        return white  # without uneven weights, CR2 is unbiased
-    rank = white.shape[2]
+        return q_coords  # without uneven weights, CR2 is unbiased
+    rank = q_coords.shape[2]
     mean = np.zeros((rank, rank))
     for block in blocks:
         rows = _times(block.vectors.swapaxes(1, 2), block.own).swapaxes(1, 2).reshape(-1, rank)
         mean += rows.T @ rows
-    if white.shape[1] == 1:  # LAPACK is slow for very many tiny matrices
-        return white / np.sqrt(_dots(white[:, 0] @ mean, white[:, 0]))[:, None, None]
-    turned: Floats = np.linalg.solve(np.linalg.cholesky(white @ mean @ white.swapaxes(1, 2)), white)
+    if q_coords.shape[1] == 1:  # LAPACK is slow for very many tiny matrices
+        return q_coords / np.sqrt(_dots(q_coords[:, 0] @ mean, q_coords[:, 0]))[:, None, None]
+    turned: Floats = np.linalg.solve(np.linalg.cholesky(q_coords @ mean @ q_coords.swapaxes(1, 2)), q_coords)
     return turned
 
 
@@ -158,17 +158,17 @@ def most_exact(clusters: int, rank: int) -> int:
     return max(rank, 1)
 
 
-def wishart_df(blocks: list[Block], white: Floats) -> Floats:
-    """η for each of sets × q × rank orthonormal white vectors, none of which rests on one cluster alone."""
-    sets, q, rank = white.shape
-    white, clusters = _standardised(blocks, white), sum(len(block.vectors) for block in blocks)
+def wishart_df(blocks: list[Block], q_coords: Floats) -> Floats:
+    """η for each of sets × q × rank orthonormal Q coordinates, none of which rests on one cluster alone."""
+    sets, q, rank = q_coords.shape
+    q_coords, clusters = _standardised(blocks, q_coords), sum(len(block.vectors) for block in blocks)
     one_by_one, small = _one_by_one(clusters, q, rank), rank**2 <= _MOST_SIDE
-    spread: Floats = np.empty(sets)
+    variance: Floats = np.empty(sets)
     if q > 1 and q > most_exact(clusters, rank):
-        spread[:] = [_bounded_spread(blocks, some) for some in white]
+        variance[:] = [_bounded_variance(blocks, some) for some in q_coords]
     elif q == 1 and small and rank**2 < min(sets, 30 * clusters) and not any(block.heavy for block in blocks):
-        spread = _quartic_spread(blocks, white[:, 0])
+        variance = _quartic_variance(blocks, q_coords[:, 0])
     else:
         for some in slices(sets, q * rank * max(min(clusters, q * rank), 16) // 4):
-            spread[some] = _exact_spread(blocks, white[some], one_by_one)
-    return float(q * (q + 1)) / spread
+            variance[some] = _exact_variance(blocks, q_coords[some], one_by_one)
+    return float(q * (q + 1)) / variance

@@ -57,21 +57,25 @@ def _adjusted(basis: Floats, axes: Axes, variances: Floats, targets: Floats) -> 
     return total
 
 
-def _svd(white: Floats, most_axes: int) -> tuple[Floats, Floats, Floats]:
-    if 2 * most_axes + 16 > min(white.shape[1:]):
-        return np.linalg.svd(white, full_matrices=False)
+def _svd(q_coords: Floats, most_axes: int) -> tuple[Floats, Floats, Floats]:
+    if 2 * most_axes + 16 > min(q_coords.shape[1:]):
+        return np.linalg.svd(q_coords, full_matrices=False)
     # A few more irregular blends of the columns than there are axes span all the columns.
-    span = np.linalg.qr(white @ np.random.default_rng(0).normal(size=(white.shape[2], most_axes + 8)))[0]
-    turn, lengths, directions = np.linalg.svd(span.swapaxes(1, 2) @ white, full_matrices=False)
+    span = np.linalg.qr(q_coords @ np.random.default_rng(0).normal(size=(q_coords.shape[2], most_axes + 8)))[
+        0
+    ]
+    turn, lengths, directions = np.linalg.svd(span.swapaxes(1, 2) @ q_coords, full_matrices=False)
     return span @ turn, lengths, directions
 
 
-def weighted_cr2(white: Floats, weights: Floats, residuals: Floats, most_axes: int | None = None) -> Weighted:
+def weighted_cr2(
+    q_coords: Floats, weights: Floats, residuals: Floats, most_axes: int | None = None
+) -> Weighted:
     """From clusters × rows × rank, clusters × rows, and weighted residuals as clusters × rows × any number.
 
     Rows that pad a cluster are zero, and repeat one of its weights. `most_axes` bounds a cluster's rank.
     """
-    basis, lengths, directions = _svd(white, most_axes or white.shape[2])
+    basis, lengths, directions = _svd(q_coords, most_axes or q_coords.shape[2])
     count = int((lengths > 1e-13 * lengths[:, :1]).sum(axis=1).max(initial=1))
     basis, lengths, directions = basis[..., :count], lengths[:, :count], directions[:, :count]
     axes = Axes(directions * lengths[:, :, None], lengths**2)

@@ -12,7 +12,7 @@ from lminfer.diagnostics.order import Curve, Order
 from lminfer.diagnostics.shape import Shape
 from lminfer.distributions.t_and_f import f_tail, t_two_sided
 from lminfer.errors import counted, listed
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.formula.syntax import label
 from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.tiles import LEAST, MOST
@@ -46,7 +46,7 @@ def _deviations(size: float) -> str:
     return f"{brief(size)} standard deviation{'s' * (brief(size) != '1')}"
 
 
-def unequal_variance(fit: Fit, shape: Shape) -> Finding:
+def unequal_variance(fit: Estimates, shape: Shape) -> Finding:
     """Glejser's regression of |r|, made robust to skew as by Machado and Santos Silva."""
     n, total, squares, _, _, sizes, signed, signs = shape.powers.tolist()
     size, lean = sizes / n, signs / n
@@ -58,7 +58,7 @@ def unequal_variance(fit: Fit, shape: Shape) -> Finding:
     for name, (first, second, with_size) in zip(names, shape.drivers.T.tolist(), strict=True):
         if (spread := second - first**2 / n) > 1e-9 * max(second, n):
             tests.append((name, (with_size - first * size) ** 2 / spread, 1))
-    if fit.rank - fit._solution.centred > 1:
+    if fit.rank - fit.solution.centred > 1:
         first, with_size = shape.columns
         gram = shape.gram if shape.gram.size else np.eye(fit.rank)
         spreads, axes = np.linalg.eigh(gram - np.outer(first, first) / n)
@@ -74,17 +74,17 @@ def unequal_variance(fit: Fit, shape: Shape) -> Finding:
     verdict = verdict_of(p_value < ALPHA, effects[best] >= 0.15)
     detail = f"the errors' standard deviation varies by about {effects[best]:.0%} with {tests[best][0]}"
     finding = Finding(tests[best][1] / noise, p_value, effects[best], verdict, detail)
-    if fit._classical:
+    if fit.classical:
         return finding
     return finding._replace(
         verdict="handled" if verdict == "alarm" else verdict,
-        detail=f"{detail}. The {fit._covariance.name} errors allow for that; prediction intervals do not",
+        detail=f"{detail}. The {fit.covariance.name} errors allow for that; prediction intervals do not",
         endangers="prediction intervals",
         remedy="weights=, or transform the response",
     )
 
 
-def non_normality(fit: Fit, shape: Shape) -> Finding:
+def non_normality(fit: Estimates, shape: Shape) -> Finding:
     """D'Agostino's test of skewness, and Anscombe and Glynn's of kurtosis."""
     n = min(shape.powers[0], fit.df_resid + 1)
     mean, second, third, fourth = (shape.powers[1:5] / shape.powers[0]).tolist()
@@ -110,12 +110,12 @@ def non_normality(fit: Fit, shape: Shape) -> Finding:
     return finding
 
 
-def _cure(fit: Fit) -> str:
+def _cure(fit: Estimates) -> str:
     """For non-normal errors, where the usual log of the response is undefined or can change nothing."""
-    moments, line = fit._moments, fit._schema.response_line
-    least, most = moments.summary[[LEAST, MOST], line].tolist()
-    share = (moments.mean(line) - least) / (most - least or math.nan)
-    spread = moments.deviation(line) / (most - least or math.nan)
+    moments, column = fit.moments, fit.schema.response_column
+    least, most = moments.summary[[LEAST, MOST], column].tolist()
+    share = (moments.mean(column) - least) / (most - least or math.nan)
+    spread = moments.deviation(column) / (most - least or math.nan)
     # Only values that all lie at the two ends of their range have this much variance.
     if math.isclose(spread**2 * (fit.n - 1) / fit.n, share * (1 - share)):
         return 'cov="HC3", or a logistic model'
@@ -159,12 +159,12 @@ def best_curve(bends: Sequence[Bend], shape: Shape) -> tuple[Curve | None, int]:
     return best, len(curves)
 
 
-def _left_by(fit: Fit, curve: Curve) -> float:
+def _left_by(fit: Estimates, curve: Curve) -> float:
     """The residual sum of squares with the curve, in units of s²."""
     return max(fit.df_resid - curve.slope**2, 1e-14 * fit.df_resid)
 
 
-def curvature(fit: Fit, curve: Curve | None, tried: int, order: Order, correlation: float) -> Finding:
+def curvature(fit: Estimates, curve: Curve | None, tried: int, order: Order, correlation: float) -> Finding:
     """The added power's t, with the larger of its classical and HC2 errors."""
     if curve is None:
         return Finding(detail="the model has no slope that could bend")
@@ -177,7 +177,7 @@ def curvature(fit: Fit, curve: Curve | None, tried: int, order: Order, correlati
     if variable == FITTED:
         name, remedy = "the fitted value", "transform y, or add interactions"
     else:
-        node = fit._schema.variables[variable].node
+        node = fit.schema.variables[variable].node
         name = label(node)
         base = name if node.kind in ("name", "call") else f"({name})"
         remedy = f"add I({base}^2)" if power == 2 else f"use poly({name}, {power})"
@@ -186,9 +186,9 @@ def curvature(fit: Fit, curve: Curve | None, tried: int, order: Order, correlati
     return Finding(t, p_value, share, verdict, detail, "" if verdict == "ok" else remedy)
 
 
-def serial_correlation(fit: Fit, order: Order, curve: Curve | None) -> Finding:
+def serial_correlation(fit: Estimates, order: Order, curve: Curve | None) -> Finding:
     """The lag-one correlation, less what fitting alone gives. `curve` is a bend to take out first."""
-    if fit._solved.tally.rows != fit.n:
+    if fit.solved.sufficient.rows != fit.n:
         return Finding(detail="rows with frequencies have no order")
     if _sorted_by_response(fit, order):
         return Finding(detail="the rows are sorted by the response, which hides the order they came in")
@@ -218,9 +218,9 @@ def _one_way(moves: Floats) -> Bools:
     return one_way
 
 
-def _sorted_by_response(fit: Fit, order: Order) -> bool:
+def _sorted_by_response(fit: Estimates, order: Order) -> bool:
     """A response that rises along with a predictor, as two trends do, is taken to be in order of time."""
-    y = fit._schema.response
+    y = fit.schema.response
     for at, moves in enumerate(order.moves):
         against, steps = moves.min(axis=0), moves.sum(axis=0)
         if _one_way(moves)[y] or (at == 0 and not against[y]):
@@ -229,11 +229,11 @@ def _sorted_by_response(fit: Fit, order: Order) -> bool:
     return False
 
 
-def follows_a_predictor(fit: Fit, order: Order) -> bool:
-    return any(np.delete(_one_way(moves), fit._schema.response).any() for moves in order.moves)
+def follows_a_predictor(fit: Estimates, order: Order) -> bool:
+    return any(np.delete(_one_way(moves), fit.schema.response).any() for moves in order.moves)
 
 
-def outliers(fit: Fit, shape: Shape) -> Finding:
+def outliers(fit: Estimates, shape: Shape) -> Finding:
     """Bonferroni's test of the largest studentized residual."""
     (largest, row, _), (count, squares), df = shape.residual, shape.outliers.tolist(), fit.df_resid
     p_value = min(shape.powers[0] * float(t_two_sided(largest, df - 1)), 1)
@@ -254,9 +254,9 @@ def outliers(fit: Fit, shape: Shape) -> Finding:
     )
 
 
-def leverage(fit: Fit, shape: Shape) -> Finding:
+def leverage(fit: Estimates, shape: Shape) -> Finding:
     """The largest leverage below 1. It is evident if normal predictors would seldom give it."""
-    (largest, row, residual), n, centred = shape.leverage, fit.n, fit._solution.centred
+    (largest, row, residual), n, centred = shape.leverage, fit.n, fit.solution.centred
     slopes, beyond = fit.rank - centred, max(largest - centred / n, 0.0)
     chance = n * f_tail(beyond / (1 - largest) * fit.df_resid / slopes, slopes, fit.df_resid) if slopes else 1
     # A far row that agrees with the rest does no harm, until the rest are too few to tell.
@@ -270,11 +270,11 @@ def leverage(fit: Fit, shape: Shape) -> Finding:
     )
 
 
-def collinearity(fit: Fit) -> Finding:
+def collinearity(fit: Estimates) -> Finding:
     """Among the main effects alone: powers and interactions resemble their own parts, and harmlessly."""
-    design, solution = fit._design, fit._solution
-    terms, has_constant = {}, fit._schema.intercept
-    for term, span in zip(fit._schema.terms, design.spans, strict=True):
+    design, solution = fit.design, fit.solution
+    terms, has_constant = {}, fit.schema.intercept
+    for term, span in zip(fit.schema.terms, design.spans, strict=True):
         own = [
             j for j in span if len(design.coefficients[j].monomial + design.coefficients[j].indicator) == 1
         ]

@@ -14,9 +14,9 @@ from lminfer.diagnostics.order import order_of
 from lminfer.diagnostics.shape import shape_of
 from lminfer.distributions.t_and_f import t_critical
 from lminfer.errors import Error, counted, listed
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.table import Step, Table, format_number, format_p
-from lminfer.table.columns import Column
+from lminfer.table.columns import TableColumn
 
 _FEWEST_DF = 3
 
@@ -106,7 +106,7 @@ _VERDICTS = {
 }
 
 
-def check(fit: Fit, *, data: Data = None) -> Table:
+def check(fit: Estimates, *, data: Data = None) -> Table:
     """A row an assumption, with a statistic, an effect size, a verdict, what it endangers and a remedy.
 
     The verdict is "alarm" only if a departure is both evident (p < 0.01) and large enough to matter. It is
@@ -119,7 +119,7 @@ def check(fit: Fit, *, data: Data = None) -> Table:
     findings, notes = _of_residuals(fit, data)
     findings.append(assumptions.collinearity(fit))
     pairs = list(zip(_CHECKS, findings, strict=True))
-    columns: dict[str, Column] = {
+    columns: dict[str, TableColumn] = {
         "check": [kind.name for kind in _CHECKS],
         "verdict": [finding.verdict for finding in findings],
         "statistic": np.array([finding.statistic for finding in findings], float),
@@ -147,11 +147,11 @@ def check(fit: Fit, *, data: Data = None) -> Table:
     )
 
 
-def _of_residuals(fit: Fit, data: Data) -> tuple[list[Finding], list[str]]:
+def _of_residuals(fit: Estimates, data: Data) -> tuple[list[Finding], list[str]]:
     """The first six findings, and notes on them all."""
     if fit.df_resid < _FEWEST_DF:
         return [Finding(detail=f"these need at least {_FEWEST_DF} residual degrees of freedom")] * 6, []
-    if fit._exact:
+    if fit.perfect:
         return [Finding(detail="the fit is exact, so there are no errors to check")] * 6, []
     if isinstance(data, Iterator):
         raise Error("check() reads the rows twice, and an iterator gives them once. Pass a list or a file.")
@@ -189,7 +189,7 @@ def _of_residuals(fit: Fit, data: Data) -> tuple[list[Finding], list[str]]:
         notes.append(
             f"No check sees the {counted(alone, 'row')} with leverage 1, which the fit always meets."
         )
-    if fit._clustered:
+    if fit.clustered:
         notes.append("These p-values take the rows as independent; with clusters, go by the effect sizes.")
     return [variance, normality, curvature, serial, outliers, assumptions.leverage(fit, shape)], notes
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from lminfer.arrays import AnyArray, Floats
 from lminfer.data.opening import Data
-from lminfer.fitting.estimates import Fit, user_units
+from lminfer.fitting.estimates import Estimates, user_units
 from lminfer.fitting.rows import FittedRows, map_rows
 from lminfer.fitting.whole_columns import stacked
 from lminfer.inference.explaining import formula
@@ -19,7 +19,7 @@ _TITLE = "Influence of each row"
 _LEAST_ROOM = 1e-11
 
 
-def influence(fit: Fit, *, data: Data = None) -> Table:
+def influence(fit: Estimates, *, data: Data = None) -> Table:
     """A row for each row used: its fitted value, residual, leverage, and what leaving it out would change.
 
     With weight w, leverage h, rank k and ν residual degrees of freedom, `standardized` is
@@ -34,12 +34,12 @@ def influence(fit: Fit, *, data: Data = None) -> Table:
     return _table(fit, stacked(partial(map_rows, fit, data=data, leverage=True), influence_columns))
 
 
-def influence_batches(fit: Fit, data: Data) -> Iterator[Table]:
+def influence_batches(fit: Estimates, data: Data) -> Iterator[Table]:
     """The same rows a batch at a time, in flat memory."""
     return map(partial(_table, fit), map_rows(fit, influence_columns, data=data, leverage=True))
 
 
-def _table(fit: Fit, columns: Mapping[str, AnyArray]) -> Table:
+def _table(fit: Estimates, columns: Mapping[str, AnyArray]) -> Table:
     notes = _notes(fit)
     if columns["leverage"].max(initial=0) == 1:
         notes.append(
@@ -94,7 +94,7 @@ def influence_columns(rows: FittedRows) -> dict[str, AnyArray]:
     with np.errstate(invalid="ignore"):
         pull *= deleted
     fitted = response(rows) - rows.residual
-    if fit._schema.offsets:
+    if fit.schema.offsets:
         fitted += rows.offset
     return {
         "row": rows.index,
@@ -110,16 +110,16 @@ def influence_columns(rows: FittedRows) -> dict[str, AnyArray]:
 
 def response(rows: FittedRows) -> AnyArray:
     """The response less any offset, in the user's units."""
-    schema, line = rows.fit._schema, rows.fit._schema.response_line
-    values, (origin, unit) = rows.columns.lines[line], user_units(schema, rows.fit._moments)[:, line]
+    schema, column = rows.fit.schema, rows.fit.schema.response_column
+    values, (origin, unit) = rows.columns.arrays[column], user_units(schema, rows.fit.moments)[:, column]
     assert values is not None
     return rows.of_batch(values) if (origin, unit) == (0, 1) else (rows.of_batch(values) - origin) / unit
 
 
-def _notes(fit: Fit) -> list[str]:
+def _notes(fit: Estimates) -> list[str]:
     """The notes that are known before any row is read."""
-    request, notes = fit._schema.request, []
-    if fit._solved.tally.dropped or fit._solved.tally.rows != fit.n:
+    request, notes = fit.schema.request, []
+    if fit.solved.sufficient.dropped or fit.solved.sufficient.rows != fit.n:
         notes.append("Only the rows used are here; row is each one's place in the data, from 0.")
     if request.weights:
         notes.append(
@@ -127,11 +127,11 @@ def _notes(fit: Fit) -> list[str]:
         )
     if request.frequencies:
         notes.append("A row with a frequency has the measures of one of its copies.")
-    if not fit._classical:
-        notes.append(f"These measures use the classical σ, not the {fit._covariance.name} covariance.")
+    if not fit.classical:
+        notes.append(f"These measures use the classical σ, not the {fit.covariance.name} covariance.")
     if not fit.sigma > 0:
         notes.append("The fit is exact, so there is no scale for the residuals and their measures are NaN.")
-    elif fit._solution.nearly_exact:
+    elif fit.solution.nearly_exact:
         notes.append("The fit is exact but for rounding, so the residuals' measures describe that rounding.")
     elif fit.df_resid == 1:
         notes.append("Without any one row the fit would be exact, so studentized and dffits are NaN.")

@@ -20,7 +20,7 @@ from lminfer.diagnostics.columns import (
     values_of,
 )
 from lminfer.diagnostics.influence import response
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows, reduce_rows
 from lminfer.numerics.doubles import Doubles
 
@@ -31,7 +31,7 @@ class Curve(NamedTuple):
     """A bend added to the model."""
 
     bend: Bend
-    projection: Floats  # of its column, on the white directions
+    projection: Floats  # of its column, on the directions in Q coordinates
     norm: float  # of what the projection leaves
     slope: float  # the coefficient of that remainder, at unit length, in units of s
 
@@ -44,14 +44,14 @@ class Order(NamedTuple):
     clustered: float  # neighbours in one cluster
 
 
-def order_of(fit: Fit, curve: Curve | None, data: Data) -> Order:
+def order_of(fit: Estimates, curve: Curve | None, data: Data) -> Order:
     """The probes' lagged products add up to the trace of the hat matrix's first off-diagonal."""
     probes = np.eye(fit.rank)
     if fit.rank > _MOST_PROBES:  # an estimate, whose error is far below the correlation's own
         signs = np.random.default_rng(0).choice([-1.0, 1.0], (_MOST_PROBES, fit.rank))
         probes = signs / np.sqrt(_MOST_PROBES)
     forms = forms_along(fit, np.vstack([curve.projection if curve else np.zeros(fit.rank), probes]))
-    sections = [3 + len(probes), 3 + len(probes) + fit._schema.modelled]
+    sections = [3 + len(probes), 3 + len(probes) + fit.schema.modelled]
     join: Callable[[list[Order]], Order] = partial(_joined, sections)
     return reduce_rows(fit, partial(_order, curve, forms), join, data=data, leverage=True)
 
@@ -70,23 +70,23 @@ def _order(curve: Curve | None, forms: Doubles, rows: FittedRows) -> Order:
         curved = plain - curve.slope * added
         terms = np.square(added * curved) / np.maximum(1 - rows.leverage - added**2, 1e-6)
         variance = float(terms.sum() if rows.count is None else terms @ rows.count)
-    lines = [values_of(rows, variable) for variable in range(fit._schema.modelled)]
-    lines[fit._schema.response] = response(rows) + rows.offset
+    arrays = [values_of(rows, variable) for variable in range(fit.schema.modelled)]
+    arrays[fit.schema.response] = response(rows) + rows.offset
     series, cells = [plain, curved, added, *along[1:]], cells_of(rows)
-    ends = np.array([values[[0, -1] if rows.size else []] for values in (*series, *lines, *cells)], float)
+    ends = np.array([values[[0, -1] if rows.size else []] for values in (*series, *arrays, *cells)], float)
     clustered = 0
-    if fit._clustered:
+    if fit.clustered:
         codes = clusters_of(rows).codes
         clustered = int(np.count_nonzero(codes[1:] == codes[:-1]))
-    return Order(ends, *_neighbours(series, lines, cells), variance, clustered)
+    return Order(ends, *_neighbours(series, arrays, cells), variance, clustered)
 
 
 def _neighbours(
-    series: Sequence[Floats], lines: Sequence[AnyArray], cells: AnyArray
+    series: Sequence[Floats], arrays: Sequence[AnyArray], cells: AnyArray
 ) -> tuple[Floats, Floats]:
     same = (cells[:, 1:] == cells[:, :-1]).all(axis=0)
-    moves = np.zeros((2, 2, len(lines)))
-    for at, values in enumerate(lines):
+    moves = np.zeros((2, 2, len(arrays)))
+    for at, values in enumerate(arrays):
         for way, moved in enumerate((values[1:] > values[:-1], values[1:] < values[:-1])):
             moves[:, way, at] = np.count_nonzero(moved), np.count_nonzero(moved & same)
     return np.array([np.einsum("i,i", values[1:], values[:-1]) for values in series]), moves
@@ -96,8 +96,8 @@ def _joined(sections: list[int], parts: Sequence[Order]) -> Order:
     filled = [part for part in parts if part.ends.size]
     whole = filled[0] if filled else parts[0]
     for part in filled[1:]:
-        series, lines, cells = np.split(np.column_stack([whole.ends[:, 1], part.ends[:, 0]]), sections)
-        lagged, moves = _neighbours(list(series), list(lines), cells)
+        series, arrays, cells = np.split(np.column_stack([whole.ends[:, 1], part.ends[:, 0]]), sections)
+        lagged, moves = _neighbours(list(series), list(arrays), cells)
         whole = Order(
             np.column_stack([whole.ends[:, 0], part.ends[:, 1]]),
             whole.lagged + part.lagged + lagged,

@@ -19,9 +19,9 @@ from lminfer.diagnostics.columns import (
     weight_unit,
 )
 from lminfer.diagnostics.influence import standardized, studentized
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows, reduce_rows
-from lminfer.numerics.solution import WHITE
+from lminfer.numerics.solution import Q_COORDS
 from lminfer.numerics.tiles import SCALE, SHIFT
 
 # Rows worked at a time, so that their many temporaries stay in the cache.
@@ -39,9 +39,9 @@ class Shape(NamedTuple):
 
     powers: Floats  # Σ 1, r, r², r³, r⁴, |r|, r|r|, sign r
     drivers: Floats  # Σ d, d², d|r|, for d the fitted value, distance from the centre and log weight
-    columns: Floats  # Σ white vector, then times |r|
-    gram: Floats  # Σ white vector's outer product, without weights; empty if there are none
-    bends: Floats  # a column a bend q: Σ wq², Σ wq·e/s, then Σ wq times the white vector
+    columns: Floats  # Σ Q coordinates, then times |r|
+    gram: Floats  # Σ q·qᵀ over the rows of Q, without weights; empty if there are none
+    bends: Floats  # a column a bend q: Σ wq², Σ wq·e/s, then Σ wq times the Q coordinates
     outliers: Floats  # the number of rows past the cutoff, and their Σ we²/s²
     residual: Extreme  # studentized, in size
     shift: Extreme  # DFFITS among the outliers, in size
@@ -53,39 +53,39 @@ class Shape(NamedTuple):
         return Shape._make([*map(sum, fields[:6]), *(max(f, key=lambda e: e.size) for f in fields[6:])])
 
 
-def shape_of(fit: Fit, bends: Sequence[Bend], cutoff: float, data: Data) -> Shape:
+def shape_of(fit: Estimates, bends: Sequence[Bend], cutoff: float, data: Data) -> Shape:
     """`cutoff` is the studentized residual past which a row is an outlier."""
     return reduce_rows(fit, partial(_shape, bends, cutoff), Shape.joined, data=data, leverage=True)
 
 
-def _basis_sums(fit: Fit, lines: Sequence[AnyArray], cells: AnyArray, features: Floats) -> Floats:
+def _basis_sums(fit: Estimates, arrays: Sequence[AnyArray], cells: AnyArray, features: Floats) -> Floats:
     """Σ feature × each column of the basis: basis × features."""
-    basis, frame = fit._moments.basis, fit._moments.frame
-    channels = np.ones((basis.layout.channels, features.shape[1]))
-    for line, values in enumerate(lines, 1):
-        channels[line] = (values - frame[SHIFT, line]) * frame[SCALE, line]
-    for channel, left, right in basis.layout.products:
-        channels[channel] = channels[left] * channels[right]
-    sums = [channels @ features.T]
-    for (channel, grouping), width in zip(basis.layout.slots, basis.widths, strict=True):
+    basis, scaling = fit.moments.basis, fit.moments.scaling
+    monomials = np.ones((basis.layout.monomial_count, features.shape[1]))
+    for column, values in enumerate(arrays, 1):
+        monomials[column] = (values - scaling[SHIFT, column]) * scaling[SCALE, column]
+    for monomial, left, right in basis.layout.products:
+        monomials[monomial] = monomials[left] * monomials[right]
+    sums = [monomials @ features.T]
+    for (monomial, grouping), width in zip(basis.layout.slots, basis.widths, strict=True):
         if grouping >= 0:
-            by_cell = [np.bincount(cells[grouping], row, width) for row in features * channels[channel]]
+            by_cell = [np.bincount(cells[grouping], row, width) for row in features * monomials[monomial]]
             sums.append(np.transpose(by_cell))
     return np.concatenate(sums)
 
 
 def _shape(bends: Sequence[Bend], cutoff: float, rows: FittedRows) -> Shape:
-    fit, solution = rows.fit, rows.fit._solution
+    fit, solution = rows.fit, rows.fit.solution
     residual, room = standardized(rows)
     alone = np.isnan(room)
     residual[alone], room[alone] = 0.0, 1.0
     leverage = np.where(alone, 0.0, np.maximum(rows.leverage, 0.0))
     counts = np.ones(rows.size) if rows.count is None else rows.count
     roots, fitted, cells, plain = root_weights(rows), scaled_fitted(rows), cells_of(rows), residual * room
-    lines = [values_of(rows, variable) for variable in range(fit._schema.modelled)]
+    arrays = [values_of(rows, variable) for variable in range(fit.schema.modelled)]
 
     powers, drivers, bend_sums = np.zeros(8), np.zeros((3, 3)), np.zeros((2, len(bends)))
-    basis = np.zeros((fit._moments.basis.size, 2 + len(bends)))
+    basis = np.zeros((fit.moments.basis.size, 2 + len(bends)))
     for start in range(0, rows.size, _STRIDE):
         some = slice(start, start + _STRIDE)
         r, root, count = residual[some], roots[some], counts[some]
@@ -96,23 +96,23 @@ def _shape(bends: Sequence[Bend], cutoff: float, rows: FittedRows) -> Shape:
         d = np.array([fitted[some], np.sqrt(leverage[some] * fit.n) / root, np.log(root)])
         drivers += [d @ kept, (d * d) @ kept, d @ (kept * size)]
         columns = (
-            bent(fit, bend, (fitted if bend.variable == FITTED else lines[bend.variable])[some])
+            bent(fit, bend, (fitted if bend.variable == FITTED else arrays[bend.variable])[some])
             for bend in bends
         )
         q = np.array([*columns]).reshape(len(bends), len(r)) * root
         bend_sums += [(q * q) @ count, q @ (count * plain[some])]
         features = np.vstack([kept, kept * size, q * (count * root)])
-        basis += _basis_sums(fit, [values[some] for values in lines], cells[:, some], features)
-    white = solution.row_forms[0, WHITE:] @ basis / weight_unit(fit)
+        basis += _basis_sums(fit, [values[some] for values in arrays], cells[:, some], features)
+    q_coords = solution.row_forms[0, Q_COORDS:] @ basis / weight_unit(fit)
     gram = np.zeros(0)
     if rows.weight is not None:
-        gram = solution.whiten(rows.cross_products(counts)) / weight_unit(fit) / weight_unit(fit)
+        gram = solution.to_q_coords(rows.cross_products(counts)) / weight_unit(fit) / weight_unit(fit)
 
     deleted = np.abs(studentized(residual, fit.df_resid))
     far, index = np.flatnonzero(deleted > cutoff), rows.index
     shifts = np.minimum(deleted[far], 1e300) * np.sqrt(leverage[far]) / room[far]
     return Shape(
-        *(powers, drivers, white[:, :2].T, gram, np.vstack([bend_sums, white[:, 2:]])),
+        *(powers, drivers, q_coords[:, :2].T, gram, np.vstack([bend_sums, q_coords[:, 2:]])),
         np.array([counts[far].sum(), counts[far] @ plain[far] ** 2]),
         *(
             _extreme(deleted, index, deleted),

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from lminfer.errors import Error, listed
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.inference.anova.squares import Columns
 from lminfer.inference.anova.submodels import Submodels, coded_columns, with_intercept
 from lminfer.inference.explaining import UNDEFINED, first_rows, formula
@@ -15,7 +15,7 @@ from lminfer.numerics.solution import Solution
 from lminfer.table import Step, Table, format_number
 
 
-def vif(fit: Fit) -> Table:
+def vif(fit: Estimates) -> Table:
     """A row a term: how much the other terms inflate the variance of its coefficients.
 
     For one coefficient, `vif` = 1 / (1 − R²), with R² that of its column on the others. For `df` coefficients
@@ -27,7 +27,7 @@ def vif(fit: Fit) -> Table:
     [1, 1, 2]
     """
     design, solution = with_intercept(fit)
-    schema, models = design.schema, Submodels(fit._schema, fit._moments)
+    schema, models = design.schema, Submodels(fit.schema, fit.moments)
     labels = [term.label for term in schema.terms if term.parts]
     if not labels:
         raise Error("The model has no predictors, so there is no variance inflation to measure.")
@@ -48,7 +48,7 @@ def vif(fit: Fit) -> Table:
         own = [j for j in span if solution.kept[j]]
         if len(own) == 1:
             gain = solution.work.columns[GAIN, own[0]] / solution.weight_root
-            adjusted = -math.log(solution.spreads[own[0]] * gain)
+            adjusted = -math.log(solution.unscaled_errors[own[0]] * gain)
         else:
             adjusted = whole - log_volume([j for j in kept if j not in span]) if own else math.nan
         df.append(len(own))
@@ -75,12 +75,10 @@ def vif(fit: Fit) -> Table:
             "Powers and interactions resemble their own parts, by an amount that depends on the origin and "
             "the reference levels. That inflation harms no prediction; center() removes much of it."
         )
-    if not fit._classical:
-        notes.append(
-            f"These describe the predictors alone, and ignore the {fit._covariance.name} covariance."
-        )
+    if not fit.classical:
+        notes.append(f"These describe the predictors alone, and ignore the {fit.covariance.name} covariance.")
     title = "Variance inflation factors"
-    return Table(columns, title=title, notes=(*notes, *fit._notes), steps=partial(_steps, columns))
+    return Table(columns, title=title, notes=(*notes, *fit.notes), steps=partial(_steps, columns))
 
 
 def _log_volume(solution: Solution) -> float:

@@ -8,6 +8,7 @@ from lminfer.each.fits import Fits
 from lminfer.each.stack import quietly
 from lminfer.each.tables import adjusted, check_adjust, f_explanation, overall_columns
 from lminfer.inference.anova.squares import REGRESSION_TERMS, regression_squares
+from lminfer.model import Model
 from lminfer.options import check_probability
 from lminfer.table import Coded, Table
 
@@ -44,13 +45,13 @@ def _term_table(fits: Fits, type: int | str, alpha: float, adjust: str) -> Table
     columns: dict[str, Any] = {}
     said: dict[str, list[int]] = {}
     for at in (at for at in range(len(fits)) if at not in fits._failures):
-        model = fits._model(at)
+        model = Model(fits._model(at))
         table = model.anova(type=type, alpha=alpha)
         columns = columns or {name: np.full((len(fits), len(table)), np.nan) for name in table.columns[1:]}
         for name, values in columns.items():
             values[at] = table[name]
         for note in table.notes:
-            if note not in model._notes:
+            if note not in model.notes:
                 said.setdefault(note, []).append(at)
     terms = Coded(np.tile(np.arange(len(table)), len(fits)), table["term"].tolist())
     columns = {"term": terms, **{name: values.ravel() for name, values in columns.items()}}

@@ -12,11 +12,10 @@ from lminfer.each.keys import Keys
 from lminfer.each.stack import Stack, quietly
 from lminfer.each.study import Study
 from lminfer.errors import Error, counted, listed, quoted
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.notes import causes_text, level_notes, trend_notes
 from lminfer.formula.request import all_columns
 from lminfer.inference.totals import Totals
-from lminfer.model import Model
 from lminfer.numerics import cholesky
 
 _MOST_FAILURES_EXPLAINED, _MOST_POOLED = 10, 5
@@ -69,7 +68,7 @@ class Fits:
         return np.where(self._totals.n > 0, self._totals.df_resid, np.nan)
 
     @cached_property
-    def _robust(self) -> dict[int, Fit]:
+    def _robust(self) -> dict[int, Estimates]:
         return {int(stack.members[0]): stack.fit for stack in self._stacks if stack.fit}
 
     @cached_property
@@ -81,14 +80,14 @@ class Fits:
         return homes
 
     @quietly
-    def _model(self, at: int) -> Model:
+    def _model(self, at: int) -> Estimates:
         """Fitted afresh from rows that may be the user's own arrays, so a change to them is refused."""
         home, place = self._homes[:, at].tolist()
-        stack = self._stacks[home - 1]
-        if isinstance(stack.fit, Model):
+        stack: Stack = self._stacks[home - 1]
+        if stack.fit is not None:
             return stack.fit
         model = self._study.fit_alone(at)
-        solution = model._solution
+        solution = model.solution
         noise = 10 * solution.residual_noise + 1e-8 * solution.residual_norm
         same = (
             (model.n, model.names) == (stack.n[place], stack.design.names)
@@ -97,7 +96,7 @@ class Fits:
                 stack.estimates[place],
                 solution.estimates,
                 1e-12,
-                np.nan_to_num(noise * solution.spreads),
+                np.nan_to_num(noise * solution.unscaled_errors),
                 True,
             )
         )
@@ -205,6 +204,6 @@ def _rank_notes(fits: Fits) -> Iterator[str]:
 def _covariance_notes(fits: Fits) -> Iterator[str]:
     said: dict[str, list[int]] = {}
     for model, fit in fits._robust.items():
-        for note in fit._covariance.notes(fit):
+        for note in fit.covariance.notes(fit):
             said.setdefault(note, []).append(model)
     return fits._pooled(said)

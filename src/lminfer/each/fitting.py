@@ -10,7 +10,7 @@ from lminfer.covariance import covariance_name
 from lminfer.data.frames import row_place
 from lminfer.data.opening import ColumnOrValues, Data, open_source, with_columns
 from lminfer.data.source import Source, UnknownColumn
-from lminfer.each.held import Held, hold
+from lminfer.each.held import InMemorySource, hold
 from lminfer.each.keys import Groups, Keys, groups_of
 from lminfer.each.models import Models
 from lminfer.each.study import Study, fit_study
@@ -55,7 +55,7 @@ def _request(
             source.header(name)
         except UnknownColumn as error:  # pointed out in the formula as it was written
             raise fault(formula, at - len(whole) + len(formula), str(error)) from None
-    headers = Held({}, 0, source.origin)
+    headers = InMemorySource({}, 0, source.origin)
     headers.names = [stand_in, *source.names]
     return request_for(whole, headers, weights, frequencies, cluster, [*by, *responses])
 

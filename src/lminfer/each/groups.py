@@ -6,9 +6,9 @@ from itertools import pairwise
 import numpy as np
 
 from lminfer.arrays import Bools, Ints
-from lminfer.each.held import Held
+from lminfer.each.held import InMemorySource
 from lminfer.each.keys import paired, ranked
-from lminfer.each.stack import Outcome, fit_stack, lines_of
+from lminfer.each.stack import Outcome, fit_stack, traits_of
 from lminfer.errors import Error
 from lminfer.fitting.sufficient import Weighting, bind, encode
 from lminfer.formula.design import Design, check_size, design_of, observed_levels
@@ -24,14 +24,14 @@ from lminfer.numerics.tiles import Columns
 _MANY_ROWS, _MANY_PRODUCTS, _MANY_CELLS = 30_000, 4e6, 500
 
 
-def encoded(schema: Schema, held: Held) -> tuple[Encoding, Weighting]:
+def encoded(schema: Schema, held: InMemorySource) -> tuple[Encoding, Weighting]:
     batch = held.batch(all_columns(schema.request))
     return encode(schema, batch, batch.column)
 
 
 def usable_rows(encoding: Encoding, rows: int) -> Bools:
     usable = np.ones(rows, np.bool_)
-    for values in encoding.lines:
+    for values in encoding.arrays:
         if values is not None and values.dtype.kind == "f":
             usable &= np.isfinite(values)
     for factor in encoding.factors:
@@ -46,7 +46,7 @@ def checked_design(encoding: Encoding, cells: Cells, rows: int) -> Design:
     return design
 
 
-def _refused(schema: Schema, held: Held, bounds: Ints, first: int, last: int) -> Iterator[int]:
+def _refused(schema: Schema, held: InMemorySource, bounds: Ints, first: int, last: int) -> Iterator[int]:
     """The groups with a value that cannot be encoded, found by halving."""
     try:
         encoded(schema, held.between(bounds[first], bounds[last]))
@@ -89,7 +89,7 @@ def _patterns(encoding: Encoding, bounds: Ints) -> tuple[Ints, list[tuple[Cells,
 def _fit_encoded(encoding: Encoding, weighting: Weighting, bounds: Ints, small: Bools) -> Outcome:
     outcome, layout = Outcome([], {}, []), encoding.schema.layout
     spans = np.column_stack([bounds[:-1], bounds[1:], np.zeros(len(small), np.int64)])
-    lines, values = lines_of(encoding, weighting), encoding.lines
+    traits, values = traits_of(encoding, weighting), encoding.arrays
     codes, patterns = _patterns(encoding, bounds)
     for cells, groups in patterns:
         counts = tuple(map(len, cells))
@@ -103,18 +103,18 @@ def _fit_encoded(encoding: Encoding, weighting: Weighting, bounds: Ints, small: 
             outcome.failures.update(dict.fromkeys(members.tolist(), str(error)))
             continue
         columns = Columns(basis_of(layout, counts), values, codes, int(bounds[-1]))
-        values = columns.lines  # converted once, for all the patterns
-        fit_stack(design, columns, lines, spans[members], members, outcome)
+        values = columns.arrays  # converted once, for all the patterns
+        fit_stack(design, columns, traits, spans[members], members, outcome)
     return outcome
 
 
-def fit_groups(request: Request, held: Held, bounds: Ints) -> Outcome:
+def fit_groups(request: Request, held: InMemorySource, bounds: Ints) -> Outcome:
     """The models of the rows from each bound to the next."""
     sizes, count = np.diff(bounds), len(bounds) - 1
     schema = bind(request, held.batch(all_columns(request)))
     if schema is None or schema.inner_learning:
         return Outcome([], {}, list(range(count)))
-    small = (sizes < _MANY_ROWS) & (sizes * schema.layout.channels**2 < _MANY_PRODUCTS)
+    small = (sizes < _MANY_ROWS) & (sizes * schema.layout.monomial_count**2 < _MANY_PRODUCTS)
     if not small.any():
         return Outcome([], {}, list(range(count)))
     try:

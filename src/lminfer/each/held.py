@@ -34,7 +34,7 @@ _MANY_COLUMNS = 50
 _MANY_ROWS = 65_536
 
 
-class HeldBatch(Batch):
+class InMemoryBatch(Batch):
     """A batch whose columns are already converted."""
 
     def column(self, name: str) -> Column:
@@ -64,7 +64,7 @@ class _Unsorting:
         return self.place(int(self.order[row]))
 
 
-class Held(Source):
+class InMemorySource(Source):
     def __init__(
         self, columns: dict[str, Column], rows: int, origin: str, place: Callable[[int], str] = row_place
     ) -> None:
@@ -72,30 +72,34 @@ class Held(Source):
         self.names = list(columns)
 
     def batch(self, columns: Sequence[str]) -> Batch:
-        return HeldBatch(
+        return InMemoryBatch(
             {name: self.columns[name] for name in columns}, self.rows, 0, self.place, self.origin
         )
 
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
         yield self.batch(columns)
 
-    def only(self, columns: Sequence[str]) -> "Held":
-        return Held({name: self.columns[name] for name in columns}, self.rows, self.origin, self.place)
+    def only(self, columns: Sequence[str]) -> "InMemorySource":
+        return InMemorySource(
+            {name: self.columns[name] for name in columns}, self.rows, self.origin, self.place
+        )
 
-    def between(self, start: int, stop: int) -> "Held":
+    def between(self, start: int, stop: int) -> "InMemorySource":
         if stop - start == self.rows:
             return self
         columns = {name: taken(column, slice(start, stop)) for name, column in self.columns.items()}
-        return Held(columns, stop - start, self.origin, partial(_place_among, self.place, range(start, stop)))
+        return InMemorySource(
+            columns, stop - start, self.origin, partial(_place_among, self.place, range(start, stop))
+        )
 
-    def take(self, rows: Ints) -> "Held":
+    def take(self, rows: Ints) -> "InMemorySource":
         columns = {name: taken(column, rows) for name, column in self.columns.items()}
-        return Held(columns, len(rows), self.origin, partial(_place_among, self.place, rows))
+        return InMemorySource(columns, len(rows), self.origin, partial(_place_among, self.place, rows))
 
-    def sorted(self, places: Ints) -> "Held":
+    def sorted(self, places: Ints) -> "InMemorySource":
         mapped = map_in_order if self.rows > _MANY_ROWS else map
         columns = mapped(lambda column: with_values(column, moved(column[0], places)), self.columns.values())
-        return Held(
+        return InMemorySource(
             dict(zip(self.names, columns, strict=True)),
             self.rows,
             self.origin,
@@ -188,7 +192,9 @@ def _plain_floats(source: FrameSource, names: Sequence[str]) -> dict[str, Column
     return dict(zip(found, map(Numbers, arrays), strict=True))
 
 
-def hold(source: Source, names: Sequence[str], keys: Sequence[str] = ()) -> tuple[Held, dict[str, Column]]:
+def hold(
+    source: Source, names: Sequence[str], keys: Sequence[str] = ()
+) -> tuple[InMemorySource, dict[str, Column]]:
     """Some columns of a source, and its key columns. Numbers that are in memory already are not copied."""
     ready: dict[str, Column] = {}
     if (
@@ -218,5 +224,5 @@ def hold(source: Source, names: Sequence[str], keys: Sequence[str] = ()) -> tupl
     columns = [_joined(name, [own.popleft() for _, own in parts], origins) for name in [*rest, *keys]]
     starts = [0, *accumulate(batch.rows for batch in batches)]
     place = partial(_place_in_parts, starts, [batch.locate for batch in batches])
-    held = Held(ready | dict(zip(rest, columns, strict=False)), starts[-1], source.origin, place)
+    held = InMemorySource(ready | dict(zip(rest, columns, strict=False)), starts[-1], source.origin, place)
     return held, dict(zip(keys, columns[len(rest) :], strict=True))

@@ -143,9 +143,9 @@ def _distances(linear: Linear, nulls: Floats, shared: bool) -> Floats:
     """The root of each model's hypothesis sum of squares; NaN where the hypotheses are not estimable."""
     count = len(nulls)
     gaps = linear.minus(np.tile(nulls, len(linear) // count)).reshape(-1, count)
-    white = np.nan_to_num(linear.white).reshape(len(gaps), count, -1)[: 1 if shared else None]
-    lengths = positive(row_norms(white))
-    axes, sizes, _ = np.linalg.svd(np.nan_to_num(white / lengths[..., None]), full_matrices=False)
+    q_coords = np.nan_to_num(linear.q_coords).reshape(len(gaps), count, -1)[: 1 if shared else None]
+    lengths = positive(row_norms(q_coords))
+    axes, sizes, _ = np.linalg.svd(np.nan_to_num(q_coords / lengths[..., None]), full_matrices=False)
     distances = row_norms(((gaps / lengths)[:, None] @ axes)[:, 0] / positive(sizes))
     delicate = (sizes[:, -1] < _LEAST_INDEPENDENCE) & ~np.isnan(gaps).any(axis=1)
     basis = None
@@ -165,7 +165,7 @@ def _joint_columns(fits: Fits, asked: _Asked, alpha: float) -> tuple[dict[str, F
         rows = independent_rows(own)
         df_num[stack.members] = len(rows)
         if stack.fit:
-            if basis := basis_of(stack.fit._solution.linear(own.matrix[rows])):
+            if basis := basis_of(stack.fit.solution.linear(own.matrix[rows])):
                 statistic[stack.members], _, df_den[stack.members] = basis.test(stack.fit, own.nulls[rows])
             unknown.append(stack.members[: basis is None])
             continue

@@ -5,7 +5,7 @@ import numpy as np
 from lminfer.arrays import Bools, Floats, Ints
 from lminfer.columns import Column, codes_among
 from lminfer.each.fits import Fits
-from lminfer.each.held import Held
+from lminfer.each.held import InMemorySource
 from lminfer.each.keys import ranked, runs_of
 from lminfer.each.quantities import Weights, errors_in, forms_of
 from lminfer.each.stack import Stack
@@ -22,7 +22,7 @@ from lminfer.numerics.solution import VALUE, Linear
 _SPARE_DIGITS = 17
 
 
-def encoding_of(design: Design, held: Held) -> Encoding:
+def encoding_of(design: Design, held: InMemorySource) -> Encoding:
     def column(name: str) -> Column:
         return conformed(held.columns[name], name, design.schema.kinds[name], held.place)
 
@@ -33,10 +33,10 @@ def _variables(stack: Stack, encoding: Encoding, entries: Ints, rows: Ints) -> d
     """The predictors at some rows, each over its gain in the model that goes with the row."""
     design, units, variables = stack.design, stack.factors.units, {}
     for variable in {v for coefficient in design.coefficients for v in coefficient.monomial}:
-        line = design.schema.layout.variable_lines[variable]
-        values = np.asarray(encoding.lines[line])[rows].astype(float)
-        moved = np.array(two_sum(values, -units[entries, many_models.ORIGIN, line]))
-        variables[variable] = moved * units[entries, many_models.WORKING_SCALE, line]
+        column = design.schema.layout.variable_columns[variable]
+        values = np.asarray(encoding.arrays[column])[rows].astype(float)
+        moved = np.array(two_sum(values, -units[entries, many_models.ORIGIN, column]))
+        variables[variable] = moved * units[entries, many_models.WORKING_SCALE, column]
     return variables
 
 
@@ -70,24 +70,24 @@ def _is_delicate(stack: Stack, encoding: Encoding, models: Ints, rows: Ints) -> 
 
 
 def means_at(
-    fits: Fits, stack: Stack, held: Held, models: Ints, rows: Ints, null: Floats
+    fits: Fits, stack: Stack, held: InMemorySource, models: Ints, rows: Ints, null: Floats
 ) -> tuple[Floats, Bools]:
     """For each model and row: the mean, that less a null, its error and df; and if the row is whole."""
     distinct, rows = ranked(rows, held.rows)
     held = held.only(stack.design.schema.predictor_columns)
     held = held if len(distinct) == held.rows else held.take(distinct)
     encoding = encoding_of(stack.design, held)
-    if any(v is not None for v in encoding.lines) and (error := encoding.infinity()):
+    if any(v is not None for v in encoding.arrays) and (error := encoding.infinity()):
         raise error
     whole, known, levels = np.ones(len(distinct), np.bool_), np.ones(len(distinct), np.bool_), []
-    for values in encoding.lines:
+    for values in encoding.arrays:
         whole &= values is None or ~np.isnan(values)
     for given, own in zip(encoding.factors, stack.design.levels, strict=True):
         levels.append(codes_among(given, own))
         whole &= given.codes >= 0
         known &= levels[-1] >= 0
     found = np.full((4, len(rows)), np.nan)
-    if stack.fit is None or stack.fit._schema.request.cluster is None:
+    if stack.fit is None or stack.fit.schema.request.cluster is None:
         found[3] = fits._df[stack.members[models]]
     wanted, weights_of = np.flatnonzero((whole & known)[rows]), _row_weights(stack, encoding, levels)
     offset = np.broadcast_to(encoding.offset(), len(distinct))

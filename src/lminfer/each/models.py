@@ -48,7 +48,9 @@ class Models(Fits):
 
     def items(self) -> Iterator[tuple[Any, Model]]:
         """The key and the full model of each that could be fitted."""
-        return ((key, self._model(at)) for at, key in enumerate(self.keys()) if at not in self._failures)
+        return (
+            (key, Model(self._model(at))) for at, key in enumerate(self.keys()) if at not in self._failures
+        )
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.keys())
@@ -62,7 +64,7 @@ class Models(Fits):
             raise self._keys.unknown(key)
         if at in self._failures:
             raise Error(f"The model for {self._keys.name(at)} could not be fitted. {self._failures[at]}")
-        return self._model(at)
+        return Model(self._model(at))
 
     def __repr__(self) -> str:
         heading = f"{counted(len(self), 'model')} of {self.formula}, by {listed(self._keys.columns)}"

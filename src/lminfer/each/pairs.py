@@ -10,21 +10,21 @@ from lminfer.arrays import Bools, Ints
 from lminfer.columns import Column, absent, recode
 from lminfer.data.source import Source
 from lminfer.each.fits import Fits
-from lminfer.each.held import Held, hold
+from lminfer.each.held import InMemorySource, hold
 from lminfer.each.keys import Keys, group_codes, sorted_labels
 from lminfer.each.means import encoding_of
 from lminfer.each.study import Study
 from lminfer.errors import Error, counted, listed, quoted
 from lminfer.formula.conforming import check_levels
 from lminfer.formula.request import all_columns
-from lminfer.memory import check_room
+from lminfer.memory import check_memory
 from lminfer.numerics.many_models import order_of, sort_codes
 
 
 class Pairs(NamedTuple):
     """The table's rows: a model (−1 for none), and a row of the predictors."""
 
-    held: Held
+    held: InMemorySource
     models: Ints
     rows: Ints
     keys: Keys  # with an entry for each of `labelled`'s values
@@ -33,7 +33,7 @@ class Pairs(NamedTuple):
 
 
 def _check_size(count: int) -> None:
-    check_room(
+    check_memory(
         12 * count, f"A table of {counted(count, 'prediction')}", "Give fewer rows, or fit fewer models."
     )
 
@@ -61,7 +61,7 @@ def fitted_pairs(fits: Fits) -> Pairs:
     return Pairs(held, models[order], rows[order], fits._keys, models[order], [])
 
 
-def _keyed_pairs(fits: Fits, held: Held, columns: dict[str, Column]) -> Pairs:
+def _keyed_pairs(fits: Fits, held: InMemorySource, columns: dict[str, Column]) -> Pairs:
     """Each row with the models of its own group."""
     study, (given, codes) = fits._study, group_codes(columns)
     keys = Keys({name: sorted_labels(column) for name, column in columns.items()})

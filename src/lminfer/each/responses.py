@@ -12,12 +12,12 @@ import numpy as np
 from lminfer.arrays import AnyArray, Bools, Floats, Ints
 from lminfer.columns import Column, Numbers, recode
 from lminfer.each.groups import checked_design, encoded, usable_rows
-from lminfer.each.held import Held
-from lminfer.each.stack import Outcome, Stack, fit_stack, lines_of, stack_of_one
+from lminfer.each.held import InMemorySource
+from lminfer.each.stack import Outcome, Stack, fit_stack, stack_of_one, traits_of
 from lminfer.errors import Error
 from lminfer.fitting.covariance import CLASSICAL
-from lminfer.fitting.estimates import Fit, Solved, solve_tally
-from lminfer.fitting.first_pass import gather, tally_source
+from lminfer.fitting.estimates import Estimates, Solved, solve_statistics
+from lminfer.fitting.first_pass import gather, source_statistics
 from lminfer.fitting.rows import FittedRows
 from lminfer.formula.encoding import SINGLE_ROUNDING, Encoding, crossed
 from lminfer.formula.request import Request, all_columns, outline
@@ -30,7 +30,7 @@ from lminfer.numerics.tiles import Columns
 from lminfer.threads import map_in_order
 
 # Numbers in the design's orthonormal columns at a time, and in a block of responses, to stay in the cache.
-_MOST_WHITE, _MOST_BLOCK = 2_000_000, 64_000
+_MOST_Q_COORDS, _MOST_BLOCK = 2_000_000, 64_000
 # A residual this small against the response's size may be only its rounding, in double and single precision.
 _NEAR_ROUNDING, _NEAR_SINGLE_ROUNDING = 1e-13, 1e-6
 _MOST_COPIED = 16_000_000
@@ -39,24 +39,24 @@ _MOST_COPIED = 16_000_000
 class _Projection:
     """For each response less its shift and the offset: Qᵀ times it, and its sum of squares."""
 
-    def __init__(self, fit: Fit, responses: list[AnyArray]) -> None:
+    def __init__(self, fit: Estimates, responses: list[AnyArray]) -> None:
         self.fit, self.responses = fit, responses
         self.effects = np.zeros((len(responses), fit.rank))
         self.squares, self.shifts = np.zeros(len(responses)), np.zeros(len(responses))
-        self.unshifted = fit._solution.centred
+        self.unshifted = fit.solution.centred
 
     def add_rows(self, rows: FittedRows, span: slice) -> None:
-        weights = rows.encoding.lines[self.fit._schema.layout.weight_line]
+        weights = rows.encoding.arrays[self.fit.schema.layout.weight_column]
         roots = None if weights is None else np.sqrt(rows.of_batch(weights), dtype=float)
-        white = np.asfortranarray(rows.white() if roots is None else rows.white() * roots[:, None])
+        q_coords = np.asfortranarray(rows.q_coords() if roots is None else rows.q_coords() * roots[:, None])
         step = max(_MOST_BLOCK // rows.batch.rows, 4)
         blocks = [slice(at, at + step) for at in range(0, len(self.responses), step)]
-        work = partial(self._add_blocks, rows, span, white, roots)
+        work = partial(self._add_blocks, rows, span, q_coords, roots)
         list(map_in_order(work, (blocks[at : at + 16] for at in range(0, len(blocks), 16))))
         self.unshifted = False
 
     def _add_blocks(
-        self, rows: FittedRows, span: slice, white: Floats, roots: Floats | None, blocks: list[slice]
+        self, rows: FittedRows, span: slice, q_coords: Floats, roots: Floats | None, blocks: list[slice]
     ) -> None:
         whole, used = rows.batch.rows == len(self.responses[0]), rows.index
         room = np.empty((blocks[0].stop - blocks[0].start, rows.batch.rows))
@@ -67,21 +67,21 @@ class _Projection:
             with np.errstate(all="ignore"):
                 if rows.size < rows.batch.rows:
                     values = values.take(used, axis=1)
-                if self.fit._schema.offsets:
+                if self.fit.schema.offsets:
                     values -= rows.offset
                 if self.unshifted:
                     self.shifts[block] = np.einsum("ij->i", values) / rows.size
                 values -= self.shifts[block, None]
                 if roots is not None:
                     values *= roots
-                self.effects[block] += np.dot(values, white)
+                self.effects[block] += np.dot(values, q_coords)
                 # Summed pairwise: the residual is a difference, which magnifies what a running sum loses.
                 self.squares[block] += np.square(values, out=values).sum(axis=1)
 
 
-def _project(solved: Solved, held: Held, responses: list[AnyArray]) -> _Projection:
-    fit = Fit(solved, CLASSICAL)
-    projection, step = _Projection(fit, responses), _MOST_WHITE // (fit.rank + 1)
+def _project(solved: Solved, held: InMemorySource, responses: list[AnyArray]) -> _Projection:
+    fit = Estimates(solved, CLASSICAL)
+    projection, step = _Projection(fit, responses), _MOST_Q_COORDS // (fit.rank + 1)
     for start in range(0, held.rows, step):
         span = slice(start, min(start + step, held.rows))
         rows = FittedRows(fit, held.between(span.start, span.stop).batch(held.names), False)
@@ -148,12 +148,14 @@ def _pieces(members: list[int], responses: dict[int, AnyArray]) -> Iterator[tupl
         yield from ((single, alike[at : at + step]) for at in range(0, len(alike), step))
 
 
-def _fit_exactly(solved: Solved, held: Held, responses: dict[int, AnyArray], outcome: Outcome) -> None:
+def _fit_exactly(
+    solved: Solved, held: InMemorySource, responses: dict[int, AnyArray], outcome: Outcome
+) -> None:
     schema = solved.design.schema
     encoding, weighting = encoded(schema, held)
     groupings = [crossed([encoding.factors[f] for f in grouping]) for grouping in schema.layout.groupings]
-    usable, lines = usable_rows(encoding, held.rows), lines_of(encoding, weighting)
-    line = schema.response_line
+    usable, traits = usable_rows(encoding, held.rows), traits_of(encoding, weighting)
+    column = schema.response_column
     for pattern, members in _by_lost_cells([g.codes for g in groupings], usable, responses).items():
         if not all(pattern):
             outcome.irregular.extend(members)
@@ -169,7 +171,7 @@ def _fit_exactly(solved: Solved, held: Held, responses: dict[int, AnyArray], out
             places = np.full(len(grouping.levels), -1)
             places[list(some)] = np.arange(len(some))
             codes[at] = recode(grouping.codes, places)
-        columns = Columns(basis_of(schema.layout, tuple(map(len, cells))), encoding.lines, codes, held.rows)
+        columns = Columns(basis_of(schema.layout, tuple(map(len, cells))), encoding.arrays, codes, held.rows)
         for single, piece in _pieces(members, responses):
             values = [_adjacent_floats(responses[member], encoding) for member in piece]
             spans = np.zeros((len(piece), 3), np.int64)
@@ -177,10 +179,10 @@ def _fit_exactly(solved: Solved, held: Held, responses: dict[int, AnyArray], out
                 held.rows,
                 [v.ctypes.data for v in values],
             )
-            rounding = lines.rounding.copy()
-            rounding[line] = SINGLE_ROUNDING if single else rounding[line]
-            own = lines._replace(rounding=rounding)
-            fit_stack(design, columns.with_line(line, values[0]), own, spans, np.array(piece), outcome)
+            rounding = traits.rounding.copy()
+            rounding[column] = SINGLE_ROUNDING if single else rounding[column]
+            own = traits._replace(rounding=rounding)
+            fit_stack(design, columns.with_column(column, values[0]), own, spans, np.array(piece), outcome)
 
 
 def _adjacent_floats(values: AnyArray, encoding: Encoding) -> Floats:
@@ -188,7 +190,7 @@ def _adjacent_floats(values: AnyArray, encoding: Encoding) -> Floats:
     if not encoding.schema.offsets:
         return floats
     # The stand-in response is zero, so its line holds minus the offset.
-    less_offset: Floats = floats + np.asarray(encoding.lines[encoding.schema.response_line], float)
+    less_offset: Floats = floats + np.asarray(encoding.arrays[encoding.schema.response_column], float)
     return less_offset
 
 
@@ -202,7 +204,7 @@ def _as_numbers(column: Column) -> AnyArray | None:
     return column[0] if column.kind == "number" else None
 
 
-def fit_responses(request: Request, held: Held, names: list[str]) -> Outcome:
+def fit_responses(request: Request, held: InMemorySource, names: list[str]) -> Outcome:
     """The model of each named column. The request's own response is a stand-in, which `held` lacks."""
     [stand_in], needed = outline(request.formula).response, all_columns(request)
     design_rows = held.only([name for name in needed if name != stand_in])
@@ -227,7 +229,7 @@ def fit_responses(request: Request, held: Held, names: list[str]) -> Outcome:
         return outcome
 
     if not solved.moments.exact:  # Q must be orthonormal to the last digit
-        solved = solve_tally(tally_source(solved.design.schema.request, design_rows, exact=True))
+        solved = solve_statistics(source_statistics(solved.design.schema.request, design_rows, exact=True))
     arrays, members = list(responses.values()), np.array(list(responses))
     single = np.array([_is_single(values) for values in arrays])
     stack = _projected_stack(solved, _project(solved, design_rows, arrays), single, members)

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from lminfer.arrays import Bools, Floats, Ints
-from lminfer.fitting.estimates import Fit, Solved, user_units
+from lminfer.fitting.estimates import Estimates, Solved, user_units
 from lminfer.fitting.sufficient import Weighting
 from lminfer.formula.design import Design
 from lminfer.formula.encoding import Encoding
 from lminfer.numerics import cholesky, many_models
-from lminfer.numerics.many_models import Fitted, Lines
+from lminfer.numerics.many_models import ColumnTraits, ManySolutions
 from lminfer.numerics.tiles import SCALE, Columns
 
 # One model's results may be beyond floating point. They show as such, and must not disturb the others.
@@ -40,7 +40,7 @@ class Stack(NamedTuple):
     totals: Floats
     n: Floats
     log_weights: Floats
-    fit: Fit | None = None  # a model with a robust covariance is a stack of its own
+    fit: Estimates | None = None  # a model with a robust covariance is a stack of its own
 
 
 class Outcome(NamedTuple):
@@ -57,7 +57,7 @@ class Outcome(NamedTuple):
         self.irregular.extend(numbers[other.irregular].tolist())
 
 
-def _stack(design: Design, members: Ints, fitted: Fitted) -> Stack:
+def _stack(design: Design, members: Ints, fitted: ManySolutions) -> Stack:
     user, columns, totals, units, counts = fitted
     return Stack(
         design,
@@ -74,34 +74,36 @@ def _stack(design: Design, members: Ints, fitted: Fitted) -> Stack:
 
 def stack_of_one(solved: Solved, member: int) -> Stack:
     work, moments = solved.solution.work, solved.moments
-    counts = np.array([moments.count, solved.tally.log_weights, solved.solution.weight_root])
-    units = np.vstack([user_units(solved.design.schema, moments), moments.frame[SCALE]])
+    counts = np.array([moments.count, solved.sufficient.log_weights, solved.solution.weight_root])
+    units = np.vstack([user_units(solved.design.schema, moments), moments.scaling[SCALE]])
     parts = (work.user, work.columns, work.totals, units, counts)
-    return _stack(solved.design, np.array([member]), Fitted(*(part[None] for part in parts)))
+    return _stack(solved.design, np.array([member]), ManySolutions(*(part[None] for part in parts)))
 
 
-def lines_of(encoding: Encoding, weighting: Weighting) -> Lines:
+def traits_of(encoding: Encoding, weighting: Weighting) -> ColumnTraits:
     schema, logs = encoding.schema, np.empty(0)
-    learning = np.zeros(schema.layout.lines, np.int64)
+    learning = np.zeros(schema.layout.column_count, np.int64)
     for at in schema.learning:
         scaled = schema.variables[at].learning == "scale"
-        learning[schema.layout.variable_lines[at]] = many_models.STANDARDISE if scaled else many_models.CENTER
+        learning[schema.layout.variable_columns[at]] = (
+            many_models.STANDARDISE if scaled else many_models.CENTER
+        )
     if weighting.weights is not None:
         logs = np.log(weighting.weights, dtype=float) * (1 if weighting.counts is None else weighting.counts)
-    return Lines(encoding.rounding, schema.units, learning, logs)
+    return ColumnTraits(encoding.rounding, schema.units, learning, logs)
 
 
 def fit_stack(
-    design: Design, columns: Columns, lines: Lines, spans: Ints, members: Ints, outcome: Outcome
+    design: Design, columns: Columns, traits: ColumnTraits, spans: Ints, members: Ints, outcome: Outcome
 ) -> None:
     """Fit a model to each span of rows."""
-    fitted = many_models.fit_spans(columns, design.plan, lines, spans)
+    fitted = many_models.fit_spans(columns, design.plan, traits, spans)
     sound = fitted.counts[:, many_models.ROWS] > 0
     if design.schema.layout.degree > 1:
         gains = fitted.columns[:, cholesky.GAIN]
         sound &= ((gains > 0) & (gains < np.inf)).all(axis=1)
     if not sound.all():
         outcome.irregular.extend(members[~sound].tolist())
-        members, fitted = members[sound], Fitted(*(part[sound] for part in fitted))
+        members, fitted = members[sound], ManySolutions(*(part[sound] for part in fitted))
     if len(members):
         outcome.stacks.append(_stack(design, members, fitted))

@@ -8,16 +8,15 @@ from lminfer.arrays import Floats, Ints
 from lminfer.columns import Numbers
 from lminfer.covariance import estimate_covariance
 from lminfer.each.groups import fit_groups
-from lminfer.each.held import Held
+from lminfer.each.held import InMemorySource
 from lminfer.each.responses import fit_responses
 from lminfer.each.stack import Outcome, quietly, stack_of_one
 from lminfer.errors import Error
 from lminfer.fitting.covariance import CLASSICAL
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.first_pass import gather
 from lminfer.formula.request import Request, all_columns
 from lminfer.formula.syntax import spelling
-from lminfer.model import Model
 from lminfer.threads import map_in_order
 
 
@@ -25,7 +24,7 @@ class Study(NamedTuple):
     """Models are numbered group after group, and within a group by response."""
 
     request: Request  # with `responses`, its formula starts with a stand-in for them
-    held: Held  # sorted into groups
+    held: InMemorySource  # sorted into groups
     bounds: Ints  # where each group starts, and the last one stops
     responses: list[str]  # none if the formula has its own
     covariance: str
@@ -47,17 +46,17 @@ class Study(NamedTuple):
             formula=f"{spelling(self.responses[response])} {formula[formula.index('~') :]}"
         )
 
-    def rows_of(self, model: int) -> tuple[Request, Held]:
+    def rows_of(self, model: int) -> tuple[Request, InMemorySource]:
         group, response = divmod(model, self.width)
         request = self.request_of(response)
         rows = self.held.only(all_columns(request)).between(*self.bounds[group : group + 2].tolist())
         rows.origin = "the group" if self.groups > 1 else rows.origin
         return request, rows
 
-    def fit_alone(self, model: int) -> Model:
+    def fit_alone(self, model: int) -> Estimates:
         request, rows = self.rows_of(model)
-        fit = Fit(gather(request, rows), CLASSICAL, rows)
-        return Model(fit._solved, estimate_covariance(fit, self.covariance), rows)
+        fit = Estimates(gather(request, rows), CLASSICAL, rows)
+        return Estimates(fit.solved, estimate_covariance(fit, self.covariance), rows)
 
     def represented(self) -> Floats:
         """The rows that each model's data stands for; one whose frequency is missing counts once."""
@@ -90,7 +89,7 @@ def fit_study(study: Study) -> Outcome:
     """Every model: in a stack, or among the failures."""
 
     @quietly
-    def alone(model: int) -> Model | str:
+    def alone(model: int) -> Estimates | str:
         try:
             return study.fit_alone(model)
         except Error as error:
@@ -103,5 +102,5 @@ def fit_study(study: Study) -> Outcome:
         if isinstance(result, str):
             failures[model] = result
         else:
-            stacks.append(stack_of_one(result._solved, model)._replace(fit=result if robust else None))
+            stacks.append(stack_of_one(result.solved, model)._replace(fit=result if robust else None))
     return Outcome(stacks, dict(sorted(failures.items())), [])

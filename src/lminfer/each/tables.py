@@ -143,15 +143,18 @@ def coefficients(fits: Fits, *, level: float = 0.95, adjust: str | None = None) 
         widths[stack.members] = len(stack.design.names)
     starts, models = np.cumsum(widths) - widths, np.arange(len(fits)).repeat(widths)
     terms = np.arange(len(models)) - starts[models]
-    estimate, spread = np.full((2, len(models)), np.nan)
+    estimate, unscaled_error = np.full((2, len(models)), np.nan)
     for stack in fits._stacks:
         rows = starts[stack.members, None] + np.arange(len(stack.design.names))
         terms[rows] = [places.setdefault(name, len(places)) for name in stack.design.names]
-        estimate[rows], spread[rows] = stack.estimates, stack.factors.columns[:, cholesky.SPREAD, :-2]
-    std_error, df = spread * fits._sigma[models], fits._df[models]
+        estimate[rows], unscaled_error[rows] = (
+            stack.estimates,
+            stack.factors.columns[:, cholesky.UNSCALED_SE, :-2],
+        )
+    std_error, df = unscaled_error * fits._sigma[models], fits._df[models]
     for model, fit in fits._robust.items():
         own = slice(starts[model], starts[model] + widths[model])
-        std_error[own], df[own] = fit._covariance.of_coefficients(fit)
+        std_error[own], df[own] = fit.covariance.of_coefficients(fit)
     results = t_rows(estimate, std_error, one_if_equal(df), level=level)
     title = f"Coefficients, with {percent(level)} confidence intervals"
     columns = {"term": Coded(terms, list(places)), **results}

@@ -1,4 +1,4 @@
-"""The first pass: from a formula and a source to a solved tally."""
+"""The first pass: from a formula and a source to solved sufficient statistics."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -6,8 +6,8 @@ from functools import partial
 from lminfer.data.frames import FrameSource
 from lminfer.data.source import Source, UnknownColumn
 from lminfer.errors import Error, NoRows
-from lminfer.fitting.estimates import Solved, learnt_units, solve_tally
-from lminfer.fitting.sufficient import Tally, merge_tallies, tally_batch
+from lminfer.fitting.estimates import Solved, learnt_units, solve_statistics
+from lminfer.fitting.sufficient import SufficientStatistics, batch_statistics, merge_statistics
 from lminfer.formula.numerals import check_stray_words
 from lminfer.formula.request import Request, all_columns, outline
 from lminfer.formula.syntax import fault, normalized
@@ -47,39 +47,41 @@ def request_for(
     return Request(formula, dot, weights, frequencies, cluster)
 
 
-def tally_source(request: Request, source: Source, *, exact: bool = False) -> Tally:
+def source_statistics(request: Request, source: Source, *, exact: bool = False) -> SufficientStatistics:
     """One pass. What can be read only once takes the exact tier, since there would be no second try."""
     if isinstance(source, FrameSource):
         source.transformed = outline(request.formula).has_calls
-    work = partial(tally_batch, request, exact=exact or not source.repeatable)
-    tally = source.reduce(all_columns(request), work, merge_tallies)
-    if tally is None:
+    work = partial(batch_statistics, request, exact=exact or not source.repeatable)
+    sufficient = source.reduce(all_columns(request), work, merge_statistics)
+    if sufficient is None:
         raise NoRows(f"There are no rows in {source.origin}.")
-    return tally
+    return sufficient
 
 
 def gather(request: Request, source: Source) -> Solved:
     """Read the rows, again if the formula or their conditioning calls for it, and solve."""
-    tally = tally_source(request, source)
+    sufficient = source_statistics(request, source)
     if (
-        tally.schema
-        and tally.moments
-        and tally.moments.count
-        and tally.schema.inner_learning
+        sufficient.schema
+        and sufficient.moments
+        and sufficient.moments.count
+        and sufficient.schema.inner_learning
         and not request.learnt
     ):
-        calls = tally.schema.inner_learning
+        calls = sufficient.schema.inner_learning
         if not source.repeatable:
             raise Error(
                 f"{next(iter(calls))} is inside another expression, so the rows must be read twice, and an "
                 "iterator can be read only once. Give a list, a file or a LazyFrame."
             )
-        learnt = tuple((call, *learnt_units(tally.schema, tally.moments, *calls[call])) for call in calls)
+        learnt = tuple(
+            (call, *learnt_units(sufficient.schema, sufficient.moments, *calls[call])) for call in calls
+        )
         request = request._replace(learnt=learnt)
-        tally = tally_source(request, source)
-    solved = solve_tally(tally)
+        sufficient = source_statistics(request, source)
+    solved = solve_statistics(sufficient)
     if solved.design.levels:
         check_stray_words(solved.design)
     if not solved.moments.exact and solved.solution.amplification > MOST_AMPLIFICATION:
-        solved = solve_tally(tally_source(request, source, exact=True))
+        solved = solve_statistics(source_statistics(request, source, exact=True))
     return solved

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from lminfer.errors import counted, listed, quoted
-from lminfer.fitting.sufficient import Tally
+from lminfer.fitting.sufficient import SufficientStatistics
 from lminfer.formula.design import Design
 from lminfer.formula.numerals import numeral_notes
 from lminfer.formula.schema import Schema
@@ -26,8 +26,8 @@ def causes_text(missing: dict[str, int], weightless: int, others: Sequence[str] 
     return listed([*causes, *others], most=30)
 
 
-def dropped_causes(tally: Tally) -> str:
-    return causes_text(tally.missing, tally.weightless)
+def dropped_causes(sufficient: SufficientStatistics) -> str:
+    return causes_text(sufficient.missing, sufficient.weightless)
 
 
 def _aliasing(design: Design, solution: Solution) -> Iterator[str]:
@@ -90,14 +90,16 @@ def trend_notes(schema: Schema) -> Iterator[str]:
         yield f"{name} is a date or time, taken as a trend in days (for a date, since 1970-01-01)."
 
 
-def fit_notes(tally: Tally, design: Design, solution: Solution, df_resid: int) -> list[str]:
+def fit_notes(
+    sufficient: SufficientStatistics, design: Design, solution: Solution, df_resid: int
+) -> list[str]:
     schema, notes = design.schema, []
-    if tally.dropped:
-        notes.append(f"Dropped {counted(tally.dropped, 'row')}: {dropped_causes(tally)}.")
+    if sufficient.dropped:
+        notes.append(f"Dropped {counted(sufficient.dropped, 'row')}: {dropped_causes(sufficient)}.")
     if schema.trends:
         notes += trend_notes(schema)
     if schema.factors:
-        notes += level_notes(design, tally.rows)
+        notes += level_notes(design, sufficient.rows)
     if solution.rank < len(design.names):
         notes += _aliasing(design, solution)
     if df_resid == 0:

@@ -12,7 +12,7 @@ from lminfer.data.opening import Data, open_source
 from lminfer.data.source import Batch, Source
 from lminfer.data.streams import ExtendedSource
 from lminfer.errors import Error, counted
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.sufficient import encode
 from lminfer.formula.conforming import check_levels, conformed
 from lminfer.formula.encoding import Encoding
@@ -21,7 +21,7 @@ from lminfer.numerics.doubles import Doubles, add
 from lminfer.numerics.forms import evaluate
 from lminfer.numerics.moments import cross_products
 from lminfer.numerics.scaling import power_of_two_against
-from lminfer.numerics.solution import SLACK, VALUE, WHITE, Linear, is_estimable
+from lminfer.numerics.solution import Q_COORDS, SLACK, VALUE, Linear, is_estimable
 from lminfer.numerics.tiles import ABSENT, SCALE, SQUARES, SUM
 
 Result = TypeVar("Result")
@@ -34,15 +34,15 @@ class Rows:
     _shown: Ints | slice = slice(None)
     _evaluated: tuple[Floats, Floats] | None = None
 
-    def __init__(self, fit: Fit, batch: Batch, encoding: Encoding) -> None:
+    def __init__(self, fit: Estimates, batch: Batch, encoding: Encoding) -> None:
         self.fit, self.batch, self.encoding = fit, batch, encoding
-        self.columns = encoding.with_cells(fit._design.places, batch.rows)
+        self.columns = encoding.with_cells(fit.design.places, batch.rows)
 
     def evaluate(self, forms: Doubles, square: Doubles | None = None, *, low: bool = False) -> Floats:
         """Linear forms in the basis, then a folded quadratic one: parts × forms × rows."""
         fit = self.fit
         out, self.summary = evaluate(
-            self.columns, fit._moments.frame, forms, square, exact=fit._solution.delicate, low=low
+            self.columns, fit.moments.scaling, forms, square, exact=fit.solution.delicate, low=low
         )
         if self.summary[ABSENT, 0] and (error := self.encoding.infinity()):
             raise error
@@ -70,11 +70,11 @@ class Rows:
         return self._evaluated
 
     def _evaluate_means(self) -> tuple[Floats, Floats]:
-        solution = self.fit._solution
+        solution = self.fit.solution
         deficient = not solution.kept.all()
         values = self.evaluate(solution.row_forms[:, : SLACK + deficient], solution.row_square())[0]
         mean, variance = values[VALUE], values[-1]
-        if self.fit._schema.offsets:
+        if self.fit.schema.offsets:
             mean += self.offset
         if deficient:
             unknown = ~is_estimable(values[SLACK], np.sqrt(variance))
@@ -92,17 +92,17 @@ class Rows:
         return self._mean_and_variance[1]
 
     @property
-    def spread(self) -> Floats:
+    def unscaled_error(self) -> Floats:
         """√h(x), the classical standard error of `mean` for σ = 1."""
         return np.sqrt(self.variance)
 
-    def white(self) -> Floats:
-        """The white vector of each row's mean response: rows × rank, so take care when the model is wide."""
-        return self.evaluate(self.fit._solution.row_forms[:, WHITE:])[0, :, :].T
+    def q_coords(self) -> Floats:
+        """The Q coordinates of each row's mean response: rows × rank, so take care when the model is wide."""
+        return self.evaluate(self.fit.solution.row_forms[:, Q_COORDS:])[0, :, :].T
 
     def linear(self) -> Linear:
         """Each row's mean response, offset included, as quantities that can be combined and tested."""
-        forms = np.ascontiguousarray(self.evaluate(self.fit._solution.row_forms, low=True).transpose(0, 2, 1))
+        forms = np.ascontiguousarray(self.evaluate(self.fit.solution.row_forms, low=True).transpose(0, 2, 1))
         forms[:, :, VALUE] = add(forms[:, :, VALUE], (self.offset, 0.0))
         return Linear(forms)
 
@@ -110,10 +110,10 @@ class Rows:
 class FittedRows(Rows):
     """The rows of one batch that the fit used, and no others."""
 
-    def __init__(self, fit: Fit, batch: Batch, leverage: bool) -> None:
-        encoding, (weights, counts, _) = encode(fit._schema, batch, partial(_conformed, fit, batch))
+    def __init__(self, fit: Estimates, batch: Batch, leverage: bool) -> None:
+        encoding, (weights, counts, _) = encode(fit.schema, batch, partial(_conformed, fit, batch))
         super().__init__(fit, batch, encoding)
-        solution = fit._solution
+        solution = fit.solution
         square = solution.row_square() if leverage else None
         values = self.evaluate(solution.residual_form[:, None], square)[0]
         if not self.columns.feed.used.all():
@@ -134,65 +134,65 @@ class FittedRows(Rows):
         return self.of_batch(np.arange(self.batch.start, self.batch.start + self.batch.rows))
 
     def cross_products(self, weights: Floats) -> Doubles:
-        """Σ weight·zzᵀ over these rows of the basis, for `Solution.whiten`; the model's weights aside."""
+        """Σ weight·zzᵀ over these rows of the basis, for `Solution.to_q_coords`; its own weights aside."""
         spread = weights
         if self.size < self.batch.rows:
             spread = np.full(self.batch.rows, np.nan)
             spread[self._shown] = weights
-        line, frame = self.fit._schema.layout.weight_line, self.fit._moments.frame.copy()
-        frame[SCALE, line] = power_of_two_against(float(weights.max(initial=0.0)))
+        column, scaling = self.fit.schema.layout.weight_column, self.fit.moments.scaling.copy()
+        scaling[SCALE, column] = power_of_two_against(float(weights.max(initial=0.0)))
         _, gram = cross_products(
-            self.columns.with_line(line, spread), frame, exact=self.fit._solution.delicate
+            self.columns.with_column(column, spread), scaling, exact=self.fit.solution.delicate
         )
-        return gram / float(frame[SCALE, line])
+        return gram / float(scaling[SCALE, column])
 
     def _witness(self) -> Floats:
         """Sums that any change to the rows would disturb."""
         scaled = self.residual / _residual_unit(self.fit)
-        weights = self.encoding.lines[self.fit._schema.layout.weight_line]
+        weights = self.encoding.arrays[self.fit.schema.layout.weight_column]
         squares = np.einsum("i,i", scaled, scaled if weights is None else scaled * self.of_batch(weights))
         return np.concatenate([self.summary[SUM], self.summary[SQUARES], [squares]])
 
 
-def _residual_unit(fit: Fit) -> float:
+def _residual_unit(fit: Estimates) -> float:
     """A size to divide residuals by, so that their squares cannot overflow, even in an exact fit."""
-    return fit._solution.residual_norm or fit._solution.residual_noise or 1.0
+    return fit.solution.residual_norm or fit.solution.residual_noise or 1.0
 
 
-def _conformed(fit: Fit, batch: Batch, name: str) -> Column:
-    return conformed(batch.column(name), name, fit._schema.kinds[name], batch.locate)
+def _conformed(fit: Estimates, batch: Batch, name: str) -> Column:
+    return conformed(batch.column(name), name, fit.schema.kinds[name], batch.locate)
 
 
-def new_rows(fit: Fit, batch: Batch) -> Rows:
+def new_rows(fit: Estimates, batch: Batch) -> Rows:
     """A batch of the schema's `predictor_columns`. A level that the fit never saw is refused."""
-    encoding = Encoding(fit._schema, partial(_conformed, fit, batch), batch.locate, response=False)
-    check_levels(fit._design, encoding.factors, batch.locate)
+    encoding = Encoding(fit.schema, partial(_conformed, fit, batch), batch.locate, response=False)
+    check_levels(fit.design, encoding.factors, batch.locate)
     return Rows(fit, batch, encoding)
 
 
-def own_source(fit: Fit, data: Data = None) -> Source:
+def own_source(fit: Estimates, data: Data = None) -> Source:
     """Where the model's rows can be read: `data` if given, or else the model's source."""
     if data is not None:
         source = open_source(data)
-        if isinstance(fit._source, ExtendedSource):
-            return ExtendedSource(source, fit._source.extra)
+        if isinstance(fit.source, ExtendedSource):
+            return ExtendedSource(source, fit.source.extra)
         for role in ("weights", "frequencies", "cluster"):
-            if unnamed(role) in all_columns(fit._schema.request) and unnamed(role) not in source.names:
+            if unnamed(role) in all_columns(fit.schema.request) and unnamed(role) not in source.names:
                 raise Error(
                     f"The fit was given {role}= as values, which data= does not hold. Pass both when "
                     f"loading the model, as in lm.load(path, data=..., {role}=...)."
                 )
         return source
-    if fit._source is None:
+    if fit.source is None:
         raise Error(
             "This needs the model's rows, and it has none to read: it was loaded, merged, made from a "
             "summary, or fitted to an iterator that is used up. Pass the rows as data=."
         )
-    return fit._source
+    return fit.source
 
 
-def _check_witness(fit: Fit, witness: Floats | None, source: Source) -> None:
-    solution, (sums, squares) = fit._solution, fit._moments.summary[[SUM, SQUARES]]
+def _check_witness(fit: Estimates, witness: Floats | None, source: Source) -> None:
+    solution, (sums, squares) = fit.solution, fit.moments.summary[[SUM, SQUARES]]
     rows = 0 if witness is None else witness[0]
     if witness is not None and rows == sums[0]:
         noise = solution.residual_noise / _residual_unit(fit)
@@ -210,19 +210,19 @@ def _check_witness(fit: Fit, witness: Floats | None, source: Source) -> None:
 
 
 def _witnessed(
-    fit: Fit, work: Callable[[FittedRows], Result], leverage: bool, batch: Batch
+    fit: Estimates, work: Callable[[FittedRows], Result], leverage: bool, batch: Batch
 ) -> tuple[Result, Floats]:
     rows = FittedRows(fit, batch, leverage)
     witness = rows._witness()
     return work(rows), witness
 
 
-def _columns(fit: Fit, extra: Sequence[str]) -> list[str]:
-    return list(dict.fromkeys((*all_columns(fit._schema.request), *extra)))
+def _columns(fit: Estimates, extra: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys((*all_columns(fit.schema.request), *extra)))
 
 
 def reduce_rows(
-    fit: Fit,
+    fit: Estimates,
     work: Callable[[FittedRows], Result],
     combine: Callable[[list[Result]], Result],
     *,
@@ -237,7 +237,7 @@ def reduce_rows(
     source = own_source(fit, data)
     found = source.reduce(
         _columns(fit, extra),
-        partial(_witnessed, Fit(fit._solved, fit._covariance), work, leverage),
+        partial(_witnessed, Estimates(fit.solved, fit.covariance), work, leverage),
         lambda parts: (combine([part[0] for part in parts]), np.sum([part[1] for part in parts], axis=0)),
     )
     _check_witness(fit, found[1] if found else None, source)
@@ -246,7 +246,7 @@ def reduce_rows(
 
 
 def map_rows(
-    fit: Fit,
+    fit: Estimates,
     work: Callable[[FittedRows], Result],
     *,
     data: Data = None,
@@ -255,7 +255,7 @@ def map_rows(
 ) -> Iterator[Result]:
     """As `reduce_rows`, but yields each batch's result as it comes; a change is refused after the last."""
     source, total = own_source(fit, data), None
-    work_on_batch = partial(_witnessed, Fit(fit._solved, fit._covariance), work, leverage)
+    work_on_batch = partial(_witnessed, Estimates(fit.solved, fit.covariance), work, leverage)
     for result, witness in source.map(_columns(fit, extra), work_on_batch):
         total = witness if total is None else total + witness
         yield result

@@ -20,12 +20,12 @@ from lminfer.numerics.tiles import ABSENT, Columns
 
 # Below this many products the exact tier costs no more than finding out whether the fast one would do.
 _FEW_PRODUCTS = 4e6
-# With more channels, a trial costs too much. With under half, sums by cell outweigh the fast tier's saving.
+# With more monomials, a trial costs too much. With under half, sums by cell outweigh the fast tier's saving.
 _WIDE = 64
 _KIND_WORDS = {"number": "numbers", "date": "dates", "text": "text", "boolean": "Booleans"}
 
 
-class Tally(NamedTuple):
+class SufficientStatistics(NamedTuple):
     schema: Schema | None  # None, as are the moments, while some column has shown no value
     moments: Moments | None
     origin: str  # where the rows came from, for messages
@@ -75,18 +75,18 @@ def encode(schema: Schema, batch: Batch, column: Callable[[str], Column]) -> tup
     both = weights
     if counts is not None:
         both = counts if weights is None else np.multiply(weights, counts, dtype=float)
-    encoding.lines[layout.weight_line], encoding.lines[layout.count_line] = both, counts
+    encoding.arrays[layout.weight_column], encoding.arrays[layout.count_column] = both, counts
     if request.cluster is not None and (lacking := batch.missing(request.cluster)).any():
-        encoding.lines[layout.variable_lines[-1]] = np.where(lacking, np.nan, 0.0)
+        encoding.arrays[layout.variable_columns[-1]] = np.where(lacking, np.nan, 0.0)
     return encoding, Weighting(weights, counts, weightless)
 
 
 def _missing_counts(batch: Batch, schema: Schema | None, moments: Moments | None) -> dict[str, int]:
-    lines = schema.column_lines if schema else {}
+    numbers = schema.column_numbers if schema else {}
     counts = {
         name: int(
-            moments.summary[ABSENT, lines[name]]
-            if moments and name in lines
+            moments.summary[ABSENT, numbers[name]]
+            if moments and name in numbers
             else absent(batch.column(name)).sum()
         )
         for name in batch.raw
@@ -101,14 +101,14 @@ def _represented(batch: Batch, request: Request) -> float:
     return batch.rows
 
 
-def _needs_exact_tier(schema: Schema, columns: Columns, frame: Floats, rounding: Floats) -> bool:
+def _needs_exact_tier(schema: Schema, columns: Columns, scaling: Floats, rounding: Floats) -> bool:
     """A guess, which the whole fit's conditioning confirms afterwards."""
-    channels = schema.layout.channels
-    if columns.rows * channels**2 < _FEW_PRODUCTS or columns.rows < 4 * channels:
+    monomial_count = schema.layout.monomial_count
+    if columns.rows * monomial_count**2 < _FEW_PRODUCTS or columns.rows < 4 * monomial_count:
         return True
-    if schema.factors or channels > _WIDE:
-        return channels < _WIDE // 2
-    trial = accumulate(columns, (), frame, rounding, exact=False, sample=True)
+    if schema.factors or monomial_count > _WIDE:
+        return monomial_count < _WIDE // 2
+    trial = accumulate(columns, (), scaling, rounding, exact=False, sample=True)
     if not trial.count:
         return True
     return solve(design_of(schema, (), {}).plan, trial, schema.units).amplification > MOST_AMPLIFICATION / 2
@@ -124,17 +124,19 @@ def bind(request: Request, batch: Batch) -> Schema | None:
     return schema_of(request, tuple(kinds))
 
 
-def tally_batch(request: Request, batch: Batch, *, exact: bool) -> Tally:
-    """One batch's tally. Unless `exact`, it may take the fast tier."""
+def batch_statistics(request: Request, batch: Batch, *, exact: bool) -> SufficientStatistics:
+    """One batch's statistics. Unless `exact`, it may take the fast tier."""
     schema = bind(request, batch)
     if schema is None:
         missing = _missing_counts(batch, None, None)
-        return Tally(None, None, batch.origin, 0, _represented(batch, request), missing, 0, 0.0, {})
+        return SufficientStatistics(
+            None, None, batch.origin, 0, _represented(batch, request), missing, 0, 0.0, {}
+        )
     encoding, (weights, counts, weightless) = encode(schema, batch, batch.column)
     columns, cells = encoding.with_own_cells(batch.rows)
-    frame = survey(columns, encoding.rounding)
-    exact = exact or _needs_exact_tier(schema, columns, frame, encoding.rounding)
-    moments = accumulate(columns, cells, frame, encoding.rounding, exact=exact)
+    scaling = survey(columns, encoding.rounding)
+    exact = exact or _needs_exact_tier(schema, columns, scaling, encoding.rounding)
+    moments = accumulate(columns, cells, scaling, encoding.rounding, exact=exact)
     if moments.summary[ABSENT, 0] and (error := encoding.infinity()):
         raise error
 
@@ -144,7 +146,7 @@ def tally_batch(request: Request, batch: Batch, *, exact: bool) -> Tally:
     if weights is not None:
         logs = np.log(weights if complete else weights[used], dtype=float)
         log_weights = float(np.sum(logs if counts is None else logs * counts[used]))
-    return Tally(
+    return SufficientStatistics(
         schema,
         moments,
         batch.origin,
@@ -157,7 +159,7 @@ def tally_batch(request: Request, batch: Batch, *, exact: bool) -> Tally:
     )
 
 
-def check_kinds(first: Tally, other: Tally) -> None:
+def check_kinds(first: SufficientStatistics, other: SufficientStatistics) -> None:
     assert first.schema and other.schema
     for name, kind in first.schema.kinds.items():
         if (differing := other.schema.kinds[name]) != kind:
@@ -168,8 +170,8 @@ def check_kinds(first: Tally, other: Tally) -> None:
             )
 
 
-def merge_tallies(parts: Sequence[Tally]) -> Tally:
-    """The tally of all the parts' rows. They must come from one request."""
+def merge_statistics(parts: Sequence[SufficientStatistics]) -> SufficientStatistics:
+    """The statistics of all the parts' rows. They must come from one request."""
     bound = [part for part in parts if part.schema]
     missing: Counter[str] = Counter()
     orders: dict[int, Sequence[Any]] = {}
@@ -183,7 +185,7 @@ def merge_tallies(parts: Sequence[Tally]) -> Tally:
     moments = merge([part.moments for part in bound if part.moments]) if bound else None
     if first.schema and moments and moments.cells:
         check_size(first.schema, list(map(len, observed_levels(first.schema, moments.cells))), moments.count)
-    return Tally(
+    return SufficientStatistics(
         first.schema,
         moments,
         first.origin,

@@ -137,7 +137,7 @@ class _Planner:
         self.basis = basis_of(self.layout, tuple(map(len, design.cells)))
         self.build: list[tuple[int, int, int, int]] = []
         self.lower: list[tuple[int, int, int, int]] = []
-        self.channels: list[int] = []
+        self.monomials: list[int] = []
         # The working columns that are a shifted monomial and nothing else, and the terms made of them.
         self.pure: dict[tuple[Monomial, Indicator], int] = {}
         self.codings: dict[Monomial, list[tuple[set[int], set[int]]]] = {}
@@ -159,32 +159,40 @@ class _Planner:
         self.pure = model_columns
         self.add((schema.response,), ())
         build, lower = (np.array(entries, np.int64).reshape(-1, 4) for entries in (self.build, self.lower))
-        channels, layout = np.array(self.channels, np.int64), self.layout
+        monomials, layout = np.array(self.monomials, np.int64), self.layout
         return Plan(
-            build, lower, channels, self.basis.expansion, layout.products, schema.modelled, layout.weight_line
+            build,
+            lower,
+            monomials,
+            self.basis.expansion,
+            layout.products,
+            schema.modelled,
+            layout.weight_column,
         )
 
     def add(self, monomial: Monomial, indicator: Indicator) -> None:
-        j, channel, pure = len(self.channels), self.layout.channel, True
+        j, monomial_at, pure = len(self.monomials), self.layout.monomial_numbers, True
         for divisor, multiplier, remainder in binomial_terms(monomial):
             earlier = self.as_earlier_columns(divisor, indicator) if remainder else None
             if earlier is None:
                 pure = pure and not remainder
                 self.build += [
-                    (j, b, multiplier, channel[remainder]) for b in self.basis_columns(divisor, indicator)
+                    (j, b, multiplier, monomial_at[remainder]) for b in self.basis_columns(divisor, indicator)
                 ]
             else:
                 self.lower += [
-                    (j, i, multiplier * times, channel[remainder]) for i, times in earlier.items() if times
+                    (j, i, multiplier * times, monomial_at[remainder])
+                    for i, times in earlier.items()
+                    if times
                 ]
-        self.channels.append(channel[monomial])
+        self.monomials.append(monomial_at[monomial])
         if pure:
             self.pure.setdefault((monomial, indicator), j)
 
     def basis_columns(self, monomial: Monomial, indicator: Indicator) -> list[int]:
         grouping = tuple(factor for factor, _ in indicator)
         if not grouping:
-            return [self.layout.channel[monomial]]
+            return [self.layout.monomial_numbers[monomial]]
         if (monomial, grouping) not in self.members:
             slot = self.layout.host(monomial, grouping)
             host, first = self.layout.slots[slot][1], int(self.basis.slots[slot, FIRST])

@@ -44,7 +44,7 @@ def crossed(factors: Sequence[Labels]) -> Labels:
 
 
 class Encoding:
-    """One batch under a schema: an array or None for each line of the layout, and its factors."""
+    """One batch under a schema: an array or None for each column of the layout, and its factors."""
 
     def __init__(
         self,
@@ -55,20 +55,20 @@ class Encoding:
         response: bool = True,
     ) -> None:
         self.schema, self.evaluation = schema, Evaluation(column, locate, schema.learnt)
-        self.lines: list[AnyArray | None] = [None] * schema.layout.lines
-        self.rounding = np.full(schema.layout.lines, _ROUNDING)
-        for line, (node, _) in zip(schema.layout.variable_lines, schema.variables, strict=False):
+        self.arrays: list[AnyArray | None] = [None] * schema.layout.column_count
+        self.rounding = np.full(schema.layout.column_count, _ROUNDING)
+        for number, (node, _) in zip(schema.layout.variable_columns, schema.variables, strict=False):
             if response or all(name.value in schema.predictor_columns for name in names_in(node)):
-                self.lines[line] = self._values(node, line)
+                self.arrays[number] = self._values(node, number)
         self.factors = [self.evaluation.labels(factor.node) for factor in schema.factors]
         self.orders = {at: factor.levels for at, factor in enumerate(self.factors) if factor.ordered}
         self.factors = list(map(without_unused, self.factors))
 
-    def _values(self, node: Node, line: int) -> AnyArray | None:
+    def _values(self, node: Node, number: int) -> AnyArray | None:
         column = self.evaluation.column
         if node.kind == "name" and isinstance(plain := column(node.value), Numbers):
             if plain.values.itemsize < 8 and plain.values.dtype.kind == "f":
-                self.rounding[line] = SINGLE_ROUNDING
+                self.rounding[number] = SINGLE_ROUNDING
             return plain.values
         if not self.schema.learnt and any(learning_calls(self.schema.request.formula, node)):
             return None  # this pass only learns the origins and units that it needs
@@ -76,14 +76,14 @@ class Encoding:
         single = any(column(name.value)[0].dtype == np.float32 for name in names_in(node))
         # Capped, since a sample can miss the few rows in which a difference is more than rounding.
         rounding = SINGLE_ROUNDING if single else _ROUNDING * magnification(node, self.evaluation)
-        self.rounding[line] = min(rounding, SINGLE_ROUNDING)
+        self.rounding[number] = min(rounding, SINGLE_ROUNDING)
         return values
 
     def with_own_cells(self, rows: int) -> tuple[Columns, Cells]:
         """The batch in a basis of the cells that it holds."""
         layout = self.schema.layout
         if not self.factors:
-            return Columns(basis_of(layout, ()), self.lines, _NO_CELLS, rows), ()
+            return Columns(basis_of(layout, ()), self.arrays, _NO_CELLS, rows), ()
         counts = [len(factor.levels) for factor in self.factors]
         check_size(self.schema, counts, rows)
         groupings = [crossed([self.factors[f] for f in grouping]) for grouping in layout.groupings]
@@ -91,7 +91,7 @@ class Encoding:
         if basis.size > _MOST_BASIS_COLUMNS:
             raise too_large(self.schema, counts, rows)
         codes = np.array([grouping.codes for grouping in groupings], np.int32)
-        return Columns(basis, self.lines, codes, rows), tuple(grouping.levels for grouping in groupings)
+        return Columns(basis, self.arrays, codes, rows), tuple(grouping.levels for grouping in groupings)
 
     def with_cells(self, places: Sequence[dict[Cell, int]], rows: int) -> Columns:
         """The batch in the basis of a fitted model. A row in a cell that is not there is left unused."""
@@ -100,21 +100,23 @@ class Encoding:
         for at, (grouping, place) in enumerate(zip(layout.groupings, places, strict=True)):
             own = crossed([self.factors[f] for f in grouping])
             codes[at] = recode(own.codes, [place.get(cell, -1) for cell in own.levels])
-        return Columns(basis_of(layout, tuple(map(len, places))), self.lines, codes, rows)
+        return Columns(basis_of(layout, tuple(map(len, places))), self.arrays, codes, rows)
 
     def offset(self) -> Floats | float:
         return sum((self.evaluation.finite(node) for node in self.schema.offsets), 0.0)
 
     def infinity(self) -> Error | None:
         """The error for the first infinite value in a row that nothing else would drop."""
-        lines = [values for values in self.lines if values is not None]
+        arrays = [values for values in self.arrays if values is not None]
         complete = ~np.any(
-            [np.isnan(values) for values in lines] + [f.codes < 0 for f in self.factors], axis=0
+            [np.isnan(values) for values in arrays] + [f.codes < 0 for f in self.factors], axis=0
         )
         found = []
-        for line, (node, _) in zip(self.schema.layout.variable_lines, self.schema.variables, strict=False):
-            if (values := self.lines[line]) is not None and (rows := np.isinf(values) & complete).any():
-                found.append((int(np.argmax(rows)), node.kind != "name", line, node))
+        for column, (node, _) in zip(
+            self.schema.layout.variable_columns, self.schema.variables, strict=False
+        ):
+            if (values := self.arrays[column]) is not None and (rows := np.isinf(values) & complete).any():
+                found.append((int(np.argmax(rows)), node.kind != "name", column, node))
         if not found:
             return None
         row, _, _, node = min(found)

@@ -121,16 +121,16 @@ class Schema:
                 f"The model is past the limit of {MOST_COEFFICIENTS:,} coefficients. Use fewer terms."
             )
         blocks = [(monomial, term.grouping) for term in self.terms for monomial in term.monomials]
-        # The last watched line marks the rows that lack a cluster.
+        # The last watched column marks the rows that lack a cluster.
         self.layout = Layout(self.modelled, len(self.variables) - self.modelled + 1, blocks)
-        lines = self.layout.variable_lines
-        self.response_line = lines[self.response]
-        self.column_lines = {name: lines[variable] for name, variable in watched.items()}
-        self.units = np.zeros((2, self.layout.lines))
+        numbers = self.layout.variable_columns
+        self.response_column = numbers[self.response]
+        self.column_numbers = {name: numbers[variable] for name, variable in watched.items()}
+        self.units = np.zeros((2, self.layout.column_count))
         self.units[1] = 1.0
-        for line, (node, _) in zip(lines, self.variables, strict=False):
+        for column, (node, _) in zip(numbers, self.variables, strict=False):
             if node.kind == "name" and self.kinds[node.value] == "date":
-                self.units[1, line] = TICKS_PER_DAY
+                self.units[1, column] = TICKS_PER_DAY
 
     def __reduce__(self) -> tuple[Any, ...]:
         return schema_of, (self.request, tuple(self.kinds.items()))

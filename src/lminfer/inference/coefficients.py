@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.inference import explaining
 from lminfer.inference.references import chosen_reference
 from lminfer.inference.wald import t_rows
-from lminfer.numerics.solution import WHITE
+from lminfer.numerics.solution import Q_COORDS
 from lminfer.options import check_probability
 from lminfer.table import Table
 
 
 def coefficients(
-    fit: Fit, *, level: float = 0.95, reference: str = "exact", sigma: float | None = None
+    fit: Estimates, *, level: float = 0.95, reference: str = "exact", sigma: float | None = None
 ) -> Table:
     """A row a coefficient, with its t test against zero and its confidence interval.
 
@@ -24,16 +24,16 @@ def coefficients(
     `reference="asymptotic"`, or a known `sigma`, gives z in place of t, and `df` is then infinite.
     """
     level = check_probability(level, "level")
-    covariance, notes = fit._covariance, fit._notes
+    covariance, notes = fit.covariance, fit.notes
     if sigma is not None or not (isinstance(reference, str) and reference == "exact"):
         covariance, more = chosen_reference(fit, reference, sigma)
         notes += more
     std_error, df = covariance.of_coefficients(fit)
     columns: dict[str, Any] = {
-        "term": fit._design.names,
-        **t_rows(fit._solution.estimates, std_error, df, level=level),
+        "term": fit.design.names,
+        **t_rows(fit.solution.estimates, std_error, df, level=level),
     }
-    working = partial(explaining.error_working, std_error, fit._covariance.name, fit.sigma, sigma, ())
+    working = partial(explaining.error_working, std_error, fit.covariance.name, fit.sigma, sigma, ())
     return Table(
         columns,
         title=f"Coefficients, with {explaining.percent(level)} confidence intervals",
@@ -42,10 +42,10 @@ def coefficients(
     )
 
 
-def vcov(fit: Fit) -> Floats:
+def vcov(fit: Estimates) -> Floats:
     """The coefficients' covariance matrix, NaN in the rows and columns of aliased ones."""
-    solution = fit._solution
-    root = fit._covariance.root(fit, solution.coefficient_forms[0, :, WHITE:])
+    solution = fit.solution
+    root = fit.covariance.root(fit, solution.coefficient_forms[0, :, Q_COORDS:])
     root[~solution.kept] = np.nan
     with np.errstate(over="ignore"):
         return root @ root.T

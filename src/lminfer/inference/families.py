@@ -9,7 +9,7 @@ from lminfer.distributions import multiplicity
 from lminfer.distributions.t_and_f import f_critical, f_tail, t_critical
 from lminfer.errors import counted
 from lminfer.fitting.covariance import Covariance
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.inference.wald import RANK_TOLERANCE, interval, t_rows, unit_rows
 from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.solution import Linear
@@ -38,7 +38,7 @@ def check_adjust(adjust: object) -> str:
 
 
 def family_rows(
-    fit: Fit,
+    fit: Estimates,
     linear: Linear,
     adjust: str,
     *,
@@ -53,8 +53,8 @@ def family_rows(
     `means` says that the rows are differences among so many means, which Tukey's method needs to know.
     Without it, that method applies if the rows are all the pairs of some means.
     """
-    adjust, covariance, white = check_adjust(adjust), covariance or fit._covariance, linear.white
-    root, df = covariance.root(fit, white), covariance.df(fit, white)
+    adjust, covariance, q_coords = check_adjust(adjust), covariance or fit.covariance, linear.q_coords
+    root, df = covariance.root(fit, q_coords), covariance.df(fit, q_coords)
     std_error = row_norms(root)
     columns = t_rows(
         linear.estimate, std_error, df, level=level, difference=linear.minus(null), alternative=alternative
@@ -67,7 +67,7 @@ def family_rows(
     statistic, alpha, two_sided = columns["statistic"], 1 - level, alternative == "two-sided"
     towards = {"two-sided": np.abs(statistic), "greater": statistic, "less": -statistic}[alternative]
     if adjust == "tukey":
-        means = means or _count_paired_means(white[tested])
+        means = means or _count_paired_means(q_coords[tested])
         if not means or not two_sided:
             adjust = "exact"
             notes.append("Tukey's method is for two-sided tests of all pairs, so the exact one is used.")
@@ -80,7 +80,7 @@ def family_rows(
             largest = MaxT.of(root[tested], two_sided=two_sided)
         p_value, multiplier = largest.tail(towards, df), largest.critical(alpha, df)
     elif adjust == "scheffe":
-        rank = _span(white[tested]).shape[1]
+        rank = _span(q_coords[tested]).shape[1]
         p_value = f_tail(np.maximum(towards, 0) ** 2 / rank, rank, df)
         multiplier = np.sqrt(rank * f_critical(alpha, rank, df))
     else:
@@ -102,22 +102,22 @@ def _note(adjust: str, size: int) -> str:
     )
 
 
-def _span(white: Floats) -> Floats:
+def _span(q_coords: Floats) -> Floats:
     """Orthonormal columns that span the values which the standardised quantities can take together."""
-    axes, lengths, _ = np.linalg.svd(unit_rows(white), full_matrices=False)
+    axes, lengths, _ = np.linalg.svd(unit_rows(q_coords), full_matrices=False)
     span: Floats = axes[:, lengths > RANK_TOLERANCE * lengths[0]]
     return span
 
 
-def _count_paired_means(white: Floats) -> int:
+def _count_paired_means(q_coords: Floats) -> int:
     """How many means the rows are all the differences of, in any order and direction; or 0."""
-    span = _span(white)
+    span = _span(q_coords)
     means: int = span.shape[1] + 1
-    if len(white) != means * (means - 1) // 2:
+    if len(q_coords) != means * (means - 1) // 2:
         return 0
     # Whatever the means' covariance, the projection on their differences is 2/k on its diagonal, and ±1/k
     # for two differences that share a mean.
-    axes = np.linalg.qr(span * row_norms(white)[:, None])[0] * np.sqrt(means)
+    axes = np.linalg.qr(span * row_norms(q_coords)[:, None])[0] * np.sqrt(means)
     overlaps = np.abs(axes @ axes[:means].T)
     whole = np.abs(overlaps - overlaps.round()).max() < 1e-6 and np.allclose(row_norms(axes) ** 2, 2)
     return means if whole and (overlaps > 1.5).sum() == means else 0

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lminfer.columns import unnamed
 from lminfer.errors import counted, listed
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.inference.anova.anova import anova
 from lminfer.inference.coefficients import coefficients
 from lminfer.inference.stats import stats
@@ -41,23 +41,23 @@ class Overview(NamedTuple):
         return "\n\n".join(block.strip() for block in blocks)
 
 
-def heading(fit: Fit) -> list[str]:
+def heading(fit: Estimates) -> list[str]:
     """The formula, and then what one must know to read the coefficients."""
-    request, dropped = fit._schema.request, round(fit._solved.tally.dropped)
+    request, dropped = fit.schema.request, round(fit.solved.sufficient.dropped)
     details = [counted(fit.n, "row") + (f" ({dropped:,} dropped)" if dropped else "")]
     for role, name in (("weights", request.weights), ("frequencies", request.frequencies)):
         if name:
             details.append(f"with {role}" if name == unnamed(role) else f"{role} from {name}")
-    if not fit._classical:
-        details.append(f"{fit._covariance.name} standard errors")
+    if not fit.classical:
+        details.append(f"{fit.covariance.name} standard errors")
     if references := _reference_levels(fit):
         details.append(f"reference level{'s' * (len(references) > 1)} {listed(references)}")
     return [fit.formula, "; ".join(details)]
 
 
-def _reference_levels(fit: Fit) -> list[str]:
+def _reference_levels(fit: Estimates) -> list[str]:
     """The first level of each factor, unless it has a coefficient of its own wherever the factor appears."""
-    design = fit._design
+    design = fit.design
     shapes: dict[tuple[object, ...], set[tuple[int, int]]] = {}
     for _, monomial, indicator in design.coefficients:
         shapes.setdefault((monomial, *(factor for factor, _ in indicator)), set()).update(indicator)
@@ -65,7 +65,7 @@ def _reference_levels(fit: Fit) -> list[str]:
     return [f"{design.schema.factors[at].name} = {design.levels[at][0]}" for at in sorted(contrasted)]
 
 
-def quality(fit: Fit) -> list[str]:
+def quality(fit: Estimates) -> list[str]:
     row = stats(fit).rows()[0]
     sigma, r_squared, adjusted = (
         format_number(row[name]) for name in ("sigma", "r_squared", "adj_r_squared")
@@ -76,16 +76,16 @@ def quality(fit: Fit) -> list[str]:
     ]
 
 
-def overview(fit: Fit, estimates: Table, level: float = 0.95) -> Overview:
+def overview(fit: Estimates, estimates: Table, level: float = 0.95) -> Overview:
     """`estimates` is the table of coefficients, at `level`. If its tests are z, no F is put beside them."""
     variance = [] if math.inf in estimates["df"] else [anova(fit, alpha=1 - level)]
     return Overview.of(heading(fit), [estimates, *variance], quality(fit))
 
 
-def as_text(fit: Fit) -> str:
+def as_text(fit: Estimates) -> str:
     return overview(fit, coefficients(fit)).to_text()
 
 
-def as_html(fit: Fit) -> str:
+def as_html(fit: Estimates) -> str:
     whole = overview(fit, coefficients(fit))
     return whole.rendered(Table._repr_html_, lambda text: f"<p>{escape_html(text)}</p>")

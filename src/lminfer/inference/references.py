@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 from lminfer.arrays import Floats
 from lminfer.errors import Error, counted
 from lminfer.fitting.covariance import Covariance
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows, reduce_rows
 from lminfer.options import as_number, check_choice, check_positive
 from lminfer.table import format_number
@@ -14,7 +14,7 @@ from lminfer.table import format_number
 _ROWS_A_PARAMETER = 10
 # A row dominates if its leverage is this many times the average, held within Huber's limits.
 _TIMES_AVERAGE, _SAFE_LEVERAGE, _RISKY_LEVERAGE = 10, 0.2, 0.5
-_leverage_notes: WeakKeyDictionary[Fit, tuple[str, ...]] = WeakKeyDictionary()
+_leverage_notes: WeakKeyDictionary[Estimates, tuple[str, ...]] = WeakKeyDictionary()
 
 
 class _Known(Covariance):
@@ -25,30 +25,30 @@ class _Known(Covariance):
     def __init__(self, own: Covariance, sigma: float | None = None) -> None:
         self.own, self.sigma, self.spherical = own, sigma, own.spherical
 
-    def root(self, fit: Fit, white: Floats) -> Floats:
-        return white * self.sigma if self.sigma else self.own.root(fit, white)
+    def root(self, fit: Estimates, q_coords: Floats) -> Floats:
+        return q_coords * self.sigma if self.sigma else self.own.root(fit, q_coords)
 
-    def df(self, fit: Fit, white: Floats) -> float:
+    def df(self, fit: Estimates, q_coords: Floats) -> float:
         return math.inf
 
-    def joint(self, fit: Fit, white: Floats) -> tuple[float, float]:
+    def joint(self, fit: Estimates, q_coords: Floats) -> tuple[float, float]:
         return 1.0, math.inf
 
-    def of_coefficients(self, fit: Fit) -> tuple[Floats, float]:
-        errors = fit._solution.spreads * self.sigma if self.sigma else self.own.of_coefficients(fit)[0]
+    def of_coefficients(self, fit: Estimates) -> tuple[Floats, float]:
+        errors = fit.solution.unscaled_errors * self.sigma if self.sigma else self.own.of_coefficients(fit)[0]
         return errors, math.inf
 
 
-def known_sigma(fit: Fit, sigma: object) -> Covariance:
-    if not fit._classical:
+def known_sigma(fit: Estimates, sigma: object) -> Covariance:
+    if not fit.classical:
         raise Error(
-            f"sigma= gives every error one known variance, but this model has {fit._covariance.name} "
+            f"sigma= gives every error one known variance, but this model has {fit.covariance.name} "
             "standard errors, which assume none. Fit it without cov= and cluster=, or leave out sigma=."
         )
-    return _Known(fit._covariance, check_positive(sigma, "sigma"))
+    return _Known(fit.covariance, check_positive(sigma, "sigma"))
 
 
-def chosen_reference(fit: Fit, reference: object, sigma: object) -> tuple[Covariance, tuple[str, ...]]:
+def chosen_reference(fit: Estimates, reference: object, sigma: object) -> tuple[Covariance, tuple[str, ...]]:
     """The covariance that a method's `reference=` and `sigma=` ask for, and the notes that go with it."""
     reference = check_choice(reference, "reference", ("exact", "asymptotic"))
     if sigma is not None:
@@ -56,7 +56,7 @@ def chosen_reference(fit: Fit, reference: object, sigma: object) -> tuple[Covari
             f"σ is taken as known, {as_number(sigma):.15g}, so z and χ² replace t and F.",
         )
     if reference == "exact":
-        return fit._covariance, ()
+        return fit.covariance, ()
     notes = ["The reference is asymptotic: z and χ² replace t and F, which is right only in large samples."]
     if fit.n < _ROWS_A_PARAMETER * fit.rank:
         notes.append(
@@ -64,13 +64,13 @@ def chosen_reference(fit: Fit, reference: object, sigma: object) -> tuple[Covari
             f"{counted(fit.rank, 'coefficient')}, where about {_ROWS_A_PARAMETER} each are needed. "
             'P-values may be too small; use reference="exact".'
         )
-    if fit._clustered:
+    if fit.clustered:
         notes.append(
             'With clusters it needs many clusters, not just many rows; reference="exact" allows for few.'
         )
     if (leverage := _leverage_notes.get(fit)) is None:
         leverage = _leverage_notes[fit] = _check_leverage(fit)
-    return _Known(fit._covariance), (*notes, *leverage)
+    return _Known(fit.covariance), (*notes, *leverage)
 
 
 def _largest_leverage(rows: FittedRows) -> tuple[float, int]:
@@ -80,7 +80,7 @@ def _largest_leverage(rows: FittedRows) -> tuple[float, int]:
     return float(rows.leverage[at]), int(rows.index[at])
 
 
-def _check_leverage(fit: Fit) -> tuple[str, ...]:
+def _check_leverage(fit: Estimates) -> tuple[str, ...]:
     try:
         leverage, row = reduce_rows(fit, _largest_leverage, lambda found: max(found), leverage=True)
     except (Error, OSError):

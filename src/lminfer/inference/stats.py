@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.inference.anova.anova import regression_table
 from lminfer.inference.explaining import formula
 from lminfer.inference.totals import Totals, stats_columns
@@ -14,7 +14,7 @@ from lminfer.inference.wald import overall_test
 from lminfer.table import Step, Table
 
 
-def stats(fit: Fit) -> Table:
+def stats(fit: Estimates) -> Table:
     """The fit in one row: sizes, σ, R², the overall F test, the log-likelihood, AIC and BIC.
 
     AIC and BIC count σ as a parameter, as R does.
@@ -22,7 +22,7 @@ def stats(fit: Fit) -> Table:
     test = overall_test(fit)
     columns = stats_columns(Totals.of(fit), np.array([test.statistic]), np.array([test.p_value]))
     steps = partial(_steps, columns, regression_table(fit, test))
-    return Table(columns, title="Fit", notes=fit._notes, steps=steps)
+    return Table(columns, title="Estimates", notes=fit.notes, steps=steps)
 
 
 def _steps(columns: Mapping[str, Any], squares: Table) -> list[Step]:
@@ -33,7 +33,7 @@ def _steps(columns: Mapping[str, Any], squares: Table) -> list[Step]:
     (_, sse, sst), df_total = squares["sum_sq"].tolist(), squares["df"][2].item()
     return [
         *squares.explain().steps,
-        Step("Fit", ""),
+        Step("Estimates", ""),
         formula("Residual df", "n − rank = @ − @ = @", r"n - \text{rank} = @ - @ = @", n, rank, df),
         formula("Sigma", "s = √(SSE / df) = √(@ / @) = @", r"s = \sqrt{@ / @} = @", sse, df, sigma),
         formula(

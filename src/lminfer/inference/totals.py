@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lminfer.arrays import AnyArray, Bools, Floats, Ints
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 
 
 class Totals(NamedTuple):
@@ -22,11 +22,11 @@ class Totals(NamedTuple):
     log_weights: Floats
 
     @classmethod
-    def of(cls, fit: Fit) -> "Totals":
-        solution, tally = fit._solution, fit._solved.tally
-        sizes = fit.n, round(tally.dropped), fit.rank, solution.centred
+    def of(cls, fit: Estimates) -> "Totals":
+        solution, sufficient = fit.solution, fit.solved.sufficient
+        sizes = fit.n, round(sufficient.dropped), fit.rank, solution.centred
         norms = solution.regression_norm, solution.residual_norm, solution.total_norm
-        return cls(*(np.array([value]) for value in (*sizes, *norms, tally.log_weights)))
+        return cls(*(np.array([value]) for value in (*sizes, *norms, sufficient.log_weights)))
 
     @property
     def df_resid(self) -> Ints:

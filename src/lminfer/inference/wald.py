@@ -9,7 +9,7 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.distributions.t_and_f import f_critical, f_tail, t_critical, t_tail, t_two_sided
 from lminfer.fitting.covariance import Covariance
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.solution import Linear
 
@@ -68,11 +68,11 @@ def t_rows(
 
 
 def errors_of(
-    fit: Fit, linear: Linear, covariance: Covariance | None = None
+    fit: Estimates, linear: Linear, covariance: Covariance | None = None
 ) -> tuple[Floats, Floats | float]:
     """The standard errors and degrees of freedom of some quantities; by default, as the model has them."""
-    covariance, white = covariance or fit._covariance, linear.white
-    return row_norms(covariance.root(fit, white)), covariance.df(fit, white)
+    covariance, q_coords = covariance or fit.covariance, linear.q_coords
+    return row_norms(covariance.root(fit, q_coords)), covariance.df(fit, q_coords)
 
 
 class FTest(NamedTuple):
@@ -88,10 +88,12 @@ class FTest(NamedTuple):
         return float(f_critical(alpha, self.df_num, self.df_den))
 
 
-def f_test(fit: Fit, directions: Floats, distances: Floats, covariance: Covariance | None = None) -> FTest:
-    """The joint test that quantities with orthonormal white vectors, estimated `distances` from their nulls,
+def f_test(
+    fit: Estimates, directions: Floats, distances: Floats, covariance: Covariance | None = None
+) -> FTest:
+    """The joint test that quantities with orthonormal Q coordinates, estimated `distances` from their nulls,
     are all at them. The statistic is NaN if their covariance is undefined or has a lower rank."""
-    covariance, count = covariance or fit._covariance, len(directions)
+    covariance, count = covariance or fit.covariance, len(directions)
     root = covariance.root(fit, directions)
     if not count or not np.isfinite(root).all() or not np.isfinite(distances).all():
         return FTest(math.nan, count, math.nan if covariance.name != "classical" else fit.df_resid)
@@ -107,9 +109,9 @@ def f_test(fit: Fit, directions: Floats, distances: Floats, covariance: Covarian
         return FTest(scale * float(np.sum((axes_distances / lengths) ** 2)) / count, count, df_den)
 
 
-def unit_rows(white: Floats) -> Floats:
-    lengths = row_norms(white)
-    return white / np.where(lengths > 0, lengths, 1.0)[:, None]
+def unit_rows(q_coords: Floats) -> Floats:
+    lengths = row_norms(q_coords)
+    return q_coords / np.where(lengths > 0, lengths, 1.0)[:, None]
 
 
 def complement(direction: Floats) -> Floats:
@@ -120,26 +122,26 @@ def complement(direction: Floats) -> Floats:
     return reflection[1:]
 
 
-def classical_f(hypothesis_norm: float, df_num: int, fit: Fit) -> FTest:
+def classical_f(hypothesis_norm: float, df_num: int, fit: Estimates) -> FTest:
     """The F test of a sum of squares, given by its square root."""
     defined = df_num > 0 and fit.sigma > 0
     return FTest((hypothesis_norm / fit.sigma) ** 2 / df_num if defined else math.nan, df_num, fit.df_resid)
 
 
-def overall_null(fit: Fit) -> str:
-    if not fit._solution.centred:
+def overall_null(fit: Estimates) -> str:
+    if not fit.solution.centred:
         return "every coefficient is 0"
-    return "every coefficient but the intercept is 0" if fit._schema.intercept else "the mean is constant"
+    return "every coefficient but the intercept is 0" if fit.schema.intercept else "the mean is constant"
 
 
-def overall_directions(fit: Fit) -> Floats:
-    """Orthonormal white vectors for everything but the constant."""
-    return complement(fit._solution.constant_effects) if fit._solution.centred else np.eye(fit.rank)
+def overall_directions(fit: Estimates) -> Floats:
+    """Orthonormal Q coordinates for everything but the constant."""
+    return complement(fit.solution.constant_effects) if fit.solution.centred else np.eye(fit.rank)
 
 
-def overall_test(fit: Fit, covariance: Covariance | None = None) -> FTest:
+def overall_test(fit: Estimates, covariance: Covariance | None = None) -> FTest:
     """The test of everything but the constant."""
-    solution, covariance = fit._solution, covariance or fit._covariance
+    solution, covariance = fit.solution, covariance or fit.covariance
     if covariance.name == "classical":
         return classical_f(solution.regression_norm, fit.rank - solution.centred, fit)
     directions = overall_directions(fit)

@@ -34,7 +34,7 @@ _RESPONSE_NOISE = 4e-16
 # Rows of `Work.columns`, which has a column for each working column. ESTIMATE and SPREAD (the standard
 # error for σ = 1) are in the user's units, and GAIN converts to them. SIZE bounds the column's length, NOISE
 # is its data's rounding, and a residual shorter than LIMIT counts as none.
-ESTIMATE, SPREAD, KEPT, GAIN, SIZE, NOISE, LIMIT = range(7)
+ESTIMATE, UNSCALED_SE, KEPT, GAIN, SIZE, NOISE, LIMIT = range(7)
 # Entries of `Work.totals`. The first three are square roots of sums of squares, in the user's units.
 RESIDUAL, REGRESSION, TOTAL, RANK, CENTRED, NEARLY_EXACT, AMPLIFICATION = range(7)
 
@@ -44,11 +44,11 @@ class Plan(NamedTuple):
 
     build: Ints  # sparse: working columns from basis columns
     lower: Ints  # sparse: what the model's columns hold of earlier working columns
-    channels: Ints  # of each working column
+    monomials: Ints  # of each working column
     expansion: Ints  # of the basis
     products: Ints
     variables: int
-    weight_line: int
+    weight_column: int
 
 
 class Work(NamedTuple):
@@ -66,17 +66,18 @@ class Work(NamedTuple):
     row: Doubles
 
 
-def _measure_columns(plan: Plan, gram: Doubles, frame: Floats, work: Work) -> None:
+def _measure_columns(plan: Plan, gram: Doubles, scaling: Floats, work: Work) -> None:
     length, noise = work.row[0, 0], work.row[1, 0]
     for b in lanes(len(length)):
         length[b], noise[b] = np.sqrt(np.abs(gram[0, b, b])), 0.0
     for k in range(len(plan.expansion)):
-        b, line = plan.expansion[k, ROW], plan.expansion[k, REMAINDER]
-        if 0 < line <= plan.variables:  # the derivative of column b by that variable
+        b, column = plan.expansion[k, ROW], plan.expansion[k, REMAINDER]
+        if 0 < column <= plan.variables:  # the derivative of column b by that variable
             unshifted = (
-                abs(frame[SHIFT, line] * frame[SCALE, line]) * length[plan.expansion[k, COLUMN]] + length[b]
+                abs(scaling[SHIFT, column] * scaling[SCALE, column]) * length[plan.expansion[k, COLUMN]]
+                + length[b]
             )
-            noise[b] += plan.expansion[k, MULTIPLIER] * frame[ROUNDING, line] * unshifted
+            noise[b] += plan.expansion[k, MULTIPLIER] * scaling[ROUNDING, column] * unshifted
     for k in range(len(plan.build)):
         j, b, size = plan.build[k, ROW], plan.build[k, COLUMN], abs(work.build_values[0, k])
         work.columns[SIZE, j] += size * length[b]
@@ -158,23 +159,25 @@ def _to_user_columns(plan: Plan, work: Work) -> None:
 
 def _read_coefficients(work: Work, weight_root: float) -> None:
     columns, response = work.columns, work.user.shape[1] - 1
-    spread, gain = columns[SPREAD], columns[GAIN]
+    unscaled_error, gain = columns[UNSCALED_SE], columns[GAIN]
     for k in range(response - 1):
         if columns[KEPT, k]:
             row = work.user[0, k]
             for j in lanes(k + 1):
-                spread[j] += row[j] ** 2
+                unscaled_error[j] += row[j] ** 2
     for j in range(response - 1):
         if columns[KEPT, j]:
             columns[ESTIMATE, j] = 0.0 - work.user[0, response, j] * (gain[response] / gain[j])
-            spread[j] = math.sqrt(spread[j]) * weight_root / gain[j]
+            unscaled_error[j] = math.sqrt(unscaled_error[j]) * weight_root / gain[j]
         else:
-            columns[ESTIMATE, j] = spread[j] = math.nan
+            columns[ESTIMATE, j] = unscaled_error[j] = math.nan
 
 
-def _read_totals(plan: Plan, gram: Doubles, frame: Floats, uncentred: Pair, work: Work, unit: float) -> None:
+def _read_totals(
+    plan: Plan, gram: Doubles, scaling: Floats, uncentred: Pair, work: Work, unit: float
+) -> None:
     columns, totals, response = work.columns, work.totals, work.factor.shape[1] - 1
-    y = plan.channels[response]
+    y = plan.monomials[response]
     totals[CENTRED] = work.factor[0, response - 1, response - 1] <= columns[LIMIT, response - 1] ** 2
     total, residual = uncentred, get(work.factor, response, response)
     if totals[CENTRED]:
@@ -182,7 +185,9 @@ def _read_totals(plan: Plan, gram: Doubles, frame: Floats, uncentred: Pair, work
             get(gram, y, y), negate(get(gram, y, 0)), divide(get(gram, y, 0), get(gram, 0, 0))
         )
     totals[NEARLY_EXACT] = residual[0] <= columns[LIMIT, response] ** 2
-    rounding = _RESPONSE_NOISE * columns[NOISE, response] / frame[ROUNDING, y] if frame[ROUNDING, y] else 0.0
+    rounding = (
+        _RESPONSE_NOISE * columns[NOISE, response] / scaling[ROUNDING, y] if scaling[ROUNDING, y] else 0.0
+    )
     if (
         residual[0]
         <= (ARITHMETIC_NOISE * _weighted_size(work.inverse[0, response], columns[SIZE]) + rounding) ** 2
@@ -195,29 +200,29 @@ def _read_totals(plan: Plan, gram: Doubles, frame: Floats, uncentred: Pair, work
     totals[REGRESSION] = math.sqrt(max(regression, 0.0)) * unit
 
 
-def solve_into(plan: Plan, gram: Doubles, frame: Floats, units: Floats, work: Work) -> None:
-    """Fit the model. The user's variable on each line is (x − units[0]) / units[1]."""
+def solve_into(plan: Plan, gram: Doubles, scaling: Floats, units: Floats, work: Work) -> None:
+    """Fit the model. The user's variable on each column is (x − units[0]) / units[1]."""
     gains = work.row[0, 0]
     gains[0] = 1.0
-    for line in range(1, plan.variables + 1):
-        high, low = two_sum(frame[SHIFT, line], -units[0, line])
-        work.displacement[0, line], work.displacement[1, line] = (
-            high * frame[SCALE, line],
-            low * frame[SCALE, line],
+    for column in range(1, plan.variables + 1):
+        high, low = two_sum(scaling[SHIFT, column], -units[0, column])
+        work.displacement[0, column], work.displacement[1, column] = (
+            high * scaling[SCALE, column],
+            low * scaling[SCALE, column],
         )
-        gains[line] = 1 / frame[SCALE, line] / units[1, line]
+        gains[column] = 1 / scaling[SCALE, column] / units[1, column]
     for k in range(len(plan.products)):
         gains[plan.products[k, 0]] = gains[plan.products[k, 1]] * gains[plan.products[k, 2]]
-    for j in range(len(plan.channels)):
-        work.columns[GAIN, j] = gains[plan.channels[j]]
+    for j in range(len(plan.monomials)):
+        work.columns[GAIN, j] = gains[plan.monomials[j]]
     entry_values(plan.products, plan.build, work.displacement, work.build_values)
     entry_values(plan.products, plan.lower, work.displacement, work.lower_values)
 
     congruence_into(plan.build, work.build_values, gram, work.row, work.factor)
-    response, weight_root = len(plan.channels) - 1, math.sqrt(frame[SCALE, plan.weight_line])
+    response, weight_root = len(plan.monomials) - 1, math.sqrt(scaling[SCALE, plan.weight_column])
     uncentred = get(work.factor, response, response)
-    _measure_columns(plan, gram, frame, work)
+    _measure_columns(plan, gram, scaling, work)
     _factorize(work)
     _to_user_columns(plan, work)
     _read_coefficients(work, weight_root)
-    _read_totals(plan, gram, frame, uncentred, work, work.columns[GAIN, response] / weight_root)
+    _read_totals(plan, gram, scaling, uncentred, work, work.columns[GAIN, response] / weight_root)

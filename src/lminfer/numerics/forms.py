@@ -5,21 +5,21 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.numerics.doubles import Doubles, add_product
 from lminfer.numerics.jit import Kernel
-from lminfer.numerics.layout import CHANNEL
+from lminfer.numerics.layout import MONOMIAL
 from lminfer.numerics.matrices import ROW_SECONDS, add_multiple, clear, get
 from lminfer.numerics.primitives import lanes, pick
 from lminfer.numerics.tiles import TILE_ROWS, Columns, Feed, Tile, load, reset_summary
 
-# Lines of the tile's spare room.
+# Columns of the tile's spare room.
 _SUM, _SQUARE, _GATHERED = 0, 1, 2
 _NO_SQUARE = np.zeros((2, 0, 0))
 
 
-def _add_products(tile: Tile, target: int, line: int, channel: int, rows: int, exact: bool) -> None:
-    """Add a spare line times a channel to another spare line."""
-    high, a, b = tile.spare[0, target], tile.spare[0, line], tile.values[0, channel]
+def _add_products(tile: Tile, target: int, column: int, monomial: int, rows: int, exact: bool) -> None:
+    """Add a spare column times a monomial to another spare column."""
+    high, a, b = tile.spare[0, target], tile.spare[0, column], tile.values[0, monomial]
     if exact:
-        low, a_low, b_low = tile.spare[1, target], tile.spare[1, line], tile.values[1, channel]
+        low, a_low, b_low = tile.spare[1, target], tile.spare[1, column], tile.values[1, monomial]
         for r in lanes(rows):
             high[r], low[r] = add_product((high[r], low[r]), (a[r], a_low[r]), (b[r], b_low[r]))
     else:
@@ -27,8 +27,8 @@ def _add_products(tile: Tile, target: int, line: int, channel: int, rows: int, e
             high[r] += a[r] * b[r]
 
 
-def _sum_channels(times: Floats, values: Floats, count: int, rows: int, total: Floats) -> None:
-    """Σ times·values over the first channels in float64, three a round to spare loads and stores."""
+def _sum_monomials(times: Floats, values: Floats, count: int, rows: int, total: Floats) -> None:
+    """Σ times·values over the first monomials in float64, three a round to spare loads and stores."""
     constant = times[0] if count else 0.0
     for r in lanes(rows):
         total[r] = constant
@@ -44,34 +44,34 @@ def _combine(
     feed: Feed, tile: Tile, matrix: Doubles, i: int, split: bool, slots: int, rows: int, exact: bool
 ) -> None:
     """Sum the first `slots` slots, by row i of the matrix or, if `split`, by the row that slot i touches."""
-    summed = 0 if split or exact else min(slots, feed.channels)
-    _sum_channels(matrix[0, i], tile.values[0], summed, rows, tile.spare[0, _SUM])
+    summed = 0 if split or exact else min(slots, feed.monomial_count)
+    _sum_monomials(matrix[0, i], tile.values[0], summed, rows, tile.spare[0, _SUM])
     if exact:
         clear(tile.spare[1, _SUM])
     for j in range(summed, slots):
-        if split or j >= feed.channels:
+        if split or j >= feed.monomial_count:
             for part in range(2 if exact else 1):
                 gathered, table = tile.spare[part, _GATHERED], matrix[part]
                 for r in lanes(rows):
                     row = tile.columns[i, r] if split else i
-                    column = tile.columns[j, r] if j >= feed.channels else j
+                    column = tile.columns[j, r] if j >= feed.monomial_count else j
                     gathered[r] = table[np.uint64(row), np.uint64(column)]
-            _add_products(tile, _SUM, _GATHERED, feed.slots[j, CHANNEL], rows, exact)
+            _add_products(tile, _SUM, _GATHERED, feed.slots[j, MONOMIAL], rows, exact)
         elif matrix[0, i, j] != 0:
             add_multiple(tile.spare, _SUM, get(matrix, i, j), tile.values, j, 0, rows)
 
 
-def _write(tile: Tile, line: int, out: Floats, at: int, start: int, rows: int) -> None:
+def _write(tile: Tile, column: int, out: Floats, at: int, start: int, rows: int) -> None:
     keep = tile.values[0, 0]
     for part in range(len(out)):
-        source, target = tile.spare[part, line], out[part, at, start : start + rows]
+        source, target = tile.spare[part, column], out[part, at, start : start + rows]
         for r in lanes(rows):
             target[r] = pick(keep[r] > 0, source[r], np.nan)
 
 
 def _evaluate_into(
     feed: Feed,
-    frame: Floats,
+    scaling: Floats,
     forms: Doubles,
     lower: Doubles,
     exact: bool,
@@ -82,7 +82,7 @@ def _evaluate_into(
     reset_summary(summary)
     for start in range(0, out.shape[2], TILE_ROWS):
         rows = min(TILE_ROWS, out.shape[2] - start)
-        load(feed, frame, start, rows, exact, tile, summary)
+        load(feed, scaling, start, rows, exact, tile, summary)
         for i in range(forms.shape[1]):
             _combine(feed, tile, forms, i, False, len(feed.slots), rows, exact)
             _write(tile, _SUM, out, i, start, rows)
@@ -90,8 +90,8 @@ def _evaluate_into(
             clear(tile.spare[0, _SQUARE])
             clear(tile.spare[1, _SQUARE])
             for i in range(len(feed.slots)):
-                _combine(feed, tile, lower, i, i >= feed.channels, i + 1, rows, exact)
-                _add_products(tile, _SQUARE, _SUM, feed.slots[i, CHANNEL], rows, exact)
+                _combine(feed, tile, lower, i, i >= feed.monomial_count, i + 1, rows, exact)
+                _add_products(tile, _SQUARE, _SUM, feed.slots[i, MONOMIAL], rows, exact)
             square = tile.spare[0, _SQUARE]
             for r in lanes(rows):  # rounding must not make it negative
                 square[r] = pick(square[r] < 0, 0.0, square[r])
@@ -108,7 +108,7 @@ def folded(square: Doubles) -> Doubles:
 
 def evaluate(
     columns: Columns,
-    frame: Floats,
+    scaling: Floats,
     forms: Doubles,
     lower: Doubles | None = None,
     *,
@@ -122,13 +122,13 @@ def evaluate(
     """
     slots, count = len(columns.basis.slots), forms.shape[1]
     out = np.empty((1 + low, count + (lower is not None), columns.rows))
-    summary = np.empty((6, len(columns.lines)))
-    steps = 2 * len(columns.lines) + slots * (count + (0 if lower is None else slots / 2 + 1))
+    summary = np.empty((6, len(columns.arrays)))
+    steps = 2 * len(columns.arrays) + slots * (count + (0 if lower is None else slots / 2 + 1))
     run = _evaluate.for_job((columns.rows // TILE_ROWS + 1) * steps * ROW_SECONDS)
     lower = _NO_SQUARE if lower is None else lower
     run(
         columns.feed,
-        frame,
+        scaling,
         np.ascontiguousarray(forms),
         lower,
         exact or low,

@@ -1,9 +1,9 @@
 """The basis: the columns whose cross-products are kept.
 
-Variables are shifted and scaled before anything multiplies them. A *channel* is a product of such
+Variables are shifted and scaled before anything multiplies them. A *monomial* is a product of such
 variables, the constant included. A *grouping* is a set of factors, and a *cell* one combination of their
-levels. A *slot* is a channel, either over all rows or split by the cells of one grouping, so each row of
-data touches one basis column a slot. Every divisor of a slot's channel has a slot too, which makes a change
+levels. A *slot* is a monomial, either over all rows or split by the cells of one grouping, so each row of
+data touches one basis column a slot. Every divisor of a slot's monomial has a slot too, which makes a change
 of origin a sparse linear map.
 """
 
@@ -25,9 +25,9 @@ Monomial: TypeAlias = tuple[int, ...]
 Grouping: TypeAlias = tuple[int, ...]
 
 # Columns of the slot table.
-CHANNEL, GROUPING, FIRST = 0, 1, 2
+MONOMIAL, GROUPING, FIRST = 0, 1, 2
 # Further columns of a sparse matrix that changes the origin: an entry's value is its multiplier times the
-# remainder channel, evaluated at the displacement.
+# remainder monomial, evaluated at the displacement.
 MULTIPLIER, REMAINDER = 2, 3
 
 
@@ -45,11 +45,11 @@ def binomial_terms(monomial: Monomial) -> list[tuple[Monomial, int, Monomial]]:
 
 
 def entry_values(products: Ints, entries: Ints, displacement: Doubles, values: Doubles) -> None:
-    """The values of such a sparse matrix. `displacement` is completed from variables to all channels."""
+    """The values of such a sparse matrix. `displacement` is completed from variables to all monomials."""
     displacement[0, 0], displacement[1, 0] = 1.0, 0.0
     for k in range(len(products)):
-        channel, left, right = products[k, 0], products[k, 1], products[k, 2]
-        displacement[0, channel], displacement[1, channel] = multiply(
+        monomial, left, right = products[k, 0], products[k, 1], products[k, 2]
+        displacement[0, monomial], displacement[1, monomial] = multiply(
             (displacement[0, left], displacement[1, left]), (displacement[0, right], displacement[1, right])
         )
     for k in range(len(entries)):
@@ -60,9 +60,9 @@ def entry_values(products: Ints, entries: Ints, displacement: Doubles, values: D
 
 
 class Layout:
-    """Channels and slots for some (monomial, grouping) blocks.
+    """Monomials and slots for some (monomial, grouping) blocks.
 
-    Per-variable arrays share one order of *lines*: the channels (the constant, the variables, their
+    Per-variable arrays share one order of *columns*: the monomials (the constant, the variables, their
     products), then variables only watched for their range and mean, then the weight and the frequency.
     """
 
@@ -82,33 +82,44 @@ class Layout:
         }
         monomials = {(), *((v,) for v in range(variables)), *(monomial for monomial, _ in closed)}
         self.monomials = sorted(monomials, key=lambda monomial: (len(monomial), monomial))
-        self.channel = {monomial: at for at, monomial in enumerate(self.monomials)}
-        self.channels = len(self.monomials)
+        self.monomial_numbers = {monomial: at for at, monomial in enumerate(self.monomials)}
+        self.monomial_count = len(self.monomials)
         self.degree = max(1, len(self.monomials[-1]))
         self.products = np.array(
             [
-                (self.channel[m], self.channel[m[:-1]], self.channel[m[-1:]])
+                (self.monomial_numbers[m], self.monomial_numbers[m[:-1]], self.monomial_numbers[m[-1:]])
                 for m in self.monomials
                 if len(m) > 1
             ],
             np.int64,
         ).reshape(-1, 3)
         self.groupings = sorted({grouping for _, grouping in closed if grouping})
-        split = sorted((self.groupings.index(g), self.channel[monomial]) for monomial, g in closed if g)
-        self.slots = [(channel, -1) for channel in range(self.channels)] + [(c, g) for g, c in split]
-        self.variable_lines = [*range(1, variables + 1), *range(self.channels, self.channels + watched)]
-        self.weight_line, self.count_line = self.channels + watched, self.channels + watched + 1
-        self.lines = self.count_line + 1
+        split = sorted(
+            (self.groupings.index(g), self.monomial_numbers[monomial]) for monomial, g in closed if g
+        )
+        self.slots = [(monomial_at, -1) for monomial_at in range(self.monomial_count)] + [
+            (c, g) for g, c in split
+        ]
+        self.variable_columns = [
+            *range(1, variables + 1),
+            *range(self.monomial_count, self.monomial_count + watched),
+        ]
+        self.weight_column, self.count_column = (
+            self.monomial_count + watched,
+            self.monomial_count + watched + 1,
+        )
+        self.column_count = self.count_column + 1
 
     def host(self, monomial: Monomial, grouping: Grouping) -> int:
         """The slot whose columns add up to those of a block."""
-        channel = self.channel[monomial]
+        monomial_at = self.monomial_numbers[monomial]
         if not grouping:
-            return channel
+            return monomial_at
         return next(
             slot
-            for slot in range(self.channels, len(self.slots))
-            if self.slots[slot][0] == channel and set(grouping) <= set(self.groupings[self.slots[slot][1]])
+            for slot in range(self.monomial_count, len(self.slots))
+            if self.slots[slot][0] == monomial_at
+            and set(grouping) <= set(self.groupings[self.slots[slot][1]])
         )
 
 
@@ -124,8 +135,10 @@ class Basis:
 
     def columns(self, cells: Sequence[Ints]) -> Ints:
         """The columns of some cells of each grouping, slot after slot."""
-        split = self.slots[self.layout.channels :]
-        return np.concatenate([np.arange(self.layout.channels), *(first + cells[g] for _, g, first in split)])
+        split = self.slots[self.layout.monomial_count :]
+        return np.concatenate(
+            [np.arange(self.layout.monomial_count), *(first + cells[g] for _, g, first in split)]
+        )
 
     @cached_property
     def expansion(self) -> Ints:
@@ -133,12 +146,16 @@ class Basis:
         layout = self.layout
         first = dict(zip(layout.slots, self.slots[:, FIRST].tolist(), strict=True))
         entries: list[tuple[int, int, int, int]] = []
-        for (channel, grouping), width in zip(layout.slots, self.widths, strict=True):
+        for (monomial, grouping), width in zip(layout.slots, self.widths, strict=True):
             terms = [
-                (first[layout.channel[divisor], grouping], multiplier, layout.channel[remainder])
-                for divisor, multiplier, remainder in binomial_terms(layout.monomials[channel])
+                (
+                    first[layout.monomial_numbers[divisor], grouping],
+                    multiplier,
+                    layout.monomial_numbers[remainder],
+                )
+                for divisor, multiplier, remainder in binomial_terms(layout.monomials[monomial])
             ]
-            row = first[channel, grouping]
+            row = first[monomial, grouping]
             entries += [
                 (row + cell, at + cell, times, rest) for cell in range(width) for at, times, rest in terms
             ]

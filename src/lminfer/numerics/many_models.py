@@ -33,16 +33,16 @@ from lminfer.threads import map_in_order, thread_count
 START, STOP, RESPONSE = 0, 1, 2
 # Columns of `Fitted.counts`. A model is left with no ROWS if it has none to use, or meets an infinite value.
 ROWS, LOG_WEIGHTS, WEIGHT_ROOT = 0, 1, 2
-# Rows of `Fitted.units`: the two that `solve_into` takes, and the frame's scale.
+# Rows of `ManySolutions.units`: the two that `solve_into` takes, and the scaling's scale.
 ORIGIN, UNIT, WORKING_SCALE = 0, 1, 2
-# What a line learns from each model's own rows.
+# What a column learns from each model's own rows.
 CENTER, STANDARDISE = 1, 2
 
 _UNCOMPILED_SECONDS_A_THREAD = 2.0
 
 
-class Lines(NamedTuple):
-    """What the models know of each line, and of each row."""
+class ColumnTraits(NamedTuple):
+    """What the models know of each column, and of each row."""
 
     rounding: Floats
     units: Floats
@@ -50,7 +50,7 @@ class Lines(NamedTuple):
     log_weights: Floats  # by row and times its frequency; empty without weights
 
 
-class Fitted(NamedTuple):
+class ManySolutions(NamedTuple):
     """What is kept of each model's `Work`, and the units that it was solved in."""
 
     user: Floats
@@ -64,7 +64,7 @@ class _Room(NamedTuple):
     whole: Floats  # the memory behind the gram and the work, to clear them at once
     gram: Doubles
     work: Work
-    frame: Floats
+    scaling: Floats
     summary: Floats
 
 
@@ -74,70 +74,76 @@ def _copy(source: Floats, target: Floats) -> None:
         out[k] = values[k]
 
 
-def _learn_units(lines: Lines, frame: Floats, summary: Floats, units: Floats) -> None:
-    for line in range(len(lines.learning)):
-        units[ORIGIN, line], units[UNIT, line] = lines.units[ORIGIN, line], lines.units[UNIT, line]
-        units[WORKING_SCALE, line] = frame[SCALE, line]
-        if lines.learning[line]:
-            units[ORIGIN, line] = mean_of(frame, summary, line)
-        if lines.learning[line] == STANDARDISE:
-            deviation = deviation_of(frame, summary, line)
-            units[UNIT, line] = deviation if deviation > 0 else units[UNIT, line]
+def _learn_units(traits: ColumnTraits, scaling: Floats, summary: Floats, units: Floats) -> None:
+    for column in range(len(traits.learning)):
+        units[ORIGIN, column], units[UNIT, column] = traits.units[ORIGIN, column], traits.units[UNIT, column]
+        units[WORKING_SCALE, column] = scaling[SCALE, column]
+        if traits.learning[column]:
+            units[ORIGIN, column] = mean_of(scaling, summary, column)
+        if traits.learning[column] == STANDARDISE:
+            deviation = deviation_of(scaling, summary, column)
+            units[UNIT, column] = deviation if deviation > 0 else units[UNIT, column]
 
 
 def _fit_into(
-    feed: Feed, plan: Plan, lines: Lines, spans: Ints, tile: Tile, room: _Room, fitted: Fitted
+    feed: Feed, plan: Plan, traits: ColumnTraits, spans: Ints, tile: Tile, room: _Room, fitted: ManySolutions
 ) -> None:
-    frame, summary, work = room.frame, room.summary, room.work
+    scaling, summary, work = room.scaling, room.summary, room.work
     for model in range(len(spans)):
         start, stop = spans[model, START], spans[model, STOP]
         if spans[model, RESPONSE]:
-            feed.sources[plan.channels[-1], ADDRESS] = spans[model, RESPONSE]
-        for line in lanes(frame.shape[1]):
-            frame[SHIFT, line], frame[SCALE, line], frame[ROUNDING, line] = 0.0, 1.0, lines.rounding[line]
+            feed.sources[plan.monomials[-1], ADDRESS] = spans[model, RESPONSE]
+        for column in lanes(scaling.shape[1]):
+            scaling[SHIFT, column], scaling[SCALE, column], scaling[ROUNDING, column] = (
+                0.0,
+                1.0,
+                traits.rounding[column],
+            )
         # One call of `scan` serves every step, since each call is compiled in place.
-        for step in range(2 + (MOST_RECENTRINGS if feed.weight_line else 0)):
-            if step > 1 and not recentre(frame, room.gram, plan.variables):
+        for step in range(2 + (MOST_RECENTRINGS if feed.weight_column else 0)):
+            if step > 1 and not recentre(scaling, room.gram, plan.variables):
                 break
             if step:
                 clear(room.whole)
-            scan(feed, frame, (start, stop, TILE_ROWS), EXACT if step else SURVEY, tile, summary, room.gram)
+            scan(feed, scaling, (start, stop, TILE_ROWS), EXACT if step else SURVEY, tile, summary, room.gram)
         if summary[SUM, 0] == 0 or summary[ABSENT, 0]:
             continue
-        _learn_units(lines, frame, summary, fitted.units[model])
-        solve_into(plan, room.gram, frame, fitted.units[model], work)
+        _learn_units(traits, scaling, summary, fitted.units[model])
+        solve_into(plan, room.gram, scaling, fitted.units[model], work)
         _copy(work.user, fitted.user[model])
         _copy(work.columns, fitted.columns[model])
         _copy(work.totals, fitted.totals[model])
-        logs, used, total = lines.log_weights[start:stop], feed.used[start:stop], 0.0
+        logs, used, total = traits.log_weights[start:stop], feed.used[start:stop], 0.0
         for r in lanes(len(logs)):
             total = plus(total, pick(used[r], logs[r], 0.0))
         counts = fitted.counts[model]
         counts[ROWS], counts[LOG_WEIGHTS] = summary[SUM, 0], total
-        counts[WEIGHT_ROOT] = math.sqrt(frame[SCALE, plan.weight_line])
+        counts[WEIGHT_ROOT] = math.sqrt(scaling[SCALE, plan.weight_column])
 
 
 _fit = Kernel(_fit_into)
 
 
-def _new_room(like: Work, lines: int, size: int) -> _Room:
+def _new_room(like: Work, column_count: int, size: int) -> _Room:
     shapes = [(2, size, size), *(part.shape for part in like)]
     ends = list(accumulate(map(math.prod, shapes)))
     whole = np.zeros(ends[-1])
     gram, *work = (whole[a:b].reshape(shape) for a, b, shape in zip([0, *ends], ends, shapes, strict=False))
-    return _Room(whole, gram, Work(*work), np.empty((3, lines)), np.empty((6, lines)))
+    return _Room(whole, gram, Work(*work), np.empty((3, column_count)), np.empty((6, column_count)))
 
 
-def fit_spans(columns: Columns, plan: Plan, lines: Lines, spans: Ints) -> Fitted:
-    """Fit a plan to each span of rows, in the exact tier and in a frame of its own."""
-    basis, count, line_count = columns.basis, len(spans), len(columns.lines)
-    like = new_work(plan, line_count, basis.size)
-    shapes = (like.user.shape, like.columns.shape, like.totals.shape, (3, line_count), (3,))
-    fitted = Fitted(*(np.zeros((count, *shape)) for shape in shapes))
+def fit_spans(columns: Columns, plan: Plan, traits: ColumnTraits, spans: Ints) -> ManySolutions:
+    """Fit a plan to each span of rows, in the exact tier and in a scaling of its own."""
+    basis, count, column_count = columns.basis, len(spans), len(columns.arrays)
+    like = new_work(plan, column_count, basis.size)
+    shapes = (like.user.shape, like.columns.shape, like.totals.shape, (3, column_count), (3,))
+    fitted = ManySolutions(*(np.zeros((count, *shape)) for shape in shapes))
 
     rows = spans[:, STOP] - spans[:, START]
-    split = len(basis.slots) - basis.layout.channels
-    steps = (rows // TILE_ROWS + 1) * (4 * line_count + basis.layout.channels**2) + len(plan.channels) ** 2
+    split = len(basis.slots) - basis.layout.monomial_count
+    steps = (rows // TILE_ROWS + 1) * (4 * column_count + basis.layout.monomial_count**2) + len(
+        plan.monomials
+    ) ** 2
     seconds = np.cumsum((steps + rows * split * len(basis.slots) / 10) * ROW_SECONDS)
     run = _fit.for_job(float(seconds[-1]))
 
@@ -145,8 +151,16 @@ def fit_spans(columns: Columns, plan: Plan, lines: Lines, spans: Ints) -> Fitted
         feed = columns.feed
         if spans[0, RESPONSE]:  # these models share their rows, so they cannot share the account of them
             feed = feed._replace(sources=feed.sources.copy(), used=feed.used.copy())
-        room = _new_room(like, line_count, basis.size)
-        run(feed, plan, lines, spans[part], columns.new_tile(), room, Fitted(*(a[part] for a in fitted)))
+        room = _new_room(like, column_count, basis.size)
+        run(
+            feed,
+            plan,
+            traits,
+            spans[part],
+            columns.new_tile(),
+            room,
+            ManySolutions(*(a[part] for a in fitted)),
+        )
 
     parts = int(min(seconds[-1] / _UNCOMPILED_SECONDS_A_THREAD + 1, 4 * thread_count()))
     cuts = [0, *np.searchsorted(seconds, seconds[-1] * np.arange(1, parts) / parts).tolist(), count]

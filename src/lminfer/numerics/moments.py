@@ -9,7 +9,7 @@ import numpy as np
 from lminfer.arrays import Floats, Ints
 from lminfer.numerics.doubles import Doubles, two_sum
 from lminfer.numerics.jit import Kernel
-from lminfer.numerics.layout import CHANNEL, FIRST, Basis, Layout, basis_of, entry_values
+from lminfer.numerics.layout import FIRST, MONOMIAL, Basis, Layout, basis_of, entry_values
 from lminfer.numerics.matrices import COLUMN, NUMBER_SECONDS, ROW, ROW_SECONDS, add_congruence
 from lminfer.numerics.pooling import FEWEST_ROWS, pooling_of
 from lminfer.numerics.products import EXACT, FAST, SURVEY, scan
@@ -46,11 +46,11 @@ _scan, _entry_values = Kernel(scan), Kernel(entry_values)
 
 @dataclass(frozen=True)
 class Moments:
-    """Cross-products, with the frame that they are in and a summary of each variable (see `tiles.py`)."""
+    """Cross-products, with the scaling that they are in and a summary of each variable (see `tiles.py`)."""
 
     layout: Layout
     cells: Cells  # those that hold rows
-    frame: Floats
+    scaling: Floats
     summary: Floats
     gram: Doubles
     exact: bool  # whether every row took the exact tier
@@ -63,84 +63,87 @@ class Moments:
     def count(self) -> float:
         return float(self.summary[SUM, 0])
 
-    def mean(self, line: int) -> float:
-        return mean_of(self.frame, self.summary, line)
+    def mean(self, column: int) -> float:
+        return mean_of(self.scaling, self.summary, column)
 
-    def deviation(self, line: int) -> float:
-        return deviation_of(self.frame, self.summary, line)
+    def deviation(self, column: int) -> float:
+        return deviation_of(self.scaling, self.summary, column)
 
 
-def _run(columns: Columns, frame: Floats, task: int, sample: bool) -> tuple[Floats, Doubles]:
+def _run(columns: Columns, scaling: Floats, task: int, sample: bool) -> tuple[Floats, Doubles]:
     basis, rows = columns.basis, columns.rows
     jump = max(TILE_ROWS, rows // _SAMPLED_TILES) if sample else TILE_ROWS
-    tiles, channels = rows // jump + 1, basis.layout.channels
-    seconds = tiles * len(columns.lines) * 2 * ROW_SECONDS
+    tiles, monomial_count = rows // jump + 1, basis.layout.monomial_count
+    seconds = tiles * len(columns.arrays) * 2 * ROW_SECONDS
     if task != SURVEY:
-        seconds += tiles * channels**2 * ROW_SECONDS + basis.size**2 * NUMBER_SECONDS / 20
+        seconds += tiles * monomial_count**2 * ROW_SECONDS + basis.size**2 * NUMBER_SECONDS / 20
         seconds += (
-            min(rows, tiles * TILE_ROWS) * (len(basis.slots) - channels) * len(basis.slots) * NUMBER_SECONDS
+            min(rows, tiles * TILE_ROWS)
+            * (len(basis.slots) - monomial_count)
+            * len(basis.slots)
+            * NUMBER_SECONDS
         )
-    summary = np.empty((6, len(columns.lines)))
+    summary = np.empty((6, len(columns.arrays)))
     gram = _NO_GRAM if task == SURVEY else np.zeros((2, basis.size, basis.size))
-    _scan.for_job(seconds)(columns.feed, frame, (0, rows, jump), task, columns.new_tile(), summary, gram)
+    _scan.for_job(seconds)(columns.feed, scaling, (0, rows, jump), task, columns.new_tile(), summary, gram)
     return summary, gram
 
 
-def plain_frame(rounding: Floats) -> Floats:
-    """The frame that leaves values as they are."""
-    frame = np.zeros((3, len(rounding)))
-    frame[SCALE], frame[ROUNDING] = 1.0, rounding
-    return frame
+def plain_scaling(rounding: Floats) -> Floats:
+    """The scaling that leaves values as they are."""
+    scaling = np.zeros((3, len(rounding)))
+    scaling[SCALE], scaling[ROUNDING] = 1.0, rounding
+    return scaling
 
 
 def survey(columns: Columns, rounding: Floats, *, sample: bool = True) -> Floats:
-    """A frame for these columns, from a sample of their rows."""
-    frame = plain_frame(rounding)
-    summary, _ = _run(columns, frame, SURVEY, sample)
-    return survey(columns, rounding, sample=False) if sample and not summary[SUM, 0] else frame
+    """A scaling for these columns, from a sample of their rows."""
+    scaling = plain_scaling(rounding)
+    summary, _ = _run(columns, scaling, SURVEY, sample)
+    return survey(columns, rounding, sample=False) if sample and not summary[SUM, 0] else scaling
 
 
 def cross_products(
-    columns: Columns, frame: Floats, *, exact: bool, sample: bool = False
+    columns: Columns, scaling: Floats, *, exact: bool, sample: bool = False
 ) -> tuple[Floats, Doubles]:
-    """The summary and the cross-products of the columns' whole basis, in a given frame."""
+    """The summary and the cross-products of the columns' whole basis, in a given scaling."""
     task = EXACT if exact else FAST
     if columns.rows < FEWEST_ROWS or not (pooling := pooling_of(columns.basis)):
-        return _run(columns, frame, task, sample)
-    summary, gram = _run(pooling.pooled(columns), frame, task, sample)
+        return _run(columns, scaling, task, sample)
+    summary, gram = _run(pooling.pooled(columns), scaling, task, sample)
     return summary, pooling.margins(gram)
 
 
-def _fits_frame(summary: Floats, frame: Floats, degree: int) -> bool:
+def _fits_scaling(summary: Floats, scaling: Floats, degree: int) -> bool:
     """Whether the worked values are of a size whose products neither overflow nor vanish."""
     with np.errstate(over="ignore"):
-        reach = np.maximum(summary[MOST] - frame[SHIFT], frame[SHIFT] - summary[LEAST]) * frame[SCALE]
+        reach = np.maximum(summary[MOST] - scaling[SHIFT], scaling[SHIFT] - summary[LEAST]) * scaling[SCALE]
     return bool(np.all(np.abs(np.log2(reach[reach > 0])) < 100 / degree))
 
 
-def _restore_rounding(frame: Floats, summary: Floats, rounding: Floats) -> None:
+def _restore_rounding(scaling: Floats, summary: Floats, rounding: Floats) -> None:
     """Take back a guess that a variable is whole numbers, and so exact, if its range says otherwise."""
     ends = summary[[LEAST, MOST]]
     whole = (ends == np.floor(ends)) & (np.abs(ends) < whole_limit(rounding))
-    np.copyto(frame[ROUNDING], rounding, where=~whole.all(axis=0))
+    np.copyto(scaling[ROUNDING], rounding, where=~whole.all(axis=0))
 
 
 def accumulate(
-    columns: Columns, cells: Cells, frame: Floats, rounding: Floats, *, exact: bool, sample: bool = False
+    columns: Columns, cells: Cells, scaling: Floats, rounding: Floats, *, exact: bool, sample: bool = False
 ) -> Moments:
-    """The moments of a batch: in the frame given, unless its values turn out to need another."""
+    """The moments of a batch: in the scaling given, unless its values turn out to need another."""
     basis, layout = columns.basis, columns.basis.layout
-    summary, gram = cross_products(columns, frame, exact=exact, sample=sample)
-    if not _fits_frame(summary, frame, layout.degree):
-        frame = survey(columns, rounding, sample=False)
-        summary, gram = cross_products(columns, frame, exact=exact, sample=sample)
-    for _ in range(MOST_RECENTRINGS if columns.feed.weight_line else 0):
-        frame = frame.copy()  # the caller's may serve another pass
-        if not recentre(frame, gram, layout.variables):
+    summary, gram = cross_products(columns, scaling, exact=exact, sample=sample)
+    if not _fits_scaling(summary, scaling, layout.degree):
+        scaling = survey(columns, rounding, sample=False)
+        summary, gram = cross_products(columns, scaling, exact=exact, sample=sample)
+    for _ in range(MOST_RECENTRINGS if columns.feed.weight_column else 0):
+        scaling = scaling.copy()  # the caller's may serve another pass
+        if not recentre(scaling, gram, layout.variables):
             break
-        summary, gram = cross_products(columns, frame, exact=exact, sample=sample)
+        summary, gram = cross_products(columns, scaling, exact=exact, sample=sample)
     if columns.rows > _SAMPLED_TILES * TILE_ROWS:  # the survey saw only a sample
-        _restore_rounding(frame, summary, rounding)
+        _restore_rounding(scaling, summary, rounding)
     if cells:
         weights = np.diagonal(gram[0])
         firsts = [basis.slots[layout.slots.index((0, g)), FIRST] for g in range(len(cells))]
@@ -152,54 +155,57 @@ def accumulate(
             cells = tuple(
                 [some[at] for at in used.tolist()] for some, used in zip(cells, filled, strict=True)
             )
-    return Moments(layout, cells, frame, summary, gram, exact)
+    return Moments(layout, cells, scaling, summary, gram, exact)
 
 
-def _common_frame(parts: Sequence[Moments], summary: Floats) -> Floats:
+def _common_scaling(parts: Sequence[Moments], summary: Floats) -> Floats:
     layout = parts[0].layout
-    weight_scales = np.array([part.frame[SCALE, layout.weight_line] for part in parts])
+    weight_scales = np.array([part.scaling[SCALE, layout.weight_column] for part in parts])
     # The shifts of the heaviest part are near the weighted means of the whole.
     weights = [part.gram[0, 0, 0] for part in parts] * (weight_scales.min() / weight_scales)
-    frame = parts[int(np.argmax(weights))].frame.copy()
-    if any(not np.array_equal(part.frame, frame) for part in parts):
-        frame[ROUNDING] = np.max([part.frame[ROUNDING] for part in parts], axis=0)
-        frame[SCALE, layout.weight_line] = weight_scales.min()
-        for line in layout.variable_lines:
-            half_range = summary[MOST, line] / 2 - summary[LEAST, line] / 2
+    scaling = parts[int(np.argmax(weights))].scaling.copy()
+    if any(not np.array_equal(part.scaling, scaling) for part in parts):
+        scaling[ROUNDING] = np.max([part.scaling[ROUNDING] for part in parts], axis=0)
+        scaling[SCALE, layout.weight_column] = weight_scales.min()
+        for column in layout.variable_columns:
+            half_range = summary[MOST, column] / 2 - summary[LEAST, column] / 2
             if half_range == np.inf:  # a summary has no range
-                half_range = max(1 / part.frame[SCALE, line] for part in parts)
-            frame[SCALE, line] = power_of_two_against(half_range or abs(summary[MOST, line]))
-    return frame
+                half_range = max(1 / part.scaling[SCALE, column] for part in parts)
+            scaling[SCALE, column] = power_of_two_against(half_range or abs(summary[MOST, column]))
+    return scaling
 
 
 def _add_moved(part: Moments, target: Moments, positions: Sequence[Ints]) -> None:
-    """Add a part to the target's sums and cross-products, in the target's frame and cells."""
+    """Add a part to the target's sums and cross-products, in the target's scaling and cells."""
     layout, basis = part.layout, part.basis
     # The target's worked value is ratio·z + displacement, where z is the part's.
-    displacement = np.array(two_sum(part.frame[SHIFT], -target.frame[SHIFT])) * target.frame[SCALE]
+    displacement = np.array(two_sum(part.scaling[SHIFT], -target.scaling[SHIFT])) * target.scaling[SCALE]
     ratio = np.divide(
-        target.frame[SCALE], part.frame[SCALE], out=np.ones(layout.lines), where=part.summary[SQUARES] > 0
+        target.scaling[SCALE],
+        part.scaling[SCALE],
+        out=np.ones(layout.column_count),
+        where=part.summary[SQUARES] > 0,
     )
     moved, sums = displacement[0].copy(), part.summary[SUM] * ratio
     target.summary[SUM] += sums + part.count * moved
     target.summary[SQUARES] += part.summary[SQUARES] * ratio * ratio + (2 * sums + part.count * moved) * moved
-    for channel, left, right in layout.products:
-        ratio[channel] = ratio[left] * ratio[right]
+    for monomial, left, right in layout.products:
+        ratio[monomial] = ratio[left] * ratio[right]
 
     entries = basis.expansion
     values = np.empty((2, len(entries)))
     _entry_values.for_job(len(entries) * NUMBER_SECONDS)(layout.products, entries, displacement, values)
-    channels = np.repeat(basis.slots[:, CHANNEL], basis.widths)
-    values *= ratio[channels[entries[:, COLUMN]]] * np.sqrt(ratio[layout.weight_line])
+    monomials = np.repeat(basis.slots[:, MONOMIAL], basis.widths)
+    values *= ratio[monomials[entries[:, COLUMN]]] * np.sqrt(ratio[layout.weight_column])
     entries = entries.copy()
     entries[:, ROW] = target.basis.columns(positions)[entries[:, ROW]]
     needed = values[0] != 0
     add_congruence(entries[needed], np.ascontiguousarray(values[:, needed]), part.gram, target.gram)
 
 
-def in_frame(part: Moments, frame: Floats) -> Moments:
+def in_scaling(part: Moments, scaling: Floats) -> Moments:
     """The same rows' moments, with other shifts and scales."""
-    moved = replace(part, frame=frame, summary=part.summary.copy(), gram=np.zeros_like(part.gram))
+    moved = replace(part, scaling=scaling, summary=part.summary.copy(), gram=np.zeros_like(part.gram))
     moved.summary[[SUM, SQUARES]] = 0.0
     _add_moved(part, moved, [np.arange(len(some)) for some in part.cells])
     return moved
@@ -227,8 +233,8 @@ def merge(parts: Sequence[Moments]) -> Moments:
         for part in parts
     ]
     size = basis_of(layout, tuple(map(len, places))).size
-    frame, exact = _common_frame(parts, summary), all(part.exact for part in parts)
-    total = Moments(layout, tuple(map(list, places)), frame, summary, np.zeros((2, size, size)), exact)
+    scaling, exact = _common_scaling(parts, summary), all(part.exact for part in parts)
+    total = Moments(layout, tuple(map(list, places)), scaling, summary, np.zeros((2, size, size)), exact)
     for part, where in zip(parts, positions, strict=True):
         _add_moved(part, total, where)
     return total

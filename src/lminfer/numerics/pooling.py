@@ -27,10 +27,10 @@ class Pooling:
         pooled = Layout(layout.variables, layout.watched, blocks)
         self.basis = basis_of(pooled, tuple(prod(counts[g] for g in pool) for pool in pools))
 
-        entries = [(channel, channel) for channel in range(layout.channels)]
-        for channel, grouping, first in basis.slots[layout.channels :].tolist():
+        entries = [(monomial, monomial) for monomial in range(layout.monomial_count)]
+        for monomial, grouping, first in basis.slots[layout.monomial_count :].tolist():
             pool = pools[pool_of[grouping]]
-            joint_first = self.basis.slots[pooled.slots.index((channel, pool_of[grouping])), FIRST]
+            joint_first = self.basis.slots[pooled.slots.index((monomial, pool_of[grouping])), FIRST]
             cell_of = np.indices([counts[g] for g in pool])[pool.index(grouping)].ravel()
             entries += [(first + cell, joint_first + joint) for joint, cell in enumerate(cell_of)]
         self.entries = np.array(sorted(entries), np.int64)
@@ -44,7 +44,7 @@ class Pooling:
                 codes += cells[grouping]
         if cells.min() < 0:
             joint[:, (cells < 0).any(axis=0)] = -1
-        pooled = Columns(self.basis, columns.lines, joint, columns.rows)
+        pooled = Columns(self.basis, columns.arrays, joint, columns.rows)
         pooled.feed = pooled.feed._replace(used=columns.feed.used)
         return pooled
 

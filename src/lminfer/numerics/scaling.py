@@ -28,42 +28,45 @@ def power_of_two_against(size: float) -> float:
     return math.ldexp(1.0, min(max(-math.frexp(size)[1] // 2 * 2, -1000), 1000))
 
 
-def choose_frame(feed: Feed, summary: Floats, frame: Floats) -> None:
+def choose_scaling(feed: Feed, summary: Floats, scaling: Floats) -> None:
     """Shift each variable by its mean, coarsely rounded so that short numbers stay short."""
-    for line in range(1, len(feed.sources)):
-        least, most = summary[LEAST, line], summary[MOST, line]
-        if not feed.sources[line, ADDRESS] or least > most or line == feed.count_line:
+    for column in range(1, len(feed.sources)):
+        least, most = summary[LEAST, column], summary[MOST, column]
+        if not feed.sources[column, ADDRESS] or least > most or column == feed.count_column:
             continue
-        if summary[FRACTION, line] == 0 and max(most, -least) < whole_limit(frame[ROUNDING, line]):
-            frame[ROUNDING, line] = 0.0
-        if line == feed.weight_line:
-            frame[SCALE, line] = power_of_two_against(most)
+        if summary[FRACTION, column] == 0 and max(most, -least) < whole_limit(scaling[ROUNDING, column]):
+            scaling[ROUNDING, column] = 0.0
+        if column == feed.weight_column:
+            scaling[SCALE, column] = power_of_two_against(most)
         elif least == most:
-            frame[SHIFT, line], frame[SCALE, line] = most, power_of_two_against(abs(most))
+            scaling[SHIFT, column], scaling[SCALE, column] = most, power_of_two_against(abs(most))
         else:
-            scale, mean = power_of_two_against(most / 2 - least / 2), summary[SUM, line] / summary[SUM, 0]
+            scale, mean = power_of_two_against(most / 2 - least / 2), summary[SUM, column] / summary[SUM, 0]
             mean = min(max(mean, least), most) if mean == mean else least / 2 + most / 2
-            frame[SHIFT, line], frame[SCALE, line] = np.rint(mean * scale * 4096) / 4096 / scale, scale
+            scaling[SHIFT, column], scaling[SCALE, column] = (
+                np.rint(mean * scale * 4096) / 4096 / scale,
+                scale,
+            )
 
 
-def recentre(frame: Floats, gram: Doubles, variables: int) -> bool:
+def recentre(scaling: Floats, gram: Doubles, variables: int) -> bool:
     """Move to its weighted mean each shift that rows of little weight drew far away. Whether any moved."""
     moved = False
-    for line in range(1, variables + 1):
-        if gram[0, line, 0] ** 2 > _FAR_OFF_CENTRE * gram[0, 0, 0] * gram[0, line, line]:
-            scale, mean = frame[SCALE, line], divide(get(gram, line, 0), get(gram, 0, 0))
-            shift = add(mean, (frame[SHIFT, line] * scale, 0.0))[0] / scale
-            moved = moved or shift != frame[SHIFT, line]
-            frame[SHIFT, line] = shift
+    for column in range(1, variables + 1):
+        if gram[0, column, 0] ** 2 > _FAR_OFF_CENTRE * gram[0, 0, 0] * gram[0, column, column]:
+            scale, mean = scaling[SCALE, column], divide(get(gram, column, 0), get(gram, 0, 0))
+            shift = add(mean, (scaling[SHIFT, column] * scale, 0.0))[0] / scale
+            moved = moved or shift != scaling[SHIFT, column]
+            scaling[SHIFT, column] = shift
     return moved
 
 
-def mean_of(frame: Floats, summary: Floats, line: int) -> float:
-    return float(frame[SHIFT, line] + summary[SUM, line] / summary[SUM, 0] / frame[SCALE, line])
+def mean_of(scaling: Floats, summary: Floats, column: int) -> float:
+    return float(scaling[SHIFT, column] + summary[SUM, column] / summary[SUM, 0] / scaling[SCALE, column])
 
 
-def deviation_of(frame: Floats, summary: Floats, line: int) -> float:
+def deviation_of(scaling: Floats, summary: Floats, column: int) -> float:
     """The standard deviation of a variable; 0 for a single row."""
     count = summary[SUM, 0]
-    centred = summary[SQUARES, line] - summary[SUM, line] ** 2 / count
-    return float(math.sqrt(max(centred, 0.0) / max(count - 1, 1.0)) / frame[SCALE, line])
+    centred = summary[SQUARES, column] - summary[SUM, column] ** 2 / count
+    return float(math.sqrt(max(centred, 0.0) / max(count - 1, 1.0)) / scaling[SCALE, column])

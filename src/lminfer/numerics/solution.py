@@ -1,7 +1,7 @@
 """A solved model, and the linear quantities that can be asked of it.
 
-The kept columns, weighted, are Q·R with Q orthonormal. A quantity's *white* vector w holds its coordinates
-against Q: its estimate is w·(Qᵀy), and its classical variance σ²‖w‖². White vectors are well conditioned
+The kept columns, weighted, are Q·R with Q orthonormal. A quantity's *Q coordinates* w are its coordinates
+against Q: its estimate is w·(Qᵀy), and its classical variance σ²‖w‖². Q coordinates are well conditioned
 even when the coefficients are not, so everything after the fit works on them.
 """
 
@@ -26,15 +26,15 @@ MOST_AMPLIFICATION = 1e4
 # How far beyond rounding a quantity may lean on the null space and still count as estimable.
 _SLACK_ALLOWED = 100.0
 
-# The forms of a linear quantity: its estimate, its slack against the null space, then its white vector.
-VALUE, SLACK, WHITE = 0, 1, 2
+# The forms of a linear quantity: its estimate, its slack against the null space, then its Q coordinates.
+VALUE, SLACK, Q_COORDS = 0, 1, 2
 
 _solve = Kernel(cholesky.solve_into)
 
 
-def is_estimable(slack: Floats, spread: Floats) -> Bools:
-    """`spread` is the length of the white vector."""
-    return np.abs(slack) <= _SLACK_ALLOWED * spread
+def is_estimable(slack: Floats, unscaled_error: Floats) -> Bools:
+    """`unscaled_error` is the length of the Q coordinates."""
+    return np.abs(slack) <= _SLACK_ALLOWED * unscaled_error
 
 
 @dataclass(frozen=True)
@@ -48,15 +48,15 @@ class Linear:
 
     @cached_property
     def estimable(self) -> Bools:
-        return is_estimable(self.forms[0, :, SLACK], row_norms(self.forms[0, :, WHITE:]))
+        return is_estimable(self.forms[0, :, SLACK], row_norms(self.forms[0, :, Q_COORDS:]))
 
     @property
     def estimate(self) -> Floats:
         return np.where(self.estimable, self.forms[0, :, VALUE], np.nan)
 
     @property
-    def white(self) -> Floats:
-        return np.where(self.estimable[:, None], self.forms[0, :, WHITE:], np.nan)
+    def q_coords(self) -> Floats:
+        return np.where(self.estimable[:, None], self.forms[0, :, Q_COORDS:], np.nan)
 
     def minus(self, null: Floats | float) -> Floats:
         """The estimates less a null, with the digits that subtracting afterwards would lose."""
@@ -88,9 +88,9 @@ class Solution:
         return self.work.columns[cholesky.ESTIMATE, :-2]
 
     @property
-    def spreads(self) -> Floats:
+    def unscaled_errors(self) -> Floats:
         """The standard errors for σ = 1."""
-        return self.work.columns[cholesky.SPREAD, :-2]
+        return self.work.columns[cholesky.UNSCALED_SE, :-2]
 
     @cached_property
     def kept(self) -> Bools:
@@ -131,7 +131,7 @@ class Solution:
         return float(self.work.columns[cholesky.LIMIT, -1]) * self._gain / self.weight_root
 
     def _forms(self, rows: Doubles) -> Doubles:
-        """From the rows of an inverse: minus the residual, the slack and the white vector."""
+        """From the rows of an inverse: minus the residual, the slack and the Q coordinates."""
         aliased = np.flatnonzero(~self.kept)
         # One irregular blend of the null vectors, each in units of its own rounding, stands for them all.
         blend = np.zeros((1, rows.shape[1]))
@@ -155,11 +155,11 @@ class Solution:
 
     @cached_property
     def _basis_forms(self) -> tuple[Doubles, Doubles]:
-        build, count = self.plan.build, len(self.plan.channels)
+        build, count = self.plan.build, len(self.plan.monomials)
         spread = np.zeros((2, self.work.row.shape[2], count))
         spread[:, build[:, COLUMN], build[:, ROW]] = self.work.build_values
         forms = np.ascontiguousarray(transposed(product(spread, transposed(self._forms(self.work.inverse)))))
-        residual, response = -forms[:, VALUE], self.plan.channels[-1]
+        residual, response = -forms[:, VALUE], self.plan.monomials[-1]
         mean_part = multiply(self.work.displacement[:, response], (self._gain, 0.0))
         forms[:, VALUE, 0], forms[:, VALUE, response] = add(forms[:, VALUE, 0], mean_part), 0.0
         return forms, residual
@@ -175,37 +175,39 @@ class Solution:
         return self._basis_forms[1]
 
     def row_square(self, root: Floats | None = None) -> Doubles:
-        """The folded quadratic form that gives ‖w·root‖² for a row of the basis with white vector w."""
+        """The folded quadratic form that gives ‖w·root‖² for a row of the basis with Q coordinates w."""
         if root is None:
             return self._leverage_square
-        return self._square(product(widen(root.T), self.row_forms[:, WHITE:]))
+        return self._square(product(widen(root.T), self.row_forms[:, Q_COORDS:]))
 
     @cached_property
     def _leverage_square(self) -> Doubles:
-        return self._square(self.row_forms[:, WHITE:])
+        return self._square(self.row_forms[:, Q_COORDS:])
 
     def _square(self, forms: Doubles) -> Doubles:
         return folded(product(transposed(forms), forms) if self.delicate else widen(forms[0].T @ forms[0]))
 
-    def whiten(self, gram: Doubles) -> Floats:
-        """Σ v·wwᵀ over rows with white vectors w, from the basis's cross-products Σ v·zzᵀ."""
-        white = self.row_forms[:, WHITE:]
-        whitened: Floats = product(white, transposed(product(white, gram)))[0]
-        return whitened
+    def to_q_coords(self, gram: Doubles) -> Floats:
+        """Σ v·wwᵀ over rows with Q coordinates w, from the basis's cross-products Σ v·zzᵀ."""
+        q_coords = self.row_forms[:, Q_COORDS:]
+        transformed: Floats = product(q_coords, transposed(product(q_coords, gram)))[0]
+        return transformed
 
     def dependencies(self, aliased: int) -> list[int]:
         """The earlier columns that an aliased column is a combination of."""
         user, columns = self.work.user[0], self.work.columns
-        spreads = (
-            columns[cholesky.SPREAD, :aliased] * np.abs(columns[cholesky.GAIN, :aliased]) / self.weight_root
+        unscaled_errors = (
+            columns[cholesky.UNSCALED_SE, :aliased]
+            * np.abs(columns[cholesky.GAIN, :aliased])
+            / self.weight_root
         )
         return np.flatnonzero(
-            np.abs(user[aliased, :aliased]) > 10 * columns[cholesky.LIMIT, aliased] * spreads
+            np.abs(user[aliased, :aliased]) > 10 * columns[cholesky.LIMIT, aliased] * unscaled_errors
         ).tolist()
 
 
-def new_work(plan: Plan, lines: int, basis_size: int) -> Work:
-    count = len(plan.channels)
+def new_work(plan: Plan, column_count: int, basis_size: int) -> Work:
+    count = len(plan.monomials)
     square = (2, count, count)
     return Work(
         np.zeros(square),
@@ -213,7 +215,7 @@ def new_work(plan: Plan, lines: int, basis_size: int) -> Work:
         np.zeros(square),
         np.zeros((7, count)),
         np.zeros(7),
-        np.zeros((2, lines)),
+        np.zeros((2, column_count)),
         np.zeros((2, len(plan.build))),
         np.zeros((2, len(plan.lower))),
         np.zeros((2, 1, basis_size)),
@@ -221,13 +223,13 @@ def new_work(plan: Plan, lines: int, basis_size: int) -> Work:
 
 
 def solve(plan: Plan, moments: Moments, units: Floats) -> Solution:
-    """Fit a plan's columns. The user's variable on each line is (x − units[0]) / units[1]."""
-    count = len(plan.channels)
-    work = new_work(plan, moments.layout.lines, moments.gram.shape[1])
+    """Fit a plan's columns. The user's variable on each column is (x − units[0]) / units[1]."""
+    count = len(plan.monomials)
+    work = new_work(plan, moments.layout.column_count, moments.gram.shape[1])
     seconds = count * (count * ROW_SECONDS + (len(plan.build) + len(plan.lower)) * NUMBER_SECONDS)
-    _solve.for_job(seconds)(plan, moments.gram, moments.frame, units, work)
+    _solve.for_job(seconds)(plan, moments.gram, moments.scaling, units, work)
     residual, regression, total, rank, centred, nearly_exact, amplification = work.totals.tolist()
-    weight_root = float(moments.frame[SCALE, plan.weight_line]) ** 0.5
+    weight_root = float(moments.scaling[SCALE, plan.weight_column]) ** 0.5
     return Solution(
         plan,
         work,

@@ -12,10 +12,10 @@ from lminfer.numerics.primitives import greater, lanes, lesser, memory, pick, pl
 
 TILE_ROWS = 512
 
-# Rows of a frame, which has a column a line. A variable x is worked as (x − shift)·scale, with the scale a
+# Rows of a scaling, with an entry a column. A variable x is worked as (x − shift)·scale, with the scale a
 # power of two, and is itself known to a relative error of `rounding`.
 SHIFT, SCALE, ROUNDING = 0, 1, 2
-# Rows of a summary, which has a column a line. Sums are of worked values, by frequency but not by weight.
+# Rows of a summary, with an entry a column. Sums are of worked values, by frequency but not by weight.
 # Line 0 is the constant: its SUM counts the rows used, and its ABSENT the infinite values met.
 LEAST, MOST, SUM, SQUARES, ABSENT, FRACTION = 0, 1, 2, 3, 4, 5
 # Columns of the table of sources.
@@ -32,57 +32,59 @@ class Feed(NamedTuple):
     cells: Ints
     products: Ints
     slots: Ints
-    channels: int
-    weight_line: int  # 0, the constant's, when there is no such source
-    count_line: int
+    monomial_count: int
+    weight_column: int  # 0, the constant's, when there is no such source
+    count_column: int
     used: Bools  # filled in as the rows are loaded
 
 
 class Tile(NamedTuple):
     """Room for a few hundred rows."""
 
-    values: Doubles  # a row a line; zero in the data rows that are not used
+    values: Doubles  # a row a column; zero in the data rows that are not used
     spare: Doubles  # the same shape, for whoever needs it
     columns: Ints  # the basis column that each slot touches
-    lengths: Floats  # of each line
+    lengths: Floats  # of each column
 
 
 class Columns:
-    """A batch of unnamed columns: an array or None for each line, and each row's cell in each grouping."""
+    """A batch of unnamed columns: an array or None for each column, and each row's cell in each grouping."""
 
-    def __init__(self, basis: Basis, lines: Sequence[AnyArray | None], cells: Ints, rows: int) -> None:
+    def __init__(self, basis: Basis, arrays: Sequence[AnyArray | None], cells: Ints, rows: int) -> None:
         layout = basis.layout
         self.basis, self.rows = basis, rows
-        self.lines = [None if values is None else _readable(values, rows) for values in lines]
+        self.arrays = [None if values is None else _readable(values, rows) for values in arrays]
         sources = [
             _NO_SOURCE if a is None else (a.ctypes.data, a.strides[0] // a.itemsize, _KINDS[a.dtype])
-            for a in self.lines
+            for a in self.arrays
         ]
         self.feed = Feed(
             np.array(sources, np.int64),
             cells,
             layout.products,
             basis.slots,
-            layout.channels,
-            0 if lines[layout.weight_line] is None else layout.weight_line,
-            0 if lines[layout.count_line] is None else layout.count_line,
+            layout.monomial_count,
+            0 if arrays[layout.weight_column] is None else layout.weight_column,
+            0 if arrays[layout.count_column] is None else layout.count_column,
             np.empty(rows, np.bool_),
         )
 
-    def with_line(self, line: int, values: AnyArray | None) -> "Columns":
-        lines = [values if at == line else old for at, old in enumerate(self.lines)]
-        return Columns(self.basis, lines, self.feed.cells, self.rows)
+    def with_column(self, column: int, values: AnyArray | None) -> "Columns":
+        arrays = [values if at == column else old for at, old in enumerate(self.arrays)]
+        return Columns(self.basis, arrays, self.feed.cells, self.rows)
 
     def new_tile(self) -> Tile:
-        lines, rows = max(len(self.lines), 4), min(self.rows, TILE_ROWS)
+        column_count, rows = max(len(self.arrays), 4), min(self.rows, TILE_ROWS)
         if rows < TILE_ROWS:
-            room = np.zeros((4, lines, rows))
+            room = np.zeros((4, column_count, rows))
         else:
             # Loads that straddle cache lines run at half speed, and rows 4 KB apart share cache sets.
-            flat = np.zeros(4 * lines * (rows + 8) + 8)
+            flat = np.zeros(4 * column_count * (rows + 8) + 8)
             skip = -flat.ctypes.data % 64 // 8
-            room = flat[skip : skip - 8].reshape(4, lines, rows + 8)
-        return Tile(room[:2], room[2:], np.empty((len(self.basis.slots), rows), np.int64), np.empty(lines))
+            room = flat[skip : skip - 8].reshape(4, column_count, rows + 8)
+        return Tile(
+            room[:2], room[2:], np.empty((len(self.basis.slots), rows), np.int64), np.empty(column_count)
+        )
 
 
 def _readable(values: AnyArray, rows: int) -> AnyArray:
@@ -94,10 +96,10 @@ def _readable(values: AnyArray, rows: int) -> AnyArray:
 
 
 def reset_summary(summary: Floats) -> None:
-    for line in lanes(summary.shape[1]):
-        summary[LEAST, line], summary[MOST, line] = np.inf, -np.inf
-        summary[SUM, line], summary[SQUARES, line], summary[ABSENT, line] = 0.0, 0.0, 0.0
-        summary[FRACTION, line] = 0.0
+    for column in lanes(summary.shape[1]):
+        summary[LEAST, column], summary[MOST, column] = np.inf, -np.inf
+        summary[SUM, column], summary[SQUARES, column], summary[ABSENT, column] = 0.0, 0.0, 0.0
+        summary[FRACTION, column] = 0.0
 
 
 def _convert(source: AnyArray, start: int, step: int, rows: int, out: Floats) -> None:
@@ -110,8 +112,12 @@ def _convert(source: AnyArray, start: int, step: int, rows: int, out: Floats) ->
             out[r] = part[np.uint64(r) * np.uint64(step)]
 
 
-def _gather(feed: Feed, line: int, start: int, rows: int, out: Floats) -> None:
-    address, step, kind = feed.sources[line, ADDRESS], feed.sources[line, STEP], feed.sources[line, KIND]
+def _gather(feed: Feed, column: int, start: int, rows: int, out: Floats) -> None:
+    address, step, kind = (
+        feed.sources[column, ADDRESS],
+        feed.sources[column, STEP],
+        feed.sources[column, KIND],
+    )
     extent = (start + rows - 1) * step + 1
     if kind == FLOAT64:
         _convert(memory(address, extent, np.float64), start, step, rows, out)
@@ -123,18 +129,18 @@ def _gather(feed: Feed, line: int, start: int, rows: int, out: Floats) -> None:
         _convert(memory(address, extent, np.int32), start, step, rows, out)
 
 
-def _in_place(feed: Feed, line: int) -> bool:
+def _in_place(feed: Feed, column: int) -> bool:
     """Whether a source is adjacent floats already. Any other is gathered into the spare room first."""
-    return bool(feed.sources[line, KIND] == FLOAT64 and feed.sources[line, STEP] == 1)
+    return bool(feed.sources[column, KIND] == FLOAT64 and feed.sources[column, STEP] == 1)
 
 
-def _raw_address(feed: Feed, tile: Tile, line: int, start: int) -> int:
-    if _in_place(feed, line):
-        return int(feed.sources[line, ADDRESS] + 8 * start)
-    return int(np.int64(tile.spare[0, line].ctypes.data))
+def _raw_address(feed: Feed, tile: Tile, column: int, start: int) -> int:
+    if _in_place(feed, column):
+        return int(feed.sources[column, ADDRESS] + 8 * start)
+    return int(np.int64(tile.spare[0, column].ctypes.data))
 
 
-def _screen(raw: Floats, keep: Floats, rows: int, summary: Floats, line: int) -> None:
+def _screen(raw: Floats, keep: Floats, rows: int, summary: Floats, column: int) -> None:
     """Strike out the rows where a value is not finite, and count them."""
     probe = 0.0
     for r in lanes(rows):
@@ -147,21 +153,21 @@ def _screen(raw: Floats, keep: Floats, rows: int, summary: Floats, line: int) ->
         keep[r] = pick(size < np.inf, keep[r], 0.0)
         absent = plus(absent, pick(size != size, 1.0, 0.0))
         infinite = plus(infinite, pick(size == np.inf, 1.0, 0.0))
-    summary[ABSENT, line] += absent
+    summary[ABSENT, column] += absent
     summary[ABSENT, 0] += infinite
 
 
 def _shift(
-    raw: Floats, tile: Tile, line: int, count_line: int, rows: int, frame: Floats, summary: Floats
+    raw: Floats, tile: Tile, column: int, count_column: int, rows: int, scaling: Floats, summary: Floats
 ) -> None:
-    keep, count, high = tile.values[0, 0], tile.values[0, count_line], tile.values[0, line]
+    keep, count, high = tile.values[0, 0], tile.values[0, count_column], tile.values[0, column]
     first = 0
     while first < rows - 1 and keep[first] == 0:
         first += 1
-    scale = frame[SCALE, line]
-    shift = frame[SHIFT, line] * scale
+    scale = scaling[SCALE, column]
+    shift = scaling[SHIFT, column] * scale
     # A used row stands in for the others, since a minimum that skips rows does not vectorise.
-    least = most = stand_in = raw[first] if keep[first] > 0 else frame[SHIFT, line]
+    least = most = stand_in = raw[first] if keep[first] > 0 else scaling[SHIFT, column]
     total = squares = 0.0
     for r in lanes(rows):
         value = pick(keep[r] > 0, raw[r], stand_in)
@@ -171,27 +177,27 @@ def _shift(
         least, most = lesser(least, value), greater(most, value)
         total, squares = plus(total, counted), plus_product(squares, counted, worked)
     if keep[first] > 0:
-        summary[LEAST, line], summary[MOST, line] = (
-            min(summary[LEAST, line], least),
-            max(summary[MOST, line], most),
+        summary[LEAST, column], summary[MOST, column] = (
+            min(summary[LEAST, column], least),
+            max(summary[MOST, column], most),
         )
-    summary[SUM, line] += total
-    summary[SQUARES, line] += squares
+    summary[SUM, column] += total
+    summary[SQUARES, column] += squares
 
 
-def _shift_error(raw: Floats, tile: Tile, line: int, rows: int, frame: Floats) -> None:
-    keep, low, scale = tile.values[0, 0], tile.values[1, line], frame[SCALE, line]
-    shift = frame[SHIFT, line] * scale
+def _shift_error(raw: Floats, tile: Tile, column: int, rows: int, scaling: Floats) -> None:
+    keep, low, scale = tile.values[0, 0], tile.values[1, column], scaling[SCALE, column]
+    shift = scaling[SHIFT, column] * scale
     for r in lanes(rows):
         low[r] = pick(keep[r] > 0, two_sum(raw[r] * scale, -shift)[1], 0.0)
 
 
-def multiply_lines(
-    values: Doubles, left: int, right: int, out: Doubles, line: int, rows: int, exact: bool
+def multiply_columns(
+    values: Doubles, left: int, right: int, out: Doubles, column: int, rows: int, exact: bool
 ) -> None:
-    a, b, high = values[0, left], values[0, right], out[0, line]
+    a, b, high = values[0, left], values[0, right], out[0, column]
     if exact:
-        a_low, b_low, low = values[1, left], values[1, right], out[1, line]
+        a_low, b_low, low = values[1, left], values[1, right], out[1, column]
         for r in lanes(rows):
             high[r], low[r] = multiply((a[r], a_low[r]), (b[r], b_low[r]))
     else:
@@ -199,35 +205,45 @@ def multiply_lines(
             high[r] = a[r] * b[r]
 
 
-def load(feed: Feed, frame: Floats, start: int, rows: int, exact: bool, tile: Tile, summary: Floats) -> None:
+def load(
+    feed: Feed, scaling: Floats, start: int, rows: int, exact: bool, tile: Tile, summary: Floats
+) -> None:
     """Fill the tile from `rows` rows, and add them to the summary. Low parts are filled only if `exact`."""
     keep, used = tile.values[0, 0], feed.used[start : start + rows]
     for r in lanes(rows):
         keep[r] = 1.0
-    for slot in range(feed.channels, len(feed.slots)):
+    for slot in range(feed.monomial_count, len(feed.slots)):
         cells, columns = feed.cells[feed.slots[slot, GROUPING], start : start + rows], tile.columns[slot]
         first = feed.slots[slot, FIRST]
         for r in lanes(rows):
             keep[r] = pick(cells[r] < 0, 0.0, keep[r])
             columns[r] = pick(cells[r] < 0, 0, first + cells[r])
-    for line in range(len(feed.sources)):
-        if feed.sources[line, ADDRESS]:
-            raw = memory(_raw_address(feed, tile, line, start), rows, np.float64)
-            if not _in_place(feed, line):
-                _gather(feed, line, start, rows, raw)
-            _screen(raw, keep, rows, summary, line)
+    for column in range(len(feed.sources)):
+        if feed.sources[column, ADDRESS]:
+            raw = memory(_raw_address(feed, tile, column, start), rows, np.float64)
+            if not _in_place(feed, column):
+                _gather(feed, column, start, rows, raw)
+            _screen(raw, keep, rows, summary, column)
     # Backwards, so that the frequencies are in place for the others' sums.
-    for line in range(len(feed.sources) - 1, 0, -1):
-        if feed.sources[line, ADDRESS]:
-            raw = memory(_raw_address(feed, tile, line, start), rows, np.float64)
-            _shift(raw, tile, line, 0 if line == feed.count_line else feed.count_line, rows, frame, summary)
+    for column in range(len(feed.sources) - 1, 0, -1):
+        if feed.sources[column, ADDRESS]:
+            raw = memory(_raw_address(feed, tile, column, start), rows, np.float64)
+            _shift(
+                raw,
+                tile,
+                column,
+                0 if column == feed.count_column else feed.count_column,
+                rows,
+                scaling,
+                summary,
+            )
             if exact:
-                _shift_error(raw, tile, line, rows, frame)
-    count, total = tile.values[0, feed.count_line], 0.0
+                _shift_error(raw, tile, column, rows, scaling)
+    count, total = tile.values[0, feed.count_column], 0.0
     for r in lanes(rows):
         used[r] = keep[r] > 0
         total = plus(total, count[r])
     summary[SUM, 0] += total
     for k in range(len(feed.products)):
-        line, left, right = feed.products[k, 0], feed.products[k, 1], feed.products[k, 2]
-        multiply_lines(tile.values, left, right, tile.values, line, rows, exact)
+        column, left, right = feed.products[k, 0], feed.products[k, 1], feed.products[k, 2]
+        multiply_columns(tile.values, left, right, tile.values, column, rows, exact)

@@ -6,20 +6,20 @@ from typing import Concatenate, ParamSpec
 
 from matplotlib.axes import Axes
 
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.plots import diagnostics, estimates, fitted, hypotheses, quantiles
 
 Options = ParamSpec("Options")
 
 
-def _bound(plot: Callable[Concatenate[Fit, Options], Axes], fit: Fit) -> Callable[Options, Axes]:
+def _bound(plot: Callable[Concatenate[Estimates, Options], Axes], fit: Estimates) -> Callable[Options, Axes]:
     return MethodType(plot, fit)
 
 
 class Plots:
     """What `model.plot` gives. Each plot draws on `ax`, or on a new pyplot figure, and returns the axes."""
 
-    def __init__(self, fit: Fit) -> None:
+    def __init__(self, fit: Estimates) -> None:
         self.fit = _bound(fitted.fit, fit)
         self.residuals = _bound(diagnostics.residuals, fit)
         self.qq = _bound(quantiles.qq, fit)

@@ -12,7 +12,7 @@ from matplotlib.font_manager import FontProperties, fontManager
 from matplotlib.patheffects import withStroke
 
 from lminfer.errors import Error, counted, printable
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.table.wrapping import width_of
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
@@ -85,11 +85,11 @@ def _wrapped(text: str, width: float, size: str | float, lines: int) -> str:
     return textwrap.fill(text, max(fitting, 4), max_lines=lines, placeholder=" …", break_on_hyphens=False)
 
 
-def error_notes(fit: Fit) -> list[str]:
+def error_notes(fit: Estimates) -> list[str]:
     """What a plot of intervals must say about the standard errors behind them."""
     if not fit.sigma > 0:
         return ["The fit is exact, so there is no error to make intervals from."]
-    return [] if fit._classical else [f"Standard errors: {fit._covariance.name}."]
+    return [] if fit.classical else [f"Standard errors: {fit.covariance.name}."]
 
 
 def finish(

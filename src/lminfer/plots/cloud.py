@@ -14,7 +14,7 @@ from matplotlib.colors import LinearSegmentedColormap, LogNorm, to_rgba
 
 from lminfer.arrays import AnyArray, Floats, Ints
 from lminfer.data.opening import Data
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows, reduce_rows
 from lminfer.numerics.tiles import SUM
 from lminfer.plots.canvas import COLOURS, MARKERS, ink
@@ -38,8 +38,8 @@ class Cloud(NamedTuple):
     cell: tuple[float, float] | None = None  # the width and height of the grid's cells, once thinned
 
 
-def is_crowded(fit: Fit) -> bool:
-    return bool(fit._moments.summary[SUM, 0] > MOST_POINTS)
+def is_crowded(fit: Estimates) -> bool:
+    return bool(fit.moments.summary[SUM, 0] > MOST_POINTS)
 
 
 def notable_rows(rows: FittedRows, score: Floats, x: Floats, y: Floats) -> list[Notable]:
@@ -69,7 +69,7 @@ def cloud_of(
 
 
 def gather(
-    fit: Fit, work: Callable[[FittedRows], Cloud], data: Data = None, *, leverage: bool = False
+    fit: Estimates, work: Callable[[FittedRows], Cloud], data: Data = None, *, leverage: bool = False
 ) -> Cloud:
     return reduce_rows(fit, work, _joined, data=data, leverage=leverage)
 

@@ -10,7 +10,7 @@ from lminfer.arrays import Floats
 from lminfer.data.opening import Data
 from lminfer.diagnostics.influence import influence_columns, response
 from lminfer.errors import Error, counted, listed, quoted
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows
 from lminfer.formula.hypotheses import named_positions
 from lminfer.formula.vocabulary import vocabulary_of
@@ -26,18 +26,18 @@ from lminfer.table import format_number
 _FEWEST_FOR_TREND, _TREND_POINTS, _TREND_SPAN = 15, 50, 0.6
 
 
-def need_residuals(fit: Fit, plot: str, df: int = 1) -> None:
+def need_residuals(fit: Estimates, plot: str, df: int = 1) -> None:
     if not fit.sigma > 0:
         raise Error(f"The fit is exact, so its residuals have no scale and there is no {plot} to draw.")
     if fit.df_resid < df:
         raise Error(f"A {plot} needs {df} residual degrees of freedom, and this fit has {fit.df_resid}.")
 
 
-def rounding_notes(fit: Fit) -> list[str]:
-    return ["The fit is exact: any residuals are rounding."] * fit._exact
+def rounding_notes(fit: Estimates) -> list[str]:
+    return ["The fit is exact: any residuals are rounding."] * fit.perfect
 
 
-def exact_row_notes(fit: Fit, shown: float) -> list[str]:
+def exact_row_notes(fit: Estimates, shown: float) -> list[str]:
     missing = round(fit.n - shown)
     return [f"Not shown: {counted(missing, 'row')} of leverage 1, fitted exactly."] * (missing > 0)
 
@@ -46,7 +46,7 @@ def _name_notable(ax: Axes, cloud: Cloud) -> None:
     name_rows(ax, [row[1:] for row in cloud.notable])
 
 
-def residuals(fit: Fit, *, data: Data = None, ax: Axes | None = None) -> Axes:
+def residuals(fit: Estimates, *, data: Data = None, ax: Axes | None = None) -> Axes:
     """Residuals against fitted values, with their trend. A curve or a funnel is a fault in the model.
 
     A weighted model's residuals are multiplied by √weight. The three largest are named by their rows.
@@ -55,14 +55,14 @@ def residuals(fit: Fit, *, data: Data = None, ax: Axes | None = None) -> Axes:
     notes = draw_cloud(ax, cloud)
     ax.axhline(0, color=GREY, linewidth=0.8, zorder=1)
     key = []
-    if fit.sigma > 0 and len(cloud.x) >= _FEWEST_FOR_TREND and fit.rank > fit._solution.centred:
+    if fit.sigma > 0 and len(cloud.x) >= _FEWEST_FOR_TREND and fit.rank > fit.solution.centred:
         key = [(ax.plot(*_trend(cloud), color=RED, linewidth=1.8, label="_trend")[0], "Trend (local mean)")]
     _name_notable(ax, cloud)
     return finish(
         ax,
         "Residuals against fitted values",
-        f"Fitted {fit._schema.response_name}",
-        "Residual × √weight" if fit._schema.request.weights else "Residual",
+        f"Fitted {fit.schema.response_name}",
+        "Residual × √weight" if fit.schema.request.weights else "Residual",
         notes=[*rounding_notes(fit), *notes],
         key=key,
     )
@@ -70,12 +70,12 @@ def residuals(fit: Fit, *, data: Data = None, ax: Axes | None = None) -> Axes:
 
 def _residual_points(rows: FittedRows) -> Cloud:
     fit, fitted = rows.fit, response(rows) - rows.residual + rows.offset
-    if fit.rank <= fit._solution.centred and not fit._schema.offsets:
+    if fit.rank <= fit.solution.centred and not fit.schema.offsets:
         fitted = rows.mean  # one value, which rounding must not spread over the axis
     residual = rows.residual if rows.weight is None else rows.residual * np.sqrt(rows.weight)
     if not fit.sigma > 0:
         residual = np.zeros(rows.size)  # magnified, rounding would look like a pattern
-    cloud = cloud_of(rows, fitted, residual, score=None if fit._exact else np.abs(residual))
+    cloud = cloud_of(rows, fitted, residual, score=None if fit.perfect else np.abs(residual))
     return cloud._replace(weight=cloud.cases)  # the residuals already allow for the weights
 
 
@@ -102,7 +102,7 @@ def _trend(cloud: Cloud) -> tuple[Floats, Floats]:
     return places, np.array(trend)
 
 
-def leverage(fit: Fit, *, data: Data = None, ax: Axes | None = None) -> Axes:
+def leverage(fit: Estimates, *, data: Data = None, ax: Axes | None = None) -> Axes:
     """Standardized residuals against leverage, with curves of equal Cook's distance.
 
     The curves are at 0.5 and 1, or lower if no row comes near those. The top three rows are named.
@@ -145,20 +145,22 @@ def _cook_levels(largest: float) -> tuple[float, float]:
     return upper / 2, upper
 
 
-def adjusted(fit: Fit, term: str, *, level: float = 0.95, data: Data = None, ax: Axes | None = None) -> Axes:
+def adjusted(
+    fit: Estimates, term: str, *, level: float = 0.95, data: Data = None, ax: Axes | None = None
+) -> Axes:
     """The added-variable plot: the response against one coefficient's column, each adjusted for the rest.
 
     The line's slope is the coefficient, and the points' distances from it are the model's residuals.
     The wedge holds the slopes in the coefficient's confidence interval.
     """
-    level, chosen = check_probability(level, "level"), named_positions(vocabulary_of(fit._design), [term])
-    names = [fit._design.names[j] for j in chosen]
+    level, chosen = check_probability(level, "level"), named_positions(vocabulary_of(fit.design), [term])
+    names = [fit.design.names[j] for j in chosen]
     if len(names) > 1:
         raise Error(
             f"{quoted(term)} has {len(names):,} coefficients, and this plot shows one. "
             f"Name {listed(map(quoted, names), most=5, last='or')}."
         )
-    if not fit._solution.kept[chosen[0]]:
+    if not fit.solution.kept[chosen[0]]:
         raise Error(
             f"{quoted(names[0])} is aliased: nothing is left of it after adjusting for the other terms."
         )
@@ -180,7 +182,7 @@ def adjusted(fit: Fit, term: str, *, level: float = 0.95, data: Data = None, ax:
         ax,
         f"What {shortened(names[0], 40)} adds to the other terms",
         f"{shortened(names[0], 60)}, adjusted for the other terms",
-        f"{shortened(fit._schema.response_name, 60)}, adjusted for the other terms",
+        f"{shortened(fit.schema.response_name, 60)}, adjusted for the other terms",
         notes=[*error_notes(fit), *notes],
         key=key,
     )
@@ -191,4 +193,4 @@ def _adjusted_points(forms: Doubles, rows: FittedRows) -> Cloud:
     x = found["x"][:, 0]
     pull = np.abs(x * (rows.residual / (rows.fit.sigma or 1.0)))  # on the slope
     pull *= 1.0 if rows.weight is None else rows.weight
-    return cloud_of(rows, x, found["y"], score=None if rows.fit._exact else pull)
+    return cloud_of(rows, x, found["y"], score=None if rows.fit.perfect else pull)

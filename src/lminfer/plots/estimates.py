@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from lminfer.arrays import AnyArray, Floats
 from lminfer.data.opening import Data
 from lminfer.errors import Error, counted
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.formula.hypotheses import named_positions
 from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference import coefficients as coefficient_tables
@@ -80,11 +80,13 @@ def _bar_note(level: float) -> str:
     return f"Bars are {percent(level)} confidence intervals."
 
 
-def coefficients(fit: Fit, *terms: str | Sequence[str], level: float = 0.95, ax: Axes | None = None) -> Axes:
+def coefficients(
+    fit: Estimates, *terms: str | Sequence[str], level: float = 0.95, ax: Axes | None = None
+) -> Axes:
     """Each coefficient with its confidence interval: those of some terms, or all but the intercept."""
     table = coefficient_tables.coefficients(fit, level=level)
-    rows = np.array(named_positions(vocabulary_of(fit._design), terms))
-    if not terms and fit._schema.intercept and len(rows) > 1:
+    rows = np.array(named_positions(vocabulary_of(fit.design), terms))
+    if not terms and fit.schema.intercept and len(rows) > 1:
         rows = rows[1:]
     ax = axes_for(ax, height=_height(len(rows)))
     ax.axvline(0, color=GREY, linewidth=0.8, zorder=1)
@@ -100,7 +102,7 @@ def coefficients(fit: Fit, *terms: str | Sequence[str], level: float = 0.95, ax:
     return finish(
         ax,
         "Coefficients",
-        f"Coefficient in the model of {fit._schema.response_name}",
+        f"Coefficient in the model of {fit.schema.response_name}",
         "",
         notes=notes,
         margin=margin,
@@ -128,7 +130,7 @@ def _write_values(ax: Axes, estimates: Floats, half_widths: Floats, width: float
 
 
 def means(
-    fit: Fit,
+    fit: Estimates,
     term: mean_tables.Names,
     *,
     by: mean_tables.Names | None = None,
@@ -169,7 +171,7 @@ def means(
     notes += [f"Not estimable, and so left blank: {counted(undefined.sum(), 'mean')}."] * bool(
         undefined.any()
     )
-    names = ", ".join(compared), f"Mean {fit._schema.response_name}"
+    names = ", ".join(compared), f"Mean {fit.schema.response_name}"
     return finish(
         ax,
         "Adjusted means",
@@ -190,7 +192,7 @@ def _combinations(table: Table, columns: list[str]) -> tuple[list[str], AnyArray
 
 
 def coverage(
-    fit: Fit,
+    fit: Estimates,
     term: str | None = None,
     *,
     runs: int = 100,

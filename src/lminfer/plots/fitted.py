@@ -15,7 +15,7 @@ from lminfer.arrays import Floats, Ints
 from lminfer.data.opening import Data
 from lminfer.diagnostics.influence import response
 from lminfer.errors import Error, counted, quoted
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows
 from lminfer.inference.explaining import percent
 from lminfer.inference.given_rows import given_rows
@@ -53,7 +53,7 @@ _SLOT = 0.7  # the share of the space between two levels that one's points and b
 
 
 def fit(
-    fit: Fit,
+    fit: Estimates,
     along: str | None = None,
     *,
     by: str | Sequence[str] | None = None,
@@ -90,7 +90,7 @@ def fit(
         )
     half_widths = _half_widths(fit, linear, kinds, level, weight or 1.0)
     curves = [(x[line == number], estimate[line == number]) for number in range(count)]
-    cloud = _points(section, curves) if points and fit._source is not None else None
+    cloud = _points(section, curves) if points and fit.source is not None else None
 
     ax, coloured = axes_for(ax), 1 < count <= len(COLOURS)
     shift = float(dates.date2num(np.datetime64(0, "D"))) if section.is_date else 0.0  # type: ignore[no-untyped-call]
@@ -133,10 +133,10 @@ def fit(
         key.append((drawn, f"{percent(level)} {INTERVALS[kind]}{case}"))
     if fit.sigma > 0 and (undefined := [INTERVALS[kind] for kind in kinds if kind not in shown]):
         notes.append(f"These errors give no {' and no '.join(undefined)}.")
-    if "prediction" in shown and not fit._classical:
+    if "prediction" in shown and not fit.classical:
         notes.append("The prediction interval assumes equal variances.")
     notes += _mark_axis(ax, section)
-    name = fit._schema.response_name
+    name = fit.schema.response_name
     return finish(
         ax,
         f"{shortened(name, 40)} against {shortened(section.along, 40)}",
@@ -158,17 +158,17 @@ def _kinds(intervals: object, section: Section) -> list[str]:
     return [kind for kind in INTERVALS if kind in asked]
 
 
-def _new_weight(fit: Fit, weight: object) -> float | None:
+def _new_weight(fit: Estimates, weight: object) -> float | None:
     """By default a typical one: the geometric mean, which the model knows without its rows."""
     if weight is not None:
         return check_positive(weight, "weight")
-    if not fit._schema.request.weights:
+    if not fit.schema.request.weights:
         return None
-    return float(f"{math.exp(fit._solved.tally.log_weights / fit.n):.2g}")
+    return float(f"{math.exp(fit.solved.sufficient.log_weights / fit.n):.2g}")
 
 
 def _half_widths(
-    fit: Fit, linear: Linear, kinds: list[str], level: float, weight: float
+    fit: Estimates, linear: Linear, kinds: list[str], level: float, weight: float
 ) -> dict[str, Floats]:
     """Of each kind of interval that is defined."""
     if not kinds or not fit.sigma > 0:

@@ -13,7 +13,7 @@ from lminfer.arrays import Floats
 from lminfer.data.opening import Data
 from lminfer.distributions.t_and_f import f_critical, f_density, t_critical, t_density
 from lminfer.errors import Error, listed, quoted
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.formula.hypotheses import finite_numbers, flattened, named_positions, named_values
 from lminfer.formula.vocabulary import Vocabulary, vocabulary_of
 from lminfer.inference.coefficients import coefficients
@@ -33,7 +33,7 @@ _POINTS = 400
 
 
 def region(
-    fit: Fit,
+    fit: Estimates,
     *terms: str,
     null: Mapping[str, float] | Sequence[float] | None = None,
     level: float = 0.95,
@@ -44,8 +44,8 @@ def region(
 
     `null` is a point to mark, as two values or by name. By default it is zero, which is drawn if it is near.
     """
-    names = [fit._design.names[j] for j in named_positions(vocabulary_of(fit._design), terms)]
-    if not terms and len(names) == 3 and fit._schema.intercept:
+    names = [fit.design.names[j] for j in named_positions(vocabulary_of(fit.design), terms)]
+    if not terms and len(names) == 3 and fit.schema.intercept:
         names = names[1:]
     if len(names) != 2:
         raise Error(
@@ -54,7 +54,7 @@ def region(
         )
     ellipse, table = regions.region(fit, *names, level=level, data=data), coefficients(fit, level=level)
     point, edge, centre = _null_point(names, null), ellipse.boundary(), ellipse.center
-    rows = [fit._design.names.index(name) for name in names]
+    rows = [fit.design.names.index(name) for name in names]
     lower, upper = table["lower"][rows], table["upper"][rows]
 
     ax = axes_for(ax)
@@ -103,7 +103,7 @@ class _Law(NamedTuple):
 
 
 def test(
-    fit: Fit,
+    fit: Estimates,
     *hypotheses: str | Sequence[str],
     matrix: Any = None,
     null: Any = None,
@@ -129,7 +129,7 @@ def test(
     }
     table = joint.test(fit, *hypotheses, alpha=alpha, **asked)
     if math.isnan(table["statistic"][0]):
-        raise Error(" ".join(note for note in table.notes if note not in fit._notes) or table.notes[-1])
+        raise Error(" ".join(note for note in table.notes if note not in fit.notes) or table.notes[-1])
     claim = table.title.split(" that ", 1)[1].rsplit(", at α", 1)[0]
     if table["df_num"][0] == 1 and _is_one_equation(fit, flattened(hypotheses), matrix):
         table = estimate(fit, *hypotheses, alternative=alternative, **asked)
@@ -155,10 +155,10 @@ def test(
     )
 
 
-def _is_one_equation(fit: Fit, texts: list[str], matrix: Any) -> bool:
+def _is_one_equation(fit: Estimates, texts: list[str], matrix: Any) -> bool:
     if matrix is not None:
         return len(np.atleast_2d(matrix)) == 1
-    vocabulary = vocabulary_of(fit._design)
+    vocabulary = vocabulary_of(fit.design)
     return len(texts) == 1 and (texts[0] in vocabulary.names or vocabulary.term(texts[0]) is None)
 
 

@@ -10,7 +10,7 @@ from lminfer.arrays import Floats
 from lminfer.data.opening import Data
 from lminfer.diagnostics.influence import standardized
 from lminfer.distributions.t_and_f import t_critical
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows, reduce_rows
 from lminfer.inference.explaining import percent
 from lminfer.options import check_probability
@@ -30,7 +30,7 @@ class _Sample(NamedTuple):
     notable: list[Notable]
 
 
-def qq(fit: Fit, *, level: float = 0.95, data: Data = None, ax: Axes | None = None) -> Axes:
+def qq(fit: Estimates, *, level: float = 0.95, data: Data = None, ax: Axes | None = None) -> Axes:
     """The sorted standardized residuals against those expected from normal errors.
 
     The envelope is pointwise: each point has about the chance `level` of lying in it, or more. Extreme rows

@@ -9,7 +9,7 @@ import numpy as np
 from lminfer.arrays import Floats, Ints
 from lminfer.columns import TICKS_PER_DAY, codes_among
 from lminfer.errors import Error, listed, quoted
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows
 from lminfer.formula.vocabulary import term_number
 from lminfer.inference.marginal_means.axes import (
@@ -36,13 +36,13 @@ _DEVIATIONS = 2  # either side of the mean, for a model that does not know its r
 class Section:
     """The rest are held as `means` holds them: covariates at their means, and factors averaged."""
 
-    def __init__(self, fit: Fit, along: object, by: object, at: Mapping[str, Any] | None) -> None:
+    def __init__(self, fit: Estimates, along: object, by: object, at: Mapping[str, Any] | None) -> None:
         self.fit, self.chosen = fit, {} if at is None else chosen_values(fit, at)
         axes = axes_of(fit, [], self.chosen)
         self.along = self._usual_along(axes) if along is None else self._named_along(along)
         is_factor = self.along in axes and axes[self.along].factor >= 0
-        self.numeric = not is_factor and self.along in fit._schema.column_lines
-        if not (is_factor or self.numeric) and self.along in fit._schema.predictor_columns:
+        self.numeric = not is_factor and self.along in fit.schema.column_numbers
+        if not (is_factor or self.numeric) and self.along in fit.schema.predictor_columns:
             raise Error(
                 f"{quoted(self.along)} is neither a factor nor a column of numbers, so it has no axis. "
                 "Convert it in the data, or use plot.adjusted()."
@@ -64,16 +64,16 @@ class Section:
             raise Error(
                 f"That is {len(self.keys):,} lines; the limit is {_MOST_LINES}. Choose levels with at=."
             )
-        schema = fit._schema
+        schema = fit.schema
         # Whether each row lies on its own line's setting, so that its response can be shown as it is.
         self.is_whole = all(axis.factor >= 0 for axis in self.by) and set(schema.predictor_columns) <= {
             grid.axes[name].column for name in grid.shown
         }
 
     def _named_along(self, along: object) -> str:
-        schema = self.fit._schema
+        schema = self.fit.schema
         # A term such as log(x) stands for its column.
-        if isinstance(along, str) and (term := term_number(self.fit._design, along)) is not None:
+        if isinstance(along, str) and (term := term_number(self.fit.design, along)) is not None:
             nodes = [schema.variables[v].node for v in schema.terms[term].variables]
             if len(columns := set().union(*map(columns_in, nodes))) == 1 and not schema.terms[term].grouping:
                 return str(columns.pop())
@@ -82,13 +82,13 @@ class Section:
         return names[0]
 
     def _usual_along(self, axes: Mapping[str, Axis]) -> str:
-        schema = self.fit._schema
+        schema = self.fit.schema
         used = {v for term in schema.terms for v in term.variables}
         in_terms = set().union(*(columns_in(schema.variables[v].node) for v in used))
         spreads = {
-            name: self.fit._spread(name)
+            name: self.fit.column_summary(name)
             for name, axis in axes.items()
-            if axis.factor < 0 and name in in_terms and name in schema.column_lines
+            if axis.factor < 0 and name in in_terms and name in schema.column_numbers
         }
         varying = [name for name, spread in spreads.items() if spread.least < spread.most]
         choices = [*varying, *(name for name, axis in axes.items() if axis.factor >= 0)]
@@ -109,9 +109,9 @@ class Section:
             for name, axis in others.items()
             if axis.factor >= 0
             and 1 < len(axis.levels) <= _MOST_LINES_UNASKED
-            and self.along not in columns_in(self.fit._schema.factors[axis.factor].node)
+            and self.along not in columns_in(self.fit.schema.factors[axis.factor].node)
         ]
-        terms = map(Grid(self.fit, few[:1], self.chosen).axes_in, self.fit._schema.terms) if few else ()
+        terms = map(Grid(self.fit, few[:1], self.chosen).axes_in, self.fit.schema.terms) if few else ()
         interacting = {name for names in terms if self.along in names for name in names}
         return sorted(few, key=lambda name: name not in interacting)[:1]
 
@@ -120,7 +120,7 @@ class Section:
             given = self._values(axes_of(self.fit, [], self.chosen)[self.along])
             low, high = given.min(), given.max()
         else:
-            low, high, mean, deviation = self.fit._spread(self.along)
+            low, high, mean, deviation = self.fit.column_summary(self.along)
             if not math.isfinite(high - low):
                 low, high = mean - _DEVIATIONS * deviation, mean + _DEVIATIONS * deviation
         if not low < high:
@@ -132,7 +132,7 @@ class Section:
 
     @property
     def is_date(self) -> bool:
-        return self.numeric and self.fit._schema.kinds[self.along] == "date"
+        return self.numeric and self.fit.schema.kinds[self.along] == "date"
 
     @staticmethod
     def _values(axis: Axis) -> Floats:
@@ -169,7 +169,7 @@ class Section:
 
     def heights(self, x: Floats) -> Curves:
         """Each line's x and estimates alone, which are cheap enough to have at thousands of values."""
-        pieces, forms = [], self.fit._solution.coefficient_forms[:, :, VALUE : VALUE + 1]
+        pieces, forms = [], self.fit.solution.coefficient_forms[:, :, VALUE : VALUE + 1]
         size = max(MOST_CELLS // (4 * len(self.keys) * (forms.shape[1] + 1)), 1)
         for start in range(0, len(x), size):
             grid = self._grid(x[start : start + size])
@@ -197,7 +197,7 @@ class Section:
 
     def _column(self, rows: FittedRows, name: str) -> Floats:
         values = np.asarray(rows.of_batch(rows.encoding.evaluation.column(name)[0]), float)
-        return values / TICKS_PER_DAY if self.fit._schema.kinds[name] == "date" else values
+        return values / TICKS_PER_DAY if self.fit.schema.kinds[name] == "date" else values
 
     def _codes(self, rows: FittedRows, axis: Axis) -> Ints:
         """Each row's level of a factor, or the nearest of a covariate's values."""
@@ -226,7 +226,11 @@ class Section:
         averaged = [shortened(axis.name) for axis in self.held if len(axis.levels) > 1]
         notes = [f"Held at {listed(fixed, most=4)}."] * bool(fixed)
         notes += [f"Averaged over the levels of {listed(averaged, most=4)}."] * bool(averaged)
-        if self.numeric and self.along not in self.chosen and self.fit._spread(self.along).most == math.inf:
+        if (
+            self.numeric
+            and self.along not in self.chosen
+            and self.fit.column_summary(self.along).most == math.inf
+        ):
             notes.append(f"With no rows known, the range is the mean ± {_DEVIATIONS} standard deviations.")
         given = axes_of(self.fit, [], self.chosen)
         beyond = [shortened(name) for name in self.chosen if outside_data(self.fit, given[name])]

@@ -25,7 +25,7 @@ class Doubt(Exception):
 
 
 @dataclass(frozen=True)
-class Column:
+class ColumnFacts:
     """What is known of a column besides its cells."""
 
     name: str

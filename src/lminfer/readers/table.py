@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterator, Sequence
 import polars as pl
 
 from lminfer.errors import Error, NoRows, printable, quoted, suggestion
-from lminfer.readers.deciding import Column, Doubt
+from lminfer.readers.deciding import ColumnFacts, Doubt
 from lminfer.readers.evidence import Evidence
 from lminfer.readers.formats import open_reader
 from lminfer.readers.options import ReadOptions
@@ -166,7 +166,9 @@ class TableFile:
     def _decide(self, index: int, evidence: Evidence) -> Reading | Doubt:
         name = self.names[index]
         try:
-            return Column(name, self._types.get(name), self._decimal, self._reader.decimal).decide(evidence)
+            return ColumnFacts(name, self._types.get(name), self._decimal, self._reader.decimal).decide(
+                evidence
+            )
         except Doubt as doubt:
             return doubt.with_traceback(None)
 

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from lminfer.errors import Error, listed
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.plots import Plots
 from lminfer.report.phrases import clipped
 
@@ -34,8 +34,8 @@ class Picture(NamedTuple):
     height: int = round(_INCHES[1] * _DPI)
 
 
-def _plans(fit: Fit, level: float) -> Iterator[Plan]:
-    plots, schema, design = Plots(fit), fit._schema, fit._design
+def _plans(fit: Estimates, level: float) -> Iterator[Plan]:
+    plots, schema, design = Plots(fit), fit.schema, fit.design
     levels = {factor.name: len(some) for factor, some in zip(schema.factors, design.levels, strict=True)}
     legible = [name for name in schema.predictor_columns if levels.get(name, 0) <= _MOST_NAMES]
     for name in legible[:_MOST_PREDICTORS] or schema.predictor_columns[:1]:
@@ -48,7 +48,7 @@ def _plans(fit: Fit, level: float) -> Iterator[Plan]:
     if 1 < len(design.names) - schema.intercept <= _MOST_NAMES:
         caption = "Each is in its own units, so a larger one need not matter more."
         yield Plan("Coefficients", caption, partial(plots.coefficients, level=level))
-    if fit._source is not None and not fit._exact:
+    if fit.source is not None and not fit.perfect:
         yield Plan(
             "Residuals", "A sound model leaves an even, flat band: no curve and no funnel.", plots.residuals
         )
@@ -66,7 +66,7 @@ def _image(draw: Callable[..., Axes]) -> str:
     return base64.b64encode(file.getvalue()).decode()
 
 
-def pictures(fit: Fit, level: float, room: int) -> tuple[list[Picture], list[str]]:
+def pictures(fit: Estimates, level: float, room: int) -> tuple[list[Picture], list[str]]:
     """The pictures that can be drawn and fit in `room` bytes, and sentences on those that are left out."""
     drawn, undefined, too_large = [], [], []
     for title, caption, draw in _plans(fit, level):
@@ -82,13 +82,13 @@ def pictures(fit: Fit, level: float, room: int) -> tuple[list[Picture], list[str
             drawn.append(Picture(title, caption, image))
     notes = [
         *_left_out(
-            undefined, "as this model" + " without its rows" * (fit._source is None) + " cannot support them"
+            undefined, "as this model" + " without its rows" * (fit.source is None) + " cannot support them"
         ),
         *_left_out(too_large, "to keep this file small"),
     ]
-    if fit._exact:
+    if fit.perfect:
         notes.append("The fit is exact, so there are no residuals to plot.")
-    elif fit._source is None:
+    elif fit.source is None:
         notes.append("The points and the plots of residuals are left out, because they need the rows.")
     return drawn, notes
 

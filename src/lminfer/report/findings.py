@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from lminfer.errors import counted, listed
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.formula.functions import names_in
 from lminfer.formula.schema import Term
 from lminfer.numerics.solution import Linear
@@ -52,9 +52,9 @@ class _Place(NamedTuple):
 
 
 class _Reader:
-    def __init__(self, fit: Fit, coefficients: Table, level: float) -> None:
-        self.fit, self.schema, self.words = fit, fit._schema, Wording(fit, level)
-        self.coefficients, self.parts = coefficients, [_Parts.of(term) for term in fit._schema.terms]
+    def __init__(self, fit: Estimates, coefficients: Table, level: float) -> None:
+        self.fit, self.schema, self.words = fit, fit.schema, Wording(fit, level)
+        self.coefficients, self.parts = coefficients, [_Parts.of(term) for term in fit.schema.terms]
         used = set[int]().union(*(parts.variables for parts in self.parts))
         self.powers = [
             Counter(m) for term in self.schema.terms for m in term.monomials if len(set(m)) < len(m)
@@ -64,7 +64,7 @@ class _Reader:
 
     def estimate(self, j: int) -> Estimate:
         value, lower, upper = (float(self.coefficients[name][j]) for name in ("estimate", "lower", "upper"))
-        is_exact = self.fit._solution.nearly_exact or not upper > lower
+        is_exact = self.fit.solution.nearly_exact or not upper > lower
         return Estimate(value, value, value) if is_exact else Estimate(value, lower, upper)
 
     def shared_columns(self, variables: Iterable[int], factors: Iterable[int]) -> list[str]:
@@ -95,7 +95,7 @@ class _Reader:
         return None if self.shared_columns(variables, factors) else _Place(sorted(variables), sorted(factors))
 
     def conditions(self, j: int, own: _Parts, place: _Place) -> str:
-        words, indicator = self.words, self.fit._design.coefficients[j].indicator
+        words, indicator = self.words, self.fit.design.coefficients[j].indicator
         levels = [*((f, at) for f, at in indicator if f in own.full), *((f, 0) for f in place.factors)]
         clauses = [f"{words.factor(f)} is {words.level(f, at)}" for f, at in levels]
         clauses += map(words.at_zero, place.variables)
@@ -104,12 +104,12 @@ class _Reader:
         return listed(clauses)
 
     def bare(self, j: int) -> str:
-        name = clipped(self.fit._design.names[j])
+        name = clipped(self.fit.design.names[j])
         return f"The coefficient of {name} is {self.words.with_interval(self.estimate(j))}."
 
     def sentence(self, j: int, own: _Parts, place: _Place) -> str:
         words, estimate = self.words, self.estimate(j)
-        _, monomial, indicator = self.fit._design.coefficients[j]
+        _, monomial, indicator = self.fit.design.coefficients[j]
         if any(self.degree(v) > 1 for v in own.variables):
             return self.of_curve(j, own, place)
         versus = [
@@ -137,7 +137,7 @@ class _Reader:
         return _placed(where, f"{subject} differs by {amount} when {steps[1][0]}.")
 
     def of_curve(self, j: int, own: _Parts, place: _Place) -> str:
-        words, monomial = self.words, self.fit._design.coefficients[j].monomial
+        words, monomial = self.words, self.fit.design.coefficients[j].monomial
         variable, estimate = monomial[0], self.estimate(j)
         if len(own.variables) > 1 or own.contrasted:
             return self.bare(j)
@@ -148,13 +148,13 @@ class _Reader:
         if len(monomial) == self.degree(variable) == 2 and estimate.value:
             way = "upward" if estimate.value > 0 else "downward"
             amount = (
-                f"the coefficient of {clipped(self.fit._design.names[j])} is {words.with_interval(estimate)}"
+                f"the coefficient of {clipped(self.fit.design.names[j])} is {words.with_interval(estimate)}"
             )
             return _placed(self.conditions(j, own, place), f"the fitted curve bends {way}: {amount}.")
         return self.bare(j)
 
     def finding(self, at: int, p_value: float, alpha: float) -> Finding:
-        design, solution, own = self.fit._design, self.fit._solution, self.parts[at]
+        design, solution, own = self.fit.design, self.fit.solution, self.parts[at]
         span, shared = design.spans[at], self.shared_columns(own.variables, own.contrasted | own.full)
         kept = [j for j in span if solution.kept[j]]
         shown = kept[:_MOST_COEFFICIENTS]
@@ -195,7 +195,7 @@ class _Reader:
     def cautions(self, own: _Parts, place: _Place, shown: list[int]) -> Iterator[str]:
         words = self.words
         curved = [v for v in sorted(own.variables) if self.degree(v) > 1]
-        is_linear = any(len(self.fit._design.coefficients[j].monomial) == 1 for j in shown)
+        is_linear = any(len(self.fit.design.coefficients[j].monomial) == 1 for j in shown)
         if curved and is_linear:
             yield f"The model is curved in {words.name(curved[0])}, so no one slope holds throughout."
         if any(place) and (own.variables or own.contrasted):
@@ -214,8 +214,8 @@ def _placed(where: str, clause: str) -> str:
     return f"Where {where}, {clause}" if where else clause[0].upper() + clause[1:]
 
 
-def _not_estimable(fit: Fit, some: list[int]) -> list[int]:
-    estimable = Linear(fit._solution.coefficient_forms[:, some]).estimable
+def _not_estimable(fit: Estimates, some: list[int]) -> list[int]:
+    estimable = Linear(fit.solution.coefficient_forms[:, some]).estimable
     return [j for j, is_estimable in zip(some, estimable, strict=True) if not is_estimable]
 
 
@@ -233,9 +233,9 @@ def _evidence(estimates: list[Estimate], p_value: float, alpha: float, is_term: 
 
 
 def term_findings(
-    fit: Fit, coefficients: Table, p_values: Mapping[str, float], level: float
+    fit: Estimates, coefficients: Table, p_values: Mapping[str, float], level: float
 ) -> list[Finding]:
     """The first terms, and then the intercept. `p_values` has the test of each term as a whole."""
-    reader, terms = _Reader(fit, coefficients, level), fit._schema.terms
-    chosen = [at for at, term in enumerate(terms) if term.parts][:MOST_TERMS] + [0] * fit._schema.intercept
+    reader, terms = _Reader(fit, coefficients, level), fit.schema.terms
+    chosen = [at for at, term in enumerate(terms) if term.parts][:MOST_TERMS] + [0] * fit.schema.intercept
     return [reader.finding(at, p_values.get(terms[at].label, math.nan), 1 - level) for at in chosen]

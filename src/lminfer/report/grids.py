@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from lminfer.errors import counted
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.report.phrases import clipped, signed
 from lminfer.report.rounding import rounded
 from lminfer.table import Table
@@ -55,12 +55,12 @@ def _grid(
     return Grid(table.title, list(headings.values()), rows, notes)
 
 
-def coefficient_grid(fit: Fit, table: Table) -> Grid:
+def coefficient_grid(fit: Estimates, table: Table) -> Grid:
     """In a long table, a factor of many levels must not crowd out the terms after it."""
     most = _MOST_ROWS if len(table) <= _MOST_ROWS else _MOST_OF_A_TERM
-    rows = [j for span in fit._design.spans for j in span[:most]][:_MOST_ROWS]
+    rows = [j for span in fit.design.spans for j in span[:most]][:_MOST_ROWS]
     words, errors = _words(table, rows), table["std_error"][rows].tolist()
-    sizes = [0.0] * len(rows) if fit._solution.nearly_exact else errors
+    sizes = [0.0] * len(rows) if fit.solution.nearly_exact else errors
     for name in ("estimate", "lower", "upper", "std_error"):
         words[name] = [signed(rounded(table[name][j], size, 3)) for j, size in zip(rows, sizes, strict=True)]
     cut = (
@@ -70,7 +70,7 @@ def coefficient_grid(fit: Fit, table: Table) -> Grid:
     return _grid(table, words, _COEFFICIENTS, [cut] * (len(rows) < len(table)))
 
 
-def term_grid(fit: Fit, table: Table) -> Grid:
+def term_grid(fit: Estimates, table: Table) -> Grid:
     terms = len(table) - 1  # the last row is the error's
     cut = f"These are the first {_MOST_ROWS} of {terms:,} terms. model.anova(type=2) gives them all."
     notes = [cut] * (terms > _MOST_ROWS) + [note for note in table.notes if note not in fit.notes]

@@ -15,7 +15,7 @@ from lminfer.data.inputs import check_not_input
 from lminfer.data.opening import Data
 from lminfer.diagnostics.check import check
 from lminfer.errors import Error, counted, listed, printable
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.inference.anova.anova import anova
 from lminfer.inference.coefficients import coefficients
 from lminfer.inference.explaining import percent
@@ -50,21 +50,21 @@ def _template() -> jinja2.Template:
     return environment.get_template("report.html")
 
 
-def write_page(fit: Fit, path: FilePath, title: object, level: object, data: Data) -> None:
+def write_page(fit: Estimates, path: FilePath, title: object, level: object, data: Data) -> None:
     level = check_probability(level, "level")
     if title is not None and not isinstance(title, str):
         raise Error(f"title must be text, not {title!r}.")
     if not isinstance(path, str | os.PathLike):
         raise Error(f"report() needs the path of the file to write, not {path!r}.")
     fit = given_rows(fit, data)
-    if fit._source is not None and not fit._source.repeatable:
+    if fit.source is not None and not fit.source.repeatable:
         raise Error(
             "report() reads the rows several times, and an iterator gives them once. Pass a list or a file."
         )
-    check_not_input(path, fit._source, "The report")
+    check_not_input(path, fit.source, "The report")
     name = os.path.basename(os.fsdecode(path))
     context = _context(fit, level) | {
-        "title": title or f"Regression of {fit._schema.response_name}",
+        "title": title or f"Regression of {fit.schema.response_name}",
         "recipe": recipe(fit, name if "." in name else "report.html", level),
     }
     room = _MOST_BYTES - len(_template().render(context, figures=[], left_out=[]).encode(errors="replace"))
@@ -72,12 +72,12 @@ def write_page(fit: Fit, path: FilePath, title: object, level: object, data: Dat
     write_atomically(path, _template().render(context, figures=drawn, left_out=left_out))
 
 
-def _context(fit: Fit, level: float) -> dict[str, Any]:
+def _context(fit: Estimates, level: float) -> dict[str, Any]:
     estimates, summary, tests = coefficients(fit, level=level), stats(fit), _term_tests(fit, level)
-    checked = check(fit) if fit._source is not None else None
+    checked = check(fit) if fit.source is not None else None
     checks, check_notes = verdicts.described_checks(checked) if checked else ([], [])
     p_values = dict(zip(tests["term"][:-1], tests["p_value"][:-1], strict=True)) if tests else {}
-    terms = sum(bool(term.parts) for term in fit._schema.terms)
+    terms = sum(bool(term.parts) for term in fit.schema.terms)
     tables = [coefficient_grid(fit, estimates), *([term_grid(fit, tests)] if tests else [])]
     # A file's notes are given without its path or its cells, and dropped rows have their own sentence.
     notes = [shareable(note) for note in fit.notes if not note.startswith("Dropped ")]
@@ -101,16 +101,16 @@ def _context(fit: Fit, level: float) -> dict[str, Any]:
     }
 
 
-def _term_tests(fit: Fit, level: float) -> Table | None:
+def _term_tests(fit: Estimates, level: float) -> Table | None:
     """None with no terms, or for a loaded model with CR2 errors, which needs its rows for these tests."""
-    if any(term.parts for term in fit._schema.terms):
+    if any(term.parts for term in fit.schema.terms):
         with suppress(Error):
             return anova(fit, type=2, alpha=1 - level)
     return None
 
 
-def _facts(fit: Fit) -> Iterator[str]:
-    request, names = fit._schema.request, file_names(fit._source)
+def _facts(fit: Estimates) -> Iterator[str]:
+    request, names = fit.schema.request, file_names(fit.source)
     origin = f" of {listed(map(clipped, names), most=3)}" if names else ""
     yield counted(fit.n, "row") + (", from summary statistics" if is_summary(fit) else origin)
     for role, name in (("weights", request.weights), ("frequencies", request.frequencies)):
@@ -118,5 +118,5 @@ def _facts(fit: Fit) -> Iterator[str]:
             yield f"with {role}" if name == unnamed(role) else f"{role} from {clipped(name)}"
     kind = "cluster-robust" if request.cluster else "robust"
     yield (
-        "classical standard errors" if fit._classical else f"{kind} standard errors ({fit._covariance.name})"
+        "classical standard errors" if fit.classical else f"{kind} standard errors ({fit.covariance.name})"
     )

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from lminfer.fitting.estimates import Fit, user_units
+from lminfer.fitting.estimates import Estimates, user_units
 from lminfer.formula.schema import display
 from lminfer.formula.syntax import label
 from lminfer.inference.explaining import percent
@@ -54,10 +54,10 @@ class Estimate(NamedTuple):
 class Wording:
     """The phrases of one model at one confidence level."""
 
-    def __init__(self, fit: Fit, level: float) -> None:
-        self.fit, self.schema = fit, fit._schema
+    def __init__(self, fit: Estimates, level: float) -> None:
+        self.fit, self.schema = fit, fit.schema
         self.interval = f"{percent(level)} interval"
-        self.units = user_units(self.schema, fit._moments)
+        self.units = user_units(self.schema, fit.moments)
         node = self.schema.response_node
         self.response = clipped(
             " − ".join([display(node), *(f"offset({label(o)})" for o in self.schema.offsets)])
@@ -99,7 +99,7 @@ class Wording:
         return clipped(self.schema.factors[factor].name)
 
     def level(self, factor: int, at: int) -> str:
-        level = self.fit._design.levels[factor][at]
+        level = self.fit.design.levels[factor][at]
         return f"“{clipped(level)}”" if isinstance(level, str) else str(level)
 
     def _is_date(self, variable: int) -> bool:
@@ -107,8 +107,8 @@ class Wording:
         return node.kind == "name" and self.schema.kinds[node.value] == "date"
 
     def _range(self, variable: int) -> tuple[float, float]:
-        line = self.schema.layout.variable_lines[variable]
-        least, most = (self.fit._moments.summary[[LEAST, MOST], line] - self.units[0, line]) / self.units[
+        line = self.schema.layout.variable_columns[variable]
+        least, most = (self.fit.moments.summary[[LEAST, MOST], line] - self.units[0, line]) / self.units[
             1, line
         ]
         return float(least), float(most)
@@ -129,8 +129,8 @@ class Wording:
                 ("twice as large", 2) if (most - least) * base > math.log(4) else ("1% higher", 1.01)
             )
             return f"{clipped(display(node.children[0]))} is {words}", math.log(ratio) / base
-        line = self.schema.layout.variable_lines[variable]
-        deviation = self.fit._moments.deviation(line) / self.units[1, line]
+        line = self.schema.layout.variable_columns[variable]
+        deviation = self.fit.moments.deviation(line) / self.units[1, line]
         is_unit = (deviation < 20 and 1 <= most - least < math.inf) or not 0 < deviation < math.inf
         size = 1.0 if is_unit else 10.0 ** math.floor(math.log10(deviation))
         amount = f"{size:,.0f}" if 1 <= size < 1e10 else format_number(size)
@@ -150,5 +150,5 @@ class Wording:
         least, most = self._range(variable)
         if math.isfinite(most):
             return not least <= 0 <= most
-        line = self.schema.layout.variable_lines[variable]
-        return abs(self.fit._moments.mean(line)) > 3 * self.fit._moments.deviation(line)
+        line = self.schema.layout.variable_columns[variable]
+        return abs(self.fit.moments.mean(line)) > 3 * self.fit.moments.deviation(line)

@@ -15,7 +15,7 @@ from lminfer.columns import unnamed
 from lminfer.data.inputs import file_parts
 from lminfer.data.source import Source
 from lminfer.errors import printable
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 
 _MOST_FILES = 50
 _MOST_SUMMARISED = 20
@@ -39,9 +39,9 @@ def file_names(source: Source | None) -> list[str]:
     return [os.path.relpath(path, shared) for path in paths]
 
 
-def is_summary(fit: Fit) -> bool:
+def is_summary(fit: Estimates) -> bool:
     """A summary alone does not know the range of its columns."""
-    return any(fit._spread(name).most == np.inf for name in fit._schema.column_lines)
+    return any(fit.column_summary(name).most == np.inf for name in fit.schema.column_numbers)
 
 
 def _literal(value: object) -> str:
@@ -65,18 +65,18 @@ def _flags(options: Mapping[str, Any]) -> list[str]:
     return words
 
 
-def _summary(fit: Fit) -> dict[str, Any]:
+def _summary(fit: Estimates) -> dict[str, Any]:
     """The arguments of `from_summary`."""
-    lines, moments = fit._schema.column_lines, fit._moments
+    lines, moments = fit.schema.column_numbers, fit.moments
     gram = moments.gram[0][np.ix_([*lines.values()], [*lines.values()])]
     lengths = np.sqrt(np.diagonal(gram))
     corr = np.round(gram / np.outer(lengths, lengths), 15).tolist()
     return {
         "n": fit.n,
-        "means": {name: fit._spread(name).mean for name in lines},
-        "sds": {name: float(f"{fit._spread(name).deviation:.15g}") for name in lines},
+        "means": {name: fit.column_summary(name).mean for name in lines},
+        "sds": {name: float(f"{fit.column_summary(name).deviation:.15g}") for name in lines},
         "corr": corr[0][1] if len(lines) == 2 else corr,
-        "response": fit._schema.response_node.value,
+        "response": fit.schema.response_node.value,
     }
 
 
@@ -88,13 +88,13 @@ def _summary_command(summary: Mapping[str, Any]) -> list[str]:
     return ["lminfer", "summary", *_flags(options | {"response": summary["response"], "save": _SAVED})]
 
 
-def recipe(fit: Fit, page: str, level: float) -> Recipe:
+def recipe(fit: Estimates, page: str, level: float) -> Recipe:
     """How to fit the model again and write its report to the file `page`."""
     asked = {} if level == 0.95 else {"level": level}
     commands = []
     if not is_summary(fit):
         call, shell, remarks = _from_rows(fit)
-    elif len(fit._schema.column_lines) <= _MOST_SUMMARISED and fit._solved.tally.origin == "the summary":
+    elif len(fit.schema.column_numbers) <= _MOST_SUMMARISED and fit.solved.sufficient.origin == "the summary":
         summary = _summary(fit)
         given = "".join(f"    {name}={_literal(value)},\n" for name, value in summary.items())
         call, shell, remarks = f"lm.from_summary(\n{given})", [], []
@@ -112,18 +112,18 @@ def recipe(fit: Fit, page: str, level: float) -> Recipe:
     return Recipe(python, command if shell and printable(command) == command else "", remarks)
 
 
-def _from_rows(fit: Fit) -> tuple[str, list[str], list[str]]:
+def _from_rows(fit: Estimates) -> tuple[str, list[str], list[str]]:
     """The Python call, the command's words if there can be one, and what the reader must supply."""
-    request = fit._schema.request
+    request = fit.schema.request
     roles = {"weights": request.weights, "frequencies": request.frequencies, "cluster": request.cluster}
     as_values = [role for role, name in roles.items() if name == unnamed(role)]
     options = {role: name for role, name in roles.items() if name and role not in as_values}
-    options |= {} if fit._classical else {"cov": fit._covariance.name}
+    options |= {} if fit.classical else {"cov": fit.covariance.name}
     remarks = [f"The variable {role} stands for the values that were given as {role}=." for role in as_values]
 
-    names, reading = file_names(fit._source), {}
+    names, reading = file_names(fit.source), {}
     if 0 < len(names) <= _MOST_FILES:
-        given = asdict(file_parts(fit._source)[0].options)
+        given = asdict(file_parts(fit.source)[0].options)
         reading = {name: value for name, value in given.items() if value is not None}
         files = [_call("lm.read", _literal(n), options=reading) if reading else _literal(n) for n in names]
         data = f"[{', '.join(files)}]" if files[1:] else files[0]

@@ -11,7 +11,7 @@ from lminfer.atomic import FilePath
 from lminfer.columns import unnamed
 from lminfer.covariance.sandwich import Sandwich
 from lminfer.errors import Error, counted, listed, quoted, suggestion, type_of
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates, HasEstimates, estimates_of
 from lminfer.formula.syntax import label
 from lminfer.formula.vocabulary import term_number
 from lminfer.inference.coefficients import coefficients
@@ -20,7 +20,7 @@ from lminfer.options import check_count, check_probability
 from lminfer.report.paper import Cell, Line, Paper, as_html, as_latex, as_markdown, as_text
 from lminfer.report.rounding import rounded
 from lminfer.table import Table
-from lminfer.table.columns import Column
+from lminfer.table.columns import TableColumn
 
 _USUAL_STARS = (0.05, 0.01, 0.001)
 _QUANTITIES = ("estimate", "std_error", "p_value")
@@ -32,7 +32,7 @@ class PaperTable(Table):
 
     __slots__ = ("_paper",)
 
-    def __init__(self, columns: Mapping[str, Column], paper: Paper) -> None:
+    def __init__(self, columns: Mapping[str, TableColumn], paper: Paper) -> None:
         super().__init__(columns, title=paper.title, notes=paper.notes)
         self._paper = paper
 
@@ -67,7 +67,7 @@ class _Entry(NamedTuple):
 
 
 def side_by_side(
-    *models: Fit,
+    *models: HasEstimates,
     names: Sequence[str] | None = None,
     stars: bool | Sequence[float] = False,
     omit: str | Sequence[str] = (),
@@ -102,11 +102,11 @@ def side_by_side(
         body += map(Line, (name, ""), zip(*pairs, strict=True))
     for name, found in omitted.items():
         body.append(Line(name, [Cell("no" if term is None else "yes") for term in found]))
-    head = [Line("", list(map(Cell, heads))), Line("Response", [Cell(f._schema.response_name) for f in fits])]
+    head = [Line("", list(map(Cell, heads))), Line("Response", [Cell(f.schema.response_name) for f in fits])]
     summaries = [stats(fit) for fit in fits]
     notes = list(_notes(fits, heads, entries, thresholds))
 
-    columns: dict[str, Column] = {
+    columns: dict[str, TableColumn] = {
         "term": [*(name for name in labels.values() for _ in _QUANTITIES), *[""] * len(_STATS)],
         "quantity": [*_QUANTITIES * len(labels), *_STATS],
     }
@@ -116,18 +116,18 @@ def side_by_side(
     return PaperTable(columns, Paper(title, head, body, list(_foot(fits, summaries, digits)), notes))
 
 
-def _checked_models(models: Sequence[Any]) -> Sequence[Fit]:
+def _checked_models(models: Sequence[Any]) -> Sequence[Estimates]:
     if len(models) == 1 and isinstance(models[0], list | tuple):
         models = models[0]
     if not models:
         raise Error("side_by_side() needs at least one model, as in lm.side_by_side(small, large).")
     for at, model in enumerate(models, 1):
-        if not isinstance(model, Fit):
+        if not isinstance(model, HasEstimates):
             raise Error(
                 f"side_by_side() takes models from lm.fit(), but number {at} is {type_of(model)}. "
                 "The columns' headings go in names=."
             )
-    return models
+    return [estimates_of(model) for model in models]
 
 
 def _checked_names(names: object, count: int) -> list[str]:
@@ -150,20 +150,20 @@ def _checked_stars(stars: object) -> Sequence[float]:
     return sorted({check_probability(value, "stars") for value in stars}, reverse=True)
 
 
-def _omitted(fits: Sequence[Fit], omit: object) -> dict[str, list[int | None]]:
+def _omitted(fits: Sequence[Estimates], omit: object) -> dict[str, list[int | None]]:
     """Each omitted term's number in each model."""
     wanted = omit if isinstance(omit, Iterable) and not isinstance(omit, str) else [omit]
-    omitted = {name: [term_number(fit._design, name) for fit in fits] for name in map(str, wanted)}
+    omitted = {name: [term_number(fit.design, name) for fit in fits] for name in map(str, wanted)}
     for name, found in omitted.items():
         if set(found) == {None}:
-            known = list(dict.fromkeys(term.label for fit in fits for term in fit._schema.terms))
+            known = list(dict.fromkeys(term.label for fit in fits for term in fit.schema.terms))
             raise Error(f"No model has a term {quoted(name)} to omit. {suggestion(name, known, 'terms')}")
     return omitted
 
 
-def _entries(fit: Fit, omitted: set[int | None]) -> Iterator[tuple[Hashable, _Entry]]:
+def _entries(fit: Estimates, omitted: set[int | None]) -> Iterator[tuple[Hashable, _Entry]]:
     """Each coefficient, under a key that is the same for x:g[b] and g[b]:x, or for x^2 and I(x^2)."""
-    design, schema, table = fit._design, fit._schema, coefficients(fit)
+    design, schema, table = fit.design, fit.schema, coefficients(fit)
     values = np.column_stack([table[name] for name in _QUANTITIES]).tolist()
     variables = [(label(node), learning) for node, learning in schema.variables]
     seen: Counter[Hashable] = Counter()
@@ -187,11 +187,13 @@ def _number(value: float, text: str) -> Cell:
     return Cell(text, numeric=True) if math.isfinite(value) else Cell("undefined")
 
 
-def _cells(fit: Fit, entry: _Entry | None, thresholds: Sequence[float], digits: int) -> tuple[Cell, Cell]:
+def _cells(
+    fit: Estimates, entry: _Entry | None, thresholds: Sequence[float], digits: int
+) -> tuple[Cell, Cell]:
     if entry is None or math.isnan(entry.estimate):
         return Cell("aliased" if entry else ""), Cell()
     estimate, error, p_value = entry[2:]
-    exact = fit._solution.nearly_exact
+    exact = fit.solution.nearly_exact
     above = _number(estimate, rounded(estimate, 0.0 if exact else error, digits))
     marks = "" if exact else "*" * sum(p_value < threshold for threshold in thresholds)
     return above._replace(stars=marks), _number(error, f"({rounded(error, error, digits)})")
@@ -203,44 +205,44 @@ def _r_squared(value: float) -> Cell:
     return _number(value, f"{value:z.{places}f}")
 
 
-def _foot(fits: Sequence[Fit], summaries: Sequence[Table], digits: int) -> Iterator[Line]:
+def _foot(fits: Sequence[Estimates], summaries: Sequence[Table], digits: int) -> Iterator[Line]:
     yield Line("n", [Cell(f"{fit.n:,}") for fit in fits])
     yield Line("R²", [_r_squared(summary["r_squared"][0]) for summary in summaries])
     yield Line("Adjusted R²", [_r_squared(summary["adj_r_squared"][0]) for summary in summaries])
     yield Line("Residual SD", [_number(fit.sigma, rounded(fit.sigma, fit.sigma, digits)) for fit in fits])
-    yield Line("Covariance", [Cell(fit._covariance.name) for fit in fits])
+    yield Line("Covariance", [Cell(fit.covariance.name) for fit in fits])
     details = [_details(fit) for fit in fits]
     for name in details[0]:
         if any(own[name] for own in details):
             yield Line(name, [Cell(own[name]) for own in details])
 
 
-def _details(fit: Fit) -> dict[str, str]:
+def _details(fit: Estimates) -> dict[str, str]:
     """The rows that appear only if some model needs them."""
-    request, covariance = fit._schema.request, fit._covariance
+    request, covariance = fit.schema.request, fit.covariance
     clusters = covariance.meat.clusters if isinstance(covariance, Sandwich) else 0
     roles = {
         "Clustered by": request.cluster,
         "Clusters": f"{clusters:,}" if clusters else None,
         "Weights": request.weights,
         "Frequencies": request.frequencies,
-        "Offset": " + ".join(map(label, fit._schema.offsets)),
+        "Offset": " + ".join(map(label, fit.schema.offsets)),
     }
     as_values = (unnamed("cluster"), unnamed("weights"), unnamed("frequencies"))
     return {role: "given" if name in as_values else name or "" for role, name in roles.items()}
 
 
-def _references(fit: Fit, shown: Mapping[Hashable, _Entry]) -> Iterator[tuple[str, str]]:
+def _references(fit: Estimates, shown: Mapping[Hashable, _Entry]) -> Iterator[tuple[str, str]]:
     """Each factor in the table whose levels are compared with one of them, and that level."""
-    design, names = fit._design, {entry.name for entry in shown.values()}
-    for term, span in zip(fit._schema.terms, design.spans, strict=True):
+    design, names = fit.design, {entry.name for entry in shown.values()}
+    for term, span in zip(fit.schema.terms, design.spans, strict=True):
         for part in term.parts if span and design.names[span[0]] in names else ():
             if part.factor >= 0 and not part.full:
-                yield fit._schema.factors[part.factor].name, str(design.levels[part.factor][0])
+                yield fit.schema.factors[part.factor].name, str(design.levels[part.factor][0])
 
 
 def _notes(
-    fits: Sequence[Fit],
+    fits: Sequence[Estimates],
     heads: Sequence[str],
     entries: Sequence[Mapping[Hashable, _Entry]],
     thresholds: Sequence[float],
@@ -259,9 +261,9 @@ def _notes(
             fit.rank < len(fit.names) for fit in fits
         ],
         "With no constant in {}, R² measures variation from zero, not from the mean.": [
-            not fit._solution.centred for fit in fits
+            not fit.solution.centred for fit in fits
         ],
-        "The fit of {} is exact, so there are no tests.": [fit._exact for fit in fits],
+        "The fit of {} is exact, so there are no tests.": [fit.perfect for fit in fits],
     }
     for remark, applies in remarks.items():
         if any(applies):

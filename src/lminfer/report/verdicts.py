@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from lminfer.errors import counted
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.notes import dropped_causes
 from lminfer.report.phrases import Wording, p_phrase
 from lminfer.table import Table, format_number
@@ -36,15 +36,15 @@ def _share(value: float) -> str:
     return "more than 99.9%" if 0.999 < value < 1 else f"{value:.{0 if 0.1 <= value <= 0.99 else 1}%}"
 
 
-def fit_sentences(fit: Fit, stats: Table, level: float) -> Iterator[str]:
-    response, solution = Wording(fit, level).response, fit._solution
+def fit_sentences(fit: Estimates, stats: Table, level: float) -> Iterator[str]:
+    response, solution = Wording(fit, level).response, fit.solution
     r_squared, p_value = float(stats["r_squared"][0]), float(stats["p_value"][0])
-    weighted = bool(fit._schema.request.weights)
+    weighted = bool(fit.schema.request.weights)
     if fit.rank > solution.centred and not math.isnan(r_squared):
         kind = "variation in {}" if solution.centred else "variation of {} from zero, as it has no constant"
         share = _share(r_squared) if solution.residual_norm else "all"
         yield f"The model accounts for {share} of the {'weighted ' * weighted}{kind.format(response)}."
-    if fit._exact:
+    if fit.perfect:
         return
     if r_squared - (adjusted := float(stats["adj_r_squared"][0])) > _MUCH_ADJUSTED:
         share = _share(adjusted) if adjusted > 0 else "none"
@@ -75,21 +75,21 @@ def described_checks(table: Table) -> tuple[list[Check], list[str]]:
     return checks, general
 
 
-def dropped_sentence(fit: Fit) -> str:
-    tally = fit._solved.tally
-    if not tally.dropped:
+def dropped_sentence(fit: Estimates) -> str:
+    sufficient = fit.solved.sufficient
+    if not sufficient.dropped:
         return "No row was dropped for a missing value or a weight of zero."
-    total = fit.n + tally.dropped
-    overlap = " A row may lack several values." if len(tally.missing) > 1 else ""
+    total = fit.n + sufficient.dropped
+    overlap = " A row may lack several values." if len(sufficient.missing) > 1 else ""
     return (
-        f"{tally.dropped:,.0f} of {counted(total, 'row')} ({_share(tally.dropped / total)}) "
-        f"{'was' if tally.dropped == 1 else 'were'} dropped: {dropped_causes(tally)}.{overlap}"
+        f"{sufficient.dropped:,.0f} of {counted(total, 'row')} ({_share(sufficient.dropped / total)}) "
+        f"{'was' if sufficient.dropped == 1 else 'were'} dropped: {dropped_causes(sufficient)}.{overlap}"
     )
 
 
-def cautions(fit: Fit, checks: list[Check]) -> Iterator[Caution]:
+def cautions(fit: Estimates, checks: list[Check]) -> Iterator[Caution]:
     """What a reader must know before trusting the findings."""
-    if fit._exact:
+    if fit.perfect:
         yield Caution(
             "Exact fit",
             "The model meets every row, so nothing measures its uncertainty, and there are no intervals.",
@@ -102,9 +102,9 @@ def cautions(fit: Fit, checks: list[Check]) -> Iterator[Caution]:
     for check in checks:
         if check.verdict == "alarm":
             yield Caution(check.name, f"{check.found} At risk: {check.endangers}. Remedy: {check.remedy}.")
-    for note in fit._covariance.notes(fit)[1:]:
+    for note in fit.covariance.notes(fit)[1:]:
         yield Caution("Robust errors", note)
-    dropped = fit._solved.tally.dropped
+    dropped = fit.solved.sufficient.dropped
     if dropped > _MANY_DROPPED * (fit.n + dropped):
         text = "If they differ from the rest, the findings may not hold for them."
         yield Caution("Dropped rows", f"{dropped_sentence(fit)} {text}")

@@ -2,11 +2,11 @@
 
 from lminfer.atomic import FilePath
 from lminfer.data.opening import Data
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 
 
 def report(
-    fit: Fit, path: FilePath, *, title: str | None = None, level: float = 0.95, data: Data = None
+    fit: Estimates, path: FilePath, *, title: str | None = None, level: float = 0.95, data: Data = None
 ) -> None:
     """Write one HTML file, under 1 MB, that needs no network and has no script.
 

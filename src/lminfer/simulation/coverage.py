@@ -7,8 +7,8 @@ import numpy as np
 
 from lminfer.arrays import Bools, Floats
 from lminfer.covariance.adjustments import FULL_LEVERAGE
-from lminfer.covariance.sandwich import coefficient_whites
-from lminfer.fitting.estimates import Fit
+from lminfer.covariance.sandwich import coefficient_q_coords
+from lminfer.fitting.estimates import Estimates
 from lminfer.inference.geometry.span import in_steps
 from lminfer.inference.response.intervals import f_cover, joint_reference
 from lminfer.inference.wald import complement, t_multiplier, unit_rows
@@ -23,34 +23,34 @@ class Point(NamedTuple):
     """Where the response is asked about, on the scale of a weighted row."""
 
     name: str
-    white: Floats
+    q_coords: Floats
     deviation: float  # of a new case's error, over σ
 
 
-def multipliers(fit: Fit, white: Floats, level: float) -> Floats:
+def multipliers(fit: Estimates, q_coords: Floats, level: float) -> Floats:
     """Each quantity's t quantile; NaN where the model's covariance is undefined whatever the response."""
-    defined = np.isfinite(fit._covariance.root(fit, white)).all(axis=1)
-    return np.where(defined, t_multiplier(level, fit._covariance.df(fit, white)), np.nan)
+    defined = np.isfinite(fit.covariance.root(fit, q_coords)).all(axis=1)
+    return np.where(defined, t_multiplier(level, fit.covariance.df(fit, q_coords)), np.nan)
 
 
-def unit_whites(fit: Fit) -> Floats:
-    """The white vectors of the coefficients that are not aliased, at length 1."""
-    return unit_rows(coefficient_whites(fit)[fit._solution.kept])
+def unit_q_coords(fit: Estimates) -> Floats:
+    """The Q coordinates of the coefficients that are not aliased, at length 1."""
+    return unit_rows(coefficient_q_coords(fit)[fit.solution.kept])
 
 
-def _wald_limit(fit: Fit, directions: Floats, level: float) -> float:
+def _wald_limit(fit: Estimates, directions: Floats, level: float) -> float:
     """The Wald statistic at which the model's F test starts to reject; NaN if there is no such test."""
     return f_cover(1, len(directions), level, *joint_reference(fit, directions)).multiplier ** 2
 
 
 def _points(experiment: Experiment) -> list[Point]:
     fit, span, law = experiment.fit, experiment.span, experiment.law
-    if fit._solution.centred:
-        constant = fit._solution.constant_effects
+    if fit.solution.centred:
+        constant = fit.solution.constant_effects
         points = [Point("the centre", constant / row_norms(constant) / fit.n**0.5, law.central_deviation)]
     else:
         points = [Point("a typical point", np.full(fit.rank, fit.n**-0.5), law.central_deviation)]
-    if span is None or fit.rank == fit._solution.centred:
+    if span is None or fit.rank == fit.solution.centred:
         return points
     leverage = np.where(span.leverage < FULL_LEVERAGE, span.leverage, 0.0)
     if leverage.max() > 1e-20:
@@ -61,13 +61,13 @@ def _points(experiment: Experiment) -> list[Point]:
     return points
 
 
-class Promises:
+class Coverage:
     def __init__(self, experiment: Experiment, level: float) -> None:
         fit, self.law, self.points = experiment.fit, experiment.law, _points(experiment)
-        solution = fit._solution
+        solution = fit.solution
         self.names = [name for name, kept in zip(fit.names, solution.kept, strict=True) if kept]
-        self.white = np.vstack([unit_whites(fit), *(point.white for point in self.points)])
-        self.multipliers = multipliers(fit, self.white, level)
+        self.q_coords = np.vstack([unit_q_coords(fit), *(point.q_coords for point in self.points)])
+        self.multipliers = multipliers(fit, self.q_coords, level)
         self.new_deviations = (
             experiment.sigma / experiment.unit * np.array([p.deviation for p in self.points])
         )
@@ -84,7 +84,7 @@ class Promises:
     def count(self, refits: Refits, random: "np.random.Generator") -> Floats:
         """The misses of each interval, prediction and joint claim; and last what `averaged` needs."""
         rank, runs = len(self.names), len(refits.off)
-        off, std_errors = in_steps(refits.off, self.white.T), refits.std_errors(self.white)
+        off, std_errors = in_steps(refits.off, self.q_coords.T), refits.std_errors(self.q_coords)
         intervals: Bools = np.abs(off) > std_errors * self.multipliers
         new = self.law.independent(random, (runs, len(self.points))) * self.new_deviations
         reach = np.hypot(std_errors[:, rank:], refits.sigma[:, None]) * self.multipliers[rank:]

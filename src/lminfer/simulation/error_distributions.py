@@ -8,7 +8,7 @@ import numpy as np
 from lminfer.arrays import Floats, Ints
 from lminfer.covariance.adjustments import FULL_LEVERAGE
 from lminfer.errors import Error
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.inference.geometry.span import Span
 
 DESCRIPTIONS = {
@@ -22,7 +22,7 @@ DESCRIPTIONS = {
 }
 
 
-class Law(NamedTuple):
+class ErrorDistribution(NamedTuple):
     name: str = "normal"
     deviations: Floats | None = None  # of each row, if they differ
     central_deviation: float = 1.0  # at the mean of the rows
@@ -49,7 +49,7 @@ class Law(NamedTuple):
         return errors
 
 
-def law_on(name: str, fit: Fit, span: Span) -> Law:
+def law_on(name: str, fit: Estimates, span: Span) -> ErrorDistribution:
     if name == "unequal":
         return _unequal(fit, span)
     if name == "residuals":
@@ -57,15 +57,17 @@ def law_on(name: str, fit: Fit, span: Span) -> Law:
         pool = span.residual[free] / (fit.sigma or math.inf) / np.sqrt(1 - span.leverage[free])
         if not pool.std() > 1e-8:
             raise Error("The residuals do not vary, so there is nothing to draw from. Choose other errors.")
-        return Law(name, pool=(pool - pool.mean()) / pool.std())
-    return Law(name, clusters=span.cluster if name == "clustered" else None)
+        return ErrorDistribution(name, pool=(pool - pool.mean()) / pool.std())
+    return ErrorDistribution(name, clusters=span.cluster if name == "clustered" else None)
 
 
-def _unequal(fit: Fit, span: Span) -> Law:
-    solution = fit._solution
+def _unequal(fit: Estimates, span: Span) -> ErrorDistribution:
+    solution = fit.solution
     trend = span.vectors(solution.centred_effects[None] / (solution.total_norm or 1.0))[0] / span.root_weight
     if not solution.regression_norm > 0 or not trend.std() > 0:
         trend = np.arange(float(fit.n))
     # Clipped, so that one far row does not take all of the variance.
     variances = np.exp(np.clip((trend - trend.mean()) / trend.std(), -3, 3))
-    return Law("unequal", np.sqrt(variances / variances.mean()), 1 / math.sqrt(variances.mean()))
+    return ErrorDistribution(
+        "unequal", np.sqrt(variances / variances.mean()), 1 / math.sqrt(variances.mean())
+    )

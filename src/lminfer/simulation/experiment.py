@@ -1,7 +1,7 @@
 """Simulated data sets, refitted many at a time.
 
-Everything is in white coordinates (see `numerics/solution.py`): the true mean is Q·θ, a refit is Qᵀy, and a
-quantity with white vector w is off by w·(Qᵀy − θ).
+Everything is in Q coordinates (see `numerics/solution.py`): the true mean is Q·θ, a refit is Qᵀy, and a
+quantity with Q coordinates w is off by w·(Qᵀy − θ).
 """
 
 import math
@@ -13,14 +13,14 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.data.opening import Data
 from lminfer.errors import Error
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.inference.geometry.draw import Seed, generator
 from lminfer.inference.geometry.span import Span, in_steps, read_span
 from lminfer.numerics.matrices import row_norms
-from lminfer.numerics.solution import WHITE
+from lminfer.numerics.solution import Q_COORDS
 from lminfer.options import check_choice, check_positive
 from lminfer.progress import progress
-from lminfer.simulation.error_distributions import DESCRIPTIONS, Law, law_on
+from lminfer.simulation.error_distributions import DESCRIPTIONS, ErrorDistribution, law_on
 from lminfer.simulation.meats import Meats, meats_for
 from lminfer.threads import map_in_order
 
@@ -38,11 +38,11 @@ class Refits(NamedTuple):
     sigma: Floats
     covariance: Floats | None = None  # of `off`, as estimated; None for s²I
 
-    def std_errors(self, white: Floats) -> Floats:
+    def std_errors(self, q_coords: Floats) -> Floats:
         """Runs × quantities."""
         if self.covariance is None:
-            return self.sigma[:, None] * row_norms(white)
-        variances: Floats = np.einsum("rqk,qk->rq", white @ self.covariance, white)
+            return self.sigma[:, None] * row_norms(q_coords)
+        variances: Floats = np.einsum("rqk,qk->rq", q_coords @ self.covariance, q_coords)
         return np.sqrt(np.maximum(variances, 0.0))
 
     def wald(self, directions: Floats, others: Floats) -> Floats:
@@ -69,7 +69,9 @@ def _squares(rows: Floats) -> Floats:
 class Experiment:
     """A design, a truth and a law for the errors."""
 
-    def __init__(self, fit: Fit, errors: object, truth: Floats, sigma: float | None, data: Data) -> None:
+    def __init__(
+        self, fit: Estimates, errors: object, truth: Floats, sigma: float | None, data: Data
+    ) -> None:
         name = check_choice(
             "heavy" if str(errors) == "heavy-tailed" else errors, "errors", list(DESCRIPTIONS)
         )
@@ -79,7 +81,7 @@ class Experiment:
             )
         if sigma is None and not fit.sigma:
             raise Error("The fit is exact, so it gives no σ to simulate with. Pass sigma=.")
-        if name == "clustered" and not fit._clustered:
+        if name == "clustered" and not fit.clustered:
             raise Error('errors="clustered" needs clusters. Fit the model with cluster=.')
         self.fit, self.truth = fit, truth
         self.sigma = fit.sigma if sigma is None else check_positive(sigma, "sigma")
@@ -91,20 +93,25 @@ class Experiment:
             self.effects = np.zeros(fit.rank)
         self.span: Span | None = None
         self.meats: Meats | None = None
-        self.law = Law()
-        if name != "normal" or not fit._classical:
+        self.law = ErrorDistribution()
+        if name != "normal" or not fit.classical:
             self.span = read_span(fit, data)
             self.law = law_on(name, fit, self.span)
-            self.meats = None if fit._classical else meats_for(fit, self.span)
+            self.meats = None if fit.classical else meats_for(fit, self.span)
 
     def _true_effects(self) -> Floats:
         """θ, with the response measured from its observed mean if the model has a constant."""
-        solution = self.fit._solution
-        white, change = solution.coefficient_forms[0, solution.kept, WHITE:], self.truth - solution.estimates
+        solution = self.fit.solution
+        q_coords, change = (
+            solution.coefficient_forms[0, solution.kept, Q_COORDS:],
+            self.truth - solution.estimates,
+        )
         with np.errstate(all="ignore"):
-            effects, lengths = solution.centred_effects, solution.spreads[solution.kept]
+            effects, lengths = solution.centred_effects, solution.unscaled_errors[solution.kept]
             if change[solution.kept].any():
-                effects = effects + np.linalg.solve(white / lengths[:, None], change[solution.kept] / lengths)
+                effects = effects + np.linalg.solve(
+                    q_coords / lengths[:, None], change[solution.kept] / lengths
+                )
             return effects / self.unit
 
     @property

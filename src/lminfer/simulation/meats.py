@@ -10,9 +10,9 @@ from lminfer.arrays import Floats, Ints
 from lminfer.covariance.adjustments import cluster_axes, cr1_multiplier, cr2_scores, hc_multiplier
 from lminfer.covariance.groups import runs, stacked, triangle
 from lminfer.covariance.weighted import weighted_cr2
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.inference.geometry.span import Span
-from lminfer.memory import check_room, slices
+from lminfer.memory import check_memory, slices
 
 _UNEVEN_EFFORT = 20
 
@@ -28,11 +28,11 @@ class _Stack(NamedTuple):
 
     members: Ints
     adjusted: Callable[[Floats, Floats], Floats]  # their scores, from the plain ones and the residuals
-    uneven: int  # the size of their white rows, if weights vary within them
+    uneven: int  # the size of their rows of Q, if weights vary within them
 
 
-def meats_for(fit: Fit, span: Span) -> Meats:
-    name, rank = fit._covariance.name, fit.rank
+def meats_for(fit: Estimates, span: Span) -> Meats:
+    name, rank = fit.covariance.name, fit.rank
     # Products and solves of rank × rank matrices take about as long as this many draws.
     matrices = rank**2 * (1 + rank // 50)
     if span.cluster is None:
@@ -41,7 +41,7 @@ def meats_for(fit: Fit, span: Span) -> Meats:
         return Meats(partial(_by_row, span, multiplier), numbers, numbers)
     clusters = int(span.cluster.max()) + 1
     scores = clusters * span.columns.shape[1]
-    check_room(6 * (scores + span.columns.size), "Simulating these clusters", "Fit fewer rows or terms.")
+    check_memory(6 * (scores + span.columns.size), "Simulating these clusters", "Fit fewer rows or terms.")
     multiplier = cr1_multiplier(clusters, fit.n, rank) if name == "CR1" else 1.0
     order = np.argsort(span.cluster, kind="stable")
     places = stacked(*runs(span.cluster[order][None]), rank) if name == "CR2" else ()
@@ -80,17 +80,17 @@ def _stack(span: Span, cluster: Ints, order: Ints, places: Ints, rank: int) -> _
     index = order[np.where(real, places, places[:, :1])]
     members, weights = cluster[index[:, 0]], np.broadcast_to(span.root_weight, len(cluster))[index] ** 2
 
-    def white(some: slice) -> Floats:
+    def q_coords(some: slice) -> Floats:
         return span.rows(index[:, some].ravel()).reshape(len(index), -1, rank) * real[:, some, None]
 
     if (weights != weights[:, :1]).any():
-        rows = white(slice(None))
+        rows = q_coords(slice(None))
         return _Stack(
             members,
             lambda _, errors: weighted_cr2(rows, weights, errors.T[index] * real[..., None]).scores,
             rows.size,
         )
-    axes = cluster_axes(reduce(triangle, map(white, slices(index.shape[1], rank))))
+    axes = cluster_axes(reduce(triangle, map(q_coords, slices(index.shape[1], rank))))
     return _Stack(members, lambda scores, _: cr2_scores(axes, scores), 0)
 
 

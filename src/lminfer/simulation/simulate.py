@@ -9,19 +9,19 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.data.opening import Data
 from lminfer.errors import Error, counted, listed, quoted
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference.explaining import interval_meaning, percent
 from lminfer.inference.geometry.draw import Seed
 from lminfer.inference.hypotheses.power import true_values
 from lminfer.inference.wald import interval
 from lminfer.options import check_count, check_probability
-from lminfer.simulation.coverage import Promises, multipliers, unit_whites
+from lminfer.simulation.coverage import Coverage, multipliers, unit_q_coords
 from lminfer.simulation.error_distributions import DESCRIPTIONS
 from lminfer.simulation.experiment import Experiment, Refits
 from lminfer.simulation.verdicts import legend, rate_steps, verdicts_of
 from lminfer.table import Step, Table, format_number
-from lminfer.table.columns import Column
+from lminfer.table.columns import TableColumn
 
 _MOST_RUNS, _MOST_KEPT_RUNS = 10**8, 10**6
 # The default number of runs falls from the usual to the fewest as the runs get larger.
@@ -29,7 +29,7 @@ _USUAL_RUNS, _FEWEST_RUNS, _USUAL_NUMBERS = 10_000, 500, 200_000_000
 
 
 def simulate(
-    fit: Fit,
+    fit: Estimates,
     *,
     runs: int | None = None,
     errors: str = "normal",
@@ -55,7 +55,7 @@ def simulate(
     experiment = Experiment(fit, errors, _true_coefficients(fit, truth), sigma, data)
     effort = experiment.meats.effort if experiment.meats else experiment.numbers_a_run
     runs = runs or min(max(round(_USUAL_NUMBERS // effort, -2), _FEWEST_RUNS), _USUAL_RUNS)
-    promises = Promises(experiment, level)
+    promises = Coverage(experiment, level)
     rates = promises.rates(np.asarray(sum(experiment.run(runs, seed, promises.count))), runs)
     verdicts, method = verdicts_of(rates, level), _method(experiment)
     notes = [*method, "A test's rate is how often it rejects the truth; the others', how often they hold it."]
@@ -63,10 +63,10 @@ def simulate(
         notes.append(f"{promises.points[1].name.capitalize()} has the highest leverage.")
     if np.isnan(promises.multipliers).any() or "undefined" in verdicts:
         notes.append(
-            f"{fit._covariance.name} errors are undefined for what rests on one row or cluster, and for "
+            f"{fit.covariance.name} errors are undefined for what rests on one row or cluster, and for "
             "joint claims with too few clusters. Those have no rate."
         )
-    columns: dict[str, Column] = {
+    columns: dict[str, TableColumn] = {
         "guarantee": [rate.guarantee for rate in rates],
         "term": [rate.term for rate in rates],
         "nominal": np.array([rate.nominal(level) for rate in rates]),
@@ -83,7 +83,7 @@ def simulate(
 
 
 def simulated_intervals(
-    fit: Fit,
+    fit: Estimates,
     term: str | None = None,
     *,
     runs: int = 100,
@@ -100,20 +100,20 @@ def simulated_intervals(
     """
     level, runs = check_probability(level, "level"), check_count(runs, "runs", most=_MOST_KEPT_RUNS)
     experiment = Experiment(fit, errors, _true_coefficients(fit, truth), sigma, data)
-    candidates = np.flatnonzero(fit._solution.kept)
-    first = candidates[min(int(fit._schema.intercept), fit.rank - 1)]
+    candidates = np.flatnonzero(fit.solution.kept)
+    first = candidates[min(int(fit.schema.intercept), fit.rank - 1)]
     j = first if term is None else _kept_position(fit, term)
-    white, name = unit_whites(fit)[candidates == j], fit.names[j]
-    multiplier = float(multipliers(fit, white, level)[0])
+    q_coords, name = unit_q_coords(fit)[candidates == j], fit.names[j]
+    multiplier = float(multipliers(fit, q_coords, level)[0])
     if math.isnan(multiplier):
         raise Error(
-            f"{quoted(name)} rests on one row or cluster, so it has no {fit._covariance.name} interval."
+            f"{quoted(name)} rests on one row or cluster, so it has no {fit.covariance.name} interval."
         )
 
     def work(refits: Refits, _: object) -> Floats:
-        return np.hstack([refits.off @ white.T, refits.std_errors(white)])
+        return np.hstack([refits.off @ q_coords.T, refits.std_errors(q_coords)])
 
-    scale = experiment.unit * fit._solution.spreads[j]
+    scale = experiment.unit * fit.solution.unscaled_errors[j]
     off, std_error = np.concatenate(list(experiment.run(runs, seed, work))).T * scale
     estimate, covered = experiment.truth[j] + off, np.abs(off) <= multiplier * std_error
     columns = {
@@ -130,34 +130,34 @@ def simulated_intervals(
     return Table(columns, title=title, notes=notes, steps=partial(list, steps))
 
 
-def _kept_position(fit: Fit, name: object) -> int:
-    j = vocabulary_of(fit._design).position(str(name))
-    if not fit._solution.kept[j]:
+def _kept_position(fit: Estimates, name: object) -> int:
+    j = vocabulary_of(fit.design).position(str(name))
+    if not fit.solution.kept[j]:
         raise Error(f"{quoted(name)} is aliased, so it has no value of its own. Name another coefficient.")
     return j
 
 
-def _true_coefficients(fit: Fit, truth: object) -> Floats:
+def _true_coefficients(fit: Estimates, truth: object) -> Floats:
     """NaN for an aliased one."""
-    values, given = fit._solution.estimates.copy(), true_values(fit, truth)
+    values, given = fit.solution.estimates.copy(), true_values(fit, truth)
     values[list(given)] = list(given.values())
-    return np.where(fit._solution.kept, values, np.nan)
+    return np.where(fit.solution.kept, values, np.nan)
 
 
 def _method(experiment: Experiment) -> list[str]:
     fit = experiment.fit
     changed = [
         f"{name} = {format_number(value)}"
-        for name, value, estimate in zip(fit.names, experiment.truth, fit._solution.estimates, strict=True)
+        for name, value, estimate in zip(fit.names, experiment.truth, fit.solution.estimates, strict=True)
         if value != estimate and not math.isnan(value)
     ]
     rest = " and the other estimates" if len(changed) < fit.rank else ""
     sentences = [
         f"Each data set keeps the model's {counted(fit.n, 'row')}, takes "
         f"{listed(changed) + rest if changed else 'the estimates'} as true, with σ = "
-        f"{format_number(experiment.sigma)}, and is analysed with {fit._covariance.name} standard errors.",
+        f"{format_number(experiment.sigma)}, and is analysed with {fit.covariance.name} standard errors.",
         f"The errors are {DESCRIPTIONS[experiment.law.name]}"
-        f"{', divided by the root of the weight' if fit._schema.request.weights else ''}.",
+        f"{', divided by the root of the weight' if fit.schema.request.weights else ''}.",
     ]
     if experiment.recentred:
         sentences.append("σ is lost in rounding beside the true mean, so y was measured from that mean.")

@@ -6,22 +6,22 @@ from dataclasses import replace
 import numpy as np
 
 from lminfer.formula.schema import Schema
-from lminfer.numerics.moments import Moments, in_frame
+from lminfer.numerics.moments import Moments, in_scaling
 from lminfer.numerics.tiles import LEAST, MOST, SCALE, SHIFT
-from lminfer.storage.labelling import named_lines
+from lminfer.storage.labelling import named_columns
 
-# A shift is a whole multiple of this in worked values, as when a frame is first chosen.
+# A shift is a whole multiple of this in worked values, as when a scaling is first chosen.
 _SHIFT_STEP = 2.0**-12
 
 
-def _shift(moments: Moments, line: int) -> float:
+def _shift(moments: Moments, column: int) -> float:
     """The mean, rounded. A shift that is as good as that stays, and so then does every bit of the results."""
-    shift, scale = moments.frame[[SHIFT, SCALE], line].tolist()
-    least, most = moments.summary[[LEAST, MOST], line].tolist()
+    shift, scale = moments.scaling[[SHIFT, SCALE], column].tolist()
+    least, most = moments.summary[[LEAST, MOST], column].tolist()
     if least == most:
         return float(most)
-    mean, step = moments.mean(line), _SHIFT_STEP / scale
-    if shift == mean or (shift % step == 0 and abs(shift - mean) <= moments.deviation(line) / 4):
+    mean, step = moments.mean(column), _SHIFT_STEP / scale
+    if shift == mean or (shift % step == 0 and abs(shift - mean) <= moments.deviation(column) / 4):
         return float(shift)
     return float(np.rint(mean / step) * step)
 
@@ -48,13 +48,13 @@ def coarse_range(least: float, most: float, unit: float = 1.0) -> tuple[float, f
 
 
 def without_row_values(schema: Schema, moments: Moments) -> Moments:
-    lines = schema.layout.variable_lines[: len(schema.variables)]
-    frame = moments.frame.copy()
-    frame[SHIFT, lines] = [_shift(moments, line) for line in lines]
-    if not np.array_equal(frame, moments.frame):
-        moments = in_frame(moments, frame)
+    numbers = schema.layout.variable_columns[: len(schema.variables)]
+    scaling = moments.scaling.copy()
+    scaling[SHIFT, numbers] = [_shift(moments, column) for column in numbers]
+    if not np.array_equal(scaling, moments.scaling):
+        moments = in_scaling(moments, scaling)
     summary = moments.summary.copy()
-    for line in named_lines(schema):
-        least, most = summary[[LEAST, MOST], line].tolist()
-        summary[[LEAST, MOST], line] = coarse_range(least, most, float(schema.units[1, line]))
+    for column in named_columns(schema):
+        least, most = summary[[LEAST, MOST], column].tolist()
+        summary[[LEAST, MOST], column] = coarse_range(least, most, float(schema.units[1, column]))
     return replace(moments, summary=summary)

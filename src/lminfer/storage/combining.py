@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 from lminfer.columns import unnamed
 from lminfer.data.opening import ColumnOrValues, Data, open_source, with_columns
 from lminfer.data.source import Source
 from lminfer.errors import Error, NoRows, listed, quoted
-from lminfer.fitting.estimates import Fit, Solved, learnt_units, solve_tally
-from lminfer.fitting.first_pass import request_for, tally_source
-from lminfer.fitting.sufficient import Tally, check_kinds, merge_tallies
+from lminfer.fitting.estimates import Estimates, Solved, learnt_units, solve_statistics
+from lminfer.fitting.first_pass import request_for, source_statistics
+from lminfer.fitting.sufficient import SufficientStatistics, check_kinds, merge_statistics
 from lminfer.formula.design import observed_levels
 from lminfer.formula.request import Request, all_columns
 from lminfer.formula.schema import Schema
@@ -19,17 +18,15 @@ from lminfer.numerics.solution import MOST_AMPLIFICATION
 from lminfer.storage.labelling import labelled, laid_out
 from lminfer.text.privacy import condensed
 
-SomeFit = TypeVar("SomeFit", bound=Fit)
-
 _FIT_TOGETHER = "Fit all the rows together instead; a list of files or tables will do."
 # Learnt origins and units count as the same within this share of the variable's standard deviation.
 _SAME_LEARNT = 1e-13
 
 
-def _refuse_robust(fit: Fit, who: str) -> None:
-    if not fit._classical:
+def _refuse_robust(fit: Estimates, who: str) -> None:
+    if not fit.classical:
         raise Error(
-            f"Cannot add rows to {who}: it has robust errors ({fit._covariance.name}), which need a pass "
+            f"Cannot add rows to {who}: it has robust errors ({fit.covariance.name}), which need a pass "
             f"over all the rows. {_FIT_TOGETHER}"
         )
 
@@ -46,7 +43,7 @@ def _parts_of(schema: Schema) -> dict[object, str]:
     return parts | {("offset", label(node)): f"offset({label(node)})" for node in schema.offsets}
 
 
-def _formula_differences(first: Tally, other: Tally) -> Iterator[str]:
+def _formula_differences(first: SufficientStatistics, other: SufficientStatistics) -> Iterator[str]:
     assert first.schema and other.schema
     ours, theirs = _parts_of(first.schema), _parts_of(other.schema)
     for own, rest, origin in ((ours, theirs, first.origin), (theirs, ours, other.origin)):
@@ -54,8 +51,8 @@ def _formula_differences(first: Tally, other: Tally) -> Iterator[str]:
             yield f"only {origin} has {listed(only)}"
 
 
-def _aligned(first: Tally, other: Tally) -> Tally:
-    """The other tally in the first one's layout, if they are of one model."""
+def _aligned(first: SufficientStatistics, other: SufficientStatistics) -> SufficientStatistics:
+    """The other statistics in the first one's layout, if they are of one model."""
     if other.schema is None or other.schema is first.schema:
         return other
     assert first.schema and other.moments
@@ -71,9 +68,9 @@ def _aligned(first: Tally, other: Tally) -> Tally:
     return other._replace(schema=first.schema, moments=moments, orders=orders)
 
 
-def _check_roles(fits: Mapping[str, Fit]) -> None:
+def _check_roles(fits: Mapping[str, Estimates]) -> None:
     for role in ("weights", "frequencies"):
-        owners = {_roles(fit._schema.request)[role]: who for who, fit in reversed(list(fits.items()))}
+        owners = {_roles(fit.schema.request)[role]: who for who, fit in reversed(list(fits.items()))}
         # Weights that were given as values have no name to disagree with.
         names = [name for name in owners if name != unnamed(role) or None in owners]
         if len(names) > 1:
@@ -81,7 +78,7 @@ def _check_roles(fits: Mapping[str, Fit]) -> None:
             raise Error(f"The {role} differ: {listed(uses)}. Fit every part with the same {role}=.")
 
 
-def _check_level_types(parts: Sequence[Tally], total: Tally) -> None:
+def _check_level_types(parts: Sequence[SufficientStatistics], total: SufficientStatistics) -> None:
     assert total.schema and total.moments
     for at, levels in enumerate(observed_levels(total.schema, total.moments.cells)):
         if len({isinstance(level, str) for level in levels}) > 1:
@@ -97,7 +94,7 @@ def _check_level_types(parts: Sequence[Tally], total: Tally) -> None:
             )
 
 
-def _check_learnt(parts: Sequence[Tally], total: Tally) -> None:
+def _check_learnt(parts: Sequence[SufficientStatistics], total: SufficientStatistics) -> None:
     """A transform inside an expression is part of the sums, so all the rows must give it the same values."""
     schema, moments = total.schema, total.moments
     assert schema and moments
@@ -114,28 +111,28 @@ def _check_learnt(parts: Sequence[Tally], total: Tally) -> None:
                 )
 
 
-def _combined(parts: Sequence[Tally], origin: str) -> Solved:
+def _combined(parts: Sequence[SufficientStatistics], origin: str) -> Solved:
     aligned = [_aligned(parts[0], part) for part in parts]
-    total = merge_tallies(aligned)._replace(origin=origin)
+    total = merge_statistics(aligned)._replace(origin=origin)
     _check_level_types(aligned, total)
     if sum(part.rows > 0 for part in parts) > 1:
         _check_learnt(parts, total)
-    return solve_tally(total)
+    return solve_statistics(total)
 
 
-def merged(fits: Mapping[str, SomeFit]) -> SomeFit:
+def merged(fits: Mapping[str, Estimates]) -> Estimates:
     """One model from several, each under the name by which messages call it."""
     for who, fit in fits.items():
         _refuse_robust(fit, who)
     _check_roles(fits)
-    tallies = [fit._solved.tally._replace(origin=who) for who, fit in fits.items()]
+    tallies = [fit.solved.sufficient._replace(origin=who) for who, fit in fits.items()]
     solved = _combined(tallies, "the merged models")
-    notes = tuple(condensed(note for fit in fits.values() for note in fit._source_notes))
-    return replace(next(iter(fits.values())), _solved=solved, _source=None, _source_notes=notes)
+    notes = tuple(condensed(note for fit in fits.values() for note in fit.source_notes))
+    return replace(next(iter(fits.values())), solved=solved, source=None, source_notes=notes)
 
 
-def _new_rows(fit: Fit, data: Data, given: dict[str, ColumnOrValues]) -> tuple[Request, Source]:
-    request = fit._schema.request
+def _new_rows(fit: Estimates, data: Data, given: dict[str, ColumnOrValues]) -> tuple[Request, Source]:
+    request = fit.schema.request
     for role, name in _roles(request).items():
         if name is None and given[role] is not None:
             raise Error(f"The model has no {role}, so the new rows cannot have any. {_FIT_TOGETHER}")
@@ -152,28 +149,16 @@ def _new_rows(fit: Fit, data: Data, given: dict[str, ColumnOrValues]) -> tuple[R
     return request._replace(weights=weights, frequencies=frequencies), source
 
 
-def update(
-    fit: SomeFit, data: Data, *, weights: ColumnOrValues = None, frequencies: ColumnOrValues = None
-) -> SomeFit:
-    """The model of this one's rows and some more, without reading the old ones again.
-
-    New levels are welcome, and `scale` and `center` follow all the rows. `weights` and `frequencies` are
-    needed only if the new rows do not hold them in the model's columns.
-
-    >>> import lminfer as lm
-    >>> model = lm.fit("y ~ x", {"x": [1, 2, 3], "y": [2.1, 3.9, 6.2]})
-    >>> model.update({"x": [4], "y": [7.8]}).coefficients()["estimate"]
-    array([0.15, 1.94])
-    """
+def updated(fit: Estimates, data: Data, weights: ColumnOrValues, frequencies: ColumnOrValues) -> Estimates:
     _refuse_robust(fit, "this model")
     try:
         request, source = _new_rows(fit, data, {"weights": weights, "frequencies": frequencies})
-        new = tally_source(request, source)
+        new = source_statistics(request, source)
     except NoRows:
         return fit
-    old = fit._solved.tally._replace(origin="the model")
+    old = fit.solved.sufficient._replace(origin="the model")
     solved = _combined([old, new], "the updated model")
     if new.moments and not new.moments.exact and solved.solution.amplification > MOST_AMPLIFICATION:
-        solved = _combined([old, tally_source(request, source, exact=True)], "the updated model")
-    notes = tuple(dict.fromkeys((*fit._source_notes, *source.notes(all_columns(request)))))
-    return replace(fit, _solved=solved, _source=None, _source_notes=notes)
+        solved = _combined([old, source_statistics(request, source, exact=True)], "the updated model")
+    notes = tuple(dict.fromkeys((*fit.source_notes, *source.notes(all_columns(request)))))
+    return replace(fit, solved=solved, source=None, source_notes=notes)

@@ -12,14 +12,14 @@ from lminfer.formula.design import check_size, observed_levels
 from lminfer.formula.schema import Schema
 from lminfer.formula.syntax import label
 from lminfer.numerics.doubles import Doubles
-from lminfer.numerics.moments import Cells, Moments, plain_frame
+from lminfer.numerics.moments import Cells, Moments, plain_scaling
 from lminfer.numerics.tiles import LEAST, MOST, ROUNDING, SCALE, SHIFT, SQUARES, SUM
 
 # A product of variables, each with its power, in the rows where some factors have given levels.
 BasisColumn: TypeAlias = tuple[frozenset[tuple[str, int]], frozenset[tuple[str, Any]]]
 
 # The columns of `Labelled.values`.
-_FROM_FRAME, _FROM_SUMMARY = [SHIFT, SCALE, ROUNDING], [LEAST, MOST, SUM, SQUARES]
+_FROM_SCALING, _FROM_SUMMARY = [SHIFT, SCALE, ROUNDING], [LEAST, MOST, SUM, SQUARES]
 
 
 class Labelled(NamedTuple):
@@ -41,10 +41,10 @@ def factor_names(schema: Schema) -> list[str]:
     return [label(factor.node) for factor in schema.factors]
 
 
-def named_lines(schema: Schema) -> list[int]:
-    """The line of each of the `variable_names`."""
+def named_columns(schema: Schema) -> list[int]:
+    """The column of each of the `variable_names`."""
     layout = schema.layout
-    return [*layout.variable_lines[: len(schema.variables)], layout.weight_line, layout.count_line]
+    return [*layout.variable_columns[: len(schema.variables)], layout.weight_column, layout.count_column]
 
 
 def _basis_columns(schema: Schema, cells: Cells) -> Iterator[BasisColumn]:
@@ -53,18 +53,18 @@ def _basis_columns(schema: Schema, cells: Cells) -> Iterator[BasisColumn]:
         [frozenset(zip((factors[f] for f in grouping), cell, strict=True)) for cell in some]
         for grouping, some in zip(layout.groupings, cells, strict=True)
     ]
-    for channel, grouping in layout.slots:
-        powers = frozenset(Counter(variables[v] for v in layout.monomials[channel]).items())
+    for monomial, grouping in layout.slots:
+        powers = frozenset(Counter(variables[v] for v in layout.monomials[monomial]).items())
         for cell in named[grouping] if grouping >= 0 else [frozenset()]:
             yield powers, cell
 
 
 def labelled(schema: Schema, moments: Moments, orders: dict[int, Sequence[Any]]) -> Labelled:
-    values = np.concatenate([moments.frame[_FROM_FRAME], moments.summary[_FROM_SUMMARY]])
+    values = np.concatenate([moments.scaling[_FROM_SCALING], moments.summary[_FROM_SUMMARY]])
     factors = factor_names(schema)
     return Labelled(
         variable_names(schema),
-        values[:, named_lines(schema)].T,
+        values[:, named_columns(schema)].T,
         list(_basis_columns(schema, moments.cells)),
         moments.gram,
         moments.count,
@@ -95,11 +95,11 @@ def laid_out(schema: Schema, given: Labelled) -> tuple[Moments, dict[int, Sequen
     row_of = {name: at for at, name in enumerate(given.variables)}
     values = given.values[[row_of[name] for name in variable_names(schema)]].T
 
-    frame, summary = plain_frame(np.zeros(layout.lines)), np.zeros((6, layout.lines))
+    scaling, summary = plain_scaling(np.zeros(layout.column_count)), np.zeros((6, layout.column_count))
     summary[LEAST], summary[MOST] = np.inf, -np.inf
-    frame[np.ix_(_FROM_FRAME, named_lines(schema))] = values[: len(_FROM_FRAME)]
-    summary[np.ix_(_FROM_SUMMARY, named_lines(schema))] = values[len(_FROM_FRAME) :]
+    scaling[np.ix_(_FROM_SCALING, named_columns(schema))] = values[: len(_FROM_SCALING)]
+    summary[np.ix_(_FROM_SUMMARY, named_columns(schema))] = values[len(_FROM_SCALING) :]
     summary[SUM, 0] = given.total
     gram = np.ascontiguousarray(given.gram[:, places[:, None], places])
     orders = {at: given.orders[name] for at, name in enumerate(factor_names(schema)) if name in given.orders}
-    return Moments(layout, cells, frame, summary, gram, given.exact), orders
+    return Moments(layout, cells, scaling, summary, gram, given.exact), orders

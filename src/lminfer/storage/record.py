@@ -14,8 +14,8 @@ from lminfer.covariance.sandwich import Meat, Sandwich
 from lminfer.data.inputs import check_not_input
 from lminfer.errors import Error, printable
 from lminfer.fitting.covariance import CLASSICAL, Covariance
-from lminfer.fitting.estimates import Fit, Solved, solve_tally
-from lminfer.fitting.sufficient import Tally
+from lminfer.fitting.estimates import Estimates, Solved, solve_statistics
+from lminfer.fitting.sufficient import SufficientStatistics
 from lminfer.formula.request import Request, formula_columns, outline
 from lminfer.formula.schema import Schema, schema_of
 from lminfer.formula.syntax import normalized
@@ -27,7 +27,7 @@ from lminfer.text.privacy import shareable
 _NUMBER, _LEVEL, _NAME_OR_NONE = (int, float), (str, int, float, bool), (str, type(None))
 
 
-def save(fit: Fit, path: FilePath) -> None:
+def save(fit: Estimates, path: FilePath) -> None:
     """Write the model to a file that `lm.load` opens, in this release or any later one.
 
     The file holds aggregates and no rows, so its size depends on the coefficients alone. Aggregates of a
@@ -38,9 +38,9 @@ def save(fit: Fit, path: FilePath) -> None:
     >>> lm.load("cars.lm").n
     200
     """
-    check_not_input(path, fit._source, "Saving")
-    tally, schema, request = fit._solved.tally, fit._schema, fit._schema.request
-    moments = labelled(schema, without_row_values(schema, fit._moments), tally.orders)
+    check_not_input(path, fit.source, "Saving")
+    sufficient, schema, request = fit.solved.sufficient, fit.schema, fit.schema.request
+    moments = labelled(schema, without_row_values(schema, fit.moments), sufficient.orders)
     document = {
         "formula": request.formula,
         "dot": request.dot,
@@ -49,15 +49,15 @@ def save(fit: Fit, path: FilePath) -> None:
         "frequencies": request.frequencies,
         "cluster": request.cluster,
         "learnt": request.learnt,
-        "rows": int(tally.rows),
-        "dropped": round(tally.dropped),
-        "missing": list(tally.missing.items()),
-        "weightless": tally.weightless,
-        "log_weights": tally.log_weights,
-        "notes": list(dict.fromkeys(map(shareable, fit._source_notes))),
+        "rows": int(sufficient.rows),
+        "dropped": round(sufficient.dropped),
+        "missing": list(sufficient.missing.items()),
+        "weightless": sufficient.weightless,
+        "log_weights": sufficient.log_weights,
+        "notes": list(dict.fromkeys(map(shareable, fit.source_notes))),
         "coefficients": fit.names,
         **_moment_entries(moments, factor_names(schema)),
-        "covariance": _covariance_entries(fit._covariance),
+        "covariance": _covariance_entries(fit.covariance),
     }
     write_archive(path, document)
 
@@ -177,7 +177,7 @@ def _moments(document: Any) -> Labelled:
 def _solved(document: Any) -> Solved:
     schema = _schema(document)
     moments, orders = laid_out(schema, _moments(document))
-    tally = Tally(
+    sufficient = SufficientStatistics(
         schema,
         moments,
         "the saved model",
@@ -188,7 +188,7 @@ def _solved(document: Any) -> Solved:
         float(_typed(document["log_weights"], *_NUMBER)),
         orders,
     )
-    solved = solve_tally(tally)
+    solved = solve_statistics(sufficient)
     _require(solved.design.names == document["coefficients"], "coefficients")
     _require(solved.solution.rank <= moments.count and moments.gram[0, 0, 0] > 0, "cross-products")
     return solved
@@ -212,12 +212,12 @@ def _covariance(entries: Any, solved: Solved) -> Covariance:
     )
 
 
-def restored(path: FilePath) -> Fit:
+def restored(path: FilePath) -> Estimates:
     """The fit in a saved file, with no rows."""
     document = read_archive(path)
     with refusing_nonsense(path):
         notes = tuple(map(printable, _each(document["notes"], str)))
         solved = _solved(document)
-        fit = Fit(solved, _covariance(document["covariance"], solved), None, notes)
+        fit = Estimates(solved, _covariance(document["covariance"], solved), None, notes)
         _require(all(fit.notes), "notes")  # working them out puts every part to use
         return fit

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lminfer.arrays import AnyArray, Floats
-from lminfer.table.columns import Coded, Column, ends, spelled, typed
+from lminfer.table.columns import Coded, TableColumn, ends, spelled, typed
 from lminfer.table.digits import DIGITS, format_column, format_count, format_p
 from lminfer.table.escape import escape_text
 
@@ -23,7 +23,9 @@ class Cells(NamedTuple):
     numeric: bool
 
 
-def cells_of(columns: Mapping[str, Column], *, digits: int = DIGITS, preview: bool = False) -> list[Cells]:
+def cells_of(
+    columns: Mapping[str, TableColumn], *, digits: int = DIGITS, preview: bool = False
+) -> list[Cells]:
     """The words of each column. With `preview`, a row of dots stands for the middle of a long table."""
     if preview and is_long(columns):
         shown = cells_of(
@@ -46,7 +48,7 @@ def cells_of(columns: Mapping[str, Column], *, digits: int = DIGITS, preview: bo
     ]
 
 
-def is_long(columns: Mapping[str, Column]) -> bool:
+def is_long(columns: Mapping[str, TableColumn]) -> bool:
     return any(len(column) > _LONGEST_PREVIEW for column in columns.values())
 
 

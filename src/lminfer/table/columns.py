@@ -23,10 +23,10 @@ class Coded:
         return len(self.codes)
 
 
-Column: TypeAlias = AnyArray | Sequence[Any] | Coded
+TableColumn: TypeAlias = AnyArray | Sequence[Any] | Coded
 
 
-def as_array(column: Column) -> AnyArray:
+def as_array(column: TableColumn) -> AnyArray:
     """A read-only array of the column. Text is held as Python strings."""
     if isinstance(column, Coded):
         array = np.array(column.labels, dtype=object)[column.codes]
@@ -40,7 +40,7 @@ def as_array(column: Column) -> AnyArray:
     return array
 
 
-def ends(column: Column, count: int) -> Column:
+def ends(column: TableColumn, count: int) -> TableColumn:
     """The first and last `count` cells, in a time that does not depend on the column's length."""
     if isinstance(column, Coded):
         return [column.labels[code] for code in as_array(ends(column.codes, count))]
@@ -49,7 +49,7 @@ def ends(column: Column, count: int) -> Column:
     return [*column[:count], *column[-count:]]
 
 
-def typed(column: Column) -> AnyArray | Coded:
+def typed(column: TableColumn) -> AnyArray | Coded:
     """An array of numbers or Booleans as it is, and anything else as coded text."""
     if isinstance(column, Coded):
         return column

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from lminfer.table.columns import Coded, Column, as_array, typed
+from lminfer.table.columns import Coded, TableColumn, as_array, typed
 from lminfer.table.escape import escape_spreadsheet
 
 if TYPE_CHECKING:
@@ -13,10 +13,10 @@ if TYPE_CHECKING:
 _INFINITIES = {"inf": '"Infinity"', "-inf": '"-Infinity"'}
 
 
-def polars_frame(columns: Mapping[str, Column]) -> "pl.DataFrame":
+def polars_frame(columns: Mapping[str, TableColumn]) -> "pl.DataFrame":
     import polars as pl
 
-    def series(column: Column) -> pl.Series:
+    def series(column: TableColumn) -> pl.Series:
         if isinstance(column, Coded):
             return _text_series(column, str)
         array = as_array(column)
@@ -25,7 +25,7 @@ def polars_frame(columns: Mapping[str, Column]) -> "pl.DataFrame":
     return pl.DataFrame({name: series(column) for name, column in columns.items()})
 
 
-def csv_stream(batches: Iterable[Mapping[str, Column]]) -> Iterator[str]:
+def csv_stream(batches: Iterable[Mapping[str, TableColumn]]) -> Iterator[str]:
     import polars as pl
 
     for index, columns in enumerate(batches):
@@ -38,7 +38,7 @@ def csv_stream(batches: Iterable[Mapping[str, Column]]) -> Iterator[str]:
         yield frame.write_csv(include_header=False, null_value=missing)
 
 
-def json_stream(batches: Iterable[Mapping[str, Column]]) -> Iterator[str]:
+def json_stream(batches: Iterable[Mapping[str, TableColumn]]) -> Iterator[str]:
     """An array of objects, a row on each line."""
     import polars as pl
 
@@ -70,7 +70,7 @@ def json_stream(batches: Iterable[Mapping[str, Column]]) -> Iterator[str]:
     yield "[]\n" if before == "[\n" else "\n]\n"
 
 
-def _frame(columns: Mapping[str, Column], spell: Callable[[str], str]) -> "pl.DataFrame":
+def _frame(columns: Mapping[str, TableColumn], spell: Callable[[str], str]) -> "pl.DataFrame":
     """Text is spelt by `spell`. Columns are named by position, as polars reads some names as patterns."""
     import polars as pl
 

@@ -5,7 +5,7 @@ from itertools import chain, islice
 from typing import TextIO
 
 from lminfer.errors import Error, listed, quoted, suggestion
-from lminfer.table.columns import Column
+from lminfer.table.columns import TableColumn
 from lminfer.table.exact import csv_stream, json_stream
 from lminfer.table.markup import html_stream, latex_stream, markdown_stream
 from lminfer.table.table import Table
@@ -38,7 +38,7 @@ def write_stream(tables: Iterable[Table], file: TextIO, format: str) -> list[str
     return list(notes)
 
 
-def _batches(tables: Iterable[Table], notes: dict[str, None]) -> Iterator[Mapping[str, Column]]:
+def _batches(tables: Iterable[Table], notes: dict[str, None]) -> Iterator[Mapping[str, TableColumn]]:
     """The columns of each table. Its notes are added to `notes` on the way."""
     names: list[str] = []
     for table in tables:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from lminfer.table.cells import Cells, cells_of
-from lminfer.table.columns import Column
+from lminfer.table.columns import TableColumn
 from lminfer.table.escape import escape_html, escape_latex, escape_markdown
 from lminfer.table.wrapping import all_padded, widest
 
@@ -12,7 +12,7 @@ _WIDEST_PADDING = 40
 
 
 def markdown_stream(
-    batches: Iterable[Mapping[str, Column]], title: str, notes: Iterable[str]
+    batches: Iterable[Mapping[str, TableColumn]], title: str, notes: Iterable[str]
 ) -> Iterator[str]:
     yield markdown_opening(title)
     for index, columns in enumerate(batches):
@@ -30,7 +30,9 @@ def markdown_closing(notes: Iterable[str]) -> str:
     return "".join(f"\nNote: {escape_markdown(note)}\n" for note in notes)
 
 
-def latex_stream(batches: Iterable[Mapping[str, Column]], title: str, notes: Iterable[str]) -> Iterator[str]:
+def latex_stream(
+    batches: Iterable[Mapping[str, TableColumn]], title: str, notes: Iterable[str]
+) -> Iterator[str]:
     for index, columns in enumerate(batches):
         cells = cells_of(columns)
         if not index:
@@ -55,7 +57,7 @@ def latex_closing(notes: Iterable[str]) -> str:
 
 
 def html_stream(
-    batches: Iterable[Mapping[str, Column]], title: str, notes: Iterable[str], *, preview: bool = False
+    batches: Iterable[Mapping[str, TableColumn]], title: str, notes: Iterable[str], *, preview: bool = False
 ) -> Iterator[str]:
     def cell(tag: str, word: str, numeric: bool) -> str:
         scope = ' scope="col"' if tag == "th" else ""

@@ -8,7 +8,7 @@ from lminfer.arrays import AnyArray
 from lminfer.atomic import FilePath, write_atomically
 from lminfer.errors import Error, counted, listed, quoted, suggestion
 from lminfer.table.cells import is_long
-from lminfer.table.columns import Column, as_array, plain
+from lminfer.table.columns import TableColumn, as_array, plain
 from lminfer.table.exact import csv_stream, json_stream, polars_frame
 from lminfer.table.explanation import Explanation, Step
 from lminfer.table.markup import html_stream, latex_stream, markdown_stream
@@ -45,7 +45,7 @@ class Table:
 
     def __init__(
         self,
-        columns: Mapping[str, Column],
+        columns: Mapping[str, TableColumn],
         *,
         title: str = "",
         notes: Sequence[str] = (),

@@ -6,9 +6,9 @@ from itertools import repeat, takewhile, zip_longest
 import numpy as np
 
 from lminfer.table.cells import ELLIPSIS, Cells, cells_of
-from lminfer.table.columns import Column
+from lminfer.table.columns import TableColumn
 from lminfer.table.digits import FEWEST_DIGITS
-from lminfer.table.wrapping import WIDTH, all_padded, lines_of, padded, widest, width_of, wrap
+from lminfer.table.wrapping import WIDTH, all_padded, padded, traits_of, widest, width_of, wrap
 
 _GAP = 2
 _NARROWEST_WRAP = 16
@@ -16,11 +16,13 @@ _NOT_ALIGNED = frozenset(("", "NaN", "inf", "-inf", "<1e-300", ELLIPSIS))
 _NARROWEST_LABEL = len("Intercept")
 
 
-def text_table(columns: Mapping[str, Column], title: str, notes: Sequence[str], *, preview: bool) -> str:
+def text_table(columns: Mapping[str, TableColumn], title: str, notes: Sequence[str], *, preview: bool) -> str:
     return "\n".join([*_heading(title), *_fitted(columns, preview), *_footing(notes)])
 
 
-def text_stream(batches: Iterable[Mapping[str, Column]], title: str, notes: Iterable[str]) -> Iterator[str]:
+def text_stream(
+    batches: Iterable[Mapping[str, TableColumn]], title: str, notes: Iterable[str]
+) -> Iterator[str]:
     """Batches under one header. What comes later is unknown, so a column may widen and lines may be long."""
     widths: list[int] = []
     for columns in batches:
@@ -40,7 +42,7 @@ def _footing(notes: Sequence[str]) -> list[str]:
     return ["", *(wrap(note, first="Note: ") for note in notes)] if notes else []
 
 
-def _fitted(columns: Mapping[str, Column], preview: bool) -> list[str]:
+def _fitted(columns: Mapping[str, TableColumn], preview: bool) -> list[str]:
     """The first layout that fits, from the most legible to the most compact."""
     if not columns:
         return []
@@ -165,7 +167,7 @@ def _grid(cells: Sequence[Cells], widths: Sequence[int], gap: int) -> list[str]:
     return [
         "\n".join(
             space.join(map(padded, line, widths)).rstrip()
-            for line in zip_longest(*map(lines_of, row, widths), fillvalue="")
+            for line in zip_longest(*map(traits_of, row, widths), fillvalue="")
         )
         for row in zip(*columns, strict=True)
     ]

@@ -5,7 +5,7 @@ from lminfer.cli.parsing import Command, example_text, filled, listing
 from lminfer.errors import Error, quoted, suggestion
 
 _TOPICS = {
-    "Fit": (
+    "Estimates": (
         *(models.fit, models.summary, models.stats, models.vcov),
         *(models.merge, models.update, models.columns),
     ),

@@ -34,12 +34,15 @@ def influence(call: "Call") -> "Iterator[lm.Table]":
     """
     from lminfer.cli.labels import LabellingSource
     from lminfer.diagnostics.influence import influence_batches
+    from lminfer.fitting.estimates import estimates_of
     from lminfer.fitting.rows import own_source
 
     model = call.model()
-    source = LabellingSource(own_source(model), call.gathered("keep"))
+    source = LabellingSource(own_source(estimates_of(model)), call.gathered("keep"))
     whole = call.option("explain")
-    return source.label([model.influence(data=source)] if whole else influence_batches(model, source))
+    return source.label(
+        [model.influence(data=source)] if whole else influence_batches(estimates_of(model), source)
+    )
 
 
 @on_model(EXPLAIN)

@@ -86,9 +86,12 @@ def retention(call: "Call") -> "lm.Table":
     lminfer retention cars.lm --at weight=3000,hp=200 --null 27
     """
     from lminfer.cli.points import new_rows
+    from lminfer.fitting.estimates import estimates_of
 
     model = call.model()
-    return model.retention(*call.words, new=new_rows(call, model._schema), **call.given("null", "alpha"))
+    return model.retention(
+        *call.words, new=new_rows(call, estimates_of(model).schema), **call.given("null", "alpha")
+    )
 
 
 @on_model(

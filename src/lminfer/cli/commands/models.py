@@ -23,29 +23,32 @@ from lminfer.errors import Error, counted, listed, quoted, suggestion
 
 if TYPE_CHECKING:
     from lminfer.cli.call import Call
-    from lminfer.cli.output import Fitted
+    from lminfer.cli.output import FitOutput
     from lminfer.each import Models
 
 _SHOWING = (SAVE, LEVEL, *REFERENCE, EXPLAIN)
 
 
-def _shown(call: "Call", model: "lm.Model | Models") -> "Fitted":
-    from lminfer.cli.output import Fitted
+def _shown(call: "Call", model: "lm.Model | Models") -> "FitOutput":
+    from lminfer.cli.output import FitOutput
+    from lminfer.fitting.estimates import estimates_of
     from lminfer.inference.overview import Overview, overview
 
     coefficients = model.coefficients(**call.given("level", "reference", "sigma", "adjust"))
     if not isinstance(model, lm.Model):
         stats = model.stats(**call.given("adjust"))
         heading = [model.formula, f"{counted(len(model), 'model')}, by {listed(model._keys.columns)}"]
-        return Fitted(Overview.of(heading, [coefficients, stats]), coefficients, stats, many=True)
-    fitted = Fitted(overview(model, coefficients, call.option("level", 0.95)), coefficients, model.stats())
+        return FitOutput(Overview.of(heading, [coefficients, stats]), coefficients, stats, many=True)
+    fitted = FitOutput(
+        overview(estimates_of(model), coefficients, call.option("level", 0.95)), coefficients, model.stats()
+    )
     if (path := call.option("save")) is not None:
         model.save(path)
     return fitted
 
 
 @on_model(*_SHOWING, *EACH, ADJUST_ACROSS)
-def fit(call: "Call") -> "Fitted":
+def fit(call: "Call") -> "FitOutput":
     """Fit a model: coefficients, analysis of variance and notes.
 
     With --format json the output is one object, of coefficients, stats and notes. With csv it is the
@@ -72,7 +75,7 @@ def fit(call: "Call") -> "Fitted":
     ),
     groups=(OUTPUT,),
 )
-def summary(call: "Call") -> "Fitted":
+def summary(call: "Call") -> "FitOutput":
     """Fit a model to means, standard deviations and correlations.
 
     With --save, every command that needs no rows can go on from the model.
@@ -133,7 +136,7 @@ def vcov(call: "Call") -> "lm.Table":
 
 
 @command("MODEL... [options]", options=_SHOWING, groups=(OUTPUT,))
-def merge(call: "Call") -> "Fitted":
+def merge(call: "Call") -> "FitOutput":
     """Combine saved models into the model of all their rows.
 
     The models share a formula. A row that is in two of them counts twice.
@@ -146,7 +149,7 @@ def merge(call: "Call") -> "Fitted":
 
 
 @command("MODEL FILE... [options]", options=(*_SHOWING, SCHEDULER), groups=(OUTPUT, READER))
-def update(call: "Call") -> "Fitted":
+def update(call: "Call") -> "FitOutput":
     """Add rows to a saved model, without reading the old ones again.
 
     lminfer update north.lm south.csv --save both.lm
@@ -169,7 +172,9 @@ def columns(call: "Call") -> "lm.Table":
         raise call.misuse("columns takes one file, and no formula.")
     if call.saved:
         model = lm.load(call.saved[0])
-        kinds = model._schema.kinds
+        from lminfer.fitting.estimates import estimates_of
+
+        kinds = estimates_of(model).schema.kinds
         return lm.Table({"column": list(kinds), "type": list(kinds.values())}, title=model.formula)
     from lminfer.readers import describe_columns
 

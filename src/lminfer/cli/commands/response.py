@@ -18,13 +18,14 @@ def _rows_asked(call: "Call", model: "lm.Model") -> tuple["LabellingSource", dic
     """The new rows or else the model's own, and the keyword that hands them to a method."""
     from lminfer.cli.labels import LabellingSource
     from lminfer.cli.points import new_rows
+    from lminfer.fitting.estimates import estimates_of
     from lminfer.fitting.rows import own_source
 
-    schema, kept = model._schema, call.gathered("keep")
+    schema, kept = estimates_of(model).schema, call.gathered("keep")
     new = new_rows(call, schema)
-    if new is None and model._source is None:
+    if new is None and estimates_of(model).source is None:
         raise call.misuse("Give new rows with --at or --new, or the model's own rows with --data.")
-    source = LabellingSource(new or own_source(model), [*kept, *schema.predictor_columns])
+    source = LabellingSource(new or own_source(estimates_of(model)), [*kept, *schema.predictor_columns])
     return source, {"new" if new else "data": source}
 
 

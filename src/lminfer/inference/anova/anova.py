@@ -8,7 +8,7 @@ import numpy as np
 
 from lminfer.data.opening import Data
 from lminfer.errors import Error, listed
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.formula.schema import display
 from lminfer.inference.anova.squares import (
     f_columns,
@@ -35,7 +35,12 @@ _TITLES = {
 
 
 def anova(
-    fit: Fit, *, type: int | str | None = None, expected: bool = False, alpha: float = 0.05, data: Data = None
+    fit: Estimates,
+    *,
+    type: int | str | None = None,
+    expected: bool = False,
+    alpha: float = 0.05,
+    data: Data = None,
 ) -> Table:
     """Regression, Error and Total, with the overall F test; or, with a `type`, a row a term and then Error.
 
@@ -58,7 +63,7 @@ def anova(
     return _term_table(fit, number, expected, alpha)
 
 
-def regression_table(fit: Fit, test: FTest, *, expected: bool = False, alpha: float = 0.05) -> Table:
+def regression_table(fit: Estimates, test: FTest, *, expected: bool = False, alpha: float = 0.05) -> Table:
     """`test` is the model's overall test."""
     columns = regression_squares(Totals.of(fit))
     columns |= f_columns(fit, [test, None, None], alpha)
@@ -66,18 +71,18 @@ def regression_table(fit: Fit, test: FTest, *, expected: bool = False, alpha: fl
     if expected:
         columns |= _expectations(columns, [_regression_excess(fit, test.df_num)])
         notes.append(_expectation_note(fit, ""))
-    steps = partial(regression_steps, columns, alpha, fit._covariance.name, fit._solution.centred)
+    steps = partial(regression_steps, columns, alpha, fit.covariance.name, fit.solution.centred)
     return Table(
-        columns, title="Analysis of variance", notes=(*notes, *range_notes(fit), *fit._notes), steps=steps
+        columns, title="Analysis of variance", notes=(*notes, *range_notes(fit), *fit.notes), steps=steps
     )
 
 
-def _regression_excess(fit: Fit, df: int) -> str:
-    solution = fit._solution
-    if df == 1 and len(fit.names) == 1 + fit._schema.intercept and solution.centred == fit._schema.intercept:
-        name, spread = fit.names[-1], float(solution.spreads[-1])
+def _regression_excess(fit: Estimates, df: int) -> str:
+    solution = fit.solution
+    if df == 1 and len(fit.names) == 1 + fit.schema.intercept and solution.centred == fit.schema.intercept:
+        name, spread = fit.names[-1], float(solution.unscaled_errors[-1])
         deviation = f"({name} − mean)" if solution.centred else f"({name})"
-        weight = "w·" if fit._schema.request.weights else ""
+        weight = "w·" if fit.schema.request.weights else ""
         return f"β²·Σ{weight}{deviation}² = σ² + {format_number(1 / spread / spread)}·β²"
     return f"‖{'centred ' if solution.centred else ''}Xβ‖²/{df}"
 
@@ -92,20 +97,20 @@ def _expectations(columns: dict[str, Any], excesses: list[str]) -> dict[str, Any
     return {"expected": [*texts, "σ²", ""][: len(squares)], "excess": excess}
 
 
-def _expectation_note(fit: Fit, symbols: str) -> str:
-    assumed = "" if fit._classical else " These assume independent errors of equal variance."
+def _expectation_note(fit: Estimates, symbols: str) -> str:
+    assumed = "" if fit.classical else " These assume independent errors of equal variance."
     return (
         f"{symbols}excess = MS − MSE estimates without bias what an expected mean square has beyond σ², "
         f"so it can be negative. Putting the estimates in for β would count σ² twice.{assumed}"
     )
 
 
-def _extras(fit: Fit, number: int, terms: list[int]) -> tuple[list[Extra | None], list[str]]:
+def _extras(fit: Estimates, number: int, terms: list[int]) -> tuple[list[Extra | None], list[str]]:
     """Each term's sum of squares, and what must be said of them."""
     if number == 1:
         design, solution = with_intercept(fit)
         return [*sequential(fit, solution, design.spans[design.schema.intercept :])], []
-    tests, schema = TermTests(fit), fit._schema
+    tests, schema = TermTests(fit), fit.schema
     extras = [tests.type_2(at) if number == 2 else tests.type_3(at) for at in terms]
     notes = []
     if names := listed(display(schema.variables[v].node) for v in sorted(tests.at_means)):
@@ -121,20 +126,20 @@ def _extras(fit: Fit, number: int, terms: list[int]) -> tuple[list[Extra | None]
     return extras, notes
 
 
-def _term_table(fit: Fit, number: int, expected: bool, alpha: float) -> Table:
-    terms = [at for at, term in enumerate(fit._schema.terms) if term.parts]
-    labels = [fit._schema.terms[at].label for at in terms]
+def _term_table(fit: Estimates, number: int, expected: bool, alpha: float) -> Table:
+    terms = [at for at, term in enumerate(fit.schema.terms) if term.parts]
+    labels = [fit.schema.terms[at].label for at in terms]
     extras, notes = _extras(fit, number, terms)
     tests = [extra.test if extra else None for extra in extras]
     df = [test.df_num if test else math.nan for test in tests]
     norms = [extra.norm if extra and extra.test.df_num else math.nan for extra in extras]
-    columns = square_columns([*labels, "Error"], [*df, fit.df_resid], [*norms, fit._solution.residual_norm])
+    columns = square_columns([*labels, "Error"], [*df, fit.df_resid], [*norms, fit.solution.residual_norm])
     columns |= f_columns(fit, [*tests, None], alpha)
 
     if aliased := [label for label, count in zip(labels, df, strict=True) if count == 0]:
         others = "earlier" if number == 1 else "other"
         notes.append(f"Nothing is left to test for {listed(aliased)}, being aliased with the {others} terms.")
-    if hides_constant(fit._schema):
+    if hides_constant(fit.schema):
         notes.append(
             "A factor stands in for the intercept, so the terms are tested as in the model with one."
         )
@@ -147,5 +152,5 @@ def _term_table(fit: Fit, number: int, expected: bool, alpha: float) -> Table:
             _expectation_note(fit, "Q is the sum of squares that the true means would give, with no error. ")
         )
     title = f"Analysis of variance, type {number}: {_TITLES[number]}"
-    steps = partial(term_steps, columns, alpha, fit._covariance.name, number)
-    return Table(columns, title=title, notes=(*notes, *range_notes(fit), *fit._notes), steps=steps)
+    steps = partial(term_steps, columns, alpha, fit.covariance.name, number)
+    return Table(columns, title=title, notes=(*notes, *range_notes(fit), *fit.notes), steps=steps)

@@ -8,13 +8,21 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.data.opening import Data
 from lminfer.errors import Error, listed, quoted
-from lminfer.fitting.estimates import Fit
-from lminfer.fitting.first_pass import tally_source
+from lminfer.fitting.estimates import Estimates
+from lminfer.fitting.first_pass import source_statistics
 from lminfer.fitting.rows import own_source
 from lminfer.formula.request import all_columns, parsed
 from lminfer.formula.schema import Schema, Variable
 from lminfer.formula.syntax import label
-from lminfer.inference.anova.submodels import CONSTANT, Block, Column, Span, Submodels, blocks_of, divisors
+from lminfer.inference.anova.submodels import (
+    CONSTANT,
+    Block,
+    DesignColumn,
+    Span,
+    Submodels,
+    blocks_of,
+    divisors,
+)
 from lminfer.numerics.doubles import Doubles, two_sum, widen
 from lminfer.numerics.layout import entry_values
 from lminfer.numerics.matrices import add_congruence
@@ -35,8 +43,8 @@ def _spelt(variable: Variable) -> str:
 class Placed:
     """A model in a host's basis. KeyError if the host lacks one of its columns."""
 
-    def __init__(self, fit: Fit, host: Submodels) -> None:
-        self.fit, self.host, schema = fit, host, fit._schema
+    def __init__(self, fit: Estimates, host: Submodels) -> None:
+        self.fit, self.host, schema = fit, host, fit.schema
         self._own = Span(blocks_of(schema.terms))
         modelled = list(enumerate(host.schema.variables[: host.schema.modelled]))
         numbers = {_spelt(variable): at for at, variable in modelled}
@@ -66,27 +74,31 @@ class Placed:
             sorted({self.factors[f] for f in grouping})
         )
 
-    def column(self, column: Column) -> Column:
+    def column(self, column: DesignColumn) -> DesignColumn:
         """One of the model's columns, in the host's numbering."""
         monomial, grouping = self._block((column.monomial, column.grouping))
         places = [[self.factors[f] for f in column.grouping].index(factor) for factor in grouping]
         cells = {tuple(cell[k] for k in places): sign for cell, sign in column.cells.items()}
-        return Column(monomial, grouping, cells, frozenset(self._block((d, ()))[0] for d in column.free))
+        return DesignColumn(
+            monomial, grouping, cells, frozenset(self._block((d, ()))[0] for d in column.free)
+        )
 
     def difference(self) -> str | None:
         """What differs between the model's cross-products and the host's, in words; None if nothing does."""
-        fit, schema = self.fit, self.fit._schema
-        own = Submodels(schema, fit._moments)
+        fit, schema = self.fit, self.fit.schema
+        own = Submodels(schema, fit.moments)
         blocks = [CONSTANT, ((schema.response,), ()), *self._own.blocks]
-        columns = [Column(*block, {cell: 1}) for block in blocks for cell in own.members(*block)]
-        shifts = fit._moments.frame[SHIFT, 1 : schema.modelled + 1]
+        columns = [DesignColumn(*block, {cell: 1}) for block in blocks for cell in own.members(*block)]
+        shifts = fit.moments.scaling[SHIFT, 1 : schema.modelled + 1]
         mine = _cross_products(own, columns, dict(enumerate(shifts)))
         theirs = _cross_products(
             self.host, list(map(self.column, columns)), dict(zip(self.variables, shifts, strict=True))
         )
-        frame, other = fit._moments.frame, self.host.moments.frame
-        ratios = frame[SCALE, 1 : schema.modelled + 1] / other[SCALE, np.add(self.variables, 1)]
-        weight = math.sqrt(frame[SCALE, own.layout.weight_line] / other[SCALE, self.host.layout.weight_line])
+        scaling, other = fit.moments.scaling, self.host.moments.scaling
+        ratios = scaling[SCALE, 1 : schema.modelled + 1] / other[SCALE, np.add(self.variables, 1)]
+        weight = math.sqrt(
+            scaling[SCALE, own.layout.weight_column] / other[SCALE, self.host.layout.weight_column]
+        )
         with np.errstate(all="ignore"):
             gains = weight * np.array([ratios[list(column.monomial)].prod() for column in columns])
             lengths = np.sqrt(np.diagonal(mine))
@@ -111,14 +123,14 @@ def _unreferenced(schema: Schema, factor: int) -> str:
     return label(node)
 
 
-def _cross_products(models: Submodels, columns: Sequence[Column], origins: dict[int, float]) -> Floats:
+def _cross_products(models: Submodels, columns: Sequence[DesignColumn], origins: dict[int, float]) -> Floats:
     """Of some columns, with each variable measured from an origin and in the moments' scale."""
-    frame, layout, entries = models.moments.frame, models.layout, models.entries(columns)
-    displacement: Doubles = widen(np.zeros(layout.lines))
-    lines = np.add(list(origins), 1)
+    scaling, layout, entries = models.moments.scaling, models.layout, models.entries(columns)
+    displacement: Doubles = widen(np.zeros(layout.column_count))
+    numbers = np.add(list(origins), 1)
     with np.errstate(all="ignore"):
-        displacement[:, lines] = two_sum(frame[SHIFT, lines], -np.array(list(origins.values())))
-        displacement[:, lines] *= frame[SCALE, lines]
+        displacement[:, numbers] = two_sum(scaling[SHIFT, numbers], -np.array(list(origins.values())))
+        displacement[:, numbers] *= scaling[SCALE, numbers]
         values = np.empty((2, len(entries)))
         entry_values(layout.products, entries, displacement, values)
     out, needed = np.zeros((2, len(columns), len(columns))), values[0] != 0
@@ -127,9 +139,9 @@ def _cross_products(models: Submodels, columns: Sequence[Column], origins: dict[
     return high
 
 
-def offset_change(first: Fit, second: Fit) -> Variable | None:
+def offset_change(first: Estimates, second: Estimates) -> Variable | None:
     """How two models' offsets differ, as a variable."""
-    offsets = [{label(node) for node in fit._schema.offsets} for fit in (first, second)]
+    offsets = [{label(node) for node in fit.schema.offsets} for fit in (first, second)]
     if offsets[0] == offsets[1]:
         return None
     added = "".join(f" + ({text})" for text in sorted(offsets[0] - offsets[1]))
@@ -139,10 +151,10 @@ def offset_change(first: Fit, second: Fit) -> Variable | None:
     return Variable(node)
 
 
-def _union_formula(fits: Sequence[Fit]) -> str:
+def _union_formula(fits: Sequence[Estimates]) -> str:
     terms = ["1"]
     for fit, following in zip(fits, [*fits[1:], fits[-1]], strict=True):
-        schema, change = fit._schema, offset_change(fit, following)
+        schema, change = fit.schema, offset_change(fit, following)
         for monomial, grouping in Span(blocks_of(schema.terms)).blocks:
             parts = [f"factor({_unreferenced(schema, factor)})" for factor in grouping]
             if monomial:
@@ -152,28 +164,28 @@ def _union_formula(fits: Sequence[Fit]) -> str:
             terms.append(f"I({_spelt(schema.variables[schema.response])})")
         if change:
             terms.append(f"I({_spelt(change)})")
-    return f"{label(fits[-1]._schema.response_node)} ~ {' + '.join(dict.fromkeys(terms))}"
+    return f"{label(fits[-1].schema.response_node)} ~ {' + '.join(dict.fromkeys(terms))}"
 
 
-def _read_together(fits: Sequence[Fit], data: Data) -> Submodels:
+def _read_together(fits: Sequence[Estimates], data: Data) -> Submodels:
     """One pass for the cross-products of all the models' columns."""
-    learnt = {call[0]: call for fit in fits for call in fit._schema.request.learnt}
+    learnt = {call[0]: call for fit in fits for call in fit.schema.request.learnt}
     lacking: list[str] = []
     for fit in reversed(fits):
-        if data is None and fit._source is None:
+        if data is None and fit.source is None:
             continue
-        request = fit._schema.request._replace(
+        request = fit.schema.request._replace(
             formula=_union_formula(fits), dot=(), learnt=tuple(learnt.values())
         )
         source = own_source(fit, data)
         if not (lacking := [name for name in all_columns(request) if not source.matches(name)]):
-            tally = tally_source(request, source, exact=True)
-            if not (tally.schema and tally.moments and round(tally.moments.count) == fit.n):
+            sufficient = source_statistics(request, source, exact=True)
+            if not (sufficient.schema and sufficient.moments and round(sufficient.moments.count) == fit.n):
                 raise Error(
                     f"The models were not all fitted to the rows now in {source.origin}: other rows are "
                     "complete in their columns. Drop the incomplete rows, and fit every model again."
                 )
-            return Submodels(tally.schema, tally.moments)
+            return Submodels(sufficient.schema, sufficient.moments)
     cause = f"the rows at hand lack {listed(map(quoted, lacking))}" if lacking else "none has rows to read"
     raise UnmatchedError(
         "The largest model does not name every column of the others, so only the rows can show whether "
@@ -181,11 +193,11 @@ def _read_together(fits: Sequence[Fit], data: Data) -> Submodels:
     )
 
 
-def place_together(fits: Sequence[Fit], data: Data) -> list[Placed]:
+def place_together(fits: Sequence[Estimates], data: Data) -> list[Placed]:
     """The models in the basis of the last, or else in one that is read from the rows."""
     last = fits[-1]
     if not any(offset_change(fit, last) for fit in fits):
-        host = Submodels(last._schema, last._moments)
+        host = Submodels(last.schema, last.moments)
         try:
             return [Placed(fit, host) for fit in fits]
         except KeyError:

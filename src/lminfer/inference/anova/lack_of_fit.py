@@ -10,7 +10,7 @@ from lminfer.arrays import Floats, Ints
 from lminfer.columns import Column, Labels
 from lminfer.data.opening import Data
 from lminfer.errors import Error, counted, listed
-from lminfer.fitting.estimates import Fit, user_units
+from lminfer.fitting.estimates import Estimates, user_units
 from lminfer.fitting.rows import FittedRows, reduce_rows
 from lminfer.formula.functions import names_in
 from lminfer.formula.schema import Schema
@@ -36,7 +36,7 @@ class Groups(NamedTuple):
     pure_norm: float  # the root of the sum of squares within the groups
 
 
-def lack_of_fit(fit: Fit, *, alpha: float = 0.05, data: Data = None) -> Table:
+def lack_of_fit(fit: Estimates, *, alpha: float = 0.05, data: Data = None) -> Table:
     """Split SSE into lack of fit and pure error, the scatter among rows with the same predictor values.
 
     With c such groups, F = (SS lack of fit / (c − rank)) / (SS pure error / (n − c)). A large F says that the
@@ -47,9 +47,9 @@ def lack_of_fit(fit: Fit, *, alpha: float = 0.05, data: Data = None) -> Table:
     >>> lm.fit("y ~ x", data).lack_of_fit()["df"].tolist()
     [1, 3]
     """
-    alpha, shared = check_probability(alpha, "alpha"), listed(_predictors(fit._schema)) or "predictors"
+    alpha, shared = check_probability(alpha, "alpha"), listed(_predictors(fit.schema)) or "predictors"
     groups = _joined(reduce_rows(fit, _groups_of, _combined, data=data))
-    unit = float(user_units(fit._schema, fit._moments)[1, fit._schema.response_line])
+    unit = float(user_units(fit.schema, fit.moments)[1, fit.schema.response_column])
     count, pure = len(groups.weight), groups.pure_norm / unit
     df_lack, df_pure = count - fit.rank, fit.n - count
     if not df_pure:
@@ -57,7 +57,7 @@ def lack_of_fit(fit: Fit, *, alpha: float = 0.05, data: Data = None) -> Table:
             f"A lack-of-fit test needs replicates, but no two rows have the same {shared}. "
             "Instead, compare the model with one that has more terms, such as a square."
         )
-    exact = fit._solution.residual_norm == 0
+    exact = fit.solution.residual_norm == 0
     lack = _norm(groups.residual, groups.weight) if df_lack > 0 and not exact else 0.0
     ratio = lack / pure if df_lack > 0 and pure > 0 and not exact else math.nan
     test = FTest(ratio * ratio * df_pure / max(df_lack, 1), df_lack, df_pure)
@@ -71,15 +71,15 @@ def lack_of_fit(fit: Fit, *, alpha: float = 0.05, data: Data = None) -> Table:
         )
     elif not pure:
         notes.append("Replicates agree exactly, so there is no pure error to test against.")
-    if not fit._classical:
+    if not fit.classical:
         notes.append(
             "This test assumes independent errors of equal variance; it does not use the "
-            f"{fit._covariance.name} covariance."
+            f"{fit.covariance.name} covariance."
         )
     return Table(
         columns,
         title="Lack of fit",
-        notes=(*notes, *range_notes(fit), *fit._notes),
+        notes=(*notes, *range_notes(fit), *fit.notes),
         steps=partial(_steps, columns, alpha),
     )
 
@@ -106,14 +106,14 @@ def _key(rows: FittedRows, column: Column) -> "pl.Series":
 def _groups_of(rows: FittedRows) -> list[Groups]:
     import polars as pl
 
-    schema, encoding = rows.fit._schema, rows.encoding
+    schema, encoding = rows.fit.schema, rows.encoding
     if not rows.size:
         return []
     columns = list(map(encoding.evaluation.column, _predictors(schema)))
     # Codes too long for a float are still levels of their own.
     columns += [own for own, f in zip(encoding.factors, schema.factors, strict=True) if f.node.kind != "name"]
     keys = [_key(rows, column) for column in columns] or [pl.Series(np.zeros(rows.size))]
-    response, weight = encoding.lines[schema.response_line], encoding.lines[schema.layout.weight_line]
+    response, weight = encoding.arrays[schema.response_column], encoding.arrays[schema.layout.weight_column]
     assert response is not None
     single = Groups(
         pl.DataFrame({str(at): key for at, key in enumerate(keys)}),

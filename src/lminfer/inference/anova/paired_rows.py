@@ -10,21 +10,21 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.errors import Error
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.inference.anova.submodels import Extra, added_directions
 from lminfer.inference.geometry.span import Span, read_span
 from lminfer.inference.wald import classical_f, f_test
-from lminfer.memory import check_room
+from lminfer.memory import check_memory
 from lminfer.numerics.matrices import row_norms
 
 # A span holds another if it holds a few random vectors of it, but for this share of their length.
 _PROBES, _OUTSIDE = 4, 1e-9
 
 
-def extras_by_row(fits: Sequence[Fit]) -> list[Extra] | None:
+def extras_by_row(fits: Sequence[Estimates]) -> list[Extra] | None:
     """What each model adds to the one before; None unless their own rows show that they are nested."""
     try:
-        check_room(sum(fit.n * (fit.rank + 2 * _PROBES) for fit in fits), "Their rows", "")
+        check_memory(sum(fit.n * (fit.rank + 2 * _PROBES) for fit in fits), "Their rows", "")
         spans = [read_span(fit) for fit in fits]
     except Error:  # no rows to read, or too many to hold
         return None
@@ -34,7 +34,7 @@ def extras_by_row(fits: Sequence[Fit]) -> list[Extra] | None:
             return None
         change, df = low.residual - high.residual, large.rank - small.rank
         norm = float(row_norms(change)) if df else 0.0
-        if largest._classical or not df:
+        if largest.classical or not df:
             extras.append(Extra(norm, classical_f(norm, df, largest)))
         else:
             directions = added_directions(_inside(outer, low, small.rank), _inside(outer, high, large.rank))
@@ -57,6 +57,6 @@ def _is_nested(low: Span, rank: int, high: Span) -> bool:
 
 
 def _inside(outer: Span, span: Span, rank: int) -> Floats:
-    """A span's orthonormal columns, a row each, in the white space of one that holds it."""
+    """A span's orthonormal columns, a row each, in the Q coordinates of one that holds it."""
     columns = [outer.coordinates(span.vectors(unit[None]))[0] for unit in np.eye(rank)]
     return np.reshape(columns, (rank, outer.rows(slice(1)).size))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.inference.totals import Totals
 from lminfer.inference.wald import FTest
 
@@ -42,7 +42,7 @@ def regression_squares(totals: Totals) -> dict[str, Any]:
     return columns
 
 
-def f_columns(fit: Fit | None, tests: Sequence[FTest | None], alpha: float) -> dict[str, Floats]:
+def f_columns(fit: Estimates | None, tests: Sequence[FTest | None], alpha: float) -> dict[str, Floats]:
     """The columns from `statistic` to `critical`, with `df_den` if the fit's covariance is a robust one."""
     rows = [
         (test.statistic, test.df_den, test.p_value, test.critical(alpha))
@@ -53,15 +53,15 @@ def f_columns(fit: Fit | None, tests: Sequence[FTest | None], alpha: float) -> d
     statistic, df_den, p_value, critical = np.array(rows, float).T.copy()
     return {
         "statistic": statistic,
-        **({"df_den": df_den} if fit and not fit._classical else {}),
+        **({"df_den": df_den} if fit and not fit.classical else {}),
         "p_value": p_value,
         "critical": critical,
     }
 
 
-def range_notes(fit: Fit) -> list[str]:
+def range_notes(fit: Estimates) -> list[str]:
     """A length is a float in any units, but its square may not be."""
-    norms = fit._solution.residual_norm, fit._solution.total_norm
+    norms = fit.solution.residual_norm, fit.solution.total_norm
     if all(not norm or 1e-150 < norm < 1e154 for norm in norms):
         return []
     return [
@@ -70,8 +70,8 @@ def range_notes(fit: Fit) -> list[str]:
     ]
 
 
-def wald_notes(fit: Fit, tests: Sequence[FTest | None]) -> list[str]:
-    if (name := fit._covariance.name) == "classical":
+def wald_notes(fit: Estimates, tests: Sequence[FTest | None]) -> list[str]:
+    if (name := fit.covariance.name) == "classical":
         return []
     notes = [
         f"Each F is a Wald test with the {name} covariance, not a ratio of mean squares. The sums of squares "

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from lminfer.arrays import Floats, Ints
-from lminfer.fitting.estimates import Fit, user_units
+from lminfer.fitting.estimates import Estimates, user_units
 from lminfer.formula.design import Design, design_of
 from lminfer.formula.schema import Schema, Term, schema_of
 from lminfer.inference.wald import FTest, classical_f, f_test
@@ -16,7 +16,7 @@ from lminfer.numerics.doubles import add, negate
 from lminfer.numerics.layout import FIRST, Grouping, Monomial, binomial_terms
 from lminfer.numerics.matrices import product, transposed
 from lminfer.numerics.moments import Cell, Moments
-from lminfer.numerics.solution import WHITE, Solution, solve
+from lminfer.numerics.solution import Q_COORDS, Solution, solve
 from lminfer.numerics.tiles import SCALE, SUM
 
 # A monomial within each cell of a grouping: a span that no coding of the factors changes.
@@ -26,7 +26,7 @@ CONSTANT: Block = ((), ())
 ROUNDING = 1e-15
 
 
-class Column(NamedTuple):
+class DesignColumn(NamedTuple):
     """A monomial times a number for each cell.
 
     The shift splits a monomial into its divisors. Those in `free` are left out, as other columns span them;
@@ -90,7 +90,7 @@ class Submodels:
     def members(self, monomial: Monomial, grouping: Grouping) -> dict[Cell, list[int]]:
         """For each cell that has rows, the basis columns that add up to the shifted monomial there."""
         if not grouping:
-            return {(): [self.layout.channel[monomial]]}
+            return {(): [self.layout.monomial_numbers[monomial]]}
         if (monomial, grouping) not in self._members:
             slot = self.layout.host(monomial, grouping)
             host, first = self.layout.slots[slot][1], int(self._basis.slots[slot, FIRST])
@@ -100,15 +100,15 @@ class Submodels:
                 members.setdefault(tuple(cell[k] for k in places), []).append(first + at)
         return self._members[monomial, grouping]
 
-    def _pieces(self, column: Column) -> list[tuple[Monomial, int, int]]:
-        """Each divisor, with its multiplier and its remainder's channel."""
-        channel, terms = self.layout.channel, list(binomial_terms(column.monomial))
-        fixed = [(d, times, channel[remainder]) for d, times, remainder in terms if d not in column.free]
+    def _pieces(self, column: DesignColumn) -> list[tuple[Monomial, int, int]]:
+        """Each divisor, with its multiplier and its remainder's monomial."""
+        monomial, terms = self.layout.monomial_numbers, list(binomial_terms(column.monomial))
+        fixed = [(d, times, monomial[remainder]) for d, times, remainder in terms if d not in column.free]
         if not (column.centred and column.free):
             return fixed
-        means, lines = self.moments.summary[SUM] / self.moments.count, self.layout.variable_lines
+        means, numbers = self.moments.summary[SUM] / self.moments.count, self.layout.variable_columns
         pieces = fixed + [
-            (d, times * math.prod(-means[lines[v]] for v in remainder), 0)
+            (d, times * math.prod(-means[numbers[v]] for v in remainder), 0)
             for d, times, remainder in terms
             if d in column.free
         ]
@@ -116,7 +116,7 @@ class Submodels:
         exponent = 61 - math.frexp(max(abs(times) for _, times, _ in pieces))[1]
         return [(d, round(math.ldexp(times, exponent)), remainder) for d, times, remainder in pieces]
 
-    def entries(self, columns: Sequence[Column]) -> Ints:
+    def entries(self, columns: Sequence[DesignColumn]) -> Ints:
         """The sparse matrix that builds the columns from the basis."""
         entries: list[tuple[int, int, int, int]] = []
         known: dict[tuple[Monomial, frozenset[Monomial], bool], list[tuple[Monomial, int, int]]] = {}
@@ -129,38 +129,38 @@ class Submodels:
                     entries += [(j, b, times * sign, remainder) for b in members.get(cell, ())]
         return np.array(entries, np.int64).reshape(-1, 4)
 
-    def solve(self, columns: Sequence[Column], response: int | None = None) -> Solution:
-        """The fit of a variable, by default the response. Its residuals and white vectors have meaning;
+    def solve(self, columns: Sequence[DesignColumn], response: int | None = None) -> Solution:
+        """The fit of a variable, by default the response. Its residuals and Q coordinates have meaning;
         its estimates, which belong to shifted columns, have none."""
         constant = any(not column.monomial and not column.centred for column in columns)
         variable = self.schema.response if response is None else response
         everything = [
             *columns,
-            Column((), (), {(): 1}),
-            Column((variable,), (), {(): 1}, frozenset([()] if constant else [])),
+            DesignColumn((), (), {(): 1}),
+            DesignColumn((variable,), (), {(): 1}, frozenset([()] if constant else [])),
         ]
         layout = self.layout
         plan = Plan(
             self.entries(everything),
             np.zeros((0, 4), np.int64),
-            np.array([layout.channel[column.monomial] for column in everything], np.int64),
+            np.array([layout.monomial_numbers[column.monomial] for column in everything], np.int64),
             self._basis.expansion,
             layout.products,
             self.schema.modelled,
-            layout.weight_line,
+            layout.weight_column,
         )
         return solve(plan, self.moments, self._units)
 
-    def columns(self, span: Span) -> list[Column]:
+    def columns(self, span: Span) -> list[DesignColumn]:
         """A column a cell. Cells of one grouping share no rows, so with the most first, solving is quick."""
         columns = []
         for block in sorted(span.blocks, key=lambda block: (-len(self.members(*block)), len(block[0]))):
             free = span.free(block)
-            columns += [Column(*block, {cell: 1}, free) for cell in self.members(*block)]
+            columns += [DesignColumn(*block, {cell: 1}, free) for cell in self.members(*block)]
         return columns
 
 
-def coded_columns(design: Design, chosen: Iterable[int]) -> list[Column]:
+def coded_columns(design: Design, chosen: Iterable[int]) -> list[DesignColumn]:
     """Some of a design's own columns, each less the pieces that the earlier ones hold."""
     columns, earlier = [], set()
     for j in chosen:
@@ -168,7 +168,7 @@ def coded_columns(design: Design, chosen: Iterable[int]) -> list[Column]:
         lower = (d for d in divisors(monomial) if d != monomial)
         free = frozenset(d for d in lower if all((part, indicator) in earlier for part in divisors(d)))
         cell = tuple(design.levels[factor][at] for factor, at in indicator)
-        columns.append(Column(monomial, tuple(factor for factor, _ in indicator), {cell: 1}, free))
+        columns.append(DesignColumn(monomial, tuple(factor for factor, _ in indicator), {cell: 1}, free))
         earlier.add((monomial, indicator))
     return columns
 
@@ -178,14 +178,14 @@ def hides_constant(schema: Schema) -> bool:
     return not schema.intercept and any(term.monomials == [()] for term in schema.terms)
 
 
-def with_intercept(fit: Fit) -> tuple[Design, Solution]:
+def with_intercept(fit: Estimates) -> tuple[Design, Solution]:
     """The model, recoded with an intercept if a factor stands in for one."""
-    schema, moments = fit._schema, fit._moments
+    schema, moments = fit.schema, fit.moments
     if not hides_constant(schema):
-        return fit._design, fit._solution
+        return fit.design, fit.solution
     request = schema.request._replace(formula=f"{schema.request.formula} + 1")
     recoded = schema_of(request, tuple(schema.kinds.items()))
-    design = design_of(recoded, moments.cells, fit._solved.tally.orders)
+    design = design_of(recoded, moments.cells, fit.solved.sufficient.orders)
     return design, solve(design.plan, moments, user_units(recoded, moments))
 
 
@@ -197,12 +197,12 @@ def _beyond_rounding(length: float, solution: Solution) -> float:
     return length * _unit(solution) if length > ROUNDING * solution.work.columns[SIZE, -1] else 0.0
 
 
-def white_basis(inner: Solution, outer: Solution, moments: Moments) -> Floats:
-    """The orthonormal columns of one solution, a row each, in the white space of another that spans them."""
+def q_basis(inner: Solution, outer: Solution, moments: Moments) -> Floats:
+    """The orthonormal columns of one solution, a row each, against the Q of another that spans them."""
     if inner is outer:
         return np.eye(outer.rank)
-    left = product(inner.row_forms[:, WHITE:] / inner.weight_root, moments.gram)
-    basis: Floats = product(left, transposed(outer.row_forms[:, WHITE:] / outer.weight_root))[0]
+    left = product(inner.row_forms[:, Q_COORDS:] / inner.weight_root, moments.gram)
+    basis: Floats = product(left, transposed(outer.row_forms[:, Q_COORDS:] / outer.weight_root))[0]
     return basis
 
 
@@ -212,10 +212,10 @@ def added_directions(within: Floats, whole: Floats) -> Floats:
     return directions
 
 
-def sequential(fit: Fit, solution: Solution, spans: Sequence[range]) -> list[Extra]:
+def sequential(fit: Estimates, solution: Solution, spans: Sequence[range]) -> list[Extra]:
     """What each run of a solution's columns adds to those before it."""
     effects, places = solution.work.factor[0, :-2, -1][solution.kept], np.cumsum([0, *solution.kept])
-    basis = None if fit._classical else white_basis(solution, fit._solution, fit._moments)
+    basis = None if fit.classical else q_basis(solution, fit.solution, fit.moments)
     extras = []
     for span in spans:
         own = slice(places[span.start], places[span.stop])
@@ -227,17 +227,18 @@ def sequential(fit: Fit, solution: Solution, spans: Sequence[range]) -> list[Ext
     return extras
 
 
-def between(fit: Fit, smaller: Solution, larger: Solution, outer: Solution, moments: Moments) -> Extra:
-    """What `larger` adds to `smaller`, tested against the errors of `fit`, whose white space is `outer`'s."""
+def between(fit: Estimates, smaller: Solution, larger: Solution, outer: Solution, moments: Moments) -> Extra:
+    """What `larger` adds to `smaller`, tested against the errors of `fit`, whose Q is `outer`'s."""
     df = max(larger.rank - smaller.rank, 0)
     drop = add(smaller.work.factor[:, -1, -1], negate(larger.work.factor[:, -1, -1]))[0]
     norm = _beyond_rounding(math.sqrt(max(drop, 0.0)), smaller) if df else 0.0
-    if fit._classical or not df:
+    if fit.classical or not df:
         return Extra(norm, classical_f(norm, df, fit))
-    directions = added_directions(white_basis(smaller, outer, moments), white_basis(larger, outer, moments))
+    directions = added_directions(q_basis(smaller, outer, moments), q_basis(larger, outer, moments))
     change = np.array(add(smaller.residual_form, negate(larger.residual_form)))
     sums = product(change[:, None], moments.gram)
-    white = product(sums, transposed(outer.row_forms[:, WHITE:]))[0, 0]
+    q_coords = product(sums, transposed(outer.row_forms[:, Q_COORDS:]))[0, 0]
     return Extra(
-        norm, f_test(fit, directions, directions @ white / moments.frame[SCALE, outer.plan.weight_line])
+        norm,
+        f_test(fit, directions, directions @ q_coords / moments.scaling[SCALE, outer.plan.weight_column]),
     )

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import combinations, product
 
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.inference.anova.submodels import (
     CONSTANT,
     ROUNDING,
     Block,
-    Column,
+    DesignColumn,
     Extra,
     Span,
     Submodels,
@@ -35,11 +35,11 @@ def _is_below(low: Block, high: Block) -> bool:
 class TermTests:
     """The hypotheses are spans of whole cells, so no coding or order of levels enters them."""
 
-    def __init__(self, fit: Fit) -> None:
-        self.fit, self.terms = fit, fit._schema.terms
+    def __init__(self, fit: Estimates) -> None:
+        self.fit, self.terms = fit, fit.schema.terms
         self.blocks = [blocks_of([term]) for term in self.terms]
         self.span = Span(blocks_of(self.terms))
-        self.models = Submodels(fit._schema, fit._moments)
+        self.models = Submodels(fit.schema, fit.moments)
         self.at_means: set[int] = set()  # the variables at whose means something was tested
         self._companions = companions_in(self.terms)
         self._holders: dict[int, set[int]] = {}
@@ -75,7 +75,7 @@ class TermTests:
         if not (containing := self.containing(at)):
             return self.type_2(at)
         needed = 0
-        if not self.fit._solution.kept.all():
+        if not self.fit.solution.kept.all():
             without, including = self._without_and_with(at, containing)
             if (needed := including.rank - without.rank) <= 0:
                 return self._between(without, including)
@@ -92,10 +92,10 @@ class TermTests:
         for low, high in product(self.blocks[at], higher):
             if _is_below(low, high) and low[0] in self.span.free((high[0], low[1])):
                 self.at_means.update(Counter(high[0]) - Counter(low[0]))
-        return self._between(reduced, self.fit._solution)
+        return self._between(reduced, self.fit.solution)
 
     def _between(self, smaller: Solution, larger: Solution) -> Extra:
-        return between(self.fit, smaller, larger, self.fit._solution, self.fit._moments)
+        return between(self.fit, smaller, larger, self.fit.solution, self.fit.moments)
 
     def _others(self, at: int, containing: list[int]) -> Span:
         """The terms that do not contain this one, with the margins that free them from the origin."""
@@ -108,21 +108,21 @@ class TermTests:
         others = self._others(at, containing)
         without = self.models.solve(self.models.columns(others))
         if not containing:
-            return without, self.fit._solution
+            return without, self.fit.solution
         return without, self.models.solve(self.models.columns(Span(others.blocks + self.blocks[at])))
 
     def _from_coefficients(self, at: int) -> Extra | None:
         """The test that a highest-order term's coefficients are zero, where that is safe."""
-        fit, span = self.fit, self.fit._design.spans[at]
+        fit, span = self.fit, self.fit.design.spans[at]
         if not 0 < len(span) <= _FEW_COEFFICIENTS or any(part.full for part in self.terms[at].parts):
             return None
-        linear = Linear(fit._solution.coefficient_forms[:, span.start : span.stop])
+        linear = Linear(fit.solution.coefficient_forms[:, span.start : span.stop])
         if not linear.estimable.all():
             return Extra(0.0, classical_f(0.0, 0, fit)) if len(span) == 1 else None
         if (basis := basis_of(linear)) is None or len(basis.steps) > 1:
             return None
         norm = math.hypot(*basis.distances(0.0))
-        return Extra(norm if norm > ROUNDING * fit._solution.total_norm else 0.0, basis.test(fit, 0.0))
+        return Extra(norm if norm > ROUNDING * fit.solution.total_norm else 0.0, basis.test(fit, 0.0))
 
     def _effects(self, block: Block) -> Iterator[Block]:
         """The main effects and interactions that a block's cells split into."""
@@ -132,7 +132,7 @@ class TermTests:
             for some in combinations(groups, count):
                 yield monomial, tuple(sorted(frozenset().union(*some)))
 
-    def _contrasts(self, effect: Block) -> Iterator[Column]:
+    def _contrasts(self, effect: Block) -> Iterator[DesignColumn]:
         """Columns that sum to zero over each factor's levels; for a nested factor, over those that occur."""
         monomial, grouping = effect
         companions, free = self._companions, self.span.free(effect)
@@ -156,7 +156,7 @@ class TermTests:
                     for unit, level, _ in corner:
                         chosen.update(zip(unit, level, strict=True))
                     cells[tuple(chosen[f] for f in grouping)] = math.prod(sign for _, _, sign in corner)
-                yield Column(monomial, grouping, cells, free, centred=True)
+                yield DesignColumn(monomial, grouping, cells, free, centred=True)
 
     def _levels_within(
         self, monomial: tuple[int, ...], unit: Grouping

@@ -8,21 +8,21 @@ import numpy as np
 from lminfer.arrays import AnyArray, Floats
 from lminfer.data.opening import Data
 from lminfer.errors import Error, counted, listed, quoted
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows, map_rows
 from lminfer.fitting.whole_columns import stacked
 from lminfer.formula.hypotheses import flattened, named_positions
 from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference.explaining import formula
-from lminfer.memory import check_room
+from lminfer.memory import check_memory
 from lminfer.numerics.doubles import Doubles, widen
 from lminfer.numerics.matrices import product, row_norms
-from lminfer.numerics.solution import VALUE, WHITE
+from lminfer.numerics.solution import Q_COORDS, VALUE
 from lminfer.numerics.tiles import SUM
 from lminfer.table import Step, Table
 
 
-def adjusted(fit: Fit, *terms: str | Sequence[str], data: Data = None) -> Table:
+def adjusted(fit: Estimates, *terms: str | Sequence[str], data: Data = None) -> Table:
     """Some terms or coefficients, and the response, each less its regression on the rest of the model.
 
     The columns are `row`, `x` and `y`; several coefficients get a column each in place of `x`. Regressing `y`
@@ -37,44 +37,46 @@ def adjusted(fit: Fit, *terms: str | Sequence[str], data: Data = None) -> Table:
     """
     if not terms:
         raise Error(f"Name a term or coefficient to adjust, such as {quoted(fit.names[-1])}.")
-    chosen, solution = named_positions(vocabulary_of(fit._design), terms), fit._solution
+    chosen, solution = named_positions(vocabulary_of(fit.design), terms), fit.solution
     kept = [j for j in chosen if solution.kept[j]]
-    check_room(
-        fit._moments.summary[SUM, 0] * (len(chosen) + 2),
+    check_memory(
+        fit.moments.summary[SUM, 0] * (len(chosen) + 2),
         f"Adjusting {counted(len(chosen), 'coefficient')}",
         "Name fewer coefficients at a time.",
     )
     found = stacked(partial(map_rows, fit, data=data), partial(adjusted_columns, adjusted_forms(fit, kept)))
-    names = [fit._design.names[j] for j in chosen]
+    names = [fit.design.names[j] for j in chosen]
     labels = ["x"] if len(names) == 1 else [f"`{name}`" if name in ("row", "y") else name for name in names]
     values = dict(zip(kept, found["x"].T, strict=True))
     undefined = np.broadcast_to(np.nan, len(found["y"]))
     columns = {label: values.get(j, undefined) for label, j in zip(labels, chosen, strict=True)}
     return Table(
         {"row": found["row"], **columns, "y": found["y"]},
-        title=f"{listed([*flattened(terms), fit._schema.response_name])}, adjusted for the rest of the model",
+        title=f"{listed([*flattened(terms), fit.schema.response_name])}, adjusted for the rest of the model",
         notes=_notes(fit, chosen),
-        steps=partial(_steps, names, solution.estimates[chosen], solution.spreads[chosen], fit.sigma),
+        steps=partial(_steps, names, solution.estimates[chosen], solution.unscaled_errors[chosen], fit.sigma),
     )
 
 
-def adjusted_forms(fit: Fit, kept: list[int]) -> Doubles:
+def adjusted_forms(fit: Estimates, kept: list[int]) -> Doubles:
     """What takes a row of the basis to its adjusted columns, and last to their part of the fitted value.
 
-    If the coefficients' white vectors are the rows of W, the adjusted columns are Q·Wᵀ(WWᵀ)⁻¹.
+    If the coefficients' Q coordinates are the rows of W, the adjusted columns are Q·Wᵀ(WWᵀ)⁻¹.
     """
-    solution = fit._solution
+    solution = fit.solution
     if not kept:
         return np.zeros_like(solution.row_forms[:, :1])
     forms = solution.coefficient_forms[:, kept]
     mixing: Floats = np.eye(len(kept))
     # Raw powers of a large number are nearly parallel; each round, in double-double, recovers 15 digits.
     for _ in range(3):
-        lengths = row_norms(forms[0, :, WHITE:])
-        step = np.linalg.inv(np.linalg.qr((forms[0, :, WHITE:] / lengths[:, None]).T, mode="r")).T / lengths
+        lengths = row_norms(forms[0, :, Q_COORDS:])
+        step = (
+            np.linalg.inv(np.linalg.qr((forms[0, :, Q_COORDS:] / lengths[:, None]).T, mode="r")).T / lengths
+        )
         forms, mixing = product(widen(step), forms), step @ mixing
-    whites = np.vstack([mixing.T, forms[0, :, VALUE]]) @ forms[0, :, WHITE:]
-    return product(widen(whites), solution.row_forms[:, WHITE:])
+    all_q_coords = np.vstack([mixing.T, forms[0, :, VALUE]]) @ forms[0, :, Q_COORDS:]
+    return product(widen(all_q_coords), solution.row_forms[:, Q_COORDS:])
 
 
 def adjusted_columns(forms: Doubles, rows: FittedRows) -> dict[str, AnyArray]:
@@ -82,9 +84,9 @@ def adjusted_columns(forms: Doubles, rows: FittedRows) -> dict[str, AnyArray]:
     return {"row": rows.index, "x": values[:-1].T, "y": values[-1] + rows.residual}
 
 
-def _notes(fit: Fit, chosen: list[int]) -> list[str]:
-    notes, request, kept = [], fit._schema.request, fit._solution.kept
-    if aliased := [quoted(fit._design.names[j]) for j in chosen if not kept[j]]:
+def _notes(fit: Estimates, chosen: list[int]) -> list[str]:
+    notes, request, kept = [], fit.schema.request, fit.solution.kept
+    if aliased := [quoted(fit.design.names[j]) for j in chosen if not kept[j]]:
         notes.append(f"Aliased, and so NaN: {listed(aliased)}.")
     if not kept.all():
         notes.append("The adjustment is that of the model without its aliased columns.")
@@ -92,12 +94,12 @@ def _notes(fit: Fit, chosen: list[int]) -> list[str]:
         notes.append("These are residuals of weighted regressions: weight any line through them likewise.")
     if request.frequencies:
         notes.append("Each row appears once, and counts as often as its frequency.")
-    if fit._schema.offsets:
+    if fit.schema.offsets:
         notes.append("The response is taken less the offset.")
     return notes
 
 
-def _steps(names: list[str], estimates: Floats, spreads: Floats, sigma: float) -> list[Step]:
+def _steps(names: list[str], estimates: Floats, unscaled_errors: Floats, sigma: float) -> list[Step]:
     steps = [
         Step(f"Adjusting {listed(names)}", ""),
         Step(
@@ -113,7 +115,7 @@ def _steps(names: list[str], estimates: Floats, spreads: Floats, sigma: float) -
                 "Classical error",
                 "SE = s / ‖x‖ = @ / @ = @",
                 r"\text{SE} = \frac{s}{\|x\|} = \frac{@}{@} = @",
-                *(sigma, 1 / spreads[0], sigma * spreads[0]),
+                *(sigma, 1 / unscaled_errors[0], sigma * unscaled_errors[0]),
             ),
         ]
     meaning = (

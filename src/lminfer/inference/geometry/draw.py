@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 from lminfer.arrays import Floats
 from lminfer.data.opening import Data
 from lminfer.errors import Error, counted, quoted
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.formula.hypotheses import finite_numbers
 from lminfer.inference.geometry.span import read_span
-from lminfer.memory import check_room, slices
-from lminfer.numerics.solution import WHITE
+from lminfer.memory import check_memory, slices
+from lminfer.numerics.solution import Q_COORDS
 from lminfer.options import check_choice, check_count
 
 Seed: TypeAlias = "int | np.random.Generator | None"
@@ -32,7 +32,9 @@ def generator(seed: Seed) -> "np.random.Generator":
 
 def _checked_size(size: object, width: int) -> int:
     size = check_count(size, "size")
-    check_room(size * width, f"{counted(size, 'draw')} of {counted(width, 'value')}", "Draw fewer at a time.")
+    check_memory(
+        size * width, f"{counted(size, 'draw')} of {counted(width, 'value')}", "Draw fewer at a time."
+    )
     return size
 
 
@@ -49,7 +51,7 @@ def _from_root(mean: Floats, root: Floats, size: int, random: "np.random.Generat
 
 
 def draw(
-    fit: Fit, what: str = "coefficients", *, size: int = 1, seed: Seed = None, data: Data = None
+    fit: Estimates, what: str = "coefficients", *, size: int = 1, seed: Seed = None, data: Data = None
 ) -> Floats:
     """Draws from the fitted normal law, a row each, with b and s in place of β and σ.
 
@@ -62,11 +64,11 @@ def draw(
     """
     what = check_choice(what, "what", ("coefficients", "response", "fitted", "residuals"))
     size = _checked_size(size, len(fit.names) if what == "coefficients" else fit.n)
-    random, solution, covariance = generator(seed), fit._solution, fit._covariance
+    random, solution, covariance = generator(seed), fit.solution, fit.covariance
     if math.isnan(fit.sigma):
         raise Error("There is no law to draw from: with no spare rows, σ cannot be estimated.")
     if what == "coefficients":
-        root = covariance.root(fit, solution.coefficient_forms[0, :, WHITE:])
+        root = covariance.root(fit, solution.coefficient_forms[0, :, Q_COORDS:])
         return _from_root(solution.estimates, root, size, random)
     if what != "fitted" and covariance.name != "classical":
         raise Error(

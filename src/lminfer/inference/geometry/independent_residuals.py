@@ -6,7 +6,7 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.data.opening import Data
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.inference.explaining import formula
 from lminfer.inference.geometry.span import read_span
 from lminfer.table import Step, Table
@@ -15,7 +15,7 @@ from lminfer.table import Step, Table
 _ZERO_PIVOT = 1e-10
 
 
-def independent_residuals(fit: Fit, *, data: Data = None) -> Table:
+def independent_residuals(fit: Estimates, *, data: Data = None) -> Table:
     """`z`: the n − rank coordinates of the weighted residuals in an orthonormal basis of the residual space.
 
     Under the model they are independent N(0, σ²), which the residuals are not, and ‖z‖² = SSE.
@@ -32,13 +32,13 @@ def independent_residuals(fit: Fit, *, data: Data = None) -> Table:
     distances = np.asarray(np.linalg.solve(top + np.diag(_signs(top)), span.residual[:rank]), float)
     z = span.residual[rank:] - span.vectors(distances[None])[0, rank:]
     notes = [] if len(z) else ["There are no residual degrees of freedom, and so no values."]
-    if not fit._classical:
+    if not fit.classical:
         notes.append("They are independent only if the errors are independent, normal and of equal variance.")
     return Table(
         {"z": z},
         title="Independent residuals",
         notes=notes,
-        steps=partial(_steps, fit.n, rank, fit._solution.residual_norm),
+        steps=partial(_steps, fit.n, rank, fit.solution.residual_norm),
     )
 
 

@@ -11,13 +11,13 @@ import numpy as np
 from lminfer.arrays import AnyArray, Floats, Ints
 from lminfer.columns import Labels, recode
 from lminfer.covariance.clusters import clusters_of
-from lminfer.covariance.coordinates import basis_to_white
+from lminfer.covariance.coordinates import basis_to_q_coords
 from lminfer.data.opening import Data
 from lminfer.errors import counted
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows, map_rows
 from lminfer.fitting.whole_columns import stacked
-from lminfer.memory import check_room
+from lminfer.memory import check_memory
 from lminfer.numerics.doubles import widen
 
 # Sparse columns pay only when a row touches fewer than one column in this many.
@@ -75,10 +75,10 @@ class Span(NamedTuple):
         return rows
 
 
-def read_span(fit: Fit, data: Data = None) -> Span:
-    mix = basis_to_white(fit) if fit.rank >= _SPARSE_GAIN * len(fit._schema.layout.slots) else None
-    width = fit.rank if mix is None else 2 * len(fit._schema.layout.slots)
-    check_room(
+def read_span(fit: Estimates, data: Data = None) -> Span:
+    mix = basis_to_q_coords(fit) if fit.rank >= _SPARSE_GAIN * len(fit.schema.layout.slots) else None
+    width = fit.rank if mix is None else 2 * len(fit.schema.layout.slots)
+    check_memory(
         fit.n * (width + 6),
         f"Holding {counted(fit.n, 'row')} of this model",
         "Fit a sample of the rows, or fewer terms.",
@@ -117,7 +117,7 @@ def _numbered(batches: list[Labels]) -> Ints:
 
 
 def _of_batch(sparse: bool, rows: FittedRows) -> dict[str, Any]:
-    part: dict[str, Any] = _sparse_rows(rows) if sparse else {"values": rows.white()}
+    part: dict[str, Any] = _sparse_rows(rows) if sparse else {"values": rows.q_coords()}
     part |= {"row": rows.index, "residual": rows.residual, "fitted": rows.mean, "leverage": rows.variance}
     if rows.weight is not None:
         root = part["root_weight"] = np.sqrt(rows.weight)
@@ -126,7 +126,7 @@ def _of_batch(sparse: bool, rows: FittedRows) -> dict[str, Any]:
         part["leverage"] *= rows.weight
     if rows.count is not None:
         part["count"] = rows.count
-    if rows.fit._clustered:
+    if rows.fit.clustered:
         part["cluster"] = clusters_of(rows)
     return part
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from lminfer.data.opening import Data
 from lminfer.errors import Error
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.formula.hypotheses import read_hypotheses
 from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference import explaining
@@ -25,7 +25,7 @@ from lminfer.table import Step, Table
 
 
 def estimate(
-    fit: Fit,
+    fit: Estimates,
     *hypotheses: str | Sequence[str],
     matrix: Any = None,
     null: Any = None,
@@ -49,10 +49,10 @@ def estimate(
     """
     level = check_probability(level, "level")
     alternative = check_choice(alternative, "alternative", ALTERNATIVES)
-    asked = read_hypotheses(vocabulary_of(fit._design), hypotheses, matrix=matrix, null=null)
+    asked = read_hypotheses(vocabulary_of(fit.design), hypotheses, matrix=matrix, null=null)
     fit = given_rows(fit, data)
     covariance, notes = chosen_reference(fit, reference, sigma)
-    linear, adjust = fit._solution.linear(asked.matrix), "none" if adjust is None else adjust
+    linear, adjust = fit.solution.linear(asked.matrix), "none" if adjust is None else adjust
     with np.errstate(over="ignore"):  # a null may be any distance away
         family = family_rows(
             fit, linear, adjust, level=level, null=asked.nulls, alternative=alternative, covariance=covariance
@@ -67,7 +67,7 @@ def estimate(
     working = partial(
         explaining.error_working,
         family.columns["std_error"],
-        fit._covariance.name,
+        fit.covariance.name,
         fit.sigma,
         sigma,
         adjusted,
@@ -75,7 +75,7 @@ def estimate(
     return Table(
         columns,
         title=estimates_title(level, alternative),
-        notes=(*fit._notes, *asked.notes, *notes, *family.notes, *not_estimable(fit, asked.labels, linear)),
+        notes=(*fit.notes, *asked.notes, *notes, *family.notes, *not_estimable(fit, asked.labels, linear)),
         steps=partial(
             explaining.t_table_steps,
             columns,
@@ -93,7 +93,7 @@ def estimates_title(level: float, alternative: str) -> str:
 
 
 def retention(
-    fit: Fit,
+    fit: Estimates,
     *hypotheses: str | Sequence[str],
     matrix: Any = None,
     new: Data = None,

@@ -10,7 +10,7 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.data.opening import Data
 from lminfer.errors import Error, counted, listed, quoted
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.formula.hypotheses import flattened, read_hypotheses
 from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference import explaining
@@ -32,20 +32,20 @@ class Restrictions(NamedTuple):
     notes: tuple[str, ...]
 
 
-def restrictions_of(fit: Fit, hypotheses: Sequence[object], matrix: Any, null: Any) -> Restrictions | None:
+def restrictions_of(
+    fit: Estimates, hypotheses: Sequence[object], matrix: Any, null: Any
+) -> Restrictions | None:
     """What a joint test's arguments ask; None for the overall test."""
     if not hypotheses and matrix is None:
         if null is not None:
             raise Error("null= needs hypotheses or matrix= to go with it.")
-        if fit.rank == fit._solution.centred:
+        if fit.rank == fit.solution.centred:
             note = "The model has nothing beyond a constant, so it has no overall test."
             return Restrictions(overall_null(fit), np.zeros((0, len(fit.names))), np.zeros(0), None, (note,))
         return None
-    asked = read_hypotheses(
-        vocabulary_of(fit._design), hypotheses, matrix=matrix, null=null, whole_terms=True
-    )
+    asked = read_hypotheses(vocabulary_of(fit.design), hypotheses, matrix=matrix, null=null, whole_terms=True)
     rows = independent_rows(asked)
-    linear = fit._solution.linear(asked.matrix[rows])
+    linear = fit.solution.linear(asked.matrix[rows])
     basis, notes = basis_of(linear), [*asked.notes, *_nested_terms(fit, flattened(hypotheses), asked.matrix)]
     if len(rows) < len(asked.labels):
         notes.append(
@@ -65,13 +65,13 @@ def restrictions_of(fit: Fit, hypotheses: Sequence[object], matrix: Any, null: A
     return Restrictions(claim, asked.matrix[rows], asked.nulls[rows], basis, tuple(notes))
 
 
-def _nested_terms(fit: Fit, texts: list[str], matrix: Floats) -> list[str]:
+def _nested_terms(fit: Estimates, texts: list[str], matrix: Floats) -> list[str]:
     """A term's own coefficients are not its whole effect when it is also part of an interaction."""
-    terms, tested, notes = fit._schema.terms, np.count_nonzero(matrix, axis=0), []
+    terms, tested, notes = fit.schema.terms, np.count_nonzero(matrix, axis=0), []
     if all(len(term.parts) < 2 for term in terms):
         return []
-    vocabulary = vocabulary_of(fit._design)
-    named, spans = {vocabulary.term(text) for text in texts}, fit._design.spans
+    vocabulary = vocabulary_of(fit.design)
+    named, spans = {vocabulary.term(text) for text in texts}, fit.design.spans
     for term in (term for term, span in zip(terms, spans, strict=True) if span in named and term.parts):
         own = {part.label for part in term.parts}
         wider = [
@@ -88,7 +88,7 @@ def _nested_terms(fit: Fit, texts: list[str], matrix: Floats) -> list[str]:
 
 
 def test(
-    fit: Fit,
+    fit: Estimates,
     *hypotheses: str | Sequence[str],
     matrix: Any = None,
     null: Any = None,
@@ -131,21 +131,21 @@ def test(
     }
     if large:
         notes = (*notes, f"The statistic is the Wald χ², on {counted(scale, 'degree')} of freedom.")
-    spread = float(sigma or fit.sigma) if fit._classical else None
+    spread = float(sigma or fit.sigma) if fit.classical else None
     return Table(
         {name: np.array([value]) for name, value in row.items()},
         title=f"{'χ²' if large else 'F'} test that {claim}, at α = {alpha:g}",
-        notes=(*fit._notes, *notes),
-        steps=partial(_steps, claim, result, alpha, spread, fit._covariance.name),
+        notes=(*fit.notes, *notes),
+        steps=partial(_steps, claim, result, alpha, spread, fit.covariance.name),
     )
 
 
-def undefined_covariance(fit: Fit, count: int) -> str:
+def undefined_covariance(fit: Estimates, count: int) -> str:
     """Why estimable quantities have no joint test."""
     if not fit.sigma > 0:
         return "There is no test, because the fit leaves no error to compare with."
     return (
-        f"There is no test: the {fit._covariance.name} covariance of the {counted(count, 'restriction')} is "
+        f"There is no test: the {fit.covariance.name} covariance of the {counted(count, 'restriction')} is "
         "undefined or of lower rank, as when there are too few clusters or they rest on one row or cluster."
     )
 

@@ -11,7 +11,7 @@ import numpy as np
 from lminfer.data.opening import Data
 from lminfer.distributions.t_and_f import f_critical, f_power
 from lminfer.errors import Error, listed, quoted
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.formula.hypotheses import named_values
 from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference import explaining
@@ -57,11 +57,11 @@ class _Study(NamedTuple):
         )
 
 
-def true_values(fit: Fit, truth: object) -> dict[int, float]:
+def true_values(fit: Estimates, truth: object) -> dict[int, float]:
     """What `truth=` supposes, by the coefficients' positions."""
-    values = named_values(vocabulary_of(fit._design), {} if truth is None else truth, "truth")
+    values = named_values(vocabulary_of(fit.design), {} if truth is None else truth, "truth")
     for at, value in values.items():
-        if value and not fit._solution.kept[at]:
+        if value and not fit.solution.kept[at]:
             raise Error(
                 f"{quoted(fit.names[at])} is aliased, so it counts as 0. "
                 "Give the truth for the other coefficients."
@@ -70,20 +70,20 @@ def true_values(fit: Fit, truth: object) -> dict[int, float]:
 
 
 def _study(
-    fit: Fit, hypotheses: Sequence[object], matrix: Any, null: Any, truth: object, sigma: float | None
+    fit: Estimates, hypotheses: Sequence[object], matrix: Any, null: Any, truth: object, sigma: float | None
 ) -> _Study:
     asked, given = restrictions_of(fit, hypotheses, matrix, null), true_values(fit, truth)
-    solution, own = fit._solution, fit._covariance
+    solution, own = fit.solution, fit.covariance
     covariance = own if sigma is None else known_sigma(fit, sigma)
     beta: Doubles = solution.coefficient_forms[:, :, VALUE].copy()
     beta[:, list(given)] = widen(np.array(list(given.values())))
     if asked is None:
-        involved = [at for at in np.flatnonzero(solution.kept).tolist() if at or not fit._schema.intercept]
-        claim, notes, count = overall_null(fit), list(fit._notes), fit.rank - solution.centred
+        involved = [at for at in np.flatnonzero(solution.kept).tolist() if at or not fit.schema.intercept]
+        claim, notes, count = overall_null(fit), list(fit.notes), fit.rank - solution.centred
         basis = basis_of(without_aliased(fit, involved))
     else:
         involved = np.flatnonzero(asked.matrix.any(axis=0) & solution.kept).tolist()
-        claim, notes, count, basis = asked.claim, [*fit._notes, *asked.notes], len(asked.nulls), asked.basis
+        claim, notes, count, basis = asked.claim, [*fit.notes, *asked.notes], len(asked.nulls), asked.basis
     noncentrality = df_den = math.nan
     if basis is not None:
         directions = basis.directions
@@ -98,7 +98,7 @@ def _study(
         df_den = float(own.joint(fit, directions)[1])
         if math.isnan(noncentrality):
             notes.append(undefined_covariance(fit, count))
-    names = fit._design.names
+    names = fit.design.names
     if estimated := [quoted(names[at]) for at in involved if at not in given]:
         notes.append(
             f"The truth is taken to be the estimate for {listed(estimated)}. Power at the estimates only "
@@ -118,7 +118,7 @@ def _study(
 
 
 def power(
-    fit: Fit,
+    fit: Estimates,
     *hypotheses: str | Sequence[str],
     matrix: Any = None,
     null: Any = None,
@@ -144,7 +144,7 @@ def power(
 
 
 def sample_size(
-    fit: Fit,
+    fit: Estimates,
     *hypotheses: str | Sequence[str],
     matrix: Any = None,
     null: Any = None,

@@ -10,7 +10,7 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.data.opening import Data
 from lminfer.errors import Error, counted, listed, quoted
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.formula.hypotheses import finite_numbers, named_positions, named_values
 from lminfer.formula.vocabulary import Vocabulary, vocabulary_of
 from lminfer.inference import explaining
@@ -142,7 +142,7 @@ class Region:
         return self.to_table()._repr_html_()
 
 
-def region(fit: Fit, *terms: str | Sequence[str], level: float = 0.95, data: Data = None) -> Region:
+def region(fit: Estimates, *terms: str | Sequence[str], level: float = 0.95, data: Data = None) -> Region:
     """The confidence ellipsoid {β: (β − b)ᵀV⁻¹(β − b) < q·F} of q coefficients: the nulls that `test` keeps.
 
     Name coefficients or whole terms; with none, it is the region of all the coefficients.
@@ -153,9 +153,9 @@ def region(fit: Fit, *terms: str | Sequence[str], level: float = 0.95, data: Dat
     (False, True)
     """
     level, fit = check_probability(level, "level"), given_rows(fit, data)
-    positions = named_positions(vocabulary_of(fit._design), terms)
-    names = [fit._design.names[at] for at in positions]
-    linear = Linear(fit._solution.coefficient_forms[:, positions])
+    positions = named_positions(vocabulary_of(fit.design), terms)
+    names = [fit.design.names[at] for at in positions]
+    linear = Linear(fit.solution.coefficient_forms[:, positions])
     if (basis := basis_of(linear)) is None:
         [cause] = not_estimable(fit, names, linear) or ["The data cannot tell these coefficients apart."]
         raise Error(f"There is no bounded region. {cause}")
@@ -163,8 +163,8 @@ def region(fit: Fit, *terms: str | Sequence[str], level: float = 0.95, data: Dat
     critical = at_centre.critical(1 - level)
     if math.isnan(at_centre.statistic + critical):
         raise Error(undefined_covariance(fit, len(names)).replace("no test", "no region"))
-    scale, _ = fit._covariance.joint(fit, basis.directions)
-    turn, lengths, _ = np.linalg.svd(fit._covariance.root(fit, basis.directions), full_matrices=False)
+    scale, _ = fit.covariance.joint(fit, basis.directions)
+    turn, lengths, _ = np.linalg.svd(fit.covariance.root(fit, basis.directions), full_matrices=False)
     lengths *= math.sqrt(len(names) * critical / scale)
-    shape = linear.white @ basis.directions.T @ (turn * lengths)
-    return Region(tuple(names), level, at_centre.df_den, critical, basis, turn / lengths, shape, fit._notes)
+    shape = linear.q_coords @ basis.directions.T @ (turn * lengths)
+    return Region(tuple(names), level, at_centre.df_den, critical, basis, turn / lengths, shape, fit.notes)

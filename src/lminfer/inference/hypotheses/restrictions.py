@@ -1,4 +1,4 @@
-"""From hypotheses L·β = null to independent restrictions with orthonormal white vectors.
+"""From hypotheses L·β = null to independent restrictions with orthonormal Q coordinates.
 
 Whether a row is redundant is a fact about L alone, so it is decided on L. How close two restrictions are in
 the data, as an intercept and a slope on timestamps are, only decides how many digits the work needs.
@@ -11,12 +11,12 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.errors import Error, listed, quoted
 from lminfer.fitting.covariance import Covariance
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.formula.hypotheses import Hypotheses
 from lminfer.inference.wald import FTest, f_test
 from lminfer.numerics.doubles import Doubles, add, widen
 from lminfer.numerics.matrices import product, row_norms, transposed
-from lminfer.numerics.solution import SLACK, VALUE, WHITE, Linear
+from lminfer.numerics.solution import Q_COORDS, SLACK, VALUE, Linear
 
 # The relative error allowed for in a user's weights and nulls.
 _ROUNDING = 4e-15
@@ -89,7 +89,7 @@ def _sift(matrix: Floats, nulls: Floats) -> tuple[list[int], list[int]]:
 
 
 class Basis(NamedTuple):
-    """Independent quantities, turned into ones whose white vectors, the `directions`, are orthonormal."""
+    """Independent quantities, turned into ones whose Q coordinates, the `directions`, are orthonormal."""
 
     values: Doubles  # the quantities' estimates
     directions: Floats
@@ -104,21 +104,21 @@ class Basis(NamedTuple):
             distances: Floats = self.steps[-1] @ gaps[0, 0]
         return distances
 
-    def test(self, fit: Fit, nulls: Floats | float, covariance: Covariance | None = None) -> FTest:
+    def test(self, fit: Estimates, nulls: Floats | float, covariance: Covariance | None = None) -> FTest:
         return f_test(fit, self.directions, self.distances(nulls), covariance)
 
 
 def basis_of(linear: Linear) -> Basis | None:
     """None if the quantities are not all estimable, or cannot be told apart within the arithmetic."""
     forms, steps, growth = linear.forms, list[Floats](), 1.0
-    if len(linear) > forms.shape[2] - WHITE:
+    if len(linear) > forms.shape[2] - Q_COORDS:
         return None
     while growth < _MOST_GROWTH and Linear(forms).estimable.all():
-        white = forms[0, :, WHITE:]
-        lengths = row_norms(white)
+        q_coords = forms[0, :, Q_COORDS:]
+        lengths = row_norms(q_coords)
         if not (np.isfinite(lengths) & (lengths > 0)).all():
             break
-        directions, triangle = np.linalg.qr((white / lengths[:, None]).T)
+        directions, triangle = np.linalg.qr((q_coords / lengths[:, None]).T)
         # Float64 sees 15 digits of the rows' differences; the next round sees the rest.
         blurred = np.flatnonzero(np.abs(triangle.diagonal()) < 1e-15)
         triangle[blurred, blurred] = 1e-15
@@ -131,19 +131,19 @@ def basis_of(linear: Linear) -> Basis | None:
     return None
 
 
-def without_aliased(fit: Fit, positions: list[int]) -> Linear:
+def without_aliased(fit: Estimates, positions: list[int]) -> Linear:
     """Some coefficients as `coefficients()` has them: those of the model without its aliased columns."""
-    forms = fit._solution.coefficient_forms[:, positions]
+    forms = fit.solution.coefficient_forms[:, positions]
     forms[:, :, SLACK] = 0.0
     return Linear(forms)
 
 
-def not_estimable(fit: Fit, labels: list[str], linear: Linear) -> tuple[str, ...]:
+def not_estimable(fit: Estimates, labels: list[str], linear: Linear) -> tuple[str, ...]:
     """A note that names the quantities which the data do not determine, if there are any."""
     unknown = [quoted(labels[row]) for row in np.flatnonzero(~linear.estimable)]
     if not unknown:
         return ()
-    aliased = listed(quoted(fit._design.names[at]) for at in np.flatnonzero(~fit._solution.kept))
+    aliased = listed(quoted(fit.design.names[at]) for at in np.flatnonzero(~fit.solution.kept))
     return (
         f"{listed(unknown)} {'is' if len(unknown) == 1 else 'are'} not estimable: with {aliased} aliased, "
         "the data fit every value equally well.",

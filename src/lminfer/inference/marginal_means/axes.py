@@ -10,7 +10,7 @@ from lminfer.arrays import Ints
 from lminfer.columns import TICKS_PER_DAY, Column, Labels, Numbers, absent, date_text, taken
 from lminfer.data.opening import open_source
 from lminfer.errors import Error, quoted, suggestion
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.formula.conforming import conformed
 from lminfer.formula.functions import names_in, unwrapped
 from lminfer.formula.schema import Factor, display
@@ -58,7 +58,7 @@ def columns_in(node: Node) -> set[str]:
     return {name.value for name in names_in(node)}
 
 
-def resolve(fit: Fit, names: object, option: str) -> list[str]:
+def resolve(fit: Estimates, names: object, option: str) -> list[str]:
     """The axes that an argument names, as "a", "a:b" or a list."""
     listing = [names] if isinstance(names, str) else names
     if not isinstance(listing, list | tuple) or not all(isinstance(name, str) for name in listing):
@@ -75,9 +75,9 @@ def _squeezed(name: str) -> str:
     return "".join(name.replace("`", "").replace("'", '"').split())
 
 
-def _spellings(fit: Fit) -> dict[str, str]:
-    known = {_squeezed(name): name for name in fit._schema.predictor_columns}
-    for factor in fit._schema.factors:
+def _spellings(fit: Estimates) -> dict[str, str]:
+    known = {_squeezed(name): name for name in fit.schema.predictor_columns}
+    for factor in fit.schema.factors:
         spellings = (factor.name, label(factor.node), display(factor.node))
         known |= dict.fromkeys(map(_squeezed, spellings), _column_of(factor) or factor.name)
     return known
@@ -98,7 +98,7 @@ def _column_of(factor: Factor) -> str | None:
     return str(node.value) if node.kind == "name" else None
 
 
-def chosen_values(fit: Fit, at: object) -> dict[str, list[Any]]:
+def chosen_values(fit: Estimates, at: object) -> dict[str, list[Any]]:
     """The option `at`, as a list of values for each axis that it names."""
     if not isinstance(at, Mapping):
         raise Error(f'at must map predictors to values, as in at={{"x": [10, 20]}}, not {quoted(at)}.')
@@ -113,9 +113,9 @@ def chosen_values(fit: Fit, at: object) -> dict[str, list[Any]]:
     return chosen
 
 
-def axes_of(fit: Fit, named: Sequence[str], chosen: Mapping[str, list[Any]]) -> dict[str, Axis]:
+def axes_of(fit: Estimates, named: Sequence[str], chosen: Mapping[str, list[Any]]) -> dict[str, Axis]:
     """Every axis. A factor that follows from other axes has none of its own, unless it is `named`."""
-    schema, axes = fit._schema, {}
+    schema, axes = fit.schema, {}
     # If both g and lower(g) are there, g comes first, as the other follows from it.
     for at, factor in sorted(enumerate(schema.factors), key=lambda pair: "lower(" in label(pair[1].node)):
         if (column := _column_of(factor)) and column not in axes:
@@ -126,8 +126,8 @@ def axes_of(fit: Fit, named: Sequence[str], chosen: Mapping[str, list[Any]]) -> 
     for name in schema.predictor_columns:
         if name not in axes and name in chosen:
             axes[name] = _covariate_axis(name, _given_column(fit, name, chosen[name]))
-        elif name not in axes and name in in_numbers and name in schema.column_lines:
-            mean = fit._moments.mean(schema.column_lines[name])
+        elif name not in axes and name in in_numbers and name in schema.column_numbers:
+            mean = fit.moments.mean(schema.column_numbers[name])
             axes[name] = _covariate_axis(name, Numbers(np.array([mean]), schema.kinds[name]))
     fixed = set(axes)
     for at, factor in enumerate(schema.factors):
@@ -143,24 +143,24 @@ def axes_of(fit: Fit, named: Sequence[str], chosen: Mapping[str, list[Any]]) -> 
     return axes
 
 
-def _factor_axis(fit: Fit, number: int, column: str | None, chosen: Sequence[Any] | None) -> Axis:
-    places = {level: at for at, level in enumerate(fit._design.levels[number])}
+def _factor_axis(fit: Estimates, number: int, column: str | None, chosen: Sequence[Any] | None) -> Axis:
+    places = {level: at for at, level in enumerate(fit.design.levels[number])}
     # The levels' own order, which a choice of reference does not disturb.
-    levels = [level for level in fit._solved.tally.orders.get(number, ()) if level in places]
+    levels = [level for level in fit.solved.sufficient.orders.get(number, ()) if level in places]
     levels += sorted(set(places).difference(levels))
-    name = column or fit._schema.factors[number].name
+    name = column or fit.schema.factors[number].name
     if chosen is not None:
         whole = Axis(name, levels, None, None, number)
         levels = [levels[at] for at in dict.fromkeys(map(whole.place, chosen))]
     labels = Labels(np.arange(len(levels), dtype=np.int32), levels)
-    values = conformed(labels, column, fit._schema.kinds[column], str) if column else None
+    values = conformed(labels, column, fit.schema.kinds[column], str) if column else None
     return Axis(name, levels, column, values, number, np.array([places[level] for level in levels]))
 
 
-def _given_column(fit: Fit, name: str, values: list[Any]) -> Column:
+def _given_column(fit: Estimates, name: str, values: list[Any]) -> Column:
     batch = next(open_source({name: values}).batches([name]))
     with np.errstate(over="ignore"):
-        column = conformed(batch.column(name), name, fit._schema.kinds[name], lambda _: "the values chosen")
+        column = conformed(batch.column(name), name, fit.schema.kinds[name], lambda _: "the values chosen")
     limit = _LATEST_DATE if column.kind == "date" else np.inf
     if absent(column).any() or (np.abs(column[0]) >= limit).any():
         raise Error(f"at has a missing or impossible value for {quoted(name)}, in {quoted(values)}.")
@@ -176,10 +176,10 @@ def _covariate_axis(name: str, values: Column) -> Axis:
     return Axis(name, levels, name, values)
 
 
-def outside_data(fit: Fit, axis: Axis) -> list[str]:
+def outside_data(fit: Estimates, axis: Axis) -> list[str]:
     """A covariate's values that lie outside its range in the data."""
     if axis.factor >= 0 or not isinstance(axis.values, Numbers):
         return []
-    spread = fit._spread(axis.name)
+    spread = fit.column_summary(axis.name)
     values = axis.values.values / (TICKS_PER_DAY if axis.values.kind == "date" else 1.0)
     return [axis.text(at) for at in np.flatnonzero((values < spread.least) | (values > spread.most)).tolist()]

@@ -9,7 +9,7 @@ import numpy as np
 from lminfer.arrays import Ints
 from lminfer.data.opening import Data
 from lminfer.errors import Error, counted, quoted, suggestion
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.inference.explaining import percent, t_table_steps
 from lminfer.inference.families import Family, check_adjust, family_rows
 from lminfer.inference.given_rows import given_rows
@@ -38,7 +38,7 @@ _FAMILY_MEANING = (
 
 
 def contrasts(
-    fit: Fit,
+    fit: Estimates,
     term: Names,
     *,
     method: str | None = None,
@@ -92,7 +92,7 @@ def contrasts(
         *undefined_notes(grid, "difference", names, np.concatenate(estimable), later, earlier),
         *error_notes(fit),
     ]
-    title = f"Differences in mean {fit._schema.response_name} by {':'.join(compared)}"
+    title = f"Differences in mean {fit.schema.response_name} by {':'.join(compared)}"
     return Table(
         {**level_columns(grid, groups, later), "term": terms, **numbers},
         title=f"{title}, with {percent(level)} confidence intervals",

@@ -7,7 +7,7 @@ import numpy as np
 
 from lminfer.arrays import Bools, Ints
 from lminfer.errors import listed, quoted
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.inference.marginal_means.axes import outside_data
 from lminfer.inference.marginal_means.grid import Grid
 from lminfer.table import format_number
@@ -50,7 +50,7 @@ def adjustment_notes(grid: Grid, compared: Sequence[str], *, differences: bool =
         for name, nest in grid.nests.items()
     ]
     interacting: dict[str, None] = {}
-    for names in map(grid.axes_in, grid.fit._schema.terms):
+    for names in map(grid.axes_in, grid.fit.schema.terms):
         if set(names) & set(compared):
             interacting |= dict.fromkeys(name for name in names if name in hidden and name not in grid.nests)
     what = f"{':'.join(compared)} interacts with"
@@ -77,6 +77,6 @@ def undefined_notes(grid: Grid, noun: str, names: Sequence[str], estimable: Bool
     return [f"{subject} cannot be estimated (NaN), as {cause}."]
 
 
-def error_notes(fit: Fit) -> Sequence[str]:
+def error_notes(fit: Estimates) -> Sequence[str]:
     """Those that bear on the standard errors."""
-    return fit._notes if fit._exact else fit._covariance.notes(fit)
+    return fit.notes if fit.perfect else fit.covariance.notes(fit)

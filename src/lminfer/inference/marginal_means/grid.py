@@ -12,7 +12,7 @@ import numpy as np
 from lminfer.arrays import Floats, Ints
 from lminfer.columns import Column, codes_among, taken
 from lminfer.errors import Error, listed, quoted
-from lminfer.fitting.estimates import Fit, learnt_units, user_units
+from lminfer.fitting.estimates import Estimates, learnt_units, user_units
 from lminfer.formula.evaluation import Evaluation
 from lminfer.formula.schema import Term
 from lminfer.formula.syntax import Node, label
@@ -48,8 +48,8 @@ class Points(NamedTuple):
 class Grid:
     """The means for each combination of the `named` axes, of which the first varies fastest."""
 
-    def __init__(self, fit: Fit, named: Sequence[str], chosen: Mapping[str, list[Any]]) -> None:
-        self.fit, self.width = fit, len(fit._design.names) + 1
+    def __init__(self, fit: Estimates, named: Sequence[str], chosen: Mapping[str, list[Any]]) -> None:
+        self.fit, self.width = fit, len(fit.design.names) + 1
         self.axes = axes_of(fit, named, chosen)
         self.nests = nests_of(fit, self.axes)
         self.factor_axes = {axis.factor: axis for axis in self.axes.values() if axis.factor >= 0}
@@ -93,7 +93,7 @@ class Grid:
 
     def axes_in(self, term: Term) -> list[str]:
         """The axes that a term's columns depend on."""
-        schema, own = self.fit._schema, self.factor_axes
+        schema, own = self.fit.schema, self.factor_axes
         nodes = [schema.variables[v].node for v in term.variables]
         nodes += [schema.factors[factor].node for factor in term.grouping if factor not in own]
         return [own[factor].name for factor in term.grouping if factor in own] + self._axes_of(nodes)
@@ -121,7 +121,7 @@ class Grid:
             assert values is not None
             return taken(values, points.codes[name])
 
-        return Evaluation(column, lambda _: "the values where the means are taken", self.fit._schema.learnt)
+        return Evaluation(column, lambda _: "the values where the means are taken", self.fit.schema.learnt)
 
     def _finite(self, node: Node, points: Points) -> Floats:
         values = self._evaluation(points).numbers(node)
@@ -136,12 +136,12 @@ class Grid:
         return values
 
     def _variable(self, number: int, points: Points) -> Floats:
-        schema, moments = self.fit._schema, self.fit._moments
+        schema, moments = self.fit.schema, self.fit.moments
         node, learning = schema.variables[number]
         if columns_in(node) <= self.fixed:
             values = self._finite(node, points)
         else:
-            mean = self.own_means[label(node)] = moments.mean(schema.layout.variable_lines[number])
+            mean = self.own_means[label(node)] = moments.mean(schema.layout.variable_columns[number])
             values = np.full(len(points.mean), mean)
         origin, unit = learnt_units(schema, moments, learning, number) if learning else (0.0, 1.0)
         return (values - origin) / unit
@@ -150,9 +150,9 @@ class Grid:
         """A factor's position among the design's levels, at each point."""
         if factor in self.factor_axes:
             return self._positions(self.factor_axes[factor], points)
-        node, name, _ = self.fit._schema.factors[factor]
+        node, name, _ = self.fit.schema.factors[factor]
         labels = self._evaluation(points).labels(node)
-        positions = codes_among(labels, self.fit._design.levels[factor])
+        positions = codes_among(labels, self.fit.design.levels[factor])
         if (positions < 0).any():
             level = labels.levels[labels.codes[np.argmin(positions)]]
             raise Error(
@@ -163,7 +163,7 @@ class Grid:
 
     def weights(self) -> Doubles:
         """A row a mean: its weight on each coefficient, and last its offset."""
-        schema, design = self.fit._schema, self.fit._design
+        schema, design = self.fit.schema, self.fit.design
         weights = np.zeros((2, self.size, self.width))
         for term, span in zip(schema.terms, design.spans, strict=True):
             if span:
@@ -174,11 +174,11 @@ class Grid:
 
     def _offset(self, node: Node) -> Floats | float:
         """Its own mean over the rows, unless the grid sets one of its columns."""
-        schema, columns = self.fit._schema, columns_in(node)
+        schema, columns = self.fit.schema, columns_in(node)
         if not columns & self.set_columns:
-            line = schema.layout.variable_lines[schema.offset_variables[node]]
-            origin, unit = user_units(schema, self.fit._moments)[:, line].tolist()
-            mean = self.own_means[f"offset({label(node)})"] = (self.fit._moments.mean(line) - origin) / unit
+            column = schema.layout.variable_columns[schema.offset_variables[node]]
+            origin, unit = user_units(schema, self.fit.moments)[:, column].tolist()
+            mean = self.own_means[f"offset({label(node)})"] = (self.fit.moments.mean(column) - origin) / unit
             return float(mean)
         if unknown := columns - self.fixed:
             name = min(unknown)
@@ -188,7 +188,7 @@ class Grid:
 
     def _term_weights(self, term: Term, span: range) -> Doubles:
         points, which = self._points(self.axes_in(term))
-        coefficients = self.fit._design.coefficients[span.start : span.stop]
+        coefficients = self.fit.design.coefficients[span.start : span.stop]
         levels = [self._levels(factor, points).tolist() for factor in term.grouping]
         indicators = [
             tuple(zip(term.grouping, cell[1:], strict=True))
@@ -212,14 +212,14 @@ class Grid:
 
     def linear(self, weights: Doubles) -> Linear:
         """The quantities that some weights give."""
-        forms = product(weights[:, :, :-1], self.fit._solution.coefficient_forms)
+        forms = product(weights[:, :, :-1], self.fit.solution.coefficient_forms)
         forms[:, :, VALUE] = add(forms[:, :, VALUE], weights[:, :, -1])
         return Linear(forms)
 
     def empty_cells(self, wanting: Ints) -> list[str]:
         """The combinations without rows that some of the means would need."""
         empty: list[str] = []
-        for term in self.fit._schema.terms:
+        for term in self.fit.schema.terms:
             if len(term.grouping) > 1:
                 points, which = self._points(self.axes_in(term))
                 points = points.take(np.flatnonzero(np.isin(points.mean, which[wanting])))
@@ -231,7 +231,7 @@ class Grid:
         return empty
 
     def _level_name(self, factor: int, position: int) -> str:
-        return f"{self.fit._schema.factors[factor].name}[{self.fit._design.levels[factor][position]}]"
+        return f"{self.fit.schema.factors[factor].name}[{self.fit.design.levels[factor][position]}]"
 
 
 def _add_at(total: Doubles, rows: Ints, columns: Ints, values: Doubles) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from lminfer.data.opening import Data
 from lminfer.errors import Error, quoted
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.inference.explaining import percent, t_table_steps
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.marginal_means.axes import chosen_values, resolve
@@ -28,7 +28,7 @@ Names: TypeAlias = str | Sequence[str]
 
 
 def means(
-    fit: Fit,
+    fit: Estimates,
     term: Names,
     *,
     by: Names | None = None,
@@ -64,13 +64,13 @@ def means(
     how = Step("Mean", " ".join(["The model's mean response at this setting.", *adjustment[:2]]))
     return Table(
         level_columns(grid, [*groups, *compared], rows) | numbers,
-        title=f"Adjusted means of {fit._schema.response_name}, with {percent(level)} confidence intervals",
+        title=f"Adjusted means of {fit.schema.response_name}, with {percent(level)} confidence intervals",
         notes=[*adjustment, *undefined_notes(grid, "mean", names, linear.estimable, rows), *error_notes(fit)],
         steps=partial(t_table_steps, {"term": names, **numbers}, level=level, working=[how]),
     )
 
 
-def grid_for(fit: Fit, term: object, by: object, at: object) -> tuple[Grid, list[str], list[str]]:
+def grid_for(fit: Estimates, term: object, by: object, at: object) -> tuple[Grid, list[str], list[str]]:
     """The grid, the axes whose levels are compared, and those that form groups."""
     compared, groups = resolve(fit, term, "term"), [] if by is None else resolve(fit, by, "by")
     if not compared:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lminfer.arrays import Ints
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.formula.schema import Term
 from lminfer.inference.marginal_means.axes import Axis
 from lminfer.numerics.layout import FIRST
@@ -17,26 +17,28 @@ class Nest(NamedTuple):
     cells: set[tuple[int, ...]]  # design positions of the parents' levels, then the factor's own
 
 
-def _cells(fit: Fit, factors: Sequence[int]) -> tuple[Ints, Ints]:
+def _cells(fit: Estimates, factors: Sequence[int]) -> tuple[Ints, Ints]:
     """For factors that share a term: the basis columns of the filled cells, and their design positions."""
-    design, layout = fit._design, fit._schema.layout
+    design, layout = fit.design, fit.schema.layout
     slot = layout.host((), tuple(factors))
     host = layout.slots[slot][1]
     positions = []
     for factor in factors:
         place, k = {v: at for at, v in enumerate(design.levels[factor])}, layout.groupings[host].index(factor)
         positions.append([place[cell[k]] for cell in design.cells[host]])
-    return fit._moments.basis.slots[slot, FIRST] + np.arange(len(positions[0])), np.array(positions).T
+    return fit.moments.basis.slots[slot, FIRST] + np.arange(len(positions[0])), np.array(positions).T
 
 
-def filled_cells(fit: Fit, factors: Sequence[int]) -> set[tuple[int, ...]]:
+def filled_cells(fit: Estimates, factors: Sequence[int]) -> set[tuple[int, ...]]:
     """The combinations with rows, as design positions, of factors that share a term."""
     return set(map(tuple, _cells(fit, factors)[1].tolist()))
 
 
-def _filled_pairs(fit: Fit, first: tuple[Ints, Ints], second: tuple[Ints, Ints]) -> set[tuple[int, ...]]:
+def _filled_pairs(
+    fit: Estimates, first: tuple[Ints, Ints], second: tuple[Ints, Ints]
+) -> set[tuple[int, ...]]:
     """The same for any two factors, read from the cross-products of their indicators."""
-    left, right = np.nonzero(fit._moments.gram[0][np.ix_(first[0], second[0])])
+    left, right = np.nonzero(fit.moments.gram[0][np.ix_(first[0], second[0])])
     return set(zip(first[1][left, 0].tolist(), second[1][right, 0].tolist(), strict=True))
 
 
@@ -49,18 +51,18 @@ def companions_in(terms: Sequence[Term]) -> dict[int, set[int]]:
     return companions
 
 
-def nests_of(fit: Fit, axes: Mapping[str, Axis]) -> dict[str, Nest]:
+def nests_of(fit: Estimates, axes: Mapping[str, Axis]) -> dict[str, Nest]:
     """A factor is nested if the formula has it only within others (a/b), or its level tells another's."""
     names = {axis.factor: name for name, axis in axes.items() if axis.factor >= 0}
-    companions = {factor: some & set(names) for factor, some in companions_in(fit._schema.terms).items()}
+    companions = {factor: some & set(names) for factor, some in companions_in(fit.schema.terms).items()}
     nests = {}
     for factor, name in names.items():
         if parents := [other for other in sorted(companions[factor]) if factor not in companions[other]]:
             nests[name] = Nest([names[other] for other in parents], filled_cells(fit, [*parents, factor]))
-    if fit._solution.kept.all():
+    if fit.solution.kept.all():
         return nests
 
-    counts = [len(levels) for levels in fit._design.levels]
+    counts = [len(levels) for levels in fit.design.levels]
     cells = {factor: _cells(fit, [factor]) for factor in names}
     for factor, name in names.items():
         owners = {}

@@ -13,7 +13,7 @@ from lminfer.data.frames import is_scalar
 from lminfer.data.opening import Data
 from lminfer.distributions.multipliers import band_multiplier
 from lminfer.errors import Error, quoted
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import Rows
 from lminfer.formula.conforming import conformed
 from lminfer.formula.evaluation import Evaluation
@@ -31,7 +31,12 @@ _WHOLE_BAND = "Leave over= out for the Working-Hotelling band, which holds for a
 
 
 def band(
-    fit: Fit, new: Data = None, *, level: float = 0.95, over: tuple[Any, Any] | None = None, data: Data = None
+    fit: Estimates,
+    new: Data = None,
+    *,
+    level: float = 0.95,
+    over: tuple[Any, Any] | None = None,
+    data: Data = None,
 ) -> Table:
     """The Working-Hotelling band at each row of `new`, or at the fitted rows: estimate ± W·`std_error`.
 
@@ -48,7 +53,7 @@ def band(
     if over is None:
         return ResponsePass(fit, question, new, cover=cover).table()
     line = straight_line(fit, "A band over a range", _WHOLE_BAND)
-    if line.column is None or line.column not in fit._schema.column_lines:
+    if line.column is None or line.column not in fit.schema.column_numbers:
         raise Error(f"over= needs a numeric column, or its log, exp or sqrt, not {line.name}. {_WHOLE_BAND}")
     ends = _range(fit, line.column, over)
     span = "{} from {} to {}".format(line.column, *over)
@@ -66,20 +71,20 @@ def _end_name(end: int) -> str:
     return f"the {('lower', 'upper')[end]} end of over="
 
 
-def _range(fit: Fit, column: str, over: Any) -> Numbers:
+def _range(fit: Estimates, column: str, over: Any) -> Numbers:
     if not is_scalar(over) and len(given := sliceable(over, "over")) == 2:
-        ends = conformed(convert(given, "over"), column, fit._schema.kinds[column], _end_name)
+        ends = conformed(convert(given, "over"), column, fit.schema.kinds[column], _end_name)
         if isinstance(ends, Numbers) and -math.inf < ends.values[0] < ends.values[1] < math.inf:
             return ends._replace(values=ends.values.astype(float))
     raise Error(f"over must be two finite values of {column}, the lower first, not {quoted(over)}.")
 
 
-def _cover_between(fit: Fit, line: Line, ends: Numbers, whole: Cover, level: float) -> Cover:
-    values = Evaluation(lambda name: ends, _end_name, fit._schema.learnt).finite(line.node)
+def _cover_between(fit: Estimates, line: Line, ends: Numbers, whole: Cover, level: float) -> Cover:
+    values = Evaluation(lambda name: ends, _end_name, fit.schema.learnt).finite(line.node)
     if fit.rank == 1:  # through the origin, one t statistic serves every point
         return whole._replace(angle=0.0)
-    white = line.at((values - line.origin) / line.unit).white
-    root = white if fit._covariance.spherical else fit._covariance.root(fit, white)
+    q_coords = line.at((values - line.origin) / line.unit).q_coords
+    root = q_coords if fit.covariance.spherical else fit.covariance.root(fit, q_coords)
     with np.errstate(invalid="ignore"):
         low, high = root / row_norms(root)[:, None]
     angle = 2 * math.atan2(np.linalg.norm(low - high), np.linalg.norm(low + high))

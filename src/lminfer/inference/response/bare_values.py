@@ -7,7 +7,7 @@ import numpy as np
 
 from lminfer.data.opening import Data
 from lminfer.errors import Error, listed, quoted
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 
 
 def _is_bare(new: Data) -> bool:
@@ -18,15 +18,15 @@ def _is_bare(new: Data) -> bool:
     return isinstance(new, numbers.Real | date | np.datetime64) or len(getattr(new, "shape", ())) == 1
 
 
-def as_table(fit: Fit, new: Data) -> Data:
+def as_table(fit: Estimates, new: Data) -> Data:
     """Bare values under the predictors' names, where their order is certain; anything else as it is."""
     if not _is_bare(new):
         return new
-    names = fit._schema.predictor_columns
+    names = fit.schema.predictor_columns
     if hasattr(new, "keys") and set(names) & set(new.keys()):  # a row of a pandas frame
         return dict(new)
     wanted = listed(map(quoted, names)) or "no columns"
-    if len(names) != 1 and list(names) != fit.names[fit._schema.intercept :]:
+    if len(names) != 1 and list(names) != fit.names[fit.schema.intercept :]:
         raise Error(f"For this formula, new rows need names. Give a table or a dict with {wanted}.")
     try:
         matrix = np.atleast_1d(new)

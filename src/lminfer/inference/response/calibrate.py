@@ -12,13 +12,13 @@ from lminfer.data.conversion import convert, sliceable
 from lminfer.data.frames import is_scalar
 from lminfer.data.opening import Data
 from lminfer.errors import Error, counted
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.inference import wald
 from lminfer.inference.explaining import percent
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.response import notes as response_notes
 from lminfer.inference.response.calibration_steps import calibration_steps, story_of
-from lminfer.inference.response.extrapolation import Territory
+from lminfer.inference.response.extrapolation import Support
 from lminfer.inference.response.straight_line import Line, straight_line
 from lminfer.numerics.doubles import add
 from lminfer.numerics.solution import VALUE
@@ -29,7 +29,7 @@ _NO_RESPONSE = "y is missing at {}, so the results there are NaN."
 
 
 def calibrate(
-    fit: Fit,
+    fit: Estimates,
     y: ArrayLike,
     *,
     level: float = 0.95,
@@ -51,7 +51,7 @@ def calibrate(
     """
     level, mean_of = check_probability(level, "level"), check_count(mean_of, "mean_of")
     line = straight_line(fit, "calibrate", "Fit the response to that predictor alone.")
-    if fit._schema.offsets:
+    if fit.schema.offsets:
         raise Error(
             "calibrate cannot know a new case's offset. Subtract it from the response, and fit again."
         )
@@ -59,7 +59,7 @@ def calibrate(
     own = 1 / mean_of / _weights(fit, weights, len(observed))
     found = _invert(given_rows(fit, data), line, observed, own, level)
     columns = {"observed": observed, **_in_column_units(line, found.limits)}
-    subject = f"{line.column or line.name} for an observed {fit._schema.response_name}"
+    subject = f"{line.column or line.name} for an observed {fit.schema.response_name}"
     return Table(
         columns,
         title=f"{subject}, with {percent(level)} calibration intervals",
@@ -78,8 +78,8 @@ def _numbers(given: Any, name: str) -> Floats:
     return np.array(column[0], np.float64)
 
 
-def _weights(fit: Fit, given: Any, count: int) -> Floats:
-    if given is None and fit._schema.request.weights:
+def _weights(fit: Estimates, given: Any, count: int) -> Floats:
+    if given is None and fit.schema.request.weights:
         raise Error("The model is weighted, so calibrate needs each new case's weight. Pass weights=.")
     weights = _numbers(1.0 if given is None else given, "weights")
     if len(weights) not in (1, count):
@@ -96,12 +96,12 @@ class _Inverse(NamedTuple):
     df: Floats
 
 
-def _invert(fit: Fit, line: Line, observed: Floats, own: Floats, level: float) -> _Inverse:
+def _invert(fit: Estimates, line: Line, observed: Floats, own: Floats, level: float) -> _Inverse:
     """Solve (y − a − bz)² ≤ t²·(s²·own + var(a + bz)), a quadratic in z."""
     unit = fit.sigma if fit.sigma > 0 else abs(line.ends.estimate[1]) or 1.0  # so that no square overflows
     rise = -add(line.ends.forms[:, 0, VALUE], (-observed, 0.0))[0] / unit
     slope = line.ends.estimate[1] / unit
-    root = fit._covariance.root(fit, line.ends.white) / unit
+    root = fit.covariance.root(fit, line.ends.q_coords) / unit
     (var_a, covariance), (_, var_b) = root @ root.T
     with np.errstate(all="ignore"):
         estimate = rise / slope if slope else np.full(len(rise), np.nan)
@@ -127,11 +127,11 @@ def _invert(fit: Fit, line: Line, observed: Floats, own: Floats, level: float) -
     return _Inverse(limits, not unbounded.any(), float(slope_t), df)
 
 
-def _degrees(fit: Fit, line: Line, z: Floats) -> Floats:
+def _degrees(fit: Estimates, line: Line, z: Floats) -> Floats:
     """The degrees of freedom of the fitted mean at each estimate."""
-    if fit._classical or not len(z):
+    if fit.classical or not len(z):
         return np.full(len(z), float(fit.df_resid))
-    return np.broadcast_to(fit._covariance.df(fit, line.at(np.nan_to_num(z)).white), len(z))
+    return np.broadcast_to(fit.covariance.df(fit, line.at(np.nan_to_num(z)).q_coords), len(z))
 
 
 def _in_column_units(line: Line, limits: dict[str, Floats]) -> dict[str, Floats]:
@@ -146,11 +146,11 @@ def _in_column_units(line: Line, limits: dict[str, Floats]) -> dict[str, Floats]
     return columns
 
 
-def _notes(fit: Fit, line: Line, columns: dict[str, Floats], own: Floats, bounded: bool) -> list[str]:
+def _notes(fit: Estimates, line: Line, columns: dict[str, Floats], own: Floats, bounded: bool) -> list[str]:
     name, estimate, missing = line.column or line.name, columns["estimate"], np.isnan(columns["observed"])
     flags = {response_notes.NO_WEIGHT: np.isnan(own)}
-    if line.column in fit._schema.column_lines:
-        flags |= Territory(fit).beyond_along(name, estimate)
+    if line.column in fit.schema.column_numbers:
+        flags |= Support(fit).beyond_along(name, estimate)
     notes = response_notes.findings_notes(response_notes.findings_of(flags, 0))
     unmet = {
         _NO_RESPONSE: missing,
@@ -168,6 +168,6 @@ def _notes(fit: Fit, line: Line, columns: dict[str, Floats], own: Floats, bounde
         )
     elif line.column is None:
         notes.append(f"Results are values of {name}, not of the columns in it.")
-    if fit._schema.kinds.get(name) == "date":
+    if fit.schema.kinds.get(name) == "date":
         notes.append("Results are in days (for a date, since 1970-01-01).")
     return [*notes, *response_notes.scale_notes(fit, "y is taken"), *response_notes.error_notes(fit, True)]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from lminfer.arrays import Floats
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.inference import explaining, wald
 from lminfer.inference.explaining import formula, number, percent
 from lminfer.inference.response import notes as response_notes
@@ -28,9 +28,9 @@ class Story(NamedTuple):
     mean_of: int
 
 
-def story_of(fit: Fit, line: Line, slope_t: float, level: float, mean_of: int) -> Story:
+def story_of(fit: Estimates, line: Line, slope_t: float, level: float, mean_of: int) -> Story:
     a, b = line.ends.estimate.tolist()
-    names = fit._schema.response_name, line.name, line.column or line.name
+    names = fit.schema.response_name, line.name, line.column or line.name
     return Story(*names, line.origin, a, b / line.unit, fit.sigma, slope_t, level, mean_of)
 
 

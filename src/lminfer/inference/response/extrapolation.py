@@ -8,7 +8,7 @@ import numpy as np
 from lminfer.arrays import Bools, Floats
 from lminfer.columns import date_text
 from lminfer.distributions.t_and_f import f_critical
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import Rows
 from lminfer.formula.functions import names_in
 from lminfer.formula.schema import Schema
@@ -25,8 +25,8 @@ _WARNING = "The intervals there hold only if the model's form does."
 
 
 class _Predictors(NamedTuple):
-    columns: dict[str, int]  # the lines of the numeric columns that have coefficients
-    axes: list[int]  # the lines of variables that share no column, since x and log(x) make no cloud
+    columns: dict[str, int]  # the layout's numbers of the numeric columns that have coefficients
+    axes: list[int]  # the numbers of variables that share no column, since x and log(x) make no cloud
 
 
 @lru_cache(maxsize=256)
@@ -37,34 +37,34 @@ def _predictors(schema: Schema) -> _Predictors:
     for variable in used:
         names = dict.fromkeys(name.value for name in names_in(schema.variables[variable].node))
         if not names.keys() & seen.keys():
-            axes.append(schema.layout.variable_lines[variable])
+            axes.append(schema.layout.variable_columns[variable])
         seen |= names
-    lines = schema.column_lines
-    return _Predictors({name: lines[name] for name in seen if name in lines}, axes)
+    numbers = schema.column_numbers
+    return _Predictors({name: numbers[name] for name in seen if name in numbers}, axes)
 
 
-def _range_text(fit: Fit, column: str) -> str:
-    least, most = fit._moments.summary[[LEAST, MOST], fit._schema.column_lines[column]].tolist()
-    spell = date_text if fit._schema.kinds[column] == "date" else value_text
+def _range_text(fit: Estimates, column: str) -> str:
+    least, most = fit.moments.summary[[LEAST, MOST], fit.schema.column_numbers[column]].tolist()
+    spell = date_text if fit.schema.kinds[column] == "date" else value_text
     return f"{spell(least)} to {spell(most)}"
 
 
-class Territory:
+class Support:
     """Where a model has data."""
 
-    def __init__(self, fit: Fit) -> None:
-        self.fit, (self.columns, self.axes) = fit, _predictors(fit._schema)
-        self.least, self.most = fit._moments.summary[LEAST].tolist(), fit._moments.summary[MOST].tolist()
-        self.has_ranges = all(self.least[line] > -np.inf for line in self.columns.values())
+    def __init__(self, fit: Estimates) -> None:
+        self.fit, (self.columns, self.axes) = fit, _predictors(fit.schema)
+        self.least, self.most = fit.moments.summary[LEAST].tolist(), fit.moments.summary[MOST].tolist()
+        self.has_ranges = all(self.least[column] > -np.inf for column in self.columns.values())
 
     def beyond(self, rows: Rows, widest: float) -> dict[str, Bools]:
         """The rows that extrapolate, under a phrase for how. `widest` is the largest of their spreads."""
         found = {}
         least, most = rows.summary[LEAST].tolist(), rows.summary[MOST].tolist()
-        for name, line in self.columns.items():
-            if least[line] < self.least[line] or most[line] > self.most[line]:
-                values = np.asarray(rows.encoding.lines[line], np.float64)
-                outside = (values < self.least[line]) | (values > self.most[line])
+        for name, column in self.columns.items():
+            if least[column] < self.least[column] or most[column] > self.most[column]:
+                values = np.asarray(rows.encoding.arrays[column], np.float64)
+                outside = (values < self.least[column]) | (values > self.most[column])
                 span = _range_text(self.fit, name)
                 found[f"{name} is outside its range in the data, {span}"] = outside & ~np.isnan(rows.mean)
         if widest > self._least_far_spread():
@@ -77,7 +77,7 @@ class Territory:
 
     def beyond_along(self, column: str, estimates: Floats) -> dict[str, Bools]:
         """As `beyond`, for estimates of a line's one column."""
-        spread = self.fit._spread(column)
+        spread = self.fit.column_summary(column)
         if not self.has_ranges:
             far = np.abs(estimates - spread.mean) > self._cutoff() ** 0.5 * spread.deviation
             return {"the estimate is far from the data": far}
@@ -93,14 +93,14 @@ class Territory:
 
     def _least_far_spread(self) -> float:
         """h is at least (1 + distance²) / Σw, so most rows need no distance."""
-        moments = self.fit._moments
-        weight = float(moments.gram[0, 0, 0] / moments.frame[SCALE, moments.layout.weight_line])
+        moments = self.fit.moments
+        weight = float(moments.gram[0, 0, 0] / moments.scaling[SCALE, moments.layout.weight_column])
         return float(((1 + self._cutoff()) / weight) ** 0.5)
 
     @cached_property
     def _cloud(self) -> tuple[Floats, Floats, Floats]:
         """The worked variables' means and inverse deviations, and a matrix that undoes their correlation."""
-        gram = self.fit._moments.gram[0]
+        gram = self.fit.moments.gram[0]
         mean = gram[0, self.axes] / gram[0, 0]
         covariance = gram[np.ix_(self.axes, self.axes)] / gram[0, 0] - np.outer(mean, mean)
         variance = np.diag(covariance)
@@ -111,12 +111,14 @@ class Territory:
 
     def _far(self, rows: Rows) -> Bools:
         far = rows.variance > self._least_far_spread() ** 2
-        (mean, inverse, whitening), frame = self._cloud, self.fit._moments.frame[:, self.axes]
+        (mean, inverse, whitening), scaling = self._cloud, self.fit.moments.scaling[:, self.axes]
         suspects = np.flatnonzero(far)
-        points = np.array([np.asarray(rows.encoding.lines[line])[suspects] for line in self.axes], float).T
-        scores = ((points - frame[SHIFT]) * frame[SCALE] - mean) * inverse
-        white = scores @ whitening
-        distance, apart = np.einsum("ij,ij->i", white, white), np.einsum("ij,ij->i", scores, scores)
+        points = np.array(
+            [np.asarray(rows.encoding.arrays[column])[suspects] for column in self.axes], float
+        ).T
+        scores = ((points - scaling[SHIFT]) * scaling[SCALE] - mean) * inverse
+        whitened = scores @ whitening
+        distance, apart = np.einsum("ij,ij->i", whitened, whitened), np.einsum("ij,ij->i", scores, scores)
         far[suspects] = distance > np.maximum(self._cutoff(), _STRETCH * self.has_ranges * apart)
         return far
 

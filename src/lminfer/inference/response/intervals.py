@@ -10,7 +10,7 @@ from lminfer.arrays import Floats
 from lminfer.covariance.groups import triangle
 from lminfer.distributions.multipliers import tolerance_factor
 from lminfer.distributions.t_and_f import f_critical, f_tail, t_critical
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import Rows
 from lminfer.inference import wald
 from lminfer.numerics.doubles import add
@@ -51,14 +51,14 @@ def f_cover(size: int, dimensions: int, level: float, scale: float, df: float) -
     return Cover(size, dimensions, df, scale, multiplier=multiplier)
 
 
-def joint_reference(fit: Fit, directions: Floats | None = None) -> tuple[float, float]:
+def joint_reference(fit: Estimates, directions: Floats | None = None) -> tuple[float, float]:
     """The scale and df of the joint test of some orthonormal directions, or of all; NaN if it has none."""
-    if fit._classical:
+    if fit.classical:
         return 1.0, fit.df_resid
     directions = np.eye(fit.rank) if directions is None else directions
     if math.isnan(wald.f_test(fit, directions, np.zeros(len(directions))).statistic):
         return math.nan, math.nan
-    return fit._covariance.joint(fit, directions)
+    return fit.covariance.joint(fit, directions)
 
 
 class Members(NamedTuple):
@@ -73,8 +73,8 @@ def members_of(question: Question, rows: Rows, measured: dict[str, Any]) -> Memb
     counted = ~np.isnan(measured["std_error"] + measured.get("own", 0.0))
     span: Floats = np.zeros((0, 0))
     if question.adjust == "scheffe" and not question.about_cases:
-        white = rows.white()[counted & (rows.variance > 0)]
-        span = triangle(wald.unit_rows(white))
+        q_coords = rows.q_coords()[counted & (rows.variance > 0)]
+        span = triangle(wald.unit_rows(q_coords))
     df = np.min(measured["df"][counted], initial=np.inf) if "df" in measured else rows.fit.df_resid
     return Members(int(counted.sum()), span, float(df))
 
@@ -84,7 +84,7 @@ def joined_members(parts: Sequence[Members]) -> Members:
     return Members(sum(part.size for part in parts), span, min(part.df for part in parts))
 
 
-def family_cover(fit: Fit, question: Question, members: Members | None) -> Cover:
+def family_cover(fit: Estimates, question: Question, members: Members | None) -> Cover:
     if members is None or members.size < 2:
         return Cover()
     if question.adjust == "bonferroni":
@@ -101,28 +101,28 @@ def family_cover(fit: Fit, question: Question, members: Members | None) -> Cover
 def measure(question: Question, rows: Rows, own: Floats | float, null: Floats | None) -> dict[str, Any]:
     """What `finish` needs of each row. `own` is the variance of what is predicted, over σ²."""
     fit, measured = rows.fit, {"estimate": rows.mean}
-    if question.interval == "prediction" and fit._classical:
+    if question.interval == "prediction" and fit.classical:
         std_error = rows.variance + own
         np.sqrt(std_error, out=std_error)
         std_error *= fit.sigma
     else:
-        std_error, df = fit._covariance.of_means(fit, rows)
-        if not fit._classical:
+        std_error, df = fit.covariance.of_means(fit, rows)
+        if not fit.classical:
             measured["df"] = wald.df_column(df, len(std_error))
         if question.interval == "prediction":
             std_error = np.hypot(std_error, fit.sigma * np.sqrt(own))
-    if fit._schema.offsets:
+    if fit.schema.offsets:
         std_error = np.where(np.isnan(rows.mean), np.nan, std_error)
     measured["std_error"] = std_error
     if question.interval == "tolerance":
         measured |= {"h": rows.variance + 0 * std_error, "own": np.broadcast_to(own, len(std_error))}
     if null is not None:
         # Both parts of the estimate, since a null near a huge mean cancels most of the first.
-        value = rows.evaluate(fit._solution.row_forms[:, VALUE : VALUE + 1], low=True)[:, 0]
+        value = rows.evaluate(fit.solution.row_forms[:, VALUE : VALUE + 1], low=True)[:, 0]
         measured |= {"null": null, "difference": add(add(value, (rows.offset, 0.0)), (-null, 0.0))[0]}
         if question.interval == "prediction":
             measured[MEAN_ERROR] = np.where(
-                np.isnan(rows.mean), np.nan, fit._covariance.of_means(fit, rows)[0]
+                np.isnan(rows.mean), np.nan, fit.covariance.of_means(fit, rows)[0]
             )
     return measured
 
@@ -134,7 +134,7 @@ def multiplier_of(question: Question, cover: Cover, df: Floats | float) -> Float
     return np.maximum(single, cover.multiplier) if cover.dimensions else single
 
 
-def finish(fit: Fit, question: Question, cover: Cover, measured: dict[str, Any]) -> dict[str, Any]:
+def finish(fit: Estimates, question: Question, cover: Cover, measured: dict[str, Any]) -> dict[str, Any]:
     """The table's columns."""
     estimate, std_error, df = measured["estimate"], measured["std_error"], measured.get("df", fit.df_resid)
     leading: Sequence[str] = ("row", "estimate", "null", "std_error", MEAN_ERROR)

@@ -8,7 +8,7 @@ import numpy as np
 from lminfer.arrays import Bools, Ints
 from lminfer.columns import absent
 from lminfer.errors import listed
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import Rows
 from lminfer.formula.functions import names_in, unwrapped
 from lminfer.inference.explaining import percent
@@ -68,7 +68,7 @@ def joined_findings(parts: Iterable[Findings]) -> Findings:
 def unknown_means(rows: Rows) -> dict[str, Bools]:
     """Why each NaN among the means is so."""
     unknown, missing = np.isnan(rows.mean), np.zeros(rows.batch.rows, np.bool_)
-    for name in rows.fit._schema.predictor_columns:
+    for name in rows.fit.schema.predictor_columns:
         missing |= absent(rows.encoding.evaluation.column(name))
     missing = rows.of_batch(missing)
     return {MISSING: unknown & missing, NOT_ESTIMABLE: unknown & ~missing}
@@ -97,9 +97,9 @@ def title_of(response: str, question: Question, tested: bool) -> str:
     return f"Mean {response}{', tested against a null' * tested}, with {level} confidence intervals"
 
 
-def scale_notes(fit: Fit, what: str) -> Iterator[str]:
+def scale_notes(fit: Estimates, what: str) -> Iterator[str]:
     """Which scale `what` is on, if the response is not a plain column of numbers."""
-    schema = fit._schema
+    schema = fit.schema
     node = unwrapped(schema.response_node)
     if node.kind != "name":
         columns = listed(dict.fromkeys(name.value for name in names_in(node)))
@@ -108,20 +108,22 @@ def scale_notes(fit: Fit, what: str) -> Iterator[str]:
         yield f"{what} in days (for a date, since 1970-01-01)."
 
 
-def error_notes(fit: Fit, about_cases: bool) -> Iterator[str]:
+def error_notes(fit: Estimates, about_cases: bool) -> Iterator[str]:
     """What the model's errors leave undefined, or leave to be assumed."""
     if not fit.df_resid:
         yield "The model has no residual degrees of freedom, so errors and intervals are undefined."
-    elif fit.sigma == 0 or fit._solution.nearly_exact:
+    elif fit.sigma == 0 or fit.solution.nearly_exact:
         yield "The fit is exact, so the intervals have no width beyond rounding, and tests mean nothing."
-    if (name := fit._covariance.name) != "classical":
+    if (name := fit.covariance.name) != "classical":
         yield f"The error of the fitted mean uses the {name} covariance." + about_cases * (
             " A new case's own scatter has no robust form: it is assumed normal, with the same variance "
             "everywhere, and independent of the fitted rows."
         )
 
 
-def question_notes(fit: Fit, question: Question, cover: Cover, tested: bool, weighted: bool) -> Iterator[str]:
+def question_notes(
+    fit: Estimates, question: Question, cover: Cover, tested: bool, weighted: bool
+) -> Iterator[str]:
     if question.interval == "prediction":
         yield "std_error is that of the prediction: it includes the scatter of new cases about their mean."
     elif question.interval == "tolerance":
@@ -135,7 +137,7 @@ def question_notes(fit: Fit, question: Question, cover: Cover, tested: bool, wei
         )
     if cover.dimensions and np.isnan(cover.multiplier) and fit.df_resid:
         yield (
-            f"The {fit._covariance.name} covariance gives no joint test in {cover.dimensions} dimensions, as "
+            f"The {fit.covariance.name} covariance gives no joint test in {cover.dimensions} dimensions, as "
             "with too few clusters, so the limits are NaN. predict(adjust='bonferroni') needs none."
         )
     elif cover.size > 1:

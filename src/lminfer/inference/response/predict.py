@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from lminfer.data.opening import ColumnOrValues, Data
 from lminfer.errors import Error
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.response.intervals import Question
 from lminfer.inference.response.predict_pass import ResponsePass
@@ -17,7 +17,12 @@ _USUAL_CONTENT = 0.95
 
 
 def _question(
-    fit: Fit, interval: str, level: float, content: float | None, mean_of: int | None, adjust: str | None
+    fit: Estimates,
+    interval: str,
+    level: float,
+    content: float | None,
+    mean_of: int | None,
+    adjust: str | None,
 ) -> Question:
     interval = check_choice(interval, "interval", INTERVALS)
     question = Question(
@@ -32,16 +37,16 @@ def _question(
             raise Error('content is the share that a tolerance interval holds. Add interval="tolerance".')
     elif question.adjust == "scheffe":
         raise Error('Scheffé\'s method has no form for tolerance intervals. Use adjust="bonferroni".')
-    elif not fit._classical:
+    elif not fit.classical:
         raise Error(
-            f"A tolerance interval has no form for the {fit._covariance.name} covariance: it needs "
+            f"A tolerance interval has no form for the {fit.covariance.name} covariance: it needs "
             "independent normal errors of equal variance. If they are so, fit without cov= and cluster=."
         )
     return question
 
 
 def predict(
-    fit: Fit,
+    fit: Estimates,
     new: Data = None,
     *,
     interval: str = "confidence",
@@ -77,7 +82,7 @@ def predict(
 
 
 def predict_batches(
-    fit: Fit,
+    fit: Estimates,
     new: Data = None,
     *,
     interval: str = "confidence",

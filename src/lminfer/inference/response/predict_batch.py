@@ -7,11 +7,11 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.errors import Error, quoted
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows, Rows
 from lminfer.formula.conforming import conformed
 from lminfer.inference.response import notes as response_notes
-from lminfer.inference.response.extrapolation import Territory
+from lminfer.inference.response.extrapolation import Support
 from lminfer.inference.response.intervals import Cover, Members, Question, finish, measure, members_of
 from lminfer.inference.response.notes import findings_of
 from lminfer.inference.response.row_labels import MOST_LABELLED_ROWS, first_values
@@ -33,10 +33,10 @@ class Asking:
     """What is done to each batch. `weights` and `null` are a column's name, one number or None."""
 
     def __init__(
-        self, fit: Fit, question: Question, weights: str | float | None, null: str | float | None
+        self, fit: Estimates, question: Question, weights: str | float | None, null: str | float | None
     ) -> None:
         self.fit, self.question, self.weights, self.null = fit, question, weights, null
-        self.territory = Territory(fit)
+        self.support = Support(fit)
 
     def _own(self, rows: Rows) -> Floats | float:
         weights: Any = self.weights
@@ -80,7 +80,7 @@ class Asking:
         if "df" in columns and self.fit.df_resid:
             flags[response_notes.NO_ERROR] = np.isnan(columns["std_error"]) & ~np.isnan(rows.mean + own)
         if not isinstance(rows, FittedRows):
-            flags |= self.territory.beyond(rows, math.sqrt(np.fmax.reduce(rows.variance)))
+            flags |= self.support.beyond(rows, math.sqrt(np.fmax.reduce(rows.variance)))
         return flags
 
     def _points(self, rows: Rows, own: Floats | float, index: Any) -> list[Point]:

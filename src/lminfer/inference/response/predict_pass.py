@@ -12,7 +12,7 @@ from lminfer.data.frames import FrameSource, is_scalar
 from lminfer.data.opening import ColumnOrValues, Data, open_source, with_columns
 from lminfer.data.source import Batch, StartAgain
 from lminfer.errors import Error, counted, quoted
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import Rows, map_rows, new_rows, own_source, reduce_rows
 from lminfer.fitting.whole_columns import stacked
 from lminfer.inference.response import notes as response_notes
@@ -54,7 +54,7 @@ class ResponsePass:
 
     def __init__(
         self,
-        fit: Fit,
+        fit: Estimates,
         question: Question,
         new: Data,
         *,
@@ -76,11 +76,11 @@ class ResponsePass:
             weights = self._weight_column()
         given = self._given(weights, _WEIGHTS, "weights", 0.0), self._given(null, _NULL, "null", -math.inf)
         self.extra = [name for name in given if isinstance(name, str)]
-        self.columns = list(dict.fromkeys((*fit._schema.predictor_columns, *self.extra)))
-        self.asking = Asking(Fit(fit._solved, fit._covariance), question, *given)
+        self.columns = list(dict.fromkeys((*fit.schema.predictor_columns, *self.extra)))
+        self.asking = Asking(Estimates(fit.solved, fit.covariance), question, *given)
 
     def _weight_column(self) -> str | None:
-        name = self.fit._schema.request.weights
+        name = self.fit.schema.request.weights
         if name is None or self.source.matches(name):
             return name
         column = "" if name == unnamed("weights") else f", or give the new rows a column {quoted(name)}"
@@ -143,16 +143,16 @@ class ResponsePass:
         names = ["estimate", "std_error", "h", "own"]
         if self.asking.null is not None:
             names += ["null", "difference", *[MEAN_ERROR] * (self.question.interval == "prediction")]
-        names += ["df"] * (not self.fit._classical)
+        names += ["df"] * (not self.fit.classical)
         cover = self.cover or Cover()
         columns = finish(self.fit, self.question, cover, dict.fromkeys(names, np.zeros(0)))
         return self._table(columns, cover, [], {})
 
     def _notes(self, findings: Findings, cover: Cover) -> list[str]:
         notes = [] if self.is_fitted else self.source.notes(self.columns)
-        if self.is_fitted and (dropped := self.fit._solved.tally.dropped):
+        if self.is_fitted and (dropped := self.fit.solved.sufficient.dropped):
             notes.append(f"The fit dropped {counted(dropped, 'row')}, which this table leaves out.")
-        weighted = self.asking.weights is not None or self.fit._schema.request.weights is not None
+        weighted = self.asking.weights is not None or self.fit.schema.request.weights is not None
         tested = self.asking.null is not None
         general = response_notes.question_notes(self.fit, self.question, cover, tested, weighted)
         return [*notes, *response_notes.findings_notes(findings), *general, *self.remarks]
@@ -160,12 +160,12 @@ class ResponsePass:
     def _table(
         self, columns: dict[str, Any], cover: Cover, points: list[Point], findings: Findings | None
     ) -> Table:
-        fit, schema = self.fit, self.fit._schema
+        fit, schema = self.fit, self.fit.schema
         names = label_names(schema.predictor_columns)
-        spelt = fit.rank == len(fit._design.names) <= _MOST_TERMS_SPELT and not schema.offsets
-        coefficients = dict(zip(fit.names, fit._solution.estimates.tolist(), strict=True)) if spelt else {}
+        spelt = fit.rank == len(fit.design.names) <= _MOST_TERMS_SPELT and not schema.offsets
+        coefficients = dict(zip(fit.names, fit.solution.estimates.tolist(), strict=True)) if spelt else {}
         setting = Setting(
-            schema.response_name, names, coefficients, fit._covariance.name, fit.sigma, fit.df_resid
+            schema.response_name, names, coefficients, fit.covariance.name, fit.sigma, fit.df_resid
         )
         return LabelledTable(
             columns,
@@ -178,7 +178,7 @@ class ResponsePass:
 
 
 def _work_on(
-    fit: Fit, check: Callable[[Rows], None] | None, work: Callable[[Rows], Result], item: Batch | Rows
+    fit: Estimates, check: Callable[[Rows], None] | None, work: Callable[[Rows], Result], item: Batch | Rows
 ) -> Result:
     rows = item if isinstance(item, Rows) else new_rows(fit, item)
     if check:

@@ -9,7 +9,7 @@ from lminfer.atomic import FilePath
 from lminfer.columns import Labels, date_text
 from lminfer.fitting.rows import Rows
 from lminfer.table import Step, Table, format_number
-from lminfer.table.columns import Column
+from lminfer.table.columns import TableColumn
 
 MOST_LABELLED_ROWS = 60
 _MOST_LABELS = 8
@@ -23,7 +23,7 @@ def first_values(rows: Rows, count: int, index: Any = None) -> list[tuple[Any, .
     """The predictors of the first rows. `index` has their numbers in the source, if some were dropped."""
     places = slice(count) if index is None else index[:count] - rows.batch.start
     columns: list[list[Any]] = []
-    for name in label_names(rows.fit._schema.predictor_columns):
+    for name in label_names(rows.fit.schema.predictor_columns):
         column = rows.encoding.evaluation.column(name)
         values = column[0][places].tolist()
         if isinstance(column, Labels):
@@ -55,7 +55,7 @@ class LabelledTable(Table):
 
     def __init__(
         self,
-        columns: Mapping[str, Column],
+        columns: Mapping[str, TableColumn],
         names: Sequence[str],
         points: Sequence[Sequence[Any]],
         *,
@@ -70,7 +70,7 @@ class LabelledTable(Table):
         return None, super().__getstate__()[1] | {"_names": self._names, "_points": self._points}
 
     def _shown(self) -> Table:
-        labels: dict[str, Column] = {}
+        labels: dict[str, TableColumn] = {}
         if len(self._points) == len(self):
             for name, values in zip(self._names, zip(*self._points, strict=True), strict=False):
                 labels[f"`{name}`" if name in self else name] = values
@@ -97,7 +97,7 @@ class LabelledTable(Table):
 
 
 def labelled_like(
-    table: Table, columns: Mapping[str, Column], *, title: str, steps: Callable[[], Sequence[Step]]
+    table: Table, columns: Mapping[str, TableColumn], *, title: str, steps: Callable[[], Sequence[Step]]
 ) -> Table:
     """Other columns for the rows of a table, with its notes and any labels."""
     if isinstance(table, LabelledTable):

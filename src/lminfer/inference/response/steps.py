@@ -16,7 +16,7 @@ class Point(NamedTuple):
     """One of a table's first rows."""
 
     values: tuple[Any, ...]  # of the predictors
-    spread: float  # √h
+    unscaled_error: float  # √h
     own: float  # the variance of what is predicted, over σ²
 
 
@@ -98,7 +98,7 @@ def _estimate_step(setting: Setting, cells: dict[str, float], point: Point) -> S
 
 
 def _error_step(setting: Setting, question: Question, std_error: float, point: Point) -> Step:
-    label, s, h, own = "Standard error", setting.sigma, point.spread**2, point.own
+    label, s, h, own = "Standard error", setting.sigma, point.unscaled_error**2, point.own
     predicting = question.interval == "prediction"
     if setting.covariance != "classical":
         if not predicting:

@@ -7,12 +7,12 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.errors import Error, listed
-from lminfer.fitting.estimates import Fit
+from lminfer.fitting.estimates import Estimates
 from lminfer.formula.functions import unwrapped
 from lminfer.formula.schema import display
 from lminfer.formula.syntax import Node
 from lminfer.numerics.matrices import row_norms, transposed
-from lminfer.numerics.solution import WHITE, Linear
+from lminfer.numerics.solution import Q_COORDS, Linear
 from lminfer.numerics.tiles import SCALE, SHIFT
 
 # The increasing functions of a formula. A value below a function's range goes to the end of its domain.
@@ -53,9 +53,9 @@ class Line(NamedTuple):
         return values
 
 
-def straight_line(fit: Fit, purpose: str, advice: str) -> Line:
+def straight_line(fit: Estimates, purpose: str, advice: str) -> Line:
     """The model as a line. Any other design is refused, as unfit for `purpose`."""
-    schema = fit._schema
+    schema = fit.schema
     terms = [term for term in schema.terms if term.parts]
     monomials = [monomial for term in terms for monomial in term.monomials]
     if schema.factors or [len(monomial) for monomial in monomials] != [1]:
@@ -64,14 +64,14 @@ def straight_line(fit: Fit, purpose: str, advice: str) -> Line:
             f"{purpose} needs a straight line in one numeric predictor, but the model has {found}. {advice}"
         )
     [[variable]] = monomials
-    node, line = schema.variables[variable].node, schema.layout.variable_lines[variable]
-    if fit.rank < len(fit._design.names):
+    node, line = schema.variables[variable].node, schema.layout.variable_columns[variable]
+    if fit.rank < len(fit.design.names):
         raise Error(f"{purpose} needs a slope, but {display(node)} is constant in the rows used.")
-    ends = Linear(transposed(fit._solution.row_forms[:, :, [0, line]]))
-    intercept, slope = ends.forms[0, :, WHITE:] / row_norms(ends.forms[0, 1, WHITE:])
+    ends = Linear(transposed(fit.solution.row_forms[:, :, [0, line]]))
+    intercept, slope = ends.forms[0, :, Q_COORDS:] / row_norms(ends.forms[0, 1, Q_COORDS:])
     centre = -float(intercept @ slope)
-    frame, ticks = fit._moments.frame[:, line], schema.units[1, line]
-    origin, unit = (frame[SHIFT] + centre / frame[SCALE]) / ticks, 1 / frame[SCALE] / ticks
+    scaling, ticks = fit.moments.scaling[:, line], schema.units[1, line]
+    origin, unit = (scaling[SHIFT] + centre / scaling[SCALE]) / ticks, 1 / scaling[SCALE] / ticks
     centred = ends.combine(np.array([[1.0, centre], [0.0, 1.0]]))
     return Line(node, float(origin), float(unit), centred, *_column_under(node))
 
