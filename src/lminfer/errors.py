@@ -16,6 +16,7 @@ class Error(ValueError):
 
     def __init__(self, message: str) -> None:
         super().__init__(printable(message))
+        self.message = message  # with its kind and facts, if it is from the catalogue
 
 
 class NoRows(Error):
