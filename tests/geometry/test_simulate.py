@@ -88,7 +88,7 @@ def test_rounding_never_passes_for_errors(plain, errors, sigma):
 def test_each_law_has_mean_zero_and_variance_sigma_squared(errors):
     y = np.random.default_rng(0).exponential(size=50)
     table = simulated_intervals(
-        lm.fit("y ~ 1", {"y": y}), runs=20_000, errors=errors, truth={"Intercept": 4}, sigma=3
+        lm.fit("y ~ 1", {"y": y})._estimates, runs=20_000, errors=errors, truth={"Intercept": 4}, sigma=3
     )
     assert table["estimate"].mean() == pytest.approx(4, abs=0.012)
     assert table["estimate"].std() == pytest.approx(3 / np.sqrt(50), rel=0.05)
