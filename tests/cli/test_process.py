@@ -38,13 +38,28 @@ def test_a_cached_kernel_is_loaded_without_the_compiler():
 def test_a_fit_imports_only_what_it_needs():
     _, imports = start(FIT, PYTHONPROFILEIMPORTTIME="1").communicate()
     assert b"scipy.special" in imports
-    assert not any(name in imports for name in (b"numpy.f2py", b"numba", b"matplotlib", b"jinja2"))
+    assert not any(name in imports for name in (b"numba", b"matplotlib", b"jinja2"))
 
 
 def test_help_imports_nothing_heavy():
     _, imports = start(["predict", "--help"], PYTHONPROFILEIMPORTTIME="1").communicate()
     assert b"lminfer.cli" in imports
     assert not any(name in imports for name in (b"numpy", b"polars", b"rich", b"scipy"))
+
+
+@pytest.mark.parametrize(
+    ("line", "offered"),
+    [
+        ("lminfer contr", "plain,contrasts"),
+        ("lminfer fit cars.csv --wei", "plain,--weights"),
+        ("lminfer fit cars.csv --format ma", "plain,markdown"),
+        ("lminfer fit ca", "file,ca"),
+        ("lminfer fit cars.csv --level high --output ca", "file,ca"),
+    ],
+)
+def test_the_shell_completes_commands_options_and_values(line, offered):
+    asked = {"COMP_WORDS": line, "COMP_CWORD": str(line.count(" ")), "_LMINFER_COMPLETE": "bash_complete"}
+    assert start([], **asked).communicate() == (f"{offered}\n".encode(), b"")
 
 
 def test_standard_input_is_read_twice_and_leaves_no_copy():

@@ -5,11 +5,11 @@ import os
 import re
 import signal
 import sys
-from argparse import Namespace
 from collections.abc import Sequence
-from contextlib import ExitStack
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
+
+import click
 
 from lminfer.api.fit import fit
 from lminfer.api.load import load
@@ -65,8 +65,9 @@ def _sorted_out(words: Sequence[str], takes_words: bool) -> tuple[list[str], lis
 
 
 class Call:
-    def __init__(self, command: Command, options: Namespace, words: list[str], resources: ExitStack) -> None:
-        self.command, self._options, self._resources = command, vars(options), resources
+    def __init__(self, command: Command, context: click.Context) -> None:
+        self.command, self._options, self._context = command, context.params, context
+        words = context.params["words"]
         files, self.formulas, self.words = _sorted_out(words, command.takes_words)
         if self.formulas and self.option("data") and command.takes_words and not all(map(_exists, files)):
             files, self.words = [], [*files, *self.words]  # --data has the rows, so the first word is no file
@@ -144,7 +145,7 @@ class Call:
         except ImportError:
             raise Error('--scheduler needs Dask. Install it with: pip install "lminfer[dask]"') from None
         try:
-            return self._resources.enter_context(Client(address, timeout=_SECONDS_TO_CONNECT))
+            return self._context.with_resource(Client(address, timeout=_SECONDS_TO_CONNECT))
         except (OSError, ValueError, TypeError) as error:
             raise Error(f"Cannot reach a Dask scheduler at {quoted(address)}: {error}.") from None
 

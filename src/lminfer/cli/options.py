@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 
 LEVEL = Option("--level", "P", "Confidence level (default 0.95).", number)
 ALPHA = Option("--alpha", "P", "Level of the test (default 0.05).", number)
-ALTERNATIVE = Option("--alternative", "SIDE", "two-sided (default), less or greater.")
+ALTERNATIVE = Option(
+    "--alternative", "SIDE", "two-sided (default), less or greater.", choices=("two-sided", "less", "greater")
+)
 ERRORS = Option("--errors", "LAW", "normal (default), heavy, skewed, unequal, residuals or clustered.")
 EXPLAIN = Option("--explain", "", "Show the working, with this model's numbers in it.")
 SAVE = Option("--save", "MODEL", "Save the model, for use in place of data and a formula.")
@@ -45,6 +47,7 @@ FORMAT = Option(
     "NAME",
     "text (default), json, csv, markdown, latex or html.",
     lambda name: one_of(*FORMATS)({"md": "markdown", "tex": "latex", "txt": "text"}.get(name.lower(), name)),
+    choices=FORMATS,
 )
 OUTPUT = Group("Output", (FORMAT, OUTPUT_FILE))
 

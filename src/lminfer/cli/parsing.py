@@ -1,21 +1,25 @@
-"""A command: its options, how they are read, and its help."""
+"""A command as click knows it: its options, its help and its completions."""
 
-import argparse
 import inspect
 import re
-import textwrap
-from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from lminfer.errors import Error, listed, quoted, suggestion
+import click
+
+from lminfer.errors import Error, quoted
+from lminfer.text.catalogue import usage
 
 if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
     from lminfer.cli.call import Call
     from lminfer.cli.output import Result
 
 WIDTH = 80
 FORMATS = ("text", "json", "csv", "markdown", "latex", "html")
-_HELP_COLUMN = 24
+# Click would find these inside a hypothesis such as "-hp = 1", so they count only as whole words.
+SHORT_FLAGS = {"-o": "--output", "-h": "--help", "-V": "--version"}
 
 
 class Option(NamedTuple):
@@ -26,13 +30,35 @@ class Option(NamedTuple):
     help: str
     read: Callable[[str], Any] = str
     repeats: bool = False
+    choices: Sequence[str] = ()  # offered by the shell's completion; the library checks the value
 
     @property
     def name(self) -> str:
-        return self.flag.removeprefix("--")
+        return self.flag.removeprefix("--").replace("-", "_")
 
     def about(self, help: str) -> "Option":
         return self._replace(help=help)
+
+    def for_click(self) -> click.Option:
+        if not self.value:
+            return click.Option([self.flag], is_flag=True, default=None)
+        return click.Option([self.flag], multiple=True, callback=self._read, shell_complete=self._complete)
+
+    def _read(self, context: click.Context, _: click.Parameter, texts: Sequence[str]) -> Any:
+        if any(text in other.opts for other in context.command.params for text in texts):
+            raise Error(usage.no_value(self.flag))
+        try:
+            values = [self.read(text) for text in texts]
+        except Error as error:
+            raise Error(usage.bad_value(self.flag, error.message)) from None
+        if not self.repeats and any(value != values[0] for value in values[1:]):
+            raise Error(usage.given_twice(self.flag))
+        return (values if self.repeats else values[0]) if values else None
+
+    def _complete(self, context: click.Context, parameter: click.Parameter, start: str) -> Any:
+        if self.value in ("FILE", "MODEL"):
+            return _files(context, parameter, start)
+        return [choice for choice in self.choices if choice.startswith(start)]
 
 
 class Group(NamedTuple):
@@ -40,107 +66,104 @@ class Group(NamedTuple):
     options: Sequence[Option]
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise Error(message.removeprefix("argument ").replace("expected one argument", "give a value") + ".")
-
-    def _parse_optional(self, word: str) -> Any:
-        # Every option has two dashes, so "-hp = 1" and "-1e-3" are values.
-        return super()._parse_optional(word) if word.startswith("--") else None
+def _files(context: click.Context, parameter: click.Parameter, start: str) -> "list[CompletionItem]":
+    return click.Path().shell_complete(context, parameter, start)
 
 
-class _Once(argparse.Action):
-    def __call__(self, parser: Any, namespace: Any, value: Any, flag: str | None = None) -> None:
-        if getattr(namespace, self.dest) not in (None, value):
-            parser.error(f"{flag} is given twice. Give it once")
-        setattr(namespace, self.dest, value)
-
-
-class Command(NamedTuple):
+class Command(click.Command):
     """The docstring of `work` is the help: a summary, any details, and examples that start with "lminfer"."""
 
-    work: Callable[["Call"], "Result | None"]
-    usage: Sequence[str]
-    groups: Sequence[Group]
-    takes_words: bool = False  # whether hypotheses, terms or values follow the data and the formula
+    name: str
 
-    @property
-    def name(self) -> str:
-        return self.work.__name__.replace("_", "-")
+    def __init__(
+        self,
+        work: Callable[["Call"], "Result | None"],
+        usage: Sequence[str],
+        groups: Sequence[Group],
+        takes_words: bool = False,  # whether hypotheses, terms or values follow the data and the formula
+    ) -> None:
+        *self.paragraphs, examples = (inspect.getdoc(work) or "").split("\n\n")
+        self.work, self.usage, self.groups, self.takes_words = work, usage, groups, takes_words
+        self.examples = examples.splitlines()
+        # Every option has two dashes, so "-hp = 1" and "-1e-3" are words.
+        settings = {"ignore_unknown_options": True}
+        super().__init__(work.__name__.replace("_", "-"), settings, short_help=self.paragraphs[0])
 
-    @property
-    def summary(self) -> str:
-        return self._paragraphs()[0]
+    def get_params(self, context: click.Context) -> list[click.Parameter]:
+        if not self.params:  # built late, as one command of forty is run
+            self.params = [option.for_click() for group in self.groups for option in group.options]
+            self.params.append(click.Argument(["words"], nargs=-1, shell_complete=_files))
+        return super().get_params(context)
 
-    @property
-    def examples(self) -> list[str]:
-        return self._paragraphs()[-1].splitlines()
-
-    def _paragraphs(self) -> list[str]:
-        return (inspect.getdoc(self.work) or "").split("\n\n")
-
-    def help(self) -> str:
-        usage = "\n       ".join(f"lminfer {self.name} {form}" for form in self.usage)
-        blocks = [f"Usage: {usage}", *(filled(text) for text in self._paragraphs()[:-1])]
-        blocks.append("\n".join(["Examples:", *map(example_text, self.examples)]))
-        for title, options in self.groups:
-            entries = ((f"{option.flag} {option.value}", option.help) for option in options)
-            blocks += [listing(title, entries, _HELP_COLUMN)] if options else []
-        return "\n\n".join(blocks)
-
-    def parse(self, arguments: list[str]) -> tuple[argparse.Namespace, list[str]]:
-        """The options, each None unless given, and the other words in order."""
-        parser = _Parser(add_help=False, allow_abbrev=False)
-        options = [option for group in self.groups for option in group.options]
-        for option in options:
-            if option.value:
-                parser.add_argument(
-                    option.flag, type=option.read, action="append" if option.repeats else _Once
-                )
-            else:
-                parser.add_argument(option.flag, action="store_true", default=None)
+    def parse_args(self, context: click.Context, arguments: list[str]) -> list[str]:
         end = arguments.index("--") if "--" in arguments else len(arguments)
-        given, words = parser.parse_known_args(["--output" if w == "-o" else w for w in arguments[:end]])
-        for word in words:
+        try:
+            super().parse_args(context, [SHORT_FLAGS.get(word, word) for word in arguments[:end]])
+        except click.BadOptionUsage as error:
+            switch = any(
+                isinstance(p, click.Option) and p.is_flag for p in self._with_flag(error.option_name)
+            )
+            fault = usage.value_for_a_switch if switch else usage.no_value
+            raise Error(fault(error.option_name)) from None
+        words = context.params["words"] or ()
+        for word in () if context.resilient_parsing else words:
             # Where a hypothesis may follow, "-x" is one.
             if word.startswith("--") or (re.fullmatch("-[A-Za-z]+", word) and not self.takes_words):
-                raise self._unknown(word.partition("=")[0], [option.name for option in options])
-        return given, [*words, *arguments[end + 1 :]]
+                raise self._unknown(word.partition("=")[0])
+        context.params["words"] = [*words, *arguments[end + 1 :]]
+        return []
 
-    def _unknown(self, flag: str, known: Sequence[str]) -> Error:
+    def _with_flag(self, flag: str) -> list[click.Parameter]:
+        return [parameter for parameter in self.params if flag in parameter.opts]
+
+    def _unknown(self, flag: str) -> Error:
+        import difflib
+
         name = flag.lstrip("-")
-        hint = suggestion(name, known, "options").replace(" '", " '--")
-        if longer := [quoted(f"--{option}") for option in known if name and option.startswith(name)]:
-            hint = f"Did you mean {listed(longer, last='or')}?"
-        elif name in FORMATS and "format" in known:
-            hint = f"Did you mean '--format {name}'?"
-        elif not hint.endswith("?"):
-            hint = f"See 'lminfer {self.name} --help'."
-        return Error(f"{self.name} has no option {quoted(flag)}. {hint}")
+        known = [option.flag[2:] for group in self.groups for option in group.options]
+        near = [option for option in known if name and option.startswith(name)]
+        if not near and name in FORMATS and "format" in known:
+            near = [f"format {name}"]
+        near = near or difflib.get_close_matches(name[:200].lower(), known)
+        return Error(usage.unknown_option(self.name, flag, [quoted(f"--{option}") for option in near]))
+
+    def invoke(self, context: click.Context) -> None:
+        from lminfer.cli.call import Call
+        from lminfer.cli.output import chosen_format, write
+
+        call = Call(self, context)
+        output = call.option("output")
+        format = chosen_format(call.option("format"), output) if "format" in context.params else ""
+        if (result := self.work(call)) is not None:
+            write(result, format, output, explain=call.option("explain", False))
+
+    def format_help(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        write_opening(
+            formatter, [f"{self.name} {form}" for form in self.usage], self.paragraphs, self.examples
+        )
+        for title, options in self.groups:
+            if options:
+                with formatter.section(title):
+                    formatter.write_dl([(f"{o.flag} {o.value}".strip(), o.help) for o in options], col_max=20)
 
 
-def filled(text: str, first: str = "") -> str:
-    return textwrap.fill(
-        text, WIDTH, initial_indent=first, subsequent_indent=" " * len(first), break_on_hyphens=False
-    )
+def write_opening(
+    formatter: click.HelpFormatter, forms: Sequence[str], paragraphs: Sequence[str], examples: Sequence[str]
+) -> None:
+    formatter.write("Usage: " + "       ".join(f"lminfer {form}\n" for form in forms))
+    for text in paragraphs:
+        formatter.write_paragraph()
+        formatter.write_text(text)
+    with formatter.section("Examples"):
+        formatter.write("".join(map(_pastable, examples)))
 
 
-def listing(title: str, entries: Iterable[tuple[str, str]], column: int) -> str:
-    lines = [f"{title}:"]
-    for name, text in entries:
-        if len(first := f"  {name} ") > column:
-            lines.append(first.rstrip())
-            first = ""
-        lines.append(filled(text, first.ljust(column)))
-    return "\n".join(lines)
-
-
-def example_text(command_line: str) -> str:
-    """Broken between options, with backslashes, so that it can be pasted."""
+def _pastable(command_line: str) -> str:
+    """Broken between options, with backslashes."""
     first, *options = command_line.split(" --")
     lines = [f"  {first}"]
     for option in options:
         if len(lines[-1]) + len(f" --{option} \\") > WIDTH:
             lines.append("     ")
         lines[-1] += f" --{option}"
-    return " \\\n".join(lines)
+    return " \\\n".join(lines) + "\n"

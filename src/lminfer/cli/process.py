@@ -1,6 +1,5 @@
 """The program as a process: its threads, standard streams, signals and exit."""
 
-import atexit
 import codecs
 import gc
 import io
@@ -8,9 +7,9 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import NoReturn
 
+from lminfer.cli.commands import PROGRAM
 from lminfer.cli.running import complain, run
 
 _THREAD_CAPS = ("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS")
@@ -22,6 +21,8 @@ _IN_ASCII = {pair[0]: pair[1:] for pair in f"{_SIGNS} {_LETTERS}".split()}
 
 def main() -> NoReturn:
     """The entry point of `lminfer`."""
+    if "_LMINFER_COMPLETE" in os.environ:
+        PROGRAM.main(prog_name="lminfer")
     received = _catch_signals()
     try:
         # Most objects are made by imports and live to the end, so looking for garbage among them is waste.
@@ -35,7 +36,19 @@ def main() -> NoReturn:
             raise
         complain("Interrupted.")
         status = 128 + (received[0] if received else signal.SIGINT)
-    _leave(status)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.freeze()  # or the exit would search every imported object for garbage, as long as a small fit takes
+    _drop_unwritten_output()
+    sys.exit(status)
+
+
+def _drop_unwritten_output() -> None:
+    """After a closed pipe or a full disk, Python would try the write again as it exits, and complain."""
+    try:
+        if sys.stdout is not None:
+            sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _catch_signals() -> list[int]:
@@ -76,13 +89,3 @@ def _prepare_streams(arguments: Sequence[str]) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="lminfer.spell")
-
-
-def _leave(status: int) -> NoReturn:
-    """Exit without taking the interpreter apart, which takes as long as a small fit."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    atexit._run_exitfuncs()  # among them, the removal of the copy of standard input
-    for stream in filter(None, (sys.stdout, sys.stderr)):
-        with suppress(OSError):
-            stream.flush()
-    os._exit(status)

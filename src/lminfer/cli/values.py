@@ -1,10 +1,10 @@
 """Reading the values of options: numbers, lists, and NAME=VALUE."""
 
 import re
-from argparse import ArgumentTypeError
 from collections.abc import Callable, Iterable
 
-from lminfer.errors import Error, listed, quoted
+from lminfer.errors import Error
+from lminfer.text.catalogue import usage
 
 Assignment = tuple[str, list[str]]
 
@@ -27,22 +27,21 @@ def number(text: str) -> float:
     try:
         return int(plain) if re.fullmatch(r"[-+]?\d{1,18}", plain) else float(plain)
     except ValueError:
-        hint = " Write it with a decimal point, and no comma." if "," in text else ""
-        raise ArgumentTypeError(f"{quoted(text)} is not a number.{hint}".removesuffix(".")) from None
+        raise Error(usage.not_a_number(text)) from None
 
 
 def number_or_name(text: str) -> float | str:
     try:
         return number(text)
-    except ArgumentTypeError:
+    except Error:
         return text
 
 
 def numbers(words: Iterable[str], place: str) -> list[float]:
     try:
         return [number(word) for word in words]
-    except ArgumentTypeError as error:
-        raise Error(f"{place}: {error}.") from None
+    except Error as error:
+        raise Error(usage.bad_value(place, error.message)) from None
 
 
 def names(text: str) -> list[str]:
@@ -52,7 +51,7 @@ def names(text: str) -> list[str]:
 def one_of(*choices: str) -> Callable[[str], str]:
     def read(text: str) -> str:
         if text.lower() not in choices:
-            raise ArgumentTypeError(f"choose {listed(choices, last='or')}, not {quoted(text)}")
+            raise Error(usage.not_a_choice(text, choices))
         return text.lower()
 
     return read
@@ -66,11 +65,9 @@ def assignments(text: str) -> list[Assignment]:
         if name:
             found.append((unquoted("=".join(name)), []))
         if not (found and found[-1][0] and value):
-            raise ArgumentTypeError(f"write NAME=VALUE, not {quoted(text)}")
+            raise Error(usage.not_an_assignment(text))
         if not name and re.fullmatch(r"-?[1-9]\d{0,2},0\d\d(\.\d*)?", f"{found[-1][1][-1]},{value}"):
-            raise ArgumentTypeError(
-                f"a comma separates values, so write {quoted(text)} without any in a number"
-            )
+            raise Error(usage.comma_in_a_number(text))
         found[-1][1].append(unquoted(value))
     return found
 
@@ -80,7 +77,7 @@ def single_values(given: Iterable[list[Assignment]], flag: str) -> dict[str, str
     found: dict[str, str] = {}
     for name, values in (assignment for some in given for assignment in some):
         if name in found or len(values) > 1:
-            raise Error(f"{flag} gives {quoted(name)} several values. Give one, with a point for decimals.")
+            raise Error(usage.several_values(flag, name))
         found[name] = values[0]
     return found
 

@@ -1,8 +1,12 @@
 """The commands, by topic. Each imports what is heavy only when it runs."""
 
+import click
+
+from lminfer import __version__
 from lminfer.cli.commands import diagnostics, hypotheses, models, pictures, planning, response, variance
-from lminfer.cli.parsing import Command, example_text, filled, listing
-from lminfer.errors import Error, quoted, suggestion
+from lminfer.cli.parsing import WIDTH, write_opening
+from lminfer.errors import Error, quoted
+from lminfer.text.catalogue import usage
 
 _TOPICS = {
     "Estimates": (
@@ -29,23 +33,36 @@ _ABOUT = (
 )
 
 
-def find(name: str) -> Command:
-    if command := COMMANDS.get(name.replace("_", "-")):
-        return command
-    hint = suggestion(name, list(COMMANDS), "commands")
-    hint = hint if hint.endswith("?") else "The command comes first; 'lminfer --help' lists them."
-    raise Error(f"There is no command {quoted(name)}. {hint}")
+class _Program(click.Group):
+    def parse_args(self, context: click.Context, arguments: list[str]) -> list[str]:
+        name, *rest = arguments or ["help"]
+        if context.resilient_parsing:
+            return super().parse_args(context, arguments)
+        if name in ("help", "-h", "--help"):
+            return super().parse_args(context, [*(word for word in rest[:1] if word in COMMANDS), "--help"])
+        if name in ("version", "-V", "--version"):
+            return super().parse_args(context, ["--version"])
+        if (command := name.replace("_", "-")) not in COMMANDS:
+            import difflib
+
+            near = difflib.get_close_matches(name[:200].lower(), COMMANDS)
+            raise Error(usage.unknown_command(name, list(map(quoted, near))))
+        return super().parse_args(context, [command, *rest])
+
+    def format_help(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        forms = ['COMMAND FILE... "FORMULA" [options]', "COMMAND MODEL [options]"]
+        examples = [COMMANDS[name].examples[0] for name in ("fit", "test", "predict", "report")]
+        write_opening(formatter, forms, [_ABOUT], examples)
+        for topic, commands in _TOPICS.items():
+            with formatter.section(topic):
+                formatter.write_dl([(f"{c.name:12}", c.paragraphs[0]) for c in commands], col_max=12)
+        formatter.write_paragraph()
+        formatter.write_text(
+            "'lminfer COMMAND --help' gives a command's options and examples, and 'lminfer --version' "
+            "the version."
+        )
 
 
-def general_help() -> str:
-    examples = (COMMANDS[name].examples[0] for name in ("fit", "test", "predict", "report"))
-    return "\n\n".join(
-        [
-            'Usage: lminfer COMMAND FILE... "FORMULA" [options]\n       lminfer COMMAND MODEL [options]',
-            filled(_ABOUT),
-            "\n".join(["Examples:", *map(example_text, examples)]),
-            *(listing(topic, ((c.name, c.summary) for c in some), 15) for topic, some in _TOPICS.items()),
-            "'lminfer COMMAND --help' gives a command's options and examples, and\n"
-            "'lminfer --version' the version.",
-        ]
-    )
+PROGRAM = click.version_option(__version__, message="lminfer %(version)s")(
+    _Program("lminfer", list(COMMANDS.values()), context_settings={"terminal_width": WIDTH})
+)
