@@ -1,8 +1,8 @@
-"""The two forms that every column takes, whatever it was read from."""
+"""The two forms that every column takes, with the meaning that its source declares."""
 
 import datetime
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -11,6 +11,13 @@ from lminfer.arrays import AnyArray, Bools, Ints
 from lminfer.errors import Error, quoted
 
 Kind: TypeAlias = Literal["number", "date", "text", "boolean"]
+# What a column of kind "date" measures.
+Temporal: TypeAlias = Literal["instant", "duration", "time of day"]
+
+BLANKS = " \t\n\r\f\v\0\x1a\xa0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
+# How far a float of so many bytes may be from the number meant: for a double, after a few operations or 15
+# printed digits.
+ROUNDING = {8: 3e-15, 4: 1e-7, 2: 5e-4}
 
 # Dates, times and durations are held in microseconds, which floats keep exactly, and shown in days.
 TICKS_PER_DAY = 86_400_000_000.0
@@ -18,10 +25,29 @@ _EPOCH = datetime.datetime(1970, 1, 1)
 
 
 class Numbers(NamedTuple):
-    """Values of any numeric type, with NaN for a missing one."""
+    """Values in the source's own numeric type, with NaN for a missing one."""
 
     values: AnyArray
     kind: Kind = "number"
+    temporal: Temporal = "instant"
+    zone: str | None = None  # such as "Asia/Kolkata" or "+05:30"; the values are then in UTC
+    integers: AnyArray | None = None  # the exact values, where a missing one has forced `values` into floats
+
+    @property
+    def precision(self) -> type[np.floating[Any]]:
+        """The type to round a constant to before the column is compared with it."""
+        dtype = self.values.dtype
+        return dtype.type if dtype.kind == "f" and dtype.itemsize < 8 else np.float64
+
+    @property
+    def rounding(self) -> float:
+        """The relative error of the values."""
+        return ROUNDING[np.dtype(self.precision).itemsize]
+
+    @property
+    def exact(self) -> AnyArray | None:
+        """The values as integers, if that is their type. A missing row holds 0."""
+        return self.values if self.values.dtype.kind in "iu" else self.integers
 
 
 class Labels(NamedTuple):
@@ -30,7 +56,7 @@ class Labels(NamedTuple):
     codes: Ints
     levels: Sequence[Any]
     kind: Kind = "text"
-    ordered: bool = False
+    ordered: bool = False  # whether the source declares these levels, in this order
 
 
 Column: TypeAlias = Numbers | Labels
@@ -52,7 +78,8 @@ def unnamed(role: str) -> str:
 
 
 def tidy(text: str) -> str:
-    return unicodedata.normalize("NFC", text.strip())
+    """A name or a level, trimmed, with plain spaces, and in Unicode's composed form."""
+    return unicodedata.normalize("NFC", text.strip().strip(BLANKS).replace("\xa0", " "))
 
 
 def recode(codes: Ints, targets: Sequence[int] | Ints) -> Ints:
@@ -66,12 +93,23 @@ def codes_among(column: Labels, levels: Sequence[Any]) -> Ints:
     return recode(column.codes, [places.get(level, -1) for level in column.levels])
 
 
-def with_values(column: Column, values: AnyArray) -> Column:
-    return Numbers(values, column.kind) if isinstance(column, Numbers) else Labels(values, *column[1:])
+def rearranged(column: Column, arrange: Callable[[AnyArray], AnyArray]) -> Column:
+    """The same column, with a function applied to each array that has one entry a row."""
+    if isinstance(column, Labels):
+        return column._replace(codes=arrange(column.codes))
+    integers = None if column.integers is None else arrange(column.integers)
+    return column._replace(values=arrange(column.values), integers=integers)
 
 
 def taken(column: Column, rows: Ints | slice) -> Column:
-    return with_values(column, column[0][rows])
+    return rearranged(column, lambda values: values[rows])
+
+
+def with_gaps(integers: AnyArray, missing: Bools) -> Numbers:
+    """Integers, of which some are missing."""
+    values = np.where(missing, np.nan, integers)
+    rounded = max(-np.fmin.reduce(values, initial=0), np.fmax.reduce(values, initial=0)) >= 2.0**53
+    return Numbers(values, integers=np.where(missing, 0, integers) if rounded else None)
 
 
 def relabel(column: Labels, levels: Sequence[Any]) -> Labels:
@@ -95,8 +133,19 @@ def without_unused(column: Labels) -> Labels:
     )
 
 
-def ticks(value: Any) -> float:
-    """A date, time or duration in microseconds."""
+def time_zone(name: str) -> datetime.tzinfo:
+    if name.startswith(("+", "-")):
+        return datetime.datetime.strptime(name, "%z").tzinfo or datetime.UTC
+    import zoneinfo
+
+    return datetime.UTC if name == "UTC" else zoneinfo.ZoneInfo(name)
+
+
+def ticks(value: Any, zone: str | None = None) -> float:
+    """A date, time or duration in microseconds. A date with no zone of its own is taken to be in `zone`."""
+    if zone and isinstance(value, datetime.date) and not getattr(value, "tzinfo", None):
+        clock = value.time() if isinstance(value, datetime.datetime) else datetime.time()
+        value = datetime.datetime.combine(value, clock, time_zone(zone))
     if isinstance(value, np.datetime64):
         value = value - np.datetime64(0, "D")
     if isinstance(value, np.timedelta64):
@@ -116,11 +165,11 @@ def date_text(microseconds: float) -> str:
 
 def as_identifiers(column: Column, name: str) -> Labels:
     """`as_labels`, refusing long numbers that passing through floats may have joined."""
-    floats = column.kind == "number" and column[0].dtype.kind == "f"
+    floats = isinstance(column, Numbers) and column.kind == "number" and column.exact is None
     if floats and float(np.fmax.reduce(abs(column[0]))) >= 2.0**53:
         raise Error(
             f"{quoted(name)} has numbers so large that floating point may not tell them apart. "
-            "Give it as text, or as integers with none missing."
+            "Give it as text, or as integers."
         )
     return as_labels(column)
 
@@ -129,7 +178,7 @@ def as_labels(column: Column) -> Labels:
     """A column as a factor: each distinct value is a level, and a whole number is an int."""
     if isinstance(column, Labels):
         return column
-    values, missing = column.values, absent(column)
+    values, missing = column.values if column.exact is None else column.exact, absent(column)
     present = values[~missing] if missing.any() else values
     least, most = (present.min().item(), present.max().item()) if len(present) else (0, -1)
     if most - least < 2 * len(values) and (values.dtype.kind in "iu" or (present == np.floor(present)).all()):

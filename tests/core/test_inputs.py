@@ -138,8 +138,9 @@ def test_rows_that_changed_since_the_fit_are_refused():
 def test_long_identifiers_are_never_joined():
     ids, y = [2**60, 2**60 + 1] * 3, [1, 2, 4, 3, 5, 9]
     assert lm.fit("y ~ factor(id)", pl.DataFrame({"id": ids, "y": y})).rank == 2
+    assert lm.fit("y ~ factor(id)", pl.DataFrame({"id": [*ids[:5], None], "y": y})).rank == 2
     with pytest.raises(lm.Error, match="as text"):
-        lm.fit("y ~ factor(id)", pl.DataFrame({"id": [*ids[:5], None], "y": y}))
+        lm.fit("y ~ factor(id)", {"id": np.array(ids, float), "y": y})
 
 
 def test_a_long_categorical_column_shares_its_dictionary_with_others():

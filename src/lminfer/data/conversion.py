@@ -17,12 +17,14 @@ from lminfer.columns import (
     Column,
     Labels,
     Numbers,
+    Temporal,
     absent,
     as_labels,
     recode,
     relabel,
     ticks,
     tidy,
+    with_gaps,
     without_unused,
 )
 from lminfer.errors import Error, quoted, type_of
@@ -125,6 +127,8 @@ def _with_levels(codes: Ints, levels: Any, name: str, *, ordered: bool = False) 
 def _from_numpy(values: AnyArray, name: str) -> Column:
     if isinstance(values, np.ma.MaskedArray):
         column, mask = _from_numpy(values.data, name), np.ma.getmaskarray(values)
+        if values.dtype.kind in "iu":
+            return with_gaps(values.data, mask)
         if isinstance(column, Numbers):
             return column._replace(values=np.where(mask, np.nan, column.values))
         return column._replace(codes=np.where(mask, -1, column.codes))
@@ -137,7 +141,7 @@ def _from_numpy(values: AnyArray, name: str) -> Column:
         raise Error(f"Column {quoted(name)} holds months or years, which vary in length. Give it as numbers.")
     if kind in "Mm":
         elapsed = values - np.datetime64(0, "D") if kind == "M" else values
-        return Numbers(elapsed / np.timedelta64(1, "us"), "date")
+        return Numbers(elapsed / np.timedelta64(1, "us"), "date", "instant" if kind == "M" else "duration")
     if kind not in "OUST":
         raise _unusable(name, values.dtype)
     return _from_objects((values.astype(str) if kind == "S" else values).tolist(), name)
@@ -145,6 +149,23 @@ def _from_numpy(values: AnyArray, name: str) -> Column:
 
 def _is_missing(value: Any) -> bool:
     return value is None or type(value).__name__ in ("NAType", "NaTType") or bool(value != value)
+
+
+def _temporal(value: Any) -> Temporal:
+    if isinstance(value, datetime.timedelta | np.timedelta64):
+        return "duration"
+    return "time of day" if isinstance(value, datetime.time) else "instant"
+
+
+def _zone_name(zone: Any) -> str | None:
+    """The name of a zone of zoneinfo, pytz or dateutil; or else its offset."""
+    if zone is None:
+        return None
+    path = getattr(zone, "_filename", "").partition("zoneinfo/")[2]
+    if name := getattr(zone, "key", None) or getattr(zone, "zone", None) or path:
+        return str(name)
+    offset = datetime.datetime(2000, 1, 1, tzinfo=zone).isoformat()[19:]
+    return "UTC" if offset == "+00:00" else offset
 
 
 def _from_objects(items: list[Any], name: str) -> Column:
@@ -163,13 +184,17 @@ def _from_objects(items: list[Any], name: str) -> Column:
         return Labels(recode(codes, list(map(int, present))), _BOOLEANS, "boolean")
     moments = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
     if present and all(isinstance(value, moments) for value in present):
-        return Numbers(np.array([*map(ticks, present), np.nan]).take(codes), "date")
+        values = np.array([*map(ticks, present), np.nan]).take(codes)
+        return Numbers(values, "date", _temporal(present[0]), _zone_name(getattr(present[0], "tzinfo", None)))
     stray = next((at for at, value in enumerate(present) if not isinstance(value, _NUMBER_TYPES)), None)
     if stray is None:
         try:
-            whole = bool(present) and len(present) == len(distinct) and all(type(v) is int for v in present)
-            exact = whole and max(map(abs, present)) < 2**63
-            return Numbers(np.array(present if exact else [*map(float, present), np.nan]).take(codes))
+            if present and all(isinstance(v, numbers.Integral) and abs(int(v)) < 2**63 for v in present):
+                integers = np.array(present, np.int64).take(codes)
+                return Numbers(integers) if len(present) == len(distinct) else with_gaps(integers, codes < 0)
+            narrow = {type(value) for value in present} in ({np.float32}, {np.float16})
+            dtype = type(present[0]) if narrow else float
+            return Numbers(np.array([*map(float, present), np.nan], dtype).take(codes))
         except OverflowError:
             raise Error(
                 f"Column {quoted(name)} holds a number that is too large for floating point."
@@ -189,20 +214,22 @@ def _from_pandas(values: Any, name: str) -> Column:
     if dtype.name == "category":
         binned = values.categories.dtype.name.startswith("interval")  # as from pandas.cut
         levels = sliceable(values.categories.astype(str) if binned else values.categories, name)
-        return _with_levels(values.codes, levels, name, ordered=dtype.ordered)
+        return _with_levels(values.codes, levels, name, ordered=True)
     if dtype.kind in "fiu":
-        wanted = getattr(dtype, "numpy_dtype", np.float64) if dtype.kind == "f" else np.float64
-        if dtype.kind == "f" or values.isna().any():
-            return Numbers(values.to_numpy(wanted, na_value=np.nan))
-        return Numbers(np.asarray(values))
+        own = getattr(dtype, "subtype", None) or dtype.numpy_dtype  # a sparse column has a subtype
+        if dtype.kind == "f":
+            return Numbers(values.to_numpy(own, na_value=np.nan))
+        integers, missing = values.to_numpy(own, na_value=0), np.asarray(values.isna())
+        return with_gaps(integers, missing) if missing.any() else Numbers(integers)
     if dtype.name.startswith("period"):
         return _from_numpy(np.asarray(values.to_timestamp()), name)
     if dtype.name.startswith("datetime64"):
-        return _from_numpy(np.asarray(values.tz_convert(None) if values.tz else values), name)
+        instants = _from_numpy(np.asarray(values.tz_convert(None) if values.tz else values), name)
+        return Numbers(instants[0], "date", zone=_zone_name(values.tz))
     codes, distinct = values.factorize()
     column = _from_numpy(np.asarray(distinct, object), name)
     if isinstance(column, Numbers):
-        return column._replace(values=np.append(column.values, np.nan).take(codes))
+        return column._replace(values=np.append(column.values, np.nan).take(codes), integers=None)
     return column._replace(codes=recode(codes, column.codes))
 
 
@@ -221,13 +248,15 @@ def _from_polars(series: Any, name: str) -> Column:
 
     dtype = series.dtype
     kind = type(dtype)
-    if kind in (pl.Float64, pl.Float32, pl.Int64, pl.Int32):
-        if series.null_count() and len(series) > _FEW_ROWS:
-            series = (series if dtype.is_float() else series.cast(pl.Float64)).fill_null(np.nan)
+    if dtype.is_float():
+        filled = series.fill_null(np.nan) if series.null_count() and len(series) > _FEW_ROWS else series
+        return Numbers(filled.to_numpy())
+    if dtype.is_integer() and kind not in (pl.Int128, pl.UInt128):
+        if series.null_count():
+            return with_gaps(series.fill_null(0).to_numpy(), series.is_null().to_numpy())
         return Numbers(series.to_numpy())
     if dtype.is_numeric() or kind is pl.Null:
-        small = dtype.is_integer() and kind not in (pl.Int128, pl.UInt128) and not series.null_count()
-        return Numbers(series.to_numpy()) if small else _from_polars(series.cast(pl.Float64), name)
+        return _from_polars(series.cast(pl.Float64), name)
     if kind is pl.Boolean:
         return Labels(_codes(series), _BOOLEANS, "boolean")
     if kind is pl.Enum:
@@ -246,7 +275,9 @@ def _from_polars(series: Any, name: str) -> Column:
     if dtype.is_temporal():
         ticks = series.to_physical().cast(pl.Float64).to_numpy()
         per_tick = TICKS_PER_DAY if kind is pl.Date else _MICROSECONDS[getattr(dtype, "time_unit", "ns")]
-        return Numbers(ticks / 1e3 if per_tick < 1 else ticks * per_tick, "date")
+        temporal: dict[type, Temporal] = {pl.Duration: "duration", pl.Time: "time of day"}
+        values, zone = ticks / 1e3 if per_tick < 1 else ticks * per_tick, getattr(dtype, "time_zone", None)
+        return Numbers(values, "date", temporal.get(kind, "instant"), zone)
     if kind is pl.Object:
         return _from_objects(series.to_list(), name)
     raise _unusable(name, dtype)

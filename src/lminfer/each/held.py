@@ -19,10 +19,10 @@ from lminfer.columns import (
     absent,
     as_labels,
     is_blank,
+    rearranged,
     recode,
     relabel,
     taken,
-    with_values,
 )
 from lminfer.data.frames import FrameSource, row_place
 from lminfer.data.source import Batch, Source, until_settled
@@ -98,7 +98,9 @@ class InMemorySource(Source):
 
     def sorted(self, places: Ints) -> "InMemorySource":
         mapped = map_in_order if self.rows > _MANY_ROWS else map
-        columns = mapped(lambda column: with_values(column, moved(column[0], places)), self.columns.values())
+        columns = mapped(
+            lambda column: rearranged(column, lambda values: moved(values, places)), self.columns.values()
+        )
         return InMemorySource(
             dict(zip(self.names, columns, strict=True)),
             self.rows,
