@@ -1,14 +1,12 @@
 """A fault is one message and status 2, in the shell's words, and it damages no file."""
 
-import ast
 import os
 import sys
 from pathlib import Path
 
 import pytest
 
-import lminfer
-from lminfer.cli.wording import _PHRASES, for_shell
+from lminfer.cli.wording import for_shell
 
 FIT = "cars.csv 'mpg ~ hp'"
 SUMMARY = "summary --n 9 --mean a=1,b=2,y=3 --sd a=1,b=1,y=1 --response y"
@@ -132,13 +130,6 @@ def test_a_late_fault_leaves_the_old_output(cli, folder):
 )
 def test_wording(python, shell):
     assert for_shell(python) == shell
-
-
-def test_the_library_still_says_each_phrase_that_is_reworded():
-    sources = [path for path in Path(lminfer.__file__).parent.rglob("*.py") if "cli" not in path.parts[-3:]]
-    nodes = (node for path in sources for node in ast.walk(ast.parse(path.read_bytes())))
-    said = "\n".join(str(node.value) for node in nodes if isinstance(node, ast.Constant))
-    assert [phrase for phrase in _PHRASES if phrase not in said] == []
 
 
 def test_a_terminal_gets_a_long_message_wrapped(cli, monkeypatch):

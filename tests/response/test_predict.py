@@ -213,7 +213,7 @@ def test_no_rows_give_the_same_columns(options):
 def test_exact_fits_are_noted(interval):
     table = lm.fit("y ~ x", {"x": [1, 3], "y": [1, 5]}).predict({"x": 2}, interval=interval)
     assert_allclose([table["estimate"], table["upper"]], [[3], [np.nan]])
-    assert "no residual degrees of freedom" in notes(table)
+    assert "as many coefficients as rows" in notes(table)
     assert "cannot be worked out" in table.explain()
     table = lm.fit("y ~ x", {"x": [1, 3, 4], "y": [1, 5, 7]}).predict({"x": 2}, interval=interval)
     assert_allclose([table["lower"], table["upper"]], [[3], [3]])

@@ -2,6 +2,8 @@
 
 import re
 
+from lminfer.text.message import Message, worded
+
 _OPTIONS = (
     "adjust|alpha|alternative|at|by|cluster|content|control|cov|data|errors|frequencies|interval|level|"
     "mean_of|method|new|null|over|power|reference|responses|runs|seed|sigma|truth|type|weights"
@@ -50,7 +52,7 @@ _PATTERN = re.compile(
 
 def for_shell(text: str) -> str:
     """The user's own text stays as it is: what is quoted, a level, and a line that repeats the input."""
-    return _PATTERN.sub(_respelt, text)
+    return worded(text, "shell") if isinstance(text, Message) else _PATTERN.sub(_respelt, text)
 
 
 def _respelt(match: re.Match[str]) -> str:

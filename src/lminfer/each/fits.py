@@ -13,10 +13,11 @@ from lminfer.each.stack import Stack, quietly
 from lminfer.each.study import Study
 from lminfer.errors import Error, counted, listed, quoted
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.notes import causes_text, level_notes, trend_notes
+from lminfer.fitting.notes import level_notes, trend_notes
 from lminfer.formula.request import all_columns
 from lminfer.inference.totals import Totals
 from lminfer.numerics import cholesky
+from lminfer.text.catalogue import fitting
 
 _MOST_FAILURES_EXPLAINED, _MOST_POOLED = 10, 5
 
@@ -128,7 +129,7 @@ class Fits:
             *self._source_notes,
             *_failure_notes(self),
             *_dropped_notes(self),
-            *trend_notes(design.schema),
+            *trend_notes(design),
             *(level_notes(design, 0) if all(len(own) > 1 for own in design.levels) else ()),
             *_level_notes(self),
             *_rank_notes(self),
@@ -157,7 +158,9 @@ def _dropped_notes(fits: Fits) -> Iterator[str]:
     columns, request = study.held.columns, study.request
     gaps = {name: int(absent(columns[name]).sum()) for name in all_columns(request) if name in columns}
     zeros = int((columns[request.weights][0] == 0).sum()) if request.weights else 0
-    causes = causes_text(gaps, zeros, ["those that each response lacks"] * bool(study.responses))
+    causes = fitting.causes_of_dropping(
+        gaps, zeros, ["those that each response lacks"] * bool(study.responses)
+    )
     rows = counted(totals.dropped[short].sum(), "row")
     yield f"Dropped {rows} from {fits._among(short)}. In all the data: {causes}."
 

@@ -12,12 +12,13 @@ from lminfer.each.fits import Fits
 from lminfer.each.keys import runs_of
 from lminfer.each.stack import quietly
 from lminfer.inference.explaining import ROWS_EXPLAINED, f_steps, first_rows, percent, t_table_steps
-from lminfer.inference.families import BY_P_VALUE, METHODS
+from lminfer.inference.families import BY_P_VALUE
 from lminfer.inference.totals import stats_columns
 from lminfer.inference.wald import overall_test, t_rows
 from lminfer.numerics import cholesky
 from lminfer.options import check_choice, check_probability
 from lminfer.table import Coded, Step, Table, format_number
+from lminfer.text.catalogue import testing
 
 
 def check_adjust(adjust: object) -> str:
@@ -37,7 +38,8 @@ def adjusted(columns: dict[str, Any], families: Ints, adjust: str) -> tuple[dict
     unadjusted = " Intervals are not adjusted." * ("estimate" in columns)
     unadjusted += " Critical values are not adjusted." * ("critical" in columns)
     return result, [
-        f"P-values are adjusted across the models, each test apart, by {METHODS[adjust]}.{unadjusted}"
+        f"P-values are adjusted across the models, each test apart, "
+        f"by {testing.ADJUSTMENTS[adjust]}.{unadjusted}"
     ]
 
 

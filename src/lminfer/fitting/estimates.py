@@ -10,7 +10,7 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.columns import TICKS_PER_DAY
 from lminfer.data.source import Source
-from lminfer.errors import Error, counted
+from lminfer.errors import Error
 from lminfer.fitting.covariance import Covariance
 from lminfer.fitting.notes import dropped_causes, fit_notes
 from lminfer.fitting.sufficient import SufficientStatistics
@@ -20,6 +20,7 @@ from lminfer.numerics.cholesky import GAIN
 from lminfer.numerics.moments import Moments
 from lminfer.numerics.solution import Solution, solve
 from lminfer.numerics.tiles import LEAST, MOST
+from lminfer.text.catalogue import fitting
 
 
 class Solved(NamedTuple):
@@ -62,17 +63,13 @@ def user_units(schema: Schema, moments: Moments) -> Floats:
 def solve_statistics(sufficient: SufficientStatistics) -> Solved:
     schema, moments = sufficient.schema, sufficient.moments
     if schema is None or moments is None or not moments.count:
-        causes = dropped_causes(sufficient) or "every frequency is zero"
-        raise Error(
-            f"There are no usable rows in {sufficient.origin}: "
-            f"of {counted(sufficient.dropped, 'row')}, {causes}."
-        )
+        raise Error(fitting.no_usable_rows(sufficient.origin, sufficient.dropped, dropped_causes(sufficient)))
     design = design_of(schema, moments.cells, sufficient.orders)
     solution = solve(design.plan, moments, user_units(schema, moments))
     if schema.layout.degree > 1 and not all(
         0 < gain < math.inf for gain in solution.work.columns[GAIN].tolist()
     ):
-        raise Error("A power or product in the formula is beyond floating point. Change its columns' units.")
+        raise Error(fitting.product_overflows())
     return Solved(sufficient, moments, design, solution)
 
 

@@ -2,51 +2,43 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
-from lminfer.errors import counted, listed, quoted
 from lminfer.fitting.sufficient import SufficientStatistics
 from lminfer.formula.design import Design
+from lminfer.formula.functions import names_in
 from lminfer.formula.numerals import numeral_notes
-from lminfer.formula.schema import Schema
 from lminfer.formula.syntax import label
 from lminfer.numerics.cholesky import SIZE
 from lminfer.numerics.solution import Solution
+from lminfer.text.catalogue import fitting
 
 _MOST_ALIASES_EXPLAINED = 5
 _SEPARATORS = re.compile(r"(?<=[^\W\d])[-\s_]+(?=\w)|\s+|(?<=\w)[.,;:!]+$")
 
 
-def causes_text(missing: dict[str, int], weightless: int, others: Sequence[str] = ()) -> str:
-    causes = [f"{count:,} missing {name}" for name, count in missing.items() if count]
-    if weightless:
-        causes.append(f"{weightless:,} with a weight of zero")
-    return listed([*causes, *others], most=30)
-
-
 def dropped_causes(sufficient: SufficientStatistics) -> str:
-    return causes_text(sufficient.missing, sufficient.weightless)
+    return fitting.causes_of_dropping(sufficient.missing, sufficient.weightless)
 
 
 def _aliasing(design: Design, solution: Solution) -> Iterator[str]:
-    aliased = np.flatnonzero(~solution.kept).tolist()
+    names, aliased = design.names, np.flatnonzero(~solution.kept).tolist()
     empty = [j for j in aliased if solution.work.columns[SIZE, j] == 0 and design.coefficients[j].indicator]
     empty = [j for j in empty if not design.coefficients[j].monomial]
     if empty:
-        yield f"No rows fall in {listed(design.names[j] for j in empty)}, so the estimate there is NaN."
+        yield fitting.empty_cells(about=[names[j] for j in empty])
     dependent = sorted(set(aliased) - set(empty))
+    changed = [names[j] for j in aliased]  # the coefficients that mean something else without these
     for j in dependent[:_MOST_ALIASES_EXPLAINED]:
-        earlier = [design.names[i] for i in solution.dependencies(j)]
-        cause = f"a linear combination of {listed(earlier)}" if earlier else "zero in every row"
-        if earlier == ["Intercept"]:
-            cause = "constant, like the Intercept"
-        yield f"{design.names[j]} is aliased: it is {cause}. Its estimate is NaN."
+        earlier = [names[i] for i in solution.dependencies(j)]
+        changed += earlier
+        yield fitting.aliased(names[j], earlier, about=[names[j], *earlier])
     if rest := dependent[_MOST_ALIASES_EXPLAINED:]:
-        yield f"Also aliased: {listed(design.names[j] for j in rest)}."
+        yield fitting.also_aliased(about=[names[j] for j in rest])
     if aliased:
-        yield "The other estimates are those of the model without the aliased columns."
+        yield fitting.without_aliased(about=names if rest else changed)
 
 
 def _outline(level: str) -> str:
@@ -61,9 +53,9 @@ def level_notes(design: Design, rows: int) -> Iterator[str]:
     yield from numeral_notes(design)
     for factor, levels in zip(design.schema.factors, design.levels, strict=True):
         if len(levels) == 1:
-            yield f"{factor.name} is {quoted(levels[0])} in every row used, so it has no levels to compare."
+            yield fitting.one_level(factor.name, levels[0])
         elif len(levels) == rows > 5:
-            yield f"{factor.name} has a different level in every row, like an ID column. Leave it out."
+            yield fitting.level_in_every_row(factor.name)
         alike: dict[str, list[str]] = {}
         for level in levels:
             if isinstance(level, str):
@@ -72,51 +64,47 @@ def level_notes(design: Design, rows: int) -> Iterator[str]:
         by_case = [group for group in twins if len({level.lower() for level in group}) < len(group)]
         otherwise = [group for group in twins if len({level.lower() for level in group}) > 1]
         if by_case:
-            yield (
-                f"{factor.name} has levels that differ only in letter case: {_groups(by_case)}. "
-                f"They are kept apart; lower({label(factor.node)}) joins them."
-            )
+            yield (fitting.levels_differ_in_case(factor.name, by_case, label(factor.node)))
         if otherwise:
-            yield f"{factor.name} has levels that look alike: {_groups(otherwise)}. They are kept apart."
+            yield fitting.levels_look_alike(factor.name, otherwise)
 
 
-def _groups(groups: list[list[str]]) -> str:
-    more = "; and others" if groups[5:] else ""
-    return "; ".join(listed(map(quoted, group)) for group in groups[:5]) + more
-
-
-def trend_notes(schema: Schema) -> Iterator[str]:
+def trend_notes(design: Design) -> Iterator[str]:
+    schema = design.schema
     for name in schema.trends:
-        yield f"{name} is a date or time, taken as a trend in days (for a date, since 1970-01-01)."
+        slopes = [
+            design.names[j]
+            for term, span in zip(schema.terms, design.spans, strict=True)
+            if any(name == used.value for v in term.variables for used in names_in(schema.variables[v].node))
+            for j in span
+        ]
+        yield fitting.date_as_trend(name, about=slopes or design.names)
+
+
+def _exactness(solution: Solution, df_resid: int) -> str | None:
+    if df_resid == 0:
+        return "no spare rows"
+    if solution.total_norm == 0:
+        return "constant response"
+    if solution.residual_norm == 0:
+        return "zero residuals"
+    return "rounding" if solution.nearly_exact else None
 
 
 def fit_notes(
     sufficient: SufficientStatistics, design: Design, solution: Solution, df_resid: int
 ) -> list[str]:
-    schema, notes = design.schema, []
+    schema, notes = design.schema, list[str]()
     if sufficient.dropped:
-        notes.append(f"Dropped {counted(sufficient.dropped, 'row')}: {dropped_causes(sufficient)}.")
+        notes.append(fitting.dropped(sufficient.dropped, dropped_causes(sufficient)))
     if schema.trends:
-        notes += trend_notes(schema)
+        notes += trend_notes(design)
     if schema.factors:
         notes += level_notes(design, sufficient.rows)
     if solution.rank < len(design.names):
         notes += _aliasing(design, solution)
-    if df_resid == 0:
-        notes.append(
-            "There are as many coefficients as rows, so the fit is exact, and errors and tests are undefined."
-        )
-    elif solution.total_norm == 0:
-        notes.append(f"The response {schema.response_name} is constant, so R² and the tests are undefined.")
-    elif solution.residual_norm == 0:
-        notes.append("The fit is exact: every residual is zero, so the tests are undefined.")
-    elif solution.nearly_exact:
-        notes.append(
-            "The fit is exact but for rounding in the data, so its errors and tests may mean nothing."
-        )
+    if cause := _exactness(solution, df_resid):
+        notes.append(fitting.exact_fit(cause))
     if not solution.centred:
-        notes.append(
-            "The model has no constant, so R² and the overall F test are measured from zero, "
-            "not from the mean."
-        )
+        notes.append(fitting.no_constant(about=[fitting.OVERALL]))
     return notes

@@ -11,7 +11,7 @@ from lminfer.columns import Column, unnamed
 from lminfer.data.opening import Data, open_source
 from lminfer.data.source import Batch, Source
 from lminfer.data.streams import ExtendedSource
-from lminfer.errors import Error, counted
+from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.sufficient import encode
 from lminfer.formula.conforming import check_levels, conformed
@@ -23,6 +23,7 @@ from lminfer.numerics.moments import cross_products
 from lminfer.numerics.scaling import power_of_two_against
 from lminfer.numerics.solution import Q_COORDS, SLACK, VALUE, Linear, is_estimable
 from lminfer.numerics.tiles import ABSENT, SCALE, SQUARES, SUM
+from lminfer.text.catalogue import fitting
 
 Result = TypeVar("Result")
 
@@ -178,16 +179,10 @@ def own_source(fit: Estimates, data: Data = None) -> Source:
             return ExtendedSource(source, fit.source.extra)
         for role in ("weights", "frequencies", "cluster"):
             if unnamed(role) in all_columns(fit.schema.request) and unnamed(role) not in source.names:
-                raise Error(
-                    f"The fit was given {role}= as values, which data= does not hold. Pass both when "
-                    f"loading the model, as in lm.load(path, data=..., {role}=...)."
-                )
+                raise Error(fitting.role_given_as_values(role))
         return source
     if fit.source is None:
-        raise Error(
-            "This needs the model's rows, and it has none to read: it was loaded, merged, made from a "
-            "summary, or fitted to an iterator that is used up. Pass the rows as data=."
-        )
+        raise Error(fitting.needs_rows())
     return fit.source
 
 
@@ -200,13 +195,7 @@ def _check_witness(fit: Estimates, witness: Floats | None, source: Source) -> No
         difference = np.abs(witness - [*sums, *squares, solution.residual_norm > 0])
         if (difference <= np.add(allowed, 1e-300)).all():
             return
-    differs = (
-        f"it has {counted(rows, 'usable row')}, not {fit.n:,}" if rows != sums[0] else "its values differ"
-    )
-    raise Error(
-        f"The rows in {source.origin} have changed since the fit, or are other rows: {differs}. "
-        "Fit again, or pass the original rows as data=."
-    )
+    raise Error(fitting.rows_changed(source.origin, None if rows == sums[0] else round(rows), fit.n))
 
 
 def _witnessed(

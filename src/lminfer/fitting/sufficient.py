@@ -9,7 +9,7 @@ import numpy as np
 from lminfer.arrays import AnyArray, Floats
 from lminfer.columns import Column, Kind, Labels, Numbers, absent, is_blank
 from lminfer.data.source import Batch
-from lminfer.errors import Error, quoted
+from lminfer.errors import Error
 from lminfer.formula.design import check_size, design_of, observed_levels
 from lminfer.formula.encoding import Encoding
 from lminfer.formula.request import Request, formula_columns
@@ -17,12 +17,12 @@ from lminfer.formula.schema import Schema, schema_of
 from lminfer.numerics.moments import Moments, accumulate, merge, survey
 from lminfer.numerics.solution import MOST_AMPLIFICATION, solve
 from lminfer.numerics.tiles import ABSENT, Columns
+from lminfer.text.catalogue import fitting
 
 # Below this many products the exact tier costs no more than finding out whether the fast one would do.
 _FEW_PRODUCTS = 4e6
 # With more monomials, a trial costs too much. With under half, sums by cell outweigh the fast tier's saving.
 _WIDE = 64
-_KIND_WORDS = {"number": "numbers", "date": "dates", "text": "text", "boolean": "Booleans"}
 
 
 class SufficientStatistics(NamedTuple):
@@ -43,18 +43,13 @@ def positive_values(batch: Batch, name: str, role: str) -> tuple[AnyArray, int]:
     if isinstance(column, Labels) and column.kind == "boolean":
         column = Numbers(np.where(column.codes < 0, np.nan, column.codes))
     if column.kind != "number":
-        raise Error(f"The {role} {quoted(name)} must be numbers, not {_KIND_WORDS[column.kind]}.")
+        raise Error(fitting.role_not_numbers(role, name, column.kind))
     values = column[0]
     least, most = np.fmin.reduce(values), np.fmax.reduce(values)
     fractions = role == "frequencies" and values.dtype.kind == "f" and bool((values > np.floor(values)).any())
     if least < 0 or most == np.inf or fractions:
         row = int(np.argmax((values < 0) | np.isinf(values) | (fractions and values > np.floor(values))))
-        rule = (
-            "count rows, so they are whole numbers; others go in weights="
-            if fractions
-            else "are finite, and zero or positive"
-        )
-        raise Error(f"{quoted(name)} is {values[row]:g} at {batch.locate(row)}, but {role} {rule}.")
+        raise Error(fitting.bad_weight(role, name, float(values[row]), batch.locate(row), fractions))
     if least > 0:
         return values, 0
     return np.where(values == 0, np.nan, values), int(np.count_nonzero(values == 0))
@@ -163,11 +158,7 @@ def check_kinds(first: SufficientStatistics, other: SufficientStatistics) -> Non
     assert first.schema and other.schema
     for name, kind in first.schema.kinds.items():
         if (differing := other.schema.kinds[name]) != kind:
-            there = "another part of it" if other.origin == first.origin else other.origin
-            raise Error(
-                f"Column {quoted(name)} holds {_KIND_WORDS[kind]} in {first.origin}, but "
-                f"{_KIND_WORDS[differing]} in {there}. Give it one type throughout."
-            )
+            raise Error(fitting.column_changes_type(name, kind, first.origin, differing, other.origin))
 
 
 def merge_statistics(parts: Sequence[SufficientStatistics]) -> SufficientStatistics:

@@ -13,6 +13,7 @@ from lminfer.inference.wald import t_rows
 from lminfer.numerics.solution import Q_COORDS
 from lminfer.options import check_probability
 from lminfer.table import Table
+from lminfer.text.message import affecting
 
 
 def coefficients(
@@ -24,7 +25,7 @@ def coefficients(
     `reference="asymptotic"`, or a known `sigma`, gives z in place of t, and `df` is then infinite.
     """
     level = check_probability(level, "level")
-    covariance, notes = fit.covariance, fit.notes
+    covariance, notes = fit.covariance, affecting(fit.notes, fit.design.names)
     if sigma is not None or not (isinstance(reference, str) and reference == "exact"):
         covariance, more = chosen_reference(fit, reference, sigma)
         notes += more

@@ -7,22 +7,14 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.distributions import multiplicity
 from lminfer.distributions.t_and_f import f_critical, f_tail, t_critical
-from lminfer.errors import counted
 from lminfer.fitting.covariance import Covariance
 from lminfer.fitting.estimates import Estimates
 from lminfer.inference.wald import RANK_TOLERANCE, interval, t_rows, unit_rows
 from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.solution import Linear
 from lminfer.options import check_choice
+from lminfer.text.catalogue import testing
 
-METHODS = {
-    "exact": "the multivariate t distribution",
-    "tukey": "Tukey's method",
-    "scheffe": "Scheffé's method",
-    "bonferroni": "Bonferroni's method",
-    "holm": "Holm's method",
-    "fdr": "Benjamini and Hochberg's method",
-}
 BY_P_VALUE = {"fdr": multiplicity.fdr, "holm": multiplicity.holm, "bonferroni": multiplicity.bonferroni}
 
 
@@ -34,7 +26,7 @@ class Family(NamedTuple):
 
 
 def check_adjust(adjust: object) -> str:
-    return check_choice(adjust, "adjust", (*METHODS, "none"))
+    return check_choice(adjust, "adjust", (*testing.ADJUSTMENTS, "none"))
 
 
 def family_rows(
@@ -60,7 +52,7 @@ def family_rows(
         linear.estimate, std_error, df, level=level, difference=linear.minus(null), alternative=alternative
     )
     tested = ~np.isnan(columns["p_value"])
-    size, notes = int(tested.sum()), []
+    size, notes = int(tested.sum()), list[str]()
     if size < 2 or adjust == "none":
         return Family(columns, "none", size, [])
 
@@ -70,7 +62,7 @@ def family_rows(
         means = means or _count_paired_means(q_coords[tested])
         if not means or not two_sided:
             adjust = "exact"
-            notes.append("Tukey's method is for two-sided tests of all pairs, so the exact one is used.")
+            notes.append(testing.tukey_needs_pairs())
     if adjust in ("exact", "tukey"):
         from lminfer.distributions.max_t import MaxT
 
@@ -87,19 +79,8 @@ def family_rows(
         p_value = BY_P_VALUE[adjust](columns["p_value"])
         multiplier = t_critical(alpha / size / (1 + two_sided), df)
     columns |= {"p_value": p_value, **interval(linear.estimate, std_error * multiplier, alternative)}
-    notes.append(_note(adjust, size))
+    notes.append(testing.adjusted(adjust, size))
     return Family(columns, adjust, size, notes)
-
-
-def _note(adjust: str, size: int) -> str:
-    how = f"adjusted for {counted(size, 'test')} by {METHODS[adjust]}"
-    if adjust not in ("holm", "fdr"):
-        return f"P-values and intervals are {how}."
-    keeps = ", which keeps the expected share of false rejections" if adjust == "fdr" else ""
-    return (
-        f"P-values are {how}{keeps}. It has no intervals of its own, so these are Bonferroni's, "
-        "and one may hold a null that its p-value rejects."
-    )
 
 
 def _span(q_coords: Floats) -> Floats:

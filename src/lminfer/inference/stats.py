@@ -12,6 +12,8 @@ from lminfer.inference.explaining import formula
 from lminfer.inference.totals import Totals, stats_columns
 from lminfer.inference.wald import overall_test
 from lminfer.table import Step, Table
+from lminfer.text.catalogue import fitting
+from lminfer.text.message import affecting
 
 
 def stats(fit: Estimates) -> Table:
@@ -22,7 +24,7 @@ def stats(fit: Estimates) -> Table:
     test = overall_test(fit)
     columns = stats_columns(Totals.of(fit), np.array([test.statistic]), np.array([test.p_value]))
     steps = partial(_steps, columns, regression_table(fit, test))
-    return Table(columns, title="Estimates", notes=fit.notes, steps=steps)
+    return Table(columns, title="Fit", notes=affecting(fit.notes, [fitting.OVERALL]), steps=steps)
 
 
 def _steps(columns: Mapping[str, Any], squares: Table) -> list[Step]:
@@ -33,7 +35,7 @@ def _steps(columns: Mapping[str, Any], squares: Table) -> list[Step]:
     (_, sse, sst), df_total = squares["sum_sq"].tolist(), squares["df"][2].item()
     return [
         *squares.explain().steps,
-        Step("Estimates", ""),
+        Step("Fit", ""),
         formula("Residual df", "n − rank = @ − @ = @", r"n - \text{rank} = @ - @ = @", n, rank, df),
         formula("Sigma", "s = √(SSE / df) = √(@ / @) = @", r"s = \sqrt{@ / @} = @", sse, df, sigma),
         formula(

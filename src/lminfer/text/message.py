@@ -7,7 +7,7 @@ and never reads its words.
 import inspect
 import json
 import shlex
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
 from functools import partial, wraps
 from typing import Any, Literal, ParamSpec, TypeAlias
@@ -34,6 +34,11 @@ class Message(str):
         bound = inspect.signature(self.kind).bind(*self._again.args, **self._again.keywords)
         bound.apply_defaults()
         return bound.arguments
+
+    @property
+    def about(self) -> Sequence[str] | None:
+        """The coefficients or statistics that a note is confined to, if its kind has the fact `about`."""
+        return self._again.keywords.get("about")
 
     def __reduce__(self) -> tuple[Callable[[], "Message"], tuple[()]]:
         return self._again, ()
@@ -75,6 +80,20 @@ def without(notes: Iterable[str], *kinds: Callable[..., Message]) -> list[str]:
     return [note for note in notes if not is_kind(note, *kinds)]
 
 
+def only(notes: Iterable[str], *kinds: Callable[..., Message]) -> list[str]:
+    return [note for note in notes if is_kind(note, *kinds)]
+
+
+def affecting(notes: Sequence[str], subjects: Iterable[str]) -> tuple[str, ...]:
+    """The notes for a result on some subjects: those about one of them, and those about the whole fit."""
+    involved = set(subjects) if notes else set()
+    return tuple(
+        note
+        for note in notes
+        if not isinstance(note, Message) or note.about is None or not involved.isdisjoint(note.about)
+    )
+
+
 def either(python: str, shell: str) -> str:
     """For what `option` and `call` cannot spell."""
     return shell if _audience.get() == "shell" else python
@@ -83,6 +102,11 @@ def either(python: str, shell: str) -> str:
 def unless_shared(text: str, instead: str = "") -> str:
     """A path or a cell of the data, which no page may hold."""
     return instead if _audience.get() == "page" else text
+
+
+def subject(name: str) -> str:
+    """An option as the subject of a sentence: `mean_of` or `--mean-of`."""
+    return either(name, f"--{name.replace('_', '-')}")
 
 
 def option(name: str, value: object = None) -> str:

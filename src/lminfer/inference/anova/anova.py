@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lminfer.data.opening import Data
-from lminfer.errors import Error, listed
+from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.schema import display
 from lminfer.inference.anova.squares import (
@@ -25,6 +25,8 @@ from lminfer.inference.totals import Totals
 from lminfer.inference.wald import FTest, overall_test
 from lminfer.options import check_probability
 from lminfer.table import Table, format_number
+from lminfer.text.catalogue import fitting, variance
+from lminfer.text.message import affecting
 
 _TYPES = {"1": 1, "2": 2, "3": 3, "I": 1, "II": 2, "III": 3}
 _TITLES = {
@@ -55,11 +57,11 @@ def anova(
     """
     alpha, fit = check_probability(alpha, "alpha"), given_rows(fit, data)
     if not isinstance(expected, int | np.bool_):
-        raise Error(f"expected must be True or False, not {expected!r}.")
+        raise Error(variance.bad_expected(repr(expected)))
     if type is None:
         return regression_table(fit, overall_test(fit), expected=expected, alpha=alpha)
     if (number := _TYPES.get(str(type).upper().removesuffix(".0"))) is None:
-        raise Error(f'type must be 1, 2 or 3 (or "I", "II" or "III"), not {type!r}.')
+        raise Error(variance.bad_type(repr(type)))
     return _term_table(fit, number, expected, alpha)
 
 
@@ -70,11 +72,10 @@ def regression_table(fit: Estimates, test: FTest, *, expected: bool = False, alp
     notes = wald_notes(fit, [test])
     if expected:
         columns |= _expectations(columns, [_regression_excess(fit, test.df_num)])
-        notes.append(_expectation_note(fit, ""))
+        notes.append(variance.expected_mean_squares(by_term=False, classical=fit.classical))
     steps = partial(regression_steps, columns, alpha, fit.covariance.name, fit.solution.centred)
-    return Table(
-        columns, title="Analysis of variance", notes=(*notes, *range_notes(fit), *fit.notes), steps=steps
-    )
+    notes += [*range_notes(fit), *affecting(fit.notes, [fitting.OVERALL])]
+    return Table(columns, title="Analysis of variance", notes=notes, steps=steps)
 
 
 def _regression_excess(fit: Estimates, df: int) -> str:
@@ -97,14 +98,6 @@ def _expectations(columns: dict[str, Any], excesses: list[str]) -> dict[str, Any
     return {"expected": [*texts, "σ²", ""][: len(squares)], "excess": excess}
 
 
-def _expectation_note(fit: Estimates, symbols: str) -> str:
-    assumed = "" if fit.classical else " These assume independent errors of equal variance."
-    return (
-        f"{symbols}excess = MS − MSE estimates without bias what an expected mean square has beyond σ², "
-        f"so it can be negative. Putting the estimates in for β would count σ² twice.{assumed}"
-    )
-
-
 def _extras(fit: Estimates, number: int, terms: list[int]) -> tuple[list[Extra | None], list[str]]:
     """Each term's sum of squares, and what must be said of them."""
     if number == 1:
@@ -112,17 +105,11 @@ def _extras(fit: Estimates, number: int, terms: list[int]) -> tuple[list[Extra |
         return [*sequential(fit, solution, design.spans[design.schema.intercept :])], []
     tests, schema = TermTests(fit), fit.schema
     extras = [tests.type_2(at) if number == 2 else tests.type_3(at) for at in terms]
-    notes = []
-    if names := listed(display(schema.variables[v].node) for v in sorted(tests.at_means)):
-        notes.append(
-            f"A term that interacts with a covariate is tested at the mean of {names}, so that the origin "
-            "does not matter. R tests it at zero."
-        )
+    notes: list[str] = []
+    if names := [display(schema.variables[v].node) for v in sorted(tests.at_means)]:
+        notes.append(variance.tested_at_means(names))
     if untestable := [schema.terms[at].label for at, extra in zip(terms, extras, strict=True) if not extra]:
-        notes.append(
-            f"The type 3 hypothesis for {listed(untestable)} is untestable, so it is NaN: it averages over "
-            "empty cells, or over slopes that are not estimable. Type 2 needs neither."
-        )
+        notes.append(variance.untestable(untestable))
     return extras, notes
 
 
@@ -137,20 +124,16 @@ def _term_table(fit: Estimates, number: int, expected: bool, alpha: float) -> Ta
     columns |= f_columns(fit, [*tests, None], alpha)
 
     if aliased := [label for label, count in zip(labels, df, strict=True) if count == 0]:
-        others = "earlier" if number == 1 else "other"
-        notes.append(f"Nothing is left to test for {listed(aliased)}, being aliased with the {others} terms.")
+        notes.append(variance.aliased_terms(aliased, sequential=number == 1))
     if hides_constant(fit.schema):
-        notes.append(
-            "A factor stands in for the intercept, so the terms are tested as in the model with one."
-        )
+        notes.append(variance.factor_for_intercept())
     notes += wald_notes(fit, tests)
     if expected:
         columns |= _expectations(
             columns, [f"Q({label})/{count:g}" for label, count in zip(labels, df, strict=True)]
         )
-        notes.append(
-            _expectation_note(fit, "Q is the sum of squares that the true means would give, with no error. ")
-        )
+        notes.append(variance.expected_mean_squares(by_term=True, classical=fit.classical))
     title = f"Analysis of variance, type {number}: {_TITLES[number]}"
     steps = partial(term_steps, columns, alpha, fit.covariance.name, number)
-    return Table(columns, title=title, notes=(*notes, *range_notes(fit), *fit.notes), steps=steps)
+    notes += [*range_notes(fit), *affecting(fit.notes, fit.design.names)]
+    return Table(columns, title=title, notes=notes, steps=steps)

@@ -9,7 +9,7 @@ import numpy as np
 from lminfer.arrays import Floats, Ints
 from lminfer.columns import Column, Labels
 from lminfer.data.opening import Data
-from lminfer.errors import Error, counted, listed
+from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates, user_units
 from lminfer.fitting.rows import FittedRows, reduce_rows
 from lminfer.formula.functions import names_in
@@ -20,6 +20,8 @@ from lminfer.inference.wald import FTest
 from lminfer.numerics.matrices import row_norms
 from lminfer.options import check_probability
 from lminfer.table import Step, Table
+from lminfer.text.catalogue import variance
+from lminfer.text.message import affecting
 
 if TYPE_CHECKING:
     import polars as pl
@@ -47,16 +49,13 @@ def lack_of_fit(fit: Estimates, *, alpha: float = 0.05, data: Data = None) -> Ta
     >>> lm.fit("y ~ x", data).lack_of_fit()["df"].tolist()
     [1, 3]
     """
-    alpha, shared = check_probability(alpha, "alpha"), listed(_predictors(fit.schema)) or "predictors"
+    alpha, shared = check_probability(alpha, "alpha"), _predictors(fit.schema)
     groups = _joined(reduce_rows(fit, _groups_of, _combined, data=data))
     unit = float(user_units(fit.schema, fit.moments)[1, fit.schema.response_column])
     count, pure = len(groups.weight), groups.pure_norm / unit
     df_lack, df_pure = count - fit.rank, fit.n - count
     if not df_pure:
-        raise Error(
-            f"A lack-of-fit test needs replicates, but no two rows have the same {shared}. "
-            "Instead, compare the model with one that has more terms, such as a square."
-        )
+        raise Error(variance.no_replicates(shared))
     exact = fit.solution.residual_norm == 0
     lack = _norm(groups.residual, groups.weight) if df_lack > 0 and not exact else 0.0
     ratio = lack / pure if df_lack > 0 and pure > 0 and not exact else math.nan
@@ -64,22 +63,17 @@ def lack_of_fit(fit: Estimates, *, alpha: float = 0.05, data: Data = None) -> Ta
     columns = square_columns(["Lack of fit", "Pure error"], [df_lack, df_pure], [lack, pure])
     columns |= f_columns(None, [test, None], alpha)
 
-    notes = [f"The rows form {counted(count, 'group')} with the same {shared}."]
+    notes = [variance.replicate_groups(count, shared)]
     if df_lack <= 0:
-        notes.append(
-            "The model has a coefficient for each group, so it fits their means and cannot lack fit."
-        )
+        notes.append(variance.cannot_lack_fit())
     elif not pure:
-        notes.append("Replicates agree exactly, so there is no pure error to test against.")
+        notes.append(variance.no_pure_error())
     if not fit.classical:
-        notes.append(
-            "This test assumes independent errors of equal variance; it does not use the "
-            f"{fit.covariance.name} covariance."
-        )
+        notes.append(variance.test_is_classical(fit.covariance.name))
     return Table(
         columns,
         title="Lack of fit",
-        notes=(*notes, *range_notes(fit), *fit.notes),
+        notes=(*notes, *range_notes(fit), *affecting(fit.notes, ())),
         steps=partial(_steps, columns, alpha),
     )
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from lminfer.data.opening import Data
-from lminfer.errors import Error, counted, quoted, type_of
+from lminfer.errors import Error, quoted, type_of
 from lminfer.fitting.estimates import Estimates, HasEstimates, estimates_of
 from lminfer.formula.functions import unwrapped
 from lminfer.formula.syntax import label
@@ -28,6 +28,8 @@ from lminfer.inference.given_rows import given_rows
 from lminfer.numerics.solution import Solution
 from lminfer.options import check_probability
 from lminfer.table import Table
+from lminfer.text.catalogue import variance
+from lminfer.text.message import affecting
 
 
 def compare(*models: HasEstimates, alpha: float = 0.05, data: Data = None) -> Table:
@@ -71,26 +73,26 @@ def _sorted(models: Sequence[object]) -> list[Estimates]:
     fits = [estimates_of(model) for model in models if isinstance(model, HasEstimates)]
     if len(fits) < len(models):
         kind = next(type_of(model) for model in models if not isinstance(model, HasEstimates))
-        raise Error(f"compare takes fitted models, as in lm.compare(small, large), not {kind}.")
+        raise Error(variance.not_a_model(kind))
     if len(fits) < 2:
-        raise Error("compare needs at least two models. To test the terms of one, use model.anova(type=2).")
+        raise Error(variance.one_model())
     return sorted(fits, key=lambda fit: fit.rank)
 
 
 def _check_alike(fit: Estimates, largest: Estimates) -> None:
-    pair = f"{quoted(fit.formula)} and {quoted(largest.formula)}"
+    pair = fit.formula, largest.formula
     if label(unwrapped(fit.schema.response_node)) != label(unwrapped(largest.schema.response_node)):
-        raise Error(f"{pair} have different responses, so their sums of squares cannot be compared.")
+        raise Error(variance.different_responses(*pair))
     tallies = fit.solved.sufficient, largest.solved.sufficient
     if fit.n != largest.n:
-        advice = "Fit every model to the same table, with any rows that have missing values dropped first."
+        role = None
         if fit.schema.request.frequencies != largest.schema.request.frequencies:
-            advice = "Give every model the same frequencies."
+            role = "frequencies"
         elif tallies[0].weightless != tallies[1].weightless:
-            advice = "Give every model the same weights."
-        raise Error(f"{pair} were fitted to different rows: {fit.n:,} and {largest.n:,} of them. {advice}")
+            role = "weights"
+        raise Error(variance.different_counts(*pair, fit.n, largest.n, role))
     if not math.isclose(tallies[0].log_weights, tallies[1].log_weights, rel_tol=1e-9, abs_tol=1e-9 * fit.n):
-        raise Error(f"{pair} have different weights, or different rows. Give every model the same ones.")
+        raise Error(variance.different_weights(*pair))
 
 
 def _extras_by_name(fits: list[Estimates], largest: Estimates, data: Data) -> list[Extra]:
@@ -99,11 +101,7 @@ def _extras_by_name(fits: list[Estimates], largest: Estimates, data: Data) -> li
     for model in placed:
         if model.fit.moments is not host.moments and (difference := model.difference()):
             other = "the data" if fits[-1].moments is not host.moments else quoted(largest.formula)
-            raise UnmatchedError(
-                f"The models were fitted to different rows: {difference} differ between "
-                f"{quoted(model.fit.formula)} and {other}. Fit every model to the same table, with any "
-                "incomplete rows dropped first."
-            )
+            raise UnmatchedError(variance.different_values(difference, model.fit.formula, other))
     outer = largest.solution
     if largest.moments is not host.moments and not largest.classical:
         # The same columns in the same order give the same Q.
@@ -121,39 +119,27 @@ def _extra(small: Placed, large: Placed, largest: Estimates, outer: Solution) ->
     if not all(block in large.span for block in blocks):
         both = host.solve(host.columns(Span(large.span.blocks + blocks)))
         if (more := both.rank - large.fit.rank) > 0:
-            raise Error(
-                f"The models are not nested: {quoted(small.fit.formula)} has {counted(more, 'direction')} "
-                f"that {quoted(large.fit.formula)} cannot fit. Compare each with a model that holds both, or "
-                "use the AIC in stats()."
-            )
+            raise Error(variance.not_nested(small.fit.formula, more, large.fit.formula))
     smaller = host.solve(host.columns(small.span), small.response)
     if (smaller.rank, larger.rank) != (small.fit.rank, large.fit.rank):
-        raise Error(
-            f"{quoted(small.fit.formula)} and {quoted(large.fit.formula)} have columns so nearly collinear "
-            "that rounding decides their ranks. Leave out the aliased terms, and compare again."
-        )
+        raise Error(variance.rank_by_rounding(small.fit.formula, large.fit.formula))
     # Where groups lie far apart, a change within them can hide in the cross-products.
     low, high = sorted([smaller.residual_norm, small.fit.solution.residual_norm])
     if high > math.hypot(low * (1 + 1e-6), 2 * smaller.residual_noise):
-        raise Error(
-            f"The models were fitted to different rows: {quoted(small.fit.formula)} has other residuals on "
-            f"the rows of {quoted(largest.formula)}. Fit every model to the same table."
-        )
+        raise Error(variance.different_residuals(small.fit.formula, largest.formula))
     return between(largest, smaller, larger, outer, host.moments)
 
 
 def _notes(fits: list[Estimates], extras: list[Extra]) -> list[str]:
     largest = fits[-1]
-    notes = [
-        f"{quoted(small.formula)} and {quoted(large.formula)} are the same model; nothing is tested."
+    notes: list[str] = [
+        variance.same_model(small.formula, large.formula)
         for (small, large), extra in zip(pairwise(fits), extras, strict=True)
         if not extra.test.df_num
     ]
     if len(fits) > 2:
-        notes.append("Each row is tested against the one above it, with the errors of the largest model.")
+        notes.append(variance.tested_in_turn())
     if len({fit.covariance.name for fit in fits}) > 1:
-        notes.append(
-            f"The models' covariances differ; the tests use the largest one's ({largest.covariance.name})."
-        )
+        notes.append(variance.covariances_differ(largest.covariance.name))
     notes += wald_notes(largest, [extra.test for extra in extras])
-    return [*notes, *range_notes(largest), *largest.notes]
+    return [*notes, *range_notes(largest), *affecting(largest.notes, ())]

@@ -10,6 +10,7 @@ from lminfer.arrays import Floats
 from lminfer.fitting.estimates import Estimates
 from lminfer.inference.totals import Totals
 from lminfer.inference.wald import FTest
+from lminfer.text.catalogue import variance
 
 Columns = Mapping[str, Any]
 REGRESSION_TERMS = ("Regression", "Error", "Total")
@@ -64,22 +65,13 @@ def range_notes(fit: Estimates) -> list[str]:
     norms = fit.solution.residual_norm, fit.solution.total_norm
     if all(not norm or 1e-150 < norm < 1e154 for norm in norms):
         return []
-    return [
-        "Sums of squares in these units may be beyond floating point, and show as inf or 0. "
-        "The tests are right all the same."
-    ]
+    return [variance.squares_overflow()]
 
 
 def wald_notes(fit: Estimates, tests: Sequence[FTest | None]) -> list[str]:
     if (name := fit.covariance.name) == "classical":
         return []
-    notes = [
-        f"Each F is a Wald test with the {name} covariance, not a ratio of mean squares. The sums of squares "
-        "are those of least squares: as evidence, they assume independent errors of equal variance."
-    ]
+    notes: list[str] = [variance.wald_tests(name)]
     if fit.sigma > 0 and any(test and test.df_num and math.isnan(test.statistic) for test in tests):
-        notes.append(
-            f"A test is NaN where the {name} covariance cannot support it: it has too many restrictions for "
-            "the clusters, or rests on one row or cluster alone."
-        )
+        notes.append(variance.unsupported_test(name))
     return notes

@@ -15,13 +15,14 @@ from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference import explaining
 from lminfer.inference.families import family_rows
 from lminfer.inference.given_rows import given_rows
-from lminfer.inference.hypotheses.restrictions import not_estimable
+from lminfer.inference.hypotheses.restrictions import not_estimable, notes_on
 from lminfer.inference.references import chosen_reference
 from lminfer.inference.response.predict import predict
 from lminfer.inference.response.row_labels import labelled_like
 from lminfer.inference.wald import ALTERNATIVES, interval, t_multiplier
 from lminfer.options import check_choice, check_probability
 from lminfer.table import Step, Table
+from lminfer.text.catalogue import testing
 
 
 def estimate(
@@ -75,7 +76,13 @@ def estimate(
     return Table(
         columns,
         title=estimates_title(level, alternative),
-        notes=(*fit.notes, *asked.notes, *notes, *family.notes, *not_estimable(fit, asked.labels, linear)),
+        notes=(
+            *notes_on(fit, asked.matrix),
+            *asked.notes,
+            *notes,
+            *family.notes,
+            *not_estimable(fit, asked.labels, linear),
+        ),
         steps=partial(
             explaining.t_table_steps,
             columns,
@@ -114,9 +121,9 @@ def retention(
     if new is None:
         tests = estimate(fit, *hypotheses, matrix=matrix, null=null, data=data)
     elif hypotheses or matrix is not None:
-        raise Error("Give hypotheses about coefficients, or new= for the mean response, not both.")
+        raise Error(testing.hypotheses_and_new())
     elif null is None:
-        raise Error("A retention interval lies around a null. With new=, give the mean response as null=.")
+        raise Error(testing.retention_needs_null())
     else:
         tests = predict(fit, new, null=null, data=data)
     std_error, p_value = tests["std_error"], tests["p_value"]

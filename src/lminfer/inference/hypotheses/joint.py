@@ -9,17 +9,24 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.data.opening import Data
-from lminfer.errors import Error, counted, listed, quoted
+from lminfer.errors import Error, counted, listed
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.hypotheses import flattened, read_hypotheses
 from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference import explaining
 from lminfer.inference.given_rows import given_rows
-from lminfer.inference.hypotheses.restrictions import Basis, basis_of, independent_rows, not_estimable
+from lminfer.inference.hypotheses.restrictions import (
+    Basis,
+    basis_of,
+    independent_rows,
+    not_estimable,
+    notes_on,
+)
 from lminfer.inference.references import chosen_reference
 from lminfer.inference.wald import FTest, overall_null, overall_test
 from lminfer.options import check_probability
 from lminfer.table import Step, Table
+from lminfer.text.catalogue import testing
 
 
 class Restrictions(NamedTuple):
@@ -38,9 +45,9 @@ def restrictions_of(
     """What a joint test's arguments ask; None for the overall test."""
     if not hypotheses and matrix is None:
         if null is not None:
-            raise Error("null= needs hypotheses or matrix= to go with it.")
+            raise Error(testing.null_alone())
         if fit.rank == fit.solution.centred:
-            note = "The model has nothing beyond a constant, so it has no overall test."
+            note = testing.no_overall_test()
             return Restrictions(overall_null(fit), np.zeros((0, len(fit.names))), np.zeros(0), None, (note,))
         return None
     asked = read_hypotheses(vocabulary_of(fit.design), hypotheses, matrix=matrix, null=null, whole_terms=True)
@@ -48,26 +55,21 @@ def restrictions_of(
     linear = fit.solution.linear(asked.matrix[rows])
     basis, notes = basis_of(linear), [*asked.notes, *_nested_terms(fit, flattened(hypotheses), asked.matrix)]
     if len(rows) < len(asked.labels):
-        notes.append(
-            f"The {len(asked.labels):,} hypotheses amount to {len(rows):,}; redundant ones count once."
-        )
+        notes.append(testing.redundant(len(asked.labels), len(rows)))
     if unknown := not_estimable(fit, [asked.labels[row] for row in rows], linear):
         notes += [
             *unknown,
-            "So there is no test. For the part of a term that can be tested, use anova(type=2).",
+            testing.no_test_of_term(),
         ]
     elif basis is None:
-        notes.append(
-            "The hypotheses are not estimable together: the data cannot tell them apart. If the model has "
-            "high powers of a predictor that is far from 0, centre it."
-        )
+        notes.append(testing.not_estimable_together())
     claim = listed(map(asked.statement, range(len(asked.labels))), most=6)
     return Restrictions(claim, asked.matrix[rows], asked.nulls[rows], basis, tuple(notes))
 
 
 def _nested_terms(fit: Estimates, texts: list[str], matrix: Floats) -> list[str]:
     """A term's own coefficients are not its whole effect when it is also part of an interaction."""
-    terms, tested, notes = fit.schema.terms, np.count_nonzero(matrix, axis=0), []
+    terms, tested, notes = fit.schema.terms, np.count_nonzero(matrix, axis=0), list[str]()
     if all(len(term.parts) < 2 for term in terms):
         return []
     vocabulary = vocabulary_of(fit.design)
@@ -75,15 +77,12 @@ def _nested_terms(fit: Estimates, texts: list[str], matrix: Floats) -> list[str]
     for term in (term for term, span in zip(terms, spans, strict=True) if span in named and term.parts):
         own = {part.label for part in term.parts}
         wider = [
-            quoted(other.label)
+            other.label
             for other, span in zip(terms, spans, strict=True)
             if own < {part.label for part in other.parts} and not tested[span].all()
         ]
         if wider:
-            notes.append(
-                f"{quoted(term.label)} is also in {listed(wider)}, so this tests it only where the other "
-                "variables there are 0 or at their reference levels. For its main effect, use anova(type=2)."
-            )
+            notes.append(testing.simple_effect(term.label, wider))
     return notes
 
 
@@ -130,24 +129,21 @@ def test(
         "critical": result.critical(alpha) * scale,
     }
     if large:
-        notes = (*notes, f"The statistic is the Wald χ², on {counted(scale, 'degree')} of freedom.")
+        notes = (*notes, testing.chi_square_scale(scale))
     spread = float(sigma or fit.sigma) if fit.classical else None
     return Table(
         {name: np.array([value]) for name, value in row.items()},
         title=f"{'χ²' if large else 'F'} test that {claim}, at α = {alpha:g}",
-        notes=(*fit.notes, *notes),
+        notes=(*notes_on(fit, asked.matrix if asked else None), *notes),
         steps=partial(_steps, claim, result, alpha, spread, fit.covariance.name),
     )
 
 
-def undefined_covariance(fit: Estimates, count: int) -> str:
+def undefined_covariance(fit: Estimates, count: int, result: str = "test") -> str:
     """Why estimable quantities have no joint test."""
     if not fit.sigma > 0:
-        return "There is no test, because the fit leaves no error to compare with."
-    return (
-        f"There is no test: the {fit.covariance.name} covariance of the {counted(count, 'restriction')} is "
-        "undefined or of lower rank, as when there are too few clusters or they rest on one row or cluster."
-    )
+        return testing.no_error(result)
+    return testing.singular_covariance(result, fit.covariance.name, count)
 
 
 def _steps(claim: str, result: FTest, alpha: float, sigma: float | None, covariance: str) -> list[Step]:

@@ -10,14 +10,14 @@ import numpy as np
 
 from lminfer.data.opening import Data
 from lminfer.distributions.t_and_f import f_critical, f_power
-from lminfer.errors import Error, listed, quoted
+from lminfer.errors import Error, listed
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.hypotheses import named_values
 from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference import explaining
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.hypotheses.joint import restrictions_of, undefined_covariance
-from lminfer.inference.hypotheses.restrictions import basis_of, without_aliased
+from lminfer.inference.hypotheses.restrictions import basis_of, notes_on, without_aliased
 from lminfer.inference.references import known_sigma
 from lminfer.inference.wald import complement, f_test, overall_null
 from lminfer.numerics.doubles import Doubles, widen
@@ -25,6 +25,7 @@ from lminfer.numerics.matrices import product
 from lminfer.numerics.solution import VALUE
 from lminfer.options import check_probability
 from lminfer.table import Step, Table, format_number
+from lminfer.text.catalogue import testing
 
 _MOST_ROWS = 10**15
 
@@ -62,10 +63,7 @@ def true_values(fit: Estimates, truth: object) -> dict[int, float]:
     values = named_values(vocabulary_of(fit.design), {} if truth is None else truth, "truth")
     for at, value in values.items():
         if value and not fit.solution.kept[at]:
-            raise Error(
-                f"{quoted(fit.names[at])} is aliased, so it counts as 0. "
-                "Give the truth for the other coefficients."
-            )
+            raise Error(testing.truth_for_aliased(fit.names[at]))
     return values
 
 
@@ -79,11 +77,16 @@ def _study(
     beta[:, list(given)] = widen(np.array(list(given.values())))
     if asked is None:
         involved = [at for at in np.flatnonzero(solution.kept).tolist() if at or not fit.schema.intercept]
-        claim, notes, count = overall_null(fit), list(fit.notes), fit.rank - solution.centred
+        claim, notes, count = overall_null(fit), list(notes_on(fit, None)), fit.rank - solution.centred
         basis = basis_of(without_aliased(fit, involved))
     else:
         involved = np.flatnonzero(asked.matrix.any(axis=0) & solution.kept).tolist()
-        claim, notes, count, basis = asked.claim, [*fit.notes, *asked.notes], len(asked.nulls), asked.basis
+        claim, notes, count, basis = (
+            asked.claim,
+            [*notes_on(fit, asked.matrix), *asked.notes],
+            len(asked.nulls),
+            asked.basis,
+        )
     noncentrality = df_den = math.nan
     if basis is not None:
         directions = basis.directions
@@ -99,13 +102,10 @@ def _study(
         if math.isnan(noncentrality):
             notes.append(undefined_covariance(fit, count))
     names = fit.design.names
-    if estimated := [quoted(names[at]) for at in involved if at not in given]:
-        notes.append(
-            f"The truth is taken to be the estimate for {listed(estimated)}. Power at the estimates only "
-            "restates the p-value; to plan a study, give the smallest effect that matters as truth=."
-        )
+    if estimated := [names[at] for at in involved if at not in given]:
+        notes.append(testing.truth_from_estimates(estimated))
     if own.name != "classical":
-        notes.append(f"This is approximate: it takes the {own.name} covariance for the true one.")
+        notes.append(testing.power_is_approximate(own.name))
     values = listed(f"{names[at]} = {format_number(beta[0, at])}" for at in involved)
     spread = (
         f"σ = {format_number(float(sigma or fit.sigma))}"
@@ -163,7 +163,7 @@ def sample_size(
     """
     alpha, wanted = check_probability(alpha, "alpha"), check_probability(power, "power")
     if wanted <= alpha:
-        raise Error(f"power must be above alpha, {alpha:g}, which the test reaches even if the null is true.")
+        raise Error(testing.power_below_alpha(alpha))
     pilot = _study(given_rows(fit, data), hypotheses, matrix, null, truth, sigma)
     title = f"Rows for {explaining.percent(wanted)} power in"
     if math.isnan(pilot.noncentrality + pilot.df_den):
@@ -175,10 +175,7 @@ def sample_size(
     least = most = fit.rank + 1
     while not enough(most):
         if most > _MOST_ROWS:
-            raise Error(
-                f"No number of rows gives that power: the truth ({pilot.supposed}) is at or too near the "
-                "null. Give the smallest effect that matters as truth=."
-            )
+            raise Error(testing.power_out_of_reach(pilot.supposed))
         least, most = most + 1, most * 4
     study = pilot.grown(least + bisect_left(range(least, most), True, key=enough), fit.rank)
     return study.table(

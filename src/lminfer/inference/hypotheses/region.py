@@ -9,7 +9,7 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.data.opening import Data
-from lminfer.errors import Error, counted, listed, quoted
+from lminfer.errors import Error, listed
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.hypotheses import finite_numbers, named_positions, named_values
 from lminfer.formula.vocabulary import Vocabulary, vocabulary_of
@@ -21,6 +21,8 @@ from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.solution import Linear
 from lminfer.options import check_count, check_probability
 from lminfer.table import Explanation, Step, Table
+from lminfer.text.catalogue import testing
+from lminfer.text.message import affecting
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,10 +69,7 @@ class Region:
             values = [given[at] for at in sorted(given)]
         values = finite_numbers(values, "A point").ravel()
         if len(values) != len(self._names):
-            raise Error(
-                f"A point needs a value for each of {listed(map(quoted, self._names))}, "
-                f"but this one has {counted(len(values), 'value')}."
-            )
+            raise Error(testing.point_size(self._names, len(values)))
         with np.errstate(over="ignore", invalid="ignore"):
             return bool(row_norms(self._basis.distances(values) @ self._sphering) < 1)
 
@@ -157,14 +156,22 @@ def region(fit: Estimates, *terms: str | Sequence[str], level: float = 0.95, dat
     names = [fit.design.names[at] for at in positions]
     linear = Linear(fit.solution.coefficient_forms[:, positions])
     if (basis := basis_of(linear)) is None:
-        [cause] = not_estimable(fit, names, linear) or ["The data cannot tell these coefficients apart."]
-        raise Error(f"There is no bounded region. {cause}")
+        raise Error(testing.unbounded_region(*not_estimable(fit, names, linear)))
     at_centre = basis.test(fit, basis.values[0])
     critical = at_centre.critical(1 - level)
     if math.isnan(at_centre.statistic + critical):
-        raise Error(undefined_covariance(fit, len(names)).replace("no test", "no region"))
+        raise Error(undefined_covariance(fit, len(names), "region"))
     scale, _ = fit.covariance.joint(fit, basis.directions)
     turn, lengths, _ = np.linalg.svd(fit.covariance.root(fit, basis.directions), full_matrices=False)
     lengths *= math.sqrt(len(names) * critical / scale)
     shape = linear.q_coords @ basis.directions.T @ (turn * lengths)
-    return Region(tuple(names), level, at_centre.df_den, critical, basis, turn / lengths, shape, fit.notes)
+    return Region(
+        tuple(names),
+        level,
+        at_centre.df_den,
+        critical,
+        basis,
+        turn / lengths,
+        shape,
+        affecting(fit.notes, names),
+    )

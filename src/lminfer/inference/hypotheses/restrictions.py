@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.errors import Error, listed, quoted
+from lminfer.errors import Error
 from lminfer.fitting.covariance import Covariance
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.hypotheses import Hypotheses
@@ -17,6 +17,8 @@ from lminfer.inference.wald import FTest, f_test
 from lminfer.numerics.doubles import Doubles, add, widen
 from lminfer.numerics.matrices import product, row_norms, transposed
 from lminfer.numerics.solution import Q_COORDS, SLACK, VALUE, Linear
+from lminfer.text.catalogue import fitting, testing
+from lminfer.text.message import affecting
 
 # The relative error allowed for in a user's weights and nulls.
 _ROUNDING = 4e-15
@@ -37,10 +39,7 @@ def independent_rows(hypotheses: Hypotheses) -> list[int]:
         other = _sift(*_balanced(matrix, hypotheses.nulls, sweeps=0))
         kept, clash = max((kept, clash), other, key=lambda found: len(found[0]))
     if clash:
-        statements = listed(quoted(hypotheses.statement(row)) for row in clash)
-        raise Error(
-            f"The hypotheses are contradictory: no coefficients satisfy {statements}. Drop or mend one."
-        )
+        raise Error(testing.contradictory([hypotheses.statement(row) for row in clash]))
     return kept
 
 
@@ -140,11 +139,15 @@ def without_aliased(fit: Estimates, positions: list[int]) -> Linear:
 
 def not_estimable(fit: Estimates, labels: list[str], linear: Linear) -> tuple[str, ...]:
     """A note that names the quantities which the data do not determine, if there are any."""
-    unknown = [quoted(labels[row]) for row in np.flatnonzero(~linear.estimable)]
+    unknown = [labels[row] for row in np.flatnonzero(~linear.estimable)]
     if not unknown:
         return ()
-    aliased = listed(quoted(fit.design.names[at]) for at in np.flatnonzero(~fit.solution.kept))
-    return (
-        f"{listed(unknown)} {'is' if len(unknown) == 1 else 'are'} not estimable: with {aliased} aliased, "
-        "the data fit every value equally well.",
-    )
+    aliased = [fit.design.names[at] for at in np.flatnonzero(~fit.solution.kept)]
+    return (testing.not_estimable(unknown, aliased),)
+
+
+def notes_on(fit: Estimates, matrix: Floats | None) -> tuple[str, ...]:
+    """The fit's notes that affect some combinations of its coefficients, or else its overall test."""
+    if matrix is None:
+        return affecting(fit.notes, [fitting.OVERALL])
+    return affecting(fit.notes, (fit.design.names[j] for j in np.flatnonzero(matrix.any(axis=0))))

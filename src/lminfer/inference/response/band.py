@@ -24,10 +24,10 @@ from lminfer.inference.response.straight_line import Line, straight_line
 from lminfer.numerics.matrices import row_norms
 from lminfer.options import check_probability
 from lminfer.table import Table
+from lminfer.text.catalogue import prediction
 
 # A point may be this share of the range beyond its end, as rounding in a grid can put it.
 _SLACK = 1e-9
-_WHOLE_BAND = "Leave over= out for the Working-Hotelling band, which holds for any design."
 
 
 def band(
@@ -52,9 +52,9 @@ def band(
     cover = f_cover(1, max(fit.rank, 1), question.level, *joint_reference(fit))
     if over is None:
         return ResponsePass(fit, question, new, cover=cover).table()
-    line = straight_line(fit, "A band over a range", _WHOLE_BAND)
+    line = straight_line(fit, "band")
     if line.column is None or line.column not in fit.schema.column_numbers:
-        raise Error(f"over= needs a numeric column, or its log, exp or sqrt, not {line.name}. {_WHOLE_BAND}")
+        raise Error(prediction.range_needs_column(line.name))
     ends = _range(fit, line.column, over)
     span = "{} from {} to {}".format(line.column, *over)
     return ResponsePass(
@@ -62,13 +62,13 @@ def band(
         question,
         new,
         cover=_cover_between(fit, line, ends, cover, question.level),
-        remarks=[f"The range is {span}; the band says nothing beyond it."],
+        remarks=[prediction.band_range(span)],
         check=partial(_refuse_outside, line.column, ends.values, span),
     ).table()
 
 
 def _end_name(end: int) -> str:
-    return f"the {('lower', 'upper')[end]} end of over="
+    return prediction.range_end(end)
 
 
 def _range(fit: Estimates, column: str, over: Any) -> Numbers:
@@ -76,7 +76,7 @@ def _range(fit: Estimates, column: str, over: Any) -> Numbers:
         ends = conformed(convert(given, "over"), column, fit.schema.kinds[column], _end_name)
         if isinstance(ends, Numbers) and -math.inf < ends.values[0] < ends.values[1] < math.inf:
             return ends._replace(values=ends.values.astype(float))
-    raise Error(f"over must be two finite values of {column}, the lower first, not {quoted(over)}.")
+    raise Error(prediction.bad_range(column, quoted(over)))
 
 
 def _cover_between(fit: Estimates, line: Line, ends: Numbers, whole: Cover, level: float) -> Cover:
@@ -96,7 +96,4 @@ def _refuse_outside(column: str, ends: Floats, span: str, rows: Rows) -> None:
     values, slack = rows.encoding.evaluation.column(column)[0], _SLACK * (ends[1] - ends[0])
     outside = rows.places[rows.of_batch((values < ends[0] - slack) | (values > ends[1] + slack))]
     if len(outside):
-        raise Error(
-            f"The band is for {span}, but {rows.batch.locate(int(outside[0]))} is outside that range. "
-            "Widen over=, or leave the row out."
-        )
+        raise Error(prediction.outside_band(span, rows.batch.locate(int(outside[0]))))

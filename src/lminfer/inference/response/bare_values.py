@@ -6,8 +6,9 @@ from datetime import date
 import numpy as np
 
 from lminfer.data.opening import Data
-from lminfer.errors import Error, listed, quoted
+from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
+from lminfer.text.catalogue import prediction
 
 
 def _is_bare(new: Data) -> bool:
@@ -25,15 +26,15 @@ def as_table(fit: Estimates, new: Data) -> Data:
     names = fit.schema.predictor_columns
     if hasattr(new, "keys") and set(names) & set(new.keys()):  # a row of a pandas frame
         return dict(new)
-    wanted = listed(map(quoted, names)) or "no columns"
+
     if len(names) != 1 and list(names) != fit.names[fit.schema.intercept :]:
-        raise Error(f"For this formula, new rows need names. Give a table or a dict with {wanted}.")
+        raise Error(prediction.rows_need_names(names))
     try:
         matrix = np.atleast_1d(new)
     except ValueError:
-        raise Error("The new rows differ in length.") from None
+        raise Error(prediction.ragged_rows()) from None
     if matrix.ndim == 1:
         matrix = matrix[:, None] if len(names) == 1 else matrix[None]
     if matrix.shape[1:] != (len(names),):
-        raise Error(f"New rows need a column each for {wanted}, but their shape is {np.shape(new)}.")
+        raise Error(prediction.wrong_shape(names, np.shape(new)))
     return dict(zip(names, matrix.T, strict=True))

@@ -11,7 +11,7 @@ from lminfer.columns import Numbers
 from lminfer.data.conversion import convert, sliceable
 from lminfer.data.frames import is_scalar
 from lminfer.data.opening import Data
-from lminfer.errors import Error, counted
+from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.inference import wald
 from lminfer.inference.explaining import percent
@@ -24,8 +24,7 @@ from lminfer.numerics.doubles import add
 from lminfer.numerics.solution import VALUE
 from lminfer.options import check_count, check_probability
 from lminfer.table import Table
-
-_NO_RESPONSE = "y is missing at {}, so the results there are NaN."
+from lminfer.text.catalogue import prediction
 
 
 def calibrate(
@@ -50,11 +49,9 @@ def calibrate(
     array([2.5])
     """
     level, mean_of = check_probability(level, "level"), check_count(mean_of, "mean_of")
-    line = straight_line(fit, "calibrate", "Fit the response to that predictor alone.")
+    line = straight_line(fit, "calibrate")
     if fit.schema.offsets:
-        raise Error(
-            "calibrate cannot know a new case's offset. Subtract it from the response, and fit again."
-        )
+        raise Error(prediction.unknown_offset())
     observed = _numbers(y, "y")
     own = 1 / mean_of / _weights(fit, weights, len(observed))
     found = _invert(given_rows(fit, data), line, observed, own, level)
@@ -74,18 +71,18 @@ def _numbers(given: Any, name: str) -> Floats:
     values = sliceable(np.ravel(given) if is_scalar(given) else given, name)
     column = convert(values, name) if len(values) else Numbers(np.zeros(0))
     if column.kind != "number" or given is None or np.isinf(column[0]).any():
-        raise Error(f"{name} must be a finite number, or a list of them.")
+        raise Error(prediction.not_numbers(name))
     return np.array(column[0], np.float64)
 
 
 def _weights(fit: Estimates, given: Any, count: int) -> Floats:
     if given is None and fit.schema.request.weights:
-        raise Error("The model is weighted, so calibrate needs each new case's weight. Pass weights=.")
+        raise Error(prediction.calibration_needs_weights())
     weights = _numbers(1.0 if given is None else given, "weights")
     if len(weights) not in (1, count):
-        raise Error(f"weights has {counted(len(weights), 'value')}, and y has {count:,}.")
+        raise Error(prediction.weights_length(len(weights), count))
     if (weights <= 0).any():
-        raise Error(f"weights has {np.nanmin(weights):g}, but a new case's weight must be positive.")
+        raise Error(prediction.weight_not_positive(np.nanmin(weights)))
     return np.broadcast_to(weights, count)
 
 
@@ -148,26 +145,21 @@ def _in_column_units(line: Line, limits: dict[str, Floats]) -> dict[str, Floats]
 
 def _notes(fit: Estimates, line: Line, columns: dict[str, Floats], own: Floats, bounded: bool) -> list[str]:
     name, estimate, missing = line.column or line.name, columns["estimate"], np.isnan(columns["observed"])
-    flags = {response_notes.NO_WEIGHT: np.isnan(own)}
+    flags: dict[Any, Any] = {
+        prediction.missing_weight: np.isnan(own),
+        prediction.missing_response: missing,
+        prediction.no_inverse: np.isnan(estimate) & ~missing,
+    }
     if line.column in fit.schema.column_numbers:
         flags |= Support(fit).beyond_along(name, estimate)
     notes = response_notes.findings_notes(response_notes.findings_of(flags, 0))
-    unmet = {
-        _NO_RESPONSE: missing,
-        "No one value of the predictor has that mean at {}.": np.isnan(estimate) & ~missing,
-    }
-    notes += [note.format(places) for note, places in response_notes.findings_of(unmet, 0).items()]
+
     if not bounded:
-        notes.append(
-            "The slope is not clearly different from zero at this level, so the interval is unbounded. It is "
-            f"every value of {name}, or the two rays outside gap_lower to gap_upper, where those are given."
-        )
+        notes.append(prediction.unbounded_calibration(name))
     if line.functions:
-        notes.append(
-            f"The line is straight in {line.name}; the results are turned back into values of {name}."
-        )
+        notes.append(prediction.turned_back(line.name, name))
     elif line.column is None:
-        notes.append(f"Results are values of {name}, not of the columns in it.")
+        notes.append(prediction.values_of_variable(name))
     if fit.schema.kinds.get(name) == "date":
-        notes.append("Results are in days (for a date, since 1970-01-01).")
+        notes.append(prediction.in_days("Results are"))
     return [*notes, *response_notes.scale_notes(fit, "y is taken"), *response_notes.error_notes(fit, True)]

@@ -14,14 +14,13 @@ from lminfer.formula.functions import names_in
 from lminfer.formula.schema import Schema
 from lminfer.inference.response.row_labels import value_text
 from lminfer.numerics.tiles import LEAST, MOST, SCALE, SHIFT
+from lminfer.text.catalogue import prediction
 
 # The chance that any of n new rows, from the same normal law as the data, is called far.
 _FALSE_ALARMS = 0.05
 # A long tail also gives a large distance, so correlation must have stretched its square by this much.
 _STRETCH = 1.5
 _LEAST_VARIANCE = 1e-12
-
-_WARNING = "The intervals there hold only if the model's form does."
 
 
 class _Predictors(NamedTuple):
@@ -59,20 +58,20 @@ class Support:
 
     def beyond(self, rows: Rows, widest: float) -> dict[str, Bools]:
         """The rows that extrapolate, under a phrase for how. `widest` is the largest of their spreads."""
-        found = {}
+        found: dict[str, Bools] = {}
         least, most = rows.summary[LEAST].tolist(), rows.summary[MOST].tolist()
         for name, column in self.columns.items():
             if least[column] < self.least[column] or most[column] > self.most[column]:
                 values = np.asarray(rows.encoding.arrays[column], np.float64)
                 outside = (values < self.least[column]) | (values > self.most[column])
                 span = _range_text(self.fit, name)
-                found[f"{name} is outside its range in the data, {span}"] = outside & ~np.isnan(rows.mean)
+                found[prediction.outside_range(name, span)] = outside & ~np.isnan(rows.mean)
         if widest > self._least_far_spread():
             far = self._far(rows)
             for outside in found.values():
                 far &= ~outside
-            how = "each predictor is within its range, but their combination is"
-            found[f"{how if self.has_ranges else 'the point is'} far from the data"] = far
+
+            found[prediction.far_from_data(within_ranges=self.has_ranges)] = far
         return found
 
     def beyond_along(self, column: str, estimates: Floats) -> dict[str, Bools]:
@@ -80,8 +79,8 @@ class Support:
         spread = self.fit.column_summary(column)
         if not self.has_ranges:
             far = np.abs(estimates - spread.mean) > self._cutoff() ** 0.5 * spread.deviation
-            return {"the estimate is far from the data": far}
-        how = f"the estimate is outside the range of {column} in the data, {_range_text(self.fit, column)}"
+            return {prediction.estimate_far_from_data(): far}
+        how = prediction.estimate_outside_range(column, _range_text(self.fit, column))
         return {how: (estimates < spread.least) | (estimates > spread.most)}
 
     def _cutoff(self) -> float:
@@ -121,9 +120,3 @@ class Support:
         distance, apart = np.einsum("ij,ij->i", whitened, whitened), np.einsum("ij,ij->i", scores, scores)
         far[suspects] = distance > np.maximum(self._cutoff(), _STRETCH * self.has_ranges * apart)
         return far
-
-
-def extrapolation_note(places: list[str]) -> str:
-    """One note from phrases such as "at row 2, x is outside its range"."""
-    more = "; and in other columns" if places[5:] else ""
-    return f"Extrapolation: {'; '.join(places[:5])}{more}. {_WARNING}"

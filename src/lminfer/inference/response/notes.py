@@ -1,7 +1,7 @@
 """The titles and notes of tables about the response."""
 
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -12,21 +12,12 @@ from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import Rows
 from lminfer.formula.functions import names_in, unwrapped
 from lminfer.inference.explaining import percent
-from lminfer.inference.response.extrapolation import extrapolation_note
 from lminfer.inference.response.intervals import Cover, Question
 from lminfer.table import format_number
+from lminfer.text.catalogue import fitting, prediction
+from lminfer.text.message import only
 
 _ROWS_NAMED = 5
-
-MISSING = "A predictor is missing at {}, so the results there are NaN."
-NOT_ESTIMABLE = (
-    "The mean response is not estimable at {}, so it is NaN: the data have an empty cell there, "
-    "or columns are aliased in a way that the new values do not follow."
-)
-NO_WEIGHT = "The weight is missing at {}, so the interval there is NaN."
-NO_NULL = "The null is missing at {}, so the test there is NaN."
-NO_ERROR = "The robust standard error is undefined at {}: the mean there rests on one row or one cluster."
-_REMARKS = (MISSING, NOT_ESTIMABLE, NO_WEIGHT, NO_NULL, NO_ERROR)
 
 
 class Places(NamedTuple):
@@ -37,14 +28,15 @@ class Places(NamedTuple):
 
     def __str__(self) -> str:
         more = [f"{self.total - len(self.first):,} more"] if self.total > len(self.first) else []
-        return f"row{'s' * (self.total > 1)} {listed([*self.first, *more])}"
+        return f"{'rows' if self.total > 1 else 'row'} {listed([*self.first, *more])}"
 
 
-# Keyed by one of the remarks above, or else by a phrase for how the rows extrapolate.
-Findings: TypeAlias = dict[str, Places]
+# A kind of note that takes the rows, or else a phrase for how the rows extrapolate.
+Finding: TypeAlias = Callable[[str], str] | str
+Findings: TypeAlias = dict[Finding, Places]
 
 
-def findings_of(flags: dict[str, Bools], start: int, index: Ints | None = None) -> Findings:
+def findings_of(flags: Mapping[Any, Bools], start: int, index: Ints | None = None) -> Findings:
     """The flagged rows, numbered by `index` or else from `start`."""
     found = {key: np.flatnonzero(flagged) for key, flagged in flags.items()}
     return {
@@ -65,19 +57,19 @@ def joined_findings(parts: Iterable[Findings]) -> Findings:
     return joined
 
 
-def unknown_means(rows: Rows) -> dict[str, Bools]:
+def unknown_means(rows: Rows) -> dict[Finding, Bools]:
     """Why each NaN among the means is so."""
     unknown, missing = np.isnan(rows.mean), np.zeros(rows.batch.rows, np.bool_)
     for name in rows.fit.schema.predictor_columns:
         missing |= absent(rows.encoding.evaluation.column(name))
     missing = rows.of_batch(missing)
-    return {MISSING: unknown & missing, NOT_ESTIMABLE: unknown & ~missing}
+    return {prediction.missing_predictor: unknown & missing, prediction.not_estimable: unknown & ~missing}
 
 
 def findings_notes(findings: Findings) -> list[str]:
-    notes = [remark.format(findings[remark]) for remark in _REMARKS if remark in findings]
-    beyond = [f"at {places}, {how}" for how, places in findings.items() if how not in _REMARKS]
-    return [*notes, extrapolation_note(beyond)] if beyond else notes
+    notes = [kind(str(rows)) for kind, rows in findings.items() if not isinstance(kind, str)]
+    beyond = [(str(rows), how) for how, rows in findings.items() if isinstance(how, str)]
+    return [*notes, prediction.extrapolation(beyond)] if beyond else notes
 
 
 def cases_text(mean_of: int) -> str:
@@ -94,7 +86,7 @@ def title_of(response: str, question: Question, tested: bool) -> str:
         return f"Tolerance intervals for {response}: {share} of {cases}, with {level} confidence"
     if question.interval == "band":
         return f"Mean {response}, with a {level} confidence band"
-    return f"Mean {response}{', tested against a null' * tested}, with {level} confidence intervals"
+    return f"Mean {response}{', tested against a null' if tested else ''}, with {level} confidence intervals"
 
 
 def scale_notes(fit: Estimates, what: str) -> Iterator[str]:
@@ -102,53 +94,34 @@ def scale_notes(fit: Estimates, what: str) -> Iterator[str]:
     schema = fit.schema
     node = unwrapped(schema.response_node)
     if node.kind != "name":
-        columns = listed(dict.fromkeys(name.value for name in names_in(node)))
-        yield f"{what} on the scale of {schema.response_name}, not of {columns}."
+        columns = list(dict.fromkeys(name.value for name in names_in(node)))
+        yield prediction.transformed_scale(what, schema.response_name, columns)
     elif schema.kinds[node.value] == "date":
-        yield f"{what} in days (for a date, since 1970-01-01)."
+        yield prediction.in_days(what)
 
 
 def error_notes(fit: Estimates, about_cases: bool) -> Iterator[str]:
     """What the model's errors leave undefined, or leave to be assumed."""
-    if not fit.df_resid:
-        yield "The model has no residual degrees of freedom, so errors and intervals are undefined."
-    elif fit.sigma == 0 or fit.solution.nearly_exact:
-        yield "The fit is exact, so the intervals have no width beyond rounding, and tests mean nothing."
+    if fit.perfect:
+        yield from only(fit.notes, fitting.exact_fit)
     if (name := fit.covariance.name) != "classical":
-        yield f"The error of the fitted mean uses the {name} covariance." + about_cases * (
-            " A new case's own scatter has no robust form: it is assumed normal, with the same variance "
-            "everywhere, and independent of the fitted rows."
-        )
+        yield prediction.robust_mean(name, about_cases=about_cases)
 
 
 def question_notes(
     fit: Estimates, question: Question, cover: Cover, tested: bool, weighted: bool
 ) -> Iterator[str]:
     if question.interval == "prediction":
-        yield "std_error is that of the prediction: it includes the scatter of new cases about their mean."
+        yield prediction.error_of_prediction()
     elif question.interval == "tolerance":
-        divisors = ["mean_of"] * (question.mean_of > 1) + ["weight"] * weighted
-        scatter = f"sigma / √({' × '.join(divisors)})" if divisors else "sigma"
-        yield f"std_error is that of the fitted mean. The limits are estimate ± factor × {scatter}."
+        yield prediction.tolerance_limits(question.mean_of, weighted)
     if tested and question.about_cases:
-        yield (
-            "The test is about the mean response, and the interval about new cases, so the interval may "
-            "hold a null that the test rejects."
-        )
+        yield (prediction.test_is_of_mean())
     if cover.dimensions and np.isnan(cover.multiplier) and fit.df_resid:
-        yield (
-            f"The {fit.covariance.name} covariance gives no joint test in {cover.dimensions} dimensions, as "
-            "with too few clusters, so the limits are NaN. predict(adjust='bonferroni') needs none."
-        )
+        yield (prediction.no_joint_test(fit.covariance.name, cover.dimensions))
     elif cover.size > 1:
-        method = "Scheffé's" if cover.dimensions else "Bonferroni's"
-        yield (
-            f"The {cover.size:,} intervals hold together, by {method} method"
-            f"{', and the p-values are adjusted likewise' * tested}."
-        )
+        yield (prediction.hold_together(cover.size, scheffe=cover.dimensions > 0, tested=tested))
     elif question.interval == "band":
-        size = format_number(cover.multiplier)
-        reach = "at once (Working-Hotelling)" if cover.angle is None else "of the range at once"
-        yield f"The band holds for the mean at every point {reach}, with multiplier {size}."
+        yield prediction.band_holds(format_number(cover.multiplier), everywhere=cover.angle is None)
     yield from scale_notes(fit, "Results are")
     yield from error_notes(fit, question.about_cases)

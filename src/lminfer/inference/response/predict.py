@@ -10,6 +10,7 @@ from lminfer.inference.response.intervals import Question
 from lminfer.inference.response.predict_pass import ResponsePass
 from lminfer.options import check_choice, check_count, check_probability
 from lminfer.table import Table
+from lminfer.text.catalogue import prediction
 
 INTERVALS = ("confidence", "prediction", "tolerance")
 ADJUSTMENTS = ("none", "bonferroni", "scheffe")
@@ -34,14 +35,11 @@ def _question(
     )
     if question.interval != "tolerance":
         if content is not None:
-            raise Error('content is the share that a tolerance interval holds. Add interval="tolerance".')
+            raise Error(prediction.content_alone())
     elif question.adjust == "scheffe":
-        raise Error('Scheffé\'s method has no form for tolerance intervals. Use adjust="bonferroni".')
+        raise Error(prediction.scheffe_tolerance())
     elif not fit.classical:
-        raise Error(
-            f"A tolerance interval has no form for the {fit.covariance.name} covariance: it needs "
-            "independent normal errors of equal variance. If they are so, fit without cov= and cluster=."
-        )
+        raise Error(prediction.robust_tolerance(fit.covariance.name))
     return question
 
 

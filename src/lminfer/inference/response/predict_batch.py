@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.errors import Error, quoted
+from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows, Rows
 from lminfer.formula.conforming import conformed
@@ -16,6 +16,7 @@ from lminfer.inference.response.intervals import Cover, Members, Question, finis
 from lminfer.inference.response.notes import findings_of
 from lminfer.inference.response.row_labels import MOST_LABELLED_ROWS, first_values
 from lminfer.inference.response.steps import Point
+from lminfer.text.catalogue import prediction
 
 
 def _checked_column(rows: Rows, name: str, least: float) -> Floats:
@@ -24,8 +25,8 @@ def _checked_column(rows: Rows, name: str, least: float) -> Floats:
     values = np.array(rows.of_batch(conformed(batch.column(name), name, "number", batch.locate)[0]), float)
     if (wrong := (values <= least) | (values == np.inf)).any():
         value, row = values[wrong][0], int(rows.places[wrong][0])
-        rule = "a new case's weight must be positive and finite" if least == 0 else "a null must be finite"
-        raise Error(f"{quoted(name)} is {value:g} at {batch.locate(row)}, but {rule}.")
+
+        raise Error(prediction.bad_row_value(name, float(value), batch.locate(row), weight=least == 0))
     return values
 
 
@@ -69,16 +70,16 @@ class Asking:
             return columns | rest | {"members": members_of(self.question, rows, columns)}
         return finish(self.fit, self.question, cover, columns) | rest
 
-    def _flags(self, rows: Rows, columns: dict[str, Any], own: Floats | float) -> dict[str, Any]:
-        flags = {}
+    def _flags(self, rows: Rows, columns: dict[str, Any], own: Floats | float) -> dict[Any, Any]:
+        flags: dict[Any, Any] = {}
         if math.isnan(rows.mean.max(initial=0.0)):
             flags = response_notes.unknown_means(rows)
         if isinstance(own, np.ndarray):
-            flags[response_notes.NO_WEIGHT] = np.isnan(own)
+            flags[prediction.missing_weight] = np.isnan(own)
         if isinstance(self.null, str):
-            flags[response_notes.NO_NULL] = np.isnan(columns["null"])
+            flags[prediction.missing_null] = np.isnan(columns["null"])
         if "df" in columns and self.fit.df_resid:
-            flags[response_notes.NO_ERROR] = np.isnan(columns["std_error"]) & ~np.isnan(rows.mean + own)
+            flags[prediction.undefined_error] = np.isnan(columns["std_error"]) & ~np.isnan(rows.mean + own)
         if not isinstance(rows, FittedRows):
             flags |= self.support.beyond(rows, math.sqrt(np.fmax.reduce(rows.variance)))
         return flags

@@ -11,7 +11,7 @@ from lminfer.columns import unnamed
 from lminfer.data.frames import FrameSource, is_scalar
 from lminfer.data.opening import ColumnOrValues, Data, open_source, with_columns
 from lminfer.data.source import Batch, StartAgain
-from lminfer.errors import Error, counted, quoted
+from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import Rows, map_rows, new_rows, own_source, reduce_rows
 from lminfer.fitting.whole_columns import stacked
@@ -32,6 +32,7 @@ from lminfer.inference.response.row_labels import MOST_LABELLED_ROWS, LabelledTa
 from lminfer.inference.response.steps import Point, Setting, response_steps
 from lminfer.options import as_number
 from lminfer.table import Table
+from lminfer.text.catalogue import prediction
 
 Result = TypeVar("Result")
 
@@ -42,8 +43,8 @@ _WEIGHTS, _NULL = "new weights", "null"
 def _one_number(value: object, name: str, least: float) -> float:
     if least < (number := as_number(value)) < math.inf:
         return number
-    kind = "positive" if least == 0 else "finite"
-    raise Error(f"{name} must be a {kind} number, a value for each row or a column's name, not {value!r}.")
+
+    raise Error(prediction.bad_value_for_rows(name, repr(value), positive=least == 0))
 
 
 class ResponsePass:
@@ -83,10 +84,9 @@ class ResponsePass:
         name = self.fit.schema.request.weights
         if name is None or self.source.matches(name):
             return name
-        column = "" if name == unnamed("weights") else f", or give the new rows a column {quoted(name)}"
+
         raise Error(
-            f"The model is weighted, so a {self.question.interval} interval needs each new case's weight: "
-            f"its variance is σ²/weight. Pass weights= (a number, one a row, or a column's name){column}."
+            prediction.needs_weights(self.question.interval, None if name == unnamed("weights") else name)
         )
 
     def _given(self, value: ColumnOrValues, role: str, option: str, least: float) -> str | float | None:
@@ -151,7 +151,7 @@ class ResponsePass:
     def _notes(self, findings: Findings, cover: Cover) -> list[str]:
         notes = [] if self.is_fitted else self.source.notes(self.columns)
         if self.is_fitted and (dropped := self.fit.solved.sufficient.dropped):
-            notes.append(f"The fit dropped {counted(dropped, 'row')}, which this table leaves out.")
+            notes.append(prediction.leaves_out_dropped(dropped))
         weighted = self.asking.weights is not None or self.fit.schema.request.weights is not None
         tested = self.asking.null is not None
         general = response_notes.question_notes(self.fit, self.question, cover, tested, weighted)
@@ -197,10 +197,7 @@ def _each_once(parts: Callable[[], Iterator[dict[str, Any]]]) -> Iterator[dict[s
                     given.append(mark)
                     yield part
                 elif mark != given[at]:
-                    raise Error(
-                        "Later rows of the file change how its earlier ones are read, so the results given "
-                        "so far are wrong. State its format with the options for reading, and run again."
-                    )
+                    raise Error(prediction.reread_differently())
         except StartAgain:
             continue
         return

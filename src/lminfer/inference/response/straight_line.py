@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.errors import Error, listed
+from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.functions import unwrapped
 from lminfer.formula.schema import display
@@ -14,6 +14,7 @@ from lminfer.formula.syntax import Node
 from lminfer.numerics.matrices import row_norms, transposed
 from lminfer.numerics.solution import Q_COORDS, Linear
 from lminfer.numerics.tiles import SCALE, SHIFT
+from lminfer.text.catalogue import prediction
 
 # The increasing functions of a formula. A value below a function's range goes to the end of its domain.
 _INVERSES: dict[str, Callable[[Floats], Any]] = {
@@ -53,20 +54,17 @@ class Line(NamedTuple):
         return values
 
 
-def straight_line(fit: Estimates, purpose: str, advice: str) -> Line:
-    """The model as a line. Any other design is refused, as unfit for `purpose`."""
+def straight_line(fit: Estimates, purpose: str) -> Line:
+    """The model as a line. Any other design is refused, as unfit for `purpose`: "band" or "calibrate"."""
     schema = fit.schema
     terms = [term for term in schema.terms if term.parts]
     monomials = [monomial for term in terms for monomial in term.monomials]
     if schema.factors or [len(monomial) for monomial in monomials] != [1]:
-        found = listed(term.label for term in terms) or "no predictor"
-        raise Error(
-            f"{purpose} needs a straight line in one numeric predictor, but the model has {found}. {advice}"
-        )
+        raise Error(prediction.not_a_line(purpose, [term.label for term in terms]))
     [[variable]] = monomials
     node, line = schema.variables[variable].node, schema.layout.variable_columns[variable]
     if fit.rank < len(fit.design.names):
-        raise Error(f"{purpose} needs a slope, but {display(node)} is constant in the rows used.")
+        raise Error(prediction.no_slope(purpose, display(node)))
     ends = Linear(transposed(fit.solution.row_forms[:, :, [0, line]]))
     intercept, slope = ends.forms[0, :, Q_COORDS:] / row_norms(ends.forms[0, 1, Q_COORDS:])
     centre = -float(intercept @ slope)
