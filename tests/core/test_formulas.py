@@ -91,7 +91,6 @@ def test_lower_and_numeric():
         ("~ x", "no response"),
         ("y ~ 0", "no terms"),
         ("y ~ 2 * x", "I()"),
-        ("y ~ x | g", "fixed effect"),
         ("y ~ dosee", "Did you mean 'dose'"),
         ("y ~ x - dosee", "Did you mean 'dose'"),
         ("y ~ __import__('os')", "no function"),

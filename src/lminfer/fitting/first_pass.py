@@ -9,9 +9,10 @@ from lminfer.errors import Error, NoRows
 from lminfer.fitting.estimates import Solved, learnt_units, solve_statistics
 from lminfer.fitting.sufficient import SufficientStatistics, batch_statistics, merge_statistics
 from lminfer.formula.numerals import check_stray_words
-from lminfer.formula.request import Request, all_columns, outline
+from lminfer.formula.request import Request, all_columns, outline, parsed
 from lminfer.formula.syntax import fault, normalized
 from lminfer.numerics.solution import MOST_AMPLIFICATION
+from lminfer.text.catalogue.grouping import fixed_terms_only
 
 _CONSTANTS = {"pi": "3.141592653589793", "true": "1", "false": "0"}
 
@@ -28,10 +29,18 @@ def request_for(
     frequencies: str | None = None,
     cluster: str | None = None,
     aside: Sequence[str] = (),
+    *,
+    grouped: bool = False,
 ) -> Request:
-    """Check a formula against a source's columns. `.` leaves out those with a role, and those set `aside`."""
+    """Check a formula against a source's columns. `.` leaves out those with a role, and those set `aside`.
+
+    Absorbed and random terms are refused unless the caller fits them, which it says by `grouped`.
+    """
     formula = normalized(formula)
     names = outline(formula)
+    if (groups := parsed(formula).grouping_columns) and not grouped:
+        raise Error(fixed_terms_only())
+    aside = (*aside, *groups)
     known = set(source.names)
     for name, at in names.mentioned.items():
         if name not in known:

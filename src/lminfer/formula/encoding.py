@@ -13,11 +13,12 @@ from lminfer.formula.evaluation import Evaluation
 from lminfer.formula.functions import names_in
 from lminfer.formula.request import learning_calls
 from lminfer.formula.schema import Schema
-from lminfer.formula.syntax import Node
+from lminfer.formula.syntax import Node, label
 from lminfer.formula.terms import MOST_COEFFICIENTS
 from lminfer.numerics.layout import basis_of
 from lminfer.numerics.moments import Cell, Cells
 from lminfer.numerics.tiles import Columns
+from lminfer.text.catalogue.grouping import text_slope
 
 # How far a value may be from the number meant: after a few operations or 15 printed digits, and in float32.
 _ROUNDING, SINGLE_ROUNDING = 3e-15, 1e-7
@@ -41,6 +42,19 @@ def crossed(factors: Sequence[Labels]) -> Labels:
             codes, taken = codes[:-1] - 1, distinct[1:].tolist()
         cells = [(*cells[at // width], factor.levels[at % width]) for at in taken]
     return Labels(codes, cells)
+
+
+def group_labels(evaluation: Evaluation, factors: Sequence[Node]) -> Labels:
+    """The groups of an absorbed or random term. With several factors, each level is a tuple."""
+    columns = [without_unused(evaluation.labels(node)) for node in factors]
+    return columns[0] if len(columns) == 1 else crossed(columns)
+
+
+def slope_values(evaluation: Evaluation, node: Node) -> Floats:
+    """The column of an absorbed or random slope; NaN where it is missing."""
+    if evaluation.of(node).kind == "text":
+        raise Error(text_slope(label(node)))
+    return evaluation.finite(node)
 
 
 class Encoding:

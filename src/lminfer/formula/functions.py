@@ -89,7 +89,9 @@ def check(formula: str, node: Node, *, outermost: bool = True) -> None:
             raise fault(formula, node.at, f"{name}() takes one column or expression.")
         elif name == "factor":
             reference_of(formula, node)
-    elif node.kind in ("dot", "option") or (node.kind == "chain" and node.value[0] in (":", "%in%")):
+    elif node.kind in ("dot", "option", "list", "index") or (
+        node.kind == "chain" and {":", "%in%", "||"}.intersection(node.value)
+    ):
         raise fault(formula, node.at, "Only arithmetic, comparisons and functions can be used here.")
     for child in operands(node):
         check(formula, child, outermost=False)

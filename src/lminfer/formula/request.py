@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from lminfer.errors import Error
 from lminfer.formula.functions import LEARNING, check, names_in, operands
-from lminfer.formula.syntax import Node, fault, label, parse, walk
+from lminfer.formula.grouping import parse_formula
+from lminfer.formula.syntax import Node, fault, label, walk
 from lminfer.formula.terms import expand
 
 
@@ -28,12 +29,12 @@ class Outline(NamedTuple):
     mentioned: dict[str, int]  # each with its place in the text
 
 
-parsed = lru_cache(maxsize=256)(parse)
+parsed = lru_cache(maxsize=256)(parse_formula)
 
 
 @lru_cache(maxsize=256)
 def outline(formula: str) -> Outline:
-    response, predictors = parsed(formula)
+    response, predictors, *_ = parts = parsed(formula)
     if response is None:
         raise Error('The formula has no response. Put it before the ~, as in "y ~ x".')
     check(formula, response)
@@ -43,18 +44,19 @@ def outline(formula: str) -> Outline:
     for variable in (*terms.variables, *terms.offsets):
         check(formula, variable)
     names = names_in(response)
+    grouping = [name for node in parts.grouping_nodes for name in names_in(node)]
     return Outline(
         any(node.kind == "dot" for node in walk(predictors)),
         response.kind != "name" or any(node.kind == "call" for node in walk(predictors)),
         tuple(name.value for name in names),
-        {name.value: name.at for name in (*names, *names_in(predictors))},
+        {name.value: name.at for name in (*names, *names_in(predictors), *grouping)},
     )
 
 
 @lru_cache(maxsize=256)
 def formula_columns(request: Request) -> tuple[str, ...]:
     """The columns that the response, the terms and the offsets use."""
-    response, predictors = parsed(request.formula)
+    response, predictors, *_ = parsed(request.formula)
     terms = expand(request.formula, predictors, request.dot, lambda node: False)
     nodes = [response, *(variable for term in terms.interactions for variable in term), *terms.offsets]
     return tuple(dict.fromkeys(name.value for node in nodes if node for name in names_in(node)))
@@ -62,7 +64,13 @@ def formula_columns(request: Request) -> tuple[str, ...]:
 
 @lru_cache(maxsize=256)
 def all_columns(request: Request) -> tuple[str, ...]:
-    names = (*formula_columns(request), request.weights, request.frequencies, request.cluster)
+    names = (
+        *formula_columns(request),
+        *parsed(request.formula).grouping_columns,
+        request.weights,
+        request.frequencies,
+        request.cluster,
+    )
     return tuple(name for name in dict.fromkeys(names) if name is not None)
 
 

@@ -84,7 +84,7 @@ class Schema:
         self.factors: list[Factor] = []
         self._numbered: dict[tuple[str, str], int] = {}
 
-        response, predictors = parsed(request.formula)
+        response, predictors, *_ = parsed(request.formula)
         assert response is not None
         written = expand(request.formula, predictors, request.dot, self._is_factor)
         self.intercept, self.offsets = written.intercept, written.offsets

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from lminfer.columns import tidy
 from lminfer.errors import Error, quoted
+from lminfer.text.catalogue import grouping
 
 MOST_CHARACTERS = 200_000
 MOST_NESTING = 30
@@ -20,7 +21,7 @@ _TOKEN = re.compile(
     | (?P<word>{WORD}+)
     | `(?P<name>(?:[^`]|``)*)`
     | (?P<text>"[^"]*"|'[^']*')
-    | (?P<sign>\*\*|[<>=!]=|%in%|[-+*/:^~(),=<>&|!−])
+    | (?P<sign>\*\*|[<>=!]=|%in%|\|\||[-+*/:^~()\[\],=<>&|!−])
     | (?P<stray>\S))""",
     re.VERBOSE,
 )
@@ -35,12 +36,12 @@ _SAME_FUNCTION = {
 }
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 # From the loosest binding to the tightest, as in R.
-_LEVELS = (("|",), ("&",), COMPARISONS, ("+", "-"), ("*", "/"), ("%in%",), (":",))
+_LEVELS = (("|", "||"), ("&",), COMPARISONS, ("+", "-"), ("*", "/"), ("%in%",), (":",))
 _BINDING = {sign: level for level, signs in enumerate(_LEVELS) for sign in signs}
 
 
 class Node(NamedTuple):
-    """A name, number, text, dot, call, option, group, unary, power, or chain of operands with its signs."""
+    """A name, number, text, dot, call, option, group, list, index, unary, power, or chain with its signs."""
 
     kind: str
     value: Any
@@ -88,6 +89,10 @@ def label(node: Node) -> str:
             return f"{node.value}={parts[0]}"
         case "group":
             return f"({parts[0]})"
+        case "list":
+            return f"[{', '.join(parts)}]"
+        case "index":
+            return f"{parts[0]}[{', '.join(parts[1:])}]"
         case "unary":
             return f"{node.value}{parts[0]}"
         case "power":
@@ -123,13 +128,17 @@ class _Parser:
 
     def unexpected(self, wanted: str) -> Error:
         token = self.token
-        if token.kind == "end":
+        if self.sign(-1) in ("|", "||") and (token.kind == "end" or self.sign() == ")"):
+            cause: str = grouping.empty_bar()
+        elif self.sign() == "~" and any(earlier[:2] == ("sign", "|") for earlier in self.tokens):
+            cause = grouping.instruments()
+        elif token.kind == "end":
             cause = f"The formula ends where {wanted} should come."
         elif token.kind == "stray" and token.value in "`\"'":
             cause = f"This {token.value} in the formula is never closed."
         else:
             cause = f"The formula has {quoted(token.value)} where {wanted} should come."
-            if token.kind != "sign" or token.value == "(":
+            if token.kind != "sign" or token.value in "([":
                 cause += " Put a name with spaces or signs in backticks, as in `lot size`."
         return fault(self.formula, token.at, cause)
 
@@ -158,13 +167,27 @@ class _Parser:
             node = Node("unary", sign.value, (inner,), sign.at)
         else:
             node = self.atom()
+            if self.sign() == "[":
+                node = Node("index", "", (node, *self.items()), node.at)
             if self.sign() == "^":
                 self.take()
                 node = Node("power", "^", (node, self.operand()), node.at)
         self.depth -= 1
         return node
 
+    def items(self) -> tuple[Node, ...]:
+        """Expressions in square brackets."""
+        found: list[Node] = []
+        while not found or self.sign() == ",":
+            self.take()
+            found.append(self.expression())
+        self.expect("]")
+        return tuple(found)
+
     def atom(self) -> Node:
+        if self.sign() == "[":
+            at = self.token.at
+            return Node("list", "", self.items(), at)
         if self.token.kind in ("stray", "end") or self.sign() not in ("", "("):
             raise self.unexpected("a name")
         token = self.take()

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from lminfer.errors import Error
 from lminfer.formula.syntax import Node, fault, label
+from lminfer.text.catalogue.grouping import misplaced_bar
 
 MOST_COEFFICIENTS = 5_000
 _MOST_PRODUCTS = 1_000_000
@@ -62,6 +63,8 @@ class _Expansion:
                 return self.distinct(
                     (self.variable(Node("name", name, (), node.at)) for name in self.dot), node
                 )
+            case "nothing":
+                return []
             case "group":
                 return self.expand(node.children[0], sign)
             case "number" if node.value in (0, 1) and sign:
@@ -87,8 +90,10 @@ class _Expansion:
                 return self.product(node)
             case "text":
                 raise self.refuse(node, "A name goes in backticks, not quotes, as in `lot size`.")
-            case "chain" if node.value[0] == "|":
-                raise self.refuse(node, "Formulas have no | part. Write a fixed effect as + factor(g).")
+            case "chain" if node.value[0] in ("|", "||"):
+                raise self.refuse(node, misplaced_bar())
+            case "index":
+                raise self.refuse(node, "A name with square brackets goes in backticks, as in `mass[kg]`.")
         raise self.refuse(
             node, "This is not a term. Arithmetic and comparisons go inside I(), as in I(2 * x)."
         )

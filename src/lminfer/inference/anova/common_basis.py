@@ -146,7 +146,7 @@ def offset_change(first: Estimates, second: Estimates) -> Variable | None:
         return None
     added = "".join(f" + ({text})" for text in sorted(offsets[0] - offsets[1]))
     taken = "".join(f" - ({text})" for text in sorted(offsets[1] - offsets[0]))
-    node, _ = parsed(f"0{added}{taken} ~ 1")
+    node = parsed(f"0{added}{taken} ~ 1").response
     assert node is not None
     return Variable(node)
 
