@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 from lminfer.data.opening import ColumnOrValues, Data
 from lminfer.diagnostics import check, influence, vif
 from lminfer.fitting.estimates import Estimates, HasEstimates
-from lminfer.inference import coefficients, overview, stats
+from lminfer.inference import coefficients, effects, overview, stats
 from lminfer.inference.anova import anova, lack_of_fit
 from lminfer.inference.geometry import adjusted, draw, independent_residuals
 from lminfer.inference.hypotheses import estimate, joint, power, region
@@ -60,7 +60,7 @@ class Model(HasEstimates):
 
     @property
     def df_resid(self) -> int:
-        """n − rank."""
+        """n − rank, less the rank of any absorbed effects."""
         return self._estimates.df_resid
 
     @property
@@ -76,6 +76,7 @@ class Model(HasEstimates):
     vcov = _method(coefficients.vcov)
     stats = _method(stats.stats)
     coefficients = _method(coefficients.coefficients)
+    effects = _method(effects.effects)
 
     retention = _method(estimate.retention)
     estimate = _method(estimate.estimate)

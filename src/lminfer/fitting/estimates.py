@@ -12,6 +12,7 @@ from lminfer.columns import TICKS_PER_DAY
 from lminfer.data.source import Source
 from lminfer.errors import Error
 from lminfer.fitting.covariance import Covariance
+from lminfer.fitting.effects import NO_EFFECTS, Effects
 from lminfer.fitting.notes import dropped_causes, fit_notes
 from lminfer.fitting.sufficient import SufficientStatistics
 from lminfer.formula.design import Design, design_of
@@ -28,6 +29,7 @@ class Solved(NamedTuple):
     moments: Moments
     design: Design
     solution: Solution
+    effects: Effects = NO_EFFECTS
 
 
 class ColumnSummary(NamedTuple):
@@ -102,8 +104,8 @@ class Estimates:
 
     @property
     def df_resid(self) -> int:
-        """n − rank."""
-        return self.n - self.rank
+        """n − rank, less the rank of any absorbed effects."""
+        return self.n - self.rank - self.effects.rank
 
     @property
     def sigma(self) -> float:
@@ -115,7 +117,7 @@ class Estimates:
     def notes(self) -> tuple[str, ...]:
         solved = self.solved
         own = fit_notes(solved.sufficient, solved.design, solved.solution, self.df_resid)
-        return (*self.source_notes, *own, *self.covariance.notes(self))
+        return (*self.source_notes, *own, *self.effects.notes(self), *self.covariance.notes(self))
 
     @property
     def design(self) -> Design:
@@ -128,6 +130,15 @@ class Estimates:
     @property
     def solution(self) -> Solution:
         return self.solved.solution
+
+    @property
+    def effects(self) -> Effects:
+        return self.solved.effects
+
+    def require(self, procedure: str) -> None:
+        """Refuse a procedure that the model's absorbed or random effects rule out."""
+        if reason := self.effects.refusal(procedure):
+            raise Error(reason)
 
     @property
     def moments(self) -> Moments:

@@ -52,7 +52,7 @@ def heading(fit: Estimates) -> list[str]:
         details.append(f"{fit.covariance.name} standard errors")
     if references := _reference_levels(fit):
         details.append(f"reference level{'s' * (len(references) > 1)} {listed(references)}")
-    return [fit.formula, "; ".join(details)]
+    return [fit.formula, "; ".join(details), *fit.effects.summary(fit)]
 
 
 def _reference_levels(fit: Estimates) -> list[str]:

@@ -23,6 +23,7 @@ def stats(fit: Estimates) -> Table:
     """
     test = overall_test(fit)
     columns = stats_columns(Totals.of(fit), np.array([test.statistic]), np.array([test.p_value]))
+    columns = fit.effects.stats(fit, columns)
     steps = partial(_steps, columns, regression_table(fit, test))
     return Table(columns, title="Fit", notes=affecting(fit.notes, [fitting.OVERALL]), steps=steps)
 
