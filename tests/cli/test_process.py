@@ -24,17 +24,6 @@ def start(arguments, stdout=subprocess.PIPE, **variables):
     return subprocess.Popen([*PROGRAM, *arguments], env=env, **pipes)
 
 
-def test_a_cached_kernel_is_loaded_without_the_compiler():
-    script = (
-        "import sys, numpy as np; from lminfer.numerics import jit, matrices; jit._Uncompiled.over = True; "
-        "ones = np.ones((2, 1, 1)) * [[[1]], [[0]]]; print(matrices.product(2 * ones, 3 * ones).sum(), "
-        "'numba.np.arraymath' in sys.modules)"
-    )
-    env = os.environ | {"NUMBA_CACHE_DIR": os.path.abspath("kernels")}
-    printed = [subprocess.check_output([sys.executable, "-c", script], env=env).split() for _ in range(2)]
-    assert printed == [[b"6.0", b"True"], [b"6.0", b"False"]]
-
-
 def test_a_fit_imports_only_what_it_needs():
     _, imports = start(FIT, PYTHONPROFILEIMPORTTIME="1").communicate()
     assert b"scipy.special" in imports

@@ -9,6 +9,8 @@ import lminfer as lm
 
 ROWS = 200_000
 
+pytestmark = pytest.mark.usefixtures("kernels")
+
 
 def hard_case(name, rows):
     rng = np.random.default_rng(list(name.encode()))

@@ -100,7 +100,7 @@ def test_threads_change_only_the_last_digits(monkeypatch):
 def test_uncompiled_kernels_agree_with_compiled_ones(formula, monkeypatch):
     data = simulated(7, 600).with_columns(pl.when(pl.col("x") < 1.5).then("z").cast(pl.Float32))
     results = []
-    for choose in (lambda kernel, seconds: kernel.uncompiled, lambda kernel, seconds: kernel._compile()):
+    for choose in (lambda kernel, seconds: kernel.uncompiled, lambda kernel, seconds: kernel.compiled):
         monkeypatch.setattr(jit.Kernel, "for_job", choose)
         model = lm.fit(formula, data.iter_slices(550), weights="w", frequencies="k")
         results.append(np.concatenate([model.coefficients()["lower"], model.predict(data)["upper"]]))

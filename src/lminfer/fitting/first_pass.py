@@ -11,6 +11,7 @@ from lminfer.fitting.sufficient import SufficientStatistics, batch_statistics, m
 from lminfer.formula.numerals import check_stray_words
 from lminfer.formula.request import Request, all_columns, outline, parsed
 from lminfer.formula.syntax import fault, normalized
+from lminfer.numerics.jit import begin_job
 from lminfer.numerics.solution import MOST_AMPLIFICATION
 from lminfer.text.catalogue.grouping import fixed_terms_only
 
@@ -69,6 +70,7 @@ def source_statistics(request: Request, source: Source, *, exact: bool = False) 
 
 def gather(request: Request, source: Source) -> Solved:
     """Read the rows, again if the formula or their conditioning calls for it, and solve."""
+    begin_job()
     sufficient = source_statistics(request, source)
     if (
         sufficient.schema

@@ -42,18 +42,19 @@ def add(a: Pair, b: Pair) -> Pair:
     return _normalized(high, error + (a[1] + b[1]))
 
 
-def _loose_product(a: Pair, b: Pair) -> Pair:
+def loose_product(a: Pair, b: Pair) -> Pair:
+    """Not normalised, which a sum does anyway."""
     high = a[0] * b[0]
     return high, fma(a[0], b[0], -high) + (a[0] * b[1] + a[1] * b[0])
 
 
 def multiply(a: Pair, b: Pair) -> Pair:
-    high, low = _loose_product(a, b)
+    high, low = loose_product(a, b)
     return _normalized(high, low)
 
 
 def add_product(total: Pair, a: Pair, b: Pair) -> Pair:
-    return add(total, _loose_product(a, b))
+    return add(total, loose_product(a, b))
 
 
 def divide(a: Pair, b: Pair) -> Pair:

@@ -6,9 +6,9 @@ from lminfer.arrays import Floats
 from lminfer.numerics.doubles import Doubles, add_product
 from lminfer.numerics.jit import Kernel
 from lminfer.numerics.layout import MONOMIAL
-from lminfer.numerics.matrices import ROW_SECONDS, add_multiple, clear, get
+from lminfer.numerics.matrices import LANE_SECONDS, ROW_SECONDS, add_multiple, clear, get
 from lminfer.numerics.primitives import lanes, pick
-from lminfer.numerics.tiles import TILE_ROWS, Columns, Feed, Tile, load, reset_summary
+from lminfer.numerics.tiles import Columns, Feed, Tile, capacity, load, reset_summary
 
 # Columns of the tile's spare room.
 _SUM, _SQUARE, _GATHERED = 0, 1, 2
@@ -80,8 +80,8 @@ def _evaluate_into(
     out: Floats,
 ) -> None:
     reset_summary(summary)
-    for start in range(0, out.shape[2], TILE_ROWS):
-        rows = min(TILE_ROWS, out.shape[2] - start)
+    for start in range(0, out.shape[2], max(capacity(tile), 1)):
+        rows = min(capacity(tile), out.shape[2] - start)
         load(feed, scaling, start, rows, exact, tile, summary)
         for i in range(forms.shape[1]):
             _combine(feed, tile, forms, i, False, len(feed.slots), rows, exact)
@@ -124,7 +124,8 @@ def evaluate(
     out = np.empty((1 + low, count + (lower is not None), columns.rows))
     summary = np.empty((6, len(columns.arrays)))
     steps = 2 * len(columns.arrays) + slots * (count + (0 if lower is None else slots / 2 + 1))
-    run = _evaluate.for_job((columns.rows // TILE_ROWS + 1) * steps * ROW_SECONDS)
+    seconds = steps * (ROW_SECONDS + columns.rows * LANE_SECONDS)
+    run = _evaluate.for_job(seconds)
     lower = _NO_SQUARE if lower is None else lower
     run(
         columns.feed,
@@ -132,7 +133,7 @@ def evaluate(
         np.ascontiguousarray(forms),
         lower,
         exact or low,
-        columns.new_tile(),
+        columns.new_tile(compiled=run == _evaluate.compiled),
         summary,
         out,
     )

@@ -14,6 +14,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 from lminfer.numerics import primitives
+from lminfer.numerics.doubles import add
 
 _INLINE = {"forceinline": True, "_nrt": False}
 _ANY_ORDER = ("reassoc", "contract")
@@ -110,6 +111,14 @@ def _array_at(_: Any, address: Any, count: Any, dtype: Any) -> Any:
 
 _memory = intrinsic(_array_at)
 
+
+def _add_at(matrix: Any, i: Any, j: Any, term: Any) -> Any:
+    def compiled(matrix: Any, i: Any, j: Any, term: Any) -> None:
+        matrix[0, i, j], matrix[1, i, j] = add((matrix[0, i, j], matrix[1, i, j]), term)
+
+    return compiled
+
+
 _COMPILED: dict[Callable[..., Any], Callable[..., Any]] = {
     # Unsigned, or every index would be tested for counting from the end, which defeats SIMD.
     primitives.lanes: lambda count: lambda count: range(np.uint64(max(count, 0))),
@@ -118,6 +127,8 @@ _COMPILED: dict[Callable[..., Any], Callable[..., Any]] = {
     primitives.plus_product: lambda total, a, b: lambda total, a, b: _sum(total, _product(a, b)),
     primitives.lesser: lambda least, value: lambda least, value: _minimum(least, value),
     primitives.greater: lambda most, value: lambda most, value: _maximum(most, value),
+    primitives.add_at: _add_at,
+    primitives.quads_in: lambda count: lambda count: count // 4,
     primitives.quad: lambda a, b, c, d: lambda a, b, c, d: _quad(a, b, c, d),
     primitives.put_quad: lambda row, first, q: lambda row, first, q: _put_quad(row, first, q),
     primitives.fma: lambda a, b, c: lambda a, b, c: _fma(a, b, c),

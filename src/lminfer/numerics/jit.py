@@ -1,13 +1,19 @@
-"""Kernels that run as plain Python on small jobs, and are compiled once that pays.
+"""Kernels that run under NumPy on small jobs, and are compiled once that pays.
 
 A kernel is a function on arrays that allocates nothing. It may call the primitives and any other plain
 function of this package, which are compiled along with it.
+
+Compiling takes seconds, so the first large job after an install does without, unless that would take longer
+still. It leaves a mark beside numba's cache, and the next large job compiles.
 """
 
 import os
+import sys
 import threading
+import time
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from types import FunctionType
@@ -20,10 +26,8 @@ from lminfer.numerics import primitives
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-# Seconds of uncompiled work that a process accepts: about the cost of loading cached kernels, and a good
-# part of the cost of compiling them.
-_PATIENCE_IF_CACHED, _PATIENCE = 0.3, 2.5
-_MOST_UNCOMPILED_CALLS = 400
+# About what it takes to import numba and load cached kernels, and to compile a large kernel.
+_LOADING_SECONDS, _COMPILING_SECONDS = 0.3, 5.0
 # Without reference counts, a slice of an array is free.
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 
@@ -31,10 +35,13 @@ _lock = threading.RLock()
 _registered: set[FunctionType] = set()
 
 
-class _Uncompiled:
-    seconds = 0.0
-    calls = 0
-    over = False
+class _Process:
+    uncompiled_seconds = 0.0
+    jobs = 0
+
+
+def begin_job() -> None:
+    _Process.jobs += 1
 
 
 def _callees(function: Any, found: set[FunctionType]) -> set[FunctionType]:
@@ -52,18 +59,16 @@ def _callees(function: Any, found: set[FunctionType]) -> set[FunctionType]:
 
 def _load_lightly(dispatcher: Any) -> None:
     """Before it reads its cache, numba imports all that it can compile, scipy.linalg too: a quarter of a
-    second. Cached code needs none of that, and the compiler imports it for itself."""
+    second. Cached code needs none of that. There is no public way round, so numba's version is bounded."""
     from numba.core.runtime import rtsys
+
+    cache = dispatcher._cache
 
     def load(signature: object, context: object) -> object:
         rtsys.initialize(context)
-        with cache._guard_against_spurious_io_errors():
-            return cache._load_overload(signature, context)
+        return cache._load_overload(signature, context)
 
-    # These are private to numba. Without them it only starts more slowly.
-    cache: Any = getattr(dispatcher, "_cache", None)
-    if hasattr(cache, "_load_overload") and hasattr(cache, "_guard_against_spurious_io_errors"):
-        cache.load_overload = load
+    cache.load_overload = load
 
 
 class Kernel(Generic[Arguments, Result]):
@@ -71,22 +76,47 @@ class Kernel(Generic[Arguments, Result]):
 
     def __init__(self, function: Callable[Arguments, Result]) -> None:
         self.function = function
-        self._dispatcher: Callable[Arguments, Result] | None = None
+        self._dispatcher: Any = None
+        self._seconds = 0.0  # spent uncompiled
+        self._marked_in: int | None = None  # the job that left the mark
 
     def for_job(self, seconds: float) -> Callable[Arguments, Result]:
-        if not _Uncompiled.over:
-            _Uncompiled.seconds += seconds
-            _Uncompiled.calls += 1
-            spent = _Uncompiled.seconds
-            patient = spent < _PATIENCE_IF_CACHED or (spent < _PATIENCE and not self._cached())
-            if patient and _Uncompiled.calls < _MOST_UNCOMPILED_CALLS:
-                return self.uncompiled
-            _Uncompiled.over = True
-        return self._dispatcher or self._compile()
+        return self.compiled if self.compiles(seconds) else self.uncompiled
+
+    def compiles(self, seconds: float) -> bool:
+        """Whether work that would take this long uncompiled is better compiled."""
+        if self._dispatcher is not None:
+            return True
+        worth_loading = "numba" in sys.modules or _Process.uncompiled_seconds + seconds > _LOADING_SECONDS
+        if worth_loading and self._is_cached:
+            return True
+        if self._seconds + seconds < _LOADING_SECONDS:
+            return False
+        if self._marked_in is None:
+            self._marked_in = -1 if self._leave_mark() else _Process.jobs
+        return self._marked_in != _Process.jobs or self._seconds + seconds > _COMPILING_SECONDS
 
     def uncompiled(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        start = time.thread_time()
         with np.errstate(all="ignore"):
-            return self.function(*args, **kwargs)
+            result = self.function(*args, **kwargs)
+        seconds = time.thread_time() - start
+        self._seconds += seconds
+        _Process.uncompiled_seconds += seconds
+        return result
+
+    def compiled(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        dispatcher = self._dispatcher or self._new_dispatcher(cache=True)
+        try:
+            result: Result = dispatcher(*args, **kwargs)
+        except Exception:
+            # A kernel raises nothing, so it has not run: the cache is damaged, or cannot be written.
+            # Any other fault comes again from the second attempt.
+            for file in self._cache_files("*.nb?"):
+                with suppress(OSError):
+                    file.unlink()
+            result = self._new_dispatcher(cache=False, replacing=dispatcher)(*args, **kwargs)
+        return result
 
     @cached_property
     def _cache_name(self) -> str:
@@ -96,13 +126,35 @@ class Kernel(Generic[Arguments, Result]):
         stamp = zlib.crc32(repr([os.stat(file).st_mtime for file in sorted(files)]).encode())
         return f"{self.function.__name__}_{stamp:08x}"
 
-    def _cached(self) -> bool:
-        folder = Path(self.function.__code__.co_filename).with_name("__pycache__")
-        return any(folder.glob(f"*.{self._cache_name}-*.nbi"))
+    @cached_property
+    def _cache_folder(self) -> Path:
+        """Where numba keeps this kernel, or a folder above that."""
+        home = Path(self.function.__code__.co_filename).parent
+        if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+            return Path(chosen)
+        if os.access(home, os.W_OK):
+            return home / "__pycache__"
+        return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "numba")
 
-    def _compile(self) -> Callable[Arguments, Result]:
+    def _cache_files(self, ending: str) -> list[Path]:
+        return list(self._cache_folder.rglob(f"*.{self._cache_name}-{ending}"))
+
+    @cached_property
+    def _is_cached(self) -> bool:
+        return bool(self._cache_files("*.nbi"))
+
+    def _leave_mark(self) -> bool:
+        """Returns whether an earlier process had left it."""
+        try:
+            self._cache_folder.mkdir(parents=True, exist_ok=True)
+            (self._cache_folder / f"{self._cache_name}.wanted").touch(exist_ok=False)
+        except OSError as error:
+            return isinstance(error, FileExistsError)
+        return False
+
+    def _new_dispatcher(self, *, cache: bool, replacing: object = None) -> Any:
         with _lock:
-            if self._dispatcher is None:
+            if self._dispatcher is replacing:
                 import numba
 
                 import lminfer.numerics.intrinsics  # noqa: F401
@@ -114,9 +166,10 @@ class Kernel(Generic[Arguments, Result]):
                     _registered.add(callee)
                 named = FunctionType(self.function.__code__, self.function.__globals__)
                 named.__qualname__ = self._cache_name
-                try:
-                    self._dispatcher = numba.njit(named, nogil=True, cache=True, **_OPTIONS)
-                    _load_lightly(self._dispatcher)
-                except RuntimeError:  # no folder to keep a cache in
-                    self._dispatcher = numba.njit(named, nogil=True, **_OPTIONS)
+                dispatcher = numba.njit(named, nogil=True, **_OPTIONS)
+                if cache:
+                    with suppress(RuntimeError):  # no folder to keep a cache in
+                        dispatcher.enable_caching()
+                        _load_lightly(dispatcher)
+                self._dispatcher = dispatcher
             return self._dispatcher

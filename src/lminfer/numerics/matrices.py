@@ -7,8 +7,8 @@ from lminfer.numerics.doubles import Doubles, Pair, add_product
 from lminfer.numerics.jit import Kernel
 from lminfer.numerics.primitives import Lane, lanes
 
-# Uncompiled seconds for one operation on a row, and on a single number.
-ROW_SECONDS, NUMBER_SECONDS = 4e-5, 4e-6
+# Uncompiled seconds for one operation on a short row, for each number in a long one, and on a single number.
+ROW_SECONDS, LANE_SECONDS, NUMBER_SECONDS = 4e-5, 8e-9, 4e-6
 
 # A sparse matrix is a table of entries, sorted by row, with their values beside it.
 ROW, COLUMN = 0, 1

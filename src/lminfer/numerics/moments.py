@@ -10,7 +10,7 @@ from lminfer.arrays import Floats, Ints
 from lminfer.numerics.doubles import Doubles, two_sum
 from lminfer.numerics.jit import Kernel
 from lminfer.numerics.layout import FIRST, MONOMIAL, Basis, Layout, basis_of, entry_values
-from lminfer.numerics.matrices import COLUMN, NUMBER_SECONDS, ROW, ROW_SECONDS, add_congruence
+from lminfer.numerics.matrices import COLUMN, LANE_SECONDS, NUMBER_SECONDS, ROW, ROW_SECONDS, add_congruence
 from lminfer.numerics.pooling import FEWEST_ROWS, pooling_of
 from lminfer.numerics.products import EXACT, FAST, SURVEY, scan
 from lminfer.numerics.scaling import (
@@ -32,6 +32,7 @@ from lminfer.numerics.tiles import (
     SUM,
     TILE_ROWS,
     Columns,
+    capacity,
 )
 
 # One level of each factor in a grouping.
@@ -72,20 +73,18 @@ class Moments:
 
 def _run(columns: Columns, scaling: Floats, task: int, sample: bool) -> tuple[Floats, Doubles]:
     basis, rows = columns.basis, columns.rows
-    jump = max(TILE_ROWS, rows // _SAMPLED_TILES) if sample else TILE_ROWS
-    tiles, monomial_count = rows // jump + 1, basis.layout.monomial_count
-    seconds = tiles * len(columns.arrays) * 2 * ROW_SECONDS
+    monomials, slots = basis.layout.monomial_count, len(basis.slots)
+    steps = 2 * len(columns.arrays)
     if task != SURVEY:
-        seconds += tiles * monomial_count**2 * ROW_SECONDS + basis.size**2 * NUMBER_SECONDS / 20
-        seconds += (
-            min(rows, tiles * TILE_ROWS)
-            * (len(basis.slots) - monomial_count)
-            * len(basis.slots)
-            * NUMBER_SECONDS
-        )
+        steps += monomials**2 * (5 if task == EXACT else 1) // 2 + 5 * (slots - monomials) * slots
+    visited = min(rows, _SAMPLED_TILES * TILE_ROWS) if sample else rows
+    seconds = steps * (ROW_SECONDS + visited * LANE_SECONDS) + basis.size**2 * NUMBER_SECONDS / 20
+    run = _scan.for_job(seconds)
+    tile = columns.new_tile(compiled=sample or run == _scan.compiled)
+    jump = max(capacity(tile), rows // _SAMPLED_TILES if sample else 1, 1)
     summary = np.empty((6, len(columns.arrays)))
     gram = _NO_GRAM if task == SURVEY else np.zeros((2, basis.size, basis.size))
-    _scan.for_job(seconds)(columns.feed, scaling, (0, rows, jump), task, columns.new_tile(), summary, gram)
+    run(columns.feed, scaling, (0, rows, jump), task, tile, summary, gram)
     return summary, gram
 
 

@@ -45,6 +45,24 @@ def greater(most: float, value: Lane) -> Lane:
     return max(most, np.max(value))
 
 
+def add_at(matrix: AnyArray, i: Lane, j: Lane, term: tuple[Lane, Lane]) -> None:
+    """Add a double-double term to entry (i, j), which other rounds of the loop may add to as well."""
+    entries, places = np.unique(np.int64(i) * matrix.shape[2] + np.int64(j), return_inverse=True)
+    high, low = matrix.reshape(2, -1)
+    # Adding and subtracting a bound rounds an entry's terms to one grid, on which their sum is exact.
+    bound = 2.01 * (np.abs(high[entries]) + np.bincount(places, np.abs(term[0])))
+    old, new = high[entries] + bound - bound, term[0] + bound[places] - bound[places]
+    on_grid = old + np.bincount(places, new)
+    rest = (high[entries] - old + low[entries]) + np.bincount(places, term[0] - new + term[1])
+    high[entries] = on_grid + rest
+    low[entries] = rest - (high[entries] - on_grid)
+
+
+def quads_in(count: int) -> int:
+    """How many quads to make of some floats. NumPy has no use for them, as its lanes are the rows."""
+    return 0
+
+
 def quad(a: Lane, b: Lane, c: Lane, d: Lane) -> Lane:
     """Four floats that arithmetic treats as one, for loops too short to vectorise by themselves."""
     return np.array((a, b, c, d))

@@ -5,12 +5,23 @@ import math
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.numerics.doubles import Doubles, Pair, add, add_product, two_sum
+from lminfer.numerics.doubles import Doubles, Pair, add, add_product, loose_product, two_sum
 from lminfer.numerics.layout import FIRST, GROUPING, MONOMIAL
 from lminfer.numerics.matrices import get, put
-from lminfer.numerics.primitives import Lane, fma, greater, lanes, plus, plus_product, put_quad, quad
+from lminfer.numerics.primitives import (
+    Lane,
+    add_at,
+    fma,
+    greater,
+    lanes,
+    plus,
+    plus_product,
+    put_quad,
+    quad,
+    quads_in,
+)
 from lminfer.numerics.scaling import choose_scaling
-from lminfer.numerics.tiles import FRACTION, TILE_ROWS, Feed, Tile, load, multiply_columns, reset_summary
+from lminfer.numerics.tiles import FRACTION, Feed, Tile, capacity, load, multiply_columns, reset_summary
 
 # What a scan does: choose the scaling, or add up cross-products in one of the tiers.
 SURVEY, FAST, EXACT = 0, 1, 2
@@ -91,29 +102,22 @@ def _add_four(gram: Doubles, i: Lane, first: int, a: Pair, values: Doubles, r: L
 
 def _add_cells(feed: Feed, weighted: Doubles, tile: Tile, rows: int, gram: Doubles) -> None:
     """The slots that factors split, as sums by cell. Always exact, so that margins add up."""
-    values, columns, slots, quads = tile.values, tile.columns, feed.slots, feed.monomial_count // 4
+    values, columns, slots, quads = tile.values, tile.columns, feed.slots, quads_in(feed.monomial_count)
     for slot in range(feed.monomial_count, len(slots)):
         monomial, own = np.uint64(slots[slot, MONOMIAL]), columns[slot]
-        for row in range(rows):
-            r = np.uint64(row)
+        for r in lanes(rows):
             i, a = np.uint64(own[r]), get(weighted, monomial, r)
             for k in range(quads):
                 _add_four(gram, i, 4 * k, a, values, r)
             for last in range(4 * quads, feed.monomial_count):
                 j = np.uint64(last)
-                put(gram, i, j, add_product(get(gram, i, j), a, get(values, j, r)))
+                add_at(gram, i, j, loose_product(a, get(values, j, r)))
         for other in range(feed.monomial_count, slot):
             if slots[other, GROUPING] != slots[slot, GROUPING]:
                 partner, theirs = np.uint64(slots[other, MONOMIAL]), columns[other]
-                for row in range(rows):
-                    r = np.uint64(row)
-                    i, j = np.uint64(own[r]), np.uint64(theirs[r])
-                    put(
-                        gram,
-                        i,
-                        j,
-                        add_product(get(gram, i, j), get(weighted, monomial, r), get(values, partner, r)),
-                    )
+                for r in lanes(rows):
+                    term = loose_product(get(weighted, monomial, r), get(values, partner, r))
+                    add_at(gram, np.uint64(own[r]), np.uint64(theirs[r]), term)
 
 
 def _complete(feed: Feed, gram: Doubles) -> None:
@@ -157,7 +161,7 @@ def scan(
     weighted = tile.spare if feed.weight_column else tile.values
     reset_summary(summary)
     for at in range(start, stop, jump):
-        rows = min(TILE_ROWS, stop - at)
+        rows = min(capacity(tile), stop - at)
         load(feed, scaling, at, rows, exact, tile, summary)
         if task == SURVEY:
             _note_fractions(tile, rows, summary)

@@ -11,12 +11,14 @@ from lminfer.numerics.layout import FIRST, GROUPING, Basis
 from lminfer.numerics.primitives import greater, lanes, lesser, memory, pick, plus, plus_product
 
 TILE_ROWS = 512
+# Under NumPy, a call costs as much as a thousand rows do.
+_NUMPY_TILE_ROWS, _NUMPY_TILE_NUMBERS = 8192, 1 << 19
 
 # Rows of a scaling, with an entry a column. A variable x is worked as (x − shift)·scale, with the scale a
 # power of two, and is itself known to a relative error of `rounding`.
 SHIFT, SCALE, ROUNDING = 0, 1, 2
 # Rows of a summary, with an entry a column. Sums are of worked values, by frequency but not by weight.
-# Line 0 is the constant: its SUM counts the rows used, and its ABSENT the infinite values met.
+# Column 0 is the constant: its SUM counts the rows used, and its ABSENT the infinite values met.
 LEAST, MOST, SUM, SQUARES, ABSENT, FRACTION = 0, 1, 2, 3, 4, 5
 # Columns of the table of sources.
 ADDRESS, STEP, KIND = 0, 1, 2
@@ -47,6 +49,10 @@ class Tile(NamedTuple):
     lengths: Floats  # of each column
 
 
+def capacity(tile: Tile) -> int:
+    return int(tile.columns.shape[1])
+
+
 class Columns:
     """A batch of unnamed columns: an array or None for each column, and each row's cell in each grouping."""
 
@@ -73,8 +79,10 @@ class Columns:
         arrays = [values if at == column else old for at, old in enumerate(self.arrays)]
         return Columns(self.basis, arrays, self.feed.cells, self.rows)
 
-    def new_tile(self) -> Tile:
-        column_count, rows = max(len(self.arrays), 4), min(self.rows, TILE_ROWS)
+    def new_tile(self, *, compiled: bool = True) -> Tile:
+        column_count = max(len(self.arrays), 4)
+        roomy = min(_NUMPY_TILE_ROWS, _NUMPY_TILE_NUMBERS // column_count)
+        rows = min(self.rows, TILE_ROWS if compiled else max(roomy, TILE_ROWS))
         if rows < TILE_ROWS:
             room = np.zeros((4, column_count, rows))
         else:
