@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 
 from lminfer.errors import Error
+from lminfer.text.catalogue import arguments
 
 _ASSUMED_BYTES = 32 * 2**30  # where the system does not say
 # The numbers that one step works on.
@@ -25,6 +26,4 @@ def _memory() -> int:
 def check_memory(numbers: float, what: str, advice: str) -> None:
     """Refuse to hold more floats than half of the machine's memory takes."""
     if 16 * numbers > _memory():
-        raise Error(
-            f"{what} would take {8 * numbers / 1e9:,.1f} GB, over half of this machine's memory. {advice}"
-        )
+        raise Error(arguments.too_large(what, 8 * numbers / 1000000000.0, advice))

@@ -7,7 +7,8 @@ from contextlib import suppress
 
 import numpy as np
 
-from lminfer.errors import Error, listed, quoted
+from lminfer.errors import Error
+from lminfer.text.catalogue import arguments
 
 _ALIKE = str.maketrans("._ é", "---e")
 
@@ -28,22 +29,28 @@ def check_probability(value: object, name: str) -> float:
     """A level, an alpha or a share: strictly between 0 and 1."""
     if 0 < (number := as_number(value)) < 1:
         return number
-    hint = f" For {number:g}%, write {name}={number / 100:g}." if 1 < number < 100 else ""
-    raise Error(f"{name} must be a number between 0 and 1, not {value!r}.{hint}")
+
+    raise Error(arguments.not_a_probability(name, repr(value), number))
 
 
 def check_positive(value: object, name: str) -> float:
     if 0 < (number := as_number(value)) < math.inf:
         return number
-    raise Error(f"{name} must be a positive number, not {value!r}.")
+    raise Error(arguments.not_positive(name, repr(value)))
 
 
 def check_count(value: object, name: str, *, most: float = math.inf) -> int:
     """A whole number from 1 up."""
     if 1 <= (number := as_number(value)) <= most and number % 1 == 0:
         return int(number)
-    limit = "up" if most == math.inf else f"to {most:,.0f}"
-    raise Error(f"{name} must be a whole number from 1 {limit}, not {value!r}.")
+
+    raise Error(arguments.not_a_count(name, repr(value), most))
+
+
+def check_text(value: object, name: str) -> str:
+    if isinstance(value, str):
+        return value
+    raise Error(arguments.not_text(name, repr(value)))
 
 
 def check_choice(value: object, name: str, choices: Sequence[str]) -> str:
@@ -52,4 +59,4 @@ def check_choice(value: object, name: str, choices: Sequence[str]) -> str:
         for choice in choices:
             if value == choice or value.casefold().translate(_ALIKE) == choice.casefold().translate(_ALIKE):
                 return choice
-    raise Error(f"{name} must be {listed(map(quoted, choices), last='or', most=20)}, not {quoted(value)}.")
+    raise Error(arguments.not_a_choice(name, str(value), choices))

@@ -8,7 +8,8 @@ from functools import cache
 from itertools import chain, islice
 from typing import TYPE_CHECKING, TypeVar
 
-from lminfer.errors import Error, quoted
+from lminfer.errors import Error
+from lminfer.text.catalogue import arguments
 
 if TYPE_CHECKING:
     from concurrent.futures import Future, ThreadPoolExecutor
@@ -24,7 +25,7 @@ def thread_count() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     cap = os.environ.get("LMINFER_THREADS", "").strip()
     if cap and not (cap.isdecimal() and int(cap) > 0):
-        raise Error(f"LMINFER_THREADS must be a whole number from 1 up, not {quoted(cap)}.")
+        raise Error(arguments.bad_thread_count(cap))
     return min(cores, int(cap)) if cap else cores
 
 

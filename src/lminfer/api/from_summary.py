@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from lminfer.arrays import Floats
 from lminfer.columns import tidy
-from lminfer.errors import Error, counted, listed, quoted, suggestion
+from lminfer.errors import Error, quoted, suggestion
 from lminfer.fitting.covariance import CLASSICAL
 from lminfer.fitting.estimates import Estimates, solve_statistics
 from lminfer.fitting.sufficient import SufficientStatistics
@@ -23,6 +23,7 @@ from lminfer.numerics.moments import Moments, plain_scaling
 from lminfer.numerics.scaling import power_of_two_against
 from lminfer.numerics.tiles import FRACTION, LEAST, MOST, ROUNDING, SCALE, SHIFT, SQUARES, SUM
 from lminfer.options import as_number
+from lminfer.text.catalogue import summary
 
 # How far a computed correlation may be from the true one.
 _SLACK = 1e-14
@@ -55,7 +56,7 @@ def from_summary(
     _check_spreads(names, spreads)
     if not isinstance(response, str) or tidy(response) not in centres:
         hint = suggestion(str(response), names, "variables")
-        raise Error(f"The response {quoted(response)} is not one of the names in means. {hint}")
+        raise Error(summary.unknown_response(response, hint))
     response, rows, matrix = tidy(response), _rows(n), _correlations(corr, names)
     _check_possible(matrix, names, rows)
 
@@ -71,25 +72,25 @@ def from_summary(
 def _rows(n: object) -> int:
     rows = as_number(n)
     if not rows <= 2**53 or rows % 1:
-        raise Error(f"n is the number of rows, so it must be a whole number, at most 2^53, not {n!r}.")
+        raise Error(summary.bad_n(repr(n)))
     if rows < 2:
-        raise Error(f"n = {rows:.0f} is too few rows: a standard deviation needs at least 2.")
+        raise Error(summary.too_few_rows(rows))
     return int(rows)
 
 
 def _by_name(given: Mapping[str, float], argument: str) -> dict[str, float]:
     if not hasattr(given, "items") or not len(given):
-        raise Error(f'{argument} must give a number for each name, as in {argument}={{"x": 12, "y": 0.4}}.')
+        raise Error(summary.not_a_mapping(argument))
     if len(given) > MOST_COEFFICIENTS:
-        raise Error(f"{argument} has {len(given):,} variables; the limit is {MOST_COEFFICIENTS:,}.")
+        raise Error(summary.too_many_variables(argument, len(given), MOST_COEFFICIENTS))
     values: dict[str, float] = {}
     for name, value in given.items():
         if not isinstance(name, str) or not tidy(name):
-            raise Error(f"Each variable in {argument} needs a name in text, not {name!r}.")
+            raise Error(summary.name_not_text(argument, repr(name)))
         if tidy(name) in values:
-            raise Error(f"{argument} names {quoted(tidy(name))} twice.")
+            raise Error(summary.named_twice(argument, tidy(name)))
         if not math.isfinite(number := as_number(value)):
-            raise Error(f"{argument} must give {quoted(name)} a finite number, not {value!r}.")
+            raise Error(summary.not_finite(argument, name, repr(value)))
         values[tidy(name)] = number
     return values
 
@@ -97,54 +98,40 @@ def _by_name(given: Mapping[str, float], argument: str) -> dict[str, float]:
 def _check_spreads(names: list[str], spreads: dict[str, float]) -> None:
     if unknown := [name for name in spreads if name not in names]:
         hint = suggestion(unknown[0], names, "names in means")
-        raise Error(f"{quoted(unknown[0])} has a standard deviation in sds, but no mean in means. {hint}")
+        raise Error(summary.no_mean(unknown[0], hint))
     if lacking := [name for name in names if name not in spreads]:
-        raise Error(f"sds has no standard deviation for {listed(map(quoted, lacking))}.")
+        raise Error(summary.no_deviation(lacking))
     for name, value in spreads.items():
         if value < 0:
-            raise Error(f"The standard deviation of {quoted(name)} is {value:g}, but none can be negative.")
+            raise Error(summary.negative_deviation(name, value))
         if value == 0:
-            raise Error(
-                f"The standard deviation of {quoted(name)} is zero. A variable that never varies has no "
-                "correlation with anything, so it cannot be part of a regression."
-            )
+            raise Error(summary.zero_deviation(name))
 
 
 def _correlations(corr: ArrayLike | None, names: list[str]) -> Floats:
     count = len(names)
-    needed = f"a {count} by {count} matrix of correlations, in the order {listed(map(quoted, names))}"
-    needed = f"one number, or {needed}" if count == 2 else needed
+
     if corr is None and count == 1:
         return np.ones((1, 1))
     try:
         matrix = np.asarray(corr).astype(float, casting="same_kind")
     except (TypeError, ValueError):
-        raise Error(f"With {counted(count, 'variable')}, corr must be {needed}.") from None
+        raise Error(summary.bad_correlations(names)) from None
     if matrix.size == 1 and count == 2:
         matrix = np.array([[1.0, matrix.item()], [matrix.item(), 1.0]])
     if matrix.shape != (count, count):
-        shape = "one number" if matrix.size == 1 else f"of shape {matrix.shape}"
-        raise Error(f"With {counted(count, 'variable')}, corr must be {needed}; it is {shape}.")
+        raise Error(summary.bad_correlations(names, matrix.shape))
     labels = [tidy(str(label)) for label in getattr(corr, "columns", ())]
     if sorted(labels) == sorted(names):  # a frame says its own order
         order = [labels.index(name) for name in names]
         matrix = matrix[np.ix_(order, order)]
 
     for i in np.flatnonzero(~(np.abs(np.diagonal(matrix) - 1) <= _SLACK))[:1]:
-        raise Error(
-            f"The correlation of {quoted(names[i])} with itself must be 1, but the diagonal of corr has "
-            f"{matrix[i, i]:.15g}. If these are covariances, divide each by the two standard deviations."
-        )
+        raise Error(summary.diagonal_not_one(names[i], matrix[i, i]))
     for i, j in np.argwhere(~(np.abs(matrix) <= 1 + _SLACK))[:1]:
-        raise Error(
-            f"The correlation of {quoted(names[i])} and {quoted(names[j])} is {matrix[i, j]:.15g}, but a "
-            "correlation lies between -1 and 1."
-        )
+        raise Error(summary.correlation_beyond_one(names[i], names[j], matrix[i, j]))
     for i, j in np.argwhere(np.abs(matrix - matrix.T) > _SLACK)[:1]:
-        raise Error(
-            f"The correlation of {quoted(names[i])} and {quoted(names[j])} is {matrix[i, j]:.15g} above the "
-            f"diagonal of corr and {matrix[j, i]:.15g} below it. The matrix must be symmetric."
-        )
+        raise Error(summary.asymmetric(names[i], names[j], matrix[i, j], matrix[j, i]))
     symmetric: Floats = np.clip((matrix + matrix.T) / 2, -1, 1)
     np.fill_diagonal(symmetric, 1.0)
     return symmetric
@@ -156,18 +143,9 @@ def _check_possible(matrix: Floats, names: list[str], rows: int) -> None:
     slack = _SLACK * variances[-1]
     if variances[0] < -slack:
         suspects = sorted(np.argsort(-np.abs(axes[:, 0]))[:12].tolist())
-        raise Error(
-            f"No data can have this correlation matrix (it is not positive semi-definite): "
-            f"{_conflict(matrix, names, suspects)}. Check for a wrong sign or order, or give more digits."
-        )
+        raise Error(summary.impossible_correlations(_conflict(matrix, names, suspects)))
     if (rank := int(np.count_nonzero(variances > slack))) >= rows:
-        cause = (
-            "two points lie on a line" if rows == 2 else f"{rows:,} points span only {rows - 1:,} dimensions"
-        )
-        raise Error(
-            f"n = {rows:,} is too few rows for these correlations, which need at least {rank + 1:,}: "
-            f"{cause}, so the fit would have to be exact. Check n."
-        )
+        raise Error(summary.too_few_for_correlations(rows, rank + 1))
 
 
 def _conflict(matrix: Floats, names: list[str], suspects: list[int]) -> str:
@@ -176,12 +154,9 @@ def _conflict(matrix: Floats, names: list[str], suspects: list[int]) -> str:
         centre, reach = first * second, math.sqrt((1 - first**2) * (1 - second**2))
         if abs(third - centre) > reach + _SLACK:
             a, b, c = (quoted(names[at]) for at in (i, j, k))
-            return (
-                f"if {a} has a correlation of {first:g} with {b} and {second:g} with {c}, then that of "
-                f"{b} and {c} must lie between {centre - reach:.6g} and {centre + reach:.6g}, not {third:g}"
-            )
-    involved = listed(quoted(names[at]) for at in suspects)
-    return f"some combination of {involved} would have a negative variance"
+            return summary.conflicting_triple(a, first, b, second, c, centre - reach, centre + reach, third)
+    involved = [names[at] for at in suspects]
+    return summary.negative_variance(involved)
 
 
 def _moments(schema: Schema, rows: int, means: dict[str, float], sds: Floats, corr: Floats) -> Moments:
@@ -194,10 +169,7 @@ def _moments(schema: Schema, rows: int, means: dict[str, float], sds: Floats, co
     )
     for name, sd in zip(means, sds.tolist(), strict=True):
         if abs(means[name]) * 1e-15 > sd:
-            raise Error(
-                f"The standard deviation of {quoted(name)}, {sd:g}, is lost in the rounding of its mean, "
-                f"{means[name]:g}. Subtract a constant from that mean."
-            )
+            raise Error(summary.deviation_lost(name, sd, means[name]))
     scaling[ROUNDING, numbers] = _RESOLUTION / (1 + np.abs(scaling[SHIFT, numbers]) / sds)
     scaled = sds * scaling[SCALE, numbers]
 
@@ -205,8 +177,8 @@ def _moments(schema: Schema, rows: int, means: dict[str, float], sds: Floats, co
     squares = multiply((scaled[:, None], 0.0), (scaled[None], 0.0))
     gram[:, np.array(numbers)[:, None], numbers] = multiply(multiply(squares, (corr, 0.0)), (rows - 1.0, 0.0))
     gram[0, 0, 0] = rows
-    summary = np.zeros((FRACTION + 1, layout.column_count))
-    summary[LEAST], summary[MOST] = np.inf, -np.inf
-    summary[LEAST, numbers], summary[MOST, numbers] = -np.inf, np.inf
-    summary[SUM, 0], summary[SQUARES, numbers] = rows, gram[0, numbers, numbers]
-    return Moments(layout, (), scaling, summary, gram, True)
+    columns = np.zeros((FRACTION + 1, layout.column_count))
+    columns[LEAST], columns[MOST] = np.inf, -np.inf
+    columns[LEAST, numbers], columns[MOST, numbers] = -np.inf, np.inf
+    columns[SUM, 0], columns[SQUARES, numbers] = rows, gram[0, numbers, numbers]
+    return Moments(layout, (), scaling, columns, gram, True)

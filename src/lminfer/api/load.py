@@ -11,6 +11,7 @@ from lminfer.formula.request import all_columns
 from lminfer.inference.given_rows import given_rows
 from lminfer.model import Model
 from lminfer.storage.record import restored
+from lminfer.text.catalogue import arguments
 
 
 def load(
@@ -36,16 +37,12 @@ def load(
     for role, values in given.items():
         needed = data is not None and unnamed(role) in all_columns(fit.schema.request)
         if values is not None and not needed:
-            raise Error(
-                f"Leave out {role}=: it goes with data=, and only if the fit was given them as values."
-            )
+            raise Error(arguments.role_not_needed(role))
     if data is None:
         return Model(fit)
     source = with_columns(open_source(data), given)[0]
     if not source.repeatable:
-        raise Error(
-            "The data is an iterator, which can be read only once. Give a list, a file or a LazyFrame."
-        )
+        raise Error(arguments.data_read_once())
     fit = given_rows(fit, source)
     reduce_rows(fit, lambda rows: None, lambda _: None)  # refuses other rows now, and not at first use
     return Model(replace(fit, source=source))

@@ -11,6 +11,7 @@ from lminfer.fitting.estimates import estimates_of
 from lminfer.model import Model
 from lminfer.storage.combining import merged
 from lminfer.storage.record import restored
+from lminfer.text.catalogue import arguments
 
 
 def merge(models: Iterable[Model | FilePath] | FilePath) -> Model:
@@ -30,7 +31,7 @@ def merge(models: Iterable[Model | FilePath] | FilePath) -> Model:
     if hasattr(models, "keys") and hasattr(models, "__getitem__"):  # a dict, or what fit_each gives
         models = [models[key] for key in models]
     if not isinstance(models, Iterable):
-        raise Error(f"merge takes a list of models, as in lm.merge([a, b]), not {type_of(models)}.")
+        raise Error(arguments.merge_needs_a_list(type_of(models)))
     fits = {}
     for number, model in enumerate(models):
         if isinstance(model, str | os.PathLike):
@@ -38,7 +39,7 @@ def merge(models: Iterable[Model | FilePath] | FilePath) -> Model:
         elif isinstance(model, Model):
             fits[f"models[{number}]"] = estimates_of(model)
         else:
-            raise Error(f"merge takes models or their files, but models[{number}] is {type_of(model)}.")
+            raise Error(arguments.cannot_merge(number, type_of(model)))
     if not fits:
-        raise Error("There are no models to merge.")
+        raise Error(arguments.nothing_to_merge())
     return Model(replace(merged(fits), source=None))

@@ -10,7 +10,7 @@ import click
 from lminfer.cli.commands import PROGRAM
 from lminfer.cli.parsing import WIDTH
 from lminfer.cli.wording import for_shell
-from lminfer.errors import Error
+from lminfer.errors import Error, printable
 
 FAULT, CLOSED_PIPE = 2, 141
 
@@ -24,7 +24,7 @@ def run(arguments: Sequence[str]) -> int:
         if sys.stdout is not None:
             sys.stdout.flush()
     except Error as error:
-        complain(for_shell(str(error)))
+        complain(printable(for_shell(error.message)))
     except BrokenPipeError:
         return CLOSED_PIPE
     except OSError as error:  # files have messages of their own, so this is a standard stream

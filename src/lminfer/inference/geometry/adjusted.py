@@ -7,7 +7,7 @@ import numpy as np
 
 from lminfer.arrays import AnyArray, Floats
 from lminfer.data.opening import Data
-from lminfer.errors import Error, counted, listed, quoted
+from lminfer.errors import Error, counted, listed
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows, map_rows
 from lminfer.fitting.whole_columns import stacked
@@ -20,6 +20,7 @@ from lminfer.numerics.matrices import product, row_norms
 from lminfer.numerics.solution import Q_COORDS, VALUE
 from lminfer.numerics.tiles import SUM
 from lminfer.table import Step, Table
+from lminfer.text.catalogue import geometry
 
 
 def adjusted(fit: Estimates, *terms: str | Sequence[str], data: Data = None) -> Table:
@@ -36,7 +37,7 @@ def adjusted(fit: Estimates, *terms: str | Sequence[str], data: Data = None) -> 
     True
     """
     if not terms:
-        raise Error(f"Name a term or coefficient to adjust, such as {quoted(fit.names[-1])}.")
+        raise Error(geometry.nothing_to_adjust(fit.names[-1]))
     chosen, solution = named_positions(vocabulary_of(fit.design), terms), fit.solution
     kept = [j for j in chosen if solution.kept[j]]
     check_memory(
@@ -85,17 +86,17 @@ def adjusted_columns(forms: Doubles, rows: FittedRows) -> dict[str, AnyArray]:
 
 
 def _notes(fit: Estimates, chosen: list[int]) -> list[str]:
-    notes, request, kept = [], fit.schema.request, fit.solution.kept
-    if aliased := [quoted(fit.design.names[j]) for j in chosen if not kept[j]]:
-        notes.append(f"Aliased, and so NaN: {listed(aliased)}.")
+    notes, request, kept = list[str](), fit.schema.request, fit.solution.kept
+    if aliased := [fit.design.names[j] for j in chosen if not kept[j]]:
+        notes.append(geometry.aliased(aliased))
     if not kept.all():
-        notes.append("The adjustment is that of the model without its aliased columns.")
+        notes.append(geometry.without_aliased())
     if request.weights:
-        notes.append("These are residuals of weighted regressions: weight any line through them likewise.")
+        notes.append(geometry.weighted())
     if request.frequencies:
-        notes.append("Each row appears once, and counts as often as its frequency.")
+        notes.append(geometry.by_frequency())
     if fit.schema.offsets:
-        notes.append("The response is taken less the offset.")
+        notes.append(geometry.less_offset())
     return notes
 
 

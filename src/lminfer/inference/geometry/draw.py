@@ -16,6 +16,7 @@ from lminfer.inference.geometry.span import read_span
 from lminfer.memory import check_memory, slices
 from lminfer.numerics.solution import Q_COORDS
 from lminfer.options import check_choice, check_count
+from lminfer.text.catalogue import geometry
 
 Seed: TypeAlias = "int | np.random.Generator | None"
 
@@ -27,7 +28,7 @@ def generator(seed: Seed) -> "np.random.Generator":
     whole = isinstance(seed, numbers.Integral) and int(seed) >= 0
     if whole or seed is None or isinstance(seed, np.random.Generator):
         return np.random.default_rng(seed)
-    raise Error(f"seed must be a whole number from 0 up, a NumPy Generator or None, not {quoted(seed)}.")
+    raise Error(geometry.bad_seed(quoted(seed)))
 
 
 def _checked_size(size: object, width: int) -> int:
@@ -66,23 +67,18 @@ def draw(
     size = _checked_size(size, len(fit.names) if what == "coefficients" else fit.n)
     random, solution, covariance = generator(seed), fit.solution, fit.covariance
     if math.isnan(fit.sigma):
-        raise Error("There is no law to draw from: with no spare rows, σ cannot be estimated.")
+        raise Error(geometry.no_sigma())
     if what == "coefficients":
         root = covariance.root(fit, solution.coefficient_forms[0, :, Q_COORDS:])
         return _from_root(solution.estimates, root, size, random)
     if what != "fitted" and covariance.name != "classical":
-        raise Error(
-            f"{covariance.name} errors give no law for the {what}. "
-            "To assume independent errors of equal variance, fit without cov= and cluster=."
-        )
+        raise Error(geometry.no_robust_law(covariance.name, what))
     span = read_span(fit, data)
     mean = 0.0 if what == "residuals" else span.fitted
     # A robust covariance may be undefined for some coefficients alone, but these draws mix them all.
     root = covariance.root(fit, np.eye(fit.rank))
     if not np.isfinite(root).all():
-        raise Error(
-            f"{covariance.name} errors are undefined for fitted values that rest on one row or cluster."
-        )
+        raise Error(geometry.undefined_errors(covariance.name))
     draws = np.empty((size, fit.n))
     for block in _blocks(draws):
         if what == "fitted":
@@ -111,12 +107,9 @@ def draw_normal(mean: ArrayLike, cov: ArrayLike, *, size: int = 1, seed: Seed = 
     if matrix.size == 1:
         matrix = matrix.reshape(1, 1)
     if matrix.ndim != 2 or not 0 < len(matrix) == matrix.shape[1]:
-        raise Error(f"cov must be a square matrix, not of shape {matrix.shape}. Use np.diag on variances.")
+        raise Error(geometry.not_square(matrix.shape))
     if centre.shape not in ((), (len(matrix),)):
-        raise Error(
-            f"cov is for {counted(len(matrix), 'variable')}, so mean needs as many, "
-            f"but its shape is {centre.shape}."
-        )
+        raise Error(geometry.mean_shape(len(matrix), centre.shape))
     size, random = _checked_size(size, len(matrix)), generator(seed)
     return _from_root(np.broadcast_to(centre, len(matrix)), _root(matrix), size, random)
 
@@ -126,27 +119,20 @@ def _root(cov: Floats) -> Floats:
     variances = np.diagonal(cov)
     if variances.min() < 0:
         i = int(variances.argmin())
-        raise Error(f"cov is not positive semidefinite: the variance cov[{i}, {i}] is {variances[i]:g}.")
+        raise Error(geometry.negative_variance(i, variances[i]))
     deviations = np.sqrt(variances)
     with np.errstate(all="ignore"):
         correlations = np.where(cov == 0, 0.0, cov / deviations / deviations[:, None])
         uneven = np.abs(correlations - correlations.T) > _ROUNDING
     if uneven.any():
         i, j = np.argwhere(uneven)[0]
-        raise Error(
-            f"cov is not symmetric: cov[{i}, {j}] is {cov[i, j]:.10g}, cov[{j}, {i}] is {cov[j, i]:.10g}."
-        )
+        raise Error(geometry.asymmetric(i, j, cov[i, j], cov[j, i]))
     if (beyond := np.abs(correlations) > 1 + _ROUNDING).any():
         i, j = np.argwhere(beyond)[0]
-        raise Error(
-            f"cov is not positive semidefinite: cov[{i}, {j}] is a correlation of {correlations[i, j]:.10g}."
-        )
+        raise Error(geometry.correlation_beyond_one(i, j, correlations[i, j]))
     values, vectors = np.linalg.eigh(correlations)
     if values[0] < -_ROUNDING * values[-1]:
-        raise Error(
-            f"cov is not positive semidefinite: its correlation matrix has the eigenvalue {values[0]:.3g}, "
-            "so a combination has a negative variance. If it was rounded, give more digits."
-        )
+        raise Error(geometry.negative_eigenvalue(values[0]))
     # A root would turn rounding of 1e-16 into draws that leave their subspace by 1e-8.
     values[values < max(4 * len(values) * np.finfo(float).eps * values[-1], -2 * values[0])] = 0.0
     # The symmetric root is unique, so a seed gives the same draws whatever signs LAPACK picks.

@@ -10,6 +10,7 @@ from lminfer.fitting.estimates import Estimates
 from lminfer.inference.explaining import formula
 from lminfer.inference.geometry.span import read_span
 from lminfer.table import Step, Table
+from lminfer.text.catalogue import geometry
 
 # Factors give pivots that are zero but for rounding, which must not decide a reflection.
 _ZERO_PIVOT = 1e-10
@@ -31,9 +32,9 @@ def independent_residuals(fit: Estimates, *, data: Data = None) -> Table:
     top = span.rows(slice(rank))
     distances = np.asarray(np.linalg.solve(top + np.diag(_signs(top)), span.residual[:rank]), float)
     z = span.residual[rank:] - span.vectors(distances[None])[0, rank:]
-    notes = [] if len(z) else ["There are no residual degrees of freedom, and so no values."]
+    notes: list[str] = [] if len(z) else [geometry.no_residuals()]
     if not fit.classical:
-        notes.append("They are independent only if the errors are independent, normal and of equal variance.")
+        notes.append(geometry.independent_only_if())
     return Table(
         {"z": z},
         title="Independent residuals",

@@ -16,6 +16,7 @@ from lminfer.formula.functions import names_in, unwrapped
 from lminfer.formula.schema import Factor, display
 from lminfer.formula.syntax import Node, label
 from lminfer.table import format_number
+from lminfer.text.catalogue import marginal
 
 # A name runs up to a colon or a star that is outside backticks, quotes and brackets.
 _NAME = re.compile(r"""(?:`[^`]*`|"[^"]*"|\((?:[^()]|\([^()]*\))*\)|[^:*])+""")
@@ -50,7 +51,7 @@ class Axis(NamedTuple):
     def place(self, wanted: object) -> int:
         if (found := self.find(wanted)) is None:
             hint = suggestion(str(wanted), list(map(str, self.levels)), "levels")
-            raise Error(f"{quoted(self.name)} has no level {quoted(wanted)}. {hint}")
+            raise Error(marginal.unknown_level(self.name, wanted, hint))
         return found
 
 
@@ -62,7 +63,7 @@ def resolve(fit: Estimates, names: object, option: str) -> list[str]:
     """The axes that an argument names, as "a", "a:b" or a list."""
     listing = [names] if isinstance(names, str) else names
     if not isinstance(listing, list | tuple) or not all(isinstance(name, str) for name in listing):
-        raise Error(f'{option} must name factors, as in "a", "a:b" or ["a", "b"], not {quoted(names)}.')
+        raise Error(marginal.not_factors(option, quoted(names)))
     known = _spellings(fit)
     found = []
     for text in listing:
@@ -86,7 +87,7 @@ def _spellings(fit: Estimates) -> dict[str, str]:
 def _known(known: Mapping[str, str], name: str) -> str:
     if _squeezed(name) not in known:
         hint = suggestion(name.strip(), list(dict.fromkeys(known.values())), "predictors")
-        raise Error(f"The model has no predictor {quoted(name.strip())}. {hint}")
+        raise Error(marginal.unknown_predictor(name.strip(), hint))
     return known[_squeezed(name)]
 
 
@@ -101,14 +102,14 @@ def _column_of(factor: Factor) -> str | None:
 def chosen_values(fit: Estimates, at: object) -> dict[str, list[Any]]:
     """The option `at`, as a list of values for each axis that it names."""
     if not isinstance(at, Mapping):
-        raise Error(f'at must map predictors to values, as in at={{"x": [10, 20]}}, not {quoted(at)}.')
+        raise Error(marginal.at_not_a_mapping(quoted(at)))
     known, chosen = _spellings(fit), {}
     for name, given in at.items():
         given = given.tolist() if getattr(given, "shape", None) == () else given
         several = isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping)
         values = list(given) if several else [given]
         if not values or any(isinstance(value, Iterable) and not isinstance(value, str) for value in values):
-            raise Error(f"at needs a value or a list of values for {quoted(name)}, not {quoted(given)}.")
+            raise Error(marginal.at_needs_values(str(name), quoted(given)))
         chosen[_known(known, str(name))] = values
     return chosen
 
@@ -136,10 +137,7 @@ def axes_of(fit: Estimates, named: Sequence[str], chosen: Mapping[str, list[Any]
             axes[factor.name] = _factor_axis(fit, at, None, chosen.get(factor.name))
     for name in named:
         if name not in axes or (axes[name].factor < 0 and name not in chosen):
-            raise Error(
-                f"{quoted(name)} is numeric in this model, so it has no levels. Choose values of it with "
-                f'at={{"{name}": [...]}}, or fit it as a factor, with factor({name}).'
-            )
+            raise Error(marginal.numeric_has_no_levels(name))
     return axes
 
 
@@ -163,7 +161,7 @@ def _given_column(fit: Estimates, name: str, values: list[Any]) -> Column:
         column = conformed(batch.column(name), name, fit.schema.kinds[name], lambda _: "the values chosen")
     limit = _LATEST_DATE if column.kind == "date" else np.inf
     if absent(column).any() or (np.abs(column[0]) >= limit).any():
-        raise Error(f"at has a missing or impossible value for {quoted(name)}, in {quoted(values)}.")
+        raise Error(marginal.impossible_value(name, quoted(values)))
     first = np.sort(np.unique(column[0], return_index=True)[1])
     return taken(column, first)
 

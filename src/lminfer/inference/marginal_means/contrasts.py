@@ -8,7 +8,7 @@ import numpy as np
 
 from lminfer.arrays import Ints
 from lminfer.data.opening import Data
-from lminfer.errors import Error, counted, quoted, suggestion
+from lminfer.errors import Error, suggestion
 from lminfer.fitting.estimates import Estimates
 from lminfer.inference.explaining import percent, t_table_steps
 from lminfer.inference.families import Family, check_adjust, family_rows
@@ -26,6 +26,7 @@ from lminfer.inference.marginal_means.means import Names, grid_for
 from lminfer.numerics.doubles import add
 from lminfer.options import check_choice, check_probability
 from lminfer.table import Step, Table
+from lminfer.text.catalogue import marginal
 
 _MEANING = {
     "none": "Each test and interval keeps its rate on its own; among many, some will mislead by chance.",
@@ -67,7 +68,7 @@ def contrasts(
         check_choice(usual if method is None else method, "method", ("pairwise", "control")) == "pairwise"
     )
     if pairwise and control is not None:
-        raise Error('control= has no meaning for method="pairwise". Leave one of them out.')
+        raise Error(marginal.control_with_pairwise())
     fit = given_rows(fit, data)
     grid, compared, groups = grid_for(fit, term, by, at)
     labels = [":".join(cell) for cell in level_texts(grid, compared, np.arange(grid.size))]
@@ -109,8 +110,7 @@ def _pairs(
     members = np.split(np.arange(grid.size), np.flatnonzero(np.diff(keys, axis=0).any(axis=1)) + 1)
     members = [rows for rows in members if len(rows) > 1]
     if not members:
-        where = " in each group" if groups else ""
-        raise Error(f"{quoted(':'.join(compared))} has one level{where}, so there is nothing to compare.")
+        raise Error(marginal.one_level(":".join(compared), in_groups=bool(groups)))
     if pairwise:
         check_size(sum(len(rows) * (len(rows) - 1) // 2 for rows in members), grid.width)
         return [rows[np.array(np.triu_indices(len(rows), 1)[::-1])] for rows in members]
@@ -138,7 +138,7 @@ def _control(grid: Grid, compared: list[str], rows: Ints, labels: list[str], con
         matching = matching[grid.codes[axis.name][matching] == axis.find(part)]
     if len(matching) != 1:
         hint = suggestion(str(control), labels, "levels")
-        raise Error(f"The control {quoted(control)} is not a level of {quoted(':'.join(compared))}. {hint}")
+        raise Error(marginal.unknown_control(control, ":".join(compared), hint))
     return int(matching[0])
 
 
@@ -146,14 +146,11 @@ def _family_notes(families: Sequence[Family], groups: Sequence[str]) -> list[str
     notes = list(dict.fromkeys(note for family in families for note in family.notes))
     if len(notes) > 1 and len(sizes := {family.size for family in families if family.notes}) > 1:
         largest = max(families, key=lambda family: family.size)
-        notes = [*largest.notes, f"Other families are smaller, down to {counted(min(sizes), 'test')}."]
+        notes = [*largest.notes, marginal.smaller_families(min(sizes))]
     if len(families) > 1 and notes:
-        notes.append(
-            f"Each level of {':'.join(groups)} is a family of its own; nothing is adjusted across them."
-        )
+        notes.append(marginal.family_for_each(":".join(groups)))
     elif (tests := sum(family.size for family in families)) > 1 and not notes:
-        across = f" across the levels of {':'.join(groups)}" if groups else ""
-        notes.append(f"The {counted(tests, 'test')} are not adjusted for their number{across}.")
+        notes.append(marginal.not_adjusted(tests, ":".join(groups)))
     return notes
 
 

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from lminfer.arrays import Bools, Ints
-from lminfer.errors import listed, quoted
 from lminfer.fitting.estimates import Estimates
 from lminfer.inference.marginal_means.axes import outside_data
 from lminfer.inference.marginal_means.grid import Grid
 from lminfer.table import format_number
+from lminfer.text.catalogue import fitting, marginal
+from lminfer.text.message import only
 
 _VOCABULARY = ("term", "estimate", "std_error", "statistic", "df", "p_value", "lower", "upper")
 
@@ -42,28 +43,22 @@ def adjustment_notes(grid: Grid, compared: Sequence[str], *, differences: bool =
     averaged = [name for name, axis in hidden.items() if len(axis.levels) > 1]
     held = [f"{name} = {axis.text(0)}" for name, axis in hidden.items() if len(axis.levels) == 1]
     held += [f"{name} = {format_number(value, digits=6)}" for name, value in grid.own_means.items()]
-    notes = [f"Averaged with equal weight over the levels of {listed(averaged)}."] if averaged else []
+    notes: list[str] = [marginal.averaged_over(averaged)] if averaged else []
     if held:
-        notes.append(f"Taken at {listed(held)}; a covariate is at its mean unless at= chooses a value.")
-    notes += [
-        f"{name} is nested in {listed(nest.parents)}, so only its levels that occur there are used."
-        for name, nest in grid.nests.items()
-    ]
+        notes.append(marginal.taken_at(held))
+    notes += [marginal.nested(name, nest.parents) for name, nest in grid.nests.items()]
     interacting: dict[str, None] = {}
     for names in map(grid.axes_in, grid.fit.schema.terms):
         if set(names) & set(compared):
             interacting |= dict.fromkeys(name for name in names if name in hidden and name not in grid.nests)
-    what = f"{':'.join(compared)} interacts with"
+    term = ":".join(compared)
     if factors := [name for name in interacting if name in averaged]:
-        notes.append(
-            f"{what} {listed(factors)}, so {'these' if differences else 'its'} differences are averages that "
-            f'may hold at none of their levels. To see each, pass by="{":".join(factors)}".'
-        )
+        notes.append(marginal.averages_an_interaction(term, factors, differences=differences))
     if covariates := [name for name in interacting if name not in averaged]:
-        notes.append(f"{what} {listed(covariates)}, so the differences change with the values chosen by at=.")
+        notes.append(marginal.interacts_with_covariates(term, covariates))
     for name, axis in grid.axes.items():
         if outside := outside_data(grid.fit, axis):
-            notes.append(f"{name} = {listed(outside)} is outside the data's range: this is extrapolation.")
+            notes.append(marginal.extrapolation(name, outside))
     return notes
 
 
@@ -71,12 +66,9 @@ def undefined_notes(grid: Grid, noun: str, names: Sequence[str], estimable: Bool
     if estimable.all():
         return []
     empty = grid.empty_cells(np.concatenate([some[~estimable] for some in rows]))
-    cause = f"there are no rows in {listed(empty)}" if empty else "the model's columns are collinear"
-    lacking = [quoted(names[row]) for row in np.flatnonzero(~estimable).tolist()]
-    subject = f"The {noun}{'s' * (len(lacking) > 1)} {'for ' * (noun == 'mean')}{listed(lacking, most=6)}"
-    return [f"{subject} cannot be estimated (NaN), as {cause}."]
+    return [marginal.not_estimable(noun, [names[row] for row in np.flatnonzero(~estimable).tolist()], empty)]
 
 
 def error_notes(fit: Estimates) -> Sequence[str]:
     """Those that bear on the standard errors."""
-    return fit.notes if fit.perfect else fit.covariance.notes(fit)
+    return only(fit.notes, fitting.exact_fit) if fit.perfect else fit.covariance.notes(fit)

@@ -11,7 +11,7 @@ import numpy as np
 
 from lminfer.arrays import Floats, Ints
 from lminfer.columns import Column, codes_among, taken
-from lminfer.errors import Error, listed, quoted
+from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates, learnt_units, user_units
 from lminfer.formula.evaluation import Evaluation
 from lminfer.formula.schema import Term
@@ -21,6 +21,7 @@ from lminfer.inference.marginal_means.nesting import filled_cells, nests_of, wit
 from lminfer.numerics.doubles import Doubles, add, divide, multiply, widen
 from lminfer.numerics.matrices import product
 from lminfer.numerics.solution import VALUE, Linear
+from lminfer.text.catalogue import marginal
 
 # Rows times coefficients; past this, a table would take gigabytes and be of no use to read.
 MOST_CELLS = 10_000_000
@@ -28,10 +29,7 @@ MOST_CELLS = 10_000_000
 
 def check_size(rows: float, width: int) -> None:
     if rows * width > MOST_CELLS:
-        raise Error(
-            f"This asks for {rows:,.0f} rows, and the limit for this model is {MOST_CELLS // width:,}. "
-            "Name fewer factors, choose some levels with at=, or compare with a control."
-        )
+        raise Error(marginal.too_many_rows(rows, MOST_CELLS // width))
 
 
 class Points(NamedTuple):
@@ -65,7 +63,7 @@ class Grid:
             )
             points = self._crossed(points, name, only_filled=True)
         if not len(points.mean):
-            raise Error("The levels chosen with at= do not occur together. Choose others.")
+            raise Error(marginal.levels_not_together())
         check_size(len(points.mean), self.width)
         self.codes = points.take(np.lexsort([points.codes[name] for name in self.shown])).codes
         self.size = len(points.mean)
@@ -130,9 +128,7 @@ class Grid:
             where = (
                 f"{name} = {self.axes[name].text(points.codes[name][row])}" for name in self._axes_of([node])
             )
-            raise Error(
-                f"{label(node)} has no finite value at {listed(where)}. Choose other values with at=."
-            )
+            raise Error(marginal.not_finite(label(node), list(where)))
         return values
 
     def _variable(self, number: int, points: Points) -> Floats:
@@ -155,10 +151,7 @@ class Grid:
         positions = codes_among(labels, self.fit.design.levels[factor])
         if (positions < 0).any():
             level = labels.levels[labels.codes[np.argmin(positions)]]
-            raise Error(
-                f"{quoted(name)} is {quoted(level)} where the means are taken, a level that the model has no "
-                "rows for. Choose other values with at=."
-            )
+            raise Error(marginal.level_without_rows(name, level))
         return positions
 
     def weights(self) -> Doubles:
@@ -182,7 +175,7 @@ class Grid:
             return float(mean)
         if unknown := columns - self.fixed:
             name = min(unknown)
-            raise Error(f'The offset needs a value of {quoted(name)}. Choose one with at={{"{name}": ...}}.')
+            raise Error(marginal.offset_needs_value(name))
         points, which = self._points(self._axes_of([node]))
         return np.bincount(points.mean, self._finite(node, points) / points.share)[which].astype(float)
 
@@ -207,7 +200,7 @@ class Grid:
             rows, columns = np.array(hits, int).reshape(-1, 2).T
             _add_at(weights, points.mean[rows], columns, np.array(values)[:, rows])
         if not np.isfinite(weights).all():
-            raise Error(f"{quoted(term.label)} is beyond floating point at these values. Choose others.")
+            raise Error(marginal.term_overflows(term.label))
         return weights[:, which]
 
     def linear(self, weights: Doubles) -> Linear:

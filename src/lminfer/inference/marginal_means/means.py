@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from lminfer.data.opening import Data
-from lminfer.errors import Error, quoted
+from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.inference.explaining import percent, t_table_steps
 from lminfer.inference.given_rows import given_rows
@@ -23,6 +23,7 @@ from lminfer.inference.marginal_means.grid import Grid
 from lminfer.inference.wald import df_column, errors_of, interval, t_multiplier
 from lminfer.options import check_probability
 from lminfer.table import Step, Table
+from lminfer.text.catalogue import marginal
 
 Names: TypeAlias = str | Sequence[str]
 
@@ -61,7 +62,7 @@ def means(
     rows = np.arange(grid.size)
     names = settings(grid, [*compared, *groups], rows)
     adjustment = adjustment_notes(grid, compared)
-    how = Step("Mean", " ".join(["The model's mean response at this setting.", *adjustment[:2]]))
+    how = Step("Mean", marginal.how_a_mean_is_taken(adjustment[:2]))
     return Table(
         level_columns(grid, [*groups, *compared], rows) | numbers,
         title=f"Adjusted means of {fit.schema.response_name}, with {percent(level)} confidence intervals",
@@ -74,9 +75,9 @@ def grid_for(fit: Estimates, term: object, by: object, at: object) -> tuple[Grid
     """The grid, the axes whose levels are compared, and those that form groups."""
     compared, groups = resolve(fit, term, "term"), [] if by is None else resolve(fit, by, "by")
     if not compared:
-        raise Error('term must name a factor, as in "a" or "a:b".')
+        raise Error(marginal.no_term())
     if twice := [name for name in groups if name in compared]:
-        raise Error(f"{quoted(twice[0])} is in both term and by. Leave it out of one.")
+        raise Error(marginal.term_in_by(twice[0]))
     grid = Grid(fit, [*compared, *groups], {} if at is None else chosen_values(fit, at))
     # What a compared factor is nested in tells its levels apart; any other added axis forms groups.
     parents = {parent for name in compared if name in grid.nests for parent in grid.nests[name].parents}

@@ -1,0 +1,71 @@
+"""Arguments that are wrong whatever the data, and limits of the machine."""
+
+from collections.abc import Sequence
+
+from lminfer.errors import listed, quoted
+from lminfer.text.message import message, option, subject
+
+
+@message
+def not_a_probability(name: str, given: str, number: float) -> str:
+    hint = f" For {number:g}%, write {option(name, float(f'{number / 100:g}'))}." if 1 < number < 100 else ""
+    return f"{subject(name)} must be a number between 0 and 1, not {given}.{hint}"
+
+
+@message
+def not_positive(name: str, given: str) -> str:
+    return f"{subject(name)} must be a positive number, not {given}."
+
+
+@message
+def not_a_count(name: str, given: str, most: float) -> str:
+    limit = "up" if most == float("inf") else f"to {most:,.0f}"
+    return f"{subject(name)} must be a whole number from 1 {limit}, not {given}."
+
+
+@message
+def not_a_choice(name: str, given: str, choices: Sequence[str]) -> str:
+    return f"{subject(name)} must be {listed(map(quoted, choices), last='or', most=20)}, not {quoted(given)}."
+
+
+@message
+def not_text(name: str, given: str) -> str:
+    return f"{subject(name)} must be text, not {given}."
+
+
+@message
+def too_large(what: str, gigabytes: float, advice: str) -> str:
+    return f"{what} would take {gigabytes:,.1f} GB, over half of this machine's memory. {advice}"
+
+
+@message
+def bad_thread_count(given: str) -> str:
+    return f"LMINFER_THREADS must be a whole number from 1 up, not {quoted(given)}."
+
+
+@message
+def merge_needs_a_list(given: str) -> str:
+    return f"merge takes a list of models, as in lm.merge([a, b]), not {given}."
+
+
+@message
+def cannot_merge(number: int, given: str) -> str:
+    return f"merge takes models or their files, but models[{number}] is {given}."
+
+
+@message
+def nothing_to_merge() -> str:
+    return "There are no models to merge."
+
+
+@message
+def role_not_needed(role: str) -> str:
+    return (
+        f"Leave out {option(role)}: it goes with {option('data')}, and only if the fit was given them as "
+        "values."
+    )
+
+
+@message
+def data_read_once() -> str:
+    return "The data is an iterator, which can be read only once. Give a list, a file or a LazyFrame."

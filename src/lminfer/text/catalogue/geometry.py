@@ -1,0 +1,105 @@
+"""Draws from normal laws, adjusted columns and independent residuals."""
+
+from collections.abc import Sequence
+
+from lminfer.errors import counted, listed, quoted
+from lminfer.text.message import either, message, option, subject
+
+
+@message
+def bad_seed(given: str) -> str:
+    return (
+        f"{subject('seed')} must be a whole number from 0 up{either(', a NumPy Generator or None', '')}, "
+        f"not {given}."
+    )
+
+
+@message
+def no_sigma() -> str:
+    return "There is no law to draw from: with no spare rows, σ cannot be estimated."
+
+
+@message
+def no_robust_law(covariance: str, what: str) -> str:
+    return (
+        f"{covariance} errors give no law for the {what}. To assume independent errors of equal variance, "
+        f"fit without {option('cov')} and {option('cluster')}."
+    )
+
+
+@message
+def undefined_errors(covariance: str) -> str:
+    return f"{covariance} errors are undefined for fitted values that rest on one row or cluster."
+
+
+@message
+def not_square(shape: tuple[int, ...]) -> str:
+    return f"cov must be a square matrix, not of shape {shape}. Use np.diag on variances."
+
+
+@message
+def mean_shape(variables: int, shape: tuple[int, ...]) -> str:
+    return f"cov is for {counted(variables, 'variable')}, so mean needs as many, but its shape is {shape}."
+
+
+@message
+def negative_variance(i: int, variance: float) -> str:
+    return f"cov is not positive semidefinite: the variance cov[{i}, {i}] is {variance:g}."
+
+
+@message
+def asymmetric(i: int, j: int, above: float, below: float) -> str:
+    return f"cov is not symmetric: cov[{i}, {j}] is {above:.10g}, cov[{j}, {i}] is {below:.10g}."
+
+
+@message
+def correlation_beyond_one(i: int, j: int, correlation: float) -> str:
+    return f"cov is not positive semidefinite: cov[{i}, {j}] is a correlation of {correlation:.10g}."
+
+
+@message
+def negative_eigenvalue(eigenvalue: float) -> str:
+    return (
+        f"cov is not positive semidefinite: its correlation matrix has the eigenvalue {eigenvalue:.3g}, so "
+        "a combination has a negative variance. If it was rounded, give more digits."
+    )
+
+
+@message
+def nothing_to_adjust(example: str) -> str:
+    return f"Name a term or coefficient to adjust, such as {quoted(example)}."
+
+
+@message
+def aliased(names: Sequence[str]) -> str:
+    return f"Aliased, and so NaN: {listed(map(quoted, names))}."
+
+
+@message
+def without_aliased() -> str:
+    return "The adjustment is that of the model without its aliased columns."
+
+
+@message
+def weighted() -> str:
+    return "These are residuals of weighted regressions: weight any line through them likewise."
+
+
+@message
+def by_frequency() -> str:
+    return "Each row appears once, and counts as often as its frequency."
+
+
+@message
+def less_offset() -> str:
+    return "The response is taken less the offset."
+
+
+@message
+def no_residuals() -> str:
+    return "There are no residual degrees of freedom, and so no values."
+
+
+@message
+def independent_only_if() -> str:
+    return "They are independent only if the errors are independent, normal and of equal variance."
