@@ -22,7 +22,7 @@ def alarms(*arguments, **options):
 
 @pytest.mark.parametrize(
     ("response", "words"),
-    [(y > 1, "logistic"), ((y > 1) + 1, "logistic"), (y, "response"), (y.exp(), "log()")],
+    [(y > 1, "logistic"), ((y > 1) + 1, "logistic"), (y.exp() - 1, "response"), (y.exp(), "log()")],
 )
 def test_a_log_is_advised_only_where_it_can_help(response, words):
     data = pl.DataFrame(np.random.default_rng(1).normal(size=(200, 2)), ["x", "y"]).with_columns(y=response)
@@ -122,7 +122,7 @@ def test_trending_series_are_checked_for_serial_correlation(sound):
 
 def test_robust_errors_are_credited(sound):
     fanned = sound(1000).with_columns(y=x + e * (0.3 + z))
-    assert checked(fanned)["unequal variance"]["remedy"] == 'fit with cov="HC3"'
+    assert checked(fanned)["unequal variance"]["remedy"] == 'fit with cov="robust"'
     assert checked(fanned, cov="HC3")["unequal variance"]["verdict"] == "handled"
     assert not alarms(fanned, cov="HC3")
     series = wandering(sound(1000)).with_columns(block=np.arange(1000) // 50, mixed=np.arange(1000) % 50)
@@ -173,3 +173,36 @@ def test_it_prints_in_two_blocks_and_explains_itself(sound):
     assert max(map(len, lines)) <= 80
     assert sum(line.startswith("check ") for line in lines) == 2
     assert pickle.loads(pickle.dumps(table)).explain().count("Verdict") == 7
+
+
+def test_a_plane_through_a_dome_is_an_alarm():
+    a, b = np.array(np.meshgrid([-1.0, 0, 1], [-1.0, 0, 1])).reshape(2, -1)
+    noise = np.random.default_rng(0).normal(0, 0.3, 9)
+    row = checked({"a": a, "b": b, "y": a - 3 * (a**2 + b**2) + noise}, "y ~ a + b")["curvature"]
+    assert row["verdict"] == "alarm" and "squares" in row["remedy"]
+
+
+def test_a_large_bend_that_few_rows_cannot_prove_is_unclear():
+    data = {"x": [1, 2, 3, 4, 5, 6], "y": [1.0, 4.2, 4.6, 6.9, 5.1, 5.9]}
+    assert checked(data, "y ~ x")["curvature"]["verdict"] == "unclear"
+
+
+def test_replicates_show_a_misfit_that_no_power_does():
+    dose = np.repeat(np.arange(8.0), 3)
+    data = {"x": dose, "y": dose + dose % 2 + np.random.default_rng(0).normal(0, 0.1, 24)}
+    found = checked(data, "y ~ x")
+    assert (found["curvature"]["verdict"], found["lack of fit"]["verdict"]) == ("ok", "alarm")
+    assert found["lack of fit"]["p_value"] == lm.fit("y ~ x", data).lack_of_fit()["p_value"][0]
+    assert "lack of fit" not in checked(data, "y ~ factor(x)")
+
+
+def test_a_row_of_leverage_one_is_an_alarm_only_if_it_carries_a_slope(sound):
+    data = sound(40).with_columns(odd=7.0 * first, g=pl.when(first).then(pl.lit("lone")).otherwise("g"))
+    assert alarms(data, "y ~ x + odd") == ["leverage"]
+    assert alarms(data, "y ~ x + g") == alarms(data, "y ~ x + g", weights="w") == []
+
+
+def test_a_remedy_stands_only_beside_a_check_that_fails(sound):
+    rows = checked(sound(400).with_columns(y=x + e * (0.3 + z))).values()
+    assert [row["remedy"] for row in rows if row["verdict"] in ("ok", "minor") and row["remedy"]] == []
+    assert 'cov="robust"' in next(iter(rows))["remedy"]

@@ -7,19 +7,20 @@ from typing import NamedTuple
 import numpy as np
 
 from lminfer.arrays import Bools, Floats
-from lminfer.diagnostics.columns import FITTED, Bend
+from lminfer.diagnostics.columns import FITTED, RADIUS, Bend
 from lminfer.diagnostics.order import Curve, Order
 from lminfer.diagnostics.shape import Shape
 from lminfer.distributions.t_and_f import f_tail, t_two_sided
-from lminfer.errors import counted, listed
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.syntax import label
+from lminfer.inference.anova.lack_of_fit import Split
 from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.tiles import LEAST, MOST
-from lminfer.table import format_number
+from lminfer.text.catalogue import checks
 
 # For each of five tests, so that together they fault about one sound data set in twenty.
 ALPHA = 0.01
+_SUSPECT = 0.05  # the p-value below which a large departure is unclear
 _FEWEST_FOR_SHAPE = 8
 
 
@@ -38,12 +39,11 @@ def verdict_of(evident: bool, matters: bool) -> str:
     return "ok" if not evident else "alarm" if matters else "minor"
 
 
-def brief(value: float) -> str:
-    return format_number(value, digits=2)
-
-
-def _deviations(size: float) -> str:
-    return f"{brief(size)} standard deviation{'s' * (brief(size) != '1')}"
+def unproven(finding: Finding, large: bool) -> Finding:
+    """A large departure that is not evident is not "ok" either."""
+    if finding.verdict == "ok" and large:
+        return finding._replace(verdict="unclear", detail=checks.unproven(finding.detail))
+    return finding
 
 
 def unequal_variance(fit: Estimates, shape: Shape) -> Finding:
@@ -66,21 +66,21 @@ def unequal_variance(fit: Estimates, shape: Shape) -> Finding:
         explained = np.sum(((with_size - first * size) @ axes[:, varied]) ** 2 / spreads[varied])
         tests.append(("the predictors", float(explained), int(varied.sum())))
     if not tests or not noise > 1e-12:
-        return Finding(detail="nothing in the model varies that the residuals' size could follow")
+        return Finding(detail=checks.nothing_varies())
     p_values = [float(f_tail(explained / noise / df, df, math.inf)) for _, explained, df in tests]
     effects = [math.sqrt(max(explained - df * noise, 0) / n) / size for _, explained, df in tests]
     best = min(range(len(tests)), key=lambda at: (p_values[at], -effects[at]))
     p_value = min(p_values[best] * len(tests), 1)
     verdict = verdict_of(p_value < ALPHA, effects[best] >= 0.15)
-    detail = f"the errors' standard deviation varies by about {effects[best]:.0%} with {tests[best][0]}"
+    detail = checks.variance_varies(effects[best], tests[best][0])
     finding = Finding(tests[best][1] / noise, p_value, effects[best], verdict, detail)
     if fit.classical:
-        return finding
+        return unproven(finding, effects[best] >= 0.5 and p_value < _SUSPECT)
     return finding._replace(
         verdict="handled" if verdict == "alarm" else verdict,
-        detail=f"{detail}. The {fit.covariance.name} errors allow for that; prediction intervals do not",
+        detail=checks.variance_allowed_for(detail, fit.covariance.name),
         endangers="prediction intervals",
-        remedy="weights=, or transform the response",
+        remedy=checks.use_weights(),
     )
 
 
@@ -90,7 +90,7 @@ def non_normality(fit: Estimates, shape: Shape) -> Finding:
     mean, second, third, fourth = (shape.powers[1:5] / shape.powers[0]).tolist()
     variance = second - mean**2
     if n < _FEWEST_FOR_SHAPE or not variance > 1e-12:
-        return Finding(detail="there are too few residuals to show a shape")
+        return Finding(detail=checks.too_few_for_shape())
     skewness = (third - 3 * mean * second + 2 * mean**3) / variance**1.5
     excess = (fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4) / variance**2 - 3
     tests = [
@@ -100,12 +100,12 @@ def non_normality(fit: Estimates, shape: Shape) -> Finding:
     findings = []
     for matters, z, effect, name in tests:
         p_value = min(2 * float(t_two_sided(z, math.inf)), 1)
-        detail = f"the residuals have {name} {brief(effect)}, where normal errors have 0"
+        detail = checks.residual_shape(name, effect)
         verdict = verdict_of(p_value < ALPHA, matters)
         findings.append(Finding(z, p_value, effect, verdict, detail, _cure(fit), measure=name.split()[-1]))
     finding = max(findings, key=lambda finding: (finding.verdict == "alarm", abs(finding.statistic)))
     if fit.df_resid >= 100 and shape.leverage.size < 0.2:
-        detail = f"{finding.detail}. With this many rows, tests and confidence intervals are little affected"
+        detail = checks.shape_matters_little(finding.detail)
         return finding._replace(detail=detail, endangers="prediction intervals")
     return finding
 
@@ -118,7 +118,7 @@ def _cure(fit: Estimates) -> str:
     spread = moments.deviation(column) / (most - least or math.nan)
     # Only values that all lie at the two ends of their range have this much variance.
     if math.isclose(spread**2 * (fit.n - 1) / fit.n, share * (1 - share)):
-        return 'cov="HC3", or a logistic model'
+        return checks.use_robust_or_logistic()
     return "" if least > 0 else "transform the response"
 
 
@@ -154,8 +154,8 @@ def best_curve(bends: Sequence[Bend], shape: Shape) -> tuple[Curve | None, int]:
         Curve(bends[at], projections[:, at], math.sqrt(left[at]), with_residual[at] / math.sqrt(left[at]))
         for at in np.flatnonzero(left > 1e-9 * squares).tolist()
     ]
-    # A bend in the fitted value has no simple remedy, so a predictor's is preferred if nearly as good.
-    best = max(curves, key=lambda c: abs(c.slope) * (0.95 if c.bend.variable == FITTED else 1), default=None)
+    # One predictor's bend has the simplest remedy, so it is preferred if nearly as good.
+    best = max(curves, key=lambda c: abs(c.slope) * (0.95 if c.bend.variable < 0 else 1), default=None)
     return best, len(curves)
 
 
@@ -167,7 +167,7 @@ def _left_by(fit: Estimates, curve: Curve) -> float:
 def curvature(fit: Estimates, curve: Curve | None, tried: int, order: Order, correlation: float) -> Finding:
     """The added power's t, with the larger of its classical and HC2 errors."""
     if curve is None:
-        return Finding(detail="the model has no slope that could bend")
+        return Finding(detail=checks.no_slope())
     df, left = fit.df_resid - 1, _left_by(fit, curve)
     # Serially correlated errors wander, and so mimic a bend in a predictor that follows the rows' order.
     echo = min(max(correlation * order.lagged[2], 0.0), 0.999)
@@ -176,22 +176,34 @@ def curvature(fit: Estimates, curve: Curve | None, tried: int, order: Order, cor
     variable, power = curve.bend
     if variable == FITTED:
         name, remedy = "the fitted value", "transform y, or add interactions"
+    elif variable == RADIUS:
+        name, remedy = None, "add the predictors' squares"
     else:
         node = fit.schema.variables[variable].node
         name = label(node)
         base = name if node.kind in ("name", "call") else f"({name})"
         remedy = f"add I({base}^2)" if power == 2 else f"use poly({name}, {power})"
-    detail = f"power {power} of {name} would explain {brief(100 * share)}% of the residual variance"
-    verdict = verdict_of(p_value < ALPHA, share >= 0.02)
-    return Finding(t, p_value, share, verdict, detail, "" if verdict == "ok" else remedy)
+    detail = checks.bend_explains(name, power, share)
+    finding = Finding(t, p_value, share, verdict_of(p_value < ALPHA, share >= 0.02), detail, remedy)
+    return unproven(finding, (share >= 0.5 and echo < 0.5) or (share >= 0.25 and p_value < _SUSPECT))
+
+
+def lack_of_fit(split: Split) -> Finding:
+    """The F test on replicates. The effect is the share of SSE that pure error cannot account for."""
+    test = split.test
+    share = (split.lack / math.hypot(split.lack, split.pure)) ** 2 * (1 - 1 / max(test.statistic, 1))
+    verdict = verdict_of(test.p_value < ALPHA, share >= 0.02)
+    detail = checks.replicates_miss(split.groups, share)
+    finding = Finding(test.statistic, test.p_value, share, verdict, detail)
+    return unproven(finding, share >= 0.5 or (share >= 0.25 and test.p_value < _SUSPECT))
 
 
 def serial_correlation(fit: Estimates, order: Order, curve: Curve | None) -> Finding:
     """The lag-one correlation, less what fitting alone gives. `curve` is a bend to take out first."""
     if fit.solved.sufficient.rows != fit.n:
-        return Finding(detail="rows with frequencies have no order")
+        return Finding(detail=checks.frequencies_have_no_order())
     if _sorted_by_response(fit, order):
-        return Finding(detail="the rows are sorted by the response, which hides the order they came in")
+        return Finding(detail=checks.sorted_by_response())
     plain, curved, added, *probes = order.lagged.tolist()
     df = fit.df_resid - bool(curve)
     found = curved / _left_by(fit, curve) if curve else plain / df
@@ -199,16 +211,14 @@ def serial_correlation(fit: Estimates, order: Order, curve: Curve | None) -> Fin
     z = correlation * math.sqrt(df + 2)
     p_value = float(t_two_sided(z, math.inf))
     verdict = verdict_of(p_value < ALPHA, abs(correlation) >= 0.15)
-    finding = Finding(
-        z, p_value, correlation, verdict, f"neighbouring rows' residuals correlate at {brief(correlation)}"
-    )
+    finding = Finding(z, p_value, correlation, verdict, checks.neighbours_correlate(correlation))
     if order.clustered > fit.n / 2:
         return finding._replace(
             verdict="handled" if verdict == "alarm" else verdict,
-            detail=f"{finding.detail}. The clustered errors allow for that within each cluster",
+            detail=checks.correlation_allowed_for(finding.detail, within_clusters=True),
             remedy="none, if it stays within clusters",
         )
-    return finding
+    return unproven(finding, abs(correlation) >= 0.5 and p_value < _SUSPECT)
 
 
 def _one_way(moves: Floats) -> Bools:
@@ -241,33 +251,28 @@ def outliers(fit: Estimates, shape: Shape) -> Finding:
         count, squares = 1, df * largest**2 / (df - 1 + largest**2)
     without = (df - squares) / (df - count) if df > count else 0.0
     fall = 1 - math.sqrt(min(max(without, 0.0), 1.0))
-    which = f"row {row} is" if count == 1 else f"{counted(count, 'row')} are outlying, and row {row} is"
-    detail = (
-        f"{which} {_deviations(largest)} from the fit of the others. Without "
-        f"{'it' if count == 1 else 'them'}, σ would fall by {brief(100 * fall)}%"
-    )
-    if shape.shift.size >= 0.5:
-        detail += f". Row {shape.shift.row} moves its fitted value by {shape.shift.size:.1f} standard errors"
-    verdict = verdict_of(p_value < ALPHA, fall >= 0.02 or shape.shift.size >= 0.5)
-    return Finding(
-        largest, p_value, fall, verdict, detail, f"influence(); look at row {row}" * (verdict != "ok")
-    )
+    shifted = (shape.shift.row, shape.shift.size) if shape.shift.size >= 0.5 else None
+    verdict = verdict_of(p_value < ALPHA, fall >= 0.02 or shifted is not None)
+    detail = checks.outlying(count, row, largest, fall, shifted)
+    finding = Finding(largest, p_value, fall, verdict, detail, checks.look_at_row(row))
+    return unproven(finding, fall >= 0.5 and p_value < _SUSPECT)
 
 
 def leverage(fit: Estimates, shape: Shape) -> Finding:
-    """The largest leverage below 1. It is evident if normal predictors would seldom give it."""
+    """Evident if normal predictors would seldom give it. A row alone in its level is no fault."""
     (largest, row, residual), n, centred = shape.leverage, fit.n, fit.solution.centred
     slopes, beyond = fit.rank - centred, max(largest - centred / n, 0.0)
     chance = n * f_tail(beyond / (1 - largest) * fit.df_resid / slopes, slopes, fit.df_resid) if slopes else 1
     # A far row that agrees with the rest does no harm, until the rest are too few to tell.
     matters = largest >= 0.8 or (largest >= 0.5 and residual >= 2)
     verdict = verdict_of(bool(chance < ALPHA / 10) and largest >= 0.2, matters)
-    detail = f"row {row} supplies {largest:.0%} of its own fitted value"
-    detail += f", and is {_deviations(residual)} from the fit of the others"
+    if shape.lone_pull.size > 1e-6:
+        largest, row, verdict = 1.0, shape.lone_pull.row, "alarm"
+        detail = checks.row_carries_a_slope(row)
+    else:
+        detail = checks.high_leverage(row, largest, residual)
     ratio = largest * n / fit.rank if fit.rank else math.nan
-    return Finding(
-        ratio, math.nan, largest, verdict, detail, f"influence(); look at row {row}" * (verdict != "ok")
-    )
+    return Finding(ratio, math.nan, largest, verdict, detail, checks.look_at_row(row))
 
 
 def collinearity(fit: Estimates) -> Finding:
@@ -284,10 +289,10 @@ def collinearity(fit: Estimates) -> Finding:
             terms[term.label] = own
     chosen = [j for own in terms.values() for j in own]
     if aliased := [design.names[j] for j in chosen if not solution.kept[j]]:
-        detail = f"the other columns determine {listed(aliased)}, so their effects cannot be told apart"
+        detail = checks.aliased_main_effects(aliased)
         return Finding(math.inf, math.nan, math.inf, "alarm", detail, "leave out the aliased terms")
     if len(terms) < 2:
-        return Finding(1.0, math.nan, 1.0, "ok", "no two main effects could overlap")
+        return Finding(1.0, math.nan, 1.0, "ok", checks.no_overlap())
     columns = solution.coordinates[:, chosen].T
     if has_constant:  # apart from the chosen columns, which may also add up to one
         constant = solution.constant_effects / row_norms(solution.constant_effects)
@@ -303,5 +308,5 @@ def collinearity(fit: Estimates) -> Finding:
         factors.append(max(math.exp(np.log(np.abs(lengths)).sum() / len(own_columns)), 1.0))
     factor = max(factors)
     worst = [name for name, own in zip(terms, factors, strict=True) if own**2 >= min(10, factor**2)]
-    detail = f"the other terms multiply the standard errors of {listed(worst)} by up to {brief(factor)}"
+    detail = checks.errors_inflated(worst, factor)
     return Finding(factor**2, math.nan, factor, verdict_of(factor**2 >= 10, fit.n < 100 * factor**2), detail)

@@ -13,12 +13,15 @@ from lminfer.diagnostics.columns import bends_of
 from lminfer.diagnostics.order import order_of
 from lminfer.diagnostics.shape import shape_of
 from lminfer.distributions.t_and_f import t_critical
-from lminfer.errors import Error, counted, listed
+from lminfer.errors import Error, counted
 from lminfer.fitting.estimates import Estimates
+from lminfer.inference.anova.lack_of_fit import split_among_few_groups
 from lminfer.table import Step, Table, format_number, format_p
 from lminfer.table.columns import TableColumn
+from lminfer.text.catalogue import checks
 
 _FEWEST_DF = 3
+_FAILING = ("alarm", "handled", "unclear")
 
 
 class Check(NamedTuple):
@@ -36,7 +39,7 @@ _CHECKS = (
         "unequal variance",
         "SD spread",
         "all tests and intervals",
-        'fit with cov="HC3"',
+        checks.use_robust_errors(),
         "The errors have one variance, after any weights.",
         "χ² for the regression of the residuals' size on the fitted value, the distance from the centre, the "
         "weights or all the predictors, whichever is the strongest",
@@ -64,7 +67,7 @@ _CHECKS = (
         "serial correlation",
         "correlation",
         "all tests and intervals",
-        "fit with cluster= blocks of rows",
+        checks.use_time_or_clusters(),
         "The errors of neighbouring rows are uncorrelated.",
         "z = correlation × √(ν + 2), with the correlation taken from what fitting alone gives",
         "the correlation is 0.15 or more in size",
@@ -73,7 +76,7 @@ _CHECKS = (
         "outliers",
         "fall in σ",
         "estimates and σ",
-        "influence()",
+        "",
         "Every row follows the model.",
         "The largest studentized residual in size, a t on ν − 1 degrees of freedom",
         "without the outliers σ falls by 2% or more, or one moves the fit by half a standard error",
@@ -82,19 +85,28 @@ _CHECKS = (
         "leverage",
         "leverage",
         "slopes resting on a row",
-        "influence()",
         "",
-        "The largest leverage below 1, over the average",
+        "",
+        "The largest leverage, over the average",
         "it reaches 0.8, or 0.5 in a row that is 2 standard deviations from the fit of the others",
     ),
     Check(
         "collinearity",
         "SE factor",
         "single coefficients",
-        "vif(); test() the terms together",
+        checks.test_together(),
         "",
         "The largest variance inflation among the main effects, for each degree of freedom",
         "an inflation of 10 or more leaves a term with the precision of fewer than 100 rows",
+    ),
+    Check(
+        "lack of fit",
+        "share of SSE",
+        "estimates, predictions",
+        "add powers or interactions",
+        "The mean response has the model's form.",
+        "F for the replicates' means about the fit, against their own scatter",
+        "it accounts for 2% or more of the residual variance",
     ),
 )
 _VERDICTS = {
@@ -102,7 +114,7 @@ _VERDICTS = {
     "minor": "A departure is evident, but too small to matter.",
     "alarm": "A departure is evident, and large enough to matter; another fault can be its cause.",
     "handled": "A departure is evident and large, but the model's standard errors allow for it.",
-    "unclear": "A departure is evident, but another fault could account for it.",
+    "unclear": "A departure is large, but another fault could account for it, or chance in so few rows.",
 }
 
 
@@ -117,28 +129,28 @@ def check(fit: Estimates, *, data: Data = None) -> Table:
     ['unequal variance', 'non-normality', 'curvature']
     """
     findings, notes = _of_residuals(fit, data)
-    findings.append(assumptions.collinearity(fit))
-    pairs = list(zip(_CHECKS, findings, strict=True))
+    findings.insert(6, assumptions.collinearity(fit))
+    pairs = list(zip(_CHECKS, findings, strict=False))  # the last needs replicates
     columns: dict[str, TableColumn] = {
-        "check": [kind.name for kind in _CHECKS],
+        "check": [kind.name for kind, _ in pairs],
         "verdict": [finding.verdict for finding in findings],
         "statistic": np.array([finding.statistic for finding in findings], float),
         "p_value": np.array([finding.p_value for finding in findings], float),
         "effect": np.array([finding.effect for finding in findings], float),
         "measure": [finding.measure or kind.measure for kind, finding in pairs],
         "endangers": [finding.endangers or kind.endangers for kind, finding in pairs],
-        "remedy": [finding.remedy or kind.remedy for kind, finding in pairs],
+        "remedy": [
+            finding.remedy or kind.remedy if finding.verdict in _FAILING else "" for kind, finding in pairs
+        ],
     }
     reasons: dict[str, list[str]] = {}
     for kind, finding in pairs:
         if finding.verdict != "ok":
             reasons.setdefault(finding.detail, []).append(kind.name)
-    found = [f"{listed(names).capitalize()}: {detail}." for detail, names in reasons.items()]
+    found = [checks.found(names, detail) for detail, names in reasons.items()]
     alarms = sum(finding.verdict == "alarm" for finding in findings)
     if alarms > 1:
-        notes.append(
-            "One fault can raise several alarms. Deal with outliers and curvature, then check again."
-        )
+        notes.append(checks.several_alarms())
     return Table(
         columns,
         title=f"Checks of the model's assumptions: {counted(alarms, 'alarm') if alarms else 'no alarm'}",
@@ -148,13 +160,13 @@ def check(fit: Estimates, *, data: Data = None) -> Table:
 
 
 def _of_residuals(fit: Estimates, data: Data) -> tuple[list[Finding], list[str]]:
-    """The first six findings, and notes on them all."""
+    """Every finding but that on collinearity, and notes on them all."""
     if fit.df_resid < _FEWEST_DF:
-        return [Finding(detail=f"these need at least {_FEWEST_DF} residual degrees of freedom")] * 6, []
+        return [Finding(detail=checks.too_few_df(_FEWEST_DF))] * 6, []
     if fit.perfect:
-        return [Finding(detail="the fit is exact, so there are no errors to check")] * 6, []
+        return [Finding(detail=checks.no_errors())] * 6, []
     if isinstance(data, Iterator):
-        raise Error("check() reads the rows twice, and an iterator gives them once. Pass a list or a file.")
+        raise Error(checks.iterator_read_once())
     bends = bends_of(fit)
     cutoff = float(t_critical(ALPHA / fit.n / 2, fit.df_resid - 1))
     shape = shape_of(fit, bends, cutoff, data)
@@ -170,28 +182,27 @@ def _of_residuals(fit: Estimates, data: Data) -> tuple[list[Finding], list[str]]
     if bent and curvature.verdict == "ok":
         serial = assumptions.serial_correlation(fit, order, None)
     if curvature.verdict == "alarm" and assumptions.follows_a_predictor(fit, order):
-        detail = (
-            "the rows are sorted by a predictor, so a bend looks like this. Deal with the curvature first"
-        )
-        serial = _unclear(serial, detail)
+        serial = _unclear(serial, checks.sorted_by_predictor())
 
     variance = assumptions.unequal_variance(fit, shape)
     normality, outliers = assumptions.non_normality(fit, shape), assumptions.outliers(fit, shape)
     if variance.verdict in ("alarm", "handled"):
         # Normal errors whose SD varies by a share c have an excess kurtosis of about 12c².
         if normality.measure == "kurtosis" and 0 < normality.effect < 2 + 12 * variance.effect**2:
-            normality = _unclear(normality, "unequal variance alone would give tails this long")
+            normality = _unclear(normality, checks.tails_from_variance())
         if outliers.statistic < cutoff * (1 + 2 * variance.effect):
-            outliers = _unclear(outliers, "unequal variance alone would give tails this long")
+            outliers = _unclear(outliers, checks.tails_from_variance())
 
-    notes = []
+    notes: list[str] = []
     if alone := fit.n - shape.powers[0]:
-        notes.append(
-            f"No check sees the {counted(alone, 'row')} with leverage 1, which the fit always meets."
-        )
+        notes.append(checks.rows_unseen(alone))
     if fit.clustered:
-        notes.append("These p-values take the rows as independent; with clusters, go by the effect sizes.")
-    return [variance, normality, curvature, serial, outliers, assumptions.leverage(fit, shape)], notes
+        notes.append(checks.rows_taken_as_independent())
+    findings = [variance, normality, curvature, serial, outliers, assumptions.leverage(fit, shape)]
+    if (split := split_among_few_groups(fit, data)) and split.test.statistic >= 0:
+        misfit = assumptions.lack_of_fit(split)
+        findings.append(_unclear(misfit, checks.misfit_from_errors()) if fit.clustered else misfit)
+    return findings, notes
 
 
 def _unclear(finding: Finding, reason: str) -> Finding:
@@ -200,7 +211,7 @@ def _unclear(finding: Finding, reason: str) -> Finding:
 
 def _steps(findings: Sequence[Finding]) -> list[Step]:
     steps = []
-    for kind, finding in zip(_CHECKS, findings, strict=True):
+    for kind, finding in zip(_CHECKS, findings, strict=False):
         steps.append(Step(kind.name.capitalize(), ""))
         if finding.verdict == "not checked":
             steps.append(Step("Not checked", f"The reason: {finding.detail}."))

@@ -3,6 +3,8 @@
 Weights and Q coordinates are rescaled here so that the weights are near 1.
 """
 
+from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +16,8 @@ from lminfer.numerics.doubles import Doubles, widen
 from lminfer.numerics.matrices import product, row_norms
 from lminfer.numerics.solution import Q_COORDS
 
-FITTED = -1  # in place of a variable's number
+# In place of a variable's number: the fitted value, and the distance from the centre of the predictors.
+FITTED, RADIUS = -1, -2
 _MOST_VARIABLES = 50
 
 
@@ -25,16 +28,22 @@ class Bend(NamedTuple):
     power: int
 
 
+def _with_slopes(fit: Estimates) -> list[int]:
+    return sorted({c.monomial[0] for c in fit.design.coefficients if len(c.monomial) == 1})
+
+
 def bends_of(fit: Estimates) -> list[Bend]:
-    """The next two powers of each variable that has a slope, and of the fitted value."""
+    """The next two powers of each variable that has a slope and of the fitted value, and a dome."""
     monomials = {coefficient.monomial for coefficient in fit.design.coefficients}
-    variables = sorted(monomial[0] for monomial in monomials if len(monomial) == 1)
+    variables = _with_slopes(fit)
     bends = []
     for variable in variables if len(variables) <= _MOST_VARIABLES else ():
         power = 2
         while (variable,) * power in monomials:
             power += 1
         bends += [Bend(variable, power), Bend(variable, power + 1)]
+    if 1 < len(variables) <= _MOST_VARIABLES:
+        bends.append(Bend(RADIUS, 2))
     if fit.rank - fit.solution.centred > bool(bends):
         bends += [Bend(FITTED, 2), Bend(FITTED, 3)]
     return bends
@@ -48,6 +57,17 @@ def weight_unit(fit: Estimates) -> float:
 def forms_along(fit: Estimates, directions: Floats) -> Doubles:
     """The forms that give the products of a row of Q with some directions."""
     return product(widen(directions / weight_unit(fit)), fit.solution.row_forms[:, Q_COORDS:])
+
+
+def pull_on_slopes(rows: FittedRows) -> Floats:
+    """Zero, but for rounding, where a row's response cannot move any slope. At most about 1."""
+    fit = rows.fit
+    slopes = [bool(coefficient.monomial) for coefficient in fit.design.coefficients] & fit.solution.kept
+    directions = fit.solution.coefficient_forms[0, slopes, Q_COORDS:]
+    # One irregular blend of the slopes stands for them all.
+    blend = np.random.default_rng(0).uniform(1, 2, len(directions)) / row_norms(directions) @ directions
+    pulls: Floats = np.abs(rows.evaluate(forms_along(fit, blend[None]))[0, 0]) * root_weights(rows)
+    return pulls
 
 
 def scaled_fitted(rows: FittedRows) -> Floats:
@@ -68,8 +88,11 @@ def values_of(rows: FittedRows, variable: int) -> AnyArray:
     return rows.of_batch(values)
 
 
-def bent(fit: Estimates, bend: Bend, values: AnyArray) -> Floats:
-    """A bend's column, from the values of its variable."""
+def bent(fit: Estimates, bend: Bend, variables: Sequence[AnyArray]) -> Floats:
+    """A bend's column, from the values of each variable and, last, the scaled fitted values."""
+    if bend.variable == RADIUS:
+        return reduce(np.add, (bent(fit, Bend(variable, 2), variables) for variable in _with_slopes(fit)))
+    values = variables[bend.variable]
     if bend.variable != FITTED:
         number, moments = fit.schema.layout.variable_columns[bend.variable], fit.moments
         mean, deviation = moments.mean(number), moments.deviation(number)

@@ -62,15 +62,13 @@ def _order(curve: Curve | None, forms: Doubles, rows: FittedRows) -> Order:
     along *= roots
     plain = rows.residual / fit.sigma * (1.0 if rows.weight is None else np.sqrt(rows.weight))
     added, curved, variance = np.zeros(rows.size), plain, 0.0
+    arrays = [values_of(rows, variable) for variable in range(fit.schema.modelled)]
     if curve:
-        values = (
-            scaled_fitted(rows) if curve.bend.variable == FITTED else values_of(rows, curve.bend.variable)
-        )
-        added = (bent(fit, curve.bend, values) * roots - along[0]) / curve.norm
+        variables = [*arrays, scaled_fitted(rows)] if curve.bend.variable == FITTED else arrays
+        added = (bent(fit, curve.bend, variables) * roots - along[0]) / curve.norm
         curved = plain - curve.slope * added
         terms = np.square(added * curved) / np.maximum(1 - rows.leverage - added**2, 1e-6)
         variance = float(terms.sum() if rows.count is None else terms @ rows.count)
-    arrays = [values_of(rows, variable) for variable in range(fit.schema.modelled)]
     arrays[fit.schema.response] = response(rows) + rows.offset
     series, cells = [plain, curved, added, *along[1:]], cells_of(rows)
     ends = np.array([values[[0, -1] if rows.size else []] for values in (*series, *arrays, *cells)], float)

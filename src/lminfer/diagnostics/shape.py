@@ -9,10 +9,10 @@ import numpy as np
 from lminfer.arrays import AnyArray, Floats
 from lminfer.data.opening import Data
 from lminfer.diagnostics.columns import (
-    FITTED,
     Bend,
     bent,
     cells_of,
+    pull_on_slopes,
     root_weights,
     scaled_fitted,
     values_of,
@@ -45,7 +45,8 @@ class Shape(NamedTuple):
     outliers: Floats  # the number of rows past the cutoff, and their Σ we²/s²
     residual: Extreme  # studentized, in size
     shift: Extreme  # DFFITS among the outliers, in size
-    leverage: Extreme
+    leverage: Extreme  # below 1
+    lone_pull: Extreme  # on the slopes, among the rows with leverage 1
 
     @staticmethod
     def joined(parts: Sequence["Shape"]) -> "Shape":
@@ -95,14 +96,11 @@ def _shape(bends: Sequence[Bend], cutoff: float, rows: FittedRows) -> Shape:
         )
         d = np.array([fitted[some], np.sqrt(leverage[some] * fit.n) / root, np.log(root)])
         drivers += [d @ kept, (d * d) @ kept, d @ (kept * size)]
-        columns = (
-            bent(fit, bend, (fitted if bend.variable == FITTED else arrays[bend.variable])[some])
-            for bend in bends
-        )
-        q = np.array([*columns]).reshape(len(bends), len(r)) * root
+        variables = [values[some] for values in (*arrays, fitted)]
+        q = np.array([bent(fit, bend, variables) for bend in bends]).reshape(len(bends), len(r)) * root
         bend_sums += [(q * q) @ count, q @ (count * plain[some])]
         features = np.vstack([kept, kept * size, q * (count * root)])
-        basis += _basis_sums(fit, [values[some] for values in arrays], cells[:, some], features)
+        basis += _basis_sums(fit, variables[:-1], cells[:, some], features)
     q_coords = solution.row_forms[0, Q_COORDS:] @ basis / weight_unit(fit)
     gram = np.zeros(0)
     if rows.weight is not None:
@@ -118,6 +116,7 @@ def _shape(bends: Sequence[Bend], cutoff: float, rows: FittedRows) -> Shape:
             _extreme(deleted, index, deleted),
             _extreme(shifts, index[far], deleted[far]),
             _extreme(leverage, index, deleted),
+            _extreme(pull_on_slopes(rows) * alone, index, deleted) if alone.any() else Extreme(),
         ),
     )
 

@@ -26,6 +26,8 @@ from lminfer.text.message import affecting
 if TYPE_CHECKING:
     import polars as pl
 
+_FEW_GROUPS = 10_000
+
 
 class Groups(NamedTuple):
     """Rows with the same predictors. A group's mean response is `anchor` + `beyond`."""
@@ -36,6 +38,15 @@ class Groups(NamedTuple):
     beyond: Floats
     residual: Floats  # the mean
     pure_norm: float  # the root of the sum of squares within the groups
+
+
+class Split(NamedTuple):
+    """SSE in two parts, each given by its square root."""
+
+    groups: int
+    lack: float
+    pure: float
+    test: FTest
 
 
 def lack_of_fit(fit: Estimates, *, alpha: float = 0.05, data: Data = None) -> Table:
@@ -50,16 +61,10 @@ def lack_of_fit(fit: Estimates, *, alpha: float = 0.05, data: Data = None) -> Ta
     [1, 3]
     """
     alpha, shared = check_probability(alpha, "alpha"), _predictors(fit.schema)
-    groups = _joined(reduce_rows(fit, _groups_of, _combined, data=data))
-    unit = float(user_units(fit.schema, fit.moments)[1, fit.schema.response_column])
-    count, pure = len(groups.weight), groups.pure_norm / unit
-    df_lack, df_pure = count - fit.rank, fit.n - count
+    count, lack, pure, test = _split(fit, reduce_rows(fit, _groups_of, _combined, data=data))
+    df_lack, df_pure = test.df_num, int(test.df_den)
     if not df_pure:
         raise Error(variance.no_replicates(shared))
-    exact = fit.solution.residual_norm == 0
-    lack = _norm(groups.residual, groups.weight) if df_lack > 0 and not exact else 0.0
-    ratio = lack / pure if df_lack > 0 and pure > 0 and not exact else math.nan
-    test = FTest(ratio * ratio * df_pure / max(df_lack, 1), df_lack, df_pure)
     columns = square_columns(["Lack of fit", "Pure error"], [df_lack, df_pure], [lack, pure])
     columns |= f_columns(None, [test, None], alpha)
 
@@ -76,6 +81,43 @@ def lack_of_fit(fit: Estimates, *, alpha: float = 0.05, data: Data = None) -> Ta
         notes=(*notes, *range_notes(fit), *affecting(fit.notes, ())),
         steps=partial(_steps, columns, alpha),
     )
+
+
+def _split(fit: Estimates, parts: list[Groups]) -> Split:
+    groups = _joined(parts)
+    unit = float(user_units(fit.schema, fit.moments)[1, fit.schema.response_column])
+    count, pure = len(groups.weight), groups.pure_norm / unit
+    df_lack, df_pure = count - fit.rank, fit.n - count
+    exact = fit.solution.residual_norm == 0
+    lack = _norm(groups.residual, groups.weight) if df_lack > 0 and not exact else 0.0
+    ratio = lack / pure if df_lack > 0 and pure > 0 and not exact else math.nan
+    return Split(count, lack, pure, FTest(ratio * ratio * df_pure / max(df_lack, 1), df_lack, df_pure))
+
+
+class _ManyGroups(Exception):
+    pass
+
+
+def split_among_few_groups(fit: Estimates, data: Data) -> Split | None:
+    """None, and soon, if the groups are so many that they would not fit in flat memory."""
+    try:
+        return _split(fit, reduce_rows(fit, _few_groups_of, lambda parts: _few(_combined(parts)), data=data))
+    except _ManyGroups:
+        return None
+
+
+def _few(parts: list[Groups]) -> list[Groups]:
+    if any(len(part.weight) > _FEW_GROUPS for part in parts):
+        raise _ManyGroups
+    return parts
+
+
+def _few_groups_of(rows: FittedRows) -> list[Groups]:
+    for column in map(rows.encoding.evaluation.column, _predictors(rows.fit.schema)):
+        sample = () if isinstance(column, Labels) else rows.of_batch(column.values)[: 2 * _FEW_GROUPS]
+        if len(np.unique(sample)) > _FEW_GROUPS:
+            raise _ManyGroups
+    return _few(_groups_of(rows))
 
 
 def _predictors(schema: Schema) -> list[str]:
