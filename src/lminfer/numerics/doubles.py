@@ -53,6 +53,13 @@ def multiply(a: Pair, b: Pair) -> Pair:
     return _normalized(high, low)
 
 
+def scaled(doubles: Doubles, factors: Floats) -> Doubles:
+    """An array times plain floats, which are mostly powers of two."""
+    if (np.abs(np.frexp(factors)[0]) == 0.5).all():
+        return doubles * factors
+    return np.array(multiply(doubles, (factors, 0.0)))
+
+
 def add_product(total: Pair, a: Pair, b: Pair) -> Pair:
     return add(total, loose_product(a, b))
 

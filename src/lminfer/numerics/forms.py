@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from lminfer.arrays import Floats
+from lminfer.arrays import Floats, Ints
 from lminfer.numerics.doubles import Doubles, add_product
 from lminfer.numerics.jit import Kernel
 from lminfer.numerics.layout import MONOMIAL
 from lminfer.numerics.matrices import LANE_SECONDS, ROW_SECONDS, add_multiple, clear, get
 from lminfer.numerics.primitives import lanes, pick
 from lminfer.numerics.tiles import Columns, Feed, Tile, capacity, load, reset_summary
+from lminfer.stacks import models_first
 
 # Columns of the tile's spare room.
 _SUM, _SQUARE, _GATHERED = 0, 1, 2
@@ -47,7 +48,7 @@ def _combine(
     summed = 0 if split or exact else min(slots, feed.monomial_count)
     _sum_monomials(matrix[0, i], tile.values[0], summed, rows, tile.spare[0, _SUM])
     if exact:
-        clear(tile.spare[1, _SUM])
+        clear(tile.spare[1, _SUM, :rows])
     for j in range(summed, slots):
         if split or j >= feed.monomial_count:
             for part in range(2 if exact else 1):
@@ -69,33 +70,41 @@ def _write(tile: Tile, column: int, out: Floats, at: int, start: int, rows: int)
             target[r] = pick(keep[r] > 0, source[r], np.nan)
 
 
+def _evaluate_tile(
+    feed: Feed, forms: Doubles, lower: Doubles, exact: bool, tile: Tile, out: Floats, start: int, rows: int
+) -> None:
+    for i in range(forms.shape[1]):
+        _combine(feed, tile, forms, i, False, len(feed.slots), rows, exact)
+        _write(tile, _SUM, out, i, start, rows)
+    if lower.shape[1]:
+        square = tile.spare[0, _SQUARE, :rows]
+        clear(square)
+        clear(tile.spare[1, _SQUARE, :rows])
+        for i in range(len(feed.slots)):
+            _combine(feed, tile, lower, i, i >= feed.monomial_count, i + 1, rows, exact)
+            _add_products(tile, _SQUARE, _SUM, feed.slots[i, MONOMIAL], rows, exact)
+        for r in lanes(rows):  # rounding must not make it negative
+            square[r] = pick(square[r] < 0, 0.0, square[r])
+        _write(tile, _SQUARE, out, forms.shape[1], start, rows)
+
+
 def _evaluate_into(
     feed: Feed,
-    scaling: Floats,
-    forms: Doubles,
-    lower: Doubles,
+    bounds: Ints,
+    scalings: Floats,
+    forms: Floats,
+    lowers: Floats,
     exact: bool,
     tile: Tile,
-    summary: Floats,
+    summaries: Floats,
     out: Floats,
 ) -> None:
-    reset_summary(summary)
-    for start in range(0, out.shape[2], max(capacity(tile), 1)):
-        rows = min(capacity(tile), out.shape[2] - start)
-        load(feed, scaling, start, rows, exact, tile, summary)
-        for i in range(forms.shape[1]):
-            _combine(feed, tile, forms, i, False, len(feed.slots), rows, exact)
-            _write(tile, _SUM, out, i, start, rows)
-        if lower.shape[1]:
-            clear(tile.spare[0, _SQUARE])
-            clear(tile.spare[1, _SQUARE])
-            for i in range(len(feed.slots)):
-                _combine(feed, tile, lower, i, i >= feed.monomial_count, i + 1, rows, exact)
-                _add_products(tile, _SQUARE, _SUM, feed.slots[i, MONOMIAL], rows, exact)
-            square = tile.spare[0, _SQUARE]
-            for r in lanes(rows):  # rounding must not make it negative
-                square[r] = pick(square[r] < 0, 0.0, square[r])
-            _write(tile, _SQUARE, out, forms.shape[1], start, rows)
+    for model in range(len(scalings)):
+        reset_summary(summaries[model])
+        for start in range(bounds[model], bounds[model + 1], max(capacity(tile), 1)):
+            rows = min(capacity(tile), bounds[model + 1] - start)
+            load(feed, scalings[model], start, rows, exact, tile, summaries[model])
+            _evaluate_tile(feed, forms[model], lowers[model % len(lowers)], exact, tile, out, start, rows)
 
 
 _evaluate = Kernel(_evaluate_into)
@@ -114,27 +123,27 @@ def evaluate(
     *,
     exact: bool,
     low: bool = False,
+    bounds: Ints | None = None,
 ) -> tuple[Floats, Floats]:
     """Each form at each row, then the quadratic form of a `folded` matrix if given; and the rows' summary.
 
     The result is forms × rows, behind an axis for the high and, if asked for, the low parts. Rows that are
-    not used hold NaN.
+    not used hold NaN. Each model of a stack has the rows from one of `bounds` to the next.
     """
-    slots, count = len(columns.basis.slots), forms.shape[1]
+    slots, count, scalings = len(columns.basis.slots), forms.shape[-2], models_first(scaling, 2)
     out = np.empty((1 + low, count + (lower is not None), columns.rows))
-    summary = np.empty((6, len(columns.arrays)))
+    summaries = np.empty((len(scalings), 6, len(columns.arrays)))
     steps = 2 * len(columns.arrays) + slots * (count + (0 if lower is None else slots / 2 + 1))
-    seconds = steps * (ROW_SECONDS + columns.rows * LANE_SECONDS)
-    run = _evaluate.for_job(seconds)
-    lower = _NO_SQUARE if lower is None else lower
+    run = _evaluate.for_job(steps * (len(scalings) * ROW_SECONDS + columns.rows * LANE_SECONDS))
     run(
         columns.feed,
-        scaling,
-        np.ascontiguousarray(forms),
-        lower,
+        np.array([0, columns.rows] if bounds is None else bounds, np.int64),
+        scalings,
+        models_first(forms, 3),
+        models_first(_NO_SQUARE if lower is None else lower, 3),
         exact or low,
         columns.new_tile(compiled=run == _evaluate.compiled),
-        summary,
+        summaries,
         out,
     )
-    return out, summary
+    return out, summaries[0] if bounds is None else summaries.swapaxes(0, 1)

@@ -2,7 +2,8 @@
 
 import math
 from itertools import accumulate
-from typing import NamedTuple
+from types import SimpleNamespace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from lminfer.numerics.matrices import NUMBER_SECONDS, ROW_SECONDS, add_multiple,
 from lminfer.numerics.primitives import lanes, pick, plus
 from lminfer.numerics.products import EXACT, SURVEY, scan
 from lminfer.numerics.scaling import MOST_RECENTRINGS, deviation_of, mean_of, recentre
-from lminfer.numerics.solution import new_work
+from lminfer.numerics.solution import _work_shapes
 from lminfer.numerics.tiles import (
     ABSENT,
     ADDRESS,
@@ -135,7 +136,8 @@ def _new_room(like: Work, column_count: int, size: int) -> _Room:
 def fit_spans(columns: Columns, plan: Plan, traits: ColumnTraits, spans: Ints) -> ManySolutions:
     """Fit a plan to each span of rows, in the exact tier and in a scaling of its own."""
     basis, count, column_count = columns.basis, len(spans), len(columns.arrays)
-    like = new_work(plan, column_count, basis.size)
+    sized: Any = SimpleNamespace(gram=np.empty(basis.size), layout=basis.layout)
+    like = Work(*map(np.zeros, _work_shapes(plan, sized)))
     shapes = (like.user.shape, like.columns.shape, like.totals.shape, (3, column_count), (3,))
     fitted = ManySolutions(*(np.zeros((count, *shape)) for shape in shapes))
 

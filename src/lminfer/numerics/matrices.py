@@ -6,6 +6,7 @@ from lminfer.arrays import Floats, Ints
 from lminfer.numerics.doubles import Doubles, Pair, add_product
 from lminfer.numerics.jit import Kernel
 from lminfer.numerics.primitives import Lane, lanes
+from lminfer.stacks import models_first
 
 # Uncompiled seconds for one operation on a short row, for each number in a long one, and on a single number.
 ROW_SECONDS, LANE_SECONDS, NUMBER_SECONDS = 4e-5, 8e-9, 4e-6
@@ -55,13 +56,15 @@ def congruence_into(entries: Ints, values: Doubles, gram: Doubles, row: Doubles,
                 put(out, j, i, total)
 
 
-def _product_into(left: Doubles, right: Doubles, out: Doubles) -> None:
-    # A few rows at a time, so that each row of `right` serves several while it is in the cache.
-    for first in range(0, left.shape[1], 16):
-        for k in range(left.shape[2]):
-            for i in range(first, min(first + 16, left.shape[1])):
-                if left[0, i, k] != 0:
-                    add_multiple(out, i, get(left, i, k), right, k, 0, right.shape[2])
+def _product_into(lefts: Floats, rights: Floats, outs: Floats) -> None:
+    for model in range(len(outs)):
+        left, right, out = lefts[model % len(lefts)], rights[model % len(rights)], outs[model]
+        # A few rows at a time, so that each row of `right` serves several while it is in the cache.
+        for first in range(0, left.shape[1], 16):
+            for k in range(left.shape[2]):
+                for i in range(first, min(first + 16, left.shape[1])):
+                    if left[0, i, k] != 0:
+                        add_multiple(out, i, get(left, i, k), right, k, 0, right.shape[2])
 
 
 _congruence, _product = Kernel(congruence_into), Kernel(_product_into)
@@ -74,15 +77,16 @@ def add_congruence(entries: Ints, values: Doubles, gram: Doubles, out: Doubles) 
 
 
 def product(left: Doubles, right: Doubles) -> Doubles:
-    """left·right. Zeros in `left` cost nothing, and contribute nothing even against a NaN."""
-    out = np.zeros((2, left.shape[1], right.shape[2]))
-    run = _product.for_job(np.count_nonzero(left[0]) * ROW_SECONDS * (1 + right.shape[2] / 1000))
-    run(np.require(left, float, ["C", "W"]), np.require(right, float, ["C", "W"]), out)
-    return out
+    """left·right, either of which may be a stack. Zeros in `left` cost nothing, even against a NaN."""
+    lefts, rights = models_first(left, 3), models_first(right, 3)
+    out = np.zeros((max(len(lefts), len(rights)), 2, left.shape[-2], right.shape[-1]))
+    steps = np.count_nonzero(lefts[0, 0]) * len(out)
+    _product.for_job(steps * ROW_SECONDS * (1 + right.shape[-1] / 1000))(lefts, rights, out)
+    return out[0] if left.ndim == right.ndim == 3 else out.swapaxes(0, 1)
 
 
 def transposed(matrix: Doubles) -> Doubles:
-    return matrix.transpose(0, 2, 1)
+    return matrix.swapaxes(-1, -2)
 
 
 def row_norms(matrix: Floats) -> Floats:

@@ -7,16 +7,23 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from lminfer.arrays import Floats, Ints
-from lminfer.numerics.doubles import Doubles, two_sum
+from lminfer.numerics.doubles import Doubles, add, two_sum
 from lminfer.numerics.jit import Kernel
 from lminfer.numerics.layout import FIRST, MONOMIAL, Basis, Layout, basis_of, entry_values
-from lminfer.numerics.matrices import COLUMN, LANE_SECONDS, NUMBER_SECONDS, ROW, ROW_SECONDS, add_congruence
+from lminfer.numerics.matrices import (
+    COLUMN,
+    LANE_SECONDS,
+    NUMBER_SECONDS,
+    ROW,
+    ROW_SECONDS,
+    add_congruence,
+    product,
+    transposed,
+)
 from lminfer.numerics.pooling import FEWEST_ROWS, pooling_of
 from lminfer.numerics.products import EXACT, FAST, SURVEY, scan
 from lminfer.numerics.scaling import (
     MOST_RECENTRINGS,
-    deviation_of,
-    mean_of,
     power_of_two_against,
     recentre,
     whole_limit,
@@ -34,6 +41,7 @@ from lminfer.numerics.tiles import (
     Columns,
     capacity,
 )
+from lminfer.stacks import Members, PerModel, fields_of, per_model, per_quantity
 
 # One level of each factor in a grouping.
 Cell: TypeAlias = tuple[Any, ...]
@@ -62,13 +70,24 @@ class Moments:
 
     @property
     def count(self) -> float:
-        return float(self.summary[SUM, 0])
+        counts = self.summary[SUM]
+        count: float = float(counts[0]) if counts.ndim == 1 else counts[:, 0]
+        return count
 
-    def mean(self, column: int) -> float:
-        return mean_of(self.scaling, self.summary, column)
+    def mean(self, column: int) -> PerModel:
+        scaling, total = self.scaling[..., column], self.summary[SUM, ..., column]
+        return per_model(scaling[SHIFT] + total / self.count / scaling[SCALE])
 
-    def deviation(self, column: int) -> float:
-        return deviation_of(self.scaling, self.summary, column)
+    def deviation(self, column: int) -> PerModel:
+        """The standard deviation of a variable; 0 for a single row."""
+        summary, count = self.summary[..., column], self.count
+        centred = np.maximum(summary[SQUARES] - summary[SUM] ** 2 / count, 0.0)
+        return per_model(np.sqrt(centred / np.maximum(count - 1, 1.0)) / self.scaling[SCALE, ..., column])
+
+    def take(self, members: Members) -> "Moments":
+        """Some models of a stack."""
+        scaling, summary, gram = (fields_of(a, members) for a in (self.scaling, self.summary, self.gram))
+        return replace(self, scaling=scaling, summary=summary, gram=gram)
 
 
 def _run(columns: Columns, scaling: Floats, task: int, sample: bool) -> tuple[Floats, Doubles]:
@@ -158,48 +177,52 @@ def accumulate(
 
 
 def _common_scaling(parts: Sequence[Moments], summary: Floats) -> Floats:
-    layout = parts[0].layout
-    weight_scales = np.array([part.scaling[SCALE, layout.weight_column] for part in parts])
+    layout, scalings = parts[0].layout, np.array([part.scaling for part in parts])
+    weight_scales = scalings[:, SCALE, ..., layout.weight_column]
     # The shifts of the heaviest part are near the weighted means of the whole.
-    weights = [part.gram[0, 0, 0] for part in parts] * (weight_scales.min() / weight_scales)
-    scaling = parts[int(np.argmax(weights))].scaling.copy()
-    if any(not np.array_equal(part.scaling, scaling) for part in parts):
-        scaling[ROUNDING] = np.max([part.scaling[ROUNDING] for part in parts], axis=0)
-        scaling[SCALE, layout.weight_column] = weight_scales.min()
-        for column in layout.variable_columns:
-            half_range = summary[MOST, column] / 2 - summary[LEAST, column] / 2
-            if half_range == np.inf:  # a summary has no range
-                half_range = max(1 / part.scaling[SCALE, column] for part in parts)
-            scaling[SCALE, column] = power_of_two_against(half_range or abs(summary[MOST, column]))
+    weights = [part.gram[0, ..., 0, 0] for part in parts] * (weight_scales.min(axis=0) / weight_scales)
+    scaling: Floats = np.take_along_axis(scalings, weights.argmax(axis=0)[None, None, ..., None], 0)[0]
+    if (scalings != scaling).any():
+        columns = list(layout.variable_columns)
+        scaling[ROUNDING] = scalings[:, ROUNDING].max(axis=0)
+        scaling[SCALE, ..., layout.weight_column] = weight_scales.min(axis=0)
+        size = summary[MOST] / 2 - summary[LEAST] / 2
+        size = np.where(size == np.inf, 1 / scalings[:, SCALE].min(axis=0), size)  # a summary has no range
+        size = np.where(size == 0, np.abs(summary[MOST]), size)
+        scaling[SCALE][..., columns] = np.vectorize(power_of_two_against)(size[..., columns])
     return scaling
 
 
 def _add_moved(part: Moments, target: Moments, positions: Sequence[Ints]) -> None:
     """Add a part to the target's sums and cross-products, in the target's scaling and cells."""
-    layout, basis = part.layout, part.basis
+    layout, basis, count = part.layout, part.basis, per_quantity(part.count)
     # The target's worked value is ratio·z + displacement, where z is the part's.
     displacement = np.array(two_sum(part.scaling[SHIFT], -target.scaling[SHIFT])) * target.scaling[SCALE]
-    ratio = np.divide(
-        target.scaling[SCALE],
-        part.scaling[SCALE],
-        out=np.ones(layout.column_count),
-        where=part.summary[SQUARES] > 0,
-    )
+    ratio = np.ones_like(part.scaling[SCALE])
+    np.divide(target.scaling[SCALE], part.scaling[SCALE], out=ratio, where=part.summary[SQUARES] > 0)
     moved, sums = displacement[0].copy(), part.summary[SUM] * ratio
-    target.summary[SUM] += sums + part.count * moved
-    target.summary[SQUARES] += part.summary[SQUARES] * ratio * ratio + (2 * sums + part.count * moved) * moved
+    target.summary[SUM] += sums + count * moved
+    target.summary[SQUARES] += part.summary[SQUARES] * ratio * ratio + (2 * sums + count * moved) * moved
     for monomial, left, right in layout.products:
-        ratio[monomial] = ratio[left] * ratio[right]
+        ratio[..., monomial] = ratio[..., left] * ratio[..., right]
 
-    entries = basis.expansion
-    values = np.empty((2, len(entries)))
-    _entry_values.for_job(len(entries) * NUMBER_SECONDS)(layout.products, entries, displacement, values)
+    entries, single = basis.expansion, ratio.ndim == 1
+    values = np.empty((2, *ratio.shape[:-1], len(entries)))
+    if single:
+        _entry_values.for_job(len(entries) * NUMBER_SECONDS)(layout.products, entries, displacement, values)
+    else:  # with the models last, NumPy works each step for them all
+        _entry_values.uncompiled(layout.products, entries, transposed(displacement), transposed(values))
     monomials = np.repeat(basis.slots[:, MONOMIAL], basis.widths)
-    values *= ratio[monomials[entries[:, COLUMN]]] * np.sqrt(ratio[layout.weight_column])
+    values *= ratio[..., monomials[entries[:, COLUMN]]] * np.sqrt(ratio[..., layout.weight_column, None])
     entries = entries.copy()
     entries[:, ROW] = target.basis.columns(positions)[entries[:, ROW]]
-    needed = values[0] != 0
-    add_congruence(entries[needed], np.ascontiguousarray(values[:, needed]), part.gram, target.gram)
+    if single:
+        needed = values[0] != 0
+        add_congruence(entries[needed], np.ascontiguousarray(values[:, needed]), part.gram, target.gram)
+    else:
+        move = np.zeros((*target.gram.shape[:-1], basis.size))
+        move[..., entries[:, ROW], entries[:, COLUMN]] = values
+        target.gram[:] = add(target.gram, product(move, transposed(product(move, part.gram))))
 
 
 def in_scaling(part: Moments, scaling: Floats) -> Moments:
@@ -211,9 +234,9 @@ def in_scaling(part: Moments, scaling: Floats) -> Moments:
 
 
 def merge(parts: Sequence[Moments]) -> Moments:
-    """The moments of all the parts' rows."""
+    """The moments of all the parts' rows. Stacks are merged model by model."""
     absent = np.sum([part.summary[ABSENT] for part in parts], axis=0)
-    parts = [part for part in parts if part.count] or parts[:1]
+    parts = [part for part in parts if np.all(part.count)] or parts[:1]
     summary = np.zeros_like(parts[0].summary)
     summary[ABSENT] = absent
     summary[LEAST] = np.min([part.summary[LEAST] for part in parts], axis=0)
@@ -233,7 +256,8 @@ def merge(parts: Sequence[Moments]) -> Moments:
     ]
     size = basis_of(layout, tuple(map(len, places))).size
     scaling, exact = _common_scaling(parts, summary), all(part.exact for part in parts)
-    total = Moments(layout, tuple(map(list, places)), scaling, summary, np.zeros((2, size, size)), exact)
+    gram = np.zeros((*parts[0].gram.shape[:-2], size, size))
+    total = Moments(layout, tuple(map(list, places)), scaling, summary, gram, exact)
     for part, where in zip(parts, positions, strict=True):
         _add_moved(part, total, where)
     return total

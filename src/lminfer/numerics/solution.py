@@ -7,19 +7,35 @@ even when the coefficients are not, so everything after the fit works on them.
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from lminfer.arrays import Bools, Floats
 from lminfer.numerics import cholesky
-from lminfer.numerics.cholesky import Plan, Work
-from lminfer.numerics.doubles import Doubles, add, divide, multiply, negate, widen
+from lminfer.numerics.cholesky import Plan, Work, solve_into
+from lminfer.numerics.doubles import Doubles, add, divide, multiply, negate, scaled, widen
 from lminfer.numerics.forms import folded
 from lminfer.numerics.jit import Kernel
 from lminfer.numerics.layout import REMAINDER
-from lminfer.numerics.matrices import COLUMN, NUMBER_SECONDS, ROW, ROW_SECONDS, product, row_norms, transposed
+from lminfer.numerics.matrices import (
+    COLUMN,
+    NUMBER_SECONDS,
+    ROW,
+    ROW_SECONDS,
+    clear,
+    product,
+    row_norms,
+    transposed,
+)
 from lminfer.numerics.moments import Moments
 from lminfer.numerics.tiles import SCALE
+from lminfer.stacks import (
+    PerModel,
+    models_first,
+    per_model,
+    shared,
+)
 
 # Float64 cross-products leave about 12 digits when their errors grow by no more than this.
 MOST_AMPLIFICATION = 1e4
@@ -28,8 +44,6 @@ _SLACK_ALLOWED = 100.0
 
 # The forms of a linear quantity: its estimate, its slack against the null space, then its Q coordinates.
 VALUE, SLACK, Q_COORDS = 0, 1, 2
-
-_solve = Kernel(cholesky.solve_into)
 
 
 def is_estimable(slack: Floats, unscaled_error: Floats) -> Bools:
@@ -44,23 +58,23 @@ class Linear:
     forms: Doubles
 
     def __len__(self) -> int:
-        return int(self.forms.shape[1])
+        return int(self.forms.shape[-2])
 
     @cached_property
     def estimable(self) -> Bools:
-        return is_estimable(self.forms[0, :, SLACK], row_norms(self.forms[0, :, Q_COORDS:]))
+        return is_estimable(self.forms[0, ..., SLACK], row_norms(self.forms[0, ..., Q_COORDS:]))
 
     @property
     def estimate(self) -> Floats:
-        return np.where(self.estimable, self.forms[0, :, VALUE], np.nan)
+        return np.where(self.estimable, self.forms[0, ..., VALUE], np.nan)
 
     @property
     def q_coords(self) -> Floats:
-        return np.where(self.estimable[:, None], self.forms[0, :, Q_COORDS:], np.nan)
+        return np.where(self.estimable[..., None], self.forms[0, ..., Q_COORDS:], np.nan)
 
     def minus(self, null: Floats | float) -> Floats:
         """The estimates less a null, with the digits that subtracting afterwards would lose."""
-        return np.where(self.estimable, add(self.forms[:, :, VALUE], (-null, 0.0))[0], np.nan)
+        return np.where(self.estimable, add(self.forms[..., VALUE], (-null, 0.0))[0], np.nan)
 
     def combine(self, matrix: Floats) -> "Linear":
         """Linear combinations of the rows, which may be estimable though the rows are not."""
@@ -69,7 +83,7 @@ class Linear:
 
 @dataclass(frozen=True)
 class Solution:
-    """The least-squares fit of a plan's columns, in the user's units."""
+    """The least-squares fit of a plan's columns, in the user's units. In a stack, each float is an array."""
 
     plan: Plan
     work: Work
@@ -85,21 +99,22 @@ class Solution:
     @property
     def estimates(self) -> Floats:
         """NaN for an aliased column; the others are those of the model without it."""
-        return self.work.columns[cholesky.ESTIMATE, :-2]
+        return self.work.columns[cholesky.ESTIMATE, ..., :-2]
 
     @property
     def unscaled_errors(self) -> Floats:
         """The standard errors for σ = 1."""
-        return self.work.columns[cholesky.UNSCALED_SE, :-2]
+        return self.work.columns[cholesky.UNSCALED_SE, ..., :-2]
 
     @cached_property
     def kept(self) -> Bools:
-        return self.work.columns[cholesky.KEPT, :-2] > 0
+        kept: Bools = shared(self.work.columns[cholesky.KEPT, ..., :-2] > 0, 1)
+        return kept
 
     @cached_property
     def delicate(self) -> bool:
         """Whether work on rows needs double-double: if ill conditioned, or if the shift does not cancel."""
-        return self.amplification > MOST_AMPLIFICATION or bool(self.plan.build[:, REMAINDER].any())
+        return bool(np.max(self.amplification) > MOST_AMPLIFICATION or self.plan.build[:, REMAINDER].any())
 
     @cached_property
     def coordinates(self) -> Floats:
@@ -109,45 +124,52 @@ class Solution:
     @cached_property
     def constant_effects(self) -> Floats:
         """Qᵀ1."""
-        return self.work.factor[0, :-2, -2][self.kept] / self.weight_root
+        return self.work.factor[0, ..., :-2, -2][..., self.kept] / self._root
 
     @cached_property
     def centred_effects(self) -> Floats:
         """Qᵀ(y − ȳ) if the model is `centred`, and otherwise Qᵀy."""
-        constant, response = (self.work.factor[:, :-2, column][:, self.kept] for column in (-2, -1))
+        constant, response = (self.work.factor[..., :-2, column][..., self.kept] for column in (-2, -1))
         if self.centred:
-            sums = product(constant[:, None], np.stack([response, constant], axis=2))[:, 0]
-            response = add(response, multiply(constant, negate(divide(sums[:, 0], sums[:, 1]))))
-        effects: Floats = response[0] * (self._gain / self.weight_root)
+            sums = product(constant[..., None, :], np.stack([response, constant], axis=-1))
+            response = add(response, multiply(constant, negate(divide(sums[..., 0], sums[..., 1]))))
+        effects: Floats = response[0] * (self._gain / self._root)
         return effects
 
     @property
-    def _gain(self) -> float:
-        return float(self.work.columns[cholesky.GAIN, -1])
+    def _gain(self) -> Floats:
+        """The response's, shaped for a vector a model."""
+        return self.work.columns[cholesky.GAIN, ..., -1:]
 
     @property
-    def residual_noise(self) -> float:
+    def _root(self) -> Floats:
+        return np.asarray(self.weight_root)[..., None]
+
+    @property
+    def residual_noise(self) -> PerModel:
         """How much of `residual_norm` rounding could account for."""
-        return float(self.work.columns[cholesky.LIMIT, -1]) * self._gain / self.weight_root
+        columns = self.work.columns[..., -1]
+        return per_model(columns[cholesky.LIMIT] * columns[cholesky.GAIN] / self.weight_root)
 
     def _forms(self, rows: Doubles) -> Doubles:
         """From the rows of an inverse: minus the residual, the slack and the Q coordinates."""
-        aliased = np.flatnonzero(~self.kept)
-        # One irregular blend of the null vectors, each in units of its own rounding, stands for them all.
-        blend = np.zeros((1, rows.shape[1]))
-        limits = np.maximum(self.work.columns[cholesky.LIMIT, aliased], 1e-100)
-        blend[0, aliased] = (1 + np.log(aliased + 2.5) * 1000 % 1) / limits / np.sqrt(max(len(aliased), 1))
-        slack = product(widen(blend), rows) if len(aliased) else np.zeros_like(rows[:, :1])
-        value = np.array(multiply(rows[:, -1:], (-self._gain, 0.0)))
-        return np.concatenate(
-            [value, slack * self.weight_root, rows[:, :-2][:, self.kept] * self.weight_root], axis=1
-        )
+        forms = np.zeros((*rows.shape[:-2], Q_COORDS + self.rank, rows.shape[-1]))
+        forms[..., VALUE, :] = scaled(rows[..., -1, :], -self._gain)
+        root, aliased = self._root[..., None], np.flatnonzero(~self.kept)
+        kept = np.flatnonzero(self.kept) if len(aliased) else slice(self.rank)
+        np.multiply(rows[..., kept, :], root, out=forms[..., Q_COORDS:, :])
+        if len(aliased):
+            # One irregular blend of the null vectors, each in units of its own rounding, stands for them all.
+            limits = np.maximum(self.work.columns[cholesky.LIMIT][..., None, aliased], 1e-100)
+            blend = (1 + np.log(aliased + 2.5) * 1000 % 1) / limits / np.sqrt(len(aliased))
+            forms[..., SLACK, None, :] = product(widen(blend), rows[..., aliased, :]) * root
+        return forms
 
     @cached_property
     def coefficient_forms(self) -> Doubles:
         """The forms of each coefficient, a row each; an aliased one counts as 0."""
-        forms = transposed(self._forms(self.work.user))[:, :-2]
-        return np.array(multiply(forms, (1 / self.work.columns[cholesky.GAIN, :-2, None], 0.0)))
+        forms = transposed(self._forms(self.work.user[..., :-2]))
+        return scaled(forms, 1 / self.work.columns[cholesky.GAIN, ..., :-2, None])
 
     def linear(self, matrix: Floats) -> Linear:
         """The quantities matrix·β."""
@@ -156,12 +178,13 @@ class Solution:
     @cached_property
     def _basis_forms(self) -> tuple[Doubles, Doubles]:
         build, count = self.plan.build, len(self.plan.monomials)
-        spread = np.zeros((2, self.work.row.shape[2], count))
-        spread[:, build[:, COLUMN], build[:, ROW]] = self.work.build_values
+        spread = np.zeros((*self.work.row.shape[:-2], self.work.row.shape[-1], count))
+        spread[..., build[:, COLUMN], build[:, ROW]] = self.work.build_values
         forms = np.ascontiguousarray(transposed(product(spread, transposed(self._forms(self.work.inverse)))))
-        residual, response = -forms[:, VALUE], self.plan.monomials[-1]
-        mean_part = multiply(self.work.displacement[:, response], (self._gain, 0.0))
-        forms[:, VALUE, 0], forms[:, VALUE, response] = add(forms[:, VALUE, 0], mean_part), 0.0
+        mean, response = forms[..., VALUE, :], self.plan.monomials[-1]
+        residual = -mean
+        mean_part = scaled(self.work.displacement[..., response], self._gain[..., 0])
+        mean[..., 0], mean[..., response] = add(mean[..., 0], mean_part), 0.0
         return forms, residual
 
     @property
@@ -178,58 +201,101 @@ class Solution:
         """The folded quadratic form that gives ‖w·root‖² for a row of the basis with Q coordinates w."""
         if root is None:
             return self._leverage_square
-        return self._square(product(widen(root.T), self.row_forms[:, Q_COORDS:]))
+        return self._square(product(widen(root.mT), self.row_forms[..., Q_COORDS:, :]))
 
     @cached_property
     def _leverage_square(self) -> Doubles:
-        return self._square(self.row_forms[:, Q_COORDS:])
+        return self._square(self.row_forms[..., Q_COORDS:, :])
 
     def _square(self, forms: Doubles) -> Doubles:
-        return folded(product(transposed(forms), forms) if self.delicate else widen(forms[0].T @ forms[0]))
+        return folded(product(transposed(forms), forms) if self.delicate else widen(forms[0].mT @ forms[0]))
 
     def to_q_coords(self, gram: Doubles) -> Floats:
         """Σ v·wwᵀ over rows with Q coordinates w, from the basis's cross-products Σ v·zzᵀ."""
-        q_coords = self.row_forms[:, Q_COORDS:]
+        q_coords = self.row_forms[..., Q_COORDS:, :]
         transformed: Floats = product(q_coords, transposed(product(q_coords, gram)))[0]
         return transformed
 
     def dependencies(self, aliased: int) -> list[int]:
         """The earlier columns that an aliased column is a combination of."""
-        user, columns = self.work.user[0], self.work.columns
-        unscaled_errors = (
-            columns[cholesky.UNSCALED_SE, :aliased]
-            * np.abs(columns[cholesky.GAIN, :aliased])
-            / self.weight_root
+        columns, weights = self.work.columns[..., :aliased], self.work.user[0, ..., aliased, :aliased]
+        unscaled_errors = columns[cholesky.UNSCALED_SE] * np.abs(columns[cholesky.GAIN]) / self._root
+        limit = self.work.columns[cholesky.LIMIT, ..., aliased, None]
+        return np.flatnonzero(shared(np.abs(weights) > 10 * limit * unscaled_errors, 1)).tolist()
+
+
+def _work_shapes(plan: Plan, moments: Moments) -> list[tuple[int, ...]]:
+    count, size = len(plan.monomials), moments.gram.shape[-1]
+    lengths = moments.layout.column_count, len(plan.build), len(plan.lower)
+    return [*[(2, count, count)] * 3, (7, count), (7,), *((2, length) for length in lengths), (2, 1, size)]
+
+
+def _seconds(plan: Plan) -> float:
+    count = len(plan.monomials)
+    return count * (count * ROW_SECONDS + (len(plan.build) + len(plan.lower)) * NUMBER_SECONDS)
+
+
+def _entry(stack: Floats, model: int) -> Floats:
+    """A model's own entry, or the one that all use in turn, cleared."""
+    entry: Floats = stack[model % len(stack)]
+    clear(entry.reshape(entry.size))
+    return entry
+
+
+def _solve_each(plan: Plan, grams: Floats, scalings: Floats, units: Floats, works: Work) -> None:
+    for at in range(len(grams)):
+        work = Work(
+            _entry(works.factor, at),
+            _entry(works.inverse, at),
+            _entry(works.user, at),
+            _entry(works.columns, at),
+            _entry(works.totals, at),
+            _entry(works.displacement, at),
+            _entry(works.build_values, at),
+            _entry(works.lower_values, at),
+            _entry(works.row, at),
         )
-        return np.flatnonzero(
-            np.abs(user[aliased, :aliased]) > 10 * columns[cholesky.LIMIT, aliased] * unscaled_errors
-        ).tolist()
+        solve_into(plan, grams[at], scalings[at], units[at % len(units)], work)
 
 
-def new_work(plan: Plan, column_count: int, basis_size: int) -> Work:
-    count = len(plan.monomials)
-    square = (2, count, count)
-    return Work(
-        np.zeros(square),
-        np.zeros(square),
-        np.zeros(square),
-        np.zeros((7, count)),
-        np.zeros(7),
-        np.zeros((2, column_count)),
-        np.zeros((2, len(plan.build))),
-        np.zeros((2, len(plan.lower))),
-        np.zeros((2, 1, basis_size)),
-    )
+_solve, _solve_stack = Kernel(solve_into), Kernel(_solve_each)
 
 
-def solve(plan: Plan, moments: Moments, units: Floats) -> Solution:
-    """Fit a plan's columns. The user's variable on each column is (x − units[0]) / units[1]."""
-    count = len(plan.monomials)
-    work = new_work(plan, moments.layout.column_count, moments.gram.shape[1])
-    seconds = count * (count * ROW_SECONDS + (len(plan.build) + len(plan.lower)) * NUMBER_SECONDS)
-    _solve.for_job(seconds)(plan, moments.gram, moments.scaling, units, work)
-    residual, regression, total, rank, centred, nearly_exact, amplification = work.totals.tolist()
-    weight_root = float(moments.scaling[SCALE, plan.weight_column]) ** 0.5
+class StackedWork:
+    """A stack's `Work`. Most tables need only `columns` and `totals`, so the rest waits until asked for."""
+
+    def __init__(self, plan: Plan, moments: Moments, units: Floats, *, whole: bool) -> None:
+        self._problem, count = (plan, moments, units), moments.gram.shape[1]
+        names = Work._fields if whole else ("columns", "totals")
+        shapes = zip(Work._fields, _work_shapes(plan, moments), strict=True)
+        works = Work(*(np.empty((count if name in names else 1, *shape)) for name, shape in shapes))
+        arrays = models_first(moments.gram, 3), models_first(moments.scaling, 2), models_first(units, 2)
+        _solve_stack.for_job(count * _seconds(plan))(plan, *arrays, works)
+        vars(self).update({name: getattr(works, name).swapaxes(0, 1) for name in names})
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in Work._fields:
+            raise AttributeError(name)
+        vars(self).update(vars(StackedWork(*self._problem, whole=True)))
+        return vars(self)[name]
+
+
+def solve(plan: Plan, moments: Moments, units: Floats, *, whole: bool = True) -> Solution:
+    """Fit a plan's columns. The user's variable on each column is (x − units[0]) / units[1].
+
+    Unless `whole`, a stack puts off keeping its matrices.
+    """
+    weight_root: PerModel = moments.scaling[SCALE, ..., plan.weight_column] ** 0.5
+    if moments.gram.ndim == 3:
+        work: Any = Work(*map(np.zeros, _work_shapes(plan, moments)))
+        _solve.for_job(_seconds(plan))(plan, moments.gram, moments.scaling, units, work)
+        residual, regression, total, rank, centred, nearly_exact, amplification = work.totals.tolist()
+        weight_root = float(weight_root)
+    else:
+        work = StackedWork(plan, moments, units, whole=whole)
+        residual, regression, total, rank, centred, nearly_exact, amplification = work.totals
+        flags = [rank, centred, nearly_exact, residual > 0, total > 0]
+        rank, centred, nearly_exact, *_ = shared(np.column_stack([*flags, work.columns[cholesky.KEPT]]), 1)
     return Solution(
         plan,
         work,

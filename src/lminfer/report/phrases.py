@@ -151,4 +151,4 @@ class Wording:
         if math.isfinite(most):
             return not least <= 0 <= most
         line = self.schema.layout.variable_columns[variable]
-        return abs(self.fit.moments.mean(line)) > 3 * self.fit.moments.deviation(line)
+        return bool(abs(self.fit.moments.mean(line)) > 3 * self.fit.moments.deviation(line))
