@@ -9,7 +9,7 @@ demo: .venv/.plain
 	$(BIN)/lminfer report examples/cars.csv "mpg ~ weight + hp + origin" --output build/cars.html
 
 test: .venv/.dev
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q -n auto
 
 # With these variables set, the peers run slower than they do for their users.
 bench: .venv/.bench
