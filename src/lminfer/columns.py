@@ -3,12 +3,14 @@
 import datetime
 import unicodedata
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from lminfer.arrays import AnyArray, Bools, Ints
-from lminfer.errors import Error, quoted
+from lminfer.errors import Error
+from lminfer.text.catalogue import data
 
 Kind: TypeAlias = Literal["number", "date", "text", "boolean"]
 # What a column of kind "date" measures.
@@ -120,6 +122,25 @@ def relabel(column: Labels, levels: Sequence[Any]) -> Labels:
     return column._replace(codes=codes, levels=list(places))
 
 
+def merged_order(first: Sequence[Any], second: Sequence[Any]) -> list[Any]:
+    """The levels that two parts of the data declare, in an order that both keep if there is one."""
+    known, others = set(first), set(second)
+    if others <= known or known <= others:
+        return list(first if others <= known else second)
+    # Levels that neither part puts in order are sorted, if the parts' own are.
+    with suppress(TypeError):
+        if list(first) == sorted(first) and list(second) == sorted(second):
+            return sorted(known | others)
+    before: dict[Any, list[Any]] = {}
+    waiting: list[Any] = []
+    for level in second:
+        if level in known:
+            before[level], waiting = waiting, []
+        else:
+            waiting.append(level)
+    return [new for level in first for new in (*before.get(level, ()), level)] + waiting
+
+
 def without_unused(column: Labels) -> Labels:
     seen = np.zeros(len(column.levels) + 1, np.bool_)
     # A sample usually shows every level.
@@ -138,7 +159,10 @@ def time_zone(name: str) -> datetime.tzinfo:
         return datetime.datetime.strptime(name, "%z").tzinfo or datetime.UTC
     import zoneinfo
 
-    return datetime.UTC if name == "UTC" else zoneinfo.ZoneInfo(name)
+    try:
+        return datetime.UTC if name == "UTC" else zoneinfo.ZoneInfo(name)
+    except (LookupError, ValueError, OSError):
+        raise Error(data.unknown_zone(name)) from None
 
 
 def ticks(value: Any, zone: str | None = None) -> float:
@@ -167,10 +191,7 @@ def as_identifiers(column: Column, name: str) -> Labels:
     """`as_labels`, refusing long numbers that passing through floats may have joined."""
     floats = isinstance(column, Numbers) and column.kind == "number" and column.exact is None
     if floats and float(np.fmax.reduce(abs(column[0]))) >= 2.0**53:
-        raise Error(
-            f"{quoted(name)} has numbers so large that floating point may not tell them apart. "
-            "Give it as text, or as integers."
-        )
+        raise Error(data.long_identifiers(name))
     return as_labels(column)
 
 

@@ -13,6 +13,7 @@ from lminfer.data.frames import FrameSource
 from lminfer.data.paths import expand_path, open_file
 from lminfer.data.source import Batch, Result, Source
 from lminfer.errors import Error, NoRows
+from lminfer.text.catalogue import data
 from lminfer.text.privacy import condensed
 
 # How many results one task adds up.
@@ -57,7 +58,7 @@ def _size(path: str) -> int | None:
 def _file_source(options: Any, sizes: list[int | None], path: str, number: int) -> Source:
     source = open_file(path, options, among_others=True)
     if _size(path) != sizes[number]:
-        raise Error(f"{path} has changed since it was opened, or differs between the workers. Start again.")
+        raise Error(data.differs_between_workers(path))
     return source
 
 
@@ -120,7 +121,7 @@ def _failing_clearly(origin: str) -> Iterator[None]:
     except (Error, _NeedsNumbers):
         raise
     except Exception as error:
-        raise Error(f"Dask could not work on {origin}. {type(error).__name__}: {error}") from error
+        raise Error(data.dask_failed(origin, f"{type(error).__name__}: {error}")) from error
 
 
 class ClusterSource(Source):

@@ -27,7 +27,9 @@ from lminfer.columns import (
     with_gaps,
     without_unused,
 )
-from lminfer.errors import Error, quoted, type_of
+from lminfer.errors import Error, type_of
+from lminfer.forking import check_polars_usable
+from lminfer.text.catalogue import data
 
 _BOOLEANS = (False, True)
 _NUMBER_TYPES = (numbers.Real, Decimal, np.bool_)
@@ -47,13 +49,15 @@ def sliceable(values: Any, name: str) -> Any:
     """A column as a polars Series, an Arrow array, a pandas extension array or a NumPy array."""
     library = library_of(values)
     if library == "pandas" and values.ndim == 1:
+        if hasattr(values.dtype, "pyarrow_dtype"):
+            return getattr(values, "array", values).__arrow_array__()
         if not isinstance(values.dtype, np.dtype):
             return getattr(values, "array", values)
     elif library in ("polars", "pyarrow") and not hasattr(values, "columns"):
         return values
     elif not library:
         if isinstance(values, str | bytes | set | frozenset | dict) or not hasattr(values, "__iter__"):
-            raise Error(f"Column {quoted(name)} must be a list or an array, not {type_of(values)}.")
+            raise Error(data.not_a_column(name, type_of(values)))
         items = list(values)
         kinds = set(map(type, items))
         if (kinds <= {float, int, np.float64} and float in kinds) or kinds == {np.float64}:
@@ -63,7 +67,7 @@ def sliceable(values: Any, name: str) -> Any:
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1:
-        raise Error(f"Column {quoted(name)} must have one dimension, but its shape is {array.shape}.")
+        raise Error(data.not_one_dimension(name, array.shape))
     return array
 
 
@@ -73,10 +77,7 @@ def check_aligned(given: Mapping[str, Any]) -> None:
     for name, index in indexes[1:]:
         first, usual = indexes[0]
         if len(index) == len(usual) and not index.equals(usual) and index.isin(usual).all():
-            raise Error(
-                f"The pandas indexes of {first} and {name} hold the same labels in different orders. "
-                "Pair the rows by label with .reindex(), or by position with .to_numpy()."
-            )
+            raise Error(data.indexes_differ(first, name))
 
 
 def convert(values: Any, name: str) -> Column:
@@ -88,15 +89,7 @@ def convert(values: Any, name: str) -> Column:
         return _from_pandas(values, name)
     if library == "polars":
         return _from_polars(values, name)
-    import polars as pl
-
-    # A dictionary is a factor, even of whole numbers. Polars reads one of text faster, but loses its order.
-    if hasattr(values.type, "ordered") and (values.type.ordered or "int" in str(values.type.value_type)):
-        values = values.combine_chunks() if hasattr(values, "chunks") else values
-        codes = values.indices.fill_null(-1).to_numpy()
-        levels = np.array(values.dictionary.to_pylist(), object)
-        return _with_levels(codes, levels, name, ordered=values.type.ordered)
-    return _from_polars(pl.Series(values), name)
+    return _from_arrow(values, name)
 
 
 def missing_rows(values: Any, name: str) -> Bools:
@@ -110,18 +103,18 @@ def missing_rows(values: Any, name: str) -> Bools:
 
 
 def _unusable(name: str, held: object) -> Error:
-    return Error(f"Column {quoted(name)} holds {held}; only numbers, text, Booleans and dates can be used.")
+    return Error(data.unusable_type(name, str(held)))
 
 
 def _text(codes: Ints, levels: list[str], ordered: bool = False) -> Labels:
     return relabel(Labels(codes, levels, "text", ordered), [tidy(level) or None for level in levels])
 
 
-def _with_levels(codes: Ints, levels: Any, name: str, *, ordered: bool = False) -> Labels:
+def _with_levels(codes: Ints, levels: Any, name: str) -> Labels:
     """A factor from codes into a column of values of any type."""
     own = as_labels(convert(levels, name))
     labels = [None if at < 0 else own.levels[at] for at in own.codes.tolist()]
-    return relabel(Labels(codes, labels, "boolean" if own.kind == "boolean" else "text", ordered), labels)
+    return relabel(Labels(codes, labels, "boolean" if own.kind == "boolean" else "text", True), labels)
 
 
 def _from_numpy(values: AnyArray, name: str) -> Column:
@@ -138,7 +131,7 @@ def _from_numpy(values: AnyArray, name: str) -> Column:
     if kind == "b":
         return Labels(values.view(np.int8), _BOOLEANS, "boolean")
     if kind == "m" and np.datetime_data(values.dtype)[0] in "YM":
-        raise Error(f"Column {quoted(name)} holds months or years, which vary in length. Give it as numbers.")
+        raise Error(data.calendar_duration(name))
     if kind in "Mm":
         elapsed = values - np.datetime64(0, "D") if kind == "M" else values
         return Numbers(elapsed / np.timedelta64(1, "us"), "date", "instant" if kind == "M" else "duration")
@@ -196,17 +189,12 @@ def _from_objects(items: list[Any], name: str) -> Column:
             dtype = type(present[0]) if narrow else float
             return Numbers(np.array([*map(float, present), np.nan], dtype).take(codes))
         except OverflowError:
-            raise Error(
-                f"Column {quoted(name)} holds a number that is too large for floating point."
-            ) from None
+            raise Error(data.number_too_large(name)) from None
     value = present[stray]
     if not isinstance(value, (str, *moments)):
         raise _unusable(name, type_of(value))
     other = next(item for item in present if type(item) is not type(value))
-    raise Error(
-        f"Column {quoted(name)} mixes different types, such as {quoted(value)} and {quoted(other)}. "
-        "Make them all numbers or all text, with None for a missing one."
-    )
+    raise Error(data.mixed_types(name, str(value), str(other)))
 
 
 def _from_pandas(values: Any, name: str) -> Column:
@@ -214,7 +202,7 @@ def _from_pandas(values: Any, name: str) -> Column:
     if dtype.name == "category":
         binned = values.categories.dtype.name.startswith("interval")  # as from pandas.cut
         levels = sliceable(values.categories.astype(str) if binned else values.categories, name)
-        return _with_levels(values.codes, levels, name, ordered=True)
+        return _with_levels(values.codes, levels, name)
     if dtype.kind in "fiu":
         own = getattr(dtype, "subtype", None) or dtype.numpy_dtype  # a sparse column has a subtype
         if dtype.kind == "f":
@@ -233,6 +221,16 @@ def _from_pandas(values: Any, name: str) -> Column:
     return column._replace(codes=recode(codes, column.codes))
 
 
+def _from_arrow(values: Any, name: str) -> Column:
+    from lminfer.readers.arrow import to_series
+
+    if hasattr(values.type, "index_type"):  # a dictionary is a factor, even of numbers
+        values = values.combine_chunks() if hasattr(values, "chunks") else values
+        return _with_levels(_codes(to_series(values.indices, name)), values.dictionary, name)
+    column = _from_polars(to_series(values, name), name)
+    return column._replace(zone=values.type.tz) if isinstance(column, Numbers) and column.zone else column
+
+
 def _codes(series: Any) -> Ints:
     import polars as pl
 
@@ -248,6 +246,8 @@ def _from_polars(series: Any, name: str) -> Column:
 
     dtype = series.dtype
     kind = type(dtype)
+    if not dtype.is_numeric() or series.null_count():
+        check_polars_usable()
     if dtype.is_float():
         filled = series.fill_null(np.nan) if series.null_count() and len(series) > _FEW_ROWS else series
         return Numbers(filled.to_numpy())

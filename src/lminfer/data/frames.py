@@ -7,7 +7,8 @@ import numpy as np
 
 from lminfer.data.conversion import check_aligned, library_of, sliceable
 from lminfer.data.source import Batch, Source, UnknownColumn
-from lminfer.errors import Error, counted, quoted
+from lminfer.errors import Error
+from lminfer.text.catalogue import data
 from lminfer.threads import thread_count
 
 _FEWEST_ROWS = 65_536
@@ -46,7 +47,7 @@ class FrameSource(Source):
 
     def header(self, name: str) -> str:
         if self.library == "pandas" and name in self.table.index.names and not self.matches(name):
-            raise UnknownColumn(f"{quoted(name)} is in the index, not a column. Pass data.reset_index().")
+            raise UnknownColumn(data.in_the_index(name))
         return super().header(name)
 
     def _keys(self) -> list[Any]:
@@ -64,6 +65,11 @@ class FrameSource(Source):
         used = {name: key_of[name if distinct and name in key_of else self.header(name)] for name in columns}
         if self.library == "polars":
             return {name: self.table.get_column(key) for name, key in used.items()}, self.table.height
+        if self.library == "pyarrow":
+            from lminfer.readers.arrow import column_of
+
+            places = {key: at for at, key in enumerate(keys)}
+            return {name: column_of(self.table, places[key]) for name, key in used.items()}, len(self.table)
         if self.library:
             return {name: sliceable(self.table[key], name) for name, key in used.items()}, len(self.table)
         given = {name: self.table[key] for name, key in (used or key_of).items()}
@@ -72,10 +78,7 @@ class FrameSource(Source):
         first, rows = next(((name, len(values)) for name, values in raw.items()), ("", 1))
         for name, values in raw.items():
             if len(values) != rows:
-                lengths = (
-                    f"{quoted(first)} has {counted(rows, 'value')} and {quoted(name)} has {len(values):,}"
-                )
-                raise Error(f"The columns differ in length: {lengths}.")
+                raise Error(data.lengths_differ(first, rows, name, len(values)))
         return {
             name: raw[name] if name in raw else sliceable([given[name]] * rows, name) for name in given
         }, rows

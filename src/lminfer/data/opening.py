@@ -16,6 +16,7 @@ from lminfer.data.paths import expand_path, open_file
 from lminfer.data.source import Source
 from lminfer.data.streams import ArrowStreamSource, ExtendedSource, LazySource
 from lminfer.errors import Error, type_of
+from lminfer.text.catalogue import data as messages
 
 if TYPE_CHECKING:
     from lminfer.readers import ReadOptions
@@ -48,7 +49,7 @@ def _record_batches(records: Iterator[Any]) -> Iterator[Source]:
 
 def _copied_record(record: Any) -> dict[Any, Any]:
     if not _is_record(record):
-        raise Error("The data begins with single rows, as dicts, but goes on with something else.")
+        raise Error(messages.records_then_other())
     return dict(record)
 
 
@@ -85,7 +86,7 @@ def _open_sequence(data: Iterable[Data], options: "ReadOptions | None") -> Sourc
 
 def _open_on_cluster(data: Data, options: "ReadOptions | None", client: Any) -> Source:
     if client is not None and not hasattr(client, "scheduler_info"):
-        raise Error(f"client= takes a dask.distributed.Client, not {type_of(client)}.")
+        raise Error(messages.not_a_client(type_of(client)))
     from lminfer.data.cluster import ClusterFilesSource, DaskFrameSource
 
     if library_of(data) == "dask" and hasattr(data, "columns") and data.ndim == 2:
@@ -93,10 +94,7 @@ def _open_on_cluster(data: Data, options: "ReadOptions | None", client: Any) -> 
     several = isinstance(data, list | tuple | Iterator) and not library_of(data)
     paths = list(data) if several else [data]
     if not paths or not all(map(_is_path, paths)) or "-" in paths:
-        raise Error(
-            "On a cluster, the data must be a Dask frame, or files that the workers can open. "
-            "Rows that are on this machine are fitted faster without client=."
-        )
+        raise Error(messages.not_on_cluster())
     return ClusterFilesSource(list(map(os.fsdecode, paths)), options, client)
 
 
@@ -115,22 +113,21 @@ def open_source(data: Data, options: "ReadOptions | None" = None, *, client: Any
     if _is_path(data):
         return _open_paths([data], options)
     if isinstance(data, io.IOBase):
-        raise Error("The data is an open file. Give its path instead.")
+        raise Error(messages.open_file_given())
     if hasattr(data, "__arrow_c_stream__") and not library:
         return ArrowStreamSource(data)
     if not is_scalar(data) and not hasattr(data, "shape"):
         return _open_sequence(data, options)
-    hint = " For a matrix of predictors, use lm.fit_arrays(X, y)." if isinstance(data, np.ndarray) else ""
-    raise Error(f"The data must be a table, a dict of columns, a path or batches, not {type_of(data)}.{hint}")
+    raise Error(messages.not_data(type_of(data), matrix=isinstance(data, np.ndarray)))
 
 
 def with_columns(source: Source, roles: Mapping[str, ColumnOrValues]) -> tuple[Source, list[str | None]]:
     """Each role's column name, and a source that also holds the roles that were given as values."""
     as_values = [role for role, given in roles.items() if given is not None and not isinstance(given, str)]
     if as_values and hasattr(source, "client"):
-        raise Error(
-            f"On a cluster, {as_values[0]}= must name a column, so that the rows can stay where they are."
-        )
+        raise Error(messages.values_on_cluster(as_values[0]))
+    if as_values and not source.keeps_order():
+        raise Error(messages.order_may_change(as_values[0]))
     if as_values and isinstance(source, FrameSource):
         check_aligned({"the data": source.table, **roles})
     extra = {unnamed(role): sliceable(roles[role], role) for role in as_values}

@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 from lminfer.arrays import Bools
 from lminfer.columns import Column, tidy
 from lminfer.data.conversion import convert, missing_rows
-from lminfer.errors import Error, listed, quoted, suggestion
+from lminfer.errors import Error
 from lminfer.progress import progress
+from lminfer.text.catalogue import data
 from lminfer.threads import map_in_order
 
 Result = TypeVar("Result")
@@ -84,6 +85,10 @@ class Source(ABC):
         """What a finished pass had to guess."""
         return []
 
+    def keeps_order(self) -> bool:
+        """Whether the rows are sure to come in the same order on each run."""
+        return True
+
     def share_read(self, rows: int) -> float | None:
         return None
 
@@ -102,13 +107,10 @@ class Source(ABC):
         if len(found) == 1:
             return found[0]
         if not found:
-            hint = suggestion(name, list(self.names), "columns")
-            raise UnknownColumn(f"There is no column {quoted(name)} in {self.origin}. {hint}")
+            raise UnknownColumn(data.no_such_column(name, self.origin, list(self.names)))
         if len(set(found)) == 1:
-            raise Error(
-                f"{len(found)} columns of {self.origin} are named {quoted(name)}. Rename all but one."
-            )
-        raise Error(f"{quoted(name)} could mean {listed(map(quoted, found), last='or')} in {self.origin}.")
+            raise Error(data.shared_name(name, self.origin, len(found)))
+        raise Error(data.ambiguous_name(name, self.origin, found))
 
     def map(self, columns: Sequence[str], work: Callable[[Batch], Result]) -> Iterator[Result]:
         """Work on each batch, side by side; the results come in order."""

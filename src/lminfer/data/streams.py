@@ -1,16 +1,24 @@
 """Sources that are read piece by piece: lazy frames, and sources with further columns."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from lminfer.data.frames import row_place
 from lminfer.data.source import Batch, Source
-from lminfer.errors import Error, counted, quoted
+from lminfer.errors import Error
+from lminfer.forking import check_polars_usable
+from lminfer.text.catalogue import data
 
 if TYPE_CHECKING:
     import polars as pl
 
 _LAZY_CELLS = 2_000_000
+# Steps in the plan of a polars or DuckDB query that give their rows in no set order.
+_UNORDERED_STEPS = re.compile(
+    r"maintain_order: false|JOIN\b|GROUP_BY|WINDOW|SAMPLE|\.(shuffle|sample|unique)\("
+)
 
 
 def as_batches(
@@ -28,11 +36,12 @@ class LazySource(Source):
     def __init__(self, frame: "pl.LazyFrame") -> None:
         import polars as pl
 
+        check_polars_usable()
         self.frame = frame
         try:
             self.names = frame.collect_schema().names()
         except (pl.exceptions.PolarsError, OSError) as error:
-            raise Error(f"The data cannot be read: {error}") from None
+            raise Error(data.unreadable(str(error))) from None
 
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
         import polars as pl
@@ -44,7 +53,10 @@ class LazySource(Source):
             frames = self.frame.select(used).collect_batches(chunk_size=_LAZY_CELLS // (len(headers) + 1))
             yield from as_batches(frames, headers, row_place, self.origin)
         except (pl.exceptions.PolarsError, OSError) as error:
-            raise Error(f"The data cannot be read: {error}") from None
+            raise Error(data.unreadable(str(error))) from None
+
+    def keeps_order(self) -> bool:
+        return not _UNORDERED_STEPS.search(self.frame.explain(optimized=False))
 
 
 class ArrowStreamSource(Source):
@@ -52,23 +64,46 @@ class ArrowStreamSource(Source):
 
     def __init__(self, stream: Any) -> None:
         self.stream, self.repeatable = stream, hasattr(type(stream), "__len__")
-        self._unread: LazySource | None = self._opened()
-        self.names = self._unread.names
+        self._unread = self._opened()
+        self.names = self._unread.schema.names
 
-    def _opened(self) -> LazySource:
-        import polars as pl
+    def _opened(self) -> Any:
+        import pyarrow as pa
 
-        try:
-            frame = pl.scan_arrow_c_stream(self.stream)
-        except Exception as error:  # a query runs here, and each database has its own exceptions
-            raise Error(f"The data cannot be read: {error}") from error
-        return LazySource(frame)
+        with _query_failures():
+            return pa.RecordBatchReader.from_stream(self.stream)
 
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
-        source, self._unread = self._unread, None
-        if source is None and not self.repeatable:
-            raise Error("The data is a stream that has been used up. Give a table, a file or a LazyFrame.")
-        return (source or self._opened()).batches(columns)
+        from lminfer.readers.arrow import column_of, resized
+
+        places = [self.names.index(self.header(name)) for name in columns]
+        stream, self._unread = self._unread, None
+        if stream is None and not self.repeatable:
+            raise Error(data.stream_used_up())
+        used = (batch.select(places or [0]) for batch in stream or self._opened())
+        start = 0
+        with _query_failures():
+            for batch in resized(used, _LAZY_CELLS // (len(places) + 1)):
+                raw = {name: column_of(batch, at) for at, name in enumerate(columns)}
+                yield Batch(raw, len(batch), start, row_place, self.origin)
+                start += len(batch)
+
+    def keeps_order(self) -> bool:
+        if not hasattr(type(self.stream), "explain"):
+            return True
+        self._unread = None  # DuckDB closes an open result when it runs anything else
+        with _query_failures():
+            return not _UNORDERED_STEPS.search(self.stream.explain())
+
+
+@contextmanager
+def _query_failures() -> Iterator[None]:
+    try:
+        yield
+    except Error:
+        raise
+    except Exception as error:  # each database has its own exceptions
+        raise Error(data.unreadable(str(error))) from error
 
 
 class ExtendedSource(Source):
@@ -90,9 +125,10 @@ class ExtendedSource(Source):
                 yield batch
         for name, values in self.extra.items():
             if len(values) != rows:
-                raise Error(
-                    f"{quoted(name)} has {counted(len(values), 'value')}, for {counted(rows, 'row')} of data."
-                )
+                raise Error(data.wrong_length(name, len(values), rows))
+
+    def keeps_order(self) -> bool:
+        return self.source.keeps_order()
 
     def notes(self, columns: Sequence[str]) -> list[str]:
         return self.source.notes(self._own(columns))

@@ -1,90 +1,114 @@
-"""Parquet and Arrow files."""
+"""Parquet and Arrow files. pyarrow reads them, since polars loses the order of levels."""
 
-import struct
 from collections.abc import Container, Iterator, Sequence
+from typing import Any
 
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 
-from lminfer.readers import reader
+from lminfer.columns import merged_order
+from lminfer.readers import arrow, reader
 from lminfer.readers.cells import tidy
 from lminfer.readers.source import LocalFile
 
 _PANDAS_INDEX = "__index_level_"
-_RECORD_BATCH = 3
+_TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
 
 
 class ColumnarReader(reader.Reader):
     def __init__(self, source: LocalFile) -> None:
         self.source = source
-        self._kind = "Parquet file" if source.magic.startswith(b"PAR1") else "Arrow file"
-        with source.failing_as(self._kind):
-            if self._is_stream:
-                stored = next(_stream_batches(source)).columns
+        self._is_parquet = source.magic.startswith(b"PAR1")
+        self._kind = "Parquet file" if self._is_parquet else "Arrow file"
+        with source.failing_as(self._kind), pa.OSFile(source.path) as file:
+            if self._is_parquet:
+                parquet = pq.ParquetFile(file)
+                self._schema, self.rows = parquet.schema_arrow, parquet.metadata.num_rows
             else:
-                stored = self._scan().collect_schema().names()
-        self._stored = [name for name in stored if not name.startswith(_PANDAS_INDEX)]
-        self.names = tuple(map(tidy, self._stored))
-
-    @property
-    def _is_stream(self) -> bool:
-        return self.source.magic.startswith(b"\xff\xff\xff\xff")
-
-    def _scan(self) -> pl.LazyFrame:
-        scan = pl.scan_parquet if self._kind == "Parquet file" else pl.scan_ipc
-        return scan(self.source.path, glob=False, hive_partitioning=False, credential_provider=None)
+                self._schema = self._open_arrow(file).schema
+            described = (self._schema.pandas_metadata or {}).get("columns", ())
+        self._places = [
+            at for at, name in enumerate(self._schema.names) if not name.startswith(_PANDAS_INDEX)
+        ]
+        self.names = tuple(tidy(self._schema.field(at).name) for at in self._places)
+        # Parquet keeps categories that are not text as plain values, and only pandas's metadata tells.
+        categories = {column["field_name"] for column in described if column["pandas_type"] == "categorical"}
+        self._factors = {
+            at
+            for at, field in enumerate(self._schema)
+            if arrow.declares_levels(field) or field.name in categories
+        }
+        self._levels: dict[int, pl.Enum] = {}
 
     def blocks(self, columns: Sequence[int], plain: Container[int]) -> Iterator[list[pl.Series]]:
-        names = [self._stored[column] for column in columns]
-        size = max(100, reader.BLOCK_BYTES // 8 // len(names))
+        places = [self._places[column] for column in columns]
         with self.source.failing_as(self._kind):
-            for frame in _stream_batches(self.source) if self._is_stream else self._slices(names, 3 * size):
-                for part in frame.iter_slices(size):
-                    yield [part.get_column(name) for name in names]
+            self._learn_levels([at for at in places if at in self._factors and at not in self._levels])
+            for arrays in self._arrays(places):
+                yield [self._series(at, values) for at, values in zip(places, arrays, strict=True)]
 
-    def _slices(self, names: list[str], size: int) -> Iterator[pl.DataFrame]:
-        """Slices are bounded whatever the file's row groups are, while `collect_batches` holds several."""
-        scan = self._scan()
-        self.rows = rows = scan.select(pl.len()).collect().item()
-        # By position, because polars takes a name such as "^a$" or "*" for a pattern.
-        places = {name: index for index, name in enumerate(scan.collect_schema())}
-        chosen = scan.select(pl.nth([places[name] for name in names]))
-        for start in range(0, rows, size):
-            frame = chosen.slice(start, size).collect()
-            if frame.height != min(size, rows - start):
-                raise EOFError("rows are missing")
-            yield frame
+    def restored(self, column: int, values: pl.Series) -> Any:
+        dtype = self._schema.field(self._places[column]).type
+        if arrow.has_offset(dtype) and values.dtype == pl.Datetime:
+            return values.to_arrow().cast(dtype)
+        level_type = getattr(dtype, "value_type", dtype)
+        if isinstance(values.dtype, pl.Enum) and level_type not in _TEXT_TYPES:
+            levels = values.dtype.categories.to_arrow().cast(level_type)
+            return pa.DictionaryArray.from_arrays(values.to_physical().to_arrow(), levels)
+        return values
 
+    def _series(self, place: int, values: Any) -> pl.Series:
+        if place not in self._factors:
+            return arrow.to_series(values, self._schema.field(place).name)
+        coded = values.dictionary_encode()
+        levels = pl.Series(coded.dictionary.cast(pa.string())).cast(self._levels[place])
+        return levels.gather(pl.Series(coded.indices))
 
-def _stream_batches(source: LocalFile) -> Iterator[pl.DataFrame]:
-    """An Arrow stream in parts. polars reads only whole streams, so each part gets the schema again."""
-    start, size = b"", 0
-    batches: list[bytes] = []
-    with open(source.path, "rb") as file:
-        while (prefix := file.read(8)) and (length := struct.unpack("<ii", prefix)[1]):
-            header = file.read(min(max(length, 0), source.size))
-            kind, body_length = _message_fields(header)
-            if not 0 <= body_length <= source.size - file.tell():
-                raise EOFError("a batch is incomplete")
-            message = prefix + header + file.read(body_length)
-            if batches and (kind != _RECORD_BATCH or size > reader.BLOCK_BYTES):
-                yield pl.read_ipc_stream(b"".join((start, *batches)))
-                batches, size = [], 0
-            if kind == _RECORD_BATCH:
-                batches.append(message)
-                size += len(message)
+    def _learn_levels(self, places: list[int]) -> None:
+        """Each batch may have a dictionary of its own, so the levels take a pass."""
+        found: dict[int, list[Any]] = {at: [] for at in places}
+        for arrays in self._arrays(places) if places else ():
+            for at, values in zip(places, arrays, strict=True):
+                declared = isinstance(values, pa.DictionaryArray)
+                levels = (values.dictionary if declared else values.unique().sort()).drop_null()
+                spelt = zip(levels.to_pylist(), levels.cast(pa.string()).to_pylist(), strict=True)
+                found[at] = merged_order(found[at], list(spelt))
+        for at, levels in found.items():
+            field = self._schema.field(at)
+            # polars declares the levels of an Enum in the field, and stores only those in use.
+            is_enum = any(key.startswith(b"_PL_ENUM") for key in field.metadata or ())
+            own = pl.Schema(pa.schema([field]))[field.name] if is_enum else None
+            self._levels[at] = own if isinstance(own, pl.Enum) else pl.Enum([text for _, text in levels])
+
+    def _open_arrow(self, file: Any, fields: list[int] | None = None) -> Any:
+        opener = pa.ipc.open_file if self.source.magic.startswith(b"ARROW1") else pa.ipc.open_stream
+        return opener(file, options=pa.ipc.IpcReadOptions(included_fields=fields))
+
+    def _arrays(self, places: list[int]) -> Iterator[list[Any]]:
+        size = max(100, reader.BLOCK_BYTES // 8 // len(places))
+        stored = sorted(set(places))
+        position = {at: number for number, at in enumerate(stored)}
+        batches: Iterator[Any]
+        with pa.OSFile(self.source.path) as file:
+            if self._is_parquet:
+                names = [self._schema.field(at).name for at in stored]
+                parquet = pq.ParquetFile(
+                    file, pre_buffer=False, page_checksum_verification=True, buffer_size=1 << 20
+                )
+                batches = (batch.select(names) for batch in parquet.iter_batches(size, columns=names))
             else:
-                start += message
-    yield pl.read_ipc_stream(b"".join((start, *batches)))
+                batches = self._open_arrow(file, stored)
+                if isinstance(batches, pa.ipc.RecordBatchFileReader):
+                    batches = map(batches.get_batch, range(batches.num_record_batches))
+            for batch in arrow.resized(self._checked(batches), size):
+                yield [arrow.column_of(batch, position[at]) for at in places]
 
-
-def _message_fields(header: bytes) -> tuple[int, int]:
-    """The type and body length of a message: fields 1 and 3 of the flatbuffer in Arrow's Message.fbs."""
-    (table,) = struct.unpack_from("<I", header)
-    vtable = table - struct.unpack_from("<i", header, table)[0]
-
-    def field(number: int, layout: str) -> int:
-        present = 4 + 2 * number < struct.unpack_from("<H", header, vtable)[0]
-        offset = struct.unpack_from("<H", header, vtable + 4 + 2 * number)[0] if present else 0
-        return int(struct.unpack_from(layout, header, table + offset)[0]) if offset else 0
-
-    return field(1, "<B"), field(3, "<q")
+    def _checked(self, batches: Iterator[Any]) -> Iterator[Any]:
+        rows = 0
+        for batch in batches:
+            batch.validate(full=True)  # polars trusts what it is given, and would crash
+            rows += len(batch)
+            yield batch
+        if self.rows not in (None, rows):
+            raise EOFError("rows are missing")

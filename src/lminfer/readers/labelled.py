@@ -1,18 +1,22 @@
 """Stata, SPSS and SAS files, with their value labels and missing codes."""
 
+import codecs
+import io
+import mmap
 import os
 import re
-from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 from typing import Any
 
 import polars as pl
 
-from lminfer.errors import listed, quoted
+from lminfer.errors import Error
 from lminfer.readers import reader
+from lminfer.readers.calendars import with_calendar
 from lminfer.readers.cells import tidy
-from lminfer.readers.options import ReadOptions, type_option
 from lminfer.readers.source import LocalFile
+from lminfer.readers.value_labels import ValueLabels, spelt_code
+from lminfer.text.catalogue import formats
 
 _FORMATS = {
     "dta": ("Stata", rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01[\x00-\x08]"),
@@ -21,6 +25,9 @@ _FORMATS = {
     "sas7bdat": ("SAS", rb"\x00{12}\xc2\xea\x81\x60"),
     "xport": ("SAS", rb"HEADER RECORD\*{7}LIB"),
 }
+_CARD = 80  # a transport file is made of cards of this many bytes
+# pyreadstat takes iconv's names for encodings.
+_ICONV = {"iso8859": "iso-8859", "mac-roman": "macintosh", "euc_": "euc-", "utf-8-sig": "utf-8"}
 
 
 def labelled_format(source: LocalFile) -> str | None:
@@ -28,38 +35,45 @@ def labelled_format(source: LocalFile) -> str | None:
 
 
 class LabelledReader(reader.Reader):
-    def __init__(self, source: LocalFile, format_name: str, options: ReadOptions) -> None:
-        self.source, self._format = source, format_name
-        self._options: dict[str, object] = {}
-        if options.encoding and format_name != "por":
-            self._options["encoding"] = options.encoding
+    """`numeric` names the columns that keep their codes."""
+
+    def __init__(
+        self, source: LocalFile, format_name: str, encoding: str | None, numeric: Container[str]
+    ) -> None:
+        self.source, self._format, self._program = source, format_name, _FORMATS[format_name][0]
+        self._options = {"encoding": _iconv_name(encoding)} if encoding and format_name != "por" else {}
+        # Asked for the metadata alone, pyreadstat walks through a whole transport file.
+        choices = {"row_limit": 1} if format_name == "xport" else {"metadataonly": True}
         _, about = self._read(
-            {"metadataonly": True} | ({"user_missing": True} if format_name == "sav" else {})
+            source.path, **choices, **({"user_missing": True} if format_name == "sav" else {})
         )
         self._stored: list[str] = list(about.column_names)
-        self.names, self.rows = tuple(tidy(str(name)) for name in self._stored), about.number_rows
-        numeric = {name for name, kind in (options.types or {}).items() if kind == "number"}
-        self._labels = {
+        self.names = tuple(tidy(str(name)) for name in self._stored)
+        self.rows = None if format_name == "xport" else about.number_rows
+        self._displays: dict[str, str | None] = about.original_variable_types
+        self._types: dict[str, str] = about.readstat_variable_types
+        self._row_bytes: int = sum(about.variable_storage_width.values())
+        self._declared = {
             name: labels for name, labels in self._value_labels(about).items() if name not in numeric
         }
         self._missing = {name: _codes(ranges) for name, ranges in about.missing_ranges.items()}
-        self._levels: dict[str, dict[Any, str]] = {}
-        self._notes: dict[str, str] = {}
+        self._labels: dict[str, ValueLabels] = {}
 
     def blocks(self, columns: Sequence[int], plain: Container[int]) -> Iterator[list[pl.Series]]:
         names = [self._stored[column] for column in columns]
-        self._learn_levels([name for name in names if name in self._labels and name not in self._levels])
-        for frame in self._frames(names):
-            yield [self._labelled(frame.get_column(name)) for name in names]
+        with self.source.failing_as(f"{self._program} file"):
+            self._learn_labels(
+                [name for name in names if name in self._declared and name not in self._labels]
+            )
+            for frame in self._frames(names):
+                yield [self._meant(frame.get_column(name)) for name in names]
 
     def notes(self, columns: Sequence[int]) -> list[str]:
         names = [self._stored[column] for column in columns]
-        declared = [
-            f"In column {quoted(name)}, the file declares {self._missing[name]} as missing."
-            for name in names
-            if name in self._missing
+        return [
+            *(note for name in names if name in self._labels for note in self._labels[name].notes()),
+            *(formats.declared_missing(name, self._missing[name]) for name in names if name in self._missing),
         ]
-        return [self._notes[name] for name in names if name in self._notes] + declared
 
     def _value_labels(self, about: Any) -> dict[str, dict[Any, str]]:
         labels = dict(about.variable_value_labels)
@@ -75,72 +89,70 @@ class LabelledReader(reader.Reader):
             }
         return labels
 
-    def _read(self, choices: dict[str, Any]) -> tuple[pl.DataFrame, Any]:
+    def _read(self, file: str | io.BytesIO, **choices: Any) -> tuple[pl.DataFrame, Any]:
         import pyreadstat
 
-        with self.source.failing_as(f"{_FORMATS[self._format][0]} file"):
-            read = getattr(pyreadstat, f"read_{self._format}")
-            frame, about = read(self.source.path, output_format="polars", **self._options, **choices)
+        with self.source.failing_as(f"{self._program} file"):
+            # Its own conversion wraps a duration at 24 hours, and knows few formats.
+            frame, about = getattr(pyreadstat, f"read_{self._format}")(
+                file, output_format="polars", disable_datetime_conversion=True, **self._options, **choices
+            )
         return frame, about
 
     def _frames(self, names: list[str]) -> Iterator[pl.DataFrame]:
+        if self._format == "xport":
+            yield from (self._read(part, usecols=names)[0] for part in self._transport_parts())
+            return
         size, offset = max(100, reader.BLOCK_BYTES // 8 // len(names)), 0
         while self.rows is None or offset < self.rows:
-            frame, _ = self._read({"usecols": names, "row_offset": offset, "row_limit": size})
+            frame, _ = self._read(self.source.path, usecols=names, row_offset=offset, row_limit=size)
             yield frame
             if frame.height < size:
                 return
             offset += size
+            if self._format == "por":  # it is parsed from the top each time
+                size *= 2
 
-    def _learn_levels(self, names: list[str]) -> None:
-        """A column is a factor if all its codes have labels. A scale labelled at its ends stays numeric."""
-        found: dict[str, set[Any]] = {name: set() for name in names}
+    def _transport_parts(self) -> Iterator[io.BytesIO]:
+        """A transport file as short ones with the same header, since pyreadstat cannot seek in it."""
+        if self.source.size % _CARD:
+            raise EOFError("the last card is incomplete")
+        size = max(100, reader.BLOCK_BYTES // self._row_bytes) * self._row_bytes
+        with open(self.source.path, "rb") as file:
+            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+                header = file.read(content.find(b"HEADER RECORD*******OBS") + _CARD)
+            while rows := file.read(size):
+                if b"HEADER RECORD*******MEMB" in rows:
+                    raise Error(formats.several_members(self.source.name))
+                yield io.BytesIO(header + rows)
+
+    def _learn_labels(self, names: list[str]) -> None:
+        found = {name: ValueLabels(name, self._declared[name]) for name in names}
         for frame in self._frames(names) if names else ():
-            for name, codes in found.items():
-                if codes <= self._labels[name].keys():
-                    codes.update(frame.get_column(name).drop_nulls().unique().to_list())
-                else:
-                    codes.update(self._labels[name].keys() & set(frame.get_column(name).unique().to_list()))
-        for name, codes in found.items():
-            labels = {
-                code: tidy(str(self._labels[name][code]))
-                for code in sorted(codes & self._labels[name].keys())
-            }
-            if labels and len(labels) == len(codes):
-                repeats = Counter(labels.values())
-                self._notes[name] = (
-                    f"Column {quoted(name)} is read by its value labels. "
-                    f"For the codes, pass {type_option(name, 'number')}."
-                )
-                self._levels[name] = {
-                    code: label if label and repeats[label] == 1 else f"{label} ({_code(code)})".strip()
-                    for code, label in labels.items()
-                }
-                continue
-            if labels:
-                examples = listed(
-                    (f"{_code(code)} is {quoted(label)}" for code, label in labels.items()), most=4
-                )
-                self._notes[name] = (
-                    f"Column {quoted(name)} keeps its codes, as only some have labels: {examples}. "
-                    "If such a code means missing, pass missing= (--missing)."
-                )
-            self._levels[name] = {}
+            for name, labels in found.items():
+                labels.see(frame.get_column(name))
+        self._labels |= found
 
-    def _labelled(self, values: pl.Series) -> pl.Series:
-        levels = self._levels.get(values.name)
-        if not levels:
+    def _meant(self, values: pl.Series) -> pl.Series:
+        name = values.name
+        if self._types[name] != "string" and not values.dtype.is_numeric():  # no row has a value
+            values = values.cast(pl.Float64)
+        if name in self._labels:
+            values = self._labels[name].applied(values)
+        if not values.dtype.is_numeric():
             return values
-        dtype = pl.Enum(list(dict.fromkeys(levels.values())))
-        if values.null_count() == len(values):
-            return values.cast(pl.String).cast(dtype)
-        return values.replace_strict(levels, default=None, return_dtype=dtype)
+        if self._types[name] == "float":
+            values = values.cast(pl.Float32)
+        return with_calendar(values, self._program, self._displays.get(name) or "")
 
 
-def _code(code: object) -> str:
-    return str(code).removesuffix(".0")
+def _iconv_name(encoding: str) -> str:
+    name = codecs.lookup(encoding).name
+    for python, iconv in _ICONV.items():
+        name = name.replace(python, iconv)
+    return name
 
 
-def _codes(ranges: list[Any]) -> str:
+def _codes(ranges: list[Any]) -> list[str]:
     ends = [(span["lo"], span["hi"]) if isinstance(span, dict) else (span, span) for span in ranges]
-    return listed(_code(low) if low == high else f"{_code(low)} to {_code(high)}" for low, high in ends)
+    return [" to ".join(map(spelt_code, dict.fromkeys(pair))) for pair in ends]

@@ -1,0 +1,91 @@
+"""What polars loses of an Arrow column, or panics on: declared levels, offsets from UTC and intervals."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from lminfer.errors import Error
+from lminfer.text.catalogue import data
+
+_INTERVAL = np.dtype([("months", "i4"), ("days", "i4"), ("nanoseconds", "i8")])
+# pandas stores a period as a count of such units since 1970.
+_PERIODS = {"Y-DEC": "Y", "Q-DEC": "3M", "M": "M", "D": "D", "h": "h", "min": "m", "s": "s"}
+
+
+def declares_levels(field: pa.Field) -> bool:
+    """Whether a column is a dictionary in the user's order. That of a polars Categorical is arbitrary."""
+    categorical = any(key.startswith(b"_PL_CATEGORICAL") for key in field.metadata or ())
+    return pa.types.is_dictionary(field.type) and not categorical
+
+
+def has_offset(dtype: pa.DataType) -> bool:
+    return bool(pa.types.is_timestamp(dtype) and (dtype.tz or "").startswith(("+", "-")))
+
+
+def column_of(table: Any, index: int) -> Any:
+    """A column of a table or record batch, with what its field says of it applied."""
+    field, values = table.schema.field(index), table.column(index)
+    if pa.types.is_dictionary(field.type) and not declares_levels(field):
+        return pl.Series(values)
+    if (metadata := field.metadata or {}).get(b"ARROW:extension:name") == b"pandas.period":
+        return _periods(values, json.loads(metadata[b"ARROW:extension:metadata"])["freq"], field.name)
+    return values
+
+
+def to_series(values: Any, name: str) -> pl.Series:
+    """A time with an offset comes in UTC."""
+    if isinstance(values, pl.Series):
+        return values
+    dtype = values.type
+    if has_offset(dtype):
+        values = values.cast(pa.timestamp(dtype.unit, "UTC"))
+    elif pa.types.is_interval(dtype):
+        return _durations(values, name)
+    elif getattr(dtype, "extension_name", "") == "pandas.period":  # once pandas has registered the type
+        return _periods(values.cast(dtype.storage_type), dtype.freq, name)
+    try:
+        return pl.Series(values)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        raise Error(data.unusable_type(name, str(dtype))) from None
+
+
+def _durations(intervals: Any, name: str) -> pl.Series:
+    array = intervals.combine_chunks() if isinstance(intervals, pa.ChunkedArray) else intervals
+    parts = np.frombuffer(array.buffers()[1], _INTERVAL, len(array), array.offset * _INTERVAL.itemsize)
+    missing = pl.Series(array.is_null()).to_numpy()
+    if parts["months"][~missing].any():
+        raise Error(data.calendar_duration(name))
+    elapsed = parts["days"].astype("m8[D]") + (parts["nanoseconds"] // 1000).astype("m8[us]")
+    return pl.Series(np.where(missing, np.timedelta64("NaT", "us"), elapsed))
+
+
+def _periods(ordinals: Any, frequency: str, name: str) -> pl.Series:
+    """The instant at which each period starts."""
+    if frequency not in _PERIODS:
+        raise Error(data.unusable_type(name, f"periods of {frequency}"))
+    counts = pl.Series(ordinals).fill_null(np.iinfo(np.int64).min).to_numpy()  # NumPy's NaT
+    return pl.Series(counts.view(f"M8[{_PERIODS[frequency]}]").astype("M8[us]"))
+
+
+def resized(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.RecordBatch]:
+    """The same rows in batches of at most `size`, with small ones joined."""
+    held: list[pa.RecordBatch] = []
+    rows = 0
+    for batch in batches:
+        for start in range(0, len(batch), size):
+            part = batch.slice(start, size)
+            if rows + len(part) > size:
+                yield _joined(held)
+                held, rows = [], 0
+            held.append(part)
+            rows += len(part)
+    if held:
+        yield _joined(held)
+
+
+def _joined(batches: list[pa.RecordBatch]) -> pa.RecordBatch:
+    return pa.concat_batches(batches) if len(batches) > 1 else batches[0]

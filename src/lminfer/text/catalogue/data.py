@@ -1,0 +1,161 @@
+"""Frames, streams and clusters, and the types of their columns."""
+
+from collections.abc import Sequence
+
+from lminfer.errors import counted, listed, quoted, suggestion
+from lminfer.text.message import message, option
+
+
+@message
+def not_a_column(column: str, given: str) -> str:
+    return f"Column {quoted(column)} must be a list or an array, not {given}."
+
+
+@message
+def not_one_dimension(column: str, shape: tuple[int, ...]) -> str:
+    return f"Column {quoted(column)} must have one dimension, but its shape is {shape}."
+
+
+@message
+def unusable_type(column: str, held: str) -> str:
+    return f"Column {quoted(column)} holds {held}; only numbers, text, Booleans and dates can be used."
+
+
+@message
+def calendar_duration(column: str) -> str:
+    return f"Column {quoted(column)} holds months or years, which vary in length. Give it as numbers."
+
+
+@message
+def number_too_large(column: str) -> str:
+    return f"Column {quoted(column)} holds a number that is too large for floating point."
+
+
+@message
+def mixed_types(column: str, one: str, other: str) -> str:
+    return (
+        f"Column {quoted(column)} mixes different types, such as {quoted(one)} and {quoted(other)}. "
+        "Make them all numbers or all text, with None for a missing one."
+    )
+
+
+@message
+def long_identifiers(column: str) -> str:
+    return (
+        f"{quoted(column)} has numbers so large that floating point may not tell them apart. "
+        "Give it as text, or as integers."
+    )
+
+
+@message
+def unknown_zone(zone: str) -> str:
+    return f"This machine does not know the time zone {quoted(zone)}. Convert the column to UTC."
+
+
+@message
+def indexes_differ(first: str, other: str) -> str:
+    return (
+        f"The pandas indexes of {first} and {other} hold the same labels in different orders. "
+        "Pair the rows by label with .reindex(), or by position with .to_numpy()."
+    )
+
+
+@message
+def in_the_index(column: str) -> str:
+    return f"{quoted(column)} is in the index, not a column. Pass data.reset_index()."
+
+
+@message
+def lengths_differ(first: str, rows: int, other: str, length: int) -> str:
+    lengths = f"{quoted(first)} has {counted(rows, 'value')} and {quoted(other)} has {length:,}"
+    return f"The columns differ in length: {lengths}."
+
+
+@message
+def wrong_length(column: str, length: int, rows: int) -> str:
+    return f"{quoted(column)} has {counted(length, 'value')}, for {counted(rows, 'row')} of data."
+
+
+@message
+def no_such_column(column: str, origin: str, names: Sequence[str]) -> str:
+    return f"There is no column {quoted(column)} in {origin}. {suggestion(column, names, 'columns')}"
+
+
+@message
+def shared_name(column: str, origin: str, count: int) -> str:
+    return f"{count} columns of {origin} are named {quoted(column)}. Rename all but one."
+
+
+@message
+def ambiguous_name(column: str, origin: str, names: Sequence[str]) -> str:
+    return f"{quoted(column)} could mean {listed(map(quoted, names), last='or')} in {origin}."
+
+
+@message
+def unreadable(cause: str) -> str:
+    return f"The data cannot be read: {cause}"
+
+
+@message
+def stream_used_up() -> str:
+    return "The data is a stream that has been used up. Give a table, a file or a LazyFrame."
+
+
+@message
+def order_may_change(role: str) -> str:
+    return (
+        "The query groups, joins or samples, so its rows may come in another order on each run, and "
+        f"{option(role)} cannot be paired with them. Make it a column of the query, or collect it first."
+    )
+
+
+@message
+def forked() -> str:
+    return (
+        "This process was forked from one that had used polars, which would now hang. "
+        'Start the workers with multiprocessing.get_context("spawn").'
+    )
+
+
+@message
+def records_then_other() -> str:
+    return "The data begins with single rows, as dicts, but goes on with something else."
+
+
+@message
+def open_file_given() -> str:
+    return "The data is an open file. Give its path instead."
+
+
+@message
+def not_data(given: str, *, matrix: bool) -> str:
+    hint = " For a matrix of predictors, use lm.fit_arrays(X, y)." if matrix else ""
+    return f"The data must be a table, a dict of columns, a path or batches, not {given}.{hint}"
+
+
+@message
+def not_a_client(given: str) -> str:
+    return f"client= takes a dask.distributed.Client, not {given}."
+
+
+@message
+def not_on_cluster() -> str:
+    return (
+        "On a cluster, the data must be a Dask frame, or files that the workers can open. "
+        "Rows that are on this machine are fitted faster without client=."
+    )
+
+
+@message
+def values_on_cluster(role: str) -> str:
+    return f"On a cluster, {option(role)} must name a column, so that the rows can stay where they are."
+
+
+@message
+def differs_between_workers(path: str) -> str:
+    return f"{path} has changed since it was opened, or differs between the workers. Start again."
+
+
+@message
+def dask_failed(origin: str, cause: str) -> str:
+    return f"Dask could not work on {origin}. {cause}"
