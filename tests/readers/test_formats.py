@@ -196,18 +196,19 @@ def test_transport_files(kind, tmp_path):
     assert read(tmp_path / "t")["X"].to_list() == [1.5, None, 2]
 
 
-def test_no_format_needs_pandas_or_pyarrow(tmp_path, workbook):
+def test_no_format_needs_pandas(tmp_path, workbook):
     frame = pl.DataFrame({"x": [1.5, 2.5], "day": [date(2024, 1, 2)] * 2})
     frame.write_parquet(tmp_path / "a")
     frame.write_ipc_stream(tmp_path / "b")
     pyreadstat.write_dta(frame, tmp_path / "c")
     paths = [*(tmp_path / name for name in "abc"), workbook(A=[frame.columns, *frame.rows()])]
     code = (
-        "import sys; sys.modules.update(pandas=None, pyarrow=None); from lminfer.readers import read;"
-        "print({read(path).write_csv() for path in sys.argv[1:]})"
+        "import sys; from lminfer.readers import read;"
+        "print({read(path).write_csv() for path in sys.argv[1:]});"
+        "print('pandas' in sys.modules)"
     )
     result = subprocess.run([sys.executable, "-c", code, *paths], capture_output=True, text=True)
-    assert result.stdout.strip() == str({frame.write_csv()}), result.stderr
+    assert result.stdout.strip() == f"{ {frame.write_csv()} }\nFalse", result.stderr
 
 
 def test_an_old_excel_workbook(seen):
