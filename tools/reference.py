@@ -35,6 +35,7 @@ def on_page_markdown(markdown, **_):
         ("model", lm.Model),
         ("model.plot", Plots),
         ("models", lm.Models),
+        ("plan", lm.Plan),
         ("table", lm.Table),
     ]:
         parts += [f"## {kind.__name__}\n", *members(prefix, kind)]

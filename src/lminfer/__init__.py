@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from lminfer.api.from_summary import from_summary
     from lminfer.api.load import load
     from lminfer.api.merge import merge
+    from lminfer.api.plan import Plan, plan
     from lminfer.each import Models, fit_each
     from lminfer.inference.anova.nested import compare
     from lminfer.inference.geometry.draw import draw_normal
@@ -24,6 +25,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "Model": "model",
     "Models": "each",
+    "Plan": "api.plan",
     "Table": "table",
     "compare": "inference.anova.nested",
     "draw_normal": "inference.geometry.draw",
@@ -33,6 +35,7 @@ _HOMES = {
     "from_summary": "api.from_summary",
     "load": "api.load",
     "merge": "api.merge",
+    "plan": "api.plan",
     "read": "readers",
     "side_by_side": "report.side_by_side",
 }
@@ -40,6 +43,7 @@ __all__ = [
     "Error",
     "Model",
     "Models",
+    "Plan",
     "Table",
     "compare",
     "draw_normal",
@@ -49,6 +53,7 @@ __all__ = [
     "from_summary",
     "load",
     "merge",
+    "plan",
     "read",
     "side_by_side",
 ]

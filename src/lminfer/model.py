@@ -10,7 +10,7 @@ from lminfer.fitting.estimates import Estimates, HasEstimates
 from lminfer.inference import coefficients, effects, overview, stats
 from lminfer.inference.anova import anova, lack_of_fit
 from lminfer.inference.geometry import adjusted, draw, independent_residuals
-from lminfer.inference.hypotheses import estimate, joint, power, region
+from lminfer.inference.hypotheses import estimate, joint, power, region, sample_size
 from lminfer.inference.marginal_means import contrasts, means
 from lminfer.inference.response import band, calibrate, predict
 from lminfer.report import writing
@@ -82,7 +82,7 @@ class Model(HasEstimates):
     estimate = _method(estimate.estimate)
     test = _method(joint.test)
     region = _method(region.region)
-    sample_size = _method(power.sample_size)
+    sample_size = _method(sample_size.sample_size)
     power = _method(power.power)
 
     predict_batches = _method(predict.predict_batches)

@@ -86,7 +86,7 @@ def test_sample_size_of_two_groups():
     # R's power.t.test(delta=0.5, power=0.8, strict=TRUE) gives 63.77 a group.
     pilot = lm.fit("y ~ g", {"g": ["a", "b"] * 3, "y": [1, 2, 3, 1, 5, 2]})
     assert pilot.sample_size("g", truth={"g[b]": 0.5}, sigma=1)["n"] == 128
-    assert pilot.sample_size("g", truth={"g[b]": 1e6}, sigma=1)["n"] == 3
+    assert pilot.sample_size("g", truth={"g[b]": 1e6}, sigma=1)["n"] == 4
 
 
 def test_sample_size_returns_the_n_whose_power_is_asked(any_model):

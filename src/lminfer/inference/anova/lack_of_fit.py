@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from lminfer.arrays import Floats, Ints
-from lminfer.columns import Column, Labels
+from lminfer.columns import Labels
 from lminfer.data.opening import Data
 from lminfer.errors import Error
+from lminfer.fitting.design_points import TooManyPoints, key_of, predictors_of
 from lminfer.fitting.estimates import Estimates, user_units
 from lminfer.fitting.rows import FittedRows, reduce_rows
-from lminfer.formula.functions import names_in
-from lminfer.formula.schema import Schema
 from lminfer.inference.anova.squares import Columns, f_columns, range_notes, square_columns
 from lminfer.inference.anova.steps import row_steps
 from lminfer.inference.wald import FTest
@@ -60,7 +59,7 @@ def lack_of_fit(fit: Estimates, *, alpha: float = 0.05, data: Data = None) -> Ta
     >>> lm.fit("y ~ x", data).lack_of_fit()["df"].tolist()
     [1, 3]
     """
-    alpha, shared = check_probability(alpha, "alpha"), _predictors(fit.schema)
+    alpha, shared = check_probability(alpha, "alpha"), predictors_of(fit.schema)
     count, lack, pure, test = _split(fit, reduce_rows(fit, _groups_of, _combined, data=data))
     df_lack, df_pure = test.df_num, int(test.df_den)
     if not df_pure:
@@ -94,49 +93,30 @@ def _split(fit: Estimates, parts: list[Groups]) -> Split:
     return Split(count, lack, pure, FTest(ratio * ratio * df_pure / max(df_lack, 1), df_lack, df_pure))
 
 
-class _ManyGroups(Exception):
-    pass
-
-
 def split_among_few_groups(fit: Estimates, data: Data) -> Split | None:
     """None, and soon, if the groups are so many that they would not fit in flat memory."""
     try:
         return _split(fit, reduce_rows(fit, _few_groups_of, lambda parts: _few(_combined(parts)), data=data))
-    except _ManyGroups:
+    except TooManyPoints:
         return None
 
 
 def _few(parts: list[Groups]) -> list[Groups]:
     if any(len(part.weight) > _FEW_GROUPS for part in parts):
-        raise _ManyGroups
+        raise TooManyPoints
     return parts
 
 
 def _few_groups_of(rows: FittedRows) -> list[Groups]:
-    for column in map(rows.encoding.evaluation.column, _predictors(rows.fit.schema)):
+    for column in map(rows.encoding.evaluation.column, predictors_of(rows.fit.schema)):
         sample = () if isinstance(column, Labels) else rows.of_batch(column.values)[: 2 * _FEW_GROUPS]
         if len(np.unique(sample)) > _FEW_GROUPS:
-            raise _ManyGroups
+            raise TooManyPoints
     return _few(_groups_of(rows))
-
-
-def _predictors(schema: Schema) -> list[str]:
-    """The columns behind the terms. An offset is taken from the response instead."""
-    variables = sorted({v for term in schema.terms for v in term.variables})
-    nodes = [schema.variables[v].node for v in variables] + [factor.node for factor in schema.factors]
-    return list(dict.fromkeys(name.value for node in nodes for name in names_in(node)))
 
 
 def _norm(values: Floats, weights: Floats) -> float:
     return float(row_norms(values * np.sqrt(weights)))
-
-
-def _key(rows: FittedRows, column: Column) -> "pl.Series":
-    import polars as pl
-
-    if isinstance(column, Labels):
-        return pl.Series(list(map(str, column.levels)), dtype=pl.String).gather(rows.of_batch(column.codes))
-    return pl.Series(np.add(rows.of_batch(column.values), 0.0, dtype=float))  # −0.0 becomes 0.0
 
 
 def _groups_of(rows: FittedRows) -> list[Groups]:
@@ -145,10 +125,10 @@ def _groups_of(rows: FittedRows) -> list[Groups]:
     schema, encoding = rows.fit.schema, rows.encoding
     if not rows.size:
         return []
-    columns = list(map(encoding.evaluation.column, _predictors(schema)))
+    columns = list(map(encoding.evaluation.column, predictors_of(schema)))
     # Codes too long for a float are still levels of their own.
     columns += [own for own, f in zip(encoding.factors, schema.factors, strict=True) if f.node.kind != "name"]
-    keys = [_key(rows, column) for column in columns] or [pl.Series(np.zeros(rows.size))]
+    keys = [key_of(rows, column) for column in columns] or [pl.Series(np.zeros(rows.size))]
     response, weight = encoding.arrays[schema.response_column], encoding.arrays[schema.layout.weight_column]
     assert response is not None
     single = Groups(

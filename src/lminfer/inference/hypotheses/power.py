@@ -1,7 +1,6 @@
-"""The chance that a joint test rejects, and the rows that a given chance needs."""
+"""The chance that a joint test rejects."""
 
 import math
-from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -27,10 +26,8 @@ from lminfer.options import check_probability
 from lminfer.table import Step, Table, format_number
 from lminfer.text.catalogue import testing
 
-_MOST_ROWS = 10**15
 
-
-class _Study(NamedTuple):
+class Study(NamedTuple):
     """A test on n rows, and how far the truth is from its null."""
 
     claim: str
@@ -39,15 +36,11 @@ class _Study(NamedTuple):
     noncentrality: float
     df_num: int
     df_den: float
+    tested: frozenset[int]  # the coefficients that it involves
     notes: tuple[str, ...]
 
     def power(self, alpha: float) -> float:
         return float(f_power(self.noncentrality, self.df_num, self.df_den, alpha))
-
-    def grown(self, n: int, rank: int) -> "_Study":
-        """With n rows like these. Degrees of freedom that come from clusters grow as the clusters do."""
-        df_den = n - rank if self.df_den == self.n - rank else (self.df_den + 1) * n / self.n - 1
-        return self._replace(n=n, noncentrality=self.noncentrality * n / self.n, df_den=df_den)
 
     def table(self, columns: Mapping[str, float], title: str, alpha: float) -> Table:
         return Table(
@@ -67,9 +60,9 @@ def true_values(fit: Estimates, truth: object) -> dict[int, float]:
     return values
 
 
-def _study(
+def study_of(
     fit: Estimates, hypotheses: Sequence[object], matrix: Any, null: Any, truth: object, sigma: float | None
-) -> _Study:
+) -> Study:
     asked, given = restrictions_of(fit, hypotheses, matrix, null), true_values(fit, truth)
     solution, own = fit.solution, fit.covariance
     covariance = own if sigma is None else known_sigma(fit, sigma)
@@ -112,8 +105,15 @@ def _study(
         if own.name == "classical"
         else f"the {own.name} covariance"
     )
-    return _Study(
-        claim, f"{values or 'the fit'}, with {spread}", fit.n, noncentrality, count, df_den, tuple(notes)
+    return Study(
+        claim,
+        f"{values or 'the fit'}, with {spread}",
+        fit.n,
+        noncentrality,
+        count,
+        df_den,
+        frozenset(involved),
+        tuple(notes),
     )
 
 
@@ -137,53 +137,16 @@ def power(
     >>> model.power("hp = 0", truth={"hp": 0})["power"].tolist()
     [0.05]
     """
+    return power_table(study_of(given_rows(fit, data), hypotheses, matrix, null, truth, sigma), alpha)
+
+
+def power_table(study: Study, alpha: float) -> Table:
     alpha = check_probability(alpha, "alpha")
-    study = _study(given_rows(fit, data), hypotheses, matrix, null, truth, sigma)
     row = {"noncentrality": study.noncentrality, "df_num": study.df_num, "df_den": study.df_den}
     return study.table({**row, "power": study.power(alpha)}, "Power of", alpha)
 
 
-def sample_size(
-    fit: Estimates,
-    *hypotheses: str | Sequence[str],
-    matrix: Any = None,
-    null: Any = None,
-    truth: Mapping[str, float] | None = None,
-    sigma: float | None = None,
-    power: float = 0.8,
-    alpha: float = 0.05,
-    data: Data = None,
-) -> Table:
-    """The fewest rows, drawn like these, at which `test` has the wanted power. λ grows in proportion to n.
-
-    >>> import lminfer as lm
-    >>> model = lm.fit("mpg ~ weight + hp", "examples/cars.csv")
-    >>> bool(model.sample_size("hp = 0", truth={"hp": -0.01}, power=0.9)["power"][0] >= 0.9)
-    True
-    """
-    alpha, wanted = check_probability(alpha, "alpha"), check_probability(power, "power")
-    if wanted <= alpha:
-        raise Error(testing.power_below_alpha(alpha))
-    pilot = _study(given_rows(fit, data), hypotheses, matrix, null, truth, sigma)
-    title = f"Rows for {explaining.percent(wanted)} power in"
-    if math.isnan(pilot.noncentrality + pilot.df_den):
-        return pilot.table(dict.fromkeys(("n", "noncentrality", "power"), math.nan), title, alpha)
-
-    def enough(n: int) -> bool:
-        return pilot.grown(n, fit.rank).power(alpha) >= wanted
-
-    least = most = fit.rank + 1
-    while not enough(most):
-        if most > _MOST_ROWS:
-            raise Error(testing.power_out_of_reach(pilot.supposed))
-        least, most = most + 1, most * 4
-    study = pilot.grown(least + bisect_left(range(least, most), True, key=enough), fit.rank)
-    return study.table(
-        {"n": study.n, "noncentrality": study.noncentrality, "power": study.power(alpha)}, title, alpha
-    )
-
-
-def _steps(study: _Study, alpha: float) -> list[Step]:
+def _steps(study: Study, alpha: float) -> list[Step]:
     steps = [
         Step(f"Power with {study.n:,} rows", ""),
         Step("Null", study.claim),
