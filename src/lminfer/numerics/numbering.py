@@ -1,0 +1,121 @@
+"""Numbering the distinct values of an array, in linear time, and finding other values among them."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from lminfer.arrays import AnyArray, Ints
+from lminfer.numerics.jit import Kernel
+from lminfer.numerics.matrices import NUMBER_SECONDS
+
+# 2⁶⁴ over the golden ratio. The high bits of a product with it spread evenly, even for keys in steps.
+_SPREADER = np.uint64(0x9E3779B97F4A7C15)
+# A table with an entry for every number in the keys' range may be this much longer than they are.
+_MOST_GAPS = 4
+
+
+class Numbering(ABC):
+    """A value's number is its position in `distinct`."""
+
+    distinct: AnyArray
+
+    @abstractmethod
+    def find(self, values: AnyArray) -> Ints:
+        """The positions of other values, as int32; −1 for one that is not there."""
+
+
+class _Ranged(Numbering):
+    """Whole numbers in a narrow range, which index a table directly."""
+
+    def __init__(self, least: int, seen: AnyArray) -> None:
+        self.least, self.span, self.distinct = least, len(seen), np.flatnonzero(seen) + least
+        self.table = None if seen.all() else np.where(seen, np.cumsum(seen, dtype=np.int32) - 1, -1)
+
+    def at(self, offsets: Ints) -> Ints:
+        return offsets if self.table is None else self.table.take(offsets)
+
+    def find(self, values: AnyArray) -> Ints:
+        offsets, most = _offsets(values, self.least), self.least + self.span - 1
+        if values.min(initial=most) >= self.least and values.max(initial=most) <= most:
+            return self.at(offsets)
+        inside = (values >= self.least) & (values <= most)
+        return np.where(inside, self.at(offsets * inside), -1)
+
+
+def _offsets(values: Ints, least: int) -> Ints:
+    offsets: Ints = np.subtract(
+        values, np.int64(least), out=np.empty(len(values), np.int32), casting="unsafe"
+    )
+    return offsets
+
+
+def _probe(values: Ints, slots: Ints, shift: int, distinct: Ints, adding: bool, codes: Ints) -> int:
+    """Open addressing. A slot holds one more than a position in `distinct`. Returns how many were added."""
+    count, last = 0, len(slots) - 1
+    for r in range(len(values)):
+        value = values[r]
+        if r and value == values[r - 1]:
+            codes[r] = codes[r - 1]
+            continue
+        at = np.int64((np.uint64(value & 0x7FFFFFFFFFFFFFFF) * _SPREADER) >> np.uint64(shift))
+        while slots[at] and distinct[slots[at] - 1] != value:
+            at = (at + 1) & last
+        if adding and not slots[at]:
+            distinct[count] = value
+            count += 1
+            slots[at] = count
+        codes[r] = slots[at] - 1
+    return count
+
+
+_probing = Kernel(_probe)
+
+
+class _Hashed(Numbering):
+    """Whole numbers that lie far apart, in the order in which they first come."""
+
+    def __init__(self, room: int) -> None:
+        bits = (room + room // 2).bit_length()
+        self.slots, self.shift = np.zeros(1 << bits, np.int32), 64 - bits
+        self.distinct = np.empty(room, np.int64)
+
+    def probe(self, values: Ints, *, adding: bool) -> Ints:
+        codes, keys = np.empty(len(values), np.int32), np.require(values, np.int64, ["C", "W"])
+        run = _probing.for_job(len(values) * NUMBER_SECONDS / 2)
+        count = run(keys, self.slots, self.shift, self.distinct, adding, codes)
+        if adding:
+            self.distinct = self.distinct[:count].copy()
+        return codes
+
+    def find(self, values: AnyArray) -> Ints:
+        return self.probe(values, adding=False)
+
+
+class _Listed(Numbering):
+    """Any values that Python can hash, in the order in which they first come."""
+
+    def __init__(self, values: AnyArray) -> None:
+        self.places = {value: at for at, value in enumerate(dict.fromkeys(values.tolist()))}
+        self.distinct = np.fromiter(self.places, object, len(self.places))
+
+    def find(self, values: AnyArray) -> Ints:
+        return np.fromiter((self.places.get(value, -1) for value in values.tolist()), np.int32, len(values))
+
+
+def numbered(values: AnyArray) -> tuple[Numbering, Ints]:
+    """The numbering of signed integers or of objects, and each value's number."""
+    if values.dtype.hasobject:
+        listed = _Listed(values)
+        return listed, listed.find(values)
+    least, most = (int(values.min()), int(values.max())) if len(values) else (0, 0)
+    if most - least < min(_MOST_GAPS * len(values) + 1024, 2**31 - 1):
+        offsets, seen = _offsets(values, least), np.zeros(most - least + 1, np.bool_)
+        # A sample usually shows every value, if they are few.
+        for step in dict.fromkeys((len(values) // (32 * len(seen)) | 1, 1)):
+            seen[offsets[::step]] = True
+            if seen.all():
+                break
+        ranged = _Ranged(least, seen)
+        return ranged, ranged.at(offsets)
+    hashed = _Hashed(len(values))
+    return hashed, hashed.probe(values, adding=True)
