@@ -11,7 +11,7 @@ from lminfer.numerics.numbering import Numbering, numbered
 
 
 class Keys(NamedTuple):
-    """A column as integers or objects. If there are `codes`, a row has the value at its code, or none at −1."""
+    """A column as integers or objects. With `codes`, a row has the value at its code, or none at −1."""
 
     values: AnyArray
     codes: Ints | None = None
