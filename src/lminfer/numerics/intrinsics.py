@@ -36,64 +36,84 @@ def _extreme(name: str) -> Any:
 _sum = _on_two_floats(lambda builder, a, b: builder.fadd(a, b, flags=_ANY_ORDER))
 _product = _on_two_floats(lambda builder, a, b: builder.fmul(a, b, flags=("contract",)))
 _minimum, _maximum = _extreme("llvm.minnum.f64"), _extreme("llvm.maxnum.f64")
-_VECTOR = ir.VectorType(ir.DoubleType(), 4)
 
 
-class _QuadType(types.Type):  # type: ignore[misc]
-    pass
+class _VectorType(types.Type):  # type: ignore[misc]
+    def __init__(self, width: int) -> None:
+        super().__init__(f"lminfer.vector{width}")
+        self.ir = ir.VectorType(ir.DoubleType(), width)
 
 
-_QUAD = _QuadType("lminfer.quad")
-register_model(_QuadType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+_QUAD, _OCTET = _VectorType(4), _VectorType(8)
+register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.ir))
 
 
 def _pack(builder: Any, values: Any) -> Any:
-    vector = ir.Constant(_VECTOR, None)
+    vector = ir.Constant(ir.VectorType(ir.DoubleType(), len(values)), None)
     for at, value in enumerate(values):
         vector = builder.insert_element(vector, value, cgutils.int32_t(at))
     return vector
 
 
+def _vector_among(*operands: Any) -> Any:
+    return next((operand for operand in operands if isinstance(operand, _VectorType)), None)
+
+
 def _elementwise(emit: Callable[..., Any], *operands: Any) -> Any:
-    """The typing and code of an operation on floats, or on quads with any floats spread across them."""
-    kinds = [_QUAD if operand == _QUAD else types.float64 for operand in operands]
-    wide = _QUAD in kinds
+    """The typing and code of an operation on floats, or on vectors with any floats spread across them."""
+    wide = _vector_among(*operands)
+    kinds = [wide if operand == wide else types.float64 for operand in operands]
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return emit(builder, *(_pack(builder, [a] * 4) if wide and a.type != _VECTOR else a for a in args))
+        spread = (_pack(builder, [a] * wide.ir.count) if wide and a.type != wide.ir else a for a in args)
+        return emit(builder, *spread)
 
-    return (_QUAD if wide else types.float64)(*kinds), generate
+    return (wide or types.float64)(*kinds), generate
 
 
 def _emit_fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
-    name = "llvm.fma.v4f64" if a.type == _VECTOR else "llvm.fma.f64"
+    name = f"llvm.fma.v{a.type.count}f64" if isinstance(a.type, ir.VectorType) else "llvm.fma.f64"
     function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(a.type, [a.type] * 3), name)
     return builder.call(function, [a, b, c])
 
 
-def _define_on_quads(operation: Callable[..., Any], emit: Callable[..., Any]) -> None:
+def _define_on_vectors(operation: Callable[..., Any], emit: Callable[..., Any]) -> None:
     compiled = intrinsic(lambda _, a, b: _elementwise(emit, a, b))
     overload(operation, jit_options=_INLINE)(
-        lambda a, b: (lambda a, b: compiled(a, b)) if _QUAD in (a, b) else None
+        lambda a, b: (lambda a, b: compiled(a, b)) if _vector_among(a, b) else None
     )
 
 
-_define_on_quads(operator.add, ir.IRBuilder.fadd)
-_define_on_quads(operator.sub, ir.IRBuilder.fsub)
-_define_on_quads(operator.mul, ir.IRBuilder.fmul)
-overload(operator.neg, jit_options=_INLINE)(lambda a: (lambda a: a * -1.0) if a == _QUAD else None)
+_define_on_vectors(operator.add, ir.IRBuilder.fadd)
+_define_on_vectors(operator.sub, ir.IRBuilder.fsub)
+_define_on_vectors(operator.mul, ir.IRBuilder.fmul)
+overload(operator.neg, jit_options=_INLINE)(lambda a: (lambda a: a * -1.0) if _vector_among(a) else None)
 _fma = intrinsic(lambda _, a, b, c: _elementwise(_emit_fma, a, b, c))
 _quad = intrinsic(
     lambda _, a, b, c, d: (_QUAD(*[types.float64] * 4), lambda _, builder, sig, args: _pack(builder, args))
 )
 
 
-def _store_quad(context: Any, builder: Any, signature: Any, args: Any) -> None:
-    data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    builder.store(args[2], builder.bitcast(builder.gep(data, [args[1]]), _VECTOR.as_pointer()), align=8)
+def _pointer(context: Any, builder: Any, kind: Any, args: Any, vector: Any) -> Any:
+    """To the vector in a C-contiguous array, args[0], at the indices that follow it."""
+    array = context.make_array(kind)(context, builder, args[0])
+    entry = cgutils.get_item_pointer(context, builder, kind, array, args[1 : 1 + kind.ndim])
+    return builder.bitcast(entry, vector.ir.as_pointer())
 
 
-_put_quad = intrinsic(lambda _, row, first, values: (types.none(row, types.intp, _QUAD), _store_quad))
+def _load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.load(_pointer(context, builder, signature.args[0], args, signature.return_type), align=8)
+
+
+def _store(context: Any, builder: Any, signature: Any, args: Any) -> None:
+    builder.store(args[-1], _pointer(context, builder, signature.args[0], args, signature.args[-1]), align=8)
+
+
+_put_quad = intrinsic(lambda _, row, first, values: (types.none(row, types.intp, _QUAD), _store))
+_octet = intrinsic(lambda _, table, row, first: (_OCTET(table, types.intp, types.intp), _load))
+_put_octet = intrinsic(
+    lambda _, table, row, first, values: (types.none(table, types.intp, types.intp, _OCTET), _store)
+)
 
 
 def _array_at(_: Any, address: Any, count: Any, dtype: Any) -> Any:
@@ -131,6 +151,11 @@ _COMPILED: dict[Callable[..., Any], Callable[..., Any]] = {
     primitives.quads_in: lambda count: lambda count: count // 4,
     primitives.quad: lambda a, b, c, d: lambda a, b, c, d: _quad(a, b, c, d),
     primitives.put_quad: lambda row, first, q: lambda row, first, q: _put_quad(row, first, q),
+    primitives.octet: lambda t, row, first: lambda t, row, first: _octet(t, row, first),
+    primitives.put_octet: lambda t, row, first, v: lambda t, row, first, v: _put_octet(t, row, first, v),
+    primitives.add_octet: lambda t, row, first, v: (
+        lambda t, row, first, v: _put_octet(t, row, first, _octet(t, row, first) + v)
+    ),
     primitives.fma: lambda a, b, c: lambda a, b, c: _fma(a, b, c),
     primitives.memory: lambda at, count, dtype: lambda at, count, dtype: _memory(at, count, dtype),
 }

@@ -73,6 +73,21 @@ def put_quad(row: AnyArray, first: int, values: Lane) -> None:
     row[first : first + 4] = values
 
 
+def octet(table: AnyArray, row: Lane, first: int) -> Lane:
+    """Eight adjacent floats of a table's row, which arithmetic treats as one."""
+    return table[row, first : first + 8].T
+
+
+def put_octet(table: AnyArray, row: Lane, first: int, values: Lane) -> None:
+    table[row, first : first + 8] = values.T
+
+
+def add_octet(table: AnyArray, row: Lane, first: int, values: Lane) -> None:
+    """Add to a row that other rounds of the loop may add to as well."""
+    for at in range(8):
+        np.add.at(table[:, first + at], row, values[at])
+
+
 def fma(a: Lane, b: Lane, c: Lane) -> Lane:
     """a·b + c without rounding the product, by Dekker's split."""
     a_high, b_high = a * _SPLITTER, b * _SPLITTER

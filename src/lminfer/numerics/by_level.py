@@ -1,0 +1,219 @@
+"""The kernels that add rows of the basis up by level, and take the levels' effects out of them.
+
+A *term* is one column of effects for each level of a factor: its dummies, times a variable if it is a slope.
+A *table* has a row for each level of each term, and a column for each column of the basis. Its width is a
+multiple of eight, so that a level is read and written a cache line at a time.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from lminfer.arrays import AnyArray, Floats, Ints
+from lminfer.numerics.doubles import Doubles, add
+from lminfer.numerics.jit import Kernel
+from lminfer.numerics.layout import MONOMIAL, Layout, basis_of
+from lminfer.numerics.matrices import LANE_SECONDS, ROW_SECONDS, clear
+from lminfer.numerics.moments import cross_products, plain_scaling
+from lminfer.numerics.primitives import add_octet, lanes, memory, octet, pick, put_octet
+from lminfer.numerics.tiles import SCALE, Columns, Feed, Tile, capacity, load, reset_summary
+
+# Columns of the table of terms: two addresses, and the term's first row in a table.
+CODES, VALUES, FIRST_ROW = 0, 1, 2
+_STEP_NUMBERS = 1 << 19  # of deviations held at once, so that they stay in the cache
+_NO_CELLS, _NO_OUTPUT = np.zeros((0, 0), np.int32), np.zeros((0, 0))
+
+
+class Term(NamedTuple):
+    codes: Ints  # int32: each row's level; −1 only in a row that is not used
+    values: Floats | None = None  # finite; None for an intercept
+    first_row: int = 0
+
+    def at(self, rows: slice | Ints) -> "Term":
+        return Term(self.codes[rows], None if self.values is None else self.values[rows], self.first_row)
+
+
+def addresses(terms: Sequence[Term]) -> Ints:
+    """Terms as kernels see them. Whoever calls the kernel keeps the terms alive."""
+    assert all(term.codes.dtype == np.int32 and term.codes.flags.c_contiguous for term in terms)
+    rows = [
+        (t.codes.ctypes.data, 0 if t.values is None else t.values.ctypes.data, t.first_row) for t in terms
+    ]
+    return np.array(rows, np.int64).reshape(-1, 3)
+
+
+def new_table(rows: int, columns: int) -> Floats:
+    width = -(-columns // 8) * 8
+    flat = np.zeros(rows * width + 8)
+    skip = -flat.ctypes.data % 64 // 8
+    return flat[skip : skip + rows * width].reshape(rows, width)
+
+
+def codes_at(terms: Ints, k: int, start: int, rows: int) -> Ints:
+    return memory(terms[k, CODES] + 4 * start, rows, np.int32)
+
+
+def values_at(address: int, start: int, rows: int, ones: Floats) -> Floats:
+    return memory(address + 8 * start if address else int(np.int64(ones.ctypes.data)), rows, np.float64)
+
+
+def gather(terms: Ints, table: Floats, start: int, rows: int, ones: Floats, out: Floats) -> None:
+    """Set each row of `out` to the sum of its effects."""
+    for k in range(len(terms)):
+        codes, values = codes_at(terms, k, start, rows), values_at(terms[k, VALUES], start, rows, ones)
+        own = table[terms[k, FIRST_ROW] :]
+        for first in range(0, table.shape[1], 8):
+            for r in lanes(rows):
+                effect = octet(own, pick(codes[r] < 0, 0, codes[r]), first) * values[r]
+                put_octet(out, r, first, octet(out, r, first) + effect if k else effect)
+
+
+def scatter(
+    terms: Ints, dense: Floats, weights: Floats, start: int, rows: int, ones: Floats, table: Floats
+) -> None:
+    """Add each row of `dense`, weighted, to its level in each term."""
+    for k in range(len(terms)):
+        codes, values = codes_at(terms, k, start, rows), values_at(terms[k, VALUES], start, rows, ones)
+        own = table[terms[k, FIRST_ROW] :]
+        for first in range(0, table.shape[1], 8):
+            for r in lanes(rows):
+                row = octet(dense, r, first) * (weights[r] * values[r])
+                add_octet(own, pick(codes[r] < 0, 0, codes[r]), first, row)
+
+
+def _spread(feed: Feed, tile: Tile, rows: int, dense: Floats) -> None:
+    """Write out the tile's rows of the basis."""
+    if len(feed.slots) > feed.monomial_count:
+        clear(dense.reshape(dense.size))
+    for slot in range(len(feed.slots)):
+        values, columns = tile.values[0, feed.slots[slot, MONOMIAL]], tile.columns[slot]
+        if slot < feed.monomial_count:
+            for r in lanes(rows):
+                dense[r, np.uint64(slot)] = values[r]
+        else:
+            for r in lanes(rows):
+                dense[r, np.uint64(columns[r])] += values[r]
+
+
+def _subtract(feed: Feed, tile: Tile, effects: Floats, at: int, rows: int, exact: bool, out: Floats) -> None:
+    keep = tile.values[0, 0]
+    for column in range(1, len(out)):
+        target, j = out[column, at : at + rows], np.uint64(column)
+        if column < feed.monomial_count:
+            high = tile.values[0, column]
+            for r in lanes(rows):
+                target[r] = pick(keep[r] > 0, high[r] - effects[r, j], np.nan)
+            if exact:
+                low = tile.values[1, column]
+                for r in lanes(rows):
+                    target[r] += low[r]
+        else:
+            for r in lanes(rows):
+                target[r] = pick(keep[r] > 0, -effects[r, j], np.nan)
+    for slot in range(feed.monomial_count, len(feed.slots)):
+        values, columns = tile.values[0, feed.slots[slot, MONOMIAL]], tile.columns[slot]
+        for r in lanes(rows):
+            out[np.uint64(columns[r]), np.uint64(at) + np.uint64(r)] += values[r]
+
+
+def _sweep_into(
+    feed: Feed,
+    scaling: Floats,
+    span: tuple[int, int],
+    terms: Ints,
+    table: Floats,
+    exact: bool,
+    tile: Tile,
+    dense: Floats,
+    summary: Floats,
+    out: Floats,
+) -> None:
+    """With room in `out`, write the rows less the table's effects there. Otherwise add them to the table."""
+    reset_summary(summary)
+    ones = tile.values[0, 0]  # and zeros in the rows that are not used
+    for start in range(span[0], span[1], capacity(tile)):
+        rows = min(capacity(tile), span[1] - start)
+        load(feed, scaling, start, rows, exact, tile, summary)
+        if len(out):
+            gather(terms, table, start, rows, ones, dense)
+            _subtract(feed, tile, dense, start - span[0], rows, exact, out)
+        else:
+            _spread(feed, tile, rows, dense)
+            scatter(terms, dense, tile.values[0, feed.weight_column], start, rows, ones, table)
+
+
+_sweep = Kernel(_sweep_into)
+
+
+@lru_cache(maxsize=64)
+def _flat_layout(size: int) -> Layout:
+    return Layout(size - 1, 0, ())
+
+
+class Block(NamedTuple):
+    """A batch of rows, the scaling in which to work them, and their terms."""
+
+    columns: Columns
+    scaling: Floats
+    terms: Sequence[Term]
+
+    def _run(self, span: tuple[int, int], table: Floats, exact: bool, out: Floats) -> Floats:
+        columns = self.columns
+        steps = 2 * len(columns.arrays) + table.shape[1] * len(self.terms)
+        run = _sweep.for_job(steps * (ROW_SECONDS + (columns.rows - span[0]) * LANE_SECONDS))
+        tile, summary = columns.new_tile(compiled=run == _sweep.compiled), np.empty((6, len(columns.arrays)))
+        dense = new_table(capacity(tile), table.shape[1])
+        run(columns.feed, self.scaling, span, addresses(self.terms), table, exact, tile, dense, summary, out)
+        return summary
+
+    def add_sums(self, table: Floats) -> None:
+        """Add the weighted rows to their levels. An intercept's column 0 gets the sum of the weights."""
+        self._run((0, self.columns.rows), table, False, _NO_OUTPUT)
+
+    def deviations(
+        self, table: Floats, exact: bool, rows: slice = slice(None), out: Floats | None = None
+    ) -> tuple["Block", Floats]:
+        """Some rows less their effects, in the same basis but with no cells; and the rows' summary."""
+        start, stop, _ = rows.indices(self.columns.rows)
+        layout = self.columns.basis.layout
+        out = np.empty((self.columns.basis.size, stop - start)) if out is None else out
+        summary = self._run((start, stop), table, exact, out)
+        weights = self.columns.arrays[layout.weight_column]
+        block = flat_block(
+            out[1:, : stop - start],
+            None if weights is None else weights[rows],
+            self.scaling[SCALE, layout.weight_column],
+            [term.at(rows) for term in self.terms],
+        )
+        return block, summary
+
+    def deviations_in_steps(self, table: Floats, exact: bool) -> Iterator["Block"]:
+        """Each block is written over the one before."""
+        size, rows = self.columns.basis.size, self.columns.rows
+        step = max(_STEP_NUMBERS // size, 4096)
+        out = np.empty((size, min(step, rows)))
+        for start in range(0, rows, step):
+            yield self.deviations(table, exact, slice(start, start + step), out)[0]
+
+    def cross_products(self, exact: bool) -> Doubles:
+        return cross_products(self.columns, self.scaling, exact=exact)[1]
+
+    def within(self, table: Floats, exact: bool) -> Doubles:
+        """The cross-products of the rows less their effects."""
+        total = np.zeros((2, self.columns.basis.size, self.columns.basis.size))
+        for block in self.deviations_in_steps(table, exact):
+            total[:] = add(total, block.cross_products(exact))
+        return total
+
+
+def flat_block(
+    values: Floats, weights: AnyArray | None, weight_scale: float, terms: Sequence[Term] = ()
+) -> Block:
+    """Rows given in full, as worked values of every basis column but the constant: columns × rows."""
+    layout = _flat_layout(len(values) + 1)
+    columns = Columns(basis_of(layout, ()), [None, *values, weights, None], _NO_CELLS, values.shape[1])
+    scaling = plain_scaling(np.zeros(layout.column_count))
+    scaling[SCALE, layout.weight_column] = weight_scale
+    return Block(columns, scaling, terms)
