@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 from lminfer.data.opening import ColumnOrValues, Data
 from lminfer.diagnostics import check, influence, vif
 from lminfer.fitting.estimates import Estimates, HasEstimates
-from lminfer.inference import coefficients, effects, overview, stats
+from lminfer.inference import coefficients, effects, overview, stats, variance_components
 from lminfer.inference.anova import anova, lack_of_fit
 from lminfer.inference.geometry import adjusted, draw, independent_residuals
 from lminfer.inference.hypotheses import estimate, joint, power, region, sample_size
@@ -89,6 +89,8 @@ class Model(HasEstimates):
     predict = _method(predict.predict)
     band = _method(band.band)
     calibrate = _method(calibrate.calibrate)
+
+    variance_components = _method(variance_components.variance_components)
 
     anova = _method(anova.anova)
     lack_of_fit = _method(lack_of_fit.lack_of_fit)

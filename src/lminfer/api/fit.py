@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lminfer.covariance import covariance_name, estimate_covariance
+from lminfer.covariance.mixed import by_reml
 from lminfer.data.conversion import check_aligned, library_of
 from lminfer.data.frames import is_scalar
 from lminfer.data.opening import ColumnOrValues, Data, open_source, with_columns
@@ -13,9 +14,10 @@ from lminfer.errors import Error, counted
 from lminfer.fitting.covariance import CLASSICAL
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.first_pass import gather, request_for
-from lminfer.formula.request import all_columns
-from lminfer.formula.syntax import spelling
+from lminfer.formula.request import all_columns, parsed
+from lminfer.formula.syntax import normalized, spelling
 from lminfer.model import Model
+from lminfer.text.catalogue import mixed
 
 
 def fit(
@@ -60,11 +62,13 @@ def fit(
             "table, a file, a LazyFrame, or a list of batches or files. This iterator has been started, so "
             "make the list from a new one."
         )
-    request = request_for(formula, source, weights, frequencies, cluster)
+    if (random := parsed(normalized(formula)).random) and robust:
+        raise Error(mixed.robust_errors())
+    request = request_for(formula, source, weights, frequencies, cluster, grouped=bool(random))
     solved = gather(request, source)
     covariance = estimate_covariance(Estimates(solved, CLASSICAL, source), cov) if robust else CLASSICAL
     notes = tuple(source.notes(all_columns(request)))
-    return Model(Estimates(solved, covariance, source if source.repeatable else None, notes))
+    return Model(by_reml(Estimates(solved, covariance, source if source.repeatable else None, notes)))
 
 
 def fit_arrays(

@@ -12,6 +12,7 @@ from lminfer.data.opening import Data, open_source
 from lminfer.data.source import Batch, Source
 from lminfer.data.streams import ExtendedSource
 from lminfer.errors import Error
+from lminfer.fitting.effects import NO_EFFECTS, Effects
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.sufficient import encode
 from lminfer.formula.conforming import check_levels, conformed
@@ -32,6 +33,7 @@ class Rows:
     """One batch. Every array has an entry a row; a row that cannot be used is NaN."""
 
     summary: Floats  # of the usable rows' columns (see `numerics/tiles.py`), once anything has been evaluated
+    effects: Effects = NO_EFFECTS  # those in `mean`; with none, it is that of the population of groups
     _shown: Ints | slice = slice(None)
     _evaluated: tuple[Floats, Floats] | None = None
 
@@ -77,6 +79,8 @@ class Rows:
         mean, variance = values[VALUE], values[-1]
         if self.fit.schema.offsets:
             mean += self.offset
+        if self.effects is not NO_EFFECTS:
+            mean += self.effects.of_rows(self)
         if deficient:
             unknown = ~is_estimable(values[SLACK], np.sqrt(variance))
             mean[unknown] = variance[unknown] = np.nan
@@ -120,7 +124,11 @@ class FittedRows(Rows):
         if not self.columns.feed.used.all():
             self._shown = np.flatnonzero(self.columns.feed.used)
             values = values[:, self._shown]
-        self.size = values.shape[1]
+        self.size, self.effects = values.shape[1], fit.effects
+        if self.effects is not NO_EFFECTS:
+            values[0] -= self.effects.of_rows(self)
+            if leverage:
+                values[-1] = self.effects.leverage(self, values[-1])
         self.residual: Floats = values[0]  # y − fitted, not weighted
         self.weight = None if weights is None else self.of_batch(weights).astype(float, copy=False)
         self.count = None if counts is None else self.of_batch(counts).astype(float, copy=False)
@@ -157,7 +165,7 @@ class FittedRows(Rows):
 
 def _residual_unit(fit: Estimates) -> float:
     """A size to divide residuals by, so that their squares cannot overflow, even in an exact fit."""
-    return fit.solution.residual_norm or fit.solution.residual_noise or 1.0
+    return fit.effects.residual_norm(fit) or fit.solution.residual_noise or 1.0
 
 
 def _conformed(fit: Estimates, batch: Batch, name: str) -> Column:

@@ -10,9 +10,10 @@ from lminfer.arrays import AnyArray, Floats
 from lminfer.columns import Column, Kind, Labels, Numbers, absent, is_blank
 from lminfer.data.source import Batch
 from lminfer.errors import Error
+from lminfer.fitting.mixed.sums import GroupSums, batch_sums, merge_sums
 from lminfer.formula.design import check_size, design_of, observed_levels
 from lminfer.formula.encoding import Encoding
-from lminfer.formula.request import Request, formula_columns
+from lminfer.formula.request import Request, formula_columns, parsed
 from lminfer.formula.schema import Schema, schema_of
 from lminfer.numerics.moments import Moments, accumulate, merge, survey
 from lminfer.numerics.solution import MOST_AMPLIFICATION, solve
@@ -35,6 +36,7 @@ class SufficientStatistics(NamedTuple):
     weightless: int  # rows with a weight of zero
     log_weights: float  # Σ log w
     orders: dict[int, Sequence[Any]]  # the declared order of levels, by factor
+    groups: GroupSums | None = None  # for random terms
 
 
 def positive_values(batch: Batch, name: str, role: str) -> tuple[AnyArray, int]:
@@ -71,7 +73,8 @@ def encode(schema: Schema, batch: Batch, column: Callable[[str], Column]) -> tup
     if counts is not None:
         both = counts if weights is None else np.multiply(weights, counts, dtype=float)
     encoding.arrays[layout.weight_column], encoding.arrays[layout.count_column] = both, counts
-    if request.cluster is not None and (lacking := batch.missing(request.cluster)).any():
+    labelling = [name for name in (request.cluster, *parsed(request.formula).grouping_columns) if name]
+    if labelling and (lacking := np.any([batch.missing(name) for name in labelling], axis=0)).any():
         encoding.arrays[layout.variable_columns[-1]] = np.where(lacking, np.nan, 0.0)
     return encoding, Weighting(weights, counts, weightless)
 
@@ -130,7 +133,8 @@ def batch_statistics(request: Request, batch: Batch, *, exact: bool) -> Sufficie
     encoding, (weights, counts, weightless) = encode(schema, batch, batch.column)
     columns, cells = encoding.with_own_cells(batch.rows)
     scaling = survey(columns, encoding.rounding)
-    exact = exact or _needs_exact_tier(schema, columns, scaling, encoding.rounding)
+    random = parsed(request.formula).random  # whose sums of squares are small differences of these
+    exact = exact or bool(random) or _needs_exact_tier(schema, columns, scaling, encoding.rounding)
     moments = accumulate(columns, cells, scaling, encoding.rounding, exact=exact)
     if moments.summary[ABSENT, 0] and (error := encoding.infinity()):
         raise error
@@ -141,6 +145,10 @@ def batch_statistics(request: Request, batch: Batch, *, exact: bool) -> Sufficie
     if weights is not None:
         logs = np.log(weights if complete else weights[used], dtype=float)
         log_weights = float(np.sum(logs if counts is None else logs * counts[used]))
+    groups = None
+    if random and rows:
+        both = encoding.arrays[schema.layout.weight_column]
+        groups = batch_sums(random, encoding.evaluation, columns, cells, moments.scaling, both)
     return SufficientStatistics(
         schema,
         moments,
@@ -151,6 +159,7 @@ def batch_statistics(request: Request, batch: Batch, *, exact: bool) -> Sufficie
         weightless,
         log_weights,
         encoding.orders,
+        groups,
     )
 
 
@@ -176,6 +185,9 @@ def merge_statistics(parts: Sequence[SufficientStatistics]) -> SufficientStatist
     moments = merge([part.moments for part in bound if part.moments]) if bound else None
     if first.schema and moments and moments.cells:
         check_size(first.schema, list(map(len, observed_levels(first.schema, moments.cells))), moments.count)
+    groups = None
+    if first.schema and moments and (sums := [part.groups for part in parts if part.groups]):
+        groups = merge_sums(parsed(first.schema.request.formula).random, sums, moments)
     return SufficientStatistics(
         first.schema,
         moments,
@@ -186,4 +198,5 @@ def merge_statistics(parts: Sequence[SufficientStatistics]) -> SufficientStatist
         sum(part.weightless for part in parts),
         sum(part.log_weights for part in parts),
         orders,
+        groups,
     )

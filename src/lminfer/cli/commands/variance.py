@@ -3,7 +3,18 @@
 from typing import TYPE_CHECKING
 
 import lminfer as lm
-from lminfer.cli.options import ADJUST_ACROSS, ALPHA, EACH, EXPLAIN, MODEL, OUTPUT, READER, command, on_model
+from lminfer.cli.options import (
+    ADJUST_ACROSS,
+    ALPHA,
+    EACH,
+    EXPLAIN,
+    LEVEL,
+    MODEL,
+    OUTPUT,
+    READER,
+    command,
+    on_model,
+)
 from lminfer.cli.parsing import Option
 from lminfer.cli.values import number_or_name
 
@@ -43,6 +54,15 @@ def compare(call: "Call") -> "lm.Table":
     lminfer compare cars.lm "mpg ~ weight" --data examples/cars.csv
     """
     return lm.compare(*call.models(), **call.given("alpha"))
+
+
+@on_model(LEVEL, EXPLAIN)
+def variance_components(call: "Call") -> "lm.Table":
+    """The variances of the random effects, with limits.
+
+    lminfer variance-components examples/gauge.csv "width ~ 1 + (1 | part) + (1 | operator)"
+    """
+    return call.model().variance_components(**call.given("level"))
 
 
 @on_model(ALPHA, EXPLAIN)

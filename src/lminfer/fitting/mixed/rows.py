@@ -1,0 +1,135 @@
+"""Rows seen through the random terms: their predicted effects, and the errors of those predictions."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from lminfer.arrays import Floats, Ints
+from lminfer.errors import Error
+from lminfer.fitting.levels import Keys, Levels
+from lminfer.fitting.mixed.criterion import Point
+from lminfer.fitting.mixed.reml import SHORT_STEP, Optimum
+from lminfer.fitting.mixed.sums import grouping_key, groupings_of, level_keys, slopes_of
+from lminfer.fitting.mixed.variances import Variances
+from lminfer.fitting.rows import Rows
+from lminfer.formula.functions import names_in
+from lminfer.formula.grouping import RandomTerm
+from lminfer.formula.syntax import Node
+from lminfer.text.catalogue import effects as effects_words
+from lminfer.text.catalogue import mixed as words
+
+
+class Variance(NamedTuple):
+    """A variance for each row, over σ², and its change along each axis of the parameters' errors."""
+
+    ratio: Floats
+    changes: Floats
+
+    @classmethod
+    def of_quantities(cls, variances: Variances, q_coords: Floats) -> "Variance":
+        changes = [np.sum(q_coords @ change * q_coords, axis=1) for change in variances.fixed_errors]
+        return cls(np.sum(q_coords**2, axis=1), np.reshape(changes, (len(changes), len(q_coords))))
+
+
+def columns_of(nodes: Sequence[Node]) -> list[str]:
+    return [name.value for node in nodes for name in names_in(node)]
+
+
+def _check_types(term: RandomTerm, levels: Levels, keys: Sequence[Keys]) -> None:
+    """Otherwise the level "7" would pass for a new one beside 7."""
+    for known, (given, _) in zip(levels.values, keys, strict=True):
+        if len(given) and isinstance(known[0], str) != isinstance(given[0], str):
+            raise Error(words.other_type(term.name, str(given[0])))
+
+
+class GroupedRows:
+    """Some rows' columns z, and their levels in each grouping that the batch names, unless `population`."""
+
+    def __init__(
+        self,
+        rows: Rows,
+        terms: Sequence[RandomTerm],
+        variances: Variances,
+        optimum: Optimum | None,
+        population: bool,
+    ) -> None:
+        self.rows, self.terms, self.variances, self.optimum = rows, terms, variances, optimum
+        self.groupings = [term for term in groupings_of(terms) if term.name in variances.counts]
+        self.size = len(rows.places)
+        self.codes: list[Ints] = [np.full(self.size, -1)] * len(self.groupings)  # −1 where it is not known
+        self.named = [not population and self._lacking(term.factors) is None for term in self.groupings]
+        for g in np.flatnonzero(self.named):
+            if optimum is None:
+                raise Error(effects_words.not_saved())
+            term, levels = self.groupings[g], optimum.design.sums.levels[optimum.design.used[g]]
+            keys = level_keys(rows.encoding.evaluation, term)
+            _check_types(term, levels, keys)
+            self.codes[g] = rows.of_batch(levels.find(keys))
+
+    def _lacking(self, nodes: Sequence[Node]) -> str | None:
+        return next((name for name in columns_of(nodes) if name not in self.rows.batch.raw), None)
+
+    def _z(self, grouping: int) -> Floats:
+        """With zeros for the slopes of other groupings, which the rows need not have."""
+        first, rows = self.groupings[grouping], self.rows
+        own = slopes_of([term for term in self.terms if grouping_key(term) == grouping_key(first)])
+        if name := self._lacking(list(own.values())):
+            raise Error(words.needs_slope(name, first.name))
+        parts = [np.ones((1, self.size))]
+        for key, slope in self.variances.slopes.items():
+            if key in own:
+                parts.append(slope.columns(rows.encoding.evaluation, own[key])[:, rows.places])
+            else:
+                parts.append(np.zeros((slope.width, self.size)))
+        return np.concatenate(parts)
+
+    def _known(self, optimum: Optimum) -> tuple[list[Ints], list[Floats]]:
+        """The rows of Z, with zeros where the level is not known."""
+        values = [
+            np.where(codes < 0, 0.0, columns @ self._z(g))
+            if self.named[g]
+            else np.zeros((len(columns), self.size))
+            for g, (codes, columns) in enumerate(zip(self.codes, optimum.design.columns, strict=True))
+        ]
+        return [np.maximum(codes, 0) for codes in self.codes], values
+
+    def effects(self) -> Floats | float:
+        """The sum of each row's predicted effects."""
+        if self.optimum is None or not any(self.named):
+            return 0.0
+        found = _sums(self.optimum.point, slice(-1, None), *self._known(self.optimum))
+        return found[0] * self.rows.fit.solution.residual_norm  # type: ignore[no-any-return]
+
+    def error(self, q_coords: Floats, *, changes: bool = True) -> Variance:
+        """Of the predicted mean, as Henderson's equations give it."""
+        optimum = self.optimum
+        if optimum is None or not any(self.named):
+            return Variance.of_quantities(self.variances, q_coords)
+        known, root = self._known(optimum), optimum.point.root[:-1, :-1]
+
+        def at(point: Point) -> Floats:
+            own = np.linalg.solve(point.root[:-1, :-1], root) @ q_coords.T
+            fixed: Floats = np.sum((own - _sums(point, slice(-1), *known)) ** 2, axis=0)
+            return fixed + point.factor.omega_forms(*known)
+
+        ratio = at(optimum.point)
+        moved = [(at(point) - ratio) / SHORT_STEP for point in optimum.nearby] if changes else []
+        return Variance(ratio, np.reshape(moved, (len(moved), self.size)))
+
+    def unknown(self) -> Variance:
+        """Of the effects whose levels are not known."""
+        variances = self.variances
+        ratio, changes = np.zeros(self.size), np.zeros((len(variances.scale_errors), self.size))
+        for g, codes in enumerate(self.codes):
+            if (codes < 0).any():
+                z = np.where(codes < 0, self._z(g), 0.0)
+                ratio += np.sum(variances.psi[g] @ z * z, axis=0)
+                changes += np.sum(variances.psi_errors[g] @ z * z, axis=1)
+        return Variance(ratio, changes)
+
+
+def _sums(point: Point, columns: slice, codes: Sequence[Ints], values: Sequence[Floats]) -> Floats:
+    """Rows of Z times the predicted effects of some columns of T."""
+    parts = zip(point.effects, codes, values, strict=True)
+    return np.sum([np.einsum("mar,ar->mr", b[columns].take(at, axis=2), z) for b, at, z in parts], axis=0)  # type: ignore[no-any-return]

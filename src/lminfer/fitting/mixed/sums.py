@@ -1,0 +1,187 @@
+"""What one pass keeps for random effects: sums by level and by cell, which merge.
+
+A *cell* is a combination of one level of each grouping. The columns z are the constant, each numeric slope
+less a shift, and an indicator for each level of a factor that has a slope.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lminfer.arrays import AnyArray, Floats, Ints
+from lminfer.columns import Labels, codes_among, without_unused
+from lminfer.errors import Error
+from lminfer.fitting.levels import Keys, Levels, keys_of
+from lminfer.formula.evaluation import Evaluation
+from lminfer.formula.grouping import RandomTerm
+from lminfer.formula.syntax import Node, label
+from lminfer.memory import check_memory
+from lminfer.numerics.level_sums import SumsBasis, level_sums, worked_monomials
+from lminfer.numerics.moments import Cells, Moments
+from lminfer.numerics.sparse_rows import sum_by
+from lminfer.numerics.tiles import Columns
+from lminfer.text.catalogue import mixed as words
+
+
+class Slope(NamedTuple):
+    """The columns of z that one slope gives."""
+
+    shift: float = 0.0
+    levels: tuple[Any, ...] | None = None  # of a factor
+    declared: tuple[Any, ...] = ()  # the order of levels that its type gives
+
+    @property
+    def width(self) -> int:
+        return 1 if self.levels is None else len(self.levels)
+
+    def columns(self, evaluation: Evaluation, node: Node) -> Floats:
+        """NaN where a row's value is missing, or is not one of the levels."""
+        if self.levels is None:
+            return (evaluation.finite(node) - self.shift)[None]
+        codes = codes_among(evaluation.labels(node), self.levels)
+        return np.where(codes < 0, np.nan, codes == np.arange(self.width)[:, None])
+
+
+def grouping_key(term: RandomTerm) -> frozenset[str]:
+    """The same for a:b as for b:a."""
+    return frozenset(map(label, term.factors))
+
+
+def groupings_of(terms: Sequence[RandomTerm]) -> list[RandomTerm]:
+    """The first term of each grouping."""
+    firsts: dict[frozenset[str], RandomTerm] = {}
+    for term in terms:
+        firsts.setdefault(grouping_key(term), term)
+    return list(firsts.values())
+
+
+def slopes_of(terms: Sequence[RandomTerm]) -> dict[str, Node]:
+    return {label(node): node for term in terms for node in term.slopes}
+
+
+def level_keys(evaluation: Evaluation, term: RandomTerm) -> list[Keys]:
+    return [keys_of(evaluation.of(node), label(node)) for node in term.factors]
+
+
+class GroupSums(NamedTuple):
+    slopes: dict[str, Slope]
+    levels: list[Levels]  # of each grouping
+    cells: Levels  # whose values are positions in those
+    squares: Floats  # Σ w·zzᵀ by cell
+    products: list[Floats]  # for each grouping, Σ w·bzᵀ by level, where b is the basis
+    basis: SumsBasis
+
+
+def _slope(evaluation: Evaluation, node: Node, rows: Ints | slice) -> Slope:
+    column = evaluation.of(node)
+    if isinstance(column, Labels):
+        seen = without_unused(column._replace(codes=column.codes[rows])).levels
+        if len(seen) > words.MOST_COLUMNS:
+            raise Error(words.too_many_slopes(label(node), len(seen)))
+        return Slope(levels=tuple(seen), declared=tuple(column.levels) if column.ordered else ())
+    values = evaluation.finite(node)[rows]
+    return Slope(float(values.min() / 2 + values.max() / 2))
+
+
+def _numbered(keys: list[Keys], rows: Ints | slice) -> tuple[Levels, Ints]:
+    """The levels that some rows have, and each row's."""
+    levels, codes = Levels.of(keys)
+    codes = codes[rows].astype(np.intp)
+    if (seen := np.bincount(codes, minlength=len(levels)) > 0).all():
+        return levels, codes
+    return levels.take(seen), (np.cumsum(seen) - 1)[codes]
+
+
+def _cells(codes: Sequence[Ints], first_count: int) -> tuple[Levels, Ints]:
+    if len(codes) == 1:
+        return Levels([np.arange(first_count)]), codes[0]
+    cells, places = Levels.of([Keys(some) for some in codes])
+    return cells, places.astype(np.intp)
+
+
+def _check_size(basis_size: int, width: int, levels: Sequence[Levels]) -> None:
+    count = sum(map(len, levels))
+    check_memory(3 * basis_size * width * count, f"The sums for {count:,} groups", "Use fewer fixed terms.")
+
+
+def batch_sums(
+    terms: Sequence[RandomTerm],
+    evaluation: Evaluation,
+    columns: Columns,
+    cells: Cells,
+    scaling: Floats,
+    weights: AnyArray | None,
+) -> GroupSums:
+    """The sums of the rows that the moments have just used. `cells` and `scaling` are the basis's."""
+    used = columns.feed.used
+    rows = slice(None) if used.all() else np.flatnonzero(used)
+    nodes = slopes_of(terms)
+    slopes = {name: _slope(evaluation, node, rows) for name, node in nodes.items()}
+    numbered = [_numbered(level_keys(evaluation, term), rows) for term in groupings_of(terms)]
+    levels, codes = [some for some, _ in numbered], [some for _, some in numbered]
+    parts = [slopes[name].columns(evaluation, node)[:, rows] for name, node in nodes.items()]
+    z = np.concatenate([np.ones((1, len(codes[0]))), *parts])
+    _check_size(columns.basis.size, len(z), levels)
+
+    weighted = z if weights is None else z * weights[rows]
+    own_cells, places = _cells(codes, len(levels[0]))
+    squares = np.empty((len(z), len(z), len(own_cells)))
+    for a, b in zip(*np.triu_indices(len(z)), strict=True):
+        squares[a, b] = squares[b, a] = np.bincount(places, weighted[a] * z[b], len(own_cells))
+    monomials = worked_monomials(columns, scaling, rows)
+    products = [level_sums(columns, monomials, rows, weighted, own, len(some)) for some, own in numbered]
+    return GroupSums(slopes, levels, own_cells, squares, products, SumsBasis(cells, scaling))
+
+
+def _joined_slope(name: str, parts: Sequence[Slope]) -> Slope:
+    if len({part.levels is None for part in parts}) > 1:
+        raise Error(words.changes_type(name))
+    if parts[0].levels is None:
+        return parts[0]
+    levels = dict.fromkeys(level for part in parts for level in part.levels or ())
+    declared = dict.fromkeys(level for part in parts for level in part.declared)
+    return Slope(levels=tuple(levels), declared=tuple(declared))
+
+
+def _z_change(own: dict[str, Slope], target: dict[str, Slope]) -> Floats:
+    """The matrix that takes a part's z to that of the whole."""
+    change = np.zeros([1 + sum(slope.width for slope in slopes.values()) for slopes in (target, own)])
+    change[0, 0], row, column = 1.0, 1, 1
+    for name, whole in target.items():
+        if whole.levels is None:
+            change[row, [0, column]] = own[name].shift - whole.shift, 1.0
+        else:
+            for at, level in enumerate(own[name].levels or ()):
+                change[row + whole.levels.index(level), column + at] = 1.0
+        row, column = row + whole.width, column + own[name].width
+    return change
+
+
+def merge_sums(terms: Sequence[RandomTerm], parts: Sequence[GroupSums], moments: Moments) -> GroupSums:
+    """The sums of all the parts' rows, in the basis of their `moments`."""
+    slopes = {name: _joined_slope(name, [part.slopes[name] for part in parts]) for name in parts[0].slopes}
+    changes = [_z_change(part.slopes, slopes) for part in parts]
+    unions = [Levels.union(some) for some in zip(*(part.levels for part in parts), strict=True)]
+    _check_size(moments.basis.size, len(changes[0]), [levels for levels, _ in unions])
+    products, codes = [], []
+    for g, (term, (levels, positions)) in enumerate(zip(groupings_of(terms), unions, strict=True)):
+        if levels.mixes_text_and_numbers:
+            raise Error(words.changes_type(term.name))
+        products.append(np.zeros((moments.basis.size, len(changes[0]), len(levels))))
+        for part, change, places in zip(parts, changes, positions, strict=True):
+            products[-1][:, :, places] += change @ part.basis.moved(part.products[g], moments)
+        moved = [places[part.cells.values[g]] for part, places in zip(parts, positions, strict=True)]
+        codes.append(np.concatenate(moved).astype(np.intp))
+    cells, places = _cells(codes, len(unions[0][0]))
+    squares = [
+        change @ np.tensordot(change, part.squares, 1) for part, change in zip(parts, changes, strict=True)
+    ]
+    return GroupSums(
+        slopes,
+        [levels for levels, _ in unions],
+        cells,
+        sum_by(np.concatenate(squares, axis=2), places, len(cells)),
+        products,
+        SumsBasis(moments.cells, moments.scaling),
+    )

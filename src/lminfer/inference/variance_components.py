@@ -1,0 +1,96 @@
+"""The variances of a model's random effects."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lminfer.errors import Error
+from lminfer.fitting.estimates import Estimates
+from lminfer.fitting.mixed.effects import RandomEffects
+from lminfer.fitting.mixed.variances import Component
+from lminfer.formula.schema import INTERCEPT
+from lminfer.inference import explaining
+from lminfer.options import check_probability
+from lminfer.table import Step, Table, format_number
+from lminfer.text.catalogue import mixed as words
+
+
+def variance_components(fit: Estimates, *, level: float = 0.95) -> Table:
+    """A row a variance, the residual last, with its share of the total and confidence limits for `std_dev`.
+
+    Where a term has several effects, `correlation` is that with its first, `correlation_2` that with its
+    second, and so on.
+
+    >>> import lminfer as lm
+    >>> model = lm.fit("width ~ 1 + (1 | part) + (1 | operator)", "examples/gauge.csv")
+    >>> model.variance_components()["group"].tolist()
+    ['part', 'operator', 'Residual']
+    """
+    level, effects = check_probability(level, "level"), fit.effects
+    if not isinstance(effects, RandomEffects):
+        raise Error(words.no_random_terms())
+    components, (lower, upper) = effects.variances.components, effects.limits(level).T
+    ratios = np.concatenate([*(np.diagonal(part.ratios) for part in components), [1.0]])
+    parts = ratios * np.concatenate([*(part.squares for part in components), [1.0]])
+    std_dev = np.sqrt(ratios) * fit.sigma
+    with np.errstate(over="ignore"):
+        columns: dict[str, Any] = {
+            "group": [*(part.group for part in components for _ in part.effects), "Residual"],
+            "term": [*(name for part in components for name in part.effects), ""],
+            "variance": std_dev**2,
+            "std_dev": std_dev,
+            "share": parts / parts.sum(),
+            "lower": lower,
+            "upper": upper,
+            **_correlations(components),
+        }
+    notes = [*effects.notes(fit)]
+    if set(columns["term"]) - {INTERCEPT, ""}:
+        notes.append(words.slope_shares())
+    if np.isnan([lower, upper]).any():
+        notes.append(words.limits_missing())
+    title = f"Variance components, with {explaining.percent(level)} limits for std_dev"
+    return Table(columns, title=title, notes=notes, steps=partial(_steps, columns, effects.variances.log_lik))
+
+
+def _correlations(components: list[Component]) -> dict[str, Any]:
+    count = max(len(part.effects) for part in components) - 1
+    table, first = np.full((sum(len(part.effects) for part in components) + 1, count), np.nan), 0
+    for part in components:
+        deviations, (rows, columns) = (
+            np.sqrt(np.diagonal(part.ratios)),
+            np.tril_indices(len(part.effects), -1),
+        )
+        with np.errstate(invalid="ignore"):
+            found = part.ratios[rows, columns] / deviations[rows] / deviations[columns]
+        table[first + rows, columns] = np.clip(found, -1.0, 1.0)
+        first += len(part.effects)
+    return {f"correlation_{at + 1}" if at else "correlation": table[:, at] for at in range(count)}
+
+
+def _steps(columns: dict[str, Any], log_lik: float) -> list[Step]:
+    steps = [
+        Step("Variance components", ""),
+        Step(
+            "Estimates",
+            "They maximise the likelihood of the residuals (REML), which allows for the coefficients that "
+            f"were fitted. Its log is then {format_number(log_lik)}.",
+        ),
+    ]
+    for group, term, variance, std_dev in zip(*(columns[name] for name in list(columns)[:4]), strict=True):
+        name = group if term in (INTERCEPT, "") else f"{term} by {group}"
+        steps.append(explaining.formula(name, "√@ = @", r"\sqrt{@} = @", variance, std_dev))
+    return [
+        *steps,
+        Step(
+            "Limits",
+            "Each is where the profile of the likelihood has fallen by the amount that would be exact for "
+            "one mean square, on as many degrees of freedom as that variance's stratum has.",
+        ),
+        Step(
+            "Meaning",
+            "A standard deviation is that of the effects in the population which the groups came from. A "
+            "lower limit of 0 does not show that the groups are alike.",
+        ),
+    ]

@@ -1,0 +1,220 @@
+"""Models with random effects."""
+
+from collections.abc import Sequence
+
+from lminfer.errors import counted, listed, quoted
+from lminfer.text.message import call, message, option, unless_shared
+
+# The effects that one row may have, and those that may be crossed with the largest grouping.
+MOST_COLUMNS, MOST_CROSSED = 24, 5_000
+
+_ONE_ERROR = "it rests on one independent error a row"
+# What is refused, under the name that users call it by, and why.
+REASONS = {
+    "sigma": "one σ to take as known: its errors have several variances, which it estimates.",
+    "tolerance": f"tolerance intervals: their factor is exact only if {_ONE_ERROR}. Use prediction "
+    "intervals.",
+    "lack_of_fit": "pure error, since replicates share their groups' effects. Compare it with a larger "
+    "model.",
+    "expected": "single σ² for its mean squares to estimate. See its variance components.",
+    "adjusted": f"adjusted regressor: {_ONE_ERROR}. Fit the groups as fixed factors to see one.",
+    "independent_residuals": f"independent residuals: their construction is right only if {_ONE_ERROR}.",
+    "sample_size": "single sample size: its power grows with groups and with rows at different rates.",
+}
+
+
+@message
+def one_group(group: str) -> str:
+    return (
+        f"{group} has one level in the rows used, so it has no variance to estimate. Remove its random term."
+    )
+
+
+@message
+def level_a_row(group: str, rows: int) -> str:
+    return (
+        f"{group} has a level for every one of the {rows:,} rows, so its variance is the residual's and "
+        "cannot be told from it. Remove its random term."
+    )
+
+
+@message
+def constant_slope(slope: str, group: str) -> str:
+    return (
+        f"{slope} is constant within each level of {group}, so no level has a slope of its own. Keep it "
+        f"among the fixed terms, and take it out of the random term for {group}."
+    )
+
+
+@message
+def collinear_slopes(group: str, names: Sequence[str]) -> str:
+    return (
+        f"The random effects of {group} ({listed(names)}) are linear combinations of one another, so their "
+        "variances cannot be told apart. Remove one."
+    )
+
+
+@message
+def too_many_slopes(what: str, count: int) -> str:
+    return (
+        f"{what} gives each row {count:,} random effects, past the limit of {MOST_COLUMNS}. For a factor f "
+        "with many levels, write (1 | g / f) in place of (1 + f | g)."
+    )
+
+
+@message
+def too_large(largest: str, crossed: Sequence[str], size: int) -> str:
+    return (
+        f"The crossed factors are too large to factorise: beside {largest}, {listed(crossed)} would need a "
+        f"dense matrix of {size:,} effects, and the limit is {MOST_CROSSED:,}. Leave out rare levels, or "
+        "absorb the factors, as in y ~ x | a + b."
+    )
+
+
+@message
+def spanned_by_fixed(group: str) -> str:
+    return (
+        f"The fixed terms already fit every level of {group}, which leaves nothing to estimate its variance "
+        "from. Make it fixed or random, not both."
+    )
+
+
+@message
+def not_identified(groups: Sequence[str], residual: bool) -> str:
+    return (
+        "The formula has more variances than this design can tell apart: those of "
+        f"{listed([*groups, 'the residual'] if residual else groups)}. Remove a random term or a slope, or "
+        "add rows that repeat a level."
+    )
+
+
+@message
+def changes_type(name: str) -> str:
+    return f"{name} is text in some rows and numbers in others. Give it one type throughout."
+
+
+@message
+def no_residual() -> str:
+    return (
+        "The residual variance is estimated as zero: the fixed and random terms fit the rows exactly, or "
+        "nearly, so REML has no solution. Remove a term, or fit one row for each group if its rows are "
+        "copies."
+    )
+
+
+@message
+def no_convergence() -> str:
+    return "The search for the variances did not converge. Use fewer random terms, or || in place of |."
+
+
+@message
+def summary(groups: Sequence[tuple[str, int]]) -> str:
+    return "Random effects by REML: " + listed(
+        f"{name} ({counted(count, 'level')})" for name, count in groups
+    )
+
+
+@message
+def zero_variance(group: str, effect: str | None) -> str:
+    what = f"{group}'s slopes in {effect}" if effect else group
+    return (
+        f"The variance of {what} is estimated as zero, so the fit is the same as without it. "
+        f"{call('variance_components')} shows how large it could be."
+    )
+
+
+@message
+def singular(group: str) -> str:
+    return (
+        f"The random effects of {group} are estimated as perfectly correlated, which is the boundary. The "
+        "tests stand, but the rows say little about the correlation."
+    )
+
+
+@message
+def robust_errors() -> str:
+    return (
+        "A model with random effects takes its errors from them, so it has no robust, clustered or survey "
+        f"errors. Remove that option, or remove the random terms and use {option('cluster')}."
+    )
+
+
+@message
+def refused(procedure: str) -> str:
+    return f"A model with random effects has no {REASONS[procedure]}"
+
+
+@message
+def no_random_terms() -> str:
+    return "This model has no random terms. Add one, as in y ~ x + (1 | subject)."
+
+
+@message
+def limits_missing() -> str:
+    return "A limit is NaN where the profile likelihood could not be followed."
+
+
+@message
+def limits_not_saved(levels: Sequence[float]) -> str:
+    return (
+        f"A model saved without its effects has these limits only at levels {listed(levels)}. Load it with "
+        f"its rows as {option('data')}, or save it with {option('effects', True)}."
+    )
+
+
+@message
+def slope_shares() -> str:
+    return "A slope's share is its variance times the mean square of its column, so it depends on the origin."
+
+
+@message
+def effects_errors() -> str:
+    return (
+        "The effects are best linear unbiased predictions. Their errors allow for those of the coefficients."
+    )
+
+
+@message
+def reml_stats() -> str:
+    return (
+        "r_squared is the share of the fixed terms, and conditional_r_squared adds the random ones. log_lik, "
+        "aic and bic are REML's, so they compare only models with the same fixed terms."
+    )
+
+
+@message
+def for_population(groups: Sequence[str], every: bool) -> str:
+    over = "for the population" if every else "for the population of its levels"
+    return (
+        f"The new rows do not say which {listed(groups, last='or')} they are in, so they are predicted "
+        f"{over}."
+    )
+
+
+@message
+def new_level(rows: str) -> str:
+    return (
+        f"A group is missing or new in {rows}, so the prediction there is for the population of its levels."
+    )
+
+
+@message
+def needs_slope(column: str, group: str) -> str:
+    return f"This needs the column {quoted(column)} in the new rows, since {group} has a random slope in it."
+
+
+@message
+def other_type(group: str, level: str) -> str:
+    example = unless_shared(f", such as {quoted(level)}")
+    return (
+        f"The levels of {group} in the new rows{example} are of another type than in the fit: text for "
+        "numbers, or the reverse."
+    )
+
+
+@message
+def formulas_differ(first: str, other: str) -> str:
+    return (
+        f"The formulas differ, {quoted(first)} and {quoted(other)}. With random effects, fit one formula to "
+        "every part, with its terms in one order."
+    )
