@@ -8,21 +8,12 @@ from contextlib import contextmanager, suppress
 from typing import BinaryIO, TypeAlias
 
 from lminfer.errors import Error
+from lminfer.lineage import check_not_input
+from lminfer.text.catalogue import files
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
 _STANDARD_STREAMS = {"/dev/stdout": 1, "/dev/fd/1": 1, "/dev/stderr": 2, "/dev/fd/2": 2}
-_NO_PERMISSION = "permission is denied. Choose a place that you may write to"
-_NO_FOLDER = "its folder does not exist. Create the folder, or choose another path"
-_CAUSES = {
-    errno.ENOENT: _NO_FOLDER,
-    errno.ENOTDIR: _NO_FOLDER,
-    errno.EISDIR: "it is a folder. Give the name of a file",
-    errno.ENOSPC: "the disk is full. Free some space, or choose another place",
-    errno.EACCES: _NO_PERMISSION,
-    errno.EPERM: _NO_PERMISSION,
-    errno.EROFS: _NO_PERMISSION,
-}
 
 
 def write_atomically(path: FilePath, content: str | bytes) -> None:
@@ -36,15 +27,15 @@ def atomic_file(path: FilePath) -> Iterator[BinaryIO]:
     """A binary file that takes the place of `path` once the block has ended without an exception."""
     name = os.fspath(path) if isinstance(path, str | os.PathLike) else None
     if not name or "\0" in name:
-        raise Error(f"Cannot write to {path!r}: give the path of a file.")
+        raise Error(files.not_a_path(repr(path)))
+    check_not_input(name)
     try:
         with _opened(os.path.expanduser(name)) as file:
             yield file
     except BrokenPipeError:
         raise  # The reader has seen enough, which is no fault in the input.
     except OSError as error:
-        cause = _CAUSES.get(error.errno or 0, error.strerror or str(error))
-        raise Error(f"Cannot write '{name}': {cause}.") from None
+        raise Error(files.cannot_write(name, error.errno, error.strerror or str(error))) from None
 
 
 @contextmanager

@@ -39,12 +39,12 @@ def check_positive(value: object, name: str) -> float:
     raise Error(arguments.not_positive(name, repr(value)))
 
 
-def check_count(value: object, name: str, *, most: float = math.inf) -> int:
-    """A whole number from 1 up."""
-    if 1 <= (number := as_number(value)) <= most and number % 1 == 0:
+def check_count(value: object, name: str, *, least: int = 1, most: float = math.inf) -> int:
+
+    if least <= (number := as_number(value)) <= most and number % 1 == 0:
         return int(number)
 
-    raise Error(arguments.not_a_count(name, repr(value), most))
+    raise Error(arguments.not_a_count(name, repr(value), least, most))
 
 
 def check_text(value: object, name: str) -> str:

@@ -35,7 +35,7 @@ SUMMARY = "summary --n 9 --mean a=1,b=2,y=3 --sd a=1,b=1,y=1 --response y"
         (f"fit {FIT} --cov HC1 --cov HC3", "given twice"),
         (f"fit {FIT} --cov CR1", "--cov CR1 needs --cluster"),
         (f"fit {FIT} --format xml", "choose text, json"),
-        (f"fit {FIT} --output out.xlsx", "not written as '.xlsx'"),
+        (f"fit {FIT} --output out.xls", "not written as '.xls'"),
         (f"fit {FIT} --output none/out.txt", "folder does not exist"),
         (f"fit {FIT} --save x --output x", "same file"),
         (f"fit {FIT} --by origin --save m.lm", "Leave out --save"),

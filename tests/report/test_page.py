@@ -51,7 +51,7 @@ def test_long_tables_and_names_are_cut(report, no_plots):
     )
     assert len(page.html.encode()) < 200_000
     assert "These are 12 of 401 coefficients" in page.text("tables")
-    assert page.html.count('<th scope="row">last</th>') == 2
+    assert page.html.count(">last</th>") == 2
     assert "393 more coefficients" in page.text("findings")
     wide = report(lm.fit_arrays(rng.normal(size=(200, 110)), rng.normal(size=200)))
     assert "first 12 of 110 terms" in wide.text("findings")

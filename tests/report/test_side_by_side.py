@@ -7,7 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 import lminfer as lm
-from lminfer.report.rounding import rounded
+from lminfer.table.digits import rounded
 
 
 def grid(html):
@@ -45,7 +45,7 @@ def test_every_format_has_the_same_cells_and_keeps_names_as_text(rows):
     cells = grid(table.to_html())
     assert cells[0] == ["", "[{0}]", "<i>"] and cells[4][0] == name
     assert grid(MarkdownIt("commonmark").enable("table").render(table.to_markdown())) == cells
-    lines = [line for line in table.to_text().splitlines() if set(line) != {"-"}][2 : 2 + len(cells)]
+    lines = [line for line in table.to_text().splitlines() if set(line) != {"-"}][1 : 1 + len(cells)]
     assert [re.split(r"\s{2,}", line.strip()) for line in lines] == [list(filter(None, row)) for row in cells]
     latex = table.to_latex()
     assert r"\textless{}b\textgreater{}a\textbar{}b\_ \& \$5\%* & $" in latex
@@ -99,6 +99,13 @@ def test_rounding_is_faithful_and_short_at_any_scale():
         ({"stars": "yes"}, "thresholds"),
         ({"omit": "xx"}, "Did you mean 'x'"),
         ({"digits": 0}, "whole number"),
+        ({"decimals": -1}, "whole number from 0"),
+        ({"keep": "xx"}, "Did you mean 'x'"),
+        ({"keep": "x", "omit": "x"}, "in both"),
+        ({"labels": {"xx": "X"}}, "Did you mean 'x'"),
+        ({"labels": ["X"]}, "must map"),
+        ({"stats": "rsquared"}, "Did you mean 'r_squared'"),
+        ({"rows": {"Sample": "all"}}, "one for each of 2 models"),
     ],
 )
 def test_bad_options_are_refused(rows, options, message):
@@ -119,3 +126,41 @@ def test_a_long_term_gets_a_line_of_its_own():
     model = lm.fit(f"y ~ {name}", {"y": [1.0, 3.0, 2.0, 5.0], name: [1, 2, 3, 4]})
     lines = lm.side_by_side(model, model).to_text().splitlines()
     assert max(map(len, lines)) <= 80 and lines[lines.index(name) + 1].split() == ["1.100", "1.100"]
+
+
+def test_a_column_is_omitted_in_whatever_form_a_model_has_it(rows):
+    models = [lm.fit(f"y ~ z + {term}", rows) for term in ("x", "center(x)", "x^2 + x^3", "noise")]
+    for name in ("x", "center(x)"):
+        table = lm.side_by_side(*models, omit=name)
+        assert by_label(table)[name] == ["yes", "yes", "yes", "no"]
+        assert set(table["term"]) == {"Intercept", "z", "noise", ""}
+    assert by_label(lm.side_by_side(models[1], omit="x"))["x"] == ["yes"]
+
+
+def test_the_table_of_a_paper_is_cut_labelled_and_extended(rows):
+    small, large = lm.fit("y ~ x + z", rows), lm.fit("y ~ z + x * h + g", rows)
+    table = lm.side_by_side(
+        small,
+        large,
+        keep=["h", "x", "x:h", "g[c]"],
+        labels={"x": "Dose", "h": "Site", "g[c]": "Third", "y": "Yield", "n": "Observations"},
+        stats=["n", "aic"],
+        rows={"Controls": [False, True], "Mean": [1.25, None]},
+        decimals=2,
+    )
+    lines = grid(table.to_html())
+    assert [line[0] for line in lines if line[0]] == [
+        *("Response", "Site: v", "Dose", "Dose × Site: v", "Third"),
+        *("Controls", "Mean", "Observations", "AIC"),
+    ]
+    shown, slope = by_label(table), small.coefficients().row("x")
+    assert shown["Response"] == ["Yield"] * 2 and shown["Dose"][0] == f"{slope['estimate']:.2f}"
+    assert shown["Controls"] == ["no", "yes"] and shown["Mean"] == ["1.25", ""]
+    assert table.row("aic")["(2)"] == large.stats()["aic"][0]
+    assert table.row("x", "std_error")["(1)"] == slope["std_error"]
+
+
+def test_a_note_is_only_on_what_is_shown(rows):
+    model = lm.fit("y ~ z + x + twice + g", rows)
+    assert len(lm.side_by_side(model, keep="z").notes) == 1
+    assert "aliased" in lm.side_by_side(model, keep="x").notes[-1]

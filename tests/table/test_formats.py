@@ -113,7 +113,7 @@ def test_latex():
         r"term & p\_value & upper \\",
         r"\midrule",
         r"{}[a] & $<1 \times 10^{-300}$ & $\infty$ \\",
-        r"50\%\_x & $4.40 \times 10^{-10}$ & NaN \\",
+        r"50\%\_x & $4.40 \times 10^{-10}$ &  \\",
         r"\bottomrule",
         r"\end{tabular}",
     ]

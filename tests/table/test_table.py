@@ -122,3 +122,16 @@ def test_a_table_without_rows_keeps_its_header(method):
     table = Table({"term": [], "g": Coded(np.zeros(0, dtype=int), []), "estimate": np.zeros(0)})
     assert "estimate" in getattr(table, method)()
     assert table.to_json() == "[]\n"
+
+
+def test_one_row_is_found_by_its_labels():
+    table = Table({"dose": [1.0, 1.0, 2.5], "term": ["4", "x", "x"], "estimate": [7.0, 8.0, 9.0]})
+    assert table.row(4) == {"dose": 1.0, "term": "4", "estimate": 7.0}
+    assert table.row("x", 2.5) == table.row("x", dose=2.5) == table.rows()[2]
+    assert Table({"n": [5]}).row() == {"n": 5}
+    with pytest.raises(Error, match=r"2 rows for 'x'. Choose one by its dose and term"):
+        table.row("x")
+    with pytest.raises(Error, match=r"no row 'xx'. Did you mean 'x'"):
+        table.row("xx")
+    with pytest.raises(Error, match="no row '9'"):
+        table.row(9)

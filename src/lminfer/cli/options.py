@@ -45,7 +45,7 @@ OUTPUT_FILE = Option("--output", "FILE", "Write to a file, whose suffix gives th
 FORMAT = Option(
     "--format",
     "NAME",
-    "text (default), json, csv, markdown, latex or html.",
+    "text (default), json, csv, markdown, latex, html, docx or xlsx.",
     lambda name: one_of(*FORMATS)({"md": "markdown", "tex": "latex", "txt": "text"}.get(name.lower(), name)),
     choices=FORMATS,
 )

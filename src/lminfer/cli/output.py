@@ -5,31 +5,47 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from operator import methodcaller
 from typing import NamedTuple, TextIO, TypeAlias
 
-from lminfer.atomic import atomic_file
+from lminfer.atomic import atomic_file, write_atomically
 from lminfer.cli.wording import for_shell
-from lminfer.errors import Error, quoted
+from lminfer.errors import Error
 from lminfer.inference.overview import Overview
 from lminfer.table import (
+    OFFICE_FORMATS,
     Explanation,
-    Step,
     Table,
     escape_html,
     escape_latex,
     escape_markdown,
+    office_bytes,
+    office_stream,
     wrap,
     write_stream,
 )
+from lminfer.text.catalogue import files
 
-_SUFFIXES = {".csv": "csv", ".json": "json", ".md": "markdown", ".tex": "latex", ".html": "html"}
+_SUFFIXES = {
+    ".docx": "docx",
+    ".xlsx": "xlsx",
+    ".csv": "csv",
+    ".json": "json",
+    ".md": "markdown",
+    ".tex": "latex",
+    ".html": "html",
+}
 # Files of these kinds would not open if they held text, HTML or CSV.
 OTHER_SUFFIX = re.compile(r"\.(arrow|docx?|gz|jpe?g|ods|parquet|pdf|png|svg|tsv|xlsx?)$", re.I)
-_FOR_PROGRAMS = ("csv", "json")
+_WORKING: dict[str, Callable[[Explanation], str]] = {
+    "text": str,
+    "markdown": Explanation._repr_markdown_,
+    "latex": Explanation._as_latex,
+    "html": Explanation._as_html,
+}
 _PARAGRAPHS: dict[str, Callable[[str], str]] = {
     "markdown": escape_markdown,
     "latex": escape_latex,
@@ -52,28 +68,46 @@ Result: TypeAlias = Table | Iterator[Table] | FitOutput
 
 def chosen_format(format: str | None, path: str | None) -> str:
     suffix = os.path.splitext(path or "")[1].lower()
-    if format is None and OTHER_SUFFIX.match(suffix):
-        raise Error(f"Tables are not written as {quoted(suffix)}. Use .txt, .csv, .json, .md, .tex or .html.")
+    if format is None and suffix not in _SUFFIXES and OTHER_SUFFIX.match(suffix):
+        raise Error(files.not_a_table_format(suffix))
+    if format in OFFICE_FORMATS and path in (None, "-"):
+        raise Error(files.format_needs_a_file(format))
     return format or _SUFFIXES.get(suffix, "text")
 
 
 def write(result: Result, format: str, path: str | None, *, explain: bool) -> None:
-    """CSV and JSON have no place for notes or working, so those go to standard error."""
-    notes: list[str] = []
-    with _opened(path, format) as file:
-        if isinstance(result, FitOutput):
-            explained, notes = [result.coefficients, result.stats], _write_fitted(result, file, format)
-        else:
-            tables = iter([result]) if isinstance(result, Table) else result
-            explained = [next(tables)]
-            notes = write_stream(map(_reworded, chain(explained, tables)), file, format)
-        steps = [step for table in explained for step in table.explain().steps] if explain else []
-        steps = [step._replace(text=for_shell(step.text)) for step in steps]
-        if steps and format not in _FOR_PROGRAMS:
-            file.write(f"\n{_working(steps, format)}\n")
-        file.flush()
-    if format in _FOR_PROGRAMS and sys.stderr is not None:
-        asides = [*(wrap(note, first="Note: ") for note in notes), *([Explanation(steps)] if steps else [])]
+    """Notes and working for which a format has no place go to standard error."""
+    if isinstance(result, FitOutput):
+        result = result._replace(
+            overview=result.overview._replace(notes=list(map(for_shell, result.overview.notes)))
+        )
+        explained = [result.coefficients, result.stats]
+    else:
+        tables = iter([result]) if isinstance(result, Table) else result
+        explained = [next(tables)]
+        result = map(_reworded, chain(explained, tables))
+    steps = [step for table in explained for step in table.explain().steps] if explain else []
+    working, notes = Explanation(step._replace(text=for_shell(step.text)) for step in steps), list[str]()
+    if format in OFFICE_FORMATS:
+        assert path is not None
+        write_atomically(
+            path,
+            office_bytes(result.overview.parts(), format)
+            if isinstance(result, FitOutput)
+            else office_stream(result, format),
+        )
+    else:
+        with _opened(path, format) as file:
+            notes = (
+                _write_fitted(result, file, format)
+                if isinstance(result, FitOutput)
+                else write_stream(result, file, format)
+            )
+            if steps and format in _WORKING:
+                file.write(f"\n{_WORKING[format](working)}\n")
+            file.flush()
+    if format not in _WORKING and sys.stderr is not None:
+        asides = [*(wrap(note, first="Note: ") for note in notes), *([working] if steps else [])]
         sys.stderr.writelines(f"{text}\n" for text in asides)
 
 
@@ -85,19 +119,19 @@ def _opened(path: str | None, format: str) -> Iterator[TextIO]:
             yield text  # named, because it closes the file when it is freed
         return
     if sys.stdout is None:
-        raise Error("Standard output is closed. Give --output FILE.")
+        raise Error(files.output_closed())
     if format != "text" and isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # whatever the locale
     yield sys.stdout
 
 
 def _reworded(table: Table) -> Table:
-    return table._with_notes(map(for_shell, table.notes))
+    return table._reworded(for_shell)
 
 
 def _write_fitted(fitted: FitOutput, file: TextIO, format: str) -> list[str]:
     """Returns the notes that found no place."""
-    overview = fitted.overview._replace(notes=list(map(for_shell, fitted.overview.notes)))
+    overview = fitted.overview
     if format == "csv":
         return write_stream([_reworded(fitted.coefficients)], file, format)
     if format == "json":
@@ -105,7 +139,10 @@ def _write_fitted(fitted: FitOutput, file: TextIO, format: str) -> list[str]:
         members = {
             "coefficients": fitted.coefficients.to_json().strip(),
             "stats": stats if fitted.many else stats[1:-1].strip(),
-            "notes": json.dumps(_reworded(fitted.coefficients).notes, indent=0),
+            "notes": json.dumps(
+                list(map(for_shell, dict.fromkeys([*fitted.coefficients.notes, *fitted.stats.notes]))),
+                indent=0,
+            ),
         }
         file.write("{\n" + ",\n".join(f'"{name}": {value}' for name, value in members.items()) + "\n}\n")
     elif format == "text":
@@ -113,18 +150,3 @@ def _write_fitted(fitted: FitOutput, file: TextIO, format: str) -> list[str]:
     else:
         file.write(overview.rendered(methodcaller(f"to_{format}"), _PARAGRAPHS[format]) + "\n")
     return []
-
-
-def _working(steps: Sequence[Step], format: str) -> str:
-    if format == "latex":
-        return "\n\n".join(map(_latex_step, steps))
-    if format == "html":
-        return "\n".join(
-            f"<p><strong>{escape_html(step.label)}</strong> {escape_html(step.text)}</p>" for step in steps
-        )
-    return Explanation(steps) if format == "text" else Explanation(steps)._repr_markdown_()
-
-
-def _latex_step(step: Step) -> str:
-    label = escape_latex(step.label) + (":" if step.text and step.label else "")
-    return rf"\noindent\textbf{{{label}}} " + (f"${step.latex}$" if step.latex else escape_latex(step.text))

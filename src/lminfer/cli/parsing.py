@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from lminfer.cli.output import Result
 
 WIDTH = 80
-FORMATS = ("text", "json", "csv", "markdown", "latex", "html")
+FORMATS = ("text", "json", "csv", "markdown", "latex", "html", "docx", "xlsx")
 # Click would find these inside a hypothesis such as "-hp = 1", so they count only as whole words.
 SHORT_FLAGS = {"-o": "--output", "-h": "--help", "-V": "--version"}
 

@@ -16,7 +16,6 @@ from lminfer.distributions.t_and_f import f_critical, f_tail
 from lminfer.errors import counted
 from lminfer.inference.wald import t_multiplier, t_p_values
 from lminfer.table import Step, format_number, format_p, math_text
-from lminfer.table.digits import DIGITS
 
 ROWS_EXPLAINED = 4
 UNDEFINED = "It cannot be worked out from these data; the table's notes say why."
@@ -32,9 +31,8 @@ class Maths(NamedTuple):
 
 def number(value: float, beside: float = math.nan) -> Maths:
     """A number, with enough digits to show a difference as small as `beside`."""
-    extra = math.log10(abs(value)) - math.log10(beside) if value and 0 < beside < math.inf else 0.0
-    digits = min(max(DIGITS, math.ceil(extra) + 3), 17) if math.isfinite(extra) else DIGITS
-    return _typeset(format_number(value, digits=digits).replace("inf", "∞"))
+
+    return _typeset(format_number(value, beside=beside).replace("inf", "∞"))
 
 
 def _typeset(text: str) -> Maths:

@@ -11,6 +11,11 @@ from lminfer.inference.anova.anova import anova
 from lminfer.inference.coefficients import coefficients
 from lminfer.inference.stats import stats
 from lminfer.table import Table, escape_html, format_number, wrap
+from lminfer.text.catalogue import tables as table_words
+from lminfer.text.message import affecting
+
+# With its heading and its analysis of variance, a model then takes about 40 lines.
+_MOST_ROWS, _MOST_OF_A_TERM = 20, 4
 
 
 class Overview(NamedTuple):
@@ -34,11 +39,13 @@ class Overview(NamedTuple):
         ]
         return "\n\n".join(filter(None, blocks))
 
+    def parts(self) -> list[str | Table]:
+        """Its paragraphs and tables, in order."""
+        return [*self.heading, *self.tables, *self.closing, *(f"Note: {note}" for note in self.notes)]
+
     def rendered(self, table: Callable[[Table], str], paragraph: Callable[[str], str]) -> str:
         """In a markup language, given how it writes a table and a paragraph."""
-        ending = [*self.closing, *(f"Note: {note}" for note in self.notes)]
-        blocks = [*map(paragraph, self.heading), *map(table, self.tables), *map(paragraph, ending)]
-        return "\n\n".join(block.strip() for block in blocks)
+        return "\n\n".join((paragraph(p) if isinstance(p, str) else table(p)).strip() for p in self.parts())
 
 
 def heading(fit: Estimates) -> list[str]:
@@ -51,7 +58,7 @@ def heading(fit: Estimates) -> list[str]:
     if not fit.classical:
         details.append(f"{fit.covariance.name} standard errors")
     if references := _reference_levels(fit):
-        details.append(f"reference level{'s' * (len(references) > 1)} {listed(references)}")
+        details.append(f"reference {'levels' if references[1:] else 'level'} {listed(references)}")
     return [fit.formula, "; ".join(details), *fit.effects.summary(fit)]
 
 
@@ -67,13 +74,15 @@ def _reference_levels(fit: Estimates) -> list[str]:
 
 def quality(fit: Estimates) -> list[str]:
     row = stats(fit).rows()[0]
-    sigma, r_squared, adjusted = (
-        format_number(row[name]) for name in ("sigma", "r_squared", "adj_r_squared")
-    )
-    return [
-        f"Residual standard deviation {sigma} on {counted(fit.df_resid, 'degree')} of freedom",
-        f"R² {r_squared}, adjusted R² {adjusted}",
+    lines = []
+    if not math.isnan(row["sigma"]):
+        freedom = counted(fit.df_resid, "degree")
+        lines.append(f"Residual standard deviation {format_number(row['sigma'])} on {freedom} of freedom")
+    names = {"r_squared": "R²", "adj_r_squared": "adjusted R²", "within_r_squared": "within R²"}
+    shares = [
+        f"{text} {format_number(row[n])}" for n, text in names.items() if not math.isnan(row.get(n, math.nan))
     ]
+    return [*lines, ", ".join(shares)] if shares else lines
 
 
 def overview(fit: Estimates, estimates: Table, level: float = 0.95) -> Overview:
@@ -82,10 +91,28 @@ def overview(fit: Estimates, estimates: Table, level: float = 0.95) -> Overview:
     return Overview.of(heading(fit), [estimates, *variance], quality(fit))
 
 
+def leading_coefficients(fit: Estimates, most: int, most_of_a_term: int) -> list[int]:
+    """All, if they are few. Otherwise a factor of many levels must not crowd out the terms after it."""
+    if len(fit.design.names) <= most:
+        return list(range(len(fit.design.names)))
+    spans = fit.design.spans
+    short = sum(min(len(span), 2 * most_of_a_term) for span in spans) <= most
+    whole = 2 * most_of_a_term if short else most_of_a_term  # a short term is not cut while there is room
+    return [j for span in spans for j in (span if len(span) <= whole else span[:most_of_a_term])][:most]
+
+
+def _at_a_glance(fit: Estimates) -> Overview:
+    table, rows = coefficients(fit), leading_coefficients(fit, _MOST_ROWS, _MOST_OF_A_TERM)
+    if len(rows) < len(table):
+        notes = affecting(table.notes, table["term"][rows])
+        table = table._taken(rows)._with_notes([table_words.some_coefficients(len(rows), len(table)), *notes])
+    return overview(fit, table)
+
+
 def as_text(fit: Estimates) -> str:
-    return overview(fit, coefficients(fit)).to_text()
+    return _at_a_glance(fit).to_text()
 
 
 def as_html(fit: Estimates) -> str:
-    whole = overview(fit, coefficients(fit))
+    whole = _at_a_glance(fit)
     return whole.rendered(Table._repr_html_, lambda text: f"<p>{escape_html(text)}</p>")

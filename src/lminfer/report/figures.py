@@ -2,17 +2,19 @@
 
 import base64
 import io
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from lminfer.errors import Error, listed
+from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.plots import Plots
 from lminfer.report.phrases import clipped
+from lminfer.text.catalogue import fitting, reporting
+from lminfer.text.message import only
 
 # Small enough on the page that a phone shows the labels at a size that can be read.
 _INCHES, _DPI = (5.2, 4.3), 200
@@ -80,19 +82,13 @@ def pictures(fit: Estimates, level: float, room: int) -> tuple[list[Picture], li
         else:
             room -= len(image)
             drawn.append(Picture(title, caption, image))
-    notes = [
-        *_left_out(
-            undefined, "as this model" + " without its rows" * (fit.source is None) + " cannot support them"
-        ),
-        *_left_out(too_large, "to keep this file small"),
-    ]
+    notes: list[str] = []
+    if undefined:
+        notes.append(reporting.plots_unsupported(undefined, has_rows=fit.source is not None))
+    if too_large:
+        notes.append(reporting.plots_too_large(too_large))
     if fit.perfect:
-        notes.append("The fit is exact, so there are no residuals to plot.")
+        notes += only(fit.notes, fitting.exact_fit)
     elif fit.source is None:
-        notes.append("The points and the plots of residuals are left out, because they need the rows.")
+        notes.append(reporting.plots_need_rows())
     return drawn, notes
-
-
-def _left_out(titles: Iterable[str], reason: str) -> list[str]:
-    names = listed(f"“{title}”" for title in titles)
-    return [f"Some plots are left out, {reason}: {names}."] if names else []

@@ -78,12 +78,14 @@ class _Reader:
     def degree(self, variable: int) -> int:
         return max([1, *(powers[variable] for powers in self.powers)])
 
-    def place(self, own: _Parts) -> _Place | None:
-        variables, factors = set[int](), set[int]()
-        for other in self.parts:
+    def place(self, at: int) -> _Place | None:
+        own, variables, factors = self.parts[at], set[int](), set[int]()
+        powers = list(map(Counter, self.schema.terms[at].monomials))
+        for other, term in zip(self.parts, self.schema.terms, strict=True):
             if (
                 other != own
-                and own.variables <= other.variables
+                # By powers, since x:z changes the slope in x but not the coefficient of x².
+                and any(low <= Counter(high) for low in powers for high in term.monomials)
                 and own.contrasted <= other.contrasted | other.full
             ):
                 more = other.variables - own.variables, other.contrasted - own.contrasted - own.full
@@ -159,7 +161,7 @@ class _Reader:
         kept = [j for j in span if solution.kept[j]]
         shown = kept[:_MOST_COEFFICIENTS]
         tangled = [] if solution.kept.all() else _not_estimable(self.fit, shown)
-        place = self.place(own) if not shared and all(map(self.words.varies, own.variables)) else None
+        place = self.place(at) if not shared and all(map(self.words.varies, own.variables)) else None
         sentences = [
             self.sentence(j, own, place) if place and j not in tangled else self.bare(j) for j in shown
         ]

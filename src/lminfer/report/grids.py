@@ -3,12 +3,16 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from lminfer.errors import counted
+from markupsafe import Markup
+
 from lminfer.fitting.estimates import Estimates
+from lminfer.inference.overview import leading_coefficients
 from lminfer.report.phrases import clipped, signed
-from lminfer.report.rounding import rounded
 from lminfer.table import Table
-from lminfer.table.cells import cells_of
+from lminfer.table.cells import Cells, Layout
+from lminfer.table.digits import rounded
+from lminfer.table.markup import html_body
+from lminfer.text.catalogue import tables
 
 _MOST_ROWS, _MOST_OF_A_TERM = 100, 10
 _COEFFICIENTS = {
@@ -22,62 +26,53 @@ _COEFFICIENTS = {
     "df": "df",
 }
 _TERMS = {"term": "Term", "statistic": "F", "p_value": "p", "df": "df", "sum_sq": "Sum of squares"}
-_STATS = {
-    "n": "Rows used",
-    "rank": "Coefficients",
-    "df_resid": "Residual df",
-    "sigma": "Residual SD",
-    "r_squared": "R²",
-    "adj_r_squared": "Adjusted R²",
-    "statistic": "Overall F",
-    "p_value": "Overall p",
-    "aic": "AIC",
-    "bic": "BIC",
-}
 
 
 class Grid(NamedTuple):
     title: str
-    headings: list[str]
-    rows: list[tuple[str, ...]]  # a label, then numbers
+    rows: Markup
+    longest_label: int
     notes: list[str]
 
 
 def _words(table: Table, rows: Sequence[int]) -> dict[str, list[str]]:
-    cells = cells_of({name: table[name][list(rows)] for name in table}, digits=4)
-    return {own.name: [signed(word) if own.numeric else clipped(word) for word in own.words] for own in cells}
+    columns = table._taken(rows)._layout(digits=4).columns
+    return {own.name: list(map(signed if own.numeric else clipped, own.words)) for own in columns}
 
 
 def _grid(
     table: Table, words: Mapping[str, list[str]], headings: Mapping[str, str], notes: list[str]
 ) -> Grid:
-    rows = list(zip(*(words[name] for name in headings), strict=True))
-    return Grid(table.title, list(headings.values()), rows, notes)
+    columns = [
+        Cells(headings[name], words[name], numeric=name != "term") for name in headings if name in words
+    ]
+    return Grid(
+        table.title, Markup(html_body(Layout(columns))), max(map(len, words["term"]), default=0), notes
+    )
 
 
 def coefficient_grid(fit: Estimates, table: Table) -> Grid:
-    """In a long table, a factor of many levels must not crowd out the terms after it."""
-    most = _MOST_ROWS if len(table) <= _MOST_ROWS else _MOST_OF_A_TERM
-    rows = [j for span in fit.design.spans for j in span[:most]][:_MOST_ROWS]
-    words, errors = _words(table, rows), table["std_error"][rows].tolist()
-    sizes = [0.0] * len(rows) if fit.solution.nearly_exact else errors
+    rows = leading_coefficients(fit, _MOST_ROWS, _MOST_OF_A_TERM)
+    words = _words(table, rows)
+    errors = [0.0] * len(rows) if fit.perfect else table["std_error"][rows].tolist()
     for name in ("estimate", "lower", "upper", "std_error"):
-        words[name] = [signed(rounded(table[name][j], size, 3)) for j, size in zip(rows, sizes, strict=True)]
-    cut = (
-        f"These are {len(rows)} of {counted(len(table), 'coefficient')}: the first terms, with up to "
-        f"{most} of each. model.coefficients() gives them all."
-    )
-    return _grid(table, words, _COEFFICIENTS, [cut] * (len(rows) < len(table)))
+        cells = zip(words[name], table[name][rows].tolist(), errors, strict=True)
+        words[name] = [word and signed(rounded(value, error, 3)) for word, value, error in cells]
+    notes = [tables.some_coefficients(len(rows), len(table))] if len(rows) < len(table) else []
+    return _grid(table, words, _COEFFICIENTS, list(notes))
 
 
 def term_grid(fit: Estimates, table: Table) -> Grid:
-    terms = len(table) - 1  # the last row is the error's
-    cut = f"These are the first {_MOST_ROWS} of {terms:,} terms. model.anova(type=2) gives them all."
-    notes = [cut] * (terms > _MOST_ROWS) + [note for note in table.notes if note not in fit.notes]
-    return _grid(table, _words(table, [*range(min(terms, _MOST_ROWS)), terms]), _TERMS, notes)
+    notes = [note for note in table.notes if note not in fit.notes]
+    if len(table) > _MOST_ROWS + 1:
+        notes.insert(0, tables.some_terms(_MOST_ROWS, len(table) - 1))
+    rows = [*range(min(len(table) - 1, _MOST_ROWS)), len(table) - 1]  # the last is the error's
+    return _grid(table, _words(table, rows), _TERMS, notes)
 
 
 def labelled_stats(table: Table) -> list[tuple[str, str]]:
-    """Those that are defined."""
-    words = _words(table, [0]) | {name: [f"{table[name][0]:,}"] for name in ("n", "rank", "df_resid")}
-    return [(label, words[name][0]) for name, label in _STATS.items() if words[name][0] != "NaN"]
+    """Those that apply."""
+    words = {name: cells[0] for name, cells in _words(table, [0]).items() if name != "log_lik"}
+    words |= {name: f"{table[name][0]:,}" for name in ("n", "rank", "df_resid")}
+    labels = tables.STATISTICS | {"n": "Rows used"}
+    return [(label, words[name]) for name, label in labels.items() if words.get(name)]

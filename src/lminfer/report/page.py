@@ -21,7 +21,7 @@ from lminfer.inference.coefficients import coefficients
 from lminfer.inference.explaining import percent
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.stats import stats
-from lminfer.options import check_probability
+from lminfer.options import check_probability, check_text
 from lminfer.report import verdicts
 from lminfer.report.figures import pictures
 from lminfer.report.findings import MOST_TERMS, term_findings
@@ -29,6 +29,8 @@ from lminfer.report.grids import coefficient_grid, labelled_stats, term_grid
 from lminfer.report.phrases import clipped
 from lminfer.report.provenance import file_names, is_summary, recipe
 from lminfer.table import Table
+from lminfer.text.catalogue import fitting, reporting
+from lminfer.text.message import without
 from lminfer.text.privacy import shareable
 
 # Under 1 MB, with room left for the markup around the pictures.
@@ -52,15 +54,12 @@ def _template() -> jinja2.Template:
 
 def write_page(fit: Estimates, path: FilePath, title: object, level: object, data: Data) -> None:
     level = check_probability(level, "level")
-    if title is not None and not isinstance(title, str):
-        raise Error(f"title must be text, not {title!r}.")
+    title = "" if title is None else check_text(title, "title")
     if not isinstance(path, str | os.PathLike):
-        raise Error(f"report() needs the path of the file to write, not {path!r}.")
+        raise Error(reporting.no_path(repr(path)))
     fit = given_rows(fit, data)
     if fit.source is not None and not fit.source.repeatable:
-        raise Error(
-            "report() reads the rows several times, and an iterator gives them once. Pass a list or a file."
-        )
+        raise Error(reporting.rows_read_once())
     check_not_input(path, fit.source, "The report")
     name = os.path.basename(os.fsdecode(path))
     context = _context(fit, level) | {
@@ -80,7 +79,7 @@ def _context(fit: Estimates, level: float) -> dict[str, Any]:
     terms = sum(bool(term.parts) for term in fit.schema.terms)
     tables = [coefficient_grid(fit, estimates), *([term_grid(fit, tests)] if tests else [])]
     # A file's notes are given without its path or its cells, and dropped rows have their own sentence.
-    notes = [shareable(note) for note in fit.notes if not note.startswith("Dropped ")]
+    notes = [shareable(note) for note in without(fit.notes, fitting.dropped)]
     return {
         "version": version("lminfer"),
         "formula": fit.formula,

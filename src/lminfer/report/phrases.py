@@ -8,9 +8,8 @@ from lminfer.formula.schema import display
 from lminfer.formula.syntax import label
 from lminfer.inference.explaining import percent
 from lminfer.numerics.tiles import LEAST, MOST
-from lminfer.report.rounding import rounded
 from lminfer.table import format_number
-from lminfer.table.digits import p_statement
+from lminfer.table.digits import p_statement, rounded
 
 _LOGARITHMS = {"log": 1.0, "log2": math.log(2), "log10": math.log(10)}  # the natural log of each base
 _LONGEST_NAME = 80

@@ -9,6 +9,9 @@ from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.notes import dropped_causes
 from lminfer.report.phrases import Wording, p_phrase
 from lminfer.table import Table, format_number
+from lminfer.text.catalogue import checks as check_words
+from lminfer.text.catalogue import fitting
+from lminfer.text.message import only, without
 
 # Dropping more than this share of the rows is worth a warning among the findings.
 _MANY_DROPPED = 0.05
@@ -43,7 +46,8 @@ def fit_sentences(fit: Estimates, stats: Table, level: float) -> Iterator[str]:
     if fit.rank > solution.centred and not math.isnan(r_squared):
         kind = "variation in {}" if solution.centred else "variation of {} from zero, as it has no constant"
         share = _share(r_squared) if solution.residual_norm else "all"
-        yield f"The model accounts for {share} of the {'weighted ' * weighted}{kind.format(response)}."
+        kind = f"weighted {kind}" if weighted else kind
+        yield f"The model accounts for {share} of the {kind.format(response)}."
     if fit.perfect:
         return
     if r_squared - (adjusted := float(stats["adj_r_squared"][0])) > _MUCH_ADJUSTED:
@@ -62,17 +66,25 @@ def fit_sentences(fit: Estimates, stats: Table, level: float) -> Iterator[str]:
 
 def described_checks(table: Table) -> tuple[list[Check], list[str]]:
     """Each check with what it found, and the notes that are about them all."""
-    checks, general = [], table.notes
+    details = {
+        name.lower(): str(note.facts["detail"])
+        for note in only(table.notes, check_words.found)
+        for name in note.facts["checks"]
+    }
+    checks = []
     for row in table.rows():
-        own = next((note for note in table.notes if row["check"] in note.partition(": ")[0].lower()), "")
-        own = own if row["verdict"] != "ok" else ""
-        general = [note for note in general if note != own]
-        found = own.partition(": ")[2]
+        found = details.get(row["check"], "")
         name = row["check"].capitalize()
         checks.append(
-            Check(name, row["verdict"], found[:1].upper() + found[1:], row["endangers"], row["remedy"])
+            Check(
+                name,
+                row["verdict"],
+                found[:1].upper() + found[1:] + "." if found else "",
+                row["endangers"],
+                row["remedy"],
+            )
         )
-    return checks, general
+    return checks, without(table.notes, check_words.found)
 
 
 def dropped_sentence(fit: Estimates) -> str:
@@ -90,10 +102,7 @@ def dropped_sentence(fit: Estimates) -> str:
 def cautions(fit: Estimates, checks: list[Check]) -> Iterator[Caution]:
     """What a reader must know before trusting the findings."""
     if fit.perfect:
-        yield Caution(
-            "Exact fit",
-            "The model meets every row, so nothing measures its uncertainty, and there are no intervals.",
-        )
+        yield from (Caution("Exact fit", note) for note in only(fit.notes, fitting.exact_fit))
     elif not checks:
         yield Caution(
             "Not checked",
@@ -101,7 +110,8 @@ def cautions(fit: Estimates, checks: list[Check]) -> Iterator[Caution]:
         )
     for check in checks:
         if check.verdict == "alarm":
-            yield Caution(check.name, f"{check.found} At risk: {check.endangers}. Remedy: {check.remedy}.")
+            remedy = f" Remedy: {check.remedy}." if check.remedy else ""
+            yield Caution(check.name, f"{check.found} At risk: {check.endangers}.{remedy}")
     for note in fit.covariance.notes(fit)[1:]:
         yield Caution("Robust errors", note)
     dropped = fit.solved.sufficient.dropped

@@ -4,12 +4,13 @@ from lminfer.table.columns import Coded
 from lminfer.table.digits import format_number, format_p
 from lminfer.table.escape import escape_html, escape_latex, escape_markdown, escape_text, math_text
 from lminfer.table.explanation import Explanation, Step
-from lminfer.table.formats import FORMATS, write_stream
+from lminfer.table.formats import FORMATS, OFFICE_FORMATS, office_bytes, office_stream, write_stream
 from lminfer.table.table import Table
 from lminfer.table.wrapping import wrap
 
 __all__ = [
     "FORMATS",
+    "OFFICE_FORMATS",
     "Coded",
     "Explanation",
     "Step",
@@ -21,6 +22,8 @@ __all__ = [
     "format_number",
     "format_p",
     "math_text",
+    "office_bytes",
+    "office_stream",
     "wrap",
     "write_stream",
 ]

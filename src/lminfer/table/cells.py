@@ -1,7 +1,7 @@
 """A table's values as the words that people read, chosen by the vocabulary of column names."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -21,6 +21,32 @@ class Cells(NamedTuple):
     name: str
     words: list[str]
     numeric: bool
+
+
+class Figure(str):
+    """A number among words, as a paper prints it: rounded, and perhaps in brackets or with stars."""
+
+    value: float
+    digits: str
+    stars: str
+    bracketed: bool
+
+    @classmethod
+    def of(cls, value: float, digits: str, *, stars: str = "", bracketed: bool = False) -> Self:
+        figure = cls(f"({digits})" if bracketed else digits + stars)
+        figure.value, figure.digits, figure.stars, figure.bracketed = float(value), digits, stars, bracketed
+        return figure
+
+
+class Layout(NamedTuple):
+    """A table's words, as every rendering for people takes them."""
+
+    columns: Sequence[Cells]
+    rules: Sequence[int] = (0,)  # the rows that have a rule under them; the names are row 0
+    centred: bool = False  # as in a paper, where a numeric column holds both words and `Figure`s
+
+    def rows(self) -> list[tuple[str, ...]]:
+        return list(zip(*([column.name, *column.words] for column in self.columns), strict=True))
 
 
 def cells_of(
@@ -60,9 +86,9 @@ def _cells(
     if name not in floats:
         return Cells(escape_text(name), list(map(str, column.tolist())), numeric=column.dtype.kind != "b")
     words = format_column(floats[name], digits=digits) if is_data else _float_words(name, floats, digits)
-    # Beside a sum of squares, NaN marks a cell that has no meaning, such as the F of the Total row.
-    if (sums := floats.get("sum_sq", floats.get("rss"))) is not None:
-        for row in np.flatnonzero(np.isnan(column) & ~np.isnan(sums)):
+    # NaN marks an estimate that could not be made. Any other cell without a value does not apply.
+    if name != "estimate":
+        for row in np.flatnonzero(np.isnan(column)):
             words[row] = ""
     return Cells(escape_text(name), words, numeric=True)
 

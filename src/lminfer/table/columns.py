@@ -1,12 +1,13 @@
 """The forms in which a table is given its columns, and their conversion to arrays."""
 
+import numbers
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from lminfer.arrays import AnyArray, Ints
+from lminfer.arrays import AnyArray, Bools, Ints
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -47,6 +48,19 @@ def ends(column: TableColumn, count: int) -> TableColumn:
     if isinstance(column, np.ndarray):
         return np.concatenate([column[:count], column[-count:]])
     return [*column[:count], *column[-count:]]
+
+
+def taken(column: TableColumn, rows: Sequence[int]) -> TableColumn:
+    if isinstance(column, Coded):
+        return Coded(column.codes[list(rows)], column.labels)
+    return column[list(rows)] if isinstance(column, np.ndarray) else [column[row] for row in rows]
+
+
+def equals(array: AnyArray, label: object) -> Bools:
+    """The cells that are a label. Levels are held as text, so 4 finds "4"."""
+    if array.dtype.kind in "iuf" and isinstance(label, numbers.Real):
+        return np.asarray(array == label)
+    return np.array([str(cell) == str(label) for cell in plain(array)], np.bool_)
 
 
 def typed(column: TableColumn) -> AnyArray | Coded:

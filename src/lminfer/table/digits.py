@@ -10,7 +10,7 @@ from lminfer.arrays import Floats
 
 DIGITS = 5
 FEWEST_DIGITS = 4
-_MOST_DIGITS = 17
+_SURE_DIGITS, _MOST_DIGITS = 15, 17
 # A column shares its decimals until its largest number would need more digits than this.
 _SHARED_DIGITS = 8
 _SMALLEST_FIXED, _LARGEST_FIXED = -4, 8
@@ -18,8 +18,10 @@ _LARGEST_WHOLE = 1e15
 _USUAL_ALPHAS = (0.1, 0.05, 0.01, 0.001)
 
 
-def format_number(value: float, *, digits: int = DIGITS) -> str:
+def format_number(value: float, *, digits: int = DIGITS, beside: float = math.nan) -> str:
     """A number for a sentence: `digits` significant digits, with no trailing zeros.
+
+    It gets more where three digits of an uncertainty `beside` it need them.
 
     >>> format_number(3.570202), format_number(252377.58), format_number(0.5), format_number(-1.25e-12)
     ('3.5702', '252378', '0.5', '-1.25e-12')
@@ -27,9 +29,26 @@ def format_number(value: float, *, digits: int = DIGITS) -> str:
     value = float(value) + 0.0  # Adding zero drops the sign of -0.0.
     if math.isnan(value):
         return "NaN"
+    if 0 < beside < math.inf and 0 < abs(value) < math.inf:
+        digits = min(max(digits, int(_digits_to_show(_exponents(value), beside, 3))), _MOST_DIGITS)
     if 10 ** (digits - 1) <= abs(value) < 10 ** (_LARGEST_FIXED + 1):
         return f"{value:.0f}"
     return f"{value:.{digits}g}"
+
+
+def rounded(value: float, uncertainty: float, digits: int) -> str:
+    """A value down to the last of `digits` significant digits of its uncertainty.
+
+    >>> rounded(-0.0051234, 0.00041, 2), rounded(1234.567, 98.76, 3), rounded(3.21e-12, 4e-14, 2)
+    ('-0.00512', '1234.6', '3.210e-12')
+    """
+    if not (math.isfinite(value) and 0 < uncertainty < math.inf):
+        return format_number(value, digits=digits + 3)
+    first = int(_exponents(max(abs(value), uncertainty), digits))
+    last = first + 1 - min(int(_digits_to_show(first, uncertainty, digits)), _SURE_DIGITS)
+    if _SMALLEST_FIXED - 1 <= first <= _LARGEST_FIXED or last <= 0 < first:
+        return f"{value:z.{max(-last, 0)}f}"
+    return f"{value:z.{max(int(_exponents(value, digits)) - last, 0)}e}" if abs(value) >= 10.0**last else "0"
 
 
 def format_p(p: float) -> str:
@@ -78,9 +97,9 @@ def format_column(
         return _written(values, repeat(".0f"))
 
     exponents = _exponents(values)
-    needed = _digits_to_show(exponents, _spread(present))
+    needed = _digits_to_show(exponents, _spread(present), 2)
     if gaps is not None:
-        needed = np.maximum(needed, _digits_to_show(exponents, gaps))
+        needed = np.maximum(needed, _digits_to_show(exponents, gaps, 2))
     needed = np.clip(needed, FEWEST_DIGITS if decimals is None else 2, _MOST_DIGITS)
     scientific = (exponents < _SMALLEST_FIXED) | (exponents > np.maximum(_LARGEST_FIXED, needed - 1))
     if decimals is None:
@@ -98,16 +117,17 @@ def _written(values: Floats, specs: Iterable[str]) -> list[str]:
     return words
 
 
-def _exponents(values: Floats) -> Floats:
-    """The power of ten of each leading digit; zero where there is none."""
+def _exponents(values: Floats | float, digits: int = 9) -> Floats:
+    """The power of ten of each leading digit, once rounded to some digits; zero where there is none."""
     sizes = np.where(np.isfinite(values) & (values != 0), np.abs(values), 1.0)
-    exponents: Floats = np.floor(np.log10(sizes) + 1e-9)  # 0.9999999999 is shown as 1.
+    exponents: Floats = np.floor(np.log10(sizes) - math.log10(1 - 0.5 * 10.0 ** -min(digits, 12)))
     return exponents
 
 
-def _digits_to_show(exponents: Floats, gaps: Floats) -> Floats:
-    """The significant digits that reach down to the second digit of each gap."""
-    return np.where(np.isfinite(gaps) & (gaps > 0), exponents - _exponents(gaps) + 2, 0)
+def _digits_to_show(exponents: Floats | int, uncertainty: Floats | float, digits: int) -> Floats:
+    """The one rule of rounding: the significant digits that reach the last of an uncertainty's `digits`."""
+    known = np.isfinite(uncertainty) & (uncertainty > 0)
+    return np.where(known, exponents - _exponents(uncertainty, digits) + digits, 0)
 
 
 def _spread(values: Floats) -> Floats:

@@ -13,16 +13,34 @@ _MARKDOWN_LIST_NUMBER = re.compile(r"^(\d+)([.)] )")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 
-_GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
-_SYMBOLS = {
+_LIKE_LATIN = dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧ", "ABEZHIKMNOPTX", strict=True))
+_GREEK = {
     **{
         letter: "\\" + (name if letter.islower() else name.title())
-        for letter in _GREEK
+        for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
         for name in [unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")]
+    },
+    **{letter: rf"\mathrm{{{latin}}}" for letter, latin in _LIKE_LATIN.items()},
+    "ο": "o",
+    "ς": r"\varsigma",
+}
+_ACCENTS = {"\u0301": "acute", "\u0308": "ddot", "\u0302": "hat", "\u0304": "bar", "\u0303": "tilde"}
+_SYMBOLS = {
+    **_GREEK,
+    **{
+        letter: rf"\{_ACCENTS[accents[-1]]}{{{_GREEK[base]}}}"
+        for letter in "άέήίόύώϊϋΐΰΆΈΉΊΌΎΏΪΫ"
+        for base, *accents in [list(unicodedata.normalize("NFD", letter))]
     },
     **{mark: f"{{}}^{{{plain}}}" for mark, plain in zip("⁰¹²³⁴⁵⁶⁷⁸⁹⁻ᵀ", "0123456789-T", strict=True)},
     **{mark: f"{{}}_{{{plain}}}" for mark, plain in zip("₀₁₂₃₄₅₆₇₈₉ᵢⱼ", "0123456789ij", strict=True)},
     "−": "-",
+    "∑": r"\Sigma",
+    "∂": r"\partial",
+    "′": "{}'",
+    "∈": r"\in",
+    "∝": r"\propto",
+    "∆": r"\Delta",
     "±": r"\pm",
     "×": r"\times",
     "·": r"\cdot",
@@ -34,6 +52,11 @@ _SYMBOLS = {
     "∞": r"\infty",
     "‖": r"\|",
 }
+# Letters and quotation marks that LaTeX's default font encoding lacks, whatever the document's preamble.
+_NEEDING_T1 = {
+    ord(mark): rf"{{\fontencoding{{T1}}\selectfont {mark}}}" for mark in "«»‹›„‚ąĄęĘįĮųŲǫǪðÐþÞđĐŋŊ"
+}
+_ACCENTED = re.compile(rf"([A-Za-z]|\\ensuremath\{{[^{{}}]*\}})([{''.join(_ACCENTS)}])")
 _LATEX = str.maketrans(
     {
         **{mark: "\\" + mark for mark in "&%$#_{}"},
@@ -77,9 +100,17 @@ def escape_markdown(text: str) -> str:
 
 def escape_latex(text: str) -> str:
     """Text for LaTeX's text mode. Inside a formula, use `math_text`."""
-    escaped = re.sub("-(?=-)", "-{}", escape_text(text).translate(_LATEX))
+    escaped = unicodedata.normalize("NFC", escape_text(text)).translate(_LATEX)
+    # An accent that has no letter of its own, as in x̄, is set as mathematics.
+    escaped = _ACCENTED.sub(lambda found: rf"\ensuremath{{\{_ACCENTS[found[2]]}{{{found[1]}}}}}", escaped)
+    escaped = for_pdflatex(re.sub("-(?=-)", "-{}", escaped))
     # At the start of a row, these two would be read as options of the line break before them.
     return "{}" + escaped if escaped.lstrip().startswith(("[", "*")) else escaped
+
+
+def for_pdflatex(latex: str) -> str:
+    """What only a document needs: a notebook would not understand it."""
+    return latex.translate(_NEEDING_T1)
 
 
 def math_text(text: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple, Self
 
-from lminfer.table.escape import escape_markdown, escape_text
+from lminfer.table.escape import escape_html, escape_latex, escape_markdown, escape_text, for_pdflatex
 from lminfer.table.wrapping import padded, width_of, wrap
 
 _WIDEST_LABEL = 24
@@ -46,6 +46,22 @@ class Explanation(str):
 
     def _repr_markdown_(self) -> str:
         return "\n\n".join(map(_typeset, self._steps))
+
+    def _as_html(self) -> str:
+        return "\n".join(
+            f"<p><strong>{escape_html(step.label)}</strong> {escape_html(step.text)}</p>"
+            for step in self._steps
+        )
+
+    def _as_latex(self) -> str:
+        """It needs no package: the one command of amsmath that it uses is defined if it is absent."""
+        return "\n\n".join([r"\providecommand{\text}[1]{\mbox{#1}}", *map(_latex_step, self._steps)])
+
+
+def _latex_step(step: Step) -> str:
+    label = escape_latex(step.label) + (":" if step.text and step.label else "")
+    body = f"${for_pdflatex(step.latex)}$" if step.latex else escape_latex(step.text)
+    return rf"\noindent\textbf{{{label}}} {body}"
 
 
 def _plain(step: Step, indent: int) -> str:

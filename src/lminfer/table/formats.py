@@ -1,19 +1,23 @@
 """Writing a table, or a stream of them, in a format chosen by name."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import TextIO
 
-from lminfer.errors import Error, listed, quoted, suggestion
+from lminfer.errors import Error
+from lminfer.table.cells import Layout, cells_of
 from lminfer.table.columns import TableColumn
 from lminfer.table.exact import csv_stream, json_stream
 from lminfer.table.markup import html_stream, latex_stream, markdown_stream
+from lminfer.table.office import Sheet, check_fits_word, docx_bytes, exact_rows, xlsx_bytes
 from lminfer.table.table import Table
 from lminfer.table.text import text_stream
+from lminfer.text.catalogue import tables as words
 
 _FOR_PROGRAMS = {"json": json_stream, "csv": csv_stream}
 _FOR_PEOPLE = {"text": text_stream, "markdown": markdown_stream, "latex": latex_stream, "html": html_stream}
 FORMATS = (*_FOR_PEOPLE, *_FOR_PROGRAMS)
+OFFICE_FORMATS = ("docx", "xlsx")
 
 
 def write_stream(tables: Iterable[Table], file: TextIO, format: str) -> list[str]:
@@ -22,7 +26,7 @@ def write_stream(tables: Iterable[Table], file: TextIO, format: str) -> list[str
     Returns their distinct notes. CSV and JSON have no place for those; the other formats end with them.
     """
     if format not in FORMATS:
-        raise Error(f"There is no format {quoted(format)}. {suggestion(format, FORMATS, 'formats')}")
+        raise Error(words.unknown_format(format, FORMATS))
     tables = iter(tables)
     # Look one ahead: a table known to be whole can be fitted to the page, or have a layout of its own.
     start = list(islice(tables, 2 if format in _FOR_PEOPLE else 1))
@@ -34,8 +38,40 @@ def write_stream(tables: Iterable[Table], file: TextIO, format: str) -> list[str
         file.write(getattr(start[0], f"to_{format}")().removesuffix("\n") + "\n")
         return start[0].notes
     elif start:
-        file.writelines(_FOR_PEOPLE[format](batches, start[0].title, notes))
+        layouts = (Layout(cells_of(columns)) for columns in batches)
+        file.writelines(_FOR_PEOPLE[format](layouts, start[0].title, notes))
     return list(notes)
+
+
+def office_bytes(parts: Sequence[str | Table], format: str) -> bytes:
+    """Paragraphs and tables as one Word document, or as a workbook with a sheet for each table."""
+    if format == "docx":
+        return docx_bytes(p if isinstance(p, str) else (p.title, p._word_layout(), p.notes) for p in parts)
+    remarks = [line for p in parts for line in ([p] if isinstance(p, str) else [p.title, *p.notes])]
+    return xlsx_bytes((part._sheet() for part in parts if isinstance(part, Table)), remarks)
+
+
+def office_stream(tables: Iterable[Table], format: str) -> bytes:
+    """Tables with the same columns as one table of Word or Excel."""
+    tables = iter(tables)
+    start, notes = list(islice(tables, 2)), dict[str, None]()
+    if len(start) == 1:
+        return office_bytes(start, format)
+    rows = exact_rows(_batches(chain(start, tables), notes))
+    if format == "xlsx":
+        return xlsx_bytes([Sheet(rows)], _remarks(start[0].title, notes))
+    names, values = next(rows), list[Sequence[object]]()
+    for row in rows:
+        values.append(row)
+        check_fits_word(len(values), len(names))
+    columns = dict(zip(names, zip(*values, strict=True), strict=False))
+    return office_bytes([Table(columns, title=start[0].title, notes=list(notes))], format)
+
+
+def _remarks(title: str, notes: Iterable[str]) -> Iterator[str]:
+    """Lazily, since a stream's notes are known only once its rows are written."""
+    yield title
+    yield from notes
 
 
 def _batches(tables: Iterable[Table], notes: dict[str, None]) -> Iterator[Mapping[str, TableColumn]]:
@@ -44,6 +80,6 @@ def _batches(tables: Iterable[Table], notes: dict[str, None]) -> Iterator[Mappin
     for table in tables:
         names = names or table.columns
         if table.columns != names:
-            raise Error(f"Tables in a stream need the columns {listed(names)}, but one has {listed(table)}.")
+            raise Error(words.other_columns(names, table.columns))
         notes.update(dict.fromkeys(table.notes))
         yield table._columns

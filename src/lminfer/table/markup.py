@@ -1,113 +1,130 @@
-"""Tables for documents: Markdown, LaTeX and HTML."""
+"""Tables for documents: Markdown, LaTeX and HTML. Each takes the layouts of a table's batches."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
 
-from lminfer.table.cells import Cells, cells_of
-from lminfer.table.columns import TableColumn
+from lminfer.table.cells import Cells, Figure, Layout
 from lminfer.table.escape import escape_html, escape_latex, escape_markdown
 from lminfer.table.wrapping import all_padded, widest
 
 # Padding makes Markdown legible as it is, but one long cell must not lengthen every row.
 _WIDEST_PADDING = 40
+_HTML_STYLES = {
+    "left": "text-align:left",
+    "right": "text-align:right;white-space:nowrap",
+    "centre": "text-align:center;white-space:nowrap;padding:.1em 1.3em",
+}
 
 
-def markdown_stream(
-    batches: Iterable[Mapping[str, TableColumn]], title: str, notes: Iterable[str]
-) -> Iterator[str]:
-    yield markdown_opening(title)
-    for index, columns in enumerate(batches):
-        cells = [_markdown_column(column) for column in cells_of(columns)]
+def _side(layout: Layout, column: Cells) -> str:
+    if not column.numeric:
+        return "left"
+    return "centre" if layout.centred else "right"
+
+
+def _spelt(
+    layout: Layout, column: Cells, number: Callable[[str], str], text: Callable[[str], str]
+) -> list[str]:
+    """A column's name and words in a markup language."""
+    if layout.centred:
+        words = [number(word) if isinstance(word, Figure) else text(word) for word in column.words]
+    else:
+        words = list(map(number if column.numeric else text, column.words))
+    return [text(column.name), *words]
+
+
+def _groups(layout: Layout, rows: list[str]) -> list[list[str]]:
+    """The rows between the rules. The first group is the header."""
+    return [rows[start:end] for start, end in pairwise([0, *(at + 1 for at in layout.rules), len(rows)])]
+
+
+def markdown_stream(layouts: Iterable[Layout], title: str, notes: Iterable[str]) -> Iterator[str]:
+    if title:
+        yield f"**{escape_markdown(title)}**\n\n"
+    for index, layout in enumerate(layouts):
+        cells = [_markdown_column(layout, column) for column in layout.columns]
         rows = [f"| {' | '.join(row)} |\n" for row in zip(*cells, strict=True)]
         yield "".join(rows[2:] if index else rows)
-    yield markdown_closing(notes)
+    yield "".join(f"\nNote: {escape_markdown(note)}\n" for note in notes)
 
 
-def markdown_opening(title: str) -> str:
-    return f"**{escape_markdown(title)}**\n\n" if title else ""
+def _markdown_column(layout: Layout, column: Cells) -> list[str]:
+    name, *words = _spelt(layout, column, lambda word: word.replace("*", r"\*"), escape_markdown)
+    width, side = min(widest(["----", name, *words]), _WIDEST_PADDING), _side(layout, column)
+    rule = ("-" if side == "right" else ":") + "-" * (width - 2) + ("-" if side == "left" else ":")
+    return all_padded([name, rule, *words], width, right=side == "right")
 
 
-def markdown_closing(notes: Iterable[str]) -> str:
-    return "".join(f"\nNote: {escape_markdown(note)}\n" for note in notes)
+def latex_stream(layouts: Iterable[Layout], title: str, notes: Iterable[str]) -> Iterator[str]:
+    if title:
+        yield f"\\noindent\\textbf{{{escape_latex(title)}}}\n\n"
+    for index, layout in enumerate(layouts):
+        cells = [_spelt(layout, column, _latex_number, escape_latex) for column in layout.columns]
+        rows = [" & ".join(row) + " \\\\\n" for row in zip(*cells, strict=True)]
+        if index:
+            yield "".join(rows[1:])
+            continue
+        alignment = "".join(_side(layout, column)[0] for column in layout.columns)
+        yield f"\\noindent\\begin{{tabular}}{{{alignment}}}\n\\toprule\n"
+        yield "\\midrule\n".join(map("".join, _groups(layout, rows)))
+    yield "\\bottomrule\n\\end{tabular}\n"
+    yield "".join(f"\n\\noindent{{\\footnotesize Note: {escape_latex(note)}\\par}}\n" for note in notes)
 
 
-def latex_stream(
-    batches: Iterable[Mapping[str, TableColumn]], title: str, notes: Iterable[str]
-) -> Iterator[str]:
-    for index, columns in enumerate(batches):
-        cells = cells_of(columns)
-        if not index:
-            yield latex_opening("".join("r" if column.numeric else "l" for column in cells), title)
-            yield latex_rows([[escape_latex(column.name) for column in cells]]) + "\\midrule\n"
-        yield latex_rows(_rows(cells, _latex_cell, escape_latex))
-    yield latex_closing(notes)
+def _latex_number(word: str) -> str:
+    if word in ("", "NaN"):
+        return word
+    digits = word.digits if isinstance(word, Figure) else word
+    mantissa, _, exponent = digits.replace("inf", r"\infty").replace(",", "{,}").partition("e")
+    number = rf"{mantissa} \times 10^{{{int(exponent)}}}" if exponent else mantissa
+    if isinstance(word, Figure) and word.bracketed:
+        return f"$({number})$"
+    if isinstance(word, Figure) and word.stars:
+        number += (r"\," if exponent else "") + f"{{}}^{{{word.stars}}}"
+    return f"${number}$"
 
 
-def latex_opening(alignment: str, title: str) -> str:
-    heading = f"\\noindent\\textbf{{{escape_latex(title)}}}\n\n" if title else ""
-    return f"{heading}\\noindent\\begin{{tabular}}{{{alignment}}}\n\\toprule\n"
-
-
-def latex_rows(rows: Iterable[Sequence[str]]) -> str:
-    return "".join(" & ".join(row) + " \\\\\n" for row in rows)
-
-
-def latex_closing(notes: Iterable[str]) -> str:
-    paragraphs = (f"\n\\noindent{{\\footnotesize Note: {escape_latex(note)}\\par}}\n" for note in notes)
-    return "\\bottomrule\n\\end{tabular}\n" + "".join(paragraphs)
-
-
-def html_stream(
-    batches: Iterable[Mapping[str, TableColumn]], title: str, notes: Iterable[str], *, preview: bool = False
-) -> Iterator[str]:
-    def cell(tag: str, word: str, numeric: bool) -> str:
-        scope = ' scope="col"' if tag == "th" else ""
-        style = "text-align:right;white-space:nowrap" if numeric else "text-align:left"
-        return f'<{tag}{scope} style="{style}">{escape_html(word)}</{tag}>'
-
-    yield html_opening("", title)
-    for index, columns in enumerate(batches):
-        cells = cells_of(columns, preview=preview)
-        if not index:
-            header = "".join(cell("th", column.name, column.numeric) for column in cells)
-            yield f"<thead><tr>{header}</tr></thead>\n<tbody>\n"
-        rows = _rows(cells, lambda word: cell("td", word, True), lambda word: cell("td", word, False))
-        yield "".join(f"<tr>{''.join(row)}</tr>\n" for row in rows)
-    yield "</tbody>\n" + html_closing(notes)
-
-
-def html_opening(style: str, title: str) -> str:
+def html_stream(layouts: Iterable[Layout], title: str, notes: Iterable[str]) -> Iterator[str]:
+    """The styles are inline, so that they survive a paste into a document."""
     # The two ignore classes keep a notebook from typesetting a name such as $x$.
-    return (
-        '<div class="lminfer-table tex2jax_ignore mathjax_ignore" style="overflow-x:auto">\n'
-        f'<table style="{style}font-variant-numeric:tabular-nums">\n'
-    ) + (f"<caption>{escape_html(title)}</caption>\n" if title else "")
+    yield '<div class="lminfer-table tex2jax_ignore mathjax_ignore" style="overflow-x:auto">\n'
+    yield '<table style="border-collapse:collapse;font-variant-numeric:tabular-nums">\n'
+    if title:
+        yield f"<caption>{escape_html(title)}</caption>\n"
+    for index, layout in enumerate(layouts):
+        yield _html_rows(layout, header=not index)
+    yield "</tbody>\n</table>\n"
+    yield "".join(f'<p class="lminfer-note">Note: {escape_html(note)}</p>\n' for note in notes)
+    yield "</div>\n"
 
 
-def html_closing(notes: Iterable[str]) -> str:
-    paragraphs = "".join(f'<p class="lminfer-note">Note: {escape_html(note)}</p>\n' for note in notes)
-    return f"</table>\n{paragraphs}</div>\n"
+def html_body(layout: Layout) -> str:
+    """What goes inside a table element, for a page that has its own."""
+    return _html_rows(layout, header=True) + "</tbody>\n"
 
 
-def _rows(
-    cells: Sequence[Cells], number: Callable[[str], str], text: Callable[[str], str]
-) -> Iterator[tuple[str, ...]]:
-    return zip(*(map(number if column.numeric else text, column.words) for column in cells), strict=True)
+def _html_rows(layout: Layout, *, header: bool) -> str:
+    """The last group of rows is left open, for further batches."""
+    heading, cells = layout.rules[0] + 1, list[list[str]]()
+    for column in layout.columns:
+        words, style = _spelt(layout, column, _html_number, escape_html), _HTML_STYLES[_side(layout, column)]
+        cell = f'<td style="{style}">{{}}</td>'
+        if not cells and not column.numeric:
+            cell = f'<th scope="row" style="{style};font-weight:normal">{{}}</th>'
+        names = [f'<th scope="col" style="{style}">{word}</th>' for word in words[:heading]]
+        cells.append([*names, *map(cell.format, words[heading:])])
+    head, *bodies = map(
+        "".join, _groups(layout, [f"<tr>{''.join(row)}</tr>\n" for row in zip(*cells, strict=True)])
+    )
+    ruled = ' style="border-top:1px solid;border-bottom:1px solid"' if layout.centred else ""
+    start = f"<thead{ruled}>\n{head}</thead>\n<tbody{ruled}>\n" if header else ""
+    return start + f"</tbody>\n<tbody{ruled}>\n".join(bodies)
 
 
-def _markdown_column(column: Cells) -> list[str]:
-    name = escape_markdown(column.name)
-    words = column.words if column.numeric else list(map(escape_markdown, column.words))
-    width = min(widest(["----", name, *words]), _WIDEST_PADDING)
-    dashes = "-" * (width - 1)
-    rule = dashes + ":" if column.numeric else ":" + dashes
-    return all_padded([name, rule, *words], width, right=column.numeric)
-
-
-def latex_number(word: str) -> str:
-    """For use between dollar signs."""
-    mantissa, _, exponent = word.replace("inf", r"\infty").partition("e")
-    return rf"{mantissa} \times 10^{{{int(exponent)}}}" if exponent else mantissa
-
-
-def _latex_cell(word: str) -> str:
-    return word if word in ("", "NaN") else f"${latex_number(word)}$"
+def _html_number(word: str) -> str:
+    if not isinstance(word, Figure):
+        return escape_html(word)
+    number = word.removesuffix(word.stars).replace("-", "&#8722;")
+    # The stars take no width, so that an estimate stays centred over its standard error.
+    stars = f'<sup style="display:inline-block;width:0;line-height:0">{word.stars}</sup>'
+    return number + stars if word.stars else number

@@ -2,21 +2,32 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
 
 from lminfer.arrays import AnyArray
 from lminfer.atomic import FilePath, write_atomically
-from lminfer.errors import Error, counted, listed, quoted, suggestion
-from lminfer.table.cells import is_long
-from lminfer.table.columns import TableColumn, as_array, plain
+from lminfer.errors import Error, counted, listed
+from lminfer.lineage import Derived, tracked
+from lminfer.table.cells import Layout, cells_of, is_long
+from lminfer.table.columns import TableColumn, as_array, equals, plain, taken
+from lminfer.table.digits import DIGITS
 from lminfer.table.exact import csv_stream, json_stream, polars_frame
 from lminfer.table.explanation import Explanation, Step
 from lminfer.table.markup import html_stream, latex_stream, markdown_stream
+from lminfer.table.office import Sheet, check_fits_word, docx_bytes, exact_rows, xlsx_bytes
 from lminfer.table.text import text_table
+from lminfer.text.catalogue import tables
+from lminfer.text.message import Message
 
 if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
+
+
+_MOST_SUGGESTED = 1000
 
 
 class UnknownColumnError(Error, KeyError):
@@ -26,7 +37,7 @@ class UnknownColumnError(Error, KeyError):
         return str(self.args[0])  # KeyError would put the message in quotes.
 
 
-class Table:
+class Table(Derived):
     """An immutable result: named columns of equal length, a title, and notes.
 
     Each `to_...` method that gives text also takes a path, and then writes that file atomically.
@@ -41,8 +52,6 @@ class Table:
     array([62.36586 ,  3.570202])
     """
 
-    __slots__ = ("_arrays", "_columns", "_length", "_notes", "_steps", "_title")
-
     def __init__(
         self,
         columns: Mapping[str, TableColumn],
@@ -53,8 +62,7 @@ class Table:
     ) -> None:
         lengths = set(map(len, columns.values()))
         if len(lengths) > 1:
-            sizes = (f"{quoted(name)} has {len(column):,}" for name, column in columns.items())
-            raise Error(f"The columns of a table need the same number of rows, but {listed(sizes)}.")
+            raise Error(tables.uneven_columns({name: len(column) for name, column in columns.items()}))
         self._length = lengths.pop() if lengths else 0
         self._columns = dict(columns)
         self._arrays: dict[str, AnyArray] = {}
@@ -62,9 +70,9 @@ class Table:
         self._notes = tuple(notes)
         self._steps = steps
 
-    def __getstate__(self) -> tuple[None, dict[str, Any]]:
+    def __getstate__(self) -> dict[str, Any]:
         # Unpickled arrays are writable, so the read-only views are made afresh.
-        return None, {name: getattr(self, name) for name in Table.__slots__} | {"_arrays": {}}
+        return vars(self) | {"_arrays": {}}
 
     @property
     def columns(self) -> list[str]:
@@ -85,6 +93,19 @@ class Table:
         twin._notes = tuple(notes)
         return twin
 
+    def _reworded(self, reword: Callable[[str], str]) -> Self:
+        """With its notes, and any cells that are messages, in other words."""
+        twin = self._with_notes(map(reword, self._notes))
+        twin._arrays, twin._columns = {}, dict(self._columns)
+        for name, column in self._columns.items():
+            if isinstance(column, list | tuple) and any(isinstance(cell, Message) for cell in column):
+                twin._columns[name] = [reword(cell) if isinstance(cell, Message) else cell for cell in column]
+        return twin
+
+    def _taken(self, rows: Sequence[int]) -> "Table":
+        columns = {name: taken(column, rows) for name, column in self._columns.items()}
+        return Table(columns, title=self._title, notes=self._notes)
+
     def __len__(self) -> int:
         return self._length
 
@@ -97,13 +118,10 @@ class Table:
     def __getitem__(self, name: str) -> AnyArray:
         """A column, as a read-only NumPy array."""
         if not isinstance(name, str):
-            raise UnknownColumnError(
-                f"A table is indexed by one column name, not {quoted(name)}. For rows, use table.rows()."
-            )
+            raise UnknownColumnError(tables.not_a_column_name(str(name)))
         if name not in self._arrays:
             if name not in self._columns:
-                hint = suggestion(name, self.columns, "columns")
-                raise UnknownColumnError(f"The table has no column {quoted(name)}. {hint}")
+                raise UnknownColumnError(tables.unknown_column(name, self.columns))
             self._arrays[name] = as_array(self._columns[name])
         return self._arrays[name].view()
 
@@ -111,6 +129,39 @@ class Table:
         """A dict of plain Python values for each row."""
         values = zip(*(plain(self[name]) for name in self), strict=True)
         return [dict(zip(self._columns, row, strict=True)) for row in values]
+
+    def row(self, *labels: object, **values: object) -> dict[str, Any]:
+        """One row, as a dict of plain Python values.
+
+        `labels` are matched with the columns that come before the numbers, such as `term`, a level or a
+        model's key; `values` with the columns that they name. A table of one row needs neither.
+
+        >>> Table({"term": ["Intercept", "x"], "estimate": [62.4, 3.57]}).row("x")
+        {'term': 'x', 'estimate': 3.57}
+        """
+        matching, keys = np.ones(len(self), np.bool_), self._label_columns()
+        for wanted, names in [
+            *((label, keys) for label in labels),
+            *((v, [name]) for name, v in values.items()),
+        ]:
+            found = np.zeros(len(self), np.bool_)
+            for name in names:
+                found |= equals(self[name], wanted)
+            if not found.any():
+                known = (str(cell) for name in names for cell in self[name][:_MOST_SUGGESTED].tolist())
+                raise Error(tables.unknown_row(str(wanted), list(dict.fromkeys(known))))
+            matching &= found
+        if matching.sum() != 1:
+            asked = [*map(str, labels), *map(str, values.values())]
+            raise Error(tables.not_one_row(int(matching.sum()), asked, keys))
+        return self._taken(np.flatnonzero(matching).tolist()).rows()[0]
+
+    def _label_columns(self) -> list[str]:
+        """Those before the estimates or, in a table with none, the first and any of text."""
+        names = self.columns
+        if "estimate" in names[1:]:
+            return names[: names.index("estimate")]
+        return [name for at, name in enumerate(names) if not at or self[name].dtype.kind in "OU"]
 
     def explain(self) -> Explanation:
         """How the result was worked out, and what it means."""
@@ -120,15 +171,25 @@ class Table:
         notes = (Step("Note", note) for note in self._notes)
         return Explanation([Step(self._title or "Table", ""), Step("Contents", contents), *notes])
 
+    def _layout(self, digits: int = DIGITS, *, preview: bool = False) -> Layout:
+        """What people are shown. A subclass changes every rendering by changing this."""
+        return Layout(cells_of(self._columns, digits=digits, preview=preview))
+
+    def _word_layout(self) -> Layout:
+        check_fits_word(len(self), len(self._columns))
+        return self._layout()
+
+    def _sheet(self) -> Sheet:
+        return Sheet(exact_rows([self._columns]))
+
     def __repr__(self) -> str:
-        return text_table(self._columns, self._title, self._preview_notes(), preview=True)
+        return text_table(partial(self._layout, preview=True), self._title, self._preview_notes())
 
     def _repr_html_(self) -> str:
-        return "".join(html_stream([self._columns], self._title, self._preview_notes(), preview=True))
+        return "".join(html_stream([self._layout(preview=True)], self._title, self._preview_notes()))
 
     def _preview_notes(self) -> list[str]:
-        hidden = f"These are the ends of {len(self):,} rows; to_text() shows them all."
-        return [hidden, *self._notes] if is_long(self._columns) else self.notes
+        return [tables.only_the_ends(len(self)), *self._notes] if is_long(self._columns) else self.notes
 
     def to_polars(self) -> "pl.DataFrame":
         return polars_frame(self._columns)
@@ -137,25 +198,25 @@ class Table:
         try:
             import pandas as pd
         except ImportError:
-            raise Error("to_pandas() needs pandas. Install it with: pip install pandas") from None
+            raise Error(tables.needs_pandas()) from None
         return pd.DataFrame({name: self[name] for name in self}, copy=True)
 
     def to_text(self, path: FilePath | None = None) -> str:
         """Every row, aligned for a terminal of 80 columns."""
-        text = text_table(self._columns, self._title, self._notes, preview=False)
+        text = text_table(self._layout, self._title, self._notes)
         return self._saved([text, "\n"], path)[:-1]
 
     def to_markdown(self, path: FilePath | None = None) -> str:
         """A pipe table, with its title and notes."""
-        return self._saved(markdown_stream([self._columns], self._title, self._notes), path)
+        return self._saved(markdown_stream([self._layout()], self._title, self._notes), path)
 
     def to_latex(self, path: FilePath | None = None) -> str:
         """A `tabular` for the booktabs package, with its title and notes."""
-        return self._saved(latex_stream([self._columns], self._title, self._notes), path)
+        return self._saved(latex_stream([self._layout()], self._title, self._notes), path)
 
     def to_html(self, path: FilePath | None = None) -> str:
         """An HTML fragment, with its title and notes. It is ASCII, so it suits a page in any encoding."""
-        return self._saved(html_stream([self._columns], self._title, self._notes), path)
+        return self._saved(html_stream([self._layout()], self._title, self._notes), path)
 
     def to_csv(self, path: FilePath | None = None) -> str:
         """The rows with every digit. NaN is an empty cell."""
@@ -165,8 +226,18 @@ class Table:
         """An array of rows with every digit. NaN is null, and infinity is "Infinity" or "-Infinity"."""
         return self._saved(json_stream([self._columns]), path)
 
-    @staticmethod
-    def _saved(pieces: Iterable[str], path: FilePath | None) -> str:
+    @tracked
+    def to_docx(self, path: FilePath) -> None:
+        """Write a Word document: the table, ruled and rounded, with its title and notes."""
+        write_atomically(path, docx_bytes([(self._title, self._word_layout(), self._notes)]))
+
+    @tracked
+    def to_xlsx(self, path: FilePath) -> None:
+        """Write an Excel workbook: numbers unrounded on the first sheet, the title and notes on a second."""
+        write_atomically(path, xlsx_bytes([self._sheet()], [self._title, *self._notes]))
+
+    @tracked
+    def _saved(self, pieces: Iterable[str], path: FilePath | None) -> str:
         text = "".join(pieces)
         if path is not None:
             write_atomically(path, text)

@@ -1,14 +1,13 @@
 """Tables for the terminal: aligned on the decimal point, and fitted into 80 columns."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import repeat, takewhile, zip_longest
 
 import numpy as np
 
-from lminfer.table.cells import ELLIPSIS, Cells, cells_of
-from lminfer.table.columns import TableColumn
-from lminfer.table.digits import FEWEST_DIGITS
-from lminfer.table.wrapping import WIDTH, all_padded, padded, traits_of, widest, width_of, wrap
+from lminfer.table.cells import ELLIPSIS, Cells, Figure, Layout
+from lminfer.table.digits import DIGITS, FEWEST_DIGITS
+from lminfer.table.wrapping import WIDTH, all_padded, lines_of, padded, widest, width_of, wrap
 
 _GAP = 2
 _NARROWEST_WRAP = 16
@@ -16,17 +15,16 @@ _NOT_ALIGNED = frozenset(("", "NaN", "inf", "-inf", "<1e-300", ELLIPSIS))
 _NARROWEST_LABEL = len("Intercept")
 
 
-def text_table(columns: Mapping[str, TableColumn], title: str, notes: Sequence[str], *, preview: bool) -> str:
-    return "\n".join([*_heading(title), *_fitted(columns, preview), *_footing(notes)])
+def text_table(layout_with: Callable[[int], Layout], title: str, notes: Sequence[str]) -> str:
+    """`layout_with` gives the table's words with some number of digits."""
+    return "\n".join([*_heading(title), *_fitted(layout_with), *_footing(notes)])
 
 
-def text_stream(
-    batches: Iterable[Mapping[str, TableColumn]], title: str, notes: Iterable[str]
-) -> Iterator[str]:
+def text_stream(layouts: Iterable[Layout], title: str, notes: Iterable[str]) -> Iterator[str]:
     """Batches under one header. What comes later is unknown, so a column may widen and lines may be long."""
     widths: list[int] = []
-    for columns in batches:
-        cells = [_aligned(column) for column in cells_of(columns)]
+    for layout in layouts:
+        cells = _lined_up(layout)
         is_first = not widths
         widths = [min(max(pair), WIDTH) for pair in zip_longest(widths, map(_width, cells), fillvalue=0)]
         lines = _grid(cells, widths, _GAP)
@@ -42,19 +40,53 @@ def _footing(notes: Sequence[str]) -> list[str]:
     return ["", *(wrap(note, first="Note: ") for note in notes)] if notes else []
 
 
-def _fitted(columns: Mapping[str, TableColumn], preview: bool) -> list[str]:
-    """The first layout that fits, from the most legible to the most compact."""
-    if not columns:
+def _fitted(layout_with: Callable[[int], Layout]) -> list[str]:
+    """The first arrangement that fits, from the most legible to the most compact."""
+    layout = layout_with(DIGITS)
+    if not (full := _lined_up(layout)):
         return []
-    full = [_aligned(column) for column in cells_of(columns, preview=preview)]
-    if lines := _if_fits(full, _GAP):
-        return lines
-    brief = [_aligned(column) for column in cells_of(columns, digits=FEWEST_DIGITS, preview=preview)]
-    if lines := _if_fits(brief, _GAP) or _if_fits(brief, 1):
-        return lines
-    if len(full[0].words) == 1:
-        return _wrapped(full) or _vertical(full)
-    return _wrapped(full) or _overhanging(brief) or _blocks(full)
+    if not (grid := _if_fits(full, _GAP)):
+        brief = _lined_up(layout_with(FEWEST_DIGITS))
+        grid = _if_fits(brief, _GAP) or _if_fits(brief, 1) or _wrapped(full)
+        if not grid and len(full[0].words) == 1:
+            return _vertical(full)
+        grid = grid or _overhanging(brief)
+    return [line for block in ([grid] if grid else _blocks(full)) for line in ["", *_ruled(block, layout)]][
+        1:
+    ]
+
+
+def _ruled(grid: list[str], layout: Layout) -> list[str]:
+    """A grid with its rule where the layout has them."""
+    header, rule, *rows = grid
+    lines = [header, *rows]
+    for at in reversed(layout.rules):
+        lines.insert(at + 1, "-" * len(rule) if layout.centred else rule)
+    return lines
+
+
+def _lined_up(layout: Layout) -> list[Cells]:
+    return [
+        _centred(column) if layout.centred and column.numeric else _aligned(column)
+        for column in layout.columns
+    ]
+
+
+def _centred(column: Cells) -> Cells:
+    """Figures line up on their decimal points, and words are centred."""
+    halves = {}
+    for word in column.words:
+        if isinstance(word, Figure):
+            whole = len(word) - len(word.lstrip("(-0123456789,"))
+            halves[word] = word[:whole], word[whole:]
+    left, right = (max((len(pair[side]) for pair in halves.values()), default=0) for side in (0, 1))
+    words = [
+        halves[word][0].rjust(left) + halves[word][1].ljust(right) if isinstance(word, Figure) else word
+        for word in (column.name, *column.words)
+    ]
+    width = widest(words)
+    name, *words = (padded(" " * ((width - width_of(word)) // 2) + word, width) for word in words)
+    return column._replace(name=name, words=words)
 
 
 def _aligned(column: Cells) -> Cells:
@@ -128,7 +160,7 @@ def _labels(cells: Sequence[Cells]) -> Sequence[Cells]:
     return cells[:1] if len(cells) > 1 and not cells[0].numeric else []
 
 
-def _blocks(cells: Sequence[Cells]) -> list[str]:
+def _blocks(cells: Sequence[Cells]) -> list[list[str]]:
     """Columns in several grids, one under another. The labels are repeated in each."""
     labels = _labels(cells)
     label_widths = [min(_width(column), WIDTH // 2) for column in labels]
@@ -140,7 +172,7 @@ def _blocks(cells: Sequence[Cells]) -> list[str]:
             blocks.append(([*labels], [*label_widths]))
         blocks[-1][0].append(column)
         blocks[-1][1].append(width)
-    return [line for block, widths in blocks for line in ["", *_grid(block, widths, _GAP)]][1:]
+    return [_grid(block, widths, _GAP) for block, widths in blocks]
 
 
 def _vertical(cells: Sequence[Cells]) -> list[str]:
@@ -167,7 +199,7 @@ def _grid(cells: Sequence[Cells], widths: Sequence[int], gap: int) -> list[str]:
     return [
         "\n".join(
             space.join(map(padded, line, widths)).rstrip()
-            for line in zip_longest(*map(traits_of, row, widths), fillvalue="")
+            for line in zip_longest(*map(lines_of, row, widths), fillvalue="")
         )
         for row in zip(*columns, strict=True)
     ]

@@ -31,10 +31,10 @@ def all_padded(texts: Sequence[str], width: int, *, right: bool) -> list[str]:
 def wrap(text: str, *, first: str = "") -> str:
     """A paragraph that is safe for a terminal. It starts with `first`, and later lines hang under its end."""
     indent = width_of(first)
-    return (first + ("\n" + " " * indent).join(traits_of(escape_text(text), WIDTH - indent))).rstrip()
+    return (first + ("\n" + " " * indent).join(lines_of(escape_text(text), WIDTH - indent))).rstrip()
 
 
-def traits_of(text: str, width: int) -> list[str]:
+def lines_of(text: str, width: int) -> list[str]:
     """Break at spaces, and inside a word only where it is longer than a line."""
     if width_of(text) <= width:
         return [text]

@@ -80,8 +80,8 @@ def without(notes: Iterable[str], *kinds: Callable[..., Message]) -> list[str]:
     return [note for note in notes if not is_kind(note, *kinds)]
 
 
-def only(notes: Iterable[str], *kinds: Callable[..., Message]) -> list[str]:
-    return [note for note in notes if is_kind(note, *kinds)]
+def only(notes: Iterable[str], *kinds: Callable[..., Message]) -> list[Message]:
+    return [note for note in notes if isinstance(note, Message) and note.kind in kinds]
 
 
 def affecting(notes: Sequence[str], subjects: Iterable[str]) -> tuple[str, ...]:

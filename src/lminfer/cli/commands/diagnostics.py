@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 import lminfer as lm
 from lminfer.cli.options import EXPLAIN, KEEP, on_model
-from lminfer.cli.wording import for_shell
 
 if TYPE_CHECKING:
     from lminfer.cli.call import Call
@@ -18,9 +17,7 @@ def check(call: "Call") -> "lm.Table":
     lminfer check examples/cars.csv "mpg ~ weight + hp"
     lminfer check cars.lm --data examples/cars.csv --explain
     """
-    table = call.model().check()
-    columns = table._columns | {"remedy": list(map(for_shell, table["remedy"]))}
-    return lm.Table(columns, title=table.title, notes=table.notes, steps=lambda: table.explain().steps)
+    return call.model().check()
 
 
 @on_model(KEEP, EXPLAIN)

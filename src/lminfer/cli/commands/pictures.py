@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -23,7 +24,7 @@ from lminfer.cli.options import (
     on_model,
 )
 from lminfer.cli.parsing import Group, Option
-from lminfer.cli.values import names, number, numbers
+from lminfer.cli.values import assignments, names, number, numbers, single_values
 from lminfer.errors import Error, quoted, suggestion
 
 if TYPE_CHECKING:
@@ -124,6 +125,17 @@ def report(call: "Call") -> None:
     options=(
         Option("--names", "NAME,...", "The columns' headings, in the order of the models.", names),
         Option("--stars", "", "Mark p < 0.05, 0.01 and 0.001."),
+        Option("--keep", "TERM,...", "The terms or coefficients to show, in this order.", names),
+        Option("--labels", "NAME=TEXT", "What to print for a name; repeatable.", assignments, True),
+        Option("--stats", "NAME,...", "The statistics to show, such as n,r_squared,aic.", names),
+        Option(
+            "--rows",
+            "LABEL=A,B",
+            "A row of your own, with a value for each model; repeatable.",
+            assignments,
+            True,
+        ),
+        Option("--decimals", "N", "A fixed number of decimals, in place of --digits.", number),
         Option("--omit", "TERM,...", 'Terms that get one row of "yes" or "no".', names),
         Option("--digits", "N", "Significant digits of a standard error (default 3).", number),
         _TITLE,
@@ -135,4 +147,16 @@ def side_by_side(call: "Call") -> "lm.Table":
 
     lminfer side-by-side examples/cars.csv "mpg ~ weight" "mpg ~ weight + hp" --stars --format latex
     """
-    return lm.side_by_side(*call.models(), **call.given("names", "stars", "omit", "digits", "title"))
+    return lm.side_by_side(
+        *call.models(),
+        labels=single_values(call.option("labels", ()), "--labels"),
+        rows={label: list(map(_own_value, values)) for label, values in call.gathered("rows")},
+        **call.given("names", "keep", "omit", "stats", "stars", "digits", "decimals", "title"),
+    )
+
+
+def _own_value(text: str) -> str:
+    """As it was typed, and a number to Excel if it is one."""
+    from lminfer.table.cells import Figure
+
+    return Figure.of(float(text), text) if re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", text) else text

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from lminfer.atomic import FilePath
 from lminfer.columns import Labels, date_text
 from lminfer.fitting.rows import Rows
 from lminfer.table import Step, Table, format_number
+from lminfer.table.cells import Layout, cells_of
 from lminfer.table.columns import TableColumn
+from lminfer.table.digits import DIGITS
 
 MOST_LABELLED_ROWS = 60
 _MOST_LABELS = 8
@@ -51,8 +52,6 @@ class LabelledTable(Table):
     Programs then see the same columns whatever the number of rows.
     """
 
-    __slots__ = ("_names", "_points")
-
     def __init__(
         self,
         columns: Mapping[str, TableColumn],
@@ -66,34 +65,13 @@ class LabelledTable(Table):
         super().__init__(columns, title=title, notes=notes, steps=steps)
         self._names, self._points = names, points
 
-    def __getstate__(self) -> tuple[None, dict[str, Any]]:
-        return None, super().__getstate__()[1] | {"_names": self._names, "_points": self._points}
-
-    def _shown(self) -> Table:
+    def _layout(self, digits: int = DIGITS, *, preview: bool = False) -> Layout:
         labels: dict[str, TableColumn] = {}
         if len(self._points) == len(self):
             for name, values in zip(self._names, zip(*self._points, strict=True), strict=False):
                 labels[f"`{name}`" if name in self else name] = values
         first = {"row": self._columns["row"]} if "row" in self else {}
-        return Table({**first, **labels, **self._columns}, title=self._title, notes=self._notes)
-
-    def __repr__(self) -> str:
-        return repr(self._shown())
-
-    def _repr_html_(self) -> str:
-        return self._shown()._repr_html_()
-
-    def to_text(self, path: FilePath | None = None) -> str:
-        return self._shown().to_text(path)
-
-    def to_markdown(self, path: FilePath | None = None) -> str:
-        return self._shown().to_markdown(path)
-
-    def to_latex(self, path: FilePath | None = None) -> str:
-        return self._shown().to_latex(path)
-
-    def to_html(self, path: FilePath | None = None) -> str:
-        return self._shown().to_html(path)
+        return Layout(cells_of({**first, **labels, **self._columns}, digits=digits, preview=preview))
 
 
 def labelled_like(

@@ -18,9 +18,9 @@ def not_positive(name: str, given: str) -> str:
 
 
 @message
-def not_a_count(name: str, given: str, most: float) -> str:
+def not_a_count(name: str, given: str, least: int, most: float) -> str:
     limit = "up" if most == float("inf") else f"to {most:,.0f}"
-    return f"{subject(name)} must be a whole number from 1 {limit}, not {given}."
+    return f"{subject(name)} must be a whole number from {least} {limit}, not {given}."
 
 
 @message

@@ -1,0 +1,165 @@
+"""What a paper's table has below its coefficients: effects, statistics, the kind of errors, and notes."""
+
+import math
+import numbers
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from lminfer.columns import unnamed
+from lminfer.covariance.sandwich import Sandwich
+from lminfer.errors import Error
+from lminfer.fitting.estimates import Estimates
+from lminfer.formula.request import parsed
+from lminfer.formula.syntax import label
+from lminfer.report.paper_terms import Labels, Selection, absorbed_names, terms_named
+from lminfer.table import Table, format_number, format_p
+from lminfer.table.cells import Figure
+from lminfer.table.digits import rounded
+from lminfer.text.catalogue import fitting, tables
+from lminfer.text.message import affecting, only
+
+_USUAL_STATS = ("n", "r_squared", "adj_r_squared", "within_r_squared", "sigma")
+
+
+class Line(NamedTuple):
+    label: str
+    cells: Sequence[str]
+
+
+class Rounding(NamedTuple):
+    digits: int
+    decimals: int | None
+
+    def figure(self, value: float, uncertainty: float, *, stars: str = "", bracketed: bool = False) -> str:
+        """Blank where there is no value."""
+        if not math.isfinite(value):
+            return ""
+        text = (
+            rounded(value, uncertainty, self.digits)
+            if self.decimals is None
+            else f"{value:z.{self.decimals}f}"
+        )
+        return Figure.of(value, text, stars=stars, bracketed=bracketed)
+
+
+def own_cell(value: object) -> str:
+    """A value in one of the user's rows."""
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if isinstance(value, numbers.Integral):
+        return Figure.of(int(value), str(value))
+    if isinstance(value, numbers.Real):
+        return Figure.of(float(value), format_number(float(value))) if math.isfinite(value) else ""
+    return value if isinstance(value, str) else "" if value is None else str(value)
+
+
+def presence_lines(
+    fits: Sequence[Estimates], omitted: Mapping[str, list[bool]], printed: Labels
+) -> Iterator[Line]:
+    """A row of "yes" or "no" for each omitted term, and for each absorbed or random one."""
+    present = {printed(name): found for name, found in omitted.items()}
+    for name in dict.fromkeys(name for fit in fits for name in absorbed_names(fit) if name not in omitted):
+        present[f"{printed(name)} fixed effects"] = [
+            name in absorbed_names(fit) or any(not fit.schema.terms[at].variables for at in as_dummies)
+            for fit, as_dummies in zip(fits, terms_named(fits, name), strict=True)
+        ]
+    random = [[term.name for term in parsed(fit.formula).random] for fit in fits]
+    for name in dict.fromkeys(name for names in random for name in names):
+        present[f"{printed(name)} random effects"] = [name in names for names in random]
+    return (Line(name, list(map(own_cell, found))) for name, found in present.items())
+
+
+def chosen_stats(summaries: Sequence[Table], names: Sequence[str] | None) -> list[str]:
+    known = list(dict.fromkeys(name for summary in summaries for name in summary))
+    if names is None:
+        return [name for name in _USUAL_STATS if name in known]
+    if unknown := [name for name in names if name not in known]:
+        raise Error(tables.unknown_statistic(unknown[0], known))
+    return list(dict.fromkeys(names))
+
+
+def stat(summary: Table, name: str) -> float:
+    return float(summary[name][0]) if name in summary else math.nan
+
+
+def stats_lines(
+    summaries: Sequence[Table], names: Sequence[str], rounding: Rounding, printed: Labels
+) -> Iterator[Line]:
+    for name in names:
+        cells = [_stat_cell(name, stat(summary, name), rounding) for summary in summaries]
+        yield Line(printed(name, tables.STATISTICS.get(name)), cells)
+
+
+def _stat_cell(name: str, value: float, rounding: Rounding) -> str:
+    if not math.isfinite(value):
+        return ""
+    if name in ("n", "rank") or (name.startswith("df") and value.is_integer()):
+        return Figure.of(value, f"{value:,.0f}")
+    if name == "p_value":
+        return Figure.of(value, format_p(value)) if value >= 1e-300 else format_p(value)
+    if name in ("log_lik", "aic", "bic"):  # only their differences matter
+        return rounding.figure(value, 10.0)
+    if name.endswith("r_squared"):  # never rounded up to 1, unless the fit is exact
+        places = 3 if rounding.decimals is None else rounding.decimals
+        places = max(places, math.ceil(-math.log10(1 - value))) if value < 1 - 1e-12 else places
+        return Figure.of(value, f"{value:z.{places}f}")
+    return rounding.figure(value, abs(value))
+
+
+def design_lines(fits: Sequence[Estimates], printed: Labels, *, name_classical: bool) -> Iterator[Line]:
+    """How the errors were estimated. A row appears only if some model needs it."""
+    if name_classical or not all(fit.classical for fit in fits):
+        yield Line("Covariance", [fit.covariance.name for fit in fits])
+    details = [_details(fit) for fit in fits]
+    for name in details[0]:
+        if any(own[name] for own in details):
+            yield Line(
+                name, [cell if isinstance(cell := own[name], Figure) else printed(cell) for own in details]
+            )
+
+
+def _details(fit: Estimates) -> dict[str, str]:
+    request, covariance = fit.schema.request, fit.covariance
+    clusters = covariance.meat.clusters if isinstance(covariance, Sandwich) else 0
+    roles = {
+        "Clustered by": request.cluster,
+        "Clusters": Figure.of(clusters, f"{clusters:,}") if clusters else None,
+        "Weights": request.weights,
+        "Frequencies": request.frequencies,
+        "Offset": " + ".join(map(label, fit.schema.offsets)),
+    }
+    as_values = (unnamed("cluster"), unnamed("weights"), unnamed("frequencies"))
+    return {role: "given" if name in as_values else name or "" for role, name in roles.items()}
+
+
+def notes(
+    fits: Sequence[Estimates],
+    heads: Sequence[str],
+    selection: Selection,
+    thresholds: Sequence[float],
+    printed: Labels,
+) -> Iterator[str]:
+    yield tables.brackets_and_stars(thresholds)
+    references: dict[str, dict[str, list[str]]] = {}
+    aliased = []
+    for at, (fit, head) in enumerate(zip(fits, heads, strict=True)):
+        shown = [entry for row in selection.rows if (entry := row.entries[at])]
+        parts = (
+            part for term in dict.fromkeys(e.term for e in shown) for part in fit.schema.terms[term].parts
+        )
+        for factor in dict.fromkeys(part.factor for part in parts if part.factor >= 0 and not part.full):
+            levels = references.setdefault(printed(fit.schema.factors[factor].name), {})
+            levels.setdefault(str(fit.design.levels[factor][0]), []).append(head)
+        if only(affecting(fit.notes, (entry.name for entry in shown)), fitting.without_aliased):
+            aliased.append(head)
+    yield from (tables.reference_level(factor, levels) for factor, levels in references.items())
+    if aliased:
+        yield tables.aliased_in(aliased)
+    for kind in (fitting.no_constant, fitting.exact_fit):
+        said: dict[str, list[str]] = {}
+        for fit, head in zip(fits, heads, strict=True):
+            for note in only(fit.notes, kind):
+                said.setdefault(note, []).append(head)
+        yield from (tables.in_models(some, note) for note, some in said.items())
