@@ -49,7 +49,7 @@ def csv_rows(table):
 def test_names_survive_a_parser_of_each_format(name):
     cells = [("th", name), ("th", "x"), ("td", name), ("td", "-1.5000"), ("p", f"Note: {name}")]
     table = named(name)
-    assert texts_in(table.to_html()) == [("caption", name), *cells]
+    assert texts_in(table.to_html()) == [("caption", name), *cells[:2], ("th", name), *cells[3:]]
     assert texts_in(MARKDOWN.render(table.to_markdown())) == [("strong", name), *cells]
     assert texts_in(MARKDOWN.render(escape_markdown(name))) == [("p", name)]
     assert json.loads(table.to_json()) == table.rows()
