@@ -5,7 +5,8 @@ indexes from the end, with `...`, serves one model and a stack alike. A stack's 
 branches: where they would not, `shared` has the stack split, and each part is worked again.
 """
 
-from typing import Any, TypeAlias
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -15,6 +16,9 @@ from lminfer.arrays import AnyArray, Ints
 PerModel: TypeAlias = Any
 # One model of a stack, which gives a single model, or some of them, which give a stack.
 Members: TypeAlias = int | slice | Ints
+Procedure = TypeVar("Procedure", bound=Callable[..., Any])
+
+_stack_options: dict[object, frozenset[str]] = {}
 
 
 class Uneven(Exception):
@@ -31,6 +35,27 @@ def shared(values: PerModel, ndim: int = 0) -> Any:
     if (values != values[0]).any():
         raise Uneven(np.unique(values.reshape(len(values), -1), axis=0, return_inverse=True)[1].ravel())
     return values[0] if ndim else values[0].item()
+
+
+def alone_if(needed: PerModel) -> None:
+    """Split off, as single models, those of a stack that need a step which only one model can take."""
+    if isinstance(needed, np.ndarray) and needed.ndim and shared(needed):
+        raise Uneven
+
+
+def vectorised(*options: str) -> Callable[[Procedure], Procedure]:
+    """Mark a procedure that takes stacks. With any option but these, it is given one model at a time."""
+
+    def marked(procedure: Procedure) -> Procedure:
+        _stack_options[procedure] = frozenset(options)
+        return procedure
+
+    return marked
+
+
+def works_on_stacks(procedure: Callable[..., Any], options: Mapping[str, Any]) -> bool:
+    given = {name for name, value in options.items() if value is not None}
+    return procedure in _stack_options and given <= _stack_options[procedure]
 
 
 def per_model(values: Any) -> PerModel:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from lminfer.arrays import Bools
+from lminfer.arrays import Bools, Ints
 from lminfer.columns import Column, tidy
 from lminfer.data.conversion import convert, missing_rows
 from lminfer.errors import Error
@@ -30,6 +30,8 @@ class Batch:
     """Some rows. A column is converted when it is first asked for, on the thread that asks."""
 
     total: int | None = None  # the rows in the whole source, if this is one slice of a table in memory
+    bounds: Ints | None = None  # for a stack of models: where each one's rows start, and the last one's stop
+    numbers: Ints | None = None  # each row's number in the user's data, if the rows have been sorted
 
     def __init__(
         self, raw: dict[str, Any], rows: int, start: int, place: Callable[[int], str], origin: str

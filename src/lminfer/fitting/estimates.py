@@ -1,4 +1,7 @@
-"""`Estimates`: what fitting gives, and every procedure takes as its first argument."""
+"""`Estimates`: what fitting gives, and every procedure takes as its first argument.
+
+It holds one model or a stack of them (see `stacks.py`), where a number may be an array, an entry a model.
+"""
 
 import math
 from dataclasses import dataclass
@@ -21,6 +24,7 @@ from lminfer.numerics.cholesky import GAIN
 from lminfer.numerics.moments import Moments
 from lminfer.numerics.solution import Solution, solve
 from lminfer.numerics.tiles import LEAST, MOST
+from lminfer.stacks import PerModel, per_model, shared
 from lminfer.text.catalogue import fitting
 
 
@@ -46,32 +50,35 @@ def learnt_units(schema: Schema, moments: Moments, function: str, variable: int)
     column = schema.layout.variable_columns[variable]
     unit = schema.units[1, column]
     # A constant column keeps its unit, and is then aliased like any other.
-    scale = float(moments.deviation(column) / unit or 1) if function == "scale" else 1.0
-    return float(moments.mean(column) / unit), scale
+    deviation = moments.deviation(column) / unit if function == "scale" else 1.0
+    scale = np.where(deviation == 0, 1.0, deviation)
+    origin, scale = np.broadcast_arrays(moments.mean(column) / unit, scale)
+    return per_model(origin), per_model(scale)
 
 
 def user_units(schema: Schema, moments: Moments) -> Floats:
     """The origin and the unit of the user's variable on each column."""
     units = schema.units
+    if schema.learning:
+        units = np.array([np.broadcast_to(row, moments.scaling.shape[1:]) for row in units])
     for variable in schema.learning:
         column, function = schema.layout.variable_columns[variable], schema.variables[variable].learning
-        units = units.copy()
-        units[:, column] = np.multiply(
+        units[..., column] = np.multiply(
             learnt_units(schema, moments, function, variable), schema.units[1, column]
         )
     return units
 
 
-def solve_statistics(sufficient: SufficientStatistics) -> Solved:
+def solve_statistics(sufficient: SufficientStatistics, *, whole: bool = True) -> Solved:
     schema, moments = sufficient.schema, sufficient.moments
-    if schema is None or moments is None or not moments.count:
+    if schema is None or moments is None or shared(moments.count == 0):
         raise Error(fitting.no_usable_rows(sufficient.origin, sufficient.dropped, dropped_causes(sufficient)))
     design = design_of(schema, moments.cells, sufficient.orders)
-    solution = solve(design.plan, moments, user_units(schema, moments))
-    if schema.layout.degree > 1 and not all(
-        0 < gain < math.inf for gain in solution.work.columns[GAIN].tolist()
-    ):
-        raise Error(fitting.product_overflows())
+    solution = solve(design.plan, moments, user_units(schema, moments), whole=whole)
+    if schema.layout.degree > 1:
+        gains = solution.work.columns[GAIN]
+        if not shared(((gains > 0) & (gains < math.inf)).all(axis=-1)):
+            raise Error(fitting.product_overflows())
     return Solved(sufficient, moments, design, solution)
 
 
@@ -95,7 +102,25 @@ class Estimates:
     @property
     def n(self) -> int:
         """The number of rows used, by frequency."""
-        return round(self.solved.moments.count)
+        count: PerModel = self.solved.moments.count
+        if isinstance(count, np.ndarray):  # the distributions are much quicker with one df for all
+            count = count[0] if (count == count[0]).all() else count
+        n: int = count.round().astype(np.int64) if isinstance(count, np.ndarray) else round(count)  # type: ignore[assignment]
+        return n
+
+    @property
+    def rows(self) -> int:
+        """The number of rows used, each counted once."""
+        return self.solved.sufficient.rows
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """(models,) for a stack, and () for one model."""
+        return getattr(self.solved.solution.residual_norm, "shape", ())
+
+    @property
+    def stacked(self) -> bool:
+        return bool(self.shape)
 
     @property
     def rank(self) -> int:
@@ -111,7 +136,8 @@ class Estimates:
     def sigma(self) -> float:
         """The residual standard deviation; NaN with no residual degrees of freedom."""
         df = self.df_resid
-        return self.solved.solution.residual_norm / math.sqrt(df) if df > 0 else math.nan
+        sigma: float = self.solved.solution.residual_norm / (df**0.5 if shared(df > 0) else math.nan)
+        return sigma
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
@@ -155,7 +181,7 @@ class Estimates:
     @property
     def perfect(self) -> bool:
         """Whether the residuals are none, or only rounding, so that nothing measures the uncertainty."""
-        return not self.sigma > 0 or self.solution.nearly_exact
+        return not shared(self.sigma > 0) or self.solution.nearly_exact
 
     def column_summary(self, column: str) -> ColumnSummary:
         number, moments = self.schema.column_numbers[column], self.moments

@@ -21,16 +21,21 @@ from lminfer.formula.request import all_columns
 from lminfer.numerics.doubles import Doubles, add
 from lminfer.numerics.forms import evaluate
 from lminfer.numerics.moments import cross_products
-from lminfer.numerics.scaling import power_of_two_against
+from lminfer.numerics.scaling import powers_of_two_against
 from lminfer.numerics.solution import Q_COORDS, SLACK, VALUE, Linear, is_estimable
+from lminfer.numerics.spans import span_products
 from lminfer.numerics.tiles import ABSENT, SCALE, SQUARES, SUM
+from lminfer.stacks import PerModel
 from lminfer.text.catalogue import fitting
 
 Result = TypeVar("Result")
 
 
 class Rows:
-    """One batch. Every array has an entry a row; a row that cannot be used is NaN."""
+    """One batch. Every array has an entry a row; a row that cannot be used is NaN.
+
+    The rows of a stack come model after model, between the batch's `bounds`.
+    """
 
     summary: Floats  # of the usable rows' columns (see `numerics/tiles.py`), once anything has been evaluated
     effects: Effects = NO_EFFECTS  # those in `mean`; with none, it is that of the population of groups
@@ -45,15 +50,41 @@ class Rows:
         """Linear forms in the basis, then a folded quadratic one: parts × forms × rows."""
         fit = self.fit
         out, self.summary = evaluate(
-            self.columns, fit.moments.scaling, forms, square, exact=fit.solution.delicate, low=low
+            self.columns,
+            fit.moments.scaling,
+            forms,
+            square,
+            exact=fit.solution.delicate,
+            low=low,
+            bounds=self.batch.bounds,
         )
-        if self.summary[ABSENT, 0] and (error := self.encoding.infinity()):
+        if self.summary[ABSENT, ..., 0].any() and (error := self.encoding.infinity()):
             raise error
         return out[:, :, self._shown]
 
     def of_batch(self, values: AnyArray) -> AnyArray:
         """The entries for these rows, from an array over the whole batch."""
         return values[self._shown]
+
+    @property
+    def counts(self) -> Ints:
+        """How many of these rows each model of a stack has."""
+        bounds = np.asarray(self.batch.bounds)
+        return np.diff(bounds if isinstance(self._shown, slice) else np.searchsorted(self._shown, bounds))
+
+    def by_row(self, values: PerModel) -> PerModel:
+        """For each row, its model's entry."""
+        stacked = self.batch.bounds is not None and np.ndim(values) > 0
+        return np.repeat(values, self.counts, axis=0) if stacked else values
+
+    def by_model(self, values: Floats, reduction: np.ufunc = np.add) -> PerModel:
+        """The sum, or another reduction from 0, of each model's values."""
+        if self.batch.bounds is None:
+            return reduction.reduce(values, initial=0.0)
+        counts = self.counts
+        found = np.zeros(len(counts))
+        found[counts > 0] = reduction.reduceat(values, (np.cumsum(counts) - counts)[counts > 0])
+        return found
 
     @property
     def places(self) -> Ints:
@@ -75,7 +106,7 @@ class Rows:
     def _evaluate_means(self) -> tuple[Floats, Floats]:
         solution = self.fit.solution
         deficient = not solution.kept.all()
-        values = self.evaluate(solution.row_forms[:, : SLACK + deficient], solution.row_square())[0]
+        values = self.evaluate(solution.row_forms[..., : SLACK + deficient, :], solution.row_square())[0]
         mean, variance = values[VALUE], values[-1]
         if self.fit.schema.offsets:
             mean += self.offset
@@ -103,7 +134,7 @@ class Rows:
 
     def q_coords(self) -> Floats:
         """The Q coordinates of each row's mean response: rows × rank, so take care when the model is wide."""
-        return self.evaluate(self.fit.solution.row_forms[:, Q_COORDS:])[0, :, :].T
+        return self.evaluate(self.fit.solution.row_forms[..., Q_COORDS:, :])[0, :, :].T
 
     def linear(self) -> Linear:
         """Each row's mean response, offset included, as quantities that can be combined and tested."""
@@ -120,7 +151,7 @@ class FittedRows(Rows):
         super().__init__(fit, batch, encoding)
         solution = fit.solution
         square = solution.row_square() if leverage else None
-        values = self.evaluate(solution.residual_form[:, None], square)[0]
+        values = self.evaluate(solution.residual_form[..., None, :], square)[0]
         if not self.columns.feed.used.all():
             self._shown = np.flatnonzero(self.columns.feed.used)
             values = values[:, self._shown]
@@ -149,32 +180,41 @@ class FittedRows(Rows):
             spread = np.full(self.batch.rows, np.nan)
             spread[self._shown] = weights
         column, scaling = self.fit.schema.layout.weight_column, self.fit.moments.scaling.copy()
-        scaling[SCALE, column] = power_of_two_against(float(weights.max(initial=0.0)))
-        _, gram = cross_products(
-            self.columns.with_column(column, spread), scaling, exact=self.fit.solution.delicate
-        )
-        return gram / float(scaling[SCALE, column])
+        columns, precise = self.columns.with_column(column, spread), self.fit.solution.delicate
+        scale = scaling[SCALE, ..., column] = powers_of_two_against(self.by_model(weights, np.maximum))
+        if self.batch.bounds is None:
+            gram = cross_products(columns, scaling, exact=precise)[1]
+        else:
+            gram = span_products(columns, self.batch.bounds, scaling, precise=precise)
+        gram /= scale[..., None, None]
+        return gram
 
     def _witness(self) -> Floats:
         """Sums that any change to the rows would disturb."""
-        scaled = self.residual / _residual_unit(self.fit)
+        scaled = self.residual / self.by_row(_residual_unit(self.fit))
         weights = self.encoding.arrays[self.fit.schema.layout.weight_column]
-        squares = np.einsum("i,i", scaled, scaled if weights is None else scaled * self.of_batch(weights))
-        return np.concatenate([self.summary[SUM], self.summary[SQUARES], [squares]])
+        weighted = scaled if weights is None else scaled * self.of_batch(weights)
+        squares = self.by_model(scaled * weighted) if self.fit.stacked else np.einsum("i,i", scaled, weighted)
+        return np.concatenate([*self.summary[[SUM, SQUARES]], squares[..., None]], axis=-1)
 
 
-def _residual_unit(fit: Estimates) -> float:
+def _residual_unit(fit: Estimates) -> PerModel:
     """A size to divide residuals by, so that their squares cannot overflow, even in an exact fit."""
-    return fit.effects.residual_norm(fit) or fit.solution.residual_noise or 1.0
+    norm, noise = fit.effects.residual_norm(fit), fit.solution.residual_noise
+    return np.where(norm > 0, norm, np.where(noise > 0, noise, 1.0))
 
 
 def _conformed(fit: Estimates, batch: Batch, name: str) -> Column:
     return conformed(batch.column(name), name, fit.schema.kinds[name], batch.locate)
 
 
+def new_encoding(fit: Estimates, batch: Batch) -> Encoding:
+    return Encoding(fit.schema, partial(_conformed, fit, batch), batch.locate, response=False)
+
+
 def new_rows(fit: Estimates, batch: Batch) -> Rows:
     """A batch of the schema's `predictor_columns`. A level that the fit never saw is refused."""
-    encoding = Encoding(fit.schema, partial(_conformed, fit, batch), batch.locate, response=False)
+    encoding = new_encoding(fit, batch)
     check_levels(fit.design, encoding.factors, batch.locate)
     return Rows(fit, batch, encoding)
 
@@ -196,14 +236,14 @@ def own_source(fit: Estimates, data: Data = None) -> Source:
 
 def _check_witness(fit: Estimates, witness: Floats | None, source: Source) -> None:
     solution, (sums, squares) = fit.solution, fit.moments.summary[[SUM, SQUARES]]
-    rows = 0 if witness is None else witness[0]
-    if witness is not None and rows == sums[0]:
-        noise = solution.residual_noise / _residual_unit(fit)
-        allowed = [*(1e-10 * np.sqrt(squares * rows)), *(1e-10 * squares), 1e-8 + noise**2]
-        difference = np.abs(witness - [*sums, *squares, solution.residual_norm > 0])
-        if (difference <= np.add(allowed, 1e-300)).all():
-            return
-    raise Error(fitting.rows_changed(source.origin, None if rows == sums[0] else round(rows), fit.n))
+    rows = np.zeros(1) if witness is None else witness[..., :1]
+    if (rows != sums[..., :1]).any():
+        raise Error(fitting.rows_changed(source.origin, round(rows.sum()), round(sums[..., 0].sum())))
+    noise = np.asarray(solution.residual_noise / _residual_unit(fit))[..., None]
+    allowed = np.concatenate([1e-10 * np.sqrt(squares * rows), 1e-10 * squares, 1e-8 + noise**2], axis=-1)
+    expected = np.concatenate([sums, squares, np.asarray(solution.residual_norm > 0)[..., None]], axis=-1)
+    if not (np.abs(witness - expected) <= allowed + 1e-300).all():
+        raise Error(fitting.rows_changed(source.origin, None, 0))
 
 
 def _witnessed(

@@ -18,6 +18,7 @@ from lminfer.formula.schema import Schema, schema_of
 from lminfer.numerics.moments import Moments, accumulate, merge, survey
 from lminfer.numerics.solution import MOST_AMPLIFICATION, solve
 from lminfer.numerics.tiles import ABSENT, Columns
+from lminfer.stacks import Members, of_members
 from lminfer.text.catalogue import fitting
 
 # Below this many products the exact tier costs no more than finding out whether the fast one would do.
@@ -36,6 +37,14 @@ class SufficientStatistics(NamedTuple):
     weightless: int  # rows with a weight of zero
     log_weights: float  # Σ log w
     orders: dict[int, Sequence[Any]]  # the declared order of levels, by factor
+
+    def take(self, members: Members) -> "SufficientStatistics":
+        """Some models of a stack, whose counts are arrays."""
+        assert self.moments
+        counts = {name: of_members(value, members) for name, value in self._asdict().items()}
+        missing = {name: of_members(count, members) for name, count in self.missing.items()}
+        return SufficientStatistics(**counts)._replace(moments=self.moments.take(members), missing=missing)
+
     groups: GroupSums | None = None  # for random terms
 
 

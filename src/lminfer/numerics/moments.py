@@ -24,7 +24,7 @@ from lminfer.numerics.pooling import FEWEST_ROWS, pooling_of
 from lminfer.numerics.products import EXACT, FAST, SURVEY, scan
 from lminfer.numerics.scaling import (
     MOST_RECENTRINGS,
-    power_of_two_against,
+    powers_of_two_against,
     recentre,
     whole_limit,
 )
@@ -189,7 +189,7 @@ def _common_scaling(parts: Sequence[Moments], summary: Floats) -> Floats:
         size = summary[MOST] / 2 - summary[LEAST] / 2
         size = np.where(size == np.inf, 1 / scalings[:, SCALE].min(axis=0), size)  # a summary has no range
         size = np.where(size == 0, np.abs(summary[MOST]), size)
-        scaling[SCALE][..., columns] = np.vectorize(power_of_two_against)(size[..., columns])
+        scaling[SCALE][..., columns] = powers_of_two_against(size[..., columns])
     return scaling
 
 

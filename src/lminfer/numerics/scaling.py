@@ -28,6 +28,12 @@ def power_of_two_against(size: float) -> float:
     return math.ldexp(1.0, min(max(-math.frexp(size)[1] // 2 * 2, -1000), 1000))
 
 
+def powers_of_two_against(sizes: Floats) -> Floats:
+    """`power_of_two_against` for an array, outside kernels."""
+    exponents = np.clip(-np.frexp(sizes)[1] // 2 * 2, -1000, 1000)
+    return np.where((sizes > 0) & (sizes < math.inf), np.ldexp(1.0, exponents), 1.0)
+
+
 def choose_scaling(feed: Feed, summary: Floats, scaling: Floats) -> None:
     """Shift each variable by its mean, coarsely rounded so that short numbers stay short."""
     for column in range(1, len(feed.sources)):
