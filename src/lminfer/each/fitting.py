@@ -17,8 +17,8 @@ from lminfer.each.study import Study, fit_study
 from lminfer.errors import Error, counted, listed, quoted, type_of
 from lminfer.fitting.first_pass import request_for
 from lminfer.fitting.sufficient import positive_values
-from lminfer.formula.request import Request, all_columns, outline
-from lminfer.formula.syntax import fault, normalized, parse
+from lminfer.formula.request import Request, all_columns, outline, parsed
+from lminfer.formula.syntax import fault, normalized
 
 
 def _column_names(given: Any, option: str) -> list[str]:
@@ -42,7 +42,7 @@ def _request(
     formula, (weights, frequencies, cluster) = normalized(formula), roles
     if not responses:
         return request_for(formula, source, weights, frequencies, cluster, by)
-    if parse(formula).response is not None:
+    if parsed(formula).response is not None:
         raise Error(
             'With responses=, the formula has none of its own. Start it with the ~, as in "~ x1 + x2".'
         )

@@ -13,7 +13,7 @@ from lminfer.errors import Error
 from lminfer.fitting.sufficient import Weighting, bind, encode
 from lminfer.formula.design import Design, check_size, design_of, observed_levels
 from lminfer.formula.encoding import Encoding, crossed
-from lminfer.formula.numerals import check_stray_words
+from lminfer.formula.levels import check_factors
 from lminfer.formula.request import Request, all_columns
 from lminfer.formula.schema import Schema
 from lminfer.numerics.layout import basis_of
@@ -42,7 +42,7 @@ def usable_rows(encoding: Encoding, rows: int) -> Bools:
 def checked_design(encoding: Encoding, cells: Cells, rows: int) -> Design:
     check_size(encoding.schema, list(map(len, observed_levels(encoding.schema, cells))), rows)
     design = design_of(encoding.schema, cells, encoding.orders)
-    check_stray_words(design)
+    check_factors(design)
     return design
 
 

@@ -7,20 +7,16 @@ from lminfer.data.frames import FrameSource
 from lminfer.data.source import Source, UnknownColumn
 from lminfer.errors import Error, NoRows
 from lminfer.fitting.estimates import Solved, learnt_units, solve_statistics
+from lminfer.fitting.knots import with_knots
 from lminfer.fitting.sufficient import SufficientStatistics, batch_statistics, merge_statistics
-from lminfer.formula.numerals import check_stray_words
+from lminfer.formula.levels import check_factors
 from lminfer.formula.request import Request, all_columns, outline, parsed
 from lminfer.formula.syntax import fault, normalized
+from lminfer.formula.transforms import SPLINES
 from lminfer.numerics.jit import begin_job
 from lminfer.numerics.solution import MOST_AMPLIFICATION
+from lminfer.text.catalogue import formula as words
 from lminfer.text.catalogue.grouping import fixed_terms_only
-
-_CONSTANTS = {"pi": "3.141592653589793", "true": "1", "false": "0"}
-
-
-def _unknown(name: str, error: Error) -> str:
-    number = _CONSTANTS.get(name.lower().removeprefix("np."))
-    return f"{error} A formula has no named constants: for {name}, write {number}." if number else str(error)
 
 
 def request_for(
@@ -48,7 +44,7 @@ def request_for(
             try:
                 source.header(name)
             except UnknownColumn as error:
-                raise fault(formula, at, _unknown(name, error)) from None
+                raise fault(formula, at, words.unknown_column(name, error.message)) from None
     if not names.has_dot:
         return Request(formula, (), weights, frequencies, cluster)
     taken = {source.header(name) for name in (*names.response, weights, frequencies, cluster, *aside) if name}
@@ -68,31 +64,29 @@ def source_statistics(request: Request, source: Source, *, exact: bool = False) 
     return sufficient
 
 
+def learnt_statistics(request: Request, source: Source) -> SufficientStatistics:
+    """The statistics of the rows, after any passes that the formula's transforms need to learn from them."""
+    request = with_knots(request, source)
+    sufficient = source_statistics(request, source)
+    schema, moments = sufficient.schema, sufficient.moments
+    if not (schema and moments and moments.count and schema.inner_learning.keys() - schema.learnt.keys()):
+        return sufficient
+    learnt = list(request.learnt)
+    for call, (function, variable) in schema.inner_learning.items():
+        if call not in schema.learnt:
+            if function in SPLINES:
+                raise Error(words.too_few_for_knots(call))
+            if not source.repeatable:
+                raise Error(words.reads_twice(call, False))
+            learnt.append((call, *learnt_units(schema, moments, function, variable)))
+    return source_statistics(request._replace(learnt=tuple(learnt)), source)
+
+
 def gather(request: Request, source: Source) -> Solved:
     """Read the rows, again if the formula or their conditioning calls for it, and solve."""
     begin_job()
-    sufficient = source_statistics(request, source)
-    if (
-        sufficient.schema
-        and sufficient.moments
-        and sufficient.moments.count
-        and sufficient.schema.inner_learning
-        and not request.learnt
-    ):
-        calls = sufficient.schema.inner_learning
-        if not source.repeatable:
-            raise Error(
-                f"{next(iter(calls))} is inside another expression, so the rows must be read twice, and an "
-                "iterator can be read only once. Give a list, a file or a LazyFrame."
-            )
-        learnt = tuple(
-            (call, *learnt_units(sufficient.schema, sufficient.moments, *calls[call])) for call in calls
-        )
-        request = request._replace(learnt=learnt)
-        sufficient = source_statistics(request, source)
-    solved = solve_statistics(sufficient)
-    if solved.design.levels:
-        check_stray_words(solved.design)
+    solved = solve_statistics(learnt_statistics(request, source))
+    check_factors(solved.design)
     if not solved.moments.exact and solved.solution.amplification > MOST_AMPLIFICATION:
-        solved = solve_statistics(source_statistics(request, source, exact=True))
+        solved = solve_statistics(source_statistics(solved.design.schema.request, source, exact=True))
     return solved

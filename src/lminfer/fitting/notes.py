@@ -1,22 +1,22 @@
 """The sentences in which a fit says what a careful analyst must know."""
 
-import re
-import unicodedata
 from collections.abc import Iterator
 
 import numpy as np
 
+from lminfer.columns import date_text
 from lminfer.fitting.sufficient import SufficientStatistics
 from lminfer.formula.design import Design
-from lminfer.formula.functions import names_in
-from lminfer.formula.numerals import numeral_notes
+from lminfer.formula.functions import kind_of, names_in
+from lminfer.formula.levels import numeral_notes
+from lminfer.formula.lookalikes import lookalikes
 from lminfer.formula.syntax import label
 from lminfer.numerics.cholesky import SIZE
 from lminfer.numerics.solution import Solution
 from lminfer.text.catalogue import fitting
+from lminfer.text.catalogue.formula import knots_at
 
 _MOST_ALIASES_EXPLAINED = 5
-_SEPARATORS = re.compile(r"(?<=[^\W\d])[-\s_]+(?=\w)|\s+|(?<=\w)[.,;:!]+$")
 
 
 def dropped_causes(sufficient: SufficientStatistics) -> str:
@@ -41,14 +41,6 @@ def _aliasing(design: Design, solution: Solution) -> Iterator[str]:
         yield fitting.without_aliased(about=names if rest else changed)
 
 
-def _outline(level: str) -> str:
-    """A level without its case, accents, spacing and final punctuation."""
-    letters = level.casefold()
-    if not letters.isascii():
-        letters = "".join(c for c in unicodedata.normalize("NFKD", letters) if not unicodedata.combining(c))
-    return letters if letters.isalnum() else _SEPARATORS.sub("", letters)
-
-
 def level_notes(design: Design, rows: int) -> Iterator[str]:
     yield from numeral_notes(design)
     for factor, levels in zip(design.schema.factors, design.levels, strict=True):
@@ -56,17 +48,17 @@ def level_notes(design: Design, rows: int) -> Iterator[str]:
             yield fitting.one_level(factor.name, levels[0])
         elif len(levels) == rows > 5:
             yield fitting.level_in_every_row(factor.name)
-        alike: dict[str, list[str]] = {}
-        for level in levels:
-            if isinstance(level, str):
-                alike.setdefault(_outline(level), []).append(level)
-        twins = [group for group in alike.values() if len(group) > 1]
-        by_case = [group for group in twins if len({level.lower() for level in group}) < len(group)]
-        otherwise = [group for group in twins if len({level.lower() for level in group}) > 1]
-        if by_case:
-            yield (fitting.levels_differ_in_case(factor.name, by_case, label(factor.node)))
-        if otherwise:
-            yield fitting.levels_look_alike(factor.name, otherwise)
+        if groups := lookalikes(levels):
+            yield fitting.levels_look_alike(factor.name, groups)
+
+
+def knot_notes(design: Design) -> Iterator[str]:
+    schema = design.schema
+    for call in schema.splines:
+        if knots := schema.learnt.get(label(call)):
+            is_date = kind_of("", call.children[0], schema.kinds) == "date"
+            shown = [date_text(round(knot)) if is_date else f"{knot:.6g}" for knot in knots]
+            yield knots_at(label(call), shown, about=[name for name in design.names if label(call) in name])
 
 
 def trend_notes(design: Design) -> Iterator[str]:
@@ -99,6 +91,7 @@ def fit_notes(
         notes.append(fitting.dropped(sufficient.dropped, dropped_causes(sufficient)))
     if schema.trends:
         notes += trend_notes(design)
+    notes += knot_notes(design)
     if schema.factors:
         notes += level_notes(design, sufficient.rows)
     if solution.rank < len(design.names):

@@ -10,10 +10,12 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.columns import Column, taken
 from lminfer.formula.evaluation import Evaluation
-from lminfer.formula.functions import LEARNING, unwrapped
+from lminfer.formula.functions import unwrapped
 from lminfer.formula.syntax import Node
+from lminfer.formula.transforms import STANDARDIZING
 
 _SAMPLED_ROWS = 256
+_SPLINE_GROWTH = 16.0  # its columns are sums of many terms, with weights that are rounded too
 _LOGS = ("log", "log2", "log10")
 
 
@@ -33,14 +35,17 @@ def _inexact_size(values: Floats) -> float:
 
 def _growth(node: Node, numbers: Callable[[Node], Floats]) -> float:
     node = unwrapped(node)
+    if node.kind == "index":
+        return _SPLINE_GROWTH
     if node.kind in ("unary", "power") or (node.kind == "chain" and node.value[0] in ("*", "/")):
         return max(_growth(child, numbers) for child in node.children)
-    if node.kind == "call" and node.value in (*LEARNING, "abs", "sqrt"):
+    if node.kind == "call" and node.value in (*STANDARDIZING, "abs", "sqrt"):
         return _growth(node.children[0], numbers)
     if node.kind == "call" and node.value in _LOGS:
         error = _growth(node.children[0], numbers)
     elif node.kind == "chain" and node.value[0] in ("+", "-"):
-        error = sum(_growth(child, numbers) * _inexact_size(numbers(child)) for child in node.children)
+        summands = (child for child in node.children if child.kind != "text")
+        error = sum(_growth(child, numbers) * _inexact_size(numbers(child)) for child in summands)
     else:
         return 1.0
     size = _size(numbers(node))

@@ -5,13 +5,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from lminfer.arrays import AnyArray, Floats, Ints
-from lminfer.columns import Column, Labels, Numbers, recode, without_unused
+from lminfer.columns import ROUNDING, Column, Labels, Numbers, recode, without_unused
 from lminfer.errors import Error
 from lminfer.formula.cancellation import magnification
 from lminfer.formula.design import check_size, too_large
 from lminfer.formula.evaluation import Evaluation
-from lminfer.formula.functions import names_in
-from lminfer.formula.request import learning_calls
+from lminfer.formula.functions import learning_calls, names_in
 from lminfer.formula.schema import Schema
 from lminfer.formula.syntax import Node, label
 from lminfer.formula.terms import MOST_COEFFICIENTS
@@ -20,8 +19,7 @@ from lminfer.numerics.moments import Cell, Cells
 from lminfer.numerics.tiles import Columns
 from lminfer.text.catalogue.grouping import text_slope
 
-# How far a value may be from the number meant: after a few operations or 15 printed digits, and in float32.
-_ROUNDING, SINGLE_ROUNDING = 3e-15, 1e-7
+SINGLE_ROUNDING = ROUNDING[4]
 _MOST_BASIS_COLUMNS = 2 * MOST_COEFFICIENTS
 _NO_CELLS = np.zeros((0, 0), np.int32)
 
@@ -70,7 +68,7 @@ class Encoding:
     ) -> None:
         self.schema, self.evaluation = schema, Evaluation(column, locate, schema.learnt)
         self.arrays: list[AnyArray | None] = [None] * schema.layout.column_count
-        self.rounding = np.full(schema.layout.column_count, _ROUNDING)
+        self.rounding = np.full(schema.layout.column_count, ROUNDING[8])
         for number, (node, _) in zip(schema.layout.variable_columns, schema.variables, strict=False):
             if response or all(name.value in schema.predictor_columns for name in names_in(node)):
                 self.arrays[number] = self._values(node, number)
@@ -79,18 +77,16 @@ class Encoding:
         self.factors = list(map(without_unused, self.factors))
 
     def _values(self, node: Node, number: int) -> AnyArray | None:
-        column = self.evaluation.column
-        if node.kind == "name" and isinstance(plain := column(node.value), Numbers):
-            if plain.values.itemsize < 8 and plain.values.dtype.kind == "f":
-                self.rounding[number] = SINGLE_ROUNDING
+        evaluation, schema = self.evaluation, self.schema
+        if node.kind == "name" and isinstance(plain := evaluation.column(node.value), Numbers):
+            self.rounding[number] = plain.rounding
             return plain.values
-        if not self.schema.learnt and any(learning_calls(self.schema.request.formula, node)):
+        if any(label(call) not in schema.learnt for call in learning_calls(schema.request.formula, node)):
             return None  # this pass only learns the origins and units that it needs
-        values = self.evaluation.numbers(node)
-        single = any(column(name.value)[0].dtype == np.float32 for name in names_in(node))
+        values = evaluation.numbers(node)
         # Capped, since a sample can miss the few rows in which a difference is more than rounding.
-        rounding = SINGLE_ROUNDING if single else _ROUNDING * magnification(node, self.evaluation)
-        self.rounding[number] = min(rounding, SINGLE_ROUNDING)
+        magnified = min(ROUNDING[8] * magnification(node, evaluation), SINGLE_ROUNDING)
+        self.rounding[number] = max(magnified, evaluation.precision(node).rounding)
         return values
 
     def with_own_cells(self, rows: int) -> tuple[Columns, Cells]:

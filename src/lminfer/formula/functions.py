@@ -1,148 +1,139 @@
-"""The functions that a formula may call: their arguments, and what kind of column each gives."""
+"""The functions that an expression may call: where each belongs, and what kind of column it gives."""
 
 import datetime
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
 
-import numpy as np
+from lminfer.columns import Kind
+from lminfer.errors import Error
+from lminfer.formula.mathematics import MATHEMATICS
+from lminfer.formula.settings import READERS, cut_settings, given, spline_settings
+from lminfer.formula.syntax import COMPARISONS, Node, chain, fault, label
+from lminfer.formula.transforms import SPLINES, TRANSFORMS, learns, several_columns
+from lminfer.text.catalogue import formula as words
 
-from lminfer.columns import TICKS_PER_DAY, Kind, ticks
-from lminfer.errors import quoted, suggestion
-from lminfer.formula.syntax import COMPARISONS, Node, fault, label
-
-MOST_DEGREE = 20
-MATHEMATICS: dict[str, np.ufunc] = {
-    name: getattr(np, name)
-    for name in ("log", "log2", "log10", "log1p", "exp", "expm1", "sqrt", "abs", "sin", "cos", "tan", "floor")
-}
-LEARNING = ("scale", "center")
-_FUNCTIONS = (*MATHEMATICS, *LEARNING, "I", "factor", "poly", "offset", "numeric", "lower")
-# What to write for functions that users know from R and Patsy.
-_INSTEAD = {
-    **dict.fromkeys(("mean", "sd", "std", "standardize"), "Use center(x) or scale(x)."),
-    **dict.fromkeys(("power", "pow", "square"), "Write a power as x^2."),
-    **dict.fromkeys(
-        ("bs", "ns", "cr", "s"), "For a curve, use poly(x, 3), or hinges such as I((x > 5) * (x - 5))."
-    ),
-    **dict.fromkeys(("ifelse", "where", "cut"), "A comparison is a term, as in I(x > 5)."),
-    "cbind": "For several responses, use lm.fit_each with responses=.",
-}
-_LOGICAL = (*COMPARISONS, "&", "|")
-
-
-def _option(node: Node, *names: str) -> Node:
-    return node.children[0] if node.kind == "option" and node.value in names else node
-
-
-def reference_of(formula: str, call: Node) -> Any:
-    """The reference level that a call of `factor` names, or None."""
-    if len(call.children) < 2:
-        return None
-    node = _option(call.children[1], "ref", "reference")
-    if node[:2] == ("call", "Treatment") and len(node.children) == 1:
-        node = _option(node.children[0], "reference")
-    if node.kind in ("text", "name"):
-        return node.value
-    if len(call.children) == 2 and "number" in (
-        node.kind,
-        *(child.kind for child in node.children if node.value == "-"),
-    ):
-        return label(node)
-    raise fault(formula, node.at, 'factor() takes a column and a reference level, as in factor(g, ref="b").')
-
-
-def degree_of(formula: str, call: Node) -> int:
-    """The degree in a call of `poly`."""
-    rest = [child for child in call.children[1:] if label(child).lower() not in ("raw=true", "raw=t")]
-    degree = _option(rest[0], "degree") if len(rest) == 1 else call
-    if degree.kind != "number" or degree.value not in range(1, MOST_DEGREE + 1):
-        raise fault(
-            formula, call.at, f"poly() takes a column and a degree from 1 to {MOST_DEGREE}, as in poly(x, 3)."
-        )
-    return int(degree.value)
+# Each of these gives a level for each level of its column.
+_RELABELLING = ("factor", "lower", "clean")
+_FUNCTIONS = (*MATHEMATICS, *TRANSFORMS, *_RELABELLING, "I", "offset", "numeric", "round", "cut")
 
 
 def operands(node: Node) -> tuple[Node, ...]:
     """The children that are expressions, as opposed to a function's settings."""
-    return node.children[:1] if node.kind == "call" else node.children
+    if node.kind == "number":
+        return ()
+    return node.children[:1] if node.kind in ("call", "index") else node.children
 
 
 def names_in(node: Node) -> list[Node]:
     return [node] if node.kind == "name" else [name for child in operands(node) for name in names_in(child)]
 
 
-def check(formula: str, node: Node, *, outermost: bool = True) -> None:
-    """Refuse unknown functions and misplaced pieces in a variable's expression."""
-    if node.kind == "call":
-        name = node.value
-        if name not in _FUNCTIONS:
-            hint = _INSTEAD.get(name) or (
-                suggestion(name, _FUNCTIONS, "functions")
-                + " A column's name with brackets goes in backticks."
-            )
-            raise fault(formula, node.at, f"There is no function {quoted(name)}. {hint}")
-        if name == "offset" or (name == "poly" and not outermost):
-            raise fault(formula, node.at, f"{name}() must be a term of its own, on the right of the ~.")
-        if name == "poly":
-            degree_of(formula, node)
-        elif not 0 < len(node.children) <= 1 + (name == "factor") or node.children[0].kind == "option":
-            raise fault(formula, node.at, f"{name}() takes one column or expression.")
-        elif name == "factor":
-            reference_of(formula, node)
-    elif node.kind in ("dot", "option", "list", "index") or (
-        node.kind == "chain" and {":", "%in%", "||"}.intersection(node.value)
-    ):
-        raise fault(formula, node.at, "Only arithmetic, comparisons and functions can be used here.")
-    for child in operands(node):
-        check(formula, child, outermost=False)
-    if (outermost or (node.kind == "call" and node.value in LEARNING)) and not names_in(node):
-        raise fault(
-            formula, node.at, f"{label(node)} uses no column. A name that is a number goes in backticks."
-        )
-
-
 def unwrapped(node: Node) -> Node:
+    """Without brackets and I(), and with `x %in% [a, b]` spelt out as `x == a | x == b`."""
     while node.kind == "group" or node[:2] == ("call", "I"):
         node = node.children[0]
+    if _is_membership(node):
+        tests = [chain("==", node.children[0], item) for item in node.children[1].children]
+        return chain("|", *tests) if len(tests) > 1 else tests[0]
     return node
 
 
-def written_days(text: Node) -> float:
-    """The days since 1970 of a date in quotes."""
-    return ticks(datetime.datetime.fromisoformat(text.value)) / TICKS_PER_DAY
+def relabellings(node: Node) -> tuple[list[Node], Node]:
+    """The calls such as factor() and lower() round an expression, outermost first, and that expression."""
+    calls = []
+    while node.kind == "call" and node.value in _RELABELLING:
+        calls.append(node)
+        node = node.children[0]
+    return calls, node
 
 
-def kind_of(formula: str, node: Node, kinds: Mapping[str, Kind]) -> Kind:
+def _is_membership(node: Node) -> bool:
+    return node[:2] == ("chain", ("%in%",)) and node.children[1].kind == "list"
+
+
+def learning_calls(formula: str, node: Node) -> Iterator[Node]:
+    """The calls in an expression that learn from the rows."""
+    inner = [call for child in operands(node) for call in learning_calls(formula, child)]
+    if learns(node):
+        if inner:
+            raise fault(formula, inner[0].at, words.learning_inside(label(inner[0]), node.value))
+        yield node
+    yield from inner
+
+
+def _check_call(node: Node, alone: bool) -> None:
+    if node.value not in _FUNCTIONS:
+        raise Error(words.unknown_function(node.value, _FUNCTIONS))
+    READERS.get(node.value, given)(node)
+    if node.value == "offset" or (several_columns(node) and not alone):
+        raise Error(words.own_term(node.value))
+
+
+def check(text: str, node: Node, *, term: bool = False, outermost: bool = True) -> None:
+    """Refuse unknown functions and misplaced pieces. Only a `term` may be several columns."""
+    if node.kind == "index" and node.children[0].kind == "call" and node.children[0].value in SPLINES:
+        check(text, node.children[0], term=True)
+        if label(node) in dict(several_columns(node.children[0])):
+            return
+    if _is_membership(node):
+        node = unwrapped(node)
+    if node.kind == "call":
+        try:
+            _check_call(node, term)
+        except Error as error:
+            raise fault(text, node.at, error.message) from None
+    elif node.kind in ("dot", "option", "list", "index") or (
+        node.kind == "chain" and {":", "%in%", "||"}.intersection(node.value)
+    ):
+        raise fault(text, node.at, words.not_an_expression())
+    for child in operands(node):
+        check(text, child, outermost=False)
+    if (outermost or (node.kind == "call" and node.value in TRANSFORMS)) and not names_in(node):
+        raise fault(text, node.at, words.no_column(label(node)))
+
+
+def written_time(text: str) -> datetime.datetime | datetime.time:
+    """A date or a time of day in ISO form. ValueError if it is neither."""
+    return datetime.time.fromisoformat(text) if text[2:3] == ":" else datetime.datetime.fromisoformat(text)
+
+
+def _check_numbers(text: str, nodes: tuple[Node, ...], kinds: list[Kind], *, dates: bool) -> None:
+    """Refuse text in arithmetic. With `dates`, a date in quotes may stand beside a column of them."""
+    for node, kind in zip(nodes, kinds, strict=True):
+        if kind == "text" and node.kind != "text":
+            raise fault(text, node.at, words.text_as_number(label(node)))
+        if kind == "text" and not (dates and "date" in kinds):
+            raise fault(text, node.at, words.quoted_number(label(node)))
+        if kind == "text":
+            try:
+                written_time(node.value)
+            except ValueError:
+                raise fault(text, node.at, words.bad_date()) from None
+
+
+def kind_of(text: str, node: Node, kinds: Mapping[str, Kind]) -> Kind:
     """What an expression gives; "text" for any factor that is not Boolean."""
     node = unwrapped(node)
     if node.kind == "name":
         return kinds[node.value]
     if node.kind in ("number", "text"):
         return "number" if node.kind == "number" else "text"
-    inner = [kind_of(formula, child, kinds) for child in operands(node)]
-    operation = node.value[0] if node.kind == "chain" else node.value
-    if operation == "factor":
-        return "text"
-    if operation == "lower":
-        if inner != ["text"]:
-            raise fault(formula, node.at, "lower() needs a column of text.")
+    nodes, operation = operands(node), node.value[0] if node.kind == "chain" else node.value
+    if operation in SPLINES:
+        nodes += (*spline_settings(node).knots, *spline_settings(node).boundary)
+    elif operation == "cut":
+        nodes += cut_settings(node).breaks
+    inner = [kind_of(text, child, kinds) for child in nodes]
+    if operation in _RELABELLING:
+        if operation != "factor" and inner != ["text"]:
+            raise fault(text, node.at, words.needs_text(operation))
         return "text"
     if operation in COMPARISONS and len(inner) > 2:
-        raise fault(formula, node.at, "Join comparisons with &, as in I(a < x & x < b).")
-    if operation in ("==", "!=") and inner == ["text", "text"]:
+        raise fault(text, node.at, words.chained_comparison())
+    # A factor may be matched with a number that one of its levels spells.
+    if operation in ("==", "!=") and (inner == ["text", "text"] or nodes[1].kind == "number"):
         return "boolean"
-    if "text" in inner and operation != "numeric":
-        text = operands(node)[inner.index("text")]
-        if text.kind == "text" and operation in COMPARISONS and "date" in inner:
-            try:
-                written_days(text)
-            except ValueError:
-                raise fault(formula, text.at, 'A date is written as "2025-01-31".') from None
-            return "boolean"
-        if text.kind == "text":
-            raise fault(
-                formula, text.at, f"{label(text)} is text, where a number is needed. Drop the quotes."
-            )
-        cause = f"{label(text)} is text, not numbers. If it spells numbers, use numeric({label(text)})."
-        raise fault(formula, text.at, cause)
-    return "boolean" if operation in (*_LOGICAL, "!") else "number"
+    if operation != "numeric":
+        _check_numbers(text, nodes, inner, dates=operation in (*COMPARISONS, *SPLINES, "cut", "+", "-"))
+    if operation == "cut":
+        return "text"
+    return "boolean" if operation in (*COMPARISONS, "&", "|", "!") else "number"

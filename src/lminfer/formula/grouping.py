@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from lminfer.formula.functions import check, names_in
-from lminfer.formula.syntax import Node, fault, label, parse
+from lminfer.formula.parser import parse
+from lminfer.formula.syntax import Node, chain, fault, label
 from lminfer.formula.terms import expand
 from lminfer.text.catalogue import grouping as words
 
@@ -62,19 +63,15 @@ def _is_bar(node: Node) -> bool:
     return node.kind == "chain" and node.value[0] in _BARS
 
 
-def _chain(sign: str, *operands: Node) -> Node:
-    return Node("chain", (sign,) * (len(operands) - 1), operands, operands[0].at)
-
-
 def _in_r_terms(node: Node) -> Node:
     """fixest's `a^b`, `a[t]` and `a[[t]]` as a:b, a + a:numeric(t) and a:numeric(t)."""
     if node.kind == "index":
         slopes_only = [child.kind for child in node.children[1:]] == ["list"]
         factor, *slopes = (node.children[0], *node.children[1].children) if slopes_only else node.children
-        terms = [_chain(":", factor, Node("call", "numeric", (slope,), slope.at)) for slope in slopes]
-        return _chain("+", factor, *terms) if slopes and not slopes_only else _chain("+", *terms, *terms)
+        terms = [chain(":", factor, Node("call", "numeric", (slope,), slope.at)) for slope in slopes]
+        return chain("+", factor, *terms) if slopes and not slopes_only else chain("+", *terms, *terms)
     if node.kind == "power" and node.children[1].kind != "number":
-        return _chain(":", *map(_in_r_terms, node.children))
+        return chain(":", *map(_in_r_terms, node.children))
     if node.kind in ("chain", "group"):
         return node._replace(children=tuple(map(_in_r_terms, node.children)))
     return node
@@ -107,7 +104,7 @@ def _random(formula: str, bar: Node) -> Iterator[RandomTerm]:
     for variable in terms.variables:
         check(formula, variable, outermost=False)
     slopes = tuple(
-        term[0] if len(term) == 1 else Node("call", "I", (_chain("*", *term),), term[0].at)
+        term[0] if len(term) == 1 else Node("call", "I", (chain("*", *term),), term[0].at)
         for term in terms.interactions
     )
     for factors in _groupings(formula, bar.children[1]):

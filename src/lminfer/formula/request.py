@@ -1,14 +1,14 @@
 """What a user asks to fit, and the columns that it needs, before any data is seen."""
 
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 from lminfer.errors import Error
-from lminfer.formula.functions import LEARNING, check, names_in, operands
+from lminfer.formula.functions import check, names_in
 from lminfer.formula.grouping import parse_formula
-from lminfer.formula.syntax import Node, fault, label, walk
+from lminfer.formula.syntax import label, walk
 from lminfer.formula.terms import expand
+from lminfer.formula.transforms import SPLINES, learns
 
 
 class Request(NamedTuple):
@@ -17,7 +17,7 @@ class Request(NamedTuple):
     weights: str | None = None
     frequencies: str | None = None
     cluster: str | None = None
-    learnt: tuple[tuple[str, float, float], ...] = ()  # each inner `scale` or `center`, its origin and unit
+    learnt: tuple[tuple[str, *tuple[float, ...]], ...] = ()  # each transform's label, then its state
 
 
 class Outline(NamedTuple):
@@ -27,6 +27,7 @@ class Outline(NamedTuple):
     has_calls: bool
     response: tuple[str, ...]
     mentioned: dict[str, int]  # each with its place in the text
+    learning_splines: tuple[str, ...]
 
 
 parsed = lru_cache(maxsize=256)(parse_formula)
@@ -38,11 +39,11 @@ def outline(formula: str) -> Outline:
     if response is None:
         raise Error('The formula has no response. Put it before the ~, as in "y ~ x".')
     check(formula, response)
-    if response[:2] == ("call", "poly"):
-        raise fault(formula, response.at, "poly() belongs on the right of the ~.")
     terms = expand(formula, predictors, (), lambda node: False)
-    for variable in (*terms.variables, *terms.offsets):
-        check(formula, variable)
+    for variable in terms.variables:
+        check(formula, variable, term=True)
+    for offset in terms.offsets:
+        check(formula, offset)
     names = names_in(response)
     grouping = [name for node in parts.grouping_nodes for name in names_in(node)]
     return Outline(
@@ -50,6 +51,7 @@ def outline(formula: str) -> Outline:
         response.kind != "name" or any(node.kind == "call" for node in walk(predictors)),
         tuple(name.value for name in names),
         {name.value: name.at for name in (*names, *names_in(predictors), *grouping)},
+        tuple(label(node) for node in terms.variables if node.value in SPLINES and learns(node)),
     )
 
 
@@ -72,13 +74,3 @@ def all_columns(request: Request) -> tuple[str, ...]:
         request.cluster,
     )
     return tuple(name for name in dict.fromkeys(names) if name is not None)
-
-
-def learning_calls(formula: str, node: Node) -> Iterator[Node]:
-    """The calls of `scale` and `center` in an expression."""
-    inner = [call for child in operands(node) for call in learning_calls(formula, child)]
-    if node.kind == "call" and node.value in LEARNING:
-        if inner:
-            raise fault(formula, inner[0].at, f"{label(inner[0])} cannot go inside {node.value}().")
-        yield node
-    yield from inner

@@ -10,21 +10,14 @@ import numpy as np
 
 from lminfer.columns import TICKS_PER_DAY, Kind
 from lminfer.errors import Error, quoted
-from lminfer.formula.functions import (
-    LEARNING,
-    MOST_DEGREE,
-    degree_of,
-    kind_of,
-    names_in,
-    reference_of,
-    unwrapped,
-)
-from lminfer.formula.request import Request, learning_calls, parsed
-from lminfer.formula.syntax import Node, fault, label
+from lminfer.formula.functions import kind_of, learning_calls, names_in, relabellings, unwrapped
+from lminfer.formula.request import Request, parsed
+from lminfer.formula.settings import MOST_DEGREE, factor_settings
+from lminfer.formula.syntax import INTERCEPT as INTERCEPT
+from lminfer.formula.syntax import Node, display, fault, label
 from lminfer.formula.terms import MOST_COEFFICIENTS, expand
+from lminfer.formula.transforms import SPLINES, STANDARDIZING, several_columns
 from lminfer.numerics.layout import Grouping, Layout, Monomial
-
-INTERCEPT = "Intercept"
 
 
 class Variable(NamedTuple):
@@ -67,21 +60,15 @@ class Term(NamedTuple):
         return list(dict.fromkeys(v for monomial in self.monomials for v in monomial))
 
 
-def display(node: Node) -> str:
-    """A variable's name in tables. A bare column has no backticks, unless it passes for the intercept."""
-    if node.kind != "name":
-        return label(node)
-    return f"`{INTERCEPT}`" if node.value == INTERCEPT else str(node.value)
-
-
 class Schema:
     """Everything about a model that its formula and the kinds of its columns decide."""
 
     def __init__(self, request: Request, kinds: tuple[tuple[str, Kind], ...]) -> None:
         self.request, self.kinds = request, dict(kinds)
-        self.learnt = {call: (origin, unit) for call, origin, unit in request.learnt}
+        self.learnt = {entry[0]: entry[1:] for entry in request.learnt}
         self.variables: list[Variable] = []
         self.factors: list[Factor] = []
+        self.splines: list[Node] = []
         self._numbered: dict[tuple[str, str], int] = {}
 
         response, predictors, *_ = parsed(request.formula)
@@ -104,6 +91,7 @@ class Schema:
         in_numbers = {name.value for variable in self.variables for name in names_in(variable.node)}
         self.trends = [name for name, kind in kinds if kind == "date" and name in in_numbers]
         expressions = [v.node for v in self.variables] + [factor.node for factor in self.factors]
+        # The transforms that must learn from the rows before a row can be worked out, each with its variable.
         self.inner_learning = {
             label(call): (call.value, self._variable(call.children[0]))
             for node in expressions
@@ -144,7 +132,7 @@ class Schema:
 
     def _variable(self, node: Node) -> int:
         node, learning = unwrapped(node), ""
-        if node.kind == "call" and node.value in LEARNING:
+        if node.kind == "call" and node.value in STANDARDIZING:
             next(learning_calls(self.request.formula, node))
             node, learning = unwrapped(node.children[0]), node.value
         number = self._numbered.setdefault((label(node), learning), len(self.variables))
@@ -173,21 +161,17 @@ class Schema:
     def _part(self, node: Node) -> Part:
         name = display(node)
         if self._is_factor(node):
-            inner, reference = node, None
-            while inner.kind == "call" and inner.value in ("factor", "lower"):
-                if inner.value == "factor" and reference is None:
-                    reference = reference_of(self.request.formula, inner)
-                inner = inner.children[0]
+            calls, inner = relabellings(node)
+            references = (factor_settings(call).reference for call in calls if call.value == "factor")
+            reference = next((level for level in references if level is not None), None)
             stem = f"({label(inner)})" if inner.kind == "chain" else display(inner)
             self.factors.append(Factor(node, stem, reference))
             return Part(name, len(self.factors) - 1)
-        if node[:2] != ("call", "poly"):
-            return Part(name, columns=((name, self._monomial(node)),))
-        base, monomial = node.children[0], self._monomial(node.children[0])
-        stem = display(base) if base.kind in ("name", "call", "group") else f"({label(base)})"
-        powers = range(1, degree_of(self.request.formula, node) + 1)
-        columns = tuple((f"{stem}^{k}" if k > 1 else stem, self._powered(monomial, k, node)) for k in powers)
-        return Part(name, columns=columns)
+        if node.kind == "call" and node.value in SPLINES:
+            self.splines.append(node)
+            self._variable(node.children[0])  # so that the moments show that the spline holds the line
+        columns = several_columns(node) or [(name, node)]
+        return Part(name, columns=tuple((own, self._monomial(column)) for own, column in columns))
 
     def _coded(self, interactions: list[tuple[Node, ...]]) -> list[Term]:
         """A factor drops its reference level where earlier terms span what is left without it."""

@@ -4,8 +4,7 @@ import math
 from typing import NamedTuple
 
 from lminfer.fitting.estimates import Estimates, user_units
-from lminfer.formula.schema import display
-from lminfer.formula.syntax import label
+from lminfer.formula.syntax import display, label
 from lminfer.inference.explaining import percent
 from lminfer.numerics.tiles import LEAST, MOST
 from lminfer.table import format_number

@@ -11,11 +11,14 @@ from lminfer.fitting.estimates import Estimates, Solved, learnt_units, solve_sta
 from lminfer.fitting.first_pass import request_for, source_statistics
 from lminfer.fitting.sufficient import SufficientStatistics, check_kinds, merge_statistics
 from lminfer.formula.design import observed_levels
+from lminfer.formula.levels import check_factors
 from lminfer.formula.request import Request, all_columns
 from lminfer.formula.schema import Schema
 from lminfer.formula.syntax import label
+from lminfer.formula.transforms import SPLINES
 from lminfer.numerics.solution import MOST_AMPLIFICATION
 from lminfer.storage.labelling import labelled, laid_out
+from lminfer.text.catalogue.formula import knots_differ
 from lminfer.text.privacy import condensed
 
 _FIT_TOGETHER = "Fit all the rows together instead; a list of files or tables will do."
@@ -99,6 +102,11 @@ def _check_learnt(parts: Sequence[SufficientStatistics], total: SufficientStatis
     schema, moments = total.schema, total.moments
     assert schema and moments
     for call, (function, variable) in schema.inner_learning.items():
+        if function in SPLINES:
+            for part in parts:
+                if part.schema and part.rows and part.schema.learnt[call] != schema.learnt[call]:
+                    raise Error(knots_differ(call, parts[0].origin, part.origin))
+            continue
         origin, unit = learnt_units(schema, moments, function, variable)
         allowed = _SAME_LEARNT * learnt_units(schema, moments, "scale", variable)[1]
         for part in parts:
@@ -117,7 +125,9 @@ def _combined(parts: Sequence[SufficientStatistics], origin: str) -> Solved:
     _check_level_types(aligned, total)
     if sum(part.rows > 0 for part in parts) > 1:
         _check_learnt(parts, total)
-    return solve_statistics(total)
+    solved = solve_statistics(total)
+    check_factors(solved.design)
+    return solved
 
 
 def merged(fits: Mapping[str, Estimates]) -> Estimates:

@@ -9,7 +9,7 @@ import numpy as np
 from lminfer.data.opening import Data
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
-from lminfer.formula.schema import display
+from lminfer.formula.syntax import display
 from lminfer.inference.anova.squares import (
     f_columns,
     range_notes,

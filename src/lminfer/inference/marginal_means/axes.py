@@ -12,9 +12,9 @@ from lminfer.data.opening import open_source
 from lminfer.errors import Error, quoted, suggestion
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.conforming import conformed
-from lminfer.formula.functions import names_in, unwrapped
-from lminfer.formula.schema import Factor, display
-from lminfer.formula.syntax import Node, label
+from lminfer.formula.functions import names_in, relabellings, unwrapped
+from lminfer.formula.schema import Factor
+from lminfer.formula.syntax import Node, display, label
 from lminfer.table import format_number
 from lminfer.text.catalogue import marginal
 
@@ -91,11 +91,13 @@ def _known(known: Mapping[str, str], name: str) -> str:
     return known[_squeezed(name)]
 
 
+def _joins_levels(factor: Factor) -> bool:
+    return any(call.value != "factor" for call in relabellings(factor.node)[0])
+
+
 def _column_of(factor: Factor) -> str | None:
     """The column whose values are a factor's levels; None for one worked out from columns, as I(x > 3) is."""
-    node = unwrapped(factor.node)
-    while node.kind == "call" and node.value in ("factor", "lower"):
-        node = unwrapped(node.children[0])
+    node = unwrapped(relabellings(unwrapped(factor.node))[1])
     return str(node.value) if node.kind == "name" else None
 
 
@@ -118,7 +120,7 @@ def axes_of(fit: Estimates, named: Sequence[str], chosen: Mapping[str, list[Any]
     """Every axis. A factor that follows from other axes has none of its own, unless it is `named`."""
     schema, axes = fit.schema, {}
     # If both g and lower(g) are there, g comes first, as the other follows from it.
-    for at, factor in sorted(enumerate(schema.factors), key=lambda pair: "lower(" in label(pair[1].node)):
+    for at, factor in sorted(enumerate(schema.factors), key=lambda pair: _joins_levels(pair[1])):
         if (column := _column_of(factor)) and column not in axes:
             axes[column] = _factor_axis(fit, at, column, chosen.get(column))
     numeric = [schema.variables[v].node for term in schema.terms for v in term.variables]

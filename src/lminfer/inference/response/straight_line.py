@@ -9,8 +9,7 @@ from lminfer.arrays import Floats
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.functions import unwrapped
-from lminfer.formula.schema import display
-from lminfer.formula.syntax import Node
+from lminfer.formula.syntax import Node, display
 from lminfer.numerics.matrices import row_norms, transposed
 from lminfer.numerics.solution import Q_COORDS, Linear
 from lminfer.numerics.tiles import SCALE, SHIFT

@@ -70,14 +70,6 @@ def level_in_every_row(factor: str) -> str:
 
 
 @message
-def levels_differ_in_case(factor: str, groups: Sequence[Sequence[str]], column: str) -> str:
-    return (
-        f"{factor} has levels that differ only in letter case: {_groups(groups)}. They are kept apart; "
-        f"lower({column}) joins them."
-    )
-
-
-@message
 def levels_look_alike(factor: str, groups: Sequence[Sequence[str]]) -> str:
     return f"{factor} has levels that look alike: {_groups(groups)}. They are kept apart."
 

@@ -1,0 +1,44 @@
+"""Levels that are likelier one level typed in two ways than two levels."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Any
+
+from lminfer.errors import Error
+from lminfer.text.catalogue import levels as words
+
+_LETTER = r"[^\W\d_]"
+# Signs that carry meaning stay: those of A+ and A-, C++ and C#, 1.5 and 1-2, A* and A'.
+_SEPARATORS = re.compile(
+    rf"""(?<={_LETTER})[-\s_.,/'’‐-―]+(?=[^\W_])(?!(?<=\s[-.])\d)  # between words; not a minus sign
+    | (?<=\d)[-_]+(?={_LETTER}) | (?<!\d)\s+ | \s+(?!\d)
+    | (?<=[\w)])[.,;:!]+$""",
+    re.VERBOSE,
+)
+_ACCENTS = re.compile("(?<=[a-z])[\u0300-\u036f]+")
+_SAME_MARK = str.maketrans("‘’“”‐‑‒–—−", "''\"\"------")
+
+
+def cleaned(level: str) -> str:
+    """A level without its case, accents, spacing, and the punctuation that parts words or ends them."""
+    letters = level.casefold()
+    if not letters.isascii():
+        letters = _ACCENTS.sub("", unicodedata.normalize("NFKD", letters)).translate(_SAME_MARK)
+        letters = unicodedata.normalize("NFC", letters)
+    return letters if letters.isalnum() else _SEPARATORS.sub("", " ".join(letters.split())) or level
+
+
+def lookalikes(levels: Iterable[Any]) -> list[list[str]]:
+    alike: dict[str, list[str]] = {}
+    for level in levels:
+        if isinstance(level, str):
+            alike.setdefault(cleaned(level), []).append(level)
+    return sorted(sorted(group) for group in alike.values() if len(group) > 1)
+
+
+def check_lookalikes(column: str, levels: Iterable[Any], role: str | None = None) -> None:
+    """`column` is spelt as in a formula, and `role` is the option that named it, if one did."""
+    if groups := lookalikes(levels):
+        case_only = all(len({level.lower() for level in group}) == 1 for group in groups)
+        raise Error(words.look_alike(column, groups[:3], len(groups), case_only, role))

@@ -1,0 +1,34 @@
+"""Levels that may not be what they seem."""
+
+from collections.abc import Sequence
+
+from lminfer.errors import listed, quoted
+from lminfer.text.message import message, option
+
+
+@message
+def look_alike(
+    column: str, groups: Sequence[Sequence[str]], count: int, case_only: bool, role: str | None
+) -> str:
+    shown = "; ".join(listed(map(quoted, group), most=4) for group in groups)
+    more = f"; and {count - len(groups):,} more such sets" if count > len(groups) else ""
+    join, keep = f"{'lower' if case_only else 'clean'}({column})", f"factor({column})"
+    if role:
+        join, keep = option(role, join), option(role, keep)
+    return (
+        f"{column} has levels that differ only in {'letter case' if case_only else 'how they are typed'}: "
+        f"{shown}{more}. If they are the same, {join} joins them. If not, {keep} keeps them apart."
+    )
+
+
+@message
+def stray_words(column: str, words: Sequence[str]) -> str:
+    return (
+        f"{column} is text that spells numbers, but for {listed(map(quoted, words), most=3)}. Make it "
+        f"numbers, with such values missing; or, if each value is a level, write factor({column})."
+    )
+
+
+@message
+def numerals_as_levels(column: str) -> str:
+    return f"{column} is text, so each of its numbers is a level. For one slope, write numeric({column})."
