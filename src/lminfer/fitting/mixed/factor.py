@@ -131,6 +131,8 @@ class Factor:
             chain = chain[:, len(own) :] - _applied(upward.swapaxes(0, 1), weighted)
             chain = sum_by(chain, link.parents, link.parents.max() + 1)
         solved = crossed @ self.inverse.T
+        # Crossed factors make the system ill conditioned where Ψ is large, so refine once.
+        solved += (crossed - solved - self._crossed_psi(solved) @ self.dense) @ self.inverse.T
         effects = self._crossed_psi(solved)
         explained += effects @ crossed.T
         found = {g: blocks.by_level(solved, g) for g in blocks.crossed}

@@ -16,6 +16,7 @@ from lminfer.fitting.mixed.criterion import Derivatives, Point, Problem
 # Ψ is scaled so that at 1 an effect's variance equals that of its estimate from a typical group.
 NEGLIGIBLE, MOST_RATIO = 1e-8, 1e12
 _MOST_STEPS, _MOST_HALVINGS = 300, 40
+_IMMATERIAL = 1e-7  # a change in deviance that rounding may hide; below it the gradient alone decides
 _LONGEST_STEP, _FLATTEST = 2.0, 1e-10
 
 
@@ -101,23 +102,24 @@ def deviance(point: Point, held: Held | None) -> float:
     return point.deviance + (held.cost(point) if held else 0.0)
 
 
-def _step(gradient: Floats, hessian: Floats, noise: float) -> Floats:
+def _step(gradient: Floats, hessian: Floats, noise: float, longest: float) -> Floats:
     """Newton's step, turned downhill where the curvature is negative, and long enough to leave a saddle."""
     curvatures, axes = np.linalg.eigh(hessian)
     slopes, flat = gradient @ axes, _FLATTEST * max(abs(curvatures).max(), 1.0)
     lengths = abs(slopes) / np.maximum(abs(curvatures), flat)
-    lengths = np.where(curvatures < -max(1e-6, 100 * noise), np.maximum(lengths, 0.1), lengths)
-    return axes @ np.copysign(np.minimum(lengths, _LONGEST_STEP), -slopes)  # type: ignore[no-any-return]
+    lengths = np.where(curvatures < -10 * noise, np.maximum(lengths, 0.1), lengths)
+    return axes @ np.copysign(np.minimum(lengths, longest), -slopes)  # type: ignore[no-any-return]
 
 
-def _downhill(chart: Chart, step: Floats, ceiling: float, held: Held | None) -> Point:
+def _downhill(chart: Chart, step: Floats, ceiling: float, held: Held | None) -> tuple[Point, int]:
+    """The first point below a ceiling as the step is halved, and how often it was."""
     for halvings in range(_MOST_HALVINGS):
         try:
             point = Point(chart.problem, chart.moved(step / 2**halvings))
         except np.linalg.LinAlgError:  # V⁻¹ has lost every digit
             raise NoResidual from None
         if deviance(point, held) <= ceiling:
-            return point
+            return point, halvings
     raise NoMinimum
 
 
@@ -127,7 +129,7 @@ def minimum(point: Point, held: Held | None = None, tolerance: float = 1e-10) ->
     if not len(point.parameters):
         return point
     # The average information serves a large design for as long as it converges quickly.
-    exact, last_gain = not problem.blocks.chain, math.inf
+    exact, last_gain, longest = not problem.blocks.chain, math.inf, _LONGEST_STEP
     for steps in range(_MOST_STEPS):
         chart = Chart(problem, point.parameters)
         if chart.largest > MOST_RATIO:
@@ -138,12 +140,13 @@ def minimum(point: Point, held: Held | None = None, tolerance: float = 1e-10) ->
             gradient, hessian = gradient + more.gradient, hessian + more.hessian
         gradient, hessian = chart.derivatives(gradient, hessian)
         rounding = 2e-15 * (1 + chart.largest)  # relative, in TᵀV⁻¹T
-        noise = 10 * problem.df * rounding + 1e-14 * abs(point.deviance)
-        step = _step(gradient, hessian, noise)
+        noise = _IMMATERIAL + 10 * problem.df * rounding
+        step = _step(gradient, hessian, noise, longest)
         gain = -float(gradient @ step + min(float(step @ hessian @ step), 0.0))
         if gain <= problem.df * (tolerance + rounding) ** 2 or (exact and last_gain <= gain < noise):
             return point
-        point = _downhill(chart, step, deviance(point, held) + noise, held)
+        point, halvings = _downhill(chart, step, deviance(point, held) + noise, held)
+        longest = max(_LONGEST_STEP, 2 * float(np.linalg.norm(step)) / 2**halvings)
         slow = not exact and steps >= 2 and gain > last_gain / 30
         exact, last_gain = exact or slow, math.inf if slow else gain
     raise NoMinimum
