@@ -38,6 +38,7 @@ class Race(NamedTuple):
     baseline: Entry | None = None
     truth: Sequence[Any] | None = None
     too_slow: str = ""
+    tolerance: float = 1e-6
 
 
 class Outcome(NamedTuple):
@@ -81,9 +82,9 @@ def right_digits(answer, truth):
     return abs(float(np.log10(np.clip(np.nan_to_num(errors, nan=1).max(), 1e-15, 1))))
 
 
-def agree(first, second):
+def agree(first, second, tolerance):
     pairs = [(np.asarray(a, float), np.asarray(b, float)) for a, b in zip(first, second, strict=True)]
-    return all(a.shape == b.shape and np.allclose(a, b, 1e-6, 1e-9 * np.abs(b).max()) for a, b in pairs)
+    return all(a.shape == b.shape and np.allclose(a, b, tolerance, 1e-9 * np.abs(b).max()) for a, b in pairs)
 
 
 def _best_times(entries, effort):
@@ -147,6 +148,6 @@ class Bench(NamedTuple):
                 self.faults.append(f"{name}: only {digits:.1f} digits are right.")
             others = (f"{rival} {right_digits(answer, race.truth):.1f}" for rival, answer in rivals)
             return "; ".join([f"{digits:.1f} right digits", *others])
-        differing = [rival for rival, answer in rivals if not agree(ours, answer)]
+        differing = [rival for rival, answer in rivals if not agree(ours, answer, race.tolerance)]
         self.faults.extend(f"{name}: the answer differs from that of {rival}." for rival in differing)
         return "**differ**" if differing else "agree" if rivals else ""

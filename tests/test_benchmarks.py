@@ -19,6 +19,7 @@ TINY = ["--most-rows", "600", "--once"]
     ("section", "keyword", "row"),
     [
         ("targets", "", "20,000 responses"),
+        ("mixed", "Crossed", "Crossed intercepts"),
         ("forms", "", "Parquet file"),
         ("methods", "", "plot.coverage"),
         ("commands", "predict", "`predict`"),
