@@ -127,6 +127,8 @@ def _failing_clearly(origin: str) -> Iterator[None]:
 class ClusterSource(Source):
     """With no client, the work goes to Dask's default scheduler."""
 
+    remote = True
+
     def __init__(self, client: Any) -> None:
         self.client = client
         self._firsts: list[int] | None = None  # each partition's first row, once a pass has counted them

@@ -77,6 +77,7 @@ class Source(ABC):
     names: Sequence[str]
     origin = "the data"
     repeatable = True  # whether it can be read more than once
+    remote = False  # whether other processes read it, and send back only what they work out
     _counted: tuple[Sequence[str], dict[str, int]] = (), {}
 
     @abstractmethod

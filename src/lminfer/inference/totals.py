@@ -20,17 +20,18 @@ class Totals(NamedTuple):
     residual_norm: Floats
     total_norm: Floats
     log_weights: Floats
+    absorbed: int = 0  # the rank of the effects that were taken out before these sums of squares
 
     @classmethod
     def of(cls, fit: Estimates) -> "Totals":
         solution, sufficient = fit.solution, fit.solved.sufficient
         sizes = fit.n, round(sufficient.dropped), fit.rank, solution.centred
         norms = solution.regression_norm, solution.residual_norm, solution.total_norm
-        return cls(*(np.array([value]) for value in (*sizes, *norms, sufficient.log_weights)))
+        return cls(*(np.array([value]) for value in (*sizes, *norms, sufficient.log_weights)), absorbed=fit.effects.rank)
 
     @property
     def df_resid(self) -> Ints:
-        return self.n - self.rank
+        return self.n - self.rank - self.absorbed
 
     @property
     def df_regression(self) -> Ints:
@@ -53,14 +54,14 @@ def positive(values: AnyArray) -> Floats:
 
 
 def stats_columns(totals: Totals, statistic: Floats, p_value: Floats) -> dict[str, AnyArray]:
-    n, total, parameters = positive(totals.n), positive(totals.total_norm), totals.rank + 1
+    n, total, parameters = positive(totals.n), positive(totals.total_norm), totals.rank + totals.absorbed + 1
     unexplained = (totals.residual_norm / total) ** 2
     log_variance = 2 * np.log(positive(totals.residual_norm)) - np.log(n)
     log_lik = (totals.log_weights - n * (math.log(2 * math.pi) + 1 + log_variance)) / 2
     return {
         "n": totals.n,
         "n_dropped": totals.dropped,
-        "rank": totals.rank,
+        "rank": totals.rank + totals.absorbed,
         "df_resid": totals.df_resid,
         "sigma": totals.sigma,
         "r_squared": np.minimum((totals.regression_norm / total) ** 2, 1.0),

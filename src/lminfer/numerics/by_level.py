@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lminfer.arrays import AnyArray, Floats, Ints
+from lminfer.arrays import AnyArray, Bools, Floats, Ints
 from lminfer.numerics.doubles import Doubles, add
 from lminfer.numerics.jit import Kernel
 from lminfer.numerics.layout import MONOMIAL, Layout, basis_of
@@ -206,6 +206,13 @@ class Block(NamedTuple):
         for block in self.deviations_in_steps(table, exact):
             total[:] = add(total, block.cross_products(exact))
         return total
+
+
+def without_rows(columns: Columns, dropped: Bools) -> Columns:
+    """The last watched column marks the rows to leave out."""
+    marker = columns.basis.layout.variable_columns[-1]
+    earlier = columns.arrays[marker]
+    return columns.with_column(marker, np.where(dropped, np.nan, 0.0 if earlier is None else earlier))
 
 
 def flat_block(

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from itertools import chain
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -53,6 +54,13 @@ _NO_GRAM = np.zeros((2, 0, 0))
 _scan, _entry_values = Kernel(scan), Kernel(entry_values)
 
 
+class Within(NamedTuple):
+    """The cross-products of a basis from which absorbed effects have been taken, the constant apart."""
+
+    gram: Doubles
+    noise: float  # what taking them out may have left of a column, as a share of its length
+
+
 @dataclass(frozen=True)
 class Moments:
     """Cross-products, with the scaling that they are in and a summary of each variable (see `tiles.py`)."""
@@ -63,6 +71,7 @@ class Moments:
     summary: Floats
     gram: Doubles
     exact: bool  # whether every row took the exact tier
+    within: Within | None = None  # what is solved, if it is there; merging does not keep it
 
     @property
     def basis(self) -> Basis:
@@ -146,6 +155,15 @@ def _restore_rounding(scaling: Floats, summary: Floats, rounding: Floats) -> Non
     np.copyto(scaling[ROUNDING], rounding, where=~whole.all(axis=0))
 
 
+def filled_columns(basis: Basis, cells: Cells, gram: Doubles) -> tuple[Cells, Ints]:
+    """The cells that hold rows, and the columns of the basis without the others."""
+    weights = np.diagonal(gram[0])
+    firsts = [basis.slots[basis.layout.slots.index((0, g)), FIRST] for g in range(len(cells))]
+    filled = [np.flatnonzero(weights[at : at + len(some)]) for at, some in zip(firsts, cells, strict=True)]
+    kept = tuple([some[at] for at in used.tolist()] for some, used in zip(cells, filled, strict=True))
+    return kept, basis.columns(filled)
+
+
 def accumulate(
     columns: Columns, cells: Cells, scaling: Floats, rounding: Floats, *, exact: bool, sample: bool = False
 ) -> Moments:
@@ -163,16 +181,9 @@ def accumulate(
     if columns.rows > _SAMPLED_TILES * TILE_ROWS:  # the survey saw only a sample
         _restore_rounding(scaling, summary, rounding)
     if cells:
-        weights = np.diagonal(gram[0])
-        firsts = [basis.slots[layout.slots.index((0, g)), FIRST] for g in range(len(cells))]
-        filled = [
-            np.flatnonzero(weights[at : at + len(some)]) for at, some in zip(firsts, cells, strict=True)
-        ]
-        if len(kept := basis.columns(filled)) < basis.size:
+        cells, kept = filled_columns(basis, cells, gram)
+        if len(kept) < basis.size:
             gram = np.ascontiguousarray(gram[:, kept[:, None], kept])
-            cells = tuple(
-                [some[at] for at in used.tolist()] for some, used in zip(cells, filled, strict=True)
-            )
     return Moments(layout, cells, scaling, summary, gram, exact)
 
 
@@ -193,30 +204,54 @@ def _common_scaling(parts: Sequence[Moments], summary: Floats) -> Floats:
     return scaling
 
 
-def _add_moved(part: Moments, target: Moments, positions: Sequence[Ints]) -> None:
-    """Add a part to the target's sums and cross-products, in the target's scaling and cells."""
-    layout, basis, count = part.layout, part.basis, per_quantity(part.count)
-    # The target's worked value is ratio·z + displacement, where z is the part's.
-    displacement = np.array(two_sum(part.scaling[SHIFT], -target.scaling[SHIFT])) * target.scaling[SCALE]
+def _change_of_scaling(part: Moments, scaling: Floats) -> tuple[Floats, Doubles]:
+    """A column's worked value in another scaling is ratio·z + displacement, where z is the part's."""
+    displacement = np.array(two_sum(part.scaling[SHIFT], -scaling[SHIFT])) * scaling[SCALE]
     ratio = np.ones_like(part.scaling[SCALE])
-    np.divide(target.scaling[SCALE], part.scaling[SCALE], out=ratio, where=part.summary[SQUARES] > 0)
-    moved, sums = displacement[0].copy(), part.summary[SUM] * ratio
-    target.summary[SUM] += sums + count * moved
-    target.summary[SQUARES] += part.summary[SQUARES] * ratio * ratio + (2 * sums + count * moved) * moved
-    for monomial, left, right in layout.products:
+    np.divide(scaling[SCALE], part.scaling[SCALE], out=ratio, where=part.summary[SQUARES] > 0)
+    for monomial, left, right in part.layout.products:
         ratio[..., monomial] = ratio[..., left] * ratio[..., right]
+    return ratio, displacement
 
-    entries, single = basis.expansion, ratio.ndim == 1
+
+def _sparse_move(part: Moments, target: Moments, ratio: Floats, displacement: Doubles) -> tuple[Ints, Doubles]:
+    """The sparse matrix that takes a row of the part's basis to one of the target's."""
+    layout, basis = part.layout, part.basis
+    entries = basis.expansion
     values = np.empty((2, *ratio.shape[:-1], len(entries)))
-    if single:
+    if ratio.ndim == 1:
         _entry_values.for_job(len(entries) * NUMBER_SECONDS)(layout.products, entries, displacement, values)
     else:  # with the models last, NumPy works each step for them all
         _entry_values.uncompiled(layout.products, entries, transposed(displacement), transposed(values))
-    monomials = np.repeat(basis.slots[:, MONOMIAL], basis.widths)
-    values *= ratio[..., monomials[entries[:, COLUMN]]] * np.sqrt(ratio[..., layout.weight_column, None])
+    values *= ratio[..., np.repeat(basis.slots[:, MONOMIAL], basis.widths)[entries[:, COLUMN]]]
+    places = ({cell: at for at, cell in enumerate(some)} for some in target.cells)
+    positions = [
+        np.array([place[cell] for cell in some], np.int64) for place, some in zip(places, part.cells, strict=True)
+    ]
     entries = entries.copy()
     entries[:, ROW] = target.basis.columns(positions)[entries[:, ROW]]
-    if single:
+    return entries, values
+
+
+def change_of_basis(part: Moments, target: Moments) -> tuple[Doubles, float]:
+    """The matrix that takes a row of the part's basis to one of the target's, and the ratio of its weights."""
+    ratio, displacement = _change_of_scaling(part, target.scaling)
+    entries, values = _sparse_move(part, target, ratio, displacement)
+    move = np.zeros((2, target.basis.size, part.basis.size))
+    move[:, entries[:, ROW], entries[:, COLUMN]] = values
+    return move, float(ratio[part.layout.weight_column])
+
+
+def _add_moved(part: Moments, target: Moments) -> None:
+    """Add a part to the target's sums and cross-products, in the target's scaling and cells."""
+    basis, count = part.basis, per_quantity(part.count)
+    ratio, displacement = _change_of_scaling(part, target.scaling)
+    moved, sums = displacement[0], part.summary[SUM] * ratio
+    target.summary[SUM] += sums + count * moved
+    target.summary[SQUARES] += part.summary[SQUARES] * ratio * ratio + (2 * sums + count * moved) * moved
+    entries, values = _sparse_move(part, target, ratio, displacement)
+    values *= np.sqrt(ratio[..., part.layout.weight_column, None])
+    if ratio.ndim == 1:
         needed = values[0] != 0
         add_congruence(entries[needed], np.ascontiguousarray(values[:, needed]), part.gram, target.gram)
     else:
@@ -229,7 +264,7 @@ def in_scaling(part: Moments, scaling: Floats) -> Moments:
     """The same rows' moments, with other shifts and scales."""
     moved = replace(part, scaling=scaling, summary=part.summary.copy(), gram=np.zeros_like(part.gram))
     moved.summary[[SUM, SQUARES]] = 0.0
-    _add_moved(part, moved, [np.arange(len(some)) for some in part.cells])
+    _add_moved(part, moved)
     return moved
 
 
@@ -246,18 +281,12 @@ def merge(parts: Sequence[Moments]) -> Moments:
         return replace(parts[0], summary=summary)
 
     layout = parts[0].layout
-    places: list[dict[Cell, int]] = [{} for _ in layout.groupings]
-    positions = [
-        [
-            np.array([place.setdefault(cell, len(place)) for cell in some], np.int64)
-            for place, some in zip(places, part.cells, strict=True)
-        ]
-        for part in parts
-    ]
-    size = basis_of(layout, tuple(map(len, places))).size
+    groupings = zip(*(part.cells for part in parts), strict=True)
+    cells = tuple(list(dict.fromkeys(chain.from_iterable(lists))) for lists in groupings)
+    size = basis_of(layout, tuple(map(len, cells))).size
     scaling, exact = _common_scaling(parts, summary), all(part.exact for part in parts)
     gram = np.zeros((*parts[0].gram.shape[:-2], size, size))
-    total = Moments(layout, tuple(map(list, places)), scaling, summary, gram, exact)
-    for part, where in zip(parts, positions, strict=True):
-        _add_moved(part, total, where)
+    total = Moments(layout, cells, scaling, summary, gram, exact)
+    for part in parts:
+        _add_moved(part, total)
     return total

@@ -5,7 +5,7 @@ against Q: its estimate is w·(Qᵀy), and its classical variance σ²‖w‖².
 even when the coefficients are not, so everything after the fit works on them.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,7 +17,7 @@ from lminfer.numerics.cholesky import Plan, Work, solve_into
 from lminfer.numerics.doubles import Doubles, add, divide, multiply, negate, scaled, widen
 from lminfer.numerics.forms import folded
 from lminfer.numerics.jit import Kernel
-from lminfer.numerics.layout import REMAINDER
+from lminfer.numerics.layout import MULTIPLIER, REMAINDER
 from lminfer.numerics.matrices import (
     COLUMN,
     NUMBER_SECONDS,
@@ -197,6 +197,20 @@ class Solution:
         """The vector that takes a row of the basis to its residual."""
         return self._basis_forms[1]
 
+    @property
+    def response_gain(self) -> float:
+        """What takes the response's worked values to the user's units."""
+        return float(self._gain[0])
+
+    def raw_residual_form(self, plan: Plan) -> Floats:
+        """The vector that takes a row of the basis to y − xᵀb, given the plan that keeps the constant."""
+        model = np.append(self.work.user[0, -1, :-2], [0.0, 1.0])
+        working, form = model.copy(), np.zeros(self.work.row.shape[-1])
+        np.add.at(working, plan.lower[:, COLUMN], model[plan.lower[:, ROW]] * self.work.lower_values[0])
+        values = plan.build[:, MULTIPLIER] * self.work.displacement[0, plan.build[:, REMAINDER]]
+        np.add.at(form, plan.build[:, COLUMN], working[plan.build[:, ROW]] * values)
+        return form * self.response_gain
+
     def row_square(self, root: Floats | None = None) -> Doubles:
         """The folded quadratic form that gives ‖w·root‖² for a row of the basis with Q coordinates w."""
         if root is None:
@@ -280,6 +294,12 @@ class StackedWork:
         return vars(self)[name]
 
 
+def _without_constant(plan: Plan) -> Plan:
+    """Absorbed effects span the constant, so the model's columns and the response lose their part in it."""
+    rows, columns = plan.build[:, ROW], plan.build[:, COLUMN]
+    return plan._replace(build=plan.build[(columns > 0) | (rows == len(plan.monomials) - 2)])
+
+
 def solve(plan: Plan, moments: Moments, units: Floats, *, whole: bool = True) -> Solution:
     """Fit a plan's columns. The user's variable on each column is (x − units[0]) / units[1].
 
@@ -288,7 +308,13 @@ def solve(plan: Plan, moments: Moments, units: Floats, *, whole: bool = True) ->
     weight_root: PerModel = moments.scaling[SCALE, ..., plan.weight_column] ** 0.5
     if moments.gram.ndim == 3:
         work: Any = Work(*map(np.zeros, _work_shapes(plan, moments)))
-        _solve.for_job(_seconds(plan))(plan, moments.gram, moments.scaling, units, work)
+        gram = moments.gram
+        if moments.within:
+            plan, gram = _without_constant(plan), moments.within.gram
+            # A column keeps the rounding that it had before its effects were taken out.
+            raw = solve(plan, replace(moments, within=None), units).work.columns
+            work.columns[cholesky.NOISE] = raw[cholesky.NOISE] + moments.within.noise * raw[cholesky.SIZE]
+        _solve.for_job(_seconds(plan))(plan, gram, moments.scaling, units, work)
         residual, regression, total, rank, centred, nearly_exact, amplification = work.totals.tolist()
         weight_root = float(weight_root)
     else:
