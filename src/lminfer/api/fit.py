@@ -11,6 +11,7 @@ from lminfer.data.conversion import check_aligned, library_of
 from lminfer.data.frames import is_scalar
 from lminfer.data.opening import ColumnOrValues, Data, open_source, with_columns
 from lminfer.errors import Error, counted
+from lminfer.fitting.absorbed import absorb
 from lminfer.fitting.covariance import CLASSICAL
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.first_pass import gather, request_for
@@ -62,10 +63,10 @@ def fit(
             "table, a file, a LazyFrame, or a list of batches or files. This iterator has been started, so "
             "make the list from a new one."
         )
-    if (random := parsed(normalized(formula)).random) and robust:
+    if parsed(normalized(formula)).random and robust:
         raise Error(mixed.robust_errors())
-    request = request_for(formula, source, weights, frequencies, cluster, grouped=bool(random))
-    solved = gather(request, source)
+    request = request_for(formula, source, weights, frequencies, cluster, grouped=True)
+    solved = (absorb if parsed(request.formula).absorbed else gather)(request, source)
     covariance = estimate_covariance(Estimates(solved, CLASSICAL, source), cov) if robust else CLASSICAL
     notes = tuple(source.notes(all_columns(request)))
     return Model(by_reml(Estimates(solved, covariance, source if source.repeatable else None, notes)))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from lminfer.arrays import AnyArray, Floats
 from lminfer.data.source import Source
 from lminfer.errors import Error
+from lminfer.numerics.tiles import Columns
 from lminfer.text.catalogue import effects as words
 
 if TYPE_CHECKING:
@@ -15,8 +16,26 @@ if TYPE_CHECKING:
     from lminfer.fitting.rows import FittedRows, Rows
 
 
+class WorkedRows:
+    """A batch as the solution's forms take it: as it is, or less its absorbed effects."""
+
+    summary: Floats | None = None  # of the columns as they were, if these are others
+    open_level = 0.0  # a slack for every mean, so that only their differences can be tested
+
+    def __init__(self, columns: Columns, scaling: Floats) -> None:
+        self.columns, self.scaling = columns, scaling
+
+    def level(self) -> Floats | float:
+        """What the forms leave out of each row's mean."""
+        return 0.0
+
+
 class Effects:
     rank = 0  # the residual degrees of freedom that they use
+    absorbed = False  # whether they are taken out of the columns, which leaves the level of a mean no error
+
+    def worked(self, rows: "Rows", columns: Columns) -> WorkedRows:
+        return WorkedRows(columns, rows.fit.moments.scaling)
 
     def of_rows(self, rows: "Rows") -> Floats | float:
         """The sum of each row's own effects, which its mean has and its residual has not."""
@@ -29,6 +48,10 @@ class Effects:
     def residual_norm(self, fit: "Estimates") -> float:
         """The weighted length of the rows' residuals."""
         return fit.solution.residual_norm
+
+    def squares_read(self, fit: "Estimates") -> Floats | float:
+        """The summary's sums of squares before singletons were subtracted, which bound its rounding."""
+        return 0.0
 
     def columns_in(self, fit: "Estimates", new: Source) -> list[str]:
         """What `predict` reads of some new rows, beside the predictors."""

@@ -69,10 +69,15 @@ def user_units(schema: Schema, moments: Moments) -> Floats:
     return units
 
 
-def solve_statistics(sufficient: SufficientStatistics, *, whole: bool = True) -> Solved:
+def check_rows(sufficient: SufficientStatistics) -> tuple[Schema, Moments]:
     schema, moments = sufficient.schema, sufficient.moments
     if schema is None or moments is None or shared(moments.count == 0):
         raise Error(fitting.no_usable_rows(sufficient.origin, sufficient.dropped, dropped_causes(sufficient)))
+    return schema, moments
+
+
+def solve_statistics(sufficient: SufficientStatistics, *, whole: bool = True) -> Solved:
+    schema, moments = check_rows(sufficient)
     design = design_of(schema, moments.cells, sufficient.orders)
     solution = solve(design.plan, moments, user_units(schema, moments), whole=whole)
     if schema.layout.degree > 1:

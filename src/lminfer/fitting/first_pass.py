@@ -15,6 +15,7 @@ from lminfer.formula.syntax import fault, normalized
 from lminfer.formula.transforms import SPLINES
 from lminfer.numerics.jit import begin_job
 from lminfer.numerics.solution import MOST_AMPLIFICATION
+from lminfer.text.catalogue import fitting
 from lminfer.text.catalogue import formula as words
 from lminfer.text.catalogue.grouping import fixed_terms_only
 
@@ -60,18 +61,16 @@ def source_statistics(request: Request, source: Source, *, exact: bool = False) 
     work = partial(batch_statistics, request, exact=exact or not source.repeatable)
     sufficient = source.reduce(all_columns(request), work, merge_statistics)
     if sufficient is None:
-        raise NoRows(f"There are no rows in {source.origin}.")
+        raise NoRows(fitting.no_rows(source.origin))
     return sufficient
 
 
-def learnt_statistics(request: Request, source: Source) -> SufficientStatistics:
-    """The statistics of the rows, after any passes that the formula's transforms need to learn from them."""
-    request = with_knots(request, source)
-    sufficient = source_statistics(request, source)
+def with_learnt(sufficient: SufficientStatistics, source: Source) -> Request | None:
+    """The request for another pass, if the formula's transforms had yet to learn from these rows."""
     schema, moments = sufficient.schema, sufficient.moments
     if not (schema and moments and moments.count and schema.inner_learning.keys() - schema.learnt.keys()):
-        return sufficient
-    learnt = list(request.learnt)
+        return None
+    learnt = list(schema.request.learnt)
     for call, (function, variable) in schema.inner_learning.items():
         if call not in schema.learnt:
             if function in SPLINES:
@@ -79,7 +78,13 @@ def learnt_statistics(request: Request, source: Source) -> SufficientStatistics:
             if not source.repeatable:
                 raise Error(words.reads_twice(call, False))
             learnt.append((call, *learnt_units(schema, moments, function, variable)))
-    return source_statistics(request._replace(learnt=tuple(learnt)), source)
+    return schema.request._replace(learnt=tuple(learnt))
+
+
+def learnt_statistics(request: Request, source: Source) -> SufficientStatistics:
+    """The statistics of the rows, after any passes that the formula's transforms need to learn from them."""
+    sufficient = source_statistics(with_knots(request, source), source)
+    return source_statistics(again, source) if (again := with_learnt(sufficient, source)) else sufficient
 
 
 def gather(request: Request, source: Source) -> Solved:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from lminfer.columns import date_text
+from lminfer.errors import counted
 from lminfer.fitting.sufficient import SufficientStatistics
 from lminfer.formula.design import Design
 from lminfer.formula.functions import kind_of, names_in
@@ -13,31 +14,35 @@ from lminfer.formula.lookalikes import lookalikes
 from lminfer.formula.syntax import label
 from lminfer.numerics.cholesky import SIZE
 from lminfer.numerics.solution import Solution
-from lminfer.text.catalogue import fitting
+from lminfer.text.catalogue import absorbed, fitting
 from lminfer.text.catalogue.formula import knots_at
 
 _MOST_ALIASES_EXPLAINED = 5
 
 
 def dropped_causes(sufficient: SufficientStatistics) -> str:
-    return fitting.causes_of_dropping(sufficient.missing, sufficient.weightless)
+    others = [counted(sufficient.singletons, "singleton")] if sufficient.singletons else []
+    return fitting.causes_of_dropping(sufficient.missing, sufficient.weightless, others)
 
 
 def _aliasing(design: Design, solution: Solution) -> Iterator[str]:
     names, aliased = design.names, np.flatnonzero(~solution.kept).tolist()
     empty = [j for j in aliased if solution.work.columns[SIZE, j] == 0 and design.coefficients[j].indicator]
     empty = [j for j in empty if not design.coefficients[j].monomial]
+    absorbs = design.schema.absorbs
+    if absorbs:
+        empty = [j for j in aliased if not solution.dependencies(j)]
     if empty:
-        yield fitting.empty_cells(about=[names[j] for j in empty])
+        yield (absorbed.spanned if absorbs else fitting.empty_cells)(about=[names[j] for j in empty])
     dependent = sorted(set(aliased) - set(empty))
     changed = [names[j] for j in aliased]  # the coefficients that mean something else without these
     for j in dependent[:_MOST_ALIASES_EXPLAINED]:
         earlier = [names[i] for i in solution.dependencies(j)]
         changed += earlier
-        yield fitting.aliased(names[j], earlier, about=[names[j], *earlier])
+        yield (absorbed if absorbs else fitting).aliased(names[j], earlier, about=[names[j], *earlier])
     if rest := dependent[_MOST_ALIASES_EXPLAINED:]:
         yield fitting.also_aliased(about=[names[j] for j in rest])
-    if aliased:
+    if dependent or (empty and not absorbs):
         yield fitting.without_aliased(about=names if rest else changed)
 
 
@@ -98,6 +103,6 @@ def fit_notes(
         notes += _aliasing(design, solution)
     if cause := _exactness(solution, df_resid):
         notes.append(fitting.exact_fit(cause))
-    if not solution.centred:
+    if not solution.centred and not schema.absorbs:
         notes.append(fitting.no_constant(about=[fitting.OVERALL]))
     return notes

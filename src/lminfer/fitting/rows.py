@@ -12,7 +12,7 @@ from lminfer.data.opening import Data, open_source
 from lminfer.data.source import Batch, Source
 from lminfer.data.streams import ExtendedSource
 from lminfer.errors import Error
-from lminfer.fitting.effects import NO_EFFECTS, Effects
+from lminfer.fitting.effects import NO_EFFECTS, Effects, WorkedRows
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.sufficient import encode
 from lminfer.formula.conforming import check_levels, conformed
@@ -24,7 +24,7 @@ from lminfer.numerics.moments import cross_products
 from lminfer.numerics.scaling import powers_of_two_against
 from lminfer.numerics.solution import Q_COORDS, SLACK, VALUE, Linear, is_estimable
 from lminfer.numerics.spans import span_products
-from lminfer.numerics.tiles import ABSENT, SCALE, SQUARES, SUM
+from lminfer.numerics.tiles import ABSENT, SCALE, SQUARES, SUM, Columns
 from lminfer.stacks import PerModel
 from lminfer.text.catalogue import fitting
 
@@ -40,24 +40,41 @@ class Rows:
     summary: Floats  # of the usable rows' columns (see `numerics/tiles.py`), once anything has been evaluated
     effects: Effects = NO_EFFECTS  # those in `mean`; with none, it is that of the population of groups
     _shown: Ints | slice = slice(None)
+    _worked: WorkedRows | None = None
     _evaluated: tuple[Floats, Floats] | None = None
 
     def __init__(self, fit: Estimates, batch: Batch, encoding: Encoding) -> None:
         self.fit, self.batch, self.encoding = fit, batch, encoding
-        self.columns = encoding.with_cells(fit.design.places, batch.rows)
+
+    @property
+    def worked(self) -> WorkedRows:
+        if self._worked is None:
+            columns = self.encoding.with_cells(self.fit.design.places, self.batch.rows)
+            self._worked = self.fit.effects.worked(self, columns)
+        return self._worked
+
+    @property
+    def columns(self) -> Columns:
+        return self.worked.columns
+
+    @property
+    def scaling(self) -> Floats:
+        """That of `columns`."""
+        return self.worked.scaling
 
     def evaluate(self, forms: Doubles, square: Doubles | None = None, *, low: bool = False) -> Floats:
         """Linear forms in the basis, then a folded quadratic one: parts × forms × rows."""
         fit = self.fit
-        out, self.summary = evaluate(
+        out, summary = evaluate(
             self.columns,
-            fit.moments.scaling,
+            self.scaling,
             forms,
             square,
             exact=fit.solution.delicate,
             low=low,
             bounds=self.batch.bounds,
         )
+        self.summary = summary if self.worked.summary is None else self.worked.summary
         if self.summary[ABSENT, ..., 0].any() and (error := self.encoding.infinity()):
             raise error
         return out[:, :, self._shown]
@@ -93,7 +110,8 @@ class Rows:
 
     @property
     def offset(self) -> Floats | float:
-        offset = self.encoding.offset()
+        """The formula's offsets, and the part of any absorbed effects."""
+        offset = self.encoding.offset() + self.worked.level()
         return offset if isinstance(offset, float) else self.of_batch(offset)
 
     @property
@@ -108,7 +126,7 @@ class Rows:
         deficient = not solution.kept.all()
         values = self.evaluate(solution.row_forms[..., : SLACK + deficient, :], solution.row_square())[0]
         mean, variance = values[VALUE], values[-1]
-        if self.fit.schema.offsets:
+        if self.fit.schema.offsets or self.fit.effects.absorbed:
             mean += self.offset
         if self.effects is not NO_EFFECTS:
             mean += self.effects.of_rows(self)
@@ -140,6 +158,7 @@ class Rows:
         """Each row's mean response, offset included, as quantities that can be combined and tested."""
         forms = np.ascontiguousarray(self.evaluate(self.fit.solution.row_forms, low=True).transpose(0, 2, 1))
         forms[:, :, VALUE] = add(forms[:, :, VALUE], (self.offset, 0.0))
+        forms[:, :, SLACK] = add(forms[:, :, SLACK], (self.worked.open_level, 0.0))
         return Linear(forms)
 
 
@@ -149,13 +168,13 @@ class FittedRows(Rows):
     def __init__(self, fit: Estimates, batch: Batch, leverage: bool) -> None:
         encoding, (weights, counts, _) = encode(fit.schema, batch, partial(_conformed, fit, batch))
         super().__init__(fit, batch, encoding)
-        solution = fit.solution
+        solution, self.effects = fit.solution, fit.effects
         square = solution.row_square() if leverage else None
         values = self.evaluate(solution.residual_form[..., None, :], square)[0]
         if not self.columns.feed.used.all():
             self._shown = np.flatnonzero(self.columns.feed.used)
             values = values[:, self._shown]
-        self.size, self.effects = values.shape[1], fit.effects
+        self.size = values.shape[1]
         if self.effects is not NO_EFFECTS:
             values[0] -= self.effects.of_rows(self)
             if leverage:
@@ -179,7 +198,7 @@ class FittedRows(Rows):
         if self.size < self.batch.rows:
             spread = np.full(self.batch.rows, np.nan)
             spread[self._shown] = weights
-        column, scaling = self.fit.schema.layout.weight_column, self.fit.moments.scaling.copy()
+        column, scaling = self.columns.basis.layout.weight_column, self.scaling.copy()
         columns, precise = self.columns.with_column(column, spread), self.fit.solution.delicate
         scale = scaling[SCALE, ..., column] = powers_of_two_against(self.by_model(weights, np.maximum))
         if self.batch.bounds is None:
@@ -240,7 +259,8 @@ def _check_witness(fit: Estimates, witness: Floats | None, source: Source) -> No
     if (rows != sums[..., :1]).any():
         raise Error(fitting.rows_changed(source.origin, round(rows.sum()), round(sums[..., 0].sum())))
     noise = np.asarray(solution.residual_noise / _residual_unit(fit))[..., None]
-    allowed = np.concatenate([1e-10 * np.sqrt(squares * rows), 1e-10 * squares, 1e-8 + noise**2], axis=-1)
+    sizes = np.maximum(squares, 1e-4 * fit.effects.squares_read(fit))
+    allowed = np.concatenate([1e-10 * np.sqrt(sizes * rows), 1e-10 * sizes, 1e-8 + noise**2], axis=-1)
     expected = np.concatenate([sums, squares, np.asarray(solution.residual_norm > 0)[..., None]], axis=-1)
     if not (np.abs(witness - expected) <= allowed + 1e-300).all():
         raise Error(fitting.rows_changed(source.origin, None, 0))

@@ -15,7 +15,7 @@ from lminfer.formula.design import check_size, design_of, observed_levels
 from lminfer.formula.encoding import Encoding
 from lminfer.formula.request import Request, formula_columns, parsed
 from lminfer.formula.schema import Schema, schema_of
-from lminfer.numerics.moments import Moments, accumulate, merge, survey
+from lminfer.numerics.moments import Cells, Moments, accumulate, merge, survey
 from lminfer.numerics.solution import MOST_AMPLIFICATION, solve
 from lminfer.numerics.tiles import ABSENT, Columns
 from lminfer.stacks import Members, of_members
@@ -37,6 +37,8 @@ class SufficientStatistics(NamedTuple):
     weightless: int  # rows with a weight of zero
     log_weights: float  # Σ log w
     orders: dict[int, Sequence[Any]]  # the declared order of levels, by factor
+    groups: GroupSums | None = None  # for random terms
+    singletons: int = 0  # of the dropped rows, those that their own absorbed effects fit exactly
 
     def take(self, members: Members) -> "SufficientStatistics":
         """Some models of a stack, whose counts are arrays."""
@@ -44,8 +46,6 @@ class SufficientStatistics(NamedTuple):
         counts = {name: of_members(value, members) for name, value in self._asdict().items()}
         missing = {name: of_members(count, members) for name, count in self.missing.items()}
         return SufficientStatistics(**counts)._replace(moments=self.moments.take(members), missing=missing)
-
-    groups: GroupSums | None = None  # for random terms
 
 
 def positive_values(batch: Batch, name: str, role: str) -> tuple[AnyArray, int]:
@@ -131,15 +131,28 @@ def bind(request: Request, batch: Batch) -> Schema | None:
     return schema_of(request, tuple(kinds))
 
 
+class Read(NamedTuple):
+    """A batch as its statistics were taken from it."""
+
+    encoding: Encoding
+    weighting: Weighting
+    columns: Columns
+    cells: Cells
+
+
 def batch_statistics(request: Request, batch: Batch, *, exact: bool) -> SufficientStatistics:
     """One batch's statistics. Unless `exact`, it may take the fast tier."""
+    return read_batch(request, batch, exact=exact)[0]
+
+
+def read_batch(request: Request, batch: Batch, *, exact: bool) -> tuple[SufficientStatistics, Read | None]:
     schema = bind(request, batch)
     if schema is None:
         missing = _missing_counts(batch, None, None)
-        return SufficientStatistics(
-            None, None, batch.origin, 0, _represented(batch, request), missing, 0, 0.0, {}
-        )
-    encoding, (weights, counts, weightless) = encode(schema, batch, batch.column)
+        dropped = _represented(batch, request)
+        return SufficientStatistics(None, None, batch.origin, 0, dropped, missing, 0, 0.0, {}), None
+    encoding, weighting = encode(schema, batch, batch.column)
+    weights, counts, weightless = weighting
     columns, cells = encoding.with_own_cells(batch.rows)
     scaling = survey(columns, encoding.rounding)
     random = parsed(request.formula).random  # whose sums of squares are small differences of these
@@ -158,7 +171,7 @@ def batch_statistics(request: Request, batch: Batch, *, exact: bool) -> Sufficie
     if random and rows:
         both = encoding.arrays[schema.layout.weight_column]
         groups = batch_sums(random, encoding.evaluation, columns, cells, moments.scaling, both)
-    return SufficientStatistics(
+    sufficient = SufficientStatistics(
         schema,
         moments,
         batch.origin,
@@ -170,6 +183,7 @@ def batch_statistics(request: Request, batch: Batch, *, exact: bool) -> Sufficie
         encoding.orders,
         groups,
     )
+    return sufficient, Read(encoding, weighting, columns, cells)
 
 
 def check_kinds(first: SufficientStatistics, other: SufficientStatistics) -> None:

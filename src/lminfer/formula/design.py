@@ -9,12 +9,16 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from lminfer.errors import Error, counted, quoted, suggestion
+from lminfer.errors import Error, quoted, suggestion
+from lminfer.formula.grouping import grouping_name
+from lminfer.formula.request import parsed
 from lminfer.formula.schema import INTERCEPT, Part, Schema, Term
+from lminfer.formula.syntax import label
 from lminfer.formula.terms import MOST_COEFFICIENTS
 from lminfer.numerics.cholesky import Plan
 from lminfer.numerics.layout import FIRST, Grouping, Monomial, basis_of, binomial_terms
 from lminfer.numerics.moments import Cells
+from lminfer.text.catalogue.absorbed import too_many_levels
 
 # Pairs of a factor's number and the position of one of its levels, sorted.
 Indicator: TypeAlias = tuple[tuple[int, int], ...]
@@ -46,15 +50,28 @@ def too_large(schema: Schema, level_counts: Sequence[int], rows: float) -> Error
     if not level_counts:
         return Error(cause + ". Use fewer terms.")
     most = max(level_counts)
-    name = quoted(schema.factors[list(level_counts).index(most)].name)
-    advice = (
-        "It looks like an ID column: leave it out"
-        if most > rows / 3
-        else "Join levels, or use fewer interactions"
-    )
-    return Error(
-        f"{cause}: the factor {name} has {counted(most, 'level')} in {counted(rows, 'row')}. {advice}."
-    )
+    factor = list(level_counts).index(most)
+    name, absorbing = schema.factors[factor].name, _absorbing(schema, factor)
+    return Error(too_many_levels(MOST_COEFFICIENTS, name, most, rows, absorbing))
+
+
+def _absorbing(schema: Schema, factor: int) -> str | None:
+    """The formula with a factor's terms after the bar, if they can go there."""
+    formula, kept, absorbed = parsed(schema.request.formula), list[str](), list[str]()
+    for term in schema.terms:
+        numeric = [part for part in term.parts if part.factor < 0]
+        if factor not in term.grouping:
+            kept += [term.label] if term.parts else []
+        elif len(numeric) > 1 or any(len(part.columns) > 1 for part in numeric):
+            return None
+        else:
+            nodes = tuple(schema.factors[part.factor].node for part in term.parts if part.factor >= 0)
+            absorbed.append(grouping_name(nodes) + "".join(f"[{part.label}]" for part in numeric))
+    if formula.random:
+        return None
+    kept += [f"offset({label(node)})" for node in schema.offsets]
+    absorbed += [term.name for term in formula.absorbed]
+    return f"{label(schema.response_node)} ~ {' + '.join(kept) or '1'} | {' + '.join(absorbed)}"
 
 
 def observed_levels(schema: Schema, cells: Cells) -> list[set[Any]]:

@@ -71,10 +71,11 @@ class Schema:
         self.splines: list[Node] = []
         self._numbered: dict[tuple[str, str], int] = {}
 
-        response, predictors, *_ = parsed(request.formula)
+        response, predictors, absorbed, _ = parsed(request.formula)
         assert response is not None
         written = expand(request.formula, predictors, request.dot, self._is_factor)
-        self.intercept, self.offsets = written.intercept, written.offsets
+        self.absorbs = bool(absorbed)  # whose effects then take the intercept's place
+        self.intercept, self.offsets = written.intercept and not absorbed, written.offsets
         self.response_node, self.response_name = response, display(response)
         self.terms = self._coded(written.interactions)
         self.response = self._response(response, written.interactions)
@@ -178,7 +179,9 @@ class Schema:
         known: dict[Node, Part] = {}
         terms = [Term(INTERCEPT, ())] if self.intercept else []
         # For each set of numeric parts, the sets of factors that it has been crossed with.
-        spanned: dict[frozenset[str], list[set[int]]] = {frozenset(): [set()]} if self.intercept else {}
+        spanned: dict[frozenset[str], list[set[int]]] = (
+            {frozenset(): [set()]} if self.intercept or self.absorbs else {}
+        )
         pieces = 0  # that shifting the variables breaks the terms into
         for nodes in interactions:
             parts = [known.get(node) or known.setdefault(node, self._part(node)) for node in nodes]
@@ -196,7 +199,7 @@ class Schema:
                 raise fault(
                     self.request.formula, nodes[0].at, "This term multiplies too many numeric columns."
                 )
-        if not terms:
+        if not terms and not self.absorbs:
             raise Error('The formula has no terms. For a mean alone, write "y ~ 1".')
         return terms
 

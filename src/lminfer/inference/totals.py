@@ -27,7 +27,9 @@ class Totals(NamedTuple):
         solution, sufficient = fit.solution, fit.solved.sufficient
         sizes = fit.n, round(sufficient.dropped), fit.rank, solution.centred
         norms = solution.regression_norm, solution.residual_norm, solution.total_norm
-        return cls(*(np.array([value]) for value in (*sizes, *norms, sufficient.log_weights)), absorbed=fit.effects.rank)
+        return cls._make(
+            [*(np.array([value]) for value in (*sizes, *norms, sufficient.log_weights)), fit.effects.rank]
+        )
 
     @property
     def df_resid(self) -> Ints:

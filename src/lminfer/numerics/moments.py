@@ -214,7 +214,9 @@ def _change_of_scaling(part: Moments, scaling: Floats) -> tuple[Floats, Doubles]
     return ratio, displacement
 
 
-def _sparse_move(part: Moments, target: Moments, ratio: Floats, displacement: Doubles) -> tuple[Ints, Doubles]:
+def _sparse_move(
+    part: Moments, target: Moments, ratio: Floats, displacement: Doubles
+) -> tuple[Ints, Doubles]:
     """The sparse matrix that takes a row of the part's basis to one of the target's."""
     layout, basis = part.layout, part.basis
     entries = basis.expansion
@@ -226,7 +228,8 @@ def _sparse_move(part: Moments, target: Moments, ratio: Floats, displacement: Do
     values *= ratio[..., np.repeat(basis.slots[:, MONOMIAL], basis.widths)[entries[:, COLUMN]]]
     places = ({cell: at for at, cell in enumerate(some)} for some in target.cells)
     positions = [
-        np.array([place[cell] for cell in some], np.int64) for place, some in zip(places, part.cells, strict=True)
+        np.array([place[cell] for cell in some], np.int64)
+        for place, some in zip(places, part.cells, strict=True)
     ]
     entries = entries.copy()
     entries[:, ROW] = target.basis.columns(positions)[entries[:, ROW]]
@@ -234,7 +237,7 @@ def _sparse_move(part: Moments, target: Moments, ratio: Floats, displacement: Do
 
 
 def change_of_basis(part: Moments, target: Moments) -> tuple[Doubles, float]:
-    """The matrix that takes a row of the part's basis to one of the target's, and the ratio of its weights."""
+    """The matrix that takes a row of the part's basis to the target's, and the ratio of its weights."""
     ratio, displacement = _change_of_scaling(part, target.scaling)
     entries, values = _sparse_move(part, target, ratio, displacement)
     move = np.zeros((2, target.basis.size, part.basis.size))

@@ -307,10 +307,11 @@ def solve(plan: Plan, moments: Moments, units: Floats, *, whole: bool = True) ->
     """
     weight_root: PerModel = moments.scaling[SCALE, ..., plan.weight_column] ** 0.5
     if moments.gram.ndim == 3:
+        plan = _without_constant(plan) if moments.within else plan
         work: Any = Work(*map(np.zeros, _work_shapes(plan, moments)))
         gram = moments.gram
         if moments.within:
-            plan, gram = _without_constant(plan), moments.within.gram
+            gram = moments.within.gram
             # A column keeps the rounding that it had before its effects were taken out.
             raw = solve(plan, replace(moments, within=None), units).work.columns
             work.columns[cholesky.NOISE] = raw[cholesky.NOISE] + moments.within.noise * raw[cholesky.SIZE]

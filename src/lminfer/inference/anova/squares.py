@@ -36,7 +36,9 @@ def square_columns(terms: Sequence[str], df: Sequence[float], norms: Sequence[fl
 
 def regression_squares(totals: Totals) -> dict[str, Any]:
     """Those columns for each model's Regression, Error and Total."""
-    df: Any = np.column_stack([totals.df_regression, totals.df_resid, totals.df_regression + totals.df_resid]).ravel()
+    df: Any = np.column_stack(
+        [totals.df_regression, totals.df_resid, totals.df_regression + totals.df_resid]
+    ).ravel()
     norms: Any = np.column_stack([totals.regression_norm, totals.residual_norm, totals.total_norm]).ravel()
     columns = square_columns(REGRESSION_TERMS, df, norms)
     columns["mean_sq"][2::3] = np.nan

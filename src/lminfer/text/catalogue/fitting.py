@@ -114,6 +114,11 @@ def column_changes_type(column: str, kind: str, origin: str, other_kind: str, ot
 
 
 @message
+def no_rows(origin: str) -> str:
+    return f"There are no rows in {origin}."
+
+
+@message
 def no_usable_rows(origin: str, rows: float, causes: str) -> str:
     return (
         f"There are no usable rows in {origin}: of {counted(rows, 'row')}, "

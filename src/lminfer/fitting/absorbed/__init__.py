@@ -1,0 +1,58 @@
+"""Absorbed fixed effects: take them out of every column, and the slopes and their tests are unchanged.
+
+That is the Frisch-Waugh-Lovell theorem. The solved model's cross-products, and the rows that are read through
+it, are those of the columns less their effects.
+"""
+
+from lminfer.data.frames import FrameSource
+from lminfer.data.source import Source
+from lminfer.errors import Error
+from lminfer.fitting.absorbed.effects import AbsorbedEffects
+from lminfer.fitting.absorbed.factors import factors_of
+from lminfer.fitting.absorbed.one_factor import read_means, solve_means
+from lminfer.fitting.absorbed.panel import Panel
+from lminfer.fitting.absorbed.several_factors import solve_panel
+from lminfer.fitting.absorbed.within import check_response, needs_exact_tier
+from lminfer.fitting.estimates import Solved
+from lminfer.fitting.first_pass import with_learnt
+from lminfer.fitting.knots import with_knots
+from lminfer.formula.levels import check_factors
+from lminfer.formula.request import Request, outline
+from lminfer.numerics.jit import begin_job
+from lminfer.text.catalogue import absorbed as words
+
+
+def _one_factor(request: Request, source: Source) -> Solved:
+    means = read_means(request, source, exact=False)
+    if learnt := with_learnt(means.sufficient, source):
+        request, means = learnt, read_means(learnt, source, exact=False)
+    solved = solve_means(means)
+    if needs_exact_tier(solved, means.sufficient):
+        return solve_means(read_means(request, source, exact=True))
+    return solved
+
+
+def _several_factors(request: Request, source: Source) -> Solved:
+    if source.remote:
+        raise Error(words.needs_one_process())
+    panel = Panel(request, source)
+    if learnt := with_learnt(panel.sufficient, source):
+        panel = Panel(learnt, source)
+    return solve_panel(panel)
+
+
+def absorb(request: Request, source: Source) -> Solved:
+    """Fit a formula that has a bar."""
+    begin_job()
+    request = with_knots(request, source)
+    first, *others = factors_of(request)
+    if isinstance(source, FrameSource):
+        source.transformed = outline(request.formula).has_calls
+    solved = (_several_factors if others or first.slopes else _one_factor)(request, source)
+    if isinstance(source, FrameSource):
+        source.transformed = True  # later passes write out each batch less its effects
+    check_factors(solved.design)
+    assert isinstance(solved.effects, AbsorbedEffects)
+    for absorbed in solved.effects.known().absorbed:
+        absorbed.check_spellings()
+    return check_response(solved)

@@ -1,0 +1,127 @@
+"""The absorbed effects that a fitted model holds."""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lminfer.arrays import AnyArray, Floats
+from lminfer.data.source import Source
+from lminfer.distributions.t_and_f import f_tail
+from lminfer.errors import Error
+from lminfer.fitting.absorbed.level_table import AbsorbedRows, AverageRows, LevelTable
+from lminfer.fitting.effects import NO_EFFECTS, Effects, WorkedRows
+from lminfer.fitting.estimates import Estimates
+from lminfer.fitting.rows import FittedRows, Rows
+from lminfer.formula.request import parsed
+from lminfer.numerics.doubles import add_product, divide, negate
+from lminfer.numerics.tiles import SQUARES, Columns
+from lminfer.text.catalogue import absorbed as words
+from lminfer.text.catalogue.effects import not_saved
+
+if TYPE_CHECKING:
+    from lminfer.fitting.absorbed.one_factor import LevelMeans
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AbsorbedEffects(Effects):
+    absorbed = True
+
+    sizes: tuple[tuple[str, int], ...]  # each term's name and number of levels
+    rank: int = 0
+    exact_rank: bool = True  # or else an upper bound
+    levels: LevelTable | None = None  # None in a model that was saved without them
+    level_means: "LevelMeans | None" = None  # for one factor, what merging needs
+
+    @classmethod
+    def of(cls, levels: LevelTable, rank: int, **rest: Any) -> "AbsorbedEffects":
+        sizes = ((name, len(some.levels)) for some in levels.absorbed for name in some.factor.term_names)
+        return cls(tuple(sizes), rank, levels=levels, **rest)
+
+    def known(self) -> LevelTable:
+        if self.levels is None:
+            raise Error(not_saved())
+        return self.levels
+
+    def refusal(self, procedure: str) -> str | None:
+        names = [name for name, _ in self.sizes if not name.endswith("]")]
+        return words.refusal(procedure, names) if procedure in words.REFUSED else None
+
+    def worked(self, rows: Rows, columns: Columns) -> WorkedRows:
+        if rows.effects is NO_EFFECTS:
+            return AverageRows(rows.fit, columns)
+        return AbsorbedRows(self.known(), rows, columns, new=not isinstance(rows, FittedRows))
+
+    def leverage(self, rows: FittedRows, fixed: Floats) -> Floats:
+        """Of the effects, only those of the largest factor are in it."""
+        assert isinstance(rows.worked, AbsorbedRows)
+        return fixed + rows.of_batch(rows.worked.variance())
+
+    def squares_read(self, fit: Estimates) -> Floats | float:
+        whole = self.level_means and self.level_means.sufficient.moments
+        return whole.summary[SQUARES] if whole else 0.0
+
+    def columns_in(self, fit: Estimates, new: Source) -> list[str]:
+        return list(parsed(fit.formula).grouping_columns)
+
+    def prediction_notes(self, fit: Estimates, columns: list[str]) -> list[str]:
+        return [words.no_interval()]
+
+    def summary(self, fit: Estimates) -> list[str]:
+        return [words.summary(self.sizes, self.rank, self.exact_rank)]
+
+    def stats(self, fit: Estimates, columns: dict[str, AnyArray]) -> dict[str, AnyArray]:
+        """Those of the model with dummies. Only classical errors can test all the effects."""
+        solution, gram, y = fit.solution, fit.moments.gram, fit.schema.response_column
+        squares = add_product(gram[:, y, y], negate(gram[:, y, 0]), divide(gram[:, y, 0], gram[:, 0, 0]))[0]
+        total = math.sqrt(squares) * solution.response_gain / solution.weight_root
+        unexplained = np.array([min(solution.residual_norm / total, 1.0) ** 2])
+        df_model, df = fit.rank + self.rank - 1, fit.df_resid or math.nan
+        statistic = np.array([math.nan])
+        if fit.classical and df_model and fit.sigma > 0:
+            statistic = (1 - unexplained) / unexplained * df / df_model
+        changed = {
+            "r_squared": 1 - unexplained,
+            "adj_r_squared": 1 - unexplained * (fit.n - 1) / df,
+            "statistic": statistic,
+            "p_value": f_tail(statistic, df_model, df),
+        }
+        pairs = list((columns | changed).items())
+        pairs.insert(list(columns).index("adj_r_squared") + 1, ("within_r_squared", columns["r_squared"]))
+        return dict(pairs)
+
+    def table(self, fit: Estimates) -> tuple[dict[str, Any], list[str]]:
+        known, form = self.known(), fit.solution.raw_residual_form(fit.design.plan)
+        effects = known.table[:, 1 : len(form)] @ form[1:]
+        for absorbed in known.absorbed:
+            effects[absorbed.rows()] = absorbed.as_written(effects).ravel()
+        effects[next(some for some in known.absorbed if some.factor.intercept).rows(0)] += form[0]
+        orders = [absorbed.levels.sorting() for absorbed in known.absorbed]
+        for link in reversed(known.links):
+            order = orders[link.later]
+            firsts = order[np.unique(link.later_sets[order], return_index=True)[1]]
+            link.move(known.absorbed, effects, effects[known.absorbed[link.later].rows(0)][firsts])
+        effects[known.diagonal == 0] = np.nan
+        names, levels, estimates, notes = list[str](), list[AnyArray](), list[Floats](), list[str]()
+        for absorbed, order in zip(known.absorbed, orders, strict=True):
+            labels = absorbed.levels.take(order).labels()
+            for term, name in enumerate(absorbed.factor.term_names):
+                names += [name] * len(order)
+                levels.append(labels)
+                estimates.append(effects[absorbed.rows(term)][order])
+                if count := int(np.isnan(estimates[-1]).sum()):
+                    notes.append(words.open_slopes(name, count))
+        if known.links:
+            later = [known.absorbed[link.later].factor.name for link in known.links]
+            notes.append(words.reference_levels(later, max(link.sets for link in known.links)))
+        if (
+            self.rank < np.count_nonzero(known.diagonal) - sum(link.sets for link in known.links)
+            or not self.exact_rank
+        ):
+            notes.append(words.other_constraints())
+        return {
+            "factor": names,
+            "level": np.concatenate(levels),
+            "estimate": np.concatenate(estimates),
+        }, notes

@@ -1,0 +1,149 @@
+"""The effect of each level on each column, and what that makes of a batch of rows."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from lminfer.arrays import Bools, Floats, Ints
+from lminfer.errors import Error
+from lminfer.fitting.absorbed.factors import Absorbed
+from lminfer.fitting.effects import WorkedRows
+from lminfer.fitting.levels import Keys, Levels
+from lminfer.numerics.by_level import Block, Term, new_table, without_rows
+from lminfer.numerics.schur import reciprocal
+from lminfer.numerics.tiles import SCALE, Columns
+from lminfer.text.catalogue import absorbed as words
+
+if TYPE_CHECKING:
+    from lminfer.fitting.estimates import Estimates
+    from lminfer.fitting.rows import Rows
+
+# A row's effects are estimable if they sum to no more than this in the null vector, whose entries are near 1,
+# and if it is this close, for its size, to the one value of a slope's variable in a level that has no other.
+_MOST_SLACK = 1e-9
+
+
+class Link(NamedTuple):
+    """Two factors, by their numbers, and the connected set of each of their levels.
+
+    Within a set, any constant can move from the one's intercepts to the other's.
+    """
+
+    earlier: int
+    later: int
+    earlier_sets: Ints
+    later_sets: Ints
+
+    @property
+    def sets(self) -> int:
+        return int(self.later_sets.max()) + 1
+
+    def move(self, absorbed: Sequence[Absorbed], effects: Floats, amounts: Floats) -> None:
+        effects[absorbed[self.earlier].rows(0)] += amounts[self.earlier_sets]
+        effects[absorbed[self.later].rows(0)] -= amounts[self.later_sets]
+
+    def add_null_vector(self, absorbed: Sequence[Absorbed], effects: Floats) -> None:
+        if self.sets > 1:
+            self.move(absorbed, effects, np.random.default_rng(self.later).uniform(1, 2, self.sets))
+
+
+class LevelTable(NamedTuple):
+    """All that is known of single levels."""
+
+    absorbed: Sequence[Absorbed]
+    # The effects on each basis column. In the constant's place is a vector in the effects' null space.
+    table: Floats
+    diagonal: Floats  # the squared length of each effect's column; 0 for a slope that the data leaves open
+    links: Sequence[Link] = ()
+
+
+def _check_known(absorbed: Absorbed, keys: Sequence[Keys], codes: Ints, rows: "Rows") -> None:
+    levels, own = Levels.of(keys)
+    if (unseen := (codes < 0) & (own >= 0)).any():
+        row = int(np.argmax(unseen))
+        level = levels.take(own[row : row + 1]).labels()[0]
+        raise Error(words.unseen_level(absorbed.factor.name, level, rows.batch.locate(row)))
+
+
+def _of_rows(term: Term, values: Floats) -> Floats:
+    """From a value for each row of a table to the term's part in each row of the data."""
+    own = values[term.first_row :][term.codes]
+    return own if term.values is None else own * term.values
+
+
+class AverageRows(WorkedRows):
+    """A batch less the means of the fitted rows, which gives each row the average of the effects."""
+
+    def __init__(self, fit: "Estimates", columns: Columns) -> None:
+        moments, self.fit = fit.moments, fit
+        self.means = new_table(1, moments.basis.size)
+        self.means[0, : moments.basis.size] = moments.gram[0, 0] / moments.gram[0, 0, 0]
+        block = Block(columns, moments.scaling, [Term(np.zeros(columns.rows, np.int32))])
+        within, self.summary = block.deviations(self.means, moments.exact)
+        super().__init__(within.columns, within.scaling)
+        self.open_level = _open_level(fit)
+
+    def level(self) -> float:
+        return float(self.means[0, self.fit.schema.response_column] * self.fit.solution.response_gain)
+
+
+def _open_level(fit: "Estimates") -> float:
+    """Far more than the unscaled error of any mean."""
+    return float(1e9 * fit.solution.weight_root / np.sqrt(fit.moments.gram[0, 0, 0]))
+
+
+class AbsorbedRows(WorkedRows):
+    """A batch less its effects. A `new` row may not have a level that the model lacks."""
+
+    def __init__(self, known: LevelTable, rows: "Rows", columns: Columns, new: bool) -> None:
+        fit, evaluation = rows.fit, rows.encoding.evaluation
+        self.known, self.fit, self.terms = known, fit, list[Term]()
+        self.unknown: Bools | bool = False
+        lacking: Bools | bool = False
+        for absorbed in known.absorbed:
+            keys, slopes = absorbed.factor.keys(evaluation), absorbed.factor.variables(evaluation)
+            codes = absorbed.levels.find(keys)
+            if codes.min() < 0:
+                lacking |= codes < 0
+                if new:
+                    _check_known(absorbed, keys, codes, rows)
+            terms = absorbed.terms(codes, slopes)
+            for term, values in zip(terms[absorbed.factor.intercept :], slopes, strict=True):
+                lacking |= np.isnan(values)
+                if new:
+                    self.unknown |= np.abs(
+                        _of_rows(term, 1.0 * (known.diagonal == 0))
+                    ) > _MOST_SLACK * np.abs(values)
+            self.terms += terms
+        if new:
+            self.unknown |= np.abs(self._sum(known.table[:, 0])) > _MOST_SLACK
+        if not isinstance(lacking, bool):
+            columns = without_rows(columns, lacking)
+        within, self.summary = Block(columns, fit.moments.scaling, self.terms).deviations(
+            known.table, fit.moments.exact
+        )
+        super().__init__(within.columns, within.scaling)
+        self.open_level = _open_level(fit)
+
+    def _sum(self, values: Floats) -> Floats:
+        first, *others = (_of_rows(term, values) for term in self.terms)
+        return sum(others, first)
+
+    def level(self) -> Floats:
+        column = self.fit.schema.response_column
+        effects = self._sum(self.known.table[:, column]) * self.fit.solution.response_gain
+        return np.where(self.unknown, np.nan, effects)
+
+    def variance(self) -> Floats:
+        """Of the largest factor's effects alone, which are orthogonal."""
+        moments, largest = self.fit.moments, min(self.known.absorbed, key=lambda absorbed: absorbed.first_row)
+        inverse = (
+            reciprocal(self.known.diagonal[largest.rows()])
+            * moments.scaling[SCALE, moments.layout.weight_column]
+        )
+        terms = (term for term in self.terms if term.first_row < len(inverse))
+        first, *others = (
+            _of_rows(term, inverse) * (1.0 if term.values is None else term.values) for term in terms
+        )
+        return sum(others, first)

@@ -1,0 +1,195 @@
+"""One factor needs only each level's means, and the cross-products about them. These merge."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from lminfer.arrays import Bools, Floats
+from lminfer.data.source import Batch, Source
+from lminfer.errors import NoRows
+from lminfer.fitting.absorbed.effects import AbsorbedEffects
+from lminfer.fitting.absorbed.factors import Absorbed, check_one_type, factors_of, sums_by_level
+from lminfer.fitting.absorbed.level_table import LevelTable
+from lminfer.fitting.absorbed.within import (
+    check_levels_left,
+    in_basis,
+    is_small,
+    less_singletons,
+    level_sums,
+    solve_within,
+    within_products,
+)
+from lminfer.fitting.estimates import Solved, check_rows
+from lminfer.fitting.levels import Levels
+from lminfer.fitting.sufficient import SufficientStatistics, merge_statistics, read_batch
+from lminfer.formula.request import Request, all_columns
+from lminfer.numerics.by_level import Block, Term, flat_block, new_table
+from lminfer.numerics.doubles import Doubles, add
+from lminfer.numerics.matrices import product, transposed
+from lminfer.numerics.moments import Moments, Within, change_of_basis
+from lminfer.numerics.schur import reciprocal
+from lminfer.numerics.tiles import SCALE, SHIFT, SQUARES, SUM
+from lminfer.text.catalogue import fitting
+from lminfer.threads import map_in_order
+
+_NOISE = 2e-15  # of a deviation from a mean, as a share of the value
+
+
+class ByLevel(NamedTuple):
+    """In the basis and the scaling of some moments. Singletons are here, since more rows may join them."""
+
+    levels: Levels
+    counts: Floats  # by frequency
+    weights: Floats
+    means: Floats  # a table
+    watched: Floats  # levels × watched variables: the values in a row of the level
+    within: Doubles
+    exact: bool
+
+    def take(self, chosen: Bools) -> "ByLevel":
+        if chosen.all():
+            return self
+        means = new_table(int(np.count_nonzero(chosen)), self.means.shape[1])
+        np.compress(chosen, self.means, axis=0, out=means)
+        counts, weights, watched = (values[chosen] for values in (self.counts, self.weights, self.watched))
+        return ByLevel(self.levels.take(chosen), counts, weights, means, watched, self.within, self.exact)
+
+
+class LevelMeans(NamedTuple):
+    sufficient: SufficientStatistics
+    by_level: ByLevel | None  # None if no row can be used
+
+
+def _watched_columns(moments: Moments) -> list[int]:
+    """The last one only marks rows to leave out."""
+    return moments.layout.variable_columns[moments.layout.variables : -1]
+
+
+def _means_and_within(blocks: Sequence[Block], levels: int, exact: bool) -> tuple[Floats, Floats, Doubles]:
+    """Each level's weight and means, and the cross-products about those."""
+    means = level_sums(blocks, levels)
+    weights = means[:, 0].copy()
+    inverse = reciprocal(weights)[:, None]
+    means *= inverse
+    means[:, 0] = 0.0
+    if exact:
+        means[:, 1:] += level_sums(blocks, levels, less=means)[:, 1:] * inverse
+    return weights, means, within_products(blocks, means, exact)
+
+
+def _batch_means(request: Request, exact: bool, batch: Batch) -> list[LevelMeans]:
+    sufficient, read = read_batch(request, batch, exact=False)
+    if read is None or sufficient.moments is None or not sufficient.moments.count:
+        return [LevelMeans(sufficient, None)]
+    (factor,), moments, used = factors_of(request), sufficient.moments, read.columns.feed.used
+    levels, codes = Levels.of(factor.keys(read.encoding.evaluation))
+    columns = in_basis(read.columns, read.cells, moments)
+    exact = exact or is_small(batch.total or batch.rows, moments)
+    weights, means, within = _means_and_within(
+        [Block(columns, moments.scaling, [Term(codes)])], len(levels), exact
+    )
+    counts = weights
+    if request.weights or request.frequencies:
+        counts = sums_by_level(np.where(used, codes, -1), read.weighting.counts, len(levels))
+    watched = np.zeros((len(levels), len(_watched_columns(moments))))
+    for values, column in zip(watched.T, _watched_columns(moments), strict=True):
+        if (given := columns.arrays[column]) is not None:
+            values[codes[used]] = given[used]
+    return [
+        LevelMeans(
+            sufficient, ByLevel(levels, counts, weights, means, watched, within, exact).take(counts > 0)
+        )
+    ]
+
+
+def _moved(total: Moments, part: LevelMeans) -> tuple[Floats, Floats, Doubles]:
+    """A part's weights, its means as columns × levels, and its cross-products, in the basis of the whole."""
+    own, moments = part.by_level, part.sufficient.moments
+    assert own and moments
+    move, weight_ratio = change_of_basis(moments, total)
+    constant, move = move[0, :, :1], move[:, :, 1:]
+    means = move[0] @ own.means[:, 1 : moments.basis.size].T
+    means += constant
+    within = product(move, transposed(product(move, own.within[:, 1:, 1:])))
+    return own.weights * weight_ratio, means[1:], within * weight_ratio
+
+
+def merge_means(parts: Sequence[LevelMeans]) -> LevelMeans:
+    """Each part's means are taken as rows: their scatter about the joint means adds to the parts' own."""
+    if len(parts) == 1:
+        return parts[0]
+    sufficient = merge_statistics([part.sufficient for part in parts])
+    filled = [part for part in parts if part.by_level]
+    if not filled:
+        return LevelMeans(sufficient, None)
+    assert sufficient.schema and sufficient.moments
+    owns = [part.by_level for part in filled if part.by_level]
+    levels, places = Levels.union([own.levels for own in owns])
+    check_one_type(factors_of(sufficient.schema.request)[0], levels)
+    moved = list(map_in_order(partial(_moved, sufficient.moments), filled))
+    blocks = [
+        flat_block(means, weights, 1.0, [Term(place)])
+        for (weights, means, _), place in zip(moved, places, strict=True)
+    ]
+    exact = all(own.exact for own in owns)
+    weights, means, within = _means_and_within(blocks, len(levels), exact)
+    counts, watched = np.zeros(len(levels)), np.zeros((len(levels), owns[0].watched.shape[1]))
+    for own, place, (_, _, products) in zip(owns, places, moved, strict=True):
+        np.add.at(counts, place, own.counts)
+        watched[place], within[:] = own.watched, add(within, products)
+    return LevelMeans(sufficient, ByLevel(levels, counts, weights, means, watched, within, exact))
+
+
+def _combined(lists: list[list[LevelMeans]]) -> list[LevelMeans]:
+    """Merges only once the rest outweigh the first, so that time is linear with any number of levels."""
+    parts = list(chain.from_iterable(lists))
+    sizes = [len(part.by_level.levels) if part.by_level else 0 for part in parts]
+    return [merge_means(parts)] if sum(sizes) >= 2 * sizes[0] else parts
+
+
+def read_means(request: Request, source: Source, *, exact: bool) -> LevelMeans:
+    """One pass."""
+    work = partial(_batch_means, request, exact or not source.repeatable)
+    parts = source.reduce(all_columns(request), work, _combined)
+    if parts is None:
+        raise NoRows(fitting.no_rows(source.origin))
+    return merge_means(parts)
+
+
+def _without_singletons(
+    sufficient: SufficientStatistics, own: ByLevel, kept: ByLevel
+) -> SufficientStatistics:
+    """A singleton's means are its row. The variables' ranges still include it."""
+    moments, single = sufficient.moments, own.take(own.counts == 1)
+    assert moments is not None
+    layout, watched, summary = moments.layout, _watched_columns(moments), moments.summary.copy()
+    values = np.zeros((len(single.levels), layout.column_count))
+    values[:, : layout.variables + 1] = single.means[:, : layout.variables + 1]
+    values[:, watched] = (single.watched - moments.scaling[SHIFT, watched]) * moments.scaling[SCALE, watched]
+    values[:, 0], weights = 1.0, single.weights / moments.scaling[SCALE, layout.weight_column]
+    if summary[SUM, layout.weight_column]:
+        values[:, layout.weight_column] = single.weights
+    if summary[SUM, layout.count_column]:
+        values[:, layout.count_column] = 1.0
+    summary[SUM] -= values.sum(axis=0)
+    summary[SQUARES, 1:] = np.maximum(summary[SQUARES] - np.sum(values**2, axis=0), 0.0)[1:]
+    gram = flat_block(kept.means[:, 1 : moments.basis.size].T, kept.weights, 1.0).cross_products(kept.exact)
+    gram[:, 1:, 1:] = add(gram[:, 1:, 1:], own.within[:, 1:, 1:])
+    return less_singletons(sufficient, replace(moments, summary=summary, gram=gram), weights)
+
+
+def solve_means(whole: LevelMeans) -> Solved:
+    sufficient, own = whole
+    check_rows(sufficient)
+    assert own and sufficient.schema
+    kept, (factor,) = own.take(own.counts > 1), factors_of(sufficient.schema.request)
+    check_levels_left(len(kept.levels), [factor])
+    if kept is not own:
+        sufficient = _without_singletons(sufficient, own, kept)
+    levels = LevelTable([Absorbed(factor, kept.levels)], kept.means, kept.weights)
+    effects = AbsorbedEffects.of(levels, len(kept.levels), level_means=whole)
+    return solve_within(sufficient, Within(own.within, _NOISE), own.exact, effects)

@@ -1,0 +1,196 @@
+"""Absorbed fixed effects."""
+
+from collections.abc import Sequence
+
+from lminfer.errors import counted, listed, quoted
+from lminfer.text.message import call, message, unless_shared
+
+
+def _dummies(factors: Sequence[str]) -> str:
+    terms = (":".join(f"factor({name})" for name in factor.split(":")) for factor in factors)
+    return " + ".join(terms)
+
+
+@message
+def summary(sizes: Sequence[tuple[str, int]], rank: int, exact: bool) -> str:
+    terms = listed(f"{name} ({counted(levels, 'level')})" for name, levels in sizes)
+    return f"Absorbed: {terms}, using {'' if exact else 'at most '}{counted(rank, 'degree')} of freedom"
+
+
+@message
+def spanned(*, about: Sequence[str]) -> str:
+    if len(about) == 1:
+        return f"The absorbed effects span {about[0]}, which does not vary within them. Its estimate is NaN."
+    return (
+        f"The absorbed effects span {listed(about)}, which do not vary within them. Their estimates are NaN."
+    )
+
+
+@message
+def aliased(name: str, earlier: Sequence[str], *, about: Sequence[str]) -> str:
+    others = listed([*earlier, "the absorbed effects"], most=9)
+    return f"{name} is aliased: it is a linear combination of {others}. Its estimate is NaN."
+
+
+@message
+def reference_levels(later: Sequence[str], sets: int) -> str:
+    where = (
+        f" in each connected set of levels, of which there are {sets:,}. Compare effects only within a set"
+        if sets > 1
+        else ""
+    )
+    return f"Only sums of effects are identified, so the first level of {listed(later)} is set to 0{where}."
+
+
+@message
+def other_constraints() -> str:
+    return "With three factors or with slopes, other choices of effects may give the same fitted values."
+
+
+@message
+def open_slopes(term: str, levels: int) -> str:
+    return f"{term} is NaN in {counted(levels, 'level')} where the rows do not determine the slope."
+
+
+@message
+def no_interval() -> str:
+    return (
+        "There is no interval, because the errors of absorbed effects are not estimated. For one, write the "
+        "effects among the terms, as + factor(g), or make them random, as + (1 | g)."
+    )
+
+
+@message
+def no_overall_test(covariance: str) -> str:
+    return (
+        f"{covariance} errors cannot test the absorbed effects, so the overall F is NaN. {call('anova')} "
+        "tests the coefficients."
+    )
+
+
+@message
+def continuous_factor(name: str, value: float, place: str) -> str:
+    example = unless_shared(f": it is {value:g} at {place}")
+    return (
+        f"{name} comes after the bar, where each value is a level, but it looks continuous{example}. Put it "
+        f"before the bar, or give it a slope for each level, as in firm[{name}]. If its values are levels, "
+        f"write factor({name})."
+    )
+
+
+@message
+def learning_after_bar(transform: str) -> str:
+    return (
+        f"{transform} cannot come after the bar. A slope for each level fits the same with the plain column."
+    )
+
+
+@message
+def too_many_levels(limit: int, factor: str, levels: int, rows: float, formula: str | None) -> str:
+    advice = f"Absorb it, as in {formula}" if formula else "Join levels, or use fewer interactions"
+    if levels > 0.9 * rows:
+        advice = (
+            "It looks like an ID column: leave it out. If its levels do repeat, "
+            f"{advice[0].lower()}{advice[1:]}"
+        )
+    return (
+        f"The model is past the limit of {limit:,} coefficients: the factor {quoted(factor)} has "
+        f"{counted(levels, 'level')} in {counted(rows, 'row')}. {advice}."
+    )
+
+
+@message
+def slopes_alone(factor: str, slope: str) -> str:
+    return (
+        f"Absorbed slopes need absorbed intercepts beside them. Write {factor}[{slope}], or add another "
+        "factor."
+    )
+
+
+@message
+def levels_change_type(factor: str) -> str:
+    return (
+        f"The levels of {factor} are numbers in one part of the data and text in another. Give them one type."
+    )
+
+
+@message
+def only_singletons(factors: Sequence[str]) -> str:
+    return (
+        f"No rows are left once the singletons are dropped: the effects of {listed(factors)} fit every row "
+        "exactly. Absorb a factor whose levels each have several rows."
+    )
+
+
+@message
+def response_spanned(response: str) -> str:
+    return (
+        f"The absorbed effects span the response {response}: it does not vary within them, so nothing is "
+        "left to explain. Absorb fewer factors."
+    )
+
+
+@message
+def unseen_level(factor: str, level: str, place: str) -> str:
+    return (
+        f"{factor} is {unless_shared(quoted(level), 'a new level')} at {place}, but the model has no effect "
+        "for that level: the fit never saw it, or dropped it as a singleton. Remove the row, or fit again "
+        "with it."
+    )
+
+
+@message
+def not_converged(factors: Sequence[str]) -> str:
+    return (
+        f"The effects of {listed(factors)} did not converge, because some of their levels are barely "
+        "connected. Drop the most weakly linked levels or the most extreme weights, or absorb fewer factors."
+    )
+
+
+@message
+def too_large(levels: int, columns: int, most: int) -> str:
+    return (
+        f"Taking {counted(levels, 'effect')} out of {counted(columns, 'column')} is past the limit of "
+        f"{most:,} numbers in memory. Move the factors with many levels after the bar, or use fewer terms."
+    )
+
+
+@message
+def needs_one_process() -> str:
+    return (
+        "Several absorbed factors, or absorbed slopes, need all the rows in one process, and a cluster "
+        "sends back only sums. Absorb the largest factor alone and write the others as + factor(g), or fit "
+        "without a cluster."
+    )
+
+
+@message
+def cannot_add_rows(who: str) -> str:
+    return (
+        f"Cannot add rows to {who}: several absorbed factors, or absorbed slopes, need all the rows "
+        "together. Fit them at once; a list of files or tables will do."
+    )
+
+
+@message
+def other_factors(first: str, other: str) -> str:
+    return f"The formulas {quoted(first)} and {quoted(other)} absorb different effects."
+
+
+_LEVEL = "the level of the response, which the absorbed effects hold"
+_ROWS = "the whole model matrix, and the absorbed effects are not in it"
+# What each procedure needs, and what to use instead.
+REFUSED = {
+    "means": (_LEVEL, "contrasts"),
+    "band": (_LEVEL, "predict"),
+    "calibrate": (_LEVEL, None),
+    "lack_of_fit": (_ROWS, "check"),
+    "independent_residuals": (_ROWS, None),
+}
+
+
+@message
+def refusal(procedure: str, factors: Sequence[str]) -> str:
+    need, instead = REFUSED[procedure]
+    advice = f"Use {call(instead)}, or write" if instead else "Write"
+    return f"{call(procedure)} needs {need}. {advice} the effects among the terms, as + {_dummies(factors)}."
