@@ -241,20 +241,30 @@ def _codes(series: Any) -> Ints:
     return codes
 
 
+def _numbers_with_nulls(series: Any) -> Numbers:
+    if len(series) < _FEW_ROWS:
+        if series.dtype.is_float():
+            return Numbers(series.to_numpy())
+        check_polars_usable()
+        return with_gaps(series.fill_null(0).to_numpy(), series.is_null().to_numpy())
+    # Straight from Arrow's buffers, which is several times faster than having polars fill the nulls.
+    array = series.to_arrow()
+    validity, content = array.buffers()
+    start, rows = array.offset, len(array)
+    stored = np.frombuffer(content, series.clear().to_numpy().dtype, start + rows)[start:]
+    bits = np.frombuffer(validity, np.uint8)[start // 8 : (start + rows + 7) // 8]
+    missing = np.unpackbits(~bits, bitorder="little")[start % 8 :][:rows].view(np.bool_)
+    return with_gaps(stored, missing)
+
+
 def _from_polars(series: Any, name: str) -> Column:
     import polars as pl
 
     dtype = series.dtype
     kind = type(dtype)
-    if not dtype.is_numeric() or series.null_count():
-        check_polars_usable()
-    if dtype.is_float():
-        filled = series.fill_null(np.nan) if series.null_count() and len(series) > _FEW_ROWS else series
-        return Numbers(filled.to_numpy())
-    if dtype.is_integer() and kind not in (pl.Int128, pl.UInt128):
-        if series.null_count():
-            return with_gaps(series.fill_null(0).to_numpy(), series.is_null().to_numpy())
-        return Numbers(series.to_numpy())
+    if dtype.is_float() or (dtype.is_integer() and kind not in (pl.Int128, pl.UInt128)):
+        return _numbers_with_nulls(series) if series.null_count() else Numbers(series.to_numpy())
+    check_polars_usable()
     if dtype.is_numeric() or kind is pl.Null:
         return _from_polars(series.cast(pl.Float64), name)
     if kind is pl.Boolean:
