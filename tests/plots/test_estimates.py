@@ -120,3 +120,13 @@ def test_coverage(model, picture):
 def test_refusals(model, picture, kind, terms, options, message):
     with pytest.raises(lm.Error, match=message):
         getattr(model.plot, kind)(*terms, ax=picture.ax, **options)
+
+
+def test_an_estimate_with_no_error_is_not_drawn_as_certain():
+    rng = np.random.default_rng(0)
+    model = lm.fit("y ~ g", {"y": rng.normal(size=21), "g": ["a", "b"] * 10 + ["c"]}, cov="HC2")
+    for ax in (model.plot.coefficients(), model.plot.means("g")):
+        [hollow] = [line for line in ax.lines if line.get_label() == "_bare"]
+        assert len(hollow.get_xdata()) == 1
+        assert "hollow mark has no interval" in " ".join(ax.get_legend().get_title().get_text().split())
+    assert "Bars" not in model.plot.coefficients("g[c]").get_legend().get_title().get_text()

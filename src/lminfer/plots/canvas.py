@@ -11,9 +11,11 @@ from matplotlib.axes import Axes
 from matplotlib.font_manager import FontProperties, fontManager
 from matplotlib.patheffects import withStroke
 
-from lminfer.errors import Error, counted, printable
+from lminfer.errors import Error, printable
 from lminfer.fitting.estimates import Estimates
 from lminfer.table.wrapping import width_of
+from lminfer.text.catalogue import fitting, plotting
+from lminfer.text.message import only
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 BLUE, RED, GREEN, PINK, ORANGE, SKY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"
@@ -41,7 +43,7 @@ def axes_for(ax: Axes | None, *, height: float = _HEIGHT) -> Axes:
 
         ax = pyplot.figure(figsize=(_WIDTH, height), layout="constrained").add_subplot()
     elif not isinstance(ax, Axes):
-        raise Error(f"ax must be one Matplotlib Axes, as from plt.subplots(), not {type(ax).__name__}.")
+        raise Error(plotting.not_axes(type(ax).__name__))
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 
@@ -87,9 +89,9 @@ def _wrapped(text: str, width: float, size: str | float, lines: int) -> str:
 
 def error_notes(fit: Estimates) -> list[str]:
     """What a plot of intervals must say about the standard errors behind them."""
-    if not fit.sigma > 0:
-        return ["The fit is exact, so there is no error to make intervals from."]
-    return [] if fit.classical else [f"Standard errors: {fit.covariance.name}."]
+    if fit.perfect:
+        return [*only(fit.notes, fitting.exact_fit)]
+    return [] if fit.classical else [plotting.standard_errors(fit.covariance.name)]
 
 
 def finish(
@@ -181,7 +183,7 @@ def name_places(ax: Axes, which: Literal["x", "y"], names: Sequence[object]) -> 
 
 
 def step_notes(step: int, count: int, noun: str) -> list[str]:
-    return [f"Of {counted(count, noun)}, one in {step:,} is named."] * (step > 1)
+    return [plotting.some_are_named(count, noun, step)] if step > 1 else []
 
 
 def name_rows(ax: Axes, rows: Sequence[tuple[float, float, int]]) -> None:

@@ -18,6 +18,7 @@ from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows, reduce_rows
 from lminfer.numerics.tiles import SUM
 from lminfer.plots.canvas import COLOURS, MARKERS, ink
+from lminfer.text.catalogue import plotting
 
 MOST_POINTS = 5_000  # more rows than this are shown by their density
 MOST_SHAPES = 1_000  # more points than this are a bitmap in a vector file
@@ -124,19 +125,19 @@ def draw_cloud(ax: Axes, cloud: Cloud, *, grouped: bool = False, span: float = 0
     """
     if not len(cloud.x):
         return []
-    notes, crowded = [], cloud.cell is not None
+    notes, crowded = list[str](), cloud.cell is not None
     if cloud.cell:
-        notes = [f"Grey is the log density of {cloud.cases.sum():,.0f} rows; outlying ones are dots."]
+        notes = [plotting.density(cloud.cases.sum())]
         cloud = _thinned(cloud._replace(cell=(_side(np.array([0, span]), cloud.cell[0]), cloud.cell[1])))
         if span or np.ptp(cloud.x) > 0:
             cloud = _draw_density(ax, cloud)
         else:
-            notes = [f"Of {cloud.cases.sum():,.0f} rows, those that would overlap share a point."]
+            notes = [plotting.overlapping(cloud.cases.sum())]
     count = len(cloud.x)
     area = np.full(count, 7.0 if crowded else np.interp(count, (30, 300, 3000), (28, 15, 6)))
     if not crowded and np.ptp(cloud.weight) > 0:
         area = np.clip(area * (cloud.weight / cloud.weight.mean()), 2, 200)
-        notes = ["A point's area shows its weight or frequency."]
+        notes = [plotting.area_is_weight()]
     alpha = 0.75 if crowded else float(np.interp(count, (30, 300, 3000), (0.8, 0.6, 0.35)))
     for group in np.unique(cloud.group).tolist() if grouped else [0]:
         own = cloud.group == group if grouped else slice(None)

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from lminfer.arrays import Floats
 from lminfer.data.opening import Data
 from lminfer.diagnostics.influence import influence_columns, response
-from lminfer.errors import Error, counted, listed, quoted
+from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows
 from lminfer.formula.hypotheses import named_positions
@@ -22,24 +22,26 @@ from lminfer.options import check_probability
 from lminfer.plots.canvas import BLUE, GREY, RED, Key, axes_for, error_notes, finish, name_rows, shortened
 from lminfer.plots.cloud import Cloud, cloud_of, draw_cloud, gather
 from lminfer.table import format_number
+from lminfer.text.catalogue import fitting, plotting
+from lminfer.text.message import only
 
 _FEWEST_FOR_TREND, _TREND_POINTS, _TREND_SPAN = 15, 50, 0.6
 
 
 def need_residuals(fit: Estimates, plot: str, df: int = 1) -> None:
     if not fit.sigma > 0:
-        raise Error(f"The fit is exact, so its residuals have no scale and there is no {plot} to draw.")
+        raise Error(plotting.no_residuals(plot, *rounding_notes(fit)))
     if fit.df_resid < df:
-        raise Error(f"A {plot} needs {df} residual degrees of freedom, and this fit has {fit.df_resid}.")
+        raise Error(plotting.too_few_df(plot, df, fit.df_resid))
 
 
 def rounding_notes(fit: Estimates) -> list[str]:
-    return ["The fit is exact: any residuals are rounding."] * fit.perfect
+    return [*only(fit.notes, fitting.exact_fit)]
 
 
 def exact_row_notes(fit: Estimates, shown: float) -> list[str]:
     missing = round(fit.n - shown)
-    return [f"Not shown: {counted(missing, 'row')} of leverage 1, fitted exactly."] * (missing > 0)
+    return [plotting.leverage_one_not_shown(missing)] if missing > 0 else []
 
 
 def _name_notable(ax: Axes, cloud: Cloud) -> None:
@@ -117,9 +119,7 @@ def leverage(fit: Estimates, *, data: Data = None, ax: Axes | None = None) -> Ax
     key = []
     if cloud.notable:
         largest = cloud.notable[0][0]
-        notes.insert(
-            0, f"The largest Cook's distance is {format_number(largest, digits=3)}; near 1 is large."
-        )
+        notes.insert(0, plotting.largest_cooks_distance(format_number(largest, digits=3)))
         h = np.linspace(0, min(right, 1.0), 300)[1:]
         for distance, dashes in zip(_cook_levels(largest), ("--", "-"), strict=True):
             curve = np.sqrt(distance * fit.rank * (1 - h) / h)
@@ -156,14 +156,9 @@ def adjusted(
     level, chosen = check_probability(level, "level"), named_positions(vocabulary_of(fit.design), [term])
     names = [fit.design.names[j] for j in chosen]
     if len(names) > 1:
-        raise Error(
-            f"{quoted(term)} has {len(names):,} coefficients, and this plot shows one. "
-            f"Name {listed(map(quoted, names), most=5, last='or')}."
-        )
+        raise Error(plotting.several_coefficients(term, names))
     if not fit.solution.kept[chosen[0]]:
-        raise Error(
-            f"{quoted(names[0])} is aliased: nothing is left of it after adjusting for the other terms."
-        )
+        raise Error(plotting.aliased(names[0]))
     table = coefficients(fit, level=level)
     slope, lower, upper = (float(table[name][chosen[0]]) for name in ("estimate", "lower", "upper"))
     cloud = gather(fit, partial(_adjusted_points, adjusting.adjusted_forms(fit, chosen)), data)

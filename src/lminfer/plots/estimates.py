@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from lminfer.arrays import AnyArray, Floats
 from lminfer.data.opening import Data
-from lminfer.errors import Error, counted
+from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.hypotheses import named_positions
 from lminfer.formula.vocabulary import vocabulary_of
@@ -42,6 +42,9 @@ from lminfer.plots.cloud import MOST_SHAPES
 from lminfer.simulation.error_distributions import DESCRIPTIONS
 from lminfer.simulation.simulate import simulated_intervals
 from lminfer.table import Table, format_number
+from lminfer.table.digits import rounded
+from lminfer.text.catalogue import marginal, plotting
+from lminfer.text.message import only
 
 _MOST_RUNS = 2_000
 _MOST_UPRIGHT = 8  # levels; more are listed down the side
@@ -69,6 +72,11 @@ def _draw_intervals(
     bars = draw(places, lower, upper, linewidth=1.8 * scale, label="_intervals", **style)
     points = (places, estimate) if upright else (estimate, places)
     [marks] = ax.plot(*points, marker, markersize=6 * scale, label="_estimates", **style)
+    if (bare := _lacks_interval(table)[rows]).any():  # a full mark with no bar would look certain
+        hollow = (values[bare] for values in points)
+        ax.plot(
+            *hollow, marker, markersize=6 * scale, markerfacecolor=ax.get_facecolor(), label="_bare", **style
+        )
     return bars, marks
 
 
@@ -76,8 +84,15 @@ def _scale(count: int) -> float:
     return float(np.interp(count, (25, 100, 400), (1.0, 0.55, 0.3)))
 
 
-def _bar_note(level: float) -> str:
-    return f"Bars are {percent(level)} confidence intervals."
+def _lacks_interval(table: Table) -> AnyArray:
+    lacking: AnyArray = ~np.isnan(table["estimate"]) & ~(table["upper"] > table["lower"])
+    return lacking
+
+
+def _bar_notes(table: Table, rows: AnyArray | slice, level: float) -> list[str]:
+    bare, estimated = _lacks_interval(table)[rows], ~np.isnan(table["estimate"][rows])
+    notes: list[str] = [plotting.bars(percent(level))] if (estimated & ~bare).any() else []
+    return [*notes, plotting.hollow_marks()] if bare.any() else notes
 
 
 def coefficients(
@@ -94,11 +109,11 @@ def coefficients(
     _draw_intervals(ax, places, table, rows, upright=False, scale=_scale(len(rows)))
     step, margin = name_places(ax, "y", table["term"][rows].tolist())
     estimates = table["estimate"][rows]
-    notes = [_bar_note(level), *error_notes(fit), *step_notes(step, len(rows), "coefficient")]
+    notes = [*_bar_notes(table, rows, level), *error_notes(fit), *step_notes(step, len(rows), "coefficient")]
     if step == 1:
         margin += _write_values(ax, estimates, table["upper"][rows] - estimates, room(ax)[0] - margin)
     elif aliased := np.isnan(estimates).sum():
-        notes.append(f"Aliased, and so left blank: {aliased:,}.")
+        notes.append(plotting.aliased_left_blank(aliased))
     return finish(
         ax,
         "Coefficients",
@@ -111,14 +126,12 @@ def coefficients(
 
 def _write_values(ax: Axes, estimates: Floats, half_widths: Floats, width: float) -> float:
     """Units differ, so a small coefficient cannot be read off the axis. Gives the width that this takes."""
-    with np.errstate(all="ignore"):  # down to the second digit of the half-width
-        digits = np.floor(np.log10(np.abs(estimates))) - np.floor(np.log10(half_widths)) + 2
     short = [
-        format_number(value, digits=int(count)) if value == value else "aliased"
-        for value, count in zip(estimates, np.clip(np.nan_to_num(digits, nan=4, posinf=4), 2, 8), strict=True)
+        "aliased" if value != value else rounded(value, half, 2)
+        for value, half in zip(estimates, half_widths, strict=True)
     ]
     full = [
-        f"{text} ± {format_number(half, digits=2)}" if half > 0 else text
+        f"{text} ± {rounded(half, half, 2)}" if half > 0 else text
         for text, half in zip(short, half_widths, strict=True)
     ]
     texts = full if max(text_width(text, "small") for text in full) < 0.4 * width else short
@@ -149,7 +162,7 @@ def means(
         compared, grouping, groups, group = settings, [], [""], np.zeros(len(table), int)
     levels, place = _combinations(table, compared)
     if (undefined := np.isnan(table["estimate"])).all():
-        raise Error(" ".join(note for note in table.notes if "cannot be estimated" in note))
+        raise Error(plotting.together(only(table.notes, marginal.not_estimable)))
     upright = len(levels) <= _MOST_UPRIGHT and max(map(len, levels)) * len(levels) <= 60
     ax = axes_for(ax) if upright else axes_for(ax, height=_height(len(table)))
     key: Key = []
@@ -165,18 +178,21 @@ def means(
             if upright:
                 ax.plot(places, table["estimate"][rows], color=colour, linewidth=0.9, alpha=0.6)
     step, margin = name_places(ax, "x" if upright else "y", levels)
-    notes = [
-        note.split(";")[0].rstrip(".") + "." for note in table.notes if note.startswith(("Aver", "Taken"))
-    ]
-    notes += [f"Not estimable, and so left blank: {counted(undefined.sum(), 'mean')}."] * bool(
-        undefined.any()
-    )
+    notes: list[str] = [*only(table.notes, marginal.averaged_over)]
+    notes += (plotting.held_at(note.facts["values"]) for note in only(table.notes, marginal.taken_at))
+    if undefined.any():
+        notes.append(plotting.means_left_blank(int(undefined.sum())))
     names = ", ".join(compared), f"Mean {fit.schema.response_name}"
     return finish(
         ax,
         "Adjusted means",
         *(names if upright else names[::-1]),
-        notes=[_bar_note(level), *notes, *error_notes(fit), *step_notes(step, len(levels), "level")],
+        notes=[
+            *_bar_notes(table, slice(None), level),
+            *notes,
+            *error_notes(fit),
+            *step_notes(step, len(levels), "level"),
+        ],
         key=key,
         margin=0 if upright else margin,
     )
@@ -238,7 +254,7 @@ def coverage(
         "Simulated data set",
         f"Coefficient of {table['term'][0]}",
         notes=[
-            f"The errors are {DESCRIPTIONS[errors.casefold()]}.",
+            plotting.simulated_errors(DESCRIPTIONS[errors.casefold()]),
             *(error_notes(fit) if fit.sigma > 0 else ()),
         ],
         key=key,

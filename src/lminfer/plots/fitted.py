@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 from lminfer.arrays import Floats, Ints
 from lminfer.data.opening import Data
 from lminfer.diagnostics.influence import response
-from lminfer.errors import Error, counted, quoted
+from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows
 from lminfer.inference.explaining import percent
@@ -40,6 +40,7 @@ from lminfer.plots.canvas import (
 )
 from lminfer.plots.cloud import Cloud, cloud_of, draw_cloud, gather, is_crowded
 from lminfer.plots.section import Curves, Section
+from lminfer.text.catalogue import plotting
 
 INTERVALS = {
     "confidence": "confidence interval of the mean",
@@ -83,11 +84,7 @@ def fit(
     estimate = linear.estimate
     defined = np.bincount(line, ~np.isnan(estimate), count) > section.numeric
     if not defined.any():
-        raise Error(
-            f"The mean response cannot be estimated along {quoted(section.along)} with the rest held: "
-            "columns are collinear, or combinations of levels have no rows. Drop the aliased terms, or "
-            "choose levels with at=."
-        )
+        raise Error(plotting.line_not_estimable(section.along))
     half_widths = _half_widths(fit, linear, kinds, level, weight or 1.0)
     curves = [(x[line == number], estimate[line == number]) for number in range(count)]
     cloud = _points(section, curves) if points and fit.source is not None else None
@@ -96,10 +93,11 @@ def fit(
     shift = float(dates.date2num(np.datetime64(0, "D"))) if section.is_date else 0.0  # type: ignore[no-untyped-call]
     notes = section.notes()
     if cloud is not None:
-        notes += ["Points are partial residuals (line + residual)."] * (not section.is_whole)
+        if not section.is_whole:
+            notes.append(plotting.partial_residuals())
         notes += draw_cloud(ax, cloud._replace(x=cloud.x + shift), grouped=coloured, span=float(np.ptp(x)))
         if missing := round(fit.n - cloud.cases.sum()):
-            notes.append(f"Not shown: {counted(missing, 'row')} that no line here describes.")
+            notes.append(plotting.rows_not_shown(missing))
     key: Key = []
     shown: dict[str, Artist] = {}
     for number, name in enumerate(section.line_names()):
@@ -132,9 +130,11 @@ def fit(
         case = f" at weight {weight:g}" if weight and kind == "prediction" else ""
         key.append((drawn, f"{percent(level)} {INTERVALS[kind]}{case}"))
     if fit.sigma > 0 and (undefined := [INTERVALS[kind] for kind in kinds if kind not in shown]):
-        notes.append(f"These errors give no {' and no '.join(undefined)}.")
+        notes.append(plotting.no_intervals(undefined))
+    if any((np.isnan(half) & ~np.isnan(estimate)).any() for half in half_widths.values()):
+        notes.append(plotting.gaps_in_intervals())
     if "prediction" in shown and not fit.classical:
-        notes.append("The prediction interval assumes equal variances.")
+        notes.append(plotting.prediction_assumes())
     notes += _mark_axis(ax, section)
     name = fit.schema.response_name
     return finish(

@@ -12,7 +12,7 @@ from matplotlib.patches import Rectangle
 from lminfer.arrays import Floats
 from lminfer.data.opening import Data
 from lminfer.distributions.t_and_f import f_critical, f_density, t_critical, t_density
-from lminfer.errors import Error, listed, quoted
+from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.hypotheses import finite_numbers, flattened, named_positions, named_values
 from lminfer.formula.vocabulary import Vocabulary, vocabulary_of
@@ -21,11 +21,12 @@ from lminfer.inference.explaining import percent
 from lminfer.inference.hypotheses import joint
 from lminfer.inference.hypotheses import region as regions
 from lminfer.inference.hypotheses.estimate import estimate
-from lminfer.inference.wald import ALTERNATIVES, t_multiplier
+from lminfer.inference.wald import ALTERNATIVES, overall_null, t_multiplier
 from lminfer.options import check_choice
 from lminfer.plots.canvas import BLUE, GREY, RED, Key, axes_for, error_notes, finish, ink, shortened
 from lminfer.table import Table, format_number
 from lminfer.table.digits import format_count, p_statement
+from lminfer.text.catalogue import plotting
 
 _NEAR = 4  # half-widths of the ellipse, within which zero is shown unasked
 _FARTHEST = 2.5  # times the density's own range, beyond which a statistic is off the scale
@@ -48,10 +49,7 @@ def region(
     if not terms and len(names) == 3 and fit.schema.intercept:
         names = names[1:]
     if len(names) != 2:
-        raise Error(
-            f"An ellipse needs two coefficients, not {len(names):,} ({listed(map(quoted, names), most=5)}). "
-            'Name two, as in region("x1", "x2").'
-        )
+        raise Error(plotting.ellipse_needs_two(names))
     ellipse, table = regions.region(fit, *names, level=level, data=data), coefficients(fit, level=level)
     point, edge, centre = _null_point(names, null), ellipse.boundary(), ellipse.center
     rows = [fit.design.names.index(name) for name in names]
@@ -75,7 +73,7 @@ def region(
         [cross] = ax.plot(*point, "X", color=RED, markersize=9, label="_null")
         key.append((cross, f"Null {place}, {verdict}"))
     else:
-        notes.append(f"The null {place} is off the plot, and so {verdict}.")
+        notes.append(plotting.null_off_the_plot(place, verdict))
     ax.margins(0.08)
     ax.locator_params(axis="x", nbins=5)
     x, y = (f"Coefficient of {name}" for name in names)
@@ -88,7 +86,7 @@ def _null_point(names: list[str], null: Any) -> Floats:
         null = [given[at] for at in sorted(given)]
     point = np.zeros(2) if null is None else finite_numbers(null, "null").ravel()
     if len(point) != 2:
-        raise Error(f"null needs two values, for {listed(map(quoted, names))}, not {len(point):,}.")
+        raise Error(plotting.null_needs_two(names, len(point)))
     return point
 
 
@@ -129,13 +127,16 @@ def test(
     }
     table = joint.test(fit, *hypotheses, alpha=alpha, **asked)
     if math.isnan(table["statistic"][0]):
-        raise Error(" ".join(note for note in table.notes if note not in fit.notes) or table.notes[-1])
-    claim = table.title.split(" that ", 1)[1].rsplit(", at α", 1)[0]
+        raise Error(
+            plotting.together([note for note in table.notes if note not in fit.notes] or table.notes[-1:])
+        )
+    restrictions = joint.restrictions_of(fit, hypotheses, matrix, null)
+    claim = restrictions.claim if restrictions else overall_null(fit)
     if table["df_num"][0] == 1 and _is_one_equation(fit, flattened(hypotheses), matrix):
         table = estimate(fit, *hypotheses, alternative=alternative, **asked)
         law = _t_law(float(table["df"][0]), alpha, alternative)
     elif alternative != "two-sided":
-        raise Error('An F test has no direction. For alternative=, give one equation, such as "x = 0".')
+        raise Error(plotting.f_has_no_direction())
     else:
         law = _f_law(table)
     observed, p_value = float(table["statistic"][0]), float(table["p_value"][0])
@@ -148,7 +149,7 @@ def test(
         f"{law.symbol}{law.degrees}",
         "Density if the null is true",
         notes=[
-            f"{p_statement(p_value)}: the null is {verdict} at α = {alpha:g}.",
+            plotting.decision(p_statement(p_value), verdict, alpha),
             *(error_notes(fit) if sigma is None else ()),
         ],
         key=key,

@@ -17,6 +17,7 @@ from lminfer.options import check_probability
 from lminfer.plots.canvas import BLUE, Key, axes_for, finish, ink, name_rows
 from lminfer.plots.cloud import MOST_POINTS, MOST_SHAPES, Notable, most_notable, notable_rows
 from lminfer.plots.diagnostics import exact_row_notes, need_residuals, rounding_notes
+from lminfer.text.catalogue import plotting
 
 _CELLS_A_UNIT = 200  # of asinh(residual), so that a wild residual needs few more
 _ENVELOPE_POINTS = 200
@@ -81,7 +82,7 @@ def qq(fit: Estimates, *, level: float = 0.95, data: Data = None, ax: Axes | Non
             named.append((float(expected(rank)[0]), value, row))
     name_rows(ax, named)
     key: Key = [(line, "Normal errors"), (band, f"{percent(level)} pointwise envelope")]
-    notes = [f"Of {n:,.0f} rows, those that would overlap share a point."] * (len(values) < n)
+    notes = [plotting.overlapping(n)] if len(values) < n else []
     return finish(
         ax,
         "Normal Q-Q plot of the residuals",

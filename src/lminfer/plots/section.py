@@ -8,7 +8,7 @@ import numpy as np
 
 from lminfer.arrays import Floats, Ints
 from lminfer.columns import TICKS_PER_DAY, codes_among
-from lminfer.errors import Error, listed, quoted
+from lminfer.errors import Error, quoted
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows
 from lminfer.formula.vocabulary import term_number
@@ -26,6 +26,7 @@ from lminfer.numerics.matrices import product
 from lminfer.numerics.solution import VALUE, Linear
 from lminfer.plots.canvas import shortened
 from lminfer.table import format_number
+from lminfer.text.catalogue import plotting
 
 Curves = list[tuple[Floats, Floats]]  # the x and y of each line
 
@@ -43,14 +44,11 @@ class Section:
         is_factor = self.along in axes and axes[self.along].factor >= 0
         self.numeric = not is_factor and self.along in fit.schema.column_numbers
         if not (is_factor or self.numeric) and self.along in fit.schema.predictor_columns:
-            raise Error(
-                f"{quoted(self.along)} is neither a factor nor a column of numbers, so it has no axis. "
-                "Convert it in the data, or use plot.adjusted()."
-            )
+            raise Error(plotting.no_axis(self.along))
         self.ends = self._ends() if self.numeric else (0.0, 0.0)
         named = self._usual_by(axes) if by is None else resolve(fit, by, "by")
         if self.along in named:
-            raise Error(f"{quoted(self.along)} is both along and by. Leave it out of one.")
+            raise Error(plotting.along_and_by(self.along))
         self.named = [self.along, *named]
         grid = self._grid(np.array(self.ends[:1]))
         grid.weights()  # which finds the expressions that are held at their own means
@@ -61,9 +59,7 @@ class Section:
         # How many lines share a level of `along`: only one, if it is nested in the others.
         self.abreast = len(self.keys) if np.bincount(grid.codes[self.along]).max() > 1 else 1
         if len(self.keys) > _MOST_LINES:
-            raise Error(
-                f"That is {len(self.keys):,} lines; the limit is {_MOST_LINES}. Choose levels with at=."
-            )
+            raise Error(plotting.too_many_lines(len(self.keys), _MOST_LINES))
         schema = fit.schema
         # Whether each row lies on its own line's setting, so that its response can be shown as it is.
         self.is_whole = all(axis.factor >= 0 for axis in self.by) and set(schema.predictor_columns) <= {
@@ -78,7 +74,7 @@ class Section:
             if len(columns := set().union(*map(columns_in, nodes))) == 1 and not schema.terms[term].grouping:
                 return str(columns.pop())
         if not isinstance(along, str) or len(names := resolve(self.fit, along, "along")) != 1:
-            raise Error(f"along must name one predictor, not {quoted(along)}.")
+            raise Error(plotting.bad_along(quoted(along)))
         return names[0]
 
     def _usual_along(self, axes: Mapping[str, Axis]) -> str:
@@ -93,10 +89,7 @@ class Section:
         varying = [name for name, spread in spreads.items() if spread.least < spread.most]
         choices = [*varying, *(name for name, axis in axes.items() if axis.factor >= 0)]
         if not choices:
-            raise Error(
-                "The model has no numeric column or factor that varies, so there is no line to draw. "
-                "For its estimate, use plot.coefficients()."
-            )
+            raise Error(plotting.nothing_varies())
         return next((name for name in choices if name not in self.chosen), choices[0])
 
     def _usual_by(self, axes: Mapping[str, Axis]) -> list[str]:
@@ -124,10 +117,7 @@ class Section:
             if not math.isfinite(high - low):
                 low, high = mean - _DEVIATIONS * deviation, mean + _DEVIATIONS * deviation
         if not low < high:
-            raise Error(
-                f"{quoted(self.along)} has one value, so there is no line along it. "
-                f'Give it a range with at={{"{self.along}": [low, high]}}, or choose another with along=.'
-            )
+            raise Error(plotting.one_value(self.along))
         return float(low), float(high)
 
     @property
@@ -224,14 +214,14 @@ class Section:
         fixed = [f"{shortened(a.name)} = {shortened(a.text(0))}" for a in self.held if len(a.levels) == 1]
         fixed += [f"{shortened(name)} = {format_number(mean)}" for name, mean in self.own_means.items()]
         averaged = [shortened(axis.name) for axis in self.held if len(axis.levels) > 1]
-        notes = [f"Held at {listed(fixed, most=4)}."] * bool(fixed)
-        notes += [f"Averaged over the levels of {listed(averaged, most=4)}."] * bool(averaged)
+        notes: list[str] = [plotting.held_at(fixed)] if fixed else []
+        notes += [plotting.averaged_over(averaged)] if averaged else []
         if (
             self.numeric
             and self.along not in self.chosen
             and self.fit.column_summary(self.along).most == math.inf
         ):
-            notes.append(f"With no rows known, the range is the mean ± {_DEVIATIONS} standard deviations.")
+            notes.append(plotting.range_from_summary(_DEVIATIONS))
         given = axes_of(self.fit, [], self.chosen)
         beyond = [shortened(name) for name in self.chosen if outside_data(self.fit, given[name])]
-        return notes + [f"This goes beyond the data's range of {listed(beyond)}."] * bool(beyond)
+        return [*notes, plotting.beyond_the_data(beyond)] if beyond else notes
