@@ -249,27 +249,22 @@ def _seconds(plan: Plan) -> float:
     return count * (count * ROW_SECONDS + (len(plan.build) + len(plan.lower)) * NUMBER_SECONDS)
 
 
-def _entry(stack: Floats, model: int) -> Floats:
-    """A model's own entry, or the one that all use in turn, cleared."""
-    entry: Floats = stack[model % len(stack)]
-    clear(entry.reshape(entry.size))
-    return entry
+def _clear_all(array: Floats) -> None:
+    clear(array.reshape(array.size))
 
 
 def _solve_each(plan: Plan, grams: Floats, scalings: Floats, units: Floats, works: Work) -> None:
-    for at in range(len(grams)):
-        work = Work(
-            _entry(works.factor, at),
-            _entry(works.inverse, at),
-            _entry(works.user, at),
-            _entry(works.columns, at),
-            _entry(works.totals, at),
-            _entry(works.displacement, at),
-            _entry(works.build_values, at),
-            _entry(works.lower_values, at),
-            _entry(works.row, at),
-        )
-        solve_into(plan, grams[at], scalings[at], units[at % len(units)], work)
+    for model in range(len(grams)):
+        at = model % len(works.factor)  # if there is room for the matrices of only one, all use it in turn
+        factor, inverse, user, row = works.factor[at], works.inverse[at], works.user[at], works.row[at]
+        columns, totals = works.columns[model], works.totals[model]
+        for matrix in (factor, inverse, user):
+            _clear_all(matrix)
+        _clear_all(columns)
+        clear(totals)
+        values = works.displacement[at], works.build_values[at], works.lower_values[at]
+        work = Work(factor, inverse, user, columns, totals, values[0], values[1], values[2], row)
+        solve_into(plan, grams[model], scalings[model], units[model % len(units)], work)
 
 
 _solve, _solve_stack = Kernel(solve_into), Kernel(_solve_each)
@@ -282,7 +277,7 @@ class StackedWork:
         self._problem, count = (plan, moments, units), moments.gram.shape[1]
         names = Work._fields if whole else ("columns", "totals")
         shapes = zip(Work._fields, _work_shapes(plan, moments), strict=True)
-        works = Work(*(np.empty((count if name in names else 1, *shape)) for name, shape in shapes))
+        works = Work(*(np.zeros((count if name in names else 1, *shape)) for name, shape in shapes))
         arrays = models_first(moments.gram, 3), models_first(moments.scaling, 2), models_first(units, 2)
         _solve_stack.for_job(count * _seconds(plan))(plan, *arrays, works)
         vars(self).update({name: getattr(works, name).swapaxes(0, 1) for name in names})
