@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from lminfer.inference.anova.nested import compare
     from lminfer.inference.geometry.draw import draw_normal
     from lminfer.model import Model
-    from lminfer.readers import read
+    from lminfer.readers import ReadWarning, read
     from lminfer.report.side_by_side import side_by_side
     from lminfer.table import Table
 
@@ -36,6 +36,7 @@ _HOMES = {
     "load": "api.load",
     "merge": "api.merge",
     "plan": "api.plan",
+    "ReadWarning": "readers",
     "read": "readers",
     "side_by_side": "report.side_by_side",
 }
@@ -44,6 +45,7 @@ __all__ = [
     "Model",
     "Models",
     "Plan",
+    "ReadWarning",
     "Table",
     "compare",
     "draw_normal",

@@ -72,7 +72,7 @@ def test_a_point_among_decimal_commas_is_no_decimal_point(saved):
 def test_a_late_code_page(saved, seen):
     table, notes = seen(saved(f"k,x,g\n{ROWS * 6}1,2,Café\n".encode("cp1252")), ["g"])
     assert table["g"][-1] == "Café"
-    assert "cp1252" in notes
+    assert "not UTF-8" in notes
 
 
 def test_cells_that_look_like_compressed_data(saved):
@@ -92,7 +92,7 @@ def test_any_block_size_gives_the_rows_that_were_written_and_their_lines(seed, s
         lines.append(text.count("\n") + 1)
         cell = '"' + label.replace('"', '""') + '"' if set(label) & set(',\n"') else label
         text += f"{cell},{'NA' if row[1] is None else row[1]},{'' if row[2] is None else row[2]}\n"
-    path = saved((text + "\nTotal,1,2\n").replace("\n", rng.choice(["\n", "\r\n", "\r"])))
+    path = saved((text + "\nSource: simulated\n").replace("\n", rng.choice(["\n", "\r\n", "\r"])))
     for size in (rng.randrange(700, 3000), 1 << 20):
         monkeypatch.setattr(reader, "BLOCK_BYTES", size)
         assert read(path).rows() == rows
@@ -194,7 +194,7 @@ def test_limits_and_paths_that_are_no_table(saved, tmp_path, monkeypatch):
 def test_a_clean_csv_loads_no_optional_library(saved):
     code = (
         "import sys; from lminfer.readers import read; read(sys.argv[1]);"
-        "print({'fastexcel', 'pyreadstat', 'charset_normalizer', 'pandas', 'pyarrow'} & set(sys.modules))"
+        "print({'fastexcel', 'pyreadstat', 'chardet', 'pandas', 'pyarrow'} & set(sys.modules))"
     )
     result = subprocess.run([sys.executable, "-c", code, saved("g,y\né,1\n")], capture_output=True, text=True)
     assert result.stdout == "set()\n"

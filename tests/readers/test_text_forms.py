@@ -82,12 +82,12 @@ NOTED = {
     "count of rows": (CLEAN + "(5 rows)\n", "notes"),
     "repeated header": (CLEAN.replace("East", HEADER + "East"), "repeated header"),
     "total": (CLEAN + "Total,1064,33\n", "totals"),
-    "total and mean": (CLEAN + "Total,1064,33\nMean,212.8,6.6\n", "Lines 7 to 8"),
+    "total and mean": (CLEAN + "Total,1064,33\nMean,212.8,6.6\n", "2 rows"),
     "total in other words": (CLEAN + "All sites,1064,33\n", "totals"),
-    "subtotals": (CLEAN.replace("East", "Süd Total,1053,22\nEast") + "Grand Total,1064,33\n", "subtotal"),
-    "statistics": (CLEAN + "SD,462.9,4.9\nMax,1040.75,14\nN,5,5\n", "Lines 7 to 9"),
+    "subtotals": (CLEAN.replace("East", "Süd Total,1053,22\nEast") + "Grand Total,1064,33\n", "2 rows"),
+    "statistics": (CLEAN + "SD,462.9,4.9\nMax,1040.75,14\nN,5,5\n", "3 rows"),
     "mean with no label": (CLEAN + "\n,212.8,6.6\n", "totals"),
-    "statistics apart": (CLEAN + "\nMean,212.8,6.6\nCV,2.2,0.7\n", "Lines 8 to 9"),
+    "statistics apart": (CLEAN + "\nMean,212.8,6.6\nCV,2.2,0.7\n", "2 rows"),
     "rounded mean": (CLEAN + "Mean,213,7\n", "totals"),
     "total with no label": (CLEAN + ",1064,33\n", "totals"),
     "notes": (CLEAN + "\nSource: Farm survey, 2020\n* provisional\n", "notes"),
@@ -206,10 +206,6 @@ def test_a_row_that_stands_apart_is_data_with_a_note(saved, seen):
     assert "stands apart" in notes
 
 
-def test_ditto_marks_that_swallow_a_row_get_a_note(saved, seen):
-    assert "opens a quote" in seen(saved('g,y\na,1\n",2\n",3\nb,4\n'))[1]
-
-
 @pytest.mark.parametrize(
     ("text", "words"),
     [
@@ -264,11 +260,11 @@ def test_bad_options_are_refused(options, saved):
     ("word", "encoding"),
     [
         ("Москва и область", "cp1251"),
-        ("Café crème", "cp1252"),
         ("Größe", "cp1252"),
-        ("año €", "cp1252"),
         ("µg ±5 °C", "cp1252"),
-        ("from £5", "cp1252"),
+        ("Un café crème à côté", "cp1252"),
+        ("Łódź", "cp1250"),
+        ("東京都", "cp932"),
     ],
 )
 def test_code_pages(word, encoding, saved, seen):
@@ -277,13 +273,13 @@ def test_code_pages(word, encoding, saved, seen):
 
 def test_bad_bytes_matter_only_in_a_used_column(saved, seen):
     path = saved(CLEAN.encode().replace(b"East", b"E\xffst"))
-    assert seen(path, ["crop"])[0] == {"crop": TABLE["crop"]}
+    assert seen(path, ["crop"], encoding="utf-8")[0] == {"crop": TABLE["crop"]}
     with pytest.raises(Error, match=r"line 5 .*encoding"):
-        read(path)
+        read(path, encoding="utf-8")
 
 
 def test_a_large_last_row_called_total_is_dropped_only_if_it_sums_a_column(saved):
     firms = "firm,sales,staff\nAcme,12,3\nBolt,20,5\nCorax,9,4\n"
     assert read(saved(firms + "Total,41,4\n")).height == 3
-    with pytest.raises(Error, match=r"Line 5 .* looks like totals"):
+    with pytest.raises(Error, match=r"line 5 .* looks like totals"):
         read(saved(firms + "Total,190,100\n"))

@@ -1,6 +1,6 @@
 """What a column's cells become."""
 
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 
 import pytest
 
@@ -47,6 +47,20 @@ def column(saved, seen):
         ("01.5|02", [1.5, 2], ""),
         ("007|12|NA", ["007", "12", None], "leading zeros"),
         ("5 mg|10 mg|5 mg|10 mg", ["5 mg", "10 mg", "5 mg", "10 mg"], "labels"),
+        ("0.5mM|1mM|0.5mM|1mM", ["0.5mM", "1mM", "0.5mM", "1mM"], "labels"),
+        ("8.7 p|9.1|:|7.5 ep|: c|***", [8.7, 9.1, None, 7.5, None, None], "status letters"),
+        (
+            "12345678901234567891|12345678901234567892",
+            ["12345678901234567891", "12345678901234567892"],
+            "codes",
+        ),
+        (
+            "27:02:05|09:30:00|-0:00:01.5|2 days 01:00:00",
+            [timedelta(0, s) for s in (97325, 34200, -1.5, 176400)],
+            "",
+        ),
+        ("20|45|99|80", [20, 45, 99, 80], ""),
+        ("-150|-99|30", [-150, -99, 30], ""),
         ("1a|1b|2a", ["1a", "1b", "2a"], "labels"),
         ("low|high|none|1", ["low", "high", "none", "1"], "words and numbers"),
         ("a|None|Na|-| b ", ["a", "None", "Na", "-", "b"], ""),
@@ -86,11 +100,16 @@ def test_cells(cells, values, note, column):
 @pytest.mark.parametrize(
     ("cells", "words"),
     [
-        ("1|2|broken|3", "'broken' on line 4 .*missing=.*--types"),
+        ("1|2|broken|3", "'broken' on line 4 .*missing=.*types="),
         ("1.5|<0.1|2.5", "'<0.1' on line 3"),
         ("<LOD|<LOD|<LOD|<LOD|<LOD|<LOD|1.1|1.2|1.3|1.4|1.5", "'<LOD' on line 2"),
+        ("315.7|-99.99|410.2|-99.990", r"'-99.99' on line 3 .*missing=..-99.99.*number"),
+        ("1|2|5|99", "'99' on line 5"),
+        ("1.5|1e20|2.5|-999", r"'1e\+20' on line 3 .*-999"),
+        ("0|52000|-999", "'-999' on line 4"),
+        ("05:30|27:02", "minutes and seconds"),
         ("12|13|14a", "'14a' on line 4"),
-        ("1,234|5", "'1,234' on line 2 .*--decimal"),
+        ("1,234|5", "'1,234' on line 2 .*decimal="),
         ("1,5|2.5", "'2.5' on line 3 .*'1,5'"),
         ("$5|-|$6", "'-' on line 3 .*zero"),
         ("$5|€6", "one unit"),
@@ -119,6 +138,8 @@ def test_doubtful_cells_are_refused(cells, words, column):
         ("1|broken|2", {"missing": "broken"}, [1, None, 2]),
         ("EU|NA|", {"missing": [""]}, ["EU", "NA", None]),
         ("0|5.0|control", {"types": {"v": "text"}}, ["0", "5.0", "control"]),
+        ("1|2|-999", {"types": {"v": "number"}}, [1, 2, -999]),
+        ("1|2|1e20", {"missing": ["1e+20"]}, [1, 2, None]),
         ("007|010", {"types": {"v": "number"}}, [7, 10]),
         ("01/02/2024", {"types": {"v": "month-first"}}, [date(2024, 1, 2)]),
     ],

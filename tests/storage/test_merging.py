@@ -33,7 +33,7 @@ def test_any_split_into_models_or_updates_gives_the_whole_fit(formula, seed, tmp
 def test_the_parts_are_left_as_they_were():
     model = lm.fit("y ~ x * g", HEAD)
     model.update(TAIL)
-    lm.merge([model, model])
+    lm.merge([model, lm.fit("y ~ x * g", TAIL)])
     assert_same(model, lm.fit("y ~ x * g", HEAD), rtol=0)
 
 

@@ -149,7 +149,7 @@ def test_notes_are_kept_without_paths_or_cells(tmp_path, path):
     (tmp_path / "secret void.csv").touch()
     model = lm.fit("y ~ pay", tmp_path / "*.csv")
     assert all(word in " ".join(model.notes) for word in ("secret study", "secret void", "4711", "123.51"))
-    pickle.loads(pickle.dumps(lm.merge([model, model]))).save(path)
+    pickle.loads(pickle.dumps(lm.merge([model, lm.fit("y ~ pay", {"pay": [1, 2], "y": [3, 5]})]))).save(path)
     for word in ("secret", tmp_path.name, "Neil", "4711", "123.51"):
         assert word.encode() not in path.read_bytes()
     notes = " ".join(lm.load(path).notes)

@@ -70,6 +70,7 @@ READER = Group(
         Option("--encoding", "NAME", "Such as utf-8 or cp1250."),
         Option("--missing", "TEXT", "A cell that means missing; repeatable.", repeats=True),
         Option("--skip", "N", "The number of lines above the header.", number),
+        Option("--range", "CELLS", "The lines or cells that hold the table, such as 3:40 or B3:F40."),
         Option(
             "--types",
             "NAME=KIND",

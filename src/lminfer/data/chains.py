@@ -8,10 +8,10 @@ import numpy as np
 
 from lminfer.data.conversion import library_of
 from lminfer.data.frames import FrameSource, row_place
-from lminfer.data.paths import FileSource, RowlessFile
+from lminfer.data.paths import FileSource, RowlessFile, check_agreement
+from lminfer.data.pooling import check_distinct, condensed
 from lminfer.data.source import Batch, Source
 from lminfer.errors import Error, NoRows, counted
-from lminfer.text.privacy import condensed
 
 # Below this many rows, what each batch costs outweighs its arithmetic.
 _FEWEST_ROWS = 4096
@@ -92,13 +92,16 @@ class ChainSource(Source):
             if self.parts:
                 raise NoRows("There are no rows in any part of the data.")
             raise Error("The data has no batches. If it is an iterator, it may have been used up already.")
+        self._files = [part for part in self.parts if isinstance(part, FileSource)]
+        sources = [source for part in self._files for source in part.file.sources]
+        check_distinct((source.name, source.path) for source in sources)
         self._unread: Iterable[Source] | None = chain([first], filled)
         self.names = first.names
         if self.parts:
             self._unread = [first, *filled]
             self.names = _all_names(self._unread)
             if all(isinstance(part, FileSource | RowlessFile) for part in self.parts):
-                others = len(self.parts) - 1
+                others = len(self.parts) - len(self._files) + len(sources) - 1
                 self.origin = first.origin + (f" and {counted(others, 'other file')}" if others else "")
         self._share: float | None = None
 
@@ -126,6 +129,7 @@ class ChainSource(Source):
                 batch.start, batch.total = start, None
                 start += batch.rows
                 yield batch
+        check_agreement(self._files, columns)
 
     def notes(self, columns: Sequence[str]) -> list[str]:
         return condensed(note for part in self.parts for note in part.notes(columns))

@@ -11,10 +11,10 @@ import dask
 
 from lminfer.data.frames import FrameSource
 from lminfer.data.paths import expand_path, open_file
+from lminfer.data.pooling import check_alike, check_distinct, condensed
 from lminfer.data.source import Batch, Result, Source
 from lminfer.errors import Error, NoRows
 from lminfer.text.catalogue import data
-from lminfer.text.privacy import condensed
 
 # How many results one task adds up.
 _FAN_IN = 8
@@ -65,6 +65,7 @@ def _file_source(options: Any, sizes: list[int | None], path: str, number: int) 
 def _survey_files(patterns: list[str], options: Any) -> tuple[list[str], list[int | None], list[str]]:
     """On a worker, where the files are: their paths, their sizes, and the first header."""
     paths = [path for pattern in patterns for path in expand_path(pattern)]
+    check_distinct(zip(paths, paths, strict=True))
     headers = (list(open_file(path, options, among_others=True).names) for path in paths)
     return paths, list(map(_size, paths)), next(filter(None, headers), [])
 
@@ -187,6 +188,7 @@ class ClusterSource(Source):
         return self.map(columns, lambda batch: batch)
 
     def notes(self, columns: Sequence[str]) -> list[str]:
+        check_alike(("one of the files", [note]) for note in self._notes)
         return condensed(self._notes)
 
 

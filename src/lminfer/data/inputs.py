@@ -1,13 +1,16 @@
 """The files behind a source."""
 
+from collections.abc import Iterable
 from os import PathLike
 
 from lminfer.atomic import FilePath
 from lminfer.data.chains import ChainSource
 from lminfer.data.paths import FileSource, RowlessFile, is_same_file
+from lminfer.data.pooling import file_identity
 from lminfer.data.source import Source
 from lminfer.data.streams import ExtendedSource
 from lminfer.errors import Error, quoted
+from lminfer.text.catalogue import opening
 
 
 def file_parts(source: Source | None) -> list[FileSource]:
@@ -21,9 +24,20 @@ def file_parts(source: Source | None) -> list[FileSource]:
     return files if whole and not piped else []
 
 
+def check_apart(sources: Iterable[tuple[str, Source | None]]) -> None:
+    """Refuse named sources that read the same cells of a file."""
+    owners: dict[object, str] = {}
+    for name, source in sources:
+        for part in file_parts(source):
+            for file in part.file.sources:
+                cells = (file_identity(file.path), file.modified, part.options.sheet, part.options.range)
+                if owners.setdefault(cells, name) != name:
+                    raise Error(opening.rows_shared(owners[cells], name, file.name))
+
+
 def check_not_input(path: FilePath, source: Source | None, what: str) -> None:
     """Refuse to write over a model's own data."""
     if isinstance(path, str | PathLike) and any(
-        is_same_file(part.file.path, path) for part in file_parts(source)
+        is_same_file(file.path, path) for part in file_parts(source) for file in part.file.sources
     ):
         raise Error(f"{what} would overwrite {quoted(path)}, the model's data. Choose another name.")

@@ -12,7 +12,7 @@ from lminfer.columns import unnamed
 from lminfer.data.chains import ChainSource
 from lminfer.data.conversion import check_aligned, library_of, sliceable
 from lminfer.data.frames import FrameSource, is_scalar
-from lminfer.data.paths import expand_path, open_file
+from lminfer.data.paths import expand_path, open_file, open_files
 from lminfer.data.source import Source
 from lminfer.data.streams import ArrowStreamSource, ExtendedSource, LazySource
 from lminfer.errors import Error, type_of
@@ -56,7 +56,7 @@ def _copied_record(record: Any) -> dict[Any, Any]:
 def _parts(items: Iterable[Data], options: "ReadOptions | None") -> Iterator[Source]:
     for item in items:
         if _is_path(item):
-            yield from (open_file(path, options, among_others=True) for path in expand_path(item))
+            yield from open_files(expand_path(item), options)
         else:
             yield open_source(item, options)
 
@@ -65,7 +65,7 @@ def _open_paths(paths: list[Any], options: "ReadOptions | None") -> Source:
     files = [file for path in paths for file in expand_path(path)]
     if len(files) == 1:
         return open_file(files[0], options, among_others=False)
-    return ChainSource([open_file(file, options, among_others=True) for file in files])
+    return ChainSource(open_files(files, options))
 
 
 def _open_sequence(data: Iterable[Data], options: "ReadOptions | None") -> Source:

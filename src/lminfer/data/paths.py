@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from lminfer.data.pooling import check_alike
 from lminfer.data.source import Batch, Source, StartAgain
 from lminfer.data.streams import as_batches
-from lminfer.errors import Error, NoRows, printable, quoted
-from lminfer.text.privacy import private
+from lminfer.errors import Error, NoRows
+from lminfer.text.catalogue import cells, opening
 
 if TYPE_CHECKING:
     from lminfer.readers import ReadOptions, TableFile
@@ -28,7 +29,9 @@ class FileSource(Source):
         headers = {name: self.header(name) for name in columns}
         frames = self.file.frames(list(dict.fromkeys(headers.values())) or self.names[:1])
         try:
-            yield from as_batches(frames, headers, self.file.locate, self.origin)
+            for batch in as_batches(frames, headers, self.file.locate, self.origin):
+                batch.raw = {name: self.file.restored(headers[name], raw) for name, raw in batch.raw.items()}
+                yield batch
         except TypesChanged:
             raise StartAgain from None
         except NoRows:
@@ -51,13 +54,29 @@ class RowlessFile(Source):
     names = ()
 
     def __init__(self, name: str) -> None:
-        self.origin = printable(name)
+        self.origin = opening.file_name(name)
 
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
         return iter(())
 
     def notes(self, columns: Sequence[str]) -> list[str]:
-        return [private(self.origin, "the file") + " has no rows."]
+        return [opening.rowless(self.origin)]
+
+
+def check_agreement(parts: Sequence[FileSource], columns: Sequence[str]) -> None:
+    """After a pass, refuse between files what would be refused within one."""
+    for column in columns if len(parts) > 1 else ():
+        tables = [(part.file, part.header(column)) for part in parts]
+        ways = []
+        for table, header in tables:
+            if reading := table.reading(header):
+                bare = reading.kind == "number" and not reading.unit
+                ways.append((table.name, [cells.unit(header, "", "")] if bare else reading.notes))
+        check_alike(ways)
+        extremes = [table.extremes(header) for table, header in tables]
+        for table, header in tables:
+            for refusal in table.fill_refusals([table.names.index(header)], extremes).values():
+                raise refusal
 
 
 def expand_path(path: "str | os.PathLike[str]") -> list[str]:
@@ -66,7 +85,7 @@ def expand_path(path: "str | os.PathLike[str]") -> list[str]:
     if "\0" in text or os.path.lexists(text) or not glob.has_magic(text):
         return [text]
     if not (found := sorted(set(filter(os.path.isfile, glob.glob(text, recursive=True))))):
-        raise Error(f"No file matches {quoted(text)}.")
+        raise Error(opening.no_match(text))
     return found
 
 
@@ -78,6 +97,17 @@ def is_same_file(path: str, target: "str | os.PathLike[str]") -> bool:
             os.stat(0 if path == "-" else path), os.stat(target)
         )
     return False
+
+
+def open_files(paths: Sequence[str], options: "ReadOptions | None") -> list[Source]:
+    """The parts of one data set."""
+    from lminfer.readers import ReadOptions, open_tables
+
+    options = options or ReadOptions()
+    return [
+        RowlessFile(table) if isinstance(table, str) else FileSource(table, options, among_others=True)
+        for table in open_tables(paths, options)
+    ]
 
 
 def open_file(path: str, options: "ReadOptions | None", *, among_others: bool) -> Source:

@@ -1,16 +1,17 @@
 """What a cell can look like: blanks, missing markers, and the tags that readers put on cells."""
 
-import unicodedata
 from collections.abc import Callable
 from string import ascii_lowercase
 
 import polars as pl
 
+from lminfer import columns
+from lminfer.columns import BLANKS as BLANKS
+
 # Two Unicode noncharacters, which real text does not hold, serve as tags.
 EXACT = "\ufffe"  # precedes a number that the file stores as one, so its point is surely a decimal point
 UNDECODED = "\uffff"  # stands for bytes that the file's encoding does not have
 
-BLANKS = " \t\n\r\f\v\0\x1a\xa0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
 _ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!", "#NV", "#WERT!")
 DASHES = ("-", "--", "---", "–", "—", "−")
 # Among text, letter case counts: Na is sodium and null a genotype.
@@ -24,7 +25,9 @@ MISSING_VALUES = frozenset(
         "..",
         "...",
         "?",
-        "*",
+        *("*" * count for count in range(1, 9)),
+        ":",
+        *(f": {letter}" for letter in ascii_lowercase),  # Eurostat
         "n.a.",
         "none",
         "missing",
@@ -37,8 +40,7 @@ MISSING_VALUES = frozenset(
 
 def tidy(text: str) -> str:
     """A name or a cell, trimmed and in Unicode's composed form."""
-    text = text.encode(errors="replace").decode().strip(BLANKS).removeprefix(EXACT)
-    return unicodedata.normalize("NFC", text.replace("\xa0", " "))
+    return columns.tidy(text.encode(errors="replace").decode().strip(BLANKS).removeprefix(EXACT))
 
 
 def tidy_cells(cells: pl.Series) -> pl.Series:

@@ -15,6 +15,7 @@ _AT = f"(?:(?:t|,? +){_CLOCK}{_ZONE}?)?"
 
 # These patterns mean the same to Python and to polars.
 TIME = f"(?i:{_CLOCK})"
+DURATION = r"(-)?(?:([0-9]{1,5}) days?,? )?([0-9]{1,6}):([0-5][0-9]):([0-5][0-9](?:[.,][0-9]{1,9})?)"
 OPEN_DATE = (  # the order of its parts is open to doubt
     rf"(?i:(?:{_PART}/{_PART}/{_YEAR}|{_PART}-{_PART}-[0-9]{{4}}|{_PART}\. ?{_PART}\. ?[0-9]{{4}}"
     rf"|[0-9]{{2}}[.-][0-9]{{2}}[.-][0-9]{{2}}){_AT})"
@@ -33,7 +34,7 @@ def is_moment(cell: str) -> bool:
     if re.fullmatch(_ISO, cell):
         return True
     return bool(len(cell) < 60 and re.search(r"\d\D+\d", cell)) and bool(
-        re.fullmatch(f"{CLEAR_DATE}|{OPEN_DATE}|{TIME}", cell)
+        re.fullmatch(f"{CLEAR_DATE}|{OPEN_DATE}|{TIME}|{DURATION}", cell)
     )
 
 
@@ -42,6 +43,14 @@ def parse_times(cells: pl.Series) -> pl.Series:
     cell = pl.first().str.to_lowercase()
     clock = pl.when(cell.str.contains(f"^{TIME}$")).then(_since_midnight(cell))
     return cells.to_frame().select(clock.dt.total_nanoseconds().cast(pl.Time)).to_series()
+
+
+def parse_durations(cells: pl.Series) -> pl.Series:
+    """Tidy cells such as 27:02:05 as durations, with null for those that are none."""
+    sign, *parts = cells.str.replace(r",([0-9])", ".$1").str.extract_groups(f"^{DURATION}$").struct.unnest()
+    days, hours, minutes, seconds = (part.cast(pl.Float64) for part in parts)
+    length = ((days.fill_null(0) * 24 + hours) * 60 + minutes) * 60 + seconds
+    return (length.zip_with(sign.is_null(), -length) * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))
 
 
 def parse_dates(cells: pl.Series, order: str | None) -> pl.Series:

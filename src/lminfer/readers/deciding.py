@@ -1,19 +1,16 @@
 """From the evidence on a column to its reading, or to the reason why it has none."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-from lminfer.errors import listed, quoted
 from lminfer.readers.cells import DASHES, MISSING_TEXT, UNDECODED
 from lminfer.readers.evidence import MANY, NUMBER_FORMS, Evidence, Example
 from lminfer.readers.numbers import CURRENCY
-from lminfer.readers.options import DATE_ORDERS, option, type_option
+from lminfer.readers.options import DATE_ORDERS
 from lminfer.readers.reading import Reading
-from lminfer.text.privacy import private
+from lminfer.text.catalogue import cells
 
 _MARK_NAMES = {".": "point", ",": "comma"}
-_EITHER_MARK = f"{option('decimal', ',')} or {option('decimal', '.')}"
 
 
 class Doubt(Exception):
@@ -38,10 +35,7 @@ class ColumnFacts:
         counts = seen.counts
         if counts["undecoded"]:
             row, cell = seen.first["undecoded"]
-            raise Doubt(
-                Example(row, cell.replace(UNDECODED, "\ufffd")),
-                f"with bytes that the file's encoding lacks. Name it, as in {option('encoding', 'cp1252')}.",
-            )
+            raise Doubt(Example(row, cell.replace(UNDECODED, "\ufffd")), cells.undecoded())
         numbers = sum(counts[form] for form in NUMBER_FORMS)
         total = numbers + counts["word"] + counts["boolean"] + counts["date"] + counts["time"]
         if not total and (seen.missing is not None or set(seen.markers) <= set(MISSING_TEXT)):
@@ -55,29 +49,33 @@ class ColumnFacts:
         if counts["boolean"] == total:
             return Reading("boolean", self._notes(seen))
         if counts["time"] * 2 > total:
-            if counts["sure time"] and not counts["bad time"]:
-                self._refuse_strays(seen, ("time",), "times")
-                return Reading("time", self._notes(seen))
-            example = _shown(seen.first["time"])
-            return self._text(seen, "is read as text: " + example + " may be a time, a duration or a ratio.")
+            return self._time(seen)
         return self._number_or_text(seen, numbers, total) if numbers else self._text(seen)
+
+    def _time(self, seen: Evidence) -> Reading:
+        counts = seen.counts
+        if not counts["sure time"]:
+            return self._text(seen, cells.may_be_ratio(self.name, seen.first["time"].cell))
+        self._refuse_strays(seen, ("time",), "times")
+        if counts["bad time"] and counts["no duration"]:
+            raise Doubt(seen.first["no duration"], cells.open_duration(self.name))
+        return Reading("duration" if counts["bad time"] else "time", self._notes(seen))
 
     def _number_or_text(self, seen: Evidence, numbers: int, total: int) -> Reading:
         counts = seen.counts
         whole = counts["whole"] + counts["padded"] == numbers
         repeated = len(seen.numbers) < MANY and len(seen.numbers) * 2 <= numbers
-        if whole and counts["padded"] and not counts["signed"] and set(seen.units) == {""}:
-            example = _shown(seen.first["padded"])
-            return self._text(
-                seen, "has leading zeros, as in " + example + ", so it is read as codes, not numbers."
-            )
+        if whole and not counts["signed"] and set(seen.units) == {""}:
+            if counts["padded"]:
+                return self._text(seen, cells.codes(self.name, seen.first["padded"].cell, "leading zeros"))
+            if counts["long"] == numbers:
+                return self._text(seen, cells.codes(self.name, seen.first["long"].cell, "over 18 digits"))
         if counts["bracket"] == numbers and whole:
             return self._text(seen)
-        if whole and counts["lettered"] * 2 > numbers and (repeated or len(seen.units) > 1):
-            example = _shown(seen.first["lettered"])
-            return self._text(
-                seen, "holds labels such as " + example + ", so it is read as text, not numbers."
-            )
+        if counts["unit"] * 2 > numbers and not _has_status(seen):
+            lettered = whole and counts["lettered"] * 2 > numbers and len(seen.units) > 1
+            if repeated or lettered:
+                return self._text(seen, cells.labels(self.name, seen.first["unit"].cell))
         others = total - numbers
         labels = whole and len(seen.words) >= MANY and others * 5 > total
         measurements = len(seen.numbers) >= 5 and len(seen.words) <= 3 and not repeated
@@ -85,31 +83,23 @@ class ColumnFacts:
             return self._number(seen)
         if numbers * 10 < total:
             return self._text(seen)
-        return self._text(seen, "holds both words and numbers, and is read as text.")
+        return self._text(seen, cells.words_and_numbers(self.name))
 
-    def _text(self, seen: Evidence, remark: str | None = None) -> Reading:
-        notes = [f"Column {quoted(self.name)} " + remark] if remark else []
+    def _text(self, seen: Evidence, *remarks: str) -> Reading:
+        notes = list(remarks)
         if seen.missing is None:
             if gone := [marker for marker in seen.markers if marker in MISSING_TEXT]:
-                notes.append(
-                    f"In column {quoted(self.name)}, {listed(map(quoted, gone))} is read as missing. "
-                    f"If it is a level, pass {option('missing', '')}."
-                )
+                notes.append(cells.level_read_as_missing(self.name, gone))
             if kept := [marker for marker in seen.markers if marker in ("?", ".", "null", "na", "n.a.")]:
-                notes.append(
-                    f"In column {quoted(self.name)}, {listed(map(quoted, kept))} is read as a level. "
-                    f"If it means missing, pass {option('missing', kept[0])}."
-                )
+                notes.append(cells.read_as_level(self.name, kept))
         return Reading("text", tuple(notes))
 
-    def _notes(self, seen: Evidence, remarks: Sequence[str] = ()) -> tuple[str, ...]:
+    def _notes(self, seen: Evidence, *remarks: str) -> tuple[str, ...]:
         """The remarks on a column of values, and a note on its unusual missing markers."""
-        notes = [f"Column {quoted(self.name)} " + remark for remark in remarks]
-        unusual = [quoted(marker) for marker in seen.markers if marker.lower() not in ("na", "nan")]
+        unusual = [marker for marker in seen.markers if marker.lower() not in ("na", "nan")]
         if unusual and seen.missing is None:
-            verb = "are" if unusual[1:] else "is"
-            notes.append(f"In column {quoted(self.name)}, {listed(unusual)} {verb} read as missing.")
-        return tuple(notes)
+            return (*remarks, cells.read_as_missing(self.name, unusual))
+        return remarks
 
     def _refuse_strays(self, seen: Evidence, forms: tuple[str, ...], plural: str) -> None:
         others = {"word", "boolean", "date", "time", *NUMBER_FORMS} - set(forms)
@@ -117,47 +107,37 @@ class ColumnFacts:
             raise self._stray(min(strays), plural)
 
     def _stray(self, example: Example, plural: str) -> Doubt:
-        return Doubt(
-            example,
-            f"among {plural}. Correct the cell, or pass {option('missing', example.cell[:60])} if it means "
-            f"missing, or {type_option(self.name, 'text')} if the column holds labels.",
-        )
+        return Doubt(example, cells.stray(self.name, example.cell, plural))
 
     def _number(self, seen: Evidence) -> Reading:
         counts = seen.counts
         self._refuse_strays(seen, NUMBER_FORMS, "numbers")
-        unit = self._unit(seen)
+        name, unit = self.name, "" if _has_status(seen) else self._unit(seen)
         decimal = self._decimal(seen, unit)
-        remarks = []
+        remarks: list[str] = []
         if unit:
-            remarks.append(
-                f"is in {quoted(unit)}: " + _shown(seen.units[unit]) + " is read without the unit."
-            )
+            remarks.append(cells.unit(name, unit, seen.units[unit].cell))
+        elif counts["status"]:
+            remarks.append(cells.status_letters(name, seen.first["status"].cell))
         if decimal == "," and self.decimal is None and (counts["comma"] or counts["comma?"]):
-            remarks.append("is read with decimal commas.")
+            remarks.append(cells.decimal_commas(name))
         thousands = seen.first.get("comma?" if decimal == "." else "point?") or seen.first.get("grouped")
         if thousands and self.decimal is None:
-            remarks.append("is read with thousands separators, as in " + _shown(thousands) + ".")
+            remarks.append(cells.thousands(name, thousands.cell))
         if self._may_hold_thousands(seen, decimal):
-            example = _shown(seen.first["point?"])
-            remarks.append(
-                "is read with decimal points. If "
-                + example
-                + f" holds thousands, pass {option('decimal', ',')}."
-            )
+            remarks.append(cells.may_hold_thousands(name, seen.first["point?"].cell))
         for form in ("bracket", "trailing minus"):
             if counts[form]:
-                remarks.append("has numbers such as " + _shown(seen.first[form]) + ", read as negative.")
+                remarks.append(cells.negative(name, seen.first[form].cell))
         if counts["long"]:
-            remarks.append(
-                f"is rounded to 16 digits. If it holds codes, pass {type_option(self.name, 'text')}."
-            )
-        if _are_serial_dates(self.name, seen):
-            remarks.append("is read as numbers, which may be a spreadsheet's dates: days since 1899-12-30.")
+            remarks.append(cells.rounded(name))
+        if _are_serial_dates(name, seen):
+            remarks.append(cells.serial_dates(name))
         fractions = ("neutral", "point", "comma", "point?", "comma?", "long")
         return Reading(
             "number",
-            self._notes(seen, remarks),
+            self._notes(seen, *remarks),
+            unit=unit,
             decimal=decimal,
             whole=not any(counts[form] for form in fractions),
             dressed=bool(counts["dressed"]),
@@ -182,18 +162,10 @@ class ColumnFacts:
                 raise self._stray(seen.first["lettered"], "numbers")
         examples = sorted(seen.units[unit] for unit in (units if money else seen.units))
         if len(examples) > 1:
-            raise Doubt(
-                examples[1],
-                f"but also {quoted(examples[0].cell)}. Give all its numbers one unit, "
-                f"or pass {type_option(self.name, 'text')} if they are labels.",
-            )
+            raise Doubt(examples[1], cells.two_units(self.name, examples[0].cell))
         dashes = [marker for marker in seen.markers if any(dash in marker for dash in DASHES)]
         if money and dashes and seen.missing is None:
-            raise Doubt(
-                seen.markers[dashes[0]],
-                "among amounts of money, where a dash may mean zero or missing. "
-                f"Write 0, or pass {option('missing', dashes[0])}.",
-            )
+            raise Doubt(seen.markers[dashes[0]], cells.dash_among_money(dashes[0]))
         return units[0]
 
     def _decimal(self, seen: Evidence, unit: str) -> str | None:
@@ -203,13 +175,11 @@ class ColumnFacts:
             return None
         if self.decimal is not None:
             if misfit := proven.get("," if self.decimal == "." else "."):
-                raise Doubt(misfit, f"which does not fit {option('decimal', self.decimal)}.")
+                raise Doubt(misfit, cells.other_decimal(self.decimal))
             return self.decimal
         if len(proven) == 2:
             earlier, later = sorted(proven.values())
-            raise Doubt(
-                later, f"but also {quoted(earlier.cell)}. Write all its numbers with one decimal mark."
-            )
+            raise Doubt(later, cells.two_decimals(earlier.cell))
         if proven:
             return next(iter(proven))
         if len(unproven) == 1:
@@ -218,22 +188,22 @@ class ColumnFacts:
             if self.hint is None and (unit in ("$", "£") or not seen.counts["comma?"]):
                 return "."
         mark = "comma" if seen.counts["comma?"] else "point"
-        raise Doubt(unproven[0], f"whose {mark} may mark decimals or thousands. Pass {_EITHER_MARK}.")
+        raise Doubt(unproven[0], cells.open_decimal(mark))
 
     def _date(self, seen: Evidence) -> Reading:
         counts = seen.counts
         self._refuse_strays(seen, ("date",), "dates")
         order = self._order(seen)
-        remarks = []
+        remarks: list[str] = []
         if counts["open date"] and self.type is None:
-            remarks.append(f"is read as {order} dates, as in " + _shown(seen.first["open date"]) + ".")
+            remarks.append(cells.date_order(self.name, order, seen.first["open date"].cell))
         if counts["short year"]:
-            remarks.append("has years of two digits, read as 1969 to 2068.")
+            remarks.append(cells.short_years(self.name))
         if counts["zone"]:
-            remarks.append("has time zones, and is read as UTC.")
+            remarks.append(cells.zones(self.name))
         return Reading(
             "datetime" if counts["clock"] else "date",
-            self._notes(seen, remarks),
+            self._notes(seen, *remarks),
             order=order if counts["open date"] else None,
         )
 
@@ -244,23 +214,20 @@ class ColumnFacts:
         fitting = [order for order in orders if not counts[f"not {order}"]]
         if not fitting:
             example, order = max((seen.first[f"not {order}"], order) for order in orders)
-            kind = f"{order} date, as the others are" if counts["open date"] else "date of the calendar"
             raise Doubt(
-                example,
-                f"which is no {kind}. Correct the cell, or pass {option('missing', example.cell)} if it "
-                f"means missing, or {type_option(self.name, 'text')} if the column holds labels.",
+                example, cells.no_date(self.name, example.cell, order if counts["open date"] else None)
             )
         alike = "year-first" not in fitting and not counts["order matters"]
         # Dates with dots are day-first wherever they are written.
         if len(fitting) == 1 or alike or not counts["undotted date"]:
             return fitting[0]
-        choices = listed((type_option(self.name, order) for order in fitting), last="or")
         example = seen.first.get("order matters", seen.first["open date"])
-        raise Doubt(example, f"and no date in it shows the order of day and month. Pass {choices}.")
+        raise Doubt(example, cells.open_order(self.name, fitting))
 
 
-def _shown(example: Example) -> str:
-    return private(quoted(example.cell), "'…'")
+def _has_status(seen: Evidence) -> bool:
+    """Whether the letters after some of the numbers are all status letters, and so no unit."""
+    return "" in seen.units and 0 < seen.counts["status"] == seen.counts["unit"]
 
 
 def _are_serial_dates(name: str, seen: Evidence) -> bool:

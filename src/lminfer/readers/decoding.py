@@ -6,13 +6,16 @@ from collections.abc import Iterator
 
 from lminfer.errors import Error
 from lminfer.readers.cells import UNDECODED
-from lminfer.readers.options import option
 from lminfer.readers.source import LocalFile
+from lminfer.text.catalogue import opening
 
 LONGEST_LINE = 16 << 20
-_LATIN = ["cp1252", "cp1250", "cp1254", "cp1257"]
-_CODE_PAGES = [*_LATIN, "cp1251", "cp1253", "cp1255", "cp1256", "cp932", "gb18030", "cp949", "cp950"]
-_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+# Those in which spreadsheets save tables. Big5 is left out, as a few German words can pass for it.
+_ENCODINGS = [
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *(f"cp{page}" for page in (*range(1250, 1258), 874, 932, 949)),
+    "gb18030",
+]
 
 # Bad bytes are kept as a tag, so that they matter only in a column that is used.
 codecs.register_error("lminfer.tag", lambda error: (UNDECODED, error.end))
@@ -41,9 +44,7 @@ class Text:
         for chunk in self.chunks(size):
             first_end = chunk.find(b"\n")
             if len(rest) + (len(chunk) if first_end < 0 else first_end) > LONGEST_LINE:
-                raise Error(
-                    f"{self.source.name} has a line of over {LONGEST_LINE >> 20} MB, which is the limit."
-                )
+                raise Error(opening.long_line(self.source.name, LONGEST_LINE >> 20))
             if first_end < 0:
                 rest += chunk
                 continue
@@ -61,8 +62,8 @@ class Text:
     def _decoded(self, size: int) -> Iterator[bytes]:
         decoder = None
         for index, chunk in enumerate(self.source.chunks(size)):
-            if self.encoding is None and (not chunk.isascii() or (index == 0 and _is_wide(chunk))):
-                self.encoding = self._guess(chunk, wide=index == 0 and _is_wide(chunk))
+            if self.encoding is None and (not chunk.isascii() or (index == 0 and 0 in chunk[:4])):
+                self.encoding = self._detect(chunk)
             if self.encoding is None:
                 yield chunk
                 continue
@@ -73,52 +74,28 @@ class Text:
             try:
                 yield decoder.decode(chunk).encode(errors="replace")
             except UnicodeError as error:
-                raise Error(
-                    f"Cannot read {self.source.name} with the encoding {self.encoding}: {error}."
-                ) from None
+                raise Error(opening.undecodable(self.source.name, self.encoding, str(error))) from None
         if decoder and decoder.getstate()[0]:
             yield UNDECODED.encode()
 
-    def _guess(self, chunk: bytes, *, wide: bool) -> str:
-        if not wide:
-            # The last bytes may be half a character.
-            text = codecs.getincrementaldecoder("utf-8")("lminfer.tag").decode(chunk, len(chunk) < 4096)
-            bad = text.count(UNDECODED)
-            good = len(text) - len(text.encode("ascii", "ignore")) - bad
-            if bad * 2 <= good:
-                return "utf-8"
-        from charset_normalizer import from_bytes
+    def _detect(self, chunk: bytes) -> str:
+        if 0 not in chunk[:4] and _is_utf8(chunk):
+            return "utf-8"
+        import chardet  # slow to import
 
-        sample = chunk[:65536] if wide else b"\n".join(x for x in chunk.splitlines() if not x.isascii())
-        # Lone bytes are accents or signs such as ° and µ, never another script.
-        pages = _CODE_PAGES if re.search(rb"[\x80-\xff]{2}", sample) else _LATIN
-        if pages is _LATIN and re.search(rb"\xa3 ?[0-9]", sample):  # an amount in pounds, not a Polish Ł
-            pages = _LATIN[:1]
-        matches = from_bytes(sample, cp_isolation=_WIDE if wide else pages, threshold=10)
-        best = matches.best()
-        if best is None:
-            raise not_text(self.source)
-        # A few accents fit many code pages equally well, and Western European is by far the most common.
-        tied = [
-            name for match in matches if match.chaos <= best.chaos for name in match.could_be_from_charset
-        ]
-        return "cp1252" if "cp1252" in tied else best.encoding
+        # The detector reads only the start of what it is given.
+        first = len(re.split(rb"[^\x01-\x7f]", chunk, maxsplit=1)[0])
+        sample = chunk[chunk.rfind(b"\n", 0, max(first - 1000, 0)) + 1 :]
+        found = chardet.detect(sample, include_encodings=_ENCODINGS)
+        if (encoding := found["encoding"]) is None:
+            raise Error(opening.binary(self.source.name))
+        return codecs.lookup(encoding).name
 
     def notes(self) -> list[str]:
         """The note for a guessed encoding."""
         if self.encoding is None or self.encoding.startswith("utf"):
             return []
-        return [
-            self.source.name + f" is not UTF-8, and is read as {self.encoding}. "
-            "If letters look wrong, pass encoding= (--encoding)."
-        ]
-
-
-def not_text(source: LocalFile) -> Error:
-    return Error(
-        f"{source.name} is binary, and not a table in a known format. Save it as CSV, Parquet or Excel, "
-        f"or if it is text, name its encoding, as in {option('encoding', 'utf-16')}."
-    )
+        return [opening.guessed_encoding(self.source.name, self.encoding)]
 
 
 def outside_quotes(block: bytes, end: int) -> int:
@@ -153,8 +130,3 @@ def _is_utf8(chunk: bytes) -> bool:
     except UnicodeDecodeError:
         return False
     return not decoder.getstate()[0]
-
-
-def _is_wide(head: bytes) -> bool:
-    marked = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE))
-    return marked or head.count(0, 0, 1000) * 3 > min(len(head), 1000)

@@ -123,9 +123,10 @@ class _Tally:
     def _moments(self) -> None:
         if not self.text.str.contains(r"[0-9][^0-9]+[0-9]+[^0-9]+[0-9]|[0-9]:|[A-Za-z]{3}.*[0-9]{2}").any():
             return
-        times = self.text.str.contains(f"^{dates.TIME}$")
+        times = self.text.str.contains(f"^(?:{dates.TIME}|{dates.DURATION}|[0-9]+:[0-5][0-9])$")
         if times.any():
             self._mark("bad time", times & dates.parse_times(self.text).is_null())
+            self._mark("no duration", times & ~self.text.str.contains(f"^{dates.DURATION}$"))
             self._mark("sure time", times & self.text.str.contains("^0[0-9]|:.*:|(?i:m)$"))
             self._take("time", times)
         open_ = self.text.str.contains(f"^{dates.OPEN_DATE}$")
@@ -154,7 +155,10 @@ class _Tally:
             return
         units = numbers.units_of(text)
         self._name(self.evidence.units, units, found, most=MANY)
-        self._mark("lettered", found & units.str.contains("^[^%‰]") & ~text.str.contains(numbers.CURRENCY))
+        with_unit = found & (units != "") & ~text.str.contains(numbers.CURRENCY)
+        self._mark("unit", with_unit)
+        self._mark("lettered", with_unit & units.str.contains("^[^%‰]"))
+        self._mark("status", found & text.str.contains(numbers.STATUS_LETTERS))
         self._mark("bracket", found & text.str.ends_with(")"))
         self._mark("trailing minus", found & text.str.ends_with("-"))
         self._mark("signed", found & text.str.contains(f"^{EXACT}?[+-]"))

@@ -27,6 +27,8 @@ NUMBER = (
     rf"(?:[+-]? ?{_AMOUNT}|{CURRENCY} ?-{_AMOUNT}|{_AMOUNT}-|(?:{CURRENCY} ?)?\({_AMOUNT}\)"
     rf"|[+-]?(?i:inf|infinity)|{EXACT}.+)"
 )
+# As statistical offices write them: provisional, estimated, a break in the series and so on.
+STATUS_LETTERS = r"[0-9] (?:b?c?d?e?f?p?r?u?|s)$"
 _CORE = rf"([.,]?[0-9](?:[0-9.,]|[ '’][0-9])*{_EXPONENT}?|(?i:inf))"
 _LOOKALIKES = dict(
     zip("−–‐‑‒－＋．，％＄￥\u202f\u2009\u2007０１２３４５６７８９", "------+.,%$¥   0123456789", strict=True)
@@ -80,7 +82,7 @@ def parse_numbers(cells: pl.Series, decimal: str | None) -> pl.Series:
         swapped = digits.str.replace_many({".": "", ",": "."})
         digits = digits.zip_with(cells.str.starts_with(EXACT).fill_null(False), swapped)
     values = digits.str.replace_many([",", " ", "'", "’", "d", "D"], ["", "", "", "", "e", "e"]).cast(
-        pl.Float64
+        pl.Float64, strict=False
     )
     return (-values).zip_with(cells.str.contains(r"^[^0-9]*[-(]|-$").fill_null(False), values)
 

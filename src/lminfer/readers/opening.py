@@ -1,23 +1,61 @@
 """The ways into a file: as a stream, as one frame, or as a description."""
 
 import os
+import warnings
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import polars as pl
 
-from lminfer.errors import quoted
+from lminfer.errors import NoRows
+from lminfer.readers.data_rows import TypesChanged
+from lminfer.readers.formats import open_reader
+from lminfer.readers.joined import JoinedReader, PlainForm
 from lminfer.readers.options import ReadOptions
-from lminfer.readers.source import open_local
-from lminfer.readers.table import TableFile, TypesChanged
+from lminfer.readers.source import EmptyFile, LocalFile, open_local
+from lminfer.readers.table import TableFile
+from lminfer.text.catalogue import opening
 
 _DEFAULTS = ReadOptions()
+_MOST_WARNINGS = 20
+
+
+class ReadWarning(UserWarning):
+    """A guess that `read` has made."""
 
 
 def open_table(path: str | os.PathLike[str], options: ReadOptions = _DEFAULTS) -> TableFile:
     """Find the table in a local file, or in standard input for "-"."""
-    return TableFile(open_local(path), options)
+    return TableFile(open_reader(open_local(path), options), options)
+
+
+def open_tables(paths: Sequence[str], options: ReadOptions) -> Iterator[TableFile | str]:
+    """The tables of many files, in order. Files that are alike share one; an empty file gives its path."""
+    form, run = None, list[tuple[LocalFile, int]]()
+    joinable = len(paths) > 1 and options.range is None and options.encoding is None
+
+    def end_run() -> Iterator[TableFile]:
+        if run:
+            yield TableFile(JoinedReader(run, options), options, [source for source, _ in run])
+            run.clear()
+
+    for path in paths:
+        try:
+            source = open_local(path)
+            if not (form and (rows := form.rows_of(source))):
+                yield from end_run()
+                reader = open_reader(source, options)
+                form = PlainForm.of(reader) if joinable else None
+                if not (form and (rows := form.rows_of(source))):
+                    yield TableFile(reader, options)
+                    continue
+            run.append((source, rows))
+        except (NoRows, EmptyFile):
+            yield from end_run()
+            yield path
+    yield from end_run()
 
 
 def read(
@@ -29,6 +67,7 @@ def read(
     encoding: str | None = None,
     missing: Sequence[str] | None = None,
     skip: int | None = None,
+    range: str | None = None,
     types: Mapping[str, str] | None = None,
 ) -> pl.DataFrame:
     """The table in a file, as `fit` would see it. The options only override what the reader finds.
@@ -41,9 +80,10 @@ def read(
         encoding: A name that Python knows, such as "cp1250".
         missing: The cells that mean missing, in place of the usual list. An empty cell always does.
         skip: The number of lines above the header.
+        range: The lines or cells that hold the table, header included: "3:40", "B3:F40" or "B3:F".
         types: For some columns, "text", "number", "day-first", "month-first" or "year-first".
 
-    Columns that share a name are numbered: `rain_1`, `rain_2`.
+    Columns that share a name are numbered: `rain_1`, `rain_2`. Each guess gives a `ReadWarning`.
     """
     options = ReadOptions(
         sheet=sheet,
@@ -52,17 +92,25 @@ def read(
         encoding=encoding,
         missing=missing,
         skip=skip,
+        range=range,
         types=types,
     )
     table = open_table(path, options)
-    indexes, names = range(len(table.names)), _distinct(table.names)
-    try:
-        blocks = list(table.blocks(indexes))
-    except TypesChanged:
-        blocks = list(table.blocks(indexes))
-    return pl.concat(
-        [pl.DataFrame(dict(zip(names, block, strict=True))) for block in blocks], how="vertical_relaxed"
-    )
+    frame, notes = _whole(table), table.notes(table.names)
+    if len(notes) > _MOST_WARNINGS:
+        notes[_MOST_WARNINGS:] = [" ".join(notes[_MOST_WARNINGS:])]
+    for note in notes:
+        warnings.warn(note, ReadWarning, stacklevel=2)
+    return frame
+
+
+def _whole(table: TableFile) -> pl.DataFrame:
+    names = _distinct(table.names)
+    while True:
+        with suppress(TypesChanged):
+            blocks = list(table.blocks(range(len(names))))
+            frames = [pl.DataFrame(dict(zip(names, block, strict=True))) for block in blocks]
+            return pl.concat(frames, how="vertical_relaxed")
 
 
 def describe_columns(
@@ -77,22 +125,31 @@ def describe_columns(
     usable = [index for index in range(len(table.names)) if index not in refusals]
     types = ["refused" if index in refusals else "empty" for index in range(len(table.names))]
     missing, examples = dict.fromkeys(usable, 0), [""] * len(types)
-    for block in table.blocks(usable):
+    for block in table.blocks(usable, lenient=True):
         for index, values in zip(usable, block, strict=True):
             missing[index] += values.null_count()
             if types[index] == "empty" and values.null_count() < len(values):
                 types[index], examples[index] = (
                     _type_name(values.dtype),
-                    str(values.drop_nulls().head(1).to_list()[0]),
+                    _example(values.drop_nulls().head(1)),
                 )
+    for index, refusal in table.fill_refusals(usable).items():
+        types[index], refusals[index] = "refused", refusal
+        del missing[index]
     shared = [name for name, count in Counter(table.names).items() if count > 1]
     notes = [
         *table.notes(table.names),
-        *(f"Several columns are named {quoted(name)}, so a formula cannot use them." for name in shared),
-        *map(str, refusals.values()),
+        *map(opening.shared_name, shared),
+        *(refusal.message for refusal in refusals.values()),
     ]
     counts = [missing.get(index) for index in range(len(types))]
     return {"column": list(table.names), "type": types, "missing": counts, "example": examples}, notes
+
+
+def _example(value: pl.Series) -> str:
+    # Python's dates end with the year 9999.
+    dated = value.dtype in (pl.Date, pl.Datetime)
+    return str(value.cast(pl.String)[0].replace(".000000", "") if dated else value.to_list()[0])
 
 
 def _type_name(dtype: pl.DataType) -> str:

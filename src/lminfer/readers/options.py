@@ -1,15 +1,26 @@
-"""The options that override what the reader finds, and how messages spell them."""
+"""The options that override what the reader finds."""
 
-import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from lminfer.errors import Error, listed, quoted
+from lminfer.errors import Error
 from lminfer.readers.cells import tidy
+from lminfer.text.catalogue import opening
 
 DATE_ORDERS = ("day-first", "month-first", "year-first")
 TYPES = ("text", "number", *DATE_ORDERS)
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "bar": "|"}
+
+
+class Span(NamedTuple):
+    """The lines, from 1, and the columns that hold the table."""
+
+    given: bool = False  # by the user, so that the table starts on the first line
+    first: int = 1
+    last: int | None = None
+    columns: slice = slice(None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,15 +33,20 @@ class ReadOptions:
     encoding: str | None = None
     missing: Sequence[str] | None = None
     skip: int | None = None
+    range: str | None = None
     types: Mapping[str, str] | None = None
 
     def __post_init__(self) -> None:
         if self.sheet is not None and type(self.sheet) not in (str, int):
-            raise Error(f"sheet must be a name or a number from 1, not {quoted(self.sheet)}.")
+            raise Error(opening.bad_option("sheet", "a name or a number from 1", str(self.sheet)))
         if self.decimal not in (None, ".", ","):
-            raise Error(f'decimal must be "." or ",", not {quoted(self.decimal)}.')
+            raise Error(opening.bad_option("decimal", '"." or ","', str(self.decimal)))
         if self.skip is not None and (type(self.skip) is not int or self.skip < 0):
-            raise Error(f"skip must be a count of lines, 0 or more, not {quoted(self.skip)}.")
+            raise Error(opening.bad_option("skip", "a count of lines, 0 or more", str(self.skip)))
+        if self.range is not None:
+            _span(self.range)
+            if self.skip is not None:
+                raise Error(opening.skip_and_range())
         if self.encoding is not None:
             _check_encoding(self.encoding)
         if self.separator is not None:
@@ -40,33 +56,37 @@ class ReadOptions:
         if self.types is not None:
             object.__setattr__(self, "types", _types(self.types))
 
-
-def option(name: str, value: str | int) -> str:
-    """An option as Python and the command line spell it."""
-    spelt = _literal(value)
-    return f"{name}={f'[{spelt}]' if name == 'missing' else spelt} (--{name} {spelt})"
-
-
-def type_option(column: str, kind: str) -> str:
-    """The `types` option for one column, as Python and the command line spell it."""
-    return f"types={_literal({column: kind})} (--types {_literal(f'{column}={kind}')})"
+    @property
+    def span(self) -> Span:
+        if self.range is not None:
+            return _span(self.range)
+        return Span() if self.skip is None else Span(True, self.skip + 1)
 
 
-def _literal(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
+def _span(given: str) -> Span:
+    corner = "([A-Z]{0,3})([1-9][0-9]{0,11})?"
+    if found := re.fullmatch(f"{corner}:{corner}", re.sub(r"[$\s]", "", str(given)).upper()):
+        left, right = (
+            sum((ord(letter) - 64) * 26**power for power, letter in enumerate(found[at][::-1]))
+            for at in (1, 3)
+        )
+        first, last = int(found[2] or 1), int(found[4]) if found[4] else None
+        if first <= (last or first) and left <= (right or left):
+            return Span(bool(found[2]), first, last, slice(left - 1 if left else None, right or None))
+    raise Error(opening.bad_option("range", 'lines such as "3:40" or cells such as "B3:F40"', str(given)))
 
 
 def _check_encoding(encoding: str) -> None:
     try:
         "a".encode(encoding).decode(encoding, "replace")
     except (LookupError, TypeError, ValueError):
-        raise Error(f'There is no encoding {quoted(encoding)}. Try "utf-8", "utf-16" or "cp1252".') from None
+        raise Error(opening.unknown_encoding(str(encoding))) from None
 
 
 def _separator(given: object) -> str:
     separator = _SEPARATOR_NAMES.get(str(given), str(given))
     if len(separator) != 1 or not separator.isascii() or separator.isalnum() or separator in '"\r\n\0':
-        raise Error(f'separator must be one sign such as ";", or "tab" or "space", not {quoted(given)}.')
+        raise Error(opening.bad_option("separator", 'one sign such as ";", or "tab" or "space"', str(given)))
     return separator
 
 
@@ -77,9 +97,10 @@ def _markers(given: object) -> tuple[str, ...]:
 
 def _types(given: object) -> dict[str, str]:
     if not isinstance(given, Mapping):
-        raise Error(f'types must map columns to types, as in {{"dose": "text"}}, not {quoted(given)}.')
+        raise Error(
+            opening.bad_option("types", 'a map of columns to types, as in {"dose": "text"}', str(given))
+        )
     for name, kind in given.items():
         if kind not in TYPES:
-            choices = listed(map(quoted, TYPES), last="or")
-            raise Error(f"The type of {quoted(name)} must be {choices}, not {quoted(kind)}.")
+            raise Error(opening.bad_type(str(name), TYPES, str(kind)))
     return {tidy(str(name)): kind for name, kind in given.items()}

@@ -11,8 +11,8 @@ import polars as pl
 
 from lminfer.readers.cells import BLANKS
 from lminfer.readers.decoding import count_byte
-from lminfer.readers.layout import Layout
-from lminfer.readers.rows import is_value
+from lminfer.readers.finding.layout import Layout
+from lminfer.readers.finding.rows import is_value, is_word
 from lminfer.readers.splitting import NO_SEPARATOR, SPACES, WIDE_SPACES
 
 
@@ -29,7 +29,7 @@ def parse_regular(
     Columns in `floats` and `hopeful` are tried as floats. `hopeful` is emptied when that fails.
     """
     width = layout.shape.width
-    if separator == WIDE_SPACES or layout.subtotals or layout.positions[-1] >= width:
+    if separator == WIDE_SPACES or layout.positions[-1] >= width:
         return None
     if (0 not in floats or width == 1) and _has_comments(block):
         return None
@@ -51,10 +51,12 @@ def parse_regular(
         frame = None if _has_comments(block) else _parse(block, mark, width, wanted, (), quoted=quoted)
     if frame is None or any(frame[str(index)].null_count() < frame.height for index in spare):
         return None
+    if any(_has_row(frame, cells) for cells in layout.headers):
+        return None
     ends = frame[str(last)]
     if ends.dtype == pl.String:
         ends = ends.unique().str.strip_chars(BLANKS)
-        if ends.is_in(repeats).any() or ends.str.contains("---|===|^```").any():
+        if ends.str.contains("---|===|^```").any():
             return None
     gaps = ends.has_nulls() or (ends.dtype == pl.String and (ends == "").any())
     if gaps and _may_have_empty_rows(frame) and _has_empty_rows(block, mark):
@@ -84,6 +86,17 @@ def _parse(
         )
     except pl.exceptions.PolarsError:
         return None
+
+
+def _has_row(frame: pl.DataFrame, cells: list[str]) -> bool:
+    """Whether some row may be these cells."""
+    names = [name for name in frame.columns[-20:] if int(name) < len(cells)]
+    if any(frame[name].dtype != pl.String and is_word(cells[int(name)]) for name in names):
+        return False
+    for name in reversed(names):
+        if frame.height and frame[name].dtype == pl.String and (cell := cells[int(name)]):
+            frame = frame.filter(frame[name].str.strip_chars(BLANKS) == cell)
+    return frame.height > 0 and any(frame[name].dtype == pl.String for name in names)
 
 
 def _has_comments(block: bytes) -> bool:

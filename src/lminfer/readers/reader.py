@@ -1,10 +1,13 @@
 """What each format provides."""
 
 from collections.abc import Container, Iterator, Sequence
+from typing import Any
 
 import polars as pl
 
+from lminfer.readers.finding.layout import Layout
 from lminfer.readers.source import LocalFile
+from lminfer.text.catalogue import opening
 
 BLOCK_BYTES = 16 << 20
 
@@ -17,13 +20,21 @@ class Reader:
     typed = True  # False where columns arrive as cells whose type has yet to be found
     decimal: str | None = None  # the mark that the file uses; "?" where a point may well hold thousands
     rows: float | None = None  # the count, or an estimate
+    layout: Layout | None = None  # where the table had to be found
+    may_hold_totals = False
+    in_one_block = False  # known once the first block has come
+    hints_at_totals = False  # in the rows seen so far
 
     def blocks(self, columns: Sequence[int], plain: Container[int]) -> Iterator[list[pl.Series]]:
         """These columns in file order. Those that are in `plain` at the time may come as floats."""
         raise NotImplementedError
 
+    def restored(self, column: int, values: pl.Series) -> Any:
+        """The values, with any meaning that the file gives them and polars cannot hold."""
+        return values
+
     def locate(self, row: int) -> str:
-        return f"row {row + 1} of {self.source.name}"
+        return opening.place("row", row + 1, self.source.name)
 
     def notes(self, columns: Sequence[int]) -> list[str]:
         return []

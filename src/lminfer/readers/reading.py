@@ -6,15 +6,18 @@ from typing import Literal
 import polars as pl
 
 from lminfer.readers import dates, numbers
-from lminfer.readers.cells import MISSING_TEXT, as_levels, by_distinct, tidy, tidy_cells, without
+from lminfer.readers.cells import EXACT, MISSING_TEXT, as_levels, by_distinct, tidy, tidy_cells, without
 
-Kind = Literal["declared", "empty", "number", "text", "boolean", "date", "datetime", "time"]
+Kind = Literal[
+    "declared", "written", "empty", "number", "text", "boolean", "date", "datetime", "time", "duration"
+]
 
 
 @dataclass(frozen=True)
 class Reading:
     kind: Kind
     notes: tuple[str, ...] = ()
+    unit: str = ""
     decimal: str | None = None  # None until a cell holds a point or a comma
     order: str | None = None  # None until a date's order is open to doubt
     whole: bool = False
@@ -32,6 +35,8 @@ class Reading:
     def convert(self, cells: pl.Series, missing: tuple[str, ...] | None) -> pl.Series:
         if self.kind == "declared":
             return _tidied(cells, missing or ())
+        if self.kind == "written":
+            return without(tidy_cells(cells.cast(pl.String)).str.strip_prefix(EXACT), ("",))
         if self.kind == "empty":
             return pl.Series(dtype=pl.Null).extend_constant(None, len(cells))
         if self.kind == "text":
@@ -50,6 +55,8 @@ class Reading:
             return text.str.to_lowercase().replace_strict({"true": True, "false": False}, default=None)
         if self.kind == "time":
             return dates.parse_times(text)
+        if self.kind == "duration":
+            return dates.parse_durations(text)
         moments = dates.parse_dates(text, self.order)
         return moments.cast(pl.Date) if self.kind == "date" else moments
 
@@ -71,6 +78,7 @@ class Reading:
 
 
 DECLARED = Reading("declared")  # for a column whose type the file states
+WRITTEN = Reading("written")
 
 
 def _tidied(values: pl.Series, markers: tuple[str, ...]) -> pl.Series:

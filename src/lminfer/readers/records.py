@@ -8,13 +8,14 @@ from typing import Any
 
 import polars as pl
 
-from lminfer.errors import Error, NoRows, quoted
+from lminfer.errors import Error, NoRows
 from lminfer.readers import reader
 from lminfer.readers.cells import EXACT, tidy
 from lminfer.readers.decoding import Text
+from lminfer.readers.finding.rows import check_width
 from lminfer.readers.options import ReadOptions
-from lminfer.readers.rows import check_width
 from lminfer.readers.source import LocalFile
+from lminfer.text.catalogue import opening
 
 LARGEST_DOCUMENT = 256 << 20
 Record = dict[str, Any]
@@ -36,9 +37,7 @@ class RecordReader(reader.Reader):
     def blocks(self, columns: Sequence[int], plain: Container[int]) -> Iterator[list[pl.Series]]:
         for records, _ in self._batches():
             if late := set(chain.from_iterable(records)).difference(self._keys):
-                key = quoted(tidy(min(late)))
-                note = f"The key {key} first appears far into " + self.source.name + ", and is left out."
-                self._notes.setdefault("late", note)
+                self._notes.setdefault("late", opening.late_key(tidy(min(late)), self.source.name))
             yield [_column([record.get(self._keys[column]) for record in records]) for column in columns]
 
     def locate(self, row: int) -> str:

@@ -13,8 +13,8 @@ from typing import IO
 
 import polars as pl
 
-from lminfer.errors import Error, quoted
-from lminfer.text.privacy import Note, private
+from lminfer.errors import Error
+from lminfer.text.catalogue import opening
 
 _COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"BZh[1-9](1AY&SY|\x17rE8P)": "bz2", rb"\xfd7zXZ\x00": "lzma"}
 
@@ -25,7 +25,7 @@ class EmptyFile(Error):
 
 @dataclass(frozen=True)
 class LocalFile:
-    name: Note
+    name: str  # as a message, so that a page leaves it out
     path: str
     size: int
     modified: int
@@ -39,9 +39,9 @@ class LocalFile:
         try:
             status = os.stat(self.path)
         except OSError:
-            raise Error(f"{self.name} has changed since it was opened: it is gone.") from None
+            raise Error(opening.gone(self.name)) from None
         if (status.st_size, status.st_mtime_ns) != (self.size, self.modified):
-            raise Error(f"{self.name} has changed since it was opened. Start again from the new file.")
+            raise Error(opening.changed(self.name))
 
     def chunks(self, size: int) -> Iterator[bytes]:
         """The bytes, unpacked if they are compressed. Where it can, a chunk ends a line, to save a copy."""
@@ -60,20 +60,18 @@ class LocalFile:
         except (Exception, pl.exceptions.PanicException) as error:
             self.check_unchanged()
             cause = (str(error).strip() or type(error).__name__).splitlines()[0][:200].rstrip(".")
-            raise Error(
-                f"Cannot read {self.name}: the {kind} may be damaged or cut short ({cause}). Save it again."
-            ) from None
+            raise Error(opening.damaged(self.name, kind, cause)) from None
 
 
 def open_local(path: str | os.PathLike[str]) -> LocalFile:
     if not isinstance(path, str | os.PathLike):
-        raise Error(f"Expected the path of a file, not {type(path).__name__}.")
+        raise Error(opening.not_a_path(type(path).__name__))
     name = os.fsdecode(path)
     shown = name.encode(errors="replace").decode()
     try:
         if name == "-":
             if not hasattr(sys.stdin, "buffer"):
-                raise Error("Standard input is closed. Name a file.")
+                raise Error(opening.closed_input())
             return _spooled("standard input", sys.stdin.buffer)
         local = name if os.path.lexists(name) else os.path.expanduser(name)
         with open(local, "rb") as file:
@@ -81,21 +79,19 @@ def open_local(path: str | os.PathLike[str]) -> LocalFile:
             if stat.S_ISREG(mode) and os.path.exists(real):
                 return _described(shown, real, file)
             if (stat.S_ISCHR(mode) or stat.S_ISBLK(mode)) and not file.isatty():
-                raise Error(f"{shown} is a device. Name a file or a pipe.")
+                raise Error(opening.device(shown))
             return _spooled(shown, file)
     except FileNotFoundError:
         if re.match(r"\w\w+://", name):
-            raise Error(
-                f"{quoted(shown)} is a URL, and only local files are read. Download it first."
-            ) from None
-        raise Error(f"There is no file '{shown}'. Check the path and the current folder.") from None
+            raise Error(opening.url(shown)) from None
+        raise Error(opening.absent(shown)) from None
     except IsADirectoryError:
-        raise Error(f"{shown} is a folder. Name a file in it.") from None
+        raise Error(opening.folder(shown)) from None
     except Error:
         raise
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
-        raise Error(f"Cannot read {'standard input' if name == '-' else shown}: {cause}.") from None
+        raise Error(opening.unreadable("standard input" if name == "-" else shown, str(cause))) from None
 
 
 def _to_line_end(file: IO[bytes], size: int) -> int:
@@ -109,9 +105,9 @@ def _to_line_end(file: IO[bytes], size: int) -> int:
 def _described(name: str, path: str, file: IO[bytes]) -> LocalFile:
     status = os.fstat(file.fileno())
     if not status.st_size:
-        raise EmptyFile(f"{name} is empty.")
+        raise EmptyFile(opening.empty(name))
     file.seek(0)
-    return LocalFile(private(name, "the file"), path, status.st_size, status.st_mtime_ns, file.read(512))
+    return LocalFile(opening.file_name(name), path, status.st_size, status.st_mtime_ns, file.read(512))
 
 
 def _spooled(name: str, pipe: IO[bytes]) -> LocalFile:
@@ -128,7 +124,7 @@ def _spooled(name: str, pipe: IO[bytes]) -> LocalFile:
     except BaseException as error:
         os.unlink(path)
         if isinstance(error, OSError):
-            raise Error(f"Cannot copy {name} to {os.path.dirname(path)}: {error.strerror}.") from None
+            raise Error(opening.not_copied(name, os.path.dirname(path), str(error.strerror))) from None
         raise
     weakref.finalize(source, _remove, path, os.getpid())
     return source

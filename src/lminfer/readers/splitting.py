@@ -7,7 +7,7 @@ from itertools import groupby, islice, pairwise, takewhile
 from typing import NamedTuple
 
 from lminfer.readers.cells import BLANKS
-from lminfer.readers.rows import Row, is_value
+from lminfer.readers.finding.rows import Row, is_value
 
 SPACES = " "  # any run of spaces and tabs
 WIDE_SPACES = "  "  # a run of two or more, so that a cell may hold single spaces

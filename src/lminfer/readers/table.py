@@ -1,41 +1,51 @@
 """An open file as a stream of typed frames."""
 
-from collections import Counter
-from collections.abc import Generator, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Generator, Iterator, Sequence
+from typing import Any
 
 import polars as pl
 
-from lminfer.errors import Error, NoRows, printable, quoted, suggestion
+from lminfer.errors import Error
+from lminfer.readers import bulk
+from lminfer.readers.cells import EXACT
+from lminfer.readers.data_rows import DataRows, TypesChanged
 from lminfer.readers.deciding import ColumnFacts, Doubt
-from lminfer.readers.evidence import Evidence
-from lminfer.readers.formats import open_reader
+from lminfer.readers.evidence import Evidence, Example
+from lminfer.readers.fills import Extremes
 from lminfer.readers.options import ReadOptions
-from lminfer.readers.reading import DECLARED, Reading
+from lminfer.readers.reader import Reader
+from lminfer.readers.reading import DECLARED, WRITTEN, Reading
 from lminfer.readers.source import LocalFile
-from lminfer.text.privacy import private
-
-
-class TypesChanged(Exception):
-    """A late block showed that earlier ones were typed wrongly. Start the pass again: it will not recur."""
+from lminfer.text.catalogue import cells as cell_words
+from lminfer.text.catalogue import opening
 
 
 class TableFile:
-    """A table in a file. It is picklable, and safe to share between threads."""
+    """A table in a file, or in several that are alike. It is picklable, and safe to share between threads."""
 
-    def __init__(self, source: LocalFile, options: ReadOptions) -> None:
-        self._reader = open_reader(source, options)
-        self.name, self.path = str(source.name), source.path
+    def __init__(self, reader: Reader, options: ReadOptions, sources: Sequence[LocalFile] = ()) -> None:
+        self._reader, self._rows = reader, DataRows(reader, options.decimal)
+        self.sources = tuple(sources) or (reader.source,)
+        self.name = reader.source.name
         self.names = self._reader.names
+        self._places = {name: index for index, name in enumerate(self.names)}
         self._decimal = options.decimal
         self._missing = None if options.missing is None else tuple(options.missing)
         self._types = dict(options.types or {})
         if not self.names:
-            raise Error(f"{self.name} has no columns.")
+            raise Error(opening.no_table(self.name))
+        if options.range is not None and reader.layout is None:
+            raise Error(opening.no_lines(self.name))
         for name in self._types:
             if name not in self.names:
                 raise self._unknown(name)
         # What whole passes have shown, by column.
         self._verdicts: dict[int, Reading | Doubt] = {}
+        self._extremes: dict[int, Extremes] = {}
+        self._kept = {
+            index for index, name in enumerate(self.names) if name in self._types
+        }  # whatever they hold
 
     def frames(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         """These columns in blocks, in file order. Raises `TypesChanged` where the pass must start again."""
@@ -43,20 +53,22 @@ class TableFile:
         for block in self.blocks(self._indexes(names)):
             yield pl.DataFrame(dict(zip(names, block, strict=True)))
 
-    def blocks(self, indexes: Sequence[int]) -> Iterator[list[pl.Series]]:
-        """As `frames`, for columns given by position."""
+    def blocks(self, indexes: Sequence[int], *, lenient: bool = False) -> Iterator[list[pl.Series]]:
+        """As `frames`, for columns given by position. `lenient` lets fill values pass."""
         if not indexes:
             return
         if not (yield from self._typing_pass(indexes)):
             yield from self._typing_pass(indexes)
+        if not lenient and (refusals := self.fill_refusals(indexes)):
+            raise refusals[min(refusals)]
 
     def locate(self, row: int) -> str:
         """Where a row of data, counted from 0, lies in the file."""
         try:
             self._reader.source.check_unchanged()
-            return self._reader.locate(int(row))
+            return self._rows.locate(int(row))
         except Error:
-            return f"row {row + 1} of the data in {self.name}"
+            return opening.place("row", row + 1, f"the data in {self.name}")
 
     def notes(self, columns: Sequence[str]) -> list[str]:
         """After a pass, a sentence for each guess about the file or these columns."""
@@ -64,8 +76,31 @@ class TableFile:
         indexes = [index for index, name in enumerate(self.names) if name in wanted]
         verdicts = [self._verdicts.get(index) for index in indexes]
         notes = [note for verdict in verdicts if isinstance(verdict, Reading) for note in verdict.notes]
-        distinct = dict.fromkeys(self._reader.notes(indexes) + notes)
-        return [private(printable(note), printable(getattr(note, "shareable", note))) for note in distinct]
+        return list(dict.fromkeys(self._rows.notes(indexes) + notes))
+
+    def reading(self, column: str) -> Reading | None:
+        """How a pass has read a column whose type had to be found."""
+        verdict = self._verdicts.get(self._places[column])
+        return verdict if isinstance(verdict, Reading) else None
+
+    def restored(self, column: str, values: pl.Series) -> Any:
+        return self._reader.restored(self._places[column], values)
+
+    def extremes(self, column: str) -> Extremes:
+        return self._extremes.get(self._places[column], Extremes())
+
+    def keep_as_written(self, columns: Sequence[str]) -> None:
+        """From now on these columns are text, unless they are numbers that print as they are written."""
+        indexes = [index for index in self._indexes(columns) if self.names[index] not in self._types]
+        self._kept |= set(indexes)
+        if self._reader.typed or not indexes:
+            return
+        fitting = {index: {pl.Int64, pl.Float64} for index in indexes}
+        for block in settled(lambda: self._rows.blocks(indexes, ())):
+            for index, cells in zip(indexes, block, strict=True):
+                text = cells.cast(pl.String).str.strip_prefix(EXACT)
+                fitting[index] = {dtype for dtype in fitting[index] if _prints_as_written(text, dtype)}
+        self._verdicts.update({index: WRITTEN for index in indexes if not fitting[index]})
 
     def progress(self, rows_read: int) -> float | None:
         """The rough share of the file that so many rows make up, where that is known."""
@@ -75,42 +110,34 @@ class TableFile:
         """Read the whole file, and tell why each column that cannot be used is refused."""
         indexes = range(len(self.names))
         if untyped := [index for index in indexes if self._needs_typing(index)]:
-            for _ in self._typing_pass(untyped, survey=True):
+            for _ in settled(lambda: self._typing_pass(untyped, survey=True)):
                 pass
         doubts = {index: self._verdicts.get(index) for index in indexes}
         return {
             index: self._refusal(index, doubt) for index, doubt in doubts.items() if isinstance(doubt, Doubt)
         }
 
+    def fill_refusals(self, indexes: Sequence[int], others: Sequence[Extremes] = ()) -> dict[int, Error]:
+        """After a pass, the columns that hold codes for a missing value. `others`: those of other files."""
+        refusals = {}
+        for index in indexes:
+            if index in self._extremes and (fills := self._extremes[index].fills(others)):
+                code, row = next(iter(fills.items()))
+                problem = cell_words.fill_value(self.names[index], [*(self._missing or ()), *fills])
+                refusals[index] = self._refusal(index, Doubt(Example(row, code), problem))
+        return refusals
+
     def _unknown(self, name: str) -> Error:
-        return Error(f"{self.name} has no column {quoted(name)}. {suggestion(name, self.names, 'columns')}")
+        return Error(opening.unknown_column(self.name, name, self.names))
 
     def _indexes(self, columns: Sequence[str]) -> list[int]:
-        places, counts = {name: index for index, name in enumerate(self.names)}, Counter(self.names)
+        places, counts = self._places, Counter(self.names)
         for name in columns:
             if name not in places:
                 raise self._unknown(name)
             if counts[name] > 1:
-                raise Error(
-                    f"{self.name} has {counts[name]} columns named {quoted(name)}. Rename all but one."
-                )
+                raise Error(opening.shared_name_used(self.name, name, counts[name]))
         return [places[name] for name in columns]
-
-    def _checked(self, indexes: Sequence[int], plain: set[int]) -> Iterator[list[pl.Series]]:
-        source, empty = self._reader.source, True
-        source.check_unchanged()
-        try:
-            for cells in self._reader.blocks(indexes, plain):
-                source.check_unchanged()
-                if len(cells[0]):
-                    empty = False
-                    yield cells
-        except Error:
-            source.check_unchanged()  # the likelier cause of a fault
-            raise
-        source.check_unchanged()
-        if empty:
-            raise NoRows(f"{self.name} has a header but no rows of data.")
 
     def _typing_pass(
         self, indexes: Sequence[int], *, survey: bool = False
@@ -120,23 +147,26 @@ class TableFile:
         So the outcome is that of seeing the whole file at once. Returns whether every block was yielded.
         """
         untyped = [index for index in indexes if self._needs_typing(index)]
-        settled = {index: self._verdicts[index] for index in indexes if index in self._verdicts}
-        readings = (
-            {} if survey else {index: self._accepted(index, verdict) for index, verdict in settled.items()}
-        )
-        seen = {index: Evidence(self._missing) for index in untyped if index not in settled}
-        verdicts = dict(settled)
+        verdicts = {index: self._verdicts[index] for index in indexes if index in self._verdicts}
+        readings = {} if survey else {at: self._accepted(at, verdict) for at, verdict in verdicts.items()}
+        unsettled = [index for index in untyped if index not in verdicts]
+        seen: dict[int, Evidence] = defaultdict(lambda: Evidence(self._missing))
+        extremes: dict[int, Extremes] = defaultdict(Extremes)
+        watched = set(indexes) - self._extremes.keys() - self._kept
         plain = {index for index, reading in readings.items() if reading.plain}
         row, yielded, holding = 0, False, not survey
-        for block in self._checked(indexes, plain):
+        for block in self._rows.blocks(indexes, plain):
             cells = dict(zip(indexes, block, strict=True))
+            ready = {} if row else self._in_bulk(untyped, cells)
             for index in untyped:
-                if not cells[index].dtype.is_numeric():
+                if index not in ready and not cells[index].dtype.is_numeric():
                     with self._reader.source.failing_as("file"):
                         cells[index] = cells[index].cast(pl.String)
-            for index, evidence in seen.items():
-                parsed = evidence.add(cells[index], row)
-                verdict = verdicts[index] = self._decide(index, evidence)
+            for index in unsettled:
+                if index in ready:
+                    continue
+                parsed = seen[index].add(cells[index], row)
+                verdict = verdicts[index] = self._decide(index, seen[index])
                 plain.discard(index)
                 if isinstance(verdict, Doubt) or not verdict.upholds(readings.get(index, verdict)):
                     holding = False
@@ -146,19 +176,33 @@ class TableFile:
                     plain.add(index)
                 if parsed is not None and verdict.kind == "number":
                     cells[index] = parsed
-            row += len(block[0])
             if holding:
+                for index in cells.keys() - ready.keys():
+                    values = ready[index] = readings.get(index, DECLARED).convert(cells[index], self._missing)
+                    if index in watched and values.dtype.is_numeric():
+                        extremes[index].add(values, row)
                 yielded = True
-                yield [
-                    readings.get(index, DECLARED).convert(cells[index], self._missing) for index in indexes
-                ]
+                yield [ready[index] for index in indexes]
+            row += len(block[0])
         self._verdicts.update(verdicts)
-        if not holding and not survey:
-            for index in untyped:
+        if holding:
+            self._extremes.update(extremes)
+        elif not survey:
+            for index in verdicts:
                 self._accepted(index, verdicts[index])
             if yielded:
                 raise TypesChanged(self.name)
         return holding
+
+    def _in_bulk(self, indexes: Sequence[int], cells: dict[int, pl.Series]) -> dict[int, pl.Series]:
+        """The values of the columns of bare numbers, if this block is the whole of a wide table."""
+        indexes = [index for index in indexes if index not in self._kept]
+        if len(indexes) < bulk.FEWEST_COLUMNS or self._missing is not None or not self._reader.in_one_block:
+            return {}
+        found = bulk.bare_numbers(
+            [cells[at] for at in indexes], points=(self._decimal or self._reader.decimal) == "."
+        )
+        return {index: values for index, values in zip(indexes, found, strict=True) if values is not None}
 
     def _needs_typing(self, index: int) -> bool:
         return not self._reader.typed or self.names[index] in self._types
@@ -179,6 +223,17 @@ class TableFile:
 
     def _refusal(self, index: int, doubt: Doubt) -> Error:
         row, cell = doubt.example
-        return Error(
-            f"Column {quoted(self.names[index])} has {quoted(cell)} on {self.locate(row)}, {doubt.problem}"
-        )
+        return Error(cell_words.refused(self.names[index], cell, self.locate(row), doubt.problem))
+
+
+def settled(start_pass: Callable[[], Iterator[list[pl.Series]]]) -> Iterator[list[pl.Series]]:
+    """The blocks of a pass, and of the next if it must start again."""
+    try:
+        yield from start_pass()
+    except TypesChanged:
+        yield from start_pass()
+
+
+def _prints_as_written(text: pl.Series, dtype: type[pl.DataType]) -> bool:
+    numbers = text.cast(dtype, strict=False)
+    return numbers.cast(pl.String).equals(text) and not (dtype == pl.Int64 and text.has_nulls())

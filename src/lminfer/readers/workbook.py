@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Literal
 
 import polars as pl
 
-from lminfer.errors import Error, listed, quoted, suggestion
+from lminfer.errors import Error, quoted, suggestion
 from lminfer.readers.cells import BLANKS, EXACT
-from lminfer.readers.footer import TAIL_ROWS, split_footer
-from lminfer.readers.layout import Layout, find_layout
+from lminfer.readers.finding.grid import find_in_grid
+from lminfer.readers.finding.layout import Layout
+from lminfer.readers.finding.rows import Place
 from lminfer.readers.options import ReadOptions
 from lminfer.readers.reader import Reader
-from lminfer.readers.rows import Place, Row
 from lminfer.readers.source import EmptyFile, LocalFile
+from lminfer.text.catalogue import opening
 
 if TYPE_CHECKING:
     from fastexcel import ExcelReader
@@ -31,15 +32,17 @@ class _Sheet:
     cells: pl.DataFrame  # the rows of data
     lines: pl.Series
     notes: list[str]
+    hints_at_totals: bool
 
 
 class WorkbookReader(Reader):
     """Holds one sheet in memory, as the formats allow nothing else."""
 
     typed = False
+    may_hold_totals = in_one_block = True
 
     def __init__(self, source: LocalFile, options: ReadOptions) -> None:
-        self.source, self._skip = source, options.skip
+        self.source, self._options = source, options
         book = _open(source)
         self._notes: list[str] = []
         if options.sheet is None:
@@ -49,6 +52,7 @@ class WorkbookReader(Reader):
         self._loaded: _Sheet | None = sheet
         self._sheet_name, self._notes = sheet.name, self._notes + sheet.notes
         self.names, self.decimal, self.rows = sheet.layout.names, sheet.layout.decimal, sheet.cells.height
+        self.layout, self.hints_at_totals = sheet.layout, sheet.hints_at_totals
 
     def __getstate__(self) -> dict[str, object]:
         return {**self.__dict__, "_loaded": None}  # a pickle holds no rows
@@ -86,38 +90,14 @@ class WorkbookReader(Reader):
             raise refusals[0] if refusals else Error(f"{self.source.name} has no sheets.")
         chosen = max(tables, key=lambda table: table[:3])[-1]
         if others := [name for name in book.sheet_names if name != chosen.name]:
-            self._notes.append(
-                f"Sheet {quoted(chosen.name)} of "
-                + self.source.name
-                + f" is read. For {listed(map(quoted, others), last='or')}, pass sheet= (--sheet)."
-            )
+            self._notes.append(opening.sheet_chosen(chosen.name, self.source.name, others))
         return chosen
 
     def _load(self, book: "ExcelReader", name: str, *, hidden: bool = True) -> _Sheet:
-        place = Place(f"sheet {quoted(name)} in " + self.source.name, "row")
+        place = Place(opening.sheet(name, self.source.name), "row")
         with self.source.failing_as("workbook"):
             cells = _cells(book, name, place, hidden=hidden, ods=b"opendocument" in self.source.magic)
-        numbered = cells.with_row_index("line", 1).slice(min(self._skip or 0, cells.height))
-        if cells.width:
-            numbered = numbered.filter(pl.any_horizontal(pl.exclude("line") != ""))
-        # Columns with nothing in their first rows must not pass for empty.
-        firsts = numbered.select((pl.exclude("line") != "").arg_max()).row(0) if numbered.height else ()
-        sample = sorted({*range(min(numbered.height, 1000)), *firsts})
-        layout = find_layout(_rows(numbered[sample]), place, skip=self._skip)
-        body = numbered.filter(pl.col("line") >= layout.start)
-        footer, notes = split_footer(_rows(body.tail(TAIL_ROWS)), layout, lambda: _rows(body))
-        if footer is not None:
-            body = body.filter(pl.col("line") < footer)
-        first, last = pl.nth(1), pl.nth(layout.positions[-1] + 1)
-        repeats = [cells[layout.positions[-1]] for cells in layout.headers]
-        odd = first.str.contains("^(?:#|---|===)") | last.is_in(repeats)
-        doubtful = _rows(body if layout.subtotals else body.filter(odd))
-        roles = {row.line: layout.role(row) for row in doubtful}
-        for role in ("comment", "repeated header", "subtotal"):
-            if found := [row for row in doubtful if roles[row.line] == role]:
-                notes.append(place.left_out(found[:1], f"a {role}, as is any like it"))
-        body = body.filter(~pl.col("line").is_in([line for line, role in roles.items() if role != "data"]))
-        return _Sheet(name, layout, body.drop("line"), body["line"], [*layout.notes, *notes])
+        return _Sheet(name, *find_in_grid(cells, place, self._options))
 
 
 def _open(source: LocalFile) -> "ExcelReader":
@@ -219,10 +199,6 @@ def _clock(spans: pl.Series) -> pl.Series:
         part.cast(pl.String).str.zfill(2) for part in (seconds // 3600, seconds // 60 % 60, seconds % 60)
     )
     return hours + ":" + minutes + ":" + rest
-
-
-def _rows(numbered: pl.DataFrame) -> list[Row]:
-    return [Row(line, cells) for line, *cells in numbered.iter_rows()]
 
 
 def _untagged(cells: pl.Series) -> pl.Series:

@@ -30,8 +30,7 @@ from lminfer.report.phrases import clipped
 from lminfer.report.provenance import file_names, is_summary, recipe
 from lminfer.table import Table
 from lminfer.text.catalogue import fitting, reporting
-from lminfer.text.message import without
-from lminfer.text.privacy import shareable
+from lminfer.text.message import without, worded
 
 # Under 1 MB, with room left for the markup around the pictures.
 _MOST_BYTES = 980_000
@@ -79,7 +78,7 @@ def _context(fit: Estimates, level: float) -> dict[str, Any]:
     terms = sum(bool(term.parts) for term in fit.schema.terms)
     tables = [coefficient_grid(fit, estimates), *([term_grid(fit, tests)] if tests else [])]
     # A file's notes are given without its path or its cells, and dropped rows have their own sentence.
-    notes = [shareable(note) for note in without(fit.notes, fitting.dropped)]
+    notes = [worded(note, "page") for note in without(fit.notes, fitting.dropped)]
     return {
         "version": version("lminfer"),
         "formula": fit.formula,

@@ -31,7 +31,8 @@ class Recipe(NamedTuple):
 
 def file_names(source: Source | None) -> list[str]:
     """Each file's name, with folders only below the one that they all share."""
-    paths = [os.path.abspath(os.path.expanduser(part.origin)) for part in file_parts(source)]
+    given = [file.name for part in file_parts(source) for file in part.file.sources]
+    paths = [os.path.abspath(os.path.expanduser(name)) for name in given]
     names = list(map(os.path.basename, paths))
     if len(set(names)) == len(set(paths)):
         return names

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from lminfer.columns import unnamed
+from lminfer.data.inputs import check_apart
 from lminfer.data.opening import ColumnOrValues, Data, open_source, with_columns
+from lminfer.data.pooling import check_alike, condensed
 from lminfer.data.source import Source
 from lminfer.errors import Error, NoRows, listed, quoted
 from lminfer.fitting.estimates import Estimates, Solved, learnt_units, solve_statistics
@@ -19,7 +21,6 @@ from lminfer.formula.transforms import SPLINES
 from lminfer.numerics.solution import MOST_AMPLIFICATION
 from lminfer.storage.labelling import labelled, laid_out
 from lminfer.text.catalogue.formula import knots_differ
-from lminfer.text.privacy import condensed
 
 _FIT_TOGETHER = "Fit all the rows together instead; a list of files or tables will do."
 # Learnt origins and units count as the same within this share of the variable's standard deviation.
@@ -135,6 +136,8 @@ def merged(fits: Mapping[str, Estimates]) -> Estimates:
     for who, fit in fits.items():
         _refuse_robust(fit, who)
     _check_roles(fits)
+    check_apart((who, fit.source) for who, fit in fits.items())
+    check_alike((who, fit.source_notes) for who, fit in fits.items())
     tallies = [fit.solved.sufficient._replace(origin=who) for who, fit in fits.items()]
     solved = _combined(tallies, "the merged models")
     notes = tuple(condensed(note for fit in fits.values() for note in fit.source_notes))
@@ -163,6 +166,7 @@ def updated(fit: Estimates, data: Data, weights: ColumnOrValues, frequencies: Co
     _refuse_robust(fit, "this model")
     try:
         request, source = _new_rows(fit, data, {"weights": weights, "frequencies": frequencies})
+        check_apart([("the model", fit.source), ("the new data", source)])
         new = source_statistics(request, source)
     except NoRows:
         return fit
@@ -170,5 +174,7 @@ def updated(fit: Estimates, data: Data, weights: ColumnOrValues, frequencies: Co
     solved = _combined([old, new], "the updated model")
     if new.moments and not new.moments.exact and solved.solution.amplification > MOST_AMPLIFICATION:
         solved = _combined([old, source_statistics(request, source, exact=True)], "the updated model")
-    notes = tuple(dict.fromkeys((*fit.source_notes, *source.notes(all_columns(request)))))
+    new_notes = source.notes(all_columns(request))
+    check_alike([("the model", fit.source_notes), (source.origin, new_notes)])
+    notes = tuple(dict.fromkeys((*fit.source_notes, *new_notes)))
     return replace(fit, solved=solved, source=None, source_notes=notes)

@@ -3,19 +3,21 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Literal
 
-from lminfer.errors import Error, NoRows, counted
+from lminfer.errors import Error, NoRows
 from lminfer.readers.cells import EXACT, MISSING_VALUES, UNDECODED, tidy
-from lminfer.readers.header import Shape, describes_columns, find_header
+from lminfer.readers.finding.header import Shape, after_prose, describes_columns, find_header
+from lminfer.readers.finding.rows import Place, Row, check_width, is_value, is_word
+from lminfer.readers.finding.tables import second_table
+from lminfer.readers.finding.totals import TOTAL
 from lminfer.readers.numbers import decimal_mark, is_number
-from lminfer.readers.options import option
-from lminfer.readers.rows import Place, Row, check_width, is_value, is_word
+from lminfer.readers.options import Span
 from lminfer.readers.source import EmptyFile
+from lminfer.text.catalogue import finding, opening
 
-Role = Literal["data", "empty", "comment", "repeated header", "subtotal", "misfit"]
-_SUBTOTAL = r"(?i)(?:.+ )?(?:sub-?)?total:?|sub-?total .*"
+Role = Literal["data", "empty", "comment", "repeated header", "misfit"]
+HEAD_ROWS = 1000
 _RULE = re.compile(r"[-=:+| ]*(?:---|===)[-=:+| ]*|```\w*|(?:<(?:dbl|int|chr|fct|ord|lgl|date|dttm)> *)+")
 
 
@@ -27,9 +29,11 @@ class Layout:
     positions: tuple[int, ...]  # of each name's cell in a row
     spare: tuple[int, ...]  # columns that start with neither a name nor values
     start: int  # the line after the header
+    end: int | None  # the last line, if the file goes on past it
+    closed: bool  # whether the user has said where the table ends
     named_width: int  # cells beyond this must be empty
     headers: tuple[list[str], ...]
-    subtotals: bool  # whether the first rows hold one
+    hints_at_totals: bool  # whether one of the first rows is called a total
     decimal: str | None  # the mark that the first rows prove, or "?" if they hold both
     notes: tuple[str, ...]
 
@@ -42,8 +46,6 @@ class Layout:
         fits = fits and not any(cells[self.named_width :])
         if cells in self.headers:
             return "repeated header"
-        if self.subtotals and re.fullmatch(_SUBTOTAL, row.filled[0]):
-            return "subtotal"
         if _starts_comment(cells):
             commented = 0 in self.shape.valued and not self.names[0].startswith("#")
             if (
@@ -60,13 +62,18 @@ class Layout:
         return _misfit(self.place, row, self.named_width)
 
 
-def find_layout(rows: list[Row], place: Place, *, skip: int | None, aligned: bool = False) -> Layout:
-    """The layout that the first rows show. With `skip`, they start at the header."""
+def find_layout(rows: list[Row], place: Place, span: Span, *, aligned: bool = False) -> Layout:
+    """The layout that the first rows of the span show."""
     rows = [row for row in rows if not _is_empty(row.cells)]
     if not rows:
-        if skip:
-            raise Error(f"{place.name} is empty after {counted(skip, place.noun)}.")
-        raise EmptyFile(f"{place.name} is empty.")
+        if span != Span():
+            raise Error(finding.nothing_in_range(place.name, place.noun, span.first))
+        raise EmptyFile(opening.empty(place.name))
+    notes: list[str] = []
+    end = span.last
+    if end is None and (second := second_table(rows)):
+        notes.append(finding.second_table(place.line(rows[second])))
+        rows, end = rows[:second], rows[second].line - 1
     check_width(max(len(row.cells) for row in rows), place.name)
     live = [row for row in rows if not _starts_comment(row.cells)]
     if len(live) * 2 < len(rows) and _starts_comment(rows[-1].cells):  # labels such as #1
@@ -75,23 +82,22 @@ def find_layout(rows: list[Row], place: Place, *, skip: int | None, aligned: boo
     if aligned:
         rows, live = ([_unlabelled(row, shape) for row in some] for some in (rows, live))
     header = (
-        _given_header(rows[0], shape) if skip is not None else _header(rows, live, shape, aligned=aligned)
+        _given_header(rows[0], shape) if span.given else _header(rows, live, shape, place, aligned=aligned)
     )
     if header is None:
-        body = _headless_body(live, shape, place) if skip is None else live
+        body = live if span.given else _headless_body(live, shape, place)
     else:
         body = [row for row in live if row.line > header.line]
     units: list[Row] = []
     while header and len(units) < 3 and len(body) > 1 and describes_columns(body[0], shape, body[1:]):
         units.append(body.pop(0))
     if not body:
-        raise NoRows(f"{place.name} has a header but no rows of data.")
+        raise NoRows(opening.header_only(place.name))
 
-    notes = []
-    if skip is None and (title := [row for row in rows if row.line < (header or body[0]).line]):
-        notes.append(place.left_out(title, "a title") + " To choose the header, pass skip= (--skip).")
-    if header and skip is None and all(map(is_value, header.filled)):
-        notes.append(place.remark(header, "is read as the header, though it holds only numbers"))
+    if not span.given and (title := [row for row in rows if row.line < (header or body[0]).line]):
+        notes.append(finding.title(place.line(title[0]), title[-1].line))
+    if header and not span.given and all(map(is_value, header.filled)):
+        notes.append(finding.header_of_numbers(place.line(header)))
     if described := [row for row in units if header and row.cells != header.cells]:
         notes.append(place.left_out(described, "units or descriptions"))
     fitting = [row.cells for row in body if len(row.cells) == shape.width]
@@ -105,9 +111,11 @@ def find_layout(rows: list[Row], place: Place, *, skip: int | None, aligned: boo
         positions=tuple(named),
         spare=spare,
         start=last.next_line if last else body[0].line,
+        end=end,
+        closed=span.last is not None,
         named_width=len(cells),
         headers=tuple(row.cells for row in (header, *units) if row and shape.valued),
-        subtotals=_has_subtotals(body),
+        hints_at_totals=bool(re.search(TOTAL, "\n".join({cell for row in body for cell in row.cells[:8]}))),
         decimal=_decimal(fitting, shape),
         notes=tuple(notes),
     )
@@ -135,7 +143,7 @@ def _given_header(row: Row, shape: Shape) -> Row | None:
     return row if shape.words(row.cells) or (any(map(is_word, row.cells)) and not fractions) else None
 
 
-def _header(rows: list[Row], live: list[Row], shape: Shape, *, aligned: bool) -> Row | None:
+def _header(rows: list[Row], live: list[Row], shape: Shape, place: Place, *, aligned: bool) -> Row | None:
     if len(rows) == 1:
         return rows[0] if any(map(is_word, rows[0].cells)) else None
     index = find_header(live, shape, aligned=aligned)
@@ -150,24 +158,22 @@ def _header(rows: list[Row], live: list[Row], shape: Shape, *, aligned: bool) ->
         if aligned and cells[0] == "#" and len(cells) > shape.width:
             cells = cells[1:]
         if len(cells) == shape.width and all(cells) and (index is None or cells[0] == "#"):
+            numbers = [row.cells[0] for row in live if row.line >= first.line][:3]
+            if aligned and cells[0] == "#" and numbers not in (["0", "1", "2"], ["1", "2", "3"]):
+                raise Error(finding.partial_header(place.line(comments[-1]), shape.width))
             bare = cells[0].removeprefix("# ")
             return Row(line, [cells[0] if bare.startswith("of ") else bare, *cells[1:]])
     return None if index is None else live[index]
 
 
 def _headless_body(live: list[Row], shape: Shape, place: Place) -> list[Row]:
-    """The rows from the first with a value on. A line of several words just above may be a header."""
-    first = next((index for index, row in enumerate(live) if _may_be_data(row, shape)), 0)
-    while first and len(live[first - 1].cells) == shape.width and len(live[first - 1].filled) > 1:
-        first -= 1
-    if first and len(live[first - 1].filled) > 1 and live[first - 1].next_line == live[first].line:
+    """The rows under any description. A short one that ends in several words may be a header."""
+    first = after_prose(live, shape)
+    while first < len(live) - 1 and len(live[first].filled) == 1 and not shape.values(live[first].cells):
+        first += 1
+    if 0 < first < 4 and len(live[first - 1].filled) > 1 and live[first - 1].next_line == live[first].line:
         raise _misfit(place, live[first], len(live[first - 1].cells), title=live[first - 1].line)
     return live[first:]
-
-
-def _may_be_data(row: Row, shape: Shape) -> bool:
-    prose = len(row.cells) != shape.width and shape.words(row.cells) > shape.values(row.cells)
-    return shape.values(row.cells) > 0 and not prose
 
 
 def _header_cells(
@@ -205,9 +211,7 @@ def _name_columns(
                 and _are_row_labels(column)
                 and _is_index(column)
             ):
-                notes.append(
-                    "The first column of " + place.name + " has no name, and is left out as row labels."
-                )
+                notes.append(finding.row_labels(place.name))
                 continue
             name = f"x{index - len(spare) + 1}"
             while name in taken:
@@ -215,15 +219,11 @@ def _name_columns(
             invented.append(name)
         named[index] = name
     if not named:
-        raise Error(f"{place.name} holds no table.")
+        raise Error(opening.no_table(place.name))
     if not headed:
-        span = invented[0] if len(invented) == 1 else f"{invented[0]} to {invented[-1]}"
-        notes.append(place.name + f" has no header, so its columns are named {span}.")
+        notes.append(finding.no_header(place.name, invented[0], invented[-1]))
     elif invented:
-        notes.append(
-            place.name + f" has {counted(len(invented), 'column')} with no name, called {invented[0]}"
-            f"{' and so on' if invented[1:] else ''}."
-        )
+        notes.append(finding.unnamed_columns(place.name, len(invented), invented[0]))
     return named, tuple(spare)
 
 
@@ -243,18 +243,6 @@ def _is_index(column: list[str]) -> bool:
     return len(values) * 2 < len(column) or (all(cell.isdigit() for cell in values) and not years)
 
 
-def _has_subtotals(body: list[Row]) -> bool:
-    """Whether a row is labelled "Subtotal", or "North Total" under rows of "North", as spreadsheets do it."""
-    for above, row in pairwise(body):
-        label = next(filter(None, row.cells)).lower()
-        if "total" in label and (
-            re.search(r"\bsub-?total\b", label)
-            or any(label == f"{cell.lower()} total" for cell in above.cells)
-        ):
-            return True
-    return False
-
-
 def _decimal(fitting: list[list[str]], shape: Shape) -> str | None:
     marks: Counter[str] = Counter()
     for index in sorted(shape.valued)[:200]:
@@ -268,18 +256,5 @@ def _decimal(fitting: list[list[str]], shape: Shape) -> str | None:
 
 def _misfit(place: Place, row: Row, width: int, *, title: int | None = None) -> Error:
     if row.unclosed:
-        return Error(
-            f"{place.opening(row.line)} opens a quote and does not close it: {row.shown()}. Correct it."
-        )
-    long = len(row.cells) > width
-    remedy = (
-        "Put quotes around a cell that holds the separator"
-        if long
-        else "Write an empty cell or NA for each gap"
-    )
-    skip = "skip= (--skip)" if title is None else option("skip", title)
-    return Error(
-        f"{place.opening(row.line)} has {counted(len(row.cells), 'cell')}, but the table has "
-        f"{counted(width, 'column')}: {row.shown()}. {remedy}. If the table itself was misjudged, "
-        f"pass separator= (--separator), or {skip} for a title above it."
-    )
+        return Error(finding.unclosed_quote(place.line(row)))
+    return Error(finding.misfit(place.line(row), len(row.cells), width, title))

@@ -3,11 +3,11 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import pairwise, takewhile
+from itertools import pairwise
 
 from lminfer.readers.cells import EXACT, MISSING_VALUES
 from lminfer.readers.dates import is_moment
-from lminfer.readers.rows import Row, is_value, is_word
+from lminfer.readers.finding.rows import Row, is_value, is_word
 
 _BASE_UNIT = (
     r"(?:[kmcdnµμuMG]?(?:m|g|s|[lL]|mol|Pa|W|Wh|J|Hz|V|A|N|M|bar|cal)[23²³]?|[°º] ?[CF]?|deg ?[CF]?"
@@ -69,7 +69,8 @@ def find_header(rows: list[Row], shape: Shape, *, aligned: bool) -> int | None:
         length = len(row.cells)
         fits = length == shape.width or (length > shape.width and not any(row.cells[shape.width :]))
         below = rows[index + 1 : index + 30]
-        if fits and (_names_columns(row, shape, below) or (not exact and _heads_words(row, shape, below))):
+        unusual = fits and not exact and (_heads_words(row, shape, below) or _steps_evenly(row, shape, below))
+        if unusual or (fits and _names_columns(row, shape, below)):
             exact.append(index)
             if not shape.valued:
                 break
@@ -96,10 +97,16 @@ def find_header(rows: list[Row], shape: Shape, *, aligned: bool) -> int | None:
         if not _outranks(rows[above], rows[header], shape, rows[header + 1 :], aligned=aligned):
             break
         header = above
-    if aligned and _starts_prose(rows[header + 1 :], shape):
+    prose = rows[header + 1 :][: after_prose(rows[header + 1 :], shape)]
+    if aligned and (prose[3:] or not all(_is_annotation(row, shape) for row in prose)):
         return None
     # Row names make the header one short, and a title may happen to be as long as the rows.
     return short[-1] if short and short[-1] == header + 1 and aligned and shape.width > 2 else header
+
+
+def _is_annotation(row: Row, shape: Shape) -> bool:
+    """Whether a row under the header may be its units, or the true header over row names."""
+    return len(row.cells) == shape.width - 1 > 1 or all(re.fullmatch(_UNIT, cell) for cell in row.filled)
 
 
 def _names_one_column(row: Row, below: list[Row]) -> bool:
@@ -110,11 +117,17 @@ def _names_one_column(row: Row, below: list[Row]) -> bool:
     return first in ("0", "1") or not is_value(first) or (" " not in row.cells[0] and not first.isdigit())
 
 
-def _starts_prose(rows: list[Row], shape: Shape) -> bool:
-    """Whether these rows begin with several lines of running text, which a blank line parts from the data."""
-    prose = list(takewhile(lambda row: sum(map(is_word, row.cells)) * 2 > len(row.cells), rows[:200]))
-    uneven = sum(len(row.cells) != shape.width for row in prose) > 1
-    return uneven and len(prose) < len(rows) and prose[-1].next_line < rows[len(prose)].line
+def after_prose(rows: list[Row], shape: Shape) -> int:
+    """The index after the last line of running text above the first row that is plainly data."""
+    start = 0
+    for index, row in enumerate(rows[:300], 1):
+        words, values = shape.words(row.cells), shape.values(row.cells)
+        if len(row.cells) == shape.width:
+            if values and not words:
+                return start
+        elif words > values or not values or (words and is_word(row.cells[-1])):
+            start = index
+    return 0
 
 
 def _after_details(rows: list[Row], shape: Shape) -> int:
@@ -189,6 +202,21 @@ def _heads_words(row: Row, shape: Shape, below: list[Row]) -> bool:
     return len(numbers) == len(below) and not _recurs(row, shape, below)
 
 
+def _steps_evenly(row: Row, shape: Shape, below: list[Row]) -> bool:
+    """Whether the row is like "Oven,150,175,200": a label of its own, then steps that no other row has."""
+
+    def has_steps(cells: list[str]) -> bool:
+        numbers = [cell.removeprefix(EXACT) for index, cell in enumerate(cells) if index in shape.valued]
+        if len(numbers) < 3 or not all(re.fullmatch("[0-9]{1,9}", number) for number in numbers):
+            return False
+        steps = {int(right) - int(left) for left, right in pairwise(numbers)}
+        return len(steps) == 1 and steps != {0}
+
+    if not is_word(row.cells[0]) or len(below) < 2 or _recurs(row, shape, below):
+        return False
+    return has_steps(row.cells) and sum(has_steps(other.cells) for other in below) * 4 < len(below)
+
+
 def _marks_names(row: Row, shape: Shape) -> bool:
     return all(row.cells[index] in ("Na", "missing", "Missing", "nat", "Nat") for index in shape.valued)
 
@@ -206,13 +234,15 @@ def _numbers_are_names(row: Row, shape: Shape, below: list[Row]) -> bool:
     if not any(cell.isdigit() for cell in cells.values()):  # such as 2nd or 24h
         return not any(cell[-1:].isalpha() for cell in under if is_value(cell))
     numbers = [int(cell) for cell in cells.values() if cell.isdigit()]
-    if numbers != sorted(set(numbers)):
+    if sorted(set(numbers)) not in (numbers, numbers[::-1]):
         return False
     if all(1800 <= number <= 2100 for number in numbers):
         years = sum(bool(re.fullmatch("(1[89]|2[01])[0-9]{2}", cell)) for cell in under)
         return not years and (len(numbers) > 1 or shape.words(row.cells) > 0)
-    if shape.words(row.cells) and len(numbers) > 1 and not all(cell.isdigit() for cell in under):
+    if shape.words(row.cells) and len(numbers) > 1:
         return True
+    if len(numbers) > 2 and is_word(row.cells[0]) and not any(cell.isdigit() for cell in under):
+        return not _recurs(row, shape, below)
     counting = len(numbers) > 1 and numbers[0] <= 1 and numbers[-1] - numbers[0] == len(numbers) - 1
     indexed = not row.cells[0] and 0 in shape.valued
     return counting and (indexed or (len(numbers) > 2 and not any(cell.isdigit() for cell in under)))

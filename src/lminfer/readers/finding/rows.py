@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from lminfer.errors import Error, quoted
+from lminfer.errors import Error
 from lminfer.readers.cells import MISSING_VALUES, tidy
 from lminfer.readers.dates import is_moment
 from lminfer.readers.numbers import is_number
-from lminfer.text.privacy import private
+from lminfer.text.catalogue import finding, opening
 
 MOST_COLUMNS = 100_000
 
@@ -26,9 +26,6 @@ class Row(NamedTuple):
     def filled(self) -> list[str]:
         return [cell for cell in self.cells if cell]
 
-    def shown(self) -> str:
-        return quoted(" ".join(tidy(cell) for cell in self.filled[:30]))
-
 
 class Place(NamedTuple):
     """How messages speak of a table's lines."""
@@ -37,21 +34,14 @@ class Place(NamedTuple):
     noun: str = "line"
 
     def at(self, line: int) -> str:
-        return f"{self.noun} {line} of {self.name}"
+        return opening.place(self.noun, line, self.name)
 
-    def opening(self, line: int) -> str:
-        return f"{self.noun.capitalize()} {line} of " + self.name
-
-    def remark(self, row: Row, remark: str) -> str:
-        """A note on one row."""
-        return self.opening(row.line) + f" {remark}" + private(f": {row.shown()}") + "."
+    def line(self, row: Row) -> finding.Line:
+        text = " ".join(tidy(cell[:100]) for cell in row.filled[:30])
+        return finding.Line(self.name, self.noun, row.line, text)
 
     def left_out(self, rows: Sequence[Row], role: str) -> str:
-        """A note on rows that are not data."""
-        if len(rows) == 1:
-            return self.remark(rows[0], f"is left out as {role}")
-        span = f"{self.noun.capitalize()}s {rows[0].line} to {rows[-1].line} of " + self.name
-        return span + f" are left out as {role}" + private(f", starting with {rows[0].shown()}") + "."
+        return finding.left_out(self.line(rows[0]), rows[-1].line, role)
 
 
 def is_value(cell: str) -> bool:
@@ -64,4 +54,4 @@ def is_word(cell: str) -> bool:
 
 def check_width(count: int, name: str) -> None:
     if count > MOST_COLUMNS:
-        raise Error(f"{name} has {count:,} columns, and the limit is {MOST_COLUMNS:,}. Save fewer columns.")
+        raise Error(opening.too_wide(name, count, MOST_COLUMNS))

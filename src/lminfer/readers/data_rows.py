@@ -1,0 +1,123 @@
+"""A reader's rows without those that are totals."""
+
+from collections.abc import Container, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from lminfer.errors import Error, NoRows
+from lminfer.readers.cells import by_distinct, tidy_cells
+from lminfer.readers.finding.totals import STATISTIC, TOTAL, Totals, Watch, find_totals
+from lminfer.readers.numbers import parse_numbers
+from lminfer.readers.reader import Reader
+from lminfer.text.catalogue import finding, opening
+from lminfer.text.message import without
+
+_FIGURE_COLUMNS, _LABEL_COLUMNS = 20, 5
+
+
+class TypesChanged(Exception):
+    """A late block showed that earlier ones were read wrongly. Start the pass again."""
+
+
+class DataRows:
+    def __init__(self, reader: Reader, decimal: str | None) -> None:
+        self._reader, self._decimal = reader, decimal or reader.decimal
+        self._totals: Totals | None = None
+        self._notes: list[str] = []
+        self._settled = not reader.may_hold_totals
+
+    def blocks(self, columns: Sequence[int], plain: Container[int]) -> Iterator[list[pl.Series]]:
+        """As `Reader.blocks`. Raises `TypesChanged` if a row that was given turns out to be a total."""
+        watch, start, given = Watch(), 0, 0
+        for cells in self._checked(columns, plain):
+            if not self._settled and self._totals is None:
+                figures = [cells[at] for at in self._figure_places(columns)[:8]]
+                if self._reader.hints_at_totals or watch.sees_a_sum(map(self._numbers, figures)):
+                    self._totals = self._search()
+            rows = len(cells[0])
+            if self._totals is not None and len(totals := self._totals.rows):
+                first, last = np.searchsorted(totals, [start, start + rows])
+                if given > start - first:
+                    raise TypesChanged(self._reader.source.name)
+                kept = pl.repeat(True, rows, eager=True).scatter(totals[first:last] - start, False)
+                cells = [column.filter(kept) for column in cells] if last > first else cells
+            start, given = start + rows, given + len(cells[0])
+            if len(cells[0]):
+                yield cells
+        self._settled = True  # so that every pass gives the same rows
+        if not given:
+            raise NoRows(opening.header_only(self._reader.source.name))
+
+    def locate(self, row: int) -> str:
+        if self._totals is not None:
+            totals = self._totals.rows
+            row += int(np.searchsorted(totals - np.arange(len(totals)), row, "right"))
+        return self._reader.locate(row)
+
+    def notes(self, columns: Sequence[int]) -> list[str]:
+        notes = self._reader.notes(columns)
+        return without(notes, finding.stands_apart) + self._notes if self._notes else notes
+
+    def _checked(self, columns: Sequence[int], plain: Container[int]) -> Iterator[list[pl.Series]]:
+        source = self._reader.source
+        source.check_unchanged()
+        try:
+            for cells in self._reader.blocks(columns, plain):
+                source.check_unchanged()
+                if len(cells[0]):
+                    yield cells
+        except Error:
+            source.check_unchanged()  # the likelier cause of a fault
+            raise
+        source.check_unchanged()
+
+    def _figure_places(self, columns: Sequence[int]) -> list[int]:
+        layout = self._reader.layout
+        assert layout
+        return [at for at, column in enumerate(columns) if layout.positions[column] in layout.shape.valued]
+
+    def _search(self) -> Totals:
+        """The columns that decide are the same whichever are in use."""
+        everything = range(len(self._reader.names))
+        valued = self._figure_places(everything)
+        worded = sorted({*everything[:2], *sorted({*everything} - {*valued})[:_LABEL_COLUMNS]})
+        figures = valued[:_FIGURE_COLUMNS] or [0]
+        columns = sorted({*worded, *figures})
+
+        def described(block: list[pl.Series]) -> pl.DataFrame:
+            cells = dict(zip(columns, block, strict=True))
+            labels = [by_distinct(_labels, cells[at].cast(pl.String)).alias(str(at)) for at in worded]
+            numbers = {str(at): self._numbers(cells[at]).cast(pl.Float64) for at in figures}
+            return pl.DataFrame(labels).select(label=pl.coalesce(pl.all()), **numbers)
+
+        totals, locate = find_totals(map(described, self._checked(columns, ()))), self._reader.locate
+        if totals.false:
+            raise Error(finding.false_total(locate(totals.false.row), totals.false.label))
+        notes: list[str] = []
+        if len(totals.rows):
+            notes.append(finding.totals(len(totals.rows), locate(int(totals.rows[0])), totals.labels))
+        if totals.doubtful:
+            notes.append(finding.may_be_a_total(locate(totals.doubtful.row), totals.doubtful.label))
+        self._notes = notes
+        return totals
+
+    def _numbers(self, cells: pl.Series) -> pl.Series:
+        if cells.dtype != pl.String:
+            return cells
+        if self._decimal == ",":
+            bare = cells.str.replace_many({".": "", ",": "."}).cast(pl.Float64, strict=False)
+        else:
+            bare = cells.cast(pl.Float64, strict=False)
+        if bare.null_count() == cells.null_count():
+            return bare
+        rows = (bare.is_null() & cells.is_not_null()).arg_true()
+        dressed = by_distinct(partial(parse_numbers, decimal=self._decimal), tidy_cells(cells.gather(rows)))
+        return bare.scatter(rows, dressed)
+
+
+def _labels(cells: pl.Series) -> pl.Series:
+    cells = tidy_cells(cells)
+    telling = (cells.str.contains(TOTAL) | cells.str.contains(STATISTIC)) & (cells.str.len_chars() < 80)
+    return cells.set(~telling.fill_null(False), None)

@@ -1,0 +1,76 @@
+"""Customary codes for a missing value, such as -999, where they lie far from a column's other values."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+
+_NINES = [float("9" * whole + "." + "9" * part) for whole in range(2, 11) for part in range(5)]
+_OTHERS = [
+    999.25,
+    32767,
+    32768,
+    65535,
+    2**31 - 1,
+    2**31,
+    1e20,
+    1e30,
+    1e31,
+    1e32,
+    1e33,
+    1e34,
+    1e35,
+    1e36,
+    1e37,
+]
+# The largest floats, and the fill value of netCDF, as programs print them.
+_HUGE = [1e38, 1e99, 9.9e37, 9.96921e36, 9.969209968386869e36, 3.4e38, 3.40282e38, 3.402823e38, 3.4028235e38]
+_SPELT = [
+    -9.0,
+    -9.9,
+    -9.99,
+    -9.999,
+    *(sign * code for code in (*_NINES, *_OTHERS, *_HUGE) for sign in (1, -1)),
+]
+# Each code, also as float32 holds it, and the code that it stands for.
+CODES = {float(np.float32(code)): code for code in _SPELT if abs(code) < 1e5 or 1e19 < abs(code) < 1e39} | {
+    code: code for code in _SPELT
+}
+
+
+class Extremes:
+    """The codes at the ends of a column, each with its first row, and the range of the other values."""
+
+    def __init__(self) -> None:
+        self.codes: dict[float, int] = {}
+        self.least, self.most = math.inf, -math.inf
+
+    def add(self, values: pl.Series, start: int = 0) -> None:
+        ends = values.min(), values.max()
+        if ends[0] in CODES or ends[1] in CODES:
+            values = values.cast(pl.Float64)
+            coded = values.is_in(list(CODES)).fill_null(False)
+            for code in values.filter(coded).unique():
+                self.codes.setdefault(code, start + (values.index_of(code) or 0))
+            others = values.filter(~coded)
+            ends = others.min(), others.max()
+        if isinstance(ends[0], int | float) and isinstance(ends[1], int | float):
+            self.least, self.most = min(self.least, ends[0]), max(self.most, ends[1])
+
+    def fills(self, others: Iterable["Extremes"] = ()) -> dict[str, int]:
+        """The codes that are far from the values here and in other parts, each with its first row."""
+        if not self.codes:
+            return {}
+        parts = [self, *others]
+        least, most = min(part.least for part in parts), max(part.most for part in parts)
+        span = most - least
+
+        def is_far(code: float) -> bool:
+            # Few true values are as large as -99, let alone negative among positive ones.
+            if code <= -99:
+                return least - code > span or least >= 0
+            return max(code - most, least - code) > (2 if code < 0 else 3) * span
+
+        far = sorted((row, code) for code, row in self.codes.items() if span > 0 and is_far(code))
+        return {repr(float(CODES[code])).removesuffix(".0"): row for row, code in far}

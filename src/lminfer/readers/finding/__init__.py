@@ -1,0 +1,1 @@
+"""Finding the table among rows of cells, whichever format gave them."""

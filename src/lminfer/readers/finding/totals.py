@@ -1,0 +1,318 @@
+"""Rows that sum up other rows. A row is one only if its figures bear that out, wherever it stands.
+
+A label such as "Total" lets the sums be rounded. With no label they must be exact, and have too many digits
+for chance. The search takes a pass of its own, which is made only on a sign of totals.
+"""
+
+import math
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from lminfer.arrays import Bools, Floats, Ints
+
+# These patterns mean the same to Python and to polars.
+_TOTAL_WORD = (
+    "(?:sub-?|zwischen)?(?:totals?|sum|summe|gesamt|insgesamt|totale|totaal|suma|soma|somme|summa|итого|всего"
+    "|合计|合計|总计|小计|합계)"
+)
+TOTAL = rf"(?im)\b{_TOTAL_WORD}\b|^(?:all|overall):?$"
+_MEAN = "mean|average|avg|mittelwert|moyenne|media|média"
+_SD = r"sd|std|st\.? ?dev|std\.? ?dev|standard deviation"
+STATISTIC = rf"(?i)^({_MEAN}|{_SD}|median|se|sem|cv|variance|min|minimum|max|maximum|count|n)\.? ?:?$"
+
+LAST_ROWS = 12  # where statistics may stand
+_EXACT, _ROUNDED = 1e-9, 5e-3  # relative errors of a sum
+_DIGITS_BEYOND_CHANCE = 4
+
+
+class Labelled(NamedTuple):
+    row: int
+    label: str
+
+
+class Totals(NamedTuple):
+    rows: Ints  # in order
+    labels: list[str]
+    false: Labelled | None  # called a total, and unfit to be data, but no sum
+    doubtful: Labelled | None  # called a total, and read as data
+
+
+class _Sums:
+    """Running summaries of each column over some rows. A gap counts as 0 in the sums."""
+
+    def __init__(self, width: int) -> None:
+        self.rows, self.sums, self.largest = 0, np.zeros(width), np.zeros(width)
+
+    def add(self, figures: Floats) -> None:
+        self.rows += len(figures)
+        self.sums = self.sums + figures.sum(0)
+        self.largest = np.maximum(self.largest, abs(figures).max(0, initial=0))
+
+
+class _Called(NamedTuple):
+    """Rows whose label speaks of a total, with the sums and the count of the other rows above each."""
+
+    rows: Ints
+    figures: Floats
+    sums_above: Floats
+    count_above: Ints
+
+
+def find_totals(blocks: Iterable[pl.DataFrame]) -> Totals:
+    """Each block has the columns "label" (a cell that matches `TOTAL` or `STATISTIC`), then the figures."""
+    search, held = None, pl.DataFrame()
+    with np.errstate(all="ignore"):
+        for block in blocks:
+            search = search or _Search(block)
+            held = pl.concat([held, block]) if held.height else block
+            search.add(held.head(max(held.height - LAST_ROWS, 0)))
+            held = held.tail(LAST_ROWS)
+        return search.finish(held) if search else Totals(np.zeros(0, np.int64), [], None, None)
+
+
+class _Search:
+    def __init__(self, first: pl.DataFrame) -> None:
+        width = first.width - 1
+        self.count, self.first, self.sample = 0, _figures(first.head(1))[0], first
+        self.data, self.run = _Sums(width), _Sums(width)  # all the data, and that since the last total
+        self.squares, self.filled = np.zeros(width), np.zeros(width)
+        self.least, self.most = np.full(width, np.nan), np.full(width, np.nan)
+        self.found: list[int] = []
+        self.called: list[_Called] = []
+        self.labels: list[pl.Series] = []
+
+    def add(self, block: pl.DataFrame) -> None:
+        figures, rows = _figures(block), self.count + np.arange(block.height)
+        called = block["label"].str.contains(TOTAL).fill_null(False).to_numpy()
+        sums, count = self.data.sums, self.data.rows
+        data = ~called
+        data[data] = ~self._unlabelled(figures[data])
+        self.found += rows[~called & ~data].tolist()
+        above = sums + np.cumsum(figures * data[:, None], 0)
+        self.called.append(
+            _Called(rows[called], figures[called], above[called], count + np.cumsum(data)[called])
+        )
+        self.labels.append(block["label"].filter(called))
+        values = block.drop("label").to_numpy()[data]
+        self.squares += (figures[data] ** 2).sum(0)
+        self.filled += np.isfinite(values).sum(0)
+        self.least = np.fmin(self.least, np.fmin.reduce(values, 0, initial=np.nan))
+        self.most = np.fmax(self.most, np.fmax.reduce(values, 0, initial=np.nan))
+        self.count += block.height
+
+    def _unlabelled(self, figures: Floats) -> Bools:
+        """Which rows are the exact sums of those since the last total, or of all above."""
+        found, start, size = np.zeros(len(figures), np.bool_), 0, 64
+        while len(part := figures[start : start + size]):
+            at = self._first_sum(part)
+            for sums in (self.data, self.run):
+                sums.add(part[:at])
+            if at is None:
+                start, size = start + size, 2 * size
+            else:
+                found[start + at] = True
+                start, size, self.run = start + at + 1, 64, _Sums(figures.shape[1])
+        return found
+
+    def _first_sum(self, part: Floats) -> int | None:
+        above, rows = np.cumsum(part, 0) - part, []
+        for sums in (self.run, self.data):
+            agree = (abs(part - above - sums.sums) <= _EXACT * abs(part)) & (part != 0)
+            likely = agree.any(1) & (2 * agree.sum(1) >= (part != 0).sum(1))
+            if not likely.any():
+                continue
+            largest = np.maximum.accumulate(np.vstack([sums.largest, abs(part)]))
+            for at in np.flatnonzero(likely).tolist():
+                if _beyond_chance(part[at], agree[at], largest[at], sums.rows + at):
+                    rows.append(at)
+                    break
+        return min(rows, default=None)
+
+    def finish(self, last: pl.DataFrame) -> Totals:
+        labels = last["label"].to_list()
+        start = max((at + 1 for at, label in enumerate(labels) if label is None), default=0)
+        named = [at for at in range(start, len(labels)) if re.match(STATISTIC, labels[at])]
+        if labels[-1] is None or re.fullmatch("(?i)all|overall", labels[-1]):
+            named.append(len(labels) - 1)  # which may hold rounded sums, or means
+        first, sure = self.count, False
+        for at in range(len(labels)):
+            if at not in named:
+                self.count = first + at
+                self.add(last[at])
+        for at in named:
+            sure |= self._sums_up(labels[at], _figures(last[at])[0])
+        if sure:
+            self.found += [first + at for at in named]
+        for at in () if sure else named:
+            self.count = first + at
+            self.add(last[at])
+        rest = self.data.sums - self.first
+        agree = np.isclose(self.first, rest, rtol=_EXACT, atol=0) & (rest != 0)
+        if agree.any() and _beyond_chance(self.first, agree, 0 * rest, self.data.rows - 1, at_end=True):
+            self.found.append(0)
+        totals = self._judged()
+        doubts = [
+            Labelled(first + at, labels[at]) for at in named if labels[at] and labels.count(labels[at]) == 1
+        ]
+        if sure:
+            return totals._replace(labels=totals.labels + [label for _, label in doubts])
+        return totals._replace(doubtful=totals.doubtful or next(iter(doubts), None))
+
+    def _sums_up(self, label: str | None, figures: Floats) -> bool:
+        """Whether one of the last rows holds the statistic that it names, or with no name sums or means."""
+        count, sums, given = self.filled, self.data.sums, (figures != 0) & (self.filled > 1)
+        mean, unit = sums / count, _unit(figures)
+        sd = np.sqrt(np.maximum(self.squares - sums * mean, 0) / (count - 1))
+        if not given.any():
+            return False
+        if label is None:
+            summed = given & (abs(figures - sums) <= _rounding(figures, count, 0))
+            if summed.any() and _beyond_chance(
+                figures, summed, self.data.largest, self.data.rows, at_end=True
+            ):
+                return True
+            digits = np.log10(np.maximum(sd / unit, 1))[given].sum()
+            return bool((abs(figures - mean) <= 0.51 * unit)[given].all() and digits > _DIGITS_BEYOND_CHANCE)
+        sample = self.sample.filter(pl.col("label").is_null()).drop("label")
+        claims = {
+            f"{_MEAN}|all|overall": [mean],
+            _SD: [sd, sd * np.sqrt(1 - 1 / count)],
+            "median": [sample.median().to_numpy()[0]],
+            "se|sem": [sd / np.sqrt(count)],
+            "variance": [sd**2, sd**2 * (1 - 1 / count)],
+            "min|minimum": [self.least],
+            "max|maximum": [self.most],
+            "count|n": [count],
+        }
+        name = label.rstrip(".: ")
+        targets = next((claim for names, claim in claims.items() if re.fullmatch(names, name, re.I)), [])
+        near = [abs(figures - target) <= 0.51 * unit for target in targets]
+        return any(2 * (agree & given).sum() > given.sum() for agree in near)
+
+    def _judged(self) -> Totals:
+        """Judge each label by all its rows, so that chance cannot take a row from a level of the data."""
+        called = _Called(*map(np.concatenate, zip(*self.called, strict=True)))
+        labels = pl.concat(self.labels)
+        codes = (labels.rank("dense") - 1).to_numpy().astype(np.int64)
+        sizes = np.bincount(codes)
+        summed = _summed(called, codes, np.zeros(len(codes), np.bool_), self.data)
+        levels = ((sizes > 1) & (2 * np.bincount(codes, summed) <= sizes))[codes]
+        if levels.any():
+            summed = _summed(called, codes, levels, self.data) & ~levels
+        rows = np.unique(np.concatenate([called.rows[summed], np.array(self.found, np.int64)]))
+        failed = ~summed & ~levels & called.figures.any(1)
+        towering = (abs(called.figures) > 1.5 * self.data.largest).any(1) & (self.data.rows > 1)
+        plain = labels.str.contains(rf"(?i)\b{_TOTAL_WORD} ?:?$").to_numpy()
+        among_sums = np.bincount(codes, summed)[codes] > 0
+        false = failed & (among_sums | plain & (towering | (summed.sum() > 1)))
+        false_one, doubtful = (
+            next((Labelled(int(called.rows[at]), labels[int(at)]) for at in np.flatnonzero(some)), None)
+            for some in (false, failed)
+        )
+        return Totals(
+            rows, labels.filter(summed).unique(maintain_order=True).head(9).to_list(), false_one, doubtful
+        )
+
+
+def _summed(called: _Called, codes: Ints, levels: Bools, data: _Sums) -> Bools:
+    """Which of the rows that are called totals are sums, if those of `levels` are data."""
+    of_levels = called.figures * levels[:, None]
+    whole, count = data.sums + of_levels.sum(0), data.rows + int(levels.sum())
+    figures, codes = called.figures[~levels], codes[~levels]
+    edges = np.vstack([0 * whole, (called.sums_above + np.cumsum(of_levels, 0))[~levels], whole])
+    counts = np.r_[0, (called.count_above + np.cumsum(levels))[~levels], count]
+    given, here = figures != 0, slice(1, -1)
+    summed, possible = np.zeros((2, len(figures)), np.bool_)
+    # The rows since the last total, all those above, the rows up to the next total, and all those below.
+    for start, end in ((slice(-2), here), (slice(1), here), (here, slice(2, None)), (here, slice(-1, None))):
+        parts = counts[end] - counts[start]
+        agree = given & (abs(figures - edges[end] + edges[start]) <= _rounding(figures, parts[:, None]))
+        sizes = abs(figures) * agree
+        most = 2 * agree.sum(1) > given.sum(1)
+        telling = ((sizes > data.largest) | (sizes >= 30 * _unit(figures))).any(1)
+        summed |= (parts > 1) & (most & telling | (sizes > 1.5 * data.largest).any(1))
+        possible |= (parts > 0) & (most | ~given.any(1))  # small figures, or a group of one
+    if summed.any():
+        summed |= possible
+    # Nested totals, and those that stand far from their parts, together count each row so many times.
+    for group in (np.zeros_like(codes), codes) if len(codes) else ():
+        sums = np.stack([np.bincount(group, column) for column in figures.T], 1).astype(float)
+        times = np.round(sums / whole)
+        exact = (abs(sums - times * whole) <= _EXACT * abs(sums)) & (abs(sums) >= 100 * _unit(sums))
+        summed |= (exact & (times <= 5) & (times * count >= 2 * np.bincount(group)[:, None])).any(1)[group]
+    result = np.zeros(len(levels), np.bool_)
+    result[~levels] = summed
+    return result
+
+
+def _beyond_chance(
+    figures: Floats, agree: Bools, largest: Floats, parts: int, *, at_end: bool = False
+) -> bool:
+    """Whether a row with no label is a sum, given its figures that are and the largest part of each."""
+    ratios = abs(figures[agree]) / largest[agree]
+    # Designed values, such as 1, 2, 3 or a dilution in triplicate, add up by no accident.
+    designed = np.isclose(2 * ratios, np.round(2 * ratios)) & np.isfinite(ratios)
+    towering = bool((~designed & (ratios > 2)).any())
+    others = np.count_nonzero(figures) - agree.sum()
+    if parts < 2 or (designed.all() and parts < 10) or others > (agree.sum() if towering else 0):
+        return False
+    digits = sum(math.log10(int(f"{abs(x):.11e}"[:13].replace(".", "").rstrip("0"))) for x in figures[agree])
+    if towering:
+        digits += math.log10(parts) * (ratios > 2).sum()
+    elif not at_end:
+        digits -= math.log10(parts)  # each row has had its chance
+    return bool(digits + at_end >= _DIGITS_BEYOND_CHANCE or (ratios.max() > 20 and parts > 20))
+
+
+def _figures(block: pl.DataFrame) -> Floats:
+    figures = block.drop("label").to_numpy()
+    return np.where(np.isfinite(figures), figures, 0.0)
+
+
+def _unit(figures: Floats) -> Floats:
+    """The last decimal place of each figure."""
+    unit = np.full(figures.shape, 1e-9)
+    for decimals in range(8, -1, -1):
+        unit[np.isclose(np.round(figures, decimals), figures, rtol=1e-13, atol=0)] = 10.0**-decimals
+    return unit
+
+
+def _rounding(figures: Floats, parts: Floats | Ints, share: float = _ROUNDED) -> Floats:
+    """How far rounding can take a total from the sum of its parts."""
+    unit = _unit(figures)
+    of_parts = unit * np.where(unit < 1, np.sqrt(parts), 0.51 * bool(share))
+    rounding: Floats = np.maximum(of_parts, share * abs(figures))
+    return rounding
+
+
+class Watch:
+    """Looks for a sign of totals with no label, in columns that are being read anyway."""
+
+    def __init__(self) -> None:
+        self._sums: dict[int, float] = {}
+        self._largest: dict[int, float] = {}
+
+    def sees_a_sum(self, columns: Iterable[pl.Series]) -> bool:
+        with np.errstate(all="ignore"):
+            return any(self._sees(at, values) for at, values in enumerate(columns))
+
+    def _sees(self, at: int, column: pl.Series) -> bool:
+        values = column.fill_null(0).to_numpy()
+        above, before = self._sums.get(at, 0.0), self._largest.get(at, abs(values[:1000]).max())
+        largest = max(before, values.max(), -values.min())
+        starts = at not in self._sums
+        total = self._sums[at] = above + values.sum(dtype=np.float64)
+        self._largest[at] = largest
+        # Past the first rows, a sum towers over its parts.
+        values = values[: None if largest > 2 * before else 1000 * starts].astype(np.float64)
+        sizes = abs(values)
+        error = abs(2 * values - above - np.cumsum(values))
+        peaks = np.maximum.accumulate(np.r_[0 if starts else before, sizes])[:-1]
+        sums = (error <= _ROUNDED * sizes) & (sizes > 2 * peaks)
+        sums |= (error <= _EXACT * sizes) & (sizes != peaks) & ((sizes > 10) | (sizes % 1 > 0))
+        leads = starts and len(values) > 2 and sizes[0] >= 0.999 * abs(total - values[0]) > 0
+        return bool(sums.any() or (leads and sizes[0] > sizes[1:].max()))

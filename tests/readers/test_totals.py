@@ -1,0 +1,109 @@
+"""A row is left out only if its figures sum up others, at any size and place."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import lminfer as lm
+from lminfer.readers import ReadOptions, open_table, reader
+
+
+def groups(seed, sizes):
+    rng = np.random.default_rng(seed)
+    return [
+        [(f"g{g}", *row) for row in rng.uniform(1, 90, (n, 2)).round(2).tolist()] for g, n in enumerate(sizes)
+    ]
+
+
+def total(label, rows):
+    return (label, *(round(sum(row[at] for row in rows), 2) for at in (1, 2)))
+
+
+def text(rows, header="site,x,y"):
+    return "".join(f"{line}\n" for line in [header, *(",".join(map(str, row)) for row in rows)])
+
+
+def flat(parts):
+    return [row for part in parts for row in part]
+
+
+LAYOUTS = {
+    "last": lambda parts: [*flat(parts), total("Total", flat(parts))],
+    "last, no label": lambda parts: [*flat(parts), total("", flat(parts))],
+    "last, a name": lambda parts: [*flat(parts), total("Norway", flat(parts))],
+    "first": lambda parts: [total("Total", flat(parts)), *flat(parts)],
+    "first, a name": lambda parts: [total("World", flat(parts)), *flat(parts)],
+    "middle": lambda parts: [*parts[0], total("Sum", parts[0]), *flat(parts[1:])],
+    "middle, no label": lambda parts: [*parts[0], total("", parts[0]), *flat(parts[1:])],
+    "under groups": lambda parts: flat([*part, total(f"{part[0][0]} Total", part)] for part in parts),
+    "over groups": lambda parts: flat([total("Subtotal", part), *part] for part in parts),
+    "groups, no label": lambda parts: [
+        *flat([*part, total("", part)] for part in parts),
+        total("", flat(parts)),
+    ],
+    "nested": lambda parts: [
+        *flat([*part, total(f"{part[0][0]} Total", part)] for part in parts[:2]),
+        total("North Total", flat(parts[:2])),
+        *flat([*part, total(f"{part[0][0]} Total", part)] for part in parts[2:]),
+        total("South Total", flat(parts[2:])),
+        total("Grand Total", flat(parts)),
+    ],
+    "apart from their parts": lambda parts: [*flat(parts), *(total("Total", part) for part in parts)],
+}
+
+
+@pytest.mark.parametrize("sizes", [(6, 4, 3, 5), (1300, 7, 900, 40)])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_totals_go_and_are_counted(layout, sizes, saved, seen, monkeypatch):
+    monkeypatch.setattr(reader, "BLOCK_BYTES", 1 << 14)
+    parts = groups(0, sizes)
+    rows = LAYOUTS[layout](parts)
+    table, notes = seen(saved(text(rows)), ["y"])
+    assert table["y"] == [row[2] for row in flat(parts)]
+    assert f"{len(rows) - sum(sizes)} row" in notes
+
+
+@pytest.mark.parametrize("layout", ["last, no label", "nested"])
+def test_a_workbook_has_the_same_rule(layout, tmp_path):
+    parts = groups(1, (5, 4, 1, 6))
+    pl.DataFrame(LAYOUTS[layout](parts), ["site", "x", "y"], orient="row").write_excel(tmp_path / "t.xlsx")
+    assert lm.read(tmp_path / "t.xlsx").rows() == flat(parts)
+
+
+def test_totals_behind_an_index_and_the_lines_after_them(saved):
+    parts = groups(2, (5, 5))
+    rows = [(at, *row) for at, row in enumerate(LAYOUTS["under groups"](parts))]
+    table = open_table(saved(text(rows, "id,site,x,y")), ReadOptions())
+    assert pl.concat(table.frames(["id"]))["id"].to_list() == [0, 1, 2, 3, 4, 6, 7, 8, 9, 10]
+    assert [table.locate(row).split()[1] for row in (4, 5)] == ["6", "8"]
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_levels_called_total_and_small_whole_numbers_are_data(seed, saved):
+    rng = np.random.default_rng(seed)
+    kinds = rng.choice(["Subtotal gastrectomy", "Total gastrectomy", "Wedge"], 30).tolist()
+    rows = list(zip(kinds, *rng.integers(-3 * (seed % 2), 6, (2, 30)).tolist(), strict=True))
+    assert lm.read(saved(text(rows))).rows() == rows
+
+
+def test_a_real_total_under_levels_called_total(saved):
+    rows = [
+        (["Subtotal resection", "Total resection", "Wedge"][at % 3], *row[1:])
+        for at, row in enumerate(groups(3, [18])[0])
+    ]
+    assert lm.read(saved(text([*rows, total("Total", rows)]))).rows() == rows
+
+
+@pytest.mark.parametrize(
+    "doses", [[0.125, 0.25, 0.375, 0.5], [1.125] * 3 + [3.375] * 3, [0.125, 0.125, 0.25, 0.5]]
+)
+def test_designed_values_are_no_sums(doses, saved):
+    rows = [("a", dose, dose * 13) for dose in doses]
+    assert lm.read(saved(text(rows))).rows() == rows
+
+
+def test_a_subtotal_that_is_wrong_among_right_ones_is_refused(saved):
+    rows = LAYOUTS["under groups"](groups(4, (4, 4, 4)))
+    rows[9] = ("g1 Total", 20.5, 30.5)
+    with pytest.raises(lm.Error, match=r"line 11 .*looks like totals"):
+        lm.read(saved(text(rows)))
