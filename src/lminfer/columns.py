@@ -24,6 +24,11 @@ ROUNDING = {8: 3e-15, 4: 1e-7, 2: 5e-4}
 # Dates, times and durations are held in microseconds, which floats keep exactly, and shown in days.
 TICKS_PER_DAY = 86_400_000_000.0
 _EPOCH = datetime.datetime(1970, 1, 1)
+_FIRST_DAY, _LAST_DAY = (
+    -719_161 * TICKS_PER_DAY,
+    2_932_895 * TICKS_PER_DAY,
+)  # of Python's calendar, in any zone
+_QUARTER_HOUR = TICKS_PER_DAY / 96
 
 
 class Numbers(NamedTuple):
@@ -186,8 +191,30 @@ def ticks(value: Any, zone: str | None = None) -> float:
     return float(value / datetime.timedelta(microseconds=1))
 
 
-def date_text(microseconds: float) -> str:
-    return (_EPOCH + datetime.timedelta(microseconds=microseconds)).isoformat(" ").removesuffix(" 00:00:00")
+def date_text(microseconds: float, zone: str | None = None) -> str:
+    """ISO text. Outside UTC, it gives the local time and its offset."""
+    if not _FIRST_DAY < microseconds < _LAST_DAY:
+        return str(np.datetime64(int(microseconds // TICKS_PER_DAY), "D"))
+    moment = _EPOCH + datetime.timedelta(microseconds=microseconds)
+    if zone and not zone.endswith("UTC"):
+        return moment.replace(tzinfo=datetime.UTC).astimezone(time_zone(zone)).isoformat(" ")
+    return moment.isoformat(" ").removesuffix(" 00:00:00")
+
+
+def in_zone(column: Numbers, zone: str | None) -> Numbers:
+    """The same instants in another zone. Times with no zone are read on that zone's clocks."""
+    values = column.values
+    if zone and not column.zone:
+        # Clocks change on a quarter of an hour.
+        starts, places = np.unique(values - values % _QUARTER_HOUR, return_inverse=True)
+        offsets = [
+            ticks(_EPOCH + datetime.timedelta(microseconds=start), zone) - start
+            if _FIRST_DAY < start < _LAST_DAY
+            else 0.0
+            for start in starts.tolist()
+        ]
+        values = values + np.take(offsets, places)
+    return column._replace(values=values, zone=zone)
 
 
 def as_identifiers(column: Column, name: str) -> Labels:
@@ -218,4 +245,6 @@ def as_labels(column: Column) -> Labels:
     if len(present) < len(values):
         codes, compact = np.full(len(values), -1, np.int32), codes
         codes[~missing] = compact
-    return Labels(codes, [date_text(v) for v in levels] if column.kind == "date" else levels, column.kind)
+    return Labels(
+        codes, [date_text(v, column.zone) for v in levels] if column.kind == "date" else levels, column.kind
+    )

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta, timezone
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from itertools import accumulate
 from typing import Any
 
@@ -19,6 +19,7 @@ from lminfer.columns import (
     absent,
     as_labels,
     is_blank,
+    merged_order,
     rearranged,
     recode,
     relabel,
@@ -134,13 +135,13 @@ def _key_column(batch: Batch, name: str) -> Column:
     if column.kind == "date":
         first = _plain(raw[int(absent(column).argmin())])
         if not (isinstance(first, time | timedelta) or _is_local(first)):
-            return column
+            return column._replace(zone=None)
         distinct, firsts, codes = np.unique(values, return_index=True, return_inverse=True)
         levels = [_plain(raw[row]) for row in firsts[distinct == distinct].tolist()]
         return Labels(np.where(absent(column), -1, codes), levels, "date")
     if max(-float(np.fmin.reduce(values)), float(np.fmax.reduce(values))) < 2.0**53:
         return column
-    if values.dtype.kind != "f":
+    if column.exact is not None:
         return as_labels(column)
     rows = Labels(np.where(absent(column), -1, np.arange(batch.rows)), (), "number")
     return relabel(
@@ -159,15 +160,17 @@ def _joined(name: str, parts: list[Column], origins: list[str]) -> Column:
                 f"Column {quoted(name)} is of type {like.kind} in {origins[first]}, but {part.kind} in "
                 f"{origins[at]}. Give it one type throughout."
             )
-    if all(isinstance(part, Numbers) for part in filled.values()):
-        dtype = np.result_type(np.float32, like[0].dtype)
+    if isinstance(like, Numbers) and all(isinstance(part, Numbers) for part in filled.values()):
+        dtype = np.result_type(np.float16, like.values.dtype)
         values = [p[0] if at in filled else np.full(len(p[0]), np.nan, dtype) for at, p in enumerate(parts)]
-        return Numbers(np.concatenate(values), like.kind)
-    places: dict[Any, int] = {}
+        return like._replace(values=np.concatenate(values), integers=None)
+    ordered = isinstance(like, Labels) and like.ordered
+    declared = reduce(merged_order, (as_labels(part).levels for part in filled.values())) if ordered else ()
+    places = {level: at for at, level in enumerate(declared)}
     codes: list[Ints] = [np.full(len(part[0]), -1, np.int32) for part in parts]
     for at, labels in zip(filled, map(as_labels, filled.values()), strict=True):
         codes[at] = recode(labels.codes, [places.setdefault(level, len(places)) for level in labels.levels])
-    return Labels(np.concatenate(codes), list(places), like.kind, isinstance(like, Labels) and like.ordered)
+    return Labels(np.concatenate(codes), list(places), like.kind, ordered)
 
 
 def _place_in_parts(starts: list[int], places: list[Callable[[int], str]], row: int) -> str:

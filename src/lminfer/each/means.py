@@ -10,7 +10,7 @@ from lminfer.each.keys import ranked, runs_of
 from lminfer.each.quantities import Weights, errors_in, forms_of
 from lminfer.each.stack import Stack
 from lminfer.fitting.rows import new_rows
-from lminfer.formula.conforming import conformed
+from lminfer.formula.conforming import as_fitted
 from lminfer.formula.design import Design
 from lminfer.formula.encoding import Encoding
 from lminfer.inference import wald
@@ -24,7 +24,7 @@ _SPARE_DIGITS = 17
 
 def encoding_of(design: Design, held: InMemorySource) -> Encoding:
     def column(name: str) -> Column:
-        return conformed(held.columns[name], name, design.schema.kinds[name], held.place)
+        return as_fitted(design.schema, name, held.columns[name], held.place)
 
     return Encoding(design.schema, column, held.place, response=False)
 

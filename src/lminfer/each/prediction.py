@@ -16,7 +16,7 @@ from lminfer.each.pairs import Pairs, fitted_pairs, new_pairs, used_rows
 from lminfer.each.stack import quietly
 from lminfer.each.tables import adjusted, check_adjust, one_if_equal
 from lminfer.errors import Error, counted, listed
-from lminfer.formula.conforming import conformed
+from lminfer.formula.conforming import as_fitted, conformed
 from lminfer.inference import wald
 from lminfer.inference.explaining import percent
 from lminfer.inference.response.intervals import MEAN_ERROR
@@ -45,7 +45,7 @@ def _extrapolation_notes(fits: Fits, pairs: Pairs, answered: Bools) -> Iterator[
     for name in (name for name in schema.predictor_columns if schema.kinds[name] in ("number", "date")):
         own = np.where(usable, study.held.columns[name][0], np.nan)
         least, most = (extreme.reduceat(own, study.bounds[:-1])[groups] for extreme in (np.fmin, np.fmax))
-        column = conformed(pairs.held.columns[name], name, schema.kinds[name], pairs.held.place)
+        column = as_fitted(schema, name, pairs.held.columns[name], pairs.held.place)
         values = column[0][pairs.rows]
         if (outside := answered & ((values < least) | (values > most))).any():
             beyond[name] = outside

@@ -15,7 +15,7 @@ from lminfer.errors import Error
 from lminfer.fitting.effects import NO_EFFECTS, Effects, WorkedRows
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.sufficient import encode
-from lminfer.formula.conforming import check_levels, conformed
+from lminfer.formula.conforming import as_fitted, check_levels
 from lminfer.formula.encoding import Encoding
 from lminfer.formula.request import all_columns
 from lminfer.numerics.doubles import Doubles, add
@@ -224,7 +224,7 @@ def _residual_unit(fit: Estimates) -> PerModel:
 
 
 def _conformed(fit: Estimates, batch: Batch, name: str) -> Column:
-    return conformed(batch.column(name), name, fit.schema.kinds[name], batch.locate)
+    return as_fitted(fit.schema, name, batch.column(name), batch.locate)
 
 
 def new_encoding(fit: Estimates, batch: Batch) -> Encoding:

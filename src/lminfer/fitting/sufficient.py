@@ -7,19 +7,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lminfer.arrays import AnyArray, Floats
-from lminfer.columns import Column, Kind, Labels, Numbers, absent, is_blank
+from lminfer.columns import Column, Kind, Labels, Numbers, absent, is_blank, merged_order
 from lminfer.data.source import Batch
 from lminfer.errors import Error
 from lminfer.fitting.mixed.sums import GroupSums, batch_sums, merge_sums
 from lminfer.formula.design import check_size, design_of, observed_levels
 from lminfer.formula.encoding import Encoding
+from lminfer.formula.functions import names_in
 from lminfer.formula.request import Request, formula_columns, parsed
 from lminfer.formula.schema import Schema, schema_of
 from lminfer.numerics.moments import Cells, Moments, accumulate, merge, survey
 from lminfer.numerics.solution import MOST_AMPLIFICATION, solve
 from lminfer.numerics.tiles import ABSENT, Columns
 from lminfer.stacks import Members, of_members
-from lminfer.text.catalogue import fitting
+from lminfer.text.catalogue import data, fitting
 
 # Below this many products the exact tier costs no more than finding out whether the fast one would do.
 _FEW_PRODUCTS = 4e6
@@ -124,11 +125,16 @@ def _needs_exact_tier(schema: Schema, columns: Columns, scaling: Floats, roundin
 def bind(request: Request, batch: Batch) -> Schema | None:
     """The schema that a batch's columns give, or None if one of them is blank."""
     kinds: list[tuple[str, Kind]] = []
+    zones: list[tuple[str, str]] = []
     for name in formula_columns(request):
         if is_blank(column := batch.column(name)):
             return None
         kinds.append((name, column.kind))
-    return schema_of(request, tuple(kinds))
+        if isinstance(column, Numbers) and column.zone:
+            zones.append((name, column.zone))
+    return schema_of(
+        request._replace(zones=tuple(zones)) if zones or request.zones else request, tuple(kinds)
+    )
 
 
 class Read(NamedTuple):
@@ -191,6 +197,14 @@ def check_kinds(first: SufficientStatistics, other: SufficientStatistics) -> Non
     for name, kind in first.schema.kinds.items():
         if (differing := other.schema.kinds[name]) != kind:
             raise Error(fitting.column_changes_type(name, kind, first.origin, differing, other.origin))
+    zones, other_zones = dict(first.schema.request.zones), dict(other.schema.request.zones)
+    if zones != other_zones:
+        # A trend counts from one instant in any zone. A level or a comparison goes by the local clock.
+        expressions = [part.node for part in first.schema.variables if part.node.kind != "name"]
+        for node in (*expressions, *(factor.node for factor in first.schema.factors)):
+            for name in (column.value for column in names_in(node)):
+                if (zone := zones.get(name, "UTC")) != (differing_zone := other_zones.get(name, "UTC")):
+                    raise Error(data.zones_differ(name, zone, first.origin, differing_zone, other.origin))
 
 
 def merge_statistics(parts: Sequence[SufficientStatistics]) -> SufficientStatistics:
@@ -201,7 +215,7 @@ def merge_statistics(parts: Sequence[SufficientStatistics]) -> SufficientStatist
     for part in parts:
         missing.update(part.missing)
         for factor, order in part.orders.items():
-            orders[factor] = list(dict.fromkeys((*orders.get(factor, ()), *order)))
+            orders[factor] = merged_order(orders.get(factor, ()), order)
     for part in bound[1:]:
         check_kinds(bound[0], part)
     first = (bound or parts)[0]

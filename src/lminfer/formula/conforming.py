@@ -6,33 +6,52 @@ from typing import Any
 
 import numpy as np
 
-from lminfer.columns import TICKS_PER_DAY, Column, Kind, Labels, Numbers, as_labels, recode, relabel, ticks
+from lminfer.columns import (
+    TICKS_PER_DAY,
+    Column,
+    Kind,
+    Labels,
+    Numbers,
+    as_labels,
+    in_zone,
+    recode,
+    relabel,
+    ticks,
+)
 from lminfer.errors import Error, quoted, suggestion
 from lminfer.formula.design import Design
+from lminfer.formula.schema import Schema
 
 _TRUTHS = {"false": 0, "true": 1, "0": 0, "1": 1}
 _NEEDED = {"number": "a number", "date": "a date such as 2025-01-31", "boolean": "True or False"}
 
 
-def _value(level: Any, kind: Kind) -> float:
+def _value(level: Any, kind: Kind, zone: str | None) -> float:
     if kind == "boolean":
         return _TRUTHS[str(level).lower()]
-    return ticks(datetime.datetime.fromisoformat(level)) if kind == "date" else float(level)
+    return ticks(datetime.datetime.fromisoformat(level), zone) if kind == "date" else float(level)
 
 
-def conformed(column: Column, name: str, kind: Kind, locate: Callable[[int], str]) -> Column:
-    """A column as the kind that the model has for it. For a date, a number counts days since 1970."""
+def as_fitted(schema: Schema, name: str, column: Column, locate: Callable[[int], str]) -> Column:
+    """A column of new data, with the kind and the time zone that it had in the fit."""
+    return conformed(column, name, schema.kinds[name], locate, dict(schema.request.zones).get(name))
+
+
+def conformed(
+    column: Column, name: str, kind: Kind, locate: Callable[[int], str], zone: str | None = None
+) -> Column:
+    """A column as another kind. For a date, a number counts days since 1970."""
     if column.kind == kind:
-        return column
+        return in_zone(column, zone) if isinstance(column, Numbers) and column.zone != zone else column
     if isinstance(column, Numbers) and kind == "date":
-        return Numbers(np.rint(np.asarray(column.values, float) * TICKS_PER_DAY), kind)
+        return Numbers(np.rint(np.asarray(column.values, float) * TICKS_PER_DAY), kind, zone=zone)
     labels = as_labels(column)
     if kind == "text":
         return relabel(labels._replace(kind=kind), list(map(str, labels.levels)))
     values = np.full(len(labels.levels) + 1, np.nan)
     for at, level in enumerate(labels.levels):
         try:
-            values[at] = _value(level, kind)
+            values[at] = _value(level, kind, zone)
         except (KeyError, TypeError, ValueError):
             if len(rows := np.flatnonzero(labels.codes == at)):
                 place = locate(int(rows[0]))
@@ -43,7 +62,7 @@ def conformed(column: Column, name: str, kind: Kind, locate: Callable[[int], str
         return Labels(
             recode(labels.codes, np.nan_to_num(values[:-1], nan=-1).astype(int)), (False, True), kind
         )
-    return Numbers(values.take(labels.codes), kind)
+    return Numbers(values.take(labels.codes), kind, zone=zone)
 
 
 def check_levels(design: Design, factors: Sequence[Labels], locate: Callable[[int], str]) -> None:

@@ -18,6 +18,7 @@ class Request(NamedTuple):
     frequencies: str | None = None
     cluster: str | None = None
     learnt: tuple[tuple[str, *tuple[float, ...]], ...] = ()  # each transform's label, then its state
+    zones: tuple[tuple[str, str], ...] = ()  # the time zone of each column that has one
 
 
 class Outline(NamedTuple):

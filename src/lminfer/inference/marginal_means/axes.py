@@ -11,7 +11,7 @@ from lminfer.columns import TICKS_PER_DAY, Column, Labels, Numbers, absent, date
 from lminfer.data.opening import open_source
 from lminfer.errors import Error, quoted, suggestion
 from lminfer.fitting.estimates import Estimates
-from lminfer.formula.conforming import conformed
+from lminfer.formula.conforming import as_fitted
 from lminfer.formula.functions import names_in, relabellings, unwrapped
 from lminfer.formula.schema import Factor
 from lminfer.formula.syntax import Node, display, label
@@ -131,7 +131,9 @@ def axes_of(fit: Estimates, named: Sequence[str], chosen: Mapping[str, list[Any]
             axes[name] = _covariate_axis(name, _given_column(fit, name, chosen[name]))
         elif name not in axes and name in in_numbers and name in schema.column_numbers:
             mean = fit.moments.mean(schema.column_numbers[name])
-            axes[name] = _covariate_axis(name, Numbers(np.array([mean]), schema.kinds[name]))
+            axes[name] = _covariate_axis(
+                name, Numbers(np.array([mean]), schema.kinds[name], zone=dict(schema.request.zones).get(name))
+            )
     fixed = set(axes)
     for at, factor in enumerate(schema.factors):
         own = factor.name in named or factor.name in chosen or not columns_in(factor.node) <= fixed
@@ -153,14 +155,14 @@ def _factor_axis(fit: Estimates, number: int, column: str | None, chosen: Sequen
         whole = Axis(name, levels, None, None, number)
         levels = [levels[at] for at in dict.fromkeys(map(whole.place, chosen))]
     labels = Labels(np.arange(len(levels), dtype=np.int32), levels)
-    values = conformed(labels, column, fit.schema.kinds[column], str) if column else None
+    values = as_fitted(fit.schema, column, labels, str) if column else None
     return Axis(name, levels, column, values, number, np.array([places[level] for level in levels]))
 
 
 def _given_column(fit: Estimates, name: str, values: list[Any]) -> Column:
     batch = next(open_source({name: values}).batches([name]))
     with np.errstate(over="ignore"):
-        column = conformed(batch.column(name), name, fit.schema.kinds[name], lambda _: "the values chosen")
+        column = as_fitted(fit.schema, name, batch.column(name), lambda _: "the values chosen")
     limit = _LATEST_DATE if column.kind == "date" else np.inf
     if absent(column).any() or (np.abs(column[0]) >= limit).any():
         raise Error(marginal.impossible_value(name, quoted(values)))
@@ -172,7 +174,10 @@ def _covariate_axis(name: str, values: Column) -> Axis:
     if isinstance(values, Labels):
         levels = [values.levels[code] for code in values.codes.tolist()]
     else:
-        levels = [date_text(round(v)) if values.kind == "date" else float(v) for v in values.values.tolist()]
+        levels = [
+            date_text(round(v), values.zone) if values.kind == "date" else float(v)
+            for v in values.values.tolist()
+        ]
     return Axis(name, levels, name, values)
 
 

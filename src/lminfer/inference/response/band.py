@@ -15,7 +15,7 @@ from lminfer.distributions.multipliers import band_multiplier
 from lminfer.errors import Error, quoted
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import Rows
-from lminfer.formula.conforming import conformed
+from lminfer.formula.conforming import as_fitted
 from lminfer.formula.evaluation import Evaluation
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.response.intervals import Cover, Question, f_cover, joint_reference
@@ -73,7 +73,7 @@ def _end_name(end: int) -> str:
 
 def _range(fit: Estimates, column: str, over: Any) -> Numbers:
     if not is_scalar(over) and len(given := sliceable(over, "over")) == 2:
-        ends = conformed(convert(given, "over"), column, fit.schema.kinds[column], _end_name)
+        ends = as_fitted(fit.schema, column, convert(given, "over"), _end_name)
         if isinstance(ends, Numbers) and -math.inf < ends.values[0] < ends.values[1] < math.inf:
             return ends._replace(values=ends.values.astype(float))
     raise Error(prediction.bad_range(column, quoted(over)))

@@ -30,7 +30,7 @@ def first_values(rows: Rows, count: int, index: Any = None) -> list[tuple[Any, .
         if isinstance(column, Labels):
             values = [None if code < 0 else str(column.levels[code]) for code in values]
         elif column.kind == "date":
-            values = [date_text(value) if abs(value) < 6e16 else None for value in values]
+            values = [date_text(value, column.zone) if abs(value) < 6e16 else None for value in values]
         columns.append(values)
     return list(zip(*columns, strict=True)) if columns else [()] * count
 

@@ -159,3 +159,11 @@ def differs_between_workers(path: str) -> str:
 @message
 def dask_failed(origin: str, cause: str) -> str:
     return f"Dask could not work on {origin}. {cause}"
+
+
+@message
+def zones_differ(column: str, zone: str, origin: str, other_zone: str, other_origin: str) -> str:
+    return (
+        f"Column {quoted(column)} is in the time zone {zone} in {origin}, but {other_zone} in "
+        f"{other_origin}. Convert it to one zone."
+    )
