@@ -101,3 +101,16 @@ def test_alarms_and_many_dropped_rows_come_before_the_estimates(rows, report):
     assert text.index("Curvature. Power 2 of x") < first
     assert text.index("20 of 120 rows (17%) were dropped") < first
     assert "Read with care" not in report(lm.fit("y ~ x + log(z) + g", rows)).text("findings")
+
+
+def test_a_square_is_not_said_to_vary_with_what_only_the_slope_does(rows, report):
+    def about_square(formula):
+        return report(lm.fit(formula, rows)).text("findings").partition("bends")[2].partition("Intercept")[0]
+
+    assert "lets this vary" not in about_square("y ~ x * z + x^2").partition("x:z")[0].partition("Where")[0]
+    assert "lets this vary with z" in about_square("y ~ x + x^2 + z + I(x^2):z").partition("Where")[0]
+
+
+def test_a_note_on_a_column_called_dropped_is_shown(rows, report):
+    model = lm.fit("y ~ x + Dropped", rows | {"Dropped": rows["twice"]})
+    assert "Dropped is aliased" in report(model).text("data")

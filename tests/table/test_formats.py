@@ -2,6 +2,8 @@ import csv
 import io
 import json
 import re
+import shutil
+import subprocess
 from xml.etree import ElementTree
 
 import numpy as np
@@ -9,7 +11,17 @@ import pytest
 from markdown_it import MarkdownIt
 
 from lminfer.errors import Error
-from lminfer.table import FORMATS, Coded, Table, escape_latex, escape_markdown, math_text, write_stream
+from lminfer.table import (
+    FORMATS,
+    Coded,
+    Explanation,
+    Step,
+    Table,
+    escape_latex,
+    escape_markdown,
+    math_text,
+    write_stream,
+)
 
 NAMES = [
     *["=1+1", "<b>", "a|b", "50%_x", "$x$", "*", "^a.*$", "_a_", "**a**", "`a`", "~~a~~", "a\\|b", "a\\"],
@@ -172,3 +184,16 @@ def test_a_bad_format_or_stream_is_refused():
         render(batch([0]), "jsn")
     with pytest.raises(Error, match="need the columns g and estimate"):
         write_stream([batch([0]), Table({"x": [1]})], io.StringIO(), "csv")
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_pdflatex_sets_names_and_working_with_booktabs_alone(tmp_path):
+    names = ["ποσοστός ΑΒΥ ΐ", "«ą» Łódź đ þ „x“", "x̄ β̂ µg °C € ½"]
+    working = Explanation(Step(name, name, math_text(name)) for name in names)._as_latex()
+    body = Table({"term": names}, title=names[0], notes=names).to_latex() + working
+    start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+    (tmp_path / "a.tex").write_text(start + body + r"\end{document}", encoding="utf-8")
+    done = subprocess.run(
+        ["pdflatex", "-interaction=nonstopmode", "a.tex"], cwd=tmp_path, capture_output=True
+    )
+    assert done.returncode == 0, done.stdout.decode(errors="replace")

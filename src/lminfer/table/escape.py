@@ -2,6 +2,7 @@
 
 import html
 import re
+import string
 import unicodedata
 
 from lminfer.errors import printable
@@ -33,11 +34,12 @@ _SYMBOLS = {
         for base, *accents in [list(unicodedata.normalize("NFD", letter))]
     },
     **{mark: f"{{}}^{{{plain}}}" for mark, plain in zip("⁰¹²³⁴⁵⁶⁷⁸⁹⁻ᵀ", "0123456789-T", strict=True)},
-    **{mark: f"{{}}_{{{plain}}}" for mark, plain in zip("₀₁₂₃₄₅₆₇₈₉ᵢⱼ", "0123456789ij", strict=True)},
+    **{mark: f"{{}}_{{{plain}}}" for mark, plain in zip("₀₁₂₃₄₅₆₇₈₉ᵢⱼₖₙₜ", "0123456789ijknt", strict=True)},
     "−": "-",
     "∑": r"\Sigma",
     "∂": r"\partial",
     "′": "{}'",
+    "∫": r"\int",
     "∈": r"\in",
     "∝": r"\propto",
     "∆": r"\Delta",
@@ -56,7 +58,13 @@ _SYMBOLS = {
 _NEEDING_T1 = {
     ord(mark): rf"{{\fontencoding{{T1}}\selectfont {mark}}}" for mark in "«»‹›„‚ąĄęĘįĮųŲǫǪðÐþÞđĐŋŊ"
 }
-_ACCENTED = re.compile(rf"([A-Za-z]|\\ensuremath\{{[^{{}}]*\}})([{''.join(_ACCENTS)}])")
+# An accent that has no letter of its own, as in x̄, is set as mathematics.
+_ACCENTED = {
+    letter + mark: rf"\{accent}{{{_GREEK.get(letter, letter)}}}"
+    for letter in (*string.ascii_letters, *_GREEK)
+    for mark, accent in _ACCENTS.items()
+}
+_ACCENTED_MARKS = f"[A-Za-z{''.join(_GREEK)}][{''.join(_ACCENTS)}]"
 _LATEX = str.maketrans(
     {
         **{mark: "\\" + mark for mark in "&%$#_{}"},
@@ -79,7 +87,7 @@ _MATH = {
     "^": r"{\hat{\ }}",
     "`": r"{\grave{\ }}",
 }
-_MATH_MARKS = re.compile(f"([{re.escape(''.join(_MATH))}])")
+_MATH_MARKS = re.compile(f"({_ACCENTED_MARKS}|[{re.escape(''.join(_MATH))}])")
 
 
 def escape_text(text: str) -> str:
@@ -100,9 +108,11 @@ def escape_markdown(text: str) -> str:
 
 def escape_latex(text: str) -> str:
     """Text for LaTeX's text mode. Inside a formula, use `math_text`."""
-    escaped = unicodedata.normalize("NFC", escape_text(text)).translate(_LATEX)
-    # An accent that has no letter of its own, as in x̄, is set as mathematics.
-    escaped = _ACCENTED.sub(lambda found: rf"\ensuremath{{\{_ACCENTS[found[2]]}{{{found[1]}}}}}", escaped)
+    parts = re.split(f"({_ACCENTED_MARKS})", unicodedata.normalize("NFC", escape_text(text)))
+    escaped = "".join(
+        rf"\ensuremath{{{_ACCENTED[part]}}}" if part in _ACCENTED else part.translate(_LATEX)
+        for part in parts
+    )
     escaped = for_pdflatex(re.sub("-(?=-)", "-{}", escaped))
     # At the start of a row, these two would be read as options of the line break before them.
     return "{}" + escaped if escaped.lstrip().startswith(("[", "*")) else escaped
@@ -119,8 +129,8 @@ def math_text(text: str) -> str:
     >>> print(math_text("lot_size"))
     \text{lot}\_\text{size}
     """
-    parts = _MATH_MARKS.split(escape_text(text))
-    return "".join(_MATH.get(part) or rf"\text{{{part}}}" for part in parts if part)
+    parts = _MATH_MARKS.split(unicodedata.normalize("NFC", escape_text(text)))
+    return "".join(_MATH.get(part) or _ACCENTED.get(part) or rf"\text{{{part}}}" for part in parts if part)
 
 
 def escape_spreadsheet(text: str) -> str:
