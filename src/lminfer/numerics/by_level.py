@@ -51,18 +51,16 @@ def new_table(rows: int, columns: int) -> Floats:
     return flat[skip : skip + rows * width].reshape(rows, width)
 
 
-def codes_at(terms: Ints, k: int, start: int, rows: int) -> Ints:
-    return memory(terms[k, CODES] + 4 * start, rows, np.int32)
-
-
-def values_at(address: int, start: int, rows: int, ones: Floats) -> Floats:
-    return memory(address + 8 * start if address else int(np.int64(ones.ctypes.data)), rows, np.float64)
+def floats_at(address: int, start: int, ones: Floats) -> int:
+    """The address of some values from row `start`, or else that of the ones."""
+    return address + 8 * start if address else int(np.int64(ones.ctypes.data))
 
 
 def gather(terms: Ints, table: Floats, start: int, rows: int, ones: Floats, out: Floats) -> None:
     """Set each row of `out` to the sum of its effects."""
     for k in range(len(terms)):
-        codes, values = codes_at(terms, k, start, rows), values_at(terms[k, VALUES], start, rows, ones)
+        codes = memory(terms[k, CODES] + 4 * start, rows, np.int32)
+        values = memory(floats_at(terms[k, VALUES], start, ones), rows, np.float64)
         own = table[terms[k, FIRST_ROW] :]
         for first in range(0, table.shape[1], 8):
             for r in lanes(rows):
@@ -75,7 +73,8 @@ def scatter(
 ) -> None:
     """Add each row of `dense`, weighted, to its level in each term."""
     for k in range(len(terms)):
-        codes, values = codes_at(terms, k, start, rows), values_at(terms[k, VALUES], start, rows, ones)
+        codes = memory(terms[k, CODES] + 4 * start, rows, np.int32)
+        values = memory(floats_at(terms[k, VALUES], start, ones), rows, np.float64)
         own = table[terms[k, FIRST_ROW] :]
         for first in range(0, table.shape[1], 8):
             for r in lanes(rows):

@@ -13,20 +13,20 @@ import numpy as np
 
 from lminfer.arrays import Floats, Ints
 from lminfer.numerics.by_level import (
+    CODES,
     FIRST_ROW,
     VALUES,
     Term,
     addresses,
-    codes_at,
+    floats_at,
     gather,
     new_table,
     scatter,
-    values_at,
 )
 from lminfer.numerics.graphs import order_by_level
 from lminfer.numerics.jit import Kernel
 from lminfer.numerics.matrices import LANE_SECONDS, ROW_SECONDS
-from lminfer.numerics.primitives import add_octet, lanes, octet, put_octet
+from lminfer.numerics.primitives import add_octet, lanes, memory, octet, put_octet
 from lminfer.threads import map_in_order, thread_count
 
 _RUN_ROWS, _NUMPY_RUN_ROWS = 256, 16_384
@@ -51,15 +51,10 @@ class _Room(NamedTuple):
 
 def _eliminate(rows: _Rows, k: int, start: int, count: int, first: int, table: Floats, room: _Room) -> None:
     """Add to the fitted values the effects of term k that make them orthogonal to it, plus the table's."""
-    codes, values = (
-        codes_at(rows.largest, k, start, count),
-        values_at(rows.largest[k, VALUES], start, count, room.ones),
-    )
-    weights, least, levels = (
-        values_at(rows.weights, start, count, room.ones),
-        codes[0],
-        codes[-1] - codes[0] + 1,
-    )
+    codes = memory(rows.largest[k, CODES] + 4 * start, count, np.int32)
+    values = memory(floats_at(rows.largest[k, VALUES], start, room.ones), count, np.float64)
+    weights = memory(floats_at(rows.weights, start, room.ones), count, np.float64)
+    least, levels = codes[0], codes[-1] - codes[0] + 1
     inverse, own = (
         rows.inverse[rows.largest[k, FIRST_ROW] + least :],
         table[rows.largest[k, FIRST_ROW] + least :],
@@ -86,7 +81,7 @@ def _apply_into(rows: _Rows, edges: Ints, x: Floats, table: Floats, room: _Room,
         for k in range(len(rows.largest)):
             for first in range(0, x.shape[1], 8):
                 _eliminate(rows, k, start, count, first, table, room)
-        weights = values_at(rows.weights, start, count, room.ones)
+        weights = memory(floats_at(rows.weights, start, room.ones), count, np.float64)
         scatter(rows.rest, room.fitted, weights, start, count, room.ones, out)
 
 
