@@ -19,9 +19,10 @@ from lminfer.cli.values import single_numbers, single_values
 from lminfer.data.opening import open_source
 from lminfer.data.paths import expand_path, is_same_file
 from lminfer.data.source import Source
-from lminfer.errors import Error, listed, quoted
+from lminfer.errors import Error, quoted
 from lminfer.model import Model
 from lminfer.storage.archive import is_saved_model
+from lminfer.text.catalogue import usage
 
 if TYPE_CHECKING:
     from lminfer.each import Models
@@ -102,21 +103,21 @@ class Call:
 
     def refuse(self, names: Sequence[str], reason: str) -> None:
         if given := [f"--{name.replace('_', '-')}" for name in self.given(*names)]:
-            raise Error(f"Leave out {listed(given)}: {reason}.")
+            raise Error(usage.leave_out(given, reason))
 
     def misuse(self, fault: str) -> Error:
-        return Error(f"{fault} For example:\n  {self.command.examples[0]}")
+        return Error(usage.with_example(fault, self.command.examples[0]))
 
     def _check_inputs(self) -> None:
         others = (*self.option("data", ()), *self.option("new", ()))
         inputs = [*self.files, *(path for word in others for path in expand_path(word))]
         if inputs.count("-") > 1:
-            raise Error("Standard input (-) can be read only once. Name a file for its other use.")
+            raise Error(usage.standard_input_twice())
         targets = self.given("save", "output")
         if targets.get("save") == "-":
-            raise Error("--save needs the name of a file.")
+            raise Error(usage.save_needs_a_file())
         if len({os.path.realpath(target) for target in targets.values()}) < len(targets):
-            raise Error("--save and --output name the same file. Give each its own.")
+            raise Error(usage.save_and_output_alike())
         for name, target in targets.items():
             if any(is_same_file(path, target) for path in inputs):
                 raise Error(
@@ -143,11 +144,11 @@ class Call:
         try:
             from distributed import Client
         except ImportError:
-            raise Error('--scheduler needs Dask. Install it with: pip install "lminfer[dask]"') from None
+            raise Error(usage.needs_dask()) from None
         try:
             return self._context.with_resource(Client(address, timeout=_SECONDS_TO_CONNECT))
         except (OSError, ValueError, TypeError) as error:
-            raise Error(f"Cannot reach a Dask scheduler at {quoted(address)}: {error}.") from None
+            raise Error(usage.no_scheduler(address, str(error))) from None
 
     @cached_property
     def rows(self) -> Source | None:
@@ -160,7 +161,7 @@ class Call:
         if not self.formulas:
             self._check_saved()
         elif self.rows is None:
-            raise self.misuse("A formula needs a file of data, or - for standard input.")
+            raise self.misuse(usage.formula_needs_data())
         return [
             fit(word, self.rows, **self.given(*_FITTING)) if word in self.formulas else load(word, self.rows)
             for word in sorted([*self.saved, *self.formulas], key=self._places.__getitem__)
@@ -169,28 +170,23 @@ class Call:
     def _check_saved(self) -> None:
         for path in self.files:
             if not _exists(path) and (path == self.files[0] or _DATA_SUFFIX.search(path)):
-                raise Error(f"There is no file {quoted(path)}. Check the path and the current folder.")
+                raise Error(usage.no_file(path))
         if not self.saved:
-            raise self.misuse('Give a file and a formula in quotes, such as "y ~ x", or a saved model.')
+            raise self.misuse(usage.no_model())
         if stray := [path for path in self.files if path not in self.saved]:
             if "=" in stray[0] and "at" in self._options:
-                raise Error(f"Put --at before {quoted(stray[0])}, and before each other NAME=VALUE.")
-            new = ", and new rows with --new FILE" if "new" in self._options else ""
-            raise Error(
-                f"{quoted(stray[0])} is not a saved model. Give the model's own rows with --data FILE{new}."
-            )
+                raise Error(usage.at_forgotten(stray[0]))
+
+            raise Error(usage.not_a_saved_model(stray[0], takes_new="new" in self._options))
         self.refuse(_FITTING, "a saved model keeps the options that it was fitted with")
 
     def _check_one_model(self) -> None:
         if self.saved and self.formulas:
-            raise Error(f"{quoted(self.saved[0])} is a saved model, which has its formula. Give no other.")
+            raise Error(usage.saved_with_formula(self.saved[0]))
         if "~" in self.formulas:
-            raise self.misuse("Put the formula in quotes, so that the shell leaves it whole.")
+            raise self.misuse(usage.unquoted_formula())
         if len(models := self.formulas or self.saved) > 1:
-            raise Error(
-                f"{self.command.name} takes one model, not {listed(map(quoted, models))}. "
-                "For several, there are compare, side-by-side and merge."
-            )
+            raise Error(usage.several_models(self.command.name, models))
 
     def model(self) -> Model:
         self._check_one_model()
@@ -212,7 +208,7 @@ class Call:
         self._check_one_model()
         self.refuse(not_for_each, "--by and --responses do not take it")
         if not self.formulas or self.rows is None:
-            raise Error("--by and --responses need a file of data and a formula.")
+            raise Error(usage.each_needs_data())
         return fit_each(
             self.formulas[0],
             self.rows,

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 from lminfer.cli.values import Assignment, numbers
 from lminfer.data.frames import FrameSource
 from lminfer.data.source import Source
-from lminfer.errors import Error, counted, listed, quoted, suggestion
+from lminfer.errors import Error, suggestion
 from lminfer.formula.schema import Schema
+from lminfer.text.catalogue import usage
 
 if TYPE_CHECKING:
     from lminfer.cli.call import Call
@@ -31,9 +32,9 @@ def new_rows(call: "Call", schema: Schema, keys: Sequence[str] = ()) -> Source |
     for header in source.names:
         if header not in wanted:
             hint = suggestion(header, schema.predictor_columns, "predictors")
-            raise Error(f"--at: the model has no predictor {quoted(header)}. {hint}")
+            raise Error(usage.at_unknown(header, hint))
     if lacking := [name for name in schema.predictor_columns if not source.matches(name)]:
-        raise Error(f"Every predictor needs a value. Add {listed(f'--at {name}=VALUE' for name in lacking)}.")
+        raise Error(usage.at_lacks(lacking))
     columns: dict[str, list[Any]] = {}
     for header, values in grid.items():
         is_number = schema.kinds.get(wanted[header]) == "number" or wanted[header] == schema.request.weights
@@ -51,10 +52,10 @@ def _grid(repeats: Sequence[list[Assignment]]) -> dict[str, list[str]]:
         blocks.setdefault(names, []).append(list(values))
     order = [name for block in blocks for name in block]
     if twice := [name for name in order if order.count(name) > 1]:
-        raise Error(f"--at names {quoted(twice[0])} twice. To list rows, give each --at the same names.")
+        raise Error(usage.at_twice(twice[0]))
     count = prod(sum(prod(map(len, values)) for values in block) for block in blocks.values())
     if count > _MOST_POINTS:
-        raise Error(f"--at gives {counted(count, 'row')}; the limit is {_MOST_POINTS:,}. Use --new FILE.")
+        raise Error(usage.at_too_many(count, _MOST_POINTS))
     parts = [[row for values in block for row in product(*values)] for block in blocks.values()]
     rows = [sum(pieces, ()) for pieces in product(*parts)]
     return dict(zip(order, map(list, zip(*rows, strict=True)), strict=True))

@@ -11,6 +11,7 @@ from lminfer.cli.commands import PROGRAM
 from lminfer.cli.parsing import WIDTH
 from lminfer.cli.wording import for_shell
 from lminfer.errors import Error, printable
+from lminfer.text.catalogue import usage
 
 FAULT, CLOSED_PIPE = 2, 141
 
@@ -28,9 +29,9 @@ def run(arguments: Sequence[str]) -> int:
     except BrokenPipeError:
         return CLOSED_PIPE
     except OSError as error:  # files have messages of their own, so this is a standard stream
-        complain(f"Cannot write the results: {error.strerror or error}.")
+        complain(usage.cannot_write(error.strerror or str(error)))
     except MemoryError:
-        complain("There is not enough memory. Use fewer rows, terms or levels.")
+        complain(usage.out_of_memory())
     else:
         return 0
     return FAULT

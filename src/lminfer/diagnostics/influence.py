@@ -13,6 +13,8 @@ from lminfer.fitting.rows import FittedRows, map_rows
 from lminfer.fitting.whole_columns import stacked
 from lminfer.inference.explaining import formula
 from lminfer.table import Step, Table
+from lminfer.text.catalogue import diagnostics, fitting
+from lminfer.text.message import only
 
 _TITLE = "Influence of each row"
 # A leverage this near to 1 is 1, and what is left of the residual is rounding.
@@ -42,9 +44,7 @@ def influence_batches(fit: Estimates, data: Data) -> Iterator[Table]:
 def _table(fit: Estimates, columns: Mapping[str, AnyArray]) -> Table:
     notes = _notes(fit)
     if columns["leverage"].max(initial=0) == 1:
-        notes.append(
-            "A row with leverage 1 is fitted exactly whatever its response, so its measures are NaN."
-        )
+        notes.append(diagnostics.leverage_one())
     return Table(
         columns, title=_TITLE, notes=notes, steps=partial(_steps, columns, fit.sigma, fit.rank, fit.df_resid)
     )
@@ -118,23 +118,19 @@ def response(rows: FittedRows) -> AnyArray:
 
 def _notes(fit: Estimates) -> list[str]:
     """The notes that are known before any row is read."""
-    request, notes = fit.schema.request, []
+    request, notes = fit.schema.request, list[str]()
     if fit.solved.sufficient.dropped or fit.solved.sufficient.rows != fit.n:
-        notes.append("Only the rows used are here; row is each one's place in the data, from 0.")
+        notes.append(diagnostics.rows_used())
     if request.weights:
-        notes.append(
-            "residual is the response less fitted, not weighted; the other measures use the weights."
-        )
+        notes.append(diagnostics.residual_unweighted())
     if request.frequencies:
-        notes.append("A row with a frequency has the measures of one of its copies.")
+        notes.append(diagnostics.one_copy())
     if not fit.classical:
-        notes.append(f"These measures use the classical σ, not the {fit.covariance.name} covariance.")
-    if not fit.sigma > 0:
-        notes.append("The fit is exact, so there is no scale for the residuals and their measures are NaN.")
-    elif fit.solution.nearly_exact:
-        notes.append("The fit is exact but for rounding, so the residuals' measures describe that rounding.")
+        notes.append(diagnostics.classical_sigma(fit.covariance.name))
+    if fit.perfect:
+        notes += only(fit.notes, fitting.exact_fit)
     elif fit.df_resid == 1:
-        notes.append("Without any one row the fit would be exact, so studentized and dffits are NaN.")
+        notes.append(diagnostics.exact_without_a_row())
     return notes
 
 

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from lminfer.errors import Error, listed
+from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.inference.anova.squares import Columns
 from lminfer.inference.anova.submodels import Submodels, coded_columns, with_intercept
@@ -13,6 +13,8 @@ from lminfer.inference.explaining import UNDEFINED, first_rows, formula
 from lminfer.numerics.cholesky import GAIN
 from lminfer.numerics.solution import Solution
 from lminfer.table import Step, Table, format_number
+from lminfer.text.catalogue import diagnostics
+from lminfer.text.message import affecting
 
 
 def vif(fit: Estimates) -> Table:
@@ -30,7 +32,7 @@ def vif(fit: Estimates) -> Table:
     schema, models = design.schema, Submodels(fit.schema, fit.moments)
     labels = [term.label for term in schema.terms if term.parts]
     if not labels:
-        raise Error("The model has no predictors, so there is no variance inflation to measure.")
+        raise Error(diagnostics.no_predictors())
     kept, constant = np.flatnonzero(solution.kept).tolist(), [0] if schema.intercept else []
 
     def log_volume(chosen: list[int]) -> float:
@@ -62,23 +64,23 @@ def vif(fit: Estimates) -> Table:
             "df": np.array(df),
             "se_factor": np.exp(inflation / (2 * np.maximum(df, 1))),
         }
-    notes = []
+    notes: list[str] = []
     if len(kept) < len(design.names):
-        aliased = listed(name for name, used in zip(design.names, solution.kept, strict=True) if not used)
-        notes.append(
-            f"These are for the model without {aliased}; with an aliased column, inflation is infinite."
-        )
+        aliased = [name for name, used in zip(design.names, solution.kept, strict=True) if not used]
+        notes.append(diagnostics.without_aliased(aliased))
     if not constant:
-        notes.append("With no intercept, the columns are measured from zero and not from their means.")
+        notes.append(diagnostics.from_zero())
     if any(len(c.monomial) + len(c.indicator) > 1 for c in design.coefficients):
-        notes.append(
-            "Powers and interactions resemble their own parts, by an amount that depends on the origin and "
-            "the reference levels. That inflation harms no prediction; center() removes much of it."
-        )
+        notes.append(diagnostics.powers_inflate())
     if not fit.classical:
-        notes.append(f"These describe the predictors alone, and ignore the {fit.covariance.name} covariance.")
+        notes.append(diagnostics.ignores_covariance(fit.covariance.name))
     title = "Variance inflation factors"
-    return Table(columns, title=title, notes=(*notes, *fit.notes), steps=partial(_steps, columns))
+    return Table(
+        columns,
+        title=title,
+        notes=(*notes, *affecting(fit.notes, fit.design.names)),
+        steps=partial(_steps, columns),
+    )
 
 
 def _log_volume(solution: Solution) -> float:

@@ -18,12 +18,12 @@ from lminfer.columns import (
     relabel,
     ticks,
 )
-from lminfer.errors import Error, quoted, suggestion
+from lminfer.errors import Error, suggestion
 from lminfer.formula.design import Design
 from lminfer.formula.schema import Schema
+from lminfer.text.catalogue import design as design_words
 
 _TRUTHS = {"false": 0, "true": 1, "0": 0, "1": 1}
-_NEEDED = {"number": "a number", "date": "a date such as 2025-01-31", "boolean": "True or False"}
 
 
 def _value(level: Any, kind: Kind, zone: str | None) -> float:
@@ -55,9 +55,7 @@ def conformed(
         except (KeyError, TypeError, ValueError):
             if len(rows := np.flatnonzero(labels.codes == at)):
                 place = locate(int(rows[0]))
-                raise Error(
-                    f"{quoted(name)} is {quoted(level)} at {place}, but the model needs {_NEEDED[kind]}."
-                ) from None
+                raise Error(design_words.wrong_kind(name, level, place, kind)) from None
     if kind == "boolean":
         return Labels(
             recode(labels.codes, np.nan_to_num(values[:-1], nan=-1).astype(int)), (False, True), kind
@@ -76,6 +74,7 @@ def check_levels(design: Design, factors: Sequence[Labels], locate: Callable[[in
             )
             level = str(given.levels[given.codes[row]])
             raise Error(
-                f"{quoted(factor.name)} is {quoted(level)} at {locate(row)}, but the fit had no such level. "
-                + suggestion(level, list(map(str, known)), "levels")
+                design_words.unseen_level(
+                    factor.name, level, locate(row), suggestion(level, list(map(str, known)), "levels")
+                )
             )

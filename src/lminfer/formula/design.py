@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from lminfer.errors import Error, quoted, suggestion
+from lminfer.errors import Error, suggestion
 from lminfer.formula.grouping import grouping_name
 from lminfer.formula.request import parsed
 from lminfer.formula.schema import INTERCEPT, Part, Schema, Term
@@ -18,6 +18,7 @@ from lminfer.formula.terms import MOST_COEFFICIENTS
 from lminfer.numerics.cholesky import Plan
 from lminfer.numerics.layout import FIRST, Grouping, Monomial, basis_of, binomial_terms
 from lminfer.numerics.moments import Cells
+from lminfer.text.catalogue import design as design_words
 from lminfer.text.catalogue.absorbed import too_many_levels
 
 # Pairs of a factor's number and the position of one of its levels, sorted.
@@ -46,9 +47,9 @@ def check_size(schema: Schema, level_counts: Sequence[int], rows: float) -> None
 
 
 def too_large(schema: Schema, level_counts: Sequence[int], rows: float) -> Error:
-    cause = f"The model is past the limit of {MOST_COEFFICIENTS:,} coefficients"
+
     if not level_counts:
-        return Error(cause + ". Use fewer terms.")
+        return Error(design_words.too_many_coefficients(MOST_COEFFICIENTS))
     most = max(level_counts)
     factor = list(level_counts).index(most)
     name, absorbing = schema.factors[factor].name, _absorbing(schema, factor)
@@ -92,9 +93,7 @@ def _ordered_levels(schema: Schema, cells: Cells, orders: Mapping[int, Sequence[
             wanted = factor.reference.title() if isinstance(levels[0], bool) else factor.reference
             if wanted not in names:
                 hint = suggestion(wanted, names, "levels")
-                raise Error(
-                    f"The reference level {quoted(wanted)} has no rows in {quoted(factor.name)}. {hint}"
-                )
+                raise Error(design_words.reference_without_rows(wanted, factor.name, hint))
             levels.insert(0, levels.pop(names.index(wanted)))
         ordered.append(levels)
     return ordered

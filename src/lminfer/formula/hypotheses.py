@@ -8,10 +8,11 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.columns import tidy
-from lminfer.errors import Error, counted, listed, quoted
+from lminfer.errors import Error, quoted
 from lminfer.formula.equations import Equation, Weights, equations
 from lminfer.formula.syntax import MOST_CHARACTERS
 from lminfer.formula.vocabulary import Vocabulary
+from lminfer.text.catalogue import testing
 
 MOST_HYPOTHESES = 10_000
 
@@ -43,7 +44,7 @@ def read_hypotheses(
     """
     if matrix is not None:
         if texts:
-            raise Error("Give the hypotheses as text or as matrix=, not both.")
+            raise Error(testing.text_and_matrix())
         rows = _checked_matrix(matrix, vocabulary)
         weights = ({int(at): float(row[at]) for at in np.flatnonzero(row)} for row in rows)
         return Hypotheses([_label(row, vocabulary) for row in weights], rows, _nulls(null, len(rows)))
@@ -52,13 +53,11 @@ def read_hypotheses(
         found += _read(text, vocabulary, whole_terms)
         _check_count(len(found))
     if not found:
-        raise Error(
-            f"Give at least one hypothesis, such as {quoted(vocabulary.names[-1] + ' = 0')}, or matrix=."
-        )
+        raise Error(testing.none_given(vocabulary.names[-1]))
     nulls = np.array([equation.null for equation in found])
     if null is not None:
         if not all(equation.bare for equation in found):
-            raise Error("The null is given twice. Write it after = in the text, or as null=, not both.")
+            raise Error(testing.null_twice())
         nulls += _nulls(null, len(found))
     rows = np.zeros((len(found), len(vocabulary.names)))
     for row, equation in zip(rows, found, strict=True):
@@ -69,10 +68,10 @@ def read_hypotheses(
         else _label(equation.weights, vocabulary)
         for equation in found
     ]
-    note = (
-        "A reference level's coefficient counts as 0: the other levels' coefficients are differences from it."
+    notes = (
+        (testing.reference_counts_as_zero(),) if any(equation.uses_reference for equation in found) else ()
     )
-    return Hypotheses(labels, rows, nulls, (note,) * any(equation.uses_reference for equation in found))
+    return Hypotheses(labels, rows, nulls, notes)
 
 
 def named_positions(vocabulary: Vocabulary, terms: Sequence[object]) -> list[int]:
@@ -87,12 +86,12 @@ def named_positions(vocabulary: Vocabulary, terms: Sequence[object]) -> list[int
 def named_values(vocabulary: Vocabulary, given: Any, argument: str) -> dict[int, float]:
     """A mapping from coefficients' names to numbers, by position."""
     if not hasattr(given, "items"):
-        raise Error(f'{argument} maps coefficients to values, as in {{"x": 0.5}}, not {quoted(given)}.')
+        raise Error(testing.not_a_mapping(argument, quoted(given)))
     values = {}
     for name, value in given.items():
         at, number = vocabulary.position(name), finite_numbers(value, f"{argument} for {quoted(name)}")
         if number.size != 1 or at in values:
-            raise Error(f"{argument} must give one number for {quoted(name)}.")
+            raise Error(testing.not_one_number(argument, name))
         values[at] = number.item()
     return values
 
@@ -106,24 +105,24 @@ def flattened(texts: Sequence[object]) -> list[str]:
     """Texts given one by one, or in a list or an array."""
     items = [item for text in texts for item in (text if _is_several(text) else [text])]
     if texts and not items:
-        raise Error("The list of hypotheses or terms is empty.")
+        raise Error(testing.empty_list())
     for item in items:
         if not isinstance(item, str):
-            raise Error(f"Give each hypothesis or name as text, not {quoted(item)}. Numbers go in matrix=.")
+            raise Error(testing.not_text(quoted(item)))
         if len(item) > MOST_CHARACTERS:
-            raise Error(f"A hypothesis is longer than the limit of {MOST_CHARACTERS:,} characters.")
+            raise Error(testing.too_long(MOST_CHARACTERS))
     return [tidy(str(item)) for item in items]
 
 
 def _read(text: str, vocabulary: Vocabulary, whole_terms: bool) -> list[Equation]:
     if not text:
-        raise Error('A hypothesis is empty. Write an equation, such as "x = 0".')
+        raise Error(testing.empty_hypothesis())
     if text in vocabulary.names:
         return [Equation({vocabulary.names.index(text): 1.0}, 0.0, "", True, False)]
     term = re.sub(r"==?\s*0$", "", text)
     if whole_terms and not term.strip().isdigit() and (span := vocabulary.term(term)) is not None:
         if not span:
-            raise Error(f"The term {quoted(term)} has no coefficients, because its factor has one level.")
+            raise Error(testing.term_without_coefficients(term))
         if len(span) > 1 or vocabulary.find(term, 0) is None:
             return [Equation({at: 1.0}, 0.0, "", term == text, False) for at in span]
     return equations(text, vocabulary)
@@ -131,7 +130,7 @@ def _read(text: str, vocabulary: Vocabulary, whole_terms: bool) -> list[Equation
 
 def _check_count(count: int) -> None:
     if count > MOST_HYPOTHESES:
-        raise Error(f"There are more hypotheses than the limit of {MOST_HYPOTHESES:,}. Give fewer at a time.")
+        raise Error(testing.too_many(MOST_HYPOTHESES))
 
 
 def _label(weights: Weights, vocabulary: Vocabulary) -> str:
@@ -151,7 +150,7 @@ def finite_numbers(values: Any, name: str) -> Floats:
     except (TypeError, ValueError, OverflowError):
         numbers = None
     if numbers is None or not np.isfinite(numbers).all():
-        raise Error(f"{name} must hold finite numbers, in rows of equal length, not {quoted(values)}.")
+        raise Error(testing.not_finite(name, quoted(values)))
     return numbers
 
 
@@ -163,20 +162,15 @@ def _checked_matrix(matrix: Any, vocabulary: Vocabulary) -> Floats:
         np.add.at(named.T, [vocabulary.position(heading) for heading in headings], rows.T)
         rows = named
     if rows.ndim != 2 or rows.shape[1] != len(names) or not len(rows):
-        raise Error(
-            f"matrix needs a row for each hypothesis and {counted(len(names), 'column')}, one for each "
-            f"coefficient ({listed(names)}), but its shape is {' × '.join(map(str, rows.shape))}."
-        )
+        raise Error(testing.matrix_shape(names, rows.shape))
     _check_count(len(rows))
     if not rows.any():
-        raise Error("matrix is all zeros, so it says nothing of the coefficients.")
+        raise Error(testing.zero_matrix())
     return rows
 
 
 def _nulls(null: Any, count: int) -> Floats:
     values = finite_numbers(0.0 if null is None else null, "null").ravel()
     if len(values) not in (1, count):
-        raise Error(
-            f"null has {counted(len(values), 'value')} for {counted(count, 'row')}. Give one, or one a row."
-        )
+        raise Error(testing.null_length(len(values), count))
     return np.broadcast_to(values, count).copy()

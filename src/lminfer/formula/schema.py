@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lminfer.columns import TICKS_PER_DAY, Kind
-from lminfer.errors import Error, quoted
+from lminfer.errors import Error
 from lminfer.formula.functions import kind_of, learning_calls, names_in, relabellings, unwrapped
 from lminfer.formula.request import Request, parsed
 from lminfer.formula.settings import MOST_DEGREE, factor_settings
@@ -18,6 +18,7 @@ from lminfer.formula.syntax import Node, display, fault, label
 from lminfer.formula.terms import MOST_COEFFICIENTS, expand
 from lminfer.formula.transforms import SPLINES, STANDARDIZING, several_columns
 from lminfer.numerics.layout import Grouping, Layout, Monomial
+from lminfer.text.catalogue import design as design_words
 
 
 class Variable(NamedTuple):
@@ -106,9 +107,7 @@ class Schema:
         self.offset_variables = {node: self._variable(node) for node in self.offsets}
         widths = (prod(len(part.columns) or 1 for part in term.parts) for term in self.terms)
         if sum(widths) > MOST_COEFFICIENTS:
-            raise Error(
-                f"The model is past the limit of {MOST_COEFFICIENTS:,} coefficients. Use fewer terms."
-            )
+            raise Error(design_words.too_many_coefficients(MOST_COEFFICIENTS))
         blocks = [(monomial, term.grouping) for term in self.terms for monomial in term.monomials]
         # The last watched column marks the rows that lack a cluster.
         self.layout = Layout(self.modelled, len(self.variables) - self.modelled + 1, blocks)
@@ -200,19 +199,16 @@ class Schema:
                     self.request.formula, nodes[0].at, "This term multiplies too many numeric columns."
                 )
         if not terms and not self.absorbs:
-            raise Error('The formula has no terms. For a mean alone, write "y ~ 1".')
+            raise Error(design_words.no_terms())
         return terms
 
     def _response(self, node: Node, interactions: list[tuple[Node, ...]]) -> int:
         name = label(node)
         if self._kind(node) == "text":
-            raise Error(
-                f"The response {quoted(display(node))} is text, and a linear model needs numbers. If it "
-                f'holds numbers, use numeric({name}); for one level against the rest, I({name} == "level").'
-            )
+            raise Error(design_words.text_response(display(node), name))
         for term in interactions:
             if len(term) == 1 and label(term[0]) == name:
-                raise fault(self.request.formula, term[0].at, f"The response {name} is also a predictor.")
+                raise fault(self.request.formula, term[0].at, design_words.response_is_predictor(name))
         for offset in self.offsets:
             self._kind(Node("unary", "-", (offset,), offset.at))
         if self.offsets:

@@ -9,9 +9,10 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from lminfer.columns import tidy
-from lminfer.errors import Error, listed, quoted, suggestion
+from lminfer.errors import Error, suggestion
 from lminfer.formula.design import Design
 from lminfer.formula.syntax import WORD, spelling
+from lminfer.text.catalogue import testing
 
 # The position of a reference level, whose coefficient is 0 by definition.
 REFERENCE = -1
@@ -118,8 +119,8 @@ class Vocabulary:
                 continue  # "a - b" is a difference, even beside a column called "a-b"
             elif positions := self._keyed.get(key):
                 if len(positions) > 1:
-                    choices = listed((quoted(self.names[at]) for at in positions), last="or")
-                    raise Error(f"{quoted(text[start:end])} could be {choices}. Spell it exactly.")
+                    choices = [self.names[at] for at in positions]
+                    raise Error(testing.ambiguous_name(text[start:end], choices))
                 found = Found(positions[0], end)
             elif tuple(sorted(self._references.get(piece, piece) for piece in key)) in self._keyed:
                 found = Found(REFERENCE, end)
@@ -133,17 +134,15 @@ class Vocabulary:
         if found is None or found.end < len(text):
             raise Error(self.unknown(text))
         if found.position == REFERENCE:
-            raise Error(f"{quoted(text)} is a reference level, which has no coefficient.")
+            raise Error(testing.reference_level(text))
         return found.position
 
     def unknown(self, name: str) -> str:
         """Why a name is not a coefficient, and what to write."""
         if span := self.term(name):
-            own = listed(quoted(self.names[at]) for at in span)
-            return (
-                f"{quoted(name)} is a term, not a coefficient. It has {own}; test({name!r}) tests them all."
-            )
-        return f"The model has no coefficient {quoted(name)}. {suggestion(name, self.names, 'coefficients')}"
+            own = [self.names[at] for at in span]
+            return testing.term_for_coefficient(name, own)
+        return testing.unknown_coefficient(name, suggestion(name, self.names, "coefficients"))
 
 
 @lru_cache(maxsize=32)

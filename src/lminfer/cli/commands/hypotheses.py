@@ -18,6 +18,7 @@ from lminfer.cli.options import (
 from lminfer.cli.parsing import Option
 from lminfer.cli.values import names, number, numbers
 from lminfer.errors import counted
+from lminfer.text.catalogue import usage
 
 if TYPE_CHECKING:
     from lminfer.cli.call import Call
@@ -67,7 +68,7 @@ def estimate(call: "Call") -> "lm.Table":
     lminfer estimate cars.lm "hp = -0.02" --alternative less --explain
     """
     if not call.words:
-        raise call.misuse("Give at least one hypothesis after the model.")
+        raise call.misuse(usage.hypothesis_needed())
     model = call.model_or_each(not_for_each=["reference", "sigma"])
     return model.estimate(*call.words, **call.given("level", "alternative", "adjust", "reference", "sigma"))
 
@@ -133,7 +134,7 @@ def region(call: "Call") -> "lm.Table":
 
 def _grid_options(call: "Call") -> dict[str, Any]:
     if not call.words:
-        raise call.misuse("Name a factor after the model.")
+        raise call.misuse(usage.factor_needed())
     return {"term": call.words, "by": call.gathered("by") or None, "at": call.at(), **call.given("level")}
 
 

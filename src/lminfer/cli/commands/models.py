@@ -19,7 +19,8 @@ from lminfer.cli.options import (
 )
 from lminfer.cli.parsing import Option
 from lminfer.cli.values import assignments, number, numbers, single_numbers, split, unquoted
-from lminfer.errors import Error, counted, listed, quoted, suggestion
+from lminfer.errors import Error, counted, listed
+from lminfer.text.catalogue import usage
 
 if TYPE_CHECKING:
     from lminfer.cli.call import Call
@@ -84,9 +85,9 @@ def summary(call: "Call") -> "FitOutput":
     lminfer summary --n 50 --mean a=0,b=0,y=5 --sd a=1,b=1,y=2 --corr a:b=0.2,a:y=0.5,b:y=0.4 --response y
     """
     if stray := [*call.files, *call.formulas]:
-        raise call.misuse(f"summary takes only options, not {quoted(stray[0])}; fit shows a file's model.")
+        raise call.misuse(usage.summary_takes_options(stray[0]))
     if lacking := [f"--{name}" for name in ("n", "mean", "sd", "response") if call.option(name) is None]:
-        raise call.misuse(f"summary needs {listed(lacking)}.")
+        raise call.misuse(usage.summary_lacks(lacking))
     means, sds = (single_numbers(call.option(name), f"--{name}") for name in ("mean", "sd"))
     corr = _correlations(call.option("corr", []), list(means))
     return _shown(call, lm.from_summary(means=means, sds=sds, corr=corr, **call.given("n", "response")))
@@ -94,23 +95,21 @@ def summary(call: "Call") -> "FitOutput":
 
 def _correlations(given: list[str], names: list[str]) -> Any:
     if not given and len(names) == 2:
-        raise Error("summary needs --corr R, the correlation of the two variables.")
+        raise Error(usage.corr_needed())
     if len(given) == 1 and "=" not in given[0] and len(names) == 2:
         return numbers(given, "--corr")[0]
     pairs: dict[frozenset[str], float] = {}
     for text in (piece for repeat in given for piece in split(repeat, ",")):
         pair, _, value = text.rpartition("=")
         if len(ends := frozenset(map(unquoted, split(pair, ":")))) != 2:
-            raise Error(f"--corr takes A:B=R for each pair of variables, not {quoted(text)}.")
+            raise Error(usage.corr_form(text))
         for name in ends.difference(names):
-            raise Error(
-                f"--corr names {quoted(name)}, which has no mean. {suggestion(name, names, 'variables')}"
-            )
+            raise Error(usage.corr_unknown(name, names))
         if ends in pairs:
-            raise Error(f"--corr gives {quoted(pair)} twice. Give each pair once.")
+            raise Error(usage.corr_twice(pair))
         [pairs[ends]] = numbers([value], "--corr")
     if lacking := [f"{a}:{b}=R" for a, b in combinations(names, 2) if frozenset((a, b)) not in pairs]:
-        raise Error(f"Each pair of variables needs a correlation. Add --corr {listed(lacking)}.")
+        raise Error(usage.corr_lacks(lacking))
     return [[pairs.get(frozenset((a, b)), 1.0) for a in names] for b in names]
 
 
@@ -144,7 +143,7 @@ def merge(call: "Call") -> "FitOutput":
     lminfer merge north.lm south.lm --save both.lm
     """
     if call.formulas or not call.files:
-        raise call.misuse("merge takes saved models, and no formula.")
+        raise call.misuse(usage.merge_takes_models())
     return _shown(call, lm.merge(call.files))
 
 
@@ -155,7 +154,7 @@ def update(call: "Call") -> "FitOutput":
     lminfer update north.lm south.csv --save both.lm
     """
     if len(call.saved) != 1 or call.formulas or call.rows is None:
-        raise call.misuse("update takes one saved model and the files of new rows, and no formula.")
+        raise call.misuse(usage.update_takes())
     return _shown(call, lm.load(call.saved[0]).update(call.rows))
 
 
@@ -169,7 +168,7 @@ def columns(call: "Call") -> "lm.Table":
     lminfer columns examples/cars.csv --types hp=text --missing -999
     """
     if len(call.files) != 1 or call.formulas:
-        raise call.misuse("columns takes one file, and no formula.")
+        raise call.misuse(usage.columns_takes())
     if call.saved:
         model = lm.load(call.saved[0])
         from lminfer.fitting.estimates import estimates_of

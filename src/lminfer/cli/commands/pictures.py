@@ -25,7 +25,8 @@ from lminfer.cli.options import (
 )
 from lminfer.cli.parsing import Group, Option
 from lminfer.cli.values import assignments, names, number, numbers, single_values
-from lminfer.errors import Error, quoted, suggestion
+from lminfer.errors import Error
+from lminfer.text.catalogue import usage
 
 if TYPE_CHECKING:
     from lminfer.cli.call import Call
@@ -64,7 +65,7 @@ def plot(call: "Call") -> None:
 
     format = os.path.splitext(call.option("output", ""))[1][1:].lower()
     if format not in _PICTURES:
-        raise call.misuse("plot needs --output with a file that ends in .png, .svg or .pdf.")
+        raise call.misuse(usage.plot_needs_output())
     import matplotlib
 
     matplotlib.use("agg")  # opens no window
@@ -72,7 +73,7 @@ def plot(call: "Call") -> None:
 
     plots, (kind, *terms) = vars(call.model().plot), call.words or ["fit"]
     if kind not in plots:
-        raise Error(f"There is no plot {quoted(kind)}. {suggestion(kind, list(plots), 'plots')}")
+        raise Error(usage.unknown_plot(kind, list(plots)))
     figure = plots[kind](*terms, **_plot_options(call, kind, plots[kind], terms)).figure
     with atomic_file(call.option("output")) as file:
         figure.savefig(file, format=format, dpi=_DOTS_AN_INCH)
@@ -85,8 +86,7 @@ def _plot_options(call: "Call", kind: str, plot: Callable[..., object], terms: l
     try:
         signature.bind(*terms)
     except TypeError:
-        fault = f"has no use for {quoted(terms[-1])}" if terms else "needs a term after its name"
-        raise Error(f"The {kind} plot {fault}. See 'lminfer plot --help'.") from None
+        raise Error(usage.plot_terms(kind, terms)) from None
     values = call.given("level", "alpha", "alternative", "reference", "sigma", "runs", "errors", "seed") | {
         "by": list(filter(None, call.gathered("by"))),
         "at": call.at(),
@@ -113,9 +113,9 @@ def report(call: "Call") -> None:
     from lminfer.cli.output import OTHER_SUFFIX
 
     if (path := call.option("output")) is None:
-        raise call.misuse("report needs --output with the name of the page.")
+        raise call.misuse(usage.report_needs_output())
     if OTHER_SUFFIX.search(path):
-        raise Error(f"A report is HTML, so end {quoted(path)} in .html. A browser can print it to PDF.")
+        raise Error(usage.report_is_html(path))
     call.model().report("/dev/stdout" if path == "-" else path, **call.given("title", "level"))
 
 

@@ -7,6 +7,7 @@ import lminfer as lm
 from lminfer.cli.options import EACH, EXPLAIN, KEEP, LEVEL, MEAN_OF, NEW_ROWS, on_model
 from lminfer.cli.parsing import Option
 from lminfer.cli.values import names, number, number_or_name, numbers, split
+from lminfer.text.catalogue import usage
 
 if TYPE_CHECKING:
     from lminfer.cli.call import Call
@@ -24,7 +25,7 @@ def _rows_asked(call: "Call", model: "lm.Model") -> tuple["LabellingSource", dic
     schema, kept = estimates_of(model).schema, call.gathered("keep")
     new = new_rows(call, schema)
     if new is None and estimates_of(model).source is None:
-        raise call.misuse("Give new rows with --at or --new, or the model's own rows with --data.")
+        raise call.misuse(usage.rows_needed())
     source = LabellingSource(new or own_source(estimates_of(model)), [*kept, *schema.predictor_columns])
     return source, {"new" if new else "data": source}
 
@@ -107,7 +108,7 @@ def calibrate(call: "Call") -> "lm.Table":
     lminfer calibrate examples/cars.csv "mpg ~ weight" 25 30
     """
     if not call.words:
-        raise call.misuse("Give the observed responses after the model.")
+        raise call.misuse(usage.responses_needed())
     observed = numbers([value for word in call.words for value in split(word, ",")], "The response")
     return call.model().calibrate(
         observed, weights=call.option("new_weights"), **call.given("level", "mean_of")

@@ -168,3 +168,111 @@ def adjusted(adjust: str, size: int) -> str:
         f"P-values are {how}{keeps}. It has no intervals of its own, so these are Bonferroni's, "
         "and one may hold a null that its p-value rejects."
     )
+
+
+@message
+def none_given(name: str) -> str:
+    return f"Give at least one hypothesis, such as {quoted(name + ' = 0')}{either(', or matrix=', '')}."
+
+
+@message
+def not_a_mapping(argument: str, given: str) -> str:
+    return f'{argument} maps coefficients to values, as in {{"x": 0.5}}, not {given}.'
+
+
+@message
+def empty_list() -> str:
+    return "The list of hypotheses or terms is empty."
+
+
+@message
+def empty_hypothesis() -> str:
+    return 'A hypothesis is empty. Write an equation, such as "x = 0".'
+
+
+@message
+def too_many(limit: int) -> str:
+    return f"There are more hypotheses than the limit of {limit:,}. Give fewer at a time."
+
+
+@message
+def not_finite(name: str, given: str) -> str:
+    return f"{name} must hold finite numbers, in rows of equal length, not {given}."
+
+
+@message
+def matrix_shape(names: Sequence[str], shape: Sequence[int]) -> str:
+    return (
+        f"matrix needs a row for each hypothesis and {counted(len(names), 'column')}, one for each "
+        f"coefficient ({listed(names)}), but its shape is {' × '.join(map(str, shape))}."
+    )
+
+
+@message
+def zero_matrix() -> str:
+    return "matrix is all zeros, so it says nothing of the coefficients."
+
+
+@message
+def null_length(values: int, rows: int) -> str:
+    return f"null has {counted(values, 'value')} for {counted(rows, 'row')}. Give one, or one a row."
+
+
+@message
+def text_and_matrix() -> str:
+    return "Give the hypotheses as text or as matrix=, not both."
+
+
+@message
+def null_twice() -> str:
+    return f"The null is given twice. Write it after = in the text, or as {option('null')}, not both."
+
+
+@message
+def not_one_number(argument: str, name: object) -> str:
+    return f"{argument} must give one number for {quoted(name)}."
+
+
+@message
+def not_text(given: str) -> str:
+    return f"Give each hypothesis or name as text, not {given}.{either(' Numbers go in matrix=.', '')}"
+
+
+@message
+def too_long(limit: int) -> str:
+    return f"A hypothesis is longer than the limit of {limit:,} characters."
+
+
+@message
+def term_without_coefficients(term: str) -> str:
+    return f"The term {quoted(term)} has no coefficients, because its factor has one level."
+
+
+@message
+def ambiguous_name(name: str, choices: Sequence[str]) -> str:
+    return f"{quoted(name)} could be {listed(map(quoted, choices), last='or')}. Spell it exactly."
+
+
+@message
+def reference_level(name: str) -> str:
+    return f"{quoted(name)} is a reference level, which has no coefficient."
+
+
+@message
+def term_for_coefficient(term: str, coefficients: Sequence[str]) -> str:
+    return (
+        f"{quoted(term)} is a term, not a coefficient. It has {listed(map(quoted, coefficients))}; "
+        f"{call('test', term)} tests them all."
+    )
+
+
+@message
+def unknown_coefficient(name: str, hint: str) -> str:
+    return f"The model has no coefficient {quoted(name)}. {hint}"
+
+
+@message
+def reference_counts_as_zero() -> str:
+    return (
+        "A reference level's coefficient counts as 0: the other levels' coefficients are differences from it."
+    )

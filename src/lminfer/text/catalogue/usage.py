@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from lminfer.errors import listed, quoted
+from lminfer.errors import counted, listed, quoted, suggestion
 from lminfer.text.message import message
 
 
@@ -66,3 +66,214 @@ def comma_in_a_number(text: str) -> str:
 @message
 def several_values(flag: str, name: str) -> str:
     return f"{flag} gives {quoted(name)} several values. Give one, with a point for decimals."
+
+
+@message
+def leave_out(flags: Sequence[str], reason: str) -> str:
+    return f"Leave out {listed(flags)}: {reason}."
+
+
+@message
+def with_example(fault: str, example: str) -> str:
+    return f"{fault} For example:\n  {example}"
+
+
+@message
+def standard_input_twice() -> str:
+    return "Standard input (-) can be read only once. Name a file for its other use."
+
+
+@message
+def save_needs_a_file() -> str:
+    return "--save needs the name of a file."
+
+
+@message
+def save_and_output_alike() -> str:
+    return "--save and --output name the same file. Give each its own."
+
+
+@message
+def needs_dask() -> str:
+    return '--scheduler needs Dask. Install it with: pip install "lminfer[dask]"'
+
+
+@message
+def no_scheduler(address: str, cause: str) -> str:
+    return f"Cannot reach a Dask scheduler at {quoted(address)}: {cause}."
+
+
+@message
+def formula_needs_data() -> str:
+    return "A formula needs a file of data, or - for standard input."
+
+
+@message
+def no_file(path: str) -> str:
+    return f"There is no file {quoted(path)}. Check the path and the current folder."
+
+
+@message
+def no_model() -> str:
+    return 'Give a file and a formula in quotes, such as "y ~ x", or a saved model.'
+
+
+@message
+def at_forgotten(word: str) -> str:
+    return f"Put --at before {quoted(word)}, and before each other NAME=VALUE."
+
+
+@message
+def not_a_saved_model(path: str, *, takes_new: bool) -> str:
+    new = ", and new rows with --new FILE" if takes_new else ""
+    return f"{quoted(path)} is not a saved model. Give the model's own rows with --data FILE{new}."
+
+
+@message
+def saved_with_formula(path: str) -> str:
+    return f"{quoted(path)} is a saved model, which has its formula. Give no other."
+
+
+@message
+def unquoted_formula() -> str:
+    return "Put the formula in quotes, so that the shell leaves it whole."
+
+
+@message
+def several_models(command: str, models: Sequence[str]) -> str:
+    return (
+        f"{command} takes one model, not {listed(map(quoted, models))}. For several, there are compare, "
+        "side-by-side and merge."
+    )
+
+
+@message
+def each_needs_data() -> str:
+    return "--by and --responses need a file of data and a formula."
+
+
+@message
+def at_unknown(name: str, hint: str) -> str:
+    return f"--at: the model has no predictor {quoted(name)}. {hint}"
+
+
+@message
+def at_lacks(names: Sequence[str]) -> str:
+    flags = (f"--at {name}=VALUE" for name in names)
+    return f"Every predictor needs a value. Add {listed(flags)}."
+
+
+@message
+def at_twice(name: str) -> str:
+    return f"--at names {quoted(name)} twice. To list rows, give each --at the same names."
+
+
+@message
+def at_too_many(rows: int, limit: int) -> str:
+    return f"--at gives {counted(rows, 'row')}; the limit is {limit:,}. Use --new FILE."
+
+
+@message
+def plot_needs_output() -> str:
+    return "plot needs --output with a file that ends in .png, .svg or .pdf."
+
+
+@message
+def unknown_plot(kind: str, known: Sequence[str]) -> str:
+    return f"There is no plot {quoted(kind)}. {suggestion(kind, known, 'plots')}"
+
+
+@message
+def report_needs_output() -> str:
+    return "report needs --output with the name of the page."
+
+
+@message
+def report_is_html(path: str) -> str:
+    return f"A report is HTML, so end {quoted(path)} in .html. A browser can print it to PDF."
+
+
+@message
+def plot_terms(kind: str, terms: Sequence[str]) -> str:
+    fault = f"has no use for {quoted(terms[-1])}" if terms else "needs a term after its name"
+    return f"The {kind} plot {fault}. See 'lminfer plot --help'."
+
+
+@message
+def summary_takes_options(word: str) -> str:
+    return f"summary takes only options, not {quoted(word)}; fit shows a file's model."
+
+
+@message
+def summary_lacks(flags: Sequence[str]) -> str:
+    return f"summary needs {listed(flags)}."
+
+
+@message
+def corr_needed() -> str:
+    return "summary needs --corr R, the correlation of the two variables."
+
+
+@message
+def corr_lacks(pairs: Sequence[str]) -> str:
+    return f"Each pair of variables needs a correlation. Add --corr {listed(pairs)}."
+
+
+@message
+def merge_takes_models() -> str:
+    return "merge takes saved models, and no formula."
+
+
+@message
+def update_takes() -> str:
+    return "update takes one saved model and the files of new rows, and no formula."
+
+
+@message
+def columns_takes() -> str:
+    return "columns takes one file, and no formula."
+
+
+@message
+def corr_form(text: str) -> str:
+    return f"--corr takes A:B=R for each pair of variables, not {quoted(text)}."
+
+
+@message
+def corr_unknown(name: str, known: Sequence[str]) -> str:
+    return f"--corr names {quoted(name)}, which has no mean. {suggestion(name, known, 'variables')}"
+
+
+@message
+def corr_twice(pair: str) -> str:
+    return f"--corr gives {quoted(pair)} twice. Give each pair once."
+
+
+@message
+def hypothesis_needed() -> str:
+    return "Give at least one hypothesis after the model."
+
+
+@message
+def factor_needed() -> str:
+    return "Name a factor after the model."
+
+
+@message
+def rows_needed() -> str:
+    return "Give new rows with --at or --new, or the model's own rows with --data."
+
+
+@message
+def responses_needed() -> str:
+    return "Give the observed responses after the model."
+
+
+@message
+def cannot_write(cause: str) -> str:
+    return f"Cannot write the results: {cause}."
+
+
+@message
+def out_of_memory() -> str:
+    return "There is not enough memory. Use fewer rows, terms or levels."

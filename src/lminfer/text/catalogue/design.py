@@ -1,0 +1,45 @@
+"""Models that cannot be built from a formula, and new rows that do not suit one."""
+
+from lminfer.errors import quoted
+from lminfer.text.message import message
+
+
+@message
+def too_many_coefficients(limit: int) -> str:
+    return f"The model is past the limit of {limit:,} coefficients. Use fewer terms."
+
+
+@message
+def no_terms() -> str:
+    return 'The formula has no terms. For a mean alone, write "y ~ 1".'
+
+
+@message
+def text_response(response: str, expression: str) -> str:
+    return (
+        f"The response {quoted(response)} is text, and a linear model needs numbers. If it holds numbers, "
+        f'use numeric({expression}); for one level against the rest, I({expression} == "level").'
+    )
+
+
+@message
+def response_is_predictor(name: str) -> str:
+    return f"The response {name} is also a predictor."
+
+
+@message
+def reference_without_rows(level: object, factor: str, hint: str) -> str:
+    return f"The reference level {quoted(level)} has no rows in {quoted(factor)}. {hint}"
+
+
+_NEEDED = {"number": "a number", "date": "a date such as 2025-01-31", "boolean": "True or False"}
+
+
+@message
+def wrong_kind(column: str, value: object, place: str, kind: str) -> str:
+    return f"{quoted(column)} is {quoted(value)} at {place}, but the model needs {_NEEDED[kind]}."
+
+
+@message
+def unseen_level(factor: str, level: str, place: str, hint: str) -> str:
+    return f"{quoted(factor)} is {quoted(level)} at {place}, but the fit had no such level. {hint}"
