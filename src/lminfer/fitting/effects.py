@@ -33,6 +33,7 @@ class WorkedRows:
 class Effects:
     rank = 0  # the residual degrees of freedom that they use
     absorbed = False  # whether they are taken out of the columns, which leaves the level of a mean no error
+    one_error = True  # whether a row's own error is all that is random, so one mean square serves every test
 
     def worked(self, rows: "Rows", columns: Columns) -> WorkedRows:
         return WorkedRows(columns, rows.fit.moments.scaling)
@@ -52,6 +53,10 @@ class Effects:
     def squares_read(self, fit: "Estimates") -> Floats | float:
         """The summary's sums of squares before singletons were subtracted, which bound its rounding."""
         return 0.0
+
+    def in_predictions(self, *, population: bool) -> "Effects":
+        """Those that a row's mean has: the same, unless a `population` of groups has a mean without them."""
+        return self
 
     def columns_in(self, fit: "Estimates", new: Source) -> list[str]:
         """What `predict` reads of some new rows, beside the predictors."""

@@ -176,6 +176,11 @@ class Estimates:
         return self.solved.moments
 
     @property
+    def row_moments(self) -> Moments:
+        """Those of the rows as they are, where `moments` allow for the effects of groups."""
+        return self.solved.sufficient.moments or self.moments
+
+    @property
     def classical(self) -> bool:
         return self.covariance.name == "classical"
 

@@ -10,6 +10,7 @@ from lminfer.fitting.estimates import Estimates
 from lminfer.inference.anova.anova import anova
 from lminfer.inference.coefficients import coefficients
 from lminfer.inference.stats import stats
+from lminfer.inference.variance_components import deviations_line
 from lminfer.table import Table, escape_html, format_number, wrap
 from lminfer.text.catalogue import tables as table_words
 from lminfer.text.message import affecting
@@ -55,7 +56,7 @@ def heading(fit: Estimates) -> list[str]:
     for role, name in (("weights", request.weights), ("frequencies", request.frequencies)):
         if name:
             details.append(f"with {role}" if name == unnamed(role) else f"{role} from {name}")
-    if not fit.classical:
+    if not fit.classical and fit.effects.one_error:
         details.append(f"{fit.covariance.name} standard errors")
     if references := _reference_levels(fit):
         details.append(f"reference {'levels' if references[1:] else 'level'} {listed(references)}")
@@ -75,10 +76,17 @@ def _reference_levels(fit: Estimates) -> list[str]:
 def quality(fit: Estimates) -> list[str]:
     row = stats(fit).rows()[0]
     lines = []
-    if not math.isnan(row["sigma"]):
+    if not fit.effects.one_error:
+        lines.append(deviations_line(fit))
+    elif not math.isnan(row["sigma"]):
         freedom = counted(fit.df_resid, "degree")
         lines.append(f"Residual standard deviation {format_number(row['sigma'])} on {freedom} of freedom")
-    names = {"r_squared": "R²", "adj_r_squared": "adjusted R²", "within_r_squared": "within R²"}
+    names = {
+        "r_squared": "R²",
+        "adj_r_squared": "adjusted R²",
+        "within_r_squared": "within R²",
+        "conditional_r_squared": "with the random effects",
+    }
     shares = [
         f"{text} {format_number(row[n])}" for n, text in names.items() if not math.isnan(row.get(n, math.nan))
     ]
@@ -88,7 +96,7 @@ def quality(fit: Estimates) -> list[str]:
 def overview(fit: Estimates, estimates: Table, level: float = 0.95) -> Overview:
     """`estimates` is the table of coefficients, at `level`. If its tests are z, no F is put beside them."""
     variance = [] if math.inf in estimates["df"] else [anova(fit, alpha=1 - level)]
-    return Overview.of(heading(fit), [estimates, *variance], quality(fit))
+    return Overview.of(heading(fit), [estimates, *filter(len, variance)], quality(fit))
 
 
 def leading_coefficients(fit: Estimates, most: int, most_of_a_term: int) -> list[int]:

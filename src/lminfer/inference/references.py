@@ -40,6 +40,7 @@ class _Known(Covariance):
 
 
 def known_sigma(fit: Estimates, sigma: object) -> Covariance:
+    fit.require("sigma")
     if not fit.classical:
         raise Error(
             f"sigma= gives every error one known variance, but this model has {fit.covariance.name} "
@@ -64,7 +65,7 @@ def chosen_reference(fit: Estimates, reference: object, sigma: object) -> tuple[
             f"{counted(fit.rank, 'coefficient')}, where about {_ROWS_A_PARAMETER} each are needed. "
             'P-values may be too small; use reference="exact".'
         )
-    if fit.clustered:
+    if fit.clustered or not fit.effects.one_error:
         notes.append(
             'With clusters it needs many clusters, not just many rows; reference="exact" allows for few.'
         )

@@ -12,7 +12,7 @@ from lminfer.inference.explaining import formula
 from lminfer.inference.totals import Totals, stats_columns
 from lminfer.inference.wald import overall_test
 from lminfer.table import Step, Table
-from lminfer.text.catalogue import fitting
+from lminfer.text.catalogue import fitting, mixed
 from lminfer.text.message import affecting
 
 
@@ -25,7 +25,26 @@ def stats(fit: Estimates) -> Table:
     columns = stats_columns(Totals.of(fit), np.array([test.statistic]), np.array([test.p_value]))
     columns = fit.effects.stats(fit, columns)
     steps = partial(_steps, columns, regression_table(fit, test))
-    return Table(columns, title="Fit", notes=affecting(fit.notes, [fitting.OVERALL]), steps=steps)
+    notes = affecting(fit.notes, [fitting.OVERALL])
+    if not fit.effects.one_error:
+        steps, notes = partial(_reml_steps, columns), [*notes, mixed.reml_stats()]
+    return Table(columns, title="Fit", notes=notes, steps=steps)
+
+
+def _reml_steps(columns: Mapping[str, Any]) -> list[Step]:
+    fixed, both, log_lik, aic = (
+        columns[name].item() for name in ("r_squared", "conditional_r_squared", "log_lik", "aic")
+    )
+    shares = "fixed + random + residual = @ + @ + @"
+    return [
+        Step("Fit", ""),
+        formula("Shares of the variance", shares, r"@ + @ + @", fixed, both - fixed, 1 - both),
+        formula("Conditional R²", "@ + @ = @", "@ + @ = @", fixed, both - fixed, both),
+        formula(
+            "AIC", "2 × @ − 2 × @ = @", r"2 \times @ - 2 \times @ = @", round(aic / 2 + log_lik), log_lik, aic
+        ),
+        Step("Meaning", mixed.reml_stats()),
+    ]
 
 
 def _steps(columns: Mapping[str, Any], squares: Table) -> list[Step]:

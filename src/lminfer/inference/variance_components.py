@@ -54,6 +54,21 @@ def variance_components(fit: Estimates, *, level: float = 0.95) -> Table:
     return Table(columns, title=title, notes=notes, steps=partial(_steps, columns, effects.variances.log_lik))
 
 
+def _name(group: str, effect: str) -> str:
+    return group if effect in (INTERCEPT, "") else f"{effect} by {group}"
+
+
+def deviations_line(fit: Estimates) -> str:
+    """The standard deviations in a line, without the wait for their limits."""
+    assert isinstance(fit.effects, RandomEffects)
+    parts = [
+        f"{_name(part.group, effect)} {format_number(ratio**0.5 * fit.sigma)}"
+        for part in fit.effects.variances.components
+        for effect, ratio in zip(part.effects, np.diagonal(part.ratios).tolist(), strict=True)
+    ]
+    return f"Standard deviations: {', '.join(parts)}, residual {format_number(fit.sigma)}"
+
+
 def _correlations(components: list[Component]) -> dict[str, Any]:
     count = max(len(part.effects) for part in components) - 1
     table, first = np.full((sum(len(part.effects) for part in components) + 1, count), np.nan), 0
@@ -79,8 +94,7 @@ def _steps(columns: dict[str, Any], log_lik: float) -> list[Step]:
         ),
     ]
     for group, term, variance, std_dev in zip(*(columns[name] for name in list(columns)[:4]), strict=True):
-        name = group if term in (INTERCEPT, "") else f"{term} by {group}"
-        steps.append(explaining.formula(name, "√@ = @", r"\sqrt{@} = @", variance, std_dev))
+        steps.append(explaining.formula(_name(group, term), "√@ = @", r"\sqrt{@} = @", variance, std_dev))
     return [
         *steps,
         Step(

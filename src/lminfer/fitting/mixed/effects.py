@@ -31,6 +31,11 @@ class RandomEffects(Effects):
     optimum: Optimum | None
     saved_limits: dict[float, Floats] | None = None
 
+    one_error = False
+
+    def in_predictions(self, *, population: bool) -> Effects:
+        return NO_EFFECTS if population else self
+
     def grouped(self, rows: Rows) -> GroupedRows:
         terms = parsed(rows.fit.formula).random
         return GroupedRows(rows, terms, self.variances, self.optimum, rows.effects is NO_EFFECTS)

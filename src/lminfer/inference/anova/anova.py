@@ -49,6 +49,7 @@ def anova(
     A term's sum of squares is the drop in SSE when it joins the terms before it (`type=1`), those that do
     not contain it (2), or all the others, averaged over what it interacts with (3). F = MS / MSE.
     `expected=True` adds each expected mean square, and MS − MSE, which estimates its excess over σ².
+    With random effects the default is type 3, and each term has its own `df_den` in place of an Error row.
     Only a loaded model with CR2 errors needs `data`.
 
     >>> import lminfer as lm
@@ -58,6 +59,10 @@ def anova(
     alpha, fit = check_probability(alpha, "alpha"), given_rows(fit, data)
     if not isinstance(expected, int | np.bool_):
         raise Error(variance.bad_expected(repr(expected)))
+    if expected:
+        fit.require("expected")
+    if type is None and not fit.effects.one_error:
+        type = 3
     if type is None:
         return regression_table(fit, overall_test(fit), expected=expected, alpha=alpha)
     if (number := _TYPES.get(str(type).upper().removesuffix(".0"))) is None:
@@ -122,18 +127,20 @@ def _term_table(fit: Estimates, number: int, expected: bool, alpha: float) -> Ta
     norms = [extra.norm if extra and extra.test.df_num else math.nan for extra in extras]
     columns = square_columns([*labels, "Error"], [*df, fit.df_resid], [*norms, fit.solution.residual_norm])
     columns |= f_columns(fit, [*tests, None], alpha)
+    if not fit.effects.one_error:
+        columns = {name: column[:-1] for name, column in columns.items()}
 
     if aliased := [label for label, count in zip(labels, df, strict=True) if count == 0]:
         notes.append(variance.aliased_terms(aliased, sequential=number == 1))
     if hides_constant(fit.schema):
         notes.append(variance.factor_for_intercept())
-    notes += wald_notes(fit, tests)
+    notes += wald_notes(fit, tests) if fit.effects.one_error else []
     if expected:
         columns |= _expectations(
             columns, [f"Q({label})/{count:g}" for label, count in zip(labels, df, strict=True)]
         )
         notes.append(variance.expected_mean_squares(by_term=True, classical=fit.classical))
     title = f"Analysis of variance, type {number}: {_TITLES[number]}"
-    steps = partial(term_steps, columns, alpha, fit.covariance.name, number)
+    steps = partial(term_steps, columns, alpha, fit.covariance.name, number, labels)
     notes += [*range_notes(fit), *affecting(fit.notes, fit.design.names)]
     return Table(columns, title=title, notes=notes, steps=steps)

@@ -59,6 +59,7 @@ def lack_of_fit(fit: Estimates, *, alpha: float = 0.05, data: Data = None) -> Ta
     >>> lm.fit("y ~ x", data).lack_of_fit()["df"].tolist()
     [1, 3]
     """
+    fit.require("lack_of_fit")
     alpha, shared = check_probability(alpha, "alpha"), predictors_of(fit.schema)
     count, lack, pure, test = _split(fit, reduce_rows(fit, _groups_of, _combined, data=data))
     df_lack, df_pure = test.df_num, int(test.df_den)

@@ -69,9 +69,7 @@ def regression_steps(columns: Columns, alpha: float, kind: str, centred: bool) -
     return row_steps(columns, 0, 1, hypotheses, alpha, kind, before)
 
 
-def term_steps(columns: Columns, alpha: float, kind: str, type_: int) -> list[Step]:
-    terms = columns["term"][:-1]
-
+def term_steps(columns: Columns, alpha: float, kind: str, type_: int, terms: list[str]) -> list[Step]:
     def steps_of(row: int) -> list[Step]:
         given = {
             1: f"a model with {listed(terms[:row])}" if row else "a model with no predictors",

@@ -36,6 +36,7 @@ def adjusted(fit: Estimates, *terms: str | Sequence[str], data: Data = None) -> 
     >>> bool(abs(x @ y / (x @ x) - model.coefficients()["estimate"][2]) < 1e-12)
     True
     """
+    fit.require("adjusted")
     if not terms:
         raise Error(geometry.nothing_to_adjust(fit.names[-1]))
     chosen, solution = named_positions(vocabulary_of(fit.design), terms), fit.solution

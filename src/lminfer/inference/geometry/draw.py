@@ -71,6 +71,7 @@ def draw(
     if what == "coefficients":
         root = covariance.root(fit, solution.coefficient_forms[0, :, Q_COORDS:])
         return _from_root(solution.estimates, root, size, random)
+    fit.require("draw")
     if what != "fitted" and covariance.name != "classical":
         raise Error(geometry.no_robust_law(covariance.name, what))
     span = read_span(fit, data)

@@ -26,6 +26,7 @@ def independent_residuals(fit: Estimates, *, data: Data = None) -> Table:
     >>> len(model.independent_residuals()["z"]) == model.df_resid
     True
     """
+    fit.require("independent_residuals")
     span, rank = read_span(fit, data), fit.rank
     # The reflections that take Q to −[S; 0], for signs S, move any vector along the columns of Q + [S; 0].
     # They take the residuals to [0; z], and the zeros say how far.

@@ -38,7 +38,7 @@ def _filled_pairs(
     fit: Estimates, first: tuple[Ints, Ints], second: tuple[Ints, Ints]
 ) -> set[tuple[int, ...]]:
     """The same for any two factors, read from the cross-products of their indicators."""
-    left, right = np.nonzero(fit.moments.gram[0][np.ix_(first[0], second[0])])
+    left, right = np.nonzero(fit.row_moments.gram[0][np.ix_(first[0], second[0])])
     return set(zip(first[1][left, 0].tolist(), second[1][right, 0].tolist(), strict=True))
 
 

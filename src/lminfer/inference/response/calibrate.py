@@ -49,6 +49,7 @@ def calibrate(
     array([2.5])
     """
     level, mean_of = check_probability(level, "level"), check_count(mean_of, "mean_of")
+    fit.require("calibrate")
     line = straight_line(fit, "calibrate")
     if fit.schema.offsets:
         raise Error(prediction.unknown_offset())

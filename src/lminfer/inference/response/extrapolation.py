@@ -92,14 +92,14 @@ class Support:
 
     def _least_far_spread(self) -> float:
         """h is at least (1 + distance²) / Σw, so most rows need no distance."""
-        moments = self.fit.moments
+        moments = self.fit.row_moments
         weight = float(moments.gram[0, 0, 0] / moments.scaling[SCALE, moments.layout.weight_column])
         return float(((1 + self._cutoff()) / weight) ** 0.5)
 
     @cached_property
     def _cloud(self) -> tuple[Floats, Floats, Floats]:
         """The worked variables' means and inverse deviations, and a matrix that undoes their correlation."""
-        gram = self.fit.moments.gram[0]
+        gram = self.fit.row_moments.gram[0]
         mean = gram[0, self.axes] / gram[0, 0]
         covariance = gram[np.ix_(self.axes, self.axes)] / gram[0, 0] - np.outer(mean, mean)
         variance = np.diag(covariance)

@@ -33,6 +33,7 @@ def _question(
         1 if mean_of is None else check_count(mean_of, "mean_of"),
         "none" if adjust is None else check_choice(adjust, "adjust", ADJUSTMENTS),
     )
+    fit.require(question.interval)
     if question.interval != "tolerance":
         if content is not None:
             raise Error(prediction.content_alone())

@@ -82,6 +82,7 @@ class Asking:
             flags[prediction.undefined_error] = np.isnan(columns["std_error"]) & ~np.isnan(rows.mean + own)
         if not isinstance(rows, FittedRows):
             flags |= self.support.beyond(rows, math.sqrt(np.fmax.reduce(rows.variance)))
+            flags |= rows.effects.flags(rows)
         return flags
 
     def _points(self, rows: Rows, own: Floats | float, index: Any) -> list[Point]:

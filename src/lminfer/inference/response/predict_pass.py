@@ -12,6 +12,7 @@ from lminfer.data.frames import FrameSource, is_scalar
 from lminfer.data.opening import ColumnOrValues, Data, open_source, with_columns
 from lminfer.data.source import Batch, StartAgain
 from lminfer.errors import Error
+from lminfer.fitting.effects import Effects
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import Rows, map_rows, new_rows, own_source, reduce_rows
 from lminfer.fitting.whole_columns import stacked
@@ -77,7 +78,11 @@ class ResponsePass:
             weights = self._weight_column()
         given = self._given(weights, _WEIGHTS, "weights", 0.0), self._given(null, _NULL, "null", -math.inf)
         self.extra = [name for name in given if isinstance(name, str)]
-        self.columns = list(dict.fromkeys((*fit.schema.predictor_columns, *self.extra)))
+        self.effects = fit.effects.in_predictions(population=question.interval == "band")
+        self.groups = self.effects.columns_in(fit, self.source)
+        if self.groups and question.adjust == "scheffe" and not question.about_cases:
+            fit.require("scheffe for groups")
+        self.columns = list(dict.fromkeys((*fit.schema.predictor_columns, *self.groups, *self.extra)))
         self.asking = Asking(Estimates(fit.solved, fit.covariance), question, *given)
 
     def _weight_column(self) -> str | None:
@@ -104,7 +109,7 @@ class ResponsePass:
         return self.source.map(self.columns, work)
 
     def _on(self, work: Callable[[Rows], Result]) -> Callable[[Batch | Rows], Result]:
-        return partial(_work_on, self.asking.fit, self.check, work)
+        return partial(_work_on, self.asking.fit, self.effects, self.check, work)
 
     def table(self) -> Table:
         fit, question, cover = self.fit, self.question, self.cover
@@ -152,6 +157,7 @@ class ResponsePass:
         notes = [] if self.is_fitted else self.source.notes(self.columns)
         if self.is_fitted and (dropped := self.fit.solved.sufficient.dropped):
             notes.append(prediction.leaves_out_dropped(dropped))
+        notes += self.effects.prediction_notes(self.fit, self.columns)
         weighted = self.asking.weights is not None or self.fit.schema.request.weights is not None
         tested = self.asking.null is not None
         general = response_notes.question_notes(self.fit, self.question, cover, tested, weighted)
@@ -162,10 +168,16 @@ class ResponsePass:
     ) -> Table:
         fit, schema = self.fit, self.fit.schema
         names = label_names(schema.predictor_columns)
-        spelt = fit.rank == len(fit.design.names) <= _MOST_TERMS_SPELT and not schema.offsets
+        spelt = fit.rank == len(fit.design.names) <= _MOST_TERMS_SPELT and not (schema.offsets or self.groups)
         coefficients = dict(zip(fit.names, fit.solution.estimates.tolist(), strict=True)) if spelt else {}
         setting = Setting(
-            schema.response_name, names, coefficients, fit.covariance.name, fit.sigma, fit.df_resid
+            schema.response_name,
+            names,
+            coefficients,
+            fit.covariance.name,
+            fit.sigma,
+            fit.df_resid,
+            fit.effects.one_error,
         )
         return LabelledTable(
             columns,
@@ -178,9 +190,14 @@ class ResponsePass:
 
 
 def _work_on(
-    fit: Estimates, check: Callable[[Rows], None] | None, work: Callable[[Rows], Result], item: Batch | Rows
+    fit: Estimates,
+    effects: Effects,
+    check: Callable[[Rows], None] | None,
+    work: Callable[[Rows], Result],
+    item: Batch | Rows,
 ) -> Result:
     rows = item if isinstance(item, Rows) else new_rows(fit, item)
+    rows.effects = effects
     if check:
         check(rows)
     return work(rows)

@@ -9,7 +9,7 @@ from lminfer.inference.explaining import Maths, f_quantile, formula, maths, perc
 from lminfer.inference.response.intervals import MEAN_ERROR, Cover, Question, multiplier_of
 from lminfer.inference.response.notes import cases_text
 from lminfer.inference.response.row_labels import point_text
-from lminfer.table import Step
+from lminfer.table import Step, format_number
 
 
 class Point(NamedTuple):
@@ -29,6 +29,7 @@ class Setting(NamedTuple):
     covariance: str
     sigma: float
     df: int
+    one_error: bool = True
 
 
 def response_steps(
@@ -100,6 +101,11 @@ def _estimate_step(setting: Setting, cells: dict[str, float], point: Point) -> S
 def _error_step(setting: Setting, question: Question, std_error: float, point: Point) -> Step:
     label, s, h, own = "Standard error", setting.sigma, point.unscaled_error**2, point.own
     predicting = question.interval == "prediction"
+    if not setting.one_error:
+        parts = "the estimates and any known groups' effects"
+        if predicting:
+            parts = f"{parts}, with the variances of the other effects and of the case"
+        return Step(label, f"{format_number(std_error)}, from the errors of {parts}.")
     if setting.covariance != "classical":
         if not predicting:
             text, latex = "√(x′Vx) = @, with V from @", r"\sqrt{x^\top V x} = @,\ V \text{ from } @"

@@ -19,6 +19,10 @@ REASONS = {
     "expected": "single σ² for its mean squares to estimate. See its variance components.",
     "adjusted": f"adjusted regressor: {_ONE_ERROR}. Fit the groups as fixed factors to see one.",
     "independent_residuals": f"independent residuals: their construction is right only if {_ONE_ERROR}.",
+    "calibrate": f"calibration: {_ONE_ERROR}. Fit the line of one group, or the groups as fixed factors.",
+    "draw": f"draws for each row: {_ONE_ERROR}. Its coefficients can be drawn.",
+    "scheffe for groups": "Scheffé intervals for known groups, whose effects are not coefficients. Use "
+    "Bonferroni's.",
     "sample_size": "single sample size: its power grows with groups and with rows at different rates.",
 }
 
@@ -109,7 +113,7 @@ def no_convergence() -> str:
 
 @message
 def summary(groups: Sequence[tuple[str, int]]) -> str:
-    return "Random effects by REML: " + listed(
+    return "Random effects, by REML: " + listed(
         f"{name} ({counted(count, 'level')})" for name, count in groups
     )
 
