@@ -27,7 +27,7 @@ def stats(fit: Estimates) -> Table:
     steps = partial(_steps, columns, regression_table(fit, test))
     notes = affecting(fit.notes, [fitting.OVERALL])
     if not fit.effects.one_error:
-        steps, notes = partial(_reml_steps, columns), [*notes, mixed.reml_stats()]
+        steps, notes = partial(_reml_steps, columns), (*notes, mixed.reml_stats())
     return Table(columns, title="Fit", notes=notes, steps=steps)
 
 
