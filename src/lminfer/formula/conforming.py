@@ -34,6 +34,8 @@ def _value(level: Any, kind: Kind, zone: str | None) -> float:
 
 def as_fitted(schema: Schema, name: str, column: Column, locate: Callable[[int], str]) -> Column:
     """A column of new data, with the kind and the time zone that it had in the fit."""
+    if name not in schema.kinds:  # only the effects of groups use it
+        return column
     return conformed(column, name, schema.kinds[name], locate, dict(schema.request.zones).get(name))
 
 
