@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 from lminfer.data.opening import ColumnOrValues, Data
 from lminfer.diagnostics import check, influence, vif
 from lminfer.fitting.estimates import Estimates, HasEstimates
-from lminfer.inference import coefficients, effects, overview, stats, variance_components
+from lminfer.inference import coefficients, effects, overview, slopes, stats, variance_components
 from lminfer.inference.anova import anova, lack_of_fit
 from lminfer.inference.geometry import adjusted, draw, independent_residuals
 from lminfer.inference.hypotheses import estimate, joint, power, region, sample_size
@@ -98,6 +98,7 @@ class Model(HasEstimates):
 
     contrasts = _method(contrasts.contrasts)
     means = _method(means.means)
+    slopes = _method(slopes.slopes)
 
     check = _method(check.check)
     influence = _method(influence.influence)

@@ -16,6 +16,7 @@ _TOPICS = {
     "Test": (
         *(hypotheses.test, hypotheses.estimate, hypotheses.retention, hypotheses.region),
         *(variance.anova, variance.compare, hypotheses.means, hypotheses.contrasts),
+        hypotheses.slopes,
         variance.variance_components,
     ),
     "Predict": (response.predict, response.band, response.calibrate),

@@ -19,6 +19,7 @@ from lminfer.cli.parsing import Option
 from lminfer.cli.values import names, number, numbers
 from lminfer.errors import counted
 from lminfer.text.catalogue import usage
+from lminfer.text.catalogue.slopes import one_predictor
 
 if TYPE_CHECKING:
     from lminfer.cli.call import Call
@@ -167,3 +168,24 @@ def contrasts(call: "Call") -> "lm.Table":
     """
     options = _grid_options(call) | call.given("method", "control", "adjust")
     return call.model().contrasts(**options)
+
+
+@on_model(
+    Option("--by", "COLUMN,...", "Average within each group of rows.", names, True),
+    AT.about("Values of a predictor to put into every row; repeatable."),
+    LEVEL,
+    EXPLAIN,
+    words="PREDICTOR",
+)
+def slopes(call: "Call") -> "lm.Table":
+    """The average slope of the mean response in one predictor.
+
+    It is the exact derivative, through logs, powers, splines and interactions, averaged over the rows used.
+
+    lminfer slopes examples/cars.csv "mpg ~ origin * log(weight)" weight --by origin
+    lminfer slopes examples/cars.csv "mpg ~ spline(weight, 3)" weight --at weight=2500,3500
+    """
+    if len(call.words) != 1:
+        raise call.misuse(one_predictor(" ".join(call.words)))
+    options = {"by": call.gathered("by") or None, "at": call.at(), **call.given("level")}
+    return call.model().slopes(call.words[0], **options)

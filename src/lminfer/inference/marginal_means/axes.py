@@ -72,6 +72,16 @@ def resolve(fit: Estimates, names: object, option: str) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def predictor(fit: Estimates, name: str) -> str:
+    """The one axis that a name means."""
+    return _known(_spellings(fit), name)
+
+
+def factor_named(fit: Estimates, name: str) -> Factor | None:
+    axis = _spellings(fit).get(_squeezed(name))
+    return next((own for own in fit.schema.factors if (_column_of(own) or own.name) == axis), None)
+
+
 def _squeezed(name: str) -> str:
     return "".join(name.replace("`", "").replace("'", '"').split())
 

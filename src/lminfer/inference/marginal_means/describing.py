@@ -16,6 +16,11 @@ from lminfer.text.message import only
 _VOCABULARY = ("term", "estimate", "std_error", "statistic", "df", "p_value", "lower", "upper")
 
 
+def heading(name: str) -> str:
+    """For a column of levels, which must not pass for one of results."""
+    return f"{name} (level)" if name in _VOCABULARY else name
+
+
 def level_texts(grid: Grid, names: Sequence[str], rows: Ints) -> list[list[str]]:
     words = {name: list(map(grid.axes[name].text, range(len(grid.axes[name].levels)))) for name in names}
     return [[words[name][grid.codes[name][row]] for name in names] for row in rows.tolist()]
@@ -32,8 +37,7 @@ def level_columns(grid: Grid, names: Sequence[str], rows: Ints) -> dict[str, lis
     for name in names:
         axis = grid.axes[name]
         levels = axis.levels if axis.factor < 0 else list(map(str, axis.levels))
-        heading = f"{name} (level)" if name in _VOCABULARY else name
-        columns[heading] = [levels[code] for code in grid.codes[name][rows].tolist()]
+        columns[heading(name)] = [levels[code] for code in grid.codes[name][rows].tolist()]
     return columns
 
 

@@ -32,6 +32,13 @@ def check_size(rows: float, width: int) -> None:
         raise Error(marginal.too_many_rows(rows, MOST_CELLS // width))
 
 
+def linear_of(fit: Estimates, weights: Doubles) -> Linear:
+    """The quantities that some weights give: one on each coefficient, and last an offset."""
+    forms = product(weights[:, :, :-1], fit.solution.coefficient_forms)
+    forms[:, :, VALUE] = add(forms[:, :, VALUE], weights[:, :, -1])
+    return Linear(forms)
+
+
 class Points(NamedTuple):
     """Combinations of levels. Each goes into one mean, with a weight of 1 / share."""
 
@@ -204,10 +211,7 @@ class Grid:
         return weights[:, which]
 
     def linear(self, weights: Doubles) -> Linear:
-        """The quantities that some weights give."""
-        forms = product(weights[:, :, :-1], self.fit.solution.coefficient_forms)
-        forms[:, :, VALUE] = add(forms[:, :, VALUE], weights[:, :, -1])
-        return Linear(forms)
+        return linear_of(self.fit, weights)
 
     def empty_cells(self, wanting: Ints) -> list[str]:
         """The combinations without rows that some of the means would need."""
