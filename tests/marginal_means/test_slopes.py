@@ -111,7 +111,7 @@ def test_a_distant_origin_costs_no_digits():
 
 def test_a_slope_that_is_not_estimable_is_nan():
     table = lm.fit("y ~ x + I(2 * z) + z", DATA.with_columns(x=pl.col("z") * 3)).slopes("x")
-    assert np.isnan(table["estimate"][0]) and "estimable" in " ".join(table.notes)
+    assert np.isnan(table["estimate"][0]) and "cannot be estimated" in " ".join(table.notes)
 
 
 @pytest.mark.parametrize(
