@@ -13,22 +13,17 @@ from lminfer.errors import Error, quoted, suggestion
 from lminfer.fitting.covariance import CLASSICAL
 from lminfer.fitting.estimates import Estimates, solve_statistics
 from lminfer.fitting.sufficient import SufficientStatistics
+from lminfer.fitting.summaries import summary_moments
 from lminfer.formula.request import Request
-from lminfer.formula.schema import Schema, schema_of
+from lminfer.formula.schema import schema_of
 from lminfer.formula.syntax import normalized, spelling
 from lminfer.formula.terms import MOST_COEFFICIENTS
 from lminfer.model import Model
-from lminfer.numerics.doubles import multiply
-from lminfer.numerics.moments import Moments, plain_scaling
-from lminfer.numerics.scaling import power_of_two_against
-from lminfer.numerics.tiles import FRACTION, LEAST, MOST, ROUNDING, SCALE, SHIFT, SQUARES, SUM
 from lminfer.options import as_number
 from lminfer.text.catalogue import summary
 
 # How far a computed correlation may be from the true one.
 _SLACK = 1e-14
-# Correlations held in floats fix the length of a combination of variables only to about √ε.
-_RESOLUTION = 5e-8
 
 
 def from_summary(
@@ -64,7 +59,7 @@ def from_summary(
     request = Request(normalized(f"{spelling(response)} ~ {predictors or 1}"))
     order = [response, *(name for name in names if name != response)]
     schema = schema_of(request, tuple((name, "number") for name in order))
-    moments = _moments(schema, rows, centres, np.array([spreads[name] for name in names]), matrix)
+    moments = summary_moments(schema, rows, centres, np.array([spreads[name] for name in names]), matrix)
     sufficient = SufficientStatistics(schema, moments, "the summary", rows, 0.0, {}, 0, 0.0, {})
     return Model(Estimates(solve_statistics(sufficient), CLASSICAL))
 
@@ -157,28 +152,3 @@ def _conflict(matrix: Floats, names: list[str], suspects: list[int]) -> str:
             return summary.conflicting_triple(a, first, b, second, c, centre - reach, centre + reach, third)
     involved = [names[at] for at in suspects]
     return summary.negative_variance(involved)
-
-
-def _moments(schema: Schema, rows: int, means: dict[str, float], sds: Floats, corr: Floats) -> Moments:
-    """Each variable is shifted by its own mean, so that its sum is zero."""
-    layout, numbers = schema.layout, [schema.column_numbers[name] for name in means]
-    scaling = plain_scaling(np.zeros(layout.column_count))
-    scaling[SHIFT, numbers], scaling[SCALE, numbers] = (
-        list(means.values()),
-        list(map(power_of_two_against, sds)),
-    )
-    for name, sd in zip(means, sds.tolist(), strict=True):
-        if abs(means[name]) * 1e-15 > sd:
-            raise Error(summary.deviation_lost(name, sd, means[name]))
-    scaling[ROUNDING, numbers] = _RESOLUTION / (1 + np.abs(scaling[SHIFT, numbers]) / sds)
-    scaled = sds * scaling[SCALE, numbers]
-
-    gram = np.zeros((2, layout.monomial_count, layout.monomial_count))
-    squares = multiply((scaled[:, None], 0.0), (scaled[None], 0.0))
-    gram[:, np.array(numbers)[:, None], numbers] = multiply(multiply(squares, (corr, 0.0)), (rows - 1.0, 0.0))
-    gram[0, 0, 0] = rows
-    columns = np.zeros((FRACTION + 1, layout.column_count))
-    columns[LEAST], columns[MOST] = np.inf, -np.inf
-    columns[LEAST, numbers], columns[MOST, numbers] = -np.inf, np.inf
-    columns[SUM, 0], columns[SQUARES, numbers] = rows, gram[0, numbers, numbers]
-    return Moments(layout, (), scaling, columns, gram, True)

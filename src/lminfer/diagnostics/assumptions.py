@@ -10,12 +10,12 @@ from lminfer.arrays import Bools, Floats
 from lminfer.diagnostics.columns import FITTED, RADIUS, Bend
 from lminfer.diagnostics.order import Curve, Order
 from lminfer.diagnostics.shape import Shape
+from lminfer.diagnostics.vif import error_inflation
 from lminfer.distributions.t_and_f import f_tail, t_two_sided
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.syntax import label
 from lminfer.inference.anova.lack_of_fit import Split
-from lminfer.numerics.matrices import row_norms
-from lminfer.numerics.tiles import LEAST, MOST
+from lminfer.inference.anova.submodels import with_intercept
 from lminfer.text.catalogue import checks
 
 # For each of five tests, so that together they fault about one sound data set in twenty.
@@ -113,7 +113,7 @@ def non_normality(fit: Estimates, shape: Shape) -> Finding:
 def _cure(fit: Estimates) -> str:
     """For non-normal errors, where the usual log of the response is undefined or can change nothing."""
     moments, column = fit.moments, fit.schema.response_column
-    least, most = moments.summary[[LEAST, MOST], column].tolist()
+    least, most = moments.ranges[:, column].tolist()
     share = (moments.mean(column) - least) / (most - least or math.nan)
     spread = moments.deviation(column) / (most - least or math.nan)
     # Only values that all lie at the two ends of their range have this much variance.
@@ -277,35 +277,16 @@ def leverage(fit: Estimates, shape: Shape) -> Finding:
 
 def collinearity(fit: Estimates) -> Finding:
     """Among the main effects alone: powers and interactions resemble their own parts, and harmlessly."""
-    design, solution = fit.design, fit.solution
-    terms, has_constant = {}, fit.schema.intercept
-    for term, span in zip(fit.schema.terms, design.spans, strict=True):
-        own = [
-            j for j in span if len(design.coefficients[j].monomial + design.coefficients[j].indicator) == 1
-        ]
-        is_full = bool(own) and any(part.full for part in term.parts)
-        has_constant |= is_full
-        if own := own[is_full:]:
-            terms[term.label] = own
-    chosen = [j for own in terms.values() for j in own]
-    if aliased := [design.names[j] for j in chosen if not solution.kept[j]]:
+    design, solution = with_intercept(fit)
+    main = [len(coefficient.monomial + coefficient.indicator) == 1 for coefficient in design.coefficients]
+    spans = zip(design.schema.terms, design.spans, strict=True)
+    terms = {term.label: own for term, span in spans if (own := [j for j in span if main[j]])}
+    if aliased := [design.names[j] for own in terms.values() for j in own if not solution.kept[j]]:
         detail = checks.aliased_main_effects(aliased)
         return Finding(math.inf, math.nan, math.inf, "alarm", detail, "leave out the aliased terms")
     if len(terms) < 2:
         return Finding(1.0, math.nan, 1.0, "ok", checks.no_overlap())
-    columns = solution.coordinates[:, chosen].T
-    if has_constant:  # apart from the chosen columns, which may also add up to one
-        constant = solution.constant_effects / row_norms(solution.constant_effects)
-        columns = columns - np.outer(columns @ constant, constant)
-    columns = columns / row_norms(columns)[:, None]
-    # With columns.T = QR the duals are the rows of R's inverse, and a volume is the product of a diagonal.
-    triangle = np.asarray(np.linalg.qr(columns.T, mode="r"))
-    np.fill_diagonal(triangle, np.where(triangle.diagonal() == 0, 1e-16, triangle.diagonal()))
-    duals = np.linalg.inv(triangle)
-    edges, factors = np.cumsum([len(own) for own in terms.values()])[:-1], []
-    for own_columns, own_duals in zip(np.split(triangle.T, edges), np.split(duals, edges), strict=True):
-        lengths = np.diagonal(np.linalg.qr([own_columns.T, own_duals.T], mode="r"), 0, 1, 2)
-        factors.append(max(math.exp(np.log(np.abs(lengths)).sum() / len(own_columns)), 1.0))
+    factors = error_inflation(fit, design, solution, list(terms.values())).tolist()
     factor = max(factors)
     worst = [name for name, own in zip(terms, factors, strict=True) if own**2 >= min(10, factor**2)]
     detail = checks.errors_inflated(worst, factor)

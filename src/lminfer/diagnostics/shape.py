@@ -22,7 +22,6 @@ from lminfer.diagnostics.influence import standardized, studentized
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows, reduce_rows
 from lminfer.numerics.solution import Q_COORDS
-from lminfer.numerics.tiles import SCALE, SHIFT
 
 # Rows worked at a time, so that their many temporaries stay in the cache.
 _STRIDE = 16_384
@@ -61,10 +60,10 @@ def shape_of(fit: Estimates, bends: Sequence[Bend], cutoff: float, data: Data) -
 
 def _basis_sums(fit: Estimates, arrays: Sequence[AnyArray], cells: AnyArray, features: Floats) -> Floats:
     """Σ feature × each column of the basis: basis × features."""
-    basis, scaling = fit.moments.basis, fit.moments.scaling
+    basis, (shifts, scales) = fit.moments.basis, fit.moments.working_units
     monomials = np.ones((basis.layout.monomial_count, features.shape[1]))
     for column, values in enumerate(arrays, 1):
-        monomials[column] = (values - scaling[SHIFT, column]) * scaling[SCALE, column]
+        monomials[column] = (values - shifts[column]) * scales[column]
     for monomial, left, right in basis.layout.products:
         monomials[monomial] = monomials[left] * monomials[right]
     sums = [monomials @ features.T]

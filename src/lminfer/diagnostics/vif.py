@@ -5,12 +5,13 @@ from functools import partial
 
 import numpy as np
 
+from lminfer.arrays import Floats
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
+from lminfer.formula.design import Design
 from lminfer.inference.anova.squares import Columns
 from lminfer.inference.anova.submodels import Submodels, coded_columns, with_intercept
 from lminfer.inference.explaining import UNDEFINED, first_rows, formula
-from lminfer.numerics.cholesky import GAIN
 from lminfer.numerics.solution import Solution
 from lminfer.table import Step, Table, format_number
 from lminfer.text.catalogue import diagnostics
@@ -29,46 +30,18 @@ def vif(fit: Estimates) -> Table:
     [1, 1, 2]
     """
     design, solution = with_intercept(fit)
-    schema, models = design.schema, Submodels(fit.schema, fit.moments)
-    labels = [term.label for term in schema.terms if term.parts]
+    labels = [term.label for term in design.schema.terms if term.parts]
     if not labels:
         raise Error(diagnostics.no_predictors())
-    kept, constant = np.flatnonzero(solution.kept).tolist(), [0] if schema.intercept else []
-
-    def log_volume(chosen: list[int]) -> float:
-        # With the most cells first the factorisation stays sparse, and the order does not change a volume.
-        columns = coded_columns(design, chosen)
-        cells = {
-            column.grouping: -len(models.members(column.monomial, column.grouping)) for column in columns
-        }
-        part = models.solve(sorted(columns, key=lambda column: cells[column.grouping]))
-        return _log_volume(part) if part.kept.all() else math.nan
-
-    whole, base = _log_volume(solution), log_volume(constant)
-    df, logs = [], []
-    for span in design.spans[len(constant) :]:
-        own = [j for j in span if solution.kept[j]]
-        if len(own) == 1:
-            gain = solution.work.columns[GAIN, own[0]] / solution.weight_root
-            adjusted = -math.log(solution.unscaled_errors[own[0]] * gain)
-        else:
-            adjusted = whole - log_volume([j for j in kept if j not in span]) if own else math.nan
-        df.append(len(own))
-        logs.append(2 * (log_volume(constant + own) - base - adjusted))
-
+    terms = [[j for j in span if solution.kept[j]] for span in design.spans[design.schema.intercept :]]
+    factors, df = error_inflation(fit, design, solution, terms), np.array(list(map(len, terms)))
     with np.errstate(over="ignore"):
-        inflation = np.maximum(logs, 0.0)
-        columns = {
-            "term": labels,
-            "vif": np.exp(inflation),
-            "df": np.array(df),
-            "se_factor": np.exp(inflation / (2 * np.maximum(df, 1))),
-        }
+        columns = {"term": labels, "vif": factors ** (2 * np.maximum(df, 1)), "df": df, "se_factor": factors}
     notes: list[str] = []
-    if len(kept) < len(design.names):
+    if not solution.kept.all():
         aliased = [name for name, used in zip(design.names, solution.kept, strict=True) if not used]
         notes.append(diagnostics.without_aliased(aliased))
-    if not constant:
+    if not design.schema.intercept:
         notes.append(diagnostics.from_zero())
     if any(len(c.monomial) + len(c.indicator) > 1 for c in design.coefficients):
         notes.append(diagnostics.powers_inflate())
@@ -83,9 +56,33 @@ def vif(fit: Estimates) -> Table:
     )
 
 
-def _log_volume(solution: Solution) -> float:
-    """Of the box that the kept columns span, in working units."""
-    return float(np.log(np.diagonal(solution.work.factor[0])[:-2][solution.kept]).sum())
+def error_inflation(fit: Estimates, design: Design, solution: Solution, terms: list[list[int]]) -> Floats:
+    """What the others multiply each term's standard errors by (Fox and Monette's GVIF^(1/2df)).
+
+    A term is given by the numbers of its columns, none of them aliased. Columns in no term are left out.
+    """
+    models, constant = Submodels(fit.schema, fit.moments), [0] if design.schema.intercept else []
+    chosen = [*constant, *(j for own in terms for j in own)]
+
+    def log_volume(some: list[int]) -> float:
+        # With the most cells first the factorisation stays sparse, and the order does not change a volume.
+        columns = coded_columns(design, some)
+        cells = {c.grouping: -len(models.members(c.monomial, c.grouping)) for c in columns}
+        part = models.solve(sorted(columns, key=lambda column: cells[column.grouping]))
+        return part.log_volume if part.kept.all() else math.nan
+
+    places = {j: j for j in chosen}
+    if len(chosen) < solution.rank:
+        solution, places = models.solve(coded_columns(design, chosen)), {j: at for at, j in enumerate(chosen)}
+    whole, base, logs = solution.log_volume, log_volume(constant), []
+    for own in terms:
+        if len(own) == 1:
+            adjusted = solution.log_height(places[own[0]])
+        else:
+            adjusted = whole - log_volume(sorted(set(chosen) - set(own))) if own else math.nan
+        logs.append((log_volume(constant + own) - base - adjusted) / max(len(own), 1))
+    factors: Floats = np.exp(np.maximum(logs, 0.0))
+    return factors
 
 
 def _steps(columns: Columns) -> list[Step]:

@@ -83,6 +83,24 @@ class Moments:
         count: float = float(counts[0]) if counts.ndim == 1 else counts[:, 0]
         return count
 
+    @property
+    def ranges(self) -> Floats:
+        """The least and the greatest value of each column: 2 × columns."""
+        return self.summary[[LEAST, MOST]]
+
+    @property
+    def working_units(self) -> Floats:
+        """The shift and the scale of each column. The basis is made of (value − shift)·scale."""
+        return self.scaling[[SHIFT, SCALE]]
+
+    @property
+    def total_weight(self) -> PerModel:
+        return self.gram[0, ..., 0, 0] / self.scaling[SCALE, ..., self.layout.weight_column]
+
+    def first_column(self, slot: int) -> int:
+        """Where a slot of the layout starts in the basis."""
+        return int(self.basis.slots[slot, FIRST])
+
     def mean(self, column: int) -> PerModel:
         scaling, total = self.scaling[..., column], self.summary[SUM, ..., column]
         return per_model(scaling[SHIFT] + total / self.count / scaling[SCALE])

@@ -116,6 +116,17 @@ class Solution:
         """Whether work on rows needs double-double: if ill conditioned, or if the shift does not cancel."""
         return bool(np.max(self.amplification) > MOST_AMPLIFICATION or self.plan.build[:, REMAINDER].any())
 
+    @property
+    def log_volume(self) -> float:
+        """Of the box that the kept columns span, in working units."""
+        return float(np.log(np.diagonal(self.work.factor[0])[:-2][self.kept]).sum())
+
+    def log_height(self, column: int) -> float:
+        """Of that box along one column: the length of its residual on all the others."""
+        return -float(
+            np.log(self.unscaled_errors[column] * self.work.columns[cholesky.GAIN, column] / self.weight_root)
+        )
+
     @cached_property
     def coordinates(self) -> Floats:
         """Qᵀ times each working column, up to its scale: rank × columns, in echelon form."""

@@ -16,7 +16,6 @@ from lminfer.arrays import AnyArray, Floats, Ints
 from lminfer.data.opening import Data
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows, reduce_rows
-from lminfer.numerics.tiles import SUM
 from lminfer.plots.canvas import COLOURS, MARKERS, ink
 from lminfer.text.catalogue import plotting
 
@@ -40,7 +39,7 @@ class Cloud(NamedTuple):
 
 
 def is_crowded(fit: Estimates) -> bool:
-    return bool(fit.moments.summary[SUM, 0] > MOST_POINTS)
+    return fit.n > MOST_POINTS
 
 
 def notable_rows(rows: FittedRows, score: Floats, x: Floats, y: Floats) -> list[Notable]:

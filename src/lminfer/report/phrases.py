@@ -6,7 +6,6 @@ from typing import NamedTuple
 from lminfer.fitting.estimates import Estimates, user_units
 from lminfer.formula.syntax import display, label
 from lminfer.inference.explaining import percent
-from lminfer.numerics.tiles import LEAST, MOST
 from lminfer.table import format_number
 from lminfer.table.digits import p_statement, rounded
 
@@ -105,10 +104,9 @@ class Wording:
         return node.kind == "name" and self.schema.kinds[node.value] == "date"
 
     def _range(self, variable: int) -> tuple[float, float]:
-        line = self.schema.layout.variable_columns[variable]
-        least, most = (self.fit.moments.summary[[LEAST, MOST], line] - self.units[0, line]) / self.units[
-            1, line
-        ]
+        column = self.schema.layout.variable_columns[variable]
+        origin, unit = self.units[:, column]
+        least, most = (self.fit.moments.ranges[:, column] - origin) / unit
         return float(least), float(most)
 
     def varies(self, variable: int) -> bool:

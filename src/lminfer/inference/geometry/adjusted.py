@@ -18,7 +18,6 @@ from lminfer.memory import check_memory
 from lminfer.numerics.doubles import Doubles, widen
 from lminfer.numerics.matrices import product, row_norms
 from lminfer.numerics.solution import Q_COORDS, VALUE
-from lminfer.numerics.tiles import SUM
 from lminfer.table import Step, Table
 from lminfer.text.catalogue import geometry
 
@@ -42,7 +41,7 @@ def adjusted(fit: Estimates, *terms: str | Sequence[str], data: Data = None) -> 
     chosen, solution = named_positions(vocabulary_of(fit.design), terms), fit.solution
     kept = [j for j in chosen if solution.kept[j]]
     check_memory(
-        fit.moments.summary[SUM, 0] * (len(chosen) + 2),
+        fit.n * (len(chosen) + 2),
         f"Adjusting {counted(len(chosen), 'coefficient')}",
         "Name fewer coefficients at a time.",
     )

@@ -9,7 +9,6 @@ from lminfer.arrays import Ints
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.schema import Term
 from lminfer.inference.marginal_means.axes import Axis
-from lminfer.numerics.layout import FIRST
 
 
 class Nest(NamedTuple):
@@ -26,7 +25,7 @@ def _cells(fit: Estimates, factors: Sequence[int]) -> tuple[Ints, Ints]:
     for factor in factors:
         place, k = {v: at for at, v in enumerate(design.levels[factor])}, layout.groupings[host].index(factor)
         positions.append([place[cell[k]] for cell in design.cells[host]])
-    return fit.moments.basis.slots[slot, FIRST] + np.arange(len(positions[0])), np.array(positions).T
+    return fit.moments.first_column(slot) + np.arange(len(positions[0])), np.array(positions).T
 
 
 def filled_cells(fit: Estimates, factors: Sequence[int]) -> set[tuple[int, ...]]:

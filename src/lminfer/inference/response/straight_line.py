@@ -12,7 +12,6 @@ from lminfer.formula.functions import unwrapped
 from lminfer.formula.syntax import Node, display
 from lminfer.numerics.matrices import row_norms, transposed
 from lminfer.numerics.solution import Q_COORDS, Linear
-from lminfer.numerics.tiles import SCALE, SHIFT
 from lminfer.text.catalogue import prediction
 
 # The increasing functions of a formula. A value below a function's range goes to the end of its domain.
@@ -67,8 +66,8 @@ def straight_line(fit: Estimates, purpose: str) -> Line:
     ends = Linear(transposed(fit.solution.row_forms[:, :, [0, line]]))
     intercept, slope = ends.forms[0, :, Q_COORDS:] / row_norms(ends.forms[0, 1, Q_COORDS:])
     centre = -float(intercept @ slope)
-    scaling, ticks = fit.moments.scaling[:, line], schema.units[1, line]
-    origin, unit = (scaling[SHIFT] + centre / scaling[SCALE]) / ticks, 1 / scaling[SCALE] / ticks
+    (shift, scale), ticks = fit.moments.working_units[:, line], schema.units[1, line]
+    origin, unit = (shift + centre / scale) / ticks, 1 / scale / ticks
     centred = ends.combine(np.array([[1.0, centre], [0.0, 1.0]]))
     return Line(node, float(origin), float(unit), centred, *_column_under(node))
 
