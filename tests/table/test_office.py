@@ -1,6 +1,7 @@
 """Word and Excel files, opened by readers that share no code with the writers."""
 
 import math
+import shutil
 import zipfile
 from xml.etree import ElementTree
 
@@ -12,9 +13,9 @@ import lminfer as lm
 from lminfer.cli.running import run
 
 WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
-NAMES = ["=1+1", "+SUM(A1)", "http://example.com", "007", "<b>&é\x1b\uffff", "{=A1}"]
-SHOWN = [*NAMES[:4], "<b>&é\\x1b\ufffd", NAMES[5]]
-VALUES = [1 / 3, -2.5e-300, math.nan, math.inf, 0.0, 1e15 + 2]
+NAMES = ["=1+1", "+SUM(A1)", "http://example.com", "007", "<b>&é\x1b\uffff", "{=A1}", "<r>&</r>", "TRUE"]
+SHOWN = [*NAMES[:4], "<b>&é\\x1b\ufffd", *NAMES[5:]]
+VALUES = [1 / 3, -2.5e-300, math.nan, math.inf, 0.0, 1e15 + 2, 1.0, 2.0]
 
 
 def document(path):
@@ -32,8 +33,8 @@ def table():
     columns = {
         "=term": NAMES,
         "estimate": np.array(VALUES),
-        "id": np.full(6, 2**62 + 1),
-        "kept": np.ones(6, bool),
+        "id": np.full(8, 2**62 + 1),
+        "kept": np.ones(8, bool),
     }
     return lm.Table(columns, title="=Title", notes=["@note"])
 
@@ -53,7 +54,7 @@ def test_excel_has_text_as_text_and_numbers_as_numbers(table, tmp_path):
     assert [(row[0].value, row[0].data_type, row[0].hyperlink) for row in rows] == [
         (n, "s", None) for n in SHOWN
     ]
-    assert [row[1].value for row in rows] == [1 / 3, -2.5e-300, None, "inf", 0, 1e15 + 2]
+    assert [row[1].value for row in rows] == [1 / 3, -2.5e-300, None, "inf", 0, 1e15 + 2, 1, 2]
     assert [cell.value for cell in rows[0][2:]] == [str(2**62 + 1), True]
     assert [(cell.value, cell.data_type) for cell in book["Notes"]["A"]] == [("=Title", "s"), ("@note", "s")]
 
@@ -93,14 +94,15 @@ def test_what_the_format_cannot_hold_is_refused_and_the_old_file_stays(method, c
 
 def test_the_command_line_writes_both(data, tmp_path, capsys):
     word, excel = str(tmp_path / "t.docx"), str(tmp_path / "t.xlsx")
+    copy = str(shutil.copy(data, tmp_path / "copy.csv"))
     assert run(["fit", data, "y ~ x", "--output", word]) == 0
     tables, paragraphs = document(word)
     assert [rows[1][0] for rows in tables] == ["Intercept", "Regression"] and paragraphs[0] == "y ~ x"
-    assert run(["predict", data, "y ~ x", "--new", data, "--new", data, "--output", excel]) == 0
+    assert run(["predict", data, "y ~ x", "--new", data, "--new", copy, "--output", excel]) == 0
     header, *rows = openpyxl.load_workbook(excel)["Table"].values
     means = lm.fit("y ~ x", data).predict()["estimate"].tolist()
     assert [row[header.index("estimate")] for row in rows] == pytest.approx(means * 2)
-    assert run(["predict", data, "y ~ x", "--new", data, "--new", data, "--output", word]) == 0
+    assert run(["predict", data, "y ~ x", "--new", data, "--new", copy, "--output", word]) == 0
     assert len(document(word)[0][0]) == 81
     options = ["--keep", "x", "--labels", "x=Dose", "--rows", "Sites=12", "--stats", "n", "--decimals", "1"]
     assert run(["side-by-side", data, "y ~ x", *options, "--format", "docx", "--output", word]) == 0

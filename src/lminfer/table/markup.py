@@ -88,10 +88,11 @@ def html_stream(layouts: Iterable[Layout], title: str, notes: Iterable[str]) -> 
     """The styles are inline, so that they survive a paste into a document."""
     # The two ignore classes keep a notebook from typesetting a name such as $x$.
     yield '<div class="lminfer-table tex2jax_ignore mathjax_ignore" style="overflow-x:auto">\n'
-    yield '<table style="border-collapse:collapse;font-variant-numeric:tabular-nums">\n'
-    if title:
-        yield f"<caption>{escape_html(title)}</caption>\n"
     for index, layout in enumerate(layouts):
+        if not index:
+            spacing = "border-collapse:collapse" if layout.centred else "border-spacing:.8em 0"
+            yield f'<table style="{spacing};font-variant-numeric:tabular-nums">\n'
+            yield f"<caption>{escape_html(title)}</caption>\n" if title else ""
         yield _html_rows(layout, header=not index)
     yield "</tbody>\n</table>\n"
     yield "".join(f'<p class="lminfer-note">Note: {escape_html(note)}</p>\n' for note in notes)

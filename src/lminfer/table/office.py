@@ -3,6 +3,7 @@
 import io
 import math
 import re
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -56,7 +57,9 @@ def docx_bytes(parts: Iterable["str | tuple[str, Layout, Sequence[str]]"]) -> by
         _add_table(document, layout)
         # Word joins two tables that no paragraph parts.
         for text in [f"Note: {note}" for note in notes] or [""]:
-            document.add_paragraph().add_run(_fit_for_xml(text)).font.size = Pt(9)
+            below = document.add_paragraph()
+            below.add_run(_fit_for_xml(text)).font.size = Pt(9)
+            below.paragraph_format.space_before = below.paragraph_format.space_after = Pt(3)
     file = io.BytesIO()
     document.save(file)
     return file.getvalue()
@@ -117,12 +120,15 @@ def xlsx_bytes(sheets: Iterable[Sheet], remarks: Iterable[str]) -> bytes:
     import xlsxwriter
 
     file = io.BytesIO()
-    book = xlsxwriter.Workbook(file, {"in_memory": True})
-    for number, sheet in enumerate(sheets, 1):
-        _write_sheet(book, book.add_worksheet("Table" if number == 1 else f"Table {number}"), sheet)
-    if lines := [[remark] for remark in remarks if remark]:
-        _write_sheet(book, book.add_worksheet("Notes"), Sheet(lines, rules=()))
-    book.close()
+    # Rows go to disk as they are written; held in memory, a full sheet takes gigabytes.
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": folder}) as book,
+    ):
+        for number, sheet in enumerate(sheets, 1):
+            _write_sheet(book, book.add_worksheet("Table" if number == 1 else f"Table {number}"), sheet)
+        if lines := [[remark] for remark in remarks if remark]:
+            _write_sheet(book, book.add_worksheet("Notes"), Sheet(lines, rules=()))
     return file.getvalue()
 
 
@@ -155,6 +161,8 @@ def _write_cell(page: Any, row: int, column: int, value: Any, style: Any) -> Non
         page.write_number(row, column, value, style)
     elif len(text := _fit_for_xml(str(value))) > _EXCEL_CHARACTERS:
         raise Error(tables.too_long_for_excel(row + 1, _EXCEL_CHARACTERS))
+    elif text.startswith("<r>"):  # XlsxWriter would take it for its own markup of rich text
+        page.write_rich_string(row, column, *text.partition("r"), style)
     else:
         page.write_string(row, column, text, style)
 
