@@ -7,7 +7,6 @@ from numpy.testing import assert_allclose
 
 import lminfer as lm
 from lminfer import memory
-from lminfer.covariance import satterthwaite
 from lminfer.covariance.weighted import inverse_root_rule
 
 TYPES = ["HC0", "HC1", "HC2", "HC3", "CR1", "CR2"]
@@ -96,15 +95,6 @@ def test_a_cluster_of_nearly_full_leverage_keeps_its_degrees_of_freedom():
     model, book = fit("y ~ x + z", data, "CR2"), Textbook(design(data), data["y"], "CR2", data["cl"])
     assert_allclose(model.coefficients()["df"], [book.wishart_df(c) for c in np.eye(3)], rtol=1e-6)
     assert_allclose(model.test()["df_den"], book.hotelling(np.eye(3)[1:])[1], rtol=1e-6)
-
-
-def test_the_bound_for_large_joint_tests_errs_slightly_on_the_safe_side(monkeypatch):
-    data = simulated(sizes=(20,) * 100, levels=8)
-    exact = fit("y ~ x + z + g", data, "CR2").test()["df_den"][0]
-    monkeypatch.setattr(satterthwaite, "_MOST_OPERATIONS", 0)
-    table = fit("y ~ x + z + g", data, "CR2").test()
-    assert 0.98 * exact < table["df_den"][0] < exact
-    assert "lower bound" in " ".join(table.notes)
 
 
 @pytest.mark.parametrize("cov", ["HC3", "CR1", "CR2"])

@@ -6,7 +6,7 @@ from covariance.textbook import Textbook, design, simulated
 from numpy.testing import assert_allclose
 
 import lminfer as lm
-from lminfer.covariance import cluster_scores
+from lminfer import memory
 
 TYPES = ["HC0", "HC1", "HC2", "HC3", "CR1", "CR2"]
 
@@ -80,8 +80,12 @@ def test_notes_warn_of_few_clusters():
         ({"cov": "HC4"}, "'HC3'"),
         ({"cov": 3}, "cov must be"),
         ({"cluster": "farm"}, "no column 'farm'"),
-        ({"cluster": ["cl", "g"]}, "2 values"),
-        ({"cluster": [None, *range(2**62, 2**62 + 95)]}, "as text"),
+        ({"cluster": ["cl", "farm"]}, "no column 'farm'"),
+        ({"cluster": ["cl", "cl"]}, "twice"),
+        ({"cluster": ["cl", "g"], "cov": "CR2"}, "one way only"),
+        ({"cluster": []}, "from 1 to 4"),
+        ({"cluster": [1, 2]}, "2 values"),
+        ({"cluster": np.arange(2**62, 2**62 + 96, dtype=float)}, "as text"),
     ],
 )
 def test_bad_options(options, message):
@@ -105,8 +109,8 @@ def test_a_generator_is_refused_and_what_is_left_of_it_cannot_pass_for_the_data(
 
 @pytest.mark.parametrize("cov", ["CR1", "CR2"])
 def test_too_much_memory_is_refused(monkeypatch, cov):
-    monkeypatch.setattr(cluster_scores, "MOST_NUMBERS", 20)
-    with pytest.raises(lm.Error, match="limit of 20 numbers"):
+    monkeypatch.setattr(memory, "_memory", lambda: 1000)
+    with pytest.raises(lm.Error, match="robust errors would take"):
         fit("y ~ x + z", simulated(), cov)
 
 

@@ -10,9 +10,16 @@ from covariance.textbook import design, simulated
 from numpy.testing import assert_allclose
 
 import lminfer as lm
+from lminfer.covariance import working
 
-OPTIONS = [{"cov": "HC1"}, {"cov": "HC3"}, {"cov": "CR1", "cluster": "cl"}, {"cluster": "cl"}]
-every_kind = pytest.mark.parametrize("options", OPTIONS, ids=["HC1", "HC3", "CR1", "CR2"])
+OPTIONS = [
+    {"cov": "HC1"},
+    {"cov": "HC3"},
+    {"cov": "CR1", "cluster": "cl"},
+    {"cluster": "cl"},
+    {"cov": "robust"},
+]
+every_kind = pytest.mark.parametrize("options", OPTIONS, ids=["HC1", "HC3", "CR1", "CR3", "robust"])
 
 
 def assert_same(model, other, rtol=1e-9):
@@ -133,7 +140,8 @@ def test_a_saved_or_pickled_model_gives_the_same_tables(options, formula, tmp_pa
         assert_allclose(copy.estimate(model.names[1])["df"], model.coefficients()["df"][1], rtol=1e-6)
 
 
-def test_a_loaded_cr2_needs_its_own_rows_for_a_new_hypothesis(tmp_path):
+def test_a_large_loaded_model_needs_its_own_rows_for_a_new_hypothesis(tmp_path, monkeypatch):
+    monkeypatch.setattr(working, "SAVED_RANK", 2)
     data = simulated()
     model = lm.fit("y ~ x + z", data, cluster="cl")
     model.save(tmp_path / "model")

@@ -25,4 +25,4 @@ def test_cr2_keeps_its_level_with_eight_uneven_clusters():
     x = (cluster < 3) * 1.0
     samples = [{"x": x, "y": 0.3 * rng.normal(size=8)[cluster] + rng.normal(size=100)} for _ in range(RUNS)]
     assert np.mean([rejects(data, cov="CR1", cluster=cluster) for data in samples]) > 0.14
-    assert 0.01 < np.mean([rejects(data, cluster=cluster) for data in samples]) < 0.075
+    assert 0.01 < np.mean([rejects(data, cov="CR2", cluster=cluster) for data in samples]) < 0.075

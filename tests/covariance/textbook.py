@@ -81,3 +81,67 @@ class Textbook:
     def hotelling(self, L):
         eta = self.wishart_df(L)
         return self.wald(L) * (eta - len(L) + 1) / eta, eta - len(L) + 1
+
+
+class Mechanism:
+    """v = Σ(dᵀe)², scaled and given degrees of freedom under a working covariance Ω, on rows scaled by √w.
+
+    `maps` are the n × n matrices that take a = X(XᵀX)⁻¹c to each d.
+    """
+
+    def __init__(self, X, y, maps_of, omega=None, weights=None):
+        root = np.ones(len(y)) if weights is None else np.sqrt(weights)
+        X, y = X * root[:, None], y * root
+        self.A = np.linalg.pinv(X)
+        self.M, self.omega = np.eye(len(y)) - X @ self.A, np.eye(len(y)) if omega is None else omega
+        self.estimate, self.residual, self.maps = self.A @ y, self.M @ y, maps_of(self.M)
+
+    def parts(self, L):
+        """The estimated covariance without its bias, and the Wishart degrees of freedom."""
+        a = np.atleast_2d(L) @ self.A
+        target = a @ self.omega @ a.T
+        whiten = inverse_root(target / np.abs(target).max())
+        d = np.array([whiten @ a @ m.T for m in self.maps])
+        left = d @ self.M
+        pairs = np.einsum("gsi,hti->ghst", left @ self.omega, left, optimize=True)
+        mean = np.einsum("ggst->st", pairs) / np.abs(target).max()
+        scale = inverse_root(mean)
+        scores, pairs = d @ self.residual @ scale, scale @ pairs @ scale / np.abs(target).max()
+        spread = np.einsum("ghss,ghtt", pairs, pairs) + np.einsum("ghst,ghts", pairs, pairs)
+        back = np.linalg.inv(whiten)
+        return back @ scores.T @ scores @ back, len(a) * (len(a) + 1) / spread
+
+    def t(self, rows):
+        """Standard errors and degrees of freedom."""
+        variances, df = zip(*map(self.parts, rows), strict=True)
+        return np.sqrt(np.ravel(variances)), np.array(df)
+
+    def f(self, L):
+        (covariance, eta), distance, q = self.parts(L), L @ self.estimate, len(L)
+        return distance @ np.linalg.solve(covariance, distance) / q * (eta - q + 1) / eta, eta - q + 1
+
+
+def jackknife(X, y, cluster, weights=None):
+    def maps(M):
+        for g in np.unique(cluster):
+            block, whole = np.ix_(cluster == g, cluster == g), np.zeros_like(M)
+            whole[block] = np.linalg.matrix_power(inverse_root(M[block]), 2)
+            yield whole
+
+    return Mechanism(X, y, lambda M: list(maps(M)), weights=weights)
+
+
+def cosines(X, y, time, weights=None, correlation=0.7):
+    t = np.unique(time, return_inverse=True)[1] + 1
+    count = max(int(0.4 * t.max() ** (2 / 3)), 1)
+    maps = [np.diag(np.cos(np.pi * j * (t - 0.5) / t.max())) for j in range(1, count + 1)]
+    omega = correlation ** np.abs(t[:, None] - t) if correlation else None
+    return Mechanism(X, y, lambda _: maps, omega, weights)
+
+
+def assert_follows(model, book, columns=slice(None), joint=slice(1, 3), rtol=1e-8):
+    table, each = model.coefficients(), np.eye(model.rank)
+    found = [table["std_error"][columns], table["df"][columns]]
+    np.testing.assert_allclose(found, book.t(each[columns]), rtol=rtol)
+    test = model.test(matrix=each[joint])
+    np.testing.assert_allclose([test["statistic"][0], test["df_den"][0]], book.f(each[joint]), rtol=rtol)

@@ -92,11 +92,6 @@ def test_robust_errors_are_kept(options, reopened):
         np.testing.assert_allclose(with_rows[column], model.estimate("x = z")[column], rtol=1e-10)
 
 
-def test_a_new_cr2_hypothesis_needs_the_rows(reopened):
-    with pytest.raises(lm.Error, match="data="):
-        reopened(lm.fit("y ~ x + z", DATA, cluster="site")).estimate("x = z")
-
-
 def test_attached_rows_must_be_the_models_own(reopened):
     model = lm.fit("y ~ x + g", DATA, weights="w", frequencies="count")
     np.testing.assert_allclose(reopened(model, data=DATA).predict()["estimate"], model.predict()["estimate"])

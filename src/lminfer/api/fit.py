@@ -5,19 +5,22 @@ from collections.abc import Generator, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lminfer.covariance import covariance_name, estimate_covariance
+from lminfer.covariance import choose_estimator
 from lminfer.covariance.mixed import by_reml
+from lminfer.covariance.roles import with_roles
 from lminfer.data.conversion import check_aligned, library_of
 from lminfer.data.frames import is_scalar
-from lminfer.data.opening import ColumnOrValues, Data, open_source, with_columns
+from lminfer.data.opening import ColumnOrValues, Data, open_source
+from lminfer.data.source import Source
 from lminfer.errors import Error, counted
 from lminfer.fitting.absorbed import absorb
-from lminfer.fitting.covariance import CLASSICAL
+from lminfer.fitting.covariance import CLASSICAL, Classical, Estimator
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.first_pass import gather, request_for
-from lminfer.formula.request import all_columns, parsed
+from lminfer.formula.request import Request, all_columns, parsed
 from lminfer.formula.syntax import normalized, spelling
 from lminfer.model import Model
+from lminfer.text.catalogue import covariance as words
 from lminfer.text.catalogue import mixed
 
 
@@ -29,6 +32,10 @@ def fit(
     frequencies: ColumnOrValues = None,
     cov: str | None = None,
     cluster: ColumnOrValues = None,
+    time: ColumnOrValues = None,
+    lags: int | None = None,
+    sampling_weights: ColumnOrValues = None,
+    strata: ColumnOrValues = None,
     client: object = None,
 ) -> Model:
     """Fit a linear model by least squares, in one pass over the rows.
@@ -37,9 +44,10 @@ def fit(
     LazyFrame, an iterable of batches, or a Dask frame. `weights` (a row's variance is σ²/w) and `frequencies`
     (row counts) name a column or give values; a zero drops the row.
 
-    `cov` is "classical" (the default), "HC0" to "HC3" for unequal variances, or "CR1" or "CR2" for errors
-    that are correlated within each `cluster` (a column's name, or values). `cluster` alone means CR2. Robust
-    errors read the rows again, and every t and F method then uses them.
+    Say how the errors depend on each other, and every t and F method keeps its level. `cov="robust"` is for
+    unequal variances. `cluster` is a column, "firm:year" for combinations, or a list for several ways. `time`
+    is for serial correlation, and `sampling_weights` and `strata` for a survey. Or `cov` names a method:
+    "HC0" to "HC3", "welch", "CR1" to "CR3", "EWC", or "NW" with `lags`. All of these read the rows again.
 
     With a Dask `client`, its workers read the files, and only sums come back.
 
@@ -51,25 +59,32 @@ def fit(
         raise Error(
             f'The formula comes first, as in lm.fit("y ~ x", data), but this is a {type(formula).__name__}.'
         )
-    cov = covariance_name(cov, clustered=cluster is not None)
-    roles = {"weights": weights, "frequencies": frequencies, "cluster": cluster}
-    robust = cov != CLASSICAL.name
-    source, (weights, frequencies, cluster) = with_columns(open_source(data, client=client), roles)
-    if robust and not source.repeatable:
+    source, weights, frequencies, dependence = with_roles(
+        open_source(data, client=client),
+        weights=weights,
+        frequencies=frequencies,
+        sampling_weights=sampling_weights,
+        cluster=cluster,
+        time=time,
+        lags=lags,
+        strata=strata,
+    )
+    estimator = choose_estimator(cov, dependence)
+    if estimator is not Classical and not source.repeatable:
         if isinstance(data, Generator):
             data.close()  # it has lost a batch, and must not pass for the whole of the data
-        raise Error(
-            f"{cov} errors read the rows twice, and an iterator or a stream can be read only once. Give a "
-            "table, a file, a LazyFrame, or a list of batches or files. This iterator has been started, so "
-            "make the list from a new one."
-        )
-    if parsed(normalized(formula)).random and robust:
+        raise Error(words.reads_twice(estimator.name))
+    if parsed(normalized(formula)).random and estimator is not Classical:
         raise Error(mixed.robust_errors())
-    request = request_for(formula, source, weights, frequencies, cluster, grouped=True)
+    request = request_for(formula, source, weights, frequencies, dependence, grouped=True)
+    return Model(estimated(request, source, estimator))
+
+
+def estimated(request: Request, source: Source, estimator: Estimator) -> Estimates:
     solved = (absorb if parsed(request.formula).absorbed else gather)(request, source)
-    covariance = estimate_covariance(Estimates(solved, CLASSICAL, source), cov) if robust else CLASSICAL
+    covariance = estimator.estimate(Estimates(solved, CLASSICAL, source))
     notes = tuple(source.notes(all_columns(request)))
-    return Model(by_reml(Estimates(solved, covariance, source if source.repeatable else None, notes)))
+    return by_reml(Estimates(solved, covariance, source if source.repeatable else None, notes))
 
 
 def fit_arrays(
@@ -81,6 +96,10 @@ def fit_arrays(
     weights: ArrayLike | None = None,
     cov: str | None = None,
     cluster: ArrayLike | None = None,
+    time: ArrayLike | None = None,
+    lags: int | None = None,
+    sampling_weights: ArrayLike | None = None,
+    strata: ArrayLike | None = None,
 ) -> Model:
     """Fit y to the columns of a matrix, in either memory order and without a copy.
 
@@ -93,7 +112,14 @@ def fit_arrays(
     """
     if names is None and library_of(X) in ("pandas", "polars"):
         names = getattr(X, "columns", None)
-    check_aligned({"X": X, "y": y, "weights": weights, "cluster": cluster})
+    roles = {
+        "weights": weights,
+        "cluster": cluster,
+        "time": time,
+        "sampling_weights": sampling_weights,
+        "strata": strata,
+    }
+    check_aligned({"X": X, "y": y, **roles})
     if hasattr(X, "toarray"):
         raise Error("X is a sparse matrix. Pass X.toarray(), or give lm.fit the factors that it encodes.")
     try:
@@ -113,4 +139,4 @@ def fit_arrays(
         response += "_"
     terms = [*([] if intercept else ["0"]), *map(spelling, names)] or ["1"]
     data = {response: y, **dict(zip(names, columns, strict=True))}
-    return fit(f"{response} ~ {' + '.join(terms)}", data, weights=weights, cov=cov, cluster=cluster)
+    return fit(f"{response} ~ {' + '.join(terms)}", data, cov=cov, lags=lags, **roles)

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from lminfer.atomic import FilePath
 from lminfer.columns import unnamed
-from lminfer.data.opening import ColumnOrValues, Data, open_source, with_columns
+from lminfer.covariance.roles import with_roles
+from lminfer.data.opening import ColumnOrValues, Data, open_source
 from lminfer.errors import Error
 from lminfer.fitting.rows import reduce_rows
 from lminfer.formula.request import all_columns
@@ -21,11 +22,14 @@ def load(
     weights: ColumnOrValues = None,
     frequencies: ColumnOrValues = None,
     cluster: ColumnOrValues = None,
+    time: ColumnOrValues = None,
+    sampling_weights: ColumnOrValues = None,
+    strata: ColumnOrValues = None,
 ) -> Model:
     """The model that `model.save` wrote. Nothing in the file is run.
 
     With `data`, the model's own rows, the methods that need rows work again; other rows are refused.
-    `weights`, `frequencies` and `cluster` go with `data`, if the fit was given them as values.
+    The other options go with `data`, if the fit was given them as values.
 
     >>> import lminfer as lm
     >>> lm.fit("mpg ~ weight", "examples/cars.csv").save("cars.lm")
@@ -33,14 +37,21 @@ def load(
     ['Intercept', 'weight']
     """
     fit = restored(path)
-    given = {"weights": weights, "frequencies": frequencies, "cluster": cluster}
+    weights = weights if sampling_weights is None else sampling_weights
+    given = {
+        "weights": weights,
+        "frequencies": frequencies,
+        "cluster": cluster,
+        "time": time,
+        "strata": strata,
+    }
     for role, values in given.items():
         needed = data is not None and unnamed(role) in all_columns(fit.schema.request)
         if values is not None and not needed:
             raise Error(arguments.role_not_needed(role))
     if data is None:
         return Model(fit)
-    source = with_columns(open_source(data), given)[0]
+    source = with_roles(open_source(data), **given).source
     if not source.repeatable:
         raise Error(arguments.data_read_once())
     fit = given_rows(fit, source)

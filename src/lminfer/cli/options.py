@@ -15,7 +15,9 @@ ALPHA = Option("--alpha", "P", "Level of the test (default 0.05).", number)
 ALTERNATIVE = Option(
     "--alternative", "SIDE", "two-sided (default), less or greater.", choices=("two-sided", "less", "greater")
 )
-ERRORS = Option("--errors", "LAW", "normal (default), heavy, skewed, unequal, residuals or clustered.")
+ERRORS = Option(
+    "--errors", "LAW", "normal (default), heavy, skewed, unequal, residuals, clustered or serial."
+)
 EXPLAIN = Option("--explain", "", "Show the working, with this model's numbers in it.")
 SAVE = Option("--save", "MODEL", "Save the model, for use in place of data and a formula.")
 SEED = Option("--seed", "N", "Seed of the random numbers.", number)
@@ -54,8 +56,12 @@ OUTPUT = Group("Output", (FORMAT, OUTPUT_FILE))
 FITTING = (
     Option("--weights", "COLUMN", "Precision weights: a row's variance is sigma^2/weight."),
     Option("--frequencies", "COLUMN", "How many cases each row stands for."),
-    Option("--cov", "TYPE", "classical (default), HC0 to HC3, CR1 or CR2."),
-    Option("--cluster", "COLUMN", "Cluster-robust errors, CR2 unless --cov is given."),
+    Option("--cov", "TYPE", "robust, for unequal variances; or HC0 to HC3, welch, CR1 to CR3, EWC or NW."),
+    Option("--cluster", "COLUMN", "Rows that are correlated; repeat it for several ways.", repeats=True),
+    Option("--time", "COLUMN", "The period of each row, for serial correlation."),
+    Option("--lags", "N", "For --cov NW.", number),
+    Option("--sampling-weights", "COLUMN", "A survey's inverse chances of being sampled."),
+    Option("--strata", "COLUMN", "A survey's strata."),
 )
 SCHEDULER = Option("--scheduler", "ADDRESS", "A Dask scheduler, whose workers read the files.")
 DATA = Option("--data", "FILE", "The rows of a saved model; repeatable.", repeats=True)

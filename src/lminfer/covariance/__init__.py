@@ -1,36 +1,63 @@
-"""Covariances robust to unequal variances (HC0 to HC3) and to correlation within clusters (CR1, CR2)."""
+"""Covariance estimators, a file each. To add one, subclass `Summed` or `Sandwich`, and list it here."""
 
-from lminfer.covariance.adjustments import CR_TYPES, HC_TYPES
-from lminfer.covariance.clustered import cr1_meat, cr2_meat
-from lminfer.covariance.cr2 import CR2
-from lminfer.covariance.heteroskedastic import hc_meat
-from lminfer.covariance.sandwich import Sandwich
+from lminfer.covariance import (
+    cr1,
+    cr2,
+    cr3,
+    ewc,
+    heteroskedastic,
+    multiway,
+    newey_west,
+    robust,
+    survey,
+    welch,
+)
 from lminfer.errors import Error
-from lminfer.fitting.covariance import CLASSICAL, Covariance
-from lminfer.fitting.estimates import Estimates
+from lminfer.fitting.covariance import Classical, Estimator
+from lminfer.formula.dependence import Dependence
 from lminfer.options import check_choice
+from lminfer.text.catalogue import covariance as words
+
+# The first that suits the options is taken.
+ESTIMATORS: list[Estimator] = [
+    Classical,
+    robust.Robust,
+    heteroskedastic.HC0,
+    heteroskedastic.HC1,
+    heteroskedastic.HC2,
+    heteroskedastic.HC3,
+    welch.Welch,
+    cr3.CR3,
+    cr2.CR2,
+    cr1.CR1,
+    multiway.MultiwayCR3,
+    multiway.MultiwayCR1,
+    ewc.EWC,
+    newey_west.NeweyWest,
+    survey.StratifiedClusters,
+    survey.StratifiedRows,
+]
 
 
-def covariance_name(cov: object, *, clustered: bool) -> str:
-    """The type that the options `cov` and `cluster` ask for."""
-    if cov is None:
-        return "CR2" if clustered else CLASSICAL.name
-    name = check_choice(cov, "cov", (CLASSICAL.name, *HC_TYPES, *CR_TYPES))
-    if clustered and name not in CR_TYPES:
+def estimator_names() -> list[str]:
+    return list(dict.fromkeys(estimator.name for estimator in ESTIMATORS))
+
+
+def choose_estimator(cov: object, dependence: Dependence) -> Estimator:
+    """The estimator that `cov` names or, without it, the default for the rows' dependence."""
+    name, given = None if cov is None else check_choice(cov, "cov", estimator_names()), dependence.options
+    suited = [one for one in ESTIMATORS if one.needs <= given <= one.needs | one.allows]
+    for estimator in suited:
+        if estimator.default if name is None else estimator.name == name:
+            return estimator
+    named = [estimator for estimator in ESTIMATORS if estimator.name == name]
+    if named and (needed := frozenset.intersection(*(one.needs for one in named)) - given):
+        raise Error(words.option_needed(str(name), min(needed)))
+    if named and suited:
+        ignored = min((given - one.needs - one.allows for one in named), key=len)
         raise Error(
-            f'cov="{name}" takes no account of clusters. With cluster=, use "CR2" (the default) or "CR1".'
+            words.option_ignored(str(name), min(ignored), sorted(given), [one.name for one in suited])
         )
-    if not clustered and name in CR_TYPES:
-        raise Error(f'cov="{name}" needs cluster=, the column that says which rows belong together.')
-    return name
-
-
-def estimate_covariance(fit: Estimates, name: str) -> Covariance:
-    """A covariance of this type, from another pass over the model's rows."""
-    if name == CLASSICAL.name:
-        return CLASSICAL
-    if name in HC_TYPES:
-        return Sandwich(name, hc_meat(fit, name))
-    if name == "CR1":
-        return Sandwich(name, cr1_meat(fit))
-    return CR2.of(fit, *cr2_meat(fit))
+    if "lags" in given and not named:
+        raise Error(words.lags_need_newey_west())
+    raise Error(words.options_conflict(sorted(given)))

@@ -1,6 +1,7 @@
 """Groups of rows as stacks of matrices, so that one NumPy call works on many groups."""
 
 from collections.abc import Iterator
+from functools import reduce
 
 import numpy as np
 
@@ -40,5 +41,16 @@ def triangle(*parts: Floats) -> Floats:
 
 def square_root(rows: Floats) -> Floats:
     """A square matrix A with A·Aᵀ = rowsᵀ·rows."""
-    rows = triangle(rows)
-    return np.pad(rows.T, ((0, 0), (0, rows.shape[1] - len(rows))))
+    width = rows.shape[1]
+    rows = reduce(triangle, (rows[some] for some in slices(len(rows), width)), rows[:0])
+    root = np.zeros((width, width))
+    root[:, : len(rows)] = rows.T
+    return root
+
+
+def symmetric_power(matrix: Floats, power: float) -> Floats:
+    """Of positive semidefinite matrices, along the last two axes."""
+    values, axes = np.linalg.eigh(matrix)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        powered: Floats = (axes * np.maximum(values, 0.0)[..., None, :] ** power) @ axes.swapaxes(-1, -2)
+    return powered

@@ -1,69 +1,135 @@
-"""The meat of HC0 to HC3: Σ multiplier·r²·q·qᵀ over the rows."""
+"""HC0 to HC3, whose meat is Σ multiplier·r²·q·qᵀ over the rows (MacKinnon and White, 1985)."""
 
 from functools import partial, reduce
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.covariance.adjustments import FULL_LEVERAGE, hc_multiplier
-from lminfer.covariance.cluster_scores import Retained, cluster_scores, unit_residuals
-from lminfer.covariance.coordinates import Coordinates, q_coords_at
-from lminfer.covariance.groups import square_root, triangle
-from lminfer.covariance.sandwich import Meat
+from lminfer.covariance.cluster_rows import Retained, cluster_rows
+from lminfer.covariance.cluster_scores import unit_residuals
+from lminfer.covariance.groups import square_root
+from lminfer.covariance.sandwich import Meat, Sandwich
+from lminfer.covariance.units import Grouping
+from lminfer.fitting.covariance import Refitting
+from lminfer.fitting.directions import FULL_LEVERAGE, unit_rows
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows, reduce_rows
-from lminfer.inference.wald import unit_rows
+from lminfer.fitting.span import Span
 from lminfer.memory import slices
 from lminfer.numerics.doubles import Doubles, add
+from lminfer.text.catalogue import covariance as words
 
 # Cross-products leave too few digits in a direction whose variance is this far below the largest.
 _LEAST_SHARE = 1e-6
 
 
-def _squares(name: str, rows: FittedRows) -> Floats:
-    """The adjusted squared residuals, written over the residuals in steps that fit the cache."""
-    n, rank = rows.fit.n, rows.fit.rank
-    for some in slices(rows.size, 32):
-        squares = unit_residuals(rows, some)
-        squares *= squares
-        np.multiply(squares, hc_multiplier(name, rows.leverage[some], n, rank), out=rows.residual[some])
-    return rows.residual
+class RowSums(NamedTuple):
+    gram: Doubles  # the meat, in the columns of the basis
+    lone: Floats
 
 
-def _roots(name: str, rows: FittedRows) -> Floats:
-    return np.sqrt(_squares(name, rows))
-
-
-def _of_batch(name: str, rows: FittedRows) -> tuple[Doubles, Floats]:
-    squares = _squares(name, rows)
-    for times in (rows.weight, rows.count):
-        if times is not None:
-            squares *= times
-    lone = np.empty((0, rows.fit.rank))
-    if rows.leverage.max(initial=0.0) >= FULL_LEVERAGE:
-        lone = unit_rows(q_coords_at(rows, rows.places[rows.leverage >= FULL_LEVERAGE]))
-    return rows.cross_products(squares), lone
-
-
-def _combined(parts: list[tuple[Doubles, Floats]]) -> tuple[Doubles, Floats]:
+def joined_sums(parts: list[RowSums]) -> RowSums:
     grams, lones = zip(*parts, strict=True)
-    return np.asarray(reduce(add, grams)), np.concatenate(lones)
+    return RowSums(np.asarray(reduce(add, grams)), np.concatenate(lones))
 
 
-def _root_by_reflections(fit: Estimates, name: str) -> Floats:
-    """Slower than cross-products, but it keeps its digits when variances differ by many powers of ten."""
-    coordinates = Coordinates(fit)
-    _, keys, values = cluster_scores(fit, Retained(coordinates, None, partial(_roots, name)))
-    rows = np.empty((0, fit.rank))
-    for some in slices(len(values), fit.rank):
-        rows = triangle(rows, coordinates.q_coords(values[some], keys[1:, some]))
-    return square_root(rows)
+def weighted_squares(rows: FittedRows, values: Floats) -> Doubles:
+    """Σ value·q·qᵀ in the columns of the basis, for `Solution.to_q_coords`. It overwrites the values."""
+    for times in rows.weight, rows.count:
+        if times is not None:
+            values *= times
+    return rows.cross_products(values)
 
 
-def hc_meat(fit: Estimates, name: str) -> Meat:
-    gram, lone = reduce_rows(fit, partial(_of_batch, name), _combined, leverage=True)
-    variances, axes = np.linalg.eigh(fit.solution.to_q_coords(gram))
-    if len(lone) < fit.rank and variances[len(lone)] < _LEAST_SHARE * variances[-1]:
-        return Meat(_root_by_reflections(fit, name), lone)
-    variances[: len(lone)] = 0.0
-    return Meat(axes * np.sqrt(variances), lone)
+def row_meats(span: Span, squares: Floats) -> Floats:
+    """Σ square·q·qᵀ for each run."""
+    columns = span.columns
+    if span.mix is not None:
+        grams = np.array([(columns.T.multiply(one) @ columns).toarray() for one in squares])
+        meats: Floats = span.mix.T @ grams @ span.mix
+        return meats
+    meats = np.zeros((len(squares), columns.shape[1], columns.shape[1]))
+    for some in slices(len(columns), columns.shape[1]):
+        meats += (np.ascontiguousarray(columns[some].T) * squares[:, None, some]) @ columns[some]
+    return meats
+
+
+class Heteroskedastic(Sandwich):
+    power = 0  # of 1 − leverage, which divides each squared residual
+    counts_df = False  # whether n / (n − rank) multiplies them
+
+    @classmethod
+    def multiplier(cls, leverage: Floats, n: Floats | int, df_resid: Floats | int) -> Floats | float:
+        """What multiplies each row's squared residual. HC2 and HC3 give 0 to a row of leverage 1."""
+        if not cls.power:
+            return n / np.maximum(df_resid, 1) if cls.counts_df else 1.0
+        left = 1 - leverage
+        if leverage.max(initial=0.0) >= FULL_LEVERAGE:
+            left[leverage >= FULL_LEVERAGE] = np.inf
+        left **= cls.power
+        return np.reciprocal(left, out=left)
+
+    @classmethod
+    def row_sums(cls, rows: FittedRows) -> RowSums:
+        """It overwrites the residuals, in steps that fit the cache."""
+        fit = rows.fit
+        for some in slices(rows.size, 32):
+            squares = unit_residuals(rows, some)
+            squares *= squares
+            np.multiply(
+                squares, cls.multiplier(rows.leverage[some], fit.n, fit.df_resid), out=rows.residual[some]
+            )
+        lone = np.empty((0, fit.rank))
+        if rows.leverage.max(initial=0.0) >= FULL_LEVERAGE:
+            lone = unit_rows(rows.q_coords_at(rows.places[rows.leverage >= FULL_LEVERAGE]))
+        return RowSums(weighted_squares(rows, rows.residual), lone)
+
+    @classmethod
+    def meat_from(cls, fit: Estimates, sums: RowSums) -> Meat:
+        variances, axes = np.linalg.eigh(fit.solution.to_q_coords(sums.gram))
+        lone = sums.lone
+        if len(lone) < fit.rank and variances[len(lone)] < _LEAST_SHARE * variances[-1]:
+            # Slower than cross-products, but it keeps its digits when variances differ by powers of ten.
+            found = cluster_rows(fit, Retained(Grouping(()), factor=partial(_adjusted_residuals, cls)))
+            return Meat(square_root(found.reduced(next(found.stacks()))[0, :, :-1]), lone)
+        variances[: len(lone)] = 0.0
+        return Meat(axes * np.sqrt(variances), lone)
+
+    @classmethod
+    def estimate(cls, fit: Estimates) -> Self:
+        return cls(cls.meat_from(fit, reduce_rows(fit, cls.row_sums, joined_sums, leverage=True)))
+
+    def description(self, fit: Estimates) -> str:
+        return words.unequal_variances(self.name)
+
+    def refitting(self, fit: Estimates, span: Span) -> Refitting:
+        return row_refitting(self, type(self), fit, span)
+
+
+def _adjusted_residuals(kind: type[Heteroskedastic], rows: FittedRows) -> Floats:
+    return unit_residuals(rows) * np.sqrt(kind.multiplier(rows.leverage, rows.fit.n, rows.fit.df_resid))
+
+
+def row_refitting(covariance: Sandwich, kind: type[Heteroskedastic], fit: Estimates, span: Span) -> Refitting:
+    """For a covariance that has the meat of an HC type."""
+    multiplier = kind.multiplier(span.leverage, fit.n, fit.df_resid)
+    return Refitting(
+        lambda residuals: covariance.replicates(row_meats(span, residuals**2 * multiplier)), span.columns.size
+    )
+
+
+class HC0(Heteroskedastic):
+    name = "HC0"
+
+
+class HC1(Heteroskedastic):
+    name, counts_df = "HC1", True
+
+
+class HC2(Heteroskedastic):
+    name, power = "HC2", 1
+
+
+class HC3(Heteroskedastic):
+    name, power = "HC3", 2

@@ -21,9 +21,13 @@ from lminfer.numerics.solution import Q_COORDS
 
 class Satterthwaite(Covariance):
     name = "REML"
+    spherical = True
 
     def __init__(self, effects: RandomEffects) -> None:
         self.effects = effects
+
+    def root(self, fit: Estimates, q_coords: Floats) -> Floats:
+        return q_coords * fit.sigma
 
     def _df(self, fit: Estimates, variance: Variance) -> Floats:
         """At least 1: the approximation fails for a variance that is mostly a ratio estimated near zero."""

@@ -1,24 +1,22 @@
 """What all the robust covariances share. In Q coordinates the bread is I, and only the meat is left."""
 
+import math
+from abc import abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from lminfer import saved_values
 from lminfer.arrays import Bools, Floats
-from lminfer.columns import unnamed
-from lminfer.covariance.clusters import cluster_column
-from lminfer.covariance.coordinates import q_coords_at
-from lminfer.errors import counted, listed
-from lminfer.fitting.covariance import Covariance
+from lminfer.fitting.covariance import UNEQUAL, Covariance, Method, Replicates, coefficient_q_coords
+from lminfer.fitting.directions import RANK_TOLERANCE, overall_directions
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import Rows
-from lminfer.inference.wald import overall_test
-from lminfer.memory import slices
 from lminfer.numerics.doubles import Doubles
 from lminfer.numerics.matrices import row_norms
-from lminfer.numerics.solution import Q_COORDS
+from lminfer.text.catalogue import covariance as words
 
 # The share of a quantity's length in Q that rounding can put along the lone directions.
 _MOST_LEANING = 1e-7
@@ -26,58 +24,61 @@ _MOST_LEANING = 1e-7
 _NOISE = 1e-13
 # Past this condition number of the root, a quadratic form would lose digits in its quiet directions.
 _MOST_CONDITION = 100
-_FEW_DF, _FEW_CLUSTERS = 4, 30
+_FEW_DF = 4
 
 
 class Meat(NamedTuple):
     root: Floats  # rank × rank; the meat is SSE · root·rootᵀ
-    lone: (
-        Floats  # orthonormal rows: the directions in Q coordinates that rest on one row or one cluster alone
-    )
-    clusters: int = 0
+    lone: Floats  # orthonormal rows: the directions in Q coordinates that rest on one row or cluster alone
+    clusters: int = 0  # or periods; 0 if each row stands alone
 
+    def saved(self) -> dict[str, Any]:
+        return self._asdict()
 
-def coefficient_q_coords(fit: Estimates) -> Floats:
-    """NaN for an aliased coefficient; the others are those of the model without it."""
-    solution = fit.solution
-    return np.where(solution.kept[:, None], solution.coefficient_forms[0, :, Q_COORDS:], np.nan)
+    @classmethod
+    def restored(cls, entries: Any, rank: int) -> "Meat":
+        return cls(
+            saved_values.finite_array(entries["root"], rank, rank),
+            saved_values.finite_array(entries["lone"], len(entries["lone"]), rank),
+            saved_values.count(entries["clusters"]),
+        )
 
 
 class Sandwich(Covariance):
-    """HC0 to HC3, and CR1."""
-
-    spherical = False
+    robust_to = frozenset({UNEQUAL})
+    allows = frozenset({"sampling_weights"})
+    unit = "row"  # what it takes to be independent
+    uniform = True  # whether all quantities have one df, and no correction of their own
     _square: Doubles | None = None  # the quadratic form for a row's variance, once a prediction needs it
 
-    def __init__(self, name: str, meat: Meat) -> None:
-        self.name, self.meat = name, meat
+    def __init__(self, meat: Meat) -> None:
+        self.meat = meat
+
+    @classmethod
+    @abstractmethod
+    def estimate(cls, fit: Estimates) -> Self: ...
 
     def rests_alone(self, q_coords: Floats) -> Bools:
         """Whether each quantity depends on a row or cluster whose error no residual shows."""
+        if not len(self.meat.lone):
+            return np.zeros(q_coords.shape[:-1], np.bool_)
         return row_norms(q_coords @ self.meat.lone.T) > _MOST_LEANING * row_norms(q_coords)
 
     def root(self, fit: Estimates, q_coords: Floats) -> Floats:
         root = q_coords @ self.meat.root
         largest = np.abs(self.meat.root).max(initial=fit.n**-0.5)
         root[row_norms(root) < _NOISE * largest * row_norms(q_coords)] = 0.0
-        if len(self.meat.lone):
-            root[self.rests_alone(q_coords)] = np.nan
+        root[self.rests_alone(q_coords)] = np.nan
         return root * fit.solution.residual_norm
 
-    def _df(self, fit: Estimates) -> float:
+    def common_df(self, fit: Estimates) -> float:
         return self.meat.clusters - 1 if self.meat.clusters else fit.df_resid
 
     def df(self, fit: Estimates, q_coords: Floats) -> Floats | float:
-        return self._df(fit)
+        return self.common_df(fit)
 
-    def joint(self, fit: Estimates, q_coords: Floats) -> tuple[float, float]:
-        return 1.0, self._df(fit)
-
-    def _coefficient_errors(self, fit: Estimates) -> Floats:
-        return np.where(fit.solution.kept, row_norms(self.root(fit, coefficient_q_coords(fit))), np.nan)
-
-    def of_coefficients(self, fit: Estimates) -> tuple[Floats, Floats | float]:
-        return self._coefficient_errors(fit), self._df(fit)
+    def joint(self, fit: Estimates, directions: Floats) -> tuple[float, float]:
+        return 1.0, self.common_df(fit)
 
     @cached_property
     def _well_conditioned(self) -> bool:
@@ -85,61 +86,73 @@ class Sandwich(Covariance):
         return bool(len(lengths) and lengths[-1] > max(lengths[0] / _MOST_CONDITION, _NOISE**0.5))
 
     def of_means(self, fit: Estimates, rows: Rows) -> tuple[Floats, Floats | float]:
-        if len(self.meat.lone) or not self._well_conditioned:
-            return self._of_q_rows(fit, rows)
+        if not self.uniform or len(self.meat.lone) or not self._well_conditioned:
+            return super().of_means(fit, rows)
         if self._square is None:
             self._square = fit.solution.row_square(self.meat.root)
         std_error = rows.evaluate(fit.solution.row_forms[:, :0], self._square)[0, 0]
         np.sqrt(np.maximum(std_error, 0.0, out=std_error), out=std_error)
         std_error *= fit.solution.residual_norm
         std_error[np.isnan(rows.variance)] = np.nan
-        return std_error, self._df(fit)
+        return std_error, self.common_df(fit)
 
-    def _of_q_rows(self, fit: Estimates, rows: Rows) -> tuple[Floats, Floats]:
-        places, unknown = rows.places, np.isnan(rows.variance)
-        std_error, df = np.empty((2, len(places)))
-        for some in slices(len(places), fit.rank):
-            q_coords = q_coords_at(rows, places[some])
-            q_coords[unknown[some]] = np.nan
-            std_error[some], df[some] = row_norms(self.root(fit, q_coords)), self.df(fit, q_coords)
-        return std_error, df
+    def description(self, fit: Estimates) -> str:
+        """A sentence that names the method and its degrees of freedom."""
+        return words.described(self.name)
+
+    def method(self, fit: Estimates) -> Method:
+        return Method(self.name, True, self.description(fit))
 
     def notes(self, fit: Estimates) -> list[str]:
-        return [self._description(fit), *(self._warnings(fit) if fit.df_resid else ())]
+        sampling = [words.sampling_weights()] if fit.dependence.sampling else []
+        return [self.description(fit), *sampling, *(self.warnings(fit) if fit.df_resid else ())]
 
-    def _description(self, fit: Estimates) -> str:
-        if not self.meat.clusters:
-            return f"Standard errors and tests are robust to unequal variances ({self.name})."
-        column = cluster_column(fit)
-        named = "" if column == unnamed("cluster") else f" of {column}"
-        df = "Satterthwaite" if self.name == "CR2" else f"{self.meat.clusters - 1:,}"
-        return (
-            f"Standard errors and tests are cluster-robust ({self.name}), from {self.meat.clusters:,} "
-            f"clusters{named}, with {df} degrees of freedom."
+    def independent_pieces(self) -> tuple[int, str]:
+        """How many squares the meat sums, which limits a joint test, and their name; 0 for rows."""
+        return self.meat.clusters, self.unit
+
+    def _has_test(self, fit: Estimates, directions: Floats) -> bool:
+        root = self.joint_root(fit, directions)
+        if not np.isfinite(root).all():
+            return False
+        lengths = np.linalg.svd(root, compute_uv=False)
+        return bool(lengths[-1] > RANK_TOLERANCE * lengths[0]) and not math.isnan(
+            self.joint(fit, directions)[1]
         )
 
-    def _warnings(self, fit: Estimates) -> Iterator[str]:
-        names, clusters = np.array(fit.design.names), self.meat.clusters
+    def warnings(self, fit: Estimates) -> Iterator[str]:
+        names = np.array(fit.design.names)
         std_error, df = self.of_coefficients(fit)
         if len(self.meat.lone):
-            alone = names[self.rests_alone(coefficient_q_coords(fit))]
-            yield (
-                f"What rests on one {'cluster alone' if clusters else 'row alone (leverage 1)'} has no "
-                f"robust standard error, so it is NaN: {listed(alone)}. The same holds for any test or "
-                "prediction that rests there."
-            )
+            yield words.rests_alone(self.unit, names[self.rests_alone(coefficient_q_coords(fit))].tolist())
         elif fit.solution.residual_norm > 0:
-            test = overall_test(fit, self)
-            if test.df_num and np.isnan(test.statistic):
-                cause = f"{clusters:,} clusters are too few" if clusters else "too few residuals are not zero"
-                restrictions = counted(test.df_num, "restriction")
-                yield f"The overall F test is NaN: {cause} to test {restrictions} at once."
+            directions = overall_directions(fit)
+            if len(directions) and not self._has_test(fit, directions):
+                yield words.no_overall_test(len(directions), *self.independent_pieces())
         if (flat := std_error == 0).any() and fit.solution.residual_norm > 0:
-            yield f"The residuals show no variation for {listed(names[flat])}, so there is no test."
-        if self.name == "CR1" and clusters < _FEW_CLUSTERS:
-            yield 'With so few clusters, CR1 can reject a true null far too often. Prefer cov="CR2".'
-        elif clusters and (few := np.less(df, _FEW_DF) & (std_error > 0)).any():
-            yield (
-                f"There are fewer than {_FEW_DF} effective degrees of freedom for {listed(names[few])}: "
-                "very few clusters carry the information, so treat the tests and intervals as rough."
-            )
+            yield words.no_variation(names[flat].tolist())
+        if (self.meat.clusters or not self.uniform) and (few := np.less(df, _FEW_DF) & (std_error > 0)).any():
+            yield words.few_df(_FEW_DF, names[few].tolist(), self.independent_pieces()[1])
+
+    def replicates(self, meats: Floats) -> Replicates:
+        """From the meats of simulated data sets: runs × rank × rank."""
+        return Meats(meats)
+
+    def saved(self, fit: Estimates) -> dict[str, Any]:
+        return self.meat.saved()
+
+    @classmethod
+    def restored(cls, entries: Any, fit: Estimates) -> Self:
+        return cls(Meat.restored(entries, fit.rank))
+
+
+class Meats(Replicates):
+    def __init__(self, meats: Floats) -> None:
+        self.meats = meats
+
+    def std_errors(self, q_coords: Floats) -> Floats:
+        variances: Floats = np.einsum("rqk,qk->rq", q_coords @ self.meats, q_coords)
+        return np.sqrt(np.maximum(variances, 0.0))
+
+    def joint_matrix(self, directions: Floats) -> Floats:
+        return directions @ self.meats @ directions.T

@@ -1,72 +1,96 @@
-"""CR2's degrees of freedom, by Pustejovsky and Tipton (2018).
+"""Degrees of freedom that depend on what is asked, by Pustejovsky and Tipton (2018).
 
-Under the working model, the clusters' adjusted scores for q quantities have q × q covariances Ω[g, h]. The
-estimated covariance is matched to a Wishart law with η = q(q + 1) / Σ (tr(Ω[g, h])² + tr(Ω[g, h]²)) degrees
-of freedom; for q = 1 that is Satterthwaite's. Between clusters Ω[g, h] = −B[g]·B[h]ᵀ with B of size q × rank,
-so the sum over pairs comes from sums over clusters.
+Under a working model, the adjusted scores of clusters g and h, for q quantities, have a q × q covariance
+Ω[g, h]. The estimated covariance is matched to a Wishart law with η = q(q + 1) / spread degrees of freedom,
+where the spread is Σ tr(Ω[g, h])² + tr(Ω[g, h]²). For q = 1 that is Satterthwaite's.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from lminfer.arrays import Floats
+from lminfer.covariance.leverage import Axes
 from lminfer.memory import slices
 
-# A cluster that stretches its residuals more than this is paired with the others one by one: its pairing with
-# itself is too large to be added and then taken away.
-HEAVY_STRETCH = 30.0
-# Past this, a joint test bounds the terms between clusters.
-_MOST_OPERATIONS = 3e10
+# A cluster above this leverage is paired with the others one by one: its pairing with itself is too large to
+# be added and then taken away.
+_HEAVY_LEVERAGE = 0.99
+# Past this, the terms between clusters are bounded. With many clusters the bound is close, and comes sooner.
+_MOST_OPERATIONS, _MANY_CLUSTERS = 3e10, 2000
 # The largest side for a matrix of sums over clusters.
 _MOST_SIDE = 2500
 
 
-class Block(NamedTuple):
-    """Some clusters. With A = q_coords·vectorsᵀ, Ω[g, g] = (A·own)(A·own)ᵀ and B[g] = A·shared·vectors."""
+def dots(left: Floats, right: Floats) -> Floats:
+    products: Floats = np.einsum("...i,...i->...", left, right)
+    return products
 
-    vectors: Floats  # clusters × axes × rank
+
+def pair_spread(omega: Floats) -> Floats:
+    """Σ tr(Ω)² + tr(Ω²) over the second axis of sets × pairs × q × q."""
+    traces = np.einsum("sgii->sg", omega)
+    crossed: Floats = np.einsum("sgij,sgji->s", omega, omega)
+    return dots(traces, traces) + crossed
+
+
+class Spread(ABC):
+    most_exact = np.inf  # quantities in a set, beyond which the spread is an upper bound
+
+    @abstractmethod
+    def of_sets(self, q_coords: Floats) -> Floats:
+        """The spread of each of sets × q × rank."""
+
+    @abstractmethod
+    def moments(self, basis: Floats) -> Floats:
+        """Σ vec(Ω)·vec(Ω)ᵀ for the rows of a basis, from which follows the spread of any set."""
+
+
+class Block(NamedTuple):
+    """Some clusters. With A = q_coords·vectorsᵀ, Ω[g, g] = (A·own)(A·own)ᵀ.
+
+    Between clusters, Ω[g, h] = −B[g]·B[h]ᵀ with B = A·shared·vectors.
+    """
+
+    vectors: Floats  # clusters × axes × rank, at right angles within a cluster
     own: Floats  # clusters × axes × axes, or only the diagonals
     shared: Floats
-    heavy: bool
+    heavy: bool = False
+
+    def mean_rows(self) -> Floats:
+        """Rows whose squares sum to Σ Ω[g, g]."""
+        rows = _times(self.vectors.swapaxes(1, 2), self.own).swapaxes(1, 2)
+        return rows.reshape(rows.shape[0] * rows.shape[1], rows.shape[2])
+
+
+def blocks_of(axes: Axes, block: Block) -> list[Block]:
+    heavy = ((axes.leverages > _HEAVY_LEVERAGE) & ~axes.lone).any(axis=1)
+    if not heavy.any():
+        return [block]
+    kinds = [(heavy == kind, kind) for kind in np.unique(heavy).tolist()]
+    return [Block(block.vectors[which], block.own[which], block.shared[which], kind) for which, kind in kinds]
+
+
+def stretched_blocks(axes: Axes, power: float) -> list[Block]:
+    """For clusters whose residuals are multiplied by (I − H)^−power."""
+    stretch = axes.stretch(power)
+    return blocks_of(axes, Block(axes.vectors, stretch * np.sqrt(np.abs(1 - axes.leverages)), stretch))
 
 
 def _times(along: Floats, matrix: Floats) -> Floats:
     return along * matrix[:, None] if matrix.ndim == 2 else along @ matrix
 
 
-def _factors(blocks: list[Block], q_coords: Floats) -> Iterator[tuple[Floats, Floats, bool]]:
-    """For sets × q × rank Q coordinates: each step's A·own and B, as sets × clusters × q × anything."""
-    sets, q, rank = q_coords.shape
-    flat = q_coords.reshape(-1, rank)
-    for block in blocks:
-        for some in slices(len(block.vectors), q_coords.size):
-            vectors = block.vectors[some]
-            along = (vectors.reshape(-1, rank) @ flat.T).reshape(len(vectors), -1, sets * q).swapaxes(1, 2)
-            own, shared = _times(along, block.own[some]), _times(along, block.shared[some]) @ vectors
-            own, shared = (a.reshape(len(vectors), sets, q, -1).swapaxes(0, 1) for a in (own, shared))
-            yield own, shared, block.heavy
-
-
 def _outer(factor: Floats) -> Floats:
-    return factor @ factor.swapaxes(-1, -2) if factor.shape[-2] > 1 else _dots(factor, factor)[..., None]
-
-
-def _dots(left: Floats, right: Floats) -> Floats:
-    dots: Floats = np.einsum("...i,...i->...", left, right)
-    return dots
-
-
-def _spread(omega: Floats) -> Floats:
-    """Σ tr(Ω)² + tr(Ω²) over the second axis of sets × pairs × q × q."""
-    traces = np.einsum("sgii->sg", omega)
-    crossed: Floats = np.einsum("sgij,sgji->s", omega, omega)
-    return _dots(traces, traces) + crossed
+    if factor.shape[-2] == 1:
+        return dots(factor, factor)[..., None]
+    return factor * factor.swapaxes(-1, -2) if factor.shape[-1] == 1 else factor @ factor.swapaxes(-1, -2)
 
 
 def _pairings(left: Floats, right: Floats, q: int) -> Floats:
-    """`_spread` over all pairs of one cluster from each of two groups, from each group's Σ vec(B)·vec(B)ᵀ."""
+    """The spread over all pairs of one cluster from each of two groups, from their Σ vec(B)·vec(B)ᵀ."""
     shape = (len(left), q, left.shape[1] // q, q, -1)
     straight: Floats = np.einsum("sij,sij->s", left, right)
     return straight + (
@@ -74,101 +98,129 @@ def _pairings(left: Floats, right: Floats, q: int) -> Floats:
     )
 
 
-def _exact_variance(blocks: list[Block], q_coords: Floats, one_by_one: bool) -> Floats:
-    sets, q, rank = q_coords.shape
-    total, apart = np.zeros(sets), []
-    sums = np.zeros((sets, 0, 0) if one_by_one else (sets, q * rank, q * rank))
-    for own, shared, heavy in _factors(blocks, q_coords):
-        total += _spread(_outer(own))
-        if heavy or one_by_one:
-            apart.append(shared)
-        else:
-            flat = np.ascontiguousarray(shared).reshape(sets, -1, q * rank)
-            sums += flat.swapaxes(1, 2) @ flat
-            total -= _spread(_outer(shared))
-    if not one_by_one:
-        total += _pairings(sums, sums, q)
-    if apart:
-        shared = np.concatenate(apart, axis=1)
-        for g in range(1, shared.shape[1]):
-            omega = shared[:, :g].reshape(sets, -1, rank) @ shared[:, g].swapaxes(1, 2)
-            total += 2 * _spread(omega.reshape(sets, g, q, q))
+class _Step(NamedTuple):
+    """Some clusters' A·own and A·shared, as sets × clusters × q × axes."""
+
+    own: Floats
+    shared: Floats
+    vectors: Floats
+    heavy: bool
+
+    def between(self) -> Floats:
+        """B."""
+        if self.vectors.shape[1] == 1:
+            return self.shared * self.vectors
+        sets, clusters, q, axes = self.shared.shape
+        between = self.shared.swapaxes(0, 1).reshape(clusters, sets * q, axes) @ self.vectors
+        return between.reshape(clusters, sets, q, -1).swapaxes(0, 1)
+
+
+class ClusterSpread(Spread):
+    """For independent errors of equal variance."""
+
+    def __init__(self, blocks: list[Block], rank: int, defined: int) -> None:
+        """`defined` counts the directions that do not rest on one cluster."""
+        self.blocks, self.rank = blocks, rank
+        self.clusters = sum(len(block.vectors) for block in blocks)
+        budget = _MOST_OPERATIONS / (10 if self.clusters > _MANY_CLUSTERS else 1)
+        for q in range(1, min(defined, self.clusters) + 1):
+            partners = self.clusters if self._one_by_one(q) else rank
+            if self.clusters * partners * rank * max(q * q, defined) > budget:
+                self.most_exact = q - 1
+                break
+
+    def _one_by_one(self, q: int) -> bool:
+        return self.clusters < self.rank or (q > 1 and q * self.rank > _MOST_SIDE)
+
+    def _steps(self, q_coords: Floats, width: int) -> Iterator[_Step]:
+        sets, q, rank = q_coords.shape
+        flat = q_coords.reshape(-1, rank)
+        for block in self.blocks:
+            for some in slices(len(block.vectors), sets * q * max(width, block.vectors.shape[1])):
+                vectors = block.vectors[some]
+                along = (
+                    (vectors.reshape(-1, rank) @ flat.T).reshape(len(vectors), -1, sets * q).swapaxes(1, 2)
+                )
+                own, shared = (
+                    _times(along, matrix[some]).reshape(len(vectors), sets, q, -1).swapaxes(0, 1)
+                    for matrix in (block.own, block.shared)
+                )
+                yield _Step(own, shared, vectors, block.heavy)
+
+    def of_sets(self, q_coords: Floats) -> Floats:
+        sets, q, rank = q_coords.shape
+        if q > self.most_exact:
+            return self._bounded(q_coords)
+        spread = np.zeros(sets)
+        for some in slices(sets, q * rank * max(min(self.clusters, q * rank), 16) // 4):
+            spread[some] = self._exact(q_coords[some])
+        return spread
+
+    def _exact(self, q_coords: Floats) -> Floats:
+        sets, q, rank = q_coords.shape
+        total, apart, one_by_one = np.zeros(sets), [], self._one_by_one(q)
+        sums = np.zeros((sets, 0, 0) if one_by_one else (sets, q * rank, q * rank))
+        for step in self._steps(q_coords, rank):
+            total += pair_spread(_outer(step.own))
+            between = step.between()
+            if step.heavy or one_by_one:
+                apart.append(between)
+            else:
+                flat = np.ascontiguousarray(between).reshape(sets, -1, q * rank)
+                sums += flat.swapaxes(1, 2) @ flat
+                total -= pair_spread(_outer(between))
         if not one_by_one:
-            flat = shared.reshape(sets, -1, q * rank)
-            total += 2 * _pairings(sums, flat.swapaxes(1, 2) @ flat, q)
-    return total
+            total += _pairings(sums, sums, q)
+        if apart:
+            between = np.concatenate(apart, axis=1)
+            for g in range(1, between.shape[1]):
+                omega = between[:, :g].reshape(sets, -1, rank) @ between[:, g].swapaxes(1, 2)
+                total += 2 * pair_spread(omega.reshape(sets, g, q, q))
+            if not one_by_one:
+                flat = between.reshape(sets, -1, q * rank)
+                total += 2 * _pairings(sums, flat.swapaxes(1, 2) @ flat, q)
+        return total
 
+    def _bounded(self, q_coords: Floats) -> Floats:
+        """As M is a projection, Σ‖Ω[g, h]‖² over h ≠ g is at most tr(Ω[g, g]·B[g]·B[g]ᵀ) on average.
 
-def _bounded_variance(blocks: list[Block], q_coords: Floats) -> float:
-    """A little more than the exact sum, by tr(Ω)² + tr(Ω²) ≤ (rank of Ω + 1)·‖Ω‖² between clusters."""
-    q, rank = q_coords.shape
-    within = between = 0.0
-    earlier = np.zeros((rank, rank))
-    for own, shared, _ in _factors(blocks, q_coords[None]):
-        within += _spread(_outer(own.swapaxes(2, 3) if own.shape[3] < q else own))[0]
-        flat = shared.reshape(-1, rank)
-        sums = flat.T @ flat
-        between += 2 * np.vdot(earlier, sums) + max(np.vdot(sums, sums) - np.sum(_outer(shared) ** 2), 0.0)
-        earlier += sums
-    return float(within + (min(q, max(block.vectors.shape[1] for block in blocks)) + 1) * between)
+        And tr(Ω)² + tr(Ω²) ≤ (rank of Ω + 1)·‖Ω‖².
+        """
+        total = np.zeros(len(q_coords))
+        for step in self._steps(q_coords, 1):
+            q, axes = step.shared.shape[2:]
+            reach = step.shared * np.sqrt(dots(step.vectors, step.vectors))[:, None]
+            if q == 1:
+                own = dots(step.own, step.own)[..., 0]
+                total += 2 * dots(own, own + dots(reach, reach)[..., 0])
+            else:
+                across = step.own.swapaxes(2, 3)
+                total += pair_spread(across @ step.own)
+                total += (min(q, axes) + 1) * np.sum((across @ reach) ** 2, axis=(1, 2, 3))
+        return total
 
+    def moments(self, basis: Floats) -> Floats:
+        rank = self.rank
+        moments, sums, heavy = np.zeros((rank**2, rank**2)), np.zeros((rank**2, rank**2)), []
 
-def _quartic_variance(blocks: list[Block], q_coords: Floats) -> Floats:
-    """For very many single quantities: the sum is a quartic in their Q coordinates; find its coefficients."""
-    rank = q_coords.shape[1]
-    quartic, sums = np.zeros((2, rank**2, rank**2))
-    for own, shared, _ in _factors(blocks, np.eye(rank)[None]):
-        within, itself, flat = (a.reshape(-1, rank**2) for a in (_outer(own), _outer(shared), shared))
-        quartic += within.T @ within - itself.T @ itself
-        sums += flat.T @ flat
-    sums = sums.reshape((rank,) * 4).swapaxes(1, 2).reshape(rank**2, -1)
-    quartic += sums @ sums.T
-    variance = np.empty(len(q_coords))
-    for some in slices(len(q_coords), 8 * rank**2):
-        squares = (q_coords[some, :, None] * q_coords[some, None]).reshape(-1, rank**2)
-        variance[some] = 2 * _dots(squares @ quartic, squares)
-    return variance
+        def squares(matrices: Floats) -> Floats:
+            flat = matrices.reshape(-1, rank**2)
+            return flat.T @ flat
 
+        def regrouped(matrix: Floats) -> Floats:
+            return matrix.reshape((rank,) * 4).swapaxes(1, 2).reshape(rank**2, -1)
 
-def _standardised(blocks: list[Block], q_coords: Floats) -> Floats:
-    """The quantities, turned so that their estimated covariance has mean I under the working model."""
-    if all(block.own.ndim == 2 for block in blocks):
-        return q_coords  # without uneven weights, CR2 is unbiased
-    rank = q_coords.shape[2]
-    mean = np.zeros((rank, rank))
-    for block in blocks:
-        rows = _times(block.vectors.swapaxes(1, 2), block.own).swapaxes(1, 2).reshape(-1, rank)
-        mean += rows.T @ rows
-    if q_coords.shape[1] == 1:  # LAPACK is slow for very many tiny matrices
-        return q_coords / np.sqrt(_dots(q_coords[:, 0] @ mean, q_coords[:, 0]))[:, None, None]
-    turned: Floats = np.linalg.solve(np.linalg.cholesky(q_coords @ mean @ q_coords.swapaxes(1, 2)), q_coords)
-    return turned
-
-
-def _one_by_one(clusters: int, q: int, rank: int) -> bool:
-    return clusters < rank or (q > 1 and q * rank > _MOST_SIDE)
-
-
-def most_exact(clusters: int, rank: int) -> int:
-    """The most restrictions whose joint test has exact degrees of freedom."""
-    for q in range(2, rank + 1):
-        partners = clusters if _one_by_one(clusters, q, rank) else rank
-        if clusters * partners * q * q * rank > _MOST_OPERATIONS:
-            return q - 1
-    return max(rank, 1)
-
-
-def wishart_df(blocks: list[Block], q_coords: Floats) -> Floats:
-    """η for each of sets × q × rank orthonormal Q coordinates, none of which rests on one cluster alone."""
-    sets, q, rank = q_coords.shape
-    q_coords, clusters = _standardised(blocks, q_coords), sum(len(block.vectors) for block in blocks)
-    one_by_one, small = _one_by_one(clusters, q, rank), rank**2 <= _MOST_SIDE
-    variance: Floats = np.empty(sets)
-    if q > 1 and q > most_exact(clusters, rank):
-        variance[:] = [_bounded_variance(blocks, some) for some in q_coords]
-    elif q == 1 and small and rank**2 < min(sets, 30 * clusters) and not any(block.heavy for block in blocks):
-        variance = _quartic_variance(blocks, q_coords[:, 0])
-    else:
-        for some in slices(sets, q * rank * max(min(clusters, q * rank), 16) // 4):
-            variance[some] = _exact_variance(blocks, q_coords[some], one_by_one)
-    return float(q * (q + 1)) / variance
+        for step in self._steps(basis[None], rank):
+            moments += squares(_outer(step.own))
+            if step.heavy:
+                heavy += list(step.between()[0])
+            else:
+                sums += squares(step.between())
+                moments -= squares(_outer(step.shared * np.sqrt(dots(step.vectors, step.vectors))[:, None]))
+        sums = regrouped(sums)
+        between = sums @ sums.T
+        for one in heavy:
+            alone = regrouped(squares(one))
+            between += alone @ sums.T + sums @ alone.T
+            sums += alone
+        return moments + regrouped(between)

@@ -11,14 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.covariance.adjustments import Axes
 from lminfer.covariance.groups import triangle
+from lminfer.covariance.leverage import Axes
 
 
 class Weighted(NamedTuple):
     axes: Axes
     directions: Floats  # the axes, of unit length
-    own: Floats  # these two as in `freedom.Block`, for the directions
+    own: Floats  # these two as in `satterthwaite.Block`, for the directions
     shared: Floats
     scores: Floats  # adjusted: clusters × residual vectors × rank
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lminfer.arrays import AnyArray, Floats
-from lminfer.covariance.clusters import clusters_of
+from lminfer.covariance.units import clusters_of
 from lminfer.data.opening import Data
 from lminfer.diagnostics.columns import (
     FITTED,
@@ -73,8 +73,8 @@ def _order(curve: Curve | None, forms: Doubles, rows: FittedRows) -> Order:
     series, cells = [plain, curved, added, *along[1:]], cells_of(rows)
     ends = np.array([values[[0, -1] if rows.size else []] for values in (*series, *arrays, *cells)], float)
     clustered = 0
-    if fit.clustered:
-        codes = clusters_of(rows).codes
+    if fit.dependence.clusters:
+        codes = clusters_of(fit).units(rows).codes if rows.size else np.empty(0)
         clustered = int(np.count_nonzero(codes[1:] == codes[:-1]))
     return Order(ends, *_neighbours(series, arrays, cells), variance, clustered)
 

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from lminfer.covariance import covariance_name
+from lminfer.covariance import choose_estimator
+from lminfer.covariance.roles import Roles, with_roles
 from lminfer.data.frames import row_place
-from lminfer.data.opening import ColumnOrValues, Data, open_source, with_columns
-from lminfer.data.source import Source, UnknownColumn
+from lminfer.data.opening import ColumnOrValues, Data, open_source
+from lminfer.data.source import UnknownColumn
 from lminfer.each.held import InMemorySource, hold
 from lminfer.each.keys import Groups, Keys, groups_of
 from lminfer.each.models import Models
@@ -36,17 +37,15 @@ def _column_names(given: Any, option: str) -> list[str]:
     return list(map(str, names))
 
 
-def _request(
-    formula: str, source: Source, roles: list[str | None], by: list[str], responses: list[str]
-) -> Request:
-    formula, (weights, frequencies, cluster) = normalized(formula), roles
+def _request(formula: str, roles: Roles, by: list[str], responses: list[str]) -> Request:
+    formula, (source, weights, frequencies, dependence) = normalized(formula), roles
     if not responses:
-        return request_for(formula, source, weights, frequencies, cluster, by)
+        return request_for(formula, source, weights, frequencies, dependence, by)
     if parsed(formula).response is not None:
         raise Error(
             'With responses=, the formula has none of its own. Start it with the ~, as in "~ x1 + x2".'
         )
-    taken, stand_in = {*source.names, *by, *responses, *roles}, "response"
+    taken, stand_in = {*source.names, *by, *responses, weights, frequencies, *dependence.columns}, "response"
     while stand_in in taken or stand_in in formula:
         stand_in += "_"
     whole = f"{stand_in} {formula}"
@@ -57,7 +56,7 @@ def _request(
             raise fault(formula, at - len(whole) + len(formula), str(error)) from None
     headers = InMemorySource({}, 0, source.origin)
     headers.names = [stand_in, *source.names]
-    return request_for(whole, headers, weights, frequencies, cluster, [*by, *responses])
+    return request_for(whole, headers, weights, frequencies, dependence, [*by, *responses])
 
 
 def fit_each(
@@ -70,6 +69,10 @@ def fit_each(
     frequencies: ColumnOrValues = None,
     cov: str | None = None,
     cluster: ColumnOrValues = None,
+    time: ColumnOrValues = None,
+    lags: int | None = None,
+    sampling_weights: ColumnOrValues = None,
+    strata: ColumnOrValues = None,
 ) -> Models:
     """Fit a model to each group of rows that `by` makes, or to each of `responses`, or both.
 
@@ -92,13 +95,21 @@ def fit_each(
         raise Error(
             "Give by= for a model of each group, or responses= for a model of each of several columns."
         )
-    covariance = covariance_name(cov, clustered=cluster is not None)
-    given = {"weights": weights, "frequencies": frequencies, "cluster": cluster}
-    source, roles = with_columns(open_source(data), given)
-    request = _request(formula, source, roles, by, responses)
+    roles = with_roles(
+        open_source(data),
+        weights=weights,
+        frequencies=frequencies,
+        sampling_weights=sampling_weights,
+        cluster=cluster,
+        time=time,
+        lags=lags,
+        strata=strata,
+    )
+    source, estimator = roles.source, choose_estimator(cov, roles.dependence)
+    request = _request(formula, roles, by, responses)
     needed = list(dict.fromkeys([*all_columns(request)[bool(responses) :], *responses]))
     held, key_columns = hold(source, needed, by)
-    for name, role in zip(roles, ("weights", "frequencies"), strict=False):
+    for name, role in (roles.weights, "weights"), (roles.frequencies, "frequencies"):
         if name and held.columns[name].kind != "number":
             positive_values(held.batch([name]), name, role)  # refuses text at once, and not group by group
 
@@ -108,7 +119,7 @@ def fit_each(
         notes.append(f"Dropped {counted(keyless, 'row')} with no value of {listed(by, last='or')}.")
     keys = keys.crossed_with("response", responses) if responses else keys
     held = held if places is None else held.sorted(places).between(0, int(bounds[-1]))
-    study = Study(request, held, bounds, responses, covariance)
+    study = Study(request, held, bounds, responses, estimator)
     stacks, failures, _ = fit_study(study)
     if not stacks:
         raise Error(f"No model could be fitted. For {keys.name(0)}: {failures[0]}")

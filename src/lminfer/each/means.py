@@ -87,7 +87,7 @@ def means_at(
         whole &= given.codes >= 0
         known &= levels[-1] >= 0
     found = np.full((4, len(rows)), np.nan)
-    if stack.fit is None or stack.fit.schema.request.cluster is None:
+    if stack.fit is None:
         found[3] = fits._df[stack.members[models]]
     wanted, weights_of = np.flatnonzero((whole & known)[rows]), _row_weights(stack, encoding, levels)
     offset = np.broadcast_to(encoding.offset(), len(distinct))

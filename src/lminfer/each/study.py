@@ -6,13 +6,12 @@ import numpy as np
 
 from lminfer.arrays import Floats, Ints
 from lminfer.columns import Numbers
-from lminfer.covariance import estimate_covariance
 from lminfer.each.groups import fit_groups
 from lminfer.each.held import InMemorySource
 from lminfer.each.responses import fit_responses
 from lminfer.each.stack import Outcome, quietly, stack_of_one
 from lminfer.errors import Error
-from lminfer.fitting.covariance import CLASSICAL
+from lminfer.fitting.covariance import CLASSICAL, Classical, Estimator
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.first_pass import gather
 from lminfer.formula.request import Request, all_columns
@@ -27,7 +26,7 @@ class Study(NamedTuple):
     held: InMemorySource  # sorted into groups
     bounds: Ints  # where each group starts, and the last one stops
     responses: list[str]  # none if the formula has its own
-    covariance: str
+    estimator: Estimator
 
     @property
     def groups(self) -> int:
@@ -56,7 +55,7 @@ class Study(NamedTuple):
     def fit_alone(self, model: int) -> Estimates:
         request, rows = self.rows_of(model)
         fit = Estimates(gather(request, rows), CLASSICAL, rows)
-        return Estimates(fit.solved, estimate_covariance(fit, self.covariance), rows)
+        return Estimates(fit.solved, self.estimator.estimate(fit), rows)
 
     def represented(self) -> Floats:
         """The rows that each model's data stands for; one whose frequency is missing counts once."""
@@ -95,7 +94,7 @@ def fit_study(study: Study) -> Outcome:
         except Error as error:
             return str(error)
 
-    robust = study.covariance != CLASSICAL.name
+    robust = study.estimator is not Classical
     everyone = Outcome([], {}, list(range(study.groups * study.width))) if robust else None
     stacks, failures, irregular = everyone or _batched(study)
     for model, result in zip(irregular, map_in_order(alone, irregular), strict=True):

@@ -32,6 +32,7 @@ class WorkedRows:
 
 class Effects:
     rank = 0  # the residual degrees of freedom that they use
+    nested_rank = 0  # how many of those are of effects nested in the clusters, for CR1
     absorbed = False  # whether they are taken out of the columns, which leaves the level of a mean no error
     one_error = True  # whether a row's own error is all that is random, so one mean square serves every test
 

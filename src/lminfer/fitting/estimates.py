@@ -18,6 +18,7 @@ from lminfer.fitting.covariance import Covariance
 from lminfer.fitting.effects import NO_EFFECTS, Effects
 from lminfer.fitting.notes import dropped_causes, fit_notes
 from lminfer.fitting.sufficient import SufficientStatistics
+from lminfer.formula.dependence import Dependence
 from lminfer.formula.design import Design, design_of
 from lminfer.formula.schema import Schema
 from lminfer.numerics.cholesky import GAIN
@@ -159,6 +160,10 @@ class Estimates:
         return self.solved.design.schema
 
     @property
+    def dependence(self) -> Dependence:
+        return self.schema.request.dependence
+
+    @property
     def solution(self) -> Solution:
         return self.solved.solution
 
@@ -182,11 +187,11 @@ class Estimates:
 
     @property
     def classical(self) -> bool:
-        return self.covariance.name == "classical"
+        return not self.covariance.own_df
 
     @property
     def clustered(self) -> bool:
-        return self.covariance.name.startswith("CR")
+        return bool(self.dependence.clusters)
 
     @property
     def perfect(self) -> bool:

@@ -9,12 +9,15 @@ from lminfer.errors import Error, NoRows
 from lminfer.fitting.estimates import Solved, learnt_units, solve_statistics
 from lminfer.fitting.knots import with_knots
 from lminfer.fitting.sufficient import SufficientStatistics, batch_statistics, merge_statistics
+from lminfer.formula.dependence import INDEPENDENT, Dependence
 from lminfer.formula.levels import check_factors
 from lminfer.formula.request import Request, all_columns, outline, parsed
 from lminfer.formula.syntax import fault, normalized
 from lminfer.formula.transforms import SPLINES
 from lminfer.numerics.jit import begin_job
+from lminfer.numerics.moments import Moments
 from lminfer.numerics.solution import MOST_AMPLIFICATION
+from lminfer.numerics.tiles import SCALE
 from lminfer.text.catalogue import fitting
 from lminfer.text.catalogue import formula as words
 from lminfer.text.catalogue.grouping import fixed_terms_only
@@ -25,7 +28,7 @@ def request_for(
     source: Source,
     weights: str | None = None,
     frequencies: str | None = None,
-    cluster: str | None = None,
+    dependence: Dependence = INDEPENDENT,
     aside: Sequence[str] = (),
     *,
     grouped: bool = False,
@@ -47,11 +50,15 @@ def request_for(
             except UnknownColumn as error:
                 raise fault(formula, at, words.unknown_column(name, error.message)) from None
     if not names.has_dot:
-        return Request(formula, (), weights, frequencies, cluster)
-    taken = {source.header(name) for name in (*names.response, weights, frequencies, cluster, *aside) if name}
+        return Request(formula, (), weights, frequencies, dependence)
+    taken = {
+        source.header(name)
+        for name in (*names.response, weights, frequencies, *dependence.columns, *aside)
+        if name
+    }
     spelt = {source.header(name): name for name in names.mentioned}
     dot = tuple(spelt.get(header, header) for header in source.names if header not in taken)
-    return Request(formula, dot, weights, frequencies, cluster)
+    return Request(formula, dot, weights, frequencies, dependence)
 
 
 def source_statistics(request: Request, source: Source, *, exact: bool = False) -> SufficientStatistics:
@@ -84,7 +91,17 @@ def with_learnt(sufficient: SufficientStatistics, source: Source) -> Request | N
 def learnt_statistics(request: Request, source: Source) -> SufficientStatistics:
     """The statistics of the rows, after any passes that the formula's transforms need to learn from them."""
     sufficient = source_statistics(with_knots(request, source), source)
-    return source_statistics(again, source) if (again := with_learnt(sufficient, source)) else sufficient
+    again = with_learnt(sufficient, source)
+    if request.dependence.sampling and sufficient.schema and sufficient.moments and sufficient.moments.count:
+        again = _with_mean_weight(again or sufficient.schema.request, sufficient.moments)
+    return source_statistics(again, source) if again else sufficient
+
+
+def _with_mean_weight(request: Request, moments: Moments) -> Request:
+    """Sampling weights are scaled to average 1, so that σ is on the response's scale."""
+    total = float(moments.gram[0, 0, 0] / moments.scaling[SCALE, moments.layout.weight_column])
+    unit = request.dependence.weight_unit * total / moments.count
+    return request._replace(dependence=request.dependence._replace(weight_unit=unit))
 
 
 def gather(request: Request, source: Source) -> Solved:

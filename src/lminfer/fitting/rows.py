@@ -108,6 +108,25 @@ class Rows:
         """Each row's number in the batch."""
         return self.of_batch(np.arange(self.batch.rows))
 
+    def places_of(self, chosen: Ints | slice) -> Ints | slice:
+        """`places[chosen]`, without forming them all."""
+        return chosen if isinstance(self._shown, slice) else self._shown[chosen]
+
+    def forms_at(self, forms: Doubles, places: Ints | slice) -> Floats:
+        """Linear forms at some rows, given by their places in the batch: rows × forms."""
+        whole, fit = self.columns, self.fit
+        arrays = [None if column is None else column[places] for column in whole.arrays]
+        cells = (
+            np.ascontiguousarray(whole.feed.cells[:, places]) if len(whole.feed.cells) else whole.feed.cells
+        )
+        count = len(range(self.batch.rows)[places] if isinstance(places, slice) else places)
+        columns = Columns(whole.basis, arrays, cells, count)
+        values: Floats = evaluate(columns, self.scaling, forms, exact=fit.solution.delicate)[0][0]
+        return values.T
+
+    def q_coords_at(self, places: Ints | slice) -> Floats:
+        return self.forms_at(self.fit.solution.row_forms[:, Q_COORDS:], places)
+
     @property
     def offset(self) -> Floats | float:
         """The formula's offsets, and the part of any absorbed effects."""
@@ -188,6 +207,13 @@ class FittedRows(Rows):
         )
 
     @property
+    def averaging_weights(self) -> Floats | None:
+        """What each row counts for in an average over the rows: its frequency, times any sampling weight."""
+        if self.weight is None or not self.fit.dependence.sampling:
+            return self.count
+        return self.weight if self.count is None else self.weight * self.count
+
+    @property
     def index(self) -> Ints:
         """Each row's number in the source, from 0."""
         return self.of_batch(np.arange(self.batch.start, self.batch.start + self.batch.rows))
@@ -244,7 +270,7 @@ def own_source(fit: Estimates, data: Data = None) -> Source:
         source = open_source(data)
         if isinstance(fit.source, ExtendedSource):
             return ExtendedSource(source, fit.source.extra)
-        for role in ("weights", "frequencies", "cluster"):
+        for role in ("weights", "frequencies", "cluster", "time", "strata"):
             if unnamed(role) in all_columns(fit.schema.request) and unnamed(role) not in source.names:
                 raise Error(fitting.role_given_as_values(role))
         return source

@@ -79,11 +79,13 @@ def encode(schema: Schema, batch: Batch, column: Callable[[str], Column]) -> tup
     encoding = Encoding(schema, column, batch.locate)
     weights, weightless = positive_values(batch, request.weights, "weights") if request.weights else (None, 0)
     counts = positive_values(batch, request.frequencies, "frequencies")[0] if request.frequencies else None
+    if weights is not None and request.dependence.weight_unit != 1:
+        weights = np.divide(weights, request.dependence.weight_unit, dtype=float)
     both = weights
     if counts is not None:
         both = counts if weights is None else np.multiply(weights, counts, dtype=float)
     encoding.arrays[layout.weight_column], encoding.arrays[layout.count_column] = both, counts
-    labelling = [name for name in (request.cluster, *parsed(request.formula).grouping_columns) if name]
+    labelling = (*request.dependence.columns, *parsed(request.formula).grouping_columns)
     if labelling and (lacking := np.any([batch.missing(name) for name in labelling], axis=0)).any():
         encoding.arrays[layout.variable_columns[-1]] = np.where(lacking, np.nan, 0.0)
     return encoding, Weighting(weights, counts, weightless)

@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from lminfer.errors import Error
+from lminfer.formula.dependence import INDEPENDENT, Dependence
 from lminfer.formula.functions import check, names_in
 from lminfer.formula.grouping import parse_formula
 from lminfer.formula.syntax import label, walk
@@ -16,9 +17,18 @@ class Request(NamedTuple):
     dot: tuple[str, ...] = ()  # the columns that `.` stands for
     weights: str | None = None
     frequencies: str | None = None
-    cluster: str | None = None
+    dependence: Dependence = INDEPENDENT
     learnt: tuple[tuple[str, *tuple[float, ...]], ...] = ()  # each transform's label, then its state
     zones: tuple[tuple[str, str], ...] = ()  # the time zone of each column that has one
+
+    @property
+    def precision_weights(self) -> str | None:
+        """The weights, if they are inverse variances. Sampling weights say nothing of a case's variance."""
+        return None if self.dependence.sampling else self.weights
+
+    @property
+    def cluster(self) -> str | None:
+        return ", ".join(self.dependence.ways) or None
 
 
 class Outline(NamedTuple):
@@ -72,6 +82,6 @@ def all_columns(request: Request) -> tuple[str, ...]:
         *parsed(request.formula).grouping_columns,
         request.weights,
         request.frequencies,
-        request.cluster,
+        *request.dependence.columns,
     )
     return tuple(name for name in dict.fromkeys(names) if name is not None)

@@ -46,7 +46,7 @@ def coefficients(
 def vcov(fit: Estimates) -> Floats:
     """The coefficients' covariance matrix, NaN in the rows and columns of aliased ones."""
     solution = fit.solution
-    root = fit.covariance.root(fit, solution.coefficient_forms[0, :, Q_COORDS:])
+    root = fit.covariance.vcov_root(fit, solution.coefficient_forms[0, :, Q_COORDS:])
     root[~solution.kept] = np.nan
     with np.errstate(over="ignore"):
         return root @ root.T

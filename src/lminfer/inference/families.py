@@ -8,8 +8,9 @@ from lminfer.arrays import Floats
 from lminfer.distributions import multiplicity
 from lminfer.distributions.t_and_f import f_critical, f_tail, t_critical
 from lminfer.fitting.covariance import Covariance
+from lminfer.fitting.directions import RANK_TOLERANCE, unit_rows
 from lminfer.fitting.estimates import Estimates
-from lminfer.inference.wald import RANK_TOLERANCE, interval, t_rows, unit_rows
+from lminfer.inference.wald import interval, t_rows
 from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.solution import Linear
 from lminfer.options import check_choice

@@ -24,14 +24,18 @@ class _Known(Covariance):
 
     def __init__(self, own: Covariance, sigma: float | None = None) -> None:
         self.own, self.sigma, self.spherical = own, sigma, own.spherical
+        self.robust_to = own.robust_to
 
     def root(self, fit: Estimates, q_coords: Floats) -> Floats:
         return q_coords * self.sigma if self.sigma else self.own.root(fit, q_coords)
 
+    def joint_root(self, fit: Estimates, directions: Floats) -> Floats:
+        return directions * self.sigma if self.sigma else self.own.joint_root(fit, directions)
+
     def df(self, fit: Estimates, q_coords: Floats) -> float:
         return math.inf
 
-    def joint(self, fit: Estimates, q_coords: Floats) -> tuple[float, float]:
+    def joint(self, fit: Estimates, directions: Floats) -> tuple[float, float]:
         return 1.0, math.inf
 
     def of_coefficients(self, fit: Estimates) -> tuple[Floats, float]:
@@ -41,7 +45,7 @@ class _Known(Covariance):
 
 def known_sigma(fit: Estimates, sigma: object) -> Covariance:
     fit.require("sigma")
-    if not fit.classical:
+    if fit.covariance.robust:
         raise Error(
             f"sigma= gives every error one known variance, but this model has {fit.covariance.name} "
             "standard errors, which assume none. Fit it without cov= and cluster=, or leave out sigma=."
@@ -65,7 +69,7 @@ def chosen_reference(fit: Estimates, reference: object, sigma: object) -> tuple[
             f"{counted(fit.rank, 'coefficient')}, where about {_ROWS_A_PARAMETER} each are needed. "
             'P-values may be too small; use reference="exact".'
         )
-    if fit.clustered or not fit.effects.one_error:
+    if fit.dependence.clusters or not fit.effects.one_error:
         notes.append(
             'With clusters it needs many clusters, not just many rows; reference="exact" allows for few.'
         )

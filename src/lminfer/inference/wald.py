@@ -9,13 +9,12 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.distributions.t_and_f import f_critical, f_tail, t_critical, t_tail, t_two_sided
 from lminfer.fitting.covariance import Covariance
+from lminfer.fitting.directions import RANK_TOLERANCE, overall_directions
 from lminfer.fitting.estimates import Estimates
 from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.solution import Linear
 
 ALTERNATIVES = ("two-sided", "less", "greater")
-# Below this, a direction among standardised quantities is taken for rounding.
-RANK_TOLERANCE = 1e-8
 
 
 def t_statistics(difference: Floats, std_error: Floats) -> Floats:
@@ -94,9 +93,9 @@ def f_test(
     """The joint test that quantities with orthonormal Q coordinates, estimated `distances` from their nulls,
     are all at them. The statistic is NaN if their covariance is undefined or has a lower rank."""
     covariance, count = covariance or fit.covariance, len(directions)
-    root = covariance.root(fit, directions)
+    root = covariance.joint_root(fit, directions)
     if not count or not np.isfinite(root).all() or not np.isfinite(distances).all():
-        return FTest(math.nan, count, math.nan if covariance.name != "classical" else fit.df_resid)
+        return FTest(math.nan, count, math.nan if covariance.own_df else fit.df_resid)
     scale, df_den = covariance.joint(fit, directions)
     if covariance.spherical:
         axes_distances, lengths = distances, row_norms(root)
@@ -107,19 +106,6 @@ def f_test(
         return FTest(math.nan, count, df_den)
     with np.errstate(over="ignore"):
         return FTest(scale * float(np.sum((axes_distances / lengths) ** 2)) / count, count, df_den)
-
-
-def unit_rows(q_coords: Floats) -> Floats:
-    lengths = row_norms(q_coords)
-    return q_coords / np.where(lengths > 0, lengths, 1.0)[:, None]
-
-
-def complement(direction: Floats) -> Floats:
-    """Orthonormal rows that span everything at right angles to a vector."""
-    normal = direction / row_norms(direction)
-    normal[0] += math.copysign(1.0, normal[0])
-    reflection: Floats = np.eye(len(normal)) - np.outer(normal, normal / abs(normal[0]))
-    return reflection[1:]
 
 
 def classical_f(hypothesis_norm: float, df_num: int, fit: Estimates) -> FTest:
@@ -134,15 +120,10 @@ def overall_null(fit: Estimates) -> str:
     return "every coefficient but the intercept is 0" if fit.schema.intercept else "the mean is constant"
 
 
-def overall_directions(fit: Estimates) -> Floats:
-    """Orthonormal Q coordinates for everything but the constant."""
-    return complement(fit.solution.constant_effects) if fit.solution.centred else np.eye(fit.rank)
-
-
 def overall_test(fit: Estimates, covariance: Covariance | None = None) -> FTest:
     """The test of everything but the constant."""
     solution, covariance = fit.solution, covariance or fit.covariance
-    if covariance.name == "classical":
+    if not covariance.own_df:
         return classical_f(solution.regression_norm, fit.rank - solution.centred, fit)
     directions = overall_directions(fit)
     return f_test(fit, directions, directions @ solution.centred_effects, covariance)

@@ -39,11 +39,11 @@ from lminfer.plots.canvas import (
     text_width,
 )
 from lminfer.plots.cloud import MOST_SHAPES
-from lminfer.simulation.error_distributions import DESCRIPTIONS
 from lminfer.simulation.simulate import simulated_intervals
 from lminfer.table import Table, format_number
 from lminfer.table.digits import rounded
 from lminfer.text.catalogue import marginal, plotting
+from lminfer.text.catalogue.simulation import ERRORS
 from lminfer.text.message import only
 
 _MOST_RUNS = 2_000
@@ -254,7 +254,7 @@ def coverage(
         "Simulated data set",
         f"Coefficient of {table['term'][0]}",
         notes=[
-            plotting.simulated_errors(DESCRIPTIONS[errors.casefold()]),
+            plotting.simulated_errors(ERRORS[errors.casefold()]),
             *(error_notes(fit) if fit.sigma > 0 else ()),
         ],
         key=key,

@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from lminfer.arrays import Bools, Floats
-from lminfer.covariance.adjustments import FULL_LEVERAGE
-from lminfer.covariance.sandwich import coefficient_q_coords
+from lminfer.distributions.t_and_f import f_critical
+from lminfer.fitting.covariance import coefficient_q_coords
+from lminfer.fitting.directions import FULL_LEVERAGE, complement, unit_rows
 from lminfer.fitting.estimates import Estimates
-from lminfer.inference.geometry.span import in_steps
+from lminfer.fitting.span import in_steps
 from lminfer.inference.response.intervals import f_cover, joint_reference
-from lminfer.inference.wald import complement, t_multiplier, unit_rows
+from lminfer.inference.wald import t_multiplier
 from lminfer.numerics.matrices import row_norms
 from lminfer.simulation.experiment import Experiment, Refits
 from lminfer.simulation.verdicts import Rate, averaged
@@ -31,6 +32,12 @@ def multipliers(fit: Estimates, q_coords: Floats, level: float) -> Floats:
     """Each quantity's t quantile; NaN where the model's covariance is undefined whatever the response."""
     defined = np.isfinite(fit.covariance.root(fit, q_coords)).all(axis=1)
     return np.where(defined, t_multiplier(level, fit.covariance.df(fit, q_coords)), np.nan)
+
+
+def multipliers_in(refits: Refits, q_coords: Floats, level: float, usual: Floats) -> Floats:
+    """The model's `usual` multipliers, or each run's own if its degrees of freedom follow its response."""
+    df = refits.covariance.df(q_coords) if refits.covariance else None
+    return usual if df is None else t_multiplier(level, df)
 
 
 def unit_q_coords(fit: Estimates) -> Floats:
@@ -57,14 +64,15 @@ def _points(experiment: Experiment) -> list[Point]:
         # Rounded, so that the first of several equal rows is taken.
         far = int((leverage / leverage.max()).round(9).argmax())
         deviation = 1.0 if law.deviations is None else float(law.deviations[far])
-        points.append(Point(f"row {span.row[far]}", span.rows(slice(far, far + 1))[0], deviation))
+        q_coords = span.rows(slice(far, far + 1))[0] / np.broadcast_to(law.root_weight, fit.n)[far]
+        points.append(Point(f"row {span.row[far]}", q_coords, deviation))
     return points
 
 
 class Coverage:
     def __init__(self, experiment: Experiment, level: float) -> None:
         fit, self.law, self.points = experiment.fit, experiment.law, _points(experiment)
-        solution = fit.solution
+        solution, self.level = fit.solution, level
         self.names = [name for name, kept in zip(fit.names, solution.kept, strict=True) if kept]
         self.q_coords = np.vstack([unit_q_coords(fit), *(point.q_coords for point in self.points)])
         self.multipliers = multipliers(fit, self.q_coords, level)
@@ -85,13 +93,11 @@ class Coverage:
         """The misses of each interval, prediction and joint claim; and last what `averaged` needs."""
         rank, runs = len(self.names), len(refits.off)
         off, std_errors = in_steps(refits.off, self.q_coords.T), refits.std_errors(self.q_coords)
-        intervals: Bools = np.abs(off) > std_errors * self.multipliers
+        multipliers = multipliers_in(refits, self.q_coords, self.level, self.multipliers)
+        intervals: Bools = np.abs(off) > std_errors * multipliers
         new = self.law.independent(random, (runs, len(self.points))) * self.new_deviations
-        reach = np.hypot(std_errors[:, rank:], refits.sigma[:, None]) * self.multipliers[rank:]
-        joint = [
-            limit if math.isnan(limit) else np.sum(refits.wald(directions, others) > limit)
-            for directions, others, limit in self.joint
-        ]
+        reach = np.hypot(std_errors[:, rank:], refits.sigma[:, None]) * multipliers[..., rank:]
+        joint = [self._joint_misses(refits, *claim) for claim in self.joint]
         undefined = 0 * self.multipliers
         return np.concatenate(
             [
@@ -101,6 +107,15 @@ class Coverage:
                 [np.sum(intervals[:, :rank].sum(axis=1) ** 2)],
             ]
         )
+
+    def _joint_misses(self, refits: Refits, directions: Floats, others: Floats, limit: float) -> float:
+        if math.isnan(limit):
+            return limit
+        wald, count = refits.wald(directions, others), len(directions)
+        if refits.covariance and (own := refits.covariance.joint(directions)):
+            scale, df = own
+            return int(np.sum(wald * scale / count > f_critical(1 - self.level, count, df)))
+        return int(np.sum(wald > limit))
 
     def rates(self, counts: Floats, runs: int) -> list[Rate]:
         rank, places = len(self.names), len(self.points)

@@ -6,20 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from lminfer.arrays import Floats, Ints
-from lminfer.covariance.adjustments import FULL_LEVERAGE
+from lminfer.covariance.periods import periods_of
+from lminfer.covariance.units import Grouping
 from lminfer.errors import Error
+from lminfer.fitting.directions import FULL_LEVERAGE
 from lminfer.fitting.estimates import Estimates
-from lminfer.inference.geometry.span import Span
+from lminfer.fitting.span import Span
+from lminfer.text.catalogue import simulation as words
 
-DESCRIPTIONS = {
-    "normal": "independent and normal",
-    "heavy": "independent and heavy-tailed (t on 3 degrees of freedom)",
-    "skewed": "independent and skewed (exponential, less its mean)",
-    "unequal": "independent and normal, with a variance that grows e-fold for each standard deviation of "
-    "the fitted values",
-    "residuals": "drawn independently from the model's own standardised residuals",
-    "clustered": "normal, with a correlation of 0.5 within each cluster",
-}
+_SERIAL_CORRELATION = 0.7
 
 
 class ErrorDistribution(NamedTuple):
@@ -27,7 +22,10 @@ class ErrorDistribution(NamedTuple):
     deviations: Floats | None = None  # of each row, if they differ
     central_deviation: float = 1.0  # at the mean of the rows
     pool: Floats | None = None  # what is resampled
-    clusters: Ints | None = None
+    clusters: tuple[Ints, ...] = ()  # each row's, in each way
+    periods: Ints | None = None  # each row's, in order of time
+    # Sampling weights say nothing of variances, so the errors are weighted as the rows are.
+    root_weight: Floats | float = 1.0
 
     def independent(self, random: "np.random.Generator", shape: tuple[int, int]) -> Floats:
         if self.pool is not None:
@@ -40,34 +38,67 @@ class ErrorDistribution(NamedTuple):
 
     def of_rows(self, random: "np.random.Generator", shape: tuple[int, int]) -> Floats:
         """The errors of whole data sets, a row a run."""
-        errors = self.independent(random, shape)
+        errors, runs = self.independent(random, shape), shape[0]
         if self.deviations is not None:
             errors *= self.deviations
-        if self.clusters is not None:
-            errors += random.standard_normal((shape[0], self.clusters.max() + 1))[:, self.clusters]
+        if self.clusters:
+            for codes in self.clusters:
+                errors += (
+                    random.standard_normal((runs, codes.max() + 1))[:, codes] / len(self.clusters) ** 0.5
+                )
             errors *= math.sqrt(0.5)
+        if self.periods is not None:
+            shared = _autoregressive(random, runs, int(self.periods.max()) + 1)
+            is_series = shared.shape == errors.shape
+            errors = (
+                shared[:, self.periods] if is_series else (errors + shared[:, self.periods]) * math.sqrt(0.5)
+            )
+        errors *= self.root_weight
         return errors
 
 
-def law_on(name: str, fit: Estimates, span: Span) -> ErrorDistribution:
+def _autoregressive(random: "np.random.Generator", runs: int, periods: int) -> Floats:
+    from scipy.signal import lfilter
+
+    shocks = random.standard_normal((runs, periods))
+    shocks[:, 1:] *= math.sqrt(1 - _SERIAL_CORRELATION**2)
+    return np.asarray(lfilter([1.0], [1.0, -_SERIAL_CORRELATION], shocks))
+
+
+def error_distribution(name: str, fit: Estimates, span: Span) -> ErrorDistribution:
+    dependence = fit.dependence
+    plain = ErrorDistribution(name, root_weight=span.root_weight if dependence.sampling else 1.0)
     if name == "unequal":
-        return _unequal(fit, span)
+        variances = _unequal_variances(fit, span)
+        return plain._replace(
+            deviations=np.sqrt(variances / variances.mean()),
+            central_deviation=1 / math.sqrt(variances.mean()),
+        )
     if name == "residuals":
         free = span.leverage < FULL_LEVERAGE
-        pool = span.residual[free] / (fit.sigma or math.inf) / np.sqrt(1 - span.leverage[free])
+        pool = (
+            (span.residual / plain.root_weight)[free]
+            / (fit.sigma or math.inf)
+            / np.sqrt(1 - span.leverage[free])
+        )
         if not pool.std() > 1e-8:
-            raise Error("The residuals do not vary, so there is nothing to draw from. Choose other errors.")
-        return ErrorDistribution(name, pool=(pool - pool.mean()) / pool.std())
-    return ErrorDistribution(name, clusters=span.cluster if name == "clustered" else None)
+            raise Error(words.constant_residuals())
+        return plain._replace(pool=(pool - pool.mean()) / pool.std())
+    if name == "clustered":
+        strata = () if dependence.strata is None else (dependence.strata,)
+        ways = (Grouping((*strata, *way)).of_span(fit, span).codes for way in dependence.clusters)
+        return plain._replace(clusters=tuple(ways))
+    if name == "serial":
+        timed = dependence.time is not None
+        return plain._replace(periods=periods_of(fit).of_span(fit, span).codes if timed else np.arange(fit.n))
+    return plain
 
 
-def _unequal(fit: Estimates, span: Span) -> ErrorDistribution:
+def _unequal_variances(fit: Estimates, span: Span) -> Floats:
     solution = fit.solution
     trend = span.vectors(solution.centred_effects[None] / (solution.total_norm or 1.0))[0] / span.root_weight
     if not solution.regression_norm > 0 or not trend.std() > 0:
         trend = np.arange(float(fit.n))
     # Clipped, so that one far row does not take all of the variance.
-    variances = np.exp(np.clip((trend - trend.mean()) / trend.std(), -3, 3))
-    return ErrorDistribution(
-        "unequal", np.sqrt(variances / variances.mean()), 1 / math.sqrt(variances.mean())
-    )
+    variances: Floats = np.exp(np.clip((trend - trend.mean()) / trend.std(), -3, 3))
+    return variances

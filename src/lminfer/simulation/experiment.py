@@ -13,15 +13,17 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.data.opening import Data
 from lminfer.errors import Error
+from lminfer.fitting.covariance import Refitting, Replicates
 from lminfer.fitting.estimates import Estimates
+from lminfer.fitting.span import Span, in_steps, read_span
 from lminfer.inference.geometry.draw import Seed, generator
-from lminfer.inference.geometry.span import Span, in_steps, read_span
+from lminfer.inference.given_rows import given_rows
 from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.solution import Q_COORDS
 from lminfer.options import check_choice, check_positive
 from lminfer.progress import progress
-from lminfer.simulation.error_distributions import DESCRIPTIONS, ErrorDistribution, law_on
-from lminfer.simulation.meats import Meats, meats_for
+from lminfer.simulation.error_distributions import ErrorDistribution, error_distribution
+from lminfer.text.catalogue import simulation as words
 from lminfer.threads import map_in_order
 
 Result = TypeVar("Result")
@@ -36,14 +38,13 @@ class Refits(NamedTuple):
 
     off: Floats  # Qᵀy − θ
     sigma: Floats
-    covariance: Floats | None = None  # of `off`, as estimated; None for s²I
+    covariance: Replicates | None = None  # of `off`; None for s²I
 
     def std_errors(self, q_coords: Floats) -> Floats:
         """Runs × quantities."""
         if self.covariance is None:
             return self.sigma[:, None] * row_norms(q_coords)
-        variances: Floats = np.einsum("rqk,qk->rq", q_coords @ self.covariance, q_coords)
-        return np.sqrt(np.maximum(variances, 0.0))
+        return self.covariance.std_errors(q_coords)
 
     def wald(self, directions: Floats, others: Floats) -> Floats:
         """The squared distance from the truth, in standard errors, within some orthonormal directions.
@@ -56,7 +57,7 @@ class Refits(NamedTuple):
             return (_squares(self.off) - _squares(in_steps(self.off, others.T))) / variance
         off = in_steps(self.off, directions.T)
         floor = 1e-14 * variance[:, None, None] * np.eye(len(directions))
-        scaled = np.linalg.solve(directions @ self.covariance @ directions.T + floor, off[..., None])
+        scaled = np.linalg.solve(self.covariance.joint_matrix(directions) + floor, off[..., None])
         squares: Floats = np.abs(np.einsum("rq,rq->r", off, scaled[..., 0]))
         return squares
 
@@ -73,16 +74,15 @@ class Experiment:
         self, fit: Estimates, errors: object, truth: Floats, sigma: float | None, data: Data
     ) -> None:
         name = check_choice(
-            "heavy" if str(errors) == "heavy-tailed" else errors, "errors", list(DESCRIPTIONS)
+            "heavy" if str(errors) == "heavy-tailed" else errors, "errors", list(words.ERRORS)
         )
         if not fit.df_resid or not fit.rank:
-            raise Error(
-                "There is nothing to simulate: intervals need a coefficient, and more rows than those."
-            )
+            raise Error(words.nothing_to_simulate())
         if sigma is None and not fit.sigma:
-            raise Error("The fit is exact, so it gives no σ to simulate with. Pass sigma=.")
-        if name == "clustered" and not fit.clustered:
-            raise Error('errors="clustered" needs clusters. Fit the model with cluster=.')
+            raise Error(words.no_sigma())
+        if name == "clustered" and not fit.dependence.clusters:
+            raise Error(words.needs_clusters())
+        fit = given_rows(fit, data)
         self.fit, self.truth = fit, truth
         self.sigma = fit.sigma if sigma is None else check_positive(sigma, "sigma")
         # A power of two, so that squares neither overflow nor vanish, and no digit changes.
@@ -92,12 +92,12 @@ class Experiment:
         if self.recentred:
             self.effects = np.zeros(fit.rank)
         self.span: Span | None = None
-        self.meats: Meats | None = None
+        self.refitting: Refitting | None = None
         self.law = ErrorDistribution()
-        if name != "normal" or not fit.classical:
-            self.span = read_span(fit, data)
-            self.law = law_on(name, fit, self.span)
-            self.meats = None if fit.classical else meats_for(fit, self.span)
+        if name != "normal" or not fit.covariance.spherical:
+            self.span = read_span(fit)
+            self.law = error_distribution(name, fit, self.span)
+            self.refitting = None if fit.covariance.spherical else fit.covariance.refitting(fit, self.span)
 
     def _true_effects(self) -> Floats:
         """θ, with the response measured from its observed mean if the model has a constant."""
@@ -116,7 +116,11 @@ class Experiment:
 
     @property
     def numbers_a_run(self) -> int:
-        return self.meats.numbers if self.meats else self.fit.n if self.span else self.fit.rank
+        rank = self.fit.rank
+        if self.refitting is None:
+            return self.fit.n if self.span else rank
+        # Products and solves of rank × rank matrices take about as long as this many draws.
+        return self.refitting.numbers + rank**2 * (1 + rank // 50)
 
     def run(
         self, runs: int, seed: Seed, work: Callable[[Refits, "np.random.Generator"], Result]
@@ -147,5 +151,5 @@ class Experiment:
         return Refits(
             effects - self.effects,
             np.sqrt(_squares(residuals) / df),
-            self.meats.of(residuals) if self.meats else None,
+            self.refitting.replicates(residuals) if self.refitting else None,
         )

@@ -8,7 +8,7 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.data.opening import Data
-from lminfer.errors import Error, counted, listed, quoted
+from lminfer.errors import Error, counted
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference.explaining import interval_meaning, percent
@@ -16,12 +16,12 @@ from lminfer.inference.geometry.draw import Seed
 from lminfer.inference.hypotheses.power import true_values
 from lminfer.inference.wald import interval
 from lminfer.options import check_count, check_probability
-from lminfer.simulation.coverage import Coverage, multipliers, unit_q_coords
-from lminfer.simulation.error_distributions import DESCRIPTIONS
+from lminfer.simulation.coverage import Coverage, multipliers, multipliers_in, unit_q_coords
 from lminfer.simulation.experiment import Experiment, Refits
 from lminfer.simulation.verdicts import legend, rate_steps, verdicts_of
 from lminfer.table import Step, Table, format_number
 from lminfer.table.columns import TableColumn
+from lminfer.text.catalogue import simulation as words
 
 _MOST_RUNS, _MOST_KEPT_RUNS = 10**8, 10**6
 # The default number of runs falls from the usual to the fewest as the runs get larger.
@@ -43,7 +43,7 @@ def simulate(
 
     Each run draws y = Xβ + σε and refits it with the model's covariance type. `truth` maps coefficients to
     values; the rest of β, and σ, default to the fit. `errors` is "normal", "heavy", "skewed", "unequal",
-    "residuals" or "clustered". `runs` is 10,000 by default, or as few as 500 where large data is refitted.
+    "residuals", "clustered" or "serial". `runs` is 10,000 by default, or as few as 500 for large data.
 
     >>> import lminfer as lm
     >>> model = lm.fit("mpg ~ weight + hp", "examples/cars.csv")
@@ -53,19 +53,16 @@ def simulate(
     level = check_probability(level, "level")
     runs = None if runs is None else check_count(runs, "runs", most=_MOST_RUNS)
     experiment = Experiment(fit, errors, _true_coefficients(fit, truth), sigma, data)
-    effort = experiment.meats.effort if experiment.meats else experiment.numbers_a_run
+    effort = experiment.numbers_a_run * (experiment.refitting.slowness if experiment.refitting else 1)
     runs = runs or min(max(round(_USUAL_NUMBERS // effort, -2), _FEWEST_RUNS), _USUAL_RUNS)
     promises = Coverage(experiment, level)
     rates = promises.rates(np.asarray(sum(experiment.run(runs, seed, promises.count))), runs)
     verdicts, method = verdicts_of(rates, level), _method(experiment)
-    notes = [*method, "A test's rate is how often it rejects the truth; the others', how often they hold it."]
+    notes = [*method, words.rates_meaning()]
     if len(promises.points) > 1:
-        notes.append(f"{promises.points[1].name.capitalize()} has the highest leverage.")
+        notes.append(words.highest_leverage(promises.points[1].name))
     if np.isnan(promises.multipliers).any() or "undefined" in verdicts:
-        notes.append(
-            f"{fit.covariance.name} errors are undefined for what rests on one row or cluster, and for "
-            "joint claims with too few clusters. Those have no rate."
-        )
+        notes.append(words.undefined_rates(fit.covariance.name))
     columns: dict[str, TableColumn] = {
         "guarantee": [rate.guarantee for rate in rates],
         "term": [rate.term for rate in rates],
@@ -104,27 +101,27 @@ def simulated_intervals(
     first = candidates[min(int(fit.schema.intercept), fit.rank - 1)]
     j = first if term is None else _kept_position(fit, term)
     q_coords, name = unit_q_coords(fit)[candidates == j], fit.names[j]
-    multiplier = float(multipliers(fit, q_coords, level)[0])
-    if math.isnan(multiplier):
-        raise Error(
-            f"{quoted(name)} rests on one row or cluster, so it has no {fit.covariance.name} interval."
-        )
+    usual = multipliers(experiment.fit, q_coords, level)
+    if math.isnan(usual[0]):
+        raise Error(words.no_interval(name, fit.covariance.name))
 
     def work(refits: Refits, _: object) -> Floats:
-        return np.hstack([refits.off @ q_coords.T, refits.std_errors(q_coords)])
+        std_errors = refits.std_errors(q_coords)
+        half_widths = std_errors * multipliers_in(refits, q_coords, level, usual)
+        return np.hstack([refits.off @ q_coords.T, std_errors, half_widths])
 
     scale = experiment.unit * fit.solution.unscaled_errors[j]
-    off, std_error = np.concatenate(list(experiment.run(runs, seed, work))).T * scale
-    estimate, covered = experiment.truth[j] + off, np.abs(off) <= multiplier * std_error
+    off, std_error, half_width = np.concatenate(list(experiment.run(runs, seed, work))).T * scale
+    estimate, covered = experiment.truth[j] + off, np.abs(off) <= half_width
     columns = {
         "term": [name] * runs,
         "estimate": estimate,
         "std_error": std_error,
-        **interval(estimate, multiplier * std_error),
+        **interval(estimate, half_width),
         "truth": np.full(runs, experiment.truth[j]),
         "covered": covered,
     }
-    notes = [*_method(experiment), f"{covered.sum():,} of {runs:,} intervals hold the true value."]
+    notes = [*_method(experiment), words.intervals_covering(int(covered.sum()), runs)]
     steps = [Step("Method", " ".join(notes)), Step("Meaning", interval_meaning(level))]
     title = f"{percent(level)} intervals for {name} in {counted(runs, 'simulated data set')}"
     return Table(columns, title=title, notes=notes, steps=partial(list, steps))
@@ -133,7 +130,7 @@ def simulated_intervals(
 def _kept_position(fit: Estimates, name: object) -> int:
     j = vocabulary_of(fit.design).position(str(name))
     if not fit.solution.kept[j]:
-        raise Error(f"{quoted(name)} is aliased, so it has no value of its own. Name another coefficient.")
+        raise Error(words.aliased(str(name)))
     return j
 
 
@@ -151,14 +148,10 @@ def _method(experiment: Experiment) -> list[str]:
         for name, value, estimate in zip(fit.names, experiment.truth, fit.solution.estimates, strict=True)
         if value != estimate and not math.isnan(value)
     ]
-    rest = " and the other estimates" if len(changed) < fit.rank else ""
-    sentences = [
-        f"Each data set keeps the model's {counted(fit.n, 'row')}, takes "
-        f"{listed(changed) + rest if changed else 'the estimates'} as true, with σ = "
-        f"{format_number(experiment.sigma)}, and is analysed with {fit.covariance.name} standard errors.",
-        f"The errors are {DESCRIPTIONS[experiment.law.name]}"
-        f"{', divided by the root of the weight' if fit.schema.request.weights else ''}.",
+    sigma, dependence = format_number(experiment.sigma), fit.dependence
+    weighted = bool(fit.schema.request.weights) and not dependence.sampling
+    return [
+        words.data_sets(fit.n, changed, len(changed) < fit.rank, sigma, fit.covariance.name),
+        words.errors_drawn(experiment.law.name, weighted, dependence.time is not None),
+        *([words.recentred()] if experiment.recentred else []),
     ]
-    if experiment.recentred:
-        sentences.append("σ is lost in rounding beside the true mean, so y was measured from that mean.")
-    return sentences

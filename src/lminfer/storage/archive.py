@@ -11,8 +11,9 @@ import numpy as np
 
 from lminfer.atomic import FilePath, atomic_file
 from lminfer.errors import Error
+from lminfer.storage.migration import migrated
 
-VERSION = 1
+VERSION = 2
 # The first byte is no text, and the line end shows a transfer that changed line ends.
 SIGNATURE = b"\x89lminfer model\r\n"
 MOST_BYTES = 2 << 30
@@ -78,7 +79,7 @@ def refusing_nonsense(path: FilePath) -> Iterator[None]:
         raise damaged(path, "its contents are not those of a model" + (cause and f" ({cause})")) from None
 
 
-def _verified(path: FilePath) -> tuple[bytes, bytes]:
+def _verified(path: FilePath) -> tuple[int, bytes, bytes]:
     import hashlib
 
     with open(os.path.expanduser(path), "rb") as file:
@@ -109,17 +110,17 @@ def _verified(path: FilePath) -> tuple[bytes, bytes]:
     expected.update(numbers)
     if checksum != expected.digest():
         raise damaged(path, "it has been altered, and its checksum does not match")
-    return text, numbers
+    return version, text, numbers
 
 
 def read_archive(path: FilePath) -> Any:
-    """The document in a file, with its arrays back in their places."""
+    """The document in a file, with its arrays back in their places, in the present format version."""
     import json
 
     if not isinstance(path, str | os.PathLike) or "\0" in os.fsdecode(path):
         raise Error(f"Cannot load a model from this {type(path).__name__}: give the path of a file.")
     try:
-        text, numbers = _verified(path)
+        version, text, numbers = _verified(path)
     except FileNotFoundError:
         raise Error(f"There is no file '{os.fspath(path)}'. Check the path and the current folder.") from None
     except OSError as error:
@@ -138,4 +139,4 @@ def read_archive(path: FilePath) -> Any:
         return array.astype(float).reshape(shape)
 
     with refusing_nonsense(path):
-        return json.loads(text, object_hook=put_back)
+        return migrated(json.loads(text, object_hook=put_back), version)

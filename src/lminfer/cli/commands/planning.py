@@ -19,7 +19,10 @@ def _model_or_plan(call: "Call") -> tuple["lm.Model | lm.Plan", dict[str, Any]]:
         return call.model(), supposed
     if None in supposed.values():
         raise call.misuse(planning.plan_needs_truth())
-    call.refuse(["cov", "cluster"], "a plan has independent errors of one variance")
+    call.refuse(
+        ["cov", "cluster", "time", "lags", "sampling_weights", "strata"],
+        "a plan has independent errors of one variance",
+    )
     return lm.plan(call.formulas[0], call.rows, **supposed, **call.given("weights", "frequencies")), {}
 
 

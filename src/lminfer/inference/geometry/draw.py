@@ -11,8 +11,8 @@ from lminfer.arrays import Floats
 from lminfer.data.opening import Data
 from lminfer.errors import Error, counted, quoted
 from lminfer.fitting.estimates import Estimates
+from lminfer.fitting.span import read_span
 from lminfer.formula.hypotheses import finite_numbers
-from lminfer.inference.geometry.span import read_span
 from lminfer.memory import check_memory, slices
 from lminfer.numerics.solution import Q_COORDS
 from lminfer.options import check_choice, check_count
@@ -72,12 +72,12 @@ def draw(
         root = covariance.root(fit, solution.coefficient_forms[0, :, Q_COORDS:])
         return _from_root(solution.estimates, root, size, random)
     fit.require("draw")
-    if what != "fitted" and covariance.name != "classical":
+    if what != "fitted" and covariance.robust:
         raise Error(geometry.no_robust_law(covariance.name, what))
     span = read_span(fit, data)
     mean = 0.0 if what == "residuals" else span.fitted
     # A robust covariance may be undefined for some coefficients alone, but these draws mix them all.
-    root = covariance.root(fit, np.eye(fit.rank))
+    root = covariance.joint_root(fit, np.eye(fit.rank))
     if not np.isfinite(root).all():
         raise Error(geometry.undefined_errors(covariance.name))
     draws = np.empty((size, fit.n))

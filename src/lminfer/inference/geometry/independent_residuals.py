@@ -7,8 +7,8 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.data.opening import Data
 from lminfer.fitting.estimates import Estimates
+from lminfer.fitting.span import read_span
 from lminfer.inference.explaining import formula
-from lminfer.inference.geometry.span import read_span
 from lminfer.table import Step, Table
 from lminfer.text.catalogue import geometry
 

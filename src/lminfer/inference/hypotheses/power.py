@@ -10,6 +10,7 @@ import numpy as np
 from lminfer.data.opening import Data
 from lminfer.distributions.t_and_f import f_critical, f_power
 from lminfer.errors import Error, listed
+from lminfer.fitting.directions import complement
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.hypotheses import named_values
 from lminfer.formula.vocabulary import vocabulary_of
@@ -18,7 +19,7 @@ from lminfer.inference.given_rows import given_rows
 from lminfer.inference.hypotheses.joint import restrictions_of, undefined_covariance
 from lminfer.inference.hypotheses.restrictions import basis_of, notes_on, without_aliased
 from lminfer.inference.references import known_sigma
-from lminfer.inference.wald import complement, f_test, overall_null
+from lminfer.inference.wald import f_test, overall_null
 from lminfer.numerics.doubles import Doubles, widen
 from lminfer.numerics.matrices import product
 from lminfer.numerics.solution import VALUE
@@ -97,13 +98,11 @@ def study_of(
     names = fit.design.names
     if estimated := [names[at] for at in involved if at not in given]:
         notes.append(testing.truth_from_estimates(estimated))
-    if own.name != "classical":
+    if own.robust:
         notes.append(testing.power_is_approximate(own.name))
     values = listed(f"{names[at]} = {format_number(beta[0, at])}" for at in involved)
     spread = (
-        f"σ = {format_number(float(sigma or fit.sigma))}"
-        if own.name == "classical"
-        else f"the {own.name} covariance"
+        f"σ = {format_number(float(sigma or fit.sigma))}" if not own.robust else f"the {own.name} covariance"
     )
     return Study(
         claim,

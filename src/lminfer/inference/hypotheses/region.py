@@ -162,7 +162,7 @@ def region(fit: Estimates, *terms: str | Sequence[str], level: float = 0.95, dat
     if math.isnan(at_centre.statistic + critical):
         raise Error(undefined_covariance(fit, len(names), "region"))
     scale, _ = fit.covariance.joint(fit, basis.directions)
-    turn, lengths, _ = np.linalg.svd(fit.covariance.root(fit, basis.directions), full_matrices=False)
+    turn, lengths, _ = np.linalg.svd(fit.covariance.joint_root(fit, basis.directions), full_matrices=False)
     lengths *= math.sqrt(len(names) * critical / scale)
     shape = linear.q_coords @ basis.directions.T @ (turn * lengths)
     return Region(

@@ -77,7 +77,7 @@ def _numbers(given: Any, name: str) -> Floats:
 
 
 def _weights(fit: Estimates, given: Any, count: int) -> Floats:
-    if given is None and fit.schema.request.weights:
+    if given is None and fit.schema.request.precision_weights:
         raise Error(prediction.calibration_needs_weights())
     weights = _numbers(1.0 if given is None else given, "weights")
     if len(weights) not in (1, count):

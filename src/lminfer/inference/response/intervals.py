@@ -10,6 +10,7 @@ from lminfer.arrays import Floats
 from lminfer.covariance.groups import triangle
 from lminfer.distributions.multipliers import tolerance_factor
 from lminfer.distributions.t_and_f import f_critical, f_tail, t_critical
+from lminfer.fitting.directions import RANK_TOLERANCE, unit_rows
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import Rows
 from lminfer.inference import wald
@@ -74,7 +75,7 @@ def members_of(question: Question, rows: Rows, measured: dict[str, Any]) -> Memb
     span: Floats = np.zeros((0, 0))
     if question.adjust == "scheffe" and not question.about_cases:
         q_coords = rows.q_coords()[counted & (rows.variance > 0)]
-        span = triangle(wald.unit_rows(q_coords))
+        span = triangle(unit_rows(q_coords))
     df = np.min(measured["df"][counted], initial=np.inf) if "df" in measured else rows.fit.df_resid
     return Members(int(counted.sum()), span, float(df))
 
@@ -94,7 +95,7 @@ def family_cover(fit: Estimates, question: Question, members: Members | None) ->
     if not len(members.span):
         return Cover()
     _, lengths, axes = np.linalg.svd(members.span, full_matrices=False)
-    directions = axes[lengths > wald.RANK_TOLERANCE * lengths[0]]
+    directions = axes[lengths > RANK_TOLERANCE * lengths[0]]
     return f_cover(members.size, len(directions), question.level, *joint_reference(fit, directions))
 
 

@@ -43,7 +43,7 @@ class Asking:
         weights: Any = self.weights
         if isinstance(weights, str):
             weights = _checked_column(rows, weights, 0.0)
-        elif weights is None:
+        elif weights is None and rows.fit.schema.request.precision_weights:
             weights = rows.weight if isinstance(rows, FittedRows) and self.question.about_cases else None
         own: Floats | float = 1 / self.question.mean_of / (1.0 if weights is None else weights)
         return own

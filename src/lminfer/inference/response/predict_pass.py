@@ -86,7 +86,7 @@ class ResponsePass:
         self.asking = Asking(Estimates(fit.solved, fit.covariance), question, *given)
 
     def _weight_column(self) -> str | None:
-        name = self.fit.schema.request.weights
+        name = self.fit.schema.request.precision_weights
         if name is None or self.source.matches(name):
             return name
 
@@ -158,7 +158,7 @@ class ResponsePass:
         if self.is_fitted and (dropped := self.fit.solved.sufficient.dropped):
             notes.append(prediction.leaves_out_dropped(dropped))
         notes += self.effects.prediction_notes(self.fit, self.columns)
-        weighted = self.asking.weights is not None or self.fit.schema.request.weights is not None
+        weighted = self.asking.weights is not None or self.fit.schema.request.precision_weights is not None
         tested = self.asking.null is not None
         general = response_notes.question_notes(self.fit, self.question, cover, tested, weighted)
         return [*notes, *response_notes.findings_notes(findings), *general, *self.remarks]

@@ -9,9 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lminfer.arrays import AnyArray, Floats, Ints
-from lminfer.columns import Labels, recode
-from lminfer.covariance.clusters import clusters_of
-from lminfer.covariance.coordinates import basis_to_q_coords
 from lminfer.data.opening import Data
 from lminfer.errors import counted
 from lminfer.fitting.estimates import Estimates
@@ -19,9 +16,12 @@ from lminfer.fitting.rows import FittedRows, map_rows
 from lminfer.fitting.whole_columns import stacked
 from lminfer.memory import check_memory
 from lminfer.numerics.doubles import widen
+from lminfer.numerics.solution import Q_COORDS
 
 # Sparse columns pay only when a row touches fewer than one column in this many.
 _SPARSE_GAIN = 8
+# How much rounding in a row's variables may grow on the way to its Q coordinates.
+_MOST_GROWTH = 1e4
 # OpenBLAS keeps a product of up to this many multiplications on one thread.
 _ONE_THREAD = 1 << 18
 
@@ -56,7 +56,6 @@ class Span(NamedTuple):
     residual: Floats  # weighted
     fitted: Floats  # not weighted
     leverage: Floats
-    cluster: Ints | None  # numbered from 0 in order of appearance, if the model has clusters
 
     def coordinates(self, vectors: Floats) -> Floats:
         """Qᵀv."""
@@ -75,6 +74,14 @@ class Span(NamedTuple):
         return rows
 
 
+def basis_to_q_coords(fit: Estimates) -> Floats | None:
+    """The matrix that takes a row of the basis to its Q coordinates, unless float64 would cancel too much."""
+    q_coords = fit.solution.row_forms[0, Q_COORDS:]
+    lengths = np.sqrt(np.abs(np.diagonal(fit.moments.gram[0]))) / fit.solution.weight_root
+    growth = (np.abs(q_coords) * lengths).max(initial=0.0)
+    return np.ascontiguousarray(q_coords.T) if growth < _MOST_GROWTH else None
+
+
 def read_span(fit: Estimates, data: Data = None) -> Span:
     mix = basis_to_q_coords(fit) if fit.rank >= _SPARSE_GAIN * len(fit.schema.layout.slots) else None
     width = fit.rank if mix is None else 2 * len(fit.schema.layout.slots)
@@ -84,8 +91,6 @@ def read_span(fit: Estimates, data: Data = None) -> Span:
         "Fit a sample of the rows, or fewer terms.",
     )
     found = stacked(partial(map_rows, fit, data=data), partial(_of_batch, mix is not None))
-    if "cluster" in found:
-        found["cluster"] = _numbered(found["cluster"])
     if "count" in found:
         counts = found.pop("count").astype(np.intp)
         found = {name: np.repeat(values, counts, axis=0) for name, values in found.items()}
@@ -103,17 +108,7 @@ def read_span(fit: Estimates, data: Data = None) -> Span:
         found["residual"],
         found["fitted"],
         found["leverage"],
-        found.get("cluster"),
     )
-
-
-def _numbered(batches: list[Labels]) -> Ints:
-    known: dict[Any, int] = {}
-    codes = [
-        recode(part.codes, [known.setdefault(label, len(known)) for label in part.levels]) for part in batches
-    ]
-    _, firsts, places = np.unique(np.concatenate(codes), return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(firsts))[places]
 
 
 def _of_batch(sparse: bool, rows: FittedRows) -> dict[str, Any]:
@@ -126,8 +121,6 @@ def _of_batch(sparse: bool, rows: FittedRows) -> dict[str, Any]:
         part["leverage"] *= rows.weight
     if rows.count is not None:
         part["count"] = rows.count
-    if rows.fit.clustered:
-        part["cluster"] = clusters_of(rows)
     return part
 
 

@@ -1,0 +1,190 @@
+"""The pass that boils each cluster's rows down to a few with the same cross-products, by QR."""
+
+from collections.abc import Callable, Iterator
+from functools import partial, reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from lminfer.arrays import Floats, Ints
+from lminfer.covariance.cluster_scores import check_size, cluster_scores, merging, unit_residuals
+from lminfer.covariance.coordinates import Coordinates
+from lminfer.covariance.groups import padded, runs, square_root, stacked, triangle
+from lminfer.covariance.leverage import SLIGHT_LEVERAGE, cluster_axes
+from lminfer.covariance.units import Grouping, UnitLabels
+from lminfer.fitting.directions import FULL_LEVERAGE
+from lminfer.fitting.estimates import Estimates
+from lminfer.fitting.rows import FittedRows, reduce_rows
+from lminfer.memory import slices
+
+# With more clusters than this, those of slight leverage are held as their scores alone.
+MANY_CLUSTERS = 100_000
+
+
+class _TooManyClusters(Exception):
+    pass
+
+
+class Retained(NamedTuple):
+    """What to keep of each row: its coordinates and its residual, and perhaps more."""
+
+    grouping: Grouping
+    by_weight: bool = False  # whether rows of different weights stay apart
+    ones: bool = False  # whether a column of ones follows the residual
+    factor: Callable[[FittedRows], Floats] | None = None  # multiplies each row, and so needs its leverage
+    only: UnitLabels | None = None  # the clusters to keep
+    most: float = np.inf  # clusters
+
+
+class _Triangles(NamedTuple):
+    """Rows sorted by their keys. Only rows with equal keys are ever mixed."""
+
+    labels: UnitLabels
+    keys: Ints  # a column a row: its cluster's number, its cells, then perhaps its weight's bits
+    values: Floats
+
+
+class ClusterRows(NamedTuple):
+    labels: UnitLabels
+    keys: Ints
+    values: Floats
+    coordinates: Coordinates
+
+    def stacks(self) -> Iterator[Ints]:
+        """The row numbers of clusters of about one size."""
+        return stacked(*runs(self.keys[:1]), self.coordinates.rank) if len(self.values) else iter(())
+
+    def members(self, index: Ints) -> Ints:
+        members: Ints = self.keys[0, index[:, 0]]
+        return members
+
+    def whole(self, index: Ints) -> Floats:
+        """Clusters × rows × (Q coordinates, the residual, and any ones)."""
+        values, coordinates = padded(self.values, index), self.coordinates
+        if not coordinates.short:
+            return values
+        cells = self.keys[1 : 1 + coordinates.groupings, index]
+        q_coords = coordinates.q_coords(values[..., : coordinates.width], cells)
+        return np.concatenate([q_coords, values[..., coordinates.width :]], axis=2)
+
+    def reduced(self, index: Ints) -> Floats:
+        """As `whole`, but one very large cluster is taken in steps, which mix its rows."""
+        return reduce(
+            triangle, (self.whole(index[:, some]) for some in slices(index.shape[1], self.coordinates.rank))
+        )
+
+    def lone_directions(self) -> Floats:
+        rank = self.coordinates.rank
+        found = [lone_directions(self.reduced(index)[..., :rank]) for index in self.stacks()]
+        return np.concatenate([np.empty((0, rank)), *found])
+
+
+def lone_directions(q_coords: Floats) -> Floats:
+    """Those of clusters × rows × rank that rest on one cluster alone."""
+    possible = np.einsum("gik,gik->g", q_coords, q_coords) >= FULL_LEVERAGE
+    return cluster_axes(q_coords[possible]).lone_directions if possible.any() else q_coords[:0, 0]
+
+
+def _shrunk(keys: Ints, values: Floats) -> tuple[Ints, Floats]:
+    starts, sizes = runs(keys)
+    width, kept = values.shape[1], np.ones(len(values), np.bool_)
+    long = sizes > 2 * width
+    if not long.any():
+        return keys, values
+    for index in stacked(starts[long], sizes[long], width):
+        values[index[:, :width]] = triangle(padded(values, index))
+        surplus = index[:, width:]
+        kept[surplus[surplus >= 0]] = False
+    return keys[:, kept], values[kept]
+
+
+def _order(keys: Ints, clusters: int) -> Ints:
+    # NumPy sorts 16-bit keys in linear time.
+    return np.lexsort((*keys[:0:-1], keys[0].astype(np.uint16) if clusters <= 1 << 16 else keys[0]))
+
+
+def _merged(retained: Retained, parts: list[_Triangles]) -> _Triangles:
+    labels, places = retained.grouping.united([part.labels for part in parts])
+    if len(labels[0]) > retained.most:
+        raise _TooManyClusters
+    check_size(3 * sum(part.values.size + part.keys.size for part in parts))
+    keys = np.concatenate([part.keys for part in parts], axis=1)
+    keys[0] = np.concatenate([own[part.keys[0]] for part, own in zip(parts, places, strict=True)])
+    order = _order(keys, len(labels[0]))
+    values = np.concatenate([part.values for part in parts]).take(order, axis=0)
+    return _Triangles(labels, *_shrunk(keys.take(order, axis=1), values))
+
+
+def _of_batch(retained: Retained, coordinates: Coordinates, rows: FittedRows) -> list[_Triangles]:
+    if not rows.size:
+        return []
+    units = retained.grouping.units(rows)
+    if units.size > retained.most:
+        raise _TooManyClusters
+    arrays = [units.codes, *map(rows.of_batch, rows.columns.feed.cells[: coordinates.groupings])]
+    if retained.by_weight and rows.weight is not None:
+        arrays.append(rows.weight.view(np.int64))
+    keys = np.stack(arrays, dtype=np.int64)
+    if retained.only is None:
+        order = _order(keys, units.size)
+    else:
+        wanted, own = retained.grouping.united([retained.only, units.labels])[1]
+        order = np.flatnonzero(np.isin(own, wanted)[units.codes])
+        order = order[_order(keys[:, order], units.size)]
+    width, residuals = coordinates.width, unit_residuals(rows)
+    times = retained.factor(rows) if retained.factor else None
+    pieces, held = [], 0
+    for some in slices(len(order), width):
+        chosen = order[some]
+        values = np.ones((len(chosen), width + 1 + retained.ones))
+        values[:, :width] = rows.forms_at(coordinates.forms, rows.places_of(chosen))
+        values[:, width] = residuals[chosen]
+        if rows.weight is not None:
+            values[:, :width] *= np.sqrt(rows.weight[chosen, None])
+        if rows.count is not None:
+            values *= np.sqrt(rows.count[chosen, None])
+        if times is not None:
+            values *= times[chosen, None]
+        pieces.append(_shrunk(keys.take(chosen, axis=1), values))
+        check_size(3 * (held := held + pieces[-1][1].size))
+    if not pieces:
+        return []
+    keys, values = np.concatenate([k for k, _ in pieces], axis=1), np.concatenate([v for _, v in pieces])
+    return [_Triangles(units.labels, keys, values)]
+
+
+def cluster_rows(fit: Estimates, retained: Retained) -> ClusterRows:
+    """Read the model's rows again."""
+    coordinates, merged = Coordinates(fit), partial(_merged, retained)
+    work = partial(_of_batch, retained, coordinates)
+    parts = reduce_rows(fit, work, partial(merging, merged), leverage=retained.factor is not None)
+    labels, keys, values = parts[0] if len(parts) == 1 else merged(parts)
+    return ClusterRows(labels, keys, values, coordinates)
+
+
+class Slight(NamedTuple):
+    """The clusters of slight leverage, when there are very many."""
+
+    root: Floats  # of the sum of their scores' squares
+    leverage: float  # that of a typical one
+
+
+def clusters_with_leverage(fit: Estimates, retained: Retained) -> tuple[ClusterRows, Slight | None, int]:
+    """The rows of the clusters whose leverage matters, what is kept of the rest, and the number of all."""
+    try:
+        found = cluster_rows(fit, retained._replace(most=MANY_CLUSTERS))
+        return found, None, len(found.labels[0])
+    except _TooManyClusters:
+        pass  # the next passes begin outside this block, where the traceback no longer holds the batches
+    labels, scores, leverages = cluster_scores(fit, retained.grouping, total="leverage")
+    heavy = leverages >= SLIGHT_LEVERAGE
+    scores[heavy] = leverages[heavy] = 0.0
+    slight = Slight(square_root(scores), float(leverages @ leverages / (leverages.sum() or 1.0)))
+    only = tuple(column[heavy] for column in labels)
+    if heavy.any():
+        return cluster_rows(fit, retained._replace(only=only)), slight, len(heavy)
+    return (
+        ClusterRows(only, np.empty((1, 0), np.int64), np.empty((0, 0)), Coordinates(fit)),
+        slight,
+        len(heavy),
+    )

@@ -1,0 +1,195 @@
+"""Sandwiches whose scale and degrees of freedom are worked out for each quantity, under a working model."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+
+from lminfer import saved_values
+from lminfer.arrays import Floats
+from lminfer.covariance.sandwich import Meat, Meats, Sandwich
+from lminfer.covariance.working import WorkingModel
+from lminfer.errors import Error
+from lminfer.fitting.covariance import Method, Replicates, coefficient_q_coords
+from lminfer.fitting.directions import overall_directions, unit_rows
+from lminfer.fitting.estimates import Estimates
+from lminfer.numerics.matrices import row_norms
+from lminfer.text.catalogue import covariance as words
+
+# A cosine tells directions apart no better than this, and degrees of freedom vary smoothly with them.
+_SAME_DIRECTION = 3e-7
+# A working model serves a quantity unless its variance is below this share of that with independent errors.
+_LEAST_SHARE = 0.02
+# With more rows or clusters than this for each coefficient, a bound on the df is too close to mention.
+_CLOSE_BOUND = 100
+
+
+class Corrected(Sandwich):
+    uniform = False
+    rescaled = True  # whether the bias under the working model is removed
+
+    def __init__(self, meat: Meat, models: list[WorkingModel]) -> None:
+        """A quantity takes the first of the models that serves it. The last has independent errors."""
+        super().__init__(meat)
+        self.models = models
+        # These are saved, since a large model cannot work them out without its rows.
+        self._coefficient_df: Floats | None = None
+        self._overall_df: float | None = None
+
+    def _by_model(self, q_coords: Floats, method: str) -> Floats:
+        result, left = np.empty(len(q_coords)), np.ones(len(q_coords), np.bool_)
+        for model in self.models:
+            served = left.copy()
+            if model.target is not None:
+                served &= row_norms(q_coords @ model.target) >= _LEAST_SHARE**0.5 * row_norms(q_coords)
+            if served.any():
+                result[served] = getattr(model, method)(q_coords[served])
+            left &= ~served
+        return result
+
+    def _joint_model(self, directions: Floats) -> WorkingModel:
+        return next(
+            model
+            for model in self.models
+            if model.target is None or np.linalg.norm(directions @ model.target, -2) >= _LEAST_SHARE**0.5
+        )
+
+    def scale(self, q_coords: Floats) -> Floats:
+        """What multiplies each quantity's standard error."""
+        return self._by_model(q_coords, "scale") if self.rescaled else np.ones(len(q_coords))
+
+    def joint_scale(self, directions: Floats) -> Floats:
+        if not self.rescaled or not self._can_test(directions):
+            return np.eye(len(directions))
+        return self._joint_model(directions).joint_scale(directions)
+
+    def vcov_root(self, fit: Estimates, q_coords: Floats) -> Floats:
+        return super().root(fit, q_coords)
+
+    def root(self, fit: Estimates, q_coords: Floats) -> Floats:
+        return self.vcov_root(fit, q_coords) * self.scale(q_coords)[:, None]
+
+    def joint_root(self, fit: Estimates, directions: Floats) -> Floats:
+        return self.joint_scale(directions) @ self.vcov_root(fit, directions)
+
+    @property
+    def whole(self) -> bool:
+        return all(model.has_df for model in self.models)
+
+    def df(self, fit: Estimates, q_coords: Floats) -> Floats:
+        unit, df = unit_rows(q_coords), np.full(len(q_coords), np.nan)
+        wanted = (row_norms(unit) > 0) & ~self.rests_alone(unit)
+        if wanted.any():
+            df[wanted] = (
+                self._by_model(unit[wanted], "df") if self.whole else self._saved_df(fit, unit[wanted])
+            )
+        return df
+
+    def _saved_df(self, fit: Estimates, unit: Floats) -> Floats:
+        """Only for multiples of a coefficient."""
+        known = self.coefficient_df(fit)
+        defined = ~np.isnan(known)
+        cosines = np.abs(unit @ unit_rows(coefficient_q_coords(fit)[defined]).T)
+        if not cosines.max(axis=1, initial=0.0).min() > 1 - _SAME_DIRECTION**2 / 2:
+            raise Error(words.df_need_rows(self.name))
+        df: Floats = known[defined][cosines.argmax(axis=1)]
+        return df
+
+    def coefficient_df(self, fit: Estimates) -> Floats:
+        if self._coefficient_df is None:
+            self._coefficient_df = self.df(fit, coefficient_q_coords(fit))
+        return self._coefficient_df
+
+    def of_coefficients(self, fit: Estimates) -> tuple[Floats, Floats]:
+        std_error = np.where(fit.solution.kept, row_norms(self.root(fit, coefficient_q_coords(fit))), np.nan)
+        return std_error, self.coefficient_df(fit).copy()
+
+    def _can_test(self, directions: Floats) -> bool:
+        defined = np.isfinite(directions).all() and not self.rests_alone(directions).any()
+        return bool(defined and 0 < len(directions) <= (self.independent_pieces()[0] or math.inf))
+
+    def wishart_df(self, fit: Estimates, directions: Floats) -> float:
+        if not self._can_test(directions):
+            return math.nan
+        solution = fit.solution
+        overall = len(directions) == fit.rank - solution.centred
+        if overall and solution.centred:
+            overall = row_norms(unit_rows(solution.constant_effects[None]) @ directions.T)[0] < 1e-9
+        if overall and self._overall_df is not None:
+            return self._overall_df
+        if len(directions) == 1:
+            return float(self.df(fit, directions)[0])
+        if not self.whole:
+            raise Error(words.df_need_rows(self.name))
+        eta = self._joint_model(directions).wishart_df(directions)
+        if overall:
+            self._overall_df = eta
+        return eta
+
+    def joint(self, fit: Estimates, directions: Floats) -> tuple[float, float]:
+        return hotelling(self.wishart_df(fit, directions), len(directions))
+
+    def method(self, fit: Estimates) -> Method:
+        scaled = words.BIAS_REMOVED if self.rescaled else ""
+        return Method(self.name, True, self.description(fit), scaled, words.HOTELLING)
+
+    def warnings(self, fit: Estimates) -> Iterator[str]:
+        yield from super().warnings(fit)
+        most = min(model.most_exact for model in self.models)
+        if most < math.inf and (self.meat.clusters or fit.n) < _CLOSE_BOUND * fit.rank:
+            yield words.bounded_df(int(most))
+
+    def replicates(self, meats: Floats) -> Replicates:
+        return _Scaled(meats, self)
+
+    def with_rows(self, fit: Estimates) -> "Corrected":
+        return self if self.whole else self.checked(self.estimate(fit))
+
+    def checked(self, again: "Corrected") -> "Corrected":
+        """The same covariance from the rows, if they are in the same clusters."""
+        new, old = (root @ root.T for root in (again.meat.root, self.meat.root))
+        if (
+            again.meat.clusters != self.meat.clusters
+            or np.abs(new - old).max() > 1e-4 * np.abs(old).max() + 1e-20
+        ):
+            raise Error(words.other_clusters())
+        return again
+
+    def saved(self, fit: Estimates) -> dict[str, Any]:
+        overall_df = self.wishart_df(fit, overall_directions(fit))
+        return super().saved(fit) | {
+            "working": [model.saved() for model in self.models],
+            "coefficient_df": self.coefficient_df(fit),
+            "overall_df": None if math.isnan(overall_df) else overall_df,
+        }
+
+    @classmethod
+    def restored(cls, entries: Any, fit: Estimates) -> Self:
+        models = [WorkingModel.restored(model, fit.rank) for model in entries["working"]]
+        saved_values.require(models[-1].target is None, "covariance")
+        made = cls(Meat.restored(entries, fit.rank), models)
+        made._coefficient_df = saved_values.array(entries["coefficient_df"], len(fit.names))
+        overall_df = entries["overall_df"]
+        made._overall_df = (
+            math.nan if overall_df is None else float(saved_values.typed(overall_df, int, float))
+        )
+        return made
+
+
+def hotelling(eta: float, count: int) -> tuple[float, float]:
+    """The approximate Hotelling test: (η − q + 1)/η · Wald/q is F on q and η − q + 1."""
+    df = eta - count + 1
+    return (df / eta, df) if df > 0 else (math.nan, math.nan)
+
+
+class _Scaled(Meats):
+    def __init__(self, meats: Floats, covariance: Corrected) -> None:
+        super().__init__(meats)
+        self.covariance = covariance
+
+    def std_errors(self, q_coords: Floats) -> Floats:
+        return super().std_errors(q_coords) * self.covariance.scale(q_coords)
+
+    def joint_matrix(self, directions: Floats) -> Floats:
+        return super().joint_matrix(self.covariance.joint_scale(directions) @ directions)

@@ -1,0 +1,192 @@
+"""EWC's cosines, and the law of the scores' projections on them under two working models.
+
+With c the j-th cosine, the projection for a quantity w is dᵀe, where d = c∘Qw. So Ω[j, l] = (Md)ᵀ·R·(Md′) for
+errors with correlations R, and Md = d − Q·B[j]·w, where B[j] is Σ c·q·qᵀ over the rows.
+"""
+
+import math
+from abc import abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+
+from lminfer.arrays import Floats, Ints
+from lminfer.covariance.groups import square_root, symmetric_power
+from lminfer.covariance.satterthwaite import Spread, pair_spread
+from lminfer.covariance.working import WorkingModel
+from lminfer.memory import slices
+
+CORRELATION = 0.7
+# Past this many lags, the working correlation cannot show in four digits.
+_MOST_LAGS = 32
+# Past this many numbers in all the Md, a series is long: its df are those of as many stretches as cosines.
+MOST_NUMBERS = 8_000_000
+# Up to this many periods, a product with a matrix is quicker than importing scipy.fft.
+_FEW_PERIODS = 1000
+
+
+class Cosines:
+    """√(2/count)·cos(πj(t − ½)/T), for j from 1 to count = ⌊0.4·T^(2/3)⌋."""
+
+    def __init__(self, periods: int) -> None:
+        near = round(0.4 * periods ** (2 / 3))
+        self.periods, self.count = periods, max(near - (125 * near**3 > 8 * periods**2), 1)
+        self.height = math.sqrt(2 / self.count)
+
+    def waves(self, count: int) -> Floats:
+        """Of height 1, from j = 0."""
+        return np.cos(np.outer(np.arange(count), np.arange(0.5, self.periods)) * (math.pi / self.periods))
+
+    def transform(self, values: Floats, count: int) -> Floats:
+        """Along the first axis, the sums of the values times each of `waves`."""
+        if self.periods <= _FEW_PERIODS:
+            return np.tensordot(self.waves(count), values, 1)
+        from scipy.fft import dct
+
+        return np.asarray(dct(values, axis=0)[:count] / 2)
+
+    def project(self, scores: Floats) -> Floats:
+        return self.transform(scores, self.count + 1)[1:] * self.height
+
+    def is_long(self, rank: int) -> bool:
+        return self.periods > _FEW_PERIODS and self.periods * self.count * rank > MOST_NUMBERS
+
+    def stretches(self) -> Ints:
+        """Each period's place among `count` stretches of equal length."""
+        return np.arange(self.periods) * self.count // self.periods
+
+
+def _whitened(values: Floats) -> Floats:
+    """U·values along the first axis, where UᵀU = R. It doubles its reach at each step, in place of a loop."""
+    result, factor, reach = values.copy(), CORRELATION, 1
+    while reach < len(values) and factor > 1e-17:
+        result[:-reach] += factor * result[reach:]
+        factor, reach = factor**2, 2 * reach
+    result[1:] *= math.sqrt(1 - CORRELATION**2)
+    return np.asarray(result)
+
+
+class _PairSpread(Spread):
+    """A spread whose Ω are few enough to form."""
+
+    numbers: int  # that one quantity takes
+
+    @abstractmethod
+    def pairs(self, q_coords: Floats) -> Floats:
+        """From sets × q × rank to sets × pairs × q × q."""
+
+    def of_sets(self, q_coords: Floats) -> Floats:
+        steps = slices(len(q_coords), self.numbers * q_coords.shape[1] ** 2)
+        return np.concatenate([pair_spread(self.pairs(q_coords[some])) for some in steps])
+
+    def moments(self, basis: Floats) -> Floats:
+        pairs = self.pairs(basis[None])[0]
+        flat = pairs.reshape(len(pairs), len(basis) ** 2)
+        moments: Floats = flat.T @ flat
+        return moments
+
+
+def _as_pairs(gram: Floats, count: int) -> Floats:
+    """From sets × (cosine, q) × (cosine, q)."""
+    sets, q = len(gram), gram.shape[1] // count
+    return gram.reshape(sets, count, q, count, q).swapaxes(2, 3).reshape(sets, count**2, q, q)
+
+
+class _Stretches(_PairSpread):
+    """Stretches of periods, taken as independent."""
+
+    def __init__(self, covariances: Floats) -> None:
+        self.covariances, self.numbers = covariances, covariances.size
+
+    def pairs(self, q_coords: Floats) -> Floats:
+        pairs: Floats = q_coords[:, None] @ self.covariances @ q_coords[:, None].swapaxes(2, 3)
+        return pairs
+
+
+class _Serial(_PairSpread):
+    def __init__(self, factors: Floats) -> None:
+        self.factors = factors  # periods × cosines × rank: U·Md, summed by period
+        self.numbers = factors.shape[0] * factors.shape[1]
+
+    def pairs(self, q_coords: Floats) -> Floats:
+        periods, count, rank = self.factors.shape
+        factors = (self.factors.reshape(-1, rank) @ q_coords.swapaxes(1, 2)).reshape(
+            len(q_coords), periods, -1
+        )
+        return _as_pairs(factors.swapaxes(1, 2) @ factors, count)
+
+
+class _Independent(_PairSpread):
+    def __init__(self, cosines: Cosines, grams: Floats) -> None:
+        self.cosines, self.grams, self.numbers = (
+            cosines,
+            grams,
+            cosines.count * (cosines.count + grams.shape[1]),
+        )
+
+    def pairs(self, q_coords: Floats) -> Floats:
+        (sets, q, rank), count = q_coords.shape, self.cosines.count
+        along = q_coords[:, None] @ self.grams
+        j: Ints = np.arange(1, count + 1, dtype=np.intp)
+        plain = along @ q_coords[:, None].swapaxes(2, 3)
+        # The product of two cosines is half the sum of those of their sum and their difference.
+        direct = (plain[:, (j[:, None] + j).ravel()] + plain[:, abs(j[:, None] - j).ravel()]) / 2
+        fitted = along[:, 1 : count + 1].reshape(sets, count * q, rank)
+        return (direct - _as_pairs(fitted @ fitted.swapaxes(1, 2), count)) * self.cosines.height**2
+
+
+def _by_stretch(cosines: Cosines, rank: int, stacks: Sequence[tuple[Ints, Floats]], mean: Floats) -> Spread:
+    """From rows whose squares make up each period's covariance. The total is made the meat's mean."""
+    sums, stretches = np.zeros((cosines.count, rank, rank)), cosines.stretches()
+    for periods, rows in stacks:
+        places = stretches[periods]
+        starts = np.flatnonzero(np.diff(places, prepend=-1))
+        for place, part in zip(places[starts], np.split(rows, starts[1:]), strict=True):
+            sums[place] += np.tensordot(part, part, ((0, 1), (0, 1)))
+    turn = symmetric_power(mean, 0.5) @ np.linalg.pinv(symmetric_power(sums.sum(axis=0), 0.5), 1e-7)
+    return _Stretches(turn @ sums @ turn.T)
+
+
+def independent_model(cosines: Cosines, grams: Floats, stacks: Sequence[tuple[Ints, Floats]]) -> WorkingModel:
+    """`grams` is the transform of the periods' Σ q·qᵀ, to twice the count; `stacks` has their rows."""
+    rank, fitted = grams.shape[1], grams[1 : cosines.count + 1]
+    direct = (cosines.count * grams[0] + grams[2::2].sum(axis=0)) / 2
+    mean = (direct - np.tensordot(fitted, fitted, ((0, 1), (0, 1)))) * cosines.height**2
+    spread = (
+        _by_stretch(cosines, rank, stacks, mean) if cosines.is_long(rank) else _Independent(cosines, grams)
+    )
+    return WorkingModel(symmetric_power(mean, 0.5), spread)
+
+
+def serial_model(cosines: Cosines, grams: Floats, sums: Floats) -> WorkingModel:
+    """`sums` has each period's Σ q. The rows of one period share its error."""
+    rank, fitted, whitened = sums.shape[1], grams[1 : cosines.count + 1] * cosines.height, _whitened(sums)
+    target = square_root(whitened)
+    if cosines.is_long(rank):
+        mean = _long_serial_mean(cosines, fitted, sums, target)
+        spread = _by_stretch(cosines, rank, [(np.arange(cosines.periods), whitened[:, None])], mean)
+        return WorkingModel(symmetric_power(mean, 0.5), spread, target=target)
+    waves = cosines.waves(cosines.count + 1)[1:] * cosines.height
+    factors = _whitened(waves.T[:, :, None] * sums[:, None] - np.tensordot(sums, fitted, (1, 1)))
+    return WorkingModel(square_root(factors.reshape(-1, rank)), _Serial(factors), target=target)
+
+
+def _long_serial_mean(cosines: Cosines, fitted: Floats, sums: Floats, target: Floats) -> Floats:
+    """Σ Ω[j, j], without forming each Md."""
+    (periods, rank), count = sums.shape, cosines.count
+    # Σ c(t)·c(s) over the cosines is a Dirichlet kernel at t − s, plus one at t + s − 1.
+    halves = np.arange(1, 2 * periods) * (math.pi / periods / 2)
+    kernel = np.append(1.0, (np.sin((2 * count + 1) * halves) / np.sin(halves) - 1) / (2 * count))
+    later, correlated = np.zeros_like(sums), sums.copy()
+    for lag in range(1, _MOST_LAGS + 1):
+        weights = CORRELATION**lag * (kernel[lag] + kernel[lag + 1 : 2 * periods - lag : 2])
+        later[:-lag] += weights[:, None] * sums[lag:]
+        correlated[:-lag] += CORRELATION**lag * sums[lag:]
+        correlated[lag:] += CORRELATION**lag * sums[:-lag]
+    half = sums.T @ (later + sums * ((1 + kernel[1::2]) / 2)[:, None])
+    for column in range(rank):
+        crossed = cosines.project(sums[:, column, None] * correlated)
+        half[column] -= np.tensordot(crossed, fitted, ((0, 1), (0, 1)))
+    along = fitted @ target
+    mean: Floats = half + half.T + np.tensordot(along, along, ((0, 2), (0, 2)))
+    return mean

@@ -1,0 +1,53 @@
+"""CR1: Liang and Zeger's clustered errors, with the factor that Stata and fixest use."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from lminfer.arrays import Floats
+from lminfer.covariance.sandwich import Meat
+from lminfer.covariance.summed import Summed
+from lminfer.covariance.units import UnitLabels
+from lminfer.fitting.covariance import CLUSTERED, UNEQUAL
+from lminfer.fitting.directions import orthonormal_rows
+from lminfer.fitting.estimates import Estimates
+from lminfer.text.catalogue import covariance as words
+from lminfer.text.message import without
+
+FEW_CLUSTERS = 30
+
+
+def cr1_factor(fit: Estimates, meats: Sequence[Meat]) -> float:
+    """G/(G − 1)·(n − 1)/(n − k), from each way's meat. Effects nested in the clusters count as one in k."""
+    # Dummies that are nested in the clusters give every cluster a direction of its own.
+    lone = [meat.lone for meat in meats if len(meat.lone) >= meat.clusters]
+    nested = len(orthonormal_rows(np.concatenate(lone))) if len(lone) > 1 else sum(map(len, lone))
+    nested += fit.effects.nested_rank
+    clusters = min(meat.clusters for meat in meats)
+    return clusters / (clusters - 1) * (fit.n - 1) / max(fit.df_resid + max(nested - 1, 0), 1)
+
+
+def cluster_counts(fit: Estimates, counts: Sequence[int]) -> dict[str, str]:
+    return {"Clustered by": ", ".join(fit.dependence.ways), "Clusters": "; ".join(f"{n:,}" for n in counts)}
+
+
+class CR1(Summed):
+    name = "CR1"
+    robust_to = frozenset({UNEQUAL, CLUSTERED})
+    needs = frozenset({"cluster"})
+
+    def adjusted(self, fit: Estimates, labels: UnitLabels, scores: Floats) -> Floats:
+        return scores * math.sqrt(cr1_factor(fit, [self.meat]))
+
+    def description(self, fit: Estimates) -> str:
+        clusters = self.meat.clusters
+        return words.clustered(self.name, [(fit.dependence.clusters[0], clusters)], clusters - 1)
+
+    def counts(self, fit: Estimates) -> dict[str, str]:
+        return cluster_counts(fit, [self.meat.clusters])
+
+    def warnings(self, fit: Estimates) -> Iterator[str]:
+        if self.meat.clusters >= FEW_CLUSTERS:
+            return super().warnings(fit)
+        return iter([*without(super().warnings(fit), words.few_df), words.few_clusters(self.name)])

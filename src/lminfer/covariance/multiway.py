@@ -1,0 +1,210 @@
+"""Clusters in several ways: the sum of the one-way covariances, less those of their intersections.
+
+That sum need not be positive definite. As MacKinnon, Nielsen and Webb propose, the jackknife takes the
+largest of it and the one-way variances. CR1 does so only where the sum is negative.
+"""
+
+import math
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from itertools import combinations
+from typing import Any, Self
+
+import numpy as np
+
+from lminfer import saved_values
+from lminfer.arrays import Floats
+from lminfer.covariance.cluster_scores import cluster_scores
+from lminfer.covariance.corrected import hotelling
+from lminfer.covariance.cr1 import CR1, FEW_CLUSTERS, cluster_counts, cr1_factor
+from lminfer.covariance.cr3 import CR3
+from lminfer.covariance.groups import symmetric_power
+from lminfer.covariance.sandwich import Meat, Meats, Sandwich
+from lminfer.covariance.summed import plain_meat, squares, summing
+from lminfer.covariance.units import Grouping, check_clusters
+from lminfer.fitting.covariance import CLUSTERED, UNEQUAL, Method, Refitting, Replicates, coefficient_q_coords
+from lminfer.fitting.directions import orthonormal_rows, unit_rows
+from lminfer.fitting.estimates import Estimates
+from lminfer.fitting.span import Span
+from lminfer.numerics.matrices import row_norms
+from lminfer.text.catalogue import covariance as words
+from lminfer.text.message import without
+
+
+def _subsets(fit: Estimates) -> list[tuple[tuple[str, ...], ...]]:
+    """Each way alone, then each two, and so on."""
+    ways = fit.dependence.clusters
+    return [subset for size in range(1, len(ways) + 1) for subset in combinations(ways, size)]
+
+
+def _groupings(fit: Estimates) -> list[Grouping]:
+    return [
+        Grouping(tuple(dict.fromkeys(name for way in subset for name in way))) for subset in _subsets(fit)
+    ]
+
+
+def _larger(first: Floats, second: Floats) -> Floats:
+    """A symmetric matrix that is at least both: the first, plus the positive part of the difference."""
+    return first + symmetric_power(second - first, 1.0)
+
+
+class Multiway(Sandwich):
+    robust_to = frozenset({UNEQUAL, CLUSTERED})
+    needs = frozenset({"cluster", "ways"})
+    unit = "cluster"
+    uniform = False
+    part: type[Sandwich]
+    always_largest: bool
+
+    def __init__(self, fit: Estimates, parts: Sequence[Sandwich]) -> None:
+        """`parts` has a covariance for each of the subsets."""
+        self.parts, self.ways = parts, parts[: len(fit.dependence.clusters)]
+        self.signs = [(-1.0) ** (len(subset) + 1) for subset in _subsets(fit)]
+        self._sum = self._signed([part.meat.root @ part.meat.root.T for part in parts])
+        root = symmetric_power(self.matrix([part.meat.root @ part.meat.root.T for part in parts]), 0.5)
+        lone = orthonormal_rows(np.concatenate([way.meat.lone for way in self.ways]))
+        super().__init__(Meat(root, lone, min(way.meat.clusters for way in self.ways)))
+
+    def _signed(self, values: Sequence[Floats]) -> Floats:
+        return np.tensordot(self.signs, values, 1)
+
+    def variances(self, variances: Sequence[Floats]) -> Floats:
+        """From each part's variances of some quantities."""
+        total, largest = self._signed(variances), np.max(variances[: len(self.ways)], axis=0)
+        return np.maximum(total, largest) if self.always_largest else np.where(total > 0, total, largest)
+
+    def matrix(self, matrices: Sequence[Floats]) -> Floats:
+        """As `variances`, from each part's covariance of some orthonormal directions."""
+        total, largest = self._signed(matrices), reduce(_larger, matrices[: len(self.ways)])
+        if self.always_largest:
+            return _larger(largest, total)
+        definite = np.linalg.eigvalsh(total).min(axis=-1, initial=np.inf) > 0
+        return np.where(definite[..., None, None], total, largest)
+
+    def root(self, fit: Estimates, q_coords: Floats) -> Floats:
+        # Each quantity is measured by its largest error, so that no square overflows.
+        errors = np.array([row_norms(part.root(fit, q_coords)) for part in self.parts])
+        largest = errors.max(axis=0)
+        std_error = largest * np.sqrt(
+            self.variances(list((errors / np.where(largest > 0, largest, 1.0)) ** 2))
+        )
+        root: Floats = unit_rows(q_coords @ self.meat.root) * std_error[:, None]
+        return root
+
+    def joint_root(self, fit: Estimates, directions: Floats) -> Floats:
+        unit = fit.solution.residual_norm or 1.0
+        roots = [part.joint_root(fit, directions) / unit for part in self.parts]
+        if not np.isfinite(roots).all() or len(directions) >= self.meat.clusters:
+            return np.full(directions.shape, np.nan)
+        return symmetric_power(self.matrix([root @ root.T for root in roots]), 0.5) * unit
+
+    @abstractmethod
+    def _refittings(self, fit: Estimates, span: Span) -> list[Refitting]: ...
+
+    def refitting(self, fit: Estimates, span: Span) -> Refitting:
+        parts = self._refittings(fit, span)
+        return Refitting(
+            lambda residuals: _Combined(self, [part.replicates(residuals) for part in parts]),
+            sum(part.numbers for part in parts),
+        )
+
+    def description(self, fit: Estimates) -> str:
+        ways = list(zip(fit.dependence.clusters, (way.meat.clusters for way in self.ways), strict=True))
+        return words.clustered(self.name, ways, self.meat.clusters - 1 if self.part.uniform else None)
+
+    def counts(self, fit: Estimates) -> dict[str, str]:
+        return cluster_counts(fit, [way.meat.clusters for way in self.ways])
+
+    def saved(self, fit: Estimates) -> dict[str, Any]:
+        return {"parts": [part.saved(fit) for part in self.parts]}
+
+    @classmethod
+    def restored(cls, entries: Any, fit: Estimates) -> Self:
+        saved_values.require(len(entries["parts"]) == len(_subsets(fit)), "covariance")
+        return cls(fit, [cls.part.restored(part, fit) for part in entries["parts"]])
+
+
+class _Combined(Replicates):
+    def __init__(self, covariance: Multiway, parts: list[Replicates]) -> None:
+        self.covariance, self.parts = covariance, parts
+
+    def std_errors(self, q_coords: Floats) -> Floats:
+        return np.sqrt(self.covariance.variances([part.std_errors(q_coords) ** 2 for part in self.parts]))
+
+    def joint_matrix(self, directions: Floats) -> Floats:
+        return self.covariance.matrix([part.joint_matrix(directions) for part in self.parts])
+
+
+class MultiwayCR3(Multiway):
+    name, part, always_largest, default = "CR3", CR3, True, True
+    parts: Sequence[CR3]
+    ways: Sequence[CR3]
+
+    @classmethod
+    def estimate(cls, fit: Estimates) -> Self:
+        return cls(fit, [CR3.by(fit, grouping) for grouping in _groupings(fit)])
+
+    def df(self, fit: Estimates, q_coords: Floats) -> Floats:
+        return reduce(np.minimum, (way.df(fit, q_coords) for way in self.ways))
+
+    def of_coefficients(self, fit: Estimates) -> tuple[Floats, Floats]:
+        std_error = np.where(fit.solution.kept, row_norms(self.root(fit, coefficient_q_coords(fit))), np.nan)
+        return std_error, reduce(np.minimum, (way.coefficient_df(fit) for way in self.ways))
+
+    def joint(self, fit: Estimates, directions: Floats) -> tuple[float, float]:
+        return hotelling(
+            float(np.min([way.wishart_df(fit, directions) for way in self.ways])), len(directions)
+        )
+
+    def method(self, fit: Estimates) -> Method:
+        return Method(self.name, True, self.description(fit), words.LARGEST_WAY, words.HOTELLING)
+
+    def _refittings(self, fit: Estimates, span: Span) -> list[Refitting]:
+        return [
+            part.refitting_by(fit, span, by) for part, by in zip(self.parts, _groupings(fit), strict=True)
+        ]
+
+    def with_rows(self, fit: Estimates) -> "MultiwayCR3":
+        if all(part.whole for part in self.parts):
+            return self
+        again = self.estimate(fit)
+        for old, new in zip(self.parts, again.parts, strict=True):
+            old.checked(new)
+        return again
+
+
+class MultiwayCR1(Multiway):
+    name, part, always_largest = "CR1", CR1, False
+
+    @classmethod
+    def estimate(cls, fit: Estimates) -> Self:
+        meats = []
+        for grouping in _groupings(fit):
+            found = cluster_scores(fit, grouping)
+            check_clusters(grouping, len(found.scores))
+            meats.append(plain_meat(fit, grouping, found))
+        factor = math.sqrt(cr1_factor(fit, meats[: len(fit.dependence.clusters)]))
+        return cls(fit, [CR1(meat._replace(root=meat.root * factor)) for meat in meats])
+
+    def _refittings(self, fit: Estimates, span: Span) -> list[Refitting]:
+        factor = cr1_factor(fit, [way.meat for way in self.ways])
+
+        def refitting(grouping: Grouping) -> Refitting:
+            units = grouping.of_span(fit, span)
+            scores = summing(span, units)
+            return Refitting(
+                lambda errors: Meats(factor * squares(scores(errors))), fit.n + units.size * fit.rank
+            )
+
+        return list(map(refitting, _groupings(fit)))
+
+    def warnings(self, fit: Estimates) -> Iterator[str]:
+        yield from without(super().warnings(fit), words.few_df)
+        variances = np.linalg.eigvalsh(self._sum)
+        if variances.min(initial=0.0) < -1e-10 * variances.max(initial=0.0):
+            unit = unit_rows(coefficient_q_coords(fit))
+            negative = (np.sum(unit @ self._sum * unit, axis=1) < 0) & ~self.rests_alone(unit)
+            yield words.negative_variance(np.array(fit.names)[negative].tolist())
+        if self.meat.clusters < FEW_CLUSTERS:
+            yield words.few_clusters(self.name)

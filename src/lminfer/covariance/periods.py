@@ -1,0 +1,83 @@
+"""The periods of a time column: their order, and their distances apart."""
+
+import re
+from contextlib import suppress
+
+import numpy as np
+
+from lminfer.arrays import AnyArray, Ints
+from lminfer.columns import Labels
+from lminfer.covariance.units import Grouping, Units, distinct
+from lminfer.errors import Error
+from lminfer.fitting.estimates import Estimates
+from lminfer.fitting.rows import FittedRows
+from lminfer.text.catalogue import covariance as words
+
+FEWEST_PERIODS = 3
+# With a smaller share of the periods present, the times are more likely codes, such as 202412 and 202501.
+_LEAST_FILLED = 0.75
+_QUARTER, _MONTH = re.compile(r"(\d{4})[-: ]?[qQ]([1-4])"), re.compile(r"(\d{4})[-/mM](0?[1-9]|1[0-2])")
+
+
+def _read_times(levels: list[str]) -> AnyArray | None:
+    for pattern, in_a_year in (_QUARTER, 4), (_MONTH, 12):
+        matches = [match for level in levels if (match := pattern.fullmatch(level))]
+        if len(matches) == len(levels):
+            return np.array([int(match[1]) * in_a_year + int(match[2]) for match in matches])
+    with suppress(ValueError):
+        if all(level.isdigit() for level in levels):
+            return np.array(levels, np.int64)
+        if all(re.match(r"\d{4}-\d\d-\d\d", level) for level in levels):
+            return np.array(levels, "datetime64[us]")
+    return None
+
+
+class Periods(Grouping):
+    """Its labels are numbers or dates, so that their order is that of time."""
+
+    def of_column(self, rows: FittedRows, name: str) -> Units:
+        column = rows.batch.column(name)
+        values = rows.of_batch(column[0])
+        if isinstance(column, Labels):
+            codes, (used,) = distinct(values)
+            levels = [str(column.levels[at]) for at in used.tolist()]
+            times = _read_times(levels)
+            if times is None and not column.ordered:
+                raise Error(words.time_has_no_order(name, levels[0]))
+            values = (used if times is None else times)[codes]
+        elif not (finite := np.isfinite(values)).all():
+            raise Error(words.no_usable_value(name, rows.batch.locate(int(rows.places[finite.argmin()]))))
+        elif column.kind == "date":
+            values = values.astype(np.int64).view("datetime64[us]")
+        return distinct(values)
+
+
+def periods_of(fit: Estimates) -> Periods:
+    return Periods((str(fit.dependence.time),))
+
+
+def check_periods(periods: Grouping, count: int) -> None:
+    if count < FEWEST_PERIODS:
+        raise Error(words.too_few_periods(periods.columns[0], count, FEWEST_PERIODS))
+
+
+def _on_calendar(times: AnyArray) -> AnyArray:
+    """Dates as counts of months, weekdays or days, whichever is the coarsest that tells them apart."""
+    # From the first one's time of day, to the nearest day, which a change of the clocks does not disturb.
+    since: AnyArray = (times - times[0]) / np.timedelta64(1, "D")
+    if np.abs(since - since.round()).max() > 1.01 / 24 or np.diff(since).min() < 0.9:
+        return since
+    days = (times[0] + np.timedelta64(12, "h")).astype("datetime64[D]") + since.round().astype(np.int64)
+    months: AnyArray = days.astype("datetime64[M]").astype(np.int64)
+    if np.diff(months).min() > 0:
+        return months
+    return np.asarray(np.busday_count(days[0], days)) if np.is_busday(days).all() else since.round()
+
+
+def grid_places(periods: Grouping, times: AnyArray) -> Ints:
+    """Each period's number on an even grid, from 0, with room for those that have no row."""
+    gaps = np.diff(_on_calendar(times) if times.dtype.kind == "M" else times).astype(float)
+    steps = gaps / gaps.min()
+    if np.abs(steps - steps.round()).max() > 0.05 or len(gaps) < _LEAST_FILLED * steps.sum():
+        raise Error(words.uneven_times(periods.columns[0]))
+    return np.append(0, np.cumsum(steps.round().astype(np.int64)))

@@ -1,0 +1,96 @@
+"""The estimators that need only each cluster's or period's sum of scores."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+
+from lminfer.arrays import Floats
+from lminfer.covariance.cluster_rows import Retained, clusters_with_leverage
+from lminfer.covariance.cluster_scores import ClusterScores, cluster_scores
+from lminfer.covariance.groups import square_root
+from lminfer.covariance.sandwich import Meat, Sandwich
+from lminfer.covariance.units import Grouping, UnitLabels, Units, check_clusters, clusters_of
+from lminfer.fitting.covariance import Refitting
+from lminfer.fitting.estimates import Estimates
+from lminfer.fitting.span import Span
+from lminfer.memory import check_memory
+
+# Along a direction that rests on one cluster, every score is zero. The search for such directions takes
+# another pass, so it is made only if the scores are this small, against their largest, in some direction.
+_THIN = 1e-4
+
+
+def plain_meat(fit: Estimates, grouping: Grouping, found: ClusterScores) -> Meat:
+    """The sum of the scores' squares."""
+    root, lone = square_root(found.scores), np.empty((0, fit.rank))
+    lengths = np.linalg.svd(root, compute_uv=False)
+    if fit.rank and lengths[-1] <= _THIN * max(lengths[0], fit.n**-0.5):
+        lone = clusters_with_leverage(fit, Retained(grouping))[0].lone_directions()
+    return Meat(root, lone, len(found.scores))
+
+
+def summing(span: Span, units: Units) -> Callable[[Floats], Floats]:
+    """What takes residuals, a row a run, to scores: clusters × runs × rank."""
+    from scipy.sparse import csc_array
+
+    (n, width), columns = span.columns.shape, span.columns
+    check_memory(
+        6 * (units.size * width + columns.size), "Simulating these clusters", "Fit fewer rows or terms."
+    )
+    values = columns.ravel() if span.mix is None else columns.data
+    places = np.arange(width) if span.mix is None else columns.indices.reshape(n, -1)
+    targets = units.codes[:, None].astype(np.int64) * width + places
+    starts = np.arange(n + 1) * targets.shape[1]
+    matrix: Any = csc_array((values, targets.ravel(), starts), shape=(units.size * width, n))
+
+    def scores(residuals: Floats) -> Floats:
+        sums = np.ascontiguousarray((matrix @ residuals.T).reshape(units.size, width, -1).swapaxes(1, 2))
+        return sums if span.mix is None else np.tensordot(sums, span.mix, 1)
+
+    return scores
+
+
+def squares(scores: Floats) -> Floats:
+    """From clusters × runs × rank to runs × rank × rank."""
+    by_run = np.ascontiguousarray(scores.swapaxes(0, 1))
+    meats: Floats = by_run.swapaxes(1, 2) @ by_run
+    return meats
+
+
+class Summed(Sandwich):
+    """A subclass says which rows are summed, and gives `adjusted`. Fitting and simulation share that."""
+
+    unit = "cluster"
+
+    @classmethod
+    def grouping(cls, fit: Estimates) -> Grouping:
+        return clusters_of(fit)
+
+    @classmethod
+    def prepared(cls, fit: Estimates, meat: Meat, labels: UnitLabels) -> Self:
+        """The covariance with the plain meat, and all that does not depend on the response."""
+        check_clusters(cls.grouping(fit), meat.clusters)
+        return cls(meat)
+
+    @abstractmethod
+    def adjusted(self, fit: Estimates, labels: UnitLabels, scores: Floats) -> Floats:
+        """The rows whose squares sum to the meat. Both have a first axis of any length, then runs × rank."""
+
+    @classmethod
+    def estimate(cls, fit: Estimates) -> Self:
+        grouping = cls.grouping(fit)
+        found = cluster_scores(fit, grouping)
+        made = cls.prepared(fit, plain_meat(fit, grouping, found), found.labels)
+        root = square_root(made.adjusted(fit, found.labels, found.scores[:, None])[:, 0])
+        made.meat = made.meat._replace(root=root)
+        return made
+
+    def refitting(self, fit: Estimates, span: Span) -> Refitting:
+        units = self.grouping(fit).of_span(fit, span)
+        scores = summing(span, units)
+        return Refitting(
+            lambda residuals: self.replicates(squares(self.adjusted(fit, units.labels, scores(residuals)))),
+            fit.n + units.size * fit.rank,
+        )

@@ -1,0 +1,114 @@
+"""A stratified sample: the scores are centred within each stratum, as in R's survey package."""
+
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from lminfer import saved_values
+from lminfer.arrays import AnyArray, Floats
+from lminfer.covariance.cluster_scores import cluster_scores
+from lminfer.covariance.cr1 import cluster_counts
+from lminfer.covariance.groups import symmetric_power
+from lminfer.covariance.heteroskedastic import HC0, RowSums, joined_sums, row_meats
+from lminfer.covariance.sandwich import Meat, Sandwich
+from lminfer.covariance.summed import Summed, squares, summing
+from lminfer.covariance.units import Grouping, UnitLabels, distinct
+from lminfer.errors import Error
+from lminfer.fitting.covariance import CLUSTERED, UNEQUAL, Refitting
+from lminfer.fitting.estimates import Estimates
+from lminfer.fitting.rows import FittedRows, reduce_rows
+from lminfer.fitting.span import Span
+from lminfer.text.catalogue import covariance as words
+
+
+class Stratified(Sandwich):
+    name = "survey"
+    default = True
+
+    def __init__(self, meat: Meat, strata: int) -> None:
+        super().__init__(meat)
+        self.strata = strata
+
+    @classmethod
+    def check_sizes(cls, fit: Estimates, strata: AnyArray, sizes: AnyArray) -> None:
+        if sizes.min() < 2:
+            labels = list(map(str, strata[sizes < 2].tolist()))
+            raise Error(words.lonely_strata(str(fit.dependence.strata), labels, cls.unit))
+
+    def common_df(self, fit: Estimates) -> int:
+        return (self.meat.clusters or fit.n) - self.strata
+
+    def description(self, fit: Estimates) -> str:
+        return words.stratified(
+            self.meat.clusters or fit.n, self.unit, self.strata, str(fit.dependence.strata)
+        )
+
+    def counts(self, fit: Estimates) -> dict[str, str]:
+        clusters = cluster_counts(fit, [self.meat.clusters]) if self.meat.clusters else {}
+        return clusters | {"Strata": f"{self.strata:,}"}
+
+    def saved(self, fit: Estimates) -> dict[str, Any]:
+        return super().saved(fit) | {"strata": self.strata}
+
+    @classmethod
+    def restored(cls, entries: Any, fit: Estimates) -> Self:
+        return cls(Meat.restored(entries, fit.rank), saved_values.count(entries["strata"]))
+
+
+class StratifiedClusters(Stratified, Summed):
+    robust_to = frozenset({UNEQUAL, CLUSTERED})
+    needs = frozenset({"strata", "cluster"})
+
+    @classmethod
+    def grouping(cls, fit: Estimates) -> Grouping:
+        """Clusters' labels may repeat across strata."""
+        return Grouping((str(fit.dependence.strata), *fit.dependence.clusters[0]))
+
+    @classmethod
+    def prepared(cls, fit: Estimates, meat: Meat, labels: UnitLabels) -> Self:
+        strata = distinct(labels[0])
+        cls.check_sizes(fit, strata.labels[0], np.bincount(strata.codes))
+        return cls(meat, strata.size)
+
+    def adjusted(self, fit: Estimates, labels: UnitLabels, scores: Floats) -> Floats:
+        codes = distinct(labels[0]).codes
+        sizes = np.bincount(codes)[:, None, None]
+        sums = np.zeros((self.strata, *scores.shape[1:]))
+        np.add.at(sums, codes, scores)
+        centred: Floats = (scores - (sums / sizes)[codes]) * np.sqrt(sizes / (sizes - 1))[codes]
+        return centred
+
+
+def _inflated_squares(strata: Grouping, labels: UnitLabels, sizes: Floats, rows: FittedRows) -> RowSums:
+    if rows.size:
+        units = strata.units(rows)
+        rows.residual *= np.sqrt(sizes / (sizes - 1))[
+            strata.united([labels, units.labels])[1][1][units.codes]
+        ]
+    return HC0.row_sums(rows)
+
+
+class StratifiedRows(Stratified):
+    """Each row was sampled by itself. The meat is the rows' squares less those of the strata's means."""
+
+    needs = frozenset({"strata"})
+
+    @classmethod
+    def estimate(cls, fit: Estimates) -> Self:
+        strata = Grouping((str(fit.dependence.strata),))
+        labels, scores, sizes = cluster_scores(fit, strata, total="rows")
+        cls.check_sizes(fit, labels[0], sizes)
+        sums = reduce_rows(fit, partial(_inflated_squares, strata, labels, sizes), joined_sums, leverage=True)
+        meat = fit.solution.to_q_coords(sums.gram) - scores.T / (sizes - 1) @ scores
+        return cls(Meat(symmetric_power(meat, 0.5), sums.lone), len(sizes))
+
+    def refitting(self, fit: Estimates, span: Span) -> Refitting:
+        strata = Grouping((str(fit.dependence.strata),)).of_span(fit, span)
+        sizes, scores = np.bincount(strata.codes), summing(span, strata)
+
+        def meats(residuals: Floats) -> Floats:
+            means = squares(scores(residuals) / np.sqrt(sizes - 1)[:, None, None])
+            return row_meats(span, residuals**2 * (sizes / (sizes - 1))[strata.codes]) - means
+
+        return Refitting(lambda residuals: self.replicates(meats(residuals)), span.columns.size)

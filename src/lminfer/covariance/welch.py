@@ -1,0 +1,135 @@
+"""Welch's errors for a model of cell means, with Johansen's (1980) form of his F test for any hypothesis."""
+
+import math
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from lminfer import saved_values
+from lminfer.arrays import Floats
+from lminfer.covariance.cluster_scores import unit_residuals
+from lminfer.covariance.sandwich import Meat, Meats, Sandwich
+from lminfer.errors import Error
+from lminfer.fitting.covariance import Method, Refitting
+from lminfer.fitting.directions import unit_rows
+from lminfer.fitting.estimates import Estimates
+from lminfer.fitting.rows import FittedRows, reduce_rows
+from lminfer.fitting.span import Span
+from lminfer.numerics.doubles import widen
+from lminfer.numerics.matrices import product
+from lminfer.numerics.solution import Q_COORDS
+from lminfer.text.catalogue import covariance as words
+
+
+class _Cells(NamedTuple):
+    """Sets of rows that have the same Q coordinates."""
+
+    key: Floats  # one irregular blend of those coordinates
+    q_coords: Floats
+    sizes: Floats
+    squares: Floats  # of the residuals
+
+
+def _grouped(rank: int, key: Floats, sizes: Floats, squares: Floats) -> tuple[Any, Floats, Floats]:
+    """One entry's position for each cell, and the cells' sums."""
+    order = np.argsort(key)
+    starts = np.flatnonzero(np.diff(key[order], prepend=-np.inf) > 1e-12 * np.abs(key).max(initial=0.0))
+    if len(starts) > rank:
+        raise Error(words.not_cell_means())
+    return order[starts], np.add.reduceat(sizes[order], starts), np.add.reduceat(squares[order], starts)
+
+
+def _of_batch(rows: FittedRows) -> _Cells:
+    rank, forms = rows.fit.rank, rows.fit.solution.row_forms[:, Q_COORDS:]
+    blend = np.random.default_rng(0).normal(size=(1, rank))
+    key = rows.evaluate(product(widen(blend), forms))[0, 0]
+    copies = np.ones(rows.size) if rows.count is None else rows.count
+    first, sizes, squares = _grouped(rank, key, copies, copies * unit_residuals(rows) ** 2)
+    return _Cells(key[first], rows.q_coords_at(rows.places_of(first)), sizes, squares)
+
+
+def _joined(rank: int, parts: list[_Cells]) -> _Cells:
+    key, q_coords, sizes, squares = map(np.concatenate, zip(*parts, strict=True))
+    first, sizes, squares = _grouped(rank, key, sizes, squares)
+    return _Cells(key[first], q_coords[first], sizes, squares)
+
+
+class Welch(Sandwich):
+    name = "welch"
+    allows = frozenset()
+    uniform = False
+
+    def __init__(self, means: Floats, variances: Floats, sizes: Floats) -> None:
+        """`means` has the direction of each cell's mean in Q coordinates. They are orthonormal."""
+        super().__init__(Meat(means.T * np.sqrt(variances), means[sizes == 1]))
+        self.means, self.variances, self.sizes = means, variances, sizes
+
+    @classmethod
+    def estimate(cls, fit: Estimates) -> Self:
+        cells = reduce_rows(fit, _of_batch, partial(_joined, fit.rank))
+        return cls(unit_rows(cells.q_coords), cells.squares / np.maximum(cells.sizes - 1, 1), cells.sizes)
+
+    def welch_df(self, q_coords: Floats, variances: Floats) -> Floats:
+        """`variances` may have a leading axis of runs."""
+        shares = (unit_rows(q_coords) @ self.means.T) ** 2
+        variances = variances / np.maximum(variances.max(axis=-1, keepdims=True), 1e-300)
+        spread = variances**2 / np.maximum(self.sizes - 1, 1) @ shares.T**2
+        df: Floats = (variances @ shares.T) ** 2 / np.where(spread > 0, spread, np.nan)
+        return df
+
+    def johansen(self, directions: Floats, variances: Floats) -> tuple[Floats, Floats]:
+        count, roots = len(directions), self.means @ directions.T * np.sqrt(variances)[..., None]
+        shares = np.sum(np.linalg.qr(roots)[0] ** 2, axis=-1)
+        spread = np.sum(shares**2 / np.maximum(self.sizes - 1, 1), axis=-1)
+        return count / (count + 2 * spread - 6 * spread / (count + 2)), count * (count + 2) / (3 * spread)
+
+    def df(self, fit: Estimates, q_coords: Floats) -> Floats:
+        return np.where(self.rests_alone(q_coords), np.nan, self.welch_df(q_coords, self.variances))
+
+    def joint(self, fit: Estimates, directions: Floats) -> tuple[float, float]:
+        if not len(directions) or not np.isfinite(directions).all() or self.rests_alone(directions).any():
+            return math.nan, math.nan
+        factor, df = self.johansen(directions, self.variances)
+        return float(factor), float(df)
+
+    def description(self, fit: Estimates) -> str:
+        return words.welch(fit.rank)
+
+    def method(self, fit: Estimates) -> Method:
+        return Method(self.name, True, self.description(fit), joint_factor=words.WELCH_FACTOR)
+
+    def refitting(self, fit: Estimates, span: Span) -> Refitting:
+        # A row of Q lies along its own cell's mean, so this ratio is that cell's number.
+        above, below = span.vectors(
+            np.stack([np.arange(fit.rank, dtype=float), np.ones(fit.rank)]) @ self.means
+        )
+        cells, df = np.rint(above / below).astype(np.intp), np.maximum(self.sizes - 1, 1)
+        order, starts = np.argsort(cells), (np.cumsum(self.sizes) - self.sizes).astype(np.intp)
+        return Refitting(
+            lambda errors: _CellVariances(self, np.add.reduceat(errors[:, order] ** 2, starts, axis=1) / df),
+            fit.n,
+        )
+
+    def saved(self, fit: Estimates) -> dict[str, Any]:
+        return {"means": self.means, "variances": self.variances, "sizes": self.sizes}
+
+    @classmethod
+    def restored(cls, entries: Any, fit: Estimates) -> Self:
+        variances, sizes = (
+            saved_values.finite_array(entries[key], fit.rank) for key in ("variances", "sizes")
+        )
+        saved_values.require((variances >= 0).all() and (sizes >= 1).all(), "covariance")
+        return cls(saved_values.finite_array(entries["means"], fit.rank, fit.rank), variances, sizes)
+
+
+class _CellVariances(Meats):
+    def __init__(self, covariance: Welch, variances: Floats) -> None:
+        super().__init__(covariance.means.T * variances[:, None] @ covariance.means)
+        self.covariance, self.variances = covariance, variances
+
+    def df(self, q_coords: Floats) -> Floats:
+        return self.covariance.welch_df(q_coords, self.variances)
+
+    def joint(self, directions: Floats) -> tuple[Floats, Floats]:
+        return self.covariance.johansen(directions, self.variances)

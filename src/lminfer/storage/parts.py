@@ -1,0 +1,64 @@
+"""The parts of a saved model beside its moments.
+
+To save something new, write two functions and list them here. A part that a model lacks is left out.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from lminfer.covariance import choose_estimator
+from lminfer.fitting.estimates import Estimates
+from lminfer.formula.dependence import INDEPENDENT, MOST_WAYS, Dependence
+from lminfer.formula.request import Request
+from lminfer.saved_values import count, each, require, typed
+
+Whole = TypeVar("Whole")
+_NAME_OR_NONE = (str, type(None))
+
+
+class Part(NamedTuple, Generic[Whole]):
+    key: str
+    saved: Callable[[Estimates], Any]  # JSON values and arrays of floats; None to leave the part out
+    restored: Callable[[Any, Whole], Whole]  # puts it back, checked as in `saved_values.py`
+
+
+def _saved_dependence(fit: Estimates) -> Any:
+    return None if fit.dependence == INDEPENDENT else fit.dependence._asdict()
+
+
+def _with_dependence(entries: Any, request: Request) -> Request:
+    dependence = Dependence(
+        tuple(tuple(each(way, str)) for way in entries["clusters"]),
+        typed(entries["time"], *_NAME_OR_NONE),
+        None if entries["lags"] is None else count(entries["lags"]),
+        typed(entries["strata"], *_NAME_OR_NONE),
+        typed(entries["sampling"], bool),
+        float(typed(entries["weight_unit"], int, float)),
+    )
+    require(dependence.weight_unit > 0 and len(dependence.clusters) <= MOST_WAYS, "dependence")
+    return request._replace(dependence=dependence)
+
+
+def _with_zones(entries: Any, request: Request) -> Request:
+    return request._replace(zones=tuple((typed(name, str), typed(zone, str)) for name, zone in entries))
+
+
+def _saved_covariance(fit: Estimates) -> Any:
+    return {"name": fit.covariance.name, **fit.covariance.saved(fit)}
+
+
+def _with_covariance(entries: Any, fit: Estimates) -> Estimates:
+    estimator = choose_estimator(typed(entries["name"], str), fit.dependence)
+    return replace(fit, covariance=estimator.restored(entries, fit))
+
+
+# Put back before the formula is bound and the moments are solved: what was asked for, or learnt.
+REQUEST_PARTS: list[Part[Request]] = [
+    Part("dependence", _saved_dependence, _with_dependence),
+    Part("zones", lambda fit: fit.schema.request.zones or None, _with_zones),
+]
+# Put back afterwards, in this order: what was estimated.
+FIT_PARTS: list[Part[Estimates]] = [
+    Part("covariance", _saved_covariance, _with_covariance),
+]
