@@ -20,6 +20,7 @@ from lminfer.inference.anova.common_basis import (
     offset_change,
     place_together,
 )
+from lminfer.inference.anova.mixed_models import compare_mixed
 from lminfer.inference.anova.paired_rows import extras_by_row
 from lminfer.inference.anova.squares import f_columns, range_notes, squared, wald_notes
 from lminfer.inference.anova.steps import comparison_steps
@@ -38,6 +39,7 @@ def compare(*models: HasEstimates, alpha: float = 0.05, data: Data = None) -> Ta
     The models may come in any order; the rows go from the smallest to the largest. They must be nested, as
     judged by what their columns span, and share their rows, response and weights. Where the largest model
     does not name the others' columns, the rows are read once more, from a model's source or from `data`.
+    With random effects, fixed terms are tested by F and random terms by the likelihood ratio.
 
     >>> import lminfer as lm
     >>> small, large = (lm.fit(f, "examples/cars.csv") for f in ["mpg ~ weight", "mpg ~ weight + origin"])
@@ -47,6 +49,8 @@ def compare(*models: HasEstimates, alpha: float = 0.05, data: Data = None) -> Ta
     alpha, fits = check_probability(alpha, "alpha"), _sorted(models)
     for fit in fits[:-1]:
         _check_alike(fit, fits[-1])
+    if not all(fit.effects.one_error for fit in fits):
+        return compare_mixed(fits, alpha, lambda pair: _extras_by_name(pair, pair[-1], data))
     largest = given_rows(fits[-1], data)
     try:
         extras = _extras_by_name(fits, largest, data)

@@ -45,6 +45,7 @@ class Extra(NamedTuple):
 
     norm: float
     test: FTest
+    hypothesis: tuple[Floats, Floats] | None = None  # its directions and distances, if the test needed them
 
 
 def divisors(monomial: Monomial) -> list[Monomial]:
@@ -238,7 +239,5 @@ def between(fit: Estimates, smaller: Solution, larger: Solution, outer: Solution
     change = np.array(add(smaller.residual_form, negate(larger.residual_form)))
     sums = product(change[:, None], moments.gram)
     q_coords = product(sums, transposed(outer.row_forms[:, Q_COORDS:]))[0, 0]
-    return Extra(
-        norm,
-        f_test(fit, directions, directions @ q_coords / moments.scaling[SCALE, outer.plan.weight_column]),
-    )
+    distances = directions @ q_coords / moments.scaling[SCALE, outer.plan.weight_column]
+    return Extra(norm, f_test(fit, directions, distances), (directions, distances))

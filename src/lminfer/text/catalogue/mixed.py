@@ -222,3 +222,51 @@ def formulas_differ(first: str, other: str) -> str:
         f"The formulas differ, {quoted(first)} and {quoted(other)}. With random effects, fit one formula to "
         "every part, with its terms in one order."
     )
+
+
+@message
+def both_differ(small: str, large: str) -> str:
+    return (
+        f"{quoted(small)} and {quoted(large)} differ in both their fixed and their random terms, and REML "
+        "cannot compare them. Change one at a time: fixed terms are tested by F, and random terms by the "
+        "likelihood ratio."
+    )
+
+
+@message
+def random_not_nested(small: str, large: str) -> str:
+    return (
+        f"The models are not nested: {quoted(small)} has a random term that {quoted(large)} does not contain."
+    )
+
+
+@message
+def boundary_test(conservative: bool) -> str:
+    more = " With several variances added at once, that is conservative." if conservative else ""
+    return (
+        "A variance cannot be below zero, so the likelihood ratio is referred to an even mixture of χ² on "
+        f"df and df − 1.{more}"
+    )
+
+
+@message
+def not_with_random_effects() -> str:
+    return "random effects leave no simple test of this, so look at the plots"
+
+
+@message
+def no_spread(group: str) -> str:
+    return f"the effects of {group} are estimated as zero, or there are too few of them"
+
+
+@message
+def effects_shape(detail: str) -> str:
+    return str(detail).replace("residuals", "predicted effects")
+
+
+@message
+def far_group(level: str, deviations: float) -> str:
+    return (
+        f"the furthest level{unless_shared(f', {quoted(level)},')} is {deviations:.1f} standard deviations "
+        "from the others"
+    )
