@@ -5,9 +5,10 @@ import pickle
 import subprocess
 import sys
 import zipfile
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from pathlib import Path
 
+import openpyxl
 import polars as pl
 import pyarrow as pa
 import pyreadstat
@@ -84,34 +85,79 @@ def test_a_stray_cell_far_away_is_refused_before_it_fills_the_memory(tmp_path):
     with xlsxwriter.Workbook(tmp_path / "far.xlsx") as book:
         sheet = book.add_worksheet()
         sheet.write("A1", "x")
-        sheet.write("XFD1048576", 1)
+        sheet.write("AT1000000", 1)
     with pytest.raises(Error, match="stray cells"):
         read(tmp_path / "far.xlsx")
 
 
-def test_open_document(tmp_path):
-    def row(*cells):
-        return (
-            "<table:table-row>"
-            + "".join(f"<table:table-cell {cell}</table:table-cell>" for cell in cells)
-            + "</table:table-row>"
-        )
-
-    header = row(*(f'office:value-type="string"><text:p>{name}</text:p>' for name in ("x", "day", "at")))
-    data = row(
-        'office:value-type="float" office:value="1.234">',
-        'office:value-type="date" office:date-value="2024-01-02">',
-        'office:value-type="time" office:time-value="PT09H30M00S">',
+def open_document(path, *rows):
+    """Each row is its attributes, then each cell's."""
+    body = "".join(
+        f"<table:table-row {own}>{''.join(f'<table:table-cell {cell}/>' for cell in cells)}</table:table-row>"
+        for own, *cells in rows
+    ).replace("/>", "></table:table-cell>")
+    spaces = " ".join(
+        f'xmlns:{n}="urn:oasis:names:tc:opendocument:xmlns:{n}:1.0"' for n in ("office", "table")
     )
-    with zipfile.ZipFile(tmp_path / "t.ods", "w") as archive:
+    with zipfile.ZipFile(path, "w") as archive:
         archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
         archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
-        archive.writestr(
-            "content.xml",
-            f'<office:spreadsheet><table:table table:name="A">'
-            f"{header}{data}</table:table></office:spreadsheet>",
-        )
-    assert read(tmp_path / "t.ods").rows() == [(1.234, date(2024, 1, 2), time(9, 30))]
+        sheet = f'<table:table table:name="A">{body}</table:table>'
+        archive.writestr("content.xml", f"<office:spreadsheet {spaces}>{sheet}</office:spreadsheet>")
+    return path
+
+
+def test_open_document(tmp_path, seen):
+    header = [
+        "",
+        *(f'office:value-type="string" office:string-value="{name}"' for name in ("x", "day", "at")),
+    ]
+    number = 'office:value-type="float" office:value="1.234"'
+    day = 'office:value-type="date" office:date-value="2024-01-02" table:number-rows-spanned="2"'
+    early, late = (f'office:value-type="time" office:time-value="PT{h}H30M00S"' for h in ("09", "27"))
+    rows = [header, ["", number, day, early], ['table:visibility="collapse"', number, "", late]]
+    table, notes = seen(open_document(tmp_path / "t.ods", *rows))
+    assert table == {
+        "x": [1.234] * 2,
+        "day": [date(2024, 1, 2)] * 2,
+        "at": [timedelta(hours=9.5), timedelta(hours=27.5)],
+    }
+    assert "1 row hidden" in notes
+    far = [['table:number-rows-repeated="90000"', ""], ["", 'table:number-columns-repeated="900"', number]]
+    with pytest.raises(Error, match="stray cells"):
+        read(open_document(tmp_path / "far.ods", *rows, *far))
+
+
+def test_merged_hidden_and_uncalculated_cells(tmp_path, seen):
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row("B2", ["soil", "dose", "y", "twice"])
+        for top, soil, dose in ((2, "clay", 10), (5, "sand", 25)):
+            sheet.merge_range(top, 1, top + 2, 1, soil)
+            sheet.merge_range(top, 2, top + 2, 2, dose)
+        sheet.write_column("D3", [1.5, 2.5, 7, 3, 9, 4])
+        sheet.write_column("E3", [3, "=2*D4", 14, 6, "=2*D7", 8])
+        sheet.set_row(4, options={"hidden": True})
+    table, notes = seen(tmp_path / "t.xlsx")
+    assert (table["soil"], table["dose"]) == (["clay"] * 3 + ["sand"] * 3, [10] * 3 + [25] * 3)
+    assert table["twice"] == [3, None, 14, 6, None, 8]
+    assert "'twice' has 2 formulas with no saved value" in notes
+    assert "1 row hidden" in notes
+
+    book = openpyxl.Workbook()
+    for row in (["x", "z"], [1, 5], [2, "=A3"], [4, 7]):
+        book.active.append(row)
+    book.save(tmp_path / "u.xlsx")
+    assert "'z' has 1 formula with no saved value" in seen(tmp_path / "u.xlsx")[1]
+
+
+@pytest.mark.parametrize("display", ["[h]:mm:ss", "h:mm"])
+def test_hours_in_a_workbook_run_past_a_day(display, tmp_path):
+    days = [0.25, 1, 1.5, 0, 70.25, 0.5 + 0.25 / 86_400, *([-0.5] if "[" in display else [])]
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["stay", *days], book.add_format({"num_format": display}))
+    assert read(tmp_path / "t.xlsx")["stay"].to_list() == [timedelta(days=day) for day in days]
 
 
 @pytest.mark.parametrize(

@@ -134,5 +134,8 @@ class ChainSource(Source):
     def notes(self, columns: Sequence[str]) -> list[str]:
         return condensed(note for part in self.parts for note in part.notes(columns))
 
+    def keeps_order(self) -> bool:
+        return all(part.keeps_order() for part in self.parts)
+
     def share_read(self, rows: int) -> float | None:
         return self._share

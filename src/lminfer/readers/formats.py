@@ -38,7 +38,7 @@ def open_reader(source: LocalFile, options: ReadOptions) -> Reader:
     if foreign:
         raise Error(formats.foreign(source.name, foreign[0]))
     if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        from lminfer.readers.workbook import WorkbookReader  # zipfile is slow to import
+        from lminfer.readers.workbook import WorkbookReader  # its libraries are slow to import
 
         _refuse(source, "a workbook", options, "separator", "encoding")
         return WorkbookReader(source, options)

@@ -1,4 +1,7 @@
-"""JSON Lines, and JSON documents that hold one table."""
+"""JSON Lines, and JSON documents that hold one table.
+
+polars would refuse the NaN that Python writes, name no line in an error, and stall on many different keys.
+"""
 
 import contextlib
 import json
@@ -15,9 +18,12 @@ from lminfer.readers.decoding import Text
 from lminfer.readers.finding.rows import check_width
 from lminfer.readers.options import ReadOptions
 from lminfer.readers.source import LocalFile
-from lminfer.text.catalogue import opening
+from lminfer.text.catalogue import formats, opening
 
-LARGEST_DOCUMENT = 256 << 20
+# Parsed, a key or a value takes up to 100 bytes, however short its text.
+LARGEST_DOCUMENT, MOST_ITEMS = 256 << 20, 10_000_000
+# Past so many cells, records must have at least one key in so many.
+_FEW_CELLS, _SPARSEST = 1_000_000, 50
 Record = dict[str, Any]
 
 
@@ -27,29 +33,38 @@ class RecordReader(reader.Reader):
     def __init__(self, source: LocalFile, options: ReadOptions) -> None:
         self.source, self._encoding = source, options.encoding
         self._lines = self._holds_lines()
-        self._keys = list(dict.fromkeys(chain.from_iterable(next(self._batches(), ([], []))[0])))
+        records = self._records(*next(self._blocks())) if self._lines else self._document()
+        self._keys = list(dict.fromkeys(chain.from_iterable(records)))
         if not self._keys:
-            raise NoRows(f"{source.name} holds no records.")
+            raise NoRows(formats.no_records(source.name))
+        if len(records) * len(self._keys) > max(_FEW_CELLS, _SPARSEST * sum(map(len, records))):
+            raise Error(formats.keys_differ(source.name, len(records), len(self._keys)))
         check_width(len(self._keys), source.name)
         self.names = tuple(map(tidy, self._keys))
-        self._notes: dict[str, str] = {}
+        self._notes: list[str] = []
 
     def blocks(self, columns: Sequence[int], plain: Container[int]) -> Iterator[list[pl.Series]]:
-        for records, _ in self._batches():
-            if late := set(chain.from_iterable(records)).difference(self._keys):
-                self._notes.setdefault("late", opening.late_key(tidy(min(late)), self.source.name))
-            yield [_column([record.get(self._keys[column]) for record in records]) for column in columns]
+        keys = [self._keys[column] for column in columns]
+        if not self._lines:
+            yield _columns(self._document(), keys)
+            return
+        for block, line in self._blocks():
+            records = self._records(block, line)
+            if not self._notes and (late := set(chain.from_iterable(records)).difference(self._keys)):
+                self._notes = [opening.late_key(tidy(min(late)), self.source.name)]
+            yield _columns(records, keys)
 
     def locate(self, row: int) -> str:
         left = row
-        for _, lines in self._batches() if self._lines else ():
+        for block, start in self._blocks() if self._lines else ():
+            lines = list(_filled_lines(block, start))
             if left < len(lines):
                 return f"line {lines[left]} of {self.source.name}"
             left -= len(lines)
         return f"record {row + 1} of {self.source.name}"
 
     def notes(self, columns: Sequence[int]) -> list[str]:
-        return list(self._notes.values())
+        return list(self._notes)
 
     def _holds_lines(self) -> bool:
         """Whether the first line is a whole object, and more follows."""
@@ -59,53 +74,57 @@ class RecordReader(reader.Reader):
             return bool(rest.strip()) and isinstance(json.loads(first), dict)
         return False
 
-    def _batches(self) -> Iterator[tuple[list[Record], list[int]]]:
-        """Records, and for JSON Lines the line of each."""
-        text = Text(self.source, self._encoding)
-        if not self._lines:
-            yield self._document(text), []
-            return
-        start = 1
-        # Python's objects take several times the room of their text.
-        for block in text.blocks(reader.BLOCK_BYTES // 4, quotes=False):
-            lines = {n: line for n, line in enumerate(block.decode().split("\n"), start) if line.strip()}
-            start += block.count(b"\n")
-            records = [self._parse(line, number) for number, line in lines.items()]
-            for number, record in zip(lines, records, strict=True):
-                if not isinstance(record, dict):
-                    raise Error(f'Line {number} of {self.source.name} is no record, such as {{"x": 1}}.')
-            if records:
-                yield records, list(lines)
+    def _blocks(self) -> Iterator[tuple[bytes, int]]:
+        """Whole lines, and the number of the first."""
+        line = 1
+        for block in Text(self.source, self._encoding).blocks(reader.BLOCK_BYTES // 4, quotes=False):
+            if block.strip():
+                self._check_size(len(block), _item_count(block))
+                yield block, line
+            line += block.count(b"\n")
 
-    def _document(self, text: Text) -> list[Record]:
-        content = bytearray()
-        for chunk in text.chunks(reader.BLOCK_BYTES):
+    def _records(self, block: bytes, start: int) -> list[Record]:
+        records = {number: self._parse(line, number) for number, line in _filled_lines(block, start).items()}
+        for number, record in records.items():
+            if not isinstance(record, dict):
+                raise Error(formats.not_a_record(self.source.name, number))
+        return list(records.values())
+
+    def _document(self) -> list[Record]:
+        content, items = bytearray(), 0
+        for chunk in Text(self.source, self._encoding).chunks(reader.BLOCK_BYTES):
             content += chunk
-            if len(content) > LARGEST_DOCUMENT:
-                raise Error(
-                    f"{self.source.name} is one JSON document of over {LARGEST_DOCUMENT >> 20} MB, the "
-                    "limit. Save it as JSON Lines or Parquet."
-                )
-        records = _records(self._parse(content.decode(), 1))
-        if not all(isinstance(record, dict) for record in records):
-            raise Error(
-                f'{self.source.name} holds no table. Expected records, as in [{{"x": 1}}, {{"x": 2}}].'
-            )
+            items += _item_count(chunk)
+            self._check_size(len(content), items)
+        records = _table_in(self._parse(content.decode(), 1))
+        if not set(map(type, records)) <= {dict}:
+            raise Error(formats.no_json_table(self.source.name))
         return records
+
+    def _check_size(self, size: int, items: int) -> None:
+        if size > LARGEST_DOCUMENT or items > MOST_ITEMS:
+            raise Error(formats.json_too_large(self.source.name, LARGEST_DOCUMENT >> 20, MOST_ITEMS))
 
     def _parse(self, text: str, line: int) -> Any:
         try:
             return json.loads(text)
         except json.JSONDecodeError as error:
-            place = f"Line {line + error.lineno - 1} of {self.source.name}"
-            raise Error(f"{place} is not valid JSON at character {error.colno}: {error.msg}.") from None
+            fault = formats.invalid_json(self.source.name, line + error.lineno - 1, error.colno, error.msg)
         except (RecursionError, ValueError):
-            raise Error(
-                f"{self.source.name} holds JSON that is nested too deep, or a number too long."
-            ) from None
+            fault = formats.json_too_deep(self.source.name)
+        raise Error(fault)
 
 
-def _records(document: Any) -> list[Any]:
+def _item_count(text: bytes) -> int:
+    """At least the number of keys and values."""
+    return sum(map(text.count, b",:[{"))
+
+
+def _filled_lines(block: bytes, start: int) -> dict[int, str]:
+    return {number: line for number, line in enumerate(block.decode().split("\n"), start) if line.strip()}
+
+
+def _table_in(document: Any) -> list[Any]:
     """The records of an array, of an object around one array, or of an object of columns."""
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
@@ -118,6 +137,10 @@ def _records(document: Any) -> list[Any]:
     if all(isinstance(value, list) and len(value) == len(values[0]) for value in values):
         return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
     return [None] if any(isinstance(value, list | dict) for value in values) else [document]
+
+
+def _columns(records: list[Record], keys: list[str]) -> list[pl.Series]:
+    return [_column([record.get(key) for record in records]) for key in keys]
 
 
 def _column(values: list[Any]) -> pl.Series:

@@ -14,6 +14,7 @@ from typing import IO
 import polars as pl
 
 from lminfer.errors import Error
+from lminfer.forking import check_polars_usable
 from lminfer.text.catalogue import opening
 
 _COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"BZh[1-9](1AY&SY|\x17rE8P)": "bz2", rb"\xfd7zXZ\x00": "lzma"}
@@ -36,6 +37,7 @@ class LocalFile:
         return next((module for magic, module in _COMPRESSIONS.items() if re.match(magic, self.magic)), None)
 
     def check_unchanged(self) -> None:
+        check_polars_usable()  # every pass starts here
         try:
             status = os.stat(self.path)
         except OSError:
@@ -57,6 +59,8 @@ class LocalFile:
             yield
         except Error:
             raise
+        except MemoryError:
+            raise Error(opening.unreadable(self.name, "there is not enough memory")) from None
         except (Exception, pl.exceptions.PanicException) as error:
             self.check_unchanged()
             cause = (str(error).strip() or type(error).__name__).splitlines()[0][:200].rstrip(".")
@@ -66,6 +70,7 @@ class LocalFile:
 def open_local(path: str | os.PathLike[str]) -> LocalFile:
     if not isinstance(path, str | os.PathLike):
         raise Error(opening.not_a_path(type(path).__name__))
+    check_polars_usable()
     name = os.fsdecode(path)
     shown = name.encode(errors="replace").decode()
     try:

@@ -1,38 +1,83 @@
 """Sheets of Excel and OpenDocument workbooks."""
 
-import re
+import io
 import zipfile
+from collections import Counter
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import NamedTuple
 
+import numpy as np
 import polars as pl
+from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from lminfer.errors import Error, quoted, suggestion
-from lminfer.readers.cells import BLANKS, EXACT
-from lminfer.readers.finding.grid import find_in_grid
-from lminfer.readers.finding.layout import Layout
+from lminfer.arrays import Ints
+from lminfer.errors import Error
+from lminfer.readers.cells import EXACT
+from lminfer.readers.finding.grid import Grid, find_in_grid
 from lminfer.readers.finding.rows import Place
 from lminfer.readers.options import ReadOptions
 from lminfer.readers.reader import Reader
+from lminfer.readers.sheet_cells import as_text
+from lminfer.readers.sheet_markup import Markup, excel_markup, open_document_markup
 from lminfer.readers.source import EmptyFile, LocalFile
-from lminfer.text.catalogue import opening
+from lminfer.text.catalogue import formats, opening
+from lminfer.text.message import is_kind
 
-if TYPE_CHECKING:
-    from fastexcel import ExcelReader
-
-MOST_CELLS = 50_000_000
 MOST_UNPACKED_BYTES = 2 << 30
 
 
-@dataclass(frozen=True)
-class _Sheet:
+class _Sheet(NamedTuple):
     name: str
-    layout: Layout
-    cells: pl.DataFrame  # the rows of data
-    lines: pl.Series
-    notes: list[str]
-    hints_at_totals: bool
+    grid: Grid
+    unsaved: dict[int, int]  # how many formulas have no saved value, by column of the table
+
+
+class _Book:
+    """An open workbook. Its XML is checked before calamine lays out a sheet, which could fill the memory."""
+
+    def __init__(self, source: LocalFile) -> None:
+        self._name, self._archive = source.name, None
+        self._open_document: dict[str, Markup] | None = None
+        # Given a path, the library would go by the extension.
+        with open(source.path, "rb") as file:
+            content = file.read()
+        if source.magic.startswith(b"PK"):
+            self._archive = archive = zipfile.ZipFile(io.BytesIO(content))
+            if not any(name.startswith(("xl/", "content.xml")) for name in archive.namelist()):
+                raise Error(formats.zip_archive(source.name))
+            if sum(member.file_size for member in archive.infolist()) > MOST_UNPACKED_BYTES:
+                raise Error(formats.unpacks_too_far(source.name, MOST_UNPACKED_BYTES >> 30))
+            if "content.xml" in archive.namelist():
+                self._open_document = open_document_markup(archive, source.name)
+        elif "EncryptedPackage".encode("utf-16-le") in content:
+            raise Error(formats.password(source.name))
+        self._book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        self.names = self._book.sheet_names
+        self.visible = [
+            sheet.name
+            for sheet in self._book.sheets_metadata
+            if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
+        ]
+
+    def cells(self, name: str) -> tuple[pl.DataFrame, Markup]:
+        """A sheet from A1 on. Each column is named by its position."""
+        if self._open_document is not None:
+            markup, sheet = (
+                self._open_document[name],
+                self._book.get_sheet_by_name(name, load_merged_cells=False),
+            )
+        else:
+            markup = excel_markup(self._archive, name, self._name) if self._archive else Markup()
+            sheet = self._book.get_sheet_by_name(name, load_merged_cells=True)
+            markup.merged = sheet.merged_cell_ranges
+        if not (rows := sheet.to_python(skip_empty_area=False)):
+            raise EmptyFile(formats.empty_sheet(self._name, name))
+        for row, column in markup.unsaved:
+            if row < len(rows) and column < len(rows[row]):
+                rows[row][column] = ""
+        return pl.DataFrame(
+            {str(at): as_text(cells) for at, cells in enumerate(zip(*rows, strict=True))}
+        ), markup
 
 
 class WorkbookReader(Reader):
@@ -43,162 +88,105 @@ class WorkbookReader(Reader):
 
     def __init__(self, source: LocalFile, options: ReadOptions) -> None:
         self.source, self._options = source, options
-        book = _open(source)
         self._notes: list[str] = []
+        book = self._open()
         if options.sheet is None:
             sheet = self._choose(book)
         else:
-            sheet = self._load(book, _sheet_name(options.sheet, book.sheet_names, source.name))
-        self._loaded: _Sheet | None = sheet
-        self._sheet_name, self._notes = sheet.name, self._notes + sheet.notes
-        self.names, self.decimal, self.rows = sheet.layout.names, sheet.layout.decimal, sheet.cells.height
-        self.layout, self.hints_at_totals = sheet.layout, sheet.hints_at_totals
+            sheet = self._load(book, _sheet_name(options.sheet, book.names, source.name))
+        self._loaded: Grid | None = sheet.grid
+        self._sheet_name, self._unsaved, grid = sheet.name, sheet.unsaved, sheet.grid
+        self._notes += grid.notes
+        self.names, self.decimal, self.rows = grid.layout.names, grid.layout.decimal, grid.cells.height
+        self.layout, self.hints_at_totals = grid.layout, grid.hints_at_totals
 
     def __getstate__(self) -> dict[str, object]:
         return {**self.__dict__, "_loaded": None}  # a pickle holds no rows
 
     def blocks(self, columns: Sequence[int], plain: Container[int]) -> Iterator[list[pl.Series]]:
-        sheet = self._sheet()
-        yield [_untagged(sheet.cells.to_series(sheet.layout.positions[column])) for column in columns]
+        grid = self._grid()
+        yield [_untagged(grid.cells.to_series(grid.layout.positions[column])) for column in columns]
 
     def locate(self, row: int) -> str:
-        sheet = self._sheet()
-        return sheet.layout.place.at(sheet.lines[row]) if row < len(sheet.lines) else super().locate(row)
+        grid = self._grid()
+        return grid.layout.place.at(grid.lines[row]) if row < len(grid.lines) else super().locate(row)
 
     def notes(self, columns: Sequence[int]) -> list[str]:
-        return list(self._notes)
+        return self._notes + [
+            formats.unsaved_formulas(self.source.name, self.names[column], self._unsaved[column])
+            for column in columns
+            if self._unsaved[column]
+        ]
 
-    def _sheet(self) -> _Sheet:
+    def _open(self) -> _Book:
+        with self.source.failing_as("workbook"):
+            return _Book(self.source)
+
+    def _grid(self) -> Grid:
         if self._loaded is None:
-            self._loaded = self._load(_open(self.source), self._sheet_name)
+            self._loaded = self._load(self._open(), self._sheet_name).grid
         return self._loaded
 
-    def _choose(self, book: "ExcelReader") -> _Sheet:
+    def _choose(self, book: _Book) -> _Sheet:
         """The first visible sheet with names over values, or else the first with any table."""
-        tables, refusals = [], []
-        for name in book.sheet_names:
+        sheets, refusals = [], []
+        for name in book.visible:
             try:
-                sheet = self._load(book, name, hidden=False)
+                sheets.append(self._load(book, name))
             except Error as error:
+                if is_kind(error.message, formats.sheet_too_large):  # it may well be the one meant
+                    raise
                 refusals.append(error)
                 continue
-            complete = bool(sheet.layout.headers) and len(sheet.layout.names) > 1
-            tables.append((complete and sheet.cells.height > 2, complete, bool(sheet.layout.headers), sheet))
-            if tables[-1][0]:
+            if all(_merits(sheets[-1])):
                 break
-        if not tables:
-            raise refusals[0] if refusals else Error(f"{self.source.name} has no sheets.")
-        chosen = max(tables, key=lambda table: table[:3])[-1]
-        if others := [name for name in book.sheet_names if name != chosen.name]:
+        if not sheets:
+            raise refusals[0] if refusals else Error(formats.no_visible_sheet(self.source.name))
+        chosen = max(sheets, key=_merits)
+        if others := [name for name in book.names if name != chosen.name]:
             self._notes.append(opening.sheet_chosen(chosen.name, self.source.name, others))
         return chosen
 
-    def _load(self, book: "ExcelReader", name: str, *, hidden: bool = True) -> _Sheet:
-        place = Place(opening.sheet(name, self.source.name), "row")
+    def _load(self, book: _Book, name: str) -> _Sheet:
         with self.source.failing_as("workbook"):
-            cells = _cells(book, name, place, hidden=hidden, ods=b"opendocument" in self.source.magic)
-        return _Sheet(name, *find_in_grid(cells, place, self._options))
+            cells, markup = book.cells(name)
+        grid = find_in_grid(cells, Place(opening.sheet(name, self.source.name), "row"), self._options)
+        rows = grid.lines.to_numpy().astype(np.int64) - 1
+        if len(hidden := np.intersect1d(rows, markup.hidden)):
+            grid.notes.append(formats.hidden_rows(self.source.name, len(hidden), int(hidden[0]) + 1))
+        in_table = set(rows.tolist()) if markup.unsaved else set()
+        counts = Counter(str(column) for row, column in markup.unsaved if row in in_table)
+        columns = grid.cells.columns
+        unsaved = {at: counts[columns[position]] for at, position in enumerate(grid.layout.positions)}
+        return _Sheet(name, grid._replace(cells=_merged_filled(grid.cells, rows, markup)), unsaved)
 
 
-def _open(source: LocalFile) -> "ExcelReader":
-    import fastexcel
-
-    with source.failing_as("workbook"):
-        if source.magic.startswith(b"PK"):
-            _check_archive(source)
-        # Given a path, the library would go by the extension.
-        with open(source.path, "rb") as file:
-            content = file.read()
-        if "EncryptedPackage".encode("utf-16-le") in content:
-            raise Error(f"{source.name} is protected by a password. Save it without one.")
-        return fastexcel.read_excel(content)
+def _merits(sheet: _Sheet) -> tuple[bool, bool, bool]:
+    named = bool(sheet.grid.layout.headers)
+    several_columns = named and len(sheet.grid.layout.names) > 1
+    return several_columns and sheet.grid.cells.height > 2, several_columns, named
 
 
-def _check_archive(source: LocalFile) -> None:
-    """Refuse what is no workbook, or would fill the memory: a sheet is laid out from A1 to its last cell."""
-    with zipfile.ZipFile(source.path) as archive:
-        members = archive.infolist()
-        if not any(member.filename.startswith(("xl/", "content.xml")) for member in members):
-            raise Error(
-                f"{source.name} is a zip archive, not a workbook. Unpack it, and name the table in it."
-            )
-        if sum(member.file_size for member in members) > MOST_UNPACKED_BYTES:
-            raise Error(
-                f"{source.name} unpacks to over {MOST_UNPACKED_BYTES >> 30} GB, the limit. Save it as CSV."
-            )
-        for member in members:
-            if re.fullmatch(r"xl/worksheets/[^/]*\.xml", member.filename):
-                with archive.open(member) as sheet:
-                    _check_extent(iter(lambda: sheet.read(1 << 22), b""), source.name)
-
-
-def _check_extent(chunks: Iterator[bytes], name: str) -> None:
-    width, height = 26, 1
-    for chunk in chunks:
-        # Cells that only carry a format end in "/>", and take no room.
-        for letters in set(re.findall(rb'<c r="([A-Z]{2,3})[0-9]+"[^>/]*>', chunk)):
-            width = max(width, sum((letter - 64) * 26**power for power, letter in enumerate(letters[::-1])))
-        if last := re.match(
-            rb'<c r="[A-Z]+([0-9]{1,9})', chunk[chunk.rfind(b'<c r="', 0, chunk.rfind(b"</c>") + 1) :]
-        ):
-            height = max(height, int(last[1]))
-    if width * height > MOST_CELLS:
-        raise Error(
-            f"A sheet of {name} spans {height:,} rows and {width:,} columns, and the limit is {MOST_CELLS:,} "
-            "cells. Delete stray cells far from the table, or save it as CSV."
-        )
+def _merged_filled(cells: pl.DataFrame, rows: Ints, markup: Markup) -> pl.DataFrame:
+    """A cell that is merged down several rows of data holds for each of them."""
+    sources: dict[str, Ints] = {}
+    for (top, column), (bottom, _) in markup.merged:
+        first, stop = np.searchsorted(rows, [top, bottom + 1])
+        if stop - first > 1 and rows[first] == top and (name := str(column)) in cells.schema:
+            if name not in sources:
+                sources[name] = np.arange(len(rows))
+            sources[name][first:stop] = first
+    return cells.with_columns(cells[name].gather(source) for name, source in sources.items())
 
 
 def _sheet_name(sheet: str | int, names: list[str], file: str) -> str:
-    for same in (
-        lambda name: name == sheet,
-        lambda name: name.strip().casefold() == str(sheet).strip().casefold(),
-    ):
-        if isinstance(sheet, str) and (found := next(filter(same, names), None)) is not None:
-            return found
+    if isinstance(sheet, str):
+        alike = [name for name in names if name.strip().casefold() == sheet.strip().casefold()]
+        if alike:
+            return sheet if sheet in alike else alike[0]
     if str(sheet) in map(str, range(1, len(names) + 1)):
         return names[int(sheet) - 1]
-    counting = " Sheets count from 1." if isinstance(sheet, int) else ""
-    raise Error(f"{file} has no sheet {quoted(sheet)}.{counting} {suggestion(str(sheet), names, 'sheets')}")
-
-
-def _cells(book: "ExcelReader", name: str, place: Place, *, hidden: bool, ods: bool) -> pl.DataFrame:
-    """Every cell of a sheet as trimmed text, with stored numbers tagged and exact."""
-
-    def view(dtype: Literal["string", "float", "boolean", "duration"]) -> pl.DataFrame:
-        sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype)
-        if not sheet.width:
-            raise EmptyFile(f"{place.name} is empty.")
-        if not hidden and sheet.visible != "visible":
-            raise Error(f"{place.name} is hidden.")
-        return pl.DataFrame(sheet)
-
-    # As text, the library rounds numbers to nine decimals; as floats, it parses text too. The Boolean view
-    # is null for text, and so tells the two apart.
-    columns: list[pl.Series] = []
-    texts = view("string")
-    if ods:  # its times and durations are null in every other view
-        texts = pl.DataFrame(
-            text.fill_null(_clock(span)) for text, span in zip(texts, view("duration"), strict=True)
-        )
-    for text, number, stored in zip(texts, view("float"), view("boolean"), strict=True):
-        exact = stored.is_not_null() & number.is_not_null() & ~text.is_in(["true", "false"]).fill_null(False)
-        spelt = EXACT + number.cast(pl.String).str.strip_suffix(".0")
-        text = text.str.strip_chars(BLANKS).fill_null("")
-        # A time of day is stored as a moment on day zero, and a date as its midnight.
-        if not text.str.starts_with("1900-01-0").any():
-            text = text.str.replace(r"^1899-12-3[01] ", "")
-        text = text.str.replace(r"^([0-9]{4}-[0-9]{2}-[0-9]{2})[ T]00:00:00$", "${1}")
-        columns.append(spelt.zip_with(exact, text).alias(str(len(columns))))
-    return pl.DataFrame(columns)
-
-
-def _clock(spans: pl.Series) -> pl.Series:
-    seconds = spans.dt.total_seconds()
-    hours, minutes, rest = (
-        part.cast(pl.String).str.zfill(2) for part in (seconds // 3600, seconds // 60 % 60, seconds % 60)
-    )
-    return hours + ":" + minutes + ":" + rest
+    raise Error(formats.no_such_sheet(file, sheet, names))
 
 
 def _untagged(cells: pl.Series) -> pl.Series:

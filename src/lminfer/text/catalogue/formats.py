@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from lminfer.errors import counted, listed, quoted, suggestion
-from lminfer.text.message import either, message, option, unless_shared
+from lminfer.text.message import either, message, option
 
 
 @message
@@ -65,14 +65,6 @@ def which_data_frame(file: str, names: Sequence[str]) -> str:
 def no_such_sheet(file: str, sheet: str | int, names: Sequence[str]) -> str:
     counting = " Sheets count from 1." if isinstance(sheet, int) else ""
     return f"{file} has no sheet {quoted(sheet)}.{counting} {suggestion(str(sheet), names, 'sheets')}"
-
-
-@message
-def sheet_chosen(file: str, sheet: str, others: Sequence[str]) -> str:
-    return (
-        f"Sheet {quoted(sheet)} of {file} is read. "
-        f"For {listed(map(quoted, others), last='or')}, pass {option('sheet')}."
-    )
 
 
 @message
@@ -158,8 +150,3 @@ def keys_differ(file: str, records: int, keys: int) -> str:
         f"{file} is no table: {counted(records, 'record')} have {keys:,} different keys, and few in common. "
         "Give every record the same keys."
     )
-
-
-@message
-def late_key(file: str, key: str) -> str:
-    return f"The key{unless_shared(' ' + quoted(key))} first appears far into {file}, and is left out."
