@@ -1,4 +1,4 @@
-"""A column means what its source declares, and bad or awkward sources end in one error. Data are simulated."""
+"""A column means what its source declares, and a bad source ends in one error. Data are simulated."""
 
 import gzip
 import multiprocessing

@@ -134,7 +134,9 @@ def write_rds(table, path):
     columns = stored(table, datetime(1970, 1, 1), "1D", "1s").drop(columns="single")
     columns["zoned"] = (table["zoned"] - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
     columns = columns.assign(factor=table["factor"], stay=columns["stay"] / 3600)
-    content = rdata.conversion.convert_python_to_r_data(columns.astype({"text": "string"}))
+    content = rdata.conversion.convert_python_to_r_data(
+        columns.astype({"text": object}).replace({"text": {np.nan: None}})
+    )
     classes = {
         "day": {"class": np.array(["Date"])},
         "moment": {"class": np.array(["POSIXct", "POSIXt"])},

@@ -13,6 +13,7 @@ import numpy as np
 
 from lminfer.arrays import AnyArray, Bools, Ints
 from lminfer.columns import (
+    BLANKS,
     TICKS_PER_DAY,
     Column,
     Labels,
@@ -73,7 +74,7 @@ def sliceable(values: Any, name: str) -> Any:
 
 def check_aligned(given: Mapping[str, Any]) -> None:
     """Rows pair up by position. Refuse pandas objects whose indexes would pair them otherwise."""
-    indexes = [(name, values.index) for name, values in given.items() if hasattr(values, "reindex")]
+    indexes = [(name, values.index) for name, values in given.items() if hasattr(values, "iloc")]
     for name, index in indexes[1:]:
         first, usual = indexes[0]
         if len(index) == len(usual) and not index.equals(usual) and index.isin(usual).all():
@@ -98,7 +99,11 @@ def missing_rows(values: Any, name: str) -> Bools:
         import polars as pl
 
         if values.dtype == pl.String:
-            return np.asarray((values.str.strip_chars().str.len_bytes() == 0).fill_null(True).to_numpy())
+            return np.asarray(
+                (values.str.strip_chars(BLANKS).str.strip_chars().str.len_bytes() == 0)
+                .fill_null(True)
+                .to_numpy()
+            )
     return absent(convert(values, name))
 
 

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 _LAZY_CELLS = 2_000_000
 # Steps in the plan of a polars or DuckDB query that give their rows in no set order.
 _UNORDERED_STEPS = re.compile(
-    r"maintain_order: false|JOIN\b|GROUP_BY|WINDOW|SAMPLE|\.(shuffle|sample|unique)\("
+    r"maintain_order: false|\.(shuffle|sample\w*|unique)\("
+    r"|(\b|_)(JOIN|Join|GROUP_BY|Group By|WINDOW|Window|SAMPLE|Sample)( ─|:|  )"
 )
 
 

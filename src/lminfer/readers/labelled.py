@@ -117,12 +117,16 @@ class LabelledReader(reader.Reader):
         """A transport file as short ones with the same header, since pyreadstat cannot seek in it."""
         if self.source.size % _CARD:
             raise EOFError("the last card is incomplete")
-        size = max(100, reader.BLOCK_BYTES // self._row_bytes) * self._row_bytes
+        width = self._row_bytes
+        size = max(100, reader.BLOCK_BYTES // width) * width
         with open(self.source.path, "rb") as file:
             with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
                 header = file.read(content.find(b"HEADER RECORD*******OBS") + _CARD)
-            while rows := file.read(size):
-                if b"HEADER RECORD*******MEMB" in rows:
+                # Blanks fill the last card, and would be read as rows.
+                filled = len(content) - _CARD + max(1, len(content[-_CARD:].rstrip(b" "))) - len(header)
+            total = -(-filled // width) * width
+            for start in range(0, total, size):
+                if b"HEADER RECORD*******MEMB" in (rows := file.read(min(size, total - start))):
                     raise Error(formats.several_members(self.source.name))
                 yield io.BytesIO(header + rows)
 

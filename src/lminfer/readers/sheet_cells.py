@@ -12,14 +12,16 @@ from lminfer.readers.cells import BLANKS, EXACT
 _DAY_ZERO, _LEAP_DAY = datetime(1899, 12, 31), datetime(1900, 3, 1)
 
 
+_ISO_DURATION = r"^(-?)PT([0-9]+)H([0-9]{2})M([0-9]{2}(?:\.[0-9]+)?)S$"  # OpenDocument's, past a day
+
+
 def as_text(cells: Sequence[Any]) -> pl.Series:
     """A column of trimmed text, with "" for an empty cell, and stored numbers tagged and exact."""
     kinds = set(map(type, cells))
     if kinds & {time, timedelta} and kinds & {date, datetime}:
         cells = list(map(_elapsed, cells))
-    return pl.Series(list(map(_spelt, cells)) if kinds != {str} else cells, dtype=pl.String).str.strip_chars(
-        BLANKS
-    )
+    text = pl.Series(cells if kinds == {str} else list(map(_spelt, cells)), dtype=pl.String)
+    return text.str.strip_chars(BLANKS).str.replace(_ISO_DURATION, "${1}${2}:${3}:${4}")
 
 
 def _elapsed(cell: Any) -> Any:
