@@ -130,20 +130,25 @@ def write_xpt(table, path):
     pyreadstat.write_xport(stored(table, datetime(1960, 1, 1), "1D", "1s"), path, variable_format=displays)
 
 
+class SymbolsInFull(rdata.conversion.ConverterFromPythonToR):
+    """References to earlier symbols would go stale when attributes are added."""
+
+    def convert_to_r_sym(self, name):
+        return rdata.conversion.ConverterFromPythonToR().convert_to_r_sym(name)
+
+
 def write_rds(table, path):
     columns = stored(table, datetime(1970, 1, 1), "1D", "1s").drop(columns="single")
     columns["zoned"] = (table["zoned"] - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
     columns = columns.assign(factor=table["factor"], stay=columns["stay"] / 3600)
-    content = rdata.conversion.convert_python_to_r_data(
-        columns.astype({"text": object}).replace({"text": {np.nan: None}})
-    )
+    converter = SymbolsInFull()
+    content = converter.convert_to_r_data(columns.astype({"text": object}).replace({"text": {np.nan: None}}))
     classes = {
         "day": {"class": np.array(["Date"])},
         "moment": {"class": np.array(["POSIXct", "POSIXt"])},
         "zoned": {"class": np.array(["POSIXct", "POSIXt"]), "tzone": ZONE},
         "stay": {"class": np.array(["difftime"]), "units": "hours"},
     }
-    converter = rdata.conversion.ConverterFromPythonToR()
     for name, vector in zip(columns, content.object.value, strict=True):
         if name in classes:
             vector.attributes = converter.convert_to_r_attributes(classes[name])

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections import Counter
 from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -57,13 +58,13 @@ class RDataReader(Reader):
             with self.source.failing_as("R data file"):
                 frame = self._chosen(_objects(self.source))
                 rows = _row_count(frame.attributes["row.names"])
-                self._loaded = [
-                    self._column(tidy(str(name)), vector, rows) for name, vector in dict(frame.value).items()
-                ]
+                names = list(frame.attributes["names"])
+                # The library keeps one vector a name, so none of those that share a name can be trusted.
+                vectors = {name: frame.value[name] for name, count in Counter(names).items() if count == 1}
+                self._loaded = [self._column(tidy(str(name)), vectors.get(name), rows) for name in names]
         return self._loaded
 
-    def _chosen(self, content: Any) -> _Classed:
-        objects = content if isinstance(content, dict) else {"": content}
+    def _chosen(self, objects: Mapping[str, Any]) -> _Classed:
         frames = {
             str(name): value
             for name, value in objects.items()
@@ -92,15 +93,14 @@ class RDataReader(Reader):
         if (span := vector.attributes.get("na_range")) is not None:
             values = values.set(values.is_between(*span.tolist()).fill_null(False), None)
         if name not in self._numeric and (codes := vector.attributes.get("labels")) is not None:
-            labels = ValueLabels(
-                name, dict(zip(codes.value.tolist(), codes.attributes["names"], strict=True))
-            )
+            labels = ValueLabels(name, dict(zip(codes.data.tolist(), codes["dim_0"].data, strict=True)))
             labels.see(values)
             values, self._notes[name] = labels.applied(values), labels.notes()
         return values.alias(name)
 
 
-def _objects(source: LocalFile) -> Any:
+def _objects(source: LocalFile) -> Mapping[str, Any]:
+    """Those of a workspace by name, or the one of an .rds file."""
     try:
         import rdata
     except ImportError:
@@ -112,7 +112,10 @@ def _objects(source: LocalFile) -> Any:
             raise Error(formats.unpacks_too_far(source.name, MOST_UNPACKED_BYTES >> 30))
     with warnings.catch_warnings(action="ignore"):  # of each class that has no constructor, such as tbl_df
         constructors: Any = dict.fromkeys(("data.frame", *_TEMPORAL_AND_CODED), _Classed)
-        return rdata.conversion.convert(rdata.parser.parse_data(bytes(content)), constructors)
+        is_workspace = content.startswith(b"RD")
+        parsed = rdata.parser.parse_data(bytes(content), extension=".rda" if is_workspace else ".rds")
+        found = rdata.conversion.convert(parsed, constructors)
+    return dict(found or {}) if is_workspace else {"": found}
 
 
 def _row_count(row_names: Any) -> int:
