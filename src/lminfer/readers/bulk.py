@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from lminfer.arrays import Bools
-from lminfer.readers.fills import CODES
+from lminfer.numerics.fills import CODES
 
 FEWEST_COLUMNS = 100
 _WHOLE = r"^-?(?:0|[1-9][0-9]{0,14})$"

@@ -1,6 +1,6 @@
 """A reader's rows without those that are totals."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -8,7 +8,8 @@ import polars as pl
 
 from lminfer.errors import Error, NoRows
 from lminfer.readers.cells import by_distinct, tidy_cells
-from lminfer.readers.finding.totals import STATISTIC, TOTAL, Totals, Watch, find_totals
+from lminfer.readers.finding.totals import STATISTIC, TOTAL, Totals, find_totals
+from lminfer.readers.finding.watch import Watch
 from lminfer.readers.numbers import parse_numbers
 from lminfer.readers.reader import Reader
 from lminfer.text.catalogue import finding, opening
@@ -26,16 +27,14 @@ class DataRows:
         self._reader, self._decimal = reader, decimal or reader.decimal
         self._totals: Totals | None = None
         self._notes: list[str] = []
-        self._settled = not reader.may_hold_totals
+        self._searching = reader.may_hold_totals
 
     def blocks(self, columns: Sequence[int], plain: Container[int]) -> Iterator[list[pl.Series]]:
         """As `Reader.blocks`. Raises `TypesChanged` if a row that was given turns out to be a total."""
-        watch, start, given = Watch(), 0, 0
+        start, given = 0, 0
         for cells in self._checked(columns, plain):
-            if not self._settled and self._totals is None:
-                figures = [cells[at] for at in self._figure_places(columns)[:8]]
-                if self._reader.hints_at_totals or watch.sees_a_sum(map(self._numbers, figures)):
-                    self._totals = self._search()
+            if self._reader.hints_at_totals and self._searching:
+                self._search()
             rows = len(cells[0])
             if self._totals is not None and len(totals := self._totals.rows):
                 first, last = np.searchsorted(totals, [start, start + rows])
@@ -46,9 +45,18 @@ class DataRows:
             start, given = start + rows, given + len(cells[0])
             if len(cells[0]):
                 yield cells
-        self._settled = True  # so that every pass gives the same rows
         if not given:
             raise NoRows(opening.header_only(self._reader.source.name))
+
+    def finds_totals(self, watch: Watch, values: Mapping[int, pl.Series]) -> bool:
+        """Whether a block's values have led to totals, so that the pass must start again."""
+        if not self._searching or not watch.sees_a_sum(values):
+            return False
+        return len(self._search().rows) > 0
+
+    def settle(self) -> None:
+        """After a whole pass, so that later ones give the same rows."""
+        self._searching = False
 
     def locate(self, row: int) -> str:
         if self._totals is not None:
@@ -73,15 +81,11 @@ class DataRows:
             raise
         source.check_unchanged()
 
-    def _figure_places(self, columns: Sequence[int]) -> list[int]:
-        layout = self._reader.layout
-        assert layout
-        return [at for at, column in enumerate(columns) if layout.positions[column] in layout.shape.valued]
-
     def _search(self) -> Totals:
         """The columns that decide are the same whichever are in use."""
-        everything = range(len(self._reader.names))
-        valued = self._figure_places(everything)
+        layout, everything = self._reader.layout, range(len(self._reader.names))
+        assert layout
+        valued = [at for at in everything if layout.positions[at] in layout.shape.valued]
         worded = sorted({*everything[:2], *sorted({*everything} - {*valued})[:_LABEL_COLUMNS]})
         figures = valued[:_FIGURE_COLUMNS] or [0]
         columns = sorted({*worded, *figures})
@@ -100,7 +104,7 @@ class DataRows:
             notes.append(finding.totals(len(totals.rows), locate(int(totals.rows[0])), totals.labels))
         if totals.doubtful:
             notes.append(finding.may_be_a_total(locate(totals.doubtful.row), totals.doubtful.label))
-        self._notes = notes
+        self._totals, self._notes, self._searching = totals, notes, False
         return totals
 
     def _numbers(self, cells: pl.Series) -> pl.Series:

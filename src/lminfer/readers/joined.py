@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from lminfer.readers.delimited import DelimitedReader
-from lminfer.readers.finding.totals import STATISTIC, TOTAL
+from lminfer.readers.finding.totals import EXACT, ROUNDED, STATISTIC, TOTAL
 from lminfer.readers.options import ReadOptions
 from lminfer.readers.reader import Reader
 from lminfer.readers.source import LocalFile
@@ -56,11 +56,12 @@ def _holds_its_sum(cells: Sequence[str]) -> bool:
         values = [float(cell.replace(",", ".")) for cell in cells if cell not in ("", "NA")]
     except ValueError:  # dates
         return False
-    at = values.index(largest := max(values, key=abs)) if len(values) > 2 else 0
-    if not at and len(values) < 3:
+    if len(values) < 3:
         return False
+    at = values.index(largest := max(values, key=abs))
     parts = values[:at] or values[1:]
-    return len(parts) > 1 and largest != 0 and abs(sum(parts) - largest) <= 5e-3 * abs(largest)
+    error = ROUNDED if abs(largest) > 2 * max(map(abs, parts)) else EXACT
+    return len(parts) > 1 and abs(sum(parts) - largest) < error * abs(largest)
 
 
 def _text(source: LocalFile) -> str:

@@ -105,12 +105,14 @@ def read(
 
 
 def _whole(table: TableFile) -> pl.DataFrame:
-    names = _distinct(table.names)
     while True:
         with suppress(TypesChanged):
-            blocks = list(table.blocks(range(len(names))))
-            frames = [pl.DataFrame(dict(zip(names, block, strict=True))) for block in blocks]
-            return pl.concat(frames, how="vertical_relaxed")
+            frames = [_frame(block, table.names) for block in table.blocks(range(len(table.names)))]
+            return pl.concat(frames, how="vertical_relaxed") if frames[1:] else frames[0]
+
+
+def _frame(block: list[pl.Series], names: Sequence[str]) -> pl.DataFrame:
+    return pl.DataFrame([values.alias(name) for values, name in zip(block, _distinct(names), strict=True)])
 
 
 def describe_columns(
@@ -121,6 +123,12 @@ def describe_columns(
     A column that would be refused has the type "refused" and no count, and a note gives the cause.
     """
     table = open_table(path, options)
+    while True:
+        with suppress(TypesChanged):
+            return _described(table)
+
+
+def _described(table: TableFile) -> tuple[dict[str, list[Any]], list[str]]:
     refusals = table.refusals()
     usable = [index for index in range(len(table.names)) if index not in refusals]
     types = ["refused" if index in refusals else "empty" for index in range(len(table.names))]

@@ -65,7 +65,8 @@ def parse_regular(
     # itself refuses them when it reads every column.
     regular = not gaps and last == width - 1
     regular = regular and (len(wanted) == width or count_byte(block, mark) == frame.height * (width - 1))
-    return [frame[str(index)] for index in positions] if regular or _rows_fit(block, mark, width) else None
+    columns = dict(zip(wanted, frame.get_columns(), strict=True))
+    return [columns[index] for index in positions] if regular or _rows_fit(block, mark, width) else None
 
 
 def _parse(

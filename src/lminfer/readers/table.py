@@ -7,12 +7,13 @@ from typing import Any
 import polars as pl
 
 from lminfer.errors import Error
+from lminfer.numerics.fills import CODES, Extremes
 from lminfer.readers import bulk
 from lminfer.readers.cells import EXACT
 from lminfer.readers.data_rows import DataRows, TypesChanged
 from lminfer.readers.deciding import ColumnFacts, Doubt
 from lminfer.readers.evidence import Evidence, Example
-from lminfer.readers.fills import Extremes
+from lminfer.readers.finding.watch import Watch
 from lminfer.readers.options import ReadOptions
 from lminfer.readers.reader import Reader
 from lminfer.readers.reading import DECLARED, WRITTEN, Reading
@@ -57,8 +58,8 @@ class TableFile:
         """As `frames`, for columns given by position. `lenient` lets fill values pass."""
         if not indexes:
             return
-        if not (yield from self._typing_pass(indexes)):
-            yield from self._typing_pass(indexes)
+        while not (yield from self._typing_pass(indexes)):
+            pass
         if not lenient and (refusals := self.fill_refusals(indexes)):
             raise refusals[min(refusals)]
 
@@ -93,6 +94,8 @@ class TableFile:
         """From now on these columns are text, unless they are numbers that print as they are written."""
         indexes = [index for index in self._indexes(columns) if self.names[index] not in self._types]
         self._kept |= set(indexes)
+        for index in indexes:
+            self._extremes.pop(index, None)
         if self._reader.typed or not indexes:
             return
         fitting = {index: {pl.Int64, pl.Float64} for index in indexes}
@@ -154,7 +157,7 @@ class TableFile:
         extremes: dict[int, Extremes] = defaultdict(Extremes)
         watched = set(indexes) - self._extremes.keys() - self._kept
         plain = {index for index, reading in readings.items() if reading.plain}
-        row, yielded, holding = 0, False, not survey
+        row, yielded, holding, watch = 0, False, not survey, Watch()
         for block in self._rows.blocks(indexes, plain):
             cells = dict(zip(indexes, block, strict=True))
             ready = {} if row else self._in_bulk(untyped, cells)
@@ -180,13 +183,18 @@ class TableFile:
                 for index in cells.keys() - ready.keys():
                     values = ready[index] = readings.get(index, DECLARED).convert(cells[index], self._missing)
                     if index in watched and values.dtype.is_numeric():
-                        extremes[index].add(values, row)
+                        _add_ends(extremes[index], values, row)
+                if self._rows.finds_totals(watch, ready):
+                    if yielded:
+                        raise TypesChanged(self.name)
+                    return False
                 yielded = True
                 yield [ready[index] for index in indexes]
             row += len(block[0])
         self._verdicts.update(verdicts)
         if holding:
             self._extremes.update(extremes)
+            self._rows.settle()
         elif not survey:
             for index in verdicts:
                 self._accepted(index, verdicts[index])
@@ -232,6 +240,14 @@ def settled(start_pass: Callable[[], Iterator[list[pl.Series]]]) -> Iterator[lis
         yield from start_pass()
     except TypesChanged:
         yield from start_pass()
+
+
+def _add_ends(extremes: Extremes, values: pl.Series, row: int) -> None:
+    least, most = values.min(), values.max()
+    if least in CODES or most in CODES:
+        extremes.add(values.cast(pl.Float64).to_numpy(), row)
+    elif isinstance(least, int | float) and isinstance(most, int | float):
+        extremes.widen(least, most)
 
 
 def _prints_as_written(text: pl.Series, dtype: type[pl.DataType]) -> bool:

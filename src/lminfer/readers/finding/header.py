@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 from lminfer.readers.cells import EXACT, MISSING_VALUES
@@ -53,11 +54,16 @@ class Shape:
         filled = sorted(width - cells.count("") for cells in sample)
         return cls(width, filled[len(filled) // 2], frozenset(valued))
 
+    @cached_property
+    def judged(self) -> list[int]:
+        """The valued columns by which a row is judged."""
+        return sorted(self.valued)[:200]
+
     def values(self, cells: list[str]) -> int:
-        return sum(is_value(cell) for index, cell in enumerate(cells) if index in self.valued)
+        return sum(is_value(cells[index]) for index in self.judged if index < len(cells))
 
     def words(self, cells: list[str]) -> int:
-        return sum(is_word(cell) for index, cell in enumerate(cells) if index in self.valued)
+        return sum(is_word(cells[index]) for index in self.judged if index < len(cells))
 
 
 def find_header(rows: list[Row], shape: Shape, *, aligned: bool) -> int | None:
@@ -159,7 +165,7 @@ def _is_unmeasured(row: Row) -> bool:
 
 
 def _holds_units(row: Row, shape: Shape, below: list[Row]) -> bool:
-    over_values = [cell for index, cell in enumerate(row.cells) if index in shape.valued and cell]
+    over_values = [row.cells[index] for index in shape.judged if index < len(row.cells) and row.cells[index]]
     return (
         (any(map(is_word, over_values)) or (bool(over_values) and set(row.filled) == {"-"}))
         and all(cell.lower() in MISSING_VALUES or re.fullmatch(_UNIT, cell) for cell in over_values)
@@ -206,7 +212,7 @@ def _steps_evenly(row: Row, shape: Shape, below: list[Row]) -> bool:
     """Whether the row is like "Oven,150,175,200": a label of its own, then steps that no other row has."""
 
     def has_steps(cells: list[str]) -> bool:
-        numbers = [cell.removeprefix(EXACT) for index, cell in enumerate(cells) if index in shape.valued]
+        numbers = [cells[index].removeprefix(EXACT) for index in shape.judged if index < len(cells)]
         if len(numbers) < 3 or not all(re.fullmatch("[0-9]{1,9}", number) for number in numbers):
             return False
         steps = {int(right) - int(left) for left, right in pairwise(numbers)}
@@ -223,7 +229,7 @@ def _marks_names(row: Row, shape: Shape) -> bool:
 
 def _numbers_are_names(row: Row, shape: Shape, below: list[Row]) -> bool:
     """Whether the row's values are dates, years or a count from 0 or 1, over values of another kind."""
-    cells = {i: row.cells[i].removeprefix(EXACT) for i in sorted(shape.valued) if is_value(row.cells[i])}
+    cells = {i: row.cells[i].removeprefix(EXACT) for i in shape.judged if is_value(row.cells[i])}
     under = [other.cells[i].removeprefix(EXACT) for other in below for i in cells if i < len(other.cells)]
     if not under:
         return False

@@ -25,7 +25,7 @@ _SD = r"sd|std|st\.? ?dev|std\.? ?dev|standard deviation"
 STATISTIC = rf"(?i)^({_MEAN}|{_SD}|median|se|sem|cv|variance|min|minimum|max|maximum|count|n)\.? ?:?$"
 
 LAST_ROWS = 12  # where statistics may stand
-_EXACT, _ROUNDED = 1e-9, 5e-3  # relative errors of a sum
+EXACT, ROUNDED = 1e-9, 5e-3  # relative errors of a sum
 _DIGITS_BEYOND_CHANCE = 4
 
 
@@ -121,7 +121,7 @@ class _Search:
     def _first_sum(self, part: Floats) -> int | None:
         above, rows = np.cumsum(part, 0) - part, []
         for sums in (self.run, self.data):
-            agree = (abs(part - above - sums.sums) <= _EXACT * abs(part)) & (part != 0)
+            agree = (abs(part - above - sums.sums) <= EXACT * abs(part)) & (part != 0)
             likely = agree.any(1) & (2 * agree.sum(1) >= (part != 0).sum(1))
             if not likely.any():
                 continue
@@ -151,7 +151,7 @@ class _Search:
             self.count = first + at
             self.add(last[at])
         rest = self.data.sums - self.first
-        agree = np.isclose(self.first, rest, rtol=_EXACT, atol=0) & (rest != 0)
+        agree = np.isclose(self.first, rest, rtol=EXACT, atol=0) & (rest != 0)
         if agree.any() and _beyond_chance(self.first, agree, 0 * rest, self.data.rows - 1, at_end=True):
             self.found.append(0)
         totals = self._judged()
@@ -242,7 +242,7 @@ def _summed(called: _Called, codes: Ints, levels: Bools, data: _Sums) -> Bools:
     for group in (np.zeros_like(codes), codes) if len(codes) else ():
         sums = np.stack([np.bincount(group, column) for column in figures.T], 1).astype(float)
         times = np.round(sums / whole)
-        exact = (abs(sums - times * whole) <= _EXACT * abs(sums)) & (abs(sums) >= 100 * _unit(sums))
+        exact = (abs(sums - times * whole) <= EXACT * abs(sums)) & (abs(sums) >= 100 * _unit(sums))
         summed |= (exact & (times <= 5) & (times * count >= 2 * np.bincount(group)[:, None])).any(1)[group]
     result = np.zeros(len(levels), np.bool_)
     result[~levels] = summed
@@ -281,38 +281,9 @@ def _unit(figures: Floats) -> Floats:
     return unit
 
 
-def _rounding(figures: Floats, parts: Floats | Ints, share: float = _ROUNDED) -> Floats:
+def _rounding(figures: Floats, parts: Floats | Ints, share: float = ROUNDED) -> Floats:
     """How far rounding can take a total from the sum of its parts."""
     unit = _unit(figures)
     of_parts = unit * np.where(unit < 1, np.sqrt(parts), 0.51 * bool(share))
     rounding: Floats = np.maximum(of_parts, share * abs(figures))
     return rounding
-
-
-class Watch:
-    """Looks for a sign of totals with no label, in columns that are being read anyway."""
-
-    def __init__(self) -> None:
-        self._sums: dict[int, float] = {}
-        self._largest: dict[int, float] = {}
-
-    def sees_a_sum(self, columns: Iterable[pl.Series]) -> bool:
-        with np.errstate(all="ignore"):
-            return any(self._sees(at, values) for at, values in enumerate(columns))
-
-    def _sees(self, at: int, column: pl.Series) -> bool:
-        values = column.fill_null(0).to_numpy()
-        above, before = self._sums.get(at, 0.0), self._largest.get(at, abs(values[:1000]).max())
-        largest = max(before, values.max(), -values.min())
-        starts = at not in self._sums
-        total = self._sums[at] = above + values.sum(dtype=np.float64)
-        self._largest[at] = largest
-        # Past the first rows, a sum towers over its parts.
-        values = values[: None if largest > 2 * before else 1000 * starts].astype(np.float64)
-        sizes = abs(values)
-        error = abs(2 * values - above - np.cumsum(values))
-        peaks = np.maximum.accumulate(np.r_[0 if starts else before, sizes])[:-1]
-        sums = (error <= _ROUNDED * sizes) & (sizes > 2 * peaks)
-        sums |= (error <= _EXACT * sizes) & (sizes != peaks) & ((sizes > 10) | (sizes % 1 > 0))
-        leads = starts and len(values) > 2 and sizes[0] >= 0.999 * abs(total - values[0]) > 0
-        return bool(sums.any() or (leads and sizes[0] > sizes[1:].max()))

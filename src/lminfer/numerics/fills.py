@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterable
 
 import numpy as np
-import polars as pl
+
+from lminfer.arrays import AnyArray
 
 _NINES = [float("9" * whole + "." + "9" * part) for whole in range(2, 11) for part in range(5)]
 _OTHERS = [
@@ -40,23 +41,24 @@ CODES = {float(np.float32(code)): code for code in _SPELT if abs(code) < 1e5 or 
 
 
 class Extremes:
-    """The codes at the ends of a column, each with its first row, and the range of the other values."""
+    """The codes in a column, each with its first row, and the range of the other values."""
 
     def __init__(self) -> None:
         self.codes: dict[float, int] = {}
         self.least, self.most = math.inf, -math.inf
 
-    def add(self, values: pl.Series, start: int = 0) -> None:
-        ends = values.min(), values.max()
-        if ends[0] in CODES or ends[1] in CODES:
-            values = values.cast(pl.Float64)
-            coded = values.is_in(list(CODES)).fill_null(False)
-            for code in values.filter(coded).unique():
-                self.codes.setdefault(code, start + (values.index_of(code) or 0))
-            others = values.filter(~coded)
-            ends = others.min(), others.max()
-        if isinstance(ends[0], int | float) and isinstance(ends[1], int | float):
-            self.least, self.most = min(self.least, ends[0]), max(self.most, ends[1])
+    def add(self, values: AnyArray, start: int = 0) -> None:
+        values = values.astype(np.float64)
+        coded = np.isin(values, list(CODES))
+        codes, firsts = np.unique(values[coded], return_index=True)
+        for code, row in zip(codes.tolist(), np.flatnonzero(coded)[firsts].tolist(), strict=True):
+            self.codes.setdefault(code, start + row)
+        others = values[~coded & np.isfinite(values)]
+        self.widen(float(others.min(initial=math.inf)), float(others.max(initial=-math.inf)))
+
+    def widen(self, least: float, most: float) -> None:
+        """A shortcut for values that have no code at either end."""
+        self.least, self.most = min(self.least, least), max(self.most, most)
 
     def fills(self, others: Iterable["Extremes"] = ()) -> dict[str, int]:
         """The codes that are far from the values here and in other parts, each with its first row."""
