@@ -16,6 +16,7 @@ from lminfer.errors import Error, counted
 from lminfer.fitting.absorbed import absorb
 from lminfer.fitting.covariance import CLASSICAL, Classical, Estimator
 from lminfer.fitting.estimates import Estimates
+from lminfer.fitting.fill_values import fill_notes
 from lminfer.fitting.first_pass import gather, request_for
 from lminfer.formula.request import Request, all_columns, parsed
 from lminfer.formula.syntax import normalized, spelling
@@ -83,7 +84,7 @@ def fit(
 def estimated(request: Request, source: Source, estimator: Estimator) -> Estimates:
     solved = (absorb if parsed(request.formula).absorbed else gather)(request, source)
     covariance = estimator.estimate(Estimates(solved, CLASSICAL, source))
-    notes = tuple(source.notes(all_columns(request)))
+    notes = (*source.notes(all_columns(request)), *fill_notes(solved, source))
     return by_reml(Estimates(solved, covariance, source if source.repeatable else None, notes))
 
 

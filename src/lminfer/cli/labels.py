@@ -9,6 +9,7 @@ import numpy as np
 
 from lminfer.arrays import Ints
 from lminfer.columns import Column, Numbers, as_labels
+from lminfer.data.inputs import keep_as_written
 from lminfer.data.source import Batch, Source
 from lminfer.table import Coded, Table
 from lminfer.table.columns import TableColumn
@@ -52,6 +53,7 @@ class LabellingSource(Source):
         return self._source.reduce(columns, work, combine)
 
     def map(self, columns: Sequence[str], work: Callable[[Batch], Result]) -> Iterator[Result]:
+        keep_as_written(self._source, self._shown, columns)
         needed = list(dict.fromkeys((*columns, *self._shown)))
         for result, piece in self._source.map(needed, partial(_with_piece, self._shown, work)):
             if piece.start < self._kept_to:  # the pass has started again, with the types put right
@@ -99,7 +101,8 @@ def _part_of(column: TableColumn, part: slice) -> TableColumn:
 
 
 def _cells(column: Column, rows: Ints) -> TableColumn:
-    if isinstance(column, Numbers) and column.kind == "number":
+    # Floats would round long integers that have gaps.
+    if isinstance(column, Numbers) and column.kind == "number" and column.integers is None:
         return column.values[rows]
     labels = as_labels(column)
     codes = labels.codes[rows]

@@ -1,6 +1,6 @@
 """The files behind a source."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from os import PathLike
 
 from lminfer.atomic import FilePath
@@ -13,12 +13,31 @@ from lminfer.errors import Error, quoted
 from lminfer.text.catalogue import opening
 
 
+def _parts(source: Source | None) -> Sequence[Source | None]:
+    if isinstance(source, ExtendedSource):
+        return _parts(source.source)
+    return source.parts if isinstance(source, ChainSource) else [source]
+
+
+def files_within(source: Source | None) -> list[FileSource]:
+    return [part for part in _parts(source) if isinstance(part, FileSource)]
+
+
+def keep_as_written(source: Source, shown: Sequence[str], used: Sequence[str]) -> None:
+    """Have files give the columns that are only shown, such as identifiers, without changing a digit."""
+    files = files_within(source)
+    taken = {header for part in files for name in used for header in part.matches(name)}
+    for name in shown:
+        columns = [(part.file, part.header(name)) for part in files]
+        if taken.isdisjoint(header for _, header in columns):
+            as_text = not all(file.survives_as_numbers(header) for file, header in columns)
+            for file, header in columns:
+                file.keep(header, as_text=as_text)
+
+
 def file_parts(source: Source | None) -> list[FileSource]:
     """The files that hold all of a source's rows, if files do."""
-    if isinstance(source, ExtendedSource):
-        return file_parts(source.source)
-    parts = source.parts if isinstance(source, ChainSource) else [source]
-    files = [part for part in parts if isinstance(part, FileSource)]
+    parts, files = _parts(source), files_within(source)
     whole = all(isinstance(part, FileSource | RowlessFile) for part in parts)
     piped = any(part.origin == "standard input" or part.origin.startswith("/dev/fd/") for part in files)
     return files if whole and not piped else []

@@ -10,6 +10,7 @@ from lminfer.data.pooling import check_alike
 from lminfer.data.source import Batch, Source, StartAgain
 from lminfer.data.streams import as_batches
 from lminfer.errors import Error, NoRows
+from lminfer.numerics.fills import Extremes
 from lminfer.text.catalogue import cells, opening
 
 if TYPE_CHECKING:
@@ -73,7 +74,7 @@ def check_agreement(parts: Sequence[FileSource], columns: Sequence[str]) -> None
                 bare = reading.kind == "number" and not reading.unit
                 ways.append((table.name, [cells.unit(header, "", "")] if bare else reading.notes))
         check_alike(ways)
-        extremes = [table.extremes(header) for table, header in tables]
+        extremes = Extremes.of_all(table.extremes(header) for table, header in tables)
         for table, header in tables:
             for refusal in table.fill_refusals([table.names.index(header)], extremes).values():
                 raise refusal

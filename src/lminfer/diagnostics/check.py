@@ -15,6 +15,8 @@ from lminfer.diagnostics.shape import shape_of
 from lminfer.distributions.t_and_f import t_critical
 from lminfer.errors import Error, counted
 from lminfer.fitting.estimates import Estimates
+from lminfer.fitting.fill_values import fill_values
+from lminfer.fitting.rows import own_source
 from lminfer.inference.anova.lack_of_fit import split_among_few_groups
 from lminfer.table import Step, Table, format_number, format_p
 from lminfer.table.columns import TableColumn
@@ -109,6 +111,15 @@ _CHECKS = (
         "it accounts for 2% or more of the residual variance",
     ),
 )
+_FILL_VALUES = Check(
+    "fill values",
+    "",
+    "everything",
+    "make the code missing",
+    "",
+    "The number of columns with a code such as -999",
+    "the code lies far from the column's other values",
+)
 _VERDICTS = {
     "ok": "No departure is evident; with few rows, that does not show that there is none.",
     "minor": "A departure is evident, but too small to matter.",
@@ -131,6 +142,10 @@ def check(fit: Estimates, *, data: Data = None) -> Table:
     findings, notes = _of_residuals(fit, data)
     findings.insert(6, assumptions.collinearity(fit))
     pairs = list(zip(_CHECKS, findings, strict=False))  # the last needs replicates
+    rows = fit.source if data is None or isinstance(data, Iterator) else own_source(fit, data)
+    if rows is not None and (coded := fill_values(fit.solved, rows)):
+        alarm = Finding(len(coded), verdict="alarm", detail=checks.fill_values(list(coded)))
+        pairs, findings = [*pairs, (_FILL_VALUES, alarm)], [*findings, alarm]
     columns: dict[str, TableColumn] = {
         "check": [kind.name for kind, _ in pairs],
         "verdict": [finding.verdict for finding in findings],
@@ -155,7 +170,7 @@ def check(fit: Estimates, *, data: Data = None) -> Table:
         columns,
         title=f"Checks of the model's assumptions: {counted(alarms, 'alarm') if alarms else 'no alarm'}",
         notes=[*found, *notes],
-        steps=partial(_steps, findings),
+        steps=partial(_steps, pairs),
     )
 
 
@@ -209,9 +224,9 @@ def _unclear(finding: Finding, reason: str) -> Finding:
     return finding._replace(verdict="unclear", detail=reason) if finding.verdict == "alarm" else finding
 
 
-def _steps(findings: Sequence[Finding]) -> list[Step]:
+def _steps(pairs: Sequence[tuple[Check, Finding]]) -> list[Step]:
     steps = []
-    for kind, finding in zip(_CHECKS, findings, strict=False):
+    for kind, finding in pairs:
         steps.append(Step(kind.name.capitalize(), ""))
         if finding.verdict == "not checked":
             steps.append(Step("Not checked", f"The reason: {finding.detail}."))

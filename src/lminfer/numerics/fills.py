@@ -32,7 +32,7 @@ _SPELT = [
     -9.9,
     -9.99,
     -9.999,
-    *(sign * code for code in (*_NINES, *_OTHERS, *_HUGE) for sign in (1, -1)),
+    *(sign * float(code) for code in (*_NINES, *_OTHERS, *_HUGE) for sign in (1, -1)),
 ]
 # Each code, also as float32 holds it, and the code that it stands for.
 CODES = {float(np.float32(code)): code for code in _SPELT if abs(code) < 1e5 or 1e19 < abs(code) < 1e39} | {
@@ -41,38 +41,41 @@ CODES = {float(np.float32(code)): code for code in _SPELT if abs(code) < 1e5 or 
 
 
 class Extremes:
-    """The codes in a column, each with its first row, and the range of the other values."""
+    """The codes at the ends of a column, each with its first row, and the range of the other values."""
 
     def __init__(self) -> None:
         self.codes: dict[float, int] = {}
         self.least, self.most = math.inf, -math.inf
 
+    @classmethod
+    def of_all(cls, parts: Iterable["Extremes"]) -> "Extremes":
+        whole = cls()
+        for part in parts:
+            whole.codes = part.codes | whole.codes
+            whole.widen(part.least, part.most)
+        return whole
+
     def add(self, values: AnyArray, start: int = 0) -> None:
-        values = values.astype(np.float64)
-        coded = np.isin(values, list(CODES))
-        codes, firsts = np.unique(values[coded], return_index=True)
-        for code, row in zip(codes.tolist(), np.flatnonzero(coded)[firsts].tolist(), strict=True):
-            self.codes.setdefault(code, start + row)
-        others = values[~coded & np.isfinite(values)]
-        self.widen(float(others.min(initial=math.inf)), float(others.max(initial=-math.inf)))
+        others = values[np.isfinite(values)]
+        while len(others):
+            ends = others.min(), others.max()
+            if (code := next((end for end in ends if float(end) in CODES), None)) is None:
+                self.widen(*map(float, ends))
+                return
+            self.codes.setdefault(float(code), start + int((values == code).argmax()))
+            others = others[others != code]
 
     def widen(self, least: float, most: float) -> None:
         """A shortcut for values that have no code at either end."""
         self.least, self.most = min(self.least, least), max(self.most, most)
 
-    def fills(self, others: Iterable["Extremes"] = ()) -> dict[str, int]:
-        """The codes that are far from the values here and in other parts, each with its first row."""
-        if not self.codes:
-            return {}
-        parts = [self, *others]
-        least, most = min(part.least for part in parts), max(part.most for part in parts)
-        span = most - least
+    def is_far(self, code: float) -> bool:
+        span = self.most - self.least
+        if code <= -99:  # few true values are so large, let alone negative among positive ones
+            return span > 0 and (self.least - code > span or self.least >= 0)
+        return span > 0 and max(code - self.most, self.least - code) > (2 if code < 0 else 3) * span
 
-        def is_far(code: float) -> bool:
-            # Few true values are as large as -99, let alone negative among positive ones.
-            if code <= -99:
-                return least - code > span or least >= 0
-            return max(code - most, least - code) > (2 if code < 0 else 3) * span
-
-        far = sorted((row, code) for code, row in self.codes.items() if span > 0 and is_far(code))
-        return {repr(float(CODES[code])).removesuffix(".0"): row for row, code in far}
+    def fills(self, whole: "Extremes | None" = None) -> dict[str, int]:
+        """The codes that are far from the other values, here or in the `whole`, each with its first row."""
+        far = sorted((row, code) for code, row in self.codes.items() if (whole or self).is_far(code))
+        return {repr(CODES[code]).removesuffix(".0"): row for row, code in far}

@@ -90,20 +90,23 @@ class TableFile:
     def extremes(self, column: str) -> Extremes:
         return self._extremes.get(self._places[column], Extremes())
 
-    def keep_as_written(self, columns: Sequence[str]) -> None:
-        """From now on these columns are text, unless they are numbers that print as they are written."""
-        indexes = [index for index in self._indexes(columns) if self.names[index] not in self._types]
-        self._kept |= set(indexes)
-        for index in indexes:
-            self._extremes.pop(index, None)
-        if self._reader.typed or not indexes:
-            return
-        fitting = {index: {pl.Int64, pl.Float64} for index in indexes}
-        for block in settled(lambda: self._rows.blocks(indexes, ())):
-            for index, cells in zip(indexes, block, strict=True):
-                text = cells.cast(pl.String).str.strip_prefix(EXACT)
-                fitting[index] = {dtype for dtype in fitting[index] if _prints_as_written(text, dtype)}
-        self._verdicts.update({index: WRITTEN for index in indexes if not fitting[index]})
+    def survives_as_numbers(self, column: str) -> bool:
+        """Whether the column would be printed as it is written, if it were read as numbers."""
+        fitting = {pl.Int64, pl.Float64}
+        for (cells,) in (
+            () if self._reader.typed else settled(lambda: self._rows.blocks(self._indexes([column]), ()))
+        ):
+            text = cells.cast(pl.String).str.strip_prefix(EXACT)
+            if not (fitting := {dtype for dtype in fitting if _prints_as_written(text, dtype)}):
+                return False
+        return True
+
+    def keep(self, column: str, *, as_text: bool) -> None:
+        """From now on, pass a column through without judging its values."""
+        index = self._places[column]
+        self._kept.add(index)
+        if as_text and not self._reader.typed and column not in self._types and index not in self._verdicts:
+            self._verdicts[index] = WRITTEN
 
     def progress(self, rows_read: int) -> float | None:
         """The rough share of the file that so many rows make up, where that is known."""
@@ -120,11 +123,11 @@ class TableFile:
             index: self._refusal(index, doubt) for index, doubt in doubts.items() if isinstance(doubt, Doubt)
         }
 
-    def fill_refusals(self, indexes: Sequence[int], others: Sequence[Extremes] = ()) -> dict[int, Error]:
-        """After a pass, the columns that hold codes for a missing value. `others`: those of other files."""
+    def fill_refusals(self, indexes: Sequence[int], whole: Extremes | None = None) -> dict[int, Error]:
+        """After a pass, the columns that hold codes for a missing value. `whole` takes in other files."""
         refusals = {}
         for index in indexes:
-            if index in self._extremes and (fills := self._extremes[index].fills(others)):
+            if index in self._extremes and (fills := self._extremes[index].fills(whole)):
                 code, row = next(iter(fills.items()))
                 problem = cell_words.fill_value(self.names[index], [*(self._missing or ()), *fills])
                 refusals[index] = self._refusal(index, Doubt(Example(row, code), problem))
@@ -245,7 +248,7 @@ def settled(start_pass: Callable[[], Iterator[list[pl.Series]]]) -> Iterator[lis
 def _add_ends(extremes: Extremes, values: pl.Series, row: int) -> None:
     least, most = values.min(), values.max()
     if least in CODES or most in CODES:
-        extremes.add(values.cast(pl.Float64).to_numpy(), row)
+        extremes.add(values.to_numpy(), row)
     elif isinstance(least, int | float) and isinstance(most, int | float):
         extremes.widen(least, most)
 

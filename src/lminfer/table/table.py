@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
 
@@ -114,6 +114,10 @@ class Table(Derived):
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._columns)
+
+    def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
+        """Without this, pandas would take the names of the columns for the data."""
+        raise Error(tables.not_an_array())
 
     def __getitem__(self, name: str) -> AnyArray:
         """A column, as a read-only NumPy array."""

@@ -71,12 +71,14 @@ def predict(call: "Call") -> "lm.Table | Iterator[lm.Table]":
 def _predict_each(call: "Call", models: "Models", options: dict[str, Any]) -> "lm.Table":
     from lminfer.cli.labels import labelled
     from lminfer.cli.points import new_rows
+    from lminfer.data.inputs import keep_as_written
     from lminfer.each.held import hold
 
     schema, kept = models._fullest.design.schema, call.gathered("keep")
     new = new_rows(call, schema, call.gathered("by"))
     table, source = models.predict(new, **options), new or call.rows
     assert source is not None
+    keep_as_written(source, kept, [*schema.predictor_columns, *call.gathered("by")])
     held, _ = hold(source, list(dict.fromkeys([*kept, *schema.predictor_columns])), [])
     return labelled(table, held.columns, table["row"])
 

@@ -106,8 +106,9 @@ def fill_value(column: str, codes: Sequence[str]) -> str:
 @message
 def fill_value_fitted(column: str, codes: Sequence[str]) -> str:
     return (
-        f"Column {_name(column)} has {listed(codes)}, a customary code for a missing value, far from its "
-        "other values. It is fitted as a number. If it means missing, make it NaN or null."
+        f"Column {_name(column)} has {unless_shared(listed(codes) + ', ')}a customary code for a missing "
+        "value, far from its other values. It is fitted as a number. "
+        "If it means missing, make it NaN or null."
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from lminfer.errors import counted, listed
+from lminfer.errors import counted, listed, quoted
 from lminfer.text.message import call, either, message, option
 
 
@@ -204,3 +204,8 @@ def look_at_row(row: int) -> str:
 @message
 def test_together() -> str:
     return f"{call('vif')}; {either('test()', 'test')} the terms together"
+
+
+@message
+def fill_values(columns: Sequence[str]) -> str:
+    return f"a customary code for a missing value is fitted as a number in {listed(map(quoted, columns))}"

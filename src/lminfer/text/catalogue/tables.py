@@ -7,6 +7,11 @@ from lminfer.text.message import call, either, message, option, subject
 
 
 @message
+def not_an_array() -> str:
+    return f'A table is no array. For a frame, use table.{call("to_pandas")}; for a column, table["name"].'
+
+
+@message
 def uneven_columns(lengths: Mapping[str, int]) -> str:
     sizes = (f"{quoted(name)} has {length:,}" for name, length in lengths.items())
     return f"The columns of a table need the same number of rows, but {listed(sizes)}."
