@@ -15,7 +15,7 @@ from lminfer.errors import Error
 from lminfer.fitting.effects import NO_EFFECTS, Effects, WorkedRows
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.sufficient import encode
-from lminfer.formula.conforming import as_fitted, check_levels
+from lminfer.formula.conforming import as_fitted, check_levels, spelt_as_fitted
 from lminfer.formula.encoding import Encoding
 from lminfer.formula.request import all_columns
 from lminfer.numerics.doubles import Doubles, add
@@ -254,7 +254,9 @@ def _conformed(fit: Estimates, batch: Batch, name: str) -> Column:
 
 
 def new_encoding(fit: Estimates, batch: Batch) -> Encoding:
-    return Encoding(fit.schema, partial(_conformed, fit, batch), batch.locate, response=False)
+    encoding = Encoding(fit.schema, partial(_conformed, fit, batch), batch.locate, response=False)
+    encoding.factors = spelt_as_fitted(fit.design, encoding.factors)
+    return encoding
 
 
 def new_rows(fit: Estimates, batch: Batch) -> Rows:

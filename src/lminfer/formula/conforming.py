@@ -65,6 +65,17 @@ def conformed(
     return Numbers(values.take(labels.codes), kind, zone=zone)
 
 
+def spelt_as_fitted(design: Design, factors: Sequence[Labels]) -> list[Labels]:
+    """A category may be the number 20 in one source, and the text "20" in another."""
+    renamed = []
+    for known, given in zip(design.levels, factors, strict=True):
+        if given.levels and isinstance(given.levels[0], str) != isinstance(known[0], str):
+            own = {str(level): level for level in known}
+            given = relabel(given, [own.get(str(level), level) for level in given.levels])
+        renamed.append(given)
+    return renamed
+
+
 def check_levels(design: Design, factors: Sequence[Labels], locate: Callable[[int], str]) -> None:
     """Refuse a level that the fit had no rows for."""
     for factor, known, given in zip(design.schema.factors, design.levels, factors, strict=True):
