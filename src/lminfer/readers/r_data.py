@@ -134,7 +134,9 @@ def _series(stored: Any) -> pl.Series:
 def _meant(values: pl.Series, vector: _Classed) -> pl.Series:
     if "factor" in vector.classes:
         levels = pl.Series(vector.attributes["levels"].tolist(), dtype=pl.String)
-        return levels.cast(pl.Enum(levels.drop_nulls().unique(maintain_order=True))).gather(values.replace(0, None) - 1)
+        return levels.cast(pl.Enum(levels.drop_nulls().unique(maintain_order=True))).gather(
+            values.replace(0, None) - 1
+        )
     if "integer64" in vector.classes:  # the bits of the floats are the integers
         return pl.Series(values.to_numpy().view(np.int64)).replace(np.iinfo(np.int64).min, None)
     if "Date" in vector.classes:
