@@ -19,6 +19,7 @@ ERRORS = Option(
     "--errors", "LAW", "normal (default), heavy, skewed, unequal, residuals, clustered or serial."
 )
 EXPLAIN = Option("--explain", "", "Show the working, with this model's numbers in it.")
+SAVE_EFFECTS = Option("--effects", "", "With --save: keep each group's absorbed or random effect too.")
 SAVE = Option("--save", "MODEL", "Save the model, for use in place of data and a formula.")
 SEED = Option("--seed", "N", "Seed of the random numbers.", number)
 TRUTH = Option("--truth", "NAME=VALUE", "A coefficient's true value; repeatable.", assignments, True)

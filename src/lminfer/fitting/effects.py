@@ -12,7 +12,7 @@ from lminfer.numerics.tiles import Columns
 from lminfer.text.catalogue import effects as words
 
 if TYPE_CHECKING:
-    from lminfer.fitting.estimates import Estimates
+    from lminfer.fitting.estimates import Estimates, Solved
     from lminfer.fitting.rows import FittedRows, Rows
 
 
@@ -69,6 +69,16 @@ class Effects:
     def flags(self, rows: "Rows") -> dict[Any, AnyArray]:
         """The new rows that need a note, under its kind."""
         return {}
+
+    def for_saving(self, solved: "Solved", *, levels: bool) -> "Solved":
+        """What a file may hold: unless `levels`, nothing that tells of one group."""
+        if levels or solved.sufficient.groups is None:
+            return solved
+        return solved._replace(sufficient=solved.sufficient._replace(groups=None))
+
+    def with_rows(self, fit: "Estimates") -> "Solved":
+        """Made whole from the model's rows, if saving left the levels out."""
+        return fit.solved
 
     def refusal(self, procedure: str) -> str | None:
         """Why a procedure, named as users call it, has no sound meaning with these effects."""

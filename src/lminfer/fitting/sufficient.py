@@ -177,8 +177,7 @@ def read_batch(request: Request, batch: Batch, *, exact: bool) -> tuple[Sufficie
         log_weights = float(np.sum(logs if counts is None else logs * counts[used]))
     groups = None
     if random and rows:
-        both = encoding.arrays[schema.layout.weight_column]
-        groups = batch_sums(random, encoding.evaluation, columns, cells, moments.scaling, both)
+        groups = batch_sums(random, encoding, columns, moments)
     sufficient = SufficientStatistics(
         schema,
         moments,
@@ -225,8 +224,9 @@ def merge_statistics(parts: Sequence[SufficientStatistics]) -> SufficientStatist
     if first.schema and moments and moments.cells:
         check_size(first.schema, list(map(len, observed_levels(first.schema, moments.cells))), moments.count)
     groups = None
-    if first.schema and moments and (sums := [part.groups for part in parts if part.groups]):
-        groups = merge_sums(parsed(first.schema.request.formula).random, sums, moments)
+    if first.schema and moments and any(part.groups for part in parts):
+        sums = [part.groups.moved(part.moments, moments) for part in parts if part.groups and part.moments]
+        groups = merge_sums(parsed(first.schema.request.formula).random, sums)
     return SufficientStatistics(
         first.schema,
         moments,

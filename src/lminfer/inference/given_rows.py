@@ -12,4 +12,5 @@ def given_rows(fit: Estimates, data: Data) -> Estimates:
     if data is None:
         return fit
     fit = replace(fit, source=own_source(fit, data))
+    fit = replace(fit, solved=fit.effects.with_rows(fit))
     return replace(fit, covariance=fit.covariance.with_rows(fit))

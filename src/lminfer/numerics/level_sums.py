@@ -1,14 +1,8 @@
 """Sums by level of a few columns z times every column of the basis: the rows of ZᵀX and Zᵀy."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from lminfer.arrays import Floats, Ints
-from lminfer.numerics.doubles import two_sum
-from lminfer.numerics.layout import MONOMIAL, basis_of, entry_values
-from lminfer.numerics.matrices import COLUMN, ROW
-from lminfer.numerics.moments import Cells, Moments
 from lminfer.numerics.tiles import SCALE, SHIFT, Columns
 
 
@@ -36,34 +30,3 @@ def level_sums(
             found = np.bincount(places, column * monomials[monomial] if monomial else column, width * count)
             sums[first : first + width, at] = found.reshape(width, count)
     return sums
-
-
-class SumsBasis(NamedTuple):
-    """The basis that some sums are in."""
-
-    cells: Cells
-    scaling: Floats
-
-    def moved(self, sums: Floats, target: Moments) -> Floats:
-        """The sums in the basis of moments that include their rows."""
-        if self.cells == target.cells and np.array_equal(self.scaling, target.scaling):
-            return sums
-        layout = target.layout
-        basis, scale = basis_of(layout, tuple(map(len, self.cells))), target.scaling[SCALE]
-        displacement = np.array(two_sum(self.scaling[SHIFT], -target.scaling[SHIFT])) * scale
-        ratio = scale / self.scaling[SCALE]
-        for monomial, left, right in layout.products:
-            ratio[monomial] = ratio[left] * ratio[right]
-        entries, values = basis.expansion, np.empty((2, len(basis.expansion)))
-        entry_values(layout.products, entries, displacement, values)
-        times = values[0] * ratio[np.repeat(basis.slots[:, MONOMIAL], basis.widths)[entries[:, COLUMN]]]
-        places = [{cell: at for at, cell in enumerate(some)} for some in target.cells]
-        # A cell that the target lacks has no rows, so its sums are zeros and may go anywhere.
-        positions = [
-            np.array([place.get(cell, 0) for cell in some], np.intp)
-            for place, some in zip(places, self.cells, strict=True)
-        ]
-        out, rows = np.zeros((target.basis.size, *sums.shape[1:])), target.basis.columns(positions)
-        for row, column, value in zip(rows[entries[:, ROW]], entries[:, COLUMN], times, strict=True):
-            out[row] += value * sums[column]
-        return out

@@ -47,7 +47,7 @@ def named_columns(schema: Schema) -> list[int]:
     return [*layout.variable_columns[: len(schema.variables)], layout.weight_column, layout.count_column]
 
 
-def _basis_columns(schema: Schema, cells: Cells) -> Iterator[BasisColumn]:
+def basis_columns(schema: Schema, cells: Cells) -> Iterator[BasisColumn]:
     layout, variables, factors = schema.layout, variable_names(schema), factor_names(schema)
     named = [
         [frozenset(zip((factors[f] for f in grouping), cell, strict=True)) for cell in some]
@@ -65,7 +65,7 @@ def labelled(schema: Schema, moments: Moments, orders: dict[int, Sequence[Any]])
     return Labelled(
         variable_names(schema),
         values[:, named_columns(schema)].T,
-        list(_basis_columns(schema, moments.cells)),
+        list(basis_columns(schema, moments.cells)),
         moments.gram,
         moments.count,
         moments.exact,
@@ -91,7 +91,7 @@ def laid_out(schema: Schema, given: Labelled) -> tuple[Moments, dict[int, Sequen
     place_of = {column: at for at, column in enumerate(given.columns)}
     if len(place_of) < len(given.columns):
         raise Error("A column of the cross-products is repeated.")
-    places = np.array([place_of[column] for column in _basis_columns(schema, cells)])
+    places = np.array([place_of[column] for column in basis_columns(schema, cells)])
     row_of = {name: at for at, name in enumerate(given.variables)}
     values = given.values[[row_of[name] for name in variable_names(schema)]].T
 

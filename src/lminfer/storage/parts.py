@@ -12,6 +12,7 @@ from lminfer.fitting.estimates import Estimates
 from lminfer.formula.dependence import INDEPENDENT, MOST_WAYS, Dependence
 from lminfer.formula.request import Request
 from lminfer.saved_values import count, each, require, typed
+from lminfer.storage import random_effects
 
 Whole = TypeVar("Whole")
 _NAME_OR_NONE = (str, type(None))
@@ -49,6 +50,8 @@ def _saved_covariance(fit: Estimates) -> Any:
 
 
 def _with_covariance(entries: Any, fit: Estimates) -> Estimates:
+    if not fit.effects.one_error:  # the random effects brought theirs
+        return fit
     estimator = choose_estimator(typed(entries["name"], str), fit.dependence)
     return replace(fit, covariance=estimator.restored(entries, fit))
 
@@ -60,5 +63,7 @@ REQUEST_PARTS: list[Part[Request]] = [
 ]
 # Put back afterwards, in this order: what was estimated.
 FIT_PARTS: list[Part[Estimates]] = [
+    Part("variances", random_effects.saved_variances, random_effects.with_variances),
+    Part("group_sums", random_effects.saved_sums, random_effects.with_sums),
     Part("covariance", _saved_covariance, _with_covariance),
 ]

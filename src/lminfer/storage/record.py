@@ -1,5 +1,6 @@
 """The document in a saved model. docs/saved-models.md describes it, and `parts.py` is where to add to it."""
 
+from dataclasses import replace
 from typing import Any, get_args
 
 import numpy as np
@@ -24,11 +25,12 @@ from lminfer.text.message import worded
 _NUMBER, _LEVEL, _NAME_OR_NONE = (int, float), (str, int, float, bool), (str, type(None))
 
 
-def save(fit: Estimates, path: FilePath) -> None:
+def save(fit: Estimates, path: FilePath, *, effects: bool = False) -> None:
     """Write the model to a file that `lm.load` opens, in this release or any later one.
 
     The file holds aggregates and no rows, so its size depends on the coefficients alone. Aggregates of a
-    tiny group are not anonymous.
+    tiny group are not anonymous. An absorbed or random effect tells of one group, so those are saved only
+    with `effects=True`; predictions for known groups, `update` and `merge` need them.
 
     >>> import lminfer as lm
     >>> lm.fit("mpg ~ weight + origin", "examples/cars.csv").save("cars.lm")
@@ -36,8 +38,9 @@ def save(fit: Estimates, path: FilePath) -> None:
     200
     """
     check_not_input(path, fit.source, "Saving")
+    fit = replace(fit, solved=fit.effects.for_saving(fit.solved, levels=bool(effects)))
     sufficient, schema, request = fit.solved.sufficient, fit.schema, fit.schema.request
-    moments = labelled(schema, without_row_values(schema, fit.moments), sufficient.orders)
+    moments = labelled(schema, without_row_values(schema, fit.row_moments), sufficient.orders)
     document = {
         "formula": request.formula,
         "dot": request.dot,

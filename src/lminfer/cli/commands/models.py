@@ -13,6 +13,7 @@ from lminfer.cli.options import (
     READER,
     REFERENCE,
     SAVE,
+    SAVE_EFFECTS,
     SCHEDULER,
     command,
     on_model,
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from lminfer.cli.output import FitOutput
     from lminfer.each import Models
 
-_SHOWING = (SAVE, LEVEL, *REFERENCE, EXPLAIN)
+_SHOWING = (SAVE, SAVE_EFFECTS, LEVEL, *REFERENCE, EXPLAIN)
 
 
 def _shown(call: "Call", model: "lm.Model | Models") -> "FitOutput":
@@ -44,7 +45,7 @@ def _shown(call: "Call", model: "lm.Model | Models") -> "FitOutput":
         overview(estimates_of(model), coefficients, call.option("level", 0.95)), coefficients, model.stats()
     )
     if (path := call.option("save")) is not None:
-        model.save(path)
+        model.save(path, **call.given("effects"))
     return fitted
 
 

@@ -16,7 +16,6 @@ from lminfer.fitting.mixed.criterion import Point, Problem
 from lminfer.fitting.mixed.sums import GroupSums, Slope, grouping_key, groupings_of, slopes_of
 from lminfer.formula.grouping import RandomTerm, grouping_name
 from lminfer.formula.schema import INTERCEPT
-from lminfer.numerics.moments import Moments
 from lminfer.numerics.sparse_rows import sum_by
 from lminfer.text.catalogue import mixed as words
 
@@ -119,7 +118,7 @@ class RandomDesign:
             for _, (start, term) in sorted(placed.items(), key=lambda item: item[0])
         ]
 
-    def problem(self, forms: Floats, moments: Moments) -> Problem:
+    def problem(self, forms: Floats, df: float) -> Problem:
         """`forms` take the moments' basis to the orthonormal columns T."""
         sums = self.sums
         groupings = [
@@ -129,9 +128,9 @@ class RandomDesign:
         chain, crossed = elimination_order(groupings)
         if (size := sum(groupings[g].size for g in crossed)) > words.MOST_CROSSED:
             raise Error(words.too_large(self.names[chain[0]], [self.names[g] for g in crossed], size))
-        products = [np.tensordot(forms, sums.basis.moved(sums.products[g], moments), 1) for g in self.used]
+        products = [np.tensordot(forms, sums.products[g], 1) for g in self.used]
         blocks = Blocks(groupings, np.concatenate(self.columns), sums.squares, products)
-        return Problem(blocks, [term.basis for term in self.terms], moments.count - len(forms) + 1)
+        return Problem(blocks, [term.basis for term in self.terms], df)
 
     def check_identified(self, origin: Point) -> None:
         """The variances can be told apart if their information at Ψ = 0 has full rank."""

@@ -1,6 +1,7 @@
 """Random effects, as a fit holds them."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,16 +11,20 @@ from lminfer.data.source import Source
 from lminfer.errors import Error
 from lminfer.fitting.effects import NO_EFFECTS, Effects
 from lminfer.fitting.estimates import Estimates, Solved
+from lminfer.fitting.first_pass import gather
 from lminfer.fitting.mixed.design import RandomDesign
 from lminfer.fitting.mixed.reml import Optimum, generalised
 from lminfer.fitting.mixed.rows import GroupedRows, columns_of
 from lminfer.fitting.mixed.sums import groupings_of
 from lminfer.fitting.mixed.variances import Variances, variances_of
-from lminfer.fitting.rows import FittedRows, Rows
+from lminfer.fitting.rows import FittedRows, Rows, own_source, reduce_rows
 from lminfer.formula.request import parsed
 from lminfer.formula.schema import INTERCEPT
 from lminfer.text.catalogue import effects as effects_words
+from lminfer.text.catalogue import fitting
 from lminfer.text.catalogue import mixed as words
+
+_SAVED_LEVELS = (0.9, 0.95, 0.99)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +68,27 @@ class RandomEffects(Effects):
         grouped = self.grouped(rows)
         new = [codes < 0 for codes, named in zip(grouped.codes, grouped.named, strict=True) if named]
         return {words.new_level: np.any(new, axis=0)} if new else {}
+
+    def for_saving(self, solved: Solved, *, levels: bool) -> Solved:
+        if self.optimum is None and levels:
+            raise Error(effects_words.not_saved())
+        if self.optimum is None or levels:
+            return solved
+        limits = {level: self.optimum.limits(level) for level in _SAVED_LEVELS}
+        effects = replace(self, optimum=None, saved_limits=limits)
+        return super().for_saving(solved, levels=False)._replace(effects=effects)
+
+    def with_rows(self, fit: Estimates) -> Solved:
+        if self.optimum:
+            return fit.solved
+        source = own_source(fit)
+        reduce_rows(
+            replace(fit, solved=self.ordinary), lambda rows: None, lambda _: None
+        )  # refuses other rows
+        solved = with_random_effects(gather(fit.schema.request, source))
+        if not math.isclose(solved.solution.residual_norm, fit.solution.residual_norm, rel_tol=1e-6):
+            raise Error(fitting.rows_changed(source.origin, None, fit.n))
+        return solved
 
     def refusal(self, procedure: str) -> str | None:
         return words.refused(procedure) if procedure in words.REASONS else None

@@ -69,7 +69,7 @@ class Optimum:
         if solution.nearly_exact or moments.count <= solution.rank:
             raise Error(words.no_residual())
         self.design, self.unit = design, solution.residual_norm
-        problem = design.problem(orthonormal_forms(solution)[0], moments)
+        problem = design.problem(orthonormal_forms(solution)[0], moments.count - solution.rank)
         origin = Point(problem, np.zeros(len(problem.directions)))
         design.check_identified(origin)
         try:

@@ -9,16 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lminfer.arrays import AnyArray, Floats, Ints
+from lminfer.arrays import Floats, Ints
 from lminfer.columns import Labels, codes_among, without_unused
 from lminfer.errors import Error
 from lminfer.fitting.levels import Keys, Levels, keys_of
+from lminfer.formula.encoding import Encoding
 from lminfer.formula.evaluation import Evaluation
 from lminfer.formula.grouping import RandomTerm
 from lminfer.formula.syntax import Node, label
 from lminfer.memory import check_memory
-from lminfer.numerics.level_sums import SumsBasis, level_sums, worked_monomials
-from lminfer.numerics.moments import Cells, Moments
+from lminfer.numerics.level_sums import level_sums, worked_monomials
+from lminfer.numerics.moments import Moments, change_of_basis
 from lminfer.numerics.sparse_rows import sum_by
 from lminfer.numerics.tiles import Columns
 from lminfer.text.catalogue import mixed as words
@@ -69,8 +70,12 @@ class GroupSums(NamedTuple):
     levels: list[Levels]  # of each grouping
     cells: Levels  # whose values are positions in those
     squares: Floats  # Σ w·zzᵀ by cell
-    products: list[Floats]  # for each grouping, Σ w·bzᵀ by level, where b is the basis
-    basis: SumsBasis
+    products: list[Floats]  # for each grouping, Σ w·bzᵀ by level, where b is the moments' basis
+
+    def moved(self, own: Moments, target: Moments) -> "GroupSums":
+        """From the basis of their own moments to that of others, which include their rows."""
+        move = change_of_basis(own, target)[0][0]
+        return self._replace(products=[np.tensordot(move, some, 1) for some in self.products])
 
 
 def _slope(evaluation: Evaluation, node: Node, rows: Ints | slice) -> Slope:
@@ -81,7 +86,7 @@ def _slope(evaluation: Evaluation, node: Node, rows: Ints | slice) -> Slope:
             raise Error(words.too_many_slopes(label(node), len(seen)))
         return Slope(levels=tuple(seen), declared=tuple(column.levels) if column.ordered else ())
     values = evaluation.finite(node)[rows]
-    return Slope(float(values.min() / 2 + values.max() / 2))
+    return Slope(float(np.clip(values.mean(), values.min(), values.max())))
 
 
 def _numbered(keys: list[Keys], rows: Ints | slice) -> tuple[Levels, Ints]:
@@ -107,14 +112,16 @@ def _check_size(basis_size: int, width: int, levels: Sequence[Levels]) -> None:
 
 def batch_sums(
     terms: Sequence[RandomTerm],
-    evaluation: Evaluation,
+    encoding: Encoding,
     columns: Columns,
-    cells: Cells,
-    scaling: Floats,
-    weights: AnyArray | None,
+    moments: Moments,
 ) -> GroupSums:
-    """The sums of the rows that the moments have just used. `cells` and `scaling` are the basis's."""
-    used = columns.feed.used
+    """The sums of the rows that the moments have just used."""
+    used, evaluation = columns.feed.used, encoding.evaluation
+    weights = encoding.arrays[moments.layout.weight_column]
+    if columns.basis.size > moments.basis.size:  # some cells held only rows that were dropped
+        places_of = [{cell: at for at, cell in enumerate(some)} for some in moments.cells]
+        columns = encoding.with_cells(places_of, columns.rows)
     rows = slice(None) if used.all() else np.flatnonzero(used)
     nodes = slopes_of(terms)
     slopes = {name: _slope(evaluation, node, rows) for name, node in nodes.items()}
@@ -129,9 +136,9 @@ def batch_sums(
     squares = np.empty((len(z), len(z), len(own_cells)))
     for a, b in zip(*np.triu_indices(len(z)), strict=True):
         squares[a, b] = squares[b, a] = np.bincount(places, weighted[a] * z[b], len(own_cells))
-    monomials = worked_monomials(columns, scaling, rows)
+    monomials = worked_monomials(columns, moments.scaling, rows)
     products = [level_sums(columns, monomials, rows, weighted, own, len(some)) for some, own in numbered]
-    return GroupSums(slopes, levels, own_cells, squares, products, SumsBasis(cells, scaling))
+    return GroupSums(slopes, levels, own_cells, squares, products)
 
 
 def _joined_slope(name: str, parts: Sequence[Slope]) -> Slope:
@@ -158,19 +165,20 @@ def _z_change(own: dict[str, Slope], target: dict[str, Slope]) -> Floats:
     return change
 
 
-def merge_sums(terms: Sequence[RandomTerm], parts: Sequence[GroupSums], moments: Moments) -> GroupSums:
-    """The sums of all the parts' rows, in the basis of their `moments`."""
+def merge_sums(terms: Sequence[RandomTerm], parts: Sequence[GroupSums]) -> GroupSums:
+    """The sums of all the parts' rows. They must be in one basis."""
     slopes = {name: _joined_slope(name, [part.slopes[name] for part in parts]) for name in parts[0].slopes}
     changes = [_z_change(part.slopes, slopes) for part in parts]
     unions = [Levels.union(some) for some in zip(*(part.levels for part in parts), strict=True)]
-    _check_size(moments.basis.size, len(changes[0]), [levels for levels, _ in unions])
+    size = len(parts[0].products[0])
+    _check_size(size, len(changes[0]), [levels for levels, _ in unions])
     products, codes = [], []
     for g, (term, (levels, positions)) in enumerate(zip(groupings_of(terms), unions, strict=True)):
         if levels.mixes_text_and_numbers:
             raise Error(words.changes_type(term.name))
-        products.append(np.zeros((moments.basis.size, len(changes[0]), len(levels))))
+        products.append(np.zeros((size, len(changes[0]), len(levels))))
         for part, change, places in zip(parts, changes, positions, strict=True):
-            products[-1][:, :, places] += change @ part.basis.moved(part.products[g], moments)
+            products[-1][:, :, places] += change @ part.products[g]
         moved = [places[part.cells.values[g]] for part, places in zip(parts, positions, strict=True)]
         codes.append(np.concatenate(moved).astype(np.intp))
     cells, places = _cells(codes, len(unions[0][0]))
@@ -183,5 +191,4 @@ def merge_sums(terms: Sequence[RandomTerm], parts: Sequence[GroupSums], moments:
         cells,
         sum_by(np.concatenate(squares, axis=2), places, len(cells)),
         products,
-        SumsBasis(moments.cells, moments.scaling),
     )

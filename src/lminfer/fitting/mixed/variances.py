@@ -37,6 +37,7 @@ class Variances(NamedTuple):
     fixed_share: float  # of the response's variance
     random_share: float
     residual_share: float  # of the penalised sum of squares, in length
+    residual_df: float  # Satterthwaite's, for σ²
 
 
 def _fixed_variance(ordinary: Solved, explained: Floats, sigma: float) -> float:
@@ -79,4 +80,5 @@ def variances_of(optimum: Optimum, ordinary: Solved, solved: Solved) -> Variance
         fixed / (fixed + random + 1),
         random / (fixed + random + 1),
         math.sqrt(max(1 + float(point.parameters @ point.squares.gradient), 0.0)),
+        optimum.residual_df,
     )

@@ -119,6 +119,14 @@ def summary(groups: Sequence[tuple[str, int]]) -> str:
 
 
 @message
+def method() -> str:
+    return (
+        "The variances are estimated by REML, and the degrees of freedom are Satterthwaite's, which allow "
+        "for that."
+    )
+
+
+@message
 def zero_variance(group: str, effect: str | None) -> str:
     what = f"{group}'s slopes in {effect}" if effect else group
     return (
