@@ -1,16 +1,14 @@
-"""The natural cubic spline basis of R's `splines::ns`.
-
-Each column is held as its rise over every interval between knots, a cubic in the share of it that a value has
-passed. Those shares lie in [0, 1], so nothing cancels, and all columns come from one matrix product.
-"""
+"""The natural cubic spline basis of R's `splines::ns`, held as a cubic on each interval between knots."""
 
 from functools import lru_cache
 
 import numpy as np
 
 from lminfer.arrays import Floats
+from lminfer.numerics.jit import Kernel
+from lminfer.numerics.primitives import lanes
 
-_CELLS_A_BLOCK = 100_000
+_SECONDS_A_VALUE = 3e-8
 
 
 def _b_splines(knots: Floats) -> Floats:
@@ -28,42 +26,37 @@ def _b_splines(knots: Floats) -> Floats:
 
 
 @lru_cache(maxsize=64)
-def _weights(knots: tuple[float, ...]) -> Floats:
-    """Each column's weights on the shares, their squares and their cubes, and on the two straight tails."""
+def _cubics(knots: tuple[float, ...]) -> Floats:
+    """Pieces × columns × powers of the share passed. Each straight tail takes its neighbour's width."""
     splines = _b_splines(np.array(knots))[:, 1:]
     end_curvatures = np.column_stack([splines[0, :, 2], splines[-1, :, 2] + 3 * splines[-1, :, 3]]) + 0.0
     natural = np.linalg.qr(end_curvatures, mode="complete")[0][:, 2:]
-    cubics = np.einsum("isp,sc->cpi", splines, natural)
-    first_slope = cubics[:, 1, 0] / (knots[1] - knots[0])
-    last_slope = cubics[:, :, -1] @ np.arange(4.0) / (knots[-1] - knots[-2])
-    return np.column_stack([cubics[:, 1:].reshape(len(cubics), -1), first_slope, last_slope])
+    cubics = np.pad(natural.T @ splines, ((1, 1), (0, 0), (0, 0)))
+    cubics[0, :, :2] = cubics[1, :, :2]
+    cubics[-1, :, 0], cubics[-1, :, 1] = cubics[-2].sum(axis=1), cubics[-2] @ np.arange(4.0)
+    return cubics
+
+
+def _evaluate(x: Floats, starts: Floats, rates: Floats, cubics: Floats, basis: Floats) -> None:
+    for row in lanes(len(x)):
+        value, piece = x[row], 0
+        for knot in range(1, len(starts)):
+            piece = piece + (value >= starts[knot])
+        share = (value - starts[piece]) * rates[piece]
+        for column in range(len(basis)):
+            upper = cubics[piece, column, 3] * share + cubics[piece, column, 2]
+            basis[column, row] = (upper * share + cubics[piece, column, 1]) * share + cubics[piece, column, 0]
+
+
+_kernel = Kernel(_evaluate)
 
 
 def natural_basis(x: Floats, knots: tuple[float, ...], *, slopes: bool = False) -> Floats:
     """Columns × rows, for rising knots that include the boundary. With `slopes`, their derivatives in x."""
-    weights, count = _weights(knots), len(knots) - 1
-    starts, widths = np.array(knots[:-1])[:, None], np.diff(knots)[:, None]
-    # With distances passed in place of shares, the division moves from the rows to the weights.
-    unit = 2.0 ** np.floor(np.log2(knots[-1] - knots[0]))
-    powers = np.concatenate([((widths[:, 0] / unit) ** -k) for k in (1, 2, 3)] + [[unit, unit]])
-    weights, starts, widths = weights * powers, starts / unit, widths / unit
-    basis, size = np.empty((count, len(x))), max(256, _CELLS_A_BLOCK // weights.shape[1])
-    work = np.empty((weights.shape[1], min(size, len(x))))
-    for first in range(0, len(x), size):
-        u = x[first : first + size] / unit
-        block = work[:, : len(u)]
-        passed, squares, cubes = block[:count], block[count : 2 * count], block[2 * count : -2]
-        np.subtract(u, starts, out=passed)
-        np.minimum(passed[0], 0.0, out=block[-2])
-        np.maximum(passed[-1] - widths[-1], 0.0, out=block[-1])
-        if slopes:
-            inside = np.diff(np.vstack([passed, block[-1:] - (block[-1:] == 0)]) < 0, axis=0)
-            block[-2:] = block[-2:] != 0
-            squares[:], cubes[:] = 2 * passed * inside, 3 * passed**2 * inside
-            passed[:] = inside
-        else:
-            np.clip(passed, 0.0, widths, out=passed)
-            np.multiply(passed, passed, out=squares)
-            np.multiply(squares, passed, out=cubes)
-        np.matmul(weights, block, out=basis[:, first : first + size])
-    return basis / unit if slopes else basis
+    cubics, starts = _cubics(knots), np.array([knots[0], *knots])
+    rates = np.pad(1 / np.diff(knots), 1, mode="edge")
+    if slopes:
+        cubics = np.roll(cubics * np.arange(4.0), -1, axis=2) * rates[:, None, None]
+    basis = np.empty((len(knots) - 1, len(x)))
+    _kernel.for_job(basis.size * _SECONDS_A_VALUE)(x, starts, rates, cubics, basis)
+    return basis

@@ -67,7 +67,7 @@ def _from_moments(fit: Estimates, products: Sequence[Product], by: Sequence[Node
         fit.schema.request,
         [f.node for f in fit.schema.factors],
     )
-    if request.weights or parsed(request.formula).absorbed or not all(node in nodes for node in by):
+    if request.precision_weights or parsed(request.formula).absorbed or not all(node in nodes for node in by):
         return None
     parting = [nodes.index(node) for node in by]
     slots = [_slot(fit, product.variables, set(product.factors)) for product in products]
@@ -152,7 +152,7 @@ def _of_batch(
         own, counts = values[product.setting], cell_counts(rows.fit, product.factors)
         factors: list[AnyArray] = [*map(own.variable, product.variables)]
         factors += [] if product.slope is None else [own.slope(product.slope)]
-        factors += [] if rows.count is None else [rows.count]
+        factors += [] if rows.averaging_weights is None else [rows.averaging_weights]
         terms = np.broadcast_to(reduce(np.multiply, factors), rows.size) if factors else None
         if groups is None and not counts:
             parts.append(np.array([[rows.size if terms is None else terms.sum()]]))
