@@ -194,7 +194,7 @@ def test_limits_and_paths_that_are_no_table(saved, tmp_path, monkeypatch):
 def test_a_clean_csv_loads_no_optional_library(saved):
     code = (
         "import sys; from lminfer.readers import read; read(sys.argv[1]);"
-        "print({'fastexcel', 'pyreadstat', 'chardet', 'pandas', 'pyarrow'} & set(sys.modules))"
+        "print({'python_calamine', 'pyreadstat', 'chardet', 'pandas', 'pyarrow'} & set(sys.modules))"
     )
     result = subprocess.run([sys.executable, "-c", code, saved("g,y\né,1\n")], capture_output=True, text=True)
     assert result.stdout == "set()\n"
