@@ -47,6 +47,15 @@ Weight
         ("a,1,2,3\nb,2,1,3\na,3,3,1\n", ["x1", "x2", "x3", "x4"], 3),
         ("# x y\n1 2.5 3\n2 4.5 1\n3 1.5 2\n", ["#", "x", "y"], 3),
         (SURVEY, ["StartDate", "Status", "Duration (in seconds)", "Q1", "Q2"], 2),
+        ("Trt,1,2\nA,210,215\nB,205,220\nC,199,231\n", ["Trt", "1", "2"], 3),
+        ('Id,Q1\nResponse,Colour\n"{""ImportId"":1}","{""ImportId"":2}"\nR1,red\nR2,blue\n', ["Id", "Q1"], 2),
+        ("V1,Q1,Q2\nResponse,How old are you?,Colour\nR1,31,red\nR2,45,blue\n", ["V1", "Q1", "Q2"], 2),
+        (
+            "Five women.\nColumns:\n1-4 age in years\n5-9 weight\n\n30 58.5 115\n31 59.1 117\n35 60.5 120\n",
+            ["x1", "x2", "x3"],
+            3,
+        ),
+        ("g,2019,2020\na,1,2\nb,2,4\nNote: dry\n\nExports\ng,2019,2020\na,1,2\n", ["g", "2019", "2020"], 2),
         (DESCRIBED, ["x1", "x2", "x3"], 4),
     ],
 )
@@ -87,6 +96,13 @@ def test_a_titled_second_table_is_left_out(second, saved, seen):
     table, notes = seen(saved(FIRST + second))
     assert table == TABLE
     assert "second table" in notes
+
+
+def test_a_second_table_far_down_is_refused_with_the_range_of_the_first(saved):
+    path = saved("g,x,y\n" + "a,1,2\nb,2,4\n" * 600 + "\nExports,,\n" + FIRST)
+    with pytest.raises(lm.Error, match='range="1:1202"'):
+        lm.read(path)
+    assert lm.read(path, range="1:1202").height == 1200
 
 
 def test_a_range_of_lines_or_cells(saved, tmp_path):

@@ -107,3 +107,13 @@ def test_a_subtotal_that_is_wrong_among_right_ones_is_refused(saved):
     rows[9] = ("g1 Total", 20.5, 30.5)
     with pytest.raises(lm.Error, match=r"line 11 .*looks like totals"):
         lm.read(saved(text(rows)))
+
+
+@pytest.mark.parametrize("last", ["Total,17,3.5", "\nTotal,12,3"])
+def test_a_total_that_holds_means_or_stands_apart_is_refused(last, saved):
+    with pytest.raises(lm.Error, match="looks like totals"):
+        lm.read(saved(f"g,x,y\na,10,2.5\nb,15,3.5\nc,26,4.5\n{last}\n"))
+
+
+def test_a_level_called_average_is_data_though_it_is_the_mean(saved):
+    assert lm.read(saved("g,y\nAverage,3\nGood,5\nTotal loss,1\nPoor,3\nAverage,3\n")).height == 5

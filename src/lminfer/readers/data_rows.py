@@ -1,5 +1,6 @@
 """A reader's rows without those that are totals."""
 
+import re
 from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import partial
 
@@ -13,7 +14,7 @@ from lminfer.readers.finding.watch import Watch
 from lminfer.readers.numbers import parse_numbers
 from lminfer.readers.reader import Reader
 from lminfer.text.catalogue import finding, opening
-from lminfer.text.message import without
+from lminfer.text.message import is_kind, without
 
 _FIGURE_COLUMNS, _LABEL_COLUMNS = 20, 5
 
@@ -97,8 +98,10 @@ class DataRows:
             return pl.DataFrame(labels).select(label=pl.coalesce(pl.all()), **numbers)
 
         totals, locate = find_totals(map(described, self._checked(columns, ()))), self._reader.locate
-        if totals.false:
-            raise Error(finding.false_total(locate(totals.false.row), totals.false.label))
+        apart = any(is_kind(note, finding.stands_apart) for note in self._reader.notes(()))
+        called_total = totals.doubtful and re.search(TOTAL, totals.doubtful.label)
+        if false := totals.false or (totals.doubtful if apart and called_total else None):
+            raise Error(finding.false_total(locate(false.row), false.label))
         notes: list[str] = []
         if len(totals.rows):
             notes.append(finding.totals(len(totals.rows), locate(int(totals.rows[0])), totals.labels))

@@ -227,7 +227,9 @@ class ColumnFacts:
 
 def _has_status(seen: Evidence) -> bool:
     """Whether the letters after some of the numbers are all status letters, and so no unit."""
-    return "" in seen.units and 0 < seen.counts["status"] == seen.counts["unit"]
+    fractions = seen.counts["point"] + seen.counts["comma"] > 0
+    varied = fractions and len(seen.units) > 1 and set(seen.units) != {"s", "d"}  # seconds and days
+    return ("" in seen.units or varied) and 0 < seen.counts["status"] == seen.counts["unit"]
 
 
 def _are_serial_dates(name: str, seen: Evidence) -> bool:

@@ -97,6 +97,7 @@ class DelimitedReader(reader.Reader):
     def _data(self, block: bytes, line: int) -> Iterator[Row]:
         """The rows of data in a block, one at a time."""
         layout, lines = self.layout, block.decode().split("\n")
+        above = Row(0, [])
         for row in self._rows(block, line):
             if row.breaks and self._are_rows(lines[row.line - line : row.next_line - line]):
                 first = layout.place.line(Row(row.line, [lines[row.line - line]]))
@@ -109,8 +110,10 @@ class DelimitedReader(reader.Reader):
                     self._note("hash", finding.like_a_comment, row)
                 if layout.spare and any(row.cells[at] for at in layout.spare if at < len(row.cells)):
                     self._note("spare", finding.spare_cell, row)
-                yield row
+                yield (above := row)
             elif role != "empty":
+                if role == "repeated header":
+                    layout.check_repeated_header(above)
                 self._note(role, partial(finding.left_out_with_others, role=role), row)
 
     def _are_rows(self, lines: list[str]) -> bool:

@@ -37,6 +37,8 @@ def find_in_grid(cells: pl.DataFrame, place: Place, options: ReadOptions) -> Gri
     first, last = pl.nth(1), pl.nth(layout.positions[-1] + 1)
     repeats = [cells[layout.positions[-1]] for cells in layout.headers]
     doubtful = _rows(body.filter(first.str.contains("^(?:#|---|===)") | last.is_in(repeats)))
+    for above in _rows(body.filter(last.shift(-1).is_in(repeats) & (last.shift(-1) != ""))):
+        layout.check_repeated_header(above)
     roles = {row.line: layout.role(row) for row in doubtful}
     notes = [*layout.notes, *footer.notes]
     for role in ("comment", "repeated header"):

@@ -68,6 +68,8 @@ class Shape:
 
 def find_header(rows: list[Row], shape: Shape, *, aligned: bool) -> int | None:
     """The index of the header among rows that are neither blank nor comments, if there is one."""
+    if (annotated := through_import_ids(rows)) > 1:
+        return max(annotated - 3, 0)
     start = _after_details(rows, shape)
     exact: list[int] = []
     short: list[int] = []
@@ -94,7 +96,7 @@ def find_header(rows: list[Row], shape: Shape, *, aligned: bool) -> int | None:
         ):
             break
     if not exact:
-        return short[-1] if short else None
+        return short[-1] if short and not _ends_description(rows, short[-1]) else None
     fullest = max(len(rows[index].filled) for index in exact)
     exact = [index for index in exact if len(rows[index].filled) >= min(fullest, shape.filled - 1)]
     header = exact.pop()
@@ -108,6 +110,20 @@ def find_header(rows: list[Row], shape: Shape, *, aligned: bool) -> int | None:
         return None
     # Row names make the header one short, and a title may happen to be as long as the rows.
     return short[-1] if short and short[-1] == header + 1 and aligned and shape.width > 2 else header
+
+
+def through_import_ids(rows: list[Row]) -> int:
+    """The count of the first rows that end with a survey's row of `{"ImportId": ...}`, or 0."""
+    for count, row in enumerate(rows[:3], 1):
+        if len(row.cells) > 1 and all(cell.startswith("{") and "ImportId" in cell for cell in row.cells):
+            return count
+    return 0
+
+
+def _ends_description(rows: list[Row], index: int) -> bool:
+    """Whether a line that is one cell short closes a description, and is no header over row names."""
+    first = [row.cells[0] for row in rows[index + 1 : index + 3]]
+    return index > 2 and any(map(is_value, first)) and first not in (["0", "1"], ["1", "2"])
 
 
 def _is_annotation(row: Row, shape: Shape) -> bool:
@@ -153,7 +169,10 @@ def describes_columns(row: Row, shape: Shape, below: list[Row]) -> bool:
     """Whether a row under the header gives units or descriptions, and no data."""
     if len(row.cells) > shape.width and any(row.cells[shape.width :]):
         return False
-    described = shape.words(row.cells) >= 2 and not shape.values(row.cells)
+    asks = any(cell.endswith("?") or cell.count(" ") > 2 for cell in row.cells) and all(
+        map(is_word, row.cells)
+    )
+    described = shape.words(row.cells) + asks >= 2 and not shape.values(row.cells)
     if _holds_units(row, shape, below):
         return True
     return described and not _recurs(row, shape, below) and not _is_unmeasured(row)
@@ -213,6 +232,11 @@ def _steps_evenly(row: Row, shape: Shape, below: list[Row]) -> bool:
 
     def has_steps(cells: list[str]) -> bool:
         numbers = [cells[index].removeprefix(EXACT) for index in shape.judged if index < len(cells)]
+        if numbers == ["1", "2"]:  # too few to count, but for their size
+            under = (
+                other.cells[index] for other in below for index in shape.judged if index < len(other.cells)
+            )
+            return all(len(cell.removeprefix(EXACT)) > 1 for cell in under)
         if len(numbers) < 3 or not all(re.fullmatch("[0-9]{1,9}", number) for number in numbers):
             return False
         steps = {int(right) - int(left) for left, right in pairwise(numbers)}

@@ -7,7 +7,13 @@ from typing import Literal
 
 from lminfer.errors import Error, NoRows
 from lminfer.readers.cells import EXACT, MISSING_VALUES, UNDECODED, tidy
-from lminfer.readers.finding.header import Shape, after_prose, describes_columns, find_header
+from lminfer.readers.finding.header import (
+    Shape,
+    after_prose,
+    describes_columns,
+    find_header,
+    through_import_ids,
+)
 from lminfer.readers.finding.rows import Place, Row, check_width, is_value, is_word
 from lminfer.readers.finding.tables import second_table
 from lminfer.readers.finding.totals import TOTAL
@@ -58,6 +64,11 @@ class Layout:
                 return "comment"
         return "data" if fits and not row.unclosed else "misfit"
 
+    def check_repeated_header(self, above: Row) -> None:
+        """Refuse a second table too far down to be foreseen. `above` is the row over its header."""
+        if self.shape.width > 1 and len(above.filled) == 1 and is_word(above.filled[0]):
+            raise Error(finding.late_table(self.place.line(above), self.start - 1))
+
     def misfit(self, row: Row) -> Error:
         return _misfit(self.place, row, self.named_width)
 
@@ -88,7 +99,8 @@ def find_layout(rows: list[Row], place: Place, span: Span, *, aligned: bool = Fa
         body = live if span.given else _headless_body(live, shape, place)
     else:
         body = [row for row in live if row.line > header.line]
-    units: list[Row] = []
+    units = body[: through_import_ids(body)] if header else []
+    del body[: len(units)]
     while header and len(units) < 3 and len(body) > 1 and describes_columns(body[0], shape, body[1:]):
         units.append(body.pop(0))
     if not body:
@@ -158,8 +170,9 @@ def _header(rows: list[Row], live: list[Row], shape: Shape, place: Place, *, ali
         if aligned and cells[0] == "#" and len(cells) > shape.width:
             cells = cells[1:]
         if len(cells) == shape.width and all(cells) and (index is None or cells[0] == "#"):
-            numbers = [row.cells[0] for row in live if row.line >= first.line][:3]
-            if aligned and cells[0] == "#" and numbers not in (["0", "1", "2"], ["1", "2", "3"]):
+            column = [row.cells[0] for row in live if row.line >= first.line][:3]
+            counts = column in (["0", "1", "2"][: len(column)], ["1", "2", "3"][: len(column)])
+            if cells[0] == "#" and not counts and (aligned or any(map(_is_fraction, column))):
                 raise Error(finding.partial_header(place.line(comments[-1]), shape.width))
             bare = cells[0].removeprefix("# ")
             return Row(line, [cells[0] if bare.startswith("of ") else bare, *cells[1:]])

@@ -1,19 +1,22 @@
 """Where a second table starts under the first."""
 
+import re
 from itertools import pairwise
 
+from lminfer.readers.cells import EXACT
 from lminfer.readers.finding.rows import Row, is_value, is_word
 
 _MOST_TITLE_ROWS = 8
+_YEAR = f"{EXACT}?(19|20)[0-9][0-9]"
 
 
 def second_table(rows: list[Row]) -> int | None:
     """The index of its title, among rows that are not blank: after data and a gap, and before a header."""
     for start, (above, row) in enumerate(pairwise(rows), 1):
-        if above.next_line == row.line or start < 3 or _is_like(row, above) or not _is_data(above):
+        if start < 3 or _is_like(row, above) or not _is_data(above):
             continue
         first = _run(rows[start - 1 :: -1])
-        if first < 2 or not any(map(_is_header, rows[: start - first])):
+        if first < 2 or not any(map(_is_header, rows[: start - first + 1])):
             continue
         for at in range(start + 1, min(start + _MOST_TITLE_ROWS, len(rows) - 1)):
             if (
@@ -23,7 +26,8 @@ def second_table(rows: list[Row]) -> int | None:
             ):
                 # A short list of names and values is the description of the table under it.
                 details = len(above.filled) == 2 and is_word(above.filled[0]) and first < _run(rows[at + 1 :])
-                if not details:
+                apart = rows[at].line - above.line > at - start + 1
+                if apart and not details:
                     return start
             if _is_like(rows[at], above):
                 break
@@ -35,7 +39,7 @@ def _is_data(row: Row) -> bool:
 
 
 def _is_header(row: Row) -> bool:
-    return len(row.filled) > 1 and all(map(is_word, row.filled[:50]))
+    return len(row.filled) > 1 and all(is_word(cell) or re.fullmatch(_YEAR, cell) for cell in row.filled[:50])
 
 
 def _is_like(row: Row, other: Row) -> bool:

@@ -84,6 +84,7 @@ class _Search:
         self.found: list[int] = []
         self.called: list[_Called] = []
         self.labels: list[pl.Series] = []
+        self.seen: set[str | None] = set()  # the labels that name no total
 
     def add(self, block: pl.DataFrame) -> None:
         figures, rows = _figures(block), self.count + np.arange(block.height)
@@ -97,6 +98,7 @@ class _Search:
             _Called(rows[called], figures[called], above[called], count + np.cumsum(data)[called])
         )
         self.labels.append(block["label"].filter(called))
+        self.seen.update(block["label"].filter(~called).unique())
         values = block.drop("label").to_numpy()[data]
         self.squares += (figures[data] ** 2).sum(0)
         self.filled += np.isfinite(values).sum(0)
@@ -138,6 +140,12 @@ class _Search:
         named = [at for at in range(start, len(labels)) if re.match(STATISTIC, labels[at])]
         if labels[-1] is None or re.fullmatch("(?i)all|overall", labels[-1]):
             named.append(len(labels) - 1)  # which may hold rounded sums, or means
+        # A label that comes again is a level, such as the grade "Average".
+        named = [
+            at
+            for at in named
+            if not labels[at] or (labels[at] not in self.seen and labels.count(labels[at]) == 1)
+        ]
         first, sure = self.count, False
         for at in range(len(labels)):
             if at not in named:
@@ -155,12 +163,12 @@ class _Search:
         if agree.any() and _beyond_chance(self.first, agree, 0 * rest, self.data.rows - 1, at_end=True):
             self.found.append(0)
         totals = self._judged()
-        doubts = [
-            Labelled(first + at, labels[at]) for at in named if labels[at] and labels.count(labels[at]) == 1
-        ]
+        doubts = [Labelled(first + at, labels[at]) for at in named if labels[at]]
         if sure:
             return totals._replace(labels=totals.labels + [label for _, label in doubts])
-        return totals._replace(doubtful=totals.doubtful or next(iter(doubts), None))
+        return totals._replace(
+            doubtful=totals.doubtful or next((one for one in doubts if one.row not in totals.rows), None)
+        )
 
     def _sums_up(self, label: str | None, figures: Floats) -> bool:
         """Whether one of the last rows holds the statistic that it names, or with no name sums or means."""
@@ -208,7 +216,8 @@ class _Search:
         towering = (abs(called.figures) > 1.5 * self.data.largest).any(1) & (self.data.rows > 1)
         plain = labels.str.contains(rf"(?i)\b{_TOTAL_WORD} ?:?$").to_numpy()
         among_sums = np.bincount(codes, summed)[codes] > 0
-        false = failed & (among_sums | plain & (towering | (summed.sum() > 1)))
+        means = np.isclose(called.figures, self.data.sums / self.filled, rtol=0.02).all(1)
+        false = failed & (among_sums | plain & (towering | means | (summed.sum() > 1)))
         false_one, doubtful = (
             next((Labelled(int(called.rows[at]), labels[int(at)]) for at in np.flatnonzero(some)), None)
             for some in (false, failed)

@@ -47,6 +47,12 @@ def second_table(line: Line) -> str:
 
 
 @message
+def late_table(title: Line, header: int) -> str:
+    first = option("range", f"{header}:{title.number - 1}")
+    return f"{title} is the title of a second table{title.shown()}. For the first, pass {first}."
+
+
+@message
 def header_of_numbers(line: Line) -> str:
     return f"{line} is read as the header, though it holds only numbers{line.shown()}."
 
