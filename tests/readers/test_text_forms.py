@@ -63,7 +63,7 @@ SILENT = {
     "xz": lzma.compress(CLEAN.encode()),
 }
 NOTED = {
-    "code page": (CLEAN.encode("cp1252"), "cp1252"),
+    "code page": (CLEAN.encode("cp1252"), "not UTF-8"),
     "decimal commas": (CLEAN.replace(",", ";").replace(".", ","), "decimal commas"),
     "aligned decimal commas": (CLEAN.replace(",", " ").replace(".", ","), "decimal commas"),
     "title": ("Field trial\n\n" + CLEAN, "Field trial"),

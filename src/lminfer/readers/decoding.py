@@ -10,10 +10,10 @@ from lminfer.readers.source import LocalFile
 from lminfer.text.catalogue import opening
 
 LONGEST_LINE = 16 << 20
-# Those in which spreadsheets save tables. Big5 is left out, as a few German words can pass for it.
+# Those in which spreadsheets save tables. Not Big5 or Thai, which a few accents can pass for.
 _ENCODINGS = [
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *(f"cp{page}" for page in (*range(1250, 1258), 874, 932, 949)),
+    *(f"cp{page}" for page in (*range(1250, 1258), 932, 949)),
     "gb18030",
 ]
 
