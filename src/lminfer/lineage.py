@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import wraps
+from types import FunctionType
 from typing import Any, ParamSpec, TypeVar
 
 from lminfer.errors import Error
@@ -12,13 +13,14 @@ from lminfer.text.catalogue import files
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+Holder = TypeVar("Holder", bound="Derived")
 
 # The files behind the call that is running: those of its arguments, and those that it has opened.
 _behind_call: ContextVar[set[str] | None] = ContextVar("behind_call", default=None)
 
 
 class Derived:
-    """A model, a table or a source, which remembers its files. The path "-" is standard input."""
+    """A model or a table, which remembers its files. The path "-" is standard input."""
 
     _inputs: frozenset[str] = frozenset()
 
@@ -89,3 +91,11 @@ def tracked(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
         )
 
     return call
+
+
+def tracked_methods(cls: type[Holder]) -> type[Holder]:
+    """Track every public method of a class, and its indexing."""
+    for name, member in list(vars(cls).items()):
+        if isinstance(member, FunctionType) and (name == "__getitem__" or not name.startswith("_")):
+            setattr(cls, name, tracked(member))
+    return cls

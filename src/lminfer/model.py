@@ -13,9 +13,11 @@ from lminfer.inference.geometry import adjusted, draw, independent_residuals
 from lminfer.inference.hypotheses import estimate, joint, power, region, sample_size
 from lminfer.inference.marginal_means import contrasts, means
 from lminfer.inference.response import band, calibrate, predict
+from lminfer.lineage import Derived, tracked_methods
 from lminfer.report import writing
 from lminfer.simulation import simulate
 from lminfer.storage import combining, record
+from lminfer.text.foreign import refuse_foreign
 
 if TYPE_CHECKING:
     from lminfer.plots import Plots
@@ -35,7 +37,8 @@ def _method(
     return method
 
 
-class Model(HasEstimates):
+@tracked_methods
+class Model(HasEstimates, Derived):
     """A fitted linear model: immutable, picklable, and safe to share between threads."""
 
     @property
@@ -133,6 +136,12 @@ class Model(HasEstimates):
         from lminfer.plots import Plots  # Matplotlib is slow to import
 
         return Plots(self._estimates)
+
+    if not TYPE_CHECKING:  # or type checkers would take any name for valid
+
+        def __getattr__(self, name):
+            refuse_foreign("A model", name)
+            return super().__getattribute__(name)
 
     def __repr__(self) -> str:
         return overview.as_text(self._estimates)

@@ -46,8 +46,8 @@ def test_every_bit_is_kept_and_saving_again_changes_nothing(reopened, path):
     loaded = reopened(model)
     assert loaded.vcov().tobytes() == model.vcov().tobytes()
     first = path.read_bytes()
-    loaded.save(path)
-    assert path.read_bytes() == first
+    loaded.save(again := path.with_name("again.lm"))
+    assert again.read_bytes() == first
 
 
 @pytest.mark.parametrize("unit", [1e-200, 1e200, 1e305])

@@ -20,11 +20,13 @@ from lminfer.fitting.fill_values import fill_notes
 from lminfer.fitting.first_pass import gather, request_for
 from lminfer.formula.request import Request, all_columns, parsed
 from lminfer.formula.syntax import normalized, spelling
+from lminfer.lineage import tracked
 from lminfer.model import Model
 from lminfer.text.catalogue import covariance as words
 from lminfer.text.catalogue import mixed
 
 
+@tracked
 def fit(
     formula: str,
     data: Data,

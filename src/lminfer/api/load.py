@@ -10,11 +10,13 @@ from lminfer.errors import Error
 from lminfer.fitting.rows import reduce_rows
 from lminfer.formula.request import all_columns
 from lminfer.inference.given_rows import given_rows
+from lminfer.lineage import tracked
 from lminfer.model import Model
 from lminfer.storage.record import restored
 from lminfer.text.catalogue import arguments
 
 
+@tracked
 def load(
     path: FilePath,
     data: Data = None,

@@ -9,12 +9,14 @@ from lminfer.data.paths import expand_path
 from lminfer.data.pooling import file_identity
 from lminfer.errors import Error, type_of
 from lminfer.fitting.estimates import estimates_of
+from lminfer.lineage import inherit, tracked
 from lminfer.model import Model
 from lminfer.storage.combining import merged
 from lminfer.storage.record import restored
 from lminfer.text.catalogue import arguments, opening
 
 
+@tracked
 def merge(models: Iterable[Model | FilePath] | FilePath) -> Model:
     """The model of all the rows of some models of one formula, which may be given as saved files or a glob.
 
@@ -42,6 +44,7 @@ def merge(models: Iterable[Model | FilePath] | FilePath) -> Model:
                 file_identity(model),
             )
         elif isinstance(model, Model):
+            inherit(model)
             name, fit, identity = f"models[{number}]", estimates_of(model), model
         else:
             raise Error(arguments.cannot_merge(number, type_of(model)))

@@ -17,9 +17,10 @@ from lminfer.cli.options import FITTING, READER
 from lminfer.cli.parsing import Command
 from lminfer.cli.values import single_numbers, single_values
 from lminfer.data.opening import open_source
-from lminfer.data.paths import expand_path, is_same_file
+from lminfer.data.paths import expand_path
 from lminfer.data.source import Source
-from lminfer.errors import Error, quoted
+from lminfer.errors import Error
+from lminfer.lineage import check_not_input, record_input
 from lminfer.model import Model
 from lminfer.storage.archive import is_saved_model
 from lminfer.text.catalogue import usage
@@ -118,11 +119,10 @@ class Call:
             raise Error(usage.save_needs_a_file())
         if len({os.path.realpath(target) for target in targets.values()}) < len(targets):
             raise Error(usage.save_and_output_alike())
-        for name, target in targets.items():
-            if any(is_same_file(path, target) for path in inputs):
-                raise Error(
-                    f"--{name} would overwrite {quoted(target)}, which is an input. Choose another name."
-                )
+        for path in inputs:
+            record_input(path)
+        for target in targets.values():  # now, and not only after a long fit
+            check_not_input(target)
 
     def read_options(self) -> "ReadOptions":
         from lminfer.readers import ReadOptions

@@ -11,11 +11,13 @@ from lminfer.cli.commands import PROGRAM
 from lminfer.cli.parsing import WIDTH
 from lminfer.cli.wording import for_shell
 from lminfer.errors import Error, printable
+from lminfer.lineage import tracked
 from lminfer.text.catalogue import usage
 
 FAULT, CLOSED_PIPE = 2, 141
 
 
+@tracked
 def run(arguments: Sequence[str]) -> int:
     """Run one command line. A fault in the input is one message on standard error."""
     try:

@@ -16,6 +16,7 @@ from lminfer.data.paths import expand_path, open_file, open_files
 from lminfer.data.source import Source
 from lminfer.data.streams import ArrowStreamSource, ExtendedSource, LazySource
 from lminfer.errors import Error, type_of
+from lminfer.lineage import record_input
 from lminfer.text.catalogue import data as messages
 
 if TYPE_CHECKING:
@@ -95,6 +96,8 @@ def _open_on_cluster(data: Data, options: "ReadOptions | None", client: Any) -> 
     paths = list(data) if several else [data]
     if not paths or not all(map(_is_path, paths)) or "-" in paths:
         raise Error(messages.not_on_cluster())
+    for path in paths:
+        record_input(path)
     return ClusterFilesSource(list(map(os.fsdecode, paths)), options, client)
 
 

@@ -10,6 +10,7 @@ from lminfer.data.pooling import check_alike
 from lminfer.data.source import Batch, Source, StartAgain
 from lminfer.data.streams import as_batches
 from lminfer.errors import Error, NoRows
+from lminfer.lineage import record_input
 from lminfer.numerics.fills import Extremes
 from lminfer.text.catalogue import cells, opening
 
@@ -105,6 +106,8 @@ def open_files(paths: Sequence[str], options: "ReadOptions | None") -> list[Sour
     from lminfer.readers import ReadOptions, open_tables
 
     options = options or ReadOptions()
+    for path in paths:
+        record_input(path)
     return [
         RowlessFile(table) if isinstance(table, str) else FileSource(table, options, among_others=True)
         for table in open_tables(paths, options)
@@ -115,6 +118,7 @@ def open_file(path: str, options: "ReadOptions | None", *, among_others: bool) -
     from lminfer.readers import EmptyFile, ReadOptions, open_table
 
     options = options or ReadOptions()
+    record_input(path)
     try:
         return FileSource(open_table(path, options), options, among_others=among_others)
     except (NoRows, EmptyFile):

@@ -20,6 +20,7 @@ from lminfer.fitting.first_pass import request_for
 from lminfer.fitting.sufficient import positive_values
 from lminfer.formula.request import Request, all_columns, outline, parsed
 from lminfer.formula.syntax import fault, normalized
+from lminfer.lineage import tracked
 
 
 def _column_names(given: Any, option: str) -> list[str]:
@@ -59,6 +60,7 @@ def _request(formula: str, roles: Roles, by: list[str], responses: list[str]) ->
     return request_for(whole, headers, weights, frequencies, dependence, [*by, *responses])
 
 
+@tracked
 def fit_each(
     formula: str,
     data: Data,

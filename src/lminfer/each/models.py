@@ -8,11 +8,13 @@ import numpy as np
 from lminfer.each import anova, hypotheses, prediction, tables
 from lminfer.each.fits import Fits
 from lminfer.errors import Error, counted, listed
+from lminfer.lineage import Derived, tracked_methods
 from lminfer.model import Model
 from lminfer.table import wrap
 
 
-class Models(Fits):
+@tracked_methods
+class Models(Fits, Derived):
     """Many fitted models, like a dict from key to `Model`: immutable, picklable and safe to share.
 
     The tables are those of a `Model`, stacked, with the key's columns in front.

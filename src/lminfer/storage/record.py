@@ -7,7 +7,6 @@ import numpy as np
 
 from lminfer.atomic import FilePath
 from lminfer.columns import Kind
-from lminfer.data.inputs import check_not_input
 from lminfer.errors import printable
 from lminfer.fitting.covariance import CLASSICAL
 from lminfer.fitting.estimates import Estimates, Solved, solve_statistics
@@ -15,6 +14,7 @@ from lminfer.fitting.sufficient import SufficientStatistics
 from lminfer.formula.request import Request, formula_columns, outline
 from lminfer.formula.schema import Schema, schema_of
 from lminfer.formula.syntax import normalized
+from lminfer.lineage import record_input
 from lminfer.saved_values import array, count, each, require, typed
 from lminfer.storage.aggregates import without_row_values
 from lminfer.storage.archive import read_archive, refusing_nonsense, write_archive
@@ -37,7 +37,7 @@ def save(fit: Estimates, path: FilePath, *, effects: bool = False) -> None:
     >>> lm.load("cars.lm").n
     200
     """
-    check_not_input(path, fit.source, "Saving")
+
     fit = replace(fit, solved=fit.effects.for_saving(fit.solved, levels=bool(effects)))
     sufficient, schema, request = fit.solved.sufficient, fit.schema, fit.schema.request
     moments = labelled(schema, without_row_values(schema, fit.row_moments), sufficient.orders)
@@ -166,6 +166,7 @@ def _solved(document: Any) -> Solved:
 def restored(path: FilePath) -> Estimates:
     """The fit in a saved file, with no rows."""
     document = read_archive(path)
+    record_input(path)
     with refusing_nonsense(path):
         require("covariance" in document, "covariance")
         notes = tuple(map(printable, each(document["notes"], str)))

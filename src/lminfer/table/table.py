@@ -19,7 +19,8 @@ from lminfer.table.explanation import Explanation, Step
 from lminfer.table.markup import html_stream, latex_stream, markdown_stream
 from lminfer.table.office import Sheet, check_fits_word, docx_bytes, exact_rows, xlsx_bytes
 from lminfer.table.text import text_table
-from lminfer.text.catalogue import tables
+from lminfer.text.catalogue import hints, tables
+from lminfer.text.foreign import ForeignName, refuse_foreign
 from lminfer.text.message import Message
 
 if TYPE_CHECKING:
@@ -128,6 +129,14 @@ class Table(Derived):
                 raise UnknownColumnError(tables.unknown_column(name, self.columns))
             self._arrays[name] = as_array(self._columns[name])
         return self._arrays[name].view()
+
+    if not TYPE_CHECKING:  # or type checkers would take any name for valid
+
+        def __getattr__(self, name):
+            if not name.startswith("_") and name in self._columns:
+                raise ForeignName(hints.called_otherwise("A table", name, f'table["{name}"]'))
+            refuse_foreign("A table", name)
+            return super().__getattribute__(name)
 
     def rows(self) -> list[dict[str, Any]]:
         """A dict of plain Python values for each row."""

@@ -17,6 +17,7 @@ from lminfer.inference import explaining
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.hypotheses.joint import undefined_covariance
 from lminfer.inference.hypotheses.restrictions import Basis, basis_of, not_estimable
+from lminfer.lineage import Derived, tracked
 from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.solution import Linear
 from lminfer.options import check_count, check_probability
@@ -26,7 +27,7 @@ from lminfer.text.message import affecting
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Region:
+class Region(Derived):
     """The values of some coefficients that the joint test keeps. It holds none of the model's rows."""
 
     _names: tuple[str, ...]
@@ -91,6 +92,7 @@ class Region:
         edge: Floats = self.center + sphere @ self._shape.T
         return edge
 
+    @tracked
     def to_table(self) -> Table:
         """A row a coefficient: its estimate, and the least and greatest values that it has in the region."""
         centre, reach = self.center, row_norms(self._shape)

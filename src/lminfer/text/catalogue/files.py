@@ -9,7 +9,7 @@ from lminfer.text.message import message
 @message
 def would_overwrite(path: str) -> str:
     return (
-        f"Writing {quoted(path)} would overwrite an input: this result was made from that file. Choose "
+        f"Writing '{path}' would overwrite an input: this result was made from that file. Choose "
         "another name."
     )
 
