@@ -28,8 +28,9 @@ def cr1_factor(fit: Estimates, meats: Sequence[Meat]) -> float:
     return clusters / (clusters - 1) * (fit.n - 1) / max(fit.df_resid + max(nested - 1, 0), 1)
 
 
-def cluster_counts(fit: Estimates, counts: Sequence[int]) -> dict[str, str]:
-    return {"Clustered by": ", ".join(fit.dependence.ways), "Clusters": "; ".join(f"{n:,}" for n in counts)}
+def cluster_counts(fit: Estimates, counts: Sequence[int]) -> dict[str, str | int]:
+    number = counts[0] if len(counts) == 1 else "; ".join(f"{count:,}" for count in counts)
+    return {"Clustered by": "; ".join(fit.dependence.ways), "Clusters": number}
 
 
 class CR1(Summed):
@@ -44,7 +45,7 @@ class CR1(Summed):
         clusters = self.meat.clusters
         return words.clustered(self.name, [(fit.dependence.clusters[0], clusters)], clusters - 1)
 
-    def counts(self, fit: Estimates) -> dict[str, str]:
+    def counts(self, fit: Estimates) -> dict[str, str | int]:
         return cluster_counts(fit, [self.meat.clusters])
 
     def warnings(self, fit: Estimates) -> Iterator[str]:

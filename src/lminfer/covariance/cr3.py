@@ -117,5 +117,5 @@ class CR3(Corrected):
     def description(self, fit: Estimates) -> str:
         return words.clustered(self.name, [(fit.dependence.clusters[0], self.meat.clusters)], None)
 
-    def counts(self, fit: Estimates) -> dict[str, str]:
+    def counts(self, fit: Estimates) -> dict[str, str | int]:
         return cluster_counts(fit, [self.meat.clusters])

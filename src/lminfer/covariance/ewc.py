@@ -71,5 +71,5 @@ class EWC(Corrected):
     def description(self, fit: Estimates) -> str:
         return words.cosines(self.independent_pieces()[0], self.meat.clusters, str(fit.dependence.time))
 
-    def counts(self, fit: Estimates) -> dict[str, str]:
-        return {"Periods": f"{self.meat.clusters:,}"}
+    def counts(self, fit: Estimates) -> dict[str, str | int]:
+        return {"Periods": self.meat.clusters}

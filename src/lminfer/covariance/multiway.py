@@ -113,7 +113,7 @@ class Multiway(Sandwich):
         ways = list(zip(fit.dependence.clusters, (way.meat.clusters for way in self.ways), strict=True))
         return words.clustered(self.name, ways, self.meat.clusters - 1 if self.part.uniform else None)
 
-    def counts(self, fit: Estimates) -> dict[str, str]:
+    def counts(self, fit: Estimates) -> dict[str, str | int]:
         return cluster_counts(fit, [way.meat.clusters for way in self.ways])
 
     def saved(self, fit: Estimates) -> dict[str, Any]:

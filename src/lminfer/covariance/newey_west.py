@@ -66,8 +66,8 @@ class NeweyWest(Summed):
         column, periods = str(fit.dependence.time), self.meat.clusters
         return words.newey_west(self.lags(fit), periods, column, self._is_panel(fit), self.common_df(fit))
 
-    def counts(self, fit: Estimates) -> dict[str, str]:
-        return {"Periods": f"{self.meat.clusters:,}", "Lags": f"{self.lags(fit):,}"}
+    def counts(self, fit: Estimates) -> dict[str, str | int]:
+        return {"Periods": self.meat.clusters, "Lags": self.lags(fit)}
 
     def warnings(self, fit: Estimates) -> Iterator[str]:
         yield from super().warnings(fit)

@@ -44,9 +44,9 @@ class Stratified(Sandwich):
             self.meat.clusters or fit.n, self.unit, self.strata, str(fit.dependence.strata)
         )
 
-    def counts(self, fit: Estimates) -> dict[str, str]:
+    def counts(self, fit: Estimates) -> dict[str, str | int]:
         clusters = cluster_counts(fit, [self.meat.clusters]) if self.meat.clusters else {}
-        return clusters | {"Strata": f"{self.strata:,}"}
+        return clusters | {"Strata": self.strata}
 
     def saved(self, fit: Estimates) -> dict[str, Any]:
         return super().saved(fit) | {"strata": self.strata}

@@ -14,6 +14,7 @@ from lminfer.diagnostics.order import order_of
 from lminfer.diagnostics.shape import shape_of
 from lminfer.distributions.t_and_f import t_critical
 from lminfer.errors import Error, counted
+from lminfer.fitting.covariance import CLUSTERED
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.fill_values import fill_values
 from lminfer.fitting.rows import own_source
@@ -211,12 +212,14 @@ def _of_residuals(fit: Estimates, data: Data) -> tuple[list[Finding], list[str]]
     notes: list[str] = []
     if alone := fit.n - shape.powers[0]:
         notes.append(checks.rows_unseen(alone))
-    if fit.clustered:
+    if CLUSTERED in fit.covariance.robust_to:
         notes.append(checks.rows_taken_as_independent())
     findings = [variance, normality, curvature, serial, outliers, assumptions.leverage(fit, shape)]
     if (split := split_among_few_groups(fit, data)) and split.test.statistic >= 0:
         misfit = assumptions.lack_of_fit(split)
-        findings.append(_unclear(misfit, checks.misfit_from_errors()) if fit.clustered else misfit)
+        findings.append(
+            _unclear(misfit, checks.misfit_from_errors()) if CLUSTERED in fit.covariance.robust_to else misfit
+        )
     return findings, notes
 
 

@@ -125,7 +125,7 @@ def _notes(fit: Estimates) -> list[str]:
         notes.append(diagnostics.residual_unweighted())
     if request.frequencies:
         notes.append(diagnostics.one_copy())
-    if not fit.classical:
+    if fit.covariance.robust:
         notes.append(diagnostics.classical_sigma(fit.covariance.name))
     if fit.perfect:
         notes += only(fit.notes, fitting.exact_fit)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lminfer.arrays import AnyArray, Floats
-from lminfer.covariance.units import clusters_of
+from lminfer.covariance.units import Grouping
 from lminfer.data.opening import Data
 from lminfer.diagnostics.columns import (
     FITTED,
@@ -20,6 +20,7 @@ from lminfer.diagnostics.columns import (
     values_of,
 )
 from lminfer.diagnostics.influence import response
+from lminfer.fitting.covariance import CLUSTERED
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows, reduce_rows
 from lminfer.numerics.doubles import Doubles
@@ -73,9 +74,9 @@ def _order(curve: Curve | None, forms: Doubles, rows: FittedRows) -> Order:
     series, cells = [plain, curved, added, *along[1:]], cells_of(rows)
     ends = np.array([values[[0, -1] if rows.size else []] for values in (*series, *arrays, *cells)], float)
     clustered = 0
-    if fit.dependence.clusters:
-        codes = clusters_of(fit).units(rows).codes if rows.size else np.empty(0)
-        clustered = int(np.count_nonzero(codes[1:] == codes[:-1]))
+    if CLUSTERED in fit.covariance.robust_to and rows.size:
+        ways = [Grouping(way).units(rows).codes for way in fit.dependence.clusters]
+        clustered = int(np.count_nonzero(np.any([codes[1:] == codes[:-1] for codes in ways], axis=0)))
     return Order(ends, *_neighbours(series, arrays, cells), variance, clustered)
 
 

@@ -45,7 +45,7 @@ def vif(fit: Estimates) -> Table:
         notes.append(diagnostics.from_zero())
     if any(len(c.monomial) + len(c.indicator) > 1 for c in design.coefficients):
         notes.append(diagnostics.powers_inflate())
-    if not fit.classical:
+    if fit.covariance.robust:
         notes.append(diagnostics.ignores_covariance(fit.covariance.name))
     title = "Variance inflation factors"
     return Table(

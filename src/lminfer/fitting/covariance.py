@@ -30,7 +30,7 @@ class Method(NamedTuple):
     """What `explain` says of a covariance."""
 
     name: str
-    robust: bool
+    own_df: bool
     description: str = ""  # a sentence that names the method and its degrees of freedom
     standard_error: str = ""  # how it differs from √(cᵀVc), if it does
     joint_factor: str = ""  # what multiplies Wald / q to give an F, if anything
@@ -122,12 +122,12 @@ class Covariance(ABC):
         return np.hypot(std_error, fit.sigma * np.sqrt(own)), df
 
     def method(self, fit: "Estimates") -> Method:
-        return Method(self.name, self.robust)
+        return Method(self.name, self.own_df)
 
     def notes(self, fit: "Estimates") -> list[str]:
         return []
 
-    def counts(self, fit: "Estimates") -> dict[str, str]:
+    def counts(self, fit: "Estimates") -> dict[str, str | int]:
         """Rows for the foot of a regression table, such as the number of clusters."""
         return {}
 

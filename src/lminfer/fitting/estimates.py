@@ -190,10 +190,6 @@ class Estimates:
         return not self.covariance.own_df
 
     @property
-    def clustered(self) -> bool:
-        return bool(self.dependence.clusters)
-
-    @property
     def perfect(self) -> bool:
         """Whether the residuals are none, or only rounding, so that nothing measures the uncertainty."""
         return not shared(self.sigma > 0) or self.solution.nearly_exact

@@ -3,8 +3,9 @@
 from functools import lru_cache
 from typing import NamedTuple
 
+from lminfer.columns import unnamed
 from lminfer.errors import Error
-from lminfer.formula.dependence import INDEPENDENT, Dependence
+from lminfer.formula.dependence import INDEPENDENT, MOST_WAYS, Dependence
 from lminfer.formula.functions import check, names_in
 from lminfer.formula.grouping import parse_formula
 from lminfer.formula.syntax import label, walk
@@ -27,8 +28,16 @@ class Request(NamedTuple):
         return None if self.dependence.sampling else self.weights
 
     @property
-    def cluster(self) -> str | None:
-        return ", ".join(self.dependence.ways) or None
+    def weighting(self) -> dict[str, str | None]:
+        """The columns of weights and frequencies, under the words for their roles."""
+        role = "sampling weights" if self.dependence.sampling else "weights"
+        return {role: self.weights, "frequencies": self.frequencies}
+
+
+def is_values(column: str) -> bool:
+    """Whether a column with a role was given as values, and not by name."""
+    ways = (f"cluster {number}" for number in range(2, MOST_WAYS + 1))
+    return column in map(unnamed, ("weights", "frequencies", "time", "strata", "cluster", *ways))
 
 
 class Outline(NamedTuple):

@@ -34,7 +34,7 @@ def coefficients(
         "term": fit.design.names,
         **t_rows(fit.solution.estimates, std_error, df, level=level),
     }
-    working = partial(explaining.error_working, std_error, fit.covariance.name, fit.sigma, sigma, ())
+    working = partial(explaining.error_working, std_error, fit.covariance.method(fit), fit.sigma, sigma, ())
     return Table(
         columns,
         title=f"Coefficients, with {explaining.percent(level)} confidence intervals",

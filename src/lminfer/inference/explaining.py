@@ -14,6 +14,7 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.distributions.t_and_f import f_critical, f_tail
 from lminfer.errors import counted
+from lminfer.fitting.covariance import Method
 from lminfer.inference.wald import t_multiplier, t_p_values
 from lminfer.table import Step, format_number, format_p, math_text
 
@@ -117,14 +118,20 @@ def interval_meaning(level: float) -> str:
     )
 
 
+def method_steps(method: Method) -> list[Step]:
+    """What a robust covariance is, and where its degrees of freedom come from."""
+    text = f"{method.description} {method.standard_error}".strip()
+    return [Step("Method", text)] if text else []
+
+
 def error_working(
-    std_errors: Floats, covariance: str, s: float, known: float | None, more: Sequence[Step], row: int
+    std_errors: Floats, method: Method, s: float, known: float | None, more: Sequence[Step], row: int
 ) -> list[Step]:
     """Where a row's standard error comes from, followed by `more`."""
     error = float(std_errors[row])
-    if covariance != "classical":
+    if method.own_df:
         text, latex = "SE = √(cᵀVc) = @, with the @ covariance V", r"SE = \sqrt{c^T V c} = @, \quad V = V_{@}"
-        return [formula("Standard error", text, latex, error, covariance), *more]
+        return [formula("Standard error", text, latex, error, method.name), *method_steps(method), *more]
     symbol, typeset, sigma = ("s", "s", s) if known is None else ("σ", r"\sigma", float(known))
     step = formula(
         "Standard error",

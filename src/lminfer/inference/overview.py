@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from lminfer.columns import unnamed
 from lminfer.errors import counted, listed
 from lminfer.fitting.estimates import Estimates
+from lminfer.formula.request import is_values
 from lminfer.inference.anova.anova import anova
 from lminfer.inference.coefficients import coefficients
 from lminfer.inference.stats import stats
@@ -53,10 +53,10 @@ def heading(fit: Estimates) -> list[str]:
     """The formula, and then what one must know to read the coefficients."""
     request, dropped = fit.schema.request, round(fit.solved.sufficient.dropped)
     details = [counted(fit.n, "row") + (f" ({dropped:,} dropped)" if dropped else "")]
-    for role, name in (("weights", request.weights), ("frequencies", request.frequencies)):
+    for role, name in request.weighting.items():
         if name:
-            details.append(f"with {role}" if name == unnamed(role) else f"{role} from {name}")
-    if not fit.classical and fit.effects.one_error:
+            details.append(f"with {role}" if is_values(name) else f"{role} from {name}")
+    if fit.covariance.robust:
         details.append(f"{fit.covariance.name} standard errors")
     if references := _reference_levels(fit):
         details.append(f"reference {'levels' if references[1:] else 'level'} {listed(references)}")

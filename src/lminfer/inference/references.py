@@ -4,12 +4,12 @@ import math
 from weakref import WeakKeyDictionary
 
 from lminfer.arrays import Floats
-from lminfer.errors import Error, counted
+from lminfer.errors import Error
 from lminfer.fitting.covariance import Covariance
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows, reduce_rows
 from lminfer.options import as_number, check_choice, check_positive
-from lminfer.table import format_number
+from lminfer.text.catalogue import references as words
 
 _ROWS_A_PARAMETER = 10
 # A row dominates if its leverage is this many times the average, held within Huber's limits.
@@ -46,10 +46,7 @@ class _Known(Covariance):
 def known_sigma(fit: Estimates, sigma: object) -> Covariance:
     fit.require("sigma")
     if fit.covariance.robust:
-        raise Error(
-            f"sigma= gives every error one known variance, but this model has {fit.covariance.name} "
-            "standard errors, which assume none. Fit it without cov= and cluster=, or leave out sigma=."
-        )
+        raise Error(words.sigma_not_known(fit.covariance.name))
     return _Known(fit.covariance, check_positive(sigma, "sigma"))
 
 
@@ -57,22 +54,16 @@ def chosen_reference(fit: Estimates, reference: object, sigma: object) -> tuple[
     """The covariance that a method's `reference=` and `sigma=` ask for, and the notes that go with it."""
     reference = check_choice(reference, "reference", ("exact", "asymptotic"))
     if sigma is not None:
-        return known_sigma(fit, sigma), (
-            f"σ is taken as known, {as_number(sigma):.15g}, so z and χ² replace t and F.",
-        )
+        return known_sigma(fit, sigma), (words.sigma_known(as_number(sigma)),)
     if reference == "exact":
         return fit.covariance, ()
-    notes = ["The reference is asymptotic: z and χ² replace t and F, which is right only in large samples."]
+    notes = [words.asymptotic()]
     if fit.n < _ROWS_A_PARAMETER * fit.rank:
-        notes.append(
-            f"There are too few rows a parameter for it: {counted(fit.n, 'row')} for "
-            f"{counted(fit.rank, 'coefficient')}, where about {_ROWS_A_PARAMETER} each are needed. "
-            'P-values may be too small; use reference="exact".'
-        )
+        notes.append(words.few_rows(fit.n, fit.rank, _ROWS_A_PARAMETER))
     if fit.dependence.clusters or not fit.effects.one_error:
-        notes.append(
-            'With clusters it needs many clusters, not just many rows; reference="exact" allows for few.'
-        )
+        notes.append(words.needs_many("clusters"))
+    if fit.dependence.time is not None:
+        notes.append(words.needs_many("periods"))
     if (leverage := _leverage_notes.get(fit)) is None:
         leverage = _leverage_notes[fit] = _check_leverage(fit)
     return _Known(fit.covariance), (*notes, *leverage)
@@ -89,12 +80,8 @@ def _check_leverage(fit: Estimates) -> tuple[str, ...]:
     try:
         leverage, row = reduce_rows(fit, _largest_leverage, lambda found: max(found), leverage=True)
     except (Error, OSError):
-        return ("Leverage was not checked, because the model's rows cannot be read again.",)
+        return (words.leverage_unchecked(),)
     average = fit.rank / fit.n
     if leverage <= min(max(_TIMES_AVERAGE * average, _SAFE_LEVERAGE), _RISKY_LEVERAGE):
         return ()
-    return (
-        f"The leverage of row {row} dominates: {format_number(leverage, digits=3)}, against an average of "
-        f"{format_number(average, digits=3)}. If the errors are not normal, the estimates that rest on it "
-        "are not normal either, however many other rows there are.",
-    )
+    return (words.leverage_dominates(row, leverage, average),)

@@ -91,7 +91,7 @@ def error_notes(fit: Estimates) -> list[str]:
     """What a plot of intervals must say about the standard errors behind them."""
     if fit.perfect:
         return [*only(fit.notes, fitting.exact_fit)]
-    return [] if fit.classical else [plotting.standard_errors(fit.covariance.name)]
+    return [] if not fit.covariance.own_df else [plotting.standard_errors(fit.covariance.name)]
 
 
 def finish(

@@ -133,7 +133,7 @@ def fit(
         notes.append(plotting.no_intervals(undefined))
     if any((np.isnan(half) & ~np.isnan(estimate)).any() for half in half_widths.values()):
         notes.append(plotting.gaps_in_intervals())
-    if "prediction" in shown and not fit.classical:
+    if "prediction" in shown and fit.covariance.own_df:
         notes.append(plotting.prediction_assumes())
     notes += _mark_axis(ax, section)
     name = fit.schema.response_name
@@ -162,7 +162,7 @@ def _new_weight(fit: Estimates, weight: object) -> float | None:
     """By default a typical one: the geometric mean, which the model knows without its rows."""
     if weight is not None:
         return check_positive(weight, "weight")
-    if not fit.schema.request.weights:
+    if not fit.schema.request.precision_weights:
         return None
     return float(f"{math.exp(fit.solved.sufficient.log_weights / fit.n):.2g}")
 

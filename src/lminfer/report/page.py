@@ -10,12 +10,13 @@ from typing import Any
 import jinja2
 
 from lminfer.atomic import FilePath, write_atomically
-from lminfer.columns import unnamed
 from lminfer.data.inputs import check_not_input
 from lminfer.data.opening import Data
 from lminfer.diagnostics.check import check
 from lminfer.errors import Error, counted, listed, printable
+from lminfer.fitting.covariance import CLUSTERED
 from lminfer.fitting.estimates import Estimates
+from lminfer.formula.request import is_values
 from lminfer.inference.anova.anova import anova
 from lminfer.inference.coefficients import coefficients
 from lminfer.inference.explaining import percent
@@ -111,10 +112,18 @@ def _facts(fit: Estimates) -> Iterator[str]:
     request, names = fit.schema.request, file_names(fit.source)
     origin = f" of {listed(map(clipped, names), most=3)}" if names else ""
     yield counted(fit.n, "row") + (", from summary statistics" if is_summary(fit) else origin)
-    for role, name in (("weights", request.weights), ("frequencies", request.frequencies)):
+    for role, name in request.weighting.items():
         if name:
-            yield f"with {role}" if name == unnamed(role) else f"{role} from {clipped(name)}"
-    kind = "cluster-robust" if request.cluster else "robust"
+            yield f"with {role}" if is_values(name) else f"{role} from {clipped(name)}"
+    kind = (
+        "cluster-robust "
+        if CLUSTERED in fit.covariance.robust_to
+        else "robust "
+        if fit.covariance.robust
+        else ""
+    )
     yield (
-        "classical standard errors" if fit.classical else f"{kind} standard errors ({fit.covariance.name})"
+        "classical standard errors"
+        if not fit.covariance.own_df
+        else f"{kind}standard errors ({fit.covariance.name})"
     )

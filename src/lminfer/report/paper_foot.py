@@ -7,11 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lminfer.columns import unnamed
-from lminfer.covariance.sandwich import Sandwich
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
-from lminfer.formula.request import parsed
+from lminfer.formula.request import is_values, parsed
 from lminfer.formula.syntax import label
 from lminfer.report.paper_terms import Labels, Selection, absorbed_names, terms_named
 from lminfer.table import Table, format_number, format_p
@@ -108,30 +106,35 @@ def _stat_cell(name: str, value: float, rounding: Rounding) -> str:
     return rounding.figure(value, abs(value))
 
 
+_LAST = ("Weights", "Sampling weights", "Frequencies", "Offset")
+
+
 def design_lines(fits: Sequence[Estimates], printed: Labels, *, name_classical: bool) -> Iterator[Line]:
     """How the errors were estimated. A row appears only if some model needs it."""
-    if name_classical or not all(fit.classical for fit in fits):
+    if name_classical or any(fit.covariance.own_df for fit in fits):
         yield Line("Covariance", [fit.covariance.name for fit in fits])
     details = [_details(fit) for fit in fits]
-    for name in details[0]:
-        if any(own[name] for own in details):
-            yield Line(
-                name, [cell if isinstance(cell := own[name], Figure) else printed(cell) for own in details]
-            )
+    order = sorted({name: None for own in details for name in own}, key=lambda name: name in _LAST)
+    for name in order:
+        cells = [own.get(name, "") for own in details]
+        if any(cells):
+            yield Line(name, [cell if isinstance(cell, Figure) else printed(cell) for cell in cells])
 
 
 def _details(fit: Estimates) -> dict[str, str]:
-    request, covariance = fit.schema.request, fit.covariance
-    clusters = covariance.meat.clusters if isinstance(covariance, Sandwich) else 0
-    roles = {
-        "Clustered by": request.cluster,
-        "Clusters": Figure.of(clusters, f"{clusters:,}") if clusters else None,
-        "Weights": request.weights,
-        "Frequencies": request.frequencies,
-        "Offset": " + ".join(map(label, fit.schema.offsets)),
+    request = fit.schema.request
+    roles = fit.covariance.counts(fit) | {
+        role.capitalize(): name or "" for role, name in request.weighting.items()
     }
-    as_values = (unnamed("cluster"), unnamed("weights"), unnamed("frequencies"))
-    return {role: "given" if name in as_values else name or "" for role, name in roles.items()}
+    roles["Offset"] = " + ".join(map(label, fit.schema.offsets))
+    return {
+        role: Figure.of(value, f"{value:,}")
+        if isinstance(value, int)
+        else "given"
+        if is_values(value)
+        else value
+        for role, value in roles.items()
+    }
 
 
 def notes(

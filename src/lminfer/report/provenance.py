@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lminfer.columns import unnamed
 from lminfer.data.inputs import file_parts
 from lminfer.data.source import Source
 from lminfer.errors import printable
 from lminfer.fitting.estimates import Estimates
+from lminfer.formula.request import is_values
 
 _MOST_FILES = 50
 _MOST_SUMMARISED = 20
@@ -61,8 +61,9 @@ def _flags(options: Mapping[str, Any]) -> list[str]:
     words = []
     for name, value in options.items():
         values = [f"{key}={item}" for key, item in value.items()] if isinstance(value, dict) else value
+        flag = f"--{name.replace('_', '-')}"
         for item in map(str, values if isinstance(values, list | tuple) else [values]):
-            words += [f"--{name}={item}"] if item.startswith("-") else [f"--{name}", item]
+            words += [f"{flag}={item}"] if item.startswith("-") else [flag, item]
     return words
 
 
@@ -116,10 +117,21 @@ def recipe(fit: Estimates, page: str, level: float) -> Recipe:
 def _from_rows(fit: Estimates) -> tuple[str, list[str], list[str]]:
     """The Python call, the command's words if there can be one, and what the reader must supply."""
     request = fit.schema.request
-    roles = {"weights": request.weights, "frequencies": request.frequencies, "cluster": request.cluster}
-    as_values = [role for role, name in roles.items() if name == unnamed(role)]
-    options = {role: name for role, name in roles.items() if name and role not in as_values}
-    options |= {} if fit.classical else {"cov": fit.covariance.name}
+    dependence = request.dependence
+    roles = {role.replace(" ", "_"): name for role, name in request.weighting.items()}
+    roles |= {
+        "cluster": next(iter(dependence.ways), None),
+        "time": dependence.time,
+        "strata": dependence.strata,
+    }
+    as_values = [role for role, name in roles.items() if name and is_values(name)]
+    options: dict[str, Any] = {role: name for role, name in roles.items() if name and role not in as_values}
+    if "cluster" in options and len(dependence.ways) > 1:
+        options["cluster"] = dependence.ways
+    if fit.covariance.robust:
+        options["cov"] = fit.covariance.name
+    if dependence.lags is not None:
+        options["lags"] = dependence.lags
     remarks = [f"The variable {role} stands for the values that were given as {role}=." for role in as_values]
 
     names, reading = file_names(fit.source), {}

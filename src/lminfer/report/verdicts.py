@@ -11,6 +11,7 @@ from lminfer.report.phrases import Wording, p_phrase
 from lminfer.table import Table, format_number
 from lminfer.text.catalogue import checks as check_words
 from lminfer.text.catalogue import fitting
+from lminfer.text.catalogue.covariance import DESCRIPTIONS, sampling_weights
 from lminfer.text.message import only, without
 
 # Dropping more than this share of the rows is worth a warning among the findings.
@@ -112,7 +113,7 @@ def cautions(fit: Estimates, checks: list[Check]) -> Iterator[Caution]:
         if check.verdict == "alarm":
             remedy = f" Remedy: {check.remedy}." if check.remedy else ""
             yield Caution(check.name, f"{check.found} At risk: {check.endangers}.{remedy}")
-    for note in fit.covariance.notes(fit)[1:]:
+    for note in without(fit.covariance.notes(fit), *DESCRIPTIONS, sampling_weights):
         yield Caution("Robust errors", note)
     dropped = fit.solved.sufficient.dropped
     if dropped > _MANY_DROPPED * (fit.n + dropped):

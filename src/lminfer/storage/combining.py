@@ -28,7 +28,7 @@ _SAME_LEARNT = 1e-13
 
 
 def _refuse_robust(fit: Estimates, who: str) -> None:
-    if not fit.classical:
+    if fit.covariance.own_df:
         raise Error(
             f"Cannot add rows to {who}: it has robust errors ({fit.covariance.name}), which need a pass "
             f"over all the rows. {_FIT_TOGETHER}"

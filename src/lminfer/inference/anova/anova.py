@@ -77,8 +77,8 @@ def regression_table(fit: Estimates, test: FTest, *, expected: bool = False, alp
     notes = wald_notes(fit, [test])
     if expected:
         columns |= _expectations(columns, [_regression_excess(fit, test.df_num)])
-        notes.append(variance.expected_mean_squares(by_term=False, classical=fit.classical))
-    steps = partial(regression_steps, columns, alpha, fit.covariance.name, fit.solution.centred)
+        notes.append(variance.expected_mean_squares(by_term=False, classical=not fit.covariance.own_df))
+    steps = partial(regression_steps, columns, alpha, fit.covariance.method(fit), fit.solution.centred)
     notes += [*range_notes(fit), *affecting(fit.notes, [fitting.OVERALL])]
     return Table(columns, title="Analysis of variance", notes=notes, steps=steps)
 
@@ -139,8 +139,8 @@ def _term_table(fit: Estimates, number: int, expected: bool, alpha: float) -> Ta
         columns |= _expectations(
             columns, [f"Q({label})/{count:g}" for label, count in zip(labels, df, strict=True)]
         )
-        notes.append(variance.expected_mean_squares(by_term=True, classical=fit.classical))
+        notes.append(variance.expected_mean_squares(by_term=True, classical=not fit.covariance.own_df))
     title = f"Analysis of variance, type {number}: {_TITLES[number]}"
-    steps = partial(term_steps, columns, alpha, fit.covariance.name, number, labels)
+    steps = partial(term_steps, columns, alpha, fit.covariance.method(fit), number, labels)
     notes += [*range_notes(fit), *affecting(fit.notes, fit.design.names)]
     return Table(columns, title=title, notes=notes, steps=steps)

@@ -10,6 +10,7 @@ from lminfer.arrays import Floats, Ints
 from lminfer.columns import Labels
 from lminfer.data.opening import Data
 from lminfer.errors import Error
+from lminfer.fitting.covariance import Method
 from lminfer.fitting.design_points import TooManyPoints, key_of, predictors_of
 from lminfer.fitting.estimates import Estimates, user_units
 from lminfer.fitting.rows import FittedRows, reduce_rows
@@ -73,7 +74,7 @@ def lack_of_fit(fit: Estimates, *, alpha: float = 0.05, data: Data = None) -> Ta
         notes.append(variance.cannot_lack_fit())
     elif not pure:
         notes.append(variance.no_pure_error())
-    if not fit.classical:
+    if fit.covariance.own_df:
         notes.append(variance.test_is_classical(fit.covariance.name))
     return Table(
         columns,
@@ -195,4 +196,4 @@ def _steps(columns: Columns, alpha: float) -> list[Step]:
         else "The groups' means lie as near the fit as their own scatter suggests; that does not show that "
         "the model's form is right."
     )
-    return row_steps(columns, 0, 1, hypotheses, alpha, "classical", before, meaning)
+    return row_steps(columns, 0, 1, hypotheses, alpha, Method("classical", own_df=False), before, meaning)

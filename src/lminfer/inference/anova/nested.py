@@ -67,7 +67,7 @@ def compare(*models: HasEstimates, alpha: float = 0.05, data: Data = None) -> Ta
         "extra_ss": squared([math.nan, *(extra.norm for extra in extras)]),
         **f_columns(largest, [None, *(extra.test for extra in extras)], alpha),
     }
-    steps = partial(comparison_steps, columns, alpha, largest.covariance.name)
+    steps = partial(comparison_steps, columns, alpha, largest.covariance.method(largest))
     return Table(columns, title="Comparison of nested models", notes=_notes(fits, extras), steps=steps)
 
 
@@ -107,7 +107,7 @@ def _extras_by_name(fits: list[Estimates], largest: Estimates, data: Data) -> li
             other = "the data" if fits[-1].moments is not host.moments else quoted(largest.formula)
             raise UnmatchedError(variance.different_values(difference, model.fit.formula, other))
     outer = largest.solution
-    if largest.moments is not host.moments and not largest.classical:
+    if largest.moments is not host.moments and largest.covariance.own_df:
         # The same columns in the same order give the same Q.
         own = coded_columns(largest.design, np.flatnonzero(outer.kept).tolist())
         outer = host.solve(list(map(placed[-1].column, own)))

@@ -34,7 +34,7 @@ def extras_by_row(fits: Sequence[Estimates]) -> list[Extra] | None:
             return None
         change, df = low.residual - high.residual, large.rank - small.rank
         norm = float(row_norms(change)) if df else 0.0
-        if largest.classical or not df:
+        if not largest.covariance.own_df or not df:
             extras.append(Extra(norm, classical_f(norm, df, largest)))
         else:
             directions = added_directions(_inside(outer, low, small.rank), _inside(outer, high, large.rank))

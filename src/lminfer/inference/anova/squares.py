@@ -56,7 +56,7 @@ def f_columns(fit: Estimates | None, tests: Sequence[FTest | None], alpha: float
     statistic, df_den, p_value, critical = np.array(rows, float).T.copy()
     return {
         "statistic": statistic,
-        **({"df_den": df_den} if fit and not fit.classical else {}),
+        **({"df_den": df_den} if fit and fit.covariance.own_df else {}),
         "p_value": p_value,
         "critical": critical,
     }
@@ -71,7 +71,8 @@ def range_notes(fit: Estimates) -> list[str]:
 
 
 def wald_notes(fit: Estimates, tests: Sequence[FTest | None]) -> list[str]:
-    if (name := fit.covariance.name) == "classical":
+    name = fit.covariance.name
+    if not fit.covariance.own_df:
         return []
     notes: list[str] = [variance.wald_tests(name)]
     if fit.sigma > 0 and any(test and test.df_num and math.isnan(test.statistic) for test in tests):

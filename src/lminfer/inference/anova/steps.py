@@ -4,18 +4,22 @@ import math
 from collections.abc import Sequence
 
 from lminfer.errors import listed
+from lminfer.fitting.covariance import Method
 from lminfer.inference.anova.squares import Columns
-from lminfer.inference.explaining import f_steps, first_rows, formula
+from lminfer.inference.explaining import f_steps, first_rows, formula, method_steps
 from lminfer.table import Step
 
 
 def _ratio_steps(
-    extra: float, df: float, error: float, df_error: float, statistic: float, kind: str
+    extra: float, df: float, error: float, df_error: float, statistic: float, method: Method
 ) -> list[Step]:
     """From two sums of squares to F."""
-    if kind != "classical":
-        text = f"F = @, from the Wald statistic with the {kind} covariance"
-        return [formula("Statistic", text, rf"F = @ \text{{ (Wald, {kind} covariance)}}", statistic)]
+    if method.own_df:
+        text = f"F = @, from the Wald statistic with the {method.name} covariance"
+        return [
+            formula("Statistic", text, rf"F = @ \text{{ (Wald, {method.name} covariance)}}", statistic),
+            *method_steps(method),
+        ]
     above, below = extra / df if df else math.nan, error / df_error if df_error else math.nan
     return [
         _quotient("Mean square", "MS", "SS", "df", extra, df, above),
@@ -35,14 +39,14 @@ def row_steps(
     error_row: int,
     hypotheses: tuple[str, str],
     alpha: float,
-    kind: str,
+    method: Method,
     before: Sequence[Step] = (),
     meaning: str | None = None,
 ) -> list[Step]:
-    """One row of an ANOVA table, tested against another. `kind` names the covariance."""
+    """One row of an ANOVA table, tested against another."""
     extra, df, statistic = (float(columns[name][row]) for name in ("sum_sq", "df", "statistic"))
     error, df_error = (float(columns[name][error_row]) for name in ("sum_sq", "df"))
-    working = [*before, *_ratio_steps(extra, df, error, df_error, statistic, kind)]
+    working = [*before, *_ratio_steps(extra, df, error, df_error, statistic, method)]
     if "expected" in columns:
         working.append(Step("Expected", f"E[MS] = {columns['expected'][row]}, and E[MSE] = σ²"))
         squares = (float(columns["mean_sq"][at]) for at in (row, error_row))
@@ -53,7 +57,7 @@ def row_steps(
     return f_steps(title, *hypotheses, statistic, df, df_den, alpha=alpha, working=working, meaning=meaning)
 
 
-def regression_steps(columns: Columns, alpha: float, kind: str, centred: bool) -> list[Step]:
+def regression_steps(columns: Columns, alpha: float, method: Method, centred: bool) -> list[Step]:
     regression, error, total = map(float, columns["sum_sq"])
     share = regression / total if total else math.nan
     text, latex = "SST = SSR + SSE: @ = @ + @", r"SST = SSR + SSE:\ @ = @ + @"
@@ -66,10 +70,10 @@ def regression_steps(columns: Columns, alpha: float, kind: str, centred: bool) -
         if centred
         else ("Every coefficient is zero.", "At least one is not.")
     )
-    return row_steps(columns, 0, 1, hypotheses, alpha, kind, before)
+    return row_steps(columns, 0, 1, hypotheses, alpha, method, before)
 
 
-def term_steps(columns: Columns, alpha: float, kind: str, type_: int, terms: list[str]) -> list[Step]:
+def term_steps(columns: Columns, alpha: float, method: Method, type_: int, terms: list[str]) -> list[Step]:
     def steps_of(row: int) -> list[Step]:
         given = {
             1: f"a model with {listed(terms[:row])}" if row else "a model with no predictors",
@@ -80,12 +84,12 @@ def term_steps(columns: Columns, alpha: float, kind: str, type_: int, terms: lis
         text = "SS = the drop in SSE when it is added = @"
         latex = r"SS = \text{the drop in SSE when it is added} = @"
         before = [formula("Sum of squares", text, latex, float(columns["sum_sq"][row]))]
-        return row_steps(columns, row, -1, hypotheses, alpha, kind, before)
+        return row_steps(columns, row, -1, hypotheses, alpha, method, before)
 
     return first_rows(len(terms), steps_of)
 
 
-def comparison_steps(columns: Columns, alpha: float, kind: str) -> list[Step]:
+def comparison_steps(columns: Columns, alpha: float, method: Method) -> list[Step]:
     models, rss, df_error = columns["model"], columns["rss"].tolist(), float(columns["df_resid"][-1])
 
     def steps_of(above: int) -> list[Step]:
@@ -93,7 +97,7 @@ def comparison_steps(columns: Columns, alpha: float, kind: str) -> list[Step]:
         extra, df, statistic = (float(columns[name][row]) for name in ("extra_ss", "df", "statistic"))
         working = [
             formula("Drop in SSE", "SS = @ − @ = @", "SS = @ - @ = @", rss[above], rss[row], extra),
-            *_ratio_steps(extra, df, rss[-1], df_error, statistic, kind),
+            *_ratio_steps(extra, df, rss[-1], df_error, statistic, method),
         ]
         return f_steps(
             f"{models[row]} against {models[above]}",

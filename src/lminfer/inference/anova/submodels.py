@@ -216,7 +216,7 @@ def added_directions(within: Floats, whole: Floats) -> Floats:
 def sequential(fit: Estimates, solution: Solution, spans: Sequence[range]) -> list[Extra]:
     """What each run of a solution's columns adds to those before it."""
     effects, places = solution.work.factor[0, :-2, -1][solution.kept], np.cumsum([0, *solution.kept])
-    basis = None if fit.classical else q_basis(solution, fit.solution, fit.moments)
+    basis = None if not fit.covariance.own_df else q_basis(solution, fit.solution, fit.moments)
     extras = []
     for span in spans:
         own = slice(places[span.start], places[span.stop])
@@ -233,7 +233,7 @@ def between(fit: Estimates, smaller: Solution, larger: Solution, outer: Solution
     df = max(larger.rank - smaller.rank, 0)
     drop = add(smaller.work.factor[:, -1, -1], negate(larger.work.factor[:, -1, -1]))[0]
     norm = _beyond_rounding(math.sqrt(max(drop, 0.0)), smaller) if df else 0.0
-    if fit.classical or not df:
+    if not fit.covariance.own_df or not df:
         return Extra(norm, classical_f(norm, df, fit))
     directions = added_directions(q_basis(smaller, outer, moments), q_basis(larger, outer, moments))
     change = np.array(add(smaller.residual_form, negate(larger.residual_form)))

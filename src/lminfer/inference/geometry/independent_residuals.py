@@ -34,7 +34,7 @@ def independent_residuals(fit: Estimates, *, data: Data = None) -> Table:
     distances = np.asarray(np.linalg.solve(top + np.diag(_signs(top)), span.residual[:rank]), float)
     z = span.residual[rank:] - span.vectors(distances[None])[0, rank:]
     notes: list[str] = [] if len(z) else [geometry.no_residuals()]
-    if not fit.classical:
+    if fit.covariance.own_df:
         notes.append(geometry.independent_only_if())
     return Table(
         {"z": z},

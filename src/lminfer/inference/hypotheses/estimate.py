@@ -68,7 +68,7 @@ def estimate(
     working = partial(
         explaining.error_working,
         family.columns["std_error"],
-        fit.covariance.name,
+        fit.covariance.method(fit),
         fit.sigma,
         sigma,
         adjusted,

@@ -10,6 +10,7 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.data.opening import Data
 from lminfer.errors import Error, counted, listed
+from lminfer.fitting.covariance import Method
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.hypotheses import flattened, read_hypotheses
 from lminfer.formula.vocabulary import vocabulary_of
@@ -130,12 +131,12 @@ def test(
     }
     if large:
         notes = (*notes, testing.chi_square_scale(scale))
-    spread = float(sigma or fit.sigma) if fit.classical else None
+    spread = float(sigma or fit.sigma) if not fit.covariance.own_df else None
     return Table(
         {name: np.array([value]) for name, value in row.items()},
         title=f"{'χ²' if large else 'F'} test that {claim}, at α = {alpha:g}",
         notes=(*notes_on(fit, asked.matrix if asked else None), *notes),
-        steps=partial(_steps, claim, result, alpha, spread, fit.covariance.name),
+        steps=partial(_steps, claim, result, alpha, spread, fit.covariance.method(fit)),
     )
 
 
@@ -146,20 +147,25 @@ def undefined_covariance(fit: Estimates, count: int, result: str = "test") -> st
     return testing.singular_covariance(result, fit.covariance.name, count)
 
 
-def _steps(claim: str, result: FTest, alpha: float, sigma: float | None, covariance: str) -> list[Step]:
+def _steps(claim: str, result: FTest, alpha: float, sigma: float | None, method: Method) -> list[Step]:
     statistic, count, df_den = result
     large = df_den == math.inf
     symbol, latex, over = ("χ²", r"\chi^2", "") if large else ("F", "F", " / q")
     shown = statistic * count if large else statistic
     if sigma is None:
-        factor = "k · " if covariance == "CR2" and not large else ""
+        factor = "k · " if method.joint_factor and not large else ""
         wald = f"{symbol} = {factor}(Lb − c)ᵀ(LVLᵀ)⁻¹(Lb − c){over} = @"
         typeset = rf"{latex} = {factor[:1]}\,(Lb - c)^T (LVL^T)^{{-1}} (Lb - c){over} = @"
         terms = (
-            f"Lb = c is the null, with q = {count} independent rows, and V is the {covariance} covariance."
+            f"Lb = c is the null, with q = {count} independent rows, and V is the {method.name} covariance."
         )
-        terms += " k is Hotelling's correction for few clusters." * bool(factor)
-        working = [Step("Terms", terms), explaining.formula("Statistic", wald, typeset, shown)]
+        if factor:
+            terms += f" k is {method.joint_factor}."
+        working = [
+            Step("Terms", terms),
+            *explaining.method_steps(method),
+            explaining.formula("Statistic", wald, typeset, shown),
+        ]
     else:
         rise = statistic * count * sigma * sigma
         terms = f"The null makes q = {counted(count, 'independent restriction')}, which raise the SSE by SSH."

@@ -127,7 +127,7 @@ def _invert(fit: Estimates, line: Line, observed: Floats, own: Floats, level: fl
 
 def _degrees(fit: Estimates, line: Line, z: Floats) -> Floats:
     """The degrees of freedom of the fitted mean at each estimate."""
-    if fit.classical or not len(z):
+    if not fit.covariance.own_df or not len(z):
         return np.full(len(z), float(fit.df_resid))
     return np.broadcast_to(fit.covariance.df(fit, line.at(np.nan_to_num(z)).q_coords), len(z))
 

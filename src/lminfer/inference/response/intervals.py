@@ -54,7 +54,7 @@ def f_cover(size: int, dimensions: int, level: float, scale: float, df: float) -
 
 def joint_reference(fit: Estimates, directions: Floats | None = None) -> tuple[float, float]:
     """The scale and df of the joint test of some orthonormal directions, or of all; NaN if it has none."""
-    if fit.classical:
+    if not fit.covariance.own_df:
         return 1.0, fit.df_resid
     directions = np.eye(fit.rank) if directions is None else directions
     if math.isnan(wald.f_test(fit, directions, np.zeros(len(directions))).statistic):
@@ -102,13 +102,13 @@ def family_cover(fit: Estimates, question: Question, members: Members | None) ->
 def measure(question: Question, rows: Rows, own: Floats | float, null: Floats | None) -> dict[str, Any]:
     """What `finish` needs of each row. `own` is the variance of what is predicted, over σ²."""
     fit, measured = rows.fit, {"estimate": rows.mean}
-    if question.interval == "prediction" and fit.classical:
+    if question.interval == "prediction" and not fit.covariance.own_df:
         std_error = rows.variance + own
         np.sqrt(std_error, out=std_error)
         std_error *= fit.sigma
     else:
         std_error, df = fit.covariance.of_means(fit, rows)
-        if not fit.classical:
+        if fit.covariance.own_df:
             measured["df"] = wald.df_column(df, len(std_error))
         if question.interval == "prediction":
             std_error = np.hypot(std_error, fit.sigma * np.sqrt(own))

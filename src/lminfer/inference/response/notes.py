@@ -104,7 +104,8 @@ def error_notes(fit: Estimates, about_cases: bool) -> Iterator[str]:
     """What the model's errors leave undefined, or leave to be assumed."""
     if fit.perfect:
         yield from only(fit.notes, fitting.exact_fit)
-    if (name := fit.covariance.name) != "classical" and fit.effects.one_error:
+    if fit.covariance.robust:
+        name = fit.covariance.name
         yield prediction.robust_mean(name, about_cases=about_cases)
 
 

@@ -39,7 +39,7 @@ def _question(
             raise Error(prediction.content_alone())
     elif question.adjust == "scheffe":
         raise Error(prediction.scheffe_tolerance())
-    elif not fit.classical:
+    elif fit.covariance.own_df:
         raise Error(prediction.robust_tolerance(fit.covariance.name))
     return question
 

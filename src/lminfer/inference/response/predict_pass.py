@@ -148,7 +148,8 @@ class ResponsePass:
         names = ["estimate", "std_error", "h", "own"]
         if self.asking.null is not None:
             names += ["null", "difference", *[MEAN_ERROR] * (self.question.interval == "prediction")]
-        names += ["df"] * (not self.fit.classical)
+        if self.fit.covariance.own_df:
+            names.append("df")
         cover = self.cover or Cover()
         columns = finish(self.fit, self.question, cover, dict.fromkeys(names, np.zeros(0)))
         return self._table(columns, cover, [], {})
@@ -174,7 +175,7 @@ class ResponsePass:
             schema.response_name,
             names,
             coefficients,
-            fit.covariance.name,
+            fit.covariance.method(fit),
             fit.sigma,
             fit.df_resid,
             fit.effects.one_error,

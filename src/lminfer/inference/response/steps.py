@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from lminfer.fitting.covariance import Method
 from lminfer.inference import explaining
 from lminfer.inference.explaining import Maths, f_quantile, formula, maths, percent, t_quantile
 from lminfer.inference.response.intervals import MEAN_ERROR, Cover, Question, multiplier_of
@@ -26,7 +27,7 @@ class Setting(NamedTuple):
     response: str
     predictors: Sequence[str]
     coefficients: Mapping[str, float]  # empty unless there are few, and no offset
-    covariance: str
+    method: Method
     sigma: float
     df: int
     one_error: bool = True
@@ -106,13 +107,13 @@ def _error_step(setting: Setting, question: Question, std_error: float, point: P
         if predicting:
             parts = f"{parts}, with the variances of the other effects and of the case"
         return Step(label, f"{format_number(std_error)}, from the errors of {parts}.")
-    if setting.covariance != "classical":
+    if setting.method.own_df:
         if not predicting:
             text, latex = "√(x′Vx) = @, with V from @", r"\sqrt{x^\top V x} = @,\ V \text{ from } @"
-            return formula(label, text, latex, std_error, setting.covariance)
+            return formula(label, text, latex, std_error, setting.method.name)
         text = "√(x′Vx + @ × s²) = @, with s = @ and V from @"
         latex = r"\sqrt{x^\top V x + @\,s^2} = @,\ s = @,\ V \text{ from } @"
-        return formula(label, text, latex, own, std_error, s, setting.covariance)
+        return formula(label, text, latex, own, std_error, s, setting.method.name)
     if not predicting:
         text = "s √h = @ × √@ = @, where h = x′(X′X)⁻¹x"
         return formula(
