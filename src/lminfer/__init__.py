@@ -7,10 +7,12 @@ from lminfer.errors import Error
 
 if TYPE_CHECKING:
     from lminfer.api.fit import fit, fit_arrays
+    from lminfer.api.from_groups import from_groups
     from lminfer.api.from_summary import from_summary
     from lminfer.api.load import load
     from lminfer.api.merge import merge
     from lminfer.api.plan import Plan, plan
+    from lminfer.api.quantile import quantile
     from lminfer.each import Models, fit_each
     from lminfer.inference.anova.nested import compare
     from lminfer.inference.geometry.draw import draw_normal
@@ -32,11 +34,13 @@ _HOMES = {
     "fit": "api.fit",
     "fit_arrays": "api.fit",
     "fit_each": "each",
+    "from_groups": "api.from_groups",
     "from_summary": "api.from_summary",
     "load": "api.load",
     "merge": "api.merge",
     "plan": "api.plan",
     "ReadWarning": "readers",
+    "quantile": "api.quantile",
     "read": "readers",
     "side_by_side": "report.side_by_side",
 }
@@ -52,10 +56,12 @@ __all__ = [
     "fit",
     "fit_arrays",
     "fit_each",
+    "from_groups",
     "from_summary",
     "load",
     "merge",
     "plan",
+    "quantile",
     "read",
     "side_by_side",
 ]

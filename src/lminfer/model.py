@@ -1,14 +1,24 @@
 """The model that users hold. Each method is a procedure, written and documented in its own module."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
 from lminfer.data.opening import ColumnOrValues, Data
 from lminfer.diagnostics import check, influence, vif
 from lminfer.fitting.estimates import Estimates, HasEstimates
-from lminfer.inference import coefficients, effects, overview, slopes, stats, variance_components
+from lminfer.inference import (
+    coefficients,
+    effects,
+    matrices,
+    overview,
+    residuals,
+    slopes,
+    stats,
+    variance_components,
+)
 from lminfer.inference.anova import anova, lack_of_fit
+from lminfer.inference.by_name import ByName
 from lminfer.inference.geometry import adjusted, draw, independent_residuals
 from lminfer.inference.hypotheses import estimate, joint, power, region, sample_size
 from lminfer.inference.marginal_means import contrasts, means
@@ -75,6 +85,25 @@ class Model(HasEstimates, Derived):
     def notes(self) -> list[str]:
         """What a careful analyst must know about this fit, in sentences."""
         return list(self._estimates.notes)
+
+    @property
+    def coef(self) -> Mapping[str, float]:
+        """The estimates by name, as in `model.coef["x"]`."""
+        return ByName(self.names, self._estimates.solution.estimates)
+
+    @property
+    def se(self) -> Mapping[str, float]:
+        """The standard errors by name."""
+        return ByName(self.names, self.coefficients()["std_error"])
+
+    @property
+    def r_squared(self) -> float:
+        """The share of the response's variation that is fitted."""
+        return float(self.stats()["r_squared"][0])
+
+    fitted = _method(residuals.fitted)
+    residuals = _method(residuals.residuals)
+    matrix = _method(matrices.matrix)
 
     vcov = _method(coefficients.vcov)
     stats = _method(stats.stats)

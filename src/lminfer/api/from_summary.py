@@ -14,6 +14,7 @@ from lminfer.fitting.covariance import CLASSICAL
 from lminfer.fitting.estimates import Estimates, solve_statistics
 from lminfer.fitting.sufficient import SufficientStatistics
 from lminfer.fitting.summaries import summary_moments
+from lminfer.fitting.unknown_means import without_means
 from lminfer.formula.request import Request
 from lminfer.formula.schema import schema_of
 from lminfer.formula.syntax import normalized, spelling
@@ -29,7 +30,7 @@ _SLACK = 1e-14
 def from_summary(
     *,
     n: int,
-    means: Mapping[str, float],
+    means: Mapping[str, float] | None = None,
     sds: Mapping[str, float],
     corr: ArrayLike | None = None,
     response: str,
@@ -38,7 +39,8 @@ def from_summary(
 
     `means` and `sds` map names to numbers; the standard deviations are the usual ones, with n − 1. `corr` is
     a number for two variables, and else a matrix in the order of `means`. For one predictor the slope is
-    r·sd(y)/sd(x), and SSE = (n − 1)·sd(y)²·(1 − r²).
+    r·sd(y)/sd(x), and SSE = (n − 1)·sd(y)²·(1 − r²). Without `means` there is no intercept and no
+    prediction, and the order is that of `sds`.
 
     >>> import lminfer as lm
     >>> means, sds = {"size": 126, "time": 0.04}, {"size": 35, "time": 0.01}
@@ -46,7 +48,8 @@ def from_summary(
     >>> model.anova()["statistic"][0].round(4).item()
     79.5269
     """
-    centres, spreads = _by_name(means, "means"), _by_name(sds, "sds")
+    spreads = _by_name(sds, "sds")
+    centres = dict.fromkeys(spreads, 0.0) if means is None else _by_name(means, "means")
     names = list(centres)
     _check_spreads(names, spreads)
     if not isinstance(response, str) or tidy(response) not in centres:
@@ -61,7 +64,8 @@ def from_summary(
     schema = schema_of(request, tuple((name, "number") for name in order))
     moments = summary_moments(schema, rows, centres, np.array([spreads[name] for name in names]), matrix)
     sufficient = SufficientStatistics(schema, moments, "the summary", rows, 0.0, {}, 0, 0.0, {})
-    return Model(Estimates(solve_statistics(sufficient), CLASSICAL))
+    fit = Estimates(solve_statistics(sufficient), CLASSICAL)
+    return Model(without_means(fit) if means is None else fit)
 
 
 def _rows(n: object) -> int:

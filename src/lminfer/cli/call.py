@@ -69,8 +69,12 @@ def _sorted_out(words: Sequence[str], takes_words: bool) -> tuple[list[str], lis
 class Call:
     def __init__(self, command: Command, context: click.Context) -> None:
         self.command, self._options, self._context = command, context.params, context
-        words = context.params["words"]
-        files, self.formulas, self.words = _sorted_out(words, command.takes_words)
+        words: list[str] = context.params["words"]
+        files, self.formulas, self.words = (
+            _sorted_out(words, command.takes_words)
+            if command.reads_files
+            else (list[str](), list[str](), words)
+        )
         if self.formulas and self.option("data") and command.takes_words and not all(map(_exists, files)):
             files, self.words = [], [*files, *self.words]  # --data has the rows, so the first word is no file
         named = [(path, word) for word in files for path in expand_path(word)]

@@ -81,9 +81,11 @@ class Command(click.Command):
         usage: Sequence[str],
         groups: Sequence[Group],
         takes_words: bool = False,  # whether hypotheses, terms or values follow the data and the formula
+        reads_files: bool = True,
     ) -> None:
         *self.paragraphs, examples = (inspect.getdoc(work) or "").split("\n\n")
         self.work, self.usage, self.groups, self.takes_words = work, usage, groups, takes_words
+        self.reads_files = reads_files
         self.examples = examples.splitlines()
         # Every option has two dashes, so "-hp = 1" and "-1e-3" are words.
         settings = {"ignore_unknown_options": True}

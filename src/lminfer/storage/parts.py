@@ -9,6 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from lminfer.covariance import choose_estimator
 from lminfer.fitting.estimates import Estimates
+from lminfer.fitting.unknown_means import UnknownMeans, without_means
 from lminfer.formula.dependence import INDEPENDENT, MOST_WAYS, Dependence
 from lminfer.formula.request import Request
 from lminfer.saved_values import count, each, require, typed
@@ -63,6 +64,11 @@ REQUEST_PARTS: list[Part[Request]] = [
 ]
 # Put back afterwards, in this order: what was estimated.
 FIT_PARTS: list[Part[Estimates]] = [
+    Part(
+        "unknown_means",
+        lambda fit: isinstance(fit.effects, UnknownMeans) or None,
+        lambda _, fit: without_means(fit),
+    ),
     Part("variances", random_effects.saved_variances, random_effects.with_variances),
     Part("group_sums", random_effects.saved_sums, random_effects.with_sums),
     Part("covariance", _saved_covariance, _with_covariance),

@@ -3,7 +3,16 @@
 import click
 
 from lminfer import __version__
-from lminfer.cli.commands import diagnostics, hypotheses, models, pictures, planning, response, variance
+from lminfer.cli.commands import (
+    diagnostics,
+    hypotheses,
+    models,
+    pictures,
+    planning,
+    response,
+    textbook,
+    variance,
+)
 from lminfer.cli.parsing import WIDTH, write_opening
 from lminfer.errors import Error, quoted
 from lminfer.text.catalogue import usage
@@ -22,9 +31,10 @@ _TOPICS = {
     "Predict": (response.predict, response.band, response.calibrate),
     "Check": (
         *(diagnostics.check, diagnostics.influence, diagnostics.vif, variance.lack_of_fit),
-        *(diagnostics.adjusted, diagnostics.independent_residuals),
+        *(diagnostics.residuals, diagnostics.adjusted, diagnostics.independent_residuals),
     ),
     "Plan": (planning.power, planning.simulate, planning.draw),
+    "By hand": (textbook.groups, textbook.matrix, textbook.quantile),
     "Show": (pictures.plot, pictures.report, pictures.side_by_side),
 }
 COMMANDS = {command.name: command for commands in _TOPICS.values() for command in commands}

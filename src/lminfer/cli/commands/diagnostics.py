@@ -42,6 +42,24 @@ def influence(call: "Call") -> "Iterator[lm.Table]":
     )
 
 
+@on_model(KEEP)
+def residuals(call: "Call") -> "Iterator[lm.Table]":
+    """The fitted value and the residual of every row of the data.
+
+    They are blank where a row was not used, so the output lines up with the file.
+
+    lminfer residuals examples/cars.csv "mpg ~ weight + hp" --keep origin --output residuals.csv
+    """
+    from lminfer.cli.labels import LabellingSource
+    from lminfer.fitting.estimates import estimates_of
+    from lminfer.fitting.rows import map_rows, own_source
+    from lminfer.inference.residuals import residual_table
+
+    fit = estimates_of(call.model())
+    source = LabellingSource(own_source(fit), call.gathered("keep"))
+    return source.label(map_rows(fit, residual_table, data=source))
+
+
 @on_model(EXPLAIN)
 def vif(call: "Call") -> "lm.Table":
     """Variance inflation, for each term.

@@ -28,10 +28,10 @@ if TYPE_CHECKING:
     from lminfer.cli.output import FitOutput
     from lminfer.each import Models
 
-_SHOWING = (SAVE, SAVE_EFFECTS, LEVEL, *REFERENCE, EXPLAIN)
+SHOWING = (SAVE, SAVE_EFFECTS, LEVEL, *REFERENCE, EXPLAIN)
 
 
-def _shown(call: "Call", model: "lm.Model | Models") -> "FitOutput":
+def shown(call: "Call", model: "lm.Model | Models") -> "FitOutput":
     from lminfer.cli.output import FitOutput
     from lminfer.fitting.estimates import estimates_of
     from lminfer.inference.overview import Overview, overview
@@ -49,7 +49,7 @@ def _shown(call: "Call", model: "lm.Model | Models") -> "FitOutput":
     return fitted
 
 
-@on_model(*_SHOWING, *EACH, ADJUST_ACROSS)
+@on_model(*SHOWING, *EACH, ADJUST_ACROSS)
 def fit(call: "Call") -> "FitOutput":
     """Fit a model: coefficients, analysis of variance and notes.
 
@@ -62,18 +62,24 @@ def fit(call: "Call") -> "FitOutput":
     lminfer fit examples/cars.csv "mpg ~ weight" --by origin
     lminfer fit examples/cars.csv "~ weight" --responses mpg,hp --adjust fdr
     """
-    return _shown(call, call.model_or_each(not_for_each=["save", "reference", "sigma"], only_each=["adjust"]))
+    return shown(call, call.model_or_each(not_for_each=["save", "reference", "sigma"], only_each=["adjust"]))
 
 
 @command(
     "--n N --mean NAME=M... --sd NAME=S... --corr R\n           --response NAME [options]",
     options=(
         Option("--n", "N", "The number of rows.", number),
-        Option("--mean", "NAME=VALUE", "A variable's mean; repeatable.", assignments, True),
+        Option(
+            "--mean",
+            "NAME=VALUE",
+            "A variable's mean, which the slopes do not need; repeatable.",
+            assignments,
+            True,
+        ),
         Option("--sd", "NAME=VALUE", "Its standard deviation, with n - 1; repeatable.", assignments, True),
         Option("--corr", "R", "The correlation, or A:B=R for each pair of variables.", repeats=True),
         Option("--response", "NAME", "The variable that is regressed on all the others."),
-        *_SHOWING,
+        *SHOWING,
     ),
     groups=(OUTPUT,),
 )
@@ -87,11 +93,13 @@ def summary(call: "Call") -> "FitOutput":
     """
     if stray := [*call.files, *call.formulas]:
         raise call.misuse(usage.summary_takes_options(stray[0]))
-    if lacking := [f"--{name}" for name in ("n", "mean", "sd", "response") if call.option(name) is None]:
+    if lacking := [f"--{name}" for name in ("n", "sd", "response") if call.option(name) is None]:
         raise call.misuse(usage.summary_lacks(lacking))
-    means, sds = (single_numbers(call.option(name), f"--{name}") for name in ("mean", "sd"))
-    corr = _correlations(call.option("corr", []), list(means))
-    return _shown(call, lm.from_summary(means=means, sds=sds, corr=corr, **call.given("n", "response")))
+    means, sds = (single_numbers(call.option(name, ()), f"--{name}") for name in ("mean", "sd"))
+    corr = _correlations(call.option("corr", []), list(means or sds))
+    return shown(
+        call, lm.from_summary(means=means or None, sds=sds, corr=corr, **call.given("n", "response"))
+    )
 
 
 def _correlations(given: list[str], names: list[str]) -> Any:
@@ -129,13 +137,10 @@ def vcov(call: "Call") -> "lm.Table":
 
     lminfer vcov examples/cars.csv "mpg ~ weight + hp" --cov HC3
     """
-    model = call.model()
-    names = [f"`{name}`" if name == "term" else name for name in model.names]
-    columns = {"term": model.names, **dict(zip(names, model.vcov(), strict=True))}
-    return lm.Table(columns, title="Covariance of the coefficients", notes=model.notes)
+    return call.model().matrix("vcov")
 
 
-@command("MODEL... [options]", options=_SHOWING, groups=(OUTPUT,))
+@command("MODEL... [options]", options=SHOWING, groups=(OUTPUT,))
 def merge(call: "Call") -> "FitOutput":
     """Combine saved models into the model of all their rows.
 
@@ -145,10 +150,10 @@ def merge(call: "Call") -> "FitOutput":
     """
     if call.formulas or not call.files:
         raise call.misuse(usage.merge_takes_models())
-    return _shown(call, lm.merge(call.files))
+    return shown(call, lm.merge(call.files))
 
 
-@command("MODEL FILE... [options]", options=(*_SHOWING, SCHEDULER), groups=(OUTPUT, READER))
+@command("MODEL FILE... [options]", options=(*SHOWING, SCHEDULER), groups=(OUTPUT, READER))
 def update(call: "Call") -> "FitOutput":
     """Add rows to a saved model, without reading the old ones again.
 
@@ -156,7 +161,7 @@ def update(call: "Call") -> "FitOutput":
     """
     if len(call.saved) != 1 or call.formulas or call.rows is None:
         raise call.misuse(usage.update_takes())
-    return _shown(call, lm.load(call.saved[0]).update(call.rows))
+    return shown(call, lm.load(call.saved[0]).update(call.rows))
 
 
 @command("FILE [options]", options=(), groups=(OUTPUT, READER))

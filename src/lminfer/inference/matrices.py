@@ -1,0 +1,85 @@
+"""The matrices of the textbook, with labels."""
+
+from functools import partial
+from typing import Literal, TypeAlias, get_args
+
+import numpy as np
+
+from lminfer.arrays import AnyArray
+from lminfer.columns import recode
+from lminfer.data.opening import Data
+from lminfer.errors import Error
+from lminfer.fitting.effects import NO_EFFECTS
+from lminfer.fitting.estimates import Estimates, user_units
+from lminfer.fitting.rows import FittedRows, map_rows
+from lminfer.fitting.span import read_span
+from lminfer.fitting.whole_columns import stacked
+from lminfer.inference.coefficients import vcov
+from lminfer.memory import check_memory
+from lminfer.numerics.solution import Q_COORDS
+from lminfer.options import check_choice
+from lminfer.table.matrix import Matrix
+from lminfer.text.catalogue import everyday
+from lminfer.text.message import affecting
+
+MatrixName: TypeAlias = Literal["X", "XtX_inv", "Q", "H", "vcov"]
+_MOST_HAT_ROWS = 5_000
+
+
+def matrix(fit: Estimates, name: MatrixName, *, data: Data = None) -> Matrix:
+    """The design "X", "XtX_inv", the orthonormal "Q" of X = QR, the hat matrix "H", or "vcov", with labels.
+
+    `np.asarray` gives the numbers. A row with a frequency is repeated. "H" takes up to 5,000 rows.
+
+    >>> import lminfer as lm, numpy as np
+    >>> np.asarray(lm.fit("y ~ x", {"x": [1, 2, 4], "y": [1, 3, 4]}).matrix("X")).tolist()
+    [[1.0, 1.0], [1.0, 2.0], [1.0, 4.0]]
+    """
+    chosen, names = check_choice(name, "name", get_args(MatrixName)), fit.names
+    notes = list(affecting(fit.notes, names))
+    if chosen == "vcov":
+        return Matrix.of(vcov(fit), "term", names, names, title="Covariance of the coefficients", notes=notes)
+    if fit.effects is not NO_EFFECTS:
+        raise Error(everyday.matrix_lacks_effects(chosen))
+    if fit.schema.request.weights and chosen != "X":
+        notes.append(everyday.weighted_matrices())
+    if chosen == "XtX_inv":
+        roots = fit.solution.coefficient_forms[0, :, Q_COORDS:]
+        roots = np.where(fit.solution.kept[:, None], roots, np.nan)
+        return Matrix.of(roots @ roots.T, "term", names, names, title="The inverse of XᵀX", notes=notes)
+    if chosen == "H" and fit.n > _MOST_HAT_ROWS:
+        raise Error(everyday.hat_too_large(fit.n, _MOST_HAT_ROWS))
+    check_memory(fit.n * len(names), f"The matrix {chosen}", "Fit a sample of the rows.")
+    if chosen == "X":
+        found = stacked(partial(map_rows, fit, data=data), _design_rows)
+        rows, values = (np.repeat(found[key], found["count"], axis=0) for key in ("row", "values"))
+        return Matrix.of(values, "row", rows, names, title="The design matrix X", notes=notes)
+    span = read_span(fit, data)
+    q = span.rows(slice(None))
+    if chosen == "Q":
+        kept = [name for name, is_kept in zip(names, fit.solution.kept, strict=True) if is_kept]
+        return Matrix.of(q, "row", span.row, kept, title="Q, of X = QR", notes=notes)
+    roots = np.reshape(span.root_weight, (-1, 1))
+    copies = np.arange(fit.n) - np.searchsorted(span.row, span.row)
+    labels = [f"{row}.{copy}" if copy else str(row) for row, copy in zip(span.row, copies, strict=True)]
+    return Matrix.of(
+        (q / roots) @ (q * roots).T, "row", span.row, labels, title="The hat matrix H", notes=notes
+    )
+
+
+def _design_rows(rows: FittedRows) -> dict[str, AnyArray]:
+    fit, encoding = rows.fit, rows.encoding
+    origins, units = user_units(fit.schema, fit.moments)
+    levels = []
+    for labels, known in zip(encoding.factors, fit.design.levels, strict=True):
+        places = {level: at for at, level in enumerate(known)}
+        levels.append(rows.of_batch(recode(labels.codes, [places.get(level, -1) for level in labels.levels])))
+    values = np.ones((rows.size, len(fit.names)))
+    for column, coefficient in zip(values.T, fit.design.coefficients, strict=True):
+        for variable in coefficient.monomial:
+            at = fit.schema.layout.variable_columns[variable]
+            column *= (rows.of_batch(np.asarray(encoding.arrays[at], float)) - origins[at]) / units[at]
+        for factor, level in coefficient.indicator:
+            column[levels[factor] != level] = 0.0
+    counts = np.ones(rows.size) if rows.count is None else rows.count
+    return {"row": rows.index, "values": values, "count": counts.astype(np.intp)}
