@@ -38,7 +38,8 @@ class Numbers(NamedTuple):
     kind: Kind = "number"
     temporal: Temporal = "instant"
     zone: str | None = None  # such as "Asia/Kolkata" or "+05:30"; the values are then in UTC
-    integers: AnyArray | None = None  # the exact values, where a missing one has forced `values` into floats
+    # The exact values, where `values` had to round them: long integers with gaps, or instants in nanoseconds.
+    integers: AnyArray | None = None
 
     @property
     def precision(self) -> type[np.floating[Any]]:
@@ -54,6 +55,8 @@ class Numbers(NamedTuple):
     @property
     def exact(self) -> AnyArray | None:
         """The values as integers, if that is their type. A missing row holds 0."""
+        if self.kind == "date":
+            return None
         return self.values if self.values.dtype.kind in "iu" else self.integers
 
 
@@ -213,8 +216,8 @@ def in_zone(column: Numbers, zone: str | None) -> Numbers:
             else 0.0
             for start in starts.tolist()
         ]
-        values = values + np.take(offsets, places)
-    return column._replace(values=values, zone=zone)
+        return Numbers(values + np.take(offsets, places), column.kind, column.temporal, zone)
+    return column._replace(zone=zone)
 
 
 def as_identifiers(column: Column, name: str) -> Labels:

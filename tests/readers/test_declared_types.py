@@ -220,3 +220,24 @@ def test_a_forked_worker_is_told_to_spawn(tmp_path):
     lm.fit("y ~ 1", tmp_path / "t.csv")
     with multiprocessing.get_context("fork").Pool(1) as pool, pytest.raises(lm.Error, match="spawn"):
         pool.apply_async(lm.fit, ("y ~ 1", tmp_path / "t.csv")).get(60)
+
+
+def test_nanoseconds_cancel_exactly():
+    sent, delay = 1_700_000_000_000_000_000 + np.arange(24) * 1_000_003, np.arange(24) * 37
+    frame = pd.DataFrame(
+        {"sent": pd.to_datetime(sent, utc=True), "got": pd.to_datetime(sent + delay, utc=True)}
+    )
+    for data in (frame.assign(y=Y), pl.from_pandas(frame.assign(y=Y))):
+        slope = lm.fit("y ~ I(got - sent)", data).coefficients()["estimate"][1]
+        assert slope == pytest.approx(np.polyfit(delay, Y, 1)[0] * 86_400e9, rel=1e-9)
+
+
+def test_a_duration_can_be_given_as_text():
+    model = lm.fit("hours ~ stay", {"hours": np.arange(9.0), "stay": pd.to_timedelta(np.arange(9), "h")})
+    assert list(model.predict({"stay": ["27:30", "-1:15:00"]})["estimate"]) == pytest.approx([27.5, -1.25])
+
+
+def test_the_bins_of_pandas_keep_their_names(tmp_path):
+    frame = pd.DataFrame({"g": pd.cut(np.arange(24), [0, 5, 12, 30], right=False), "y": Y})
+    frame.to_feather(tmp_path / "t")
+    assert terms("y ~ g", tmp_path / "t") == terms("y ~ g", pa.table(frame)) == terms("y ~ g", frame)

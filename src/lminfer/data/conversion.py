@@ -139,7 +139,9 @@ def _from_numpy(values: AnyArray, name: str) -> Column:
         raise Error(data.calendar_duration(name))
     if kind in "Mm":
         elapsed = values - np.datetime64(0, "D") if kind == "M" else values
-        return Numbers(elapsed / np.timedelta64(1, "us"), "date", "instant" if kind == "M" else "duration")
+        exact = values.view(np.int64) if values.dtype == "M8[ns]" else None
+        temporal: Temporal = "instant" if kind == "M" else "duration"
+        return Numbers(elapsed / np.timedelta64(1, "us"), "date", temporal, integers=exact)
     if kind not in "OUST":
         raise _unusable(name, values.dtype)
     return _from_objects((values.astype(str) if kind == "S" else values).tolist(), name)
@@ -218,7 +220,8 @@ def _from_pandas(values: Any, name: str) -> Column:
         return _from_numpy(np.asarray(values.to_timestamp()), name)
     if dtype.name.startswith("datetime64"):
         instants = _from_numpy(np.asarray(values.tz_convert(None) if values.tz else values), name)
-        return Numbers(instants[0], "date", zone=_zone_name(values.tz))
+        assert isinstance(instants, Numbers)
+        return instants._replace(zone=_zone_name(values.tz))
     codes, distinct = values.factorize()
     column = _from_numpy(np.asarray(distinct, object), name)
     if isinstance(column, Numbers):
@@ -227,11 +230,11 @@ def _from_pandas(values: Any, name: str) -> Column:
 
 
 def _from_arrow(values: Any, name: str) -> Column:
-    from lminfer.readers.arrow import to_series
+    from lminfer.readers.arrow import levels_of, to_series
 
     if hasattr(values.type, "index_type"):  # a dictionary is a factor, even of numbers
         values = values.combine_chunks() if hasattr(values, "chunks") else values
-        return _with_levels(_codes(to_series(values.indices, name)), values.dictionary, name)
+        return _with_levels(_codes(to_series(values.indices, name)), levels_of(values), name)
     column = _from_polars(to_series(values, name), name)
     return column._replace(zone=values.type.tz) if isinstance(column, Numbers) and column.zone else column
 
@@ -269,6 +272,8 @@ def _from_polars(series: Any, name: str) -> Column:
     kind = type(dtype)
     if dtype.is_float() or (dtype.is_integer() and kind not in (pl.Int128, pl.UInt128)):
         return _numbers_with_nulls(series) if series.null_count() else Numbers(series.to_numpy())
+    if kind is pl.Object or (kind in (pl.String, pl.Categorical) and len(series) < _FEW_ROWS / 20):
+        return _from_objects(series.to_list(), name)
     check_polars_usable()
     if dtype.is_numeric() or kind is pl.Null:
         return _from_polars(series.cast(pl.Float64), name)
@@ -276,8 +281,6 @@ def _from_polars(series: Any, name: str) -> Column:
         return Labels(_codes(series), _BOOLEANS, "boolean")
     if kind is pl.Enum:
         return _text(_codes(series), dtype.categories.to_list(), ordered=True)
-    if kind in (pl.String, pl.Categorical) and len(series) < _FEW_ROWS / 20:
-        return _from_objects(series.to_list(), name)
     if kind is pl.Categorical:
         # Its dictionary may be shared with every other column in the process.
         codes = _codes(series)
@@ -292,7 +295,6 @@ def _from_polars(series: Any, name: str) -> Column:
         per_tick = TICKS_PER_DAY if kind is pl.Date else _MICROSECONDS[getattr(dtype, "time_unit", "ns")]
         temporal: dict[type, Temporal] = {pl.Duration: "duration", pl.Time: "time of day"}
         values, zone = ticks / 1e3 if per_tick < 1 else ticks * per_tick, getattr(dtype, "time_zone", None)
-        return Numbers(values, "date", temporal.get(kind, "instant"), zone)
-    if kind is pl.Object:
-        return _from_objects(series.to_list(), name)
+        exact = series.to_physical().fill_null(0).to_numpy() if kind is pl.Datetime and per_tick < 1 else None
+        return Numbers(values, "date", temporal.get(kind, "instant"), zone, exact)
     raise _unusable(name, dtype)

@@ -35,6 +35,9 @@ def apply_strictly(function: Callable[..., Floats], *operands: Floats) -> Floats
 
 def _exact_parts(column: Numbers) -> list[Floats]:
     """Floats that add up to the column: two, if it has integers that one float would round."""
+    if column.kind == "date" and column.integers is not None:
+        whole, nanoseconds = np.divmod(column.integers, 1000)
+        return [np.where(np.isnan(column.values), np.nan, whole), nanoseconds / 1000]
     exact = column.exact
     if exact is None or max(-int(exact.min(initial=0)), int(exact.max(initial=0))) < 2**53:
         return [np.asarray(column.values, np.float64)]

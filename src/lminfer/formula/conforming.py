@@ -1,6 +1,7 @@
 """Bringing new data into line with what a model was fitted to."""
 
 import datetime
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -29,6 +30,9 @@ _TRUTHS = {"false": 0, "true": 1, "0": 0, "1": 1}
 def _value(level: Any, kind: Kind, zone: str | None) -> float:
     if kind == "boolean":
         return _TRUTHS[str(level).lower()]
+    if kind == "date" and (clock := re.fullmatch(r"(-?)(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?", level)):
+        seconds = 3600 * int(clock[2]) + 60 * int(clock[3]) + float(clock[4] or 0)
+        return round(seconds * (-1e6 if clock[1] else 1e6))
     return ticks(datetime.datetime.fromisoformat(level), zone) if kind == "date" else float(level)
 
 

@@ -36,6 +36,16 @@ def column_of(table: Any, index: int) -> Any:
     return values
 
 
+def levels_of(coded: pa.DictionaryArray) -> Any:
+    """The bins of pandas.cut are spelt as pandas spells them."""
+    levels = coded.dictionary
+    if getattr(levels.type, "extension_name", "") != "pandas.interval":
+        return levels
+    left = "[" if levels.type.closed in ("left", "both") else "("
+    right = "]" if levels.type.closed in ("right", "both") else ")"
+    return pa.array([f"{left}{end['left']}, {end['right']}{right}" for end in levels.storage.to_pylist()])
+
+
 def to_series(values: Any, name: str) -> pl.Series:
     """A time with an offset comes in UTC."""
     if isinstance(values, pl.Series):

@@ -13,7 +13,6 @@ from lminfer.readers.cells import tidy
 from lminfer.readers.source import LocalFile
 
 _PANDAS_INDEX = "__index_level_"
-_TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
 
 
 class ColumnarReader(reader.Reader):
@@ -53,7 +52,9 @@ class ColumnarReader(reader.Reader):
         if arrow.has_offset(dtype) and values.dtype == pl.Datetime:
             return values.to_arrow().cast(dtype)
         level_type = getattr(dtype, "value_type", dtype)
-        if isinstance(values.dtype, pl.Enum) and level_type not in _TEXT_TYPES:
+        if isinstance(values.dtype, pl.Enum) and (
+            pa.types.is_primitive(level_type) or pa.types.is_decimal(level_type)
+        ):
             levels = values.dtype.categories.to_arrow().cast(level_type)
             return pa.DictionaryArray.from_arrays(values.to_physical().to_arrow(), levels)
         return values
@@ -62,7 +63,7 @@ class ColumnarReader(reader.Reader):
         if place not in self._factors:
             return arrow.to_series(values, self._schema.field(place).name)
         coded = values.dictionary_encode()
-        levels = pl.Series(coded.dictionary.cast(pa.string())).cast(self._levels[place])
+        levels = pl.Series(arrow.levels_of(coded).cast(pa.string())).cast(self._levels[place])
         return levels.gather(pl.Series(coded.indices))
 
     def _learn_levels(self, places: list[int]) -> None:
@@ -71,7 +72,7 @@ class ColumnarReader(reader.Reader):
         for arrays in self._arrays(places) if places else ():
             for at, values in zip(places, arrays, strict=True):
                 declared = isinstance(values, pa.DictionaryArray)
-                levels = (values.dictionary if declared else values.unique().sort()).drop_null()
+                levels = (arrow.levels_of(values) if declared else values.unique().sort()).drop_null()
                 spelt = zip(levels.to_pylist(), levels.cast(pa.string()).to_pylist(), strict=True)
                 found[at] = merged_order(found[at], list(spelt))
         for at, levels in found.items():
