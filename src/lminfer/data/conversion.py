@@ -230,11 +230,11 @@ def _from_pandas(values: Any, name: str) -> Column:
 
 
 def _from_arrow(values: Any, name: str) -> Column:
-    from lminfer.readers.arrow import levels_of, to_series
+    from lminfer.readers.arrow import to_series
 
     if hasattr(values.type, "index_type"):  # a dictionary is a factor, even of numbers
         values = values.combine_chunks() if hasattr(values, "chunks") else values
-        return _with_levels(_codes(to_series(values.indices, name)), levels_of(values), name)
+        return _with_levels(_codes(to_series(values.indices, name)), values.dictionary, name)
     column = _from_polars(to_series(values, name), name)
     return column._replace(zone=values.type.tz) if isinstance(column, Numbers) and column.zone else column
 

@@ -18,9 +18,10 @@ from lminfer.numerics.jit import begin_job
 from lminfer.numerics.moments import Moments
 from lminfer.numerics.solution import MOST_AMPLIFICATION
 from lminfer.numerics.tiles import SCALE
-from lminfer.text.catalogue import fitting
+from lminfer.text.catalogue import fitting, formats
 from lminfer.text.catalogue import formula as words
 from lminfer.text.catalogue.grouping import fixed_terms_only
+from lminfer.text.message import only
 
 
 def request_for(
@@ -69,6 +70,8 @@ def source_statistics(request: Request, source: Source, *, exact: bool = False) 
     sufficient = source.reduce(all_columns(request), work, merge_statistics)
     if sufficient is None:
         raise NoRows(fitting.no_rows(source.origin))
+    if not sufficient.rows and (causes := only(source.notes(all_columns(request)), formats.unsaved_formulas)):
+        raise NoRows(causes[0])
     return sufficient
 
 

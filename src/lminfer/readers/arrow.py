@@ -31,19 +31,24 @@ def column_of(table: Any, index: int) -> Any:
     field, values = table.schema.field(index), table.column(index)
     if pa.types.is_dictionary(field.type) and not declares_levels(field):
         return pl.Series(values)
-    if (metadata := field.metadata or {}).get(b"ARROW:extension:name") == b"pandas.period":
-        return _periods(values, json.loads(metadata[b"ARROW:extension:metadata"])["freq"], field.name)
+    metadata = field.metadata or {}
+    extension, details = (metadata.get(b"ARROW:extension:" + key, b"") for key in (b"name", b"metadata"))
+    if extension == b"pandas.period":
+        return _periods(values, json.loads(details)["freq"], field.name)
+    if pa.types.is_dictionary(field.type):
+        if extension == b"pandas.interval":
+            return _bins(values, json.loads(details)["closed"])
+        if closed := getattr(field.type.value_type, "closed", None):  # straight from pandas
+            return _bins(values, closed)
     return values
 
 
-def levels_of(coded: pa.DictionaryArray) -> Any:
-    """The bins of pandas.cut are spelt as pandas spells them."""
-    levels = coded.dictionary
-    if getattr(levels.type, "extension_name", "") != "pandas.interval":
-        return levels
-    left = "[" if levels.type.closed in ("left", "both") else "("
-    right = "]" if levels.type.closed in ("right", "both") else ")"
-    return pa.array([f"{left}{end['left']}, {end['right']}{right}" for end in levels.storage.to_pylist()])
+def _bins(values: Any, closed: str) -> pa.DictionaryArray:
+    """The bins of pandas.cut, spelt as pandas spells them."""
+    coded = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+    left, right = "[" if closed in ("left", "both") else "(", "]" if closed in ("right", "both") else ")"
+    names = [f"{left}{ends['left']}, {ends['right']}{right}" for ends in coded.dictionary.to_pylist()]
+    return pa.DictionaryArray.from_arrays(coded.indices, pa.array(names))
 
 
 def to_series(values: Any, name: str) -> pl.Series:

@@ -63,7 +63,7 @@ class ColumnarReader(reader.Reader):
         if place not in self._factors:
             return arrow.to_series(values, self._schema.field(place).name)
         coded = values.dictionary_encode()
-        levels = pl.Series(arrow.levels_of(coded).cast(pa.string())).cast(self._levels[place])
+        levels = pl.Series(coded.dictionary.cast(pa.string())).cast(self._levels[place])
         return levels.gather(pl.Series(coded.indices))
 
     def _learn_levels(self, places: list[int]) -> None:
@@ -72,7 +72,7 @@ class ColumnarReader(reader.Reader):
         for arrays in self._arrays(places) if places else ():
             for at, values in zip(places, arrays, strict=True):
                 declared = isinstance(values, pa.DictionaryArray)
-                levels = (arrow.levels_of(values) if declared else values.unique().sort()).drop_null()
+                levels = (values.dictionary if declared else values.unique().sort()).drop_null()
                 spelt = zip(levels.to_pylist(), levels.cast(pa.string()).to_pylist(), strict=True)
                 found[at] = merged_order(found[at], list(spelt))
         for at, levels in found.items():
