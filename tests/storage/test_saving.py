@@ -158,7 +158,7 @@ def test_a_workbooks_notes_are_kept_without_its_path(tmp_path, path):
         book.active.append(row)
     book.save(tmp_path / "secret.xlsx")
     lm.fit("y ~ x", tmp_path / "secret.xlsx").save(path)
-    assert "Row 7 of sheet 'Sheet' in the file is left out as totals." in lm.load(path).notes
+    assert "other rows: row 7 of sheet 'Sheet' in the file." in " ".join(lm.load(path).notes)
     assert not any(word in path.read_bytes() for word in (b"secret", b"Smith"))
 
 

@@ -20,7 +20,7 @@ def fill_values(solved: Solved, source: Source) -> dict[str, list[str]]:
     """The codes in each column that has any. Only a column whose range ends with a code is read again."""
     schema, summary, found = solved.design.schema, solved.moments.summary, {}
     for name, number in schema.column_numbers.items():
-        codes = [end for end in summary[[LEAST, MOST], number].tolist() if end in CODES]
+        codes = CODES.keys() & summary[..., [LEAST, MOST], number].ravel().tolist()
         if not codes or schema.kinds[name] != "number" or not source.repeatable or files_within(source):
             continue
         if isinstance(source, FrameSource):  # a sample usually shows that the code is near the other values

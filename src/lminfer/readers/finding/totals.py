@@ -177,13 +177,13 @@ class _Search:
         sd = np.sqrt(np.maximum(self.squares - sums * mean, 0) / (count - 1))
         if not given.any():
             return False
+        digits = np.log10(np.maximum(sd / unit, 1))[given].sum()  # that chance must get right in the means
         if label is None:
             summed = given & (abs(figures - sums) <= _rounding(figures, count, 0))
-            if summed.any() and _beyond_chance(
+            if 2 * summed.sum() > given.sum() and _beyond_chance(
                 figures, summed, self.data.largest, self.data.rows, at_end=True
             ):
                 return True
-            digits = np.log10(np.maximum(sd / unit, 1))[given].sum()
             return bool((abs(figures - mean) <= 0.51 * unit)[given].all() and digits > _DIGITS_BEYOND_CHANCE)
         sample = self.sample.filter(pl.col("label").is_null()).drop("label")
         claims = {
@@ -197,6 +197,8 @@ class _Search:
             "count|n": [count],
         }
         name = label.rstrip(".: ")
+        if name.lower() in ("average", "all", "overall") and digits < 1:  # common names of levels
+            return False
         targets = next((claim for names, claim in claims.items() if re.fullmatch(names, name, re.I)), [])
         near = [abs(figures - target) <= 0.51 * unit for target in targets]
         return any(2 * (agree & given).sum() > given.sum() for agree in near)
@@ -292,7 +294,7 @@ def _unit(figures: Floats) -> Floats:
 
 def _rounding(figures: Floats, parts: Floats | Ints, share: float = ROUNDED) -> Floats:
     """How far rounding can take a total from the sum of its parts."""
-    unit = _unit(figures)
+    unit = np.atleast_2d(_unit(figures)).min(0, initial=1)
     of_parts = unit * np.where(unit < 1, np.sqrt(parts), 0.51 * bool(share))
     rounding: Floats = np.maximum(of_parts, share * abs(figures))
     return rounding
