@@ -195,6 +195,7 @@ class Estimates:
         return not shared(self.sigma > 0) or self.solution.nearly_exact
 
     def column_summary(self, column: str) -> ColumnSummary:
+        self.require("column means")
         number, moments = self.schema.column_numbers[column], self.moments
         unit = TICKS_PER_DAY if self.schema.kinds[column] == "date" else 1.0
         values = (*moments.summary[[LEAST, MOST], number], moments.mean(number), moments.deviation(number))

@@ -7,6 +7,8 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.fitting.estimates import Estimates
+from lminfer.formula.hypotheses import named_positions
+from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference import explaining
 from lminfer.inference.references import chosen_reference
 from lminfer.inference.wald import t_rows
@@ -17,22 +19,26 @@ from lminfer.text.message import affecting
 
 
 def coefficients(
-    fit: Estimates, *, level: float = 0.95, reference: str = "exact", sigma: float | None = None
+    fit: Estimates, *terms: str, level: float = 0.95, reference: str = "exact", sigma: float | None = None
 ) -> Table:
     """A row a coefficient, with its t test against zero and its confidence interval.
 
+    `terms` keeps only those terms or coefficients.
     An aliased coefficient is NaN, and the others are those of the model without it.
     `reference="asymptotic"`, or a known `sigma`, gives z in place of t, and `df` is then infinite.
     """
     level = check_probability(level, "level")
-    covariance, notes = fit.covariance, affecting(fit.notes, fit.design.names)
+    chosen = named_positions(vocabulary_of(fit.design), terms) if terms else slice(None)
+    names = fit.design.names if isinstance(chosen, slice) else [fit.design.names[at] for at in chosen]
+    covariance, notes = fit.covariance, affecting(fit.notes, names)
     if sigma is not None or not (isinstance(reference, str) and reference == "exact"):
         covariance, more = chosen_reference(fit, reference, sigma)
         notes += more
     std_error, df = covariance.of_coefficients(fit)
+    std_error, df = std_error[chosen], df[chosen] if isinstance(df, np.ndarray) else df
     columns: dict[str, Any] = {
-        "term": fit.design.names,
-        **t_rows(fit.solution.estimates, std_error, df, level=level),
+        "term": names,
+        **t_rows(fit.solution.estimates[chosen], std_error, df, level=level),
     }
     working = partial(explaining.error_working, std_error, fit.covariance.method(fit), fit.sigma, sigma, ())
     return Table(

@@ -135,6 +135,7 @@ def merged(fits: Mapping[str, Estimates]) -> Estimates:
     """One model from several, each under the name by which messages call it."""
     for who, fit in fits.items():
         _refuse_robust(fit, who)
+        fit.require("merge")
     _check_roles(fits)
     check_apart((who, fit.source) for who, fit in fits.items())
     check_alike((who, fit.source_notes) for who, fit in fits.items())
@@ -164,6 +165,7 @@ def _new_rows(fit: Estimates, data: Data, given: dict[str, ColumnOrValues]) -> t
 
 def updated(fit: Estimates, data: Data, weights: ColumnOrValues, frequencies: ColumnOrValues) -> Estimates:
     _refuse_robust(fit, "this model")
+    fit.require("update")
     try:
         request, source = _new_rows(fit, data, {"weights": weights, "frequencies": frequencies})
         check_apart([("the model", fit.source), ("the new data", source)])
