@@ -42,6 +42,8 @@ def file_names(source: Source | None) -> list[str]:
 
 def is_summary(fit: Estimates) -> bool:
     """A summary alone does not know the range of its columns."""
+    if fit.effects.refusal("column means"):
+        return True
     return any(fit.column_summary(name).most == np.inf for name in fit.schema.column_numbers)
 
 
