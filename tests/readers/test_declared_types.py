@@ -2,6 +2,7 @@
 
 import gzip
 import multiprocessing
+import subprocess
 import sys
 from datetime import date, datetime, timedelta
 
@@ -240,4 +241,8 @@ def test_a_duration_can_be_given_as_text():
 def test_the_bins_of_pandas_keep_their_names(tmp_path):
     frame = pd.DataFrame({"g": pd.cut(np.arange(24), [0, 5, 12, 30], right=False), "y": Y})
     frame.to_feather(tmp_path / "t")
-    assert terms("y ~ g", tmp_path / "t") == terms("y ~ g", pa.table(frame)) == terms("y ~ g", frame)
+    assert terms("y ~ g", pa.table(frame)) == terms("y ~ g", frame)
+    # In a fresh process: once pandas has registered its type, pyarrow cannot open the file at all.
+    code = "import sys, lminfer as lm; print(list(lm.fit('y ~ g', sys.argv[1]).coefficients()['term']))"
+    shown = subprocess.check_output([sys.executable, "-c", code, tmp_path / "t"], text=True)
+    assert shown.strip() == str(terms("y ~ g", frame))
