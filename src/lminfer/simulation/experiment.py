@@ -67,15 +67,19 @@ def _squares(rows: Floats) -> Floats:
     return squares
 
 
+def law_name(errors: object) -> str:
+    return check_choice("heavy" if str(errors) == "heavy-tailed" else errors, "errors", list(words.ERRORS))
+
+
 class Experiment:
     """A design, a truth and a law for the errors."""
+
+    new_cases = True  # whether prediction intervals are checked
 
     def __init__(
         self, fit: Estimates, errors: object, truth: Floats, sigma: float | None, data: Data
     ) -> None:
-        name = check_choice(
-            "heavy" if str(errors) == "heavy-tailed" else errors, "errors", list(words.ERRORS)
-        )
+        name = law_name(errors)
         if not fit.df_resid or not fit.rank:
             raise Error(words.nothing_to_simulate())
         if sigma is None and not fit.sigma:

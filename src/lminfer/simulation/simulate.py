@@ -18,9 +18,11 @@ from lminfer.inference.wald import interval
 from lminfer.options import check_count, check_probability
 from lminfer.simulation.coverage import Coverage, multipliers, multipliers_in, unit_q_coords
 from lminfer.simulation.experiment import Experiment, Refits
+from lminfer.simulation.random_effects import experiment_of
 from lminfer.simulation.verdicts import legend, rate_steps, verdicts_of
 from lminfer.table import Step, Table, format_number
 from lminfer.table.columns import TableColumn
+from lminfer.text.catalogue import mixed
 from lminfer.text.catalogue import simulation as words
 
 _MOST_RUNS, _MOST_KEPT_RUNS = 10**8, 10**6
@@ -52,11 +54,12 @@ def simulate(
     """
     level = check_probability(level, "level")
     runs = None if runs is None else check_count(runs, "runs", most=_MOST_RUNS)
-    experiment = Experiment(fit, errors, _true_coefficients(fit, truth), sigma, data)
+    experiment = experiment_of(fit, errors, _true_coefficients(fit, truth), sigma, data)
     effort = experiment.numbers_a_run * (experiment.refitting.slowness if experiment.refitting else 1)
     runs = runs or min(max(round(_USUAL_NUMBERS // effort, -2), _FEWEST_RUNS), _USUAL_RUNS)
     promises = Coverage(experiment, level)
     rates = promises.rates(np.asarray(sum(experiment.run(runs, seed, promises.count))), runs)
+    rates = [rate for rate in rates if experiment.new_cases or rate.guarantee != "prediction"]
     verdicts, method = verdicts_of(rates, level), _method(experiment)
     notes = [*method, words.rates_meaning()]
     if len(promises.points) > 1:
@@ -96,7 +99,7 @@ def simulated_intervals(
     By default it is the first after the intercept. The options are those of `simulate`.
     """
     level, runs = check_probability(level, "level"), check_count(runs, "runs", most=_MOST_KEPT_RUNS)
-    experiment = Experiment(fit, errors, _true_coefficients(fit, truth), sigma, data)
+    experiment = experiment_of(fit, errors, _true_coefficients(fit, truth), sigma, data)
     candidates = np.flatnonzero(fit.solution.kept)
     first = candidates[min(int(fit.schema.intercept), fit.rank - 1)]
     j = first if term is None else _kept_position(fit, term)
@@ -153,5 +156,6 @@ def _method(experiment: Experiment) -> list[str]:
     return [
         words.data_sets(fit.n, changed, len(changed) < fit.rank, sigma, fit.covariance.name),
         words.errors_drawn(experiment.law.name, weighted, dependence.time is not None),
+        *([] if fit.effects.one_error else [mixed.simulated_effects()]),
         *([words.recentred()] if experiment.recentred else []),
     ]

@@ -8,6 +8,7 @@ import numpy as np
 from lminfer.covariance.mixed import Satterthwaite, by_reml
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.levels import Levels, as_keys
+from lminfer.fitting.mixed.degrees import Degrees
 from lminfer.fitting.mixed.effects import RandomEffects
 from lminfer.fitting.mixed.reml import generalised
 from lminfer.fitting.mixed.sums import GroupSums, Slope, groupings_of, slopes_of
@@ -18,8 +19,8 @@ from lminfer.storage.aggregates import without_row_values
 from lminfer.storage.labelling import basis_columns
 
 _NUMBER, _LEVEL = (int, float), (str, int, float, bool)
-_ARRAYS = ("psi", "psi_errors", "scale_errors", "explained", "fixed_errors")
-_NUMBERS = ("log_lik", "fixed_share", "random_share", "residual_share", "residual_df")
+_ARRAYS = ("psi", "psi_errors", "explained")
+_NUMBERS = ("log_lik", "fixed_share", "random_share", "residual_share")
 
 
 def _slope_entries(slopes: dict[str, Slope]) -> list[Any]:
@@ -49,6 +50,8 @@ def saved_variances(fit: Estimates) -> Any:
         "levels": list(variances.counts.items()),
         "slopes": _slope_entries(variances.slopes),
         "limits": list(effects.saved_limits.items()),
+        "scale_errors": variances.degrees.scale_errors,
+        "fixed_errors": variances.degrees.fixed_errors,
         **{name: getattr(variances, name) for name in (*_ARRAYS, *_NUMBERS)},
     }
 
@@ -69,8 +72,13 @@ def with_variances(entries: Any, fit: Estimates) -> Estimates:
         components and list(counts) == names and {part.group for part in components} == {*names}, "groups"
     )
     z, axes, rank = 1 + sum(slope.width for slope in slopes.values()), len(entries["scale_errors"]), fit.rank
-    shapes = (len(counts), z, z), (len(counts), axes, z, z), (axes,), (rank + 1, rank + 1), (axes, rank, rank)
+    shapes = (len(counts), z, z), (len(counts), axes, z, z), (rank + 1, rank + 1)
+    errors = (
+        finite_array(entries["scale_errors"], axes),
+        finite_array(entries["fixed_errors"], axes, rank, rank),
+    )
     values: dict[str, Any] = {
+        "degrees": Degrees(fit.df_resid, *errors),
         **{name: finite_array(entries[name], *shape) for name, shape in zip(_ARRAYS, shapes, strict=True)},
         **{name: float(typed(entries[name], *_NUMBER)) for name in _NUMBERS},
     }
@@ -81,7 +89,7 @@ def with_variances(entries: Any, fit: Estimates) -> Estimates:
     limits = {typed(level, float): array(found, rows, 2) for level, found in entries["limits"]}
     effects = RandomEffects(fit.solved, variances, None, limits)
     solved = generalised(fit.solved, variances.explained)._replace(effects=effects)
-    return replace(fit, solved=solved, covariance=Satterthwaite(variances))
+    return replace(fit, solved=solved, covariance=Satterthwaite(variances.degrees))
 
 
 def saved_sums(fit: Estimates) -> Any:

@@ -125,6 +125,18 @@ class Blocks:
         _, count, width = self.groupings[grouping]
         return crossed[:, self.places[grouping]].reshape(len(crossed), width, count)
 
+    def sums_of(self, codes: Sequence[Ints], z: Sequence[Floats], columns: Floats) -> Columns:
+        """Zᵀ times some columns, from rows of Z: for each grouping, their levels and their values."""
+        count, first = len(columns), (self.chain or self.crossed)[0]
+        crossed = [sum_by(columns[:, None] * z[g], codes[g], self.groupings[g].levels) for g in self.crossed]
+        values = np.concatenate([z[first][:0], *(z[g] for g in self.chain)])
+        return Columns(
+            sum_by(
+                columns[:, None] * values, codes[first], self.groupings[first].levels if self.chain else 0
+            ),
+            np.concatenate([np.zeros((count, 0)), *(part.reshape(count, -1) for part in crossed)], axis=1),
+        )
+
     def times(self, effects: Sequence[Floats]) -> Columns:
         """ZᵀZ times some columns of effects, given by grouping."""
         count = len(effects[0])

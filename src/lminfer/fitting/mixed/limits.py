@@ -13,7 +13,7 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.distributions.t_and_f import f_critical
 from lminfer.fitting.mixed.criterion import Point, Problem
-from lminfer.fitting.mixed.newton import Chart, Held, NoMinimum, NoResidual, deviance, minimum
+from lminfer.fitting.mixed.newton import Held, NoMinimum, NoResidual, deviance, minimum
 
 _TOLERANCE = 1e-5  # Newton's last step then leaves 10 digits
 _MOST_STEPS = 60
@@ -114,15 +114,3 @@ def variance_limits(best: Point, stratum: Stratum, level: float) -> tuple[float,
         except NoMinimum:
             found.append(math.nan)
     return found[0], found[1]
-
-
-def error_axes(best: Point) -> Floats:
-    """Changes of the parameters, a row each, whose squares sum to half their covariance.
-
-    It is the inverse of the observed information, as in lmerTest. What is on the boundary counts as known.
-    """
-    chart = Chart(best.problem, best.parameters)
-    hessian = chart.derivatives(*best.derivatives(exact=True)).hessian[np.ix_(chart.free, chart.free)]
-    curvatures, axes = np.linalg.eigh(hessian)
-    curved = curvatures > 1e-8
-    return (chart.jacobian[:, chart.free] @ axes[:, curved] / np.sqrt(curvatures[curved])).T  # type: ignore[no-any-return]

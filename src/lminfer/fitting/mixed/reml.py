@@ -10,8 +10,9 @@ from lminfer.arrays import Floats
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Solved, user_units
 from lminfer.fitting.mixed.criterion import Point
+from lminfer.fitting.mixed.degrees import Degrees, error_axes
 from lminfer.fitting.mixed.design import RandomDesign
-from lminfer.fitting.mixed.limits import effect_stratum, error_axes, residual_stratum, variance_limits
+from lminfer.fitting.mixed.limits import effect_stratum, residual_stratum, variance_limits
 from lminfer.fitting.mixed.newton import Chart, NoMinimum, NoResidual, minimum, moment_estimates
 from lminfer.numerics.cholesky import GAIN
 from lminfer.numerics.doubles import Doubles, add, scaled, widen
@@ -81,9 +82,8 @@ class Optimum:
         chart = Chart(problem, point.parameters)
         self.point = point if chart.free.all() else Point(problem, chart.snapped())
         self.axes = error_axes(self.point)
-        self.scale_errors = self.axes @ self.point.squares.gradient  # what each axis adds to log σ²
-        self.residual_df = 1 / (1 / problem.df + float(self.scale_errors @ self.scale_errors))
-        if chart.largest > _FAR and self.residual_df < _NO_DF:
+        self.degrees = Degrees.at(self.point, self.axes)
+        if chart.largest > _FAR and self.degrees.of_residual < _NO_DF:
             raise Error(words.no_residual())
         self._limits: dict[float, Floats] = {}
 
@@ -95,7 +95,7 @@ class Optimum:
                 for at, term in enumerate(self.design.terms)
                 for effect in range(len(term.effects))
             ]
-            strata.append(residual_stratum(self.point, self.residual_df))
+            strata.append(residual_stratum(self.point, self.degrees.of_residual))
             found = [variance_limits(self.point, stratum, level) for stratum in strata]
             self._limits[level] = self.unit * np.sqrt(found)
         return self._limits[level]

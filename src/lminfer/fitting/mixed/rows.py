@@ -1,7 +1,6 @@
 """Rows seen through the random terms: their predicted effects, and the errors of those predictions."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from lminfer.arrays import Floats, Ints
 from lminfer.errors import Error
 from lminfer.fitting.levels import Keys, Levels
 from lminfer.fitting.mixed.criterion import Point
+from lminfer.fitting.mixed.degrees import Variance
 from lminfer.fitting.mixed.reml import SHORT_STEP, Optimum
 from lminfer.fitting.mixed.sums import grouping_key, groupings_of, level_keys, slopes_of
 from lminfer.fitting.mixed.variances import Variances
@@ -18,18 +18,6 @@ from lminfer.formula.grouping import RandomTerm
 from lminfer.formula.syntax import Node
 from lminfer.text.catalogue import effects as effects_words
 from lminfer.text.catalogue import mixed as words
-
-
-class Variance(NamedTuple):
-    """A variance for each row, over σ², and its change along each axis of the parameters' errors."""
-
-    ratio: Floats
-    changes: Floats
-
-    @classmethod
-    def of_quantities(cls, variances: Variances, q_coords: Floats) -> "Variance":
-        changes = [np.sum(q_coords @ change * q_coords, axis=1) for change in variances.fixed_errors]
-        return cls(np.sum(q_coords**2, axis=1), np.reshape(changes, (len(changes), len(q_coords))))
 
 
 def columns_of(nodes: Sequence[Node]) -> list[str]:
@@ -84,13 +72,14 @@ class GroupedRows:
                 parts.append(np.zeros((slope.width, self.size)))
         return np.concatenate(parts)
 
-    def _known(self, optimum: Optimum) -> tuple[list[Ints], list[Floats]]:
+    def known(self) -> tuple[list[Ints], list[Floats]]:
         """The rows of Z, with zeros where the level is not known."""
+        assert self.optimum
         values = [
             np.where(codes < 0, 0.0, columns @ self._z(g))
             if self.named[g]
             else np.zeros((len(columns), self.size))
-            for g, (codes, columns) in enumerate(zip(self.codes, optimum.design.columns, strict=True))
+            for g, (codes, columns) in enumerate(zip(self.codes, self.optimum.design.columns, strict=True))
         ]
         return [np.maximum(codes, 0) for codes in self.codes], values
 
@@ -98,15 +87,15 @@ class GroupedRows:
         """The sum of each row's predicted effects."""
         if self.optimum is None or not any(self.named):
             return 0.0
-        found = _sums(self.optimum.point, slice(-1, None), *self._known(self.optimum))
+        found = _sums(self.optimum.point, slice(-1, None), *self.known())
         return found[0] * self.rows.fit.solution.residual_norm  # type: ignore[no-any-return]
 
     def error(self, q_coords: Floats, *, changes: bool = True) -> Variance:
         """Of the predicted mean, as Henderson's equations give it."""
         optimum = self.optimum
         if optimum is None or not any(self.named):
-            return Variance.of_quantities(self.variances, q_coords)
-        known, root = self._known(optimum), optimum.point.root[:-1, :-1]
+            return self.variances.degrees.variance(q_coords)
+        known, root = self.known(), optimum.point.root[:-1, :-1]
 
         def at(point: Point) -> Floats:
             own = np.linalg.solve(point.root[:-1, :-1], root) @ q_coords.T
@@ -120,7 +109,7 @@ class GroupedRows:
     def unknown(self) -> Variance:
         """Of the effects whose levels are not known."""
         variances = self.variances
-        ratio, changes = np.zeros(self.size), np.zeros((len(variances.scale_errors), self.size))
+        ratio, changes = np.zeros(self.size), np.zeros((len(variances.degrees.scale_errors), self.size))
         for g, codes in enumerate(self.codes):
             if (codes < 0).any():
                 z = np.where(codes < 0, self._z(g), 0.0)

@@ -7,6 +7,7 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.fitting.estimates import Solved
+from lminfer.fitting.mixed.degrees import Degrees
 from lminfer.fitting.mixed.newton import Chart
 from lminfer.fitting.mixed.reml import Optimum, log_likelihood
 from lminfer.fitting.mixed.sums import Slope
@@ -23,21 +24,19 @@ class Component(NamedTuple):
 
 
 class Variances(NamedTuple):
-    """An *axis* is one of some independent errors in the estimated variances (see `limits.error_axes`)."""
+    """An *axis* is one of some independent errors in the estimated variances (see `degrees.py`)."""
 
     components: list[Component]
     counts: dict[str, int]  # each grouping's levels
     slopes: dict[str, Slope]
     psi: Floats  # by grouping, in the columns z
     psi_errors: Floats  # the change in that along each axis: groupings × axes × z × z
-    scale_errors: Floats  # the change in log σ²
+    degrees: Degrees
     explained: Floats  # I − TᵀV⁻¹T
-    fixed_errors: Floats  # the change in the coefficients' covariance over σ², in Q coordinates
     log_lik: float
     fixed_share: float  # of the response's variance
     random_share: float
     residual_share: float  # of the penalised sum of squares, in length
-    residual_df: float  # Satterthwaite's, for σ²
 
 
 def _fixed_variance(ordinary: Solved, explained: Floats, sigma: float) -> float:
@@ -73,12 +72,10 @@ def variances_of(optimum: Optimum, ordinary: Solved, solved: Solved) -> Variance
         design.sums.slopes,
         psi,
         optimum.in_z(optimum.axes),
-        optimum.scale_errors,
+        optimum.degrees,
         point.explained,
-        np.tensordot(optimum.axes, point.sensitivities[:, :-1, :-1], 1),
         log_likelihood(solved, point.factor.log_det),
         fixed / (fixed + random + 1),
         random / (fixed + random + 1),
         math.sqrt(max(1 + float(point.parameters @ point.squares.gradient), 0.0)),
-        optimum.residual_df,
     )

@@ -7,6 +7,7 @@ from lminfer.text.message import call, message, option, unless_shared
 
 # The effects that one row may have, and those that may be crossed with the largest grouping.
 MOST_COLUMNS, MOST_CROSSED = 24, 5_000
+SIMULATED_ERRORS = ("normal", "heavy", "skewed")
 
 _ONE_ERROR = "it rests on one independent error a row"
 # What is refused, under the name that users call it by, and why.
@@ -123,6 +124,22 @@ def method() -> str:
     return (
         "The variances are estimated by REML, and the degrees of freedom are Satterthwaite's, which allow "
         "for that."
+    )
+
+
+@message
+def no_such_errors(name: str) -> str:
+    choices = listed((option("errors", law) for law in SIMULATED_ERRORS), last="or")
+    return (
+        f"{option('errors', name)} would replace the dependence that the random effects describe. Use "
+        f"{choices}."
+    )
+
+
+@message
+def simulated_effects() -> str:
+    return (
+        "The random effects are drawn as normal, with the fitted variances, which each run estimates again."
     )
 
 
