@@ -7,11 +7,12 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.errors import Error
+from lminfer.text.catalogue import saving
 
 
 def require(holds: object, what: str) -> None:
     if not holds:
-        raise Error(f"its {what} cannot be right")
+        raise Error(saving.impossible_value(what))
 
 
 def typed(value: Any, *kinds: type) -> Any:

@@ -12,6 +12,7 @@ from lminfer.data.paths import FileSource, RowlessFile, check_agreement
 from lminfer.data.pooling import check_distinct, condensed
 from lminfer.data.source import Batch, Source
 from lminfer.errors import Error, NoRows, counted
+from lminfer.text.catalogue import data
 
 # Below this many rows, what each batch costs outweighs its arithmetic.
 _FEWEST_ROWS = 4096
@@ -90,8 +91,8 @@ class ChainSource(Source):
         filled = (part for part in self.parts or _named(parts) if part.names)
         if (first := next(filled, None)) is None:
             if self.parts:
-                raise NoRows("There are no rows in any part of the data.")
-            raise Error("The data has no batches. If it is an iterator, it may have been used up already.")
+                raise NoRows(data.no_rows_in_any_part())
+            raise Error(data.no_batches())
         self._files = [part for part in self.parts if isinstance(part, FileSource)]
         sources = [source for part in self._files for source in part.file.sources]
         check_distinct((source.name, source.path) for source in sources)
@@ -111,7 +112,7 @@ class ChainSource(Source):
     def _each_batch(self, columns: Sequence[str]) -> Iterator[Batch]:
         parts = self._unread
         if parts is None:
-            raise Error("The data is an iterator that has been used up. Give a list, a file or a LazyFrame.")
+            raise Error(data.iterator_used_up())
         if not self.repeatable:
             self._unread = None
         start = 0

@@ -14,7 +14,7 @@ from lminfer.data.paths import expand_path, open_file
 from lminfer.data.pooling import check_alike, check_distinct, condensed
 from lminfer.data.source import Batch, Result, Source
 from lminfer.errors import Error, NoRows
-from lminfer.text.catalogue import data
+from lminfer.text.catalogue import data, fitting
 
 # How many results one task adds up.
 _FAN_IN = 8
@@ -215,7 +215,7 @@ class ClusterFilesSource(ClusterSource):
         survey = dask.delayed(partial(_survey_files, absolute, options), pure=False)
         ((self.paths, self.sizes, self.names),) = self._computed(survey())
         if not self.names:
-            raise NoRows(f"There are no rows in {self.origin}.")
+            raise NoRows(fitting.no_rows(self.origin))
 
     def _partitions(self, columns: Sequence[str]) -> tuple[Callable[[Any, int], Source], list[Any]]:
         return partial(_file_source, self.options, self.sizes), self.paths

@@ -1,15 +1,13 @@
 """The files behind a source."""
 
 from collections.abc import Iterable, Sequence
-from os import PathLike
 
-from lminfer.atomic import FilePath
 from lminfer.data.chains import ChainSource
-from lminfer.data.paths import FileSource, RowlessFile, is_same_file
+from lminfer.data.paths import FileSource, RowlessFile
 from lminfer.data.pooling import file_identity
 from lminfer.data.source import Source
 from lminfer.data.streams import ExtendedSource
-from lminfer.errors import Error, quoted
+from lminfer.errors import Error
 from lminfer.text.catalogue import opening
 
 
@@ -52,11 +50,3 @@ def check_apart(sources: Iterable[tuple[str, Source | None]]) -> None:
                 cells = (file_identity(file.path), file.modified, part.options.sheet, part.options.range)
                 if owners.setdefault(cells, name) != name:
                     raise Error(opening.rows_shared(owners[cells], name, file.name))
-
-
-def check_not_input(path: FilePath, source: Source | None, what: str) -> None:
-    """Refuse to write over a model's own data."""
-    if isinstance(path, str | PathLike) and any(
-        is_same_file(file.path, path) for part in file_parts(source) for file in part.file.sources
-    ):
-        raise Error(f"{what} would overwrite {quoted(path)}, the model's data. Choose another name.")

@@ -3,7 +3,6 @@
 import glob
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from lminfer.data.pooling import check_alike
@@ -89,16 +88,6 @@ def expand_path(path: "str | os.PathLike[str]") -> list[str]:
     if not (found := sorted(set(filter(os.path.isfile, glob.glob(text, recursive=True))))):
         raise Error(opening.no_match(text))
     return found
-
-
-def is_same_file(path: str, target: "str | os.PathLike[str]") -> bool:
-    """Whether writing to `target` would overwrite the input at `path`, which is "-" for standard input."""
-    with suppress(OSError, ValueError):
-        target = os.path.expanduser(target)
-        return os.path.isfile(target) and os.path.samestat(
-            os.stat(0 if path == "-" else path), os.stat(target)
-        )
-    return False
 
 
 def open_files(paths: Sequence[str], options: "ReadOptions | None") -> list[Source]:

@@ -11,6 +11,7 @@ from lminfer.formula.grouping import parse_formula
 from lminfer.formula.syntax import label, walk
 from lminfer.formula.terms import expand
 from lminfer.formula.transforms import SPLINES, learns
+from lminfer.text.catalogue import design as design_words
 
 
 class Request(NamedTuple):
@@ -57,7 +58,7 @@ parsed = lru_cache(maxsize=256)(parse_formula)
 def outline(formula: str) -> Outline:
     response, predictors, *_ = parts = parsed(formula)
     if response is None:
-        raise Error('The formula has no response. Put it before the ~, as in "y ~ x".')
+        raise Error(design_words.no_response())
     check(formula, response)
     terms = expand(formula, predictors, (), lambda node: False)
     for variable in terms.variables:

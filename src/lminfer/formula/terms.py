@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from lminfer.errors import Error
 from lminfer.formula.syntax import Node, fault, label
+from lminfer.text.catalogue import formula as words
 from lminfer.text.catalogue.grouping import misplaced_bar
 
 MOST_COEFFICIENTS = 5_000
@@ -46,9 +47,7 @@ class _Expansion:
         return found
 
     def too_many(self, node: Node) -> Error:
-        return self.refuse(
-            node, f"The formula expands to too many terms; the limit is {MOST_COEFFICIENTS:,}."
-        )
+        return self.refuse(node, words.too_many_terms(MOST_COEFFICIENTS))
 
     def interact(self, left: list[int], right: list[int], node: Node) -> list[int]:
         self.products += len(left) * len(right)
@@ -72,7 +71,7 @@ class _Expansion:
                 return []
             case "call" if node.value == "offset":
                 if sign <= 0 or len(node.children) != 1:
-                    raise self.refuse(node, "An offset is added on its own, as in y ~ x + offset(z).")
+                    raise self.refuse(node, words.offset_alone())
                 self.offsets[label(node)] = node.children[0]
                 return []
             case "name" | "call":
@@ -89,14 +88,12 @@ class _Expansion:
             case "chain" if node.value[0] in ("*", "/", ":", "%in%"):
                 return self.product(node)
             case "text":
-                raise self.refuse(node, "A name goes in backticks, not quotes, as in `lot size`.")
+                raise self.refuse(node, words.quoted_name())
             case "chain" if node.value[0] in ("|", "||"):
                 raise self.refuse(node, misplaced_bar())
             case "index":
-                raise self.refuse(node, "A name with square brackets goes in backticks, as in `mass[kg]`.")
-        raise self.refuse(
-            node, "This is not a term. Arithmetic and comparisons go inside I(), as in I(2 * x)."
-        )
+                raise self.refuse(node, words.bracketed_name())
+        raise self.refuse(node, words.not_a_term())
 
     def sum(self, node: Node, sign: int) -> list[int]:
         terms: dict[int, None] = {}
@@ -133,7 +130,7 @@ class _Expansion:
                 )
             ]
         if exponent.kind != "number" or exponent.value < 1 or exponent.value % 1 != 0:
-            raise self.refuse(exponent, "Terms can be raised only to a whole power, as in (a + b)^2.")
+            raise self.refuse(exponent, words.fractional_power())
         terms = single = self.expand(base)
         for _ in range(int(min(exponent.value, len(single))) - 1):
             terms = self.interact(single, terms, node)

@@ -10,7 +10,6 @@ from typing import Any
 import jinja2
 
 from lminfer.atomic import FilePath, write_atomically
-from lminfer.data.inputs import check_not_input
 from lminfer.data.opening import Data
 from lminfer.diagnostics.check import check
 from lminfer.errors import Error, counted, listed, printable
@@ -22,6 +21,7 @@ from lminfer.inference.coefficients import coefficients
 from lminfer.inference.explaining import percent
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.stats import stats
+from lminfer.lineage import check_not_input
 from lminfer.options import check_probability, check_text
 from lminfer.report import verdicts
 from lminfer.report.figures import pictures
@@ -60,7 +60,7 @@ def write_page(fit: Estimates, path: FilePath, title: object, level: object, dat
     fit = given_rows(fit, data)
     if fit.source is not None and not fit.source.repeatable:
         raise Error(reporting.rows_read_once())
-    check_not_input(path, fit.source, "The report")
+    check_not_input(path)  # now, and not only once the page is drawn
     name = os.path.basename(os.fsdecode(path))
     context = _context(fit, level) | {
         "title": title or f"Regression of {fit.schema.response_name}",

@@ -12,6 +12,7 @@ import numpy as np
 from lminfer.atomic import FilePath, atomic_file
 from lminfer.errors import Error
 from lminfer.storage.migration import migrated
+from lminfer.text.catalogue import saving
 
 VERSION = 2
 # The first byte is no text, and the line end shows a transfer that changed line ends.
@@ -42,7 +43,7 @@ def write_archive(path: FilePath, document: dict[str, Any]) -> None:
     text = json.dumps(document, default=set_aside, allow_nan=False, separators=(",", ":")).encode()
     array_bytes = sum(map(len, arrays))
     if len(text) > MOST_DOCUMENT_BYTES or len(text) + array_bytes > MOST_BYTES:
-        raise Error("The model is too large to save. Use fewer terms or levels.")
+        raise Error(saving.too_large())
     checksum = hashlib.sha256()
     with atomic_file(path) as file:
         for piece in (_PREFIX.pack(SIGNATURE, VERSION, len(text), array_bytes), text, *arrays):
@@ -63,9 +64,7 @@ def is_saved_model(path: FilePath) -> bool:
 
 
 def damaged(path: FilePath, cause: str) -> Error:
-    return Error(
-        f"The saved model '{os.fspath(path)}' is damaged: {cause}. Copy it again, or fit and save it again."
-    )
+    return Error(saving.damaged(os.fspath(path), cause))
 
 
 @contextmanager
@@ -85,17 +84,12 @@ def _verified(path: FilePath) -> tuple[int, bytes, bytes]:
     with open(os.path.expanduser(path), "rb") as file:
         prefix = file.read(_PREFIX.size)
         if not prefix or not SIGNATURE[:8].startswith(prefix[:8]):
-            raise Error(
-                f"'{os.fspath(path)}' is not a saved model. Give a file that model.save or --save wrote."
-            )
+            raise Error(saving.not_a_model(os.fspath(path)))
         if len(prefix) < _PREFIX.size:
             raise damaged(path, "it is cut short")
         signature, version, text_bytes, array_bytes = _PREFIX.unpack(prefix)
         if signature == SIGNATURE and version > VERSION:
-            raise Error(
-                f"The saved model '{os.fspath(path)}' has format version {version}, which is newer than this "
-                f"lminfer reads ({VERSION}). Upgrade lminfer."
-            )
+            raise Error(saving.newer_format(os.fspath(path), version, VERSION))
         too_large = text_bytes > MOST_DOCUMENT_BYTES or text_bytes + array_bytes > MOST_BYTES
         if signature != SIGNATURE or version < 1 or too_large:
             raise damaged(path, "its first bytes have been altered")
@@ -118,13 +112,13 @@ def read_archive(path: FilePath) -> Any:
     import json
 
     if not isinstance(path, str | os.PathLike) or "\0" in os.fsdecode(path):
-        raise Error(f"Cannot load a model from this {type(path).__name__}: give the path of a file.")
+        raise Error(saving.not_a_path(type(path).__name__))
     try:
         version, text, numbers = _verified(path)
     except FileNotFoundError:
-        raise Error(f"There is no file '{os.fspath(path)}'. Check the path and the current folder.") from None
+        raise Error(saving.no_file(os.fspath(path))) from None
     except OSError as error:
-        raise Error(f"Cannot read '{os.fspath(path)}': {error.strerror}.") from None
+        raise Error(saving.unreadable(os.fspath(path), error.strerror)) from None
     taken = 0
 
     def put_back(entry: dict[str, Any]) -> Any:
@@ -133,7 +127,7 @@ def read_archive(path: FilePath) -> Any:
             return entry
         shape = entry[_ARRAY]
         if len(shape) > 8 or not all(type(extent) is int and extent >= 0 for extent in shape):
-            raise Error("An array has no valid shape.")
+            raise Error(saving.bad_shape())
         array = np.frombuffer(numbers, _FLOAT, prod(shape), taken)
         taken += array.nbytes
         return array.astype(float).reshape(shape)

@@ -8,7 +8,7 @@ from lminfer.data.inputs import check_apart
 from lminfer.data.opening import ColumnOrValues, Data, open_source, with_columns
 from lminfer.data.pooling import check_alike, condensed
 from lminfer.data.source import Source
-from lminfer.errors import Error, NoRows, listed, quoted
+from lminfer.errors import Error, NoRows, listed
 from lminfer.fitting.estimates import Estimates, Solved, learnt_units, solve_statistics
 from lminfer.fitting.first_pass import request_for, source_statistics
 from lminfer.fitting.sufficient import SufficientStatistics, check_kinds, merge_statistics
@@ -20,19 +20,16 @@ from lminfer.formula.syntax import label
 from lminfer.formula.transforms import SPLINES
 from lminfer.numerics.solution import MOST_AMPLIFICATION
 from lminfer.storage.labelling import labelled, laid_out
+from lminfer.text.catalogue import saving
 from lminfer.text.catalogue.formula import knots_differ
 
-_FIT_TOGETHER = "Fit all the rows together instead; a list of files or tables will do."
 # Learnt origins and units count as the same within this share of the variable's standard deviation.
 _SAME_LEARNT = 1e-13
 
 
 def _refuse_robust(fit: Estimates, who: str) -> None:
     if fit.covariance.own_df:
-        raise Error(
-            f"Cannot add rows to {who}: it has robust errors ({fit.covariance.name}), which need a pass "
-            f"over all the rows. {_FIT_TOGETHER}"
-        )
+        raise Error(saving.robust_errors(who, fit.covariance.name))
 
 
 def _roles(request: Request) -> dict[str, str | None]:
@@ -61,9 +58,8 @@ def _aligned(first: SufficientStatistics, other: SufficientStatistics) -> Suffic
         return other
     assert first.schema and other.moments
     if differences := list(_formula_differences(first, other)):
-        formulas = f"{quoted(first.schema.request.formula)} and {quoted(other.schema.request.formula)}"
         raise Error(
-            f"The formulas differ, {formulas}: {', and '.join(differences)}. Fit one formula to every part."
+            saving.formulas_differ(first.schema.request.formula, other.schema.request.formula, differences)
         )
     check_kinds(first, other)
     if not other.moments.count:
@@ -78,8 +74,8 @@ def _check_roles(fits: Mapping[str, Estimates]) -> None:
         # Weights that were given as values have no name to disagree with.
         names = [name for name in owners if name != unnamed(role) or None in owners]
         if len(names) > 1:
-            uses = (f"{owners[name]} has {quoted(name) if name else 'none'}" for name in reversed(names))
-            raise Error(f"The {role} differ: {listed(uses)}. Fit every part with the same {role}=.")
+            uses = {owners[name]: name for name in reversed(names)}
+            raise Error(saving.roles_differ(role, uses))
 
 
 def _check_level_types(parts: Sequence[SufficientStatistics], total: SufficientStatistics) -> None:
@@ -92,10 +88,7 @@ def _check_level_types(parts: Sequence[SufficientStatistics], total: SufficientS
                 if part.moments
                 for level in observed_levels(total.schema, part.moments.cells)[at]
             }
-            raise Error(
-                f"The levels of {quoted(total.schema.factors[at].name)} are text in {owners[True]}, but "
-                f"numbers in {owners[False]}. Give them one type throughout."
-            )
+            raise Error(saving.level_types_differ(total.schema.factors[at].name, owners[True], owners[False]))
 
 
 def _check_learnt(parts: Sequence[SufficientStatistics], total: SufficientStatistics) -> None:
@@ -113,11 +106,7 @@ def _check_learnt(parts: Sequence[SufficientStatistics], total: SufficientStatis
         for part in parts:
             used = part.schema.learnt[call] if part.schema and part.rows else (origin, unit)
             if max(abs(used[0] - origin), abs(used[1] - unit)) > allowed:
-                raise Error(
-                    f"{call} is inside another expression, where it cannot be redone, and all the rows would "
-                    f"give it other values than {part.origin} used. Write it with fixed numbers, as in "
-                    "(x - 50) / 10, or fit all the rows together."
-                )
+                raise Error(saving.learnt_differently(call, part.origin))
 
 
 def _combined(parts: Sequence[SufficientStatistics], origin: str) -> Solved:
@@ -149,12 +138,10 @@ def _new_rows(fit: Estimates, data: Data, given: dict[str, ColumnOrValues]) -> t
     request = fit.schema.request
     for role, name in _roles(request).items():
         if name is None and given[role] is not None:
-            raise Error(f"The model has no {role}, so the new rows cannot have any. {_FIT_TOGETHER}")
+            raise Error(saving.role_unknown(role))
         if given[role] is None:
             if name == unnamed(role):
-                raise Error(
-                    f"The model's {role} were given as values. Pass those of the new rows as {role}=."
-                )
+                raise Error(saving.role_needed(role))
             given[role] = name
     source, (weights, frequencies) = with_columns(open_source(data), given)
     if source.origin == Source.origin:

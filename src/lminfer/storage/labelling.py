@@ -14,6 +14,7 @@ from lminfer.formula.syntax import label
 from lminfer.numerics.doubles import Doubles
 from lminfer.numerics.moments import Cells, Moments, plain_scaling
 from lminfer.numerics.tiles import LEAST, MOST, ROUNDING, SCALE, SHIFT, SQUARES, SUM
+from lminfer.text.catalogue import saving
 
 # A product of variables, each with its power, in the rows where some factors have given levels.
 BasisColumn: TypeAlias = tuple[frozenset[tuple[str, int]], frozenset[tuple[str, Any]]]
@@ -90,7 +91,7 @@ def laid_out(schema: Schema, given: Labelled) -> tuple[Moments, dict[int, Sequen
     check_size(schema, list(map(len, observed_levels(schema, cells))), given.total)
     place_of = {column: at for at, column in enumerate(given.columns)}
     if len(place_of) < len(given.columns):
-        raise Error("A column of the cross-products is repeated.")
+        raise Error(saving.repeated_column())
     places = np.array([place_of[column] for column in basis_columns(schema, cells)])
     row_of = {name: at for at, name in enumerate(given.variables)}
     values = given.values[[row_of[name] for name in variable_names(schema)]].T

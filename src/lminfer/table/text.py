@@ -12,7 +12,7 @@ from lminfer.table.wrapping import WIDTH, all_padded, lines_of, padded, widest, 
 _GAP = 2
 _NARROWEST_WRAP = 16
 _NOT_ALIGNED = frozenset(("", "NaN", "inf", "-inf", "<1e-300", ELLIPSIS))
-_NARROWEST_LABEL = len("Intercept")
+_NARROWEST_LABEL, _NARROWEST_PAPER_LABEL = len("Intercept"), 30
 
 
 def text_table(layout_with: Callable[[int], Layout], title: str, notes: Sequence[str]) -> str:
@@ -50,7 +50,7 @@ def _fitted(layout_with: Callable[[int], Layout]) -> list[str]:
         grid = _if_fits(brief, _GAP) or _if_fits(brief, 1) or _wrapped(full)
         if not grid and len(full[0].words) == 1:
             return _vertical(full)
-        grid = grid or _overhanging(brief)
+        grid = grid or _overhanging(brief, _NARROWEST_PAPER_LABEL if layout.centred else _NARROWEST_LABEL)
     return [line for block in ([grid] if grid else _blocks(full)) for line in ["", *_ruled(block, layout)]][
         1:
     ]
@@ -133,12 +133,12 @@ def _longest_word(column: Cells) -> int:
     return max(width_of(word) for text in {column.name, *column.words} for word in text.split(" "))
 
 
-def _overhanging(cells: Sequence[Cells]) -> list[str]:
+def _overhanging(cells: Sequence[Cells], narrowest: int) -> list[str]:
     """Give each label that is too long a line of its own, if that makes room."""
     labels, *rest = cells
     widths = [_width(column) for column in rest]
     room = WIDTH - _total(widths, 1) - 1
-    if labels.numeric or room < max(_NARROWEST_LABEL, width_of(labels.name)):
+    if labels.numeric or room < max(narrowest, width_of(labels.name)):
         return []
     short = labels._replace(words=[word if width_of(word) <= room else "" for word in labels.words])
     header, rule, *rows = _grid([short, *rest], [room, *widths], 1)

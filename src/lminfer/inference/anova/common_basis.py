@@ -27,6 +27,7 @@ from lminfer.numerics.doubles import Doubles, two_sum, widen
 from lminfer.numerics.layout import entry_values
 from lminfer.numerics.matrices import add_congruence
 from lminfer.numerics.tiles import SCALE, SHIFT
+from lminfer.text.catalogue import variance
 
 # Two passes over the same rows agree to about 1e-15, however they are batched.
 _AGREEMENT = 1e-12
@@ -181,16 +182,10 @@ def _read_together(fits: Sequence[Estimates], data: Data) -> Submodels:
         if not (lacking := [name for name in all_columns(request) if not source.matches(name)]):
             sufficient = source_statistics(request, source, exact=True)
             if not (sufficient.schema and sufficient.moments and round(sufficient.moments.count) == fit.n):
-                raise Error(
-                    f"The models were not all fitted to the rows now in {source.origin}: other rows are "
-                    "complete in their columns. Drop the incomplete rows, and fit every model again."
-                )
+                raise Error(variance.other_rows_complete(source.origin))
             return Submodels(sufficient.schema, sufficient.moments)
-    cause = f"the rows at hand lack {listed(map(quoted, lacking))}" if lacking else "none has rows to read"
-    raise UnmatchedError(
-        "The largest model does not name every column of the others, so only the rows can show whether "
-        f"they are nested, and {cause}. Pass a table with all the models' columns as data=."
-    )
+
+    raise UnmatchedError(variance.nesting_needs_rows(lacking))
 
 
 def place_together(fits: Sequence[Estimates], data: Data) -> list[Placed]:

@@ -26,6 +26,7 @@ from lminfer.inference.anova.squares import f_columns, range_notes, squared, wal
 from lminfer.inference.anova.steps import comparison_steps
 from lminfer.inference.anova.submodels import Extra, Span, between, coded_columns
 from lminfer.inference.given_rows import given_rows
+from lminfer.lineage import tracked
 from lminfer.numerics.solution import Solution
 from lminfer.options import check_probability
 from lminfer.table import Table
@@ -33,6 +34,7 @@ from lminfer.text.catalogue import variance
 from lminfer.text.message import affecting
 
 
+@tracked
 def compare(*models: HasEstimates, alpha: float = 0.05, data: Data = None) -> Table:
     """Test each model against the next smaller one: F = (drop in SSE / drop in df) / s² of the largest.
 

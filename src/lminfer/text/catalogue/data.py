@@ -167,3 +167,18 @@ def zones_differ(column: str, zone: str, origin: str, other_zone: str, other_ori
         f"Column {quoted(column)} is in the time zone {zone} in {origin}, but {other_zone} in "
         f"{other_origin}. Convert it to one zone."
     )
+
+
+@message
+def no_rows_in_any_part() -> str:
+    return "There are no rows in any part of the data."
+
+
+@message
+def no_batches() -> str:
+    return "The data has no batches. If it is an iterator, it may have been used up already."
+
+
+@message
+def iterator_used_up() -> str:
+    return "The data is an iterator that has been used up. Give a list, a file or a LazyFrame."

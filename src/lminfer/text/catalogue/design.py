@@ -43,3 +43,8 @@ def wrong_kind(column: str, value: object, place: str, kind: str) -> str:
 @message
 def unseen_level(factor: str, level: str, place: str, hint: str) -> str:
     return f"{quoted(factor)} is {quoted(level)} at {place}, but the fit had no such level. {hint}"
+
+
+@message
+def no_response() -> str:
+    return 'The formula has no response. Put it before the ~, as in "y ~ x".'

@@ -25,7 +25,6 @@ _INSTEAD = {
     "absorb fe": "Absorbed factors follow a bar, as in y ~ x | firm.",
     "as.integer int float": "For the numbers that text spells, use numeric(x).",
     "tolower toupper upper": "To join levels that differ in letter case, use lower(g).",
-    "cbind": "For several responses, use fit_each with responses=.",
     "is.na isna isnull": "A row with a missing value is dropped; is.na() belongs in where=.",
 }
 _OPERATORS = {"and": "&", "&": "a single &", "or": "|", "in": "%in%", "=": "==", "#": ":", "%": "%in%"}
@@ -95,6 +94,8 @@ def unknown_column(name: str, cause: str) -> str:
 
 
 def _hint(function: str) -> str | None:
+    if function == "cbind":
+        return f"For several responses, use {either('fit_each with responses=', '--responses')}."
     return next((hint for names, hint in _INSTEAD.items() if function in names.split()), None)
 
 
@@ -290,3 +291,33 @@ def says_nothing(hypothesis: str, uses_reference: bool) -> str:
             f"or use {call('means')} for its mean."
         )
     return f"The hypothesis {quoted(hypothesis)} says nothing of the coefficients. {advice}"
+
+
+@message
+def too_many_terms(limit: int) -> str:
+    return f"The formula expands to too many terms; the limit is {limit:,}."
+
+
+@message
+def offset_alone() -> str:
+    return "An offset is added on its own, as in y ~ x + offset(z)."
+
+
+@message
+def quoted_name() -> str:
+    return "A name goes in backticks, not quotes, as in `lot size`."
+
+
+@message
+def bracketed_name() -> str:
+    return "A name with square brackets goes in backticks, as in `mass[kg]`."
+
+
+@message
+def not_a_term() -> str:
+    return "This is not a term. Arithmetic and comparisons go inside I(), as in I(2 * x)."
+
+
+@message
+def fractional_power() -> str:
+    return "Terms can be raised only to a whole power, as in (a + b)^2."

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from lminfer.errors import counted, listed, quoted
-from lminfer.text.message import call, message, subject
+from lminfer.text.message import call, message, option, subject
 
 
 @message
@@ -192,3 +192,20 @@ def tested_in_turn() -> str:
 @message
 def covariances_differ(used: str) -> str:
     return f"The models' covariances differ; the tests use the largest one's ({used})."
+
+
+@message
+def other_rows_complete(origin: str) -> str:
+    return (
+        f"The models were not all fitted to the rows now in {origin}: other rows are complete in their "
+        "columns. Drop the incomplete rows, and fit every model again."
+    )
+
+
+@message
+def nesting_needs_rows(lacking: Sequence[str]) -> str:
+    cause = f"the rows at hand lack {listed(map(quoted, lacking))}" if lacking else "none has rows to read"
+    return (
+        "The largest model does not name every column of the others, so only the rows can show whether "
+        f"they are nested, and {cause}. Pass a table with all the models' columns as {option('data')}."
+    )
