@@ -228,6 +228,13 @@ def as_identifiers(column: Column, name: str) -> Labels:
     return as_labels(column)
 
 
+def as_level(number: float) -> float:
+    """To 14 digits, so that 0.1·3 is 0.3. Large numbers keep them all, as they are times or identifiers."""
+    if isinstance(number, float) and abs(number) < 1e8:
+        number = float(f"{number:.14g}")
+    return int(number) if abs(number) < 2**53 and number == int(number) else number
+
+
 def as_labels(column: Column) -> Labels:
     """A column as a factor: each distinct value is a level, and a whole number is an int."""
     if isinstance(column, Labels):
@@ -244,7 +251,8 @@ def as_labels(column: Column) -> Labels:
         distinct, codes = np.unique(present, return_inverse=True)
         # A float32 0.1 is the level 0.1, not 0.100000001.
         levels = [float(str(v)) for v in distinct] if values.dtype.char in "ef" else distinct.tolist()
-        levels = [int(v) if abs(v) < 2**53 and v == int(v) else v for v in levels]
+        joined = relabel(Labels(codes, levels), list(map(as_level, levels)))
+        codes, levels = joined.codes, list(joined.levels)
     if len(present) < len(values):
         codes, compact = np.full(len(values), -1, np.int32), codes
         codes[~missing] = compact

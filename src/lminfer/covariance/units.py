@@ -11,6 +11,7 @@ from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows, map_rows
 from lminfer.fitting.span import Span
+from lminfer.formula.levels import check_option_levels
 from lminfer.text.catalogue import covariance as words
 
 # An array for each column, with an entry for each unit.
@@ -79,6 +80,11 @@ class Grouping(NamedTuple):
             raise Error(words.mixed_labels(self.columns))
         codes, labels = crossed([distinct(np.concatenate(column)) for column in columns])
         return labels, np.split(codes, np.cumsum([len(part[0]) for part in parts])[:-1])
+
+    def check_spellings(self, labels: UnitLabels) -> None:
+        for name, own in zip(self.columns, labels, strict=False):
+            if own.dtype.kind == "T":
+                check_option_levels("cluster", name, own.tolist() if len(labels) == 1 else set(own.tolist()))
 
     def of_span(self, fit: Estimates, span: Span) -> Units:
         """The unit of each row of a span."""

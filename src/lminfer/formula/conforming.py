@@ -14,6 +14,7 @@ from lminfer.columns import (
     Labels,
     Numbers,
     as_labels,
+    as_level,
     in_zone,
     recode,
     relabel,
@@ -76,6 +77,10 @@ def spelt_as_fitted(design: Design, factors: Sequence[Labels]) -> list[Labels]:
         if given.levels and isinstance(given.levels[0], str) != isinstance(known[0], str):
             own = {str(level): level for level in known}
             given = relabel(given, [own.get(str(level), level) for level in given.levels])
+        elif isinstance(known[-1], int | float):  # a model saved in format 1 has all of a level's digits
+            rounded = {as_level(level): level for level in known if level != as_level(level)}
+            exact = set(known)
+            given = relabel(given, [v if v in exact else rounded.get(v, v) for v in given.levels])
         renamed.append(given)
     return renamed
 

@@ -1,13 +1,14 @@
 """Factors whose levels are likelier a slip in the data than what the user meant."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from lminfer.errors import Error
 from lminfer.formula.design import Design
 from lminfer.formula.functions import relabellings
 from lminfer.formula.lookalikes import check_lookalikes
+from lminfer.formula.selection import grouping_node
 from lminfer.formula.syntax import Node, label
 from lminfer.text.catalogue import levels as words
 
@@ -29,11 +30,16 @@ def _mostly_numerals(design: Design) -> Iterator[tuple[str, list[str]]]:
                 yield label(factor.node), strays
 
 
-def check_spellings(factor: Node, levels: Sequence[Any]) -> None:
+def check_spellings(factor: Node, levels: Iterable[Any], role: str | None = None) -> None:
     """Refuse levels that look alike, unless factor() or clean() says what to do with them."""
     calls, column = relabellings(factor)
     if column.kind == "name" and all(call.value == "lower" for call in calls):
-        check_lookalikes(label(column), levels)
+        check_lookalikes(label(column), levels, role)
+
+
+def check_option_levels(role: str, name: str, levels: Iterable[Any]) -> None:
+    """For an option such as `cluster`, which names a column or gives an expression."""
+    check_spellings(grouping_node(name, lambda _: []) or Node("name", name, (), 0), levels, role)
 
 
 def check_factors(design: Design) -> None:

@@ -17,6 +17,7 @@ _SEPARATORS = re.compile(
     re.VERBOSE,
 )
 _ACCENTS = re.compile("(?<=[a-z])[\u0300-\u036f]+")
+_ASCII_SIGNS = {code: None for code in range(1, 128) if not chr(code).isalnum()}
 _SAME_MARK = str.maketrans("‘’“”‐‑‒–—−", "''\"\"------")
 
 
@@ -30,10 +31,15 @@ def cleaned(level: str) -> str:
 
 
 def lookalikes(levels: Iterable[Any]) -> list[list[str]]:
+    texts = [level for level in levels if isinstance(level, str)]
+    # Levels may be millions, so they are first told apart in bulk, by their letters and digits alone.
+    joined = unicodedata.normalize("NFKD", "\0".join(texts).casefold())
+    bare = joined.translate(_ASCII_SIGNS) if joined.isascii() else re.sub(r"[^\w\0]|_", "", joined)
+    if bare.count("\0") + 1 == len(set(bare.split("\0"))) == len(texts):
+        return []
     alike: dict[str, list[str]] = {}
-    for level in levels:
-        if isinstance(level, str):
-            alike.setdefault(cleaned(level), []).append(level)
+    for level in dict.fromkeys(texts):
+        alike.setdefault(cleaned(level), []).append(level)
     return sorted(sorted(group) for group in alike.values() if len(group) > 1)
 
 
