@@ -7,16 +7,17 @@ from lminfer.errors import Error
 
 if TYPE_CHECKING:
     from lminfer.api.fit import fit, fit_arrays
+    from lminfer.api.fit_each import fit_each
     from lminfer.api.from_groups import from_groups
     from lminfer.api.from_summary import from_summary
     from lminfer.api.load import load
     from lminfer.api.merge import merge
     from lminfer.api.plan import Plan, plan
     from lminfer.api.quantile import quantile
-    from lminfer.each import Models, fit_each
     from lminfer.inference.anova.nested import compare
     from lminfer.inference.geometry.draw import draw_normal
     from lminfer.model import Model
+    from lminfer.models import Models
     from lminfer.readers import ReadWarning, read
     from lminfer.report.side_by_side import side_by_side
     from lminfer.table import Table
@@ -26,14 +27,14 @@ __version__ = "0.1.0"
 # Each name is imported when it is first used, so that importing the package costs nothing.
 _HOMES = {
     "Model": "model",
-    "Models": "each",
+    "Models": "models",
     "Plan": "api.plan",
     "Table": "table",
     "compare": "inference.anova.nested",
     "draw_normal": "inference.geometry.draw",
     "fit": "api.fit",
     "fit_arrays": "api.fit",
-    "fit_each": "each",
+    "fit_each": "api.fit_each",
     "from_groups": "api.from_groups",
     "from_summary": "api.from_summary",
     "load": "api.load",

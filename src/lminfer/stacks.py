@@ -10,7 +10,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from lminfer.arrays import AnyArray, Ints
+from lminfer.arrays import AnyArray, Floats, Ints
 
 # A number or, for a stack, an array with an entry a model.
 PerModel: TypeAlias = Any
@@ -63,9 +63,12 @@ def per_model(values: Any) -> PerModel:
     return values if np.ndim(values) else np.asarray(values).item()
 
 
-def per_quantity(values: PerModel, axes: int = 1) -> PerModel:
+def per_quantity(values: PerModel, axes: int = 1) -> Floats | float:
     """Each model's number, shaped to broadcast against that model's vector or matrix."""
-    return values.reshape(values.shape + (1,) * axes) if isinstance(values, np.ndarray) else values
+    shaped: Floats | float = (
+        values.reshape(values.shape + (1,) * axes) if isinstance(values, np.ndarray) else values
+    )
+    return shaped
 
 
 def of_members(values: PerModel, members: Members) -> PerModel:

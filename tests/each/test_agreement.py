@@ -8,7 +8,9 @@ import pytest
 from rational import least_squares
 
 import lminfer as lm
-from lminfer.each import groups, responses
+from lminfer.fitting.many import grouped_rows, parts, responses
+from lminfer.text.catalogue import fitting, many, prediction
+from lminfer.text.message import is_kind, without
 
 NEW = {"x": [0.5, None, -2.0], "z": [1.0, 0.0, 3.0], "t": [1.7e9, 1.7e9, 1.7e9 + 50], "a": "r", "b": True}
 CASES = [
@@ -23,6 +25,7 @@ CASES = [
     ("z + a + offset(2 * x)", {"weights": "w"}),
     ("z + x + I(2 * x + 1)", {}),
     ("z + x + a", {"cov": "HC3"}),
+    ("z + x * b", {"cov": "HC1", "weights": "w", "frequencies": "f"}),
     ("z + x", {"cluster": "c"}),
 ]
 
@@ -41,6 +44,25 @@ def assert_same(stacked, column, key, single):
             )
 
 
+def assert_same_notes(stacked, singles):
+    """The whole table has each kind of note that a model's own table has, and no stray kind."""
+    said = [note.facts["note"] if is_kind(note, many.said_of) else note for note in stacked.notes]
+    kinds = {note.kind for note in said if note.kind.__module__ != many.__name__}
+    own = [
+        note
+        for table, _ in singles
+        for note in without(table.notes, fitting.dropped, prediction.leaves_out_dropped)
+    ]
+    assert (
+        {note.kind for note in own}
+        <= kinds
+        <= {note.kind for note in own} | {n.kind for _, m in singles for n in m.notes}
+    )
+    for note in own:
+        if all(note in table.notes for table, _ in singles) and not is_kind(note, prediction.extrapolation):
+            assert note in stacked.notes or note.facts.keys() == {"rows"}
+
+
 def assert_all_same(models, column, singles):
     other = next(name for name in ("Intercept", "x", "a[r]") if name in models.names)
     calls = [
@@ -48,20 +70,24 @@ def assert_all_same(models, column, singles):
         lambda m: m.stats(),
         lambda m: m.anova(alpha=0.1),
         lambda m: m.estimate("z = 1", "2*z", alternative="less"),
+        lambda m: m.estimate("z = 1", other, adjust="scheffe"),
         lambda m: m.test(),
         lambda m: m.test("z = 1", "2*z = 2", f"{other} = 0.5"),
         lambda m: m.predict(NEW),
         lambda m: m.predict(NEW, null=[1, 2, 3]),
         lambda m: m.predict(NEW, interval="prediction", weights=2),
-        lambda m: m.predict(NEW, interval="prediction", weights=2, null=1),
+        lambda m: m.predict(NEW, interval="prediction", weights=2, null=1, mean_of=3),
         lambda m: m.predict(interval="prediction"),
-        lambda m: m.anova(type=2),
+        *(lambda m, type=type: m.anova(type=type) for type in (1, 2, 3)),
     ]
     for call in calls:
-        stacked = call(models)
-        assert str(stacked.explain())
-        for key, single in singles.items():
-            assert_same(stacked, column, key, call(single))
+        stacked, tables = call(models), {key: call(single) for key, single in singles.items()}
+        for key, table in tables.items():
+            assert_same(stacked, column, key, table)
+        assert_same_notes(stacked, [(tables[key], singles[key]) for key in singles])
+        heading, *steps = stacked.explain().steps
+        key = next(key for key in singles if f"{column} = {key!r};" in heading.label)
+        assert steps == list(tables[key].explain().steps)
     for key, single in singles.items():
         np.testing.assert_allclose(models[key].vcov(), single.vcov(), rtol=1e-9, atol=1e-20)
 
@@ -90,6 +116,56 @@ def test_responses(frame, right, options):
     assert_all_same(lm.fit_each(f"~ {right}", frame, responses=names, **options), "response", singles)
 
 
+@pytest.mark.parametrize(("right", "options"), CASES[1:7] + CASES[-3:])
+def test_streamed_groups(frame, right, options, monkeypatch):
+    monkeypatch.setattr(grouped_rows, "_MOST_HELD", 100)
+    monkeypatch.setattr(grouped_rows, "_CHUNK", 200)
+    formula = f"y ~ {right}"
+    models = lm.fit_each(formula, list(frame.iter_slices(25)), by="g", **options)
+    tables = {name: getattr(models, name)() for name in ("coefficients", "stats")}
+    assert models._estimates.parts.rows.held is None
+    for g in range(6):
+        single = lm.fit(formula, frame.filter(g=g), **options)
+        assert models[g].notes == single.notes
+        assert_same(models.influence(), "g", g, single.influence())
+        for name, table in tables.items():
+            assert_same(table, "g", g, getattr(single, name)())
+
+
+@pytest.mark.parametrize(
+    ("method", "args", "options"),
+    [
+        ("means", ["b"], {}),
+        ("contrasts", ["a"], {"adjust": "holm"}),
+        ("test", ["z"], {"sigma": 2}),
+        ("coefficients", [], {"reference": "asymptotic"}),
+        ("anova", [], {"type": 1, "expected": True}),
+        ("predict", [NEW], {"interval": "tolerance", "content": 0.9}),
+        ("predict", [NEW], {"adjust": "bonferroni"}),
+        ("band", [NEW], {}),
+        ("retention", ["z"], {}),
+        ("vif", [], {}),
+        ("influence", [], {}),
+        ("vcov", [], {}),
+    ],
+)
+def test_every_method_and_option(frame, method, args, options):
+    formula = "exp(y / 9) ~ z + a + b"
+    stacked = getattr(lm.fit_each(formula, frame, by="g"), method)(*args, **options)
+    for g in range(6):
+        single = getattr(lm.fit(formula, frame.filter(g=g)), method)(*args, **options)
+        if isinstance(stacked, dict):
+            np.testing.assert_allclose(stacked[g], single, rtol=1e-7)
+        else:
+            assert_same(stacked, "g", g, single)
+
+
+def test_no_method_is_left_out():
+    assert {name for name in dir(lm.Model) if name[0] != "_" and callable(getattr(lm.Model, name))} <= set(
+        dir(lm.Models)
+    )
+
+
 @pytest.mark.parametrize("scale", [1e-200, 1e200])
 def test_extreme_scales(frame, scale):
     frame = frame.with_columns(y=pl.col("y") * scale, x=pl.col("x") * scale)
@@ -103,7 +179,7 @@ def test_extreme_scales(frame, scale):
 
 
 def test_large_groups_and_long_responses(frame, monkeypatch):
-    monkeypatch.setattr(groups, "_MANY_ROWS", 40)
+    monkeypatch.setattr(parts, "_MANY_ROWS", 40)
     monkeypatch.setattr(responses, "_MOST_Q_COORDS", 200)
     frame = frame.with_columns(g=pl.col("g").clip(0, 3))
     table = lm.fit_each("y ~ x + a", frame, by="g").coefficients()

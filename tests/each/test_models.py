@@ -243,9 +243,7 @@ def test_new_rows_go_to_their_own_group(frame):
     assert table["upper"][4] == pytest.approx(single["upper"][0])
     assert any("g = 9" in note for note in table.notes)
     np.testing.assert_array_equal(models.predict(new, interval="prediction")["upper"], table["upper"])
-    assert any(
-        "Extrapolation in 6 rows: z" in note for note in models.predict({"z": [0, 99], "a": "r"}).notes
-    )
+    assert any("at row 1, z is outside" in note for note in models.predict({"z": [0, 99], "a": "r"}).notes)
     fitted = models.predict()
     assert (frame["g"].to_numpy()[fitted["row"]] == fitted["g"]).all()
     with pytest.raises(lm.Error, match="weights="):
@@ -262,19 +260,23 @@ def test_immutable_and_picklable(frame, tmp_path):
         assert again.coefficients().to_csv() == pickle.loads(pickle.dumps(models.coefficients())).to_csv()
         assert again[3].n == 30 and repr(again).startswith("6 models of y ~ z + a, by g")
     with pytest.raises(AttributeError):
-        models._stacks = ()
+        models.formula = "y ~ 1"
 
 
 def test_changed_rows_are_refused():
     data = {"g": np.arange(10) // 5, "x": np.arange(10.0), "y": np.arange(10.0) ** 2}
     models = lm.fit_each("y ~ x", data, by="g")
     data["y"][7] += 1
-    assert models[0].n == 5
-    with pytest.raises(lm.Error, match="changed"):
-        models[1]
-    data["x"] += 1
-    with pytest.raises(lm.Error, match="changed"):
-        models[0]
+    assert len(models[0].influence()) == 5
+    for call in models[1].influence, models.predict, models.influence:
+        with pytest.raises(lm.Error, match="changed"):
+            call()
+    data["z"] = np.sin(data["x"])
+    models = lm.fit_each("~ x", data, responses=["y", "z"])
+    data["z"] += 1
+    for call in lambda: models["z"], models.predict, lambda: models.anova(type=1):
+        with pytest.raises(lm.Error, match="changed"):
+            call()
 
 
 @pytest.mark.parametrize(
@@ -291,7 +293,7 @@ def test_changed_rows_are_refused():
         ("y ~ z", {"responses": ["x"]}, "Start it with the ~"),
         ("~ z", {"responses": ["y", "yy"]}, "no column 'yy'"),
         ("~ zz", {"responses": ["y"]}, r"no column 'zz'.*\n  ~ zz\n    \^"),
-        ("~ z + log()", {"responses": ["y"]}, "takes one column"),
+        ("~ z + log()", {"responses": ["y"]}, "takes a column"),
         ("y ~ factor(a, ref='s')", {"by": "g"}, "No model could be fitted"),
     ],
 )

@@ -5,25 +5,15 @@ from collections.abc import Generator, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lminfer.covariance import choose_estimator
-from lminfer.covariance.mixed import by_reml
-from lminfer.covariance.roles import with_roles
+from lminfer.api.preparation import prepare
 from lminfer.data.conversion import check_aligned, library_of
 from lminfer.data.frames import is_scalar
-from lminfer.data.opening import ColumnOrValues, Data, open_source
-from lminfer.data.source import Source
+from lminfer.data.opening import ColumnOrValues, Data
 from lminfer.errors import Error, counted
-from lminfer.fitting.absorbed import absorb
-from lminfer.fitting.covariance import CLASSICAL, Classical, Estimator
-from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.fill_values import fill_notes
-from lminfer.fitting.first_pass import gather, request_for
-from lminfer.formula.request import Request, all_columns, parsed
-from lminfer.formula.syntax import normalized, spelling
+from lminfer.formula.syntax import spelling
 from lminfer.lineage import tracked
 from lminfer.model import Model
 from lminfer.text.catalogue import covariance as words
-from lminfer.text.catalogue import mixed
 
 
 @tracked
@@ -58,36 +48,24 @@ def fit(
     >>> lm.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [2.1, 3.9, 6.2, 7.8]}).coefficients()["estimate"]
     array([0.15, 1.94])
     """
-    if not isinstance(formula, str):
-        raise Error(
-            f'The formula comes first, as in lm.fit("y ~ x", data), but this is a {type(formula).__name__}.'
-        )
-    source, weights, frequencies, dependence = with_roles(
-        open_source(data, client=client),
+    request, source, fitter = prepare(
+        formula,
+        data,
         weights=weights,
         frequencies=frequencies,
-        sampling_weights=sampling_weights,
+        cov=cov,
         cluster=cluster,
         time=time,
         lags=lags,
+        sampling_weights=sampling_weights,
         strata=strata,
+        client=client,
     )
-    estimator = choose_estimator(cov, dependence)
-    if estimator is not Classical and not source.repeatable:
+    if not fitter.classical and not source.repeatable:
         if isinstance(data, Generator):
             data.close()  # it has lost a batch, and must not pass for the whole of the data
-        raise Error(words.reads_twice(estimator.name))
-    if parsed(normalized(formula)).random and estimator is not Classical:
-        raise Error(mixed.robust_errors())
-    request = request_for(formula, source, weights, frequencies, dependence, grouped=True)
-    return Model(estimated(request, source, estimator))
-
-
-def estimated(request: Request, source: Source, estimator: Estimator) -> Estimates:
-    solved = (absorb if parsed(request.formula).absorbed else gather)(request, source)
-    covariance = estimator.estimate(Estimates(solved, CLASSICAL, source))
-    notes = (*source.notes(all_columns(request)), *fill_notes(solved, source))
-    return by_reml(Estimates(solved, covariance, source if source.repeatable else None, notes))
+        raise Error(words.reads_twice(fitter.estimator.name))
+    return Model(fitter.fit(request, source))
 
 
 def fit_arrays(

@@ -26,7 +26,7 @@ from lminfer.storage.archive import is_saved_model
 from lminfer.text.catalogue import usage
 
 if TYPE_CHECKING:
-    from lminfer.each import Models
+    from lminfer.models import Models
     from lminfer.readers import ReadOptions
 
 _DATA_SUFFIX = re.compile(
@@ -207,7 +207,7 @@ class Call:
         if not self.is_each:
             self.refuse(only_each, "here it works across the models of --by or --responses")
             return self.model()
-        from lminfer.each import fit_each
+        from lminfer.api.fit_each import fit_each
 
         self._check_one_model()
         self.refuse(not_for_each, "--by and --responses do not take it")

@@ -1,12 +1,14 @@
 """Groups of rows as stacks of matrices, so that one NumPy call works on many groups."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import reduce
 
 import numpy as np
 
 from lminfer.arrays import Floats, Ints
 from lminfer.memory import slices
+from lminfer.stacks import Uneven, alone_if
 
 
 def runs(keys: Ints) -> tuple[Ints, Ints]:
@@ -54,3 +56,21 @@ def symmetric_power(matrix: Floats, power: float) -> Floats:
     with np.errstate(divide="ignore", invalid="ignore"):
         powered: Floats = (axes * np.maximum(values, 0.0)[..., None, :] ** power) @ axes.swapaxes(-1, -2)
     return powered
+
+
+def stacked_roots(meats: Floats, least_share: float) -> Floats:
+    """Roots of a stack of meats. A model whose variance in some direction is a lesser share of its largest
+    needs more care, and so goes alone."""
+    rank = meats.shape[-1]
+    if not rank:
+        raise Uneven
+    with suppress(np.linalg.LinAlgError):
+        roots = np.asarray(np.linalg.cholesky(meats), float)
+        # By the inequality of the means, the share is at least det·(rank − 1)^(rank − 1) / trace^rank.
+        pivots = np.einsum("mii->mi", roots) ** 2 * (max(rank - 1, 1) / np.einsum("mii->m", meats))[:, None]
+        if (pivots.prod(axis=1) > least_share * rank).all():
+            return roots
+    variances, axes = np.linalg.eigh(np.nan_to_num(meats, posinf=0.0, neginf=0.0))
+    alone_if(variances[:, 0] <= least_share * variances[:, -1])
+    spread: Floats = axes * np.sqrt(variances)[:, None]
+    return spread

@@ -16,6 +16,7 @@ from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import Rows
 from lminfer.numerics.doubles import Doubles
 from lminfer.numerics.matrices import row_norms
+from lminfer.stacks import Members, PerModel, Uneven, per_quantity, shared
 from lminfer.text.catalogue import covariance as words
 
 # The share of a quantity's length in Q that rounding can put along the lone directions.
@@ -66,33 +67,42 @@ class Sandwich(Covariance):
 
     def root(self, fit: Estimates, q_coords: Floats) -> Floats:
         root = q_coords @ self.meat.root
-        largest = np.abs(self.meat.root).max(initial=fit.n**-0.5)
-        root[row_norms(root) < _NOISE * largest * row_norms(q_coords)] = 0.0
-        root[self.rests_alone(q_coords)] = np.nan
-        return root * fit.solution.residual_norm
+        if not fit.stacked:  # a stack holds only models whose meat is well conditioned
+            largest = np.abs(self.meat.root).max(initial=fit.n**-0.5)
+            root[row_norms(root) < _NOISE * largest * row_norms(q_coords)] = 0.0
+            root[self.rests_alone(q_coords)] = np.nan
+        root *= per_quantity(fit.solution.residual_norm, 2)
+        return root
+
+    def take(self, members: Members) -> Self:
+        return type(self)(self.meat._replace(root=self.meat.root[members]))
 
     def common_df(self, fit: Estimates) -> float:
         return self.meat.clusters - 1 if self.meat.clusters else fit.df_resid
 
     def df(self, fit: Estimates, q_coords: Floats) -> Floats | float:
-        return self.common_df(fit)
+        return per_quantity(self.common_df(fit))
 
     def joint(self, fit: Estimates, directions: Floats) -> tuple[float, float]:
         return 1.0, self.common_df(fit)
 
     @cached_property
-    def _well_conditioned(self) -> bool:
+    def _well_conditioned(self) -> PerModel:
         lengths = np.linalg.svd(self.meat.root, compute_uv=False)
-        return bool(len(lengths) and lengths[-1] > max(lengths[0] / _MOST_CONDITION, _NOISE**0.5))
+        return lengths.size > 0 and lengths[..., -1] > np.maximum(
+            lengths[..., 0] / _MOST_CONDITION, _NOISE**0.5
+        )
 
     def of_means(self, fit: Estimates, rows: Rows) -> tuple[Floats, Floats | float]:
-        if not self.uniform or len(self.meat.lone) or not self._well_conditioned:
+        if not self.uniform or len(self.meat.lone) or not shared(self._well_conditioned):
+            if fit.stacked:
+                raise Uneven
             return super().of_means(fit, rows)
         if self._square is None:
             self._square = fit.solution.row_square(self.meat.root)
-        std_error = rows.evaluate(fit.solution.row_forms[:, :0], self._square)[0, 0]
+        std_error = rows.evaluate(fit.solution.row_forms[..., :0, :], self._square)[0, 0]
         np.sqrt(np.maximum(std_error, 0.0, out=std_error), out=std_error)
-        std_error *= fit.solution.residual_norm
+        std_error *= rows.by_row(fit.solution.residual_norm)
         std_error[np.isnan(rows.variance)] = np.nan
         return std_error, self.common_df(fit)
 
@@ -105,7 +115,11 @@ class Sandwich(Covariance):
 
     def notes(self, fit: Estimates) -> list[str]:
         sampling = [words.sampling_weights()] if fit.dependence.sampling else []
-        return [self.description(fit), *sampling, *(self.warnings(fit) if fit.df_resid else ())]
+        return [
+            self.description(fit),
+            *sampling,
+            *(self.warnings(fit) if not fit.stacked and fit.df_resid else ()),
+        ]
 
     def independent_pieces(self) -> tuple[int, str]:
         """How many squares the meat sums, which limits a joint test, and their name; 0 for rows."""

@@ -15,6 +15,7 @@ from lminfer.errors import Error
 from lminfer.memory import slices
 from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.solution import Q_COORDS
+from lminfer.stacks import Members, per_quantity
 from lminfer.text.catalogue import covariance as words
 
 if TYPE_CHECKING:
@@ -70,6 +71,7 @@ class Covariance(ABC):
     needs: ClassVar[frozenset[str]] = frozenset()
     allows: ClassVar[frozenset[str]] = frozenset()
     default: ClassVar[bool] = False  # whether those options choose it, without `cov=`
+    vectorised: ClassVar[bool] = False  # whether `estimate` takes a stack of models, which then needs `take`
 
     @property
     def robust(self) -> bool:
@@ -94,7 +96,7 @@ class Covariance(ABC):
 
     def df(self, fit: "Estimates", q_coords: Floats) -> Floats | float:
         """The degrees of freedom of each quantity's t, or one number for all."""
-        return fit.df_resid
+        return per_quantity(fit.df_resid)
 
     def joint(self, fit: "Estimates", directions: Floats) -> tuple[float, float]:
         """For orthonormal directions: what multiplies Wald / q to give an F, and its denominator's df."""
@@ -123,6 +125,10 @@ class Covariance(ABC):
 
     def method(self, fit: "Estimates") -> Method:
         return Method(self.name, self.own_df)
+
+    def take(self, members: Members) -> "Covariance":
+        """That of some models of a stack."""
+        return self
 
     def notes(self, fit: "Estimates") -> list[str]:
         return []
@@ -154,6 +160,7 @@ Estimator: TypeAlias = type[Covariance]
 
 class Classical(Covariance):
     name = "classical"
+    vectorised = True
     spherical = True
     own_df = False
     default = True
@@ -163,13 +170,13 @@ class Classical(Covariance):
         return CLASSICAL
 
     def root(self, fit: "Estimates", q_coords: Floats) -> Floats:
-        return q_coords * fit.sigma
+        return q_coords * per_quantity(fit.sigma, 2)
 
     def of_coefficients(self, fit: "Estimates") -> tuple[Floats, Floats | float]:
-        return fit.solution.unscaled_errors * fit.sigma, fit.df_resid
+        return fit.solution.unscaled_errors * per_quantity(fit.sigma), per_quantity(fit.df_resid)
 
     def of_means(self, fit: "Estimates", rows: "Rows") -> tuple[Floats, Floats | float]:
-        return np.multiply(rows.unscaled_error, fit.sigma), fit.df_resid
+        return np.multiply(rows.unscaled_error, rows.by_row(fit.sigma)), fit.df_resid
 
     @classmethod
     def restored(cls, entries: Any, fit: "Estimates") -> Covariance:
@@ -182,4 +189,4 @@ CLASSICAL = Classical()
 def coefficient_q_coords(fit: "Estimates") -> Floats:
     """NaN for an aliased coefficient; the others are those of the model without it."""
     solution = fit.solution
-    return np.where(solution.kept[:, None], solution.coefficient_forms[0, :, Q_COORDS:], np.nan)
+    return np.where(solution.kept[:, None], solution.coefficient_forms[0, ..., Q_COORDS:], np.nan)

@@ -1,7 +1,5 @@
 """Directions in Q coordinates."""
 
-import math
-
 import numpy as np
 
 from lminfer.arrays import Floats
@@ -21,10 +19,11 @@ def unit_rows(q_coords: Floats) -> Floats:
 
 def complement(direction: Floats) -> Floats:
     """Orthonormal rows that span everything at right angles to a vector."""
-    normal = direction / row_norms(direction)
-    normal[0] += math.copysign(1.0, normal[0])
-    reflection: Floats = np.eye(len(normal)) - np.outer(normal, normal / abs(normal[0]))
-    return reflection[1:]
+    normal = direction / row_norms(direction)[..., None]
+    normal[..., 0] += np.copysign(1.0, normal[..., 0])
+    outer = normal[..., None] * (normal / np.abs(normal[..., :1]))[..., None, :]
+    reflection: Floats = np.eye(normal.shape[-1]) - outer
+    return reflection[..., 1:, :]
 
 
 def overall_directions(fit: Estimates) -> Floats:

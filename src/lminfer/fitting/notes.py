@@ -14,6 +14,7 @@ from lminfer.formula.lookalikes import lookalikes
 from lminfer.formula.syntax import label
 from lminfer.numerics.cholesky import SIZE
 from lminfer.numerics.solution import Solution
+from lminfer.stacks import shared
 from lminfer.text.catalogue import absorbed, fitting
 from lminfer.text.catalogue.formula import knots_at
 
@@ -27,11 +28,13 @@ def dropped_causes(sufficient: SufficientStatistics) -> str:
 
 def _aliasing(design: Design, solution: Solution) -> Iterator[str]:
     names, aliased = design.names, np.flatnonzero(~solution.kept).tolist()
-    empty = [j for j in aliased if solution.work.columns[SIZE, j] == 0 and design.coefficients[j].indicator]
+    sizes = solution.work.columns[SIZE]
+    empty = [j for j in aliased if design.coefficients[j].indicator and shared(sizes[..., j] == 0)]
     empty = [j for j in empty if not design.coefficients[j].monomial]
     absorbs = design.schema.absorbs
     if absorbs:
-        empty = [j for j in aliased if not solution.dependencies(j)]
+        sizes = solution.work.columns[SIZE]
+    empty = [j for j in aliased if not solution.dependencies(j)]
     if empty:
         yield (absorbed.spanned if absorbs else fitting.empty_cells)(about=[names[j] for j in empty])
     dependent = sorted(set(aliased) - set(empty))
@@ -51,7 +54,7 @@ def level_notes(design: Design, rows: int) -> Iterator[str]:
     for factor, levels in zip(design.schema.factors, design.levels, strict=True):
         if len(levels) == 1:
             yield fitting.one_level(factor.name, levels[0])
-        elif len(levels) == rows > 5:
+        elif len(levels) > 5 and shared(rows == len(levels)):
             yield fitting.level_in_every_row(factor.name)
         if groups := lookalikes(levels):
             yield fitting.levels_look_alike(factor.name, groups)
@@ -79,11 +82,11 @@ def trend_notes(design: Design) -> Iterator[str]:
 
 
 def _exactness(solution: Solution, df_resid: int) -> str | None:
-    if df_resid == 0:
+    if shared(df_resid == 0):
         return "no spare rows"
-    if solution.total_norm == 0:
+    if shared(solution.total_norm == 0):
         return "constant response"
-    if solution.residual_norm == 0:
+    if shared(solution.residual_norm == 0):
         return "zero residuals"
     return "rounding" if solution.nearly_exact else None
 
@@ -92,7 +95,8 @@ def fit_notes(
     sufficient: SufficientStatistics, design: Design, solution: Solution, df_resid: int
 ) -> list[str]:
     schema, notes = design.schema, list[str]()
-    if sufficient.dropped:
+    # What the models of a stack have dropped is told for them all together.
+    if not isinstance(sufficient.dropped, np.ndarray) and sufficient.dropped:
         notes.append(fitting.dropped(sufficient.dropped, dropped_causes(sufficient)))
     if schema.trends:
         notes += trend_notes(design)

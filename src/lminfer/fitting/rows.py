@@ -24,7 +24,7 @@ from lminfer.numerics.moments import cross_products
 from lminfer.numerics.scaling import powers_of_two_against
 from lminfer.numerics.solution import Q_COORDS, SLACK, VALUE, Linear, is_estimable
 from lminfer.numerics.spans import span_products
-from lminfer.numerics.tiles import ABSENT, SCALE, SQUARES, SUM, Columns
+from lminfer.numerics.tiles import ABSENT, LEAST, MOST, SCALE, SQUARES, SUM, Columns
 from lminfer.stacks import PerModel
 from lminfer.text.catalogue import fitting
 
@@ -82,6 +82,11 @@ class Rows:
     def of_batch(self, values: AnyArray) -> AnyArray:
         """The entries for these rows, from an array over the whole batch."""
         return values[self._shown]
+
+    @property
+    def ranges(self) -> Floats:
+        """As `Moments.ranges`, once anything has been evaluated."""
+        return self.summary[[LEAST, MOST]]
 
     @property
     def counts(self) -> Ints:

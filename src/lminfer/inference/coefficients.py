@@ -11,13 +11,15 @@ from lminfer.formula.hypotheses import named_positions
 from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference import explaining
 from lminfer.inference.references import chosen_reference
-from lminfer.inference.wald import t_rows
+from lminfer.inference.wald import t_rows, table_columns
 from lminfer.numerics.solution import Q_COORDS
 from lminfer.options import check_probability
+from lminfer.stacks import vectorised
 from lminfer.table import Table
 from lminfer.text.message import affecting
 
 
+@vectorised("level", "sigma")
 def coefficients(
     fit: Estimates, *terms: str, level: float = 0.95, reference: str = "exact", sigma: float | None = None
 ) -> Table:
@@ -42,7 +44,7 @@ def coefficients(
     }
     working = partial(explaining.error_working, std_error, fit.covariance.method(fit), fit.sigma, sigma, ())
     return Table(
-        columns,
+        table_columns(fit, columns),
         title=f"Coefficients, with {explaining.percent(level)} confidence intervals",
         notes=notes,
         steps=partial(explaining.t_table_steps, columns, level=level, working=working),

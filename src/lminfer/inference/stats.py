@@ -4,31 +4,31 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from lminfer.fitting.estimates import Estimates
 from lminfer.inference.anova.anova import regression_table
 from lminfer.inference.explaining import formula
 from lminfer.inference.totals import Totals, stats_columns
-from lminfer.inference.wald import overall_test
+from lminfer.inference.wald import by_term, overall_test, table_columns
+from lminfer.stacks import vectorised
 from lminfer.table import Step, Table
 from lminfer.text.catalogue import fitting, mixed
 from lminfer.text.message import affecting
 
 
+@vectorised()
 def stats(fit: Estimates) -> Table:
     """The fit in one row: sizes, σ, R², the overall F test, the log-likelihood, AIC and BIC.
 
     AIC and BIC count σ as a parameter, as R does.
     """
     test = overall_test(fit)
-    columns = stats_columns(Totals.of(fit), np.array([test.statistic]), np.array([test.p_value]))
+    columns = stats_columns(Totals.of(fit), by_term([test.statistic]), by_term([test.p_value]))
     columns = fit.effects.stats(fit, columns)
     steps = partial(_steps, columns, regression_table(fit, test))
     notes = affecting(fit.notes, [fitting.OVERALL])
     if not fit.effects.one_error:
         steps, notes = partial(_reml_steps, columns), (*notes, mixed.reml_stats())
-    return Table(columns, title="Fit", notes=notes, steps=steps)
+    return Table(table_columns(fit, columns), title="Fit", notes=notes, steps=steps)
 
 
 def _reml_steps(columns: Mapping[str, Any]) -> list[Step]:

@@ -7,10 +7,11 @@ import numpy as np
 
 from lminfer.arrays import AnyArray, Bools, Floats, Ints
 from lminfer.fitting.estimates import Estimates
+from lminfer.inference.wald import by_term
 
 
 class Totals(NamedTuple):
-    """An entry a model. The norms are the square roots of the sums of squares."""
+    """Each is a column of one row, for each model. The norms are the square roots of the sums of squares."""
 
     n: Ints
     dropped: Ints
@@ -25,10 +26,10 @@ class Totals(NamedTuple):
     @classmethod
     def of(cls, fit: Estimates) -> "Totals":
         solution, sufficient = fit.solution, fit.solved.sufficient
-        sizes = fit.n, round(sufficient.dropped), fit.rank, solution.centred
+        sizes = fit.n, np.int64(sufficient.dropped), fit.rank, solution.centred
         norms = solution.regression_norm, solution.residual_norm, solution.total_norm
         return cls._make(
-            [*(np.array([value]) for value in (*sizes, *norms, sufficient.log_weights)), fit.effects.rank]
+            [*(by_term([value]) for value in (*sizes, *norms, sufficient.log_weights)), fit.effects.rank]
         )
 
     @property
@@ -43,11 +44,6 @@ class Totals(NamedTuple):
     def sigma(self) -> Floats:
         sigma: Floats = self.residual_norm / np.sqrt(positive(self.df_resid))
         return sigma
-
-    @property
-    def statistic(self) -> Floats:
-        """The classical overall F."""
-        return (self.regression_norm / positive(self.sigma)) ** 2 / positive(self.df_regression)
 
 
 def positive(values: AnyArray) -> Floats:

@@ -1,18 +1,20 @@
-"""The funnel that every procedure goes through: estimates, their covariance and degrees of freedom in,
-t rows or an F row out."""
+"""Wald's tests: estimates, their covariance and degrees of freedom in; t rows or an F row out."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from lminfer.arrays import Floats
+from lminfer.arrays import AnyArray, Floats
 from lminfer.distributions.t_and_f import f_critical, f_tail, t_critical, t_tail, t_two_sided
 from lminfer.fitting.covariance import Covariance
 from lminfer.fitting.directions import RANK_TOLERANCE, overall_directions
 from lminfer.fitting.estimates import Estimates
 from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.solution import Linear
+from lminfer.stacks import PerModel, per_model, shared
+from lminfer.table import Coded
 
 ALTERNATIVES = ("two-sided", "less", "greater")
 
@@ -60,10 +62,31 @@ def t_rows(
         "estimate": estimate,
         "std_error": std_error,
         "statistic": statistic,
-        "df": df_column(df, len(estimate)),
+        "df": df_column(df, estimate.shape[-1]),
         "p_value": t_p_values(statistic, df, alternative),
         **interval(estimate, std_error * t_multiplier(level, df, alternative), alternative),
     }
+
+
+def table_columns(fit: Estimates, columns: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A stack's columns, whose first is text or has an entry a row, with its models end to end."""
+    if not fit.stacked:
+        return columns
+    shape = (*fit.shape, np.shape(next(iter(columns.values())))[-1])
+    codes = np.tile(np.arange(shape[1]), shape[0])
+    return {
+        name: np.broadcast_to(column, shape).ravel()
+        if isinstance(column, np.ndarray)
+        else Coded(codes, column)
+        for name, column in columns.items()
+    }
+
+
+def by_term(values: Sequence[PerModel]) -> AnyArray:
+    """A column from the value in each row."""
+    if any(isinstance(value, np.ndarray) for value in values):
+        return np.stack(np.broadcast_arrays(*values), axis=-1)
+    return np.array(values)
 
 
 def errors_of(
@@ -75,16 +98,20 @@ def errors_of(
 
 
 class FTest(NamedTuple):
+    """For a stack, a float may be an array."""
+
     statistic: float
     df_num: int
     df_den: float
 
     @property
     def p_value(self) -> float:
-        return float(f_tail(self.statistic, self.df_num, self.df_den))
+        p_value: float = per_model(f_tail(self.statistic, self.df_num, self.df_den))
+        return p_value
 
     def critical(self, alpha: float) -> float:
-        return float(f_critical(alpha, self.df_num, self.df_den))
+        critical: float = per_model(f_critical(alpha, self.df_num, self.df_den))
+        return critical
 
 
 def f_test(
@@ -92,25 +119,27 @@ def f_test(
 ) -> FTest:
     """The joint test that quantities with orthonormal Q coordinates, estimated `distances` from their nulls,
     are all at them. The statistic is NaN if their covariance is undefined or has a lower rank."""
-    covariance, count = covariance or fit.covariance, len(directions)
+    covariance, count = covariance or fit.covariance, directions.shape[-2]
     root = covariance.joint_root(fit, directions)
-    if not count or not np.isfinite(root).all() or not np.isfinite(distances).all():
+    if not count or not shared(np.isfinite(root).all(axis=(-2, -1)) & np.isfinite(distances).all(axis=-1)):
         return FTest(math.nan, count, math.nan if covariance.own_df else fit.df_resid)
     scale, df_den = covariance.joint(fit, directions)
     if covariance.spherical:
         axes_distances, lengths = distances, row_norms(root)
     else:
         axes, lengths, _ = np.linalg.svd(root, full_matrices=False)
-        axes_distances = distances @ axes
-    if len(lengths) < count or not lengths.min() > RANK_TOLERANCE * lengths.max():
+        axes_distances = (distances[..., None, :] @ axes)[..., 0, :]
+    if lengths.shape[-1] < count or not shared(lengths.min(axis=-1) > RANK_TOLERANCE * lengths.max(axis=-1)):
         return FTest(math.nan, count, df_den)
     with np.errstate(over="ignore"):
-        return FTest(scale * float(np.sum((axes_distances / lengths) ** 2)) / count, count, df_den)
+        return FTest(
+            scale * per_model(np.sum((axes_distances / lengths) ** 2, axis=-1)) / count, count, df_den
+        )
 
 
 def classical_f(hypothesis_norm: float, df_num: int, fit: Estimates) -> FTest:
     """The F test of a sum of squares, given by its square root."""
-    defined = df_num > 0 and fit.sigma > 0
+    defined = df_num > 0 and shared(fit.sigma > 0)
     return FTest((hypothesis_norm / fit.sigma) ** 2 / df_num if defined else math.nan, df_num, fit.df_resid)
 
 
@@ -126,4 +155,4 @@ def overall_test(fit: Estimates, covariance: Covariance | None = None) -> FTest:
     if not covariance.own_df:
         return classical_f(solution.regression_norm, fit.rank - solution.centred, fit)
     directions = overall_directions(fit)
-    return f_test(fit, directions, directions @ solution.centred_effects, covariance)
+    return f_test(fit, directions, (directions @ solution.centred_effects[..., None])[..., 0], covariance)

@@ -8,7 +8,7 @@ from lminfer.arrays import Floats
 from lminfer.numerics.doubles import Doubles, add, divide
 from lminfer.numerics.matrices import get
 from lminfer.numerics.primitives import Lane, pick
-from lminfer.numerics.tiles import ADDRESS, FRACTION, LEAST, MOST, ROUNDING, SCALE, SHIFT, SQUARES, SUM, Feed
+from lminfer.numerics.tiles import ADDRESS, FRACTION, LEAST, MOST, ROUNDING, SCALE, SHIFT, SUM, Feed
 
 MOST_RECENTRINGS = 4  # each gains at least 15 digits
 # The share of a variable's weighted squares that its mean may make up: some 30 deviations from the shift.
@@ -65,14 +65,3 @@ def recentre(scaling: Floats, gram: Doubles, variables: int) -> bool:
             moved = moved or shift != scaling[SHIFT, column]
             scaling[SHIFT, column] = shift
     return moved
-
-
-def mean_of(scaling: Floats, summary: Floats, column: int) -> float:
-    return float(scaling[SHIFT, column] + summary[SUM, column] / summary[SUM, 0] / scaling[SCALE, column])
-
-
-def deviation_of(scaling: Floats, summary: Floats, column: int) -> float:
-    """The standard deviation of a variable; 0 for a single row."""
-    count = summary[SUM, 0]
-    centred = summary[SQUARES, column] - summary[SUM, column] ** 2 / count
-    return float(math.sqrt(max(centred, 0.0) / max(count - 1, 1.0)) / scaling[SCALE, column])

@@ -255,3 +255,8 @@ class Table(Derived):
         if path is not None:
             write_atomically(path, text)
         return text
+
+
+def given_columns(table: Table) -> Mapping[str, TableColumn]:
+    """A table's columns in the forms that they were given in, so that coded text stays coded."""
+    return table._columns

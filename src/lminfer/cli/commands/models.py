@@ -26,7 +26,7 @@ from lminfer.text.catalogue import usage
 if TYPE_CHECKING:
     from lminfer.cli.call import Call
     from lminfer.cli.output import FitOutput
-    from lminfer.each import Models
+    from lminfer.models import Models
 
 SHOWING = (SAVE, SAVE_EFFECTS, LEVEL, *REFERENCE, EXPLAIN)
 
@@ -39,7 +39,10 @@ def shown(call: "Call", model: "lm.Model | Models") -> "FitOutput":
     coefficients = model.coefficients(**call.given("level", "reference", "sigma", "adjust"))
     if not isinstance(model, lm.Model):
         stats = model.stats(**call.given("adjust"))
-        heading = [model.formula, f"{counted(len(model), 'model')}, by {listed(model._keys.columns)}"]
+        heading = [
+            model.formula,
+            f"{counted(len(model), 'model')}, by {listed(model._estimates.keys.columns)}",
+        ]
         return FitOutput(Overview.of(heading, [coefficients, stats]), coefficients, stats, many=True)
     fitted = FitOutput(
         overview(estimates_of(model), coefficients, call.option("level", 0.95)), coefficients, model.stats()

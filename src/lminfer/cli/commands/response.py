@@ -12,7 +12,7 @@ from lminfer.text.catalogue import usage
 if TYPE_CHECKING:
     from lminfer.cli.call import Call
     from lminfer.cli.labels import LabellingSource
-    from lminfer.each import Models
+    from lminfer.models import Models
 
 
 def _rows_asked(call: "Call", model: "lm.Model") -> tuple["LabellingSource", dict[str, Any]]:
@@ -71,10 +71,10 @@ def predict(call: "Call") -> "lm.Table | Iterator[lm.Table]":
 def _predict_each(call: "Call", models: "Models", options: dict[str, Any]) -> "lm.Table":
     from lminfer.cli.labels import labelled
     from lminfer.cli.points import new_rows
+    from lminfer.data.in_memory import hold
     from lminfer.data.inputs import keep_as_written
-    from lminfer.each.held import hold
 
-    schema, kept = models._fullest.design.schema, call.gathered("keep")
+    schema, kept = models._estimates.example.fit.schema, call.gathered("keep")
     new = new_rows(call, schema, call.gathered("by"))
     table, source = models.predict(new, **options), new or call.rows
     assert source is not None

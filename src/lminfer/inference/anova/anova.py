@@ -21,9 +21,9 @@ from lminfer.inference.anova.steps import regression_steps, term_steps
 from lminfer.inference.anova.submodels import Extra, hides_constant, sequential, with_intercept
 from lminfer.inference.anova.term_tests import TermTests
 from lminfer.inference.given_rows import given_rows
-from lminfer.inference.totals import Totals
-from lminfer.inference.wald import FTest, overall_test
+from lminfer.inference.wald import FTest, overall_test, table_columns
 from lminfer.options import check_probability
+from lminfer.stacks import vectorised
 from lminfer.table import Table, format_number
 from lminfer.text.catalogue import fitting, variance
 from lminfer.text.message import affecting
@@ -36,6 +36,7 @@ _TITLES = {
 }
 
 
+@vectorised("type", "alpha")
 def anova(
     fit: Estimates,
     *,
@@ -72,7 +73,7 @@ def anova(
 
 def regression_table(fit: Estimates, test: FTest, *, expected: bool = False, alpha: float = 0.05) -> Table:
     """`test` is the model's overall test."""
-    columns = regression_squares(Totals.of(fit))
+    columns = regression_squares(fit)
     columns |= f_columns(fit, [test, None, None], alpha)
     notes = wald_notes(fit, [test])
     if expected:
@@ -80,7 +81,7 @@ def regression_table(fit: Estimates, test: FTest, *, expected: bool = False, alp
         notes.append(variance.expected_mean_squares(by_term=False, classical=not fit.covariance.own_df))
     steps = partial(regression_steps, columns, alpha, fit.covariance.method(fit), fit.solution.centred)
     notes += [*range_notes(fit), *affecting(fit.notes, [fitting.OVERALL])]
-    return Table(columns, title="Analysis of variance", notes=notes, steps=steps)
+    return Table(table_columns(fit, columns), title="Analysis of variance", notes=notes, steps=steps)
 
 
 def _regression_excess(fit: Estimates, df: int) -> str:
@@ -143,4 +144,4 @@ def _term_table(fit: Estimates, number: int, expected: bool, alpha: float) -> Ta
     title = f"Analysis of variance, type {number}: {_TITLES[number]}"
     steps = partial(term_steps, columns, alpha, fit.covariance.method(fit), number, labels)
     notes += [*range_notes(fit), *affecting(fit.notes, fit.design.names)]
-    return Table(columns, title=title, notes=notes, steps=steps)
+    return Table(table_columns(fit, columns), title=title, notes=notes, steps=steps)

@@ -9,23 +9,23 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.fitting.estimates import Estimates
 from lminfer.inference.totals import Totals
-from lminfer.inference.wald import FTest
+from lminfer.inference.wald import FTest, by_term
+from lminfer.stacks import PerModel, shared
 from lminfer.text.catalogue import variance
 
 Columns = Mapping[str, Any]
-REGRESSION_TERMS = ("Regression", "Error", "Total")
 _NO_TEST = (math.nan,) * 4
 
 
-def squared(norms: Sequence[float]) -> Floats:
+def squared(norms: Sequence[float] | Floats) -> Floats:
     with np.errstate(over="ignore"):
         squares: Floats = np.square(np.array(norms, float))
     return squares
 
 
-def square_columns(terms: Sequence[str], df: Sequence[float], norms: Sequence[float]) -> dict[str, Any]:
+def square_columns(terms: Sequence[str], df: Sequence[PerModel], norms: Sequence[PerModel]) -> dict[str, Any]:
     """The columns from `term` to `mean_sq`."""
-    counts, sum_sq = np.array(df), squared(norms)
+    counts, sum_sq = by_term(df), squared(by_term(norms))
     return {
         "term": terms,
         "df": counts,
@@ -34,14 +34,13 @@ def square_columns(terms: Sequence[str], df: Sequence[float], norms: Sequence[fl
     }
 
 
-def regression_squares(totals: Totals) -> dict[str, Any]:
-    """Those columns for each model's Regression, Error and Total."""
-    df: Any = np.column_stack(
-        [totals.df_regression, totals.df_resid, totals.df_regression + totals.df_resid]
-    ).ravel()
-    norms: Any = np.column_stack([totals.regression_norm, totals.residual_norm, totals.total_norm]).ravel()
-    columns = square_columns(REGRESSION_TERMS, df, norms)
-    columns["mean_sq"][2::3] = np.nan
+def regression_squares(fit: Estimates) -> dict[str, Any]:
+    """Those columns for Regression, Error and Total."""
+    totals = Totals.of(fit)
+    df = [count[..., 0] for count in (totals.df_regression, totals.df_resid, totals.n - totals.centred)]
+    norms = [norm[..., 0] for norm in (totals.regression_norm, totals.residual_norm, totals.total_norm)]
+    columns = square_columns(("Regression", "Error", "Total"), df, norms)
+    columns["mean_sq"][..., 2] = np.nan
     return columns
 
 
@@ -53,7 +52,7 @@ def f_columns(fit: Estimates | None, tests: Sequence[FTest | None], alpha: float
         else _NO_TEST
         for test in tests
     ]
-    statistic, df_den, p_value, critical = np.array(rows, float).T.copy()
+    statistic, df_den, p_value, critical = (by_term(cells).astype(float) for cells in zip(*rows, strict=True))
     return {
         "statistic": statistic,
         **({"df_den": df_den} if fit and fit.covariance.own_df else {}),
@@ -65,7 +64,7 @@ def f_columns(fit: Estimates | None, tests: Sequence[FTest | None], alpha: float
 def range_notes(fit: Estimates) -> list[str]:
     """A length is a float in any units, but its square may not be."""
     norms = fit.solution.residual_norm, fit.solution.total_norm
-    if all(not norm or 1e-150 < norm < 1e154 for norm in norms):
+    if all(shared((norm == 0) | ((norm > 1e-150) & (norm < 1e154))) for norm in norms):
         return []
     return [variance.squares_overflow()]
 
@@ -75,6 +74,8 @@ def wald_notes(fit: Estimates, tests: Sequence[FTest | None]) -> list[str]:
     if not fit.covariance.own_df:
         return []
     notes: list[str] = [variance.wald_tests(name)]
-    if fit.sigma > 0 and any(test and test.df_num and math.isnan(test.statistic) for test in tests):
+    if shared(fit.sigma > 0) and any(
+        test and test.df_num and shared(np.isnan(test.statistic)) for test in tests
+    ):
         notes.append(variance.unsupported_test(name))
     return notes

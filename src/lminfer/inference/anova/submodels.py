@@ -12,12 +12,13 @@ from lminfer.formula.design import Design, design_of
 from lminfer.formula.schema import Schema, Term, schema_of
 from lminfer.inference.wald import FTest, classical_f, f_test
 from lminfer.numerics.cholesky import GAIN, SIZE, Plan
-from lminfer.numerics.doubles import add, negate
+from lminfer.numerics.doubles import Doubles, add, negate
 from lminfer.numerics.layout import FIRST, Grouping, Monomial, binomial_terms
-from lminfer.numerics.matrices import product, transposed
+from lminfer.numerics.matrices import product, row_norms, transposed
 from lminfer.numerics.moments import Cell, Moments
 from lminfer.numerics.solution import Q_COORDS, Solution, solve
 from lminfer.numerics.tiles import SCALE, SUM
+from lminfer.stacks import PerModel, Uneven, per_model, per_quantity
 
 # A monomial within each cell of a grouping: a span that no coding of the factors changes.
 Block: TypeAlias = tuple[Monomial, Grouping]
@@ -107,6 +108,8 @@ class Submodels:
         fixed = [(d, times, monomial[remainder]) for d, times, remainder in terms if d not in column.free]
         if not (column.centred and column.free):
             return fixed
+        if self.moments.gram.ndim > 3:  # each model has its own means, and so its own plan
+            raise Uneven
         means, numbers = self.moments.summary[SUM] / self.moments.count, self.layout.variable_columns
         pieces = fixed + [
             (d, times * math.prod(-means[numbers[v]] for v in remainder), 0)
@@ -190,54 +193,67 @@ def with_intercept(fit: Estimates) -> tuple[Design, Solution]:
     return design, solve(design.plan, moments, user_units(recoded, moments))
 
 
-def _unit(solution: Solution) -> float:
-    return float(solution.work.columns[GAIN, -1]) / solution.weight_root
+def _unit(solution: Solution) -> PerModel:
+    return solution.work.columns[GAIN, ..., -1] / solution.weight_root
 
 
-def _beyond_rounding(length: float, solution: Solution) -> float:
-    return length * _unit(solution) if length > ROUNDING * solution.work.columns[SIZE, -1] else 0.0
+def _beyond_rounding(length: PerModel, solution: Solution) -> PerModel:
+    return per_model(
+        np.where(length > ROUNDING * solution.work.columns[SIZE, ..., -1], length * _unit(solution), 0.0)
+    )
+
+
+def _unweighted_q(solution: Solution) -> Doubles:
+    q_coords: Doubles = solution.row_forms[..., Q_COORDS:, :] / per_quantity(solution.weight_root, 2)
+    return q_coords
 
 
 def q_basis(inner: Solution, outer: Solution, moments: Moments) -> Floats:
     """The orthonormal columns of one solution, a row each, against the Q of another that spans them."""
     if inner is outer:
         return np.eye(outer.rank)
-    left = product(inner.row_forms[:, Q_COORDS:] / inner.weight_root, moments.gram)
-    basis: Floats = product(left, transposed(outer.row_forms[:, Q_COORDS:] / outer.weight_root))[0]
+    basis: Floats = product(product(_unweighted_q(inner), moments.gram), transposed(_unweighted_q(outer)))[0]
     return basis
 
 
 def added_directions(within: Floats, whole: Floats) -> Floats:
     """Orthonormal rows for what one orthonormal basis has beyond another that it spans."""
-    directions: Floats = np.linalg.qr(whole @ within.T, mode="complete")[0][:, len(within) :].T @ whole
+    turn = np.linalg.qr(whole @ within.mT, mode="complete")[0]
+    directions: Floats = turn[..., within.shape[-2] :].mT @ whole
     return directions
 
 
 def sequential(fit: Estimates, solution: Solution, spans: Sequence[range]) -> list[Extra]:
     """What each run of a solution's columns adds to those before it."""
-    effects, places = solution.work.factor[0, :-2, -1][solution.kept], np.cumsum([0, *solution.kept])
+    effects, places = (
+        solution.work.factor[0, ..., :-2, -1][..., solution.kept],
+        np.cumsum([0, *solution.kept]),
+    )
     basis = None if not fit.covariance.own_df else q_basis(solution, fit.solution, fit.moments)
     extras = []
     for span in spans:
         own = slice(places[span.start], places[span.stop])
-        norm = _beyond_rounding(math.hypot(*effects[own]), solution)
+        norm = _beyond_rounding(row_norms(effects[..., own]), solution)
         if basis is None:
-            extras.append(Extra(norm, classical_f(norm, len(effects[own]), fit)))
+            extras.append(Extra(norm, classical_f(norm, int(own.stop - own.start), fit)))
         else:
-            extras.append(Extra(norm, f_test(fit, basis[own], effects[own] * _unit(solution))))
+            distances = effects[..., own] * per_quantity(_unit(solution))
+            extras.append(Extra(norm, f_test(fit, basis[..., own, :], distances)))
     return extras
 
 
 def between(fit: Estimates, smaller: Solution, larger: Solution, outer: Solution, moments: Moments) -> Extra:
     """What `larger` adds to `smaller`, tested against the errors of `fit`, whose Q is `outer`'s."""
     df = max(larger.rank - smaller.rank, 0)
-    drop = add(smaller.work.factor[:, -1, -1], negate(larger.work.factor[:, -1, -1]))[0]
-    norm = _beyond_rounding(math.sqrt(max(drop, 0.0)), smaller) if df else 0.0
+    drop = add(smaller.work.factor[..., -1, -1], negate(larger.work.factor[..., -1, -1]))[0]
+    norm = _beyond_rounding(np.sqrt(np.maximum(drop, 0.0)), smaller) if df else 0.0
     if not fit.covariance.own_df or not df:
         return Extra(norm, classical_f(norm, df, fit))
     directions = added_directions(q_basis(smaller, outer, moments), q_basis(larger, outer, moments))
     change = np.array(add(smaller.residual_form, negate(larger.residual_form)))
-    sums = product(change[:, None], moments.gram)
-    q_coords = product(sums, transposed(outer.row_forms[:, Q_COORDS:]))[0, 0]
-    distances = directions @ q_coords / moments.scaling[SCALE, outer.plan.weight_column]
+    sums = product(change[..., None, :], moments.gram)
+    q_coords = product(sums, transposed(outer.row_forms[..., Q_COORDS:, :]))[0]
+    distances = (directions @ q_coords.mT)[..., 0] / moments.scaling[
+        SCALE, ..., outer.plan.weight_column, None
+    ]
     return Extra(norm, f_test(fit, directions, distances), (directions, distances))

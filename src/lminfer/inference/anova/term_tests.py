@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import combinations, product
 
+import numpy as np
+
 from lminfer.fitting.estimates import Estimates
 from lminfer.inference.anova.submodels import (
     CONSTANT,
@@ -21,8 +23,10 @@ from lminfer.inference.hypotheses.restrictions import basis_of
 from lminfer.inference.marginal_means.nesting import companions_in
 from lminfer.inference.wald import classical_f
 from lminfer.numerics.layout import Grouping
+from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.moments import Cell
 from lminfer.numerics.solution import Linear, Solution
+from lminfer.stacks import per_model, shared
 
 # For a term with more coefficients than this, a refit without it is the quicker test.
 _FEW_COEFFICIENTS = 32
@@ -116,13 +120,15 @@ class TermTests:
         fit, span = self.fit, self.fit.design.spans[at]
         if not 0 < len(span) <= _FEW_COEFFICIENTS or any(part.full for part in self.terms[at].parts):
             return None
-        linear = Linear(fit.solution.coefficient_forms[:, span.start : span.stop])
-        if not linear.estimable.all():
+        linear = Linear(fit.solution.coefficient_forms[..., span.start : span.stop, :])
+        if not shared(linear.estimable.all(axis=-1)):
             return Extra(0.0, classical_f(0.0, 0, fit)) if len(span) == 1 else None
         if (basis := basis_of(linear)) is None or len(basis.steps) > 1:
             return None
-        norm = math.hypot(*basis.distances(0.0))
-        return Extra(norm if norm > ROUNDING * fit.solution.total_norm else 0.0, basis.test(fit, 0.0))
+        norm = row_norms(basis.distances(0.0))
+        return Extra(
+            per_model(np.where(norm > ROUNDING * fit.solution.total_norm, norm, 0.0)), basis.test(fit, 0.0)
+        )
 
     def _effects(self, block: Block) -> Iterator[Block]:
         """The main effects and interactions that a block's cells split into."""

@@ -15,16 +15,18 @@ from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference import explaining
 from lminfer.inference.families import family_rows
 from lminfer.inference.given_rows import given_rows
-from lminfer.inference.hypotheses.restrictions import not_estimable, notes_on
+from lminfer.inference.hypotheses.restrictions import not_estimable, notes_on, simple_effects
 from lminfer.inference.references import chosen_reference
 from lminfer.inference.response.predict import predict
 from lminfer.inference.response.row_labels import labelled_like
-from lminfer.inference.wald import ALTERNATIVES, interval, t_multiplier
+from lminfer.inference.wald import ALTERNATIVES, interval, t_multiplier, table_columns
 from lminfer.options import check_choice, check_probability
+from lminfer.stacks import vectorised
 from lminfer.table import Step, Table
 from lminfer.text.catalogue import testing
 
 
+@vectorised("matrix", "null", "level", "alternative", "sigma")
 def estimate(
     fit: Estimates,
     *hypotheses: str | Sequence[str],
@@ -73,12 +75,14 @@ def estimate(
         sigma,
         adjusted,
     )
+    side = "" if alternative == "two-sided" else f" one-sided ({alternative})"
     return Table(
-        columns,
-        title=estimates_title(level, alternative),
+        table_columns(fit, columns),
+        title=f"Estimates, with{side} {explaining.percent(level)} confidence intervals",
         notes=(
             *notes_on(fit, asked.matrix),
             *asked.notes,
+            *simple_effects(fit, asked.matrix, together=False),
             *notes,
             *family.notes,
             *not_estimable(fit, asked.labels, linear),

@@ -12,7 +12,7 @@ from lminfer.data.opening import Data
 from lminfer.errors import Error, counted, listed
 from lminfer.fitting.covariance import Method
 from lminfer.fitting.estimates import Estimates
-from lminfer.formula.hypotheses import flattened, read_hypotheses
+from lminfer.formula.hypotheses import read_hypotheses
 from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference import explaining
 from lminfer.inference.given_rows import given_rows
@@ -22,10 +22,12 @@ from lminfer.inference.hypotheses.restrictions import (
     independent_rows,
     not_estimable,
     notes_on,
+    simple_effects,
 )
 from lminfer.inference.references import chosen_reference
-from lminfer.inference.wald import FTest, overall_null, overall_test
+from lminfer.inference.wald import FTest, by_term, overall_null, overall_test, table_columns
 from lminfer.options import check_probability
+from lminfer.stacks import shared, vectorised
 from lminfer.table import Step, Table
 from lminfer.text.catalogue import testing
 
@@ -54,7 +56,7 @@ def restrictions_of(
     asked = read_hypotheses(vocabulary_of(fit.design), hypotheses, matrix=matrix, null=null, whole_terms=True)
     rows = independent_rows(asked)
     linear = fit.solution.linear(asked.matrix[rows])
-    basis, notes = basis_of(linear), [*asked.notes, *_nested_terms(fit, flattened(hypotheses), asked.matrix)]
+    basis, notes = basis_of(linear), [*asked.notes, *simple_effects(fit, asked.matrix, together=True)]
     if len(rows) < len(asked.labels):
         notes.append(testing.redundant(len(asked.labels), len(rows)))
     if unknown := not_estimable(fit, [asked.labels[row] for row in rows], linear):
@@ -68,25 +70,7 @@ def restrictions_of(
     return Restrictions(claim, asked.matrix[rows], asked.nulls[rows], basis, tuple(notes))
 
 
-def _nested_terms(fit: Estimates, texts: list[str], matrix: Floats) -> list[str]:
-    """A term's own coefficients are not its whole effect when it is also part of an interaction."""
-    terms, tested, notes = fit.schema.terms, np.count_nonzero(matrix, axis=0), list[str]()
-    if all(len(term.parts) < 2 for term in terms):
-        return []
-    vocabulary = vocabulary_of(fit.design)
-    named, spans = {vocabulary.term(text) for text in texts}, fit.design.spans
-    for term in (term for term, span in zip(terms, spans, strict=True) if span in named and term.parts):
-        own = {part.label for part in term.parts}
-        wider = [
-            other.label
-            for other, span in zip(terms, spans, strict=True)
-            if own < {part.label for part in other.parts} and not tested[span].all()
-        ]
-        if wider:
-            notes.append(testing.simple_effect(term.label, wider))
-    return notes
-
-
+@vectorised("matrix", "null", "alpha", "sigma")
 def test(
     fit: Estimates,
     *hypotheses: str | Sequence[str],
@@ -118,22 +102,22 @@ def test(
         result = FTest(math.nan, len(asked.nulls), math.nan)
         if asked.basis is not None:
             result = asked.basis.test(fit, asked.nulls, covariance)
-    if math.isnan(result.statistic) and (asked is None or asked.basis is not None):
+    if shared(np.isnan(result.statistic)) and (asked is None or asked.basis is not None):
         notes = (*notes, undefined_covariance(fit, result.df_num))
-    large = result.df_den == math.inf
+    large = shared(result.df_den == math.inf)
     scale = result.df_num if large else 1
     row = {
         "statistic": result.statistic * scale,
         "df_num": result.df_num,
-        "df_den": float(result.df_den),
+        "df_den": result.df_den * 1.0,
         "p_value": result.p_value,
         "critical": result.critical(alpha) * scale,
     }
     if large:
         notes = (*notes, testing.chi_square_scale(scale))
-    spread = float(sigma or fit.sigma) if not fit.covariance.own_df else None
+    spread = float(sigma) if sigma else fit.sigma if not fit.covariance.own_df else None
     return Table(
-        {name: np.array([value]) for name, value in row.items()},
+        table_columns(fit, {name: by_term([value]) for name, value in row.items()}),
         title=f"{'χ²' if large else 'F'} test that {claim}, at α = {alpha:g}",
         notes=(*notes_on(fit, asked.matrix if asked else None), *notes),
         steps=partial(_steps, claim, result, alpha, spread, fit.covariance.method(fit)),
@@ -142,7 +126,7 @@ def test(
 
 def undefined_covariance(fit: Estimates, count: int, result: str = "test") -> str:
     """Why estimable quantities have no joint test."""
-    if not fit.sigma > 0:
+    if not shared(fit.sigma > 0):
         return testing.no_error(result)
     return testing.singular_covariance(result, fit.covariance.name, count)
 

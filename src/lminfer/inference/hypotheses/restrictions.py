@@ -17,6 +17,7 @@ from lminfer.inference.wald import FTest, f_test
 from lminfer.numerics.doubles import Doubles, add, widen
 from lminfer.numerics.matrices import product, row_norms, transposed
 from lminfer.numerics.solution import Q_COORDS, SLACK, VALUE, Linear
+from lminfer.stacks import shared
 from lminfer.text.catalogue import fitting, testing
 from lminfer.text.message import affecting
 
@@ -96,11 +97,11 @@ class Basis(NamedTuple):
 
     def distances(self, nulls: Floats | float, values: Doubles | None = None) -> Floats:
         """How far the estimates, or other values of the quantities, are from the nulls in each direction."""
-        gaps = np.array(add(self.values if values is None else values, (-nulls, 0.0)))[:, None]
+        gaps = np.array(add(self.values if values is None else values, (-nulls, 0.0)))[..., None, :]
         for step in self.steps[:-1]:
-            gaps = product(gaps, widen(step.T))
+            gaps = product(gaps, widen(step.mT))
         with np.errstate(over="ignore", invalid="ignore"):
-            distances: Floats = self.steps[-1] @ gaps[0, 0]
+            distances: Floats = (self.steps[-1] @ gaps[0].mT)[..., 0]
         return distances
 
     def test(self, fit: Estimates, nulls: Floats | float, covariance: Covariance | None = None) -> FTest:
@@ -110,36 +111,36 @@ class Basis(NamedTuple):
 def basis_of(linear: Linear) -> Basis | None:
     """None if the quantities are not all estimable, or cannot be told apart within the arithmetic."""
     forms, steps, growth = linear.forms, list[Floats](), 1.0
-    if len(linear) > forms.shape[2] - Q_COORDS:
+    if len(linear) > forms.shape[-1] - Q_COORDS:
         return None
-    while growth < _MOST_GROWTH and Linear(forms).estimable.all():
-        q_coords = forms[0, :, Q_COORDS:]
+    while shared(growth < _MOST_GROWTH) and shared(Linear(forms).estimable.all(axis=-1)):
+        q_coords = forms[0, ..., Q_COORDS:]
         lengths = row_norms(q_coords)
-        if not (np.isfinite(lengths) & (lengths > 0)).all():
+        if not shared((np.isfinite(lengths) & (lengths > 0)).all(axis=-1)):
             break
-        directions, triangle = np.linalg.qr((q_coords / lengths[:, None]).T)
+        directions, triangle = np.linalg.qr((q_coords / lengths[..., None]).mT)
         # Float64 sees 15 digits of the rows' differences; the next round sees the rest.
-        blurred = np.flatnonzero(np.abs(triangle.diagonal()) < 1e-15)
-        triangle[blurred, blurred] = 1e-15
-        inverse = np.linalg.inv(triangle).T
-        steps.append(inverse / lengths)
-        gain = float(row_norms(inverse).max())
-        if gain < _PLAIN_GROWTH:
-            return Basis(linear.forms[:, :, VALUE], directions.T, tuple(steps))
-        forms, growth = transposed(product(transposed(forms), widen(steps[-1].T))), growth * gain
+        diagonal = np.einsum("...ii->...i", triangle)
+        diagonal[np.abs(diagonal) < 1e-15] = 1e-15
+        inverse = np.linalg.inv(triangle).mT
+        steps.append(inverse / lengths[..., None, :])
+        gain = row_norms(inverse).max(axis=-1)
+        if shared(gain < _PLAIN_GROWTH):
+            return Basis(linear.forms[..., VALUE], directions.mT, tuple(steps))
+        forms, growth = transposed(product(transposed(forms), widen(steps[-1].mT))), growth * gain
     return None
 
 
 def without_aliased(fit: Estimates, positions: list[int]) -> Linear:
     """Some coefficients as `coefficients()` has them: those of the model without its aliased columns."""
-    forms = fit.solution.coefficient_forms[:, positions]
-    forms[:, :, SLACK] = 0.0
+    forms = fit.solution.coefficient_forms[..., positions, :]
+    forms[..., SLACK] = 0.0
     return Linear(forms)
 
 
 def not_estimable(fit: Estimates, labels: list[str], linear: Linear) -> tuple[str, ...]:
     """A note that names the quantities which the data do not determine, if there are any."""
-    unknown = [labels[row] for row in np.flatnonzero(~linear.estimable)]
+    unknown = [labels[row] for row in np.flatnonzero(~shared(linear.estimable, 1))]
     if not unknown:
         return ()
     aliased = [fit.design.names[at] for at in np.flatnonzero(~fit.solution.kept)]
@@ -151,3 +152,26 @@ def notes_on(fit: Estimates, matrix: Floats | None) -> tuple[str, ...]:
     if matrix is None:
         return affecting(fit.notes, [fitting.OVERALL])
     return affecting(fit.notes, (fit.design.names[j] for j in np.flatnonzero(matrix.any(axis=0))))
+
+
+def simple_effects(fit: Estimates, matrix: Floats, *, together: bool) -> list[str]:
+    """A term's own coefficients are not its whole effect when it is also part of an interaction.
+
+    The rows are tested `together`, or else one at a time.
+    """
+    terms, spans, notes = fit.schema.terms, fit.design.spans, list[str]()
+    if all(len(term.parts) < 2 for term in terms):
+        return []
+    used = matrix != 0
+    for term, span in zip(terms, spans, strict=True):
+        if term.parts and (used[:, span].sum(axis=1) == used.sum(axis=1))[used.any(axis=1)].any():
+            own = {part.label for part in term.parts}
+            wider = [
+                other.label
+                for other, theirs in zip(terms, spans, strict=True)
+                if own < {part.label for part in other.parts}
+                and not (together and used[:, theirs].any(axis=0).all())
+            ]
+            if wider:
+                notes.append(testing.simple_effect(term.label, wider))
+    return notes

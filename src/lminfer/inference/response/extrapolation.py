@@ -13,7 +13,7 @@ from lminfer.fitting.rows import Rows
 from lminfer.formula.functions import names_in
 from lminfer.formula.schema import Schema
 from lminfer.inference.response.row_labels import value_text
-from lminfer.numerics.tiles import LEAST, MOST, SCALE, SHIFT
+from lminfer.stacks import PerModel, shared
 from lminfer.text.catalogue import prediction
 
 # The chance that any of n new rows, from the same normal law as the data, is called far.
@@ -43,7 +43,9 @@ def _predictors(schema: Schema) -> _Predictors:
 
 
 def _range_text(fit: Estimates, column: str) -> str:
-    least, most = fit.moments.summary[[LEAST, MOST], fit.schema.column_numbers[column]].tolist()
+    if fit.stacked:
+        return "which is each model's own"
+    least, most = fit.moments.ranges[:, fit.schema.column_numbers[column]].tolist()
     spell = date_text if fit.schema.kinds[column] == "date" else value_text
     return f"{spell(least)} to {spell(most)}"
 
@@ -53,24 +55,23 @@ class Support:
 
     def __init__(self, fit: Estimates) -> None:
         self.fit, (self.columns, self.axes) = fit, _predictors(fit.schema)
-        self.least, self.most = fit.moments.summary[LEAST].tolist(), fit.moments.summary[MOST].tolist()
-        self.has_ranges = all(self.least[column] > -np.inf for column in self.columns.values())
+        self.least, self.most = fit.moments.ranges
+        self.has_ranges = bool((self.least[..., list(self.columns.values())] > -np.inf).all())
 
-    def beyond(self, rows: Rows, widest: float) -> dict[str, Bools]:
-        """The rows that extrapolate, under a phrase for how. `widest` is the largest of their spreads."""
+    def beyond(self, rows: Rows) -> dict[str, Bools]:
+        """The rows that extrapolate, under a phrase for how. Their means must have been evaluated."""
         found: dict[str, Bools] = {}
-        least, most = rows.summary[LEAST].tolist(), rows.summary[MOST].tolist()
+        exceeded = (rows.ranges[0] < self.least) | (rows.ranges[1] > self.most)
         for name, column in self.columns.items():
-            if least[column] < self.least[column] or most[column] > self.most[column]:
+            if exceeded[..., column].any():
                 values = np.asarray(rows.encoding.arrays[column], np.float64)
-                outside = (values < self.least[column]) | (values > self.most[column])
-                span = _range_text(self.fit, name)
-                found[prediction.outside_range(name, span)] = outside & ~np.isnan(rows.mean)
-        if widest > self._least_far_spread():
-            far = self._far(rows)
+                least, most = rows.by_row(self.least[..., column]), rows.by_row(self.most[..., column])
+                outside = ((values < least) | (values > most)) & ~np.isnan(rows.mean)
+                found[prediction.outside_range(name, _range_text(self.fit, name))] = outside
+        if (suspect := rows.variance > rows.by_row(self._least_far_variance())).any():
+            far = self._far(rows, suspect)
             for outside in found.values():
                 far &= ~outside
-
             found[prediction.far_from_data(within_ranges=self.has_ranges)] = far
         return found
 
@@ -83,40 +84,42 @@ class Support:
         how = prediction.estimate_outside_range(column, _range_text(self.fit, column))
         return {how: (estimates < spread.least) | (estimates > spread.most)}
 
-    def _cutoff(self) -> float:
+    def _cutoff(self) -> PerModel:
         """The squared Mahalanobis distance that counts as far."""
         n, p = self.fit.n, len(self.axes)
-        if p < 1 + self.has_ranges or n <= p:
+        if p < 1 + self.has_ranges or shared(n <= p):
             return np.inf
-        return p * (n + 1) / (n - p) * float(f_critical(_FALSE_ALARMS / n, p, n - p))
+        sizes, places = np.unique(n, return_inverse=True)
+        critical = [f_critical(_FALSE_ALARMS / size, p, size - p) for size in sizes.tolist()]
+        return (p * (sizes + 1) / (sizes - p) * critical)[places.reshape(np.shape(n))]
 
-    def _least_far_spread(self) -> float:
+    def _least_far_variance(self) -> PerModel:
         """h is at least (1 + distance²) / Σw, so most rows need no distance."""
-        moments = self.fit.row_moments
-        weight = float(moments.gram[0, 0, 0] / moments.scaling[SCALE, moments.layout.weight_column])
-        return float(((1 + self._cutoff()) / weight) ** 0.5)
+        return (1 + self._cutoff()) / self.fit.row_moments.total_weight
 
     @cached_property
     def _cloud(self) -> tuple[Floats, Floats, Floats]:
         """The worked variables' means and inverse deviations, and a matrix that undoes their correlation."""
         gram = self.fit.row_moments.gram[0]
-        mean = gram[0, self.axes] / gram[0, 0]
-        covariance = gram[np.ix_(self.axes, self.axes)] / gram[0, 0] - np.outer(mean, mean)
-        variance = np.diag(covariance)
+        gram = gram[..., [0, *self.axes], :][..., [0, *self.axes]] / gram[..., :1, :1]
+        mean = gram[..., 0, 1:]
+        covariance = gram[..., 1:, 1:] - mean[..., None] * mean[..., None, :]
+        variance = np.einsum("...ii->...i", covariance)
         inverse = 1 / np.sqrt(np.where(variance > _LEAST_VARIANCE * mean**2, variance, np.inf))
-        variances, directions = np.linalg.eigh(covariance * np.outer(inverse, inverse))
-        varied = variances > _LEAST_VARIANCE
-        return mean, inverse, directions[:, varied] / np.sqrt(variances[varied])
+        variances, directions = np.linalg.eigh(covariance * inverse[..., None] * inverse[..., None, :])
+        lengths = np.sqrt(np.where(variances > _LEAST_VARIANCE, variances, np.inf))
+        return mean, inverse, directions / lengths[..., None, :]
 
-    def _far(self, rows: Rows) -> Bools:
-        far = rows.variance > self._least_far_spread() ** 2
-        (mean, inverse, whitening), scaling = self._cloud, self.fit.moments.scaling[:, self.axes]
-        suspects = np.flatnonzero(far)
-        points = np.array(
-            [np.asarray(rows.encoding.arrays[column])[suspects] for column in self.axes], float
-        ).T
-        scores = ((points - scaling[SHIFT]) * scaling[SCALE] - mean) * inverse
-        whitened = scores @ whitening
+    def _far(self, rows: Rows, far: Bools) -> Bools:
+        """Of the rows that are suspected of being `far`, those that are."""
+        suspects, fit = np.flatnonzero(far), self.fit
+        models = rows.by_row(np.arange(*fit.shape))[suspects] if fit.stacked else ...
+        shift, scale = (row[..., self.axes][models] for row in fit.moments.working_units)
+        mean, inverse, whitening = (part[models] for part in self._cloud)
+        points = np.array([np.asarray(rows.encoding.arrays[axis])[suspects] for axis in self.axes], float).T
+        scores = ((points - shift) * scale - mean) * inverse
+        whitened = np.einsum("...i,...ij->...j", scores, whitening)
         distance, apart = np.einsum("ij,ij->i", whitened, whitened), np.einsum("ij,ij->i", scores, scores)
-        far[suspects] = distance > np.maximum(self._cutoff(), _STRETCH * self.has_ranges * apart)
+        cutoff = np.broadcast_to(self._cutoff(), fit.shape)[models]
+        far[suspects] = distance > np.maximum(cutoff, _STRETCH * self.has_ranges * apart)
         return far

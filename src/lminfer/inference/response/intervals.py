@@ -105,13 +105,13 @@ def measure(question: Question, rows: Rows, own: Floats | float, null: Floats | 
     if question.interval == "prediction" and not fit.covariance.own_df:
         std_error = rows.variance + own
         np.sqrt(std_error, out=std_error)
-        std_error *= fit.sigma
+        std_error *= rows.by_row(fit.sigma)
     else:
         std_error, df = fit.covariance.of_means(fit, rows)
         if fit.covariance.own_df:
-            measured["df"] = wald.df_column(df, len(std_error))
+            measured["df"] = wald.df_column(rows.by_row(df), len(std_error))
         if question.interval == "prediction":
-            std_error = np.hypot(std_error, fit.sigma * np.sqrt(own))
+            std_error = np.hypot(std_error, rows.by_row(fit.sigma) * np.sqrt(own))
     if fit.schema.offsets:
         std_error = np.where(np.isnan(rows.mean), np.nan, std_error)
     measured["std_error"] = std_error
@@ -119,7 +119,7 @@ def measure(question: Question, rows: Rows, own: Floats | float, null: Floats | 
         measured |= {"h": rows.variance + 0 * std_error, "own": np.broadcast_to(own, len(std_error))}
     if null is not None:
         # Both parts of the estimate, since a null near a huge mean cancels most of the first.
-        value = rows.evaluate(fit.solution.row_forms[:, VALUE : VALUE + 1], low=True)[:, 0]
+        value = rows.evaluate(fit.solution.row_forms[..., VALUE : VALUE + 1, :], low=True)[:, 0]
         known = rows.offset + rows.effects.of_rows(rows)
         measured |= {"null": null, "difference": add(add(value, (known, 0.0)), (-null, 0.0))[0]}
         if question.interval == "prediction":
@@ -136,15 +136,18 @@ def multiplier_of(question: Question, cover: Cover, df: Floats | float) -> Float
     return np.maximum(single, cover.multiplier) if cover.dimensions else single
 
 
-def finish(fit: Estimates, question: Question, cover: Cover, measured: dict[str, Any]) -> dict[str, Any]:
-    """The table's columns."""
+def finish(
+    fit: Estimates, question: Question, cover: Cover, measured: dict[str, Any], rows: Rows | None = None
+) -> dict[str, Any]:
+    """The table's columns. A stack needs its `rows`."""
     estimate, std_error, df = measured["estimate"], measured["std_error"], measured.get("df", fit.df_resid)
     leading: Sequence[str] = ("row", "estimate", "null", "std_error", MEAN_ERROR)
     columns = {name: measured[name] for name in leading if name in measured}
+    by_row = rows.by_row if rows and "df" not in measured else lambda values: values
     if "null" in measured:
         statistic = wald.t_statistics(measured["difference"], measured.get(MEAN_ERROR, std_error))
-        p_value = _p_values(statistic, df, cover)
-        columns |= {"statistic": statistic, "df": wald.df_column(df, len(estimate)), "p_value": p_value}
+        columns |= {"statistic": statistic, "df": wald.df_column(by_row(df), len(estimate))}
+        columns["p_value"] = _p_values(statistic, by_row(df), cover)
     elif "df" in measured and not cover.dimensions:
         columns["df"] = df
     if question.interval == "tolerance":
@@ -152,7 +155,7 @@ def finish(fit: Estimates, question: Question, cover: Cover, measured: dict[str,
         columns["factor"] = tolerance_factor(measured["h"] / own, df, content=question.content, level=level)
         half_width = columns["factor"] * np.sqrt(own) * fit.sigma
     else:
-        half_width = std_error * multiplier_of(question, cover, df)
+        half_width = std_error * by_row(multiplier_of(question, cover, df))
     return columns | wald.interval(estimate, half_width)
 
 

@@ -9,6 +9,7 @@ from lminfer.inference.given_rows import given_rows
 from lminfer.inference.response.intervals import Question
 from lminfer.inference.response.predict_pass import ResponsePass
 from lminfer.options import check_choice, check_count, check_probability
+from lminfer.stacks import Uneven, vectorised
 from lminfer.table import Table
 from lminfer.text.catalogue import prediction
 
@@ -37,6 +38,8 @@ def _question(
     if question.interval != "tolerance":
         if content is not None:
             raise Error(prediction.content_alone())
+    elif fit.stacked:
+        raise Uneven
     elif question.adjust == "scheffe":
         raise Error(prediction.scheffe_tolerance())
     elif fit.covariance.own_df:
@@ -44,6 +47,7 @@ def _question(
     return question
 
 
+@vectorised("new", "interval", "level", "weights", "null", "mean_of")
 def predict(
     fit: Estimates,
     new: Data = None,

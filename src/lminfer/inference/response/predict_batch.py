@@ -59,16 +59,17 @@ class Asking:
     def answer(self, cover: Cover | None, rows: Rows) -> dict[str, Any]:
         """A batch's columns, findings and first points. With no `cover` yet, they are left unfinished."""
         own, index = self._own(rows), rows.index if isinstance(rows, FittedRows) else None
+        numbers = index if rows.batch.numbers is None else rows.of_batch(rows.batch.numbers)
         columns = measure(self.question, rows, own, self._null(rows))
         if index is not None:
-            columns["row"] = index
+            columns["row"] = numbers
         rest: dict[str, Any] = {
-            "findings": findings_of(self._flags(rows, columns, own), rows.batch.start, index),
+            "findings": findings_of(self._flags(rows, columns, own), rows.batch.start, numbers),
             "points": self._points(rows, own, index),
         }
         if cover is None:
             return columns | rest | {"members": members_of(self.question, rows, columns)}
-        return finish(self.fit, self.question, cover, columns) | rest
+        return finish(self.fit, self.question, cover, columns, rows) | rest
 
     def _flags(self, rows: Rows, columns: dict[str, Any], own: Floats | float) -> dict[Any, Any]:
         flags: dict[Any, Any] = {}
@@ -78,10 +79,10 @@ class Asking:
             flags[prediction.missing_weight] = np.isnan(own)
         if isinstance(self.null, str):
             flags[prediction.missing_null] = np.isnan(columns["null"])
-        if "df" in columns and self.fit.df_resid:
+        if "df" in columns and np.all(self.fit.df_resid):
             flags[prediction.undefined_error] = np.isnan(columns["std_error"]) & ~np.isnan(rows.mean + own)
         if not isinstance(rows, FittedRows):
-            flags |= self.support.beyond(rows, math.sqrt(np.fmax.reduce(rows.variance)))
+            flags |= self.support.beyond(rows)
             flags |= rows.effects.flags(rows)
         return flags
 

@@ -156,7 +156,7 @@ class ResponsePass:
 
     def _notes(self, findings: Findings, cover: Cover) -> list[str]:
         notes = [] if self.is_fitted else self.source.notes(self.columns)
-        if self.is_fitted and (dropped := self.fit.solved.sufficient.dropped):
+        if self.is_fitted and (dropped := float(np.sum(self.fit.solved.sufficient.dropped))):
             notes.append(prediction.leaves_out_dropped(dropped))
         notes += self.effects.prediction_notes(self.fit, self.columns)
         weighted = self.asking.weights is not None or self.fit.schema.request.precision_weights is not None
@@ -169,7 +169,9 @@ class ResponsePass:
     ) -> Table:
         fit, schema = self.fit, self.fit.schema
         names = label_names(schema.predictor_columns)
-        spelt = fit.rank == len(fit.design.names) <= _MOST_TERMS_SPELT and not (schema.offsets or self.groups)
+        spelt = fit.rank == len(fit.design.names) <= _MOST_TERMS_SPELT and not (
+            schema.offsets or self.groups or fit.stacked
+        )
         coefficients = dict(zip(fit.names, fit.solution.estimates.tolist(), strict=True)) if spelt else {}
         setting = Setting(
             schema.response_name,

@@ -158,3 +158,8 @@ def rows_changed(origin: str, found: int | None, fitted: int) -> str:
         f"The rows in {origin} have changed since the fit, or are other rows: {differs}. Fit again, or pass "
         f"the original rows as {option('data')}."
     )
+
+
+@message
+def formula_comes_first(given: str) -> str:
+    return f'The formula comes first, as in lm.fit("y ~ x", data), but this is {given}.'

@@ -1,17 +1,16 @@
-"""What tells the models apart: sorting rows into groups, and naming and finding each model."""
+"""What tells the models apart: finding the groups, and naming and finding each model."""
 
 import datetime
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from lminfer.arrays import AnyArray, Ints
 from lminfer.columns import Column, Labels, as_labels, date_text, recode, relabel, ticks, tidy
 from lminfer.errors import Error, listed, quoted, suggestion
-from lminfer.numerics.many_models import order_of, sort_codes
 from lminfer.table import Coded
 
 
@@ -50,6 +49,8 @@ def sorted_labels(column: Column) -> Labels:
 
 def _spelt(value: Any) -> Any:
     """One form for all the ways of writing a key's value."""
+    if type(value) is int:
+        return value
     if isinstance(value, datetime.date | datetime.time | datetime.timedelta | np.datetime64 | np.timedelta64):
         return date_text(ticks(value))
     if isinstance(value, np.float32 | Decimal) and abs(float(value)) < 2**53:
@@ -57,8 +58,8 @@ def _spelt(value: Any) -> Any:
     return tidy(value) if isinstance(value, str) else value
 
 
-def _cells(labels: Labels, models: Ints) -> AnyArray | Coded:
-    codes, levels = labels.codes[models], labels.levels
+def _cells(labels: Labels) -> AnyArray | Coded:
+    codes, levels = labels.codes, labels.levels
     missing = bool((labels.codes < 0).any())
     if levels and isinstance(levels[0], int | float):
         values = np.array([*levels, np.nan] if missing else levels)
@@ -75,11 +76,12 @@ class Keys:
         self.columns = columns
 
     def __len__(self) -> int:
-        return len(next(iter(self.columns.values())).codes)
+        """With no column, there is one group."""
+        return len(next(iter(self.columns.values())).codes) if self.columns else 1
 
     def crossed_with(self, name: str, levels: list[str]) -> "Keys":
         """Each of these keys with each level of a further column."""
-        count = len(self) if self.columns else 1
+        count = len(self)
         columns = {n: c._replace(codes=np.repeat(c.codes, len(levels))) for n, c in self.columns.items()}
         while name in columns:
             name += "_"
@@ -119,6 +121,18 @@ class Keys:
         except (TypeError, ValueError, OverflowError):  # a list, a slice, or no possible date
             return None
 
+    def of_rows(self, columns: Mapping[str, Column]) -> Ints:
+        """The number of each row's key; −1 if it is missing, or not one of these."""
+        given, codes = group_codes(columns)
+        if len(given) == len(self) and all(
+            own.levels == other.levels and np.array_equal(own.codes, other.codes)
+            for own, other in zip(self.columns.values(), given.columns.values(), strict=True)
+        ):
+            return codes
+        return recode(
+            codes, [self._places.get(tuple(map(_spelt, key)), -1) for key in given._tuples(slice(None))]
+        )
+
     def unknown(self, key: Any) -> Error:
         first = self.values(slice(3))
         hint = (
@@ -129,21 +143,20 @@ class Keys:
         shown = quoted(key) if isinstance(key, str) else repr(key)[:80]
         return UnknownKeyError(f"There is no model with the key {shown}. {hint}")
 
-    def in_front(self, models: Ints, results: Mapping[str, Any]) -> dict[str, Any]:
-        """A table's columns. A key that is named like a result gives way, with an underscore."""
+    def in_front(self, results: Mapping[str, Any], by_row: Callable[[AnyArray], AnyArray]) -> dict[str, Any]:
+        """A table's columns. `by_row` takes an array with an entry a key to one with an entry a row.
+
+        A key that is named like a result gives way, with an underscore.
+        """
         front: dict[str, Any] = {}
         for name, labels in self.columns.items():
-            shown = name
+            shown, cells = name, _cells(labels)
             while shown in results or shown in front or (shown != name and shown in self.columns):
                 shown += "_"
-            front[shown] = _cells(labels, models)
+            front[shown] = (
+                Coded(by_row(cells.codes), cells.labels) if isinstance(cells, Coded) else by_row(cells)
+            )
         return {**front, **results}
-
-
-class Groups(NamedTuple):
-    keys: Keys
-    places: Ints | None  # of each row, in the order of the groups; None if they all stand so already
-    bounds: Ints  # where each group starts in that order, and the last one stops
 
 
 def group_codes(columns: Mapping[str, Column]) -> tuple[Keys, Ints]:
@@ -158,18 +171,3 @@ def group_codes(columns: Mapping[str, Column]) -> tuple[Keys, Ints]:
         keys = {n: c._replace(codes=c.codes[distinct // width]) for n, c in keys.items()}
         keys[name], count = labels._replace(codes=distinct % width), len(distinct)
     return Keys(keys), codes
-
-
-def runs_of(codes: Ints) -> list[Ints]:
-    """The positions of each code, from 0 up to the largest."""
-    places, bounds = sort_codes(codes, int(codes.max(initial=-1)) + 1)
-    return np.split(order_of(places), bounds[1:-1])
-
-
-def groups_of(columns: Mapping[str, Column]) -> Groups:
-    keys, codes = group_codes(columns)
-    if not len(keys):
-        raise Error(f"No row has a value of {listed(map(quoted, columns))}, so there are no groups.")
-    if codes[0] >= 0 and (codes[1:] >= codes[:-1]).all():
-        return Groups(keys, None, np.searchsorted(codes, np.arange(len(keys) + 1, dtype=codes.dtype)))
-    return Groups(keys, *sort_codes(codes, len(keys)))

@@ -1,5 +1,6 @@
-"""A source's columns held whole in memory, so that they can be sorted into groups."""
+"""A source's columns held in memory, whole or a chunk at a time, so that they can be sorted into groups."""
 
+import math
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -7,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime, time, timedelta, timezone
 from functools import cached_property, partial, reduce
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,8 +28,9 @@ from lminfer.columns import (
 )
 from lminfer.data.frames import FrameSource, row_place
 from lminfer.data.source import Batch, Source, until_settled
-from lminfer.errors import Error, quoted
-from lminfer.numerics.many_models import moved, order_of
+from lminfer.errors import Error
+from lminfer.numerics.sorting import moved, order_of
+from lminfer.text.catalogue import fitting
 from lminfer.threads import map_in_order
 
 _MANY_COLUMNS = 50
@@ -66,6 +68,9 @@ class _Unsorting:
 
 
 class InMemorySource(Source):
+    bounds: Ints | None = None  # these two as in a `Batch`
+    numbers: Ints | None = None
+
     def __init__(
         self, columns: dict[str, Column], rows: int, origin: str, place: Callable[[int], str] = row_place
     ) -> None:
@@ -73,41 +78,32 @@ class InMemorySource(Source):
         self.names = list(columns)
 
     def batch(self, columns: Sequence[str]) -> Batch:
-        return InMemoryBatch(
-            {name: self.columns[name] for name in columns}, self.rows, 0, self.place, self.origin
-        )
+        raw = {name: self.columns[name if name in self.columns else self.header(name)] for name in columns}
+        batch = InMemoryBatch(raw, self.rows, 0, self.place, self.origin)
+        batch.bounds, batch.numbers = self.bounds, self.numbers
+        return batch
 
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
-        yield self.batch(columns)
+        if self.rows:
+            yield self.batch(columns)
 
     def only(self, columns: Sequence[str]) -> "InMemorySource":
         return InMemorySource(
             {name: self.columns[name] for name in columns}, self.rows, self.origin, self.place
         )
 
-    def between(self, start: int, stop: int) -> "InMemorySource":
-        if stop - start == self.rows:
-            return self
-        columns = {name: taken(column, slice(start, stop)) for name, column in self.columns.items()}
-        return InMemorySource(
-            columns, stop - start, self.origin, partial(_place_among, self.place, range(start, stop))
-        )
-
-    def take(self, rows: Ints) -> "InMemorySource":
+    def take(self, rows: Ints | slice) -> "InMemorySource":
+        chosen = range(self.rows)[rows] if isinstance(rows, slice) else rows
         columns = {name: taken(column, rows) for name, column in self.columns.items()}
-        return InMemorySource(columns, len(rows), self.origin, partial(_place_among, self.place, rows))
+        some = InMemorySource(columns, len(chosen), self.origin, partial(_place_among, self.place, chosen))
+        some.numbers = None if self.numbers is None else self.numbers[rows]
+        return some
 
     def sorted(self, places: Ints) -> "InMemorySource":
         mapped = map_in_order if self.rows > _MANY_ROWS else map
-        columns = mapped(
-            lambda column: rearranged(column, lambda values: moved(values, places)), self.columns.values()
-        )
-        return InMemorySource(
-            dict(zip(self.names, columns, strict=True)),
-            self.rows,
-            self.origin,
-            _Unsorting(self.place, places),
-        )
+        move = partial(rearranged, arrange=partial(moved, places=places))
+        columns = dict(zip(self.names, mapped(move, self.columns.values()), strict=True))
+        return InMemorySource(columns, self.rows, self.origin, _Unsorting(self.place, places))
 
 
 def _is_local(value: Any) -> bool:
@@ -149,17 +145,15 @@ def _key_column(batch: Batch, name: str) -> Column:
     )
 
 
-def _joined(name: str, parts: list[Column], origins: list[str]) -> Column:
+def joined(name: str, parts: Sequence[Column], origins: list[str]) -> Column:
+    """The pieces of a column, end to end."""
     if len(parts) == 1:
         return parts[0]
     filled = {at: part for at, part in enumerate(parts) if not is_blank(part)} or {0: parts[0]}
     first, like = next(iter(filled.items()))
     for at, part in filled.items():
         if part.kind != like.kind:
-            raise Error(
-                f"Column {quoted(name)} is of type {like.kind} in {origins[first]}, but {part.kind} in "
-                f"{origins[at]}. Give it one type throughout."
-            )
+            raise Error(fitting.column_changes_type(name, like.kind, origins[first], part.kind, origins[at]))
     if isinstance(like, Numbers) and all(isinstance(part, Numbers) for part in filled.values()):
         dtype = np.result_type(np.float16, like.values.dtype)
         values = [p[0] if at in filled else np.full(len(p[0]), np.nan, dtype) for at, p in enumerate(parts)]
@@ -197,37 +191,53 @@ def _plain_floats(source: FrameSource, names: Sequence[str]) -> dict[str, Column
     return dict(zip(found, map(Numbers, arrays), strict=True))
 
 
-def hold(
-    source: Source, names: Sequence[str], keys: Sequence[str] = ()
-) -> tuple[InMemorySource, dict[str, Column]]:
-    """Some columns of a source, and its key columns. Numbers that are in memory already are not copied."""
-    ready: dict[str, Column] = {}
-    if (
-        isinstance(source, FrameSource)
-        and source.library in ("pandas", "polars")
-        and len(names) > _MANY_COLUMNS
-    ):
-        ready = _plain_floats(source, names)
-    rest = [name for name in names if name not in ready]
+class Chunk(NamedTuple):
+    rows: InMemorySource
+    keys: dict[str, Column]  # columns that only tell groups apart
 
-    def read(batch: Batch) -> tuple[Batch, deque[Column]]:
-        columns = deque([*map(batch.column, rest), *(_key_column(batch, key) for key in keys)])
-        batch.release()
-        return batch, columns
 
-    wanted = list(dict.fromkeys([*rest, *keys]))
-    if isinstance(source, FrameSource):
-        whole = source.whole(wanted)
-        parts = [read(whole)] if whole.rows else []
-    else:
-        parts = until_settled(lambda: list(source.map(wanted, read)))
+def _read(names: Sequence[str], keys: Sequence[str], batch: Batch) -> tuple[Batch, deque[Column]]:
+    columns = deque([*map(batch.column, names), *(_key_column(batch, key) for key in keys)])
+    batch.release()
+    return batch, columns
+
+
+def _chunk(
+    parts: list[tuple[Batch, deque[Column]]], names: Sequence[str], keys: Sequence[str], origin: str
+) -> Chunk:
     if not parts:
-        raise Error(f"There are no rows in {source.origin}.")
+        raise Error(fitting.no_rows(origin))
     batches = [batch for batch, _ in parts]
     origins = [batch.origin for batch in batches]
     # Each column's parts are let go as soon as it is whole.
-    columns = [_joined(name, [own.popleft() for _, own in parts], origins) for name in [*rest, *keys]]
+    columns = [joined(name, [own.popleft() for _, own in parts], origins) for name in [*names, *keys]]
     starts = [0, *accumulate(batch.rows for batch in batches)]
     place = partial(_place_in_parts, starts, [batch.locate for batch in batches])
-    held = InMemorySource(ready | dict(zip(rest, columns, strict=False)), starts[-1], source.origin, place)
-    return held, dict(zip(keys, columns[len(rest) :], strict=True))
+    rows = InMemorySource(dict(zip(names, columns, strict=False)), starts[-1], origin, place)
+    return Chunk(rows, dict(zip(keys, columns[len(names) :], strict=True)))
+
+
+def chunks_of(source: Source, names: Sequence[str], keys: Sequence[str], numbers: float) -> Iterator[Chunk]:
+    """Some columns of a source, in chunks of at least so many numbers, but for the last."""
+    wanted, parts, rows = list(dict.fromkeys([*names, *keys])), list[tuple[Batch, deque[Column]]](), 0
+    for part in source.map(wanted, partial(_read, names, keys)):
+        if rows * len(wanted) >= numbers:
+            yield _chunk(parts, names, keys, source.origin)
+            parts, rows = [], 0
+        parts.append(part)
+        rows += part[0].rows
+    yield _chunk(parts, names, keys, source.origin)
+
+
+def hold(source: Source, names: Sequence[str], keys: Sequence[str] = ()) -> Chunk:
+    """Some columns of a source, whole. Numbers that are in memory already are not copied."""
+    if not isinstance(source, FrameSource):
+        return until_settled(lambda: next(chunks_of(source, names, keys, math.inf)))
+    plain = source.library in ("pandas", "polars") and len(names) > _MANY_COLUMNS
+    ready = _plain_floats(source, names) if plain else {}
+    rest = [name for name in names if name not in ready]
+    batch = source.whole(list(dict.fromkeys([*rest, *keys])))
+    chunk = _chunk([_read(rest, keys, batch)] if batch.rows else [], rest, keys, source.origin)
+    chunk.rows.columns |= ready
+    chunk.rows.names = list(chunk.rows.columns)
+    return chunk

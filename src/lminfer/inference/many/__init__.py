@@ -1,0 +1,1 @@
+"""Any procedure, asked of many models."""
