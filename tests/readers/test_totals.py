@@ -117,3 +117,11 @@ def test_a_total_that_holds_means_or_stands_apart_is_refused(last, saved):
 
 def test_a_level_called_average_is_data_though_it_is_the_mean(saved):
     assert lm.read(saved("g,y\nAverage,3\nGood,5\nTotal loss,1\nPoor,3\nAverage,3\n")).height == 5
+
+
+def test_a_common_level_called_total_costs_no_pass_but_common_totals_go(saved, monkeypatch):
+    pairs = groups(5, [2] * 100)
+    assert lm.read(saved(text(flat([*pair, total("Total", pair)] for pair in pairs)))).height == 200
+    monkeypatch.delattr("lminfer.readers.data_rows.find_totals")
+    rows = flat([("Total knee", *first[1:]), ("Partial", *second[1:])] for first, second in pairs)
+    assert lm.read(saved(text(rows))).rows() == rows

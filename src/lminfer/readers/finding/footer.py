@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from lminfer.readers.finding.layout import Layout
 from lminfer.readers.finding.rows import Row, is_word
-from lminfer.readers.finding.totals import LAST_ROWS, STATISTIC, TOTAL
+from lminfer.readers.finding.totals import LAST_ROWS, STATISTIC
+from lminfer.readers.finding.watch import total_labels
 from lminfer.text.catalogue import finding
 
 TAIL_ROWS = 60
@@ -31,11 +32,11 @@ def find_footer(tail: Sequence[Row], layout: Layout) -> Footer:
     notes = [layout.place.left_out(footer, "notes")] if footer else []
     if apart := _last_group(rows, layout):
         notes.append(finding.stands_apart(layout.place.line(apart[0])))
-    hints = bool(apart) or _hints_at_totals(rows)
+    hints = bool(apart) or _hints_at_totals(rows, layout)
     return Footer(footer[0].line if footer else None, notes, hints)
 
 
-def _hints_at_totals(rows: list[Row]) -> bool:
+def _hints_at_totals(rows: list[Row], layout: Layout) -> bool:
     """Whether one of the last rows is called a total or a statistic, or the last has lost its label."""
     if len(rows) < 3:
         return False
@@ -44,7 +45,7 @@ def _hints_at_totals(rows: list[Row]) -> bool:
         column = [cells[at] for cells in above]
         if cell not in column and (re.match(STATISTIC, cell) if cell else is_word(column[0])):
             return True
-    return bool(re.search(TOTAL, "\n".join(cell for row in rows[-LAST_ROWS:] for cell in row.cells[:8])))
+    return bool(total_labels(rows[-LAST_ROWS:]) - layout.levels)
 
 
 def _last_group(rows: list[Row], layout: Layout) -> list[Row]:

@@ -16,7 +16,7 @@ from lminfer.readers.finding.header import (
 )
 from lminfer.readers.finding.rows import Place, Row, check_width, is_value, is_word
 from lminfer.readers.finding.tables import second_table
-from lminfer.readers.finding.totals import TOTAL
+from lminfer.readers.finding.watch import is_level, total_labels
 from lminfer.readers.numbers import decimal_mark, is_number
 from lminfer.readers.options import Span
 from lminfer.readers.source import EmptyFile
@@ -40,6 +40,7 @@ class Layout:
     named_width: int  # cells beyond this must be empty
     headers: tuple[list[str], ...]
     hints_at_totals: bool  # whether one of the first rows is called a total
+    levels: frozenset[str]  # labels that speak of totals, but are plainly data
     decimal: str | None  # the mark that the first rows prove, or "?" if they hold both
     notes: tuple[str, ...]
 
@@ -116,6 +117,8 @@ def find_layout(rows: list[Row], place: Place, span: Span, *, aligned: bool = Fa
     cells = _header_cells(header, shape, body, fitting, place) if header else [""] * shape.width
     named, spare = _name_columns(cells, fitting, place, notes, headed=header is not None)
     last = units[-1] if units else header
+    decimal, labels = _decimal(fitting, shape), total_labels(body)
+    levels = frozenset(label for label in labels if is_level(label, fitting, shape.judged, decimal))
     return Layout(
         place=place,
         shape=shape,
@@ -127,8 +130,9 @@ def find_layout(rows: list[Row], place: Place, span: Span, *, aligned: bool = Fa
         closed=span.last is not None,
         named_width=len(cells),
         headers=tuple(row.cells for row in (header, *units) if row and shape.valued),
-        hints_at_totals=bool(re.search(TOTAL, "\n".join({cell for row in body for cell in row.cells[:8]}))),
-        decimal=_decimal(fitting, shape),
+        hints_at_totals=labels != levels,
+        levels=levels,
+        decimal=decimal,
         notes=tuple(notes),
     )
 

@@ -179,7 +179,7 @@ class _Search:
             return False
         digits = np.log10(np.maximum(sd / unit, 1))[given].sum()  # that chance must get right in the means
         if label is None:
-            summed = given & (abs(figures - sums) <= _rounding(figures, count, 0))
+            summed = given & (abs(figures - sums) <= _rounding(figures, unit, count, 0))
             if 2 * summed.sum() > given.sum() and _beyond_chance(
                 figures, summed, self.data.largest, self.data.rows, at_end=True
             ):
@@ -236,15 +236,16 @@ def _summed(called: _Called, codes: Ints, levels: Bools, data: _Sums) -> Bools:
     figures, codes = called.figures[~levels], codes[~levels]
     edges = np.vstack([0 * whole, (called.sums_above + np.cumsum(of_levels, 0))[~levels], whole])
     counts = np.r_[0, (called.count_above + np.cumsum(levels))[~levels], count]
-    given, here = figures != 0, slice(1, -1)
+    given, here, unit = figures != 0, slice(1, -1), _unit(figures[:1000]).min(0, initial=1)
+    result = np.zeros(len(levels), np.bool_)
     summed, possible = np.zeros((2, len(figures)), np.bool_)
     # The rows since the last total, all those above, the rows up to the next total, and all those below.
     for start, end in ((slice(-2), here), (slice(1), here), (here, slice(2, None)), (here, slice(-1, None))):
         parts = counts[end] - counts[start]
-        agree = given & (abs(figures - edges[end] + edges[start]) <= _rounding(figures, parts[:, None]))
+        agree = given & (abs(figures - edges[end] + edges[start]) <= _rounding(figures, unit, parts[:, None]))
         sizes = abs(figures) * agree
         most = 2 * agree.sum(1) > given.sum(1)
-        telling = ((sizes > data.largest) | (sizes >= 30 * _unit(figures))).any(1)
+        telling = ((sizes > data.largest) | (sizes >= 30 * unit)).any(1)
         summed |= (parts > 1) & (most & telling | (sizes > 1.5 * data.largest).any(1))
         possible |= (parts > 0) & (most | ~given.any(1))  # small figures, or a group of one
     if summed.any():
@@ -255,7 +256,6 @@ def _summed(called: _Called, codes: Ints, levels: Bools, data: _Sums) -> Bools:
         times = np.round(sums / whole)
         exact = (abs(sums - times * whole) <= EXACT * abs(sums)) & (abs(sums) >= 100 * _unit(sums))
         summed |= (exact & (times <= 5) & (times * count >= 2 * np.bincount(group)[:, None])).any(1)[group]
-    result = np.zeros(len(levels), np.bool_)
     result[~levels] = summed
     return result
 
@@ -292,9 +292,8 @@ def _unit(figures: Floats) -> Floats:
     return unit
 
 
-def _rounding(figures: Floats, parts: Floats | Ints, share: float = ROUNDED) -> Floats:
+def _rounding(figures: Floats, unit: Floats, parts: Floats | Ints, share: float = ROUNDED) -> Floats:
     """How far rounding can take a total from the sum of its parts."""
-    unit = np.atleast_2d(_unit(figures)).min(0, initial=1)
     of_parts = unit * np.where(unit < 1, np.sqrt(parts), 0.51 * bool(share))
     rounding: Floats = np.maximum(of_parts, share * abs(figures))
     return rounding

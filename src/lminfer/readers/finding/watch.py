@@ -1,18 +1,40 @@
-"""A cheap look for totals with no label, in the columns that are being read anyway."""
+"""Cheap signs of totals, which decide whether the search for them is worth its pass."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from typing import cast
 
 import numpy as np
 import polars as pl
 
-from lminfer.readers.finding.totals import EXACT, ROUNDED
+from lminfer.readers.finding.rows import Row
+from lminfer.readers.finding.totals import EXACT, ROUNDED, TOTAL
+from lminfer.readers.numbers import parse_numbers
 
 _FIRST_ROWS, _MOST_COLUMNS = 1000, 8
 
 
+def total_labels(rows: Sequence[Row]) -> set[str]:
+    cells = {cell for row in rows for cell in row.cells[:_MOST_COLUMNS]}
+    return {cell for cell in cells if re.search(TOTAL, cell)} if re.search(TOTAL, "\n".join(cells)) else set()
+
+
+def is_level(label: str, rows: Sequence[list[str]], columns: Sequence[int], decimal: str | None) -> bool:
+    """Whether many rows have this label, and figures of the same size as the others, unlike sums."""
+    called = pl.Series([label in cells for cells in rows], dtype=pl.Boolean)
+    if not 50 <= called.sum() <= len(rows) - 50:
+        return False
+    for at in columns[:_MOST_COLUMNS]:
+        sizes = parse_numbers(pl.Series([cells[at] for cells in rows]), decimal).abs()
+        if cast(float, sizes.filter(called).median() or 0) > 1.3 * cast(
+            float, sizes.filter(~called).median() or 0
+        ):
+            return False
+    return True
+
+
 class Watch:
-    """One pass. The first total in a table sums all the rows above it, or else heads them all."""
+    """Looks in one pass's values for a first total, which sums all the rows above it, or heads them all."""
 
     def __init__(self) -> None:
         self._sums: dict[int, float] = {}
