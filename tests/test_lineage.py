@@ -28,6 +28,7 @@ WRITES = {
     "a region": lambda: lm.load("m.lm").region().to_table().to_docx("m.lm"),
     "a comparison": lambda: lm.compare(lm.fit("y ~ 1", ROWS), lm.load("m.lm")).to_latex("m.lm"),
     "a paper's table": lambda: lm.side_by_side([lm.load("m.lm")]).to_text("m.lm"),
+    "a plan": lambda: lm.plan("y ~ x", "d.csv", truth={"x": 1}, sigma=1).power("x").to_csv("d.csv"),
     "many models": lambda: lm.fit_each("y ~ x", "d.csv", by="g").stats().to_csv("d.csv"),
     "one of many": lambda: lm.fit_each("y ~ x", "d.csv", by="g")["a"].save("d.csv"),
 }

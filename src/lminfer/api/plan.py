@@ -16,6 +16,7 @@ from lminfer.inference.geometry.draw import Seed
 from lminfer.inference.hypotheses.growth import REPLICATES, growth_of
 from lminfer.inference.hypotheses.power import Study, power_table, study_of, true_values
 from lminfer.inference.hypotheses.sample_size import smallest_design
+from lminfer.lineage import Derived, tracked, tracked_methods
 from lminfer.options import check_positive
 from lminfer.simulation.simulate import simulate
 from lminfer.table import Table, wrap
@@ -23,8 +24,9 @@ from lminfer.text.catalogue import fitting, planning
 from lminfer.text.message import without
 
 
+@tracked_methods
 @dataclass(frozen=True, repr=False)
-class Plan:
+class Plan(Derived):
     """A design, with the coefficients and σ that it supposes."""
 
     _design: Estimates  # fitted to a response of zeros
@@ -90,6 +92,7 @@ class Plan:
         )
 
 
+@tracked
 def plan(
     formula: str,
     design: Data,

@@ -130,7 +130,7 @@ class Wording:
         is_unit = (deviation < 20 and 1 <= most - least < math.inf) or not 0 < deviation < math.inf
         size = 1.0 if is_unit else 10.0 ** math.floor(math.log10(deviation))
         amount = f"{size:,.0f}" if 1 <= size < 1e10 else format_number(size)
-        way = f"day{'s' * (size != 1)} later" if self._is_date(variable) else "higher"
+        way = ("day later" if size == 1 else "days later") if self._is_date(variable) else "higher"
         return f"{clipped(display(node))} is {amount} {way}", size
 
     def at_zero(self, variable: int) -> str:

@@ -150,7 +150,7 @@ def _from_rows(fit: Estimates) -> tuple[str, list[str], list[str]]:
     call = _call("lm.fit", _literal(fit.formula), data, *(f"{r}={r}" for r in as_values), options=options)
     # A word that starts with a dash would be taken for an option.
     words = [
-        *("./" * name.startswith("-") + name for name in names),
-        " " * (fit.formula[0] == "-") + fit.formula,
+        *(f"./{name}" if name.startswith("-") else name for name in names),
+        f" {fit.formula}" if fit.formula.startswith("-") else fit.formula,
     ]
     return call, [*words, *_flags(options | reading)] if not as_values else [], remarks
