@@ -120,8 +120,8 @@ def test_a_level_called_average_is_data_though_it_is_the_mean(saved):
 
 
 def test_a_common_level_called_total_costs_no_pass_but_common_totals_go(saved, monkeypatch):
-    pairs = groups(5, [2] * 100)
-    assert lm.read(saved(text(flat([*pair, total("Total", pair)] for pair in pairs)))).height == 200
+    pairs = groups(5, [2] * 500)
+    assert lm.read(saved(text(flat([*pair, total("Total", pair)] for pair in pairs)))).height == 1000
     monkeypatch.delattr("lminfer.readers.data_rows.find_totals")
     rows = flat([("Total knee", *first[1:]), ("Partial", *second[1:])] for first, second in pairs)
     assert lm.read(saved(text(rows))).rows() == rows
