@@ -55,6 +55,7 @@ def _of_batch(
     units, width = grouping.units(rows), len(coordinates.mix) if coordinates.short else coordinates.width
     check_size(3 * width * units.size)
     sums = np.zeros((width + bool(total), units.size))
+    leverage = rows.leverage - rows.absorbed_leverage if total == "leverage" else rows.leverage
     for some in slices(rows.size, 4 * coordinates.width):
         codes, times = units.codes[some], unit_residuals(rows, some)
         if rows.weight is not None:
@@ -68,7 +69,7 @@ def _of_batch(
             columns = first + rows.columns.feed.cells[cells, rows.places_of(some)].astype(np.intp)
             np.add.at(sums.reshape(-1), columns * units.size + codes, values[monomial])
         if total:
-            np.add.at(sums[-1], codes, copies * rows.leverage[some] if total == "leverage" else copies)
+            np.add.at(sums[-1], codes, copies * leverage[some] if total == "leverage" else copies)
     return [_Sums(units.labels, sums)]
 
 

@@ -37,6 +37,12 @@ class Corrected(Sandwich):
         self._coefficient_df: Floats | None = None
         self._overall_df: float | None = None
 
+    def narrowed(self, rank: int, inflation: float) -> Self:
+        """For quantities that have only the last Q coordinates, with errors inflated by a factor."""
+        return type(self)(
+            self.meat.narrowed(rank, inflation), [model.narrowed(rank) for model in self.models]
+        )
+
     def _by_model(self, q_coords: Floats, method: str) -> Floats:
         result, left = np.empty(len(q_coords)), np.ones(len(q_coords), np.bool_)
         for model in self.models:

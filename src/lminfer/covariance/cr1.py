@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from lminfer.arrays import Floats
+from lminfer.covariance.absorbing import nested_rank
 from lminfer.covariance.sandwich import Meat
 from lminfer.covariance.summed import Summed
 from lminfer.covariance.units import UnitLabels
@@ -23,7 +24,7 @@ def cr1_factor(fit: Estimates, meats: Sequence[Meat]) -> float:
     # Dummies that are nested in the clusters give every cluster a direction of its own.
     lone = [meat.lone for meat in meats if len(meat.lone) >= meat.clusters]
     nested = len(orthonormal_rows(np.concatenate(lone))) if len(lone) > 1 else sum(map(len, lone))
-    nested += fit.effects.nested_rank
+    nested += nested_rank(fit, meats)
     clusters = min(meat.clusters for meat in meats)
     return clusters / (clusters - 1) * (fit.n - 1) / max(fit.df_resid + max(nested - 1, 0), 1)
 

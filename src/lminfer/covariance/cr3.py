@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 
 from lminfer.arrays import Floats, Ints
+from lminfer.covariance.absorbing import widened
 from lminfer.covariance.cluster_rows import ClusterRows, Retained, clusters_with_leverage
 from lminfer.covariance.cluster_scores import check_size
 from lminfer.covariance.corrected import Corrected
@@ -47,6 +48,12 @@ class CR3(Corrected):
 
     @classmethod
     def by(cls, fit: Estimates, grouping: Grouping) -> Self:
+        # An adjustment that treats weights as inverse variances is changed even by nested effects.
+        wide, inflation, _ = widened(fit, grouping, every=cls.by_weight and bool(fit.schema.request.weights))
+        return cls._of_clusters(wide, grouping).narrowed(fit.rank, inflation)
+
+    @classmethod
+    def _of_clusters(cls, fit: Estimates, grouping: Grouping) -> Self:
         rank = fit.rank
         found, slight, count = clusters_with_leverage(fit, Retained(grouping, by_weight=cls.by_weight))
         check_clusters(grouping, count)

@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from lminfer.covariance.absorbing import widened
 from lminfer.covariance.cluster_rows import Retained, cluster_rows, lone_directions
 from lminfer.covariance.cluster_scores import check_size
 from lminfer.covariance.corrected import Corrected
@@ -32,6 +33,11 @@ class EWC(Corrected):
 
     @classmethod
     def estimate(cls, fit: Estimates) -> Self:
+        wide, inflation, period_effects = widened(fit, periods_of(fit))
+        return cls._of_periods(wide, period_effects).narrowed(fit.rank, inflation)
+
+    @classmethod
+    def _of_periods(cls, fit: Estimates, period_effects: bool) -> Self:
         found, rank = cluster_rows(fit, Retained(periods_of(fit), ones=True)), fit.rank
         cosines = Cosines(len(found.labels[0]))
         check_periods(periods_of(fit), cosines.periods)
@@ -54,7 +60,7 @@ class EWC(Corrected):
             grams[:, some] = cosines.transform(of_periods, len(grams))
         models = [independent_model(cosines, grams, stacks)]
         # With an effect for every period, errors that are equal within a period leave no residual.
-        if len(lone) < cosines.periods and rank:
+        if len(lone) < cosines.periods and rank and not period_effects:
             models.insert(0, serial_model(cosines, grams, sums[:, 1]))
         return cls(meat, models)
 

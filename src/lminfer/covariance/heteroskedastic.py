@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from lminfer.arrays import Floats
+from lminfer.covariance.absorbing import Widened, widened
 from lminfer.covariance.cluster_rows import Retained, cluster_rows
 from lminfer.covariance.cluster_scores import unit_residuals
 from lminfer.covariance.groups import square_root
@@ -98,7 +99,9 @@ class Heteroskedastic(Sandwich):
 
     @classmethod
     def estimate(cls, fit: Estimates) -> Self:
-        return cls(cls.meat_from(fit, reduce_rows(fit, cls.row_sums, joined_sums, leverage=True)))
+        wide, inflation, _ = widened(fit, None) if cls.power else Widened(fit)
+        meat = cls.meat_from(wide, reduce_rows(wide, cls.row_sums, joined_sums, leverage=True))
+        return cls(meat.narrowed(fit.rank, inflation))
 
     def description(self, fit: Estimates) -> str:
         return words.unequal_variances(self.name)

@@ -10,6 +10,7 @@ import numpy as np
 
 from lminfer import saved_values
 from lminfer.arrays import Bools, Floats
+from lminfer.covariance.groups import square_root
 from lminfer.fitting.covariance import UNEQUAL, Covariance, Method, Replicates, coefficient_q_coords
 from lminfer.fitting.directions import RANK_TOLERANCE, overall_directions
 from lminfer.fitting.estimates import Estimates
@@ -32,6 +33,15 @@ class Meat(NamedTuple):
     root: Floats  # rank × rank; the meat is SSE · root·rootᵀ
     lone: Floats  # orthonormal rows: the directions in Q coordinates that rest on one row or cluster alone
     clusters: int = 0  # or periods; 0 if each row stands alone
+
+    def narrowed(self, rank: int, inflation: float) -> "Meat":
+        """For quantities that have only the last Q coordinates, with errors inflated by a factor."""
+        if not (zeros := len(self.root) - rank):
+            return self._replace(root=self.root * inflation)
+        _, lengths, axes = np.linalg.svd(self.lone[:, zeros:], full_matrices=False)
+        return Meat(
+            square_root(self.root[zeros:].T) * inflation, axes[lengths > _MOST_LEANING], self.clusters
+        )
 
     def saved(self) -> dict[str, Any]:
         return self._asdict()

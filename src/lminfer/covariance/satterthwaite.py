@@ -38,6 +38,7 @@ def pair_spread(omega: Floats) -> Floats:
 
 class Spread(ABC):
     most_exact = np.inf  # quantities in a set, beyond which the spread is an upper bound
+    has_moments = True
 
     @abstractmethod
     def of_sets(self, q_coords: Floats) -> Floats:
@@ -46,6 +47,21 @@ class Spread(ABC):
     @abstractmethod
     def moments(self, basis: Floats) -> Floats:
         """Σ vec(Ω)·vec(Ω)ᵀ for the rows of a basis, from which follows the spread of any set."""
+
+
+class NarrowedSpread(Spread):
+    """For quantities whose first Q coordinates are zero, and left out."""
+
+    has_moments = False
+
+    def __init__(self, spread: Spread, zeros: int) -> None:
+        self.spread, self.zeros, self.most_exact = spread, zeros, spread.most_exact
+
+    def of_sets(self, q_coords: Floats) -> Floats:
+        return self.spread.of_sets(np.pad(q_coords, ((0, 0), (0, 0), (self.zeros, 0))))
+
+    def moments(self, basis: Floats) -> Floats:
+        raise NotImplementedError
 
 
 class Block(NamedTuple):

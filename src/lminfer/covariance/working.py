@@ -7,8 +7,8 @@ import numpy as np
 
 from lminfer import saved_values
 from lminfer.arrays import Floats
-from lminfer.covariance.groups import symmetric_power
-from lminfer.covariance.satterthwaite import Spread, dots
+from lminfer.covariance.groups import square_root, symmetric_power
+from lminfer.covariance.satterthwaite import NarrowedSpread, Spread, dots
 from lminfer.memory import slices
 from lminfer.numerics.matrices import row_norms
 
@@ -37,7 +37,7 @@ class WorkingModel:
             slight,
             moments,
         )
-        if spread is not None and 0 < len(mean) <= SAVED_RANK:
+        if spread is not None and spread.has_moments and 0 < len(mean) <= SAVED_RANK:
             self._moments, self.spread = spread.moments(self._basis[0]), None
 
     @property
@@ -54,6 +54,23 @@ class WorkingModel:
         axes, lengths, _ = np.linalg.svd(self.mean)
         lengths = np.maximum(lengths, 0.1)
         return axes / lengths @ axes.T, axes * lengths @ axes.T
+
+    def narrowed(self, rank: int) -> "WorkingModel":
+        """For quantities that have only the last Q coordinates."""
+        wide = len(self.mean)
+        if not (zeros := wide - rank):
+            return self
+        made = WorkingModel(
+            square_root(self.mean[zeros:].T),
+            None if self.spread is None else NarrowedSpread(self.spread, zeros),
+            target=None if self.target is None else square_root(self.target[zeros:].T),
+            slight=None if self.slight is None else self.slight[zeros:, zeros:],
+        )
+        if self._moments is not None and rank:
+            rows = made._basis[0] @ self._basis[1][zeros:]  # the new basis, in terms of the old one
+            pairs = np.kron(rows, rows)
+            made._moments = pairs @ self._moments @ pairs.T
+        return made
 
     def scale(self, q_coords: Floats) -> Floats:
         """What removes the bias of each quantity's standard error."""
@@ -86,7 +103,7 @@ class WorkingModel:
         if self.slight is not None:
             spread += 2 * dots(q_coords @ self.slight, q_coords).sum(axis=1)
         many = q == 1 and rank <= _MOMENTS_RANK and sets > rank**2 and self.most_exact > 0
-        if self.spread is not None and not many:
+        if self.spread is not None and not (many and self.spread.has_moments):
             return spread + self.spread.of_sets(q_coords)
         if self._moments is None:
             assert self.spread is not None

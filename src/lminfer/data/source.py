@@ -32,6 +32,7 @@ class Batch:
     total: int | None = None  # the rows in the whole source, if this is one slice of a table in memory
     bounds: Ints | None = None  # for a stack of models: where each one's rows start, and the last one's stop
     numbers: Ints | None = None  # each row's number in the user's data, if the rows have been sorted
+    left_out: Bools | None = None  # rows that a fit must not use, though they are whole
 
     def __init__(
         self, raw: dict[str, Any], rows: int, start: int, place: Callable[[int], str], origin: str

@@ -20,6 +20,7 @@ class WorkedRows:
     """A batch as the solution's forms take it: as it is, or less its absorbed effects."""
 
     summary: Floats | None = None  # of the columns as they were, if these are others
+    whole_variance = True  # whether `variance` is all that is left out
     open_level = 0.0  # a slack for every mean, so that only their differences can be tested
 
     def __init__(self, columns: Columns, scaling: Floats) -> None:
@@ -29,10 +30,13 @@ class WorkedRows:
         """What the forms leave out of each row's mean."""
         return 0.0
 
+    def variance(self) -> Floats | float:
+        """What they leave out of its classical variance for σ = 1, or the part of that which is known."""
+        return 0.0
+
 
 class Effects:
     rank = 0  # the residual degrees of freedom that they use
-    nested_rank = 0  # how many of those are of effects nested in the clusters, for CR1
     absorbed = False  # whether they are taken out of the columns, which leaves the level of a mean no error
     one_error = True  # whether a row's own error is all that is random, so one mean square serves every test
 

@@ -145,6 +145,15 @@ class Rows:
             self._evaluated = self._evaluate_means()
         return self._evaluated
 
+    @property
+    def has_errors(self) -> bool:
+        """Whether the means have standard errors. Those of absorbed effects are known only in part."""
+        return not self.fit.effects.absorbed or (self.worked.whole_variance and self.fit.covariance.spherical)
+
+    def _absorbed_variance(self) -> Floats | float:
+        variance = self.worked.variance()
+        return variance if isinstance(variance, float) else self.of_batch(variance)
+
     def _evaluate_means(self) -> tuple[Floats, Floats]:
         solution = self.fit.solution
         deficient = not solution.kept.all()
@@ -152,6 +161,7 @@ class Rows:
         mean, variance = values[VALUE], values[-1]
         if self.fit.schema.offsets or self.fit.effects.absorbed:
             mean += self.offset
+            variance += self._absorbed_variance()
         if self.effects is not NO_EFFECTS:
             mean += self.effects.of_rows(self)
         if deficient:
@@ -199,7 +209,7 @@ class FittedRows(Rows):
             self._shown = np.flatnonzero(self.columns.feed.used)
             values = values[:, self._shown]
         self.size = values.shape[1]
-        if self.effects is not NO_EFFECTS:
+        if self.effects is not NO_EFFECTS and not self.effects.absorbed:
             values[0] -= self.effects.of_rows(self)
             if leverage:
                 values[-1] = self.effects.leverage(self, values[-1])
@@ -210,6 +220,10 @@ class FittedRows(Rows):
         self.leverage: Floats = (
             values[-1] if self.weight is None or not leverage else values[-1] * self.weight
         )
+        self.absorbed_leverage: Floats | float = 0.0  # the part of it that the largest absorbed factor gives
+        if leverage and fit.effects.absorbed:
+            self.absorbed_leverage = self._absorbed_variance() * (1.0 if self.weight is None else self.weight)
+            self.leverage += self.absorbed_leverage
 
     @property
     def averaging_weights(self) -> Floats | None:

@@ -76,6 +76,8 @@ class Span(NamedTuple):
 
 def basis_to_q_coords(fit: Estimates) -> Floats | None:
     """The matrix that takes a row of the basis to its Q coordinates, unless float64 would cancel too much."""
+    if fit.effects.absorbed:  # taking them out leaves no zeros in a row of the basis
+        return None
     q_coords = fit.solution.row_forms[0, Q_COORDS:]
     lengths = np.sqrt(np.abs(np.diagonal(fit.moments.gram[0]))) / fit.solution.weight_root
     growth = (np.abs(q_coords) * lengths).max(initial=0.0)
@@ -83,6 +85,7 @@ def basis_to_q_coords(fit: Estimates) -> Floats | None:
 
 
 def read_span(fit: Estimates, data: Data = None) -> Span:
+    fit.require("span")
     mix = basis_to_q_coords(fit) if fit.rank >= _SPARSE_GAIN * len(fit.schema.layout.slots) else None
     width = fit.rank if mix is None else 2 * len(fit.schema.layout.slots)
     check_memory(

@@ -86,8 +86,11 @@ def encode(schema: Schema, batch: Batch, column: Callable[[str], Column]) -> tup
         both = counts if weights is None else np.multiply(weights, counts, dtype=float)
     encoding.arrays[layout.weight_column], encoding.arrays[layout.count_column] = both, counts
     labelling = (*request.dependence.columns, *parsed(request.formula).grouping_columns)
-    if labelling and (lacking := np.any([batch.missing(name) for name in labelling], axis=0)).any():
-        encoding.arrays[layout.variable_columns[-1]] = np.where(lacking, np.nan, 0.0)
+    masks = [
+        mask for mask in (*map(batch.missing, labelling), batch.left_out) if mask is not None and mask.any()
+    ]
+    if masks:
+        encoding.arrays[layout.variable_columns[-1]] = np.where(np.any(masks, axis=0), np.nan, 0.0)
     return encoding, Weighting(weights, counts, weightless)
 
 

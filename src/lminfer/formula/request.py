@@ -22,6 +22,7 @@ class Request(NamedTuple):
     dependence: Dependence = INDEPENDENT
     learnt: tuple[tuple[str, *tuple[float, ...]], ...] = ()  # each transform's label, then its state
     zones: tuple[tuple[str, str], ...] = ()  # the time zone of each column that has one
+    written_out: tuple[int, ...] = ()  # the absorbed terms that are fitted as dummies, before the others
 
     @property
     def precision_weights(self) -> str | None:
@@ -79,9 +80,10 @@ def outline(formula: str) -> Outline:
 @lru_cache(maxsize=256)
 def formula_columns(request: Request) -> tuple[str, ...]:
     """The columns that the response, the terms and the offsets use."""
-    response, predictors, *_ = parsed(request.formula)
+    response, predictors, absorbed, _ = parsed(request.formula)
     terms = expand(request.formula, predictors, request.dot, lambda node: False)
     nodes = [response, *(variable for term in terms.interactions for variable in term), *terms.offsets]
+    nodes += [node for at in request.written_out for node in (*absorbed[at].factors, absorbed[at].slope)]
     return tuple(dict.fromkeys(name.value for node in nodes if node for name in names_in(node)))
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from lminfer.columns import TICKS_PER_DAY, Kind
 from lminfer.errors import Error
 from lminfer.formula.functions import kind_of, learning_calls, names_in, relabellings, unwrapped
+from lminfer.formula.grouping import AbsorbedTerm
 from lminfer.formula.request import Request, parsed
 from lminfer.formula.settings import MOST_DEGREE, factor_settings
 from lminfer.formula.syntax import INTERCEPT as INTERCEPT
@@ -78,7 +79,8 @@ class Schema:
         self.absorbs = bool(absorbed)  # whose effects then take the intercept's place
         self.intercept, self.offsets = written.intercept and not absorbed, written.offsets
         self.response_node, self.response_name = response, display(response)
-        self.terms = self._coded(written.interactions)
+        dummies = [self._dummies(absorbed[at]) for at in request.written_out]
+        self.terms = dummies + self._coded(written.interactions)
         self.response = self._response(response, written.interactions)
         self.predictor_columns = tuple(
             dict.fromkeys(
@@ -172,6 +174,15 @@ class Schema:
             self._variable(node.children[0])  # so that the moments show that the spline holds the line
         columns = several_columns(node) or [(name, node)]
         return Part(name, columns=tuple((own, self._monomial(column)) for own, column in columns))
+
+    def _dummies(self, term: AbsorbedTerm) -> Term:
+        """A column for each of an absorbed term's effects."""
+        parts = [
+            self._part(Node("call", "factor", (node,), node.at))._replace(full=True) for node in term.factors
+        ]
+        if term.slope:
+            parts.append(self._part(Node("call", "numeric", (term.slope,), term.slope.at)))
+        return Term(term.name, tuple(parts))
 
     def _coded(self, interactions: list[tuple[Node, ...]]) -> list[Term]:
         """A factor drops its reference level where earlier terms span what is left without it."""

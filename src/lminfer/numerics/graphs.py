@@ -1,4 +1,4 @@
-"""Levels as a graph, in which a row links its levels: singletons, connected sets and counting sorts."""
+"""Levels as a graph, in which a row links its levels: singletons and connected sets."""
 
 from collections.abc import Sequence
 
@@ -86,25 +86,3 @@ def connected_sets(first: Ints, second: Ints, sizes: tuple[int, int]) -> tuple[I
         parents = higher
     numbers = np.unique(parents, return_inverse=True)[1]
     return numbers[partners], numbers
-
-
-def _place(codes: Ints, ends: Ints, order: Ints) -> None:
-    for r in range(len(codes) - 1, -1, -1):
-        if codes[r] >= 0:
-            ends[codes[r]] -= 1
-            order[ends[codes[r]]] = r
-
-
-_placing = Kernel(_place)
-
-
-def order_by_level(codes: Ints, levels: int) -> Ints | slice:
-    """The rows that have a level, sorted by it."""
-    if codes[0] >= 0 and (codes[1:] >= codes[:-1]).all():
-        return slice(None)
-    if not _placing.compiles(len(codes) * 2e-7):
-        return np.argsort(codes, kind="stable")[np.count_nonzero(codes < 0) :]
-    ends = np.cumsum(np.bincount(codes + 1, minlength=levels + 1)[1:])
-    order = np.empty(ends[-1], np.int64)
-    _placing.compiled(codes, ends, order)
-    return order

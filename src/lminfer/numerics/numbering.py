@@ -49,6 +49,23 @@ def _offsets(values: Ints, least: int) -> Ints:
     return offsets
 
 
+def _count_into(codes: Ints, counts: Ints) -> None:
+    for r in range(len(codes)):
+        counts[np.uint64(codes[r] + 1)] += 1
+
+
+_counting = Kernel(_count_into)
+
+
+def count_codes(codes: Ints, size: int) -> Ints:
+    """How many int32 codes there are of each number below `size`; −1 is left out."""
+    if not _counting.compiles(len(codes) * NUMBER_SECONDS / 8):
+        return np.bincount(codes + 1, minlength=size + 1)[1:]
+    counts = np.zeros(size + 1, np.int64)
+    _counting.compiled(codes, counts)
+    return counts[1:]
+
+
 def _probe(values: Ints, slots: Ints, shift: int, distinct: Ints, adding: bool, codes: Ints) -> int:
     """Open addressing. A slot holds one more than a position in `distinct`. Returns how many were added."""
     count, last = 0, len(slots) - 1
@@ -109,13 +126,8 @@ def numbered(values: AnyArray) -> tuple[Numbering, Ints]:
         return listed, listed.find(values)
     least, most = (int(values.min()), int(values.max())) if len(values) else (0, 0)
     if most - least < min(_MOST_GAPS * len(values) + 1024, 2**31 - 1):
-        offsets, seen = _offsets(values, least), np.zeros(most - least + 1, np.bool_)
-        # A sample usually shows every value, if they are few.
-        for step in dict.fromkeys((len(values) // (32 * len(seen)) | 1, 1)):
-            seen[offsets[::step]] = True
-            if seen.all():
-                break
-        ranged = _Ranged(least, seen)
+        offsets = _offsets(values, least)
+        ranged = _Ranged(least, count_codes(offsets, most - least + 1) > 0)
         return ranged, ranged.at(offsets)
     hashed = _Hashed(len(values))
     return hashed, hashed.probe(values, adding=True)

@@ -14,8 +14,8 @@ _ALWAYS_DIRECT, _MOST_DIRECT, _MOST_DIRECT_ENTRIES = 16, 1_000, 200_000_000
 # Against a diagonal of ones, an eigenvalue of S below the first is rounding, and so is a curvature below the
 # second.
 _LEAST_EIGENVALUE, _LEAST_CURVATURE = 1e-10, 1e-14
-# The error left in the fitted effects, as a share of their length. That of the estimates is about its square.
-_TOLERANCE = 1e-9
+# The effects' error before the last step, as a share of their length. That of the estimates is its square.
+_TOLERANCE = 1e-7
 MOST_ITERATIONS = 10_000
 _PATIENCE = 30  # iterations, before a better preconditioner is worth its cost
 _MOST_LINKS, _MOST_BAND, _MOST_BAND_WORK = 1e8, 1e8, 5e10

@@ -41,16 +41,20 @@ def _several_factors(request: Request, source: Source) -> Solved:
     return solve_panel(panel)
 
 
-def absorb(request: Request, source: Source) -> Solved:
-    """Fit a formula that has a bar."""
-    begin_job()
-    request = with_knots(request, source)
+def solve_absorbed(request: Request, source: Source) -> Solved:
     first, *others = factors_of(request)
     if isinstance(source, FrameSource):
         source.transformed = outline(request.formula).has_calls
     solved = (_several_factors if others or first.slopes else _one_factor)(request, source)
     if isinstance(source, FrameSource):
         source.transformed = True  # later passes write out each batch less its effects
+    return solved
+
+
+def absorb(request: Request, source: Source) -> Solved:
+    """Fit a formula that has a bar."""
+    begin_job()
+    solved = solve_absorbed(with_knots(request, source), source)
     check_factors(solved.design)
     assert isinstance(solved.effects, AbsorbedEffects)
     for absorbed in solved.effects.known().absorbed:

@@ -1,7 +1,7 @@
 """The absorbed effects that a fitted model holds."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,13 +12,14 @@ from lminfer.distributions.t_and_f import f_tail
 from lminfer.errors import Error
 from lminfer.fitting.absorbed.level_table import AbsorbedRows, AverageRows, LevelTable
 from lminfer.fitting.effects import NO_EFFECTS, Effects, WorkedRows
-from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.rows import FittedRows, Rows
+from lminfer.fitting.estimates import Estimates, Solved
+from lminfer.fitting.rows import FittedRows, Rows, own_source
 from lminfer.formula.request import parsed
 from lminfer.numerics.doubles import add_product, divide, negate
 from lminfer.numerics.tiles import SQUARES, Columns
 from lminfer.text.catalogue import absorbed as words
 from lminfer.text.catalogue.effects import not_saved
+from lminfer.text.catalogue.fitting import rows_changed
 
 if TYPE_CHECKING:
     from lminfer.fitting.absorbed.one_factor import LevelMeans
@@ -53,11 +54,6 @@ class AbsorbedEffects(Effects):
             return AverageRows(rows.fit, columns)
         return AbsorbedRows(self.known(), rows, columns, new=not isinstance(rows, FittedRows))
 
-    def leverage(self, rows: FittedRows, fixed: Floats) -> Floats:
-        """Of the effects, only those of the largest factor are in it."""
-        assert isinstance(rows.worked, AbsorbedRows)
-        return fixed + rows.of_batch(rows.worked.variance())
-
     def squares_read(self, fit: Estimates) -> Floats | float:
         whole = self.level_means and self.level_means.sufficient.moments
         return whole.summary[SQUARES] if whole else 0.0
@@ -66,7 +62,32 @@ class AbsorbedEffects(Effects):
         return list(parsed(fit.formula).grouping_columns)
 
     def prediction_notes(self, fit: Estimates, columns: list[str]) -> list[str]:
-        return [words.no_interval()]
+        return [] if len(self.known().absorbed) == 1 and fit.covariance.spherical else [words.no_interval()]
+
+    def for_saving(self, solved: Solved, *, levels: bool) -> Solved:
+        if not levels:
+            return solved._replace(effects=replace(self, levels=None, level_means=None))
+        self.known()
+        return solved._replace(sufficient=self.level_means.sufficient) if self.level_means else solved
+
+    def with_rows(self, fit: Estimates) -> Solved:
+        """The effects are found again, and must give the same fit."""
+        from lminfer.fitting.absorbed import solve_absorbed
+
+        if self.levels:
+            return fit.solved
+        source = own_source(fit)
+        again = replace(fit, solved=solve_absorbed(fit.schema.request, source))
+        old, new = fit.solution, again.solution
+        same = (again.n, again.names, again.df_resid) == (fit.n, fit.names, fit.df_resid)
+        noise = 1e-7 * old.total_norm
+        if not (
+            same and abs(new.residual_norm - old.residual_norm) <= noise and (new.kept == old.kept).all()
+        ):
+            raise Error(rows_changed(source.origin, None if again.n == fit.n else again.n, fit.n))
+        if (np.abs(new.estimates - old.estimates) > noise * old.unscaled_errors).any():
+            raise Error(rows_changed(source.origin, None, fit.n))
+        return again.solved
 
     def summary(self, fit: Estimates) -> list[str]:
         return [words.summary(self.sizes, self.rank, self.exact_rank)]
@@ -96,9 +117,10 @@ class AbsorbedEffects(Effects):
         effects = known.table[:, 1 : len(form)] @ form[1:]
         for absorbed in known.absorbed:
             effects[absorbed.rows()] = absorbed.as_written(effects).ravel()
-        effects[next(some for some in known.absorbed if some.factor.intercept).rows(0)] += form[0]
+        effects[known.first_intercepts] += form[0]
         orders = [absorbed.levels.sorting() for absorbed in known.absorbed]
-        for link in reversed(known.links):
+        links = known.strongest_links(factors := range(len(orders)))
+        for link in reversed(links):
             order = orders[link.later]
             firsts = order[np.unique(link.later_sets[order], return_index=True)[1]]
             link.move(known.absorbed, effects, effects[known.absorbed[link.later].rows(0)][firsts])
@@ -112,13 +134,10 @@ class AbsorbedEffects(Effects):
                 estimates.append(effects[absorbed.rows(term)][order])
                 if count := int(np.isnan(estimates[-1]).sum()):
                     notes.append(words.open_slopes(name, count))
-        if known.links:
-            later = [known.absorbed[link.later].factor.name for link in known.links]
-            notes.append(words.reference_levels(later, max(link.sets for link in known.links)))
-        if (
-            self.rank < np.count_nonzero(known.diagonal) - sum(link.sets for link in known.links)
-            or not self.exact_rank
-        ):
+        if links:
+            later = [known.absorbed[link.later].factor.name for link in links]
+            notes.append(words.reference_levels(later, max(link.sets for link in links)))
+        if self.rank < known.rank_of(factors) or not self.exact_rank:
             notes.append(words.other_constraints())
         return {
             "factor": names,

@@ -19,6 +19,7 @@ from lminfer.formula.levels import check_spellings
 from lminfer.formula.request import Request, parsed
 from lminfer.formula.syntax import Node, label
 from lminfer.numerics.by_level import Term
+from lminfer.numerics.numbering import count_codes
 from lminfer.numerics.schur import reciprocal
 from lminfer.text.catalogue import absorbed as words
 
@@ -76,6 +77,11 @@ class Factor(NamedTuple):
         return [slope_values(evaluation, slope) for slope in self.slopes]
 
 
+def factor_key(nodes: Sequence[Node]) -> frozenset[str]:
+    """The same for every spelling of a combination."""
+    return frozenset(label(_bare(node)) for node in nodes)
+
+
 @lru_cache(maxsize=256)
 def factors_of(request: Request) -> tuple[Factor, ...]:
     """In the order written."""
@@ -83,8 +89,10 @@ def factors_of(request: Request) -> tuple[Factor, ...]:
         for call in learning_calls(request.formula, node):
             raise Error(words.learning_after_bar(label(call)))
     found: dict[frozenset[str], Factor] = {}
-    for nodes, slope in parsed(request.formula).absorbed:
-        key = frozenset(label(_bare(node)) for node in nodes)
+    for at, (nodes, slope) in enumerate(parsed(request.formula).absorbed):
+        if at in request.written_out:
+            continue
+        key = factor_key(nodes)
         old = found.get(key, Factor(nodes, False, ()))
         found[key] = old._replace(slopes=(*old.slopes, slope)) if slope else old._replace(intercept=True)
     if not any(factor.intercept for factor in found.values()):
@@ -104,6 +112,8 @@ def _times(a: Floats, b: Floats | None) -> Floats:
 
 def sums_by_level(codes: Ints, values: Floats | None, levels: int) -> Floats:
     """Rows whose code is −1 are left out. With no values, the rows are counted."""
+    if values is None:
+        return count_codes(codes, levels).astype(float)
     return np.bincount(np.add(codes, 1, dtype=np.intp), values, levels + 1)[1:].astype(float)
 
 

@@ -1,6 +1,8 @@
 """The effect of each level on each column, and what that makes of a batch of rows."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -12,7 +14,7 @@ from lminfer.fitting.effects import WorkedRows
 from lminfer.fitting.levels import Keys, Levels
 from lminfer.numerics.by_level import Block, Term, new_table, without_rows
 from lminfer.numerics.schur import reciprocal
-from lminfer.numerics.tiles import SCALE, Columns
+from lminfer.numerics.tiles import Columns
 from lminfer.text.catalogue import absorbed as words
 
 if TYPE_CHECKING:
@@ -45,17 +47,46 @@ class Link(NamedTuple):
 
     def add_null_vector(self, absorbed: Sequence[Absorbed], effects: Floats) -> None:
         if self.sets > 1:
-            self.move(absorbed, effects, np.random.default_rng(self.later).uniform(1, 2, self.sets))
+            self.move(
+                absorbed, effects, np.random.default_rng([self.earlier, self.later]).uniform(1, 2, self.sets)
+            )
 
 
-class LevelTable(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class LevelTable:
     """All that is known of single levels."""
 
     absorbed: Sequence[Absorbed]
     # The effects on each basis column. In the constant's place is a vector in the effects' null space.
     table: Floats
     diagonal: Floats  # the squared length of each effect's column; 0 for a slope that the data leaves open
-    links: Sequence[Link] = ()
+    links: Sequence[Link] = ()  # for every pair of factors with intercepts
+
+    @property
+    def first_intercepts(self) -> slice:
+        """The rows of the table that hold the level of the response."""
+        return next(absorbed for absorbed in self.absorbed if absorbed.factor.intercept).rows(0)
+
+    @cached_property
+    def variances(self) -> Floats:
+        """Of the largest factor's effects, if it were alone, for σ = 1 and the weights as they are scaled."""
+        largest = min(self.absorbed, key=lambda absorbed: absorbed.first_row)
+        return reciprocal(self.diagonal[largest.rows()])
+
+    @cached_property
+    def open_slopes(self) -> Floats:
+        return np.where(self.diagonal == 0, 1.0, 0.0)
+
+    def strongest_links(self, factors: Sequence[int]) -> list[Link]:
+        """Each of some factors with the earlier one among them that makes the most connected sets with it."""
+        among = [link for link in self.links if link.earlier in factors]
+        linked = ([link for link in among if link.later == at] for at in factors)
+        return [max(links, key=lambda link: link.sets) for links in linked if links]
+
+    def rank_of(self, factors: Sequence[int]) -> int:
+        """Of some factors' effects: exact for one, and for two without slopes; otherwise an upper bound."""
+        effects = sum(int(np.count_nonzero(self.diagonal[self.absorbed[at].rows()])) for at in factors)
+        return effects - sum(link.sets for link in self.strongest_links(factors))
 
 
 def _check_known(absorbed: Absorbed, keys: Sequence[Keys], codes: Ints, rows: "Rows") -> None:
@@ -87,6 +118,9 @@ class AverageRows(WorkedRows):
     def level(self) -> float:
         return float(self.means[0, self.fit.schema.response_column] * self.fit.solution.response_gain)
 
+    def variance(self) -> float:
+        return float(self.fit.solution.weight_root**2 / self.fit.moments.gram[0, 0, 0])
+
 
 def _open_level(fit: "Estimates") -> float:
     """Far more than the unscaled error of any mean."""
@@ -99,6 +133,8 @@ class AbsorbedRows(WorkedRows):
     def __init__(self, known: LevelTable, rows: "Rows", columns: Columns, new: bool) -> None:
         fit, evaluation = rows.fit, rows.encoding.evaluation
         self.known, self.fit, self.terms = known, fit, list[Term]()
+        self.codes: list[Ints] = []  # each factor's
+        self.whole_variance = len(known.absorbed) == 1
         self.unknown: Bools | bool = False
         lacking: Bools | bool = False
         for absorbed in known.absorbed:
@@ -112,10 +148,9 @@ class AbsorbedRows(WorkedRows):
             for term, values in zip(terms[absorbed.factor.intercept :], slopes, strict=True):
                 lacking |= np.isnan(values)
                 if new:
-                    self.unknown |= np.abs(
-                        _of_rows(term, 1.0 * (known.diagonal == 0))
-                    ) > _MOST_SLACK * np.abs(values)
+                    self.unknown |= np.abs(_of_rows(term, known.open_slopes)) > _MOST_SLACK * np.abs(values)
             self.terms += terms
+            self.codes.append(codes)
         if new:
             self.unknown |= np.abs(self._sum(known.table[:, 0])) > _MOST_SLACK
         if not isinstance(lacking, bool):
@@ -137,13 +172,9 @@ class AbsorbedRows(WorkedRows):
 
     def variance(self) -> Floats:
         """Of the largest factor's effects alone, which are orthogonal."""
-        moments, largest = self.fit.moments, min(self.known.absorbed, key=lambda absorbed: absorbed.first_row)
-        inverse = (
-            reciprocal(self.known.diagonal[largest.rows()])
-            * moments.scaling[SCALE, moments.layout.weight_column]
-        )
+        inverse = self.known.variances
         terms = (term for term in self.terms if term.first_row < len(inverse))
         first, *others = (
             _of_rows(term, inverse) * (1.0 if term.values is None else term.values) for term in terms
         )
-        return sum(others, first)
+        return sum(others, first) * self.fit.solution.weight_root**2

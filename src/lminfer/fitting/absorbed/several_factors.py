@@ -1,6 +1,7 @@
 """Several factors, or slopes: the largest factor is eliminated exactly, and the rest are solved for."""
 
-from itertools import pairwise
+from dataclasses import replace
+from itertools import combinations, pairwise
 
 import numpy as np
 
@@ -31,17 +32,14 @@ _NOISE, _REFINED_NOISE = 1e-12, 1e-15
 
 
 def _links(panel: Panel) -> list[Link]:
-    """Each factor with intercepts, and the earlier one with which it makes the most connected sets."""
     links, coded = [], panel.coded
-    plain = [at for at, factor in enumerate(panel.factors) if factor.intercept]
-    for count, later in enumerate(plain[1:], 1):
-        candidates = []
-        for earlier in plain[:count]:
-            large, small = sorted((earlier, later), key=lambda at: -len(coded[at].levels))
-            sizes = len(coded[large].levels), len(coded[small].levels)
-            sets = connected_sets(coded[large].codes, coded[small].codes, sizes)
-            candidates.append(Link(earlier, later, *(sets if large == earlier else sets[::-1])))
-        links.append(max(candidates, key=lambda link: link.sets))
+    for earlier, later in combinations(
+        [at for at, factor in enumerate(panel.factors) if factor.intercept], 2
+    ):
+        large, small = sorted((earlier, later), key=lambda at: -len(coded[at].levels))
+        sizes = len(coded[large].levels), len(coded[small].levels)
+        sets = connected_sets(coded[large].codes, coded[small].codes, sizes)
+        links.append(Link(earlier, later, *(sets if large == earlier else sets[::-1])))
     return links
 
 
@@ -60,9 +58,11 @@ class _Equations:
             absorbed[at] = Absorbed(factors[at], levels, sum(map(len, squares)), projections)
             squares.append(own.ravel())
             self.terms += absorbed[at].terms(codes, slopes)
-        self.absorbed, self.diagonal = [absorbed[at] for at in sorted(absorbed)], np.concatenate(squares)
-        self.links, self.split, width = _links(panel), len(squares[0]), factors[order[0]].width
-        self.rank = int(np.count_nonzero(self.diagonal)) - sum(link.sets for link in self.links)
+        self.diagonal, self.split, width = np.concatenate(squares), len(squares[0]), factors[order[0]].width
+        self.levels = LevelTable(
+            [absorbed[at] for at in sorted(absorbed)], np.empty((0, 0)), self.diagonal, _links(panel)
+        )
+        self.rank = self.levels.rank_of(range(len(factors)))
         self.exact_rank = len(factors) == 1 or (len(factors) == 2 and not any(f.slopes for f in factors))
         self.solver: Direct | ConjugateGradients | None = None
         if len(factors) == 1:
@@ -87,10 +87,10 @@ class _Equations:
             rest[:] = self.solver.solve(right, noise)
             if isinstance(self.solver, Direct):
                 rest[:, 0] = self.solver.null
-            self.schur.apply(rest, own)
+            self.schur.substitute(rest, own)
         if not isinstance(self.solver, Direct):
-            for link in self.links:
-                link.add_null_vector(self.absorbed, sums[:, 0])
+            for link in self.levels.links:
+                link.add_null_vector(self.levels.absorbed, sums[:, 0])
         return sums
 
 
@@ -109,7 +109,7 @@ def _solve(panel: Panel) -> Solved:
     squares[: moments.basis.size] = np.diagonal(moments.gram[0])
     table = equations.solve(level_sums(blocks, rows), _NOISE**2 * squares)
     effects = AbsorbedEffects.of(
-        LevelTable(equations.absorbed, table, equations.diagonal, equations.links),
+        replace(equations.levels, table=table),
         equations.rank,
         exact_rank=equations.exact_rank,
     )
@@ -119,10 +119,10 @@ def _solve(panel: Panel) -> Solved:
             panel.sufficient, Within(within_products(blocks, table, exact), _NOISE), exact, effects
         )
 
-    if not is_small(panel.edges[-1], moments) and not needs_exact_tier(
-        fast := solved(False), panel.sufficient
-    ):
-        return fast
+    if not is_small(panel.edges[-1], moments):
+        fast = solved(False)
+        if not needs_exact_tier(fast, panel.sufficient):
+            return fast
     table[:, 1:] += equations.solve(level_sums(blocks, rows, less=table), _REFINED_NOISE**2 * squares)[:, 1:]
     return solved(True)
 

@@ -25,7 +25,7 @@ from lminfer.threads import map_in_order, thread_count
 # Below this many products the exact tier costs no more than finding out whether the fast one would do.
 _FEW_PRODUCTS = 1e6
 # By how much a column's sum of squares may shrink as the effects are taken out, for the fast tier to do.
-_MOST_CANCELLATION = 1e6
+_MOST_CANCELLATION = 1e4
 MOST_NUMBERS = 500_000_000  # in a table: 4 GB
 
 
@@ -120,7 +120,7 @@ def solve_within(
             new_table(len(effects.levels.table), len(kept)),
         )
         table[:, : len(kept)] = effects.levels.table[:, kept]
-        effects = replace(effects, levels=effects.levels._replace(table=table))
+        effects = replace(effects, levels=replace(effects.levels, table=table))
     moments = replace(moments, within=within._replace(gram=gram), exact=exact)
     return solve_statistics(sufficient._replace(moments=moments))._replace(effects=effects)
 

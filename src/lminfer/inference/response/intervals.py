@@ -102,7 +102,9 @@ def family_cover(fit: Estimates, question: Question, members: Members | None) ->
 def measure(question: Question, rows: Rows, own: Floats | float, null: Floats | None) -> dict[str, Any]:
     """What `finish` needs of each row. `own` is the variance of what is predicted, over σ²."""
     fit, measured = rows.fit, {"estimate": rows.mean}
-    if question.interval == "prediction" and not fit.covariance.own_df:
+    if not rows.has_errors:
+        std_error = np.full(len(rows.mean), np.nan)
+    elif question.interval == "prediction" and not fit.covariance.own_df:
         std_error = rows.variance + own
         np.sqrt(std_error, out=std_error)
         std_error *= rows.by_row(fit.sigma)
@@ -112,7 +114,7 @@ def measure(question: Question, rows: Rows, own: Floats | float, null: Floats | 
             measured["df"] = wald.df_column(rows.by_row(df), len(std_error))
         if question.interval == "prediction":
             std_error = np.hypot(std_error, rows.by_row(fit.sigma) * np.sqrt(own))
-    if fit.schema.offsets:
+    if fit.schema.offsets or fit.effects.absorbed:
         std_error = np.where(np.isnan(rows.mean), np.nan, std_error)
     measured["std_error"] = std_error
     if question.interval == "tolerance":
@@ -124,7 +126,7 @@ def measure(question: Question, rows: Rows, own: Floats | float, null: Floats | 
         measured |= {"null": null, "difference": add(add(value, (known, 0.0)), (-null, 0.0))[0]}
         if question.interval == "prediction":
             measured[MEAN_ERROR] = np.where(
-                np.isnan(rows.mean), np.nan, fit.covariance.of_means(fit, rows)[0]
+                np.isnan(rows.mean) | (not rows.has_errors), np.nan, fit.covariance.of_means(fit, rows)[0]
             )
     return measured
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from lminfer.errors import counted, listed, quoted
-from lminfer.text.message import call, message, unless_shared
+from lminfer.text.message import call, message, option, unless_shared
 
 
 def _dummies(factors: Sequence[str]) -> str:
@@ -55,7 +55,8 @@ def open_slopes(term: str, levels: int) -> str:
 @message
 def no_interval() -> str:
     return (
-        "There is no interval, because the errors of absorbed effects are not estimated. For one, write the "
+        "There is no interval: absorbed effects have errors only if they are of one factor, under classical "
+        "errors. For one, write the "
         "effects among the terms, as + factor(g), or make them random, as + (1 | g)."
     )
 
@@ -148,6 +149,14 @@ def not_converged(factors: Sequence[str]) -> str:
 
 
 @message
+def barely_varies() -> str:
+    return (
+        "Some term varies within the absorbed effects by no more than its rounding, so its leverage cannot "
+        f"be worked out. Remove that term, or use {option('cov', 'HC1')} or {option('cov', 'CR1')}."
+    )
+
+
+@message
 def too_large(levels: int, columns: int, most: int) -> str:
     return (
         f"Taking {counted(levels, 'effect')} out of {counted(columns, 'column')} is past the limit of "
@@ -186,6 +195,10 @@ REFUSED = {
     "calibrate": (_LEVEL, None),
     "lack_of_fit": (_ROWS, "check"),
     "independent_residuals": (_ROWS, None),
+    "draw": (_ROWS, None),
+    "span": (_ROWS, None),
+    "sample_size": ("to know whether more rows bring more absorbed effects", "power"),
+    "scheffe for groups": ("the errors of all the absorbed effects together", None),
 }
 
 
@@ -193,4 +206,5 @@ REFUSED = {
 def refusal(procedure: str, factors: Sequence[str]) -> str:
     need, instead = REFUSED[procedure]
     advice = f"Use {call(instead)}, or write" if instead else "Write"
-    return f"{call(procedure)} needs {need}. {advice} the effects among the terms, as + {_dummies(factors)}."
+    subject = "This" if procedure in ("span", "scheffe for groups") else call(procedure)
+    return f"{subject} needs {need}. {advice} the effects among the terms, as + {_dummies(factors)}."
