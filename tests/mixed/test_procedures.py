@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import polars as pl
 import pytest
-from designs import growth, random_design, split_plot
+from mixed.designs import growth, random_design, split_plot
 from numpy.testing import assert_allclose
 from scipy import stats
 
@@ -39,10 +39,10 @@ def test_streams_merges_and_updates_give_the_fit_of_all_the_rows(frame, model, t
     first, second = (lm.fit(FORMULA, part, weights="w") for part in (frame[:70], frame[70:]))
     first.save(tmp_path / "first.lm", effects=True)
     assert_same(model, lm.load(tmp_path / "first.lm").update(frame[70:]))
-    assert_same(model, lm.merge(first, second))
-    assert_same(model, lm.merge(first, lm.fit("y ~ t * x + (1+x|a) + (1|b)", frame[70:], weights="w")))
+    assert_same(model, lm.merge([first, second]))
+    assert_same(model, lm.merge([first, lm.fit("y ~ t * x + (1+x|a) + (1|b)", frame[70:], weights="w")]))
     with pytest.raises(lm.Error, match="formulas differ"):
-        lm.merge(first, lm.fit("y ~ x * t + (1 | a)", frame[70:], weights="w"))
+        lm.merge([first, lm.fit("y ~ x * t + (1 | a)", frame[70:], weights="w")])
 
 
 def test_a_factors_slope_merges_by_its_levels(frame):

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from designs import FORMULAS, covariance_of, growth, random_design, reml_log_lik, split_plot
+from mixed.designs import FORMULAS, covariance_of, growth, random_design, reml_log_lik, split_plot
 from numpy.testing import assert_allclose
 from scipy import stats
 

@@ -47,13 +47,13 @@ def unproven(finding: Finding, large: bool) -> Finding:
     return finding
 
 
-def unequal_variance(fit: Estimates, shape: Shape) -> Finding:
+def unequal_variance(fit: Estimates, shape: Shape, df_resid: float) -> Finding:
     """Glejser's regression of |r|, made robust to skew as by Machado and Santos Silva."""
     n, total, squares, _, _, sizes, signed, signs = shape.powers.tolist()
     size, lean = sizes / n, signs / n
     noise = (squares * (1 + lean**2) - 2 * lean * signed) / n - (size - lean * total / n) ** 2
     # Residuals vary in only ν directions, so their sizes agree more than n independent ones would.
-    noise *= n / fit.df_resid
+    noise *= n / df_resid
     tests = []
     names = ("the fitted value", "distance from the centre of the data", "the weights")
     for name, (first, second, with_size) in zip(names, shape.drivers.T.tolist(), strict=True):
@@ -85,10 +85,9 @@ def unequal_variance(fit: Estimates, shape: Shape) -> Finding:
     )
 
 
-def non_normality(fit: Estimates, shape: Shape) -> Finding:
-    """D'Agostino's test of skewness, and Anscombe and Glynn's of kurtosis."""
-    n = min(shape.powers[0], fit.df_resid + 1)
-    mean, second, third, fourth = (shape.powers[1:5] / shape.powers[0]).tolist()
+def shape_finding(powers: Floats, n: float, what: str) -> Finding:
+    """D'Agostino's test of skewness, and Anscombe and Glynn's of kurtosis, from Σ 1, r, r², r³ and r⁴."""
+    mean, second, third, fourth = (powers[1:5] / powers[0]).tolist()
     variance = second - mean**2
     if n < _FEWEST_FOR_SHAPE or not variance > 1e-12:
         return Finding(detail=checks.too_few_for_shape())
@@ -101,11 +100,18 @@ def non_normality(fit: Estimates, shape: Shape) -> Finding:
     findings = []
     for matters, z, effect, name in tests:
         p_value = min(2 * float(t_two_sided(z, math.inf)), 1)
-        detail = checks.residual_shape(name, effect)
+        detail = checks.residual_shape(name, effect, what)
         verdict = verdict_of(p_value < ALPHA, matters)
-        findings.append(Finding(z, p_value, effect, verdict, detail, _cure(fit), measure=name.split()[-1]))
-    finding = max(findings, key=lambda finding: (finding.verdict == "alarm", abs(finding.statistic)))
-    if fit.df_resid >= 100 and shape.leverage.size < 0.2:
+        findings.append(Finding(z, p_value, effect, verdict, detail, measure=name.split()[-1]))
+    return max(findings, key=lambda finding: (finding.verdict == "alarm", abs(finding.statistic)))
+
+
+def non_normality(fit: Estimates, shape: Shape, df_resid: float) -> Finding:
+    finding = shape_finding(shape.powers, min(shape.powers[0], df_resid + 1), "residuals")
+    if finding.verdict == "not checked":
+        return finding
+    finding = finding._replace(remedy=_cure(fit))
+    if df_resid >= 100 and shape.leverage.size < 0.2:
         detail = checks.shape_matters_little(finding.detail)
         return finding._replace(detail=detail, endangers="prediction intervals")
     return finding
@@ -165,14 +171,18 @@ def _left_by(fit: Estimates, curve: Curve) -> float:
     return max(fit.df_resid - curve.slope**2, 1e-14 * fit.df_resid)
 
 
-def curvature(fit: Estimates, curve: Curve | None, tried: int, order: Order, correlation: float) -> Finding:
-    """The added power's t, with the larger of its classical and HC2 errors."""
+def curvature(
+    fit: Estimates, curve: Curve | None, tried: int, order: Order | None, correlation: float
+) -> Finding:
+    """The added power's t, with the larger of its classical and HC2 errors; with no `order`, the former."""
     if curve is None:
         return Finding(detail=checks.no_slope())
     df, left = fit.df_resid - 1, _left_by(fit, curve)
     # Serially correlated errors wander, and so mimic a bend in a predictor that follows the rows' order.
-    echo = min(max(correlation * order.lagged[2], 0.0), 0.999)
-    t = curve.slope / math.sqrt(max(left / df * (1 + echo) / (1 - echo), order.curve_variance))
+    echo = min(max(correlation * order.lagged[2], 0.0), 0.999) if order else 0.0
+    t = curve.slope / math.sqrt(
+        max(left / df * (1 + echo) / (1 - echo), order.curve_variance if order else 0.0)
+    )
     p_value, share = min(tried * float(t_two_sided(t, df)), 1), 1 - left / fit.df_resid
     variable, power = curve.bend
     if variable == FITTED:

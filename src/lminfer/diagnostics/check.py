@@ -11,6 +11,7 @@ from lminfer.diagnostics import assumptions
 from lminfer.diagnostics.assumptions import ALPHA, Finding
 from lminfer.diagnostics.columns import bends_of
 from lminfer.diagnostics.order import order_of
+from lminfer.diagnostics.random_effects import effect_findings, residual_findings
 from lminfer.diagnostics.shape import shape_of
 from lminfer.distributions.t_and_f import t_critical
 from lminfer.errors import Error, counted
@@ -19,6 +20,7 @@ from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.fill_values import fill_values
 from lminfer.fitting.rows import own_source
 from lminfer.inference.anova.lack_of_fit import split_among_few_groups
+from lminfer.inference.given_rows import given_rows
 from lminfer.table import Step, Table, format_number, format_p
 from lminfer.table.columns import TableColumn
 from lminfer.text.catalogue import checks
@@ -121,6 +123,19 @@ _FILL_VALUES = Check(
     "The number of columns with a code such as -999",
     "the code lies far from the column's other values",
 )
+_OF_EFFECTS = (
+    _CHECKS[1]._replace(
+        null="The effects are normal.",
+        statistic="z for the skewness or the kurtosis of the standardized effects, whichever is the worse",
+    ),
+    _CHECKS[4]._replace(
+        measure="fall in SD",
+        endangers="estimates and variances",
+        null="Every level is from one population.",
+        statistic="The t of the furthest standardized effect against the others",
+        matters="without it their standard deviation falls by 2% or more",
+    ),
+)
 _VERDICTS = {
     "ok": "No departure is evident; with few rows, that does not show that there is none.",
     "minor": "A departure is evident, but too small to matter.",
@@ -140,9 +155,16 @@ def check(fit: Estimates, *, data: Data = None) -> Table:
     >>> lm.fit("mpg ~ weight + hp", "examples/cars.csv").check()["check"][:3].tolist()
     ['unequal variance', 'non-normality', 'curvature']
     """
+    fit = fit if isinstance(data, Iterator) else given_rows(fit, data)
     findings, notes = _of_residuals(fit, data)
     findings.insert(6, assumptions.collinearity(fit))
     pairs = list(zip(_CHECKS, findings, strict=False))  # the last needs replicates
+    for name, *found_in in effect_findings(fit):
+        pairs += [
+            (kind._replace(name=f"{kind.name} in {name}"), one)
+            for kind, one in zip(_OF_EFFECTS, found_in, strict=True)
+        ]
+        findings += found_in
     rows = fit.source if data is None or isinstance(data, Iterator) else own_source(fit, data)
     if rows is not None and (coded := fill_values(fit.solved, rows)):
         alarm = Finding(len(coded), verdict="alarm", detail=checks.fill_values(list(coded)))
@@ -186,6 +208,8 @@ def _of_residuals(fit: Estimates, data: Data) -> tuple[list[Finding], list[str]]
     bends = bends_of(fit)
     cutoff = float(t_critical(ALPHA / fit.n / 2, fit.df_resid - 1))
     shape = shape_of(fit, bends, cutoff, data)
+    if not fit.effects.one_error:
+        return residual_findings(fit, bends, shape, data), []
     curve, tried = assumptions.best_curve(bends, shape)
     order = order_of(fit, curve, data)
 
@@ -200,8 +224,11 @@ def _of_residuals(fit: Estimates, data: Data) -> tuple[list[Finding], list[str]]
     if curvature.verdict == "alarm" and assumptions.follows_a_predictor(fit, order):
         serial = _unclear(serial, checks.sorted_by_predictor())
 
-    variance = assumptions.unequal_variance(fit, shape)
-    normality, outliers = assumptions.non_normality(fit, shape), assumptions.outliers(fit, shape)
+    variance = assumptions.unequal_variance(fit, shape, fit.df_resid)
+    normality, outliers = (
+        assumptions.non_normality(fit, shape, fit.df_resid),
+        assumptions.outliers(fit, shape),
+    )
     if variance.verdict in ("alarm", "handled"):
         # Normal errors whose SD varies by a share c have an excess kurtosis of about 12c².
         if normality.measure == "kurtosis" and 0 < normality.effect < 2 + 12 * variance.effect**2:

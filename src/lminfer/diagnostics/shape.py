@@ -102,7 +102,7 @@ def _shape(bends: Sequence[Bend], cutoff: float, rows: FittedRows) -> Shape:
         basis += _basis_sums(fit, variables[:-1], cells[:, some], features)
     q_coords = solution.row_forms[0, Q_COORDS:] @ basis / weight_unit(fit)
     gram = np.zeros(0)
-    if rows.weight is not None:
+    if rows.weight is not None or not fit.effects.one_error:
         gram = solution.to_q_coords(rows.cross_products(counts)) / weight_unit(fit) / weight_unit(fit)
 
     deleted = np.abs(studentized(residual, fit.df_resid))

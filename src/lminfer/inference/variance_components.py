@@ -1,10 +1,12 @@
 """The variances of a model's random effects."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from lminfer.arrays import AnyArray, Floats
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.mixed.effects import RandomEffects
@@ -54,7 +56,7 @@ def variance_components(fit: Estimates, *, level: float = 0.95) -> Table:
     return Table(columns, title=title, notes=notes, steps=partial(_steps, columns, effects.variances.log_lik))
 
 
-def _name(group: str, effect: str) -> str:
+def effect_name(group: str, effect: str) -> str:
     return group if effect in (INTERCEPT, "") else f"{effect} by {group}"
 
 
@@ -62,11 +64,25 @@ def deviations_line(fit: Estimates) -> str:
     """The standard deviations in a line, without the wait for their limits."""
     assert isinstance(fit.effects, RandomEffects)
     parts = [
-        f"{_name(part.group, effect)} {format_number(ratio**0.5 * fit.sigma)}"
+        f"{effect_name(part.group, effect)} {format_number(ratio**0.5 * fit.sigma)}"
         for part in fit.effects.variances.components
         for effect, ratio in zip(part.effects, np.diagonal(part.ratios).tolist(), strict=True)
     ]
     return f"Standard deviations: {', '.join(parts)}, residual {format_number(fit.sigma)}"
+
+
+def standardized_effects(fit: Estimates) -> Iterator[tuple[str, str, AnyArray, Floats]]:
+    """For each random effect: its group and name, its levels, and their predictions as z scores."""
+    if not isinstance(fit.effects, RandomEffects):
+        return
+    table, _ = fit.effects.table(fit)
+    for part in fit.effects.variances.components:
+        for effect, ratio in zip(part.effects, np.diagonal(part.ratios), strict=True):
+            own = np.flatnonzero((table["factor"] == part.group) & (table["term"] == effect))
+            variance = ratio - (table["std_error"][own] / fit.sigma) ** 2
+            varies = variance > 1e-9 * ratio
+            scores = table["estimate"][own][varies] / fit.sigma / np.sqrt(variance[varies])
+            yield part.group, effect, table["level"][own][varies], scores
 
 
 def _correlations(components: list[Component]) -> dict[str, Any]:
@@ -94,7 +110,9 @@ def _steps(columns: dict[str, Any], log_lik: float) -> list[Step]:
         ),
     ]
     for group, term, variance, std_dev in zip(*(columns[name] for name in list(columns)[:4]), strict=True):
-        steps.append(explaining.formula(_name(group, term), "√@ = @", r"\sqrt{@} = @", variance, std_dev))
+        steps.append(
+            explaining.formula(effect_name(group, term), "√@ = @", r"\sqrt{@} = @", variance, std_dev)
+        )
     return [
         *steps,
         Step(

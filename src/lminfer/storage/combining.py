@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from lminfer.columns import unnamed
+from lminfer.covariance.mixed import by_reml
 from lminfer.data.inputs import check_apart
 from lminfer.data.opening import ColumnOrValues, Data, open_source, with_columns
 from lminfer.data.pooling import check_alike, condensed
@@ -14,22 +15,24 @@ from lminfer.fitting.first_pass import request_for, source_statistics
 from lminfer.fitting.sufficient import SufficientStatistics, check_kinds, merge_statistics
 from lminfer.formula.design import observed_levels
 from lminfer.formula.levels import check_factors
-from lminfer.formula.request import Request, all_columns
+from lminfer.formula.request import Request, all_columns, parsed
 from lminfer.formula.schema import Schema
 from lminfer.formula.syntax import label
 from lminfer.formula.transforms import SPLINES
 from lminfer.numerics.solution import MOST_AMPLIFICATION
-from lminfer.storage.labelling import labelled, laid_out
-from lminfer.text.catalogue import saving
+from lminfer.storage.labelling import basis_columns, labelled, laid_out
+from lminfer.text.catalogue import effects, mixed, saving
 from lminfer.text.catalogue.formula import knots_differ
 
 # Learnt origins and units count as the same within this share of the variable's standard deviation.
 _SAME_LEARNT = 1e-13
 
 
-def _refuse_robust(fit: Estimates, who: str) -> None:
-    if fit.covariance.own_df:
+def _check_addable(fit: Estimates, who: str) -> None:
+    if fit.covariance.robust:
         raise Error(saving.robust_errors(who, fit.covariance.name))
+    if parsed(fit.formula).random and fit.solved.sufficient.groups is None:
+        raise Error(effects.not_saved())
 
 
 def _roles(request: Request) -> dict[str, str | None]:
@@ -52,11 +55,18 @@ def _formula_differences(first: SufficientStatistics, other: SufficientStatistic
             yield f"only {origin} has {listed(only)}"
 
 
+def _random_terms(schema: Schema) -> list[object]:
+    terms = parsed(schema.request.formula).random
+    return [(term.name, term.intercept, list(map(label, term.slopes))) for term in terms]
+
+
 def _aligned(first: SufficientStatistics, other: SufficientStatistics) -> SufficientStatistics:
     """The other statistics in the first one's layout, if they are of one model."""
     if other.schema is None or other.schema is first.schema:
         return other
     assert first.schema and other.moments
+    if _random_terms(first.schema) != _random_terms(other.schema):
+        raise Error(mixed.formulas_differ(first.schema.request.formula, other.schema.request.formula))
     if differences := list(_formula_differences(first, other)):
         raise Error(
             saving.formulas_differ(first.schema.request.formula, other.schema.request.formula, differences)
@@ -65,7 +75,11 @@ def _aligned(first: SufficientStatistics, other: SufficientStatistics) -> Suffic
     if not other.moments.count:
         return other._replace(schema=None, moments=None, orders={})
     moments, orders = laid_out(first.schema, labelled(other.schema, other.moments, other.orders))
-    return other._replace(schema=first.schema, moments=moments, orders=orders)
+    groups = other.groups
+    if groups:
+        place_of = {column: at for at, column in enumerate(basis_columns(other.schema, other.moments.cells))}
+        groups = groups.reordered([place_of[column] for column in basis_columns(first.schema, moments.cells)])
+    return other._replace(schema=first.schema, moments=moments, orders=orders, groups=groups)
 
 
 def _check_roles(fits: Mapping[str, Estimates]) -> None:
@@ -123,7 +137,7 @@ def _combined(parts: Sequence[SufficientStatistics], origin: str) -> Solved:
 def merged(fits: Mapping[str, Estimates]) -> Estimates:
     """One model from several, each under the name by which messages call it."""
     for who, fit in fits.items():
-        _refuse_robust(fit, who)
+        _check_addable(fit, who)
         fit.require("merge")
     _check_roles(fits)
     check_apart((who, fit.source) for who, fit in fits.items())
@@ -131,7 +145,7 @@ def merged(fits: Mapping[str, Estimates]) -> Estimates:
     tallies = [fit.solved.sufficient._replace(origin=who) for who, fit in fits.items()]
     solved = _combined(tallies, "the merged models")
     notes = tuple(condensed(note for fit in fits.values() for note in fit.source_notes))
-    return replace(next(iter(fits.values())), solved=solved, source=None, source_notes=notes)
+    return by_reml(replace(next(iter(fits.values())), solved=solved, source=None, source_notes=notes))
 
 
 def _new_rows(fit: Estimates, data: Data, given: dict[str, ColumnOrValues]) -> tuple[Request, Source]:
@@ -146,12 +160,12 @@ def _new_rows(fit: Estimates, data: Data, given: dict[str, ColumnOrValues]) -> t
     source, (weights, frequencies) = with_columns(open_source(data), given)
     if source.origin == Source.origin:
         source.origin = "the new data"
-    request_for(request.formula, source, weights, frequencies)
+    request_for(request.formula, source, weights, frequencies, grouped=True)
     return request._replace(weights=weights, frequencies=frequencies), source
 
 
 def updated(fit: Estimates, data: Data, weights: ColumnOrValues, frequencies: ColumnOrValues) -> Estimates:
-    _refuse_robust(fit, "this model")
+    _check_addable(fit, "this model")
     fit.require("update")
     try:
         request, source = _new_rows(fit, data, {"weights": weights, "frequencies": frequencies})
@@ -166,4 +180,4 @@ def updated(fit: Estimates, data: Data, weights: ColumnOrValues, frequencies: Co
     new_notes = source.notes(all_columns(request))
     check_alike([("the model", fit.source_notes), (source.origin, new_notes)])
     notes = tuple(dict.fromkeys((*fit.source_notes, *new_notes)))
-    return replace(fit, solved=solved, source=None, source_notes=notes)
+    return by_reml(replace(fit, solved=solved, source=None, source_notes=notes))

@@ -15,6 +15,7 @@ from lminfer.errors import Error
 from lminfer.fitting.levels import Keys, Levels, keys_of
 from lminfer.formula.encoding import Encoding
 from lminfer.formula.evaluation import Evaluation
+from lminfer.formula.functions import learning_calls
 from lminfer.formula.grouping import RandomTerm
 from lminfer.formula.syntax import Node, label
 from lminfer.memory import check_memory
@@ -72,6 +73,10 @@ class GroupSums(NamedTuple):
     squares: Floats  # Σ w·zzᵀ by cell
     products: list[Floats]  # for each grouping, Σ w·bzᵀ by level, where b is the moments' basis
 
+    def reordered(self, places: list[int]) -> "GroupSums":
+        """With the basis's columns in another order."""
+        return self._replace(products=[some[places] for some in self.products])
+
     def moved(self, own: Moments, target: Moments) -> "GroupSums":
         """From the basis of their own moments to that of others, which include their rows."""
         move = change_of_basis(own, target)[0][0]
@@ -117,6 +122,9 @@ def batch_sums(
     moments: Moments,
 ) -> GroupSums:
     """The sums of the rows that the moments have just used."""
+    for node in (node for term in terms for node in (*term.factors, *term.slopes)):
+        for call in learning_calls(encoding.schema.request.formula, node):
+            raise Error(words.learnt_slope(label(call)))
     used, evaluation = columns.feed.used, encoding.evaluation
     weights = encoding.arrays[moments.layout.weight_column]
     if columns.basis.size > moments.basis.size:  # some cells held only rows that were dropped

@@ -80,8 +80,8 @@ def too_few_for_shape() -> str:
 
 
 @message
-def residual_shape(measure: str, value: float) -> str:
-    return f"the residuals have {measure} {_brief(value)}, where normal errors have 0"
+def residual_shape(measure: str, value: float, what: str) -> str:
+    return f"the {what} have {measure} {_brief(value)}, where normal errors have 0"
 
 
 @message

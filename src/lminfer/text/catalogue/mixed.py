@@ -244,8 +244,8 @@ def other_type(group: str, level: str) -> str:
 @message
 def formulas_differ(first: str, other: str) -> str:
     return (
-        f"The formulas differ, {quoted(first)} and {quoted(other)}. With random effects, fit one formula to "
-        "every part, with its terms in one order."
+        f"The formulas differ, {quoted(first)} and {quoted(other)}. Give "
+        "every part the same random terms, in one order."
     )
 
 
@@ -275,8 +275,8 @@ def boundary_test(conservative: bool) -> str:
 
 
 @message
-def not_with_random_effects() -> str:
-    return "random effects leave no simple test of this, so look at the plots"
+def no_simple_test() -> str:
+    return "random effects leave no simple test, so look at the plots"
 
 
 @message
@@ -285,8 +285,16 @@ def no_spread(group: str) -> str:
 
 
 @message
-def effects_shape(detail: str) -> str:
-    return str(detail).replace("residuals", "predicted effects")
+def cure_unequal_variance() -> str:
+    return f"transform the response, or use {option('weights')}"
+
+
+@message
+def learnt_slope(written: str) -> str:
+    return (
+        f"{written} cannot be part of a random term. Give it fixed numbers, as in I((x - 50) / 10), or use "
+        "the plain column: with (1 + x | g), its units and origin change no test."
+    )
 
 
 @message

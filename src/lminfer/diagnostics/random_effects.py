@@ -1,0 +1,92 @@
+"""Checks of a model with random effects: of the residuals, and of each set of effects."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from lminfer.arrays import AnyArray, Floats
+from lminfer.data.opening import Data
+from lminfer.diagnostics import assumptions
+from lminfer.diagnostics.assumptions import ALPHA, Finding, verdict_of
+from lminfer.diagnostics.columns import Bend, bent, root_weights, scaled_fitted, values_of, weight_unit
+from lminfer.diagnostics.shape import Shape
+from lminfer.distributions.t_and_f import t_two_sided
+from lminfer.fitting.estimates import Estimates
+from lminfer.fitting.mixed.blocks import Columns
+from lminfer.fitting.mixed.criterion import Point
+from lminfer.fitting.mixed.effects import RandomEffects
+from lminfer.fitting.rows import FittedRows, reduce_rows
+from lminfer.inference.variance_components import effect_name, standardized_effects
+from lminfer.text.catalogue import mixed as words
+
+_FEWEST_LEVELS = 4
+
+
+def _random(fit: Estimates) -> tuple[RandomEffects, Point]:
+    assert isinstance(fit.effects, RandomEffects) and fit.effects.optimum
+    return fit.effects, fit.effects.optimum.point
+
+
+def _bend_sums(bends: Sequence[Bend], rows: FittedRows) -> Columns:
+    fit, (effects, point) = rows.fit, _random(rows.fit)
+    variables = [*(values_of(rows, variable) for variable in range(fit.schema.modelled)), scaled_fitted(rows)]
+    weights = root_weights(rows) ** 2 / weight_unit(fit) * (1.0 if rows.count is None else rows.count)
+    columns = np.array([bent(fit, bend, variables) for bend in bends]) * weights
+    return point.problem.blocks.sums_of(*effects.grouped(rows).known(), columns)
+
+
+def _added(parts: list[Columns]) -> Columns:
+    return Columns(*(np.sum(some, axis=0) for some in zip(*parts, strict=True)))
+
+
+def _curvature(fit: Estimates, bends: Sequence[Bend], shape: Shape, data: Data) -> Finding:
+    """The t of an added power in GLS, with the variances as they are."""
+    if bends:
+        point, rank = _random(fit)[1], fit.rank
+        sums = reduce_rows(fit, partial(_bend_sums, bends), _added, data=data)
+        both = Columns(*map(np.concatenate, zip(point.problem.blocks.right, sums, strict=True)))
+        explained, adjusted = point.factor.solve(both)[1][:, rank + 1 :], shape.bends.copy()
+        adjusted[0] -= np.diagonal(explained[rank + 1 :])
+        adjusted[2:] -= np.linalg.solve(point.root[:-1, :-1], explained[:rank])
+        shape = shape._replace(bends=adjusted)
+    return assumptions.curvature(fit, *assumptions.best_curve(bends, shape), None, 0.0)
+
+
+def residual_findings(fit: Estimates, bends: Sequence[Bend], shape: Shape, data: Data) -> list[Finding]:
+    """In the order of `check`'s rows."""
+    df, unchecked = _random(fit)[0].variances.degrees.of_residual, Finding(detail=words.no_simple_test())
+    return [
+        assumptions.unequal_variance(fit, shape, df)._replace(remedy=words.cure_unequal_variance()),
+        assumptions.non_normality(fit, shape, df),
+        _curvature(fit, bends, shape, data),
+        unchecked,
+        assumptions.outliers(fit, shape),
+        unchecked,
+    ]
+
+
+def _outlying(scores: Floats, levels: AnyArray) -> Finding:
+    """Bonferroni's test of the furthest level, against the mean and the spread of the others."""
+    at = int(np.argmax(abs(scores)))
+    others = np.delete(scores, at)
+    spread = float(others.std(ddof=1))
+    t = abs(scores[at] - others.mean()) / (spread * math.sqrt(1 + 1 / len(others)) or 1e-150)
+    p_value = min(len(scores) * float(t_two_sided(t, len(others) - 1)), 1.0)
+    fall, detail = max(1 - spread / scores.std(ddof=1), 0.0), words.far_group(str(levels[at]), float(t))
+    return Finding(
+        t, p_value, fall, verdict_of(p_value < ALPHA, fall >= 0.02), detail, "look at that level's rows"
+    )
+
+
+def effect_findings(fit: Estimates) -> Iterator[tuple[str, Finding, Finding]]:
+    """For each set of effects: its name, and the findings on non-normality and on outliers."""
+    for group, effect, levels, scores in standardized_effects(fit):
+        name = effect_name(group, effect)
+        if len(scores) < _FEWEST_LEVELS:
+            yield name, Finding(detail=words.no_spread(name)), Finding(detail=words.no_spread(name))
+            continue
+        powers = np.array([np.sum(scores**power) for power in range(5)])
+        shape = assumptions.shape_finding(powers, len(scores), "predicted effects")
+        yield name, shape._replace(endangers="predictions, variances"), _outlying(scores, levels)
