@@ -115,13 +115,12 @@ def taken(column: Column, rows: Ints | slice) -> Column:
     return rearranged(column, lambda values: values[rows])
 
 
-def with_gaps(stored: AnyArray, missing: Bools) -> Numbers:
-    """Numbers of any type, of which some are missing whatever is stored for them."""
-    values = stored.astype(stored.dtype if stored.dtype.kind == "f" else np.float64)
+def with_gaps(integers: AnyArray, missing: Bools) -> Numbers:
+    """Integers, of which some are missing whatever is stored for them."""
+    values = integers.astype(np.float64)
     values[np.flatnonzero(missing)] = np.nan
-    is_long = stored.dtype.kind != "f" and stored.itemsize == 8
-    if is_long and max(-np.fmin.reduce(values, initial=0), np.fmax.reduce(values, initial=0)) >= 2.0**53:
-        return Numbers(values, integers=np.where(missing, 0, stored))
+    if max(-np.fmin.reduce(values, initial=0), np.fmax.reduce(values, initial=0)) >= 2.0**53:
+        return Numbers(values, integers=np.where(missing, 0, integers))
     return Numbers(values)
 
 

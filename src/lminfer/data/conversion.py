@@ -250,19 +250,12 @@ def _codes(series: Any) -> Ints:
 
 
 def _numbers_with_nulls(series: Any) -> Numbers:
-    if len(series) < _FEW_ROWS:
-        if series.dtype.is_float():
-            return Numbers(series.to_numpy())
-        check_polars_usable()
-        return with_gaps(series.fill_null(0).to_numpy(), series.is_null().to_numpy())
-    # Straight from Arrow's buffers, which is several times faster than having polars fill the nulls.
-    array = series.to_arrow()
-    validity, content = array.buffers()
-    start, rows = array.offset, len(array)
-    stored = np.frombuffer(content, series.clear().to_numpy().dtype, start + rows)[start:]
-    bits = np.frombuffer(validity, np.uint8)[start // 8 : (start + rows + 7) // 8]
-    missing = np.unpackbits(~bits, bitorder="little")[start % 8 :][:rows].view(np.bool_)
-    return with_gaps(stored, missing)
+    if series.dtype.is_float() and len(series) < _FEW_ROWS:
+        return Numbers(series.to_numpy())
+    check_polars_usable()
+    if series.dtype.is_float():
+        return Numbers(series.fill_null(np.nan).to_numpy())
+    return with_gaps(series.fill_null(0).to_numpy(), series.is_null().to_numpy())
 
 
 def _from_polars(series: Any, name: str) -> Column:
