@@ -201,10 +201,14 @@ class Call:
         return bool(self.given("by", "responses"))
 
     def model_or_each(
-        self, *, not_for_each: Sequence[str] = (), only_each: Sequence[str] = ()
+        self, *, not_for_each: Sequence[str] = (), only_each: Sequence[str] = (), by: list[str] | None = None
     ) -> "Model | Models":
-        """A model for each group or response if the options ask for that, and else the one model."""
-        if not self.is_each:
+        """A model for each group or response if the options ask for that, and else the one model.
+
+        `by` is for a command whose --by has another meaning too.
+        """
+        by = self.gathered("by") if by is None else by
+        if not by and not self.given("responses"):
             self.refuse(only_each, "here it works across the models of --by or --responses")
             return self.model()
         from lminfer.api.fit_each import fit_each
@@ -216,7 +220,7 @@ class Call:
         return fit_each(
             self.formulas[0],
             self.rows,
-            by=self.gathered("by") or None,
+            by=by or None,
             responses=self.gathered("responses") or None,
             **self.given(*_FITTING),
         )

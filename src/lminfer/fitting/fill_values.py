@@ -10,7 +10,7 @@ from lminfer.data.inputs import files_within
 from lminfer.data.source import Batch, Source
 from lminfer.fitting.estimates import Solved
 from lminfer.numerics.fills import CODES, Extremes
-from lminfer.numerics.tiles import LEAST, MOST
+from lminfer.stacks import alone_if
 from lminfer.text.catalogue import cells
 
 _SAMPLE_ROWS = 1000
@@ -18,9 +18,9 @@ _SAMPLE_ROWS = 1000
 
 def fill_values(solved: Solved, source: Source) -> dict[str, list[str]]:
     """The codes in each column that has any. Only a column whose range ends with a code is read again."""
-    schema, summary, found = solved.design.schema, solved.moments.summary, {}
+    schema, ranges, found = solved.design.schema, solved.moments.ranges, {}
     for name, number in schema.column_numbers.items():
-        codes = CODES.keys() & summary[..., [LEAST, MOST], number].ravel().tolist()
+        codes = CODES.keys() & ranges[..., number].ravel().tolist()
         if not codes or schema.kinds[name] != "number" or not source.repeatable or files_within(source):
             continue
         if isinstance(source, FrameSource):  # a sample usually shows that the code is near the other values
@@ -29,6 +29,7 @@ def fill_values(solved: Solved, source: Source) -> dict[str, list[str]]:
                 continue
         extremes = source.reduce([name], partial(_extremes, name), Extremes.of_all)
         if extremes and (fills := extremes.fills()):
+            alone_if(np.isin(ranges[..., number], list(codes)).any(axis=0))
             found[name] = list(fills)
     return found
 

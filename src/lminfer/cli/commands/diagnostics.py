@@ -4,23 +4,23 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import lminfer as lm
-from lminfer.cli.options import EXPLAIN, KEEP, on_model
+from lminfer.cli.options import EACH, EXPLAIN, KEEP, on_model
 
 if TYPE_CHECKING:
     from lminfer.cli.call import Call
 
 
-@on_model(EXPLAIN)
+@on_model(EXPLAIN, *EACH)
 def check(call: "Call") -> "lm.Table":
     """Check each assumption, with a verdict and a remedy.
 
     lminfer check examples/cars.csv "mpg ~ weight + hp"
     lminfer check cars.lm --data examples/cars.csv --explain
     """
-    return call.model().check()
+    return call.model_or_each().check()
 
 
-@on_model(KEEP, EXPLAIN)
+@on_model(KEEP, EXPLAIN, *EACH)
 def influence(call: "Call") -> "Iterator[lm.Table]":
     """Each row's residual, leverage and Cook's distance.
 
@@ -34,7 +34,9 @@ def influence(call: "Call") -> "Iterator[lm.Table]":
     from lminfer.fitting.estimates import estimates_of
     from lminfer.fitting.rows import own_source
 
-    model = call.model()
+    model = call.model_or_each(not_for_each=["keep"])
+    if not isinstance(model, lm.Model):
+        return iter([model.influence()])
     source = LabellingSource(own_source(estimates_of(model)), call.gathered("keep"))
     whole = call.option("explain")
     return source.label(
@@ -60,28 +62,28 @@ def residuals(call: "Call") -> "Iterator[lm.Table]":
     return source.label(map_rows(fit, residual_table, data=source))
 
 
-@on_model(EXPLAIN)
+@on_model(EXPLAIN, *EACH)
 def vif(call: "Call") -> "lm.Table":
     """Variance inflation, for each term.
 
     lminfer vif examples/cars.csv "mpg ~ weight + hp + origin"
     """
-    return call.model().vif()
+    return call.model_or_each().vif()
 
 
-@on_model(EXPLAIN, words="TERM...")
+@on_model(EXPLAIN, *EACH, words="TERM...")
 def adjusted(call: "Call") -> "lm.Table":
     """A term and the response, each adjusted for the other terms.
 
     lminfer adjusted examples/cars.csv "mpg ~ weight + hp" hp --output hp.csv
     """
-    return call.model().adjusted(*call.words)
+    return call.model_or_each().adjusted(*call.words)
 
 
-@on_model(EXPLAIN)
+@on_model(EXPLAIN, *EACH)
 def independent_residuals(call: "Call") -> "lm.Table":
     """The residuals as n - rank independent values.
 
     lminfer independent-residuals examples/cars.csv "mpg ~ weight + hp" --output z.csv
     """
-    return call.model().independent_residuals()
+    return call.model_or_each().independent_residuals()

@@ -42,7 +42,7 @@ def test(call: "Call") -> "lm.Table":
     lminfer test examples/cars.csv "mpg ~ weight + origin" origin --explain
     lminfer test examples/cars.csv "mpg ~ weight + hp" hp --by origin --adjust holm
     """
-    model = call.model_or_each(not_for_each=["reference", "sigma"], only_each=["adjust"])
+    model = call.model_or_each(only_each=["adjust"])
     return model.test(*call.words, **call.given("alpha", "reference", "sigma", "adjust"))
 
 
@@ -70,7 +70,7 @@ def estimate(call: "Call") -> "lm.Table":
     """
     if not call.words:
         raise call.misuse(usage.hypothesis_needed())
-    model = call.model_or_each(not_for_each=["reference", "sigma"])
+    model = call.model_or_each()
     return model.estimate(*call.words, **call.given("level", "alternative", "adjust", "reference", "sigma"))
 
 
@@ -133,13 +133,25 @@ def region(call: "Call") -> "lm.Table":
     )
 
 
-def _grid_options(call: "Call") -> dict[str, Any]:
+def _is_in(formula: str, name: str) -> bool:
+    from lminfer.formula.request import outline
+    from lminfer.formula.syntax import normalized
+
+    names = outline(normalized(f"y {formula[formula.find('~') :]}"))
+    return names.has_dot or "(" in name or name.casefold() in map(str.casefold, names.mentioned)
+
+
+def _grid_call(call: "Call") -> "tuple[lm.Model | lm.Models, dict[str, Any]]":
+    """--by names a factor of the model or, if the formula lacks the column, groups with a model each."""
     if not call.words:
         raise call.misuse(usage.factor_needed())
-    return {"term": call.words, "by": call.gathered("by") or None, "at": call.at(), **call.given("level")}
+    by = call.gathered("by")
+    groups = [name for name in by if call.formulas and not _is_in(call.formulas[0], name)]
+    options = {"term": call.words, "by": [name for name in by if name not in groups] or None, "at": call.at()}
+    return call.model_or_each(by=groups), options | call.given("level")
 
 
-@on_model(*_GRID, words="FACTOR...")
+@on_model(*_GRID, EACH[1], words="FACTOR...")
 def means(call: "Call") -> "lm.Table":
     """Adjusted means at each level of a factor.
 
@@ -149,8 +161,8 @@ def means(call: "Call") -> "lm.Table":
     lminfer means examples/cars.csv "mpg ~ weight + origin" origin
     lminfer means examples/cars.csv "mpg ~ weight * origin" origin --at weight=2500,3500
     """
-    options = _grid_options(call)
-    return call.model().means(**options)
+    model, options = _grid_call(call)
+    return model.means(**options)
 
 
 @on_model(
@@ -158,6 +170,7 @@ def means(call: "Call") -> "lm.Table":
     Option("--control", "LEVEL", "Compare each level with this one."),
     Option("--adjust", "METHOD", "exact (default), tukey, scheffe, bonferroni, holm, fdr or none."),
     *_GRID,
+    EACH[1],
     words="FACTOR...",
 )
 def contrasts(call: "Call") -> "lm.Table":
@@ -166,8 +179,8 @@ def contrasts(call: "Call") -> "lm.Table":
     lminfer contrasts examples/cars.csv "mpg ~ weight + origin" origin
     lminfer contrasts examples/cars.csv "mpg ~ weight + origin" origin --control Europe --adjust holm
     """
-    options = _grid_options(call) | call.given("method", "control", "adjust")
-    return call.model().contrasts(**options)
+    model, options = _grid_call(call)
+    return model.contrasts(**options, **call.given("method", "control", "adjust"))
 
 
 @on_model(

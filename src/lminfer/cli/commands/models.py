@@ -65,7 +65,7 @@ def fit(call: "Call") -> "FitOutput":
     lminfer fit examples/cars.csv "mpg ~ weight" --by origin
     lminfer fit examples/cars.csv "~ weight" --responses mpg,hp --adjust fdr
     """
-    return shown(call, call.model_or_each(not_for_each=["save", "reference", "sigma"], only_each=["adjust"]))
+    return shown(call, call.model_or_each(not_for_each=["save"], only_each=["adjust"]))
 
 
 @command(
@@ -134,13 +134,13 @@ def stats(call: "Call") -> "lm.Table":
     return call.model_or_each(only_each=["adjust"]).stats(**call.given("adjust"))
 
 
-@on_model()
+@on_model(*EACH)
 def vcov(call: "Call") -> "lm.Table":
     """The covariance matrix of the coefficients.
 
     lminfer vcov examples/cars.csv "mpg ~ weight + hp" --cov HC3
     """
-    return call.model().matrix("vcov")
+    return call.model_or_each().matrix("vcov")
 
 
 @command("MODEL... [options]", options=SHOWING, groups=(OUTPUT,))

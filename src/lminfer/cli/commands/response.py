@@ -1,6 +1,6 @@
 """Commands about the response at given predictors."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import lminfer as lm
@@ -57,18 +57,18 @@ def predict(call: "Call") -> "lm.Table | Iterator[lm.Table]":
     lminfer predict cars.lm --at weight=2500,3000,3500 --at hp=200 --null 27
     lminfer predict cars.lm --new south.csv --keep origin --output predicted.csv
     """
-    of_one = ["mean_of", "content"]
-    model = call.model_or_each(not_for_each=of_one)
-    options = call.given("interval", "level", "null", "adjust", *of_one) | {
-        "weights": call.option("new_weights")
-    }
+    model = call.model_or_each()
+    options = call.given("interval", "level", "null", "adjust", "mean_of", "content")
+    options["weights"] = call.option("new_weights")
     if not isinstance(model, lm.Model):
-        return _predict_each(call, model, options)
+        return _for_each(call, model, model.predict, options)
     source, rows = _rows_asked(call, model)
     return source.label(model.predict_batches(**rows, **options))
 
 
-def _predict_each(call: "Call", models: "Models", options: dict[str, Any]) -> "lm.Table":
+def _for_each(
+    call: "Call", models: "Models", method: Callable[..., "lm.Table"], options: dict[str, Any]
+) -> "lm.Table":
     from lminfer.cli.labels import labelled
     from lminfer.cli.points import new_rows
     from lminfer.data.in_memory import hold
@@ -76,7 +76,7 @@ def _predict_each(call: "Call", models: "Models", options: dict[str, Any]) -> "l
 
     schema, kept = models._estimates.example.fit.schema, call.gathered("keep")
     new = new_rows(call, schema, call.gathered("by"))
-    table, source = models.predict(new, **options), new or call.rows
+    table, source = method(new, **options), new or call.rows
     assert source is not None
     keep_as_written(source, kept, [*schema.predictor_columns, *call.gathered("by")])
     held, _ = hold(source, list(dict.fromkeys([*kept, *schema.predictor_columns])), [])
@@ -89,6 +89,7 @@ def _predict_each(call: "Call", models: "Models", options: dict[str, Any]) -> "l
     Option("--over", "LOW,HIGH", "For a line, the exact, narrower band on this range.", names),
     KEEP,
     EXPLAIN,
+    *EACH,
 )
 def band(call: "Call") -> "Iterator[lm.Table]":
     """A confidence band for the whole surface (Working-Hotelling).
@@ -96,13 +97,20 @@ def band(call: "Call") -> "Iterator[lm.Table]":
     lminfer band examples/cars.csv "mpg ~ weight + hp" --at weight=2000,hp=100 --at weight=3000,hp=200
     lminfer band examples/cars.csv "mpg ~ hp" --at hp=150,200,250 --over 150,250
     """
-    model = call.model()
+    model, options = call.model_or_each(), call.given("level", "over")
+    if not isinstance(model, lm.Model):
+        return iter([_for_each(call, model, model.band, options)])
     source, rows = _rows_asked(call, model)
-    return source.label([model.band(**rows, **call.given("level", "over"))])
+    return source.label([model.band(**rows, **options)])
 
 
 @on_model(
-    LEVEL, MEAN_OF, Option("--new-weights", "W", "The new cases' weight.", number), EXPLAIN, words="Y..."
+    LEVEL,
+    MEAN_OF,
+    Option("--new-weights", "W", "The new cases' weight.", number),
+    EXPLAIN,
+    *EACH,
+    words="Y...",
 )
 def calibrate(call: "Call") -> "lm.Table":
     """For a straight line, the predictor behind each observed response.
@@ -112,6 +120,6 @@ def calibrate(call: "Call") -> "lm.Table":
     if not call.words:
         raise call.misuse(usage.responses_needed())
     observed = numbers([value for word in call.words for value in split(word, ",")], "The response")
-    return call.model().calibrate(
+    return call.model_or_each().calibrate(
         observed, weights=call.option("new_weights"), **call.given("level", "mean_of")
     )

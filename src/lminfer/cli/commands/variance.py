@@ -37,7 +37,7 @@ def anova(call: "Call") -> "lm.Table":
     lminfer anova examples/cars.csv "mpg ~ weight * origin" --type 2
     lminfer anova files.lm --expected --explain
     """
-    model = call.model_or_each(not_for_each=["expected"], only_each=["adjust"])
+    model = call.model_or_each(only_each=["adjust"])
     return model.anova(**call.given("type", "expected", "alpha", "adjust"))
 
 
@@ -56,19 +56,19 @@ def compare(call: "Call") -> "lm.Table":
     return lm.compare(*call.models(), **call.given("alpha"))
 
 
-@on_model(LEVEL, EXPLAIN)
+@on_model(LEVEL, EXPLAIN, *EACH)
 def variance_components(call: "Call") -> "lm.Table":
     """The variances of the random effects, with limits.
 
     lminfer variance-components examples/gauge.csv "width ~ 1 + (1 | part) + (1 | operator)"
     """
-    return call.model().variance_components(**call.given("level"))
+    return call.model_or_each().variance_components(**call.given("level"))
 
 
-@on_model(ALPHA, EXPLAIN)
+@on_model(ALPHA, EXPLAIN, *EACH, ADJUST_ACROSS)
 def lack_of_fit(call: "Call") -> "lm.Table":
     """Test the model's shape against the scatter of repeated rows.
 
     lminfer lack-of-fit examples/cars.csv "mpg ~ hp"
     """
-    return call.model().lack_of_fit(**call.given("alpha"))
+    return call.model_or_each(only_each=["adjust"]).lack_of_fit(**call.given("alpha", "adjust"))

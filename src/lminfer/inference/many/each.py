@@ -91,7 +91,7 @@ class Question:
         if "new" in parameters and options.get("new") is not None:
             self.new = NewRows(models.parts, models.example.fit, options)
             options = self.new.options
-        self.of_fitted_rows = self.name == "predict" and not self.new
+        self.of_fitted_rows = self.name in ("predict", "band") and not self.new
         if self.of_fitted_rows:
             check_size(sum(np.sum(np.broadcast_to(f.rows, len(m))) for m, f in models.parts.parts))
             if stray := [name for name in BY_ROW if not is_scalar(options.get(name))]:
