@@ -1,7 +1,5 @@
 """Opening saved models."""
 
-from dataclasses import replace
-
 from lminfer.atomic import FilePath
 from lminfer.columns import unnamed
 from lminfer.covariance.roles import with_roles
@@ -58,4 +56,4 @@ def load(
         raise Error(arguments.data_read_once())
     fit = given_rows(fit, source)
     reduce_rows(fit, lambda rows: None, lambda _: None)  # refuses other rows now, and not at first use
-    return Model(replace(fit, source=source))
+    return Model(fit)

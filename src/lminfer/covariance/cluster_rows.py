@@ -173,6 +173,8 @@ def clusters_with_leverage(fit: Estimates, retained: Retained) -> tuple[ClusterR
     """The rows of the clusters whose leverage matters, what is kept of the rest, and the number of all."""
     try:
         found = cluster_rows(fit, retained._replace(most=MANY_CLUSTERS))
+        if retained.grouping.columns in fit.dependence.clusters:
+            retained.grouping.check_spellings(found.labels)
         return found, None, len(found.labels[0])
     except _TooManyClusters:
         pass  # the next passes begin outside this block, where the traceback no longer holds the batches

@@ -88,6 +88,8 @@ def cluster_scores(fit: Estimates, grouping: Grouping, *, total: str | None = No
     coordinates, merged = Coordinates(fit), partial(_merged, grouping)
     work = partial(_of_batch, grouping, coordinates, total)
     labels, sums = merged(reduce_rows(fit, work, partial(merging, merged), leverage=total == "leverage"))
+    if grouping.columns in fit.dependence.clusters:
+        grouping.check_spellings(labels)
     scores = sums[: len(sums) - bool(total)].T
     return ClusterScores(
         labels, scores @ coordinates.mix if coordinates.short else scores, sums[-1] if total else np.empty(0)

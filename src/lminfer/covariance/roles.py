@@ -1,5 +1,6 @@
 """From the options that give columns their roles, as names or as values, to a source and a `Dependence`."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from lminfer.data.frames import is_scalar
 from lminfer.data.opening import ColumnOrValues, with_columns
 from lminfer.data.source import Source
 from lminfer.errors import Error
+from lminfer.fitting.selected import selected
 from lminfer.formula.dependence import MOST_WAYS, Dependence
 from lminfer.options import as_number
 from lminfer.text.catalogue import covariance as words
@@ -71,6 +73,8 @@ def with_roles(
     time: ColumnOrValues = None,
     lags: object = None,
     strata: ColumnOrValues = None,
+    where: str | None = None,
+    by: Sequence[str] = (),
 ) -> Roles:
     sampling = sampling_weights is not None
     if sampling and weights is not None:
@@ -88,4 +92,4 @@ def with_roles(
         if set(way) in map(set, clusters[:at]):
             raise Error(words.way_repeated(":".join(way)))
     dependence = Dependence(clusters, time, _lags(lags), strata, sampling)
-    return Roles(source, weights, frequencies, dependence)
+    return Roles(selected(source, where, [*dependence.columns, *by]), weights, frequencies, dependence)

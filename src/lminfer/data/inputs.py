@@ -12,6 +12,8 @@ from lminfer.text.catalogue import opening
 
 
 def _parts(source: Source | None) -> Sequence[Source | None]:
+    if source and source.beneath:
+        return _parts(source.beneath)
     if isinstance(source, ExtendedSource):
         return _parts(source.source)
     return source.parts if isinstance(source, ChainSource) else [source]

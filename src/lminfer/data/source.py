@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
+import numpy as np
+
 from lminfer.arrays import Bools, Ints
 from lminfer.columns import Column, tidy
 from lminfer.data.conversion import convert, missing_rows
@@ -33,6 +35,7 @@ class Batch:
     bounds: Ints | None = None  # for a stack of models: where each one's rows start, and the last one's stop
     numbers: Ints | None = None  # each row's number in the user's data, if the rows have been sorted
     left_out: Bools | None = None  # rows that a fit must not use, though they are whole
+    excluded: Bools | None = None  # the rows that `where` leaves out, whose values are all missing
 
     def __init__(
         self, raw: dict[str, Any], rows: int, start: int, place: Callable[[int], str], origin: str
@@ -41,6 +44,10 @@ class Batch:
         self.start = start  # the first row's number in the whole source
         self._own_start, self.place = start, place
         self._converted: dict[str, Column] = {}
+
+    @property
+    def excluded_count(self) -> int:
+        return 0 if self.excluded is None else int(np.count_nonzero(self.excluded))
 
     def column(self, name: str) -> Column:
         if (column := self._converted.get(name)) is None:
@@ -79,6 +86,8 @@ class Source(ABC):
     origin = "the data"
     repeatable = True  # whether it can be read more than once
     remote = False  # whether other processes read it, and send back only what they work out
+    where: str | None = None  # the condition by which it chooses rows
+    beneath: "Source | None" = None  # the source that it chooses them from
     _counted: tuple[Sequence[str], dict[str, int]] = (), {}
 
     @abstractmethod

@@ -8,6 +8,7 @@ from lminfer.data.source import Source, UnknownColumn
 from lminfer.errors import Error, NoRows
 from lminfer.fitting.estimates import Solved, learnt_units, solve_statistics
 from lminfer.fitting.knots import with_knots
+from lminfer.fitting.selected import columns_behind
 from lminfer.fitting.sufficient import SufficientStatistics, batch_statistics, merge_statistics
 from lminfer.formula.dependence import INDEPENDENT, Dependence
 from lminfer.formula.levels import check_factors
@@ -42,7 +43,7 @@ def request_for(
     names = outline(formula)
     if (groups := parsed(formula).grouping_columns) and not grouped:
         raise Error(fixed_terms_only())
-    aside = (*aside, *groups)
+    aside = (*aside, *groups, *columns_behind(source))
     known = set(source.names)
     for name, at in names.mentioned.items():
         if name not in known:
@@ -51,7 +52,7 @@ def request_for(
             except UnknownColumn as error:
                 raise fault(formula, at, words.unknown_column(name, error.message)) from None
     if not names.has_dot:
-        return Request(formula, (), weights, frequencies, dependence)
+        return Request(formula, (), weights, frequencies, dependence, where=source.where)
     taken = {
         source.header(name)
         for name in (*names.response, weights, frequencies, *dependence.columns, *aside)
@@ -59,7 +60,7 @@ def request_for(
     }
     spelt = {source.header(name): name for name in names.mentioned}
     dot = tuple(spelt.get(header, header) for header in source.names if header not in taken)
-    return Request(formula, dot, weights, frequencies, dependence)
+    return Request(formula, dot, weights, frequencies, dependence, where=source.where)
 
 
 def source_statistics(request: Request, source: Source, *, exact: bool = False) -> SufficientStatistics:

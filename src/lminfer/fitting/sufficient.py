@@ -104,14 +104,15 @@ def _missing_counts(batch: Batch, schema: Schema | None, moments: Moments | None
         )
         for name in batch.raw
     }
-    return {name: count for name, count in counts.items() if count}
+    excluded = batch.excluded_count
+    return {name: count - excluded for name, count in counts.items() if count > excluded}
 
 
 def _represented(batch: Batch, request: Request) -> float:
     """The rows that a batch stands for; one whose frequency is missing counts once."""
     if request.frequencies and isinstance(counts := batch.column(request.frequencies), Numbers):
-        return float(np.nan_to_num(counts.values, nan=1.0).sum(dtype=float))
-    return batch.rows
+        return float(np.nan_to_num(counts.values, nan=1.0).sum(dtype=float)) - batch.excluded_count
+    return batch.rows - batch.excluded_count
 
 
 def _needs_exact_tier(schema: Schema, columns: Columns, scaling: Floats, rounding: Floats) -> bool:

@@ -22,6 +22,7 @@ class Request(NamedTuple):
     dependence: Dependence = INDEPENDENT
     learnt: tuple[tuple[str, *tuple[float, ...]], ...] = ()  # each transform's label, then its state
     zones: tuple[tuple[str, str], ...] = ()  # the time zone of each column that has one
+    where: str | None = None  # for later passes and updates; it is the source that chooses the rows
     written_out: tuple[int, ...] = ()  # the absorbed terms that are fitted as dummies, before the others
 
     @property

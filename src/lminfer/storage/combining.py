@@ -12,11 +12,12 @@ from lminfer.data.source import Source
 from lminfer.errors import Error, NoRows, listed
 from lminfer.fitting.estimates import Estimates, Solved, learnt_units, solve_statistics
 from lminfer.fitting.first_pass import request_for, source_statistics
+from lminfer.fitting.selected import selected
 from lminfer.fitting.sufficient import SufficientStatistics, check_kinds, merge_statistics
 from lminfer.formula.design import observed_levels
 from lminfer.formula.levels import check_factors
 from lminfer.formula.request import Request, all_columns, parsed
-from lminfer.formula.schema import Schema
+from lminfer.formula.schema import Schema, schema_of
 from lminfer.formula.syntax import label
 from lminfer.formula.transforms import SPLINES
 from lminfer.numerics.solution import MOST_AMPLIFICATION
@@ -134,6 +135,15 @@ def _combined(parts: Sequence[SufficientStatistics], origin: str) -> Solved:
     return solved
 
 
+def _under_any_condition(first: SufficientStatistics, conditions: list[str | None]) -> SufficientStatistics:
+    """Of parts that chose their rows differently, the whole has the rows that any of them chose."""
+    if len(set(conditions)) == 1 or first.schema is None:
+        return first
+    where = None if None in conditions else " | ".join(f"({text})" for text in dict.fromkeys(conditions))
+    request = first.schema.request._replace(where=where)
+    return first._replace(schema=schema_of(request, tuple(first.schema.kinds.items())))
+
+
 def merged(fits: Mapping[str, Estimates]) -> Estimates:
     """One model from several, each under the name by which messages call it."""
     for who, fit in fits.items():
@@ -143,6 +153,7 @@ def merged(fits: Mapping[str, Estimates]) -> Estimates:
     check_apart((who, fit.source) for who, fit in fits.items())
     check_alike((who, fit.source_notes) for who, fit in fits.items())
     tallies = [fit.solved.sufficient._replace(origin=who) for who, fit in fits.items()]
+    tallies[0] = _under_any_condition(tallies[0], [fit.schema.request.where for fit in fits.values()])
     solved = _combined(tallies, "the merged models")
     notes = tuple(condensed(note for fit in fits.values() for note in fit.source_notes))
     return by_reml(replace(next(iter(fits.values())), solved=solved, source=None, source_notes=notes))
@@ -160,6 +171,7 @@ def _new_rows(fit: Estimates, data: Data, given: dict[str, ColumnOrValues]) -> t
     source, (weights, frequencies) = with_columns(open_source(data), given)
     if source.origin == Source.origin:
         source.origin = "the new data"
+    source = selected(source, request.where, ())
     request_for(request.formula, source, weights, frequencies, grouped=True)
     return request._replace(weights=weights, frequencies=frequencies), source
 

@@ -12,6 +12,7 @@ from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.unknown_means import UnknownMeans, without_means
 from lminfer.formula.dependence import INDEPENDENT, MOST_WAYS, Dependence
 from lminfer.formula.request import Request
+from lminfer.formula.selection import condition
 from lminfer.saved_values import count, each, require, typed
 from lminfer.storage import random_effects
 
@@ -46,6 +47,11 @@ def _with_zones(entries: Any, request: Request) -> Request:
     return request._replace(zones=tuple((typed(name, str), typed(zone, str)) for name, zone in entries))
 
 
+def _with_where(text: Any, request: Request) -> Request:
+    condition(typed(text, str))
+    return request._replace(where=text)
+
+
 def _saved_covariance(fit: Estimates) -> Any:
     return {"name": fit.covariance.name, **fit.covariance.saved(fit)}
 
@@ -61,6 +67,7 @@ def _with_covariance(entries: Any, fit: Estimates) -> Estimates:
 REQUEST_PARTS: list[Part[Request]] = [
     Part("dependence", _saved_dependence, _with_dependence),
     Part("zones", lambda fit: fit.schema.request.zones or None, _with_zones),
+    Part("where", lambda fit: fit.schema.request.where, _with_where),
 ]
 # Put back afterwards, in this order: what was estimated.
 FIT_PARTS: list[Part[Estimates]] = [
