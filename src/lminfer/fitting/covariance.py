@@ -121,7 +121,7 @@ class Covariance(ABC):
     def of_cases(self, fit: "Estimates", rows: "Rows", own: Floats | float) -> tuple[Floats, Floats | float]:
         """As `of_means`, for new cases whose own variances are `own`·σ²."""
         std_error, df = self.of_means(fit, rows)
-        return np.hypot(std_error, fit.sigma * np.sqrt(own)), df
+        return np.hypot(std_error, rows.by_row(fit.sigma) * np.sqrt(own)), df
 
     def method(self, fit: "Estimates") -> Method:
         return Method(self.name, self.own_df)

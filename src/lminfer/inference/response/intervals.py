@@ -109,11 +109,12 @@ def measure(question: Question, rows: Rows, own: Floats | float, null: Floats | 
         np.sqrt(std_error, out=std_error)
         std_error *= rows.by_row(fit.sigma)
     else:
-        std_error, df = fit.covariance.of_means(fit, rows)
+        if question.interval == "prediction":
+            std_error, df = fit.covariance.of_cases(fit, rows, own)
+        else:
+            std_error, df = fit.covariance.of_means(fit, rows)
         if fit.covariance.own_df:
             measured["df"] = wald.df_column(rows.by_row(df), len(std_error))
-        if question.interval == "prediction":
-            std_error = np.hypot(std_error, rows.by_row(fit.sigma) * np.sqrt(own))
     if fit.schema.offsets or fit.effects.absorbed:
         std_error = np.where(np.isnan(rows.mean), np.nan, std_error)
     measured["std_error"] = std_error

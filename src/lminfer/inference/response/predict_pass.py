@@ -82,6 +82,8 @@ class ResponsePass:
         self.groups = self.effects.columns_in(fit, self.source)
         if self.groups and question.adjust == "scheffe" and not question.about_cases:
             fit.require("scheffe for groups")
+        if null is not None and question.about_cases:
+            fit.require("null beside a prediction")
         self.columns = list(dict.fromkeys((*fit.schema.predictor_columns, *self.groups, *self.extra)))
         self.asking = Asking(Estimates(fit.solved, fit.covariance), question, *given)
 

@@ -24,6 +24,8 @@ REASONS = {
     "draw": f"draws for each row: {_ONE_ERROR}. Its coefficients can be drawn.",
     "scheffe for groups": "Scheffé intervals for known groups, whose effects are not coefficients. Use "
     "Bonferroni's.",
+    "null beside a prediction": "one df for a new case and for a test of its mean. Ask for them one at a "
+    "time.",
     "sample_size": "single sample size: its power grows with groups and with rows at different rates.",
 }
 
