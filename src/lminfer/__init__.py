@@ -70,6 +70,9 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
+        from lminfer.text.foreign import refuse_foreign
+
+        refuse_foreign("lminfer", name)
         raise AttributeError(f"module 'lminfer' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"lminfer.{_HOMES[name]}"), name)
     return globals()[name]

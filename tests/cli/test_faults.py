@@ -6,8 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from lminfer.cli.wording import for_shell
-
 FIT = "cars.csv 'mpg ~ hp'"
 SUMMARY = "summary --n 9 --mean a=1,b=2,y=3 --sd a=1,b=1,y=1 --response y"
 
@@ -113,23 +111,13 @@ def test_a_late_fault_leaves_the_old_output(cli, folder):
     assert Path("out.csv").read_text() == "old" and sorted(folder.iterdir()) == before
 
 
-@pytest.mark.parametrize(
-    ("python", "shell"),
-    [
-        ('Use cov="CR1", or fit without cluster=.', "Use --cov CR1, or fit without --cluster."),
-        ('Pass decimal="," (--decimal ",") or skip= (--skip).', 'Pass --decimal "," or --skip.'),
-        ('Pass types={"a": "text"} (--types "a=text").', 'Pass --types "a=text".'),
-        ('Pass missing=["x"] (--missing "x").', 'Pass --missing "x".'),
-        ('Choose one with at={"x": [10, 20]}.', "Choose one with --at x=10,20."),
-        ("The model's 'level=1' is not 'test()'.", "The model's 'level=1' is not 'test()'."),
-        ("Here test('g') tests them.", "Here lminfer test 'g' tests them."),
-        ("g[level=1] and `type=2`, where g = at=b.", "g[level=1] and `type=2`, where g = at=b."),
-        ("Use level=0.9.\n  power=0 +\n  ^", "Use --level 0.9.\n  power=0 +\n  ^"),
-        ('As in factor(g, ref="b").', 'As in factor(g, ref="b").'),
-    ],
-)
-def test_wording(python, shell):
-    assert for_shell(python) == shell
+def test_notes_errors_and_working_are_in_the_shells_words(cli):
+    assert "use lminfer anova --type 2" in " ".join(
+        cli("test cars.csv 'mpg ~ hp * origin' origin").out.split()
+    )
+    assert "For 95%, write --level 0.95." in cli("fit cars.lm --level 95").err
+    assert "at=" not in cli("means cars.csv 'mpg ~ hp * origin' origin --explain").out
+    assert "'level=1'" in cli("fit cars.csv 'mpg ~ `level=1`'").err
 
 
 def test_a_terminal_gets_a_long_message_wrapped(cli, monkeypatch):

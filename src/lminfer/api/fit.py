@@ -9,10 +9,11 @@ from lminfer.api.preparation import prepare
 from lminfer.data.conversion import check_aligned, library_of
 from lminfer.data.frames import is_scalar
 from lminfer.data.opening import ColumnOrValues, Data
-from lminfer.errors import Error, counted
+from lminfer.errors import Error
 from lminfer.formula.syntax import spelling
 from lminfer.lineage import tracked
 from lminfer.model import Model
+from lminfer.text.catalogue import arguments
 from lminfer.text.catalogue import covariance as words
 
 
@@ -102,19 +103,19 @@ def fit_arrays(
     }
     check_aligned({"X": X, "y": y, **roles})
     if hasattr(X, "toarray"):
-        raise Error("X is a sparse matrix. Pass X.toarray(), or give lm.fit the factors that it encodes.")
+        raise Error(arguments.sparse_matrix())
     try:
         matrix = X if isinstance(X, np.ma.MaskedArray) else np.asarray(X)
     except ValueError:
-        raise Error("The rows of X differ in length.") from None
+        raise Error(arguments.ragged_matrix()) from None
     if matrix.ndim not in (1, 2):
-        raise Error(f"X must be a matrix with a row a case, but its shape is {matrix.shape}.")
+        raise Error(arguments.not_a_matrix(matrix.shape))
     columns = list(matrix.T) if matrix.ndim == 2 else [matrix]
     if names is None:
         names = [f"x{j + 1}" for j in range(len(columns))]
     names = [str(names)] if is_scalar(names) else [str(name).strip() for name in names]
     if len(set(names)) != len(columns) or len(names) != len(columns):
-        raise Error(f"X has {counted(len(columns), 'column')}, so names needs as many different names.")
+        raise Error(arguments.names_for_matrix(len(columns)))
     response = "y"
     while response in names:
         response += "_"

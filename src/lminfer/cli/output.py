@@ -12,7 +12,6 @@ from operator import methodcaller
 from typing import NamedTuple, TextIO, TypeAlias
 
 from lminfer.atomic import atomic_file, write_atomically
-from lminfer.cli.wording import for_shell
 from lminfer.errors import Error
 from lminfer.inference.overview import Overview
 from lminfer.table import (
@@ -28,6 +27,7 @@ from lminfer.table import (
     write_stream,
 )
 from lminfer.text.catalogue import files
+from lminfer.text.message import worded
 
 _SUFFIXES = {
     ".docx": "docx",
@@ -66,6 +66,10 @@ class FitOutput(NamedTuple):
 Result: TypeAlias = Table | Iterator[Table] | FitOutput
 
 
+def _for_shell(text: str) -> str:
+    return worded(text, "shell")
+
+
 def chosen_format(format: str | None, path: str | None) -> str:
     suffix = os.path.splitext(path or "")[1].lower()
     if format is None and suffix not in _SUFFIXES and OTHER_SUFFIX.match(suffix):
@@ -79,7 +83,7 @@ def write(result: Result, format: str, path: str | None, *, explain: bool) -> No
     """Notes and working for which a format has no place go to standard error."""
     if isinstance(result, FitOutput):
         result = result._replace(
-            overview=result.overview._replace(notes=list(map(for_shell, result.overview.notes)))
+            overview=result.overview._replace(notes=list(map(_for_shell, result.overview.notes)))
         )
         explained = [result.coefficients, result.stats]
     else:
@@ -87,7 +91,7 @@ def write(result: Result, format: str, path: str | None, *, explain: bool) -> No
         explained = [next(tables)]
         result = map(_reworded, chain(explained, tables))
     steps = [step for table in explained for step in table.explain().steps] if explain else []
-    working, notes = Explanation(step._replace(text=for_shell(step.text)) for step in steps), list[str]()
+    working, notes = Explanation(step._replace(text=_for_shell(step.text)) for step in steps), list[str]()
     if format in OFFICE_FORMATS:
         assert path is not None
         write_atomically(
@@ -126,7 +130,7 @@ def _opened(path: str | None, format: str) -> Iterator[TextIO]:
 
 
 def _reworded(table: Table) -> Table:
-    return table._reworded(for_shell)
+    return table._reworded(_for_shell)
 
 
 def _write_fitted(fitted: FitOutput, file: TextIO, format: str) -> list[str]:
@@ -140,7 +144,7 @@ def _write_fitted(fitted: FitOutput, file: TextIO, format: str) -> list[str]:
             "coefficients": fitted.coefficients.to_json().strip(),
             "stats": stats if fitted.many else stats[1:-1].strip(),
             "notes": json.dumps(
-                list(map(for_shell, dict.fromkeys([*fitted.coefficients.notes, *fitted.stats.notes]))),
+                list(map(_for_shell, dict.fromkeys([*fitted.coefficients.notes, *fitted.stats.notes]))),
                 indent=0,
             ),
         }

@@ -9,10 +9,10 @@ import click
 
 from lminfer.cli.commands import PROGRAM
 from lminfer.cli.parsing import WIDTH
-from lminfer.cli.wording import for_shell
 from lminfer.errors import Error, printable
 from lminfer.lineage import tracked
 from lminfer.text.catalogue import usage
+from lminfer.text.message import worded
 
 FAULT, CLOSED_PIPE = 2, 141
 
@@ -27,7 +27,7 @@ def run(arguments: Sequence[str]) -> int:
         if sys.stdout is not None:
             sys.stdout.flush()
     except Error as error:
-        complain(printable(for_shell(error.message)))
+        complain(printable(worded(error.message, "shell")))
     except BrokenPipeError:
         return CLOSED_PIPE
     except OSError as error:  # files have messages of their own, so this is a standard stream

@@ -12,6 +12,7 @@ from lminfer.arrays import AnyArray, Ints
 from lminfer.columns import Column, Labels, as_labels, date_text, recode, relabel, ticks, tidy
 from lminfer.errors import Error, listed, quoted, suggestion
 from lminfer.table import Coded
+from lminfer.text.catalogue import many
 
 
 class UnknownKeyError(Error, KeyError):
@@ -135,13 +136,11 @@ class Keys:
 
     def unknown(self, key: Any) -> Error:
         first = self.values(slice(3))
-        hint = (
-            f"The keys are values of {listed(self.columns)}, such as {listed(map(repr, first), last='or')}."
-        )
+        hint: str = many.example_keys(list(self.columns), list(map(repr, first)))
         if isinstance(key, str) and isinstance(first[0], str):
             hint = suggestion(key, self.values(), "keys")
         shown = quoted(key) if isinstance(key, str) else repr(key)[:80]
-        return UnknownKeyError(f"There is no model with the key {shown}. {hint}")
+        return UnknownKeyError(many.unknown_key(shown, hint))
 
     def in_front(self, results: Mapping[str, Any], by_row: Callable[[AnyArray], AnyArray]) -> dict[str, Any]:
         """A table's columns. `by_row` takes an array with an entry a key to one with an entry a row.

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from lminfer.errors import listed, quoted
+from lminfer.errors import counted, listed, quoted
 from lminfer.text.message import message, option, subject
 
 
@@ -69,3 +69,23 @@ def role_not_needed(role: str) -> str:
 @message
 def data_read_once() -> str:
     return "The data is an iterator, which can be read only once. Give a list, a file or a LazyFrame."
+
+
+@message
+def sparse_matrix() -> str:
+    return "X is a sparse matrix. Pass X.toarray(), or give lm.fit the factors that it encodes."
+
+
+@message
+def ragged_matrix() -> str:
+    return "The rows of X differ in length."
+
+
+@message
+def not_a_matrix(shape: tuple[int, ...]) -> str:
+    return f"X must be a matrix with a row a case, but its shape is {shape}."
+
+
+@message
+def names_for_matrix(columns: int) -> str:
+    return f"X has {counted(columns, 'column')}, so names needs as many different names."

@@ -158,3 +158,13 @@ def neither_by_nor_responses() -> str:
 @message
 def not_on_a_cluster() -> str:
     return f"Many models are fitted on this machine. Leave out {either('client=', '--scheduler')}."
+
+
+@message
+def example_keys(columns: Sequence[str], keys: Sequence[str]) -> str:
+    return f"The keys are values of {listed(columns)}, such as {listed(keys, last='or')}."
+
+
+@message
+def unknown_key(key: str, hint: str) -> str:
+    return f"There is no model with the key {key}. {hint}"
