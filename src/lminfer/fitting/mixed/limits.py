@@ -25,7 +25,7 @@ class Stratum(NamedTuple):
     weights: Floats
     constant: float
     df: float
-    direction: Floats  # a change of the parameters that adds 1 to that ratio, and changes no other variance
+    direction: Floats  # the least change of the parameters that adds 1 to that ratio
     spread: float  # the ratio that the stratum's mean square estimates, with what lies below it
     at_zero: Callable[[], float]  # the least deviance with the variance at 0
 
@@ -41,9 +41,9 @@ def _deviance_without(point: Point, term: int, effect: Floats) -> float:
     return minimum(start, tolerance=_TOLERANCE).deviance
 
 
-def effect_stratum(point: Point, term: int, to_user: Floats, at: int) -> Stratum:
-    """For effect `at` of a term."""
-    problem, effect, column = point.problem, to_user[at], np.linalg.inv(to_user)[:, at]
+def effect_stratum(point: Point, term: int, effect: Floats) -> Stratum:
+    """For an effect, given as a combination of its term's basis."""
+    problem, column = point.problem, effect / (effect @ effect)
     weights, direction = np.zeros((2, len(point.parameters)))
     rows, columns = problem.triangles[term]
     weights[problem.spans[term]] = effect[rows] * effect[columns] * np.where(rows == columns, 1, 2)

@@ -91,9 +91,9 @@ class Optimum:
         """Those of each standard deviation, a row each, with the residual's last."""
         if level not in self._limits:
             strata = [
-                effect_stratum(self.point, at, term.to_user, effect)
+                effect_stratum(self.point, at, effect)
                 for at, term in enumerate(self.design.terms)
-                for effect in range(len(term.effects))
+                for effect in term.to_user
             ]
             strata.append(residual_stratum(self.point, self.degrees.of_residual))
             found = [variance_limits(self.point, stratum, level) for stratum in strata]
