@@ -42,7 +42,7 @@ class Satterthwaite(Covariance):
         return solution.unscaled_errors * fit.sigma, np.where(solution.kept, df, np.nan)
 
     def method(self, fit: Estimates) -> Method:
-        return Method(self.name, False, words.method())
+        return Method(self.name, self.own_df, words.method())
 
     def _of_rows(self, fit: Estimates, rows: Rows, variance: Variance) -> tuple[Floats, Floats]:
         variance = variance._replace(ratio=np.where(np.isnan(rows.mean), np.nan, variance.ratio))

@@ -15,6 +15,7 @@ from lminfer.fitting.mixed.criterion import Derivatives, Point, Problem
 
 # Ψ is scaled so that at 1 an effect's variance equals that of its estimate from a typical group.
 NEGLIGIBLE, MOST_RATIO = 1e-8, 1e12
+_LOST_IN_ROUNDING = 1e7  # beyond this ratio, a search that stalls was on its way to σ = 0
 _MOST_STEPS, _MOST_HALVINGS = 300, 40
 _IMMATERIAL = 1e-7  # a change in deviance that rounding may hide; below it the gradient alone decides
 _LONGEST_STEP, _FLATTEST = 2.0, 1e-10
@@ -120,7 +121,7 @@ def _downhill(chart: Chart, step: Floats, ceiling: float, held: Held | None) -> 
             raise NoResidual from None
         if deviance(point, held) <= ceiling:
             return point, halvings
-    raise NoMinimum
+    raise NoResidual if chart.largest > _LOST_IN_ROUNDING else NoMinimum
 
 
 def minimum(point: Point, held: Held | None = None, tolerance: float = 1e-10) -> Point:
