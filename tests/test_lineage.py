@@ -69,6 +69,8 @@ def test_names_from_other_libraries_are_answered():
         assert [name for name in OUR_WAY[owner] if hasattr(holder, name)] == []
     with pytest.raises(lm.Error, match=r"'summary'. Use print\(model\)"):
         model.summary()
+    with pytest.raises(AttributeError, match=r"Use lm.fit"):
+        _ = lm.ols
     with pytest.raises(AttributeError, match=r'Use table\["estimate"\]'):
         _ = model.coefficients().estimate
     with pytest.raises(AttributeError, match="'Model' object has no attribute 'nonsense'"):

@@ -164,7 +164,7 @@ def test_batches_units_and_origins_change_nothing(sound):
 def test_what_cannot_be_checked_says_why(sound, n, response, words):
     table = lm.fit("y ~ x + z", sound(n).with_columns(y=response)).check()
     assert set(table["verdict"][:6]) == {"not checked"}
-    assert words in table.notes[0]
+    assert words in " ".join(table.notes)
 
 
 def test_it_prints_in_two_blocks_and_explains_itself(sound):

@@ -23,7 +23,8 @@ from lminfer.inference.anova.lack_of_fit import split_among_few_groups
 from lminfer.inference.given_rows import given_rows
 from lminfer.table import Step, Table, format_number, format_p
 from lminfer.table.columns import TableColumn
-from lminfer.text.catalogue import checks
+from lminfer.text.catalogue import checks, fitting
+from lminfer.text.message import only
 
 _FEWEST_DF = 3
 _FAILING = ("alarm", "handled", "unclear")
@@ -202,7 +203,7 @@ def _of_residuals(fit: Estimates, data: Data) -> tuple[list[Finding], list[str]]
     if fit.df_resid < _FEWEST_DF:
         return [Finding(detail=checks.too_few_df(_FEWEST_DF))] * 6, []
     if fit.perfect:
-        return [Finding(detail=checks.no_errors())] * 6, []
+        return [Finding(detail=checks.no_errors())] * 6, [*only(fit.notes, fitting.exact_fit)]
     if isinstance(data, Iterator):
         raise Error(checks.iterator_read_once())
     bends = bends_of(fit)

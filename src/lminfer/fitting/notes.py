@@ -33,8 +33,7 @@ def _aliasing(design: Design, solution: Solution) -> Iterator[str]:
     empty = [j for j in empty if not design.coefficients[j].monomial]
     absorbs = design.schema.absorbs
     if absorbs:
-        sizes = solution.work.columns[SIZE]
-    empty = [j for j in aliased if not solution.dependencies(j)]
+        empty = [j for j in aliased if not solution.dependencies(j)]
     if empty:
         yield (absorbed.spanned if absorbs else fitting.empty_cells)(about=[names[j] for j in empty])
     dependent = sorted(set(aliased) - set(empty))

@@ -163,9 +163,7 @@ class Schema:
 
     def _powered(self, monomial: Monomial, power: int, node: Node) -> Monomial:
         if len(monomial) * power > MOST_DEGREE:
-            raise fault(
-                self.request.formula, node.at, f"This is of a degree above the limit of {MOST_DEGREE}."
-            )
+            raise fault(self.request.formula, node.at, design_words.degree_too_high(MOST_DEGREE))
         return monomial * power
 
     def _part(self, node: Node) -> Part:
@@ -214,9 +212,7 @@ class Schema:
             divisors = prod(power + 1 for power in highest.values())
             pieces += divisors
             if divisors > MOST_COEFFICIENTS // 10 or pieces > 20 * MOST_COEFFICIENTS:
-                raise fault(
-                    self.request.formula, nodes[0].at, "This term multiplies too many numeric columns."
-                )
+                raise fault(self.request.formula, nodes[0].at, design_words.too_many_factors())
         if not terms and not self.absorbs:
             raise Error(design_words.no_terms())
         return terms

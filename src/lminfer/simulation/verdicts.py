@@ -8,6 +8,7 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.inference.explaining import formula, percent
 from lminfer.table import Step
+from lminfer.text.catalogue import simulation
 
 # The chance that a table of exact guarantees has any verdict but "holds".
 _FALSE_ALARMS = 0.002
@@ -88,7 +89,7 @@ def verdicts_of(rates: list[Rate], level: float) -> list[str]:
 
 def legend(verdicts: list[str]) -> list[str]:
     seen = [f"{word}, {meaning}" for word, meaning in _MEANINGS.items() if word in verdicts]
-    return [f"Verdicts: {'; '.join(seen)}."] if seen else []
+    return [simulation.legend(seen)] if seen else []
 
 
 def rate_steps(rates: list[Rate], level: float, method: list[str]) -> list[Step]:

@@ -46,7 +46,7 @@ def too_few_df(fewest: int) -> str:
 
 @message
 def no_errors() -> str:
-    return "the fit is exact, so there are no errors to check"
+    return "there are no errors to check"
 
 
 @message

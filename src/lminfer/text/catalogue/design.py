@@ -48,3 +48,13 @@ def unseen_level(factor: str, level: str, place: str, hint: str) -> str:
 @message
 def no_response() -> str:
     return 'The formula has no response. Put it before the ~, as in "y ~ x".'
+
+
+@message
+def degree_too_high(limit: int) -> str:
+    return f"This is of a degree above the limit of {limit}."
+
+
+@message
+def too_many_factors() -> str:
+    return "This term multiplies too many numeric columns."

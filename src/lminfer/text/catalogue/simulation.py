@@ -88,3 +88,8 @@ def undefined_rates(covariance: str) -> str:
 @message
 def intervals_covering(covered: int, runs: int) -> str:
     return f"{covered:,} of {runs:,} intervals hold the true value."
+
+
+@message
+def legend(meanings: Sequence[str]) -> str:
+    return f"Verdicts: {'; '.join(meanings)}."
