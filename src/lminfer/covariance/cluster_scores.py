@@ -29,7 +29,8 @@ class _Sums(NamedTuple):
 
 def unit_residuals(rows: FittedRows, some: slice = slice(None)) -> Floats:
     """The weighted residuals over √SSE, whose squares neither overflow nor vanish."""
-    residual = rows.residual[some] / (rows.fit.solution.residual_norm or 1.0)
+    norm = rows.fit.solution.residual_norm
+    residual: Floats = rows.residual[some] / rows.by_row(np.where(norm > 0, norm, 1.0))
     if rows.weight is not None:
         residual *= np.sqrt(rows.weight[some])
     return residual

@@ -9,7 +9,7 @@ from lminfer.arrays import Floats
 from lminfer.covariance.absorbing import Widened, widened
 from lminfer.covariance.cluster_rows import Retained, cluster_rows
 from lminfer.covariance.cluster_scores import unit_residuals
-from lminfer.covariance.groups import square_root
+from lminfer.covariance.groups import square_root, stacked_roots
 from lminfer.covariance.sandwich import Meat, Sandwich
 from lminfer.covariance.units import Grouping
 from lminfer.fitting.covariance import Refitting
@@ -19,6 +19,7 @@ from lminfer.fitting.rows import FittedRows, reduce_rows
 from lminfer.fitting.span import Span
 from lminfer.memory import slices
 from lminfer.numerics.doubles import Doubles, add
+from lminfer.stacks import alone_if
 from lminfer.text.catalogue import covariance as words
 
 # Cross-products leave too few digits in a direction whose variance is this far below the largest.
@@ -57,6 +58,7 @@ def row_meats(span: Span, squares: Floats) -> Floats:
 
 
 class Heteroskedastic(Sandwich):
+    vectorised = True
     power = 0  # of 1 − leverage, which divides each squared residual
     counts_df = False  # whether n / (n − rank) multiplies them
 
@@ -75,21 +77,23 @@ class Heteroskedastic(Sandwich):
     def row_sums(cls, rows: FittedRows) -> RowSums:
         """It overwrites the residuals, in steps that fit the cache."""
         fit = rows.fit
-        for some in slices(rows.size, 32):
+        n, df_resid = (fit.n, fit.df_resid) if cls.power else map(rows.by_row, (fit.n, fit.df_resid))
+        for some in [slice(None)] if fit.stacked else slices(rows.size, 32):
             squares = unit_residuals(rows, some)
             squares *= squares
-            np.multiply(
-                squares, cls.multiplier(rows.leverage[some], fit.n, fit.df_resid), out=rows.residual[some]
-            )
+            np.multiply(squares, cls.multiplier(rows.leverage[some], n, df_resid), out=rows.residual[some])
         lone = np.empty((0, fit.rank))
         if rows.leverage.max(initial=0.0) >= FULL_LEVERAGE:
+            alone_if(rows.by_model(rows.leverage, np.maximum) >= FULL_LEVERAGE)
             lone = unit_rows(rows.q_coords_at(rows.places[rows.leverage >= FULL_LEVERAGE]))
         return RowSums(weighted_squares(rows, rows.residual), lone)
 
     @classmethod
     def meat_from(cls, fit: Estimates, sums: RowSums) -> Meat:
-        variances, axes = np.linalg.eigh(fit.solution.to_q_coords(sums.gram))
-        lone = sums.lone
+        meat, lone = fit.solution.to_q_coords(sums.gram), sums.lone
+        if fit.stacked:
+            return Meat(stacked_roots(meat, _LEAST_SHARE), lone)
+        variances, axes = np.linalg.eigh(meat)
         if len(lone) < fit.rank and variances[len(lone)] < _LEAST_SHARE * variances[-1]:
             # Slower than cross-products, but it keeps its digits when variances differ by powers of ten.
             found = cluster_rows(fit, Retained(Grouping(()), factor=partial(_adjusted_residuals, cls)))

@@ -14,9 +14,9 @@ from lminfer.diagnostics.vif import error_inflation
 from lminfer.distributions.t_and_f import f_tail, t_two_sided
 from lminfer.fitting.covariance import SERIAL, UNEQUAL
 from lminfer.fitting.estimates import Estimates
+from lminfer.fitting.submodels import with_intercept
 from lminfer.formula.syntax import label
 from lminfer.inference.anova.lack_of_fit import Split
-from lminfer.inference.anova.submodels import with_intercept
 from lminfer.text.catalogue import checks
 
 # For each of five tests, so that together they fault about one sound data set in twenty.

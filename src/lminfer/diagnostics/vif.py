@@ -8,9 +8,9 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
+from lminfer.fitting.submodels import Submodels, coded_columns, with_intercept
 from lminfer.formula.design import Design
 from lminfer.inference.anova.squares import Columns
-from lminfer.inference.anova.submodels import Submodels, coded_columns, with_intercept
 from lminfer.inference.explaining import UNDEFINED, first_rows, formula
 from lminfer.numerics.solution import Solution
 from lminfer.table import Step, Table, format_number

@@ -235,7 +235,10 @@ class FittedRows(Rows):
     @property
     def index(self) -> Ints:
         """Each row's number in the source, from 0."""
-        return self.of_batch(np.arange(self.batch.start, self.batch.start + self.batch.rows))
+        batch = self.batch
+        return self.of_batch(
+            np.arange(batch.start, batch.start + batch.rows) if batch.numbers is None else batch.numbers
+        )
 
     def cross_products(self, weights: Floats) -> Doubles:
         """Σ weight·zzᵀ over these rows of the basis, for `Solution.to_q_coords`; its own weights aside."""

@@ -9,7 +9,9 @@ import numpy as np
 from lminfer.data.opening import Data
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
+from lminfer.fitting.submodels import hides_constant, with_intercept
 from lminfer.formula.syntax import display
+from lminfer.inference.anova.extra_squares import Extra, sequential
 from lminfer.inference.anova.squares import (
     f_columns,
     range_notes,
@@ -18,7 +20,6 @@ from lminfer.inference.anova.squares import (
     wald_notes,
 )
 from lminfer.inference.anova.steps import regression_steps, term_steps
-from lminfer.inference.anova.submodels import Extra, hides_constant, sequential, with_intercept
 from lminfer.inference.anova.term_tests import TermTests
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.wald import FTest, overall_test, table_columns

@@ -14,7 +14,7 @@ from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.mixed.effects import RandomEffects
 from lminfer.fitting.mixed.reml import log_likelihood
-from lminfer.inference.anova.submodels import Extra
+from lminfer.inference.anova.extra_squares import Extra
 from lminfer.inference.explaining import f_steps, first_rows, formula
 from lminfer.inference.wald import f_test
 from lminfer.table import Step, Table, format_p

@@ -10,21 +10,22 @@ import numpy as np
 
 from lminfer.data.opening import Data
 from lminfer.errors import Error, quoted, type_of
-from lminfer.fitting.estimates import Estimates, HasEstimates, estimates_of
-from lminfer.formula.functions import unwrapped
-from lminfer.formula.syntax import label
-from lminfer.inference.anova.common_basis import (
+from lminfer.fitting.common_basis import (
     Placed,
     UnmatchedError,
     block_of,
     offset_change,
     place_together,
 )
+from lminfer.fitting.estimates import Estimates, HasEstimates, estimates_of
+from lminfer.fitting.submodels import BlockSpan, coded_columns
+from lminfer.formula.functions import unwrapped
+from lminfer.formula.syntax import label
+from lminfer.inference.anova.extra_squares import Extra, between
 from lminfer.inference.anova.mixed_models import compare_mixed
 from lminfer.inference.anova.paired_rows import extras_by_row
 from lminfer.inference.anova.squares import f_columns, range_notes, squared, wald_notes
 from lminfer.inference.anova.steps import comparison_steps
-from lminfer.inference.anova.submodels import Extra, Span, between, coded_columns
 from lminfer.inference.given_rows import given_rows
 from lminfer.lineage import tracked
 from lminfer.numerics.solution import Solution
@@ -123,7 +124,7 @@ def _extra(small: Placed, large: Placed, largest: Estimates, outer: Solution) ->
     own_basis = large.fit.moments is host.moments
     larger = large.fit.solution if own_basis else host.solve(host.columns(large.span), small.response)
     if not all(block in large.span for block in blocks):
-        both = host.solve(host.columns(Span(large.span.blocks + blocks)))
+        both = host.solve(host.columns(BlockSpan(large.span.blocks + blocks)))
         if (more := both.rank - large.fit.rank) > 0:
             raise Error(variance.not_nested(small.fit.formula, more, large.fit.formula))
     smaller = host.solve(host.columns(small.span), small.response)
@@ -133,7 +134,7 @@ def _extra(small: Placed, large: Placed, largest: Estimates, outer: Solution) ->
     low, high = sorted([smaller.residual_norm, small.fit.solution.residual_norm])
     if high > math.hypot(low * (1 + 1e-6), 2 * smaller.residual_noise):
         raise Error(variance.different_residuals(small.fit.formula, largest.formula))
-    return between(largest, smaller, larger, outer, host.moments)
+    return between(largest, smaller, larger, outer, host)
 
 
 def _notes(fits: list[Estimates], extras: list[Extra]) -> list[str]:

@@ -12,7 +12,8 @@ from lminfer.arrays import Floats
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.span import Span, read_span
-from lminfer.inference.anova.submodels import Extra, added_directions
+from lminfer.fitting.submodels import added_directions
+from lminfer.inference.anova.extra_squares import Extra
 from lminfer.inference.wald import classical_f, f_test
 from lminfer.memory import check_memory
 from lminfer.numerics.matrices import row_norms

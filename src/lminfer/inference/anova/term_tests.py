@@ -8,23 +8,22 @@ from itertools import combinations, product
 import numpy as np
 
 from lminfer.fitting.estimates import Estimates
-from lminfer.inference.anova.submodels import (
+from lminfer.fitting.submodels import (
     CONSTANT,
     ROUNDING,
     Block,
+    BlockSpan,
+    Cell,
     DesignColumn,
-    Extra,
-    Span,
     Submodels,
-    between,
     blocks_of,
 )
+from lminfer.inference.anova.extra_squares import Extra, between
 from lminfer.inference.hypotheses.restrictions import basis_of
 from lminfer.inference.marginal_means.nesting import companions_in
 from lminfer.inference.wald import classical_f
 from lminfer.numerics.layout import Grouping
 from lminfer.numerics.matrices import row_norms
-from lminfer.numerics.moments import Cell
 from lminfer.numerics.solution import Linear, Solution
 from lminfer.stacks import per_model, shared
 
@@ -42,7 +41,7 @@ class TermTests:
     def __init__(self, fit: Estimates) -> None:
         self.fit, self.terms = fit, fit.schema.terms
         self.blocks = [blocks_of([term]) for term in self.terms]
-        self.span = Span(blocks_of(self.terms))
+        self.span = BlockSpan(blocks_of(self.terms))
         self.models = Submodels(fit.schema, fit.moments)
         self.at_means: set[int] = set()  # the variables at whose means something was tested
         self._companions = companions_in(self.terms)
@@ -84,7 +83,7 @@ class TermTests:
             if (needed := including.rank - without.rank) <= 0:
                 return self._between(without, including)
         others = self._others(at, containing)
-        known = Span(others.blocks + self.blocks[at])
+        known = BlockSpan(others.blocks + self.blocks[at])
         higher = [block for other in containing for block in self.blocks[other]]
         effects = dict.fromkeys(effect for block in higher for effect in self._effects(block))
         contrasts = [
@@ -99,21 +98,21 @@ class TermTests:
         return self._between(reduced, self.fit.solution)
 
     def _between(self, smaller: Solution, larger: Solution) -> Extra:
-        return between(self.fit, smaller, larger, self.fit.solution, self.fit.moments)
+        return between(self.fit, smaller, larger, self.fit.solution, self.models)
 
-    def _others(self, at: int, containing: list[int]) -> Span:
+    def _others(self, at: int, containing: list[int]) -> BlockSpan:
         """The terms that do not contain this one, with the margins that free them from the origin."""
         left_out = {at, *containing}
         blocks = [block for other, some in enumerate(self.blocks) if other not in left_out for block in some]
         blocks += [(divisor, block[1]) for block in blocks for divisor in self.span.free(block)]
-        return Span([*blocks, CONSTANT] if CONSTANT in self.span else blocks)
+        return BlockSpan([*blocks, CONSTANT] if CONSTANT in self.span else blocks)
 
     def _without_and_with(self, at: int, containing: list[int]) -> tuple[Solution, Solution]:
         others = self._others(at, containing)
         without = self.models.solve(self.models.columns(others))
         if not containing:
             return without, self.fit.solution
-        return without, self.models.solve(self.models.columns(Span(others.blocks + self.blocks[at])))
+        return without, self.models.solve(self.models.columns(BlockSpan(others.blocks + self.blocks[at])))
 
     def _from_coefficients(self, at: int) -> Extra | None:
         """The test that a highest-order term's coefficients are zero, where that is safe."""

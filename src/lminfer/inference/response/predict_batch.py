@@ -59,10 +59,10 @@ class Asking:
     def answer(self, cover: Cover | None, rows: Rows) -> dict[str, Any]:
         """A batch's columns, findings and first points. With no `cover` yet, they are left unfinished."""
         own, index = self._own(rows), rows.index if isinstance(rows, FittedRows) else None
-        numbers = index if rows.batch.numbers is None else rows.of_batch(rows.batch.numbers)
+        numbers = rows.batch.numbers if index is None else index
         columns = measure(self.question, rows, own, self._null(rows))
         if index is not None:
-            columns["row"] = numbers
+            columns["row"] = index
         rest: dict[str, Any] = {
             "findings": findings_of(self._flags(rows, columns, own), rows.batch.start, numbers),
             "points": self._points(rows, own, index),
@@ -91,6 +91,4 @@ class Asking:
         if rows.batch.start >= MOST_LABELLED_ROWS and index is None:
             count = min(count, 5)  # enough to explain this batch, if it is a table of its own
         owns = own[:count].tolist() if isinstance(own, np.ndarray) else [own] * count
-        return list(
-            map(Point, first_values(rows, count, index), np.sqrt(rows.variance[:count]).tolist(), owns)
-        )
+        return list(map(Point, first_values(rows, count), np.sqrt(rows.variance[:count]).tolist(), owns))

@@ -20,9 +20,9 @@ def label_names(predictors: Sequence[str]) -> Sequence[str]:
     return predictors if len(predictors) <= _MOST_LABELS else ()
 
 
-def first_values(rows: Rows, count: int, index: Any = None) -> list[tuple[Any, ...]]:
-    """The predictors of the first rows. `index` has their numbers in the source, if some were dropped."""
-    places = slice(count) if index is None else index[:count] - rows.batch.start
+def first_values(rows: Rows, count: int) -> list[tuple[Any, ...]]:
+    """The predictors of the first rows."""
+    places = rows.places_of(slice(count))
     columns: list[list[Any]] = []
     for name in label_names(rows.fit.schema.predictor_columns):
         column = rows.encoding.evaluation.column(name)

@@ -10,12 +10,12 @@ from lminfer.arrays import Floats, Ints
 from lminfer.fitting.estimates import Estimates, user_units
 from lminfer.formula.design import Design, design_of
 from lminfer.formula.schema import Schema, Term, schema_of
-from lminfer.inference.wald import FTest, classical_f, f_test
 from lminfer.numerics.cholesky import GAIN, SIZE, Plan
 from lminfer.numerics.doubles import Doubles, add, negate
 from lminfer.numerics.layout import FIRST, Grouping, Monomial, binomial_terms
 from lminfer.numerics.matrices import product, row_norms, transposed
-from lminfer.numerics.moments import Cell, Moments
+from lminfer.numerics.moments import Cell as Cell
+from lminfer.numerics.moments import Moments
 from lminfer.numerics.solution import Q_COORDS, Solution, solve
 from lminfer.numerics.tiles import SCALE, SUM
 from lminfer.stacks import PerModel, Uneven, per_model, per_quantity
@@ -41,14 +41,6 @@ class DesignColumn(NamedTuple):
     centred: bool = False
 
 
-class Extra(NamedTuple):
-    """An extra sum of squares, by its square root, with its test."""
-
-    norm: float
-    test: FTest
-    hypothesis: tuple[Floats, Floats] | None = None  # its directions and distances, if the test needed them
-
-
 def divisors(monomial: Monomial) -> list[Monomial]:
     return [divisor for divisor, _, _ in binomial_terms(monomial)]
 
@@ -57,7 +49,7 @@ def blocks_of(terms: Iterable[Term]) -> list[Block]:
     return [(monomial, term.grouping) for term in terms for monomial in term.monomials]
 
 
-class Span:
+class BlockSpan:
     """What some blocks span, whatever the data."""
 
     def __init__(self, blocks: Iterable[Block]) -> None:
@@ -155,7 +147,7 @@ class Submodels:
         )
         return solve(plan, self.moments, self._units)
 
-    def columns(self, span: Span) -> list[DesignColumn]:
+    def columns(self, span: BlockSpan) -> list[DesignColumn]:
         """A column a cell. Cells of one grouping share no rows, so with the most first, solving is quick."""
         columns = []
         for block in sorted(span.blocks, key=lambda block: (-len(self.members(*block)), len(block[0]))):
@@ -223,37 +215,26 @@ def added_directions(within: Floats, whole: Floats) -> Floats:
     return directions
 
 
-def sequential(fit: Estimates, solution: Solution, spans: Sequence[range]) -> list[Extra]:
-    """What each run of a solution's columns adds to those before it."""
-    effects, places = (
-        solution.work.factor[0, ..., :-2, -1][..., solution.kept],
-        np.cumsum([0, *solution.kept]),
-    )
-    basis = None if not fit.covariance.own_df else q_basis(solution, fit.solution, fit.moments)
-    extras = []
-    for span in spans:
-        own = slice(places[span.start], places[span.stop])
-        norm = _beyond_rounding(row_norms(effects[..., own]), solution)
-        if basis is None:
-            extras.append(Extra(norm, classical_f(norm, int(own.stop - own.start), fit)))
-        else:
-            distances = effects[..., own] * per_quantity(_unit(solution))
-            extras.append(Extra(norm, f_test(fit, basis[..., own, :], distances)))
-    return extras
+def added_by_columns(solution: Solution, span: range) -> tuple[slice, PerModel, Floats]:
+    """What a run of columns adds to those before it: its places in Q, its length, and its effects."""
+    own = slice(int(solution.kept[: span.start].sum()), int(solution.kept[: span.stop].sum()))
+    effects = solution.work.factor[0, ..., :-2, -1][..., solution.kept][..., own]
+    return own, _beyond_rounding(row_norms(effects), solution), effects * per_quantity(_unit(solution))
 
 
-def between(fit: Estimates, smaller: Solution, larger: Solution, outer: Solution, moments: Moments) -> Extra:
-    """What `larger` adds to `smaller`, tested against the errors of `fit`, whose Q is `outer`'s."""
-    df = max(larger.rank - smaller.rank, 0)
+def added_length(smaller: Solution, larger: Solution) -> PerModel:
+    """The root of the drop in SSE."""
     drop = add(smaller.work.factor[..., -1, -1], negate(larger.work.factor[..., -1, -1]))[0]
-    norm = _beyond_rounding(np.sqrt(np.maximum(drop, 0.0)), smaller) if df else 0.0
-    if not fit.covariance.own_df or not df:
-        return Extra(norm, classical_f(norm, df, fit))
+    return _beyond_rounding(np.sqrt(np.maximum(drop, 0.0)), smaller)
+
+
+def added_effects(
+    smaller: Solution, larger: Solution, outer: Solution, moments: Moments
+) -> tuple[Floats, Floats]:
+    """The directions that `larger` adds to `smaller`, in the Q of `outer`, and the effects along them."""
     directions = added_directions(q_basis(smaller, outer, moments), q_basis(larger, outer, moments))
     change = np.array(add(smaller.residual_form, negate(larger.residual_form)))
     sums = product(change[..., None, :], moments.gram)
     q_coords = product(sums, transposed(outer.row_forms[..., Q_COORDS:, :]))[0]
-    distances = (directions @ q_coords.mT)[..., 0] / moments.scaling[
-        SCALE, ..., outer.plan.weight_column, None
-    ]
-    return Extra(norm, f_test(fit, directions, distances), (directions, distances))
+    weight_scale = moments.scaling[SCALE, ..., outer.plan.weight_column, None]
+    return directions, (directions @ q_coords.mT)[..., 0] / weight_scale

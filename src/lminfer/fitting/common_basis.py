@@ -11,18 +11,10 @@ from lminfer.errors import Error, listed, quoted
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.first_pass import source_statistics
 from lminfer.fitting.rows import own_source
+from lminfer.fitting.submodels import CONSTANT, Block, BlockSpan, DesignColumn, Submodels, blocks_of, divisors
 from lminfer.formula.request import all_columns, parsed
 from lminfer.formula.schema import Schema, Variable
 from lminfer.formula.syntax import label
-from lminfer.inference.anova.submodels import (
-    CONSTANT,
-    Block,
-    DesignColumn,
-    Span,
-    Submodels,
-    blocks_of,
-    divisors,
-)
 from lminfer.numerics.doubles import Doubles, two_sum, widen
 from lminfer.numerics.layout import entry_values
 from lminfer.numerics.matrices import add_congruence
@@ -46,7 +38,7 @@ class Placed:
 
     def __init__(self, fit: Estimates, host: Submodels) -> None:
         self.fit, self.host, schema = fit, host, fit.schema
-        self._own = Span(blocks_of(schema.terms))
+        self._own = BlockSpan(blocks_of(schema.terms))
         modelled = list(enumerate(host.schema.variables[: host.schema.modelled]))
         numbers = {_spelt(variable): at for at, variable in modelled}
         # Where the origin does not matter, x and scale(x) are one variable.
@@ -61,8 +53,8 @@ class Placed:
         factors = {_unreferenced(host.schema, at): at for at in range(len(host.schema.factors))}
         self.factors = [factors[_unreferenced(schema, at)] for at in range(len(schema.factors))]
         self.response = self.variables[schema.response]
-        self.span = Span(map(self._block, self._own.blocks))
-        hosted = Span(
+        self.span = BlockSpan(map(self._block, self._own.blocks))
+        hosted = BlockSpan(
             (host.layout.monomials[c], host.layout.groupings[g] if g >= 0 else ())
             for c, g in host.layout.slots
         )
@@ -156,7 +148,7 @@ def _union_formula(fits: Sequence[Estimates]) -> str:
     terms = ["1"]
     for fit, following in zip(fits, [*fits[1:], fits[-1]], strict=True):
         schema, change = fit.schema, offset_change(fit, following)
-        for monomial, grouping in Span(blocks_of(schema.terms)).blocks:
+        for monomial, grouping in BlockSpan(blocks_of(schema.terms)).blocks:
             parts = [f"factor({_unreferenced(schema, factor)})" for factor in grouping]
             if monomial:
                 parts.append(f"I({' * '.join(_spelt(schema.variables[v]) for v in monomial)})")

@@ -1,0 +1,40 @@
+"""Extra sums of squares, with their tests."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from lminfer.arrays import Floats
+from lminfer.fitting.estimates import Estimates
+from lminfer.fitting.submodels import Submodels, added_by_columns, added_effects, added_length, q_basis
+from lminfer.inference.wald import FTest, classical_f, f_test
+from lminfer.numerics.solution import Solution
+
+
+class Extra(NamedTuple):
+    norm: float  # the root of the sum of squares
+    test: FTest
+    hypothesis: tuple[Floats, Floats] | None = None  # its directions and distances, if the test needed them
+
+
+def sequential(fit: Estimates, solution: Solution, spans: Sequence[range]) -> list[Extra]:
+    """What each run of a solution's columns adds to those before it."""
+    moments = fit.moments
+    basis = q_basis(solution, fit.solution, moments) if fit.covariance.own_df else None
+    extras = []
+    for span in spans:
+        own, norm, effects = added_by_columns(solution, span)
+        if basis is None:
+            extras.append(Extra(norm, classical_f(norm, effects.shape[-1], fit)))
+        else:
+            extras.append(Extra(norm, f_test(fit, basis[..., own, :], effects)))
+    return extras
+
+
+def between(fit: Estimates, smaller: Solution, larger: Solution, outer: Solution, host: Submodels) -> Extra:
+    """What `larger` adds to `smaller`, tested against the errors of `fit`, whose Q is `outer`'s."""
+    df = max(larger.rank - smaller.rank, 0)
+    norm = added_length(smaller, larger) if df else 0.0
+    if not fit.covariance.own_df or not df:
+        return Extra(norm, classical_f(norm, df, fit))
+    hypothesis = added_effects(smaller, larger, outer, host.moments)
+    return Extra(norm, f_test(fit, *hypothesis), hypothesis)
