@@ -36,7 +36,7 @@ class Meat(NamedTuple):
 
     def narrowed(self, rank: int, inflation: float) -> "Meat":
         """For quantities that have only the last Q coordinates, with errors inflated by a factor."""
-        if not (zeros := len(self.root) - rank):
+        if not (zeros := self.root.shape[-2] - rank):
             return self._replace(root=self.root * inflation)
         _, lengths, axes = np.linalg.svd(self.lone[:, zeros:], full_matrices=False)
         return Meat(

@@ -28,8 +28,8 @@ _holding = threading.Lock()
 class SortedRows:
     """Rows in the order of their groups. Those of no group come after the last of `bounds`."""
 
-    def __init__(self, rows: InMemorySource, codes: Ints | None, groups: int) -> None:
-        self.rows, self._places = rows, None
+    def __init__(self, rows: InMemorySource, codes: Ints | None, groups: int, start: int = 0) -> None:
+        self.rows, self._start, self._places = rows, start, None
         if codes is None:
             self.bounds = np.array([0, rows.rows])
         elif codes[0] >= 0 and (codes[1:] >= codes[:-1]).all():
@@ -40,8 +40,9 @@ class SortedRows:
 
     @cached_property
     def numbers(self) -> Ints:
-        """Each row's number before the sorting."""
-        return np.arange(self.rows.rows) if self._places is None else order_of(self._places)
+        """Each row's number in the data."""
+        numbers = np.arange(self.rows.rows) if self._places is None else order_of(self._places)
+        return numbers + self._start if self._start else numbers
 
     def of_groups(
         self, groups: Ints, columns: Sequence[str], *, numbered: bool = False
@@ -112,13 +113,16 @@ class GroupedRows:
             if not self.source.repeatable:
                 self.source = InMemorySource(self.held.rows.columns, 0, self.source.origin)
 
-    def _sorted(self, rows: InMemorySource, keys: dict[str, Column]) -> SortedRows:
-        return SortedRows(rows, self.groups.of_rows(keys) if keys else None, len(self.groups))
+    def _sorted(self, rows: InMemorySource, keys: dict[str, Column], start: int = 0) -> SortedRows:
+        return SortedRows(rows, self.groups.of_rows(keys) if keys else None, len(self.groups), start)
 
     def chunks(self, columns: Sequence[str], *, whole: bool = False) -> Iterator[SortedRows]:
         """All the rows, with at least these columns. Once they have been held `whole`, they stay so."""
         if not (whole or self.held):
-            yield from (self._sorted(*chunk) for chunk in chunks_of(self.source, columns, self.by, _CHUNK))
+            start = 0
+            for rows, keys in chunks_of(self.source, columns, self.by, _CHUNK):
+                yield self._sorted(rows, keys, start)
+                start += rows.rows
             return
         if not self.held or not all(name in self.held.rows.columns for name in columns):
             with _holding:
@@ -158,9 +162,9 @@ class GroupedRows:
             rows.columns[self.stand_in] = Numbers(np.concatenate(pieces))
         return rows
 
-    def source_of(self, members: Ints | int, among: int = 1) -> "ModelRows":
+    def source_of(self, members: Ints | int, among: int = 1, *, numbered: bool = False) -> "ModelRows":
         """The rows of one model or of a stack, which is one `among` so many that may all want their rows."""
-        return ModelRows(self, members, whole=among > _MOST_PASSES)
+        return ModelRows(self, members, whole=among > _MOST_PASSES, numbered=numbered)
 
 
 class ModelRows(Source):

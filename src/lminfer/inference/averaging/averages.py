@@ -24,7 +24,6 @@ from lminfer.inference.marginal_means.axes import Axis, columns_in
 from lminfer.inference.marginal_means.grid import check_size
 from lminfer.numerics.doubles import Doubles, Pair, add, divide, multiply, two_sum
 from lminfer.numerics.layout import Grouping, Monomial, binomial_terms
-from lminfer.numerics.tiles import SCALE, SHIFT
 from lminfer.text.catalogue import slopes as words
 
 
@@ -71,7 +70,7 @@ class _Expansion:
     def __init__(self, fit: Estimates, number: int, chosen: Sequence[tuple[Axis, int]]) -> None:
         self.fit, self.number, self.units = fit, number, user_units(fit.schema, fit.moments)
         assert fit.solved.sufficient.moments
-        self.scaling = fit.solved.sufficient.moments.scaling
+        self.shifts, self.scales = fit.solved.sufficient.moments.working_units
         self.setting = {
             a.column: taken(a.values, slice(at, at + 1)) for a, at in chosen if a.column and a.values
         }
@@ -92,7 +91,7 @@ class _Expansion:
             self.fit.schema.variables[variable].node,
             self.fit.schema.layout.variable_columns[variable],
         )
-        raw = self.scaling[SHIFT, column]
+        raw = self.shifts[column]
         if self.is_fixed(node):
             raw = float(self.evaluation.checked(node, self.evaluation.numeric(node)).values[0])
         return divide(two_sum(raw, -self.units[0, column]), (self.units[1, column], 0.0))
@@ -132,9 +131,7 @@ class _Expansion:
                 for variable in origins:
                     multiplier = multiply(multiplier, self.origin(variable))
                 for column in (schema.layout.variable_columns[variable] for variable in distances):
-                    multiplier = divide(
-                        multiplier, (self.scaling[SCALE, column] * self.units[1, column], 0.0)
-                    )
+                    multiplier = divide(multiplier, (self.scales[column] * self.units[1, column], 0.0))
                 nodes += [*(schema.factors[factor].node for factor in free), *([slope] if slope else [])]
                 is_set = any(columns_in(node) & self.setting.keys() for node in nodes)
                 product = Product(distances, tuple(free), slope, self.number if is_set else None)

@@ -19,7 +19,6 @@ from lminfer.formula.request import parsed
 from lminfer.formula.syntax import Node
 from lminfer.inference.marginal_means.grid import check_size
 from lminfer.numerics.layout import FIRST, Grouping, Monomial
-from lminfer.numerics.tiles import SCALE, SHIFT
 from lminfer.text.catalogue import slopes as words
 
 # The value, as a column of one row, that each of some columns takes in every row.
@@ -115,7 +114,8 @@ class _Values:
         raw = self.evaluation.finite(node) if values is None or is_set else self.rows.of_batch(values)
         moments = self.rows.fit.solved.sufficient.moments
         assert moments
-        scaled: Floats = (raw - moments.scaling[SHIFT, column]) * moments.scaling[SCALE, column]
+        shift, scale = moments.working_units[:, column]
+        scaled: Floats = (raw - shift) * scale
         return scaled
 
     def slope(self, node: Node) -> Floats:

@@ -12,7 +12,6 @@ from lminfer.arrays import Ints
 from lminfer.data.frames import is_scalar
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.many.grouped_rows import ModelRows
 from lminfer.fitting.many.parts import Part, Parts, quietly
 from lminfer.formula.hypotheses import read_hypotheses
 from lminfer.formula.vocabulary import vocabulary_of
@@ -119,9 +118,12 @@ class Question:
             options["new"], places, unanswered = self.new.of_part(part)
             answer = answer._replace(places=places, unanswered=unanswered)
         elif self.of_fitted_rows:
-            own = members if fit.stacked else int(members[0])
-            fit = replace(fit, source=ModelRows(self.models.parts.rows, own, whole=True, numbered=True))
             answer = answer._replace(counts=np.broadcast_to(fit.rows, len(members)))
+        if self.of_fitted_rows or not self.vectorised:
+            rows, own = self.models.parts.rows, members if fit.stacked else int(members[0])
+            source = rows.source_of(own, len(rows.keys), numbered=True)
+            source.whole |= fit.stacked  # or its rows would come chunk by chunk, and not model by model
+            fit = replace(fit, source=source)
         result = self.procedure(fit, *self.args, **options)
         notes = without(result.notes, prediction.leaves_out_dropped) if isinstance(result, Table) else []
         return answer._replace(result=result, notes=[note for note in notes if note not in part.fit.notes])
