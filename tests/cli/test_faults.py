@@ -59,7 +59,7 @@ SUMMARY = "summary --n 9 --mean a=1,b=2,y=3 --sd a=1,b=1,y=1 --response y"
         (f"calibrate {FIT} high", "not a number"),
         ("merge cars.lm cars.csv", "not a saved model"),
         ("update cars.lm", "files of new rows"),
-        ("summary --n 30", "needs --mean, --sd and --response"),
+        ("summary --n 30", "needs --sd and --response"),
         (f"{SUMMARY} --corr 0.5", "A:B=R"),
         (f"{SUMMARY} --corr a:b=0.5", "a:y=R and b:y=R"),
         (f"{SUMMARY} --corr a:c=0.5", "'c', which has no mean"),
