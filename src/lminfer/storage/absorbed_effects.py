@@ -12,6 +12,7 @@ from lminfer.fitting.absorbed.level_table import LevelTable, Link
 from lminfer.fitting.absorbed.one_factor import ByLevel, LevelMeans, solve_means
 from lminfer.fitting.estimates import Estimates, solve_statistics
 from lminfer.fitting.levels import Levels, as_keys
+from lminfer.fitting.sufficient import SufficientStatistics
 from lminfer.formula.schema import Schema
 from lminfer.numerics.by_level import new_table
 from lminfer.numerics.doubles import Doubles
@@ -191,16 +192,17 @@ def with_table(entries: Any, fit: Estimates) -> Estimates:
     return replace(fit, solved=fit.solved._replace(effects=replace(fit.effects, levels=levels)))
 
 
-def relaid(means: LevelMeans, schema: Schema, moments: Moments) -> ByLevel | None:
-    """The same means and products in the layout of another spelling of the formula, which `moments` have."""
-    own, old = means.by_level, means.sufficient.schema
-    if own is None or old is None or old is schema:
-        return own
-    assert means.sufficient.moments is not None
+def relaid(means: LevelMeans, sufficient: SufficientStatistics) -> LevelMeans:
+    """The same means in the layout of `sufficient`, which is of another spelling of the formula."""
+    own, old, schema, moments = means.by_level, means.sufficient.schema, sufficient.schema, sufficient.moments
+    if own is None or old is schema:
+        return LevelMeans(sufficient, own)
+    assert old and schema and moments and means.sufficient.moments
     order = np.empty(moments.basis.size, np.intp)
     order[_sorted_columns(schema, moments)] = _sorted_columns(old, means.sufficient.moments)
     table = new_table(len(own.means), len(order))
     table[:, : len(order)] = own.means[:, order]
     names, wanted = (variable_names(one)[one.modelled : len(one.variables)] for one in (old, schema))
     watched = own.watched[:, [names.index(name) for name in wanted]]
-    return own._replace(means=table, watched=watched, within=own.within[:, order[:, None], order])
+    within = own.within[:, order[:, None], order]
+    return LevelMeans(sufficient, own._replace(means=table, watched=watched, within=within))

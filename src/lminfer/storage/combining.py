@@ -10,10 +10,13 @@ from lminfer.data.opening import ColumnOrValues, Data, open_source, with_columns
 from lminfer.data.pooling import check_alike, condensed
 from lminfer.data.source import Source
 from lminfer.errors import Error, NoRows, listed
+from lminfer.fitting.absorbed.effects import AbsorbedEffects
+from lminfer.fitting.absorbed.factors import factor_key
+from lminfer.fitting.absorbed.one_factor import LevelMeans, merge_means, read_means, solve_means
 from lminfer.fitting.estimates import Estimates, Solved, learnt_units, solve_statistics
 from lminfer.fitting.first_pass import request_for, source_statistics
 from lminfer.fitting.selected import selected
-from lminfer.fitting.sufficient import SufficientStatistics, check_kinds, merge_statistics
+from lminfer.fitting.sufficient import SufficientStatistics, check_kinds
 from lminfer.formula.design import observed_levels
 from lminfer.formula.levels import check_factors
 from lminfer.formula.request import Request, all_columns, parsed
@@ -21,8 +24,11 @@ from lminfer.formula.schema import Schema, schema_of
 from lminfer.formula.syntax import label
 from lminfer.formula.transforms import SPLINES
 from lminfer.numerics.solution import MOST_AMPLIFICATION
+from lminfer.storage.absorbed_effects import relaid
 from lminfer.storage.labelling import basis_columns, labelled, laid_out
 from lminfer.text.catalogue import effects, mixed, saving
+from lminfer.text.catalogue.absorbed import cannot_add_rows
+from lminfer.text.catalogue.effects import not_saved
 from lminfer.text.catalogue.formula import knots_differ
 
 # Learnt origins and units count as the same within this share of the variable's standard deviation.
@@ -45,6 +51,8 @@ def _parts_of(schema: Schema) -> dict[object, str]:
     parts: dict[object, str] = {("response", schema.response_name): f"the response {schema.response_name}"}
     for term in schema.terms:
         parts[frozenset(part.label for part in term.parts)] = term.label
+    for absorbed in parsed(schema.request.formula).absorbed:
+        parts["absorbed", factor_key(absorbed.factors)] = f"the absorbed {absorbed.name}"
     return parts | {("offset", label(node)): f"offset({label(node)})" for node in schema.offsets}
 
 
@@ -124,13 +132,33 @@ def _check_learnt(parts: Sequence[SufficientStatistics], total: SufficientStatis
                 raise Error(saving.learnt_differently(call, part.origin))
 
 
-def _combined(parts: Sequence[SufficientStatistics], origin: str) -> Solved:
+def _sums_of(fit: Estimates, who: str) -> LevelMeans:
+    """What adds up: the sufficient statistics and, for an absorbed factor, its means."""
+    sums = LevelMeans(fit.solved.sufficient, None)
+    if isinstance(effects := fit.effects, AbsorbedEffects):
+        if len(effects.sizes) > 1:
+            raise Error(cannot_add_rows(who))
+        if effects.level_means is None:
+            raise Error(not_saved())
+        sums = effects.level_means
+    return sums._replace(sufficient=sums.sufficient._replace(origin=who))
+
+
+def _read(fit: Estimates, request: Request, source: Source, *, exact: bool) -> LevelMeans:
+    if fit.effects.absorbed:
+        return read_means(request, source, exact=True)
+    return LevelMeans(source_statistics(request, source, exact=exact), None)
+
+
+def _combined(sums: Sequence[LevelMeans], origin: str) -> Solved:
+    parts = [part.sufficient for part in sums]
     aligned = [_aligned(parts[0], part) for part in parts]
-    total = merge_statistics(aligned)._replace(origin=origin)
+    whole = merge_means([relaid(part, own) for part, own in zip(sums, aligned, strict=True)])
+    total = whole.sufficient._replace(origin=origin)
     _check_level_types(aligned, total)
     if sum(part.rows > 0 for part in parts) > 1:
         _check_learnt(parts, total)
-    solved = solve_statistics(total)
+    solved = solve_means(LevelMeans(total, whole.by_level)) if whole.by_level else solve_statistics(total)
     check_factors(solved.design)
     return solved
 
@@ -152,9 +180,9 @@ def merged(fits: Mapping[str, Estimates]) -> Estimates:
     _check_roles(fits)
     check_apart((who, fit.source) for who, fit in fits.items())
     check_alike((who, fit.source_notes) for who, fit in fits.items())
-    tallies = [fit.solved.sufficient._replace(origin=who) for who, fit in fits.items()]
-    tallies[0] = _under_any_condition(tallies[0], [fit.schema.request.where for fit in fits.values()])
-    solved = _combined(tallies, "the merged models")
+    sums = [_sums_of(fit, who) for who, fit in fits.items()]
+    first = _under_any_condition(sums[0].sufficient, [fit.schema.request.where for fit in fits.values()])
+    solved = _combined([sums[0]._replace(sufficient=first), *sums[1:]], "the merged models")
     notes = tuple(condensed(note for fit in fits.values() for note in fit.source_notes))
     return by_reml(replace(next(iter(fits.values())), solved=solved, source=None, source_notes=notes))
 
@@ -179,16 +207,17 @@ def _new_rows(fit: Estimates, data: Data, given: dict[str, ColumnOrValues]) -> t
 def updated(fit: Estimates, data: Data, weights: ColumnOrValues, frequencies: ColumnOrValues) -> Estimates:
     _check_addable(fit, "this model")
     fit.require("update")
+    old = _sums_of(fit, "the model")
     try:
         request, source = _new_rows(fit, data, {"weights": weights, "frequencies": frequencies})
         check_apart([("the model", fit.source), ("the new data", source)])
-        new = source_statistics(request, source)
+        new = _read(fit, request, source, exact=False)
     except NoRows:
         return fit
-    old = fit.solved.sufficient._replace(origin="the model")
     solved = _combined([old, new], "the updated model")
-    if new.moments and not new.moments.exact and solved.solution.amplification > MOST_AMPLIFICATION:
-        solved = _combined([old, source_statistics(request, source, exact=True)], "the updated model")
+    fast = new.sufficient.moments and not new.sufficient.moments.exact and not new.by_level
+    if fast and solved.solution.amplification > MOST_AMPLIFICATION:
+        solved = _combined([old, _read(fit, request, source, exact=True)], "the updated model")
     new_notes = source.notes(all_columns(request))
     check_alike([("the model", fit.source_notes), (source.origin, new_notes)])
     notes = tuple(dict.fromkeys((*fit.source_notes, *new_notes)))

@@ -14,7 +14,7 @@ from lminfer.formula.dependence import INDEPENDENT, MOST_WAYS, Dependence
 from lminfer.formula.request import Request
 from lminfer.formula.selection import condition
 from lminfer.saved_values import count, each, require, typed
-from lminfer.storage import random_effects
+from lminfer.storage import absorbed_effects, random_effects
 
 Whole = TypeVar("Whole")
 _NAME_OR_NONE = (str, type(None))
@@ -78,5 +78,8 @@ FIT_PARTS: list[Part[Estimates]] = [
     ),
     Part("variances", random_effects.saved_variances, random_effects.with_variances),
     Part("group_sums", random_effects.saved_sums, random_effects.with_sums),
+    Part("within", absorbed_effects.saved_within, absorbed_effects.with_within),
+    Part("level_means", absorbed_effects.saved_means, absorbed_effects.with_means),
+    Part("level_effects", absorbed_effects.saved_table, absorbed_effects.with_table),
     Part("covariance", _saved_covariance, _with_covariance),
 ]

@@ -158,7 +158,6 @@ def _solved(document: Any) -> Solved:
         orders,
     )
     solved = solve_statistics(sufficient)
-    require(solved.design.names == document["coefficients"], "coefficients")
     require(solved.solution.rank <= moments.count and moments.gram[0, 0, 0] > 0, "cross-products")
     return solved
 
@@ -171,5 +170,7 @@ def restored(path: FilePath) -> Estimates:
         require("covariance" in document, "covariance")
         notes = tuple(map(printable, each(document["notes"], str)))
         fit = _with_parts(Estimates(_solved(document), CLASSICAL, None, notes), FIT_PARTS, document)
+        require(fit.names == document["coefficients"], "coefficients")
+        require(fit.schema.absorbs == fit.effects.absorbed, "effects")
         require(all(fit.notes), "notes")  # working them out puts every part to use
         return fit
