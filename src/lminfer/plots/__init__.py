@@ -7,7 +7,7 @@ from typing import Concatenate, ParamSpec
 from matplotlib.axes import Axes
 
 from lminfer.fitting.estimates import Estimates
-from lminfer.plots import diagnostics, estimates, fitted, hypotheses, quantiles
+from lminfer.plots import diagnostics, effects, estimates, fitted, hypotheses, quantiles
 
 Options = ParamSpec("Options")
 
@@ -23,6 +23,7 @@ class Plots:
         self.fit = _bound(fitted.fit, fit)
         self.residuals = _bound(diagnostics.residuals, fit)
         self.qq = _bound(quantiles.qq, fit)
+        self.effects = _bound(effects.effects, fit)
         self.leverage = _bound(diagnostics.leverage, fit)
         self.adjusted = _bound(diagnostics.adjusted, fit)
         self.coefficients = _bound(estimates.coefficients, fit)

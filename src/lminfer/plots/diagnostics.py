@@ -153,6 +153,7 @@ def adjusted(
     The line's slope is the coefficient, and the points' distances from it are the model's residuals.
     The wedge holds the slopes in the coefficient's confidence interval.
     """
+    fit.require("adjusted")
     level, chosen = check_probability(level, "level"), named_positions(vocabulary_of(fit.design), [term])
     names = [fit.design.names[j] for j in chosen]
     if len(names) > 1:

@@ -80,6 +80,8 @@ def fit(
     section = Section(fit, along, by, at)
     count, weight = len(section.keys), _new_weight(fit, weight)
     kinds = _kinds(intervals, section)
+    if "prediction" in kinds:
+        fit.require("plotted predictions")
     x, line, linear = section.curves(section.steps(_STEPS))
     estimate = linear.estimate
     defined = np.bincount(line, ~np.isnan(estimate), count) > section.numeric
@@ -151,7 +153,7 @@ def _kinds(intervals: object, section: Section) -> list[str]:
     if intervals is None:
         lines, levels = len(section.keys), len(section.axes[section.along].levels)
         if lines == 1 and levels <= _MOST_LEVELS_IN_FULL:
-            return list(INTERVALS)
+            return [kind for kind in INTERVALS if kind != "prediction" or section.fit.effects.one_error]
         return ["confidence"] if lines <= len(COLOURS) else []
     given = intervals if isinstance(intervals, list | tuple) else [intervals]
     asked = {check_choice(kind, "intervals", list(INTERVALS)) for kind in given}

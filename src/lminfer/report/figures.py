@@ -4,6 +4,7 @@ import base64
 import io
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 from matplotlib.axes import Axes
@@ -11,6 +12,7 @@ from matplotlib.figure import Figure
 
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
+from lminfer.inference.variance_components import effect_name, standardized_effects
 from lminfer.plots import Plots
 from lminfer.report.phrases import clipped
 from lminfer.text.catalogue import fitting, reporting
@@ -59,6 +61,10 @@ def _plans(fit: Estimates, level: float) -> Iterator[Plan]:
         yield Plan(
             "Influence", "Rows far to the right and far from zero move the fit the most.", plots.leverage
         )
+        for group, term, _, scores in islice(standardized_effects(fit), _MOST_PREDICTORS):
+            if len(scores):
+                title = f"Effects of {clipped(effect_name(group, term))}"
+                yield Plan(title, "Normal effects follow the line.", partial(plots.effects, group, term))
 
 
 def _image(draw: Callable[..., Axes]) -> str:

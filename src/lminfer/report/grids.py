@@ -7,6 +7,7 @@ from markupsafe import Markup
 
 from lminfer.fitting.estimates import Estimates
 from lminfer.inference.overview import leading_coefficients
+from lminfer.inference.variance_components import effect_name, variance_components
 from lminfer.report.phrases import clipped, signed
 from lminfer.table import Table
 from lminfer.table.cells import Cells, Layout
@@ -25,7 +26,22 @@ _COEFFICIENTS = {
     "statistic": "t",
     "df": "df",
 }
-_TERMS = {"term": "Term", "statistic": "F", "p_value": "p", "df": "df", "sum_sq": "Sum of squares"}
+_TERMS = {
+    "term": "Term",
+    "statistic": "F",
+    "p_value": "p",
+    "df": "df",
+    "df_den": "Error df",
+    "sum_sq": "Sum of squares",
+}
+_VARIANCES = {
+    "term": "Source",
+    "std_dev": "SD",
+    "lower": "Lower",
+    "upper": "Upper",
+    "share": "Share",
+    "correlation": "Correlation",
+}
 
 
 class Grid(NamedTuple):
@@ -68,6 +84,13 @@ def term_grid(fit: Estimates, table: Table) -> Grid:
         notes.insert(0, tables.some_terms(_MOST_ROWS, len(table) - 1))
     rows = [*range(min(len(table) - 1, _MOST_ROWS)), len(table) - 1]  # the last is the error's
     return _grid(table, _words(table, rows), _TERMS, notes)
+
+
+def variance_grid(fit: Estimates, level: float) -> Grid:
+    table = variance_components(fit, level=level)
+    words = _words(table, range(len(table)))
+    words["term"] = [clipped(effect_name(*pair)) for pair in zip(table["group"], table["term"], strict=True)]
+    return _grid(table, words, _VARIANCES, [note for note in table.notes if note not in fit.notes])
 
 
 def labelled_stats(table: Table) -> list[tuple[str, str]]:

@@ -26,7 +26,7 @@ from lminfer.options import check_probability, check_text
 from lminfer.report import verdicts
 from lminfer.report.figures import pictures
 from lminfer.report.findings import MOST_TERMS, term_findings
-from lminfer.report.grids import coefficient_grid, labelled_stats, term_grid
+from lminfer.report.grids import coefficient_grid, labelled_stats, term_grid, variance_grid
 from lminfer.report.phrases import clipped
 from lminfer.report.provenance import file_names, is_summary, recipe
 from lminfer.table import Table
@@ -75,9 +75,11 @@ def _context(fit: Estimates, level: float) -> dict[str, Any]:
     estimates, summary, tests = coefficients(fit, level=level), stats(fit), _term_tests(fit, level)
     checked = check(fit) if fit.source is not None else None
     checks, check_notes = verdicts.described_checks(checked) if checked else ([], [])
-    p_values = dict(zip(tests["term"][:-1], tests["p_value"][:-1], strict=True)) if tests else {}
     terms = sum(bool(term.parts) for term in fit.schema.terms)
+    p_values = dict(zip(tests["term"][:terms], tests["p_value"][:terms], strict=True)) if tests else {}
     tables = [coefficient_grid(fit, estimates), *([term_grid(fit, tests)] if tests else [])]
+    if not fit.effects.one_error:
+        tables.append(variance_grid(fit, level))
     # A file's notes are given without its path or its cells, and dropped rows have their own sentence.
     notes = [worded(note, "page") for note in without(fit.notes, fitting.dropped)]
     return {
@@ -104,7 +106,7 @@ def _term_tests(fit: Estimates, level: float) -> Table | None:
     """None with no terms, or for a loaded model with CR2 errors, which needs its rows for these tests."""
     if any(term.parts for term in fit.schema.terms):
         with suppress(Error):
-            return anova(fit, type=2, alpha=1 - level)
+            return anova(fit, type=2 if fit.effects.one_error else 3, alpha=1 - level)
     return None
 
 
@@ -115,6 +117,7 @@ def _facts(fit: Estimates) -> Iterator[str]:
     for role, name in request.weighting.items():
         if name:
             yield f"with {role}" if is_values(name) else f"{role} from {clipped(name)}"
+    yield from fit.effects.summary(fit) if not fit.effects.one_error else ()
     kind = (
         "cluster-robust "
         if CLUSTERED in fit.covariance.robust_to

@@ -48,14 +48,16 @@ def fit_sentences(fit: Estimates, stats: Table, level: float) -> Iterator[str]:
         kind = "variation in {}" if solution.centred else "variation of {} from zero, as it has no constant"
         share = _share(r_squared) if solution.residual_norm else "all"
         kind = f"weighted {kind}" if weighted else kind
-        yield f"The model accounts for {share} of the {kind.format(response)}."
+        whole = "The model accounts" if fit.effects.one_error else "The fixed terms account"
+        yield f"{whole} for {share} of the {kind.format(response)}."
     if fit.perfect:
         return
     if r_squared - (adjusted := float(stats["adj_r_squared"][0])) > _MUCH_ADJUSTED:
         share = _share(adjusted) if adjusted > 0 else "none"
         yield f"Allowing for what so many coefficients would fit by chance, it accounts for {share}."
     row = "A row of weight 1" if weighted else "A row"
-    yield f"{row} typically lies about {format_number(fit.sigma, digits=2)} from its fitted {response}."
+    own = "" if fit.effects.one_error else ", which allows for the effects of its groups"
+    yield f"{row} typically lies about {format_number(fit.sigma, digits=2)} from its fitted {response}{own}."
     if p_value < 1 - level:
         yield f"Taken together, the terms fit better than chance would ({p_phrase(p_value)})."
     elif not math.isnan(p_value):

@@ -55,7 +55,7 @@ def plot(call: "Call") -> None:
     """Draw the fit, its residuals, a region or a test into a file.
 
     KIND is fit [PREDICTOR] (the default), residuals, qq, leverage, adjusted TERM, coefficients [TERM...],
-    region A B, test [HYPOTHESIS...], means FACTOR, or coverage [TERM].
+    region A B, test [HYPOTHESIS...], means FACTOR, effects [GROUP [TERM]], or coverage [TERM].
 
     lminfer plot examples/cars.csv "mpg ~ weight" --output fit.png
     lminfer plot cars.lm region weight hp --null -0.005,-0.03 --output region.svg

@@ -26,6 +26,8 @@ REASONS = {
     "Bonferroni's.",
     "null beside a prediction": "one df for a new case and for a test of its mean. Ask for them one at a "
     "time.",
+    "plotted predictions": "prediction interval in this plot, as that depends on which groups are known. "
+    "Predict for new rows.",
     "sample_size": "single sample size: its power grows with groups and with rows at different rates.",
 }
 
@@ -296,6 +298,20 @@ def learnt_slope(written: str) -> str:
     return (
         f"{written} cannot be part of a random term. Give it fixed numbers, as in I((x - 50) / 10), or use "
         "the plain column: with (1 + x | g), its units and origin change no test."
+    )
+
+
+@message
+def no_such_effects(sets: Sequence[tuple[str, str]]) -> str:
+    choices = listed(f"{quoted(term)} of {quoted(group)}" for group, term in sets)
+    return f"The model has no such random effects. It has {choices}."
+
+
+@message
+def effects_are_zero(name: str) -> str:
+    return (
+        f"The variance of {name} is estimated as zero, so its effects are all zero and there is nothing to "
+        "draw."
     )
 
 
