@@ -24,6 +24,7 @@ nav:
       - prediction.md
       - anova.md
       - comparisons.md
+      - experiments.md
       - robust.md
       - diagnostics.md
       - simulation.md
