@@ -72,7 +72,7 @@ def error_inflation(fit: Estimates, design: Design, solution: Solution, terms: l
         return part.log_volume if part.kept.all() else math.nan
 
     places = {j: j for j in chosen}
-    if len(chosen) < solution.rank:
+    if len(chosen) < solution.rank or solution is not solution.in_order:
         solution, places = models.solve(coded_columns(design, chosen)), {j: at for at, j in enumerate(chosen)}
     whole, base, logs = solution.log_volume, log_volume(constant), []
     for own in terms:

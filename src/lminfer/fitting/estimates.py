@@ -16,6 +16,7 @@ from lminfer.data.source import Source
 from lminfer.errors import Error
 from lminfer.fitting.covariance import Covariance
 from lminfer.fitting.effects import NO_EFFECTS, Effects
+from lminfer.fitting.nested_terms import with_nested_terms_out
 from lminfer.fitting.notes import dropped_causes, fit_notes
 from lminfer.fitting.sufficient import SufficientStatistics
 from lminfer.formula.dependence import Dependence
@@ -85,7 +86,7 @@ def solve_statistics(sufficient: SufficientStatistics, *, whole: bool = True) ->
         gains = solution.work.columns[GAIN]
         if not shared(((gains > 0) & (gains < math.inf)).all(axis=-1)):
             raise Error(fitting.product_overflows())
-    return Solved(sufficient, moments, design, solution)
+    return Solved(sufficient, moments, design, with_nested_terms_out(design, solution))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -6,6 +6,7 @@ import numpy as np
 
 from lminfer.columns import date_text
 from lminfer.errors import counted
+from lminfer.fitting.nested_terms import Exchanged
 from lminfer.fitting.sufficient import SufficientStatistics
 from lminfer.formula.design import Design
 from lminfer.formula.functions import kind_of, names_in
@@ -17,6 +18,7 @@ from lminfer.numerics.solution import Solution
 from lminfer.stacks import shared
 from lminfer.text.catalogue import absorbed, fitting
 from lminfer.text.catalogue.formula import knots_at
+from lminfer.text.catalogue.levels import constant_within
 
 _MOST_ALIASES_EXPLAINED = 5
 
@@ -28,6 +30,12 @@ def dropped_causes(sufficient: SufficientStatistics) -> str:
 
 def _aliasing(design: Design, solution: Solution) -> Iterator[str]:
     names, aliased = design.names, np.flatnonzero(~solution.kept).tolist()
+    if isinstance(solution, Exchanged):
+        aliased = [j for j in aliased if j not in solution.within]
+        for term in dict.fromkeys(solution.within.values()):
+            lost = [names[j] for j, own in solution.within.items() if own == term]
+            levels = [names[j] for j in design.spans[term]]
+            yield constant_within(lost, design.schema.terms[term].label, about=[*lost, *levels, names[0]])
     sizes = solution.work.columns[SIZE]
     empty = [j for j in aliased if design.coefficients[j].indicator and shared(sizes[..., j] == 0)]
     empty = [j for j in empty if not design.coefficients[j].monomial]

@@ -217,8 +217,8 @@ def added_directions(within: Floats, whole: Floats) -> Floats:
 
 def added_by_columns(solution: Solution, span: range) -> tuple[slice, PerModel, Floats]:
     """What a run of columns adds to those before it: its places in Q, its length, and its effects."""
-    own = slice(int(solution.kept[: span.start].sum()), int(solution.kept[: span.stop].sum()))
-    effects = solution.work.factor[0, ..., :-2, -1][..., solution.kept][..., own]
+    own = slice(int(solution.pivots[: span.start].sum()), int(solution.pivots[: span.stop].sum()))
+    effects = solution.work.factor[0, ..., :-2, -1][..., solution.pivots][..., own]
     return own, _beyond_rounding(row_norms(effects), solution), effects * per_quantity(_unit(solution))
 
 

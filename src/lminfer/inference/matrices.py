@@ -57,7 +57,7 @@ def matrix(fit: Estimates, name: MatrixName, *, data: Data = None) -> Matrix:
     span = read_span(fit, data)
     q = span.rows(slice(None))
     if chosen == "Q":
-        kept = [name for name, is_kept in zip(names, fit.solution.kept, strict=True) if is_kept]
+        kept = [name for name, is_kept in zip(names, fit.solution.pivots, strict=True) if is_kept]
         return Matrix.of(q, "row", span.row, kept, title="Q, of X = QR", notes=notes)
     roots = np.reshape(span.root_weight, (-1, 1))
     copies = np.arange(fit.n) - np.searchsorted(span.row, span.row)

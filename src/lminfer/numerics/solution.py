@@ -107,9 +107,20 @@ class Solution:
         return self.work.columns[cholesky.UNSCALED_SE, ..., :-2]
 
     @cached_property
-    def kept(self) -> Bools:
+    def pivots(self) -> Bools:
+        """The columns that the factorisation keeps: each that the ones before it do not span."""
         kept: Bools = shared(self.work.columns[cholesky.KEPT, ..., :-2] > 0, 1)
         return kept
+
+    @cached_property
+    def kept(self) -> Bools:
+        """The columns whose coefficients are estimated."""
+        return self.pivots
+
+    @property
+    def in_order(self) -> "Solution":
+        """The solution whose kept columns are the pivots."""
+        return self
 
     @cached_property
     def delicate(self) -> bool:
@@ -119,7 +130,7 @@ class Solution:
     @property
     def log_volume(self) -> float:
         """Of the box that the kept columns span, in working units."""
-        return float(np.log(np.diagonal(self.work.factor[0])[:-2][self.kept]).sum())
+        return float(np.log(np.diagonal(self.work.factor[0])[:-2][self.pivots]).sum())
 
     def log_height(self, column: int) -> float:
         """Of that box along one column: the length of its residual on all the others."""
@@ -130,17 +141,17 @@ class Solution:
     @cached_property
     def coordinates(self) -> Floats:
         """Qᵀ times each working column, up to its scale: rank × columns, in echelon form."""
-        return np.triu(self.work.factor[0, :-2, :-2])[self.kept]
+        return np.triu(self.work.factor[0, :-2, :-2])[self.pivots]
 
     @cached_property
     def constant_effects(self) -> Floats:
         """Qᵀ1."""
-        return self.work.factor[0, ..., :-2, -2][..., self.kept] / self._root
+        return self.work.factor[0, ..., :-2, -2][..., self.pivots] / self._root
 
     @cached_property
     def centred_effects(self) -> Floats:
         """Qᵀ(y − ȳ) if the model is `centred`, and otherwise Qᵀy."""
-        constant, response = (self.work.factor[..., :-2, column][..., self.kept] for column in (-2, -1))
+        constant, response = (self.work.factor[..., :-2, column][..., self.pivots] for column in (-2, -1))
         if self.centred:
             sums = product(constant[..., None, :], np.stack([response, constant], axis=-1))
             response = add(response, multiply(constant, negate(divide(sums[..., 0], sums[..., 1]))))
@@ -166,8 +177,8 @@ class Solution:
         """From the rows of an inverse: minus the residual, the slack and the Q coordinates."""
         forms = np.zeros((*rows.shape[:-2], Q_COORDS + self.rank, rows.shape[-1]))
         forms[..., VALUE, :] = scaled(rows[..., -1, :], -self._gain)
-        root, aliased = self._root[..., None], np.flatnonzero(~self.kept)
-        kept = np.flatnonzero(self.kept) if len(aliased) else slice(self.rank)
+        root, aliased = self._root[..., None], np.flatnonzero(~self.pivots)
+        kept = np.flatnonzero(self.pivots) if len(aliased) else slice(self.rank)
         np.multiply(rows[..., kept, :], root, out=forms[..., Q_COORDS:, :])
         if len(aliased):
             # One irregular blend of the null vectors, each in units of its own rounding, stands for them all.

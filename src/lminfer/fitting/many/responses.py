@@ -147,5 +147,8 @@ def projected(request: Request, rows: InMemorySource, responses: list[AnyArray])
     solved = gather(request, rows)
     if not solved.moments.exact:  # Q must be orthonormal to the last digit
         solved = solve_statistics(source_statistics(solved.design.schema.request, rows, exact=True))
-    sound, solution = _solved(solved.solution, _project(Estimates(solved, CLASSICAL), rows, responses))
+    projection = _project(Estimates(solved, CLASSICAL), rows, responses)
+    if solved.solution is not solved.solution.in_order:
+        projection.squares[:] = np.nan  # none is sound, as their coefficients would be those of the pivots
+    sound, solution = _solved(solved.solution.in_order, projection)
     return sound, Projected(solved._replace(solution=solution), CLASSICAL)

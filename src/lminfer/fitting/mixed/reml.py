@@ -14,6 +14,7 @@ from lminfer.fitting.mixed.degrees import Degrees, error_axes
 from lminfer.fitting.mixed.design import RandomDesign
 from lminfer.fitting.mixed.limits import effect_stratum, residual_stratum, variance_limits
 from lminfer.fitting.mixed.newton import Chart, NoMinimum, NoResidual, minimum, moment_estimates
+from lminfer.fitting.nested_terms import with_nested_terms_out
 from lminfer.numerics.cholesky import GAIN
 from lminfer.numerics.doubles import Doubles, add, scaled, widen
 from lminfer.numerics.matrices import product, transposed
@@ -47,9 +48,9 @@ def generalised(ordinary: Solved, explained: Floats) -> Solved:
     gram[1] -= np.diag(_ROUNDING * np.diagonal(moments.gram[0]))
     moments = replace(moments, gram=gram)
     found = solve(ordinary.design.plan, moments, user_units(ordinary.design.schema, moments))
-    if not np.array_equal(found.kept, solution.kept) or found.nearly_exact:
+    if not np.array_equal(found.pivots, solution.pivots) or found.nearly_exact:
         raise Error(words.no_residual())
-    return ordinary._replace(moments=moments, solution=found)
+    return ordinary._replace(moments=moments, solution=with_nested_terms_out(ordinary.design, found))
 
 
 def log_likelihood(solved: Solved, log_det: float = 0.0) -> float:
@@ -58,7 +59,7 @@ def log_likelihood(solved: Solved, log_det: float = 0.0) -> float:
     df, work = solved.moments.count - solution.rank, solution.work
     diagonal = np.diagonal(work.factor[0])[:-2] * work.columns[GAIN, :-2] / solution.weight_root
     log_variance = 2 * math.log(solution.residual_norm) - math.log(df)
-    determinants = log_det - solved.sufficient.log_weights + 2 * np.log(abs(diagonal[solution.kept])).sum()
+    determinants = log_det - solved.sufficient.log_weights + 2 * np.log(abs(diagonal[solution.pivots])).sum()
     return float(-(determinants + df * (1 + math.log(2 * math.pi) + log_variance)) / 2)
 
 

@@ -32,3 +32,12 @@ def stray_words(column: str, words: Sequence[str]) -> str:
 @message
 def numerals_as_levels(column: str) -> str:
     return f"{column} is text, so each of its numbers is a level. For one slope, write numeric({column})."
+
+
+@message
+def constant_within(names: Sequence[str], factor: str, *, about: Sequence[str]) -> str:
+    verb = "is" if len(names) == 1 else "are"
+    return (
+        f"{listed(names, most=4)} {verb} constant within the levels of {factor}, and {verb} NaN: the "
+        "effects of those levels include any such effect, and the data cannot tell them apart."
+    )
