@@ -22,6 +22,7 @@ def fit(
     formula: str,
     data: Data,
     *,
+    where: str | None = None,
     weights: ColumnOrValues = None,
     frequencies: ColumnOrValues = None,
     cov: str | None = None,
@@ -36,7 +37,8 @@ def fit(
 
     `data` is a polars, pandas or Arrow table, a dict of columns, a path, a glob or list of paths, a
     LazyFrame, an iterable of batches, or a Dask frame. `weights` (a row's variance is σ²/w) and `frequencies`
-    (row counts) name a column or give values; a zero drops the row.
+    (row counts) name a column or give values; a zero drops the row. `where` chooses the rows to use, as in
+    "age >= 20 & arm != 'pilot'".
 
     Say how the errors depend on each other, and every t and F method keeps its level. `cov="robust"` is for
     unequal variances. `cluster` is a column, "firm:year" for combinations, or a list for several ways. `time`
@@ -52,6 +54,7 @@ def fit(
     request, source, fitter = prepare(
         formula,
         data,
+        where=where,
         weights=weights,
         frequencies=frequencies,
         cov=cov,
@@ -121,4 +124,4 @@ def fit_arrays(
         response += "_"
     terms = [*([] if intercept else ["0"]), *map(spelling, names)] or ["1"]
     data = {response: y, **dict(zip(names, columns, strict=True))}
-    return fit(f"{response} ~ {' + '.join(terms)}", data, cov=cov, lags=lags, **roles)
+    return fit(f"{response} ~ {' + '.join(terms)}", data, where=None, cov=cov, lags=lags, **roles)

@@ -54,7 +54,7 @@ def _request(
         except UnknownColumn as error:  # pointed out in the formula as it was written
             raise fault(formula, at - len(whole) + len(formula), error.message) from None
     headers = InMemorySource({}, 0, source.origin)
-    headers.names = [stand_in, *source.names]
+    headers.names, headers.where = [stand_in, *source.names], source.where
     return request_for(whole, headers, *roles, **options)
 
 
@@ -84,7 +84,9 @@ def fit_each(
         raise Error(many.neither_by_nor_responses())
     if options.get("client") is not None:
         raise Error(many.not_on_a_cluster())
-    request, source, fitter = prepare(formula, data, request_for=partial(_request, by, responses), **options)
+    request, source, fitter = prepare(
+        formula, data, request_for=partial(_request, by, responses), by=by, **options
+    )
     rows = GroupedRows(request, source, by, responses)
     notes, parts = source.notes([*rows.columns, *by]), Parts(rows, fitter)
     if not parts.parts:

@@ -55,6 +55,7 @@ FORMAT = Option(
 OUTPUT = Group("Output", (FORMAT, OUTPUT_FILE))
 
 FITTING = (
+    Option("--where", "CONDITION", "The rows to use, as in \"age >= 20 & arm != 'pilot'\"."),
     Option("--weights", "COLUMN", "Precision weights: a row's variance is sigma^2/weight."),
     Option("--frequencies", "COLUMN", "How many cases each row stands for."),
     Option("--cov", "TYPE", "robust, for unequal variances; or HC0 to HC3, welch, CR1 to CR3, EWC or NW."),

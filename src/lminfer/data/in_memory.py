@@ -194,6 +194,11 @@ def _plain_floats(source: FrameSource, names: Sequence[str]) -> dict[str, Column
 class Chunk(NamedTuple):
     rows: InMemorySource
     keys: dict[str, Column]  # columns that only tell groups apart
+    excluded: Bools | None = None  # the rows that `where` leaves out
+
+    @property
+    def chosen(self) -> int:
+        return self.rows.rows - (0 if self.excluded is None else int(np.count_nonzero(self.excluded)))
 
 
 def _read(names: Sequence[str], keys: Sequence[str], batch: Batch) -> tuple[Batch, deque[Column]]:
@@ -214,7 +219,9 @@ def _chunk(
     starts = [0, *accumulate(batch.rows for batch in batches)]
     place = partial(_place_in_parts, starts, [batch.locate for batch in batches])
     rows = InMemorySource(dict(zip(names, columns, strict=False)), starts[-1], origin, place)
-    return Chunk(rows, dict(zip(keys, columns[len(names) :], strict=True)))
+    masks = [batch.excluded for batch in batches if batch.excluded is not None]
+    keyed = dict(zip(keys, columns[len(names) :], strict=True))
+    return Chunk(rows, keyed, np.concatenate(masks) if masks else None)
 
 
 def chunks_of(source: Source, names: Sequence[str], keys: Sequence[str], numbers: float) -> Iterator[Chunk]:

@@ -14,6 +14,7 @@ from lminfer.data.streams import ExtendedSource
 from lminfer.errors import Error
 from lminfer.fitting.effects import NO_EFFECTS, Effects, WorkedRows
 from lminfer.fitting.estimates import Estimates
+from lminfer.fitting.selected import selected
 from lminfer.fitting.sufficient import encode
 from lminfer.formula.conforming import as_fitted, check_levels, spelt_as_fitted
 from lminfer.formula.encoding import Encoding
@@ -291,13 +292,14 @@ def new_rows(fit: Estimates, batch: Batch) -> Rows:
 def own_source(fit: Estimates, data: Data = None) -> Source:
     """Where the model's rows can be read: `data` if given, or else the model's source."""
     if data is not None:
-        source = open_source(data)
-        if isinstance(fit.source, ExtendedSource):
-            return ExtendedSource(source, fit.source.extra)
+        source, request = open_source(data), fit.schema.request
+        source, own = source.beneath or source, fit.source and (fit.source.beneath or fit.source)
+        if isinstance(own, ExtendedSource):
+            source = ExtendedSource(source, own.extra)
         for role in ("weights", "frequencies", "cluster", "time", "strata"):
-            if unnamed(role) in all_columns(fit.schema.request) and unnamed(role) not in source.names:
+            if unnamed(role) in all_columns(request) and unnamed(role) not in source.names:
                 raise Error(fitting.role_given_as_values(role))
-        return source
+        return selected(source, request.where, request.dependence.columns)
     if fit.source is None:
         raise Error(fitting.needs_rows())
     return fit.source

@@ -20,7 +20,6 @@ from lminfer.formula.terms import MOST_COEFFICIENTS, expand
 from lminfer.formula.transforms import SPLINES, STANDARDIZING, several_columns
 from lminfer.numerics.layout import Grouping, Layout, Monomial
 from lminfer.text.catalogue import design as design_words
-from lminfer.text.catalogue.grouping import learning_without_fixed_term
 
 
 class Variable(NamedTuple):
@@ -96,13 +95,6 @@ class Schema:
         in_numbers = {name.value for variable in self.variables for name in names_in(variable.node)}
         self.trends = [name for name, kind in kinds if kind == "date" and name in in_numbers]
         expressions = [v.node for v in self.variables] + [factor.node for factor in self.factors]
-        for node in (
-            node for term in parsed(request.formula).random for node in (*term.factors, *term.slopes)
-        ):
-            for call in learning_calls(request.formula, node):
-                if not all(name.value in self.kinds for name in names_in(call)):
-                    raise fault(request.formula, call.at, learning_without_fixed_term(label(call)))
-                expressions.append(call)
         # The transforms that must learn from the rows before a row can be worked out, each with its variable.
         self.inner_learning = {
             label(call): (call.value, self._variable(call.children[0]))

@@ -79,7 +79,7 @@ def _for_each(
     table, source = method(new, **options), new or call.rows
     assert source is not None
     keep_as_written(source, kept, [*schema.predictor_columns, *call.gathered("by")])
-    held, _ = hold(source, list(dict.fromkeys([*kept, *schema.predictor_columns])), [])
+    held = hold(source, list(dict.fromkeys([*kept, *schema.predictor_columns])), []).rows
     return labelled(table, held.columns, table["row"])
 
 

@@ -7,12 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from lminfer.arrays import AnyArray, Ints
-from lminfer.columns import Column, Numbers
+from lminfer.columns import Column, Numbers, without_unused
 from lminfer.data.frames import FrameSource, row_place
 from lminfer.data.in_memory import Chunk, InMemorySource, chunks_of, hold, joined
 from lminfer.data.source import Batch, Source, until_settled
 from lminfer.errors import Error
 from lminfer.fitting.many.keys import Keys, group_codes
+from lminfer.formula.levels import check_option_levels
 from lminfer.formula.request import Request, all_columns
 from lminfer.formula.syntax import spelling
 from lminfer.numerics.sorting import order_of, sort_codes
@@ -56,6 +57,10 @@ class SortedRows:
         return rows.take(np.arange(bounds[-1]) + np.repeat(starts - bounds[:-1], stops - starts)), bounds
 
 
+def _one_group(chunk: Chunk) -> Ints | None:
+    return None if chunk.excluded is None else -chunk.excluded.astype(np.int32)
+
+
 def response_values(column: Column) -> AnyArray | None:
     """None if the column is neither numbers nor Booleans."""
     if column.kind == "boolean" and not isinstance(column, Numbers):
@@ -75,19 +80,22 @@ class GroupedRows:
         self.stand_in = all_columns(request)[0] if responses else None
         self.columns = list(dict.fromkeys([*all_columns(request)[bool(responses) :], *responses]))
         self.held: SortedRows | None = None
-        in_memory = isinstance(getattr(source, "source", source), FrameSource)
+        in_memory = isinstance(source.beneath or getattr(source, "source", source), FrameSource)
         if (
             whole := hold(source, self.columns, by)
             if in_memory or not source.repeatable
             else self._if_small()
         ):
-            self.groups, codes = group_codes(whole.keys) if by else (Keys({}), None)
+            self.groups, codes = group_codes(whole.keys) if by else (Keys({}), _one_group(whole))
             self.held = SortedRows(whole.rows, codes, len(self.groups))
-            self.keyless = whole.rows.rows - int(self.held.bounds[-1])
+            self.keyless = whole.chosen - int(self.held.bounds[-1])
         else:
             self.groups, self.keyless = until_settled(self._find_groups) if by else (Keys({}), 0)
         if not len(self.groups):
             raise Error(many.no_groups(by))
+        for name, labels in self.groups.columns.items():
+            if labels.kind == "text":
+                check_option_levels("by", name, without_unused(labels).levels)
         self.keys = self.groups.crossed_with("response", responses) if responses else self.groups
 
     def _if_small(self) -> Chunk | None:
@@ -98,7 +106,7 @@ class GroupedRows:
         known, keyless = None, 0
         for chunk in chunks_of(self.source, [], self.by, _CHUNK):
             found, codes = group_codes(chunk.keys)
-            keyless += int(np.count_nonzero(codes < 0))
+            keyless += chunk.chosen - int(np.count_nonzero(codes >= 0))
             if known and found:
                 origins = [self.source.origin, chunk.rows.origin]
                 both = {name: [known.columns[name], found.columns[name]] for name in self.by}
@@ -113,16 +121,17 @@ class GroupedRows:
             if not self.source.repeatable:
                 self.source = InMemorySource(self.held.rows.columns, 0, self.source.origin)
 
-    def _sorted(self, rows: InMemorySource, keys: dict[str, Column], start: int = 0) -> SortedRows:
-        return SortedRows(rows, self.groups.of_rows(keys) if keys else None, len(self.groups), start)
+    def _sorted(self, chunk: Chunk, start: int = 0) -> SortedRows:
+        codes = self.groups.of_rows(chunk.keys) if chunk.keys else _one_group(chunk)
+        return SortedRows(chunk.rows, codes, len(self.groups), start)
 
     def chunks(self, columns: Sequence[str], *, whole: bool = False) -> Iterator[SortedRows]:
         """All the rows, with at least these columns. Once they have been held `whole`, they stay so."""
         if not (whole or self.held):
             start = 0
-            for rows, keys in chunks_of(self.source, columns, self.by, _CHUNK):
-                yield self._sorted(rows, keys, start)
-                start += rows.rows
+            for chunk in chunks_of(self.source, columns, self.by, _CHUNK):
+                yield self._sorted(chunk, start)
+                start += chunk.rows.rows
             return
         if not self.held or not all(name in self.held.rows.columns for name in columns):
             with _holding:
@@ -130,7 +139,7 @@ class GroupedRows:
                 if not set(columns).issubset(had):
                     found = hold(self.source, list(dict.fromkeys([*self.columns, *had, *columns])), self.by)
                     found.rows.place = row_place
-                    self.held = self._sorted(*found)
+                    self.held = self._sorted(found)
         assert self.held
         yield self.held
 

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from lminfer.fitting.many.grouped_rows import SortedRows
 from lminfer.fitting.many.keys import Keys, group_codes, sorted_labels
 from lminfer.fitting.many.parts import Part, Parts
 from lminfer.fitting.rows import new_encoding
+from lminfer.fitting.selected import selected
 from lminfer.formula.conforming import check_levels
 from lminfer.formula.request import all_columns
 from lminfer.inference.response.bare_values import as_table
@@ -52,13 +54,15 @@ class NewRows:
             open_source(as_table(fullest, options["new"])), {BY_ROW[name]: given[name] for name in given}
         )
         self.options = options | dict(zip(given, names, strict=True))
+        with suppress(Error):  # by="lower(g)" is worked out again, if the new rows have g
+            source = selected(source, None, grouped.by)
         by = [key for key in grouped.by if source.matches(key)]
         if by and by != grouped.by:
             raise Error(many.new_lacks_keys([key for key in grouped.by if key not in by]))
         named = [value for name in BY_ROW if isinstance(value := self.options.get(name), str)]
         others = [name for name in all_columns(grouped.request)[1:] if source.matches(name)]
         columns = list(dict.fromkeys([*fullest.schema.predictor_columns, *named, *others]))
-        rows, keys = hold(source, columns, by)
+        rows, keys, _ = hold(source, columns, by)
         self.keyed, self.count, self.notes = bool(by), rows.rows, source.notes([*columns, *by])
         self.size = rows.rows * (grouped.width if by else len(grouped.keys))
         check_size(self.size)

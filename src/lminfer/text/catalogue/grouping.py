@@ -66,10 +66,3 @@ def text_slope(name: str) -> str:
 @message
 def fixed_terms_only() -> str:
     return "Absorbed and random effects cannot be fitted here. Write a fixed effect as + factor(g)."
-
-
-@message
-def learning_without_fixed_term(call: str) -> str:
-    return (
-        f"{call} in a random term needs its column among the fixed terms too. Add it, or use fixed numbers."
-    )
