@@ -1,6 +1,6 @@
 """The pass that boils each cluster's rows down to a few with the same cross-products, by QR."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -104,15 +104,30 @@ def _order(keys: Ints, clusters: int) -> Ints:
 
 
 def _merged(retained: Retained, parts: list[_Triangles]) -> _Triangles:
-    labels, places = retained.grouping.united([part.labels for part in parts])
+    check_size(3 * sum(part.values.size + part.keys.size for part in parts))
+    labels, keys = parts[0].labels, np.concatenate([part.keys for part in parts], axis=1)
+    if any(part.labels is not labels for part in parts):
+        labels, places = retained.grouping.united([part.labels for part in parts])
+        keys[0] = np.concatenate([own[part.keys[0]] for part, own in zip(parts, places, strict=True)])
     if len(labels[0]) > retained.most:
         raise _TooManyClusters
-    check_size(3 * sum(part.values.size + part.keys.size for part in parts))
-    keys = np.concatenate([part.keys for part in parts], axis=1)
-    keys[0] = np.concatenate([own[part.keys[0]] for part, own in zip(parts, places, strict=True)])
     order = _order(keys, len(labels[0]))
     values = np.concatenate([part.values for part in parts]).take(order, axis=0)
     return _Triangles(labels, *_shrunk(keys.take(order, axis=1), values))
+
+
+def _values(
+    coordinates: Coordinates, rows: FittedRows, chosen: Ints | slice, residuals: Floats, ones: bool
+) -> Floats:
+    width = coordinates.width
+    forms = rows.forms_at(coordinates.forms, rows.places_of(chosen))
+    if rows.weight is not None:
+        forms *= np.sqrt(rows.weight[chosen, None])
+    values = np.empty((len(residuals), width + 1 + ones))
+    values[:, :width], values[:, width], values[:, width + 1 :] = forms, residuals, 1.0
+    if rows.count is not None:
+        values *= np.sqrt(rows.count[chosen, None])
+    return values
 
 
 def _of_batch(retained: Retained, coordinates: Coordinates, rows: FittedRows) -> list[_Triangles]:
@@ -124,33 +139,25 @@ def _of_batch(retained: Retained, coordinates: Coordinates, rows: FittedRows) ->
     arrays = [units.codes, *map(rows.of_batch, rows.columns.feed.cells[: coordinates.groupings])]
     if retained.by_weight and rows.weight is not None:
         arrays.append(rows.weight.view(np.int64))
-    keys = np.stack(arrays, dtype=np.int64)
-    if retained.only is None:
-        order = _order(keys, units.size)
-    else:
+    # Long steps, so that each holds many rows of a cluster.
+    width = coordinates.width // 4 + 1
+    steps: Iterable[Ints | slice] = slices(rows.size, width)
+    if retained.only is not None:
         wanted, own = retained.grouping.united([retained.only, units.labels])[1]
-        order = np.flatnonzero(np.isin(own, wanted)[units.codes])
-        order = order[_order(keys[:, order], units.size)]
-    width, residuals = coordinates.width, unit_residuals(rows)
-    times = retained.factor(rows) if retained.factor else None
-    pieces, held = [], 0
-    for some in slices(len(order), width):
-        chosen = order[some]
-        values = np.ones((len(chosen), width + 1 + retained.ones))
-        values[:, :width] = rows.forms_at(coordinates.forms, rows.places_of(chosen))
-        values[:, width] = residuals[chosen]
-        if rows.weight is not None:
-            values[:, :width] *= np.sqrt(rows.weight[chosen, None])
-        if rows.count is not None:
-            values *= np.sqrt(rows.count[chosen, None])
+        kept = np.flatnonzero(np.isin(own, wanted)[units.codes])
+        steps = (kept[some] for some in slices(len(kept), width))
+    parts: list[_Triangles] = []
+    residuals, times = unit_residuals(rows), retained.factor(rows) if retained.factor else None
+    for chosen in steps:
+        keys = np.stack([array[chosen] for array in arrays], dtype=np.int64)
+        order = _order(keys, units.size)
+        values = _values(coordinates, rows, chosen, residuals[chosen], retained.ones)
         if times is not None:
             values *= times[chosen, None]
-        pieces.append(_shrunk(keys.take(chosen, axis=1), values))
-        check_size(3 * (held := held + pieces[-1][1].size))
-    if not pieces:
-        return []
-    keys, values = np.concatenate([k for k, _ in pieces], axis=1), np.concatenate([v for _, v in pieces])
-    return [_Triangles(units.labels, keys, values)]
+        values = values.take(order, axis=0)
+        part = _Triangles(units.labels, *_shrunk(keys.take(order, axis=1), values))
+        parts = merging(partial(_merged, retained), [parts, [part]])
+    return parts
 
 
 def cluster_rows(fit: Estimates, retained: Retained) -> ClusterRows:

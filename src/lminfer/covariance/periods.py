@@ -1,13 +1,14 @@
 """The periods of a time column: their order, and their distances apart."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
 
 from lminfer.arrays import AnyArray, Ints
 from lminfer.columns import Labels
-from lminfer.covariance.units import Grouping, Units, distinct
+from lminfer.covariance.units import Grouping, UnitLabels, Units, distinct
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows
@@ -33,7 +34,7 @@ def _read_times(levels: list[str]) -> AnyArray | None:
 
 
 class Periods(Grouping):
-    """Its labels are numbers or dates, so that their order is that of time."""
+    """Its labels are numbers or dates, in order of time."""
 
     def of_column(self, rows: FittedRows, name: str) -> Units:
         column = rows.batch.column(name)
@@ -49,7 +50,14 @@ class Periods(Grouping):
             raise Error(words.no_usable_value(name, rows.batch.locate(int(rows.places[finite.argmin()]))))
         elif column.kind == "date":
             values = values.astype(np.int64).view("datetime64[us]")
-        return distinct(values)
+        times, codes = np.unique(values, return_inverse=True)
+        return Units(codes, (times,))
+
+    def united(self, parts: Sequence[UnitLabels]) -> tuple[UnitLabels, list[Ints]]:
+        if len({part[0].dtype.kind == "M" for part in parts}) > 1:
+            raise Error(words.mixed_labels(self.columns))
+        times, codes = np.unique(np.concatenate([part[0] for part in parts]), return_inverse=True)
+        return (times,), np.split(codes, np.cumsum([len(part[0]) for part in parts])[:-1])
 
 
 def periods_of(fit: Estimates) -> Periods:

@@ -6,12 +6,13 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from lminfer.arrays import AnyArray, Ints
-from lminfer.columns import as_identifiers
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
+from lminfer.fitting.levels import Keys, Levels, keys_of
 from lminfer.fitting.rows import FittedRows, map_rows
 from lminfer.fitting.span import Span
 from lminfer.formula.levels import check_option_levels
+from lminfer.numerics.numbering import numbered
 from lminfer.text.catalogue import covariance as words
 
 # An array for each column, with an entry for each unit.
@@ -28,26 +29,9 @@ class Units(NamedTuple):
 
 
 def distinct(values: AnyArray) -> Units:
-    """The distinct values, in order."""
-    if values.dtype.kind == "i" and len(values):
-        least, most = int(values.min()), int(values.max())
-        if most - least < 4 * len(values):  # no sorting is needed
-            offsets, seen = np.subtract(values, least, dtype=np.intp), np.zeros(most - least + 1, np.bool_)
-            seen[offsets] = True
-            codes = offsets if seen.all() else (np.cumsum(seen, dtype=np.int32) - 1)[offsets]
-            return Units(codes, (np.flatnonzero(seen) + least,))
-    labels, codes = np.unique(values, return_inverse=True)
-    return Units(codes, (labels,))
-
-
-def crossed(parts: Sequence[Units]) -> Units:
-    """The combinations that occur."""
-    units = parts[0]
-    for other in parts[1:]:
-        codes, (pairs,) = distinct(units.codes.astype(np.int64) * other.size + other.codes)
-        first, second = np.divmod(pairs, other.size)
-        units = Units(codes, (*(a[first] for a in units.labels), *(a[second] for a in other.labels)))
-    return units
+    """Of integers or objects, in no particular order."""
+    numbering, codes = numbered(values)
+    return Units(codes, (numbering.distinct,))
 
 
 class Grouping(NamedTuple):
@@ -57,37 +41,40 @@ class Grouping(NamedTuple):
 
     def units(self, rows: FittedRows) -> Units:
         if not self.columns:
-            return Units(np.zeros(rows.size, np.int32), (np.zeros(1),))
-        return crossed([self.of_column(rows, name) for name in self.columns])
+            return Units(np.zeros(rows.size, np.int32), (np.zeros(1, np.int64),))
+        parts = [self.of_column(rows, name) for name in self.columns]
+        if len(parts) == 1:
+            return parts[0]
+        levels, codes = Levels.of([Keys(part.labels[0], part.codes) for part in parts])
+        return Units(codes, levels.values)
 
     def of_column(self, rows: FittedRows, name: str) -> Units:
-        column = rows.batch.column(name)
-        if column.kind == "number" and column[0].dtype.kind == "i":
-            return distinct(rows.of_batch(column[0]))
-        labels = as_identifiers(column, name)
-        codes, (used,) = distinct(rows.of_batch(labels.codes))
-        if used[0] < 0:
+        values, codes = keys_of(rows.batch.column(name), name)
+        if codes is None:
+            return distinct(rows.of_batch(values))
+        codes = rows.of_batch(codes)
+        if codes.min() < 0:
             raise Error(words.no_usable_value(name, rows.batch.locate(int(rows.places[codes.argmin()]))))
-        levels = [labels.levels[at] for at in used.tolist()]
-        return Units(
-            codes, (np.array(levels, np.dtypes.StringDType() if isinstance(levels[0], str) else None),)
-        )
+        if not values.dtype.hasobject:
+            return distinct(values[codes])
+        codes, (used,) = distinct(codes)
+        return Units(codes, (values[used],))
 
     def united(self, parts: Sequence[UnitLabels]) -> tuple[UnitLabels, list[Ints]]:
-        """All the parts' labels in order, and where each part's are among them."""
-        columns = list(zip(*parts, strict=True))
-        if any(len({labels.dtype.kind in "TM" for labels in column}) > 1 for column in columns):
-            raise Error(words.mixed_labels(self.columns))
-        codes, labels = crossed([distinct(np.concatenate(column)) for column in columns])
-        return labels, np.split(codes, np.cumsum([len(part[0]) for part in parts])[:-1])
+        """All the parts' labels, and where each part's are among them."""
+        for column in zip(*parts, strict=True):
+            if len({isinstance(labels[0], str) for labels in column if len(labels)}) > 1:
+                raise Error(words.mixed_labels(self.columns))
+        levels, places = Levels.union([Levels(part) for part in parts])
+        return levels.values, places
 
     def check_spellings(self, labels: UnitLabels) -> None:
         for name, own in zip(self.columns, labels, strict=False):
-            if own.dtype.kind == "T":
+            if isinstance(own[0], str):
                 check_option_levels("cluster", name, own.tolist() if len(labels) == 1 else set(own.tolist()))
 
     def of_span(self, fit: Estimates, span: Span) -> Units:
-        """The unit of each row of a span."""
+        """The unit of each row of a span. They are numbered in order, however the rows came in batches."""
 
         def of_batch(rows: FittedRows) -> list[Units]:
             if not rows.size:
@@ -99,7 +86,11 @@ class Grouping(NamedTuple):
 
         parts = [part for parts in map_rows(fit, of_batch) for part in parts]
         labels, places = self.united([part.labels for part in parts])
-        return Units(np.concatenate([at[part.codes] for at, part in zip(places, parts, strict=True)]), labels)
+        order = Levels(labels).sorting()
+        ranks, labels = np.argsort(order), tuple(column[order] for column in labels)
+        return Units(
+            np.concatenate([ranks[at][part.codes] for at, part in zip(places, parts, strict=True)]), labels
+        )
 
 
 def clusters_of(fit: Estimates) -> Grouping:
