@@ -14,7 +14,6 @@ from lminfer.arrays import Floats
 from lminfer.errors import Error
 from lminfer.memory import slices
 from lminfer.numerics.matrices import row_norms
-from lminfer.numerics.solution import Q_COORDS
 from lminfer.stacks import Members, per_quantity
 from lminfer.text.catalogue import covariance as words
 
@@ -188,5 +187,4 @@ CLASSICAL = Classical()
 
 def coefficient_q_coords(fit: "Estimates") -> Floats:
     """NaN for an aliased coefficient; the others are those of the model without it."""
-    solution = fit.solution
-    return np.where(solution.kept[:, None], solution.coefficient_forms[0, ..., Q_COORDS:], np.nan)
+    return fit.solution.q_coords_of_coefficients()

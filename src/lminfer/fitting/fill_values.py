@@ -20,7 +20,8 @@ def fill_values(solved: Solved, source: Source) -> dict[str, list[str]]:
     """The codes in each column that has any. Only a column whose range ends with a code is read again."""
     schema, ranges, found = solved.design.schema, solved.moments.ranges, {}
     for name, number in schema.column_numbers.items():
-        codes = CODES.keys() & ranges[..., number].ravel().tolist()
+        ends = ranges[..., number]
+        codes = CODES.keys() & (ends if ends.ndim == 1 else ends[np.isin(ends, list(CODES))]).tolist()
         if not codes or schema.kinds[name] != "number" or not source.repeatable or files_within(source):
             continue
         if isinstance(source, FrameSource):  # a sample usually shows that the code is near the other values
@@ -29,7 +30,7 @@ def fill_values(solved: Solved, source: Source) -> dict[str, list[str]]:
                 continue
         extremes = source.reduce([name], partial(_extremes, name), Extremes.of_all)
         if extremes and (fills := extremes.fills()):
-            alone_if(np.isin(ranges[..., number], list(codes)).any(axis=0))
+            alone_if(np.isin(ends, list(codes)).any(axis=0))
             found[name] = list(fills)
     return found
 

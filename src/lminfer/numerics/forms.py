@@ -112,7 +112,8 @@ _evaluate = Kernel(_evaluate_into)
 
 def folded(square: Doubles) -> Doubles:
     """A symmetric matrix as the lower triangle that has the same quadratic form."""
-    return np.tril(square) + np.tril(square, -1)
+    size = square.shape[-1]
+    return square * (np.tri(size) + np.tri(size, k=-1))
 
 
 def evaluate(

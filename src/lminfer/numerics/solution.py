@@ -5,6 +5,7 @@ against Q: its estimate is w·(Qᵀy), and its classical variance σ²‖w‖².
 even when the coefficients are not, so everything after the fit works on them.
 """
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -175,7 +176,7 @@ class Solution:
 
     def _forms(self, rows: Doubles) -> Doubles:
         """From the rows of an inverse: minus the residual, the slack and the Q coordinates."""
-        forms = np.zeros((*rows.shape[:-2], Q_COORDS + self.rank, rows.shape[-1]))
+        forms = np.zeros_like(rows, shape=(*rows.shape[:-2], Q_COORDS + self.rank, rows.shape[-1]))
         forms[..., VALUE, :] = scaled(rows[..., -1, :], -self._gain)
         root, aliased = self._root[..., None], np.flatnonzero(~self.pivots)
         kept = np.flatnonzero(self.pivots) if len(aliased) else slice(self.rank)
@@ -193,6 +194,12 @@ class Solution:
         forms = transposed(self._forms(self.work.user[..., :-2]))
         return scaled(forms, 1 / self.work.columns[cholesky.GAIN, ..., :-2, None])
 
+    def q_coords_of_coefficients(self) -> Floats:
+        """Those of `coefficient_forms`, in float64 alone, and NaN for an aliased one."""
+        units = np.where(self.kept, self._root / self.work.columns[cholesky.GAIN, ..., :-2], np.nan)
+        q_coords: Floats = self.work.user[0][..., np.flatnonzero(self.kept), :-2].mT * units[..., None]
+        return q_coords
+
     def linear(self, matrix: Floats) -> Linear:
         """The quantities matrix·β."""
         return Linear(self.coefficient_forms).combine(matrix)
@@ -202,7 +209,8 @@ class Solution:
         build, count = self.plan.build, len(self.plan.monomials)
         spread = np.zeros((*self.work.row.shape[:-2], self.work.row.shape[-1], count))
         spread[..., build[:, COLUMN], build[:, ROW]] = self.work.build_values
-        forms = np.ascontiguousarray(transposed(product(spread, transposed(self._forms(self.work.inverse)))))
+        forms = transposed(product(spread, transposed(self._forms(self.work.inverse))))
+        forms = models_first(forms, 3).swapaxes(0, 1).reshape(forms.shape)  # as the kernels want it
         mean, response = forms[..., VALUE, :], self.plan.monomials[-1]
         residual = -mean
         mean_part = scaled(self.work.displacement[..., response], self._gain[..., 0])
@@ -298,8 +306,11 @@ class StackedWork:
     def __init__(self, plan: Plan, moments: Moments, units: Floats, *, whole: bool) -> None:
         self._problem, count = (plan, moments, units), moments.gram.shape[1]
         names = Work._fields if whole else ("columns", "totals")
-        shapes = zip(Work._fields, _work_shapes(plan, moments), strict=True)
-        works = Work(*(np.zeros((count if name in names else 1, *shape)) for name, shape in shapes))
+        own = zip(Work._fields, _work_shapes(plan, moments), strict=True)
+        shapes = [(count if name in names else 1, *shape) for name, shape in own]
+        # One block is large enough for huge pages, which spares most of the page faults.
+        ends = np.cumsum([math.prod(shape) for shape in shapes])
+        works = Work(*map(np.reshape, np.split(np.zeros(ends[-1]), ends[:-1]), shapes))
         arrays = models_first(moments.gram, 3), models_first(moments.scaling, 2), models_first(units, 2)
         _solve_stack.for_job(count * _seconds(plan))(plan, *arrays, works)
         vars(self).update({name: getattr(works, name).swapaxes(0, 1) for name in names})
