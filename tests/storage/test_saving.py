@@ -9,7 +9,7 @@ import pytest
 from pieces import FORMULAS, assert_same, simulated
 
 import lminfer as lm
-from lminfer.storage.aggregates import coarse_range
+from lminfer.fitting.aggregates import coarse_range
 from lminfer.storage.archive import is_saved_model, read_archive, write_archive
 
 DATA = simulated()

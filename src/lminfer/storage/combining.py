@@ -13,8 +13,10 @@ from lminfer.errors import Error, NoRows, listed
 from lminfer.fitting.absorbed.effects import AbsorbedEffects
 from lminfer.fitting.absorbed.factors import factor_key
 from lminfer.fitting.absorbed.one_factor import LevelMeans, merge_means, read_means, solve_means
+from lminfer.fitting.absorbed.reordering import relaid
 from lminfer.fitting.estimates import Estimates, Solved, learnt_units, solve_statistics
 from lminfer.fitting.first_pass import request_for, source_statistics
+from lminfer.fitting.labelling import basis_columns, labelled, laid_out
 from lminfer.fitting.selected import selected
 from lminfer.fitting.sufficient import SufficientStatistics, check_kinds
 from lminfer.formula.design import observed_levels
@@ -24,8 +26,6 @@ from lminfer.formula.schema import Schema, schema_of
 from lminfer.formula.syntax import label
 from lminfer.formula.transforms import SPLINES
 from lminfer.numerics.solution import MOST_AMPLIFICATION
-from lminfer.storage.absorbed_effects import relaid
-from lminfer.storage.labelling import basis_columns, labelled, laid_out
 from lminfer.text.catalogue import effects, mixed, saving
 from lminfer.text.catalogue.absorbed import cannot_add_rows
 from lminfer.text.catalogue.effects import not_saved

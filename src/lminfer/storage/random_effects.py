@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from lminfer.covariance.mixed import Satterthwaite, by_reml
+from lminfer.fitting.aggregates import without_row_values
 from lminfer.fitting.estimates import Estimates
+from lminfer.fitting.labelling import basis_columns
 from lminfer.fitting.levels import Levels, as_keys
 from lminfer.fitting.mixed.degrees import Degrees
 from lminfer.fitting.mixed.effects import RandomEffects
@@ -15,8 +17,6 @@ from lminfer.fitting.mixed.sums import GroupSums, Slope, groupings_of, slopes_of
 from lminfer.fitting.mixed.variances import Component, Variances
 from lminfer.formula.request import parsed
 from lminfer.saved_values import array, count, each, finite_array, require, typed
-from lminfer.storage.aggregates import without_row_values
-from lminfer.storage.labelling import basis_columns
 
 _NUMBER, _LEVEL = (int, float), (str, int, float, bool)
 _ARRAYS = ("psi", "psi_errors", "explained")

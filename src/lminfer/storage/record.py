@@ -8,17 +8,17 @@ import numpy as np
 from lminfer.atomic import FilePath
 from lminfer.columns import Kind
 from lminfer.errors import printable
+from lminfer.fitting.aggregates import without_row_values
 from lminfer.fitting.covariance import CLASSICAL
 from lminfer.fitting.estimates import Estimates, Solved, solve_statistics
+from lminfer.fitting.labelling import Labelled, factor_names, labelled, laid_out
 from lminfer.fitting.sufficient import SufficientStatistics
 from lminfer.formula.request import Request, formula_columns, outline
 from lminfer.formula.schema import Schema, schema_of
 from lminfer.formula.syntax import normalized
 from lminfer.lineage import record_input
 from lminfer.saved_values import array, count, each, require, typed
-from lminfer.storage.aggregates import without_row_values
 from lminfer.storage.archive import read_archive, refusing_nonsense, write_archive
-from lminfer.storage.labelling import Labelled, factor_names, labelled, laid_out
 from lminfer.storage.parts import FIT_PARTS, REQUEST_PARTS, Part, Whole
 from lminfer.text.message import worded
 

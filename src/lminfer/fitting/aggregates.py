@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from lminfer.fitting.labelling import named_columns
 from lminfer.formula.schema import Schema
 from lminfer.numerics.moments import Moments, in_scaling
 from lminfer.numerics.tiles import LEAST, MOST, SCALE, SHIFT
-from lminfer.storage.labelling import named_columns
 
 # A shift is a whole multiple of this in worked values, as when a scaling is first chosen.
 _SHIFT_STEP = 2.0**-12
