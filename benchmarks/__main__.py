@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.markdown import machine
 from benchmarks.race import Bench, warm_up
 
-SECTIONS = ("targets", "mixed", "resources", "files", "digits", "forms", "methods", "commands")
+SECTIONS = ("targets", "mixed", "resources", "files", "digits", "levels", "forms", "methods", "commands")
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 

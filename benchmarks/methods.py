@@ -108,7 +108,9 @@ def _robust(cov, **options):
     def ours(c):
         return lm.fit(FULL, c.frame, cov=cov, **options).coefficients()
 
-    return Job(ours, None if cov == "CR2" else theirs, peer="pyfixest", needs=("pandas",), slow=True)
+    return Job(
+        ours, theirs if cov in ("HC1", "HC3", "CR1") else None, peer="pyfixest", needs=("pandas",), slow=True
+    )
 
 
 def _drawn(plot):
@@ -149,6 +151,11 @@ JOBS = {
     "fit, HC3": _robust("HC3"),
     "fit, CR1": _robust("CR1", cluster="c"),
     "fit, CR2": _robust("CR2", cluster="c"),
+    "fit, CR3": _robust("CR3", cluster="c"),
+    "fit, CR3, a dummy a cluster": Job(lambda c: lm.fit("y ~ x1 + factor(c)", c.frame, cluster="c")),
+    "fit, CR3, then predict": Job(lambda c: lm.fit(FULL, c.frame, cluster="c").predict()),
+    "fit, robust": _robust("robust"),
+    "fit, EWC": _robust("EWC", time="c"),
     "fit_each, 5 groups": Job(lambda c: lm.fit_each(formula(X), c.frame, by="g").coefficients(),
                               lambda c: c.frame.group_by("g").agg(entries.report(X)), "", "polars-ds", ()),
     "fit_each, then test": Job(lambda c: c.each.test("x1")),

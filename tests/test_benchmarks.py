@@ -21,6 +21,7 @@ TINY = ["--most-rows", "600", "--once"]
         ("targets", "", "20,000 responses"),
         ("mixed", "Crossed", "Crossed intercepts"),
         ("files", "", "Files: a fit"),
+        ("levels", "periods", "150 independent periods"),
         ("forms", "", "Parquet file"),
         ("methods", "", "plot.coverage"),
         ("commands", "predict", "`predict`"),

@@ -36,7 +36,18 @@ def dask_frame(data=DATA):
     return dd.from_pandas(data.drop("day").to_pandas(), npartitions=10)
 
 
-@pytest.mark.parametrize("options", [{"weights": "w"}, {"cov": "HC3"}, {"cluster": "site"}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"weights": "w"},
+        {"cov": "HC3"},
+        {"cluster": "site"},
+        {"cov": "robust"},
+        {"cluster": ["site", "g"]},
+        {"time": "stamp"},
+        {"sampling_weights": "w", "strata": "g"},
+    ],
+)
 def test_workers_give_the_local_fit(options, client, files):
     local = lm.fit(FORMULA, DATA, **options)
     assert_same(lm.fit(FORMULA, files, client=client, **options), local)
