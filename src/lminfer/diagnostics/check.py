@@ -24,6 +24,7 @@ from lminfer.inference.given_rows import given_rows
 from lminfer.table import Step, Table, format_number, format_p
 from lminfer.table.columns import TableColumn
 from lminfer.text.catalogue import checks, fitting
+from lminfer.text.catalogue.absorbed import checked_within
 from lminfer.text.message import only
 
 _FEWEST_DF = 3
@@ -157,7 +158,10 @@ def check(fit: Estimates, *, data: Data = None) -> Table:
     ['unequal variance', 'non-normality', 'curvature']
     """
     fit = fit if isinstance(data, Iterator) else given_rows(fit, data)
-    findings, notes = _of_residuals(fit, data)
+    whole, left_out = fit.effects.with_leverage(fit, dummies=True)
+    findings, notes = _of_residuals(whole, data if whole is fit else None)
+    if whole.effects.absorbed:
+        notes.append(checked_within(left_out))
     findings.insert(6, assumptions.collinearity(fit))
     pairs = list(zip(_CHECKS, findings, strict=False))  # the last needs replicates
     for name, *found_in in effect_findings(fit):

@@ -83,7 +83,7 @@ def root_weights(rows: FittedRows) -> Floats:
 
 
 def values_of(rows: FittedRows, variable: int) -> AnyArray:
-    values = rows.columns.arrays[rows.fit.schema.layout.variable_columns[variable]]
+    values = rows.encoding.arrays[rows.fit.schema.layout.variable_columns[variable]]
     assert values is not None
     return rows.of_batch(values)
 
@@ -96,7 +96,7 @@ def bent(fit: Estimates, bend: Bend, variables: Sequence[AnyArray]) -> Floats:
     if bend.variable != FITTED:
         number, moments = fit.schema.layout.variable_columns[bend.variable], fit.moments
         mean, deviation = moments.mean(number), moments.deviation(number)
-        origin = mean if fit.solution.centred else 0.0
+        origin = mean if fit.solution.centred or fit.effects.absorbed else 0.0
         values = np.subtract(values, origin, dtype=float) / (np.hypot(deviation, mean - origin) or 1.0)
     column: Floats = values * values
     for _ in range(bend.power - 2):

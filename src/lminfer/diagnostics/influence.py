@@ -8,12 +8,14 @@ import numpy as np
 
 from lminfer.arrays import AnyArray, Floats
 from lminfer.data.opening import Data
+from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates, user_units
 from lminfer.fitting.rows import FittedRows, map_rows
 from lminfer.fitting.whole_columns import stacked
 from lminfer.inference.explaining import formula
+from lminfer.inference.given_rows import given_rows
 from lminfer.table import Step, Table
-from lminfer.text.catalogue import diagnostics, fitting
+from lminfer.text.catalogue import absorbed, diagnostics, fitting
 from lminfer.text.message import only
 
 _TITLE = "Influence of each row"
@@ -33,12 +35,24 @@ def influence(fit: Estimates, *, data: Data = None) -> Table:
     >>> round(float(table["leverage"].sum()), 6)
     3.0
     """
-    return _table(fit, stacked(partial(map_rows, fit, data=data, leverage=True), influence_columns))
+    whole, data = _with_whole_leverage(fit, data)
+    return _table(fit, stacked(partial(map_rows, whole, data=data, leverage=True), influence_columns))
 
 
 def influence_batches(fit: Estimates, data: Data) -> Iterator[Table]:
     """The same rows a batch at a time, in flat memory."""
-    return map(partial(_table, fit), map_rows(fit, influence_columns, data=data, leverage=True))
+    whole, data = _with_whole_leverage(fit, data)
+    return map(partial(_table, fit), map_rows(whole, influence_columns, data=data, leverage=True))
+
+
+def _with_whole_leverage(fit: Estimates, data: Data) -> tuple[Estimates, Data]:
+    if not fit.effects.absorbed:
+        return fit, data
+    fit = given_rows(fit, data)
+    whole, left_out = fit.effects.with_leverage(fit)
+    if left_out:
+        raise Error(absorbed.no_leverage(left_out))
+    return whole, None
 
 
 def _table(fit: Estimates, columns: Mapping[str, AnyArray]) -> Table:
@@ -46,7 +60,10 @@ def _table(fit: Estimates, columns: Mapping[str, AnyArray]) -> Table:
     if columns["leverage"].max(initial=0) == 1:
         notes.append(diagnostics.leverage_one())
     return Table(
-        columns, title=_TITLE, notes=notes, steps=partial(_steps, columns, fit.sigma, fit.rank, fit.df_resid)
+        columns,
+        title=_TITLE,
+        notes=notes,
+        steps=partial(_steps, columns, fit.sigma, fit.n - fit.df_resid, fit.df_resid),
     )
 
 
@@ -90,7 +107,7 @@ def influence_columns(rows: FittedRows) -> dict[str, AnyArray]:
     pull /= room
     cooks_d = np.multiply(residual, pull, out=room)
     np.square(cooks_d, out=cooks_d)
-    cooks_d *= 1 / fit.rank if fit.rank else math.nan
+    cooks_d /= fit.rank + fit.effects.rank or math.nan
     with np.errstate(invalid="ignore"):
         pull *= deleted
     fitted = response(rows) - rows.residual
@@ -111,7 +128,7 @@ def influence_columns(rows: FittedRows) -> dict[str, AnyArray]:
 def response(rows: FittedRows) -> AnyArray:
     """The response less any offset, in the user's units."""
     schema, column = rows.fit.schema, rows.fit.schema.response_column
-    values, (origin, unit) = rows.columns.arrays[column], user_units(schema, rows.fit.moments)[:, column]
+    values, (origin, unit) = rows.encoding.arrays[column], user_units(schema, rows.fit.moments)[:, column]
     assert values is not None
     return rows.of_batch(values) if (origin, unit) == (0, 1) else (rows.of_batch(values) - origin) / unit
 

@@ -77,7 +77,10 @@ def _order(curve: Curve | None, forms: Doubles, rows: FittedRows) -> Order:
     if CLUSTERED in fit.covariance.robust_to and rows.size:
         ways = [Grouping(way).units(rows).codes for way in fit.dependence.clusters]
         clustered = int(np.count_nonzero(np.any([codes[1:] == codes[:-1] for codes in ways], axis=0)))
-    return Order(ends, *_neighbours(series, arrays, cells), variance, clustered)
+    lagged, moves = _neighbours(series, arrays, cells)
+    if fit.effects.absorbed:
+        lagged[-1] += rows.worked.neighbours_leverage(rows)
+    return Order(ends, lagged, moves, variance, clustered)
 
 
 def _neighbours(

@@ -79,7 +79,7 @@ def _shape(bends: Sequence[Bend], cutoff: float, rows: FittedRows) -> Shape:
     residual, room = standardized(rows)
     alone = np.isnan(room)
     residual[alone], room[alone] = 0.0, 1.0
-    leverage = np.where(alone, 0.0, np.maximum(rows.leverage, 0.0))
+    leverage = np.where(alone, 0.0, np.maximum(rows.leverage - rows.absorbed_leverage, 0.0))
     counts = np.ones(rows.size) if rows.count is None else rows.count
     roots, fitted, cells, plain = root_weights(rows), scaled_fitted(rows), cells_of(rows), residual * room
     arrays = [values_of(rows, variable) for variable in range(fit.schema.modelled)]
@@ -99,7 +99,11 @@ def _shape(bends: Sequence[Bend], cutoff: float, rows: FittedRows) -> Shape:
         q = np.array([bent(fit, bend, variables) for bend in bends]).reshape(len(bends), len(r)) * root
         bend_sums += [(q * q) @ count, q @ (count * plain[some])]
         features = np.vstack([kept, kept * size, q * (count * root)])
-        basis += _basis_sums(fit, variables[:-1], cells[:, some], features)
+        if fit.effects.absorbed:  # the rows are written out in full
+            deviations = (values for values in rows.columns.arrays[1 : len(basis)] if values is not None)
+            basis[1:] += np.array([values[rows.places_of(some)] for values in deviations]) @ features.T
+        else:
+            basis += _basis_sums(fit, variables[:-1], cells[:, some], features)
     q_coords = solution.row_forms[0, Q_COORDS:] @ basis / weight_unit(fit)
     gram = np.zeros(0)
     if rows.weight is not None or not fit.effects.one_error:

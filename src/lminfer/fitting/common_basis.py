@@ -8,6 +8,8 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.data.opening import Data
 from lminfer.errors import Error, listed, quoted
+from lminfer.fitting.absorbed import solve_absorbed
+from lminfer.fitting.absorbed.factors import factor_key
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.first_pass import source_statistics
 from lminfer.fitting.rows import own_source
@@ -157,7 +159,18 @@ def _union_formula(fits: Sequence[Estimates]) -> str:
             terms.append(f"I({_spelt(schema.variables[schema.response])})")
         if change:
             terms.append(f"I({_spelt(change)})")
-    return f"{label(fits[-1].schema.response_node)} ~ {' + '.join(dict.fromkeys(terms))}"
+    formula = f"{label(fits[-1].schema.response_node)} ~ {' + '.join(dict.fromkeys(terms))}"
+    absorbed = [
+        ":".join([*map(label, term.factors), *([f"numeric({label(term.slope)})"] if term.slope else [])])
+        for term in parsed(fits[-1].formula).absorbed
+    ]
+    return f"{formula} | {' + '.join(absorbed)}" if absorbed else formula
+
+
+def absorbed_terms(fit: Estimates) -> dict[tuple[frozenset[str], str], str]:
+    """Each absorbed term's factors and slope, however they are spelt, with its name."""
+    terms = parsed(fit.formula).absorbed
+    return {(factor_key(term.factors), label(term.slope) if term.slope else ""): term.name for term in terms}
 
 
 def _read_together(fits: Sequence[Estimates], data: Data) -> Submodels:
@@ -172,7 +185,10 @@ def _read_together(fits: Sequence[Estimates], data: Data) -> Submodels:
         )
         source = own_source(fit, data)
         if not (lacking := [name for name in all_columns(request) if not source.matches(name)]):
-            sufficient = source_statistics(request, source, exact=True)
+            if fits[-1].effects.absorbed:
+                sufficient = solve_absorbed(request, source).sufficient
+            else:
+                sufficient = source_statistics(request, source, exact=True)
             if not (sufficient.schema and sufficient.moments and round(sufficient.moments.count) == fit.n):
                 raise Error(variance.other_rows_complete(source.origin))
             return Submodels(sufficient.schema, sufficient.moments)

@@ -34,6 +34,10 @@ class WorkedRows:
         """What they leave out of its classical variance for σ = 1, or the part of that which is known."""
         return 0.0
 
+    def neighbours_leverage(self, rows: "FittedRows") -> float:
+        """The sum of the hat matrix's entries for neighbouring rows, in the part that `variance` is of."""
+        return 0.0
+
 
 class Effects:
     rank = 0  # the residual degrees of freedom that they use
@@ -73,6 +77,17 @@ class Effects:
     def flags(self, rows: "Rows") -> dict[Any, AnyArray]:
         """The new rows that need a note, under its kind."""
         return {}
+
+    def average(self, fit: "Estimates") -> float:
+        """What the effects add to the mean of the rows, beside the coefficients."""
+        return 0.0
+
+    def with_leverage(self, fit: "Estimates", *, dummies: bool = False) -> tuple["Estimates", list[str]]:
+        """The same fit, in a form whose rows have as much leverage as is cheap; and the factors left out.
+
+        With `dummies`, it has as many of the effects as is cheap among its coefficients.
+        """
+        return fit, []
 
     def for_saving(self, solved: "Solved", *, levels: bool) -> "Solved":
         """What a file may hold: unless `levels`, nothing that tells of one group."""

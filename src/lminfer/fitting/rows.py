@@ -135,9 +135,15 @@ class Rows:
 
     @property
     def offset(self) -> Floats | float:
-        """The formula's offsets, and the part of any absorbed effects."""
-        offset = self.encoding.offset() + self.worked.level()
-        return offset if isinstance(offset, float) else self.of_batch(offset)
+        return self._shown_part(self.encoding.offset())
+
+    @property
+    def given(self) -> Floats | float:
+        """The part of the mean that the forms do not give: the offset, and that of any absorbed effects."""
+        return self.offset + self._shown_part(self.worked.level())
+
+    def _shown_part(self, values: Floats | float) -> Floats | float:
+        return values if isinstance(values, float) else self.of_batch(values)
 
     @property
     def _mean_and_variance(self) -> tuple[Floats, Floats]:
@@ -151,18 +157,14 @@ class Rows:
         """Whether the means have standard errors. Those of absorbed effects are known only in part."""
         return not self.fit.effects.absorbed or (self.worked.whole_variance and self.fit.covariance.spherical)
 
-    def _absorbed_variance(self) -> Floats | float:
-        variance = self.worked.variance()
-        return variance if isinstance(variance, float) else self.of_batch(variance)
-
     def _evaluate_means(self) -> tuple[Floats, Floats]:
         solution = self.fit.solution
         deficient = not solution.kept.all()
         values = self.evaluate(solution.row_forms[..., : SLACK + deficient, :], solution.row_square())[0]
         mean, variance = values[VALUE], values[-1]
         if self.fit.schema.offsets or self.fit.effects.absorbed:
-            mean += self.offset
-            variance += self._absorbed_variance()
+            mean += self.given
+            variance += self._shown_part(self.worked.variance())
         if self.effects is not NO_EFFECTS:
             mean += self.effects.of_rows(self)
         if deficient:
@@ -192,7 +194,7 @@ class Rows:
     def linear(self) -> Linear:
         """Each row's mean response, offset included, as quantities that can be combined and tested."""
         forms = np.ascontiguousarray(self.evaluate(self.fit.solution.row_forms, low=True).transpose(0, 2, 1))
-        forms[:, :, VALUE] = add(forms[:, :, VALUE], (self.offset, 0.0))
+        forms[:, :, VALUE] = add(forms[:, :, VALUE], (self.given, 0.0))
         forms[:, :, SLACK] = add(forms[:, :, SLACK], (self.worked.open_level, 0.0))
         return Linear(forms)
 
@@ -223,7 +225,8 @@ class FittedRows(Rows):
         )
         self.absorbed_leverage: Floats | float = 0.0  # the part of it that the largest absorbed factor gives
         if leverage and fit.effects.absorbed:
-            self.absorbed_leverage = self._absorbed_variance() * (1.0 if self.weight is None else self.weight)
+            variance = self._shown_part(self.worked.variance())
+            self.absorbed_leverage = variance * (1.0 if self.weight is None else self.weight)
             self.leverage += self.absorbed_leverage
 
     @property

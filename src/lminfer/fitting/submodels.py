@@ -204,7 +204,9 @@ def q_basis(inner: Solution, outer: Solution, moments: Moments) -> Floats:
     """The orthonormal columns of one solution, a row each, against the Q of another that spans them."""
     if inner is outer:
         return np.eye(outer.rank)
-    basis: Floats = product(product(_unweighted_q(inner), moments.gram), transposed(_unweighted_q(outer)))[0]
+    basis: Floats = product(
+        product(_unweighted_q(inner), moments.solved_gram), transposed(_unweighted_q(outer))
+    )[0]
     return basis
 
 
@@ -234,7 +236,7 @@ def added_effects(
     """The directions that `larger` adds to `smaller`, in the Q of `outer`, and the effects along them."""
     directions = added_directions(q_basis(smaller, outer, moments), q_basis(larger, outer, moments))
     change = np.array(add(smaller.residual_form, negate(larger.residual_form)))
-    sums = product(change[..., None, :], moments.gram)
+    sums = product(change[..., None, :], moments.solved_gram)
     q_coords = product(sums, transposed(outer.row_forms[..., Q_COORDS:, :]))[0]
     weight_scale = moments.scaling[SCALE, ..., outer.plan.weight_column, None]
     return directions, (directions @ q_coords.mT)[..., 0] / weight_scale

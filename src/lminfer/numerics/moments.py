@@ -74,6 +74,11 @@ class Moments:
     within: Within | None = None  # what is solved, if it is there; merging does not keep it
 
     @property
+    def solved_gram(self) -> Doubles:
+        """The cross-products that solutions are of."""
+        return self.within.gram if self.within else self.gram
+
+    @property
     def basis(self) -> Basis:
         return basis_of(self.layout, tuple(map(len, self.cells)))
 

@@ -41,6 +41,7 @@ from lminfer.plots.canvas import (
 from lminfer.plots.cloud import Cloud, cloud_of, draw_cloud, gather, is_crowded
 from lminfer.plots.section import Curves, Section
 from lminfer.text.catalogue import plotting
+from lminfer.text.catalogue.absorbed import at_average_effect
 
 INTERVALS = {
     "confidence": "confidence interval of the mean",
@@ -79,7 +80,7 @@ def fit(
     fit = given_rows(fit, data)
     section = Section(fit, along, by, at)
     count, weight = len(section.keys), _new_weight(fit, weight)
-    kinds = _kinds(intervals, section)
+    kinds = [] if fit.effects.absorbed else _kinds(intervals, section)
     if "prediction" in kinds:
         fit.require("plotted predictions")
     x, line, linear = section.curves(section.steps(_STEPS))
@@ -93,7 +94,7 @@ def fit(
 
     ax, coloured = axes_for(ax), 1 < count <= len(COLOURS)
     shift = float(dates.date2num(np.datetime64(0, "D"))) if section.is_date else 0.0  # type: ignore[no-untyped-call]
-    notes = section.notes()
+    notes = [*section.notes(), *([at_average_effect()] if fit.effects.absorbed else [])]
     if cloud is not None:
         if not section.is_whole:
             notes.append(plotting.partial_residuals())

@@ -62,9 +62,9 @@ class Section:
             raise Error(plotting.too_many_lines(len(self.keys), _MOST_LINES))
         schema = fit.schema
         # Whether each row lies on its own line's setting, so that its response can be shown as it is.
-        self.is_whole = all(axis.factor >= 0 for axis in self.by) and set(schema.predictor_columns) <= {
-            grid.axes[name].column for name in grid.shown
-        }
+        shown = {grid.axes[name].column for name in grid.shown}
+        self.is_whole = all(axis.factor >= 0 for axis in self.by) and set(schema.predictor_columns) <= shown
+        self.is_whole &= not fit.effects.absorbed
 
     def _named_along(self, along: object) -> str:
         schema = self.fit.schema
@@ -152,10 +152,15 @@ class Section:
         steps = np.linspace(low, high, count)
         return np.union1d(steps, np.geomspace(low, high, count // 2)) if 0 < 20 * low < high else steps
 
+    def _weights(self, grid: Grid) -> Floats:
+        weights = grid.weights()
+        weights[:, :, -1] = add(weights[:, :, -1], (self.fit.effects.average(self.fit), 0.0))
+        return weights
+
     def curves(self, x: Floats) -> tuple[Floats, Ints, Linear]:
         """The mean response on each line, at these values or else at the levels."""
         grid = self._grid(x)
-        return *self._places(grid), grid.linear(grid.weights())
+        return *self._places(grid), grid.linear(self._weights(grid))
 
     def heights(self, x: Floats) -> Curves:
         """Each line's x and estimates alone, which are cheap enough to have at thousands of values."""
@@ -163,7 +168,7 @@ class Section:
         size = max(MOST_CELLS // (4 * len(self.keys) * (forms.shape[1] + 1)), 1)
         for start in range(0, len(x), size):
             grid = self._grid(x[start : start + size])
-            weights = grid.weights()
+            weights = self._weights(grid)
             estimate = add(product(weights[:, :, :-1], forms)[:, :, 0], weights[:, :, -1])[0]
             pieces.append((*self._places(grid), estimate))
         places, line, estimate = map(np.concatenate, zip(*pieces, strict=True))

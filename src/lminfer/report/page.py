@@ -117,7 +117,7 @@ def _facts(fit: Estimates) -> Iterator[str]:
     for role, name in request.weighting.items():
         if name:
             yield f"with {role}" if is_values(name) else f"{role} from {clipped(name)}"
-    yield from fit.effects.summary(fit) if not fit.effects.one_error else ()
+    yield from fit.effects.summary(fit) if fit.effects.absorbed or not fit.effects.one_error else ()
     kind = (
         "cluster-robust "
         if CLUSTERED in fit.covariance.robust_to

@@ -52,6 +52,8 @@ def _wald_limit(fit: Estimates, directions: Floats, level: float) -> float:
 
 def _points(experiment: Experiment) -> list[Point]:
     fit, span, law = experiment.fit, experiment.span, experiment.law
+    if fit.effects.absorbed:  # a mean would need the effects' errors
+        return []
     if fit.solution.centred:
         constant = fit.solution.constant_effects
         points = [Point("the centre", constant / row_norms(constant) / fit.n**0.5, law.central_deviation)]
@@ -137,7 +139,7 @@ class Coverage:
                 for p, share in zip(self.points, means, strict=True)
             ),
             *(Rate("prediction", p.name, share, runs) for p, share in zip(self.points, new, strict=True)),
-            Rate("band", "whole surface", joint[0], runs),
+            *([Rate("band", "whole surface", joint[0], runs)] if self.points else []),
             Rate("region", "all", joint[0], runs),
             # A t test rejects the true value exactly when the interval misses it.
             *(rate._replace(guarantee="t test") for rate in intervals),

@@ -64,6 +64,19 @@ class AbsorbedEffects(Effects):
     def prediction_notes(self, fit: Estimates, columns: list[str]) -> list[str]:
         return [] if len(self.known().absorbed) == 1 and fit.covariance.spherical else [words.no_interval()]
 
+    def average(self, fit: Estimates) -> float:
+        sums = fit.moments.gram[0, 0]
+        return float(fit.solution.raw_residual_form(fit.design.plan) @ sums / sums[0])
+
+    def with_leverage(self, fit: Estimates, *, dummies: bool = False) -> tuple[Estimates, list[str]]:
+        from lminfer.fitting.absorbed.written_out import cheap_factors, written_out
+
+        absorbed = self.known().absorbed
+        smaller = [at for at, some in enumerate(absorbed) if some.first_row]
+        chosen = cheap_factors(fit, smaller, range(len(absorbed)) if dummies else ())
+        wide = replace(written_out(fit, chosen), covariance=fit.covariance) if chosen else fit
+        return wide, [absorbed[at].factor.name for at in smaller if at not in chosen]
+
     def for_saving(self, solved: Solved, *, levels: bool) -> Solved:
         if not levels:
             return solved._replace(effects=replace(self, levels=None, level_means=None))

@@ -19,7 +19,7 @@ from lminfer.text.catalogue import absorbed as words
 
 if TYPE_CHECKING:
     from lminfer.fitting.estimates import Estimates
-    from lminfer.fitting.rows import Rows
+    from lminfer.fitting.rows import FittedRows, Rows
 
 # A row's effects are estimable if they sum to no more than this in the null vector, whose entries are near 1,
 # and if it is this close, for its size, to the one value of a slope's variable in a level that has no other.
@@ -178,3 +178,10 @@ class AbsorbedRows(WorkedRows):
             _of_rows(term, inverse) * (1.0 if term.values is None else term.values) for term in terms
         )
         return sum(others, first) * self.fit.solution.weight_root**2
+
+    def neighbours_leverage(self, rows: "FittedRows") -> float:
+        roots, total = np.sqrt(self.known.variances) * self.fit.solution.weight_root, 0.0
+        for term in (term for term in self.terms if term.first_row < len(roots)):
+            q = rows.of_batch(_of_rows(term, roots)) * (1.0 if rows.weight is None else np.sqrt(rows.weight))
+            total += (q[1:] * q[:-1]) @ (np.diff(rows.of_batch(term.codes)) == 0)
+        return total

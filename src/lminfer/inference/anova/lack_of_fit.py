@@ -97,6 +97,8 @@ def _split(fit: Estimates, parts: list[Groups]) -> Split:
 
 def split_among_few_groups(fit: Estimates, data: Data) -> Split | None:
     """None, and soon, if the groups are so many that they would not fit in flat memory."""
+    if fit.effects.refusal("lack_of_fit"):
+        return None
     try:
         return _split(fit, reduce_rows(fit, _few_groups_of, lambda parts: _few(_combined(parts)), data=data))
     except TooManyPoints:

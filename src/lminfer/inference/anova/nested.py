@@ -13,6 +13,7 @@ from lminfer.errors import Error, quoted, type_of
 from lminfer.fitting.common_basis import (
     Placed,
     UnmatchedError,
+    absorbed_terms,
     block_of,
     offset_change,
     place_together,
@@ -27,11 +28,12 @@ from lminfer.inference.anova.paired_rows import extras_by_row
 from lminfer.inference.anova.squares import f_columns, range_notes, squared, wald_notes
 from lminfer.inference.anova.steps import comparison_steps
 from lminfer.inference.given_rows import given_rows
+from lminfer.inference.wald import classical_f
 from lminfer.lineage import tracked
 from lminfer.numerics.solution import Solution
 from lminfer.options import check_probability
 from lminfer.table import Table
-from lminfer.text.catalogue import variance
+from lminfer.text.catalogue import absorbed, variance
 from lminfer.text.message import affecting
 
 
@@ -56,9 +58,12 @@ def compare(*models: HasEstimates, alpha: float = 0.05, data: Data = None) -> Ta
         return compare_mixed(fits, alpha, lambda pair: _extras_by_name(pair, pair[-1], data))
     largest = given_rows(fits[-1], data)
     try:
-        extras = _extras_by_name(fits, largest, data)
+        if len({frozenset(absorbed_terms(fit)) for fit in fits}) > 1:
+            extras = [_extra_with_effects(*pair, largest, data) for pair in pairwise(fits)]
+        else:
+            extras = _extras_by_name(fits, largest, data)
     except UnmatchedError:
-        if (by_row := extras_by_row(fits)) is None:
+        if any(fit.effects.absorbed for fit in fits) or (by_row := extras_by_row(fits)) is None:
             raise
         extras = by_row
 
@@ -83,7 +88,7 @@ def _sorted(models: Sequence[object]) -> list[Estimates]:
         raise Error(variance.not_a_model(kind))
     if len(fits) < 2:
         raise Error(variance.one_model())
-    return sorted(fits, key=lambda fit: fit.rank)
+    return sorted(fits, key=lambda fit: fit.rank + fit.effects.rank)
 
 
 def _check_alike(fit: Estimates, largest: Estimates) -> None:
@@ -91,6 +96,8 @@ def _check_alike(fit: Estimates, largest: Estimates) -> None:
     if label(unwrapped(fit.schema.response_node)) != label(unwrapped(largest.schema.response_node)):
         raise Error(variance.different_responses(*pair))
     tallies = fit.solved.sufficient, largest.solved.sufficient
+    if tallies[0].singletons != tallies[1].singletons and fit.n != largest.n:
+        raise Error(absorbed.other_singletons(*pair))
     if fit.n != largest.n:
         role = None
         if fit.schema.request.frequencies != largest.schema.request.frequencies:
@@ -102,14 +109,40 @@ def _check_alike(fit: Estimates, largest: Estimates) -> None:
         raise Error(variance.different_weights(*pair))
 
 
-def _extras_by_name(fits: list[Estimates], largest: Estimates, data: Data) -> list[Extra]:
+def _extra_with_effects(small: Estimates, large: Estimates, largest: Estimates, data: Data) -> Extra:
+    """For models that may absorb different effects. The smaller one is nested within those of the larger."""
+    if largest.covariance.own_df:
+        raise Error(absorbed.cannot_test_effects(largest.covariance.name))
+    spans = absorbed_terms(large)
+    for (factors, slope), name in absorbed_terms(small).items():
+        if not any(factors <= finer and slope == own for finer, own in spans):
+            raise Error(absorbed.not_within(small.formula, large.formula, name))
+    inner, outer = _placed([small, large], large, data)
+    host, blocks = outer.host, inner.span.blocks
+    if change := offset_change(small, large):
+        blocks.append(block_of(change, host))
+    if (more := host.solve(host.columns(BlockSpan(outer.span.blocks + blocks))).rank - large.rank) > 0:
+        raise Error(variance.not_nested(small.formula, more, large.formula))
+    before, after = small.solution.residual_norm, large.solution.residual_norm
+    if before < after * (1 - 1e-9):
+        raise Error(variance.different_residuals(small.formula, large.formula))
+    norm = math.sqrt(max(before - after, 0.0)) * math.sqrt(before + after)
+    return Extra(norm, classical_f(norm, small.df_resid - large.df_resid, largest))
+
+
+def _placed(fits: list[Estimates], largest: Estimates, data: Data) -> list[Placed]:
     placed = place_together(fits, data)
     host = placed[0].host
     for model in placed:
         if model.fit.moments is not host.moments and (difference := model.difference()):
             other = "the data" if fits[-1].moments is not host.moments else quoted(largest.formula)
             raise UnmatchedError(variance.different_values(difference, model.fit.formula, other))
-    outer = largest.solution
+    return placed
+
+
+def _extras_by_name(fits: list[Estimates], largest: Estimates, data: Data) -> list[Extra]:
+    placed = _placed(fits, largest, data)
+    host, outer = placed[0].host, largest.solution
     if largest.moments is not host.moments and largest.covariance.own_df:
         # The same columns in the same order give the same Q.
         own = coded_columns(largest.design, np.flatnonzero(outer.kept).tolist())

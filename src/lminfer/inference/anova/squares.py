@@ -37,7 +37,10 @@ def square_columns(terms: Sequence[str], df: Sequence[PerModel], norms: Sequence
 def regression_squares(fit: Estimates) -> dict[str, Any]:
     """Those columns for Regression, Error and Total."""
     totals = Totals.of(fit)
-    df = [count[..., 0] for count in (totals.df_regression, totals.df_resid, totals.n - totals.centred)]
+    df = [
+        count[..., 0]
+        for count in (totals.df_regression, totals.df_resid, totals.df_regression + totals.df_resid)
+    ]
     norms = [norm[..., 0] for norm in (totals.regression_norm, totals.residual_norm, totals.total_norm)]
     columns = square_columns(("Regression", "Error", "Total"), df, norms)
     columns["mean_sq"][..., 2] = np.nan

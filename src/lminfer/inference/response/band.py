@@ -48,6 +48,7 @@ def band(
     >>> model.band({"x": [2.5]})["upper"].round(3)
     array([5.624])
     """
+    fit.require("band")
     question, fit = Question("band", check_probability(level, "level")), given_rows(fit, data)
     cover = f_cover(1, max(fit.rank, 1), question.level, *joint_reference(fit))
     if over is None:

@@ -123,7 +123,7 @@ def measure(question: Question, rows: Rows, own: Floats | float, null: Floats | 
     if null is not None:
         # Both parts of the estimate, since a null near a huge mean cancels most of the first.
         value = rows.evaluate(fit.solution.row_forms[..., VALUE : VALUE + 1, :], low=True)[:, 0]
-        known = rows.offset + rows.effects.of_rows(rows)
+        known = rows.given + rows.effects.of_rows(rows)
         measured |= {"null": null, "difference": add(add(value, (known, 0.0)), (-null, 0.0))[0]}
         if question.interval == "prediction":
             measured[MEAN_ERROR] = np.where(

@@ -157,6 +157,51 @@ def barely_varies() -> str:
 
 
 @message
+def no_leverage(factors: Sequence[str]) -> str:
+    return (
+        f"This needs each row's leverage, and {listed(factors)} has too many levels beside a larger absorbed "
+        f"factor for that to be worked out. Use {call('check')}, or look at the residuals."
+    )
+
+
+@message
+def checked_within(left_out: Sequence[str]) -> str:
+    lacking = f", and leaves out that of {listed(left_out)}" if left_out else ""
+    return (
+        f"With absorbed effects, curvature is understated. Leverage is measured within the effects{lacking}."
+    )
+
+
+@message
+def at_average_effect() -> str:
+    return "The line is at the average of the absorbed effects, and has no interval."
+
+
+@message
+def not_within(small: str, large: str, term: str) -> str:
+    return (
+        f"The models cannot be seen to be nested: {quoted(small)} absorbs {term}, and {quoted(large)} does "
+        "not. Absorb it in both."
+    )
+
+
+@message
+def cannot_test_effects(covariance: str) -> str:
+    return (
+        f"The models absorb different effects, which {covariance} errors cannot test. Absorb the same in "
+        "both, or use classical errors."
+    )
+
+
+@message
+def other_singletons(small: str, large: str) -> str:
+    return (
+        f"{quoted(small)} and {quoted(large)} dropped different singletons, so they have different rows. Fit "
+        "both to the rows that the larger model kept: those where its residuals are not NaN."
+    )
+
+
+@message
 def too_large(levels: int, columns: int, most: int) -> str:
     return (
         f"Taking {counted(levels, 'effect')} out of {counted(columns, 'column')} is past the limit of "
@@ -181,11 +226,6 @@ def cannot_add_rows(who: str) -> str:
     )
 
 
-@message
-def other_factors(first: str, other: str) -> str:
-    return f"The formulas {quoted(first)} and {quoted(other)} absorb different effects."
-
-
 _LEVEL = "the level of the response, which the absorbed effects hold"
 _ROWS = "the whole model matrix, and the absorbed effects are not in it"
 # What each procedure needs, and what to use instead.
@@ -195,7 +235,6 @@ REFUSED = {
     "calibrate": (_LEVEL, None),
     "lack_of_fit": (_ROWS, "check"),
     "independent_residuals": (_ROWS, None),
-    "draw": (_ROWS, None),
     "span": (_ROWS, None),
     "sample_size": ("to know whether more rows bring more absorbed effects", "power"),
     "scheffe for groups": ("the errors of all the absorbed effects together", None),
