@@ -1,6 +1,7 @@
 """Families of t rows, with p-values and intervals adjusted for their number."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -10,19 +11,32 @@ from lminfer.distributions.t_and_f import f_critical, f_tail, t_critical
 from lminfer.fitting.covariance import Covariance
 from lminfer.fitting.directions import RANK_TOLERANCE, unit_rows
 from lminfer.fitting.estimates import Estimates
-from lminfer.inference.wald import interval, t_rows
+from lminfer.inference.equivalence import against_margin
+from lminfer.inference.wald import interval, t_multiplier, t_rows
 from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.solution import Linear
 from lminfer.options import check_choice
+from lminfer.text.catalogue import contrasts as words
 from lminfer.text.catalogue import testing
 
+Alternative: TypeAlias = Literal["two-sided", "less", "greater"]
+Adjustment: TypeAlias = Literal["exact", "tukey", "scheffe", "bonferroni", "holm", "fdr", "none"]
+
 BY_P_VALUE = {"fdr": multiplicity.fdr, "holm": multiplicity.holm, "bonferroni": multiplicity.bonferroni}
+
+
+class Members(NamedTuple):
+    """Consecutive rows that are adjusted together."""
+
+    size: int
+    means: int | None = None  # if they are the differences among so many means, as Tukey's method needs
+    covered: Floats | None = None  # the Q coordinates of what Scheffé's method is to cover as well
 
 
 class Family(NamedTuple):
     columns: dict[str, Floats]  # from `estimate` to `upper`
     adjust: str  # the method applied: "none" for a family of one, and "exact" where Tukey's does not fit
-    size: int  # the rows that have a test
+    sizes: list[int]  # how many rows have a test, in each set of members
     notes: list[str]
 
 
@@ -39,49 +53,80 @@ def family_rows(
     null: Floats | float = 0.0,
     alternative: str = "two-sided",
     covariance: Covariance | None = None,
-    means: int | None = None,
+    margin: float | None = None,
+    members: Sequence[Members] = (),
 ) -> Family:
-    """The t rows of some quantities as one family. A row with no test is NaN and does not count.
+    """The t rows of some quantities, as one family or one for each of `members`.
 
-    `means` says that the rows are differences among so many means, which Tukey's method needs to know.
-    Without it, that method applies if the rows are all the pairs of some means.
+    A row with no test is NaN and does not count. With a `margin`, the tests are against it.
     """
     adjust, covariance, q_coords = check_adjust(adjust), covariance or fit.covariance, linear.q_coords
     root, df = covariance.root(fit, q_coords), covariance.df(fit, q_coords)
-    std_error = row_norms(root)
+    std_error, difference, notes = row_norms(root), linear.minus(null), list[str]()
     columns = t_rows(
-        linear.estimate, std_error, df, level=level, difference=linear.minus(null), alternative=alternative
+        linear.estimate, std_error, df, level=level, difference=difference, alternative=alternative
     )
-    tested = ~np.isnan(columns["p_value"])
-    size, notes = int(tested.sum()), list[str]()
-    if size < 2 or adjust == "none":
-        return Family(columns, "none", size, [])
+    if margin is not None:
+        columns |= against_margin(difference, std_error, df, margin, alternative)
+        notes.append(words.margin(margin, alternative, level))
+    members, tested = members or [Members(len(linear))], np.flatnonzero(~np.isnan(columns["p_value"]))
+    parts = np.split(tested, np.searchsorted(tested, np.cumsum([own.size for own in members[:-1]])))
+    sizes = list(map(len, parts))
+    if adjust == "none" or max(sizes) < 2:
+        return Family(columns, "none", sizes, notes)
 
-    statistic, alpha, two_sided = columns["statistic"], 1 - level, alternative == "two-sided"
-    towards = {"two-sided": np.abs(statistic), "greater": statistic, "less": -statistic}[alternative]
+    families = [(rows, own) for rows, own in zip(parts, members, strict=True) if len(rows) > 1]
+    alpha, two_sided, df = 1 - level, alternative == "two-sided", columns["df"]
+    equivalence, statistic = two_sided and margin is not None, columns["statistic"]
+    # Equivalence is shown from whichever side is in doubt, so its family is judged as two-sided.
+    towards = np.maximum(-statistic, 0) if equivalence else _towards(statistic, alternative)
     if adjust == "tukey":
-        means = means or _count_paired_means(q_coords[tested])
-        if not means or not two_sided:
+        means = [own.means or _count_paired_means(q_coords[rows]) for rows, own in families]
+        if not all(means) or not two_sided:
             adjust = "exact"
             notes.append(testing.tukey_needs_pairs())
+    notes.append(testing.adjusted(adjust, max(sizes)))
+    found, parts = [], [rows for rows, _ in families]
     if adjust in ("exact", "tukey"):
-        from lminfer.distributions.max_t import MaxT
+        from lminfer.distributions import many_families
 
-        if adjust == "tukey" and means:
-            largest = MaxT.of_pairs(means)
+        t, dfs = [towards[rows] for rows in parts], [df[rows] for rows in parts]
+        if adjust == "tukey":
+            found = many_families.of_pairs(means, t, dfs, alpha)
         else:
-            largest = MaxT.of(root[tested], two_sided=two_sided)
-        p_value, multiplier = largest.tail(towards, df), largest.critical(alpha, df)
+            roots = [root if len(rows) == len(root) else root[rows] for rows in parts]
+            found = many_families.of_roots(roots, t, dfs, alpha, two_sided=two_sided)
     elif adjust == "scheffe":
-        rank = _span(q_coords[tested]).shape[1]
-        p_value = f_tail(np.maximum(towards, 0) ** 2 / rank, rank, df)
-        multiplier = np.sqrt(rank * f_critical(alpha, rank, df))
+        ranks = [_dimensions(q_coords[rows], own.covered) for rows, own in families]
+        for rows, rank in zip(parts, ranks, strict=True):
+            tail = f_tail(np.maximum(towards[rows], 0) ** 2 / rank, rank, df[rows])
+            found.append((tail, np.sqrt(rank * f_critical(alpha, rank, df[rows]))))
+        if families[0][1].covered is not None:
+            notes.append(words.scheffe_covers_all(max(ranks)))
     else:
-        p_value = BY_P_VALUE[adjust](columns["p_value"])
-        multiplier = t_critical(alpha / size / (1 + two_sided), df)
+        for rows in parts:
+            critical = t_critical(alpha / len(rows) / (1 + two_sided), df[rows])
+            found.append((BY_P_VALUE[adjust](columns["p_value"][rows]), critical))
+
+    p_value, multiplier = columns["p_value"].copy(), np.array(t_multiplier(level, df, alternative))
+    for rows, (tail, critical) in zip(parts, found, strict=True):
+        bound = multiplicity.bonferroni(p_value[rows]) if equivalence else 1.0
+        p_value[rows], multiplier[rows] = np.minimum(tail, bound), critical
+    if equivalence and adjust not in BY_P_VALUE:
+        notes.append(words.equivalence_family())
     columns |= {"p_value": p_value, **interval(linear.estimate, std_error * multiplier, alternative)}
-    notes.append(testing.adjusted(adjust, size))
-    return Family(columns, adjust, size, notes)
+    return Family(columns, adjust, sizes, notes)
+
+
+def _towards(statistic: Floats, alternative: str) -> Floats:
+    """How far each statistic lies towards the alternative."""
+    return {"two-sided": np.abs(statistic), "greater": statistic, "less": -statistic}[alternative]
+
+
+def _dimensions(q_coords: Floats, covered: Floats | None) -> int:
+    if covered is not None:
+        q_coords = np.vstack([q_coords, covered[covered.any(axis=1)]])
+    return int(_span(q_coords).shape[1])
 
 
 def _span(q_coords: Floats) -> Floats:

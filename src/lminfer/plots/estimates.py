@@ -16,9 +16,11 @@ from lminfer.formula.hypotheses import named_positions
 from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference import coefficients as coefficient_tables
 from lminfer.inference.explaining import percent
+from lminfer.inference.families import Adjustment
 from lminfer.inference.geometry.draw import Seed
 from lminfer.inference.marginal_means import means as mean_tables
-from lminfer.inference.marginal_means.axes import resolve
+from lminfer.inference.marginal_means.adjusted import Average
+from lminfer.inference.marginal_means.axes import Names, resolve
 from lminfer.options import check_count
 from lminfer.plots.canvas import (
     BLUE,
@@ -42,6 +44,7 @@ from lminfer.plots.cloud import MOST_SHAPES
 from lminfer.simulation.simulate import simulated_intervals
 from lminfer.table import Table, format_number
 from lminfer.table.digits import rounded
+from lminfer.text.catalogue import contrasts as contrast_words
 from lminfer.text.catalogue import marginal, plotting
 from lminfer.text.catalogue.simulation import ERRORS
 from lminfer.text.message import only
@@ -144,16 +147,21 @@ def _write_values(ax: Axes, estimates: Floats, half_widths: Floats, width: float
 
 def means(
     fit: Estimates,
-    term: mean_tables.Names,
+    term: Names,
     *,
-    by: mean_tables.Names | None = None,
+    by: Names | None = None,
     at: Mapping[str, Any] | None = None,
+    average: Average = "equal",
+    letters: bool = False,
+    adjust: Adjustment | None = None,
     level: float = 0.95,
     data: Data = None,
     ax: Axes | None = None,
 ) -> Axes:
     """The adjusted means of a factor with their confidence intervals, in a colour for each level of `by`."""
-    table = mean_tables.means(fit, term, by=by, at=at, level=level, data=data)
+    table = mean_tables.means(
+        fit, term, by=by, at=at, average=average, letters=letters, adjust=adjust, level=level, data=data
+    )
     named, settings = resolve(fit, term, "term"), table.columns[: table.columns.index("estimate")]
     compared = [name for name in settings if name in named or name.removesuffix(" (level)") in named]
     grouping = [name for name in settings if name not in compared]
@@ -173,12 +181,16 @@ def means(
         _, marks = _draw_intervals(
             ax, places, table, rows, upright=upright, colour=colour, marker=marker, scale=_scale(len(table))
         )
+        if letters:
+            _write_letters(ax, places, table, rows, upright=upright, colour=colour)
         if grouping:
             key.append((marks, f"{shortened(', '.join(grouping))} = {shortened(name)}"))
             if upright:
                 ax.plot(places, table["estimate"][rows], color=colour, linewidth=0.9, alpha=0.6)
     step, margin = name_places(ax, "x" if upright else "y", levels)
-    notes: list[str] = [*only(table.notes, marginal.averaged_over)]
+    notes: list[str] = [
+        *only(table.notes, marginal.averaged_over, marginal.averaged_over_rows, contrast_words.letters)
+    ]
     notes += (plotting.held_at(note.facts["values"]) for note in only(table.notes, marginal.taken_at))
     if undefined.any():
         notes.append(plotting.means_left_blank(int(undefined.sum())))
@@ -196,6 +208,19 @@ def means(
         key=key,
         margin=0 if upright else margin,
     )
+
+
+def _write_letters(
+    ax: Axes, places: AnyArray, table: Table, rows: AnyArray, *, upright: bool, colour: str
+) -> None:
+    """Beyond the upper end of each interval."""
+    ends = np.fmax(table["upper"][rows], table["estimate"][rows])
+    for place, end, text in zip(places, ends, table["letters"][rows], strict=True):
+        if text and upright:
+            ax.annotate(text, (place, end), (0, 4), textcoords="offset points", ha="center", color=colour)
+        elif text:
+            ax.annotate(text, (end, place), (5, 0), textcoords="offset points", va="center", color=colour)
+    (ax.set_ymargin if upright else ax.set_xmargin)(0.15)
 
 
 def _combinations(table: Table, columns: list[str]) -> tuple[list[str], AnyArray]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from lminfer.formula.syntax import Node, display, label
 from lminfer.table import format_number
 from lminfer.text.catalogue import marginal
 
+Names: TypeAlias = str | Sequence[str]
+
 # A name runs up to a colon or a star that is outside backticks, quotes and brackets.
 _NAME = re.compile(r"""(?:`[^`]*`|"[^"]*"|\((?:[^()]|\([^()]*\))*\)|[^:*])+""")
 _LATEST_DATE = 700_000 * TICKS_PER_DAY  # either side of 1970; the calendar starts not far beyond
@@ -30,6 +32,7 @@ class Axis(NamedTuple):
     values: Column | None  # that column at each level
     factor: int = -1  # its number in the schema
     positions: Ints | None = None  # of each level among the design's, where the reference comes first
+    ranks: Ints | None = None  # of each level among all of the factor's, in their own order
 
     def text(self, at: int) -> str:
         level = self.levels[at]
@@ -161,12 +164,12 @@ def _factor_axis(fit: Estimates, number: int, column: str | None, chosen: Sequen
     levels = [level for level in fit.solved.sufficient.orders.get(number, ()) if level in places]
     levels += sorted(set(places).difference(levels))
     name = column or fit.schema.factors[number].name
-    if chosen is not None:
-        whole = Axis(name, levels, None, None, number)
-        levels = [levels[at] for at in dict.fromkeys(map(whole.place, chosen))]
+    whole = Axis(name, levels, None, None, number)
+    ranks = np.arange(len(levels)) if chosen is None else np.array([*dict.fromkeys(map(whole.place, chosen))])
+    levels = [levels[at] for at in ranks]
     labels = Labels(np.arange(len(levels), dtype=np.int32), levels)
     values = as_fitted(fit.schema, column, labels, str) if column else None
-    return Axis(name, levels, column, values, number, np.array([places[level] for level in levels]))
+    return Axis(name, levels, column, values, number, np.array([places[level] for level in levels]), ranks)
 
 
 def _given_column(fit: Estimates, name: str, values: list[Any]) -> Column:

@@ -6,26 +6,29 @@ from typing import Any
 
 import numpy as np
 
-from lminfer.arrays import Ints
+from lminfer.arrays import Bools, Floats
 from lminfer.data.opening import Data
-from lminfer.errors import Error, suggestion
 from lminfer.fitting.estimates import Estimates
+from lminfer.inference.equivalence import margin_steps
 from lminfer.inference.explaining import percent, t_table_steps
-from lminfer.inference.families import Family, check_adjust, family_rows
+from lminfer.inference.families import Adjustment, Alternative, Family, Members, check_adjust, family_rows
 from lminfer.inference.given_rows import given_rows
-from lminfer.inference.marginal_means.describing import (
-    adjustment_notes,
-    error_notes,
-    level_columns,
-    level_texts,
-    settings,
-    undefined_notes,
+from lminfer.inference.marginal_means.adjusted import AdjustedMeans, Average, adjusted_means
+from lminfer.inference.marginal_means.axes import Names
+from lminfer.inference.marginal_means.describing import error_notes, level_columns, settings, undefined_notes
+from lminfer.inference.marginal_means.schemes import (
+    Contrasts,
+    Custom,
+    Method,
+    chosen_method,
+    contrasts_of,
+    differences,
+    level_values,
 )
-from lminfer.inference.marginal_means.grid import Grid, check_size
-from lminfer.inference.marginal_means.means import Names, grid_for
-from lminfer.numerics.doubles import add
-from lminfer.options import check_choice, check_probability
+from lminfer.inference.wald import ALTERNATIVES
+from lminfer.options import check_choice, check_positive, check_probability
 from lminfer.table import Step, Table
+from lminfer.text.catalogue import contrasts as words
 from lminfer.text.catalogue import marginal
 
 _MEANING = {
@@ -42,128 +45,166 @@ def contrasts(
     fit: Estimates,
     term: Names,
     *,
-    method: str | None = None,
+    method: Method | None = None,
     control: Any = None,
-    adjust: str = "exact",
+    custom: Custom | None = None,
+    adjust: Adjustment = "exact",
     by: Names | None = None,
     at: Mapping[str, Any] | None = None,
+    average: Average = "equal",
+    alternative: Alternative = "two-sided",
+    margin: float | None = None,
     level: float = 0.95,
     data: Data = None,
 ) -> Table:
     """Differences between the adjusted `means` of a factor, with tests and intervals for the whole family.
 
-    `method` is "pairwise" (each later level less each earlier one) or "control" (each level less `control`,
-    by default the reference level). It is "pairwise" unless a control is given. `adjust` is "exact" (the
-    multivariate t: Tukey's for balanced pairs, Dunnett's for a control), "tukey", "scheffe", "bonferroni",
-    "holm", "fdr" or "none". Each `by` group is a family of its own.
+    `method` is "pairwise" (each later level less each earlier one), "control" (each level less `control`, by
+    default the reference level), "consecutive", "mean" (each level less the mean of all) or "trend"
+    (orthogonal polynomials). It is "pairwise" unless a control is given. `custom` gives weights by level
+    instead, as {"name": {"a": -1, "b": 1}}. `adjust` is "exact" (the multivariate t: Tukey's for balanced
+    pairs, Dunnett's for a control), "tukey", "scheffe", "bonferroni", "holm", "fdr" or "none". Each `by`
+    group is a family of its own. With `average="observed"`, a difference is the average treatment effect.
+    `alternative` and `margin` are as in `estimate`.
 
     >>> import lminfer as lm
     >>> model = lm.fit("mpg ~ weight + origin", "examples/cars.csv")
     >>> model.contrasts("origin")["term"].tolist()
     ['Europe - America', 'Japan - America', 'Japan - Europe']
     """
-    level, adjust = check_probability(level, "level"), check_adjust(adjust)
-    usual = "pairwise" if control is None else "control"
-    pairwise = (
-        check_choice(usual if method is None else method, "method", ("pairwise", "control")) == "pairwise"
-    )
-    if pairwise and control is not None:
-        raise Error(marginal.control_with_pairwise())
+    level, scheme = check_probability(level, "level"), chosen_method(method, control, custom)
+    side, adjustment = check_choice(alternative, "alternative", ALTERNATIVES), check_adjust(adjust)
+    margin = None if margin is None else check_positive(margin, "margin")
     fit = given_rows(fit, data)
-    grid, compared, groups = grid_for(fit, term, by, at)
-    labels = [":".join(cell) for cell in level_texts(grid, compared, np.arange(grid.size))]
-    pairs = _pairs(grid, compared, groups, labels, pairwise, control)
-    weights, families, estimable = grid.weights(), [], []
-    for later, earlier in pairs:
-        # Subtracting weights, not means, lets an empty cell that both means need cancel exactly.
-        linear = grid.linear(np.array(add(weights[:, later], -weights[:, earlier])))
-        involved = len({*later[linear.estimable].tolist(), *earlier[linear.estimable].tolist()})
-        families.append(family_rows(fit, linear, adjust, level=level, means=involved if pairwise else None))
-        estimable.append(linear.estimable)
+    means = adjusted_means(fit, term, by, at, average)
+    asked = contrasts_of(means, scheme, control, custom)
+    family, estimable = tested(
+        means, asked, adjustment, level=level, all_pairs=scheme == "pairwise", alternative=side, margin=margin
+    )
 
-    later, earlier = np.concatenate(pairs, axis=1)
-    labels = [f"({label})" if " - " in label or label.startswith("-") else label for label in labels]
-    terms = [f"{labels[i]} - {labels[j]}" for i, j in zip(later.tolist(), earlier.tolist(), strict=True)]
-    numbers = {name: np.concatenate([f.columns[name] for f in families]) for name in families[0].columns}
-    within = settings(grid, groups, later)
-    names = [f"{text} at {place}" for text, place in zip(terms, within, strict=True)] if groups else terms
+    grid, terms = means.grid, [name for group in asked for name in group.names]
+    places = np.repeat([group.rows[0] for group in asked], [len(group.names) for group in asked])
+    within = [f" at {place}" if place else "" for place in settings(grid, means.groups, places)]
+    names = list(map(str.__add__, terms, within))
+    wanting = [g.means_in(np.flatnonzero(~own)) for g, own in _by_group(asked, estimable) if not own.all()]
     notes = [
-        *adjustment_notes(grid, compared, differences=True),
-        *_family_notes(families, groups),
-        *undefined_notes(grid, "difference", names, np.concatenate(estimable), later, earlier),
+        *means.notes(differences=True),
+        *_scheme_notes(means, scheme, asked[0]),
+        *_family_notes(family, means.groups),
+        *undefined_notes(
+            grid, "contrast" if asked[0].pairs is None else "difference", names, estimable, *wanting
+        ),
         *error_notes(fit),
     ]
-    title = f"Differences in mean {fit.schema.response_name} by {':'.join(compared)}"
+    kind = {"trend": "Trends in", "custom": "Contrasts of"}.get(scheme, "Differences in")
+    title = f"{kind} mean {fit.schema.response_name} by {':'.join(means.compared)}"
+    one_sided = "" if side == "two-sided" else f" one-sided ({side})"
+    worked = {"term": list(map(str.__add__, _spelt_out(means, asked, terms), within)), **family.columns}
     return Table(
-        {**level_columns(grid, groups, later), "term": terms, **numbers},
-        title=f"{title}, with {percent(level)} confidence intervals",
+        {**level_columns(grid, means.groups, places), "term": terms, **family.columns},
+        title=f"{title}, with{one_sided} {percent(level)} confidence intervals",
         notes=notes,
-        steps=_contrast_steps({"term": names, **numbers}, families, level),
+        steps=_steps(worked, family, _how_estimated(means, scheme, asked), level, side, margin),
     )
 
 
-def _pairs(
-    grid: Grid, compared: list[str], groups: list[str], labels: list[str], pairwise: bool, control: Any
-) -> list[Ints]:
-    """For each family, the rows of the later means above those of the earlier ones."""
-    keys = np.column_stack([np.zeros(grid.size, int), *(grid.codes[name] for name in groups)])
-    members = np.split(np.arange(grid.size), np.flatnonzero(np.diff(keys, axis=0).any(axis=1)) + 1)
-    members = [rows for rows in members if len(rows) > 1]
-    if not members:
-        raise Error(marginal.one_level(":".join(compared), in_groups=bool(groups)))
-    if pairwise:
-        check_size(sum(len(rows) * (len(rows) - 1) // 2 for rows in members), grid.width)
-        return [rows[np.array(np.triu_indices(len(rows), 1)[::-1])] for rows in members]
-    pairs = []
-    for rows in members:
-        base = _control(grid, compared, rows, [labels[row] for row in rows], control)
-        pairs.append(np.array([rows[rows != base], np.full(len(rows) - 1, base)]))
-    return pairs
+def tested(
+    means: AdjustedMeans, asked: Sequence[Contrasts], adjust: str, *, all_pairs: bool, **options: Any
+) -> tuple[Family, Bools]:
+    """The t rows of all groups' contrasts, and which can be estimated. `options` are `family_rows`'s."""
+    parts = [group.weights(means.weights) for group in asked]
+    linear = means.grid.linear(parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1))
+    members = [
+        Members(
+            len(own),
+            means=len(group.means_in(np.flatnonzero(own))) if all_pairs and adjust == "tukey" else None,
+            covered=_all_contrasts(means, group)
+            if adjust == "scheffe" and group.matrix is not None
+            else None,
+        )
+        for group, own in _by_group(asked, linear.estimable)
+    ]
+    return family_rows(means.grid.fit, linear, adjust, members=members, **options), linear.estimable
 
 
-def _control(grid: Grid, compared: list[str], rows: Ints, labels: list[str], control: Any) -> int:
-    """The control's row among a family's."""
-    axes = [grid.axes[name] for name in compared]
-    if control is None:
-        ranks = [
-            np.asarray(axis.positions)[grid.codes[axis.name][rows]] if axis.factor >= 0 else rows
-            for axis in axes
-        ]
-        return int(rows[np.lexsort(ranks)[0]])
-    if len(axes) > 1 and isinstance(control, str) and control in labels:
-        return int(rows[labels.index(control)])
-    parts = control if isinstance(control, list | tuple) else [control]
-    matching = rows if 0 < len(parts) <= len(axes) else rows[:0]
-    for axis, part in zip(axes, parts, strict=False):
-        matching = matching[grid.codes[axis.name][matching] == axis.find(part)]
-    if len(matching) != 1:
-        hint = suggestion(str(control), labels, "levels")
-        raise Error(marginal.unknown_control(control, ":".join(compared), hint))
-    return int(matching[0])
+def _by_group(asked: Sequence[Contrasts], flags: Bools) -> list[tuple[Contrasts, Bools]]:
+    return list(zip(asked, np.split(flags, np.cumsum([len(group.names) for group in asked])), strict=False))
 
 
-def _family_notes(families: Sequence[Family], groups: Sequence[str]) -> list[str]:
-    notes = list(dict.fromkeys(note for family in families for note in family.notes))
-    if len(notes) > 1 and len(sizes := {family.size for family in families if family.notes}) > 1:
-        largest = max(families, key=lambda family: family.size)
-        notes = [*largest.notes, marginal.smaller_families(min(sizes))]
-    if len(families) > 1 and notes:
+def _all_contrasts(means: AdjustedMeans, group: Contrasts) -> Floats:
+    """The Q coordinates of differences that span the contrasts among a group's levels."""
+    base = np.full_like(group.rows, group.means_in(np.array([0]))[0])
+    linear = means.grid.linear(differences(means.weights, group.rows, base))
+    return linear.q_coords[linear.estimable]
+
+
+def _spelt_out(means: AdjustedMeans, asked: Sequence[Contrasts], terms: list[str]) -> list[str]:
+    """Names for use in equations, where a difference of numbered levels would read "2 - 1 = 0"."""
+    if len(means.compared) > 1 or level_values(means) is None or asked[0].matrix is not None:
+        return terms
+    levels = [f"{means.compared[0]}[{label}]" for label in means.labels()]
+    pairs = [group.pairs for group in asked if group.pairs is not None]
+    if not pairs:
+        return [f"{levels[row]} - mean" for group in asked for row in group.rows]
+    return [f"{levels[later]} - {levels[earlier]}" for later, earlier in np.hstack(pairs).T.tolist()]
+
+
+def _scheme_notes(means: AdjustedMeans, scheme: str, first: Contrasts) -> list[str]:
+    if scheme == "trend":
+        labels, by_value = means.labels(), level_values(means) is not None
+        return [words.trend(means.compared[0], [labels[row] for row in first.rows], by_value=by_value)]
+    totals = zip(first.names, first.totals().tolist(), strict=True)
+    return [words.not_summing_to_zero(name, total) for name, total in totals if total]
+
+
+def _family_notes(family: Family, groups: Sequence[str]) -> list[str]:
+    notes, sizes = list(family.notes), [size for size in family.sizes if size > 1]
+    if family.adjust == "none":
+        tests = sum(family.sizes)
+        return [*notes, marginal.not_adjusted(tests, ":".join(groups))] if tests > 1 else notes
+    if min(sizes) < max(sizes):
+        notes.append(marginal.smaller_families(min(sizes)))
+    if len(family.sizes) > 1:
         notes.append(marginal.family_for_each(":".join(groups)))
-    elif (tests := sum(family.size for family in families)) > 1 and not notes:
-        notes.append(marginal.not_adjusted(tests, ":".join(groups)))
     return notes
 
 
-def _contrast_steps(columns: dict[str, Any], families: Sequence[Family], level: float) -> partial[list[Step]]:
-    family = max(families, key=lambda family: family.size)
-    working = [Step("Estimate", "The first adjusted mean less the second.")]
-    name = None
+def _how_estimated(means: AdjustedMeans, scheme: str, asked: Sequence[Contrasts]) -> list[list[Step]]:
+    """The first steps of each row that has its own weights; or else, once, those of every row."""
+    how, labels, found = Step("Estimate", words.how_estimated(scheme)), means.labels(), []
+    for group in asked:
+        for weights in () if group.matrix is None else group.matrix:
+            used = words.weights_used(
+                [labels[r] for r in group.rows[weights != 0]], weights[weights != 0].tolist()
+            )
+            found.append([how, Step("Weights", used)])
+    return found or [[how]]
+
+
+def _working(own: Sequence[list[Step]], shared: list[Step], row: int) -> list[Step]:
+    return [*own[row % len(own)], *shared]
+
+
+def _steps(
+    columns: dict[str, Any],
+    family: Family,
+    how: list[list[Step]],
+    level: float,
+    side: str,
+    margin: float | None,
+) -> partial[list[Step]]:
+    name, adjusted = None, []
     if family.adjust != "none":
-        working.append(Step("Family", " ".join(family.notes)))
+        adjusted = [Step("Family", " ".join(family.notes))]
         name = "Bonferroni's multiplier" if family.adjust in ("holm", "fdr") else "the family's multiplier"
-    meaning = _MEANING.get(family.adjust, _FAMILY_MEANING).format(
-        level=percent(level), alpha=percent(1 - level)
-    )
+    options: dict[str, Any] = {"level": level, "alternative": side, "multiplier_name": name}
+    options["working"] = partial(_working, how, adjusted)
+    if margin is not None:
+        return partial(margin_steps, columns, margin=margin, **options)
+    meaning = _MEANING.get(family.adjust, _FAMILY_MEANING)
     return partial(
-        t_table_steps, columns, level=level, multiplier_name=name, working=working, meaning=meaning
+        t_table_steps,
+        columns,
+        meaning=meaning.format(level=percent(level), alpha=percent(1 - level)),
+        **options,
     )

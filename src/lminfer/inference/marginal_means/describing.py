@@ -13,7 +13,7 @@ from lminfer.table import format_number
 from lminfer.text.catalogue import fitting, marginal
 from lminfer.text.message import only
 
-_VOCABULARY = ("term", "estimate", "std_error", "statistic", "df", "p_value", "lower", "upper")
+_VOCABULARY = ("term", "estimate", "std_error", "statistic", "df", "p_value", "lower", "upper", "letters")
 
 
 def heading(name: str) -> str:
@@ -60,16 +60,29 @@ def adjustment_notes(grid: Grid, compared: Sequence[str], *, differences: bool =
         notes.append(marginal.averages_an_interaction(term, factors, differences=differences))
     if covariates := [name for name in interacting if name not in averaged]:
         notes.append(marginal.interacts_with_covariates(term, covariates))
-    for name, axis in grid.axes.items():
-        if outside := outside_data(grid.fit, axis):
-            notes.append(marginal.extrapolation(name, outside))
-    return notes
+    return [*notes, *_extrapolation_notes(grid)]
 
 
-def undefined_notes(grid: Grid, noun: str, names: Sequence[str], estimable: Bools, *rows: Ints) -> list[str]:
+def observed_notes(grid: Grid, set_in_rows: Sequence[str], groups: Sequence[str]) -> list[str]:
+    """As `adjustment_notes`, for averages over the rows."""
+    given = [name if name in grid.shown else f"{name} = {grid.axes[name].text(0)}" for name in set_in_rows]
+    subsets = [name for name in groups if name not in set_in_rows]
+    weighted = grid.fit.dependence.sampling
+    return [marginal.averaged_over_rows(given, subsets, weighted=weighted), *_extrapolation_notes(grid)]
+
+
+def _extrapolation_notes(grid: Grid) -> list[str]:
+    outside = {name: outside_data(grid.fit, axis) for name, axis in grid.axes.items()}
+    return [marginal.extrapolation(name, values) for name, values in outside.items() if values]
+
+
+def undefined_notes(
+    grid: Grid, noun: str, names: Sequence[str], estimable: Bools, *wanting: Ints
+) -> list[str]:
+    """`wanting` are the means that the undefined rows use."""
     if estimable.all():
         return []
-    empty = grid.empty_cells(np.concatenate([some[~estimable] for some in rows]))
+    empty = grid.empty_cells(np.concatenate(wanting))
     return [marginal.not_estimable(noun, [names[row] for row in np.flatnonzero(~estimable).tolist()], empty)]
 
 

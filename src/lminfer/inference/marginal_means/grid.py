@@ -76,6 +76,10 @@ class Grid:
         self.size = len(points.mean)
         self.own_means: dict[str, float] = {}  # offsets, and expressions in columns that have no mean
 
+    def keep(self, rows: Ints) -> None:
+        """Only these means, in this order."""
+        self.codes, self.size = {name: codes[rows] for name, codes in self.codes.items()}, len(rows)
+
     def _crossed(self, points: Points, name: str, *, only_filled: bool = False) -> Points:
         """Each point at every level of one more axis, or at its own levels of a nested one."""
         axis, count = self.axes[name], len(points.mean)

@@ -1,8 +1,8 @@
 """Adjusted means of a factor's levels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -10,22 +10,17 @@ from lminfer.data.opening import Data
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.inference.explaining import percent, t_table_steps
+from lminfer.inference.families import Adjustment, check_adjust
 from lminfer.inference.given_rows import given_rows
-from lminfer.inference.marginal_means.axes import chosen_values, resolve
-from lminfer.inference.marginal_means.describing import (
-    adjustment_notes,
-    error_notes,
-    level_columns,
-    settings,
-    undefined_notes,
-)
-from lminfer.inference.marginal_means.grid import Grid
+from lminfer.inference.marginal_means.adjusted import Average, adjusted_means
+from lminfer.inference.marginal_means.axes import Names
+from lminfer.inference.marginal_means.describing import error_notes, level_columns, settings, undefined_notes
+from lminfer.inference.marginal_means.letters import letters_of
 from lminfer.inference.wald import df_column, errors_of, interval, t_multiplier
 from lminfer.options import check_probability
 from lminfer.table import Step, Table
+from lminfer.text.catalogue import contrasts as words
 from lminfer.text.catalogue import marginal
-
-Names: TypeAlias = str | Sequence[str]
 
 
 def means(
@@ -34,6 +29,9 @@ def means(
     *,
     by: Names | None = None,
     at: Mapping[str, Any] | None = None,
+    average: Average = "equal",
+    letters: bool = False,
+    adjust: Adjustment | None = None,
     level: float = 0.95,
     data: Data = None,
 ) -> Table:
@@ -41,7 +39,9 @@ def means(
 
     The other factors' levels get equal weight, and covariates are held at their means. `by` gives the means
     within each level of other factors. `at` chooses one or several values of a covariate, or some levels of a
-    factor. A mean that needs an empty cell is NaN.
+    factor. A mean that needs an empty cell is NaN. `average="observed"` gives the mean prediction over the
+    rows used, with the factor set to each level in every row; `by` then parts the rows. With `letters`,
+    levels share a letter exactly when `contrasts`, under the same `adjust`, does not tell them apart.
 
     >>> import lminfer as lm
     >>> model = lm.fit("mpg ~ weight + origin", "examples/cars.csv")
@@ -49,9 +49,13 @@ def means(
     ['America', 'Europe', 'Japan']
     """
     level = check_probability(level, "level")
+    if adjust is not None and not letters:
+        raise Error(words.adjust_needs_letters())
+    fit.require("means")
     fit = given_rows(fit, data)
-    grid, compared, groups = grid_for(fit, term, by, at)
-    linear = grid.linear(grid.weights())
+    asked = adjusted_means(fit, term, by, at, average)
+    grid, compared, groups = asked.grid, asked.compared, asked.groups
+    linear = grid.linear(asked.weights)
     std_error, df = errors_of(fit, linear)
     numbers = {
         "estimate": linear.estimate,
@@ -61,28 +65,16 @@ def means(
     }
     rows = np.arange(grid.size)
     names = settings(grid, [*compared, *groups], rows)
-    adjustment = adjustment_notes(grid, compared)
-    how = Step("Mean", marginal.how_a_mean_is_taken(adjustment[:2]))
+    notes, columns = asked.notes(), level_columns(grid, [*groups, *compared], rows) | numbers
+    working = [Step("Mean", marginal.how_a_mean_is_taken(notes[:2]))]
+    if letters:
+        columns["letters"], note = letters_of(asked, linear.estimate, check_adjust(adjust or "exact"), level)
+        notes.append(note)
+        working.append(Step("Letters", note))
+    undefined = undefined_notes(grid, "mean", names, linear.estimable, rows[~linear.estimable])
     return Table(
-        level_columns(grid, [*groups, *compared], rows) | numbers,
+        columns,
         title=f"Adjusted means of {fit.schema.response_name}, with {percent(level)} confidence intervals",
-        notes=[*adjustment, *undefined_notes(grid, "mean", names, linear.estimable, rows), *error_notes(fit)],
-        steps=partial(t_table_steps, {"term": names, **numbers}, level=level, working=[how]),
+        notes=[*notes, *undefined, *error_notes(fit)],
+        steps=partial(t_table_steps, {"term": names, **numbers}, level=level, working=working),
     )
-
-
-def grid_for(fit: Estimates, term: object, by: object, at: object) -> tuple[Grid, list[str], list[str]]:
-    """The grid, the axes whose levels are compared, and those that form groups."""
-    compared, groups = resolve(fit, term, "term"), [] if by is None else resolve(fit, by, "by")
-    if not compared:
-        raise Error(marginal.no_term())
-    if twice := [name for name in groups if name in compared]:
-        raise Error(marginal.term_in_by(twice[0]))
-    grid = Grid(fit, [*compared, *groups], {} if at is None else chosen_values(fit, at))
-    # What a compared factor is nested in tells its levels apart; any other added axis forms groups.
-    parents = {parent for name in compared if name in grid.nests for parent in grid.nests[name].parents}
-    compared += [name for name in grid.shown if name in parents and name not in (*compared, *groups)]
-    groups += [name for name in grid.shown if name not in (*compared, *groups)]
-    order = np.lexsort([grid.codes[name] for name in (*compared, *groups)])
-    grid.codes = {name: codes[order] for name, codes in grid.codes.items()}
-    return grid, compared, groups

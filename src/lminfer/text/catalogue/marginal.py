@@ -12,6 +12,13 @@ def averaged_over(factors: Sequence[str]) -> str:
 
 
 @message
+def averaged_over_rows(set_in_rows: Sequence[str], subsets: Sequence[str], *, weighted: bool) -> str:
+    within = f" in each level of {':'.join(subsets)}" if subsets else ""
+    weights = ", by their sampling weights" if weighted else ""
+    return f"Averaged over the rows used{within}{weights}, with {listed(set_in_rows)} set in every row."
+
+
+@message
 def taken_at(values: Sequence[str]) -> str:
     return f"Taken at {listed(values)}; a covariate is at its mean unless {option('at')} chooses a value."
 
@@ -105,11 +112,6 @@ def offset_needs_value(column: str) -> str:
 @message
 def term_overflows(term: str) -> str:
     return f"{quoted(term)} is beyond floating point at these values. Choose others."
-
-
-@message
-def control_with_pairwise() -> str:
-    return f"{option('control')} has no meaning for {option('method', 'pairwise')}. Leave one of them out."
 
 
 @message
