@@ -1,5 +1,7 @@
 """The speed targets, each beside the peer that is fastest at that work."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 
@@ -119,18 +121,20 @@ def cr1(rows, width, _):
     return Race(_ours(frame, cov="CR1", cluster="c"), [peer])
 
 
-def groups(rows, width, _):
+def groups(rows, width, _, cov=None):
     terms = names(width)
     frame = simulated(rows, width).with_columns(g=np.random.default_rng(1).permutation(rows) // 50)
 
+    checked = 1 if cov else 2  # the peer's errors are classical
+
     def answer(result):
         flat = result.sort("g").explode("report").unnest("report")
-        return flat.filter(pl.col("features").is_in(terms)).select("beta", "std_err").get_columns()
+        return flat.filter(pl.col("features").is_in(terms)).select("beta", "std_err").get_columns()[:checked]
 
     ours = Entry(
         "lminfer",
-        lambda: lm.fit_each(formula(terms), frame, by="g").coefficients(),
-        lambda result: entries.slopes(result, terms),
+        lambda: lm.fit_each(formula(terms), frame, by="g", cov=cov).coefficients(),
+        lambda result: entries.slopes(result, terms)[:checked],
     )
     peer = Entry("polars-ds under `group_by`", lambda: frame.group_by("g").agg(entries.report(terms)), answer)
     return Race(ours, [peer])
@@ -173,6 +177,7 @@ TARGETS = {
     "CR1, 1M × 5, 1,000 clusters": (cr1, 1_000_000, 5, 5),
     "Influence, 1M × 5": (influence, 1_000_000, 5, 3),
     "20,000 groups of 50 rows × 3": (groups, 1_000_000, 3, 10),
+    "The same with HC3, against classical errors": (partial(groups, cov="HC3"), 1_000_000, 3, 10),
     "20,000 responses, 1,000 × 5": (responses, 20_000, 5, 1),
     "Command line, CSV of 5M × 11": (command_line, 5_000_000, 10, 1.3),
     "Command line, CSV of 200 rows": (command_line, 200, 3, 2),

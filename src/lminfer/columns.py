@@ -53,7 +53,7 @@ class Numbers(NamedTuple):
         return ROUNDING[np.dtype(self.precision).itemsize]
 
     @property
-    def exact(self) -> AnyArray | None:
+    def as_integers(self) -> AnyArray | None:
         """The values as integers, if that is their type. A missing row holds 0."""
         if self.kind == "date":
             return None
@@ -221,7 +221,7 @@ def in_zone(column: Numbers, zone: str | None) -> Numbers:
 
 def as_identifiers(column: Column, name: str) -> Labels:
     """`as_labels`, refusing long numbers that passing through floats may have joined."""
-    floats = isinstance(column, Numbers) and column.kind == "number" and column.exact is None
+    floats = isinstance(column, Numbers) and column.kind == "number" and column.as_integers is None
     if floats and float(np.fmax.reduce(abs(column[0]))) >= 2.0**53:
         raise Error(data.long_identifiers(name))
     return as_labels(column)
@@ -238,7 +238,7 @@ def as_labels(column: Column) -> Labels:
     """A column as a factor: each distinct value is a level, and a whole number is an int."""
     if isinstance(column, Labels):
         return column
-    values, missing = column.values if column.exact is None else column.exact, absent(column)
+    values, missing = column.values if column.as_integers is None else column.as_integers, absent(column)
     present = values[~missing] if missing.any() else values
     least, most = (present.min().item(), present.max().item()) if len(present) else (0, -1)
     if most - least < 2 * len(values) and (values.dtype.kind in "iu" or (present == np.floor(present)).all()):

@@ -69,7 +69,7 @@ def test_hard_columns(name, rows):
     model = lm.fit("y ~ .", data)
     assert_digits(model, reference)
     if rows == ROWS and name in ("plain", "timestamps", "tight"):
-        assert not model._estimates.moments.exact, "this case is meant to try the fast tier"
+        assert not model._estimates.moments.precise, "this case is meant to try the fast tier"
     assert_digits(lm.fit("y ~ .", pl.DataFrame(data).iter_slices(rows // 7)), reference)
 
 

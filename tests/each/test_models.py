@@ -300,3 +300,55 @@ def test_changed_rows_are_refused():
 def test_refusals(frame, formula, options, message):
     with pytest.raises(lm.Error, match=message):
         lm.fit_each(formula, frame, **options)
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ z | b", {"cluster": "c", "cov": "CR1"}),
+        ("y ~ z + (1 | c)", {}),
+        ("y ~ spline(z, 3)", {"where": "c > 1"}),
+        ("y ~ z", {"sampling_weights": "w"}),
+        ("y ~ z", {"cov": "robust", "where": "b"}),
+    ],
+)
+def test_it_takes_the_options_of_fit(frame, formula, options):
+    models = lm.fit_each(formula, frame, by="g", **options)
+    table, predicted = models.coefficients(), models.predict(frame)
+    for g in 0, 5:
+        rows = frame.filter(g=g)
+        single = lm.fit(formula, rows, **options)
+        for name in "estimate", "std_error", "df":
+            np.testing.assert_allclose(table[name][table["g"] == g], single.coefficients()[name], rtol=1e-7)
+        expected = single.predict(rows)["estimate"]
+        np.testing.assert_allclose(predicted["estimate"][predicted["g"] == g], expected, rtol=1e-7)
+
+
+def test_rows_are_numbered_as_in_the_data(frame):
+    table = lm.fit_each("y ~ z", frame, by="g").influence()
+    np.testing.assert_allclose(table["fitted"] + table["residual"], frame["y"].to_numpy()[table["row"]])
+
+
+def test_what_is_for_one_model_is_refused(frame, tmp_path):
+    models = lm.fit_each("y ~ z", frame, by="g")
+    for call in partial(models.save, tmp_path / "m.lm"), partial(models.update, frame):
+        with pytest.raises(lm.Error, match="one model at a time"):
+            call()
+    with pytest.raises(lm.Error, match="their own rows"):
+        models.test(data=frame)
+
+
+def test_a_simple_effect_has_its_note(frame):
+    for model in lm.fit("y ~ z * b", frame), lm.fit_each("y ~ z * b", frame, by="g"):
+        for table in model.estimate("z"), model.test("z = 1"), model.estimate("b[True]", "z:b[True]"):
+            assert any("is also in 'z:b'" in note for note in table.notes)
+        for table in model.estimate("z + z:b[True]"), model.test("z", "z:b[True]"):
+            assert not any("is also in" in note for note in table.notes)
+
+
+def test_one_level_silences_no_other_note(frame):
+    frame = frame.with_columns(one=pl.lit("k"))
+    notes = " ".join(lm.fit_each("log(t) ~ z + one + a", frame, by="g").predict().notes)
+    assert all(
+        words in notes for words in ("no levels to compare", "reference level of a", "scale of log(t)")
+    )

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import lminfer as lm
 from lminfer.data.opening import open_source
 from lminfer.data.source import Batch, Source, StartAgain
-from lminfer.fitting.whole_columns import stacked
+from lminfer.fitting.whole_columns import whole_columns
 
 _rng = np.random.default_rng(3)
 DATA = pl.DataFrame(_rng.normal(size=(30, 3)), ["x", "z", "y"])
@@ -87,7 +87,7 @@ def test_stacking_closes_the_gaps_of_dropped_rows_and_lists_other_values():
 
     x = np.arange(400_000)
     for data in ({"x": x}, [{"x": x[:9]}, {"x": x[9:]}]):
-        found = stacked(partial(open_source(data).map, ["x"]), work)
+        found = whole_columns(partial(open_source(data).map, ["x"]), work)
         assert_array_equal(found["kept"], x[x % 3 > 0])
         assert_array_equal(found["pairs"][:, 1], -x)
         assert sum(found["rows"]) == len(x)

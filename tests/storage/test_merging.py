@@ -146,8 +146,8 @@ def test_ill_conditioning_that_comes_only_from_merging_costs_no_digits():
     parts = [far_apart(part) for part in range(3)]
     models = [lm.fit("y ~ .", part) for part in parts]
     merged, exact = lm.merge(models), lm.fit("y ~ .", iter(parts))
-    assert not merged._estimates.moments.exact
-    assert exact._estimates.moments.exact
+    assert not merged._estimates.moments.precise
+    assert exact._estimates.moments.precise
     assert merged._estimates.solution.amplification > 1e13
     assert_same(merged, exact, rtol=1e-12)
     assert_same(models[0].update(parts[1:]), exact, rtol=1e-12)

@@ -9,7 +9,7 @@ import numpy as np
 from lminfer.arrays import Floats, Ints
 from lminfer.covariance.cluster_scores import check_size, cluster_scores, merging, unit_residuals
 from lminfer.covariance.coordinates import Coordinates
-from lminfer.covariance.groups import padded, runs, square_root, stacked, triangle
+from lminfer.covariance.groups import padded, runs, square_root, stacks_of, triangle
 from lminfer.covariance.leverage import SLIGHT_LEVERAGE, cluster_axes
 from lminfer.covariance.units import Grouping, UnitLabels
 from lminfer.fitting.directions import FULL_LEVERAGE
@@ -52,7 +52,7 @@ class ClusterRows(NamedTuple):
 
     def stacks(self) -> Iterator[Ints]:
         """The row numbers of clusters of about one size."""
-        return stacked(*runs(self.keys[:1]), self.coordinates.rank) if len(self.values) else iter(())
+        return stacks_of(*runs(self.keys[:1]), self.coordinates.rank) if len(self.values) else iter(())
 
     def members(self, index: Ints) -> Ints:
         members: Ints = self.keys[0, index[:, 0]]
@@ -91,7 +91,7 @@ def _shrunk(keys: Ints, values: Floats) -> tuple[Ints, Floats]:
     long = sizes > 2 * width
     if not long.any():
         return keys, values
-    for index in stacked(starts[long], sizes[long], width):
+    for index in stacks_of(starts[long], sizes[long], width):
         values[index[:, :width]] = triangle(padded(values, index))
         surplus = index[:, width:]
         kept[surplus[surplus >= 0]] = False

@@ -16,7 +16,7 @@ from lminfer.covariance.cluster_rows import ClusterRows, Retained, clusters_with
 from lminfer.covariance.cluster_scores import check_size
 from lminfer.covariance.corrected import Corrected
 from lminfer.covariance.cr1 import cluster_counts
-from lminfer.covariance.groups import runs, square_root, stacked, symmetric_power, triangle
+from lminfer.covariance.groups import runs, square_root, stacks_of, symmetric_power, triangle
 from lminfer.covariance.leverage import Axes, cluster_axes
 from lminfer.covariance.sandwich import Meat
 from lminfer.covariance.satterthwaite import Block, ClusterSpread, stretched_blocks
@@ -107,7 +107,7 @@ class CR3(Corrected):
     def refitting_by(self, fit: Estimates, span: Span, grouping: Grouping) -> Refitting:
         units = grouping.of_span(fit, span)
         order, plain, stacks = np.argsort(units.codes, kind="stable"), summing(span, units), []
-        for places in stacked(*runs(units.codes[order][None]), fit.rank):
+        for places in stacks_of(*runs(units.codes[order][None]), fit.rank):
             index = order[np.where(places >= 0, places, places[:, :1])]
             stacks.append(
                 (units.codes[index[:, 0]], self.adjustment(span, index, (places >= 0).astype(float)))

@@ -17,7 +17,7 @@ def runs(keys: Ints) -> tuple[Ints, Ints]:
     return starts, np.diff(starts, append=keys.shape[1])
 
 
-def stacked(starts: Ints, sizes: Ints, width: int) -> Iterator[Ints]:
+def stacks_of(starts: Ints, sizes: Ints, width: int) -> Iterator[Ints]:
     """The row numbers of runs of about one size, as runs × rows, padded with −1."""
     classes = np.ceil(2 * np.log2(sizes)).astype(np.int8)
     for size_class in np.flatnonzero(np.bincount(classes)):

@@ -137,7 +137,7 @@ def _key_column(batch: Batch, name: str) -> Column:
         return Labels(np.where(absent(column), -1, codes), levels, "date")
     if max(-float(np.fmin.reduce(values)), float(np.fmax.reduce(values))) < 2.0**53:
         return column
-    if column.exact is not None:
+    if column.as_integers is not None:
         return as_labels(column)
     rows = Labels(np.where(absent(column), -1, np.arange(batch.rows)), (), "number")
     return relabel(

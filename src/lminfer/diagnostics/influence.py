@@ -11,7 +11,7 @@ from lminfer.data.opening import Data
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates, user_units
 from lminfer.fitting.rows import FittedRows, map_rows
-from lminfer.fitting.whole_columns import stacked
+from lminfer.fitting.whole_columns import whole_columns
 from lminfer.inference.explaining import formula
 from lminfer.inference.given_rows import given_rows
 from lminfer.table import Step, Table
@@ -36,7 +36,7 @@ def influence(fit: Estimates, *, data: Data = None) -> Table:
     3.0
     """
     whole, data = _with_whole_leverage(fit, data)
-    return _table(fit, stacked(partial(map_rows, whole, data=data, leverage=True), influence_columns))
+    return _table(fit, whole_columns(partial(map_rows, whole, data=data, leverage=True), influence_columns))
 
 
 def influence_batches(fit: Estimates, data: Data) -> Iterator[Table]:

@@ -188,7 +188,7 @@ def _read_together(fits: Sequence[Estimates], data: Data) -> Submodels:
             if fits[-1].effects.absorbed:
                 sufficient = solve_absorbed(request, source).sufficient
             else:
-                sufficient = source_statistics(request, source, exact=True)
+                sufficient = source_statistics(request, source, precise=True)
             if not (sufficient.schema and sufficient.moments and round(sufficient.moments.count) == fit.n):
                 raise Error(variance.other_rows_complete(source.origin))
             return Submodels(sufficient.schema, sufficient.moments)

@@ -63,11 +63,11 @@ def request_for(
     return Request(formula, dot, weights, frequencies, dependence, where=source.where)
 
 
-def source_statistics(request: Request, source: Source, *, exact: bool = False) -> SufficientStatistics:
-    """One pass. What can be read only once takes the exact tier, since there would be no second try."""
+def source_statistics(request: Request, source: Source, *, precise: bool = False) -> SufficientStatistics:
+    """One pass. What can be read only once takes the precise tier, since there would be no second try."""
     if isinstance(source, FrameSource):
         source.transformed = outline(request.formula).has_calls
-    work = partial(batch_statistics, request, exact=exact or not source.repeatable)
+    work = partial(batch_statistics, request, precise=precise or not source.repeatable)
     sufficient = source.reduce(all_columns(request), work, merge_statistics)
     if sufficient is None:
         raise NoRows(fitting.no_rows(source.origin))
@@ -113,6 +113,6 @@ def gather(request: Request, source: Source) -> Solved:
     begin_job()
     solved = solve_statistics(learnt_statistics(request, source))
     check_factors(solved.design)
-    if not solved.moments.exact and solved.solution.amplification > MOST_AMPLIFICATION:
-        solved = solve_statistics(source_statistics(solved.design.schema.request, source, exact=True))
+    if not solved.moments.precise and solved.solution.amplification > MOST_AMPLIFICATION:
+        solved = solve_statistics(source_statistics(solved.design.schema.request, source, precise=True))
     return solved

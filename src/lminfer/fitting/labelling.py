@@ -29,7 +29,7 @@ class Labelled(NamedTuple):
     columns: list[BasisColumn]
     gram: Doubles
     total: float  # the rows, by frequency
-    exact: bool
+    precise: bool
     orders: dict[str, Sequence[Any]]
 
 
@@ -69,7 +69,7 @@ def labelled(schema: Schema, moments: Moments, orders: dict[int, Sequence[Any]])
         list(basis_columns(schema, moments.cells)),
         moments.gram,
         moments.count,
-        moments.exact,
+        moments.precise,
         {factors[at]: list(order) for at, order in orders.items()},
     )
 
@@ -103,4 +103,4 @@ def laid_out(schema: Schema, given: Labelled) -> tuple[Moments, dict[int, Sequen
     summary[SUM, 0] = given.total
     gram = np.ascontiguousarray(given.gram[:, places[:, None], places])
     orders = {at: given.orders[name] for at, name in enumerate(factor_names(schema)) if name in given.orders}
-    return Moments(layout, cells, scaling, summary, gram, given.exact), orders
+    return Moments(layout, cells, scaling, summary, gram, given.precise), orders

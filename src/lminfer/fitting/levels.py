@@ -31,7 +31,7 @@ def _whole(column: Column) -> Keys | None:
     """A column of whole numbers that int64 holds exactly."""
     if isinstance(column, Labels) or column.kind != "number":
         return None
-    if (exact := column.exact) is None:
+    if (exact := column.as_integers) is None:
         floats, codes = _present(column.values, absent(column))
         if not np.abs(floats).max(initial=0) < 2.0**53:
             return None

@@ -71,7 +71,7 @@ class Rows:
             self.scaling,
             forms,
             square,
-            exact=fit.solution.delicate,
+            precise=fit.solution.delicate,
             low=low,
             bounds=self.batch.bounds,
         )
@@ -127,7 +127,7 @@ class Rows:
         )
         count = len(range(self.batch.rows)[places] if isinstance(places, slice) else places)
         columns = Columns(whole.basis, arrays, cells, count)
-        values: Floats = evaluate(columns, self.scaling, forms, exact=fit.solution.delicate)[0][0]
+        values: Floats = evaluate(columns, self.scaling, forms, precise=fit.solution.delicate)[0][0]
         return values.T
 
     def q_coords_at(self, places: Ints | slice) -> Floats:
@@ -254,7 +254,7 @@ class FittedRows(Rows):
         columns, precise = self.columns.with_column(column, spread), self.fit.solution.delicate
         scale = scaling[SCALE, ..., column] = powers_of_two_against(self.by_model(weights, np.maximum))
         if self.batch.bounds is None:
-            gram = cross_products(columns, scaling, exact=precise)[1]
+            gram = cross_products(columns, scaling, precise=precise)[1]
         else:
             gram = span_products(columns, self.batch.bounds, scaling, precise=precise)
         gram /= scale[..., None, None]

@@ -26,9 +26,9 @@ Result = TypeVar("Result")
 def _masked(column: Column, excluded: Bools) -> Column:
     if isinstance(column, Labels):
         return column._replace(codes=np.where(excluded, -1, column.codes))
-    if column.exact is None:
+    if column.as_integers is None:
         return column._replace(values=np.where(excluded, np.nan, column.values))
-    gapped = with_gaps(column.exact, excluded | absent(column))
+    gapped = with_gaps(column.as_integers, excluded | absent(column))
     return column._replace(values=gapped.values, integers=gapped.integers)
 
 

@@ -13,7 +13,7 @@ from lminfer.data.opening import Data
 from lminfer.errors import counted
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows, map_rows
-from lminfer.fitting.whole_columns import stacked
+from lminfer.fitting.whole_columns import whole_columns
 from lminfer.memory import check_memory
 from lminfer.numerics.doubles import widen
 from lminfer.numerics.solution import Q_COORDS
@@ -93,7 +93,7 @@ def read_span(fit: Estimates, data: Data = None) -> Span:
         f"Holding {counted(fit.n, 'row')} of this model",
         "Fit a sample of the rows, or fewer terms.",
     )
-    found = stacked(partial(map_rows, fit, data=data), partial(_of_batch, mix is not None))
+    found = whole_columns(partial(map_rows, fit, data=data), partial(_of_batch, mix is not None))
     if "count" in found:
         counts = found.pop("count").astype(np.intp)
         found = {name: np.repeat(values, counts, axis=0) for name, values in found.items()}

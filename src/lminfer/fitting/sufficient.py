@@ -22,7 +22,7 @@ from lminfer.numerics.tiles import ABSENT, Columns
 from lminfer.stacks import Members, of_members
 from lminfer.text.catalogue import data, fitting
 
-# Below this many products the exact tier costs no more than finding out whether the fast one would do.
+# Below this many products the precise tier costs no more than finding out whether the fast one would do.
 _FEW_PRODUCTS = 4e6
 # With more monomials, a trial costs too much. With under half, sums by cell outweigh the fast tier's saving.
 _WIDE = 64
@@ -115,14 +115,14 @@ def _represented(batch: Batch, request: Request) -> float:
     return batch.rows - batch.excluded_count
 
 
-def _needs_exact_tier(schema: Schema, columns: Columns, scaling: Floats, rounding: Floats) -> bool:
+def _needs_precise_tier(schema: Schema, columns: Columns, scaling: Floats, rounding: Floats) -> bool:
     """A guess, which the whole fit's conditioning confirms afterwards."""
     monomial_count = schema.layout.monomial_count
     if columns.rows * monomial_count**2 < _FEW_PRODUCTS or columns.rows < 4 * monomial_count:
         return True
     if schema.factors or monomial_count > _WIDE:
         return monomial_count < _WIDE // 2
-    trial = accumulate(columns, (), scaling, rounding, exact=False, sample=True)
+    trial = accumulate(columns, (), scaling, rounding, precise=False, sample=True)
     if not trial.count:
         return True
     return solve(design_of(schema, (), {}).plan, trial, schema.units).amplification > MOST_AMPLIFICATION / 2
@@ -152,12 +152,12 @@ class Read(NamedTuple):
     cells: Cells
 
 
-def batch_statistics(request: Request, batch: Batch, *, exact: bool) -> SufficientStatistics:
-    """One batch's statistics. Unless `exact`, it may take the fast tier."""
-    return read_batch(request, batch, exact=exact)[0]
+def batch_statistics(request: Request, batch: Batch, *, precise: bool) -> SufficientStatistics:
+    """One batch's statistics. Unless `precise`, it may take the fast tier."""
+    return read_batch(request, batch, precise=precise)[0]
 
 
-def read_batch(request: Request, batch: Batch, *, exact: bool) -> tuple[SufficientStatistics, Read | None]:
+def read_batch(request: Request, batch: Batch, *, precise: bool) -> tuple[SufficientStatistics, Read | None]:
     schema = bind(request, batch)
     if schema is None:
         missing = _missing_counts(batch, None, None)
@@ -168,8 +168,8 @@ def read_batch(request: Request, batch: Batch, *, exact: bool) -> tuple[Sufficie
     columns, cells = encoding.with_own_cells(batch.rows)
     scaling = survey(columns, encoding.rounding)
     random = parsed(request.formula).random  # whose sums of squares are small differences of these
-    exact = exact or bool(random) or _needs_exact_tier(schema, columns, scaling, encoding.rounding)
-    moments = accumulate(columns, cells, scaling, encoding.rounding, exact=exact)
+    precise = precise or bool(random) or _needs_precise_tier(schema, columns, scaling, encoding.rounding)
+    moments = accumulate(columns, cells, scaling, encoding.rounding, precise=precise)
     if moments.summary[ABSENT, 0] and (error := encoding.infinity()):
         raise error
 

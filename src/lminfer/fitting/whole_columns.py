@@ -23,7 +23,7 @@ class _Placed(NamedTuple):
     stop: int
 
 
-def stacked(
+def whole_columns(
     run: Callable[[Callable[[Item], dict[str, Any]]], Iterator[dict[str, Any]]],
     work: Callable[[Item], dict[str, Any]],
 ) -> dict[str, Any]:

@@ -38,7 +38,7 @@ def _exact_parts(column: Numbers) -> list[Floats]:
     if column.kind == "date" and column.integers is not None:
         whole, nanoseconds = np.divmod(column.integers, 1000)
         return [np.where(np.isnan(column.values), np.nan, whole), nanoseconds / 1000]
-    exact = column.exact
+    exact = column.as_integers
     if exact is None or max(-int(exact.min(initial=0)), int(exact.max(initial=0))) < 2**53:
         return [np.asarray(column.values, np.float64)]
     low = exact & 0x7FF  # which leaves 53 bits

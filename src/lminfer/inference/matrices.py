@@ -13,7 +13,7 @@ from lminfer.fitting.effects import NO_EFFECTS
 from lminfer.fitting.estimates import Estimates, user_units
 from lminfer.fitting.rows import FittedRows, map_rows
 from lminfer.fitting.span import read_span
-from lminfer.fitting.whole_columns import stacked
+from lminfer.fitting.whole_columns import whole_columns
 from lminfer.inference.coefficients import vcov
 from lminfer.memory import check_memory
 from lminfer.numerics.solution import Q_COORDS
@@ -51,7 +51,7 @@ def matrix(fit: Estimates, name: MatrixName, *, data: Data = None) -> Matrix:
         raise Error(everyday.hat_too_large(fit.n, _MOST_HAT_ROWS))
     check_memory(fit.n * len(names), f"The matrix {chosen}", "Fit a sample of the rows.")
     if chosen == "X":
-        found = stacked(partial(map_rows, fit, data=data), _design_rows)
+        found = whole_columns(partial(map_rows, fit, data=data), _design_rows)
         rows, values = (np.repeat(found[key], found["count"], axis=0) for key in ("row", "values"))
         return Matrix.of(values, "row", rows, names, title="The design matrix X", notes=notes)
     span = read_span(fit, data)

@@ -10,7 +10,7 @@ from lminfer.arrays import AnyArray, Floats
 from lminfer.data.opening import Data
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows, map_rows
-from lminfer.fitting.whole_columns import stacked
+from lminfer.fitting.whole_columns import whole_columns
 from lminfer.table import Table
 
 
@@ -38,7 +38,7 @@ def residual_table(rows: FittedRows) -> Table:
 
 
 def _for_every_row(fit: Estimates, values_of: Callable[[FittedRows], Floats], data: Data) -> Floats:
-    values: Floats = stacked(partial(map_rows, fit, data=data), partial(_of_batch, values_of))["values"]
+    values: Floats = whole_columns(partial(map_rows, fit, data=data), partial(_of_batch, values_of))["values"]
     return values
 
 

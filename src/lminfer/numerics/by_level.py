@@ -96,7 +96,9 @@ def _spread(feed: Feed, tile: Tile, rows: int, dense: Floats) -> None:
                 dense[r, np.uint64(columns[r])] += values[r]
 
 
-def _subtract(feed: Feed, tile: Tile, effects: Floats, at: int, rows: int, exact: bool, out: Floats) -> None:
+def _subtract(
+    feed: Feed, tile: Tile, effects: Floats, at: int, rows: int, precise: bool, out: Floats
+) -> None:
     keep = tile.values[0, 0]
     for column in range(1, len(out)):
         target, j = out[column, at : at + rows], np.uint64(column)
@@ -104,7 +106,7 @@ def _subtract(feed: Feed, tile: Tile, effects: Floats, at: int, rows: int, exact
             high = tile.values[0, column]
             for r in lanes(rows):
                 target[r] = pick(keep[r] > 0, high[r] - effects[r, j], np.nan)
-            if exact:
+            if precise:
                 low = tile.values[1, column]
                 for r in lanes(rows):
                     target[r] += low[r]
@@ -123,7 +125,7 @@ def _sweep_into(
     span: tuple[int, int],
     terms: Ints,
     table: Floats,
-    exact: bool,
+    precise: bool,
     tile: Tile,
     dense: Floats,
     summary: Floats,
@@ -134,10 +136,10 @@ def _sweep_into(
     ones = tile.values[0, 0]  # and zeros in the rows that are not used
     for start in range(span[0], span[1], capacity(tile)):
         rows = min(capacity(tile), span[1] - start)
-        load(feed, scaling, start, rows, exact, tile, summary)
+        load(feed, scaling, start, rows, precise, tile, summary)
         if len(out):
             gather(terms, table, start, rows, ones, dense)
-            _subtract(feed, tile, dense, start - span[0], rows, exact, out)
+            _subtract(feed, tile, dense, start - span[0], rows, precise, out)
         else:
             _spread(feed, tile, rows, dense)
             scatter(terms, dense, tile.values[0, feed.weight_column], start, rows, ones, table)
@@ -158,13 +160,15 @@ class Block(NamedTuple):
     scaling: Floats
     terms: Sequence[Term]
 
-    def _run(self, span: tuple[int, int], table: Floats, exact: bool, out: Floats) -> Floats:
+    def _run(self, span: tuple[int, int], table: Floats, precise: bool, out: Floats) -> Floats:
         columns = self.columns
         steps = 2 * len(columns.arrays) + table.shape[1] * len(self.terms)
         run = _sweep.for_job(steps * (ROW_SECONDS + (columns.rows - span[0]) * LANE_SECONDS))
         tile, summary = columns.new_tile(compiled=run == _sweep.compiled), np.empty((6, len(columns.arrays)))
         dense = new_table(capacity(tile), table.shape[1])
-        run(columns.feed, self.scaling, span, addresses(self.terms), table, exact, tile, dense, summary, out)
+        run(
+            columns.feed, self.scaling, span, addresses(self.terms), table, precise, tile, dense, summary, out
+        )
         return summary
 
     def add_sums(self, table: Floats) -> None:
@@ -172,13 +176,13 @@ class Block(NamedTuple):
         self._run((0, self.columns.rows), table, False, _NO_OUTPUT)
 
     def deviations(
-        self, table: Floats, exact: bool, rows: slice = slice(None), out: Floats | None = None
+        self, table: Floats, precise: bool, rows: slice = slice(None), out: Floats | None = None
     ) -> tuple["Block", Floats]:
         """Some rows less their effects, in the same basis but with no cells; and the rows' summary."""
         start, stop, _ = rows.indices(self.columns.rows)
         layout = self.columns.basis.layout
         out = np.empty((self.columns.basis.size, stop - start)) if out is None else out
-        summary = self._run((start, stop), table, exact, out)
+        summary = self._run((start, stop), table, precise, out)
         weights = self.columns.arrays[layout.weight_column]
         block = flat_block(
             out[1:, : stop - start],
@@ -188,22 +192,22 @@ class Block(NamedTuple):
         )
         return block, summary
 
-    def deviations_in_steps(self, table: Floats, exact: bool) -> Iterator["Block"]:
+    def deviations_in_steps(self, table: Floats, precise: bool) -> Iterator["Block"]:
         """Each block is written over the one before."""
         size, rows = self.columns.basis.size, self.columns.rows
         step = max(_STEP_NUMBERS // size, 4096)
         out = np.empty((size, min(step, rows)))
         for start in range(0, rows, step):
-            yield self.deviations(table, exact, slice(start, start + step), out)[0]
+            yield self.deviations(table, precise, slice(start, start + step), out)[0]
 
-    def cross_products(self, exact: bool) -> Doubles:
-        return cross_products(self.columns, self.scaling, exact=exact)[1]
+    def cross_products(self, precise: bool) -> Doubles:
+        return cross_products(self.columns, self.scaling, precise=precise)[1]
 
-    def within(self, table: Floats, exact: bool) -> Doubles:
+    def within(self, table: Floats, precise: bool) -> Doubles:
         """The cross-products of the rows less their effects."""
         total = np.zeros((2, self.columns.basis.size, self.columns.basis.size))
-        for block in self.deviations_in_steps(table, exact):
-            total[:] = add(total, block.cross_products(exact))
+        for block in self.deviations_in_steps(table, precise):
+            total[:] = add(total, block.cross_products(precise))
         return total
 
 

@@ -16,10 +16,10 @@ _SUM, _SQUARE, _GATHERED = 0, 1, 2
 _NO_SQUARE = np.zeros((2, 0, 0))
 
 
-def _add_products(tile: Tile, target: int, column: int, monomial: int, rows: int, exact: bool) -> None:
+def _add_products(tile: Tile, target: int, column: int, monomial: int, rows: int, precise: bool) -> None:
     """Add a spare column times a monomial to another spare column."""
     high, a, b = tile.spare[0, target], tile.spare[0, column], tile.values[0, monomial]
-    if exact:
+    if precise:
         low, a_low, b_low = tile.spare[1, target], tile.spare[1, column], tile.values[1, monomial]
         for r in lanes(rows):
             high[r], low[r] = add_product((high[r], low[r]), (a[r], a_low[r]), (b[r], b_low[r]))
@@ -42,22 +42,22 @@ def _sum_monomials(times: Floats, values: Floats, count: int, rows: int, total: 
 
 
 def _combine(
-    feed: Feed, tile: Tile, matrix: Doubles, i: int, split: bool, slots: int, rows: int, exact: bool
+    feed: Feed, tile: Tile, matrix: Doubles, i: int, split: bool, slots: int, rows: int, precise: bool
 ) -> None:
     """Sum the first `slots` slots, by row i of the matrix or, if `split`, by the row that slot i touches."""
-    summed = 0 if split or exact else min(slots, feed.monomial_count)
+    summed = 0 if split or precise else min(slots, feed.monomial_count)
     _sum_monomials(matrix[0, i], tile.values[0], summed, rows, tile.spare[0, _SUM])
-    if exact:
+    if precise:
         clear(tile.spare[1, _SUM, :rows])
     for j in range(summed, slots):
         if split or j >= feed.monomial_count:
-            for part in range(2 if exact else 1):
+            for part in range(2 if precise else 1):
                 gathered, table = tile.spare[part, _GATHERED], matrix[part]
                 for r in lanes(rows):
                     row = tile.columns[i, r] if split else i
                     column = tile.columns[j, r] if j >= feed.monomial_count else j
                     gathered[r] = table[np.uint64(row), np.uint64(column)]
-            _add_products(tile, _SUM, _GATHERED, feed.slots[j, MONOMIAL], rows, exact)
+            _add_products(tile, _SUM, _GATHERED, feed.slots[j, MONOMIAL], rows, precise)
         elif matrix[0, i, j] != 0:
             add_multiple(tile.spare, _SUM, get(matrix, i, j), tile.values, j, 0, rows)
 
@@ -71,18 +71,18 @@ def _write(tile: Tile, column: int, out: Floats, at: int, start: int, rows: int)
 
 
 def _evaluate_tile(
-    feed: Feed, forms: Doubles, lower: Doubles, exact: bool, tile: Tile, out: Floats, start: int, rows: int
+    feed: Feed, forms: Doubles, lower: Doubles, precise: bool, tile: Tile, out: Floats, start: int, rows: int
 ) -> None:
     for i in range(forms.shape[1]):
-        _combine(feed, tile, forms, i, False, len(feed.slots), rows, exact)
+        _combine(feed, tile, forms, i, False, len(feed.slots), rows, precise)
         _write(tile, _SUM, out, i, start, rows)
     if lower.shape[1]:
         square = tile.spare[0, _SQUARE, :rows]
         clear(square)
         clear(tile.spare[1, _SQUARE, :rows])
         for i in range(len(feed.slots)):
-            _combine(feed, tile, lower, i, i >= feed.monomial_count, i + 1, rows, exact)
-            _add_products(tile, _SQUARE, _SUM, feed.slots[i, MONOMIAL], rows, exact)
+            _combine(feed, tile, lower, i, i >= feed.monomial_count, i + 1, rows, precise)
+            _add_products(tile, _SQUARE, _SUM, feed.slots[i, MONOMIAL], rows, precise)
         for r in lanes(rows):  # rounding must not make it negative
             square[r] = pick(square[r] < 0, 0.0, square[r])
         _write(tile, _SQUARE, out, forms.shape[1], start, rows)
@@ -94,7 +94,7 @@ def _evaluate_into(
     scalings: Floats,
     forms: Floats,
     lowers: Floats,
-    exact: bool,
+    precise: bool,
     tile: Tile,
     summaries: Floats,
     out: Floats,
@@ -103,8 +103,8 @@ def _evaluate_into(
         reset_summary(summaries[model])
         for start in range(bounds[model], bounds[model + 1], max(capacity(tile), 1)):
             rows = min(capacity(tile), bounds[model + 1] - start)
-            load(feed, scalings[model], start, rows, exact, tile, summaries[model])
-            _evaluate_tile(feed, forms[model], lowers[model % len(lowers)], exact, tile, out, start, rows)
+            load(feed, scalings[model], start, rows, precise, tile, summaries[model])
+            _evaluate_tile(feed, forms[model], lowers[model % len(lowers)], precise, tile, out, start, rows)
 
 
 _evaluate = Kernel(_evaluate_into)
@@ -122,7 +122,7 @@ def evaluate(
     forms: Doubles,
     lower: Doubles | None = None,
     *,
-    exact: bool,
+    precise: bool,
     low: bool = False,
     bounds: Ints | None = None,
 ) -> tuple[Floats, Floats]:
@@ -142,7 +142,7 @@ def evaluate(
         scalings,
         models_first(forms, 3),
         models_first(_NO_SQUARE if lower is None else lower, 3),
-        exact or low,
+        precise or low,
         columns.new_tile(compiled=run == _evaluate.compiled),
         summaries,
         out,

@@ -22,7 +22,7 @@ from lminfer.numerics.matrices import (
     transposed,
 )
 from lminfer.numerics.pooling import FEWEST_ROWS, pooling_of
-from lminfer.numerics.products import EXACT, FAST, SURVEY, scan
+from lminfer.numerics.products import FAST, PRECISE, SURVEY, scan
 from lminfer.numerics.scaling import (
     MOST_RECENTRINGS,
     powers_of_two_against,
@@ -70,7 +70,7 @@ class Moments:
     scaling: Floats
     summary: Floats
     gram: Doubles
-    exact: bool  # whether every row took the exact tier
+    precise: bool  # whether every row took the precise tier
     within: Within | None = None  # what is solved, if it is there; merging does not keep it
 
     @property
@@ -127,7 +127,7 @@ def _run(columns: Columns, scaling: Floats, task: int, sample: bool) -> tuple[Fl
     monomials, slots = basis.layout.monomial_count, len(basis.slots)
     steps = 2 * len(columns.arrays)
     if task != SURVEY:
-        steps += monomials**2 * (5 if task == EXACT else 1) // 2 + 5 * (slots - monomials) * slots
+        steps += monomials**2 * (5 if task == PRECISE else 1) // 2 + 5 * (slots - monomials) * slots
     visited = min(rows, _SAMPLED_TILES * TILE_ROWS) if sample else rows
     seconds = steps * (ROW_SECONDS + visited * LANE_SECONDS) + basis.size**2 * NUMBER_SECONDS / 20
     run = _scan.for_job(seconds)
@@ -154,10 +154,10 @@ def survey(columns: Columns, rounding: Floats, *, sample: bool = True) -> Floats
 
 
 def cross_products(
-    columns: Columns, scaling: Floats, *, exact: bool, sample: bool = False
+    columns: Columns, scaling: Floats, *, precise: bool, sample: bool = False
 ) -> tuple[Floats, Doubles]:
     """The summary and the cross-products of the columns' whole basis, in a given scaling."""
-    task = EXACT if exact else FAST
+    task = PRECISE if precise else FAST
     if columns.rows < FEWEST_ROWS or not (pooling := pooling_of(columns.basis)):
         return _run(columns, scaling, task, sample)
     summary, gram = _run(pooling.pooled(columns), scaling, task, sample)
@@ -188,26 +188,26 @@ def filled_columns(basis: Basis, cells: Cells, gram: Doubles) -> tuple[Cells, In
 
 
 def accumulate(
-    columns: Columns, cells: Cells, scaling: Floats, rounding: Floats, *, exact: bool, sample: bool = False
+    columns: Columns, cells: Cells, scaling: Floats, rounding: Floats, *, precise: bool, sample: bool = False
 ) -> Moments:
     """The moments of a batch: in the scaling given, unless its values turn out to need another."""
     basis, layout = columns.basis, columns.basis.layout
-    summary, gram = cross_products(columns, scaling, exact=exact, sample=sample)
+    summary, gram = cross_products(columns, scaling, precise=precise, sample=sample)
     if not _fits_scaling(summary, scaling, layout.degree):
         scaling = survey(columns, rounding, sample=False)
-        summary, gram = cross_products(columns, scaling, exact=exact, sample=sample)
+        summary, gram = cross_products(columns, scaling, precise=precise, sample=sample)
     for _ in range(MOST_RECENTRINGS if columns.feed.weight_column else 0):
         scaling = scaling.copy()  # the caller's may serve another pass
         if not recentre(scaling, gram, layout.variables):
             break
-        summary, gram = cross_products(columns, scaling, exact=exact, sample=sample)
+        summary, gram = cross_products(columns, scaling, precise=precise, sample=sample)
     if columns.rows > _SAMPLED_TILES * TILE_ROWS:  # the survey saw only a sample
         _restore_rounding(scaling, summary, rounding)
     if cells:
         cells, kept = filled_columns(basis, cells, gram)
         if len(kept) < basis.size:
             gram = np.ascontiguousarray(gram[:, kept[:, None], kept])
-    return Moments(layout, cells, scaling, summary, gram, exact)
+    return Moments(layout, cells, scaling, summary, gram, precise)
 
 
 def _common_scaling(parts: Sequence[Moments], summary: Floats) -> Floats:
@@ -310,9 +310,9 @@ def merge(parts: Sequence[Moments]) -> Moments:
     groupings = zip(*(part.cells for part in parts), strict=True)
     cells = tuple(list(dict.fromkeys(chain.from_iterable(lists))) for lists in groupings)
     size = basis_of(layout, tuple(map(len, cells))).size
-    scaling, exact = _common_scaling(parts, summary), all(part.exact for part in parts)
+    scaling, precise = _common_scaling(parts, summary), all(part.precise for part in parts)
     gram = np.zeros((*parts[0].gram.shape[:-2], size, size))
-    total = Moments(layout, cells, scaling, summary, gram, exact)
+    total = Moments(layout, cells, scaling, summary, gram, precise)
     for part in parts:
         _add_moved(part, total)
     return total

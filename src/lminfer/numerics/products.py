@@ -1,4 +1,4 @@
-"""The kernel that turns rows into cross-products, in a fast and an exact tier."""
+"""The kernel that turns rows into cross-products, in a fast and a precise tier."""
 
 import math
 
@@ -24,7 +24,7 @@ from lminfer.numerics.scaling import choose_scaling
 from lminfer.numerics.tiles import FRACTION, Feed, Tile, capacity, load, multiply_columns, reset_summary
 
 # What a scan does: choose the scaling, or add up cross-products in one of the tiers.
-SURVEY, FAST, EXACT = 0, 1, 2
+SURVEY, FAST, PRECISE = 0, 1, 2
 
 Four = tuple[Lane, Lane, Lane, Lane]
 
@@ -66,7 +66,7 @@ def _length(values: Floats, rows: int) -> float:
     return math.sqrt(squares)
 
 
-def _add_exact(
+def _add_precise(
     weighted: Doubles, values: Doubles, monomial_count: int, rows: int, lengths: Floats, gram: Doubles
 ) -> None:
     """Adding and subtracting a bound on the sum rounds each product to one grid. On that grid the sum is
@@ -157,20 +157,20 @@ def scan(
     SURVEY takes a scaling with no shift and no scale, and sets them. The tiers fill a `gram` of zeros.
     """
     start, stop, jump = span
-    exact = task == EXACT or (task == FAST and len(feed.slots) > feed.monomial_count)
+    precise = task == PRECISE or (task == FAST and len(feed.slots) > feed.monomial_count)
     weighted = tile.spare if feed.weight_column else tile.values
     reset_summary(summary)
     for at in range(start, stop, jump):
         rows = min(capacity(tile), stop - at)
-        load(feed, scaling, at, rows, exact, tile, summary)
+        load(feed, scaling, at, rows, precise, tile, summary)
         if task == SURVEY:
             _note_fractions(tile, rows, summary)
             continue
         if feed.weight_column:
             for monomial in range(feed.monomial_count):
-                multiply_columns(tile.values, monomial, feed.weight_column, weighted, monomial, rows, exact)
-        if task == EXACT:
-            _add_exact(weighted, tile.values, feed.monomial_count, rows, tile.lengths, gram)
+                multiply_columns(tile.values, monomial, feed.weight_column, weighted, monomial, rows, precise)
+        if task == PRECISE:
+            _add_precise(weighted, tile.values, feed.monomial_count, rows, tile.lengths, gram)
         else:
             _add_fast(weighted[0], tile.values[0], feed.monomial_count, rows, gram)
         _add_cells(feed, weighted, tile, rows, gram)

@@ -7,7 +7,7 @@ from lminfer.numerics.doubles import Doubles
 from lminfer.numerics.jit import Kernel
 from lminfer.numerics.matrices import ROW_SECONDS, clear
 from lminfer.numerics.moments import Cells, Moments
-from lminfer.numerics.products import EXACT, FAST, SURVEY, scan
+from lminfer.numerics.products import FAST, PRECISE, SURVEY, scan
 from lminfer.numerics.scaling import MOST_RECENTRINGS, recentre
 from lminfer.numerics.tiles import ROUNDING, SCALE, TILE_ROWS, Columns, Feed, Tile
 from lminfer.stacks import models_first
@@ -61,11 +61,11 @@ def span_moments(columns: Columns, cells: Cells, spans: Ints, rounding: Floats) 
     scalings = np.zeros((len(spans), 3, len(rounding)))
     scalings[:, SCALE], scalings[:, ROUNDING] = 1.0, rounding
     steps = 2 + (MOST_RECENTRINGS if columns.feed.weight_column else 0)
-    summary, gram = _run(columns, spans, (0, steps, EXACT), scalings)
+    summary, gram = _run(columns, spans, (0, steps, PRECISE), scalings)
     return Moments(columns.basis.layout, cells, scalings.swapaxes(0, 1), summary, gram, True)
 
 
 def span_products(columns: Columns, bounds: Ints, scaling: Floats, *, precise: bool) -> Doubles:
     """The cross-products of the rows from each bound to the next, in given scalings."""
-    steps = (1, 2, EXACT if precise else FAST)
+    steps = (1, 2, PRECISE if precise else FAST)
     return _run(columns, spans_between(bounds), steps, models_first(scaling, 2))[1]

@@ -201,10 +201,10 @@ def _shift_error(raw: Floats, tile: Tile, column: int, rows: int, scaling: Float
 
 
 def multiply_columns(
-    values: Doubles, left: int, right: int, out: Doubles, column: int, rows: int, exact: bool
+    values: Doubles, left: int, right: int, out: Doubles, column: int, rows: int, precise: bool
 ) -> None:
     a, b, high = values[0, left], values[0, right], out[0, column]
-    if exact:
+    if precise:
         a_low, b_low, low = values[1, left], values[1, right], out[1, column]
         for r in lanes(rows):
             high[r], low[r] = multiply((a[r], a_low[r]), (b[r], b_low[r]))
@@ -214,9 +214,9 @@ def multiply_columns(
 
 
 def load(
-    feed: Feed, scaling: Floats, start: int, rows: int, exact: bool, tile: Tile, summary: Floats
+    feed: Feed, scaling: Floats, start: int, rows: int, precise: bool, tile: Tile, summary: Floats
 ) -> None:
-    """Fill the tile from `rows` rows, and add them to the summary. Low parts are filled only if `exact`."""
+    """Fill the tile from `rows` rows, and add them to the summary. Low parts are filled only if `precise`."""
     keep, used = tile.values[0, 0], feed.used[start : start + rows]
     for r in lanes(rows):
         keep[r] = 1.0
@@ -245,7 +245,7 @@ def load(
                 scaling,
                 summary,
             )
-            if exact:
+            if precise:
                 _shift_error(raw, tile, column, rows, scaling)
     count, total = tile.values[0, feed.count_column], 0.0
     for r in lanes(rows):
@@ -254,4 +254,4 @@ def load(
     summary[SUM, 0] += total
     for k in range(len(feed.products)):
         column, left, right = feed.products[k, 0], feed.products[k, 1], feed.products[k, 2]
-        multiply_columns(tile.values, left, right, tile.values, column, rows, exact)
+        multiply_columns(tile.values, left, right, tile.values, column, rows, precise)

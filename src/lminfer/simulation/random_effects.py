@@ -19,7 +19,7 @@ from lminfer.fitting.mixed.degrees import Degrees, error_axes
 from lminfer.fitting.mixed.effects import RandomEffects
 from lminfer.fitting.mixed.newton import Chart, NoMinimum, minimum
 from lminfer.fitting.rows import FittedRows, map_rows
-from lminfer.fitting.whole_columns import stacked
+from lminfer.fitting.whole_columns import whole_columns
 from lminfer.inference.given_rows import given_rows
 from lminfer.memory import check_memory
 from lminfer.numerics.matrices import row_norms
@@ -78,7 +78,7 @@ class MixedExperiment(Experiment):
         super().__init__(fit, "normal", truth, None, None)
         self.law = ErrorDistribution(name)
         check_memory(fit.n * (2 * fit.rank + 20), "The simulated rows", "Fit the model to fewer.")
-        rows = stacked(partial(map_rows, fit), _design)
+        rows = whole_columns(partial(map_rows, fit), _design)
         assert isinstance(fit.effects, RandomEffects) and fit.effects.optimum
         self.point, copies = fit.effects.optimum.point, rows.pop("count").astype(np.intp)
         q_coords, codes, z, weight = (np.repeat(values, copies, axis=0).T for values in rows.values())

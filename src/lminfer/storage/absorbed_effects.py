@@ -69,7 +69,7 @@ def saved_means(fit: Estimates) -> Any:
         "means": saving.table(own.means, slice(None)),
         "watched": own.watched,
         "cross_products": saving.products(own.within),
-        "exact": own.exact,
+        "exact": own.precise,
     }
 
 

@@ -144,10 +144,10 @@ def _sums_of(fit: Estimates, who: str) -> LevelMeans:
     return sums._replace(sufficient=sums.sufficient._replace(origin=who))
 
 
-def _read(fit: Estimates, request: Request, source: Source, *, exact: bool) -> LevelMeans:
+def _read(fit: Estimates, request: Request, source: Source, *, precise: bool) -> LevelMeans:
     if fit.effects.absorbed:
-        return read_means(request, source, exact=True)
-    return LevelMeans(source_statistics(request, source, exact=exact), None)
+        return read_means(request, source, precise=True)
+    return LevelMeans(source_statistics(request, source, precise=precise), None)
 
 
 def _combined(sums: Sequence[LevelMeans], origin: str) -> Solved:
@@ -211,13 +211,13 @@ def updated(fit: Estimates, data: Data, weights: ColumnOrValues, frequencies: Co
     try:
         request, source = _new_rows(fit, data, {"weights": weights, "frequencies": frequencies})
         check_apart([("the model", fit.source), ("the new data", source)])
-        new = _read(fit, request, source, exact=False)
+        new = _read(fit, request, source, precise=False)
     except NoRows:
         return fit
     solved = _combined([old, new], "the updated model")
-    fast = new.sufficient.moments and not new.sufficient.moments.exact and not new.by_level
+    fast = new.sufficient.moments and not new.sufficient.moments.precise and not new.by_level
     if fast and solved.solution.amplification > MOST_AMPLIFICATION:
-        solved = _combined([old, _read(fit, request, source, exact=True)], "the updated model")
+        solved = _combined([old, _read(fit, request, source, precise=True)], "the updated model")
     new_notes = source.notes(all_columns(request))
     check_alike([("the model", fit.source_notes), (source.origin, new_notes)])
     notes = tuple(dict.fromkeys((*fit.source_notes, *new_notes)))

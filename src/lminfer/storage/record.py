@@ -78,7 +78,7 @@ def _moment_entries(moments: Labelled, factors: list[str]) -> dict[str, Any]:
     order = np.array(sorted(range(len(columns)), key=lambda at: columns[at][::-1]))
     return {
         "count": round(moments.total),
-        "exact": bool(moments.exact),
+        "exact": bool(moments.precise),
         "variables": moments.variables,
         "variable_values": moments.values,
         "factors": [[name, moments.orders.get(name)] for name in factors],
@@ -139,8 +139,8 @@ def _moments(document: Any) -> Labelled:
     ]
     orders = {name: each(order, *_LEVEL) for name, order in document["factors"] if order is not None}
     require(all(len(set(order)) == len(order) for order in orders.values()), "levels")
-    total, exact = float(count(document["count"])), typed(document["exact"], bool)
-    return Labelled(variables, values, columns, gram, total, exact, dict(orders))
+    total, precise = float(count(document["count"])), typed(document["exact"], bool)
+    return Labelled(variables, values, columns, gram, total, precise, dict(orders))
 
 
 def _solved(document: Any) -> Solved:

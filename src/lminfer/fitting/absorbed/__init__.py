@@ -12,7 +12,7 @@ from lminfer.fitting.absorbed.factors import factors_of
 from lminfer.fitting.absorbed.one_factor import read_means, solve_means
 from lminfer.fitting.absorbed.panel import Panel
 from lminfer.fitting.absorbed.several_factors import solve_panel
-from lminfer.fitting.absorbed.within import check_response, needs_exact_tier
+from lminfer.fitting.absorbed.within import check_response, needs_precise_tier
 from lminfer.fitting.estimates import Solved
 from lminfer.fitting.first_pass import with_learnt
 from lminfer.fitting.knots import with_knots
@@ -23,12 +23,12 @@ from lminfer.text.catalogue import absorbed as words
 
 
 def _one_factor(request: Request, source: Source) -> Solved:
-    means = read_means(request, source, exact=False)
+    means = read_means(request, source, precise=False)
     if learnt := with_learnt(means.sufficient, source):
-        request, means = learnt, read_means(learnt, source, exact=False)
+        request, means = learnt, read_means(learnt, source, precise=False)
     solved = solve_means(means)
-    if needs_exact_tier(solved, means.sufficient):
-        return solve_means(read_means(request, source, exact=True))
+    if needs_precise_tier(solved, means.sufficient):
+        return solve_means(read_means(request, source, precise=True))
     return solved
 
 

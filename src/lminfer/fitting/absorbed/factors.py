@@ -33,7 +33,7 @@ def _bare(node: Node) -> Node:
 
 def _keys(evaluation: Evaluation, node: Node) -> Keys:
     column = evaluation.of(_bare(node))
-    if isinstance(column, Numbers) and column.kind == "number" and column.exact is None:
+    if isinstance(column, Numbers) and column.kind == "number" and column.as_integers is None:
         values = evaluation.finite(_bare(node))
         if node is _bare(node) and (fractions := values > np.floor(values)).any():
             row = int(np.argmax(fractions))

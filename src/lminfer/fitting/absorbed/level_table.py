@@ -111,7 +111,7 @@ class AverageRows(WorkedRows):
         self.means = new_table(1, moments.basis.size)
         self.means[0, : moments.basis.size] = moments.gram[0, 0] / moments.gram[0, 0, 0]
         block = Block(columns, moments.scaling, [Term(np.zeros(columns.rows, np.int32))])
-        within, self.summary = block.deviations(self.means, moments.exact)
+        within, self.summary = block.deviations(self.means, moments.precise)
         super().__init__(within.columns, within.scaling)
         self.open_level = _open_level(fit)
 
@@ -156,7 +156,7 @@ class AbsorbedRows(WorkedRows):
         if not isinstance(lacking, bool):
             columns = without_rows(columns, lacking)
         within, self.summary = Block(columns, fit.moments.scaling, self.terms).deviations(
-            known.table, fit.moments.exact
+            known.table, fit.moments.precise
         )
         super().__init__(within.columns, within.scaling)
         self.open_level = _open_level(fit)

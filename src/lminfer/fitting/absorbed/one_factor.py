@@ -48,7 +48,7 @@ class ByLevel(NamedTuple):
     means: Floats  # a table
     watched: Floats  # levels × watched variables: the values in a row of the level
     within: Doubles
-    exact: bool
+    precise: bool
 
     def take(self, chosen: Bools) -> "ByLevel":
         if chosen.all():
@@ -56,7 +56,7 @@ class ByLevel(NamedTuple):
         means = new_table(int(np.count_nonzero(chosen)), self.means.shape[1])
         np.compress(chosen, self.means, axis=0, out=means)
         counts, weights, watched = (values[chosen] for values in (self.counts, self.weights, self.watched))
-        return ByLevel(self.levels.take(chosen), counts, weights, means, watched, self.within, self.exact)
+        return ByLevel(self.levels.take(chosen), counts, weights, means, watched, self.within, self.precise)
 
 
 class LevelMeans(NamedTuple):
@@ -69,28 +69,28 @@ def _watched_columns(moments: Moments) -> list[int]:
     return moments.layout.variable_columns[moments.layout.variables : -1]
 
 
-def _means_and_within(blocks: Sequence[Block], levels: int, exact: bool) -> tuple[Floats, Floats, Doubles]:
+def _means_and_within(blocks: Sequence[Block], levels: int, precise: bool) -> tuple[Floats, Floats, Doubles]:
     """Each level's weight and means, and the cross-products about those."""
     means = level_sums(blocks, levels)
     weights = means[:, 0].copy()
     inverse = reciprocal(weights)[:, None]
     means *= inverse
     means[:, 0] = 0.0
-    if exact:
+    if precise:
         means[:, 1:] += level_sums(blocks, levels, less=means)[:, 1:] * inverse
-    return weights, means, within_products(blocks, means, exact)
+    return weights, means, within_products(blocks, means, precise)
 
 
-def _batch_means(request: Request, exact: bool, batch: Batch) -> list[LevelMeans]:
-    sufficient, read = read_batch(request, batch, exact=False)
+def _batch_means(request: Request, precise: bool, batch: Batch) -> list[LevelMeans]:
+    sufficient, read = read_batch(request, batch, precise=False)
     if read is None or sufficient.moments is None or not sufficient.moments.count:
         return [LevelMeans(sufficient, None)]
     (factor,), moments, used = factors_of(request), sufficient.moments, read.columns.feed.used
     levels, codes = Levels.of(factor.keys(read.encoding.evaluation))
     columns = in_basis(read.columns, read.cells, moments)
-    exact = exact or is_small(batch.total or batch.rows, moments)
+    precise = precise or is_small(batch.total or batch.rows, moments)
     weights, means, within = _means_and_within(
-        [Block(columns, moments.scaling, [Term(codes)])], len(levels), exact
+        [Block(columns, moments.scaling, [Term(codes)])], len(levels), precise
     )
     counts = weights
     if request.weights or request.frequencies:
@@ -101,7 +101,7 @@ def _batch_means(request: Request, exact: bool, batch: Batch) -> list[LevelMeans
             values[codes[used]] = given[used]
     return [
         LevelMeans(
-            sufficient, ByLevel(levels, counts, weights, means, watched, within, exact).take(counts > 0)
+            sufficient, ByLevel(levels, counts, weights, means, watched, within, precise).take(counts > 0)
         )
     ]
 
@@ -135,13 +135,13 @@ def merge_means(parts: Sequence[LevelMeans]) -> LevelMeans:
         flat_block(means, weights, 1.0, [Term(place)])
         for (weights, means, _), place in zip(moved, places, strict=True)
     ]
-    exact = all(own.exact for own in owns)
-    weights, means, within = _means_and_within(blocks, len(levels), exact)
+    precise = all(own.precise for own in owns)
+    weights, means, within = _means_and_within(blocks, len(levels), precise)
     counts, watched = np.zeros(len(levels)), np.zeros((len(levels), owns[0].watched.shape[1]))
     for own, place, (_, _, products) in zip(owns, places, moved, strict=True):
         np.add.at(counts, place, own.counts)
         watched[place], within[:] = own.watched, add(within, products)
-    return LevelMeans(sufficient, ByLevel(levels, counts, weights, means, watched, within, exact))
+    return LevelMeans(sufficient, ByLevel(levels, counts, weights, means, watched, within, precise))
 
 
 def _combined(lists: list[list[LevelMeans]]) -> list[LevelMeans]:
@@ -151,9 +151,9 @@ def _combined(lists: list[list[LevelMeans]]) -> list[LevelMeans]:
     return [merge_means(parts)] if sum(sizes) >= 2 * sizes[0] else parts
 
 
-def read_means(request: Request, source: Source, *, exact: bool) -> LevelMeans:
+def read_means(request: Request, source: Source, *, precise: bool) -> LevelMeans:
     """One pass."""
-    work = partial(_batch_means, request, exact or not source.repeatable)
+    work = partial(_batch_means, request, precise or not source.repeatable)
     parts = source.reduce(all_columns(request), work, _combined)
     if parts is None:
         raise NoRows(fitting.no_rows(source.origin))
@@ -177,7 +177,7 @@ def _without_singletons(
         values[:, layout.count_column] = 1.0
     summary[SUM] -= values.sum(axis=0)
     summary[SQUARES, 1:] = np.maximum(summary[SQUARES] - np.sum(values**2, axis=0), 0.0)[1:]
-    gram = flat_block(kept.means[:, 1 : moments.basis.size].T, kept.weights, 1.0).cross_products(kept.exact)
+    gram = flat_block(kept.means[:, 1 : moments.basis.size].T, kept.weights, 1.0).cross_products(kept.precise)
     gram[:, 1:, 1:] = add(gram[:, 1:, 1:], own.within[:, 1:, 1:])
     return less_singletons(sufficient, replace(moments, summary=summary, gram=gram), weights)
 
@@ -192,4 +192,4 @@ def solve_means(whole: LevelMeans) -> Solved:
         sufficient = _without_singletons(sufficient, own, kept)
     levels = LevelTable([Absorbed(factor, kept.levels)], kept.means, kept.weights)
     effects = AbsorbedEffects.of(levels, len(kept.levels), level_means=whole)
-    return solve_within(sufficient, Within(own.within, _NOISE), own.exact, effects)
+    return solve_within(sufficient, Within(own.within, _NOISE), own.precise, effects)

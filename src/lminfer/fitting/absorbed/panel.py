@@ -47,7 +47,7 @@ class _Held(NamedTuple):
 
 
 def _hold(request: Request, batch: Batch) -> list[tuple[SufficientStatistics, _Held | None]]:
-    sufficient, read = read_batch(request, batch, exact=False)
+    sufficient, read = read_batch(request, batch, precise=False)
     if read is None or not sufficient.rows:
         return [(sufficient, None)]
     factors, evaluation = [], read.encoding.evaluation
@@ -160,7 +160,7 @@ class Panel:
     def _leave_out(self, dropped: Bools, weights: Floats) -> None:
         def moments_of(held: _Held) -> Moments:
             scaling = survey(held.columns, held.rounding)
-            return accumulate(held.columns, held.cells, scaling, held.rounding, exact=True)
+            return accumulate(held.columns, held.cells, scaling, held.rounding, precise=True)
 
         self._held = [
             held._replace(columns=without_rows(held.columns, dropped[start:stop]))

@@ -14,7 +14,7 @@ from lminfer.fitting.absorbed.panel import Panel
 from lminfer.fitting.absorbed.within import (
     is_small,
     level_sums,
-    needs_exact_tier,
+    needs_precise_tier,
     solve_within,
     within_products,
 )
@@ -114,14 +114,14 @@ def _solve(panel: Panel) -> Solved:
         exact_rank=equations.exact_rank,
     )
 
-    def solved(exact: bool) -> Solved:
+    def solved(precise: bool) -> Solved:
         return solve_within(
-            panel.sufficient, Within(within_products(blocks, table, exact), _NOISE), exact, effects
+            panel.sufficient, Within(within_products(blocks, table, precise), _NOISE), precise, effects
         )
 
     if not is_small(panel.edges[-1], moments):
         fast = solved(False)
-        if not needs_exact_tier(fast, panel.sufficient):
+        if not needs_precise_tier(fast, panel.sufficient):
             return fast
     table[:, 1:] += equations.solve(level_sums(blocks, rows, less=table), _REFINED_NOISE**2 * squares)[:, 1:]
     return solved(True)

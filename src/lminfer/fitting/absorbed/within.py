@@ -22,7 +22,7 @@ from lminfer.numerics.tiles import Columns
 from lminfer.text.catalogue import absorbed as words
 from lminfer.threads import map_in_order, thread_count
 
-# Below this many products the exact tier costs no more than finding out whether the fast one would do.
+# Below this many products the precise tier costs no more than finding out whether the fast one would do.
 _FEW_PRODUCTS = 1e6
 # By how much a column's sum of squares may shrink as the effects are taken out, for the fast tier to do.
 _MOST_CANCELLATION = 1e4
@@ -71,15 +71,15 @@ def level_sums(blocks: Sequence[Block], rows: int, less: Floats | None = None) -
     return total
 
 
-def within_products(blocks: Sequence[Block], table: Floats, exact: bool) -> Doubles:
-    return np.array(reduce(add, map_in_order(lambda block: block.within(table, exact), blocks)))
+def within_products(blocks: Sequence[Block], table: Floats, precise: bool) -> Doubles:
+    return np.array(reduce(add, map_in_order(lambda block: block.within(table, precise), blocks)))
 
 
-def needs_exact_tier(solved: Solved, whole: SufficientStatistics) -> bool:
+def needs_precise_tier(solved: Solved, whole: SufficientStatistics) -> bool:
     """`whole` is of the rows from which the shifts were chosen."""
     moments = solved.moments
     assert moments.within and whole.moments
-    if moments.exact:
+    if moments.precise:
         return False
     if solved.solution.amplification > MOST_AMPLIFICATION:
         return True
@@ -105,7 +105,7 @@ def less_singletons(whole: SufficientStatistics, kept: Moments, weights: Floats)
 
 
 def solve_within(
-    sufficient: SufficientStatistics, within: Within, exact: bool, effects: AbsorbedEffects
+    sufficient: SufficientStatistics, within: Within, precise: bool, effects: AbsorbedEffects
 ) -> Solved:
     """`sufficient` is of the rows that were kept."""
     assert sufficient.moments and effects.levels
@@ -121,7 +121,7 @@ def solve_within(
         )
         table[:, : len(kept)] = effects.levels.table[:, kept]
         effects = replace(effects, levels=replace(effects.levels, table=table))
-    moments = replace(moments, within=within._replace(gram=gram), exact=exact)
+    moments = replace(moments, within=within._replace(gram=gram), precise=precise)
     return solve_statistics(sufficient._replace(moments=moments))._replace(effects=effects)
 
 

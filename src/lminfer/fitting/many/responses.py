@@ -145,8 +145,8 @@ def projected(request: Request, rows: InMemorySource, responses: list[AnyArray])
     rows.names = list(all_columns(request))
     rows.columns[rows.names[0]] = Numbers(np.zeros(rows.rows))
     solved = gather(request, rows)
-    if not solved.moments.exact:  # Q must be orthonormal to the last digit
-        solved = solve_statistics(source_statistics(solved.design.schema.request, rows, exact=True))
+    if not solved.moments.precise:  # Q must be orthonormal to the last digit
+        solved = solve_statistics(source_statistics(solved.design.schema.request, rows, precise=True))
     projection = _project(Estimates(solved, CLASSICAL), rows, responses)
     if solved.solution is not solved.solution.in_order:
         projection.squares[:] = np.nan  # none is sound, as their coefficients would be those of the pivots

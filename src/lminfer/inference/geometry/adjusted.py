@@ -10,7 +10,7 @@ from lminfer.data.opening import Data
 from lminfer.errors import Error, counted, listed
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows, map_rows
-from lminfer.fitting.whole_columns import stacked
+from lminfer.fitting.whole_columns import whole_columns
 from lminfer.formula.hypotheses import flattened, named_positions
 from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference.explaining import formula
@@ -45,7 +45,9 @@ def adjusted(fit: Estimates, *terms: str | Sequence[str], data: Data = None) -> 
         f"Adjusting {counted(len(chosen), 'coefficient')}",
         "Name fewer coefficients at a time.",
     )
-    found = stacked(partial(map_rows, fit, data=data), partial(adjusted_columns, adjusted_forms(fit, kept)))
+    found = whole_columns(
+        partial(map_rows, fit, data=data), partial(adjusted_columns, adjusted_forms(fit, kept))
+    )
     names = [fit.design.names[j] for j in chosen]
     labels = ["x"] if len(names) == 1 else [f"`{name}`" if name in ("row", "y") else name for name in names]
     values = dict(zip(kept, found["x"].T, strict=True))

@@ -71,7 +71,7 @@ class Members(NamedTuple):
 
 
 def members_of(question: Question, rows: Rows, measured: dict[str, Any]) -> Members:
-    counted = ~np.isnan(measured["std_error"] + measured.get("own", 0.0))
+    counted = ~np.isnan(measured["std_error"] + measured.get("scatter", 0.0))
     span: Floats = np.zeros((0, 0))
     if question.adjust == "scheffe" and not question.about_cases:
         q_coords = rows.q_coords()[counted & (rows.variance > 0)]
@@ -99,18 +99,18 @@ def family_cover(fit: Estimates, question: Question, members: Members | None) ->
     return f_cover(members.size, len(directions), question.level, *joint_reference(fit, directions))
 
 
-def measure(question: Question, rows: Rows, own: Floats | float, null: Floats | None) -> dict[str, Any]:
-    """What `finish` needs of each row. `own` is the variance of what is predicted, over σ²."""
+def measure(question: Question, rows: Rows, scatter: Floats | float, null: Floats | None) -> dict[str, Any]:
+    """What `finish` needs of each row. `scatter` is the variance of what is predicted, over σ²."""
     fit, measured = rows.fit, {"estimate": rows.mean}
     if not rows.has_errors:
         std_error = np.full(len(rows.mean), np.nan)
     elif question.interval == "prediction" and not fit.covariance.own_df:
-        std_error = rows.variance + own
+        std_error = rows.variance + scatter
         np.sqrt(std_error, out=std_error)
         std_error *= rows.by_row(fit.sigma)
     else:
         if question.interval == "prediction":
-            std_error, df = fit.covariance.of_cases(fit, rows, own)
+            std_error, df = fit.covariance.of_cases(fit, rows, scatter)
         else:
             std_error, df = fit.covariance.of_means(fit, rows)
         if fit.covariance.own_df:
@@ -119,7 +119,7 @@ def measure(question: Question, rows: Rows, own: Floats | float, null: Floats | 
         std_error = np.where(np.isnan(rows.mean), np.nan, std_error)
     measured["std_error"] = std_error
     if question.interval == "tolerance":
-        measured |= {"h": rows.variance + 0 * std_error, "own": np.broadcast_to(own, len(std_error))}
+        measured |= {"h": rows.variance + 0 * std_error, "scatter": np.broadcast_to(scatter, len(std_error))}
     if null is not None:
         # Both parts of the estimate, since a null near a huge mean cancels most of the first.
         value = rows.evaluate(fit.solution.row_forms[..., VALUE : VALUE + 1, :], low=True)[:, 0]
@@ -154,9 +154,11 @@ def finish(
     elif "df" in measured and not cover.dimensions:
         columns["df"] = df
     if question.interval == "tolerance":
-        own, level = measured["own"], 1 - (1 - question.level) / cover.size
-        columns["factor"] = tolerance_factor(measured["h"] / own, df, content=question.content, level=level)
-        half_width = columns["factor"] * np.sqrt(own) * fit.sigma
+        scatter, level = measured["scatter"], 1 - (1 - question.level) / cover.size
+        columns["factor"] = tolerance_factor(
+            measured["h"] / scatter, df, content=question.content, level=level
+        )
+        half_width = columns["factor"] * np.sqrt(scatter) * fit.sigma
     else:
         half_width = std_error * by_row(multiplier_of(question, cover, df))
     return columns | wald.interval(estimate, half_width)

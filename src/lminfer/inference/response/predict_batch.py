@@ -39,14 +39,14 @@ class Asking:
         self.fit, self.question, self.weights, self.null = fit, question, weights, null
         self.support = Support(fit)
 
-    def _own(self, rows: Rows) -> Floats | float:
+    def _scatter(self, rows: Rows) -> Floats | float:
         weights: Any = self.weights
         if isinstance(weights, str):
             weights = _checked_column(rows, weights, 0.0)
         elif weights is None and rows.fit.schema.request.precision_weights:
             weights = rows.weight if isinstance(rows, FittedRows) and self.question.about_cases else None
-        own: Floats | float = 1 / self.question.mean_of / (1.0 if weights is None else weights)
-        return own
+        scatter: Floats | float = 1 / self.question.mean_of / (1.0 if weights is None else weights)
+        return scatter
 
     def _null(self, rows: Rows) -> Floats | None:
         if isinstance(self.null, str):
@@ -54,41 +54,43 @@ class Asking:
         return None if self.null is None else np.full(len(rows.mean), self.null)
 
     def members(self, rows: Rows) -> Members:
-        return members_of(self.question, rows, measure(self.question, rows, self._own(rows), None))
+        return members_of(self.question, rows, measure(self.question, rows, self._scatter(rows), None))
 
     def answer(self, cover: Cover | None, rows: Rows) -> dict[str, Any]:
         """A batch's columns, findings and first points. With no `cover` yet, they are left unfinished."""
-        own, index = self._own(rows), rows.index if isinstance(rows, FittedRows) else None
+        scatter, index = self._scatter(rows), rows.index if isinstance(rows, FittedRows) else None
         numbers = rows.batch.numbers if index is None else index
-        columns = measure(self.question, rows, own, self._null(rows))
+        columns = measure(self.question, rows, scatter, self._null(rows))
         if index is not None:
             columns["row"] = index
         rest: dict[str, Any] = {
-            "findings": findings_of(self._flags(rows, columns, own), rows.batch.start, numbers),
-            "points": self._points(rows, own, index),
+            "findings": findings_of(self._flags(rows, columns, scatter), rows.batch.start, numbers),
+            "points": self._points(rows, scatter, index),
         }
         if cover is None:
             return columns | rest | {"members": members_of(self.question, rows, columns)}
         return finish(self.fit, self.question, cover, columns, rows) | rest
 
-    def _flags(self, rows: Rows, columns: dict[str, Any], own: Floats | float) -> dict[Any, Any]:
+    def _flags(self, rows: Rows, columns: dict[str, Any], scatter: Floats | float) -> dict[Any, Any]:
         flags: dict[Any, Any] = {}
         if math.isnan(rows.mean.max(initial=0.0)):
             flags = response_notes.unknown_means(rows)
-        if isinstance(own, np.ndarray):
-            flags[prediction.missing_weight] = np.isnan(own)
+        if isinstance(scatter, np.ndarray):
+            flags[prediction.missing_weight] = np.isnan(scatter)
         if isinstance(self.null, str):
             flags[prediction.missing_null] = np.isnan(columns["null"])
         if "df" in columns and np.all(self.fit.df_resid):
-            flags[prediction.undefined_error] = np.isnan(columns["std_error"]) & ~np.isnan(rows.mean + own)
+            flags[prediction.undefined_error] = np.isnan(columns["std_error"]) & ~np.isnan(
+                rows.mean + scatter
+            )
         if not isinstance(rows, FittedRows):
             flags |= self.support.beyond(rows)
             flags |= rows.effects.flags(rows)
         return flags
 
-    def _points(self, rows: Rows, own: Floats | float, index: Any) -> list[Point]:
+    def _points(self, rows: Rows, scatter: Floats | float, index: Any) -> list[Point]:
         count = min(len(rows.mean), MOST_LABELLED_ROWS)
         if rows.batch.start >= MOST_LABELLED_ROWS and index is None:
             count = min(count, 5)  # enough to explain this batch, if it is a table of its own
-        owns = own[:count].tolist() if isinstance(own, np.ndarray) else [own] * count
-        return list(map(Point, first_values(rows, count), np.sqrt(rows.variance[:count]).tolist(), owns))
+        scatters = scatter[:count].tolist() if isinstance(scatter, np.ndarray) else [scatter] * count
+        return list(map(Point, first_values(rows, count), np.sqrt(rows.variance[:count]).tolist(), scatters))

@@ -15,7 +15,7 @@ from lminfer.errors import Error
 from lminfer.fitting.effects import Effects
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import Rows, map_rows, new_rows, own_source, reduce_rows
-from lminfer.fitting.whole_columns import stacked
+from lminfer.fitting.whole_columns import whole_columns
 from lminfer.inference.response import notes as response_notes
 from lminfer.inference.response.bare_values import as_table
 from lminfer.inference.response.intervals import (
@@ -115,7 +115,7 @@ class ResponsePass:
 
     def table(self) -> Table:
         fit, question, cover = self.fit, self.question, self.cover
-        columns = stacked(self._run, self._on(partial(self.asking.answer, cover)))
+        columns = whole_columns(self._run, self._on(partial(self.asking.answer, cover)))
         if not columns:
             return self._empty()
         findings = joined_findings(columns.pop("findings"))
@@ -147,7 +147,7 @@ class ResponsePass:
         return self.source.reduce(self.columns, work, joined_members)
 
     def _empty(self) -> Table:
-        names = ["estimate", "std_error", "h", "own"]
+        names = ["estimate", "std_error", "h", "scatter"]
         if self.asking.null is not None:
             names += ["null", "difference", *[MEAN_ERROR] * (self.question.interval == "prediction")]
         if self.fit.covariance.own_df:

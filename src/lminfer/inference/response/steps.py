@@ -18,7 +18,7 @@ class Point(NamedTuple):
 
     values: tuple[Any, ...]  # of the predictors
     unscaled_error: float  # √h
-    own: float  # the variance of what is predicted, over σ²
+    scatter: float  # the variance of what is predicted, over σ²
 
 
 class Setting(NamedTuple):
@@ -100,7 +100,7 @@ def _estimate_step(setting: Setting, cells: dict[str, float], point: Point) -> S
 
 
 def _error_step(setting: Setting, question: Question, std_error: float, point: Point) -> Step:
-    label, s, h, own = "Standard error", setting.sigma, point.unscaled_error**2, point.own
+    label, s, h, scatter = "Standard error", setting.sigma, point.unscaled_error**2, point.scatter
     predicting = question.interval == "prediction"
     if not setting.one_error:
         parts = "the estimates and any known groups' effects"
@@ -113,17 +113,17 @@ def _error_step(setting: Setting, question: Question, std_error: float, point: P
             return formula(label, text, latex, std_error, setting.method.name)
         text = "√(x′Vx + @ × s²) = @, with s = @ and V from @"
         latex = r"\sqrt{x^\top V x + @\,s^2} = @,\ s = @,\ V \text{ from } @"
-        return formula(label, text, latex, own, std_error, s, setting.method.name)
+        return formula(label, text, latex, scatter, std_error, s, setting.method.name)
     if not predicting:
         text = "s √h = @ × √@ = @, where h = x′(X′X)⁻¹x"
         return formula(
             label, text, r"s\sqrt{h} = @\sqrt{@} = @,\ h = x^\top (X^\top X)^{-1} x", s, h, std_error
         )
-    divisor = "m" * (question.mean_of > 1) + "w" * (not math.isclose(own * question.mean_of, 1))
+    divisor = "m" * (question.mean_of > 1) + "w" * (not math.isclose(scatter * question.mean_of, 1))
     share = "1/(mw)" if divisor == "mw" else f"1/{divisor}" if divisor else "1"
     text = f"s √({share} + h) = @ × √(@ + @) = @, where h = x′(X′X)⁻¹x"
     latex = r"s\sqrt{" + share + r" + h} = @\sqrt{@ + @} = @,\ h = x^\top (X^\top X)^{-1} x"
-    return formula(label, text, latex, s, own, h, std_error)
+    return formula(label, text, latex, s, scatter, h, std_error)
 
 
 def _multiplier_name(level: float, cover: Cover, df: float, multiplier: float) -> Maths:
@@ -142,9 +142,9 @@ def _tolerance_steps(
     setting: Setting, question: Question, cover: Cover, cells: dict[str, float], point: Point
 ) -> list[Step]:
     level, content = 1 - (1 - question.level) / cover.size, percent(question.content)
-    deviation = setting.sigma * math.sqrt(point.own)
+    deviation = setting.sigma * math.sqrt(point.scatter)
     return [
-        formula("Scatter", "s × √@ = @", r"s\sqrt{@} = @", point.own, deviation),
+        formula("Scatter", "s × √@ = @", r"s\sqrt{@} = @", point.scatter, deviation),
         formula(
             "Factor",
             "k = @, which solves P(ŷ ± k × scatter holds at least @) = @ on @ degrees of freedom",
