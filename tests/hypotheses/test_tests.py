@@ -201,7 +201,8 @@ def test_bad_options(model, call):
         call(model)
 
 
-def test_a_loaded_model_takes_its_rows(data, tmp_path):
+def test_a_loaded_model_takes_its_rows(data, tmp_path, monkeypatch):
+    monkeypatch.setattr("lminfer.covariance.working.SAVED_RANK", 1)  # as for a model of many coefficients
     model = lm.fit("y ~ x1 + x2", data, cluster="site")
     model.save(tmp_path / "saved")
     loaded = lm.load(tmp_path / "saved")

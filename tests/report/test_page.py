@@ -78,7 +78,8 @@ def test_the_commands_reproduce_a_summary(report, tmp_path, monkeypatch, no_plot
     assert report(lm.load("model.lm")).text("tables") == page.text("tables")
 
 
-def test_a_loaded_model_takes_its_rows(rows, report, tmp_path, no_plots):
+def test_a_loaded_model_takes_its_rows(rows, report, tmp_path, no_plots, monkeypatch):
+    monkeypatch.setattr("lminfer.covariance.working.SAVED_RANK", 1)  # as for a model of many coefficients
     rows = rows | {"id": np.arange(120) % 15}
     model = lm.fit("y ~ x + g", rows, cluster="id", weights="w")
     model.save(tmp_path / "model.lm")

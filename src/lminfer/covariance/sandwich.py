@@ -156,7 +156,7 @@ class Sandwich(Covariance):
         if (flat := std_error == 0).any() and fit.solution.residual_norm > 0:
             yield words.no_variation(names[flat].tolist())
         if (self.meat.clusters or not self.uniform) and (few := np.less(df, _FEW_DF) & (std_error > 0)).any():
-            yield words.few_df(_FEW_DF, names[few].tolist(), self.independent_pieces()[1])
+            yield words.few_df(_FEW_DF, names[few].tolist(), self.unit)
 
     def replicates(self, meats: Floats) -> Replicates:
         """From the meats of simulated data sets: runs × rank × rank."""
