@@ -15,6 +15,7 @@ from lminfer.fitting.covariance import Method, Replicates, coefficient_q_coords
 from lminfer.fitting.directions import overall_directions, unit_rows
 from lminfer.fitting.estimates import Estimates
 from lminfer.numerics.matrices import row_norms
+from lminfer.numerics.solution import Linear
 from lminfer.text.catalogue import covariance as words
 
 # A cosine tells directions apart no better than this, and degrees of freedom vary smoothly with them.
@@ -176,6 +177,10 @@ class Corrected(Sandwich):
         saved_values.require(models[-1].target is None, "covariance")
         made = cls(Meat.restored(entries, fit.rank), models)
         made._coefficient_df = saved_values.array(entries["coefficient_df"], len(fit.names))
+        if not np.isnan(made._coefficient_df[fit.solution.pivots & ~fit.solution.kept]).all():
+            # Format 1 left out other columns, so only the estimable coefficients are those that it saved.
+            estimable = Linear(fit.solution.coefficient_forms).estimable
+            made._coefficient_df = np.where(estimable, made._coefficient_df, np.nan)
         overall_df = entries["overall_df"]
         made._overall_df = (
             math.nan if overall_df is None else float(saved_values.typed(overall_df, int, float))

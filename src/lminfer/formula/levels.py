@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from lminfer.columns import as_level, unnamed
 from lminfer.errors import Error
 from lminfer.formula.design import Design
 from lminfer.formula.functions import relabellings
-from lminfer.formula.lookalikes import check_lookalikes
+from lminfer.formula.lookalikes import check_lookalikes, lookalikes
 from lminfer.formula.selection import grouping_node
 from lminfer.formula.syntax import Node, label
 from lminfer.text.catalogue import levels as words
@@ -39,6 +40,10 @@ def check_spellings(factor: Node, levels: Iterable[Any], role: str | None = None
 
 def check_option_levels(role: str, name: str, levels: Iterable[Any]) -> None:
     """For an option such as `cluster`, which names a column or gives an expression."""
+    if name.startswith(unnamed(role).removesuffix(")")):
+        if groups := lookalikes(levels):
+            raise Error(words.given_values_look_alike(role, groups[0]))
+        return
     check_spellings(grouping_node(name, lambda _: []) or Node("name", name, (), 0), levels, role)
 
 
@@ -49,6 +54,10 @@ def check_factors(design: Design) -> None:
             raise Error(words.stray_words(name, strays))
     for factor, levels in zip(design.schema.factors, design.levels, strict=True):
         check_spellings(factor.node, levels)
+        if any(isinstance(level, float) for level in levels) and len(set(map(as_level, levels))) < len(
+            levels
+        ):
+            raise Error(words.digits_differ(factor.name))
 
 
 def numeral_notes(design: Design) -> Iterator[str]:

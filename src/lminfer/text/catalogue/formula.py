@@ -25,7 +25,7 @@ _INSTEAD = {
     "absorb fe": "Absorbed factors follow a bar, as in y ~ x | firm.",
     "as.integer int float": "For the numbers that text spells, use numeric(x).",
     "tolower toupper upper": "To join levels that differ in letter case, use lower(g).",
-    "is.na isna isnull": "A row with a missing value is dropped; is.na() belongs in where=.",
+    "is.na isna isnull": "Rows with missing values are dropped. Only a condition on rows may test for them.",
 }
 _OPERATORS = {"and": "&", "&": "a single &", "or": "|", "in": "%in%", "=": "==", "#": ":", "%": "%in%"}
 _CONSTANTS = {"pi": "3.141592653589793", "true": "1", "false": "0"}

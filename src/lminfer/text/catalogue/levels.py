@@ -41,3 +41,19 @@ def constant_within(names: Sequence[str], factor: str, *, about: Sequence[str]) 
         f"{listed(names, most=4)} {verb} constant within the levels of {factor}, and {verb} NaN: the "
         "effects of those levels include any such effect, and the data cannot tell them apart."
     )
+
+
+@message
+def given_values_look_alike(role: str, levels: Sequence[str]) -> str:
+    return (
+        f"The values of {option(role)} include {listed(map(quoted, levels), most=4)}, which look alike. Spell "
+        f"them the same; or, to keep them apart, make them a column g and pass {option(role, 'factor(g)')}."
+    )
+
+
+@message
+def digits_differ(factor: str) -> str:
+    return (
+        f"{factor} has levels that differ only in their last digits, from a model that release 0.1.0 saved. "
+        "Fit its rows again."
+    )
