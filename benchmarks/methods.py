@@ -36,6 +36,7 @@ class Case:
         self.model, self.smaller = lm.fit(FULL, self.frame), lm.fit(formula(X), self.frame)
         self.line, self.replicated = lm.fit("y ~ x1", self.frame), lm.fit("y ~ dose", self.frame)
         self.each = lm.fit_each(formula(X), self.frame, by="g")
+        self.curved, self.wavy = (lm.fit(f"{FULL} + {term}", self.frame) for term in ("g:x1^2", "sin(x1)"))
         self.halves = [lm.fit(FULL, half) for half in self.frame.iter_slices(rows // 2)]
         self.one, self.fitted = self.frame.head(1), self.model.predict()
         self.folder, self.saved = folder, folder / "model.lm"
@@ -210,6 +211,10 @@ JOBS = {
     "contrasts, exact": Job(lambda c: c.model.contrasts("g")),
     "contrasts, Holm": Job(lambda c: c.model.contrasts("g", adjust="holm"),
                            lambda c: [c.theirs.t_test_pairwise("g", "holm").result_frame["t"]], "statistic"),
+    "slopes, from the moments": Job(lambda c: c.curved.slopes("x1", by="g")),
+    "slopes, in a pass": Job(lambda c: c.wavy.slopes("x1")),
+    "fit, spline(x, 5)": Job(lambda c: lm.fit("y ~ spline(x1, 5)", c.frame)),
+    "fit, where=": Job(lambda c: lm.fit(FULL, c.frame, where="x1 > 0")),
     "influence": Job(lambda c: c.model.influence(), _influence, "leverage cooks_d"),
     "vif": Job(lambda c: c.model.vif(),
                lambda c: [variance_inflation_factor(c.theirs.model.exog, i) for i in range(5, 9)], slow=True),

@@ -52,9 +52,12 @@ class Exchanged(Solution):
     def estimates(self) -> Floats:
         return np.where(self.kept, self.coefficient_forms[0, :, VALUE], np.nan)
 
+    def q_coords_of_coefficients(self) -> Floats:
+        return np.where(self.kept[:, None], self.coefficient_forms[0, :, Q_COORDS:], np.nan)
+
     @property
     def unscaled_errors(self) -> Floats:
-        return np.where(self.kept, row_norms(self.coefficient_forms[0, :, Q_COORDS:]), np.nan)
+        return row_norms(self.q_coords_of_coefficients())
 
 
 def _exchanges(

@@ -204,6 +204,7 @@ class FittedRows(Rows):
 
     def __init__(self, fit: Estimates, batch: Batch, leverage: bool) -> None:
         encoding, (weights, counts, _) = encode(fit.schema, batch, partial(_conformed, fit, batch))
+        encoding.factors = spelt_as_fitted(fit.design, encoding.factors)
         super().__init__(fit, batch, encoding)
         solution, self.effects = fit.solution, fit.effects
         square = solution.row_square() if leverage else None

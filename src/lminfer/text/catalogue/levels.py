@@ -46,8 +46,8 @@ def constant_within(names: Sequence[str], factor: str, *, about: Sequence[str]) 
 @message
 def given_values_look_alike(role: str, levels: Sequence[str]) -> str:
     return (
-        f"The values of {option(role)} include {listed(map(quoted, levels), most=4)}, which look alike. Spell "
-        f"them the same; or, to keep them apart, make them a column g and pass {option(role, 'factor(g)')}."
+        f"The values of {option(role)} include {listed(map(quoted, levels), most=4)}, which look alike. "
+        f"Spell them the same, or keep them apart as a column g, with {option(role, 'factor(g)')}."
     )
 
 
