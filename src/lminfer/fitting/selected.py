@@ -9,8 +9,8 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from lminfer.arrays import Bools
-from lminfer.columns import Column, Labels, Numbers, absent, with_gaps
+from lminfer.arrays import Bools, Floats
+from lminfer.columns import Column, Labels, Numbers, absent
 from lminfer.data.frames import FrameSource
 from lminfer.data.source import Batch, Source, UnknownColumn
 from lminfer.errors import NoRows
@@ -23,13 +23,15 @@ from lminfer.text.catalogue import formula, selection
 Result = TypeVar("Result")
 
 
-def _masked(column: Column, excluded: Bools) -> Column:
+def _masked(column: Column, excluded: Bools, gaps: Floats) -> Column:
+    """By arithmetic, as np.where is several times slower on a mask with no pattern. `gaps` is 1 or NaN."""
     if isinstance(column, Labels):
-        return column._replace(codes=np.where(excluded, -1, column.codes))
-    if column.as_integers is None:
-        return column._replace(values=np.where(excluded, np.nan, column.values))
-    gapped = with_gaps(column.as_integers, excluded | absent(column))
-    return column._replace(values=gapped.values, integers=gapped.integers)
+        return column._replace(codes=column.codes | -excluded.view(np.int8))
+    values = np.multiply(column.values, gaps, dtype=column.precision)
+    integers = column.as_integers
+    if integers is not None and max(-int(integers.min()), int(integers.max())) >= 2**53:
+        return column._replace(values=values, integers=integers * ~excluded)
+    return column._replace(values=values, integers=None)
 
 
 class _SelectedBatch(Batch):
@@ -42,6 +44,7 @@ class _SelectedBatch(Batch):
         if where is not None:
             chosen = truth(where, condition(where), Evaluation(whole.column, whole.locate, {})).true
             self.excluded = np.broadcast_to(~chosen, self.rows)
+            self._gaps = np.array([1.0, np.nan]).take(self.excluded.view(np.uint8))
 
     @property
     def start(self) -> int:  # type: ignore[override]
@@ -59,7 +62,9 @@ class _SelectedBatch(Batch):
                 column: Column = evaluation.labels(node) if known else Numbers(np.full(self.rows, np.nan))
             else:
                 column = self.whole.column(name)
-            self._converted[name] = column if self.excluded is None else _masked(column, self.excluded)
+            self._converted[name] = (
+                column if self.excluded is None else _masked(column, self.excluded, self._gaps)
+            )
         return self._converted[name]
 
     def missing(self, name: str) -> Bools:
@@ -70,6 +75,7 @@ class _SelectedBatch(Batch):
     def release(self) -> None:
         super().release()
         self.whole.release()
+        self._gaps = np.empty(0)
 
 
 class _Counted(NamedTuple, Generic[Result]):

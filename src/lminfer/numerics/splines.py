@@ -6,9 +6,9 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.numerics.jit import Kernel
-from lminfer.numerics.primitives import lanes
+from lminfer.numerics.primitives import lanes, pick
 
-_SECONDS_A_VALUE = 3e-8
+_TILE, _SECONDS_A_PIECE = 2048, 2e-8
 
 
 def _b_splines(knots: Floats) -> Floats:
@@ -38,14 +38,17 @@ def _cubics(knots: tuple[float, ...]) -> Floats:
 
 
 def _evaluate(x: Floats, starts: Floats, rates: Floats, cubics: Floats, basis: Floats) -> None:
-    for row in lanes(len(x)):
-        value, piece = x[row], 0
-        for knot in range(1, len(starts)):
-            piece = piece + (value >= starts[knot])
-        share = (value - starts[piece]) * rates[piece]
+    """Every piece is worked out for every row, which vectorises, and so beats looking up the row's own."""
+    for first in range(0, len(x), _TILE):
+        values = x[first : first + _TILE]
         for column in range(len(basis)):
-            upper = cubics[piece, column, 3] * share + cubics[piece, column, 2]
-            basis[column, row] = (upper * share + cubics[piece, column, 1]) * share + cubics[piece, column, 0]
+            out = basis[column, first : first + _TILE]
+            for piece in range(len(starts)):
+                start, rate, cubic = starts[piece], rates[piece], cubics[piece, column]
+                a, b, c, d = cubic[0], cubic[1], cubic[2], cubic[3]
+                for row in lanes(len(values)):
+                    s = (values[row] - start) * rate
+                    out[row] = pick((s >= 0) | (piece == 0), ((d * s + c) * s + b) * s + a, out[row])
 
 
 _kernel = Kernel(_evaluate)
@@ -58,5 +61,5 @@ def natural_basis(x: Floats, knots: tuple[float, ...], *, slopes: bool = False) 
     if slopes:
         cubics = np.roll(cubics * np.arange(4.0), -1, axis=2) * rates[:, None, None]
     basis = np.empty((len(knots) - 1, len(x)))
-    _kernel.for_job(basis.size * _SECONDS_A_VALUE)(x, starts, rates, cubics, basis)
+    _kernel.for_job(basis.size * len(starts) * _SECONDS_A_PIECE)(x, starts, rates, cubics, basis)
     return basis

@@ -153,10 +153,12 @@ def _of_batch(
         factors: list[AnyArray] = [*map(own.variable, product.variables)]
         factors += [] if product.slope is None else [own.slope(product.slope)]
         factors += [] if rows.averaging_weights is None else [rows.averaging_weights]
-        terms = np.broadcast_to(reduce(np.multiply, factors), rows.size) if factors else None
+        factors = [np.broadcast_to(own, rows.size) for own in factors]
         if groups is None and not counts:
-            parts.append(np.array([[rows.size if terms is None else terms.sum()]]))
+            total = np.einsum(",".join("i" * len(factors)) + "->", *factors) if factors else rows.size
+            parts.append(np.array([[total]]))
             continue
+        terms = reduce(np.multiply, factors) if factors else None
         # The rows that have no group go in a first one, which is then left out.
         cells = np.ones(rows.size, np.int64) if groups is None else groups.codes.astype(np.int64) + 1
         for factor, count in zip(product.factors, counts, strict=True):
