@@ -15,6 +15,7 @@ from lminfer.distributions.log_f import special
 # The tables' last piece must end before normal tails underflow.
 _LAST_X = 34.0
 _SAME = 1e-9
+_MOST_LOADINGS, _CLUSTER_WIDTH = 40, 0.04
 
 
 def canonical_root(root: Floats) -> Floats:
@@ -58,7 +59,7 @@ def log_inflation(rows: Floats, *, two_sided: bool) -> Function | None:
     loadings = _common_factor(rows)
     if loadings is None:
         return _by_sampling(rows, two_sided)
-    return _by_common_factor(loadings, two_sided)
+    return by_common_factor(loadings, two_sided)
 
 
 def log_inflation_of_pairs(means: int) -> Function:
@@ -95,9 +96,9 @@ def _common_factor(rows: Floats) -> Floats | None:
     return loadings if np.abs(misfit).max() < _SAME and np.abs(loadings).max() < 0.998 else None
 
 
-def _by_common_factor(loadings: Floats, two_sided: bool) -> Function:
+def by_common_factor(loadings: Floats, two_sided: bool) -> Function:
     """Given the factor, the rows are independent."""
-    distinct, counts = np.unique(loadings.round(12), return_counts=True)
+    distinct, counts = _pooled(loadings)
     spreads = np.sqrt(1 - distinct**2)
     closest = np.prod(np.sort(np.abs(loadings))[-2:])
     # From here on, two rows pass together too rarely to matter.
@@ -117,6 +118,23 @@ def _by_common_factor(loadings: Floats, two_sided: bool) -> Function:
         return ratio
 
     return _tabulate(inflation, two_sided=two_sided, last=last, scale=2 * spreads.min())
+
+
+def _pooled(loadings: Floats) -> tuple[Floats, Floats]:
+    """Loadings and their counts. Of many, each cluster becomes two with its mean, variance and skewness."""
+    distinct, counts = np.unique(loadings.round(12), return_counts=True)
+    if len(distinct) <= _MOST_LOADINGS:
+        return distinct, counts.astype(float)
+    cluster = np.unique(np.floor(np.arctanh(loadings) / _CLUSTER_WIDTH), return_inverse=True)[1]
+    sizes = np.bincount(cluster)
+    mean = np.bincount(cluster, loadings) / sizes
+    variance, third = (np.bincount(cluster, (loadings - mean[cluster]) ** power) / sizes for power in (2, 3))
+    shift = third / (2 * variance + 1e-30)
+    reach = np.sqrt(shift**2 + variance + 1e-30)
+    upper = (1 - shift / reach) / 2
+    return np.append(mean + shift + reach, mean + shift - reach), np.append(
+        sizes * upper, sizes * (1 - upper)
+    )
 
 
 def _by_sampling(rows: Floats, two_sided: bool) -> Function:

@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.distributions import log_f, max_normal
+from lminfer.distributions import common_factor, log_f, max_normal
 from lminfer.distributions.calculus import Function, evaluate_smooth, find_root, in_blocks
 from lminfer.distributions.t_and_f import Values, t_critical, t_tail, t_two_sided
 
@@ -32,7 +32,12 @@ class MaxT:
         """The family whose estimates have covariance root @ root.T. Rows of zeros or NaN are left out."""
         largest = np.abs(root).max(axis=1, initial=0)
         usable = np.isfinite(largest) & (largest > 0)
-        rows = max_normal.canonical_root(root[usable] / largest[usable, None])
+        unit = (root if usable.all() else root[usable]) / largest[usable, None]
+        unit /= np.sqrt(np.einsum("ij,ij->i", unit, unit))[:, None]
+        large = common_factor.FEWEST_ROWS <= len(unit) <= unit.shape[1]
+        if large and (loadings := common_factor.fitted_loadings(unit)) is not None:
+            return MaxT(len(unit), two_sided, max_normal.by_common_factor(loadings, two_sided))
+        rows = max_normal.canonical_root(unit)
         if two_sided and (means := max_normal.count_balanced_means(rows)):
             return MaxT.of_pairs(means)
         return MaxT(len(rows), two_sided, max_normal.log_inflation(rows, two_sided=two_sided))

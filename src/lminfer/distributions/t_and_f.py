@@ -13,6 +13,7 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.distributions import log_f
+from lminfer.distributions.calculus import find_root
 from lminfer.distributions.log_f import special
 
 Values: TypeAlias = float | Floats
@@ -74,6 +75,11 @@ def f_density(f: Values, df_num: Values, df_den: Values) -> Floats:
 def f_power(noncentrality: Values, df_num: Values, df_den: Values, alpha: Values) -> Floats:
     """The chance that an F test of size alpha rejects."""
     return _elementwise(_f_power, noncentrality, df_num, df_den, alpha)
+
+
+def f_noncentrality(f: Values, df_num: Values, df_den: Values, tail: Values) -> Floats:
+    """The noncentrality at which F passes `f` with chance `tail`; 0 if a central F does so more often."""
+    return _elementwise(_f_noncentrality, f, df_num, df_den, tail)
 
 
 def _elementwise(function: Callable[..., Floats], *arguments: Values) -> Floats:
@@ -177,8 +183,29 @@ def _f_density(f: Floats, df_num: Floats, df_den: Floats) -> Floats:
 
 
 def _f_power(noncentrality: Floats, df_num: Floats, df_den: Floats, alpha: Floats) -> Floats:
-    """A Poisson mixture of central tails: all terms are positive, where scipy's ncfdtr gives NaN."""
-    critical = _f_critical(alpha, df_num, df_den)
+    return _noncentral_tail(noncentrality, df_num, df_den, _f_critical(alpha, df_num, df_den), alpha)
+
+
+def _f_noncentrality(f: Floats, df_num: Floats, df_den: Floats, tail: Floats) -> Floats:
+    central, score = _f_tail(f, df_num, df_den), log_f.special().ndtri
+    largest = np.square(np.sqrt(f * df_num) * (1 + 10 / np.sqrt(df_den)) + 10)
+
+    def shortfall(share: Floats) -> Floats:
+        chance = _noncentral_tail(share**2 * largest, df_num, df_den, f, central)
+        scores: Floats = score(tail) - score(np.clip(chance, 1e-15, 1 - 1e-15))
+        return scores
+
+    noncentrality: Floats = find_root(shortfall, np.zeros_like(f), np.ones_like(f)) ** 2 * largest
+    return noncentrality
+
+
+def _noncentral_tail(
+    noncentrality: Floats, df_num: Floats, df_den: Floats, critical: Floats, alpha: Floats
+) -> Floats:
+    """A Poisson mixture of central tails: all terms are positive, where scipy's ncfdtr gives NaN.
+
+    `alpha` is the central tail at `critical`.
+    """
     mean = np.minimum(noncentrality, 1e24) / 2
     spread = np.sqrt(mean)
     # The terms are smooth on the scale of the spread, so a wide sum can skip most of them.
