@@ -94,7 +94,7 @@ def _interpolation(roots: Sequence[Floats]) -> tuple[list[int], Floats] | None:
 
 
 def _blended(largest: Sequence[MaxT], weights: Floats, t: Floats, df: Floats, alpha: float) -> list[Adjusted]:
-    """`t` and `df` have a row a family. What is blended is the log of the adjusted over the single p-value."""
+    """`t` and `df` have a row a family. It blends the log of the adjusted over the single p-value."""
     single = t_two_sided(t, df) if largest[0].two_sided else t_tail(t, df)
     log_inflation, critical = np.zeros((2, *t.shape))
     for own, share in zip(largest, weights.T[:, :, None], strict=True):
