@@ -27,7 +27,10 @@ def with_effect_sizes(fit: Estimates, table: Table, alpha: float) -> Table:
         else:
             *_, mean_error, _ = (squares := regression_squares(fit))["mean_sq"]
             is_term = np.arange(len(table)) < max(np.flatnonzero(table["term"] == "Error"))
-            f, df_den = np.where(is_term, table["mean_sq"] / mean_error, np.nan), fit.df_resid
+            f, df_den = (
+                np.where(is_term, table["mean_sq"] / mean_error, np.nan),
+                np.full(len(df), fit.df_resid),
+            )
             omega = df * (f - 1) / (squares["sum_sq"][-1] / mean_error + 1)
             if fit.covariance.own_df:
                 limits, note = [blank, blank], words.without_limits(fit.covariance.name)
@@ -35,7 +38,7 @@ def with_effect_sizes(fit: Estimates, table: Table, alpha: float) -> Table:
                 limits, note = _limits(f, df, df_den, fit.n, alpha), words.with_limits(1 - alpha)
         eta = 1 / (1 + df_den / (f * df))
     sizes = {"partial_eta_sq": eta, "lower": limits[0], "upper": limits[1], "omega_sq": omega}
-    worked = {"term": table["term"], "f": f, "df": df, "df_den": df_den + np.zeros(len(df)), **sizes}
+    worked = {"term": table["term"], "f": f, "df": df, "df_den": df_den, **sizes}
     return Table(
         {**given_columns(table), **sizes},
         title=table.title,
