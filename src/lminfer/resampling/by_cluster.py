@@ -1,0 +1,83 @@
+"""The wild cluster bootstrap. A draw needs only each cluster's cross-products, whatever its rows."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from lminfer.arrays import Floats, Ints
+from lminfer.covariance.cluster_rows import ClusterRows, Retained, cluster_rows
+from lminfer.covariance.cluster_scores import check_size
+from lminfer.covariance.leverage import cluster_axes
+from lminfer.covariance.units import clusters_of
+from lminfer.covariance.weighted import weighted_cr2
+from lminfer.fitting.estimates import Estimates
+from lminfer.fitting.span import in_steps
+from lminfer.resampling.absorbing import nested_in, with_dummies
+from lminfer.resampling.draws import Settings, Signs
+from lminfer.resampling.scheme import Prepared, Question, Refits, Scheme, squares
+from lminfer.text.catalogue import resampling as words
+
+
+class _Stack:
+    """Clusters of about one size."""
+
+    # From directions to each cluster's adjusted scores of the columns [Q, e]: clusters × columns × directions.
+    adjusted: Callable[[Floats], Floats]
+
+    def __init__(self, found: ClusterRows, index: Ints, power: float, by_weight: bool) -> None:
+        self.members, self.rows = found.members(index), found.reduced(index)
+        weights = found.keys[-1, np.where(index < 0, index[:, :1], index)].view(np.float64)
+        if by_weight and (weights != weights[:, :1]).any():
+            whole = found.whole(index)
+            scores = weighted_cr2(whole[..., :-1], weights, whole).scores
+            self.adjusted = lambda directions: scores @ directions.T
+        elif power:
+            axes = cluster_axes(self.rows[..., :-1])
+            self.adjusted = lambda directions: self._scores(axes.adjusted(directions, power))
+        else:
+            self.adjusted = self._scores
+
+    def _scores(self, directions: Floats) -> Floats:
+        return self.rows.mT @ (self.rows[..., :-1] @ directions.mT)
+
+    def effects(self, responses: Floats) -> Floats:
+        """Each cluster's part of Qᵀy: clusters × responses × rank."""
+        return (responses @ self.rows.mT) @ self.rows[..., :-1]
+
+
+class WildClusters(Scheme):
+    def __init__(self, fit: Estimates, power: float, by_weight: bool, settings: Settings) -> None:
+        """`power` and `by_weight` are those of the model's adjustment of the residuals, as in `CR3`."""
+        grouping, by_weight = clusters_of(fit), by_weight and bool(fit.schema.request.weights)
+        wide = with_dummies(fit, "bootstrap", nested_in(fit, grouping, by_weight=by_weight))
+        found = cluster_rows(wide, Retained(grouping, by_weight=by_weight))
+        clusters, self.rank = len(found.labels[0]), wide.rank
+        check_size(3 * self.rank * min(len(found.values), clusters * self.rank))
+        self.stacks = [_Stack(found, index, power, by_weight) for index in found.stacks()]
+        self.order = np.argsort(np.concatenate([stack.members for stack in self.stacks]))
+        signs = self.signs = Signs(clusters, settings)
+        self.note = words.bootstrap(clusters, signs.count, signs.enumerated, signs.webb, settings.seed)
+
+    def prepare(self, question: Question) -> Prepared:
+        directions, scaled, responses = question.widened(self.rank)
+        clusters, size = len(self.order), len(responses) * len(scaled)
+        check_size(3 * clusters * self.rank * size)
+        effects = np.concatenate([stack.effects(responses) for stack in self.stacks])[self.order]
+        scores = np.concatenate([stack.adjusted(scaled) for stack in self.stacks])[self.order]
+        refit = partial(
+            _refit,
+            directions,
+            effects.reshape(clusters, -1),
+            np.ascontiguousarray((responses @ scores).reshape(clusters, -1).T),
+            scores[:, :-1].transpose(1, 2, 0).reshape(self.rank, -1),
+        )
+        return Prepared(self.signs, refit, size * (2 * clusters + size + self.rank), self.note)
+
+
+def _refit(directions: Floats, effects: Floats, own: Floats, fitted: Floats, signs: Floats) -> Refits:
+    """A cluster's score is its sign times its `own`, less what the draw's estimates have `fitted`."""
+    drawn = in_steps(signs, effects).reshape(-1, directions.shape[1])
+    scores = signs[:, None] * own
+    scores -= in_steps(drawn, fitted).reshape(scores.shape)
+    return Refits((drawn @ directions.T).reshape(len(signs), -1), squares(scores))

@@ -1,0 +1,121 @@
+"""Rows as the units: the wild bootstrap, and Freedman and Lane's permutation of the residuals."""
+
+from abc import abstractmethod
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from lminfer.arrays import AnyArray, Floats, Ints
+from lminfer.covariance.cluster_scores import unit_residuals
+from lminfer.covariance.heteroskedastic import Heteroskedastic
+from lminfer.covariance.units import Grouping, Units
+from lminfer.fitting.estimates import Estimates
+from lminfer.fitting.rows import FittedRows, map_rows
+from lminfer.fitting.span import in_steps
+from lminfer.memory import check_memory
+from lminfer.resampling.absorbing import constant_in, with_dummies
+from lminfer.resampling.draws import Draws, Settings, Shuffles, Signs, kinds_of
+from lminfer.resampling.scheme import Prepared, Question, Refits, Scheme, Untestable, squares
+from lminfer.text.catalogue import resampling as words
+
+
+class HeldRows(NamedTuple):
+    """A row with a frequency is repeated."""
+
+    values: Floats  # [Q, e]
+    leverage: Floats
+    root_weight: Floats
+    index: Ints  # in the source
+    block: Ints
+
+
+def _of_batch(blocks: Grouping, rows: FittedRows) -> list[tuple[HeldRows, Units]]:
+    if not rows.size:
+        return []
+    units, roots = blocks.units(rows), np.ones(rows.size) if rows.weight is None else np.sqrt(rows.weight)
+    values = np.column_stack([rows.q_coords() * roots[:, None], unit_residuals(rows)])
+    held = HeldRows(values, rows.leverage, roots, rows.index, units.codes)
+    if rows.count is not None:
+        held = HeldRows(*(np.repeat(field, rows.count.astype(np.intp), axis=0) for field in held))
+    return [(held, units)]
+
+
+def held_rows(fit: Estimates, blocks: tuple[str, ...]) -> HeldRows:
+    check_memory(fit.n * (3 * fit.rank + 40), words.ROWS, words.FEWER_ROWS)
+    grouping = Grouping(blocks)
+    batches = map_rows(fit, partial(_of_batch, grouping), leverage=True, extra=blocks)
+    parts, units = zip(*(part for found in batches for part in found), strict=True)
+    places = grouping.united([some.labels for some in units])[1]
+    renumbered = (part._replace(block=own[part.block]) for part, own in zip(parts, places, strict=True))
+    return HeldRows(*map(np.concatenate, zip(*renumbered, strict=True)))
+
+
+def check_not_level(fit: Estimates, directions: Floats) -> None:
+    """No shuffle changes the mean of the residuals, so none can tell what is usual for it."""
+    if fit.solution.centred and not fit.effects.absorbed:
+        constant = fit.solution.constant_effects
+        if np.linalg.norm(directions @ constant) > 1e-8 * np.linalg.norm(constant):
+            raise Untestable(words.level_not_shuffled())
+
+
+class _ByRow(Scheme):
+    draws: Draws
+    note: str
+
+    def __init__(self, wide: Estimates, kind: type[Heteroskedastic] | None, blocks: tuple[str, ...]) -> None:
+        """`kind` has the multipliers of the model's squared residuals; it is None for classical errors."""
+        self.rows = held_rows(wide, blocks)
+        self.q_coords = np.asfortranarray(self.rows.values[:, :-1])
+        self.stretch = kind and np.sqrt(kind.multiplier(self.rows.leverage, wide.n, wide.df_resid))
+
+    @abstractmethod
+    def _drawn(self, responses: Floats, block: AnyArray) -> Floats:
+        """Draws × responses × rows."""
+
+    def prepare(self, question: Question) -> Prepared:
+        directions, scaled, responses = question.widened(self.q_coords.shape[1])
+        weights = None if self.stretch is None else scaled @ self.q_coords.T * self.stretch
+        refit = partial(self._refit, directions, weights, responses @ self.rows.values.T)
+        width = len(responses) * (len(self.q_coords) * (4 if weights is None else 3 + len(scaled)))
+        return Prepared(self.draws, refit, width + len(scaled) ** 2, self.note)
+
+    def _refit(self, directions: Floats, weights: Floats | None, responses: Floats, block: AnyArray) -> Refits:
+        count, rows = block.shape
+        drawn = self._drawn(responses, block).reshape(-1, rows)
+        effects = in_steps(drawn, self.q_coords)
+        estimates = (effects @ directions.T).reshape(count, -1)
+        drawn -= in_steps(effects, self.q_coords.T)
+        residuals = drawn.reshape(count, -1, rows)
+        if weights is None:
+            return Refits(estimates, np.kron(squares(residuals), np.eye(len(directions))))
+        return Refits(estimates, squares((residuals[:, :, None] * weights).reshape(count, -1, rows)))
+
+
+class WildRows(_ByRow):
+    def __init__(self, fit: Estimates, kind: type[Heteroskedastic] | None, settings: Settings) -> None:
+        super().__init__(with_dummies(fit, "bootstrap"), kind, ())
+        signs = self.draws = Signs(fit.n, settings)
+        self.note = words.bootstrap(None, signs.count, signs.enumerated, signs.webb, settings.seed)
+
+    def _drawn(self, responses: Floats, block: Floats) -> Floats:
+        return block[:, None] * responses
+
+
+class FreedmanLane(_ByRow):
+    def __init__(self, fit: Estimates, kind: type[Heteroskedastic] | None, settings: Settings) -> None:
+        wide = with_dummies(fit, "permutation", constant_in(fit, settings.blocks))
+        super().__init__(wide, kind, settings.blocks)
+        self.fit, self.draws = fit, Shuffles(self.rows.block, kinds_of(self.q_coords), settings)
+        self.note = words.permutation(settings.blocks, self.draws.count, self.draws.enumerated, settings.seed)
+
+    def prepare(self, question: Question) -> Prepared:
+        check_not_level(self.fit, question.directions)
+        return super().prepare(question)
+
+    def _drawn(self, responses: Floats, block: Ints) -> Floats:
+        drawn = np.empty((len(block), *responses.shape))
+        places = block + np.arange(len(block))[:, None] * responses.size
+        for at, response in enumerate(responses):
+            drawn.reshape(-1)[at * len(response) :][places] = response
+        return drawn

@@ -1,0 +1,201 @@
+"""A model's covariance, with draws under the null in place of t and F."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import groupby, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from lminfer.arrays import Floats
+from lminfer.covariance.corrected import Corrected
+from lminfer.covariance.cr3 import CR3
+from lminfer.covariance.heteroskedastic import HC2, HC3, Heteroskedastic
+from lminfer.covariance.robust import Robust
+from lminfer.covariance.welch import Welch
+from lminfer.errors import Error
+from lminfer.fitting.covariance import Covariance
+from lminfer.fitting.estimates import Estimates
+from lminfer.memory import STEP_NUMBERS, check_memory
+from lminfer.numerics.matrices import row_norms
+from lminfer.resampling.by_cluster import WildClusters
+from lminfer.resampling.by_row import FreedmanLane, WildRows
+from lminfer.resampling.draws import Settings
+from lminfer.resampling.inversion import TIE, Curve, as_extreme, curve_terms, most_rejected
+from lminfer.resampling.reassignment import Reassignment
+from lminfer.resampling.scheme import Prepared, Question, Refits, Scheme, Untestable, in_each_draw
+from lminfer.text.catalogue import resampling as words
+
+SIDES = {"two-sided": 0, "greater": 1, "less": -1}
+
+
+def check_resampling(fit: Estimates, method: str) -> None:
+    dependence = fit.dependence
+    if not fit.effects.one_error:
+        raise Error(words.not_independent(method, "random effects"))
+    for name in sorted(dependence.options & {"time", "strata", "ways"}):
+        raise Error(words.not_independent(method, name))
+    if method == "permutation" and dependence.sampling:
+        raise Error(words.sample_not_exchangeable())
+
+
+def _row_multipliers(covariance: Covariance) -> type[Heteroskedastic] | None:
+    if isinstance(covariance, Heteroskedastic):
+        return type(covariance)
+    if isinstance(covariance, Robust | Welch):
+        return HC3 if isinstance(covariance, Robust) else HC2
+    if not covariance.spherical:
+        raise Error(words.unknown_statistic(covariance.name))
+    return None
+
+
+def wald(refits: Refits) -> Floats:
+    """Draws × 1; infinite where a draw's covariance is singular."""
+    estimates, covariances = refits
+    lost = ~np.isfinite(covariances).all(axis=(1, 2))
+    values, axes = np.linalg.eigh(np.where(lost[:, None, None], 0.0, covariances))
+    statistics: Floats = np.sum((estimates[:, None] @ axes)[:, 0] ** 2 / np.maximum(values, 0.0), axis=1)
+    return np.where(np.isnan(statistics), np.inf, statistics)[:, None]
+
+
+class Rows(NamedTuple):
+    """The tests of some quantities, one at a time. One that has none has no curve."""
+
+    curves: dict[int, Curve]
+    observed: Floats  # t, or what stands for it where the model has no standard error
+    unit: Floats  # of t, in the quantity's own units
+
+    def p_values(self) -> Floats:
+        found = np.full(len(self.observed), np.nan)
+        found[list(self.curves)] = [curve.p_value(self.observed[at]) for at, curve in self.curves.items()]
+        return found
+
+    def as_family(self) -> "Rows":
+        """Each is compared with the largest statistic of all, the others being drawn under their own nulls."""
+        drawn = np.array([curve.own(self.observed[at]) for at, curve in self.curves.items()])
+        second, first = np.sort(drawn, axis=0)[-2:]
+        others = np.where(drawn == first, second, first)
+        return self._replace(curves={at: self.curves[at].among(rest) for at, rest in zip(self.curves, others, strict=True)})
+
+    def limits(self, estimate: Floats, alpha: float) -> dict[str, Floats]:
+        reach = np.full((2, len(estimate)), np.nan)
+        for at, curve in self.curves.items():
+            reach[:, at] = [curve.limit(sign, alpha, self.observed[at]) for sign in (1, -1)]
+        lower, upper = estimate - reach * self.unit
+        return {"lower": lower, "upper": upper}
+
+
+class Resampled(Covariance):
+    """It serves one call of a procedure, and gathers the notes of what that asks."""
+
+    name = "resampled"
+
+    def __init__(self, fit: Estimates, method: str, settings: Settings) -> None:
+        check_resampling(fit, method)
+        self.fit, self.own, self.resampling, self.settings = fit, fit.covariance, method, settings
+        self.spherical, self.robust_to = self.own.spherical, self.own.robust_to
+        self.described, self.refusals = dict[str, None](), dict[str, None]()
+        self.least_p = 0.0  # the largest, over the tests, of the least p-value that the draws can give
+        self.alpha = 1.0  # the least that a test was held to
+
+    def root(self, fit: Estimates, q_coords: Floats) -> Floats:
+        return self.own.root(fit, q_coords)
+
+    def joint_root(self, fit: Estimates, directions: Floats) -> Floats:
+        return self.own.joint_root(fit, directions)
+
+    def df(self, fit: Estimates, q_coords: Floats) -> Floats | float:
+        return self.own.df(fit, q_coords)
+
+    def joint(self, fit: Estimates, directions: Floats) -> tuple[float, float]:
+        return self.own.joint(fit, directions)
+
+    def of_coefficients(self, fit: Estimates) -> tuple[Floats, Floats | float]:
+        return self.own.of_coefficients(fit)
+
+    @cached_property
+    def scheme(self) -> Scheme:
+        fit, own, wild = self.fit, self.own, self.resampling == "bootstrap"
+        if not fit.dependence.clusters:
+            return (WildRows if wild else FreedmanLane)(fit, _row_multipliers(own), self.settings)
+        if not wild:
+            return Reassignment(fit, self.settings)
+        power, by_weight = (own.power, own.by_weight) if isinstance(own, CR3) else (0.0, False)
+        return WildClusters(fit, power, by_weight, self.settings)
+
+    @property
+    def _needs_errors(self) -> bool:
+        """Whether a test needs the model's own statistic."""
+        return not (self.resampling == "permutation" and self.fit.dependence.clusters)
+
+    def _prepared(self, question: Question) -> Prepared | None:
+        try:
+            prepared = self.scheme.prepare(question)
+        except Untestable as reason:
+            self.refusals[reason.args[0]] = None
+            return None
+        self.described[prepared.note] = None
+        return prepared
+
+    def _note_ties(self, drawn: Floats) -> None:
+        drawn = np.nan_to_num(drawn, nan=1e300, posinf=1e300)
+        self.least_p = max(self.least_p, float(as_extreme(drawn, drawn.max()).mean()))
+
+    def _curve_terms(self, directions: Floats, rows: Sequence[int]) -> Iterator[tuple[int, Floats]]:
+        """Quantities are drawn a few at a time, since drawing costs about as much as fitting."""
+        residuals = np.eye(1, self.fit.rank + 1, self.fit.rank)[0]
+        asked = (
+            (at, prepared)
+            for at, direction in zip(rows, directions[rows, None], strict=True)
+            if (prepared := self._prepared(Question(direction, direction, np.array([residuals, [*direction[0], 0.0]]))))
+        )
+        for _, alike in groupby(asked, lambda one: one[1].draws):
+            while some := list(islice(alike, 1)):
+                some += islice(alike, min(8 * STEP_NUMBERS // (some[0][1].width * self.fit.rank), 64))
+                places, together = zip(*some, strict=True)
+                yield from zip(places, in_each_draw(together, curve_terms), strict=True)
+
+    def rows(self, q_coords: Floats, difference: Floats, std_error: Floats, alternative: str) -> Rows:
+        """`difference` is each estimate less its null."""
+        lengths, side = row_norms(q_coords) * self.fit.solution.residual_norm, SIDES[alternative]
+        testable = (lengths > 0) & np.isfinite(difference) & ((std_error > 0) | (not self._needs_errors))
+        check_memory(testable.sum() * 14 * min(self.settings.runs, 10**7), words.TESTS, words.FEWER_RUNS)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            directions, unit, curves = q_coords / row_norms(q_coords)[:, None], std_error.copy(), {}
+            for at, terms in self._curve_terms(directions, np.flatnonzero(testable).tolist()):
+                if not unit[at] > 0:
+                    unit[at] = lengths[at] * (math.sqrt(np.nanmean(terms[:, 0] ** 2)) + TIE)
+                curves[at] = Curve.of(terms, unit[at] / lengths[at], side)
+                self._note_ties(curves[at].own(difference[at] / unit[at]))
+            return Rows(curves, difference / unit, unit)
+
+    def statistics(self, directions: Floats, distances: Floats, observed: float) -> Floats | None:
+        """The F of each draw, the observed one first; on a scale of their own if the model has none."""
+        norm = self.fit.solution.residual_norm
+        defined = len(directions) and norm > 0 and np.isfinite(distances).all()
+        if not defined or (math.isnan(observed) and self._needs_errors):
+            return None
+        scaled = self.own.joint_scale(directions) @ directions if isinstance(self.own, Corrected) else directions
+        question = Question(directions, scaled, np.append(distances / norm @ directions, 1.0)[None])
+        if not (prepared := self._prepared(question)):
+            return None
+        drawn = in_each_draw([prepared], wald)[0, :, 0]
+        if 0 < drawn[0] < math.inf and observed > 0:
+            drawn *= observed / drawn[0]
+        self._note_ties(drawn)
+        return drawn
+
+    def reference_notes(self, alpha: float) -> list[str]:
+        if self.refusals and not self.described:
+            raise Error(next(iter(self.refusals)))
+        alpha = min(alpha, self.alpha)
+        notes = [*self.described, *map(words.left_blank, self.refusals)]
+        return [*notes, words.too_few_draws(self.least_p, alpha)] if self.least_p > alpha * (1 + TIE) else notes
+
+
+def critical_value(drawn: Floats, alpha: float) -> float:
+    """What the observed statistic must exceed; infinite if no draw does."""
+    ordered = np.sort(drawn)[::-1]
+    critical = float(ordered[min(most_rejected(alpha, len(drawn)), len(drawn) - 1)])
+    return math.inf if critical == math.inf or ordered[0] <= critical + TIE * (1 + critical) else critical
