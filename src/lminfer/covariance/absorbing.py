@@ -56,7 +56,7 @@ def _merged(grouping: Grouping, parts: list[_Homes]) -> _Homes:
     return _homes(labels, np.concatenate([part.levels for part in parts]), np.concatenate(clusters))
 
 
-def _crossing(fit: Estimates, grouping: Grouping, factors: Sequence[int]) -> dict[int, int]:
+def crossing_levels(fit: Estimates, grouping: Grouping, factors: Sequence[int]) -> dict[int, int]:
     """For each of some absorbed factors, how many of its levels have rows in several clusters."""
     assert isinstance(fit.effects, AbsorbedEffects)
     absorbed, merged = fit.effects.known().absorbed, partial(_merged, grouping)
@@ -80,7 +80,7 @@ def nested_rank(fit: Estimates, meats: Sequence[Meat]) -> int:
     known, nested = fit.effects.known(), set[int]()
     for way, meat in zip(fit.dependence.clusters, meats, strict=True):
         possible = [at for at, some in enumerate(known.absorbed) if len(some.levels) >= meat.clusters]
-        nested |= {at for at, count in _crossing(fit, Grouping(way), possible).items() if not count}
+        nested |= {at for at, count in crossing_levels(fit, Grouping(way), possible).items() if not count}
     return min(known.rank_of(sorted(nested)), fit.effects.rank)
 
 
@@ -101,7 +101,7 @@ def widened(fit: Estimates, grouping: Grouping | None, *, every: bool = False) -
     known = fit.effects.known()
     factors = range(len(known.absorbed))
     if grouping:
-        crossing = _crossing(fit, grouping, factors)
+        crossing = crossing_levels(fit, grouping, factors)
     else:
         crossing = {at: len(some.levels) if some.first_row else 0 for at, some in enumerate(known.absorbed)}
     chosen = cheap_factors(fit, [at for at in factors if crossing[at]], [at for at in factors if every])

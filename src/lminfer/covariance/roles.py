@@ -48,7 +48,7 @@ def _ways(cluster: Any, source: Source) -> list[ColumnOrValues]:
     return ways
 
 
-def _combination(way: str, source: Source) -> tuple[str, ...]:
+def combination(way: str, source: Source) -> tuple[str, ...]:
     """The columns in "firm:year", or in fixest's "firm^year", unless a column has that very name."""
     if source.matches(way):
         return (way,)
@@ -87,7 +87,7 @@ def with_roles(
     for number, way in enumerate(_ways(cluster, source), 1):
         given["cluster" if number == 1 else f"cluster {number}"] = way
     source, (weights, frequencies, time, strata, *ways) = with_columns(source, given)
-    clusters = tuple(_combination(str(way), source) for way in ways)
+    clusters = tuple(combination(str(way), source) for way in ways)
     for at, way in enumerate(clusters):
         if set(way) in map(set, clusters[:at]):
             raise Error(words.way_repeated(":".join(way)))

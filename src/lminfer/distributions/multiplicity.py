@@ -24,6 +24,9 @@ def fdr(p: Floats) -> Floats:
     return _unsorted(np.fmin.accumulate(scaled[..., ::-1], axis=-1)[..., ::-1], order)
 
 
+BY_P_VALUE = {"fdr": fdr, "holm": holm, "bonferroni": bonferroni}
+
+
 def _count(p: Floats) -> Floats:
     count: Floats = np.sum(~np.isnan(p), axis=-1, keepdims=True, dtype=np.float64)
     return count

@@ -12,8 +12,9 @@ from lminfer.inference.coefficients import coefficients
 from lminfer.inference.stats import stats
 from lminfer.inference.variance_components import deviations_line
 from lminfer.table import Table, escape_html, format_number, wrap
+from lminfer.text.catalogue import resampling
 from lminfer.text.catalogue import tables as table_words
-from lminfer.text.message import affecting
+from lminfer.text.message import affecting, only
 
 # With its heading and its analysis of variance, a model then takes about 40 lines.
 _MOST_ROWS, _MOST_OF_A_TERM = 20, 4
@@ -94,8 +95,9 @@ def quality(fit: Estimates) -> list[str]:
 
 
 def overview(fit: Estimates, estimates: Table, level: float = 0.95) -> Overview:
-    """`estimates` is the table of coefficients, at `level`. If its tests are z, no F is put beside them."""
-    variance = [] if math.inf in estimates["df"] else [anova(fit, alpha=1 - level)]
+    """`estimates` is the table of coefficients, at `level`. F is put only beside t tests."""
+    resampled = only(estimates.notes, resampling.bootstrap, resampling.permutation, resampling.reassignment)
+    variance = [] if resampled or math.inf in estimates["df"] else [anova(fit, alpha=1 - level)]
     return Overview.of(heading(fit), [estimates, *filter(len, variance)], quality(fit))
 
 

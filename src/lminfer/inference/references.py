@@ -1,16 +1,27 @@
-"""The normal and χ² references: exact when σ is known, and approximate in large samples."""
+"""The choice of what a statistic is compared with: t and F, z and χ², or draws under the null."""
 
 import math
+from collections.abc import Sequence
+from typing import TypeAlias
 from weakref import WeakKeyDictionary
 
 from lminfer.arrays import Floats
+from lminfer.covariance.roles import combination
+from lminfer.data.source import Source
 from lminfer.errors import Error
 from lminfer.fitting.covariance import Covariance
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.rows import FittedRows, reduce_rows
-from lminfer.options import as_number, check_choice, check_positive
+from lminfer.fitting.rows import FittedRows, own_source, reduce_rows
+from lminfer.options import as_number, check_choice, check_count, check_positive
+from lminfer.resampling.draws import Settings
+from lminfer.resampling.reference import Resampled
 from lminfer.text.catalogue import references as words
+from lminfer.text.catalogue import resampling
 
+Blocks: TypeAlias = str | Sequence[str] | None
+
+ANALYTIC, RESAMPLED = ("exact", "asymptotic"), ("bootstrap", "permutation")
+_RUNS, _MOST_RUNS = 9999, 10**7
 _ROWS_A_PARAMETER = 10
 # A row dominates if its leverage is this many times the average, held within Huber's limits.
 _TIMES_AVERAGE, _SAFE_LEVERAGE, _RISKY_LEVERAGE = 10, 0.2, 0.5
@@ -50,9 +61,41 @@ def known_sigma(fit: Estimates, sigma: object) -> Covariance:
     return _Known(fit.covariance, check_positive(sigma, "sigma"))
 
 
-def chosen_reference(fit: Estimates, reference: object, sigma: object) -> tuple[Covariance, tuple[str, ...]]:
-    """The covariance that a method's `reference=` and `sigma=` ask for, and the notes that go with it."""
-    reference = check_choice(reference, "reference", ("exact", "asymptotic"))
+def resampling_settings(source: Source, runs: object, seed: object, blocks: object) -> Settings:
+    names = [] if blocks is None else [blocks] if isinstance(blocks, str) else blocks
+    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
+        raise Error(resampling.bad_blocks())
+    columns = (source.header(name) for given in names for name in combination(given, source))
+    return Settings(
+        _RUNS if runs is None else check_count(runs, "runs", most=_MOST_RUNS),
+        0 if seed is None else check_count(seed, "seed", least=0),
+        tuple(dict.fromkeys(columns)),
+    )
+
+
+def chosen_reference(
+    fit: Estimates,
+    reference: object,
+    sigma: object,
+    runs: object = None,
+    seed: object = None,
+    blocks: object = None,
+) -> tuple[Covariance, tuple[str, ...]]:
+    """The covariance that `reference=` and its options ask for, and the notes that go with it.
+
+    Those of a resampled one depend on what is tested, and `with_reference` adds them to the finished table.
+    """
+    if isinstance(reference, Resampled):
+        return reference, ()
+    reference = check_choice(reference, "reference", (*ANALYTIC, *RESAMPLED))
+    if blocks is not None and reference != "permutation":
+        raise Error(resampling.needs_resampling("blocks"))
+    if reference in RESAMPLED:
+        if sigma is not None:
+            raise Error(resampling.sigma_with_resampling(reference))
+        return Resampled(fit, reference, resampling_settings(own_source(fit), runs, seed, blocks)), ()
+    if runs is not None or seed is not None:
+        raise Error(resampling.needs_resampling("seed" if runs is None else "runs"))
     if sigma is not None:
         return known_sigma(fit, sigma), (words.sigma_known(as_number(sigma)),)
     if reference == "exact":

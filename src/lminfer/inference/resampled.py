@@ -37,7 +37,11 @@ def resampled_columns(
     if size < 2 or adjust == "none":
         p_value = rows.p_values()
     elif adjust in BY_P_VALUE:
-        p_value, alpha, notes = BY_P_VALUE[adjust](rows.p_values()), alpha / size, [testing.adjusted(adjust, size)]
+        p_value, alpha, notes = (
+            BY_P_VALUE[adjust](rows.p_values()),
+            alpha / size,
+            [testing.adjusted(adjust, size)],
+        )
     else:
         rows = rows.as_family()
         p_value, notes = rows.p_values(), [words.largest_in_family(size)]
@@ -45,7 +49,9 @@ def resampled_columns(
     return columns | {"p_value": p_value, **rows.limits(columns["estimate"], alpha)}, notes
 
 
-def with_reference(table: Table, covariance: Covariance, alpha: float, alternative: str = "two-sided") -> Table:
+def with_reference(
+    table: Table, covariance: Covariance, alpha: float, alternative: str = "two-sided"
+) -> Table:
     """The table, with the notes and the explanation of its reference if that is a resampled one."""
     if not isinstance(covariance, Resampled):
         return table
@@ -76,7 +82,11 @@ def _steps(table: Table, method: Sequence[str], alpha: float, alternative: str) 
             steps.append(explaining.formula("Statistic", text, latex, *values))
         elif not math.isnan(cells["statistic"]):
             steps.append(explaining.formula("Statistic", "F = @", "F = @", float(cells["statistic"])))
-        steps += [Step("Reference", " ".join(method)), Step("P-value", share), explaining.decision(p_value, alpha)]
+        steps += [
+            Step("Reference", " ".join(method)),
+            Step("P-value", share),
+            explaining.decision(p_value, alpha),
+        ]
         if is_t:
             limits = f"from {format_number(cells['lower'])} to {format_number(cells['upper'])}"
             steps.append(Step("Interval", f"The nulls that the same draws keep, {limits}"))

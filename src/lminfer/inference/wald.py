@@ -13,6 +13,8 @@ from lminfer.fitting.directions import RANK_TOLERANCE, overall_directions
 from lminfer.fitting.estimates import Estimates
 from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.solution import Linear
+from lminfer.resampling.inversion import as_extreme
+from lminfer.resampling.reference import Resampled, critical_value
 from lminfer.stacks import PerModel, per_model, shared
 from lminfer.table import Coded
 
@@ -114,12 +116,31 @@ class FTest(NamedTuple):
         return critical
 
 
+class _ResampledTest(FTest):
+    drawn: Floats | None = None  # the statistic in each draw, the observed one first
+
+    @property
+    def p_value(self) -> float:
+        return math.nan if self.drawn is None else float(as_extreme(self.drawn, self.drawn[0]).mean())
+
+    def critical(self, alpha: float) -> float:
+        return (
+            math.nan
+            if self.drawn is None or math.isnan(self.statistic)
+            else critical_value(self.drawn, alpha)
+        )
+
+
 def f_test(
     fit: Estimates, directions: Floats, distances: Floats, covariance: Covariance | None = None
 ) -> FTest:
     """The joint test that quantities with orthonormal Q coordinates, estimated `distances` from their nulls,
     are all at them. The statistic is NaN if their covariance is undefined or has a lower rank."""
     covariance, count = covariance or fit.covariance, directions.shape[-2]
+    if isinstance(covariance, Resampled):
+        test = _ResampledTest(*f_test(fit, directions, distances, covariance.own))
+        test.drawn = covariance.statistics(directions, distances, test.statistic)
+        return test
     root = covariance.joint_root(fit, directions)
     if not count or not shared(np.isfinite(root).all(axis=(-2, -1)) & np.isfinite(distances).all(axis=-1)):
         return FTest(math.nan, count, math.nan if covariance.own_df else fit.df_resid)

@@ -21,6 +21,7 @@ from lminfer.inference.explaining import percent
 from lminfer.inference.hypotheses import joint
 from lminfer.inference.hypotheses import region as regions
 from lminfer.inference.hypotheses.estimate import estimate
+from lminfer.inference.references import ANALYTIC
 from lminfer.inference.wald import ALTERNATIVES, overall_null, t_multiplier
 from lminfer.options import check_choice
 from lminfer.plots.canvas import BLUE, GREY, RED, Key, axes_for, error_notes, finish, ink, shortened
@@ -121,7 +122,7 @@ def test(
     asked: dict[str, Any] = {
         "matrix": matrix,
         "null": null,
-        "reference": reference,
+        "reference": check_choice(reference, "reference", ANALYTIC),
         "sigma": sigma,
         "data": data,
     }

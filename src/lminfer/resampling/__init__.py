@@ -1,1 +1,1 @@
-"""The wild bootstrap and permutation tests. `reference.py` is the way in, and `scheme.py` has the notation."""
+"""The wild bootstrap and permutation tests. `reference.py` is the way in; `scheme.py` has the notation."""

@@ -29,7 +29,10 @@ def constant_in(fit: Estimates, blocks: Collection[str]) -> list[int]:
     return [
         at
         for at, factor in enumerate(factors)
-        if factor.intercept and factor.width == 1 and factor.plain_columns and factor.plain_columns <= set(blocks)
+        if factor.intercept
+        and factor.width == 1
+        and factor.plain_columns
+        and factor.plain_columns <= set(blocks)
     ]
 
 
@@ -40,7 +43,9 @@ def with_dummies(fit: Estimates, method: str, undisturbed: Collection[int] = ())
     absorbed = fit.effects.known().absorbed
     if not any(absorbed[at].factor.intercept for at in undisturbed):  # absorbed slopes need an intercept
         undisturbed = ()
-    sizes = {at: len(some.levels) * some.factor.width for at, some in enumerate(absorbed) if at not in undisturbed}
+    sizes = {
+        at: len(some.levels) * some.factor.width for at, some in enumerate(absorbed) if at not in undisturbed
+    }
     if sum(sizes.values()) > MOST_DUMMIES:
         name = absorbed[max(sizes, key=sizes.__getitem__)].factor.term_names[0]
         clustered = bool(fit.dependence.clusters)

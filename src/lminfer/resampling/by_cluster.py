@@ -14,7 +14,7 @@ from lminfer.covariance.weighted import weighted_cr2
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.span import in_steps
 from lminfer.resampling.absorbing import nested_in, with_dummies
-from lminfer.resampling.draws import Settings, Signs
+from lminfer.resampling.draws import Settings, Signs, ranks_of
 from lminfer.resampling.scheme import Prepared, Question, Refits, Scheme, squares
 from lminfer.text.catalogue import resampling as words
 
@@ -22,7 +22,7 @@ from lminfer.text.catalogue import resampling as words
 class _Stack:
     """Clusters of about one size."""
 
-    # From directions to each cluster's adjusted scores of the columns [Q, e]: clusters × columns × directions.
+    # From directions to the adjusted scores of the columns [Q, e]: clusters × columns × directions.
     adjusted: Callable[[Floats], Floats]
 
     def __init__(self, found: ClusterRows, index: Ints, power: float, by_weight: bool) -> None:
@@ -55,7 +55,7 @@ class WildClusters(Scheme):
         clusters, self.rank = len(found.labels[0]), wide.rank
         check_size(3 * self.rank * min(len(found.values), clusters * self.rank))
         self.stacks = [_Stack(found, index, power, by_weight) for index in found.stacks()]
-        self.order = np.argsort(np.concatenate([stack.members for stack in self.stacks]))
+        self.order = np.argsort(ranks_of(found.labels)[np.concatenate([stack.members for stack in self.stacks])])
         signs = self.signs = Signs(clusters, settings)
         self.note = words.bootstrap(clusters, signs.count, signs.enumerated, signs.webb, settings.seed)
 

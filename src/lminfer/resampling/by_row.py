@@ -15,7 +15,7 @@ from lminfer.fitting.rows import FittedRows, map_rows
 from lminfer.fitting.span import in_steps
 from lminfer.memory import check_memory
 from lminfer.resampling.absorbing import constant_in, with_dummies
-from lminfer.resampling.draws import Draws, Settings, Shuffles, Signs, kinds_of
+from lminfer.resampling.draws import Draws, Settings, Shuffles, Signs, kinds_of, ranks_of
 from lminfer.resampling.scheme import Prepared, Question, Refits, Scheme, Untestable, squares
 from lminfer.text.catalogue import resampling as words
 
@@ -26,7 +26,7 @@ class HeldRows(NamedTuple):
     values: Floats  # [Q, e]
     leverage: Floats
     root_weight: Floats
-    index: Ints  # in the source
+    number: Ints  # in the source
     block: Ints
 
 
@@ -37,7 +37,8 @@ def _of_batch(blocks: Grouping, rows: FittedRows) -> list[tuple[HeldRows, Units]
     values = np.column_stack([rows.q_coords() * roots[:, None], unit_residuals(rows)])
     held = HeldRows(values, rows.leverage, roots, rows.index, units.codes)
     if rows.count is not None:
-        held = HeldRows(*(np.repeat(field, rows.count.astype(np.intp), axis=0) for field in held))
+        copies = np.repeat(np.arange(rows.size), rows.count.astype(np.intp))
+        held = HeldRows._make(field[copies] for field in held)
     return [(held, units)]
 
 
@@ -46,8 +47,9 @@ def held_rows(fit: Estimates, blocks: tuple[str, ...]) -> HeldRows:
     grouping = Grouping(blocks)
     batches = map_rows(fit, partial(_of_batch, grouping), leverage=True, extra=blocks)
     parts, units = zip(*(part for found in batches for part in found), strict=True)
-    places = grouping.united([some.labels for some in units])[1]
-    renumbered = (part._replace(block=own[part.block]) for part, own in zip(parts, places, strict=True))
+    labels, places = grouping.united([some.labels for some in units])
+    ranks = ranks_of(labels)
+    renumbered = (part._replace(block=ranks[own][part.block]) for part, own in zip(parts, places, strict=True))
     return HeldRows(*map(np.concatenate, zip(*renumbered, strict=True)))
 
 
@@ -67,7 +69,7 @@ class _ByRow(Scheme):
         """`kind` has the multipliers of the model's squared residuals; it is None for classical errors."""
         self.rows = held_rows(wide, blocks)
         self.q_coords = np.asfortranarray(self.rows.values[:, :-1])
-        self.stretch = kind and np.sqrt(kind.multiplier(self.rows.leverage, wide.n, wide.df_resid))
+        self.stretch = np.sqrt(kind.multiplier(self.rows.leverage, wide.n, wide.df_resid)) if kind else None
 
     @abstractmethod
     def _drawn(self, responses: Floats, block: AnyArray) -> Floats:
@@ -80,7 +82,9 @@ class _ByRow(Scheme):
         width = len(responses) * (len(self.q_coords) * (4 if weights is None else 3 + len(scaled)))
         return Prepared(self.draws, refit, width + len(scaled) ** 2, self.note)
 
-    def _refit(self, directions: Floats, weights: Floats | None, responses: Floats, block: AnyArray) -> Refits:
+    def _refit(
+        self, directions: Floats, weights: Floats | None, responses: Floats, block: AnyArray
+    ) -> Refits:
         count, rows = block.shape
         drawn = self._drawn(responses, block).reshape(-1, rows)
         effects = in_steps(drawn, self.q_coords)
@@ -88,7 +92,7 @@ class _ByRow(Scheme):
         drawn -= in_steps(effects, self.q_coords.T)
         residuals = drawn.reshape(count, -1, rows)
         if weights is None:
-            return Refits(estimates, np.kron(squares(residuals), np.eye(len(directions))))
+            return Refits(estimates, np.asarray(np.kron(squares(residuals), np.eye(len(directions)))))
         return Refits(estimates, squares((residuals[:, :, None] * weights).reshape(count, -1, rows)))
 
 

@@ -6,6 +6,7 @@ first draw changes nothing, and gives the observed data.
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
@@ -69,7 +70,7 @@ class Signs(Draws):
 
     def _listed(self, span: range) -> Floats:
         base = len(self.points)
-        return self.points[np.array(span)[:, None] // base ** np.arange(self.units) % base]
+        return np.take(self.points, np.array(span)[:, None] // base ** np.arange(self.units) % base)
 
     def _random(self, generator: np.random.Generator, count: int) -> Floats:
         if self.webb:
@@ -141,6 +142,15 @@ def _arrangements(kinds: Ints) -> Ints:
     observed = int((kinds[orders] == kinds).all(axis=1).argmax())
     orders[[0, observed]] = orders[[observed, 0]]
     return orders
+
+
+def ranks_of(labels: Sequence[AnyArray]) -> Ints:
+    """Each combination's number in sorted order, so that no draw depends on how the rows came in batches."""
+    ranks = np.zeros(len(labels[0]), np.int64)
+    for column in labels:
+        values, codes = np.unique(column, return_inverse=True)
+        ranks = np.unique(ranks * len(values) + codes, return_inverse=True)[1]
+    return ranks
 
 
 def kinds_of(values: Floats) -> Ints:

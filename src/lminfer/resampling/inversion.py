@@ -25,7 +25,7 @@ def as_extreme(drawn: Floats, observed: Floats | float) -> Bools:
 
 
 def most_rejected(alpha: float, draws: int) -> int:
-    """The most draws that can be as extreme as the observed one, itself among them, in a test that rejects."""
+    """The most draws as extreme as the observed one, itself among them, in a test that rejects."""
     return math.floor(alpha * draws * (1 + 1e-12))
 
 
@@ -60,14 +60,15 @@ class Curve(NamedTuple):
         return Curve(np.vstack([self.terms[:-1], others]), self.side)
 
     def drawn(self, t: Floats | float) -> Floats:
-        return np.maximum(self.own(t), self.terms[-1])
+        largest: Floats = np.maximum(self.own(t), self.terms[-1])
+        return largest
 
     def _extreme(self, values: Floats) -> Bools:
         """Values of t × draws."""
         return as_extreme(self.drawn(values[:, None]), self.towards(values)[:, None])
 
     def p_value(self, t: float) -> float:
-        return max(int(self._extreme(np.array([t])).sum()), 1) / self.terms.shape[1]
+        return max(int(self._extreme(np.array([t])).sum()), 1) / len(self.terms[0])
 
     def limit(self, sign: int, alpha: float, observed: float) -> float:
         """The farthest t, on one side of 0, whose null is kept. The p-value need not fall steadily."""
@@ -75,7 +76,11 @@ class Curve(NamedTuple):
         if self.side == -sign or not most:
             return sign * math.inf
         grid = np.concatenate([-_GRID[:0:-1], _GRID]) if self.side else _GRID
-        values, curve, settled = sign * np.sort(np.append(grid, np.clip(sign * observed, grid[0], grid[-1]))), self, 0
+        values, curve, settled = (
+            sign * np.sort(np.append(grid, np.clip(sign * observed, grid[0], grid[-1]))),
+            self,
+            0,
+        )
         for _ in range(_ROUNDS):
             extreme = curve._extreme(values)
             kept: Ints = np.flatnonzero(settled + np.count_nonzero(extreme, axis=1) > most)

@@ -14,7 +14,7 @@ from lminfer.arrays import Bools, Floats, Ints
 from lminfer.covariance.cluster_rows import Retained, cluster_rows
 from lminfer.covariance.cluster_scores import check_size
 from lminfer.covariance.groups import runs
-from lminfer.covariance.units import Grouping, UnitLabels, clusters_of, crossed, distinct
+from lminfer.covariance.units import Grouping, clusters_of
 from lminfer.errors import Error
 from lminfer.fitting.directions import complement
 from lminfer.fitting.estimates import Estimates
@@ -23,7 +23,7 @@ from lminfer.formula.request import outline
 from lminfer.numerics.solution import Q_COORDS
 from lminfer.resampling.absorbing import with_dummies
 from lminfer.resampling.by_row import check_not_level
-from lminfer.resampling.draws import Settings, Shuffles, kinds_of
+from lminfer.resampling.draws import Settings, Shuffles, kinds_of, ranks_of
 from lminfer.resampling.scheme import Prepared, Question, Refits, Scheme, Untestable, squares
 from lminfer.text.catalogue import resampling as words
 
@@ -53,20 +53,18 @@ class _Cells(NamedTuple):
         return None if varies else means.reshape(-1, self.periods, columns.shape[1])
 
 
-def _clusters(labels: UnitLabels, columns: int) -> Ints:
-    return crossed([distinct(column) for column in labels[:columns]]).codes
-
-
 def _cells(wide: Estimates, period: str | None) -> _Cells | None:
     """None unless every cluster has every period."""
     columns = clusters_of(wide).columns
     found = cluster_rows(wide, Retained(Grouping((*columns, period) if period else columns)))
-    periods = distinct(found.labels[-1]).size if period else 1
-    if (np.bincount(_clusters(found.labels, len(columns))) != periods).any():
+    periods = len(np.unique(found.labels[-1])) if period else 1
+    if (np.bincount(ranks_of(found.labels[: len(columns)])) != periods).any():
         return None
     check_size(4 * len(found.values) * wide.rank)
-    values = found.whole(np.arange(len(found.values))[None])[0]
-    return _Cells(values, values[:, :-1] @ wide.solution.constant_effects, found.keys[0], periods)
+    cell = ranks_of(found.labels)[found.keys[0]]
+    order = np.argsort(cell, kind="stable")
+    values = found.whole(order[None])[0]
+    return _Cells(values, values[:, :-1] @ wide.solution.constant_effects, cell[order], periods)
 
 
 def _blocks(fit: Estimates, blocks: tuple[str, ...]) -> Ints:
@@ -75,9 +73,10 @@ def _blocks(fit: Estimates, blocks: tuple[str, ...]) -> Ints:
     both = Grouping((*columns, *blocks))
     found = map_rows(fit, lambda rows: [both.units(rows).labels] if rows.size else [], extra=blocks)
     labels = both.united([part for parts in found for part in parts])[0]
-    if _clusters(labels, len(columns)).max() + 1 < len(labels[0]):
+    clusters = ranks_of(labels[: len(columns)])
+    if clusters.max() + 1 < len(clusters):
         raise Error(words.cluster_in_several_blocks(blocks))
-    return _clusters(labels[len(columns) :], len(blocks))
+    return ranks_of(labels[len(columns) :])[np.argsort(clusters)]
 
 
 def _columns_in(label: str) -> frozenset[str]:
@@ -122,7 +121,9 @@ class Reassignment(Scheme):
                 histories = cells.histories(cells.values[:, :-1] @ self.design[:, moved])
                 if histories is not None:
                     alone = not np.isfinite(self.fit.covariance.root(self.fit, question.directions)).all()
-                    refit = _Refit(cells, histories, self._staying(moved), weights[:, moved], responses, alone)
+                    refit = _Refit(
+                        cells, histories, self._staying(moved), weights[:, moved], responses, alone
+                    )
                     return self._prepared(refit, sorted(moving), period)
         raise Untestable(words.varies_in_clusters(sorted(tested)))
 
@@ -150,7 +151,13 @@ class _Refit:
     """
 
     def __init__(
-        self, cells: _Cells, histories: Floats, staying: Floats, weights: Floats, responses: Floats, alone: bool
+        self,
+        cells: _Cells,
+        histories: Floats,
+        staying: Floats,
+        weights: Floats,
+        responses: Floats,
+        alone: bool,
     ) -> None:
         sizes = np.abs(histories).max(axis=(0, 1))
         self.histories, self.weights, self.alone = histories / sizes, weights / sizes, alone
@@ -174,4 +181,6 @@ class _Refit:
             same[:, : len(self.weights), : len(self.weights)] = np.eye(len(self.weights))
             return Refits(estimates, same)
         products = (self.responses - slopes @ moved)[:, :, None] * (self.weights @ inverse @ moved)[:, None]
-        return Refits(estimates, squares(np.add.reduceat(products.reshape(count, -1, rows), self.starts, axis=2)))
+        return Refits(
+            estimates, squares(np.add.reduceat(products.reshape(count, -1, rows), self.starts, axis=2))
+        )

@@ -27,6 +27,7 @@ from lminfer.resampling.reassignment import Reassignment
 from lminfer.resampling.scheme import Prepared, Question, Refits, Scheme, Untestable, in_each_draw
 from lminfer.text.catalogue import resampling as words
 
+_MOST_HELD = 1 << 24  # numbers, for the quantities that are drawn together
 SIDES = {"two-sided": 0, "greater": 1, "less": -1}
 
 
@@ -53,8 +54,8 @@ def _row_multipliers(covariance: Covariance) -> type[Heteroskedastic] | None:
 def wald(refits: Refits) -> Floats:
     """Draws × 1; infinite where a draw's covariance is singular."""
     estimates, covariances = refits
-    lost = ~np.isfinite(covariances).all(axis=(1, 2))
-    values, axes = np.linalg.eigh(np.where(lost[:, None, None], 0.0, covariances))
+    lost = ~np.isfinite(covariances).all(axis=(1, 2), keepdims=True)
+    values, axes = np.linalg.eigh(np.where(lost, 0.0, covariances))
     statistics: Floats = np.sum((estimates[:, None] @ axes)[:, 0] ** 2 / np.maximum(values, 0.0), axis=1)
     return np.where(np.isnan(statistics), np.inf, statistics)[:, None]
 
@@ -72,11 +73,13 @@ class Rows(NamedTuple):
         return found
 
     def as_family(self) -> "Rows":
-        """Each is compared with the largest statistic of all, the others being drawn under their own nulls."""
+        """Each against the largest statistic of all, the others being drawn under their own nulls."""
         drawn = np.array([curve.own(self.observed[at]) for at, curve in self.curves.items()])
         second, first = np.sort(drawn, axis=0)[-2:]
         others = np.where(drawn == first, second, first)
-        return self._replace(curves={at: self.curves[at].among(rest) for at, rest in zip(self.curves, others, strict=True)})
+        return self._replace(
+            curves={at: self.curves[at].among(rest) for at, rest in zip(self.curves, others, strict=True)}
+        )
 
     def limits(self, estimate: Floats, alpha: float) -> dict[str, Floats]:
         reach = np.full((2, len(estimate)), np.nan)
@@ -144,17 +147,19 @@ class Resampled(Covariance):
 
     def _curve_terms(self, directions: Floats, rows: Sequence[int]) -> Iterator[tuple[int, Floats]]:
         """Quantities are drawn a few at a time, since drawing costs about as much as fitting."""
-        residuals = np.eye(1, self.fit.rank + 1, self.fit.rank)[0]
-        asked = (
-            (at, prepared)
-            for at, direction in zip(rows, directions[rows, None], strict=True)
-            if (prepared := self._prepared(Question(direction, direction, np.array([residuals, [*direction[0], 0.0]]))))
-        )
-        for _, alike in groupby(asked, lambda one: one[1].draws):
-            while some := list(islice(alike, 1)):
-                some += islice(alike, min(8 * STEP_NUMBERS // (some[0][1].width * self.fit.rank), 64))
-                places, together = zip(*some, strict=True)
-                yield from zip(places, in_each_draw(together, curve_terms), strict=True)
+        waiting: dict[int, Prepared] = {}
+        for at in rows:
+            direction, responses = directions[at, None], np.zeros((2, self.fit.rank + 1))
+            responses[0, -1], responses[1, :-1] = 1.0, direction
+            if not (prepared := self._prepared(Question(direction, direction, responses))):
+                continue
+            held = len(waiting) * prepared.width * self.fit.rank
+            if waiting and (held > _MOST_HELD or prepared.draws is not next(iter(waiting.values())).draws):
+                yield from zip(waiting, in_each_draw(list(waiting.values()), curve_terms), strict=True)
+                waiting = {}
+            waiting[at] = prepared
+        if waiting:
+            yield from zip(waiting, in_each_draw(list(waiting.values()), curve_terms), strict=True)
 
     def rows(self, q_coords: Floats, difference: Floats, std_error: Floats, alternative: str) -> Rows:
         """`difference` is each estimate less its null."""
@@ -176,7 +181,9 @@ class Resampled(Covariance):
         defined = len(directions) and norm > 0 and np.isfinite(distances).all()
         if not defined or (math.isnan(observed) and self._needs_errors):
             return None
-        scaled = self.own.joint_scale(directions) @ directions if isinstance(self.own, Corrected) else directions
+        scaled = (
+            self.own.joint_scale(directions) @ directions if isinstance(self.own, Corrected) else directions
+        )
         question = Question(directions, scaled, np.append(distances / norm @ directions, 1.0)[None])
         if not (prepared := self._prepared(question)):
             return None
@@ -191,7 +198,9 @@ class Resampled(Covariance):
             raise Error(next(iter(self.refusals)))
         alpha = min(alpha, self.alpha)
         notes = [*self.described, *map(words.left_blank, self.refusals)]
-        return [*notes, words.too_few_draws(self.least_p, alpha)] if self.least_p > alpha * (1 + TIE) else notes
+        return (
+            [*notes, words.too_few_draws(self.least_p, alpha)] if self.least_p > alpha * (1 + TIE) else notes
+        )
 
 
 def critical_value(drawn: Floats, alpha: float) -> float:

@@ -31,7 +31,9 @@ def largest_statistics(
     effects[:, :count] = nulls
     residuals = responses - effects @ design.T
     residuals /= np.sqrt(np.vecdot(residuals, residuals))[:, None]
-    work = partial(_largest, design, _changing(design, count), count, side, residuals, residuals.astype(np.float32))
+    work = partial(
+        _largest, design, _changing(design, count), count, side, residuals, residuals.astype(np.float32)
+    )
     explained, left = np.concatenate(list(of_blocks(work, scheme.draws)), axis=1)
     with np.errstate(divide="ignore"):
         ratio: Floats = explained / np.sqrt(left / scheme.fit.df_resid)
@@ -48,7 +50,13 @@ def _changing(design: Floats, count: int) -> AnyArray:
 
 
 def _largest(
-    design: Floats, columns: AnyArray, count: int, side: int | None, residuals: Floats, single: AnyArray, block: Ints
+    design: Floats,
+    columns: AnyArray,
+    count: int,
+    side: int | None,
+    residuals: Floats,
+    single: AnyArray,
+    block: Ints,
 ) -> Floats:
     """The length of the tested effects, and the residual sum of squares, of each draw's leading response."""
     found = []

@@ -87,7 +87,9 @@ def in_each_draw(together: Sequence[Prepared], summary: Callable[[Refits], Float
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.array(
                 [
-                    np.concatenate([summary(one.refit(block[some])) for some in slices(len(block), one.width)])
+                    np.concatenate(
+                        [summary(one.refit(block[some])) for some in slices(len(block), one.width)]
+                    )
                     for one in together
                 ]
             )

@@ -1,6 +1,7 @@
 """Analysis of variance."""
 
 import math
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from lminfer.data.opening import Data
 from lminfer.errors import Error
+from lminfer.fitting.covariance import Covariance
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.submodels import hides_constant, with_intercept
 from lminfer.formula.syntax import display
@@ -22,8 +24,10 @@ from lminfer.inference.anova.squares import (
 from lminfer.inference.anova.steps import regression_steps, term_steps
 from lminfer.inference.anova.term_tests import TermTests
 from lminfer.inference.given_rows import given_rows
+from lminfer.inference.references import RESAMPLED, Blocks, chosen_reference
+from lminfer.inference.resampled import with_reference
 from lminfer.inference.wald import FTest, overall_test, table_columns
-from lminfer.options import check_probability
+from lminfer.options import check_choice, check_probability
 from lminfer.stacks import vectorised
 from lminfer.table import Table, format_number
 from lminfer.text.catalogue import fitting, variance
@@ -44,6 +48,10 @@ def anova(
     type: int | str | None = None,
     expected: bool = False,
     alpha: float = 0.05,
+    reference: str = "exact",
+    runs: int | None = None,
+    seed: int | None = None,
+    blocks: Blocks = None,
     data: Data = None,
 ) -> Table:
     """Regression, Error and Total, with the overall F test; or, with a `type`, a row a term and then Error.
@@ -52,7 +60,8 @@ def anova(
     not contain it (2), or all the others, averaged over what it interacts with (3). F = MS / MSE.
     `expected=True` adds each expected mean square, and MS − MSE, which estimates its excess over σ².
     With random effects the default is type 3, and each term has its own `df_den` in place of an Error row.
-    Only a loaded model with CR2 errors needs `data`.
+    `reference` may be "bootstrap" or "permutation", as in `coefficients`.
+    A loaded model needs `data` for those, and with CR2 errors.
 
     >>> import lminfer as lm
     >>> lm.fit("mpg ~ weight + origin", "examples/cars.csv").anova(type=2)["term"].tolist()
@@ -65,11 +74,16 @@ def anova(
         fit.require("expected")
     if type is None and not fit.effects.one_error:
         type = 3
+    if isinstance(reference, str):
+        check_choice(reference, "reference", ("exact", *RESAMPLED))
+    covariance = chosen_reference(fit, reference, None, runs, seed, blocks)[0]
     if type is None:
-        return regression_table(fit, overall_test(fit), expected=expected, alpha=alpha)
-    if (number := _TYPES.get(str(type).upper().removesuffix(".0"))) is None:
+        table = regression_table(fit, overall_test(fit, covariance), expected=expected, alpha=alpha)
+    elif number := _TYPES.get(str(type).upper().removesuffix(".0")):
+        table = _term_table(fit, covariance, number, expected, alpha)
+    else:
         raise Error(variance.bad_type(repr(type)))
-    return _term_table(fit, number, expected, alpha)
+    return with_reference(table, covariance, alpha)
 
 
 def regression_table(fit: Estimates, test: FTest, *, expected: bool = False, alpha: float = 0.05) -> Table:
@@ -120,10 +134,11 @@ def _extras(fit: Estimates, number: int, terms: list[int]) -> tuple[list[Extra |
     return extras, notes
 
 
-def _term_table(fit: Estimates, number: int, expected: bool, alpha: float) -> Table:
+def _term_table(fit: Estimates, covariance: Covariance, number: int, expected: bool, alpha: float) -> Table:
     terms = [at for at, term in enumerate(fit.schema.terms) if term.parts]
     labels = [fit.schema.terms[at].label for at in terms]
-    extras, notes = _extras(fit, number, terms)
+    tested = fit if covariance is fit.covariance else replace(fit, covariance=covariance)
+    extras, notes = _extras(tested, number, terms)
     tests = [extra.test if extra else None for extra in extras]
     df = [test.df_num if test else math.nan for test in tests]
     norms = [extra.norm if extra and extra.test.df_num else math.nan for extra in extras]

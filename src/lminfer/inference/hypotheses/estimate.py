@@ -16,7 +16,8 @@ from lminfer.inference import explaining
 from lminfer.inference.families import family_rows
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.hypotheses.restrictions import not_estimable, notes_on, simple_effects
-from lminfer.inference.references import chosen_reference
+from lminfer.inference.references import Blocks, chosen_reference
+from lminfer.inference.resampled import with_reference
 from lminfer.inference.response.predict import predict
 from lminfer.inference.response.row_labels import labelled_like
 from lminfer.inference.wald import ALTERNATIVES, interval, t_multiplier, table_columns
@@ -37,13 +38,16 @@ def estimate(
     adjust: str | None = None,
     reference: str = "exact",
     sigma: float | None = None,
+    runs: int | None = None,
+    seed: int | None = None,
+    blocks: Blocks = None,
     data: Data = None,
 ) -> Table:
     """A t test and a confidence interval for each hypothesis: t = (cᵀb − null) / √(cᵀVc).
 
     `estimate` is the side with the coefficients, and `null` the constant; a bare expression means "= 0".
     `alternative` is "two-sided", "less" or "greater". `adjust` treats the rows as one family, as in
-    `contrasts`. `reference="asymptotic"`, or a known `sigma`, gives z in place of t.
+    `contrasts`. `reference` and its options are as in `coefficients`.
 
     >>> import lminfer as lm
     >>> model = lm.fit("mpg ~ weight + hp", "examples/cars.csv")
@@ -54,7 +58,7 @@ def estimate(
     alternative = check_choice(alternative, "alternative", ALTERNATIVES)
     asked = read_hypotheses(vocabulary_of(fit.design), hypotheses, matrix=matrix, null=null)
     fit = given_rows(fit, data)
-    covariance, notes = chosen_reference(fit, reference, sigma)
+    covariance, notes = chosen_reference(fit, reference, sigma, runs, seed, blocks)
     linear, adjust = fit.solution.linear(asked.matrix), "none" if adjust is None else adjust
     with np.errstate(over="ignore"):  # a null may be any distance away
         family = family_rows(
@@ -76,7 +80,7 @@ def estimate(
         adjusted,
     )
     side = "" if alternative == "two-sided" else f" one-sided ({alternative})"
-    return Table(
+    table = Table(
         table_columns(fit, columns),
         title=f"Estimates, with{side} {explaining.percent(level)} confidence intervals",
         notes=(
@@ -96,6 +100,7 @@ def estimate(
             working=working,
         ),
     )
+    return with_reference(table, covariance, 1 - level, alternative)
 
 
 def estimates_title(level: float, alternative: str) -> str:

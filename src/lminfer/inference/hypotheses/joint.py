@@ -24,7 +24,8 @@ from lminfer.inference.hypotheses.restrictions import (
     notes_on,
     simple_effects,
 )
-from lminfer.inference.references import chosen_reference
+from lminfer.inference.references import Blocks, chosen_reference
+from lminfer.inference.resampled import with_reference
 from lminfer.inference.wald import FTest, by_term, overall_null, overall_test, table_columns
 from lminfer.options import check_probability
 from lminfer.stacks import shared, vectorised
@@ -79,13 +80,16 @@ def test(
     alpha: float = 0.05,
     reference: str = "exact",
     sigma: float | None = None,
+    runs: int | None = None,
+    seed: int | None = None,
+    blocks: Blocks = None,
     data: Data = None,
 ) -> Table:
     """The F test that all the hypotheses hold: F = (Lb − c)ᵀ(LVLᵀ)⁻¹(Lb − c) / q, for q independent ones.
 
     A bare term stands for all its coefficients, and no hypothesis gives the overall test. With
     `reference="asymptotic"` or a known `sigma`, `statistic` and `critical` are on the scale of χ² = q·F, and
-    `df_den` is infinite.
+    `df_den` is infinite. "bootstrap" and "permutation" are as in `coefficients`.
 
     >>> import lminfer as lm
     >>> model = lm.fit("mpg ~ weight + hp + origin", "examples/cars.csv")
@@ -94,7 +98,7 @@ def test(
     """
     alpha, fit = check_probability(alpha, "alpha"), given_rows(fit, data)
     asked = restrictions_of(fit, hypotheses, matrix, null)
-    covariance, notes = chosen_reference(fit, reference, sigma)
+    covariance, notes = chosen_reference(fit, reference, sigma, runs, seed, blocks)
     if asked is None:
         claim, result = overall_null(fit), overall_test(fit, covariance)
     else:
@@ -102,7 +106,8 @@ def test(
         result = FTest(math.nan, len(asked.nulls), math.nan)
         if asked.basis is not None:
             result = asked.basis.test(fit, asked.nulls, covariance)
-    if shared(np.isnan(result.statistic)) and (asked is None or asked.basis is not None):
+    p_value = result.p_value
+    if shared(np.isnan(result.statistic) & np.isnan(p_value)) and (asked is None or asked.basis is not None):
         notes = (*notes, undefined_covariance(fit, result.df_num))
     large = shared(result.df_den == math.inf)
     scale = result.df_num if large else 1
@@ -110,18 +115,19 @@ def test(
         "statistic": result.statistic * scale,
         "df_num": result.df_num,
         "df_den": result.df_den * 1.0,
-        "p_value": result.p_value,
+        "p_value": p_value,
         "critical": result.critical(alpha) * scale,
     }
     if large:
         notes = (*notes, testing.chi_square_scale(scale))
     spread = float(sigma) if sigma else fit.sigma if not fit.covariance.own_df else None
-    return Table(
+    table = Table(
         table_columns(fit, {name: by_term([value]) for name, value in row.items()}),
         title=f"{'χ²' if large else 'F'} test that {claim}, at α = {alpha:g}",
         notes=(*notes_on(fit, asked.matrix if asked else None), *notes),
         steps=partial(_steps, claim, result, alpha, spread, fit.covariance.method(fit)),
     )
+    return with_reference(table, covariance, alpha)
 
 
 def undefined_covariance(fit: Estimates, count: int, result: str = "test") -> str:

@@ -10,15 +10,16 @@ import numpy as np
 
 from lminfer.arrays import Ints
 from lminfer.data.frames import is_scalar
+from lminfer.distributions.multiplicity import BY_P_VALUE
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.many.parts import Part, Parts, quietly
 from lminfer.formula.hypotheses import read_hypotheses
 from lminfer.formula.vocabulary import vocabulary_of
-from lminfer.inference.families import BY_P_VALUE
+from lminfer.inference.many.max_t import MaxT
 from lminfer.inference.many.new_rows import BY_ROW, NewRows, check_size
 from lminfer.inference.many.notes import among, fit_notes, fullest_part, pooled
-from lminfer.inference.many.tables import Piece, adjusted_across, gathered, places_of
+from lminfer.inference.many.tables import Piece, adjusted_across, gathered, places_of, with_adjusted
 from lminfer.options import check_choice
 from lminfer.stacks import Uneven, works_on_stacks
 from lminfer.table import Coded, Step, Table
@@ -83,6 +84,10 @@ class Question:
             raise Error(many.one_model_only(f"{self.name}(path)"))
         if options.get("data") is not None:
             raise Error(many.keeps_its_rows())
+        self.max_t = None
+        if str(options.get("adjust")).lower() == "permutation":
+            del options["adjust"]
+            self.max_t = MaxT(models.parts, self.name, options)
         self.adjust = self._across(options, has_own="adjust" in parameters)
         if args and list(parameters)[1] == "new":
             args, options = args[1:], {"new": args[0], **options}
@@ -106,14 +111,18 @@ class Question:
             return None
         if options.pop("adjust", None) is None:
             return None
-        adjust = check_choice(adjust, "adjust", (*BY_P_VALUE, "none"))
+        adjust = check_choice(adjust, "adjust", (*BY_P_VALUE, "permutation", "none"))
         return None if adjust == "none" else adjust
 
-    def _ask(self, part: Part) -> Answer:
-        (members, fit), options, example = part, dict(self.options), self.models.example.fit
-        answer = Answer(members, None)
+    def put(self, fit: Estimates, **more: Any) -> Any:
+        options, example = self.options | more, self.models.example.fit
         if options.get("matrix") is not None and fit.design.names != example.design.names:
             options["matrix"] = _matrix_for(fit, example, options["matrix"])
+        return self.procedure(fit, *self.args, **options)
+
+    def _ask(self, part: Part) -> Answer:
+        (members, fit), options = part, dict[str, Any]()
+        answer = Answer(members, None)
         if self.new:
             options["new"], places, unanswered = self.new.of_part(part)
             answer = answer._replace(places=places, unanswered=unanswered)
@@ -124,7 +133,7 @@ class Question:
             source = rows.source_of(own, len(rows.keys), numbered=True)
             source.whole |= fit.stacked  # or its rows would come chunk by chunk, and not model by model
             fit = replace(fit, source=source)
-        result = self.procedure(fit, *self.args, **options)
+        result = self.put(fit, **options)
         notes = without(result.notes, prediction.leaves_out_dropped) if isinstance(result, Table) else []
         return answer._replace(result=result, notes=[note for note in notes if note not in part.fit.notes])
 
@@ -226,6 +235,11 @@ def _table(question: Question, answers: list[Answer], given: list[Answer], examp
             families *= not question.of_fitted_rows
         columns, note = adjusted_across(columns, families, question.adjust)
         adjustment.append(note)
+    elif question.max_t:
+        p_value, adjustment = question.max_t.adjusted(
+            columns, np.repeat(np.arange(len(counts)), counts), question.put
+        )
+        columns = with_adjusted(columns, p_value)
     notes = pooled(models.parts, ((answer.members, answer.notes) for answer in given))
     return Table(
         new.labelled(columns) if new else models.keys.in_front(columns, lambda keys: keys.repeat(counts)),

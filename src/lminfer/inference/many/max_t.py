@@ -43,7 +43,11 @@ class _Recorder(Resampled):
     def rows(self, q_coords: Floats, difference: Floats, std_error: Floats, alternative: str) -> Rows:
         for at in np.flatnonzero((std_error > 0) & np.isfinite(difference)):
             length, observed = np.linalg.norm(q_coords[at]), difference[at] / std_error[at]
-            self.tests.append(_Test(q_coords[at, None] / length, difference[at, None] / length, observed, SIDES[alternative]))
+            self.tests.append(
+                _Test(
+                    q_coords[at, None] / length, difference[at, None] / length, observed, SIDES[alternative]
+                )
+            )
         return Rows({}, difference, std_error)
 
     def statistics(self, directions: Floats, distances: Floats, observed: float) -> None:
@@ -60,7 +64,9 @@ class MaxT:
         if procedure not in PROCEDURES:
             raise Error(words.across_needs_tests())
         if options.pop("reference", "exact") != "exact" or options.get("sigma") is not None:
-            raise Error(words.across_has_own_reference("reference" if options.get("sigma") is None else "sigma"))
+            raise Error(
+                words.across_has_own_reference("reference" if options.get("sigma") is None else "sigma")
+            )
         given = (options.pop(name, None) for name in ("runs", "seed", "blocks"))
         self.parts, self.settings = parts, resampling_settings(parts.rows.source, *given)
         check_resampling(parts.parts[0].fit, "permutation")
@@ -90,12 +96,14 @@ class MaxT:
         self.side = next((test.side for test in recorder.tests if test.side), self.side)
         return Resampled(fit, "permutation", self.settings), tests
 
-    def _together(self, members: Ints, values: Floats, ask: Callable[..., Table]) -> Iterator[tuple[object, Floats]]:
+    def _together(
+        self, members: Ints, values: Floats, ask: Callable[..., Table]
+    ) -> Iterator[tuple[object, Floats]]:
         reference, tests = self._asked(int(members[0]), ask)
         scheme = reference.scheme
         assert isinstance(scheme, FreedmanLane)
-        if not np.array_equal(scheme.rows.index, np.arange(values.shape[1])):
-            values = values.take(scheme.rows.index, axis=1)
+        if not np.array_equal(scheme.rows.number, np.arange(values.shape[1])):
+            values = values.take(scheme.rows.number, axis=1)
         if reference.fit.schema.request.weights:
             values *= scheme.rows.root_weight
         for term, (directions, distances, _, side) in tests.items():
@@ -105,7 +113,9 @@ class MaxT:
                 self.refusals[reason.args[0]] = None
                 continue
             nulls = directions @ (values[0] @ scheme.q_coords) - distances
-            nulls[np.abs(nulls) < 1e-11 * np.linalg.norm(values[0])] = 0.0  # rounding in this response's units
+            nulls[np.abs(nulls) < 1e-11 * np.linalg.norm(values[0])] = (
+                0.0  # rounding in this response's units
+            )
             yield term, largest_statistics(scheme, values, directions, nulls, side)
 
     def _alone(self, member: int, ask: Callable[..., Table]) -> Iterator[tuple[object, Floats]]:
@@ -115,7 +125,9 @@ class MaxT:
                 drawn = reference.statistics(directions, distances, observed)
             else:
                 std_error = np.linalg.norm(reference.root(reference.fit, directions), axis=1)
-                rows = reference.rows(directions, distances, std_error, {v: k for k, v in SIDES.items()}[side])
+                rows = reference.rows(
+                    directions, distances, std_error, {v: k for k, v in SIDES.items()}[side]
+                )
                 drawn = rows.curves[0].own(observed) if rows.curves else None
             if drawn is not None:
                 yield term, drawn
@@ -133,7 +145,9 @@ class MaxT:
                     yield from self._together(some, values, ask) if one_product else self._alone(member, ask)
                     update((done := done + (len(some) if one_product else 1)) / len(members))
 
-    def adjusted(self, columns: Mapping[str, Any], models: Ints, ask: Callable[..., Table]) -> tuple[Floats, list[str]]:
+    def adjusted(
+        self, columns: Mapping[str, Any], models: Ints, ask: Callable[..., Table]
+    ) -> tuple[Floats, list[str]]:
         """The adjusted p-values, and notes. `models` has each row's, and `ask` puts the question to one."""
         statistic, largest = columns["statistic"], dict[object, Floats]()
         members = np.flatnonzero(np.bincount(models[~np.isnan(statistic)]))
@@ -141,7 +155,10 @@ class MaxT:
             largest[term] = np.maximum(largest.get(term, drawn), drawn)
         if not largest:
             raise Error(next(iter(self.refusals), words.no_tests_across()))
-        observed, p_value = statistic * self.side if self.side else np.abs(statistic), np.full(len(models), np.nan)
+        observed, p_value = (
+            statistic * self.side if self.side else np.abs(statistic),
+            np.full(len(models), np.nan),
+        )
         for term, drawn in largest.items():
             rows = ~np.isnan(statistic)
             if "term" in columns:

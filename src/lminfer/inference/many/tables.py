@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from lminfer.arrays import AnyArray, Ints
+from lminfer.distributions.multiplicity import BY_P_VALUE
 from lminfer.errors import Error
-from lminfer.inference.families import BY_P_VALUE
 from lminfer.numerics.sorting import runs_of
 from lminfer.table import Coded
 from lminfer.table.columns import TableColumn, typed
@@ -62,6 +62,13 @@ def gathered(pieces: Sequence[Piece], rows: int) -> Columns:
     return dict(zip(names, mapped(lambda name: _gathered(name, pieces, rows), names), strict=True))
 
 
+def with_adjusted(columns: Mapping[str, Any], p_value: AnyArray) -> Columns:
+    result: Columns = {}
+    for name, values in columns.items():
+        result |= {"p_value": p_value, "p_unadjusted": values} if name == "p_value" else {name: values}
+    return result
+
+
 def adjusted_across(columns: Mapping[str, Any], families: Ints, adjust: str) -> tuple[Columns, str]:
     """The columns with `p_value` adjusted within each family of rows, and a note that says so."""
     if "p_value" not in columns:
@@ -69,8 +76,5 @@ def adjusted_across(columns: Mapping[str, Any], families: Ints, adjust: str) -> 
     raw, p_value = columns["p_value"], np.empty(len(families))
     for rows in runs_of(families):
         p_value[rows] = BY_P_VALUE[adjust](raw[rows])
-    result: Columns = {}
-    for name, values in columns.items():
-        result |= {"p_value": p_value, "p_unadjusted": raw} if name == "p_value" else {name: values}
     left = "Intervals" if "lower" in columns else "Critical values" if "critical" in columns else None
-    return result, many.adjusted_across(adjust, left)
+    return with_adjusted(columns, p_value), many.adjusted_across(adjust, left)

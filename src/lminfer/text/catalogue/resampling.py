@@ -30,7 +30,8 @@ def bootstrap(clusters: int | None, draws: int, enumerated: bool, webb: bool, se
 @message
 def permutation(blocks: Sequence[str], draws: int, enumerated: bool, seed: int) -> str:
     return (
-        f"The reference is Freedman-Lane permutation: the residuals under the null are shuffled{_within(blocks)} "
+        "The reference is Freedman-Lane permutation: the residuals under the null are "
+        f"shuffled{_within(blocks)} "
         f"({_runs(draws, enumerated, seed, 'arrangement')})."
     )
 
@@ -61,7 +62,8 @@ def largest_in_family(size: int) -> str:
 @message
 def largest_across(models: int, blocks: Sequence[str], draws: int, enumerated: bool, seed: int) -> str:
     return (
-        f"P-values are adjusted across {counted(models, 'response')}, each test apart, by the largest statistic "
+        f"P-values are adjusted across {counted(models, 'response')}, each test apart, by the largest "
+        "statistic "
         f"in each permutation{_within(blocks)} (max-t; {_runs(draws, enumerated, seed, 'arrangement')})."
         " Intervals and critical values are not adjusted."
     )
@@ -70,7 +72,8 @@ def largest_across(models: int, blocks: Sequence[str], draws: int, enumerated: b
 @message
 def too_few_draws(least: float, alpha: float) -> str:
     return (
-        f"There are too few distinct draws to reach α = {alpha:.3g}: a p-value can be no less than {least:.3g}, "
+        f"There are too few distinct draws to reach α = {alpha:.3g}: a p-value can be no less than "
+        f"{least:.3g}, "
         "so such a test cannot reject, and its interval has no ends."
     )
 
@@ -91,7 +94,8 @@ def level_not_shuffled() -> str:
 @message
 def varies_in_clusters(names: Sequence[str]) -> str:
     return (
-        f"Permutation moves the tested variable between whole clusters, but {listed(names)} cannot move: each "
+        f"Permutation moves the tested variable between whole clusters, but {listed(names)} cannot move: "
+        "each "
         "must have one value in a cluster, or in each level of a factor that every cluster has, such as the "
         f"year. Use {option('reference', 'bootstrap')}."
     )
@@ -104,7 +108,10 @@ def reassignment_needs_intercept() -> str:
 
 @message
 def cluster_in_several_blocks(blocks: Sequence[str]) -> str:
-    return f"Whole clusters are exchanged, so each must lie in one block, but {':'.join(blocks)} varies within one."
+    return (
+        f"Whole clusters are exchanged, so each must lie in one block, but {':'.join(blocks)} varies "
+        "within one."
+    )
 
 
 @message
@@ -116,7 +123,8 @@ def not_independent(method: str, cause: str) -> str:
         "ways": ("clusters in several ways", ", or cluster in one way"),
     }[cause]
     return (
-        f"The {method} treats rows, or one set of clusters, as independent and alike, but this model has {has}. "
+        f"The {method} treats rows, or one set of clusters, as independent and alike, but this model has "
+        f"{has}. "
         f"Use the model's own tests{advice}."
     )
 
@@ -124,7 +132,8 @@ def not_independent(method: str, cause: str) -> str:
 @message
 def sample_not_exchangeable() -> str:
     return (
-        "Rows that were sampled with unequal chances cannot be exchanged, so there is no permutation test with "
+        "Rows that were sampled with unequal chances cannot be exchanged, so there is no permutation "
+        "test with "
         f"{option('sampling_weights')}. Use {option('reference', 'bootstrap')}."
     )
 
@@ -137,7 +146,9 @@ def unknown_statistic(covariance: str) -> str:
 @message
 def too_many_effects(method: str, factor: str, effects: int, most: int, clustered: bool) -> str:
     if method == "bootstrap":
-        advice = f"Effects that are nested in the clusters have no limit: fit it with {option('cluster', factor)}."
+        advice = (
+            f"Effects that are nested in the clusters have no limit: fit it with {option('cluster', factor)}."
+        )
     elif clustered:
         advice = f"Use {option('reference', 'bootstrap')}."
     else:
@@ -159,7 +170,8 @@ def needs_resampling(name: str) -> str:
 @message
 def sigma_with_resampling(method: str) -> str:
     return (
-        f"{option('sigma')} gives an exact normal reference, and {option('reference', method)} another. Leave "
+        f"{option('sigma')} gives an exact normal reference, and {option('reference', method)} another. "
+        "Leave "
         "one out."
     )
 
@@ -172,7 +184,8 @@ def bad_blocks() -> str:
 @message
 def scheffe_not_resampled() -> str:
     return (
-        f"Scheffé's method rests on F, so it cannot be resampled. Use {option('adjust', 'exact')}, which takes "
+        f"Scheffé's method rests on F, so it cannot be resampled. Use {option('adjust', 'exact')}, which "
+        "takes "
         "the largest t in each draw."
     )
 
