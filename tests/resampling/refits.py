@@ -15,7 +15,11 @@ def simulated(sizes, seed=0):
     g = np.repeat(np.arange(len(sizes)), sizes)
     x, z = rng.normal(size=(2, len(g))) + rng.normal(size=(2, len(sizes)))[:, g]
     y = 1 + 0.4 * x + rng.normal(size=len(sizes))[g] + rng.normal(size=len(g)) * (1 + np.abs(z))
-    others = {"w": rng.uniform(0.5, 3, len(g)), "t": rng.permutation(len(g)) % 3, "f": rng.integers(1, 4, len(g))}
+    others = {
+        "w": rng.uniform(0.5, 3, len(g)),
+        "t": rng.permutation(len(g)) % 3,
+        "f": rng.integers(1, 4, len(g)),
+    }
     return pl.DataFrame({"y": y, "x": x, "z": z, "g": g, **others})
 
 

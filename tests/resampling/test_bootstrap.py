@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 
 import lminfer as lm
+from lminfer.resampling.draws import Settings, Signs
 from tests.resampling.refits import each, patterns, share, simulated, under_null
 
 BOOTSTRAP = {"reference": "bootstrap"}
@@ -27,27 +28,32 @@ def dummies(data, name):
         (ROWS, ["t"], {"cov": "robust"}),
     ],
 )
-def test_every_pattern_gives_the_p_values_of_refitting(sizes, effects, options):
+def test_the_draws_give_the_p_values_of_refitting(sizes, effects, options):
     data, formula = simulated(sizes), "y ~ x + z" + (" | " + " + ".join(effects) if effects else "")
-    model, signs = lm.fit(formula, data, **options), patterns(len(sizes))[:, data["g"]]
+    model, signs, asked = lm.fit(formula, data, **options), patterns(len(sizes)), BOOTSTRAP
+    if "cluster" in options:  # these refits are slow, so a few draws stand for all
+        signs, asked = Signs(len(sizes), Settings(runs=29, seed=0)).block(range(30)), {"runs": 29, **BOOTSTRAP}
+    signs = signs[:, data["g"]]
     others = [column for name in effects for column in dummies(data, name)]
 
     fitted, residuals = under_null(data, {"x": 0.1}, [data["z"], *others], options.get("weights"))
     drawn = each(formula, data, fitted + signs * residuals, **options).estimate("x = 0.1")["statistic"]
     for alternative, towards in {"two-sided": np.abs, "greater": np.positive, "less": np.negative}.items():
-        found = model.estimate("x = 0.1", alternative=alternative, **BOOTSTRAP)
+        found = model.estimate("x = 0.1", alternative=alternative, **asked)
         assert found["p_value"][0] == share(towards(drawn), towards(found["statistic"][0]))
 
     if not np.isnan(model.test("x", "z")["statistic"][0]):
         fitted, residuals = under_null(data, {"x": 0.1, "z": -0.2}, others, options.get("weights"))
         drawn = each(formula, data, fitted + signs * residuals, **options).test("x = 0.1", "z = -0.2")
-        found = model.test("x = 0.1", "z = -0.2", **BOOTSTRAP)
+        found = model.test("x = 0.1", "z = -0.2", alpha=0.25, **asked)
         assert found["p_value"][0] == share(drawn["statistic"], found["statistic"][0])
-        assert found["critical"][0] == pytest.approx(np.sort(drawn["statistic"])[-1 - len(signs) // 20])
+        assert found["critical"][0] == pytest.approx(np.sort(drawn["statistic"])[-1 - len(signs) // 4])
 
 
 @pytest.mark.parametrize("alternative", ["two-sided", "greater", "less"])
-@pytest.mark.parametrize(("reference", "cluster"), [("bootstrap", "g"), ("bootstrap", None), ("permutation", None)])
+@pytest.mark.parametrize(
+    ("reference", "cluster"), [("bootstrap", "g"), ("bootstrap", None), ("permutation", None)]
+)
 def test_an_interval_holds_the_nulls_that_are_kept(reference, cluster, alternative):
     model = lm.fit("y ~ x + z", simulated([4, 9] * 7), cluster=cluster)
     options = {"reference": reference, "runs": 999, "alternative": alternative, "level": 0.9}
@@ -160,6 +166,8 @@ def test_it_keeps_its_level_where_t_does_not():
     for _ in range(300):
         x, y = rng.normal(size=(2, len(g))) + rng.normal(size=(2, 10))[:, g]
         model = lm.fit("y ~ x", {"x": x, "y": y, "g": g}, cluster="g", cov="CR1")
-        rejected.append([model.test("x", reference=name)["p_value"][0] <= 0.05 for name in ("exact", "bootstrap")])
+        rejected.append(
+            [model.test("x", reference=name)["p_value"][0] <= 0.05 for name in ("exact", "bootstrap")]
+        )
     by_t, by_bootstrap = np.mean(rejected, axis=0)
     assert 0.02 < by_bootstrap < 0.1 < by_t

@@ -52,18 +52,23 @@ def test_three_against_three_cannot_reject():
 @pytest.mark.parametrize(
     ("formula", "treated", "column"),
     [
-        ("y ~ d + z" , 1, "estimate"),
-        ("y ~ d + z" , 2, "statistic"),
+        ("y ~ d + z", 1, "estimate"),
+        ("y ~ d + z", 2, "statistic"),
         ("y ~ d + z | g + t", 1, "estimate"),
         ("y ~ d + z | g + t", 2, "statistic"),
     ],
 )
 def test_a_treatment_moves_between_whole_clusters(formula, treated, column):
     data = simulated([3, 6, 9, 3, 30, 6, 3, 6]).with_columns(t=pl.int_range(66) % 3)
-    options, when = {"cluster": "g", "cov": "CR1", "weights": "w"}, pl.col("t") > 0 if "|" in formula else True
+    options, when = (
+        {"cluster": "g", "cov": "CR1", "weights": "w"},
+        pl.col("t") > 0 if "|" in formula else True,
+    )
 
     def given_to(clusters):
-        return lm.fit(formula, data.with_columns(d=(pl.col("g").is_in(clusters) & when).cast(float)), **options)
+        return lm.fit(
+            formula, data.with_columns(d=(pl.col("g").is_in(clusters) & when).cast(float)), **options
+        )
 
     drawn = np.abs([given_to(some).estimate("d")[column][0] for some in combinations(range(8), treated)])
     for at, some in list(enumerate(combinations(range(8), treated)))[::3]:
@@ -97,15 +102,21 @@ def test_max_t_is_the_largest_refitted_statistic(options):
     values = np.random.default_rng(2).normal(size=(3, 5)) * [[1e6], [1], [0.1]]
     roots, drawn = np.sqrt(data["w"].to_numpy()) if "weights" in options else 1.0, []
     for y in values:
-        fitted, residuals = under_null(data.with_columns(y=y), {"x": 0.05}, [data["z"]], options.get("weights"))
+        fitted, residuals = under_null(
+            data.with_columns(y=y), {"x": 0.05}, [data["z"]], options.get("weights")
+        )
         responses = fitted + np.array(list(permutations(residuals * roots))) / roots
         drawn.append(each("~ x + z", data, responses, **options).estimate("x = 0.05")["statistic"])
     wide = data.with_columns(**dict(zip(names, values, strict=True)))
     models, drawn = lm.fit_each("~ x + z", wide, responses=names, **options), np.array(drawn)
     for alternative, towards in {"two-sided": np.abs, "less": np.negative}.items():
         found = models.estimate("x = 0.05", adjust="permutation", alternative=alternative)
-        assert found["p_value"].tolist() == [share(towards(drawn).max(axis=0), t) for t in towards(drawn[:, 0])]
-        assert found["p_unadjusted"] == pytest.approx(models.estimate("x = 0.05", alternative=alternative)["p_value"])
+        assert found["p_value"].tolist() == [
+            share(towards(drawn).max(axis=0), t) for t in towards(drawn[:, 0])
+        ]
+        assert found["p_unadjusted"] == pytest.approx(
+            models.estimate("x = 0.05", alternative=alternative)["p_value"]
+        )
 
 
 def test_max_t_over_copies_of_a_response_adjusts_nothing():
@@ -124,7 +135,9 @@ def test_max_t_keeps_the_level_of_the_family():
         x, z = rng.normal(size=(2, 20))
         values = rng.exponential(size=(30, 20)) + rng.normal(size=20) + z
         values[0, 3] = np.nan
-        models = lm.fit_each("~ x + z", {"x": x, "z": z} | dict(zip(names, values, strict=True)), responses=names)
+        models = lm.fit_each(
+            "~ x + z", {"x": x, "z": z} | dict(zip(names, values, strict=True)), responses=names
+        )
         rejected.append(models.estimate("x", adjust="permutation", runs=99, seed=run)["p_value"].min() <= 0.2)
     assert 0.1 < np.mean(rejected) < 0.3
 

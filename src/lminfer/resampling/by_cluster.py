@@ -55,7 +55,9 @@ class WildClusters(Scheme):
         clusters, self.rank = len(found.labels[0]), wide.rank
         check_size(3 * self.rank * min(len(found.values), clusters * self.rank))
         self.stacks = [_Stack(found, index, power, by_weight) for index in found.stacks()]
-        self.order = np.argsort(ranks_of(found.labels)[np.concatenate([stack.members for stack in self.stacks])])
+        self.order = np.argsort(
+            ranks_of(found.labels)[np.concatenate([stack.members for stack in self.stacks])]
+        )
         signs = self.signs = Signs(clusters, settings)
         self.note = words.bootstrap(clusters, signs.count, signs.enumerated, signs.webb, settings.seed)
 

@@ -49,7 +49,9 @@ def held_rows(fit: Estimates, blocks: tuple[str, ...]) -> HeldRows:
     parts, units = zip(*(part for found in batches for part in found), strict=True)
     labels, places = grouping.united([some.labels for some in units])
     ranks = ranks_of(labels)
-    renumbered = (part._replace(block=ranks[own][part.block]) for part, own in zip(parts, places, strict=True))
+    renumbered = (
+        part._replace(block=ranks[own][part.block]) for part, own in zip(parts, places, strict=True)
+    )
     return HeldRows(*map(np.concatenate, zip(*renumbered, strict=True)))
 
 

@@ -70,7 +70,8 @@ class Signs(Draws):
 
     def _listed(self, span: range) -> Floats:
         base = len(self.points)
-        return np.take(self.points, np.array(span)[:, None] // base ** np.arange(self.units) % base)
+        digits: Ints = np.array(span)[:, None] // base ** np.arange(self.units) % base
+        return self.points[digits]
 
     def _random(self, generator: np.random.Generator, count: int) -> Floats:
         if self.webb:

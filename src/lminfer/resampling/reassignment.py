@@ -87,13 +87,16 @@ class Reassignment(Scheme):
     def __init__(self, fit: Estimates, settings: Settings) -> None:
         self.fit, self.settings, self.wide = fit, settings, with_dummies(fit, "permutation")
         wide, solution = self.wide, self.wide.solution
-        if not wide.schema.intercept:
+        if not solution.centred:
             raise Error(words.reassignment_needs_intercept())
         self.blocks = _blocks(fit, settings.blocks) if settings.blocks else None
         self.cells = cache(partial(_cells, wide))
         # The kept columns against Q, less their means; and the columns of the data that each is made of.
-        design = np.linalg.inv(solution.coefficient_forms[0, solution.kept, Q_COORDS:])
-        self.lengths, others = np.linalg.norm(design, axis=0), complement(solution.constant_effects)
+        coefficients = solution.coefficient_forms[0, solution.kept, Q_COORDS:]
+        design, constant = np.linalg.inv(coefficients), solution.constant_effects
+        self.lengths, others = np.linalg.norm(design, axis=0), complement(constant)
+        # The columns that sum to the constant: the intercept, or a factor in its place.
+        self.in_constant = np.abs(coefficients @ constant) * self.lengths > 1e-6 * np.linalg.norm(constant)
         self.design = others.T @ others @ design
         made_of = [
             frozenset().union(*(_columns_in(part.label) for part in term.parts))
@@ -129,9 +132,11 @@ class Reassignment(Scheme):
 
     def _staying(self, moved: Bools) -> Floats:
         """Orthonormal columns, against Q, for the constant and the columns that do not move."""
-        columns = self.design[:, ~moved]
-        columns[:, 0] = self.wide.solution.constant_effects
-        return np.asarray(np.linalg.qr(columns)[0])
+        if (moved & self.in_constant).any():
+            raise Error(words.reassignment_needs_intercept())
+        columns = self.design.copy()
+        columns[:, self.in_constant.argmax()] = self.wide.solution.constant_effects
+        return np.asarray(np.linalg.qr(columns[:, ~moved])[0])
 
     def _prepared(self, refit: "_Refit", moving: list[str], period: str | None) -> Prepared:
         clusters, settings = len(refit.histories), self.settings

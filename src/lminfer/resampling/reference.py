@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import groupby, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +16,7 @@ from lminfer.covariance.welch import Welch
 from lminfer.errors import Error
 from lminfer.fitting.covariance import Covariance
 from lminfer.fitting.estimates import Estimates
-from lminfer.memory import STEP_NUMBERS, check_memory
+from lminfer.memory import check_memory
 from lminfer.numerics.matrices import row_norms
 from lminfer.resampling.by_cluster import WildClusters
 from lminfer.resampling.by_row import FreedmanLane, WildRows
