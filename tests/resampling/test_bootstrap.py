@@ -31,8 +31,11 @@ def dummies(data, name):
 def test_the_draws_give_the_p_values_of_refitting(sizes, effects, options):
     data, formula = simulated(sizes), "y ~ x + z" + (" | " + " + ".join(effects) if effects else "")
     model, signs, asked = lm.fit(formula, data, **options), patterns(len(sizes)), BOOTSTRAP
-    if "cluster" in options:  # these refits are slow, so a few draws stand for all
-        signs, asked = Signs(len(sizes), Settings(runs=29, seed=0)).block(range(30)), {"runs": 29, **BOOTSTRAP}
+    if options:  # these refits are slow, so a few draws stand for all
+        signs, asked = (
+            Signs(len(sizes), Settings(runs=29, seed=0)).block(range(30)),
+            {"runs": 29, **BOOTSTRAP},
+        )
     signs = signs[:, data["g"]]
     others = [column for name in effects for column in dummies(data, name)]
 

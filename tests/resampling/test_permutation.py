@@ -129,6 +129,12 @@ def test_max_t_over_copies_of_a_response_adjusts_nothing():
         np.testing.assert_allclose(found, [*alone * np.nan, *alone, *alone])
 
 
+def test_max_t_adjusts_the_overall_test_in_stats():
+    models = lm.fit_each("~ x", simulated([1] * 20), responses=["y", "z"])
+    expected = models.test(adjust="permutation", runs=99)["p_value"]
+    assert models.stats(adjust="permutation", runs=99)["p_value"].tolist() == expected.tolist()
+
+
 def test_max_t_keeps_the_level_of_the_family():
     rng, names, rejected = np.random.default_rng(4), [f"y{at}" for at in range(30)], []
     for run in range(150):

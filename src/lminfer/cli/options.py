@@ -24,15 +24,28 @@ SAVE = Option("--save", "MODEL", "Save the model, for use in place of data and a
 SEED = Option("--seed", "N", "Seed of the random numbers.", number)
 TRUTH = Option("--truth", "NAME=VALUE", "A coefficient's true value; repeatable.", assignments, True)
 TRUE_SIGMA = Option("--sigma", "S", "The true error SD (default: the estimate).", number)
-REFERENCE = (
-    Option("--reference", "NAME", "exact (default), or asymptotic for z and chi-square."),
-    Option("--sigma", "S", "A known error SD, for exact z and chi-square.", number),
+KNOWN_SIGMA = Option("--sigma", "S", "A known error SD, for exact z and chi-square.", number)
+RESAMPLING = (
+    Option("--reference", "NAME", "exact (default), bootstrap or permutation."),
+    Option("--runs", "N", "The number of bootstrap or permutation draws (default 9,999).", number),
+    SEED,
+    Option("--blocks", "COLUMN", "Permute only within each of its values."),
 )
+REFERENCE = (
+    RESAMPLING[0].about("exact (default), asymptotic for z and chi-square, bootstrap or permutation."),
+    *RESAMPLING[1:],
+    KNOWN_SIGMA,
+)
+REFERENCE_NAMES = tuple(option.name for option in REFERENCE)
 EACH = (
     Option("--by", "COLUMN,...", "Fit a model to each group of rows.", names, True),
     Option("--responses", "NAME,...", 'Fit a model to each response; start the formula at "~".', names, True),
 )
-ADJUST_ACROSS = Option("--adjust", "METHOD", "Across --by or --responses: fdr, holm or bonferroni.")
+ADJUST_ACROSS = Option(
+    "--adjust",
+    "METHOD",
+    "Across --by or --responses: fdr, holm or bonferroni; across --responses, permutation.",
+)
 AT = Option(
     "--at",
     "NAME=VALUE,...",

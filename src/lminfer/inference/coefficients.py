@@ -13,7 +13,7 @@ from lminfer.formula.hypotheses import named_positions
 from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference import explaining
 from lminfer.inference.given_rows import given_rows
-from lminfer.inference.references import Blocks, chosen_reference
+from lminfer.inference.references import Blocks, Reference, chosen_reference
 from lminfer.inference.resampled import resampled_columns, with_reference
 from lminfer.inference.wald import t_rows, table_columns
 from lminfer.numerics.solution import Q_COORDS
@@ -29,7 +29,7 @@ def coefficients(
     fit: Estimates,
     *terms: str,
     level: float = 0.95,
-    reference: str = "exact",
+    reference: Reference = "exact",
     sigma: float | None = None,
     runs: int | None = None,
     seed: int | None = None,

@@ -7,22 +7,24 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.distributions import multiplicity
+from lminfer.distributions.multiplicity import BY_P_VALUE
 from lminfer.distributions.t_and_f import f_critical, f_tail, t_critical
+from lminfer.errors import Error
 from lminfer.fitting.covariance import Covariance
 from lminfer.fitting.directions import RANK_TOLERANCE, unit_rows
 from lminfer.fitting.estimates import Estimates
 from lminfer.inference.equivalence import against_margin
+from lminfer.inference.resampled import resampled_columns
 from lminfer.inference.wald import interval, t_multiplier, t_rows
 from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.solution import Linear
 from lminfer.options import check_choice
+from lminfer.resampling.reference import Resampled
 from lminfer.text.catalogue import contrasts as words
-from lminfer.text.catalogue import testing
+from lminfer.text.catalogue import resampling, testing
 
 Alternative: TypeAlias = Literal["two-sided", "less", "greater"]
 Adjustment: TypeAlias = Literal["exact", "tukey", "scheffe", "bonferroni", "holm", "fdr", "none"]
-
-BY_P_VALUE = {"fdr": multiplicity.fdr, "holm": multiplicity.holm, "bonferroni": multiplicity.bonferroni}
 
 
 class Members(NamedTuple):
@@ -66,6 +68,23 @@ def family_rows(
     columns = t_rows(
         linear.estimate, std_error, df, level=level, difference=difference, alternative=alternative
     )
+    if isinstance(covariance, Resampled):
+        if margin is not None:
+            raise Error(resampling.margin_not_resampled())
+        columns, sizes = resampled_columns(
+            covariance,
+            columns,
+            q_coords,
+            difference,
+            level=level,
+            alternative=alternative,
+            adjust=adjust,
+            families=[own.size for own in members],
+        )
+        if adjust == "none" or (size := max(sizes)) < 2:
+            return Family(columns, "none", sizes, [])
+        note = testing.adjusted(adjust, size) if adjust in BY_P_VALUE else resampling.largest_in_family(size)
+        return Family(columns, adjust, sizes, [note])
     if margin is not None:
         columns |= against_margin(difference, std_error, df, margin, alternative)
         notes.append(words.margin(margin, alternative, level))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 from weakref import WeakKeyDictionary
 
 from lminfer.arrays import Floats
@@ -18,6 +18,7 @@ from lminfer.resampling.reference import Resampled
 from lminfer.text.catalogue import references as words
 from lminfer.text.catalogue import resampling
 
+Reference: TypeAlias = Literal["exact", "asymptotic", "bootstrap", "permutation"]
 Blocks: TypeAlias = str | Sequence[str] | None
 
 ANALYTIC, RESAMPLED = ("exact", "asymptotic"), ("bootstrap", "permutation")
@@ -110,6 +111,15 @@ def chosen_reference(
     if (leverage := _leverage_notes.get(fit)) is None:
         leverage = _leverage_notes[fit] = _check_leverage(fit)
     return _Known(fit.covariance), (*notes, *leverage)
+
+
+def own_or_resampled(
+    fit: Estimates, reference: object, runs: object, seed: object, blocks: object
+) -> Covariance:
+    """As `chosen_reference`, for a table that has no z or χ²."""
+    if not isinstance(reference, Resampled):
+        check_choice(reference, "reference", ("exact", *RESAMPLED))
+    return chosen_reference(fit, reference, None, runs, seed, blocks)[0]
 
 
 def _largest_leverage(rows: FittedRows) -> tuple[float, int]:

@@ -28,25 +28,30 @@ def resampled_columns(
     level: float,
     alternative: str = "two-sided",
     adjust: str = "none",
-) -> tuple[dict[str, Floats], list[str]]:
-    """The columns of `t_rows` with this reference's p-values and limits, and a note if they are adjusted."""
+    families: Sequence[int] = (),
+) -> tuple[dict[str, Floats], list[int]]:
+    """The columns of `t_rows` with this reference's p-values and limits, and how many tests each family has.
+
+    `families` has their numbers of rows, if there are several.
+    """
     if adjust == "scheffe":
         raise Error(words.scheffe_not_resampled())
-    rows = reference.rows(q_coords, difference, columns["std_error"], alternative)
-    size, alpha, notes = len(rows.curves), 1 - level, list[str]()
-    if size < 2 or adjust == "none":
-        p_value = rows.p_values()
-    elif adjust in BY_P_VALUE:
-        p_value, alpha, notes = (
-            BY_P_VALUE[adjust](rows.p_values()),
-            alpha / size,
-            [testing.adjusted(adjust, size)],
-        )
-    else:
-        rows = rows.as_family()
-        p_value, notes = rows.p_values(), [words.largest_in_family(size)]
-    reference.alpha = min(reference.alpha, alpha)
-    return columns | {"p_value": p_value, **rows.limits(columns["estimate"], alpha)}, notes
+    every = reference.rows(q_coords, difference, columns["std_error"], alternative)
+    found, sizes = np.full((3, len(difference)), np.nan), []
+    for members in np.split(np.arange(len(difference)), np.cumsum(families[:-1], dtype=int)):
+        rows = every._replace(curves={at: every.curves[at] for at in members.tolist() if at in every.curves})
+        size, alpha = len(rows.curves), 1 - level
+        if size < 2 or adjust == "none":
+            p_value = rows.p_values()
+        elif adjust in BY_P_VALUE:
+            p_value, alpha = BY_P_VALUE[adjust](rows.p_values()), alpha / size
+        else:
+            rows = rows.as_family()
+            p_value = rows.p_values()
+        found[:, members] = np.vstack([p_value, rows.limits(columns["estimate"], alpha)])[:, members]
+        reference.alpha = min(reference.alpha, alpha)
+        sizes.append(size)
+    return columns | dict(zip(("p_value", "lower", "upper"), found, strict=True)), sizes
 
 
 def with_reference(

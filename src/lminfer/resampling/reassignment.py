@@ -29,6 +29,8 @@ from lminfer.text.catalogue import resampling as words
 
 # Below this share of a column's length, a part of it is rounding.
 _ROUNDING = 1e-9
+# Past this share along the directions that rest on one cluster, so does a quantity.
+_MOST_LEANING = 1e-6
 
 
 class _Cells(NamedTuple):
@@ -90,6 +92,7 @@ class Reassignment(Scheme):
         if not solution.centred:
             raise Error(words.reassignment_needs_intercept())
         self.blocks = _blocks(fit, settings.blocks) if settings.blocks else None
+        self.lone = cluster_rows(wide, Retained(clusters_of(wide))).lone_directions()
         self.cells = cache(partial(_cells, wide))
         # The kept columns against Q, less their means; and the columns of the data that each is made of.
         coefficients = solution.coefficient_forms[0, solution.kept, Q_COORDS:]
@@ -123,7 +126,7 @@ class Reassignment(Scheme):
             if (used <= moved).all() and (cells := self.cells(period)):
                 histories = cells.histories(cells.values[:, :-1] @ self.design[:, moved])
                 if histories is not None:
-                    alone = not np.isfinite(self.fit.covariance.root(self.fit, question.directions)).all()
+                    alone = bool(np.linalg.norm(directions @ self.lone.T) > _MOST_LEANING)
                     refit = _Refit(
                         cells, histories, self._staying(moved), weights[:, moved], responses, alone
                     )

@@ -80,12 +80,12 @@ class Rows(NamedTuple):
             curves={at: self.curves[at].among(rest) for at, rest in zip(self.curves, others, strict=True)}
         )
 
-    def limits(self, estimate: Floats, alpha: float) -> dict[str, Floats]:
+    def limits(self, estimate: Floats, alpha: float) -> Floats:
+        """The lower ones above the upper."""
         reach = np.full((2, len(estimate)), np.nan)
         for at, curve in self.curves.items():
             reach[:, at] = [curve.limit(sign, alpha, self.observed[at]) for sign in (1, -1)]
-        lower, upper = estimate - reach * self.unit
-        return {"lower": lower, "upper": upper}
+        return np.asarray(estimate - reach * self.unit)
 
 
 class Resampled(Covariance):

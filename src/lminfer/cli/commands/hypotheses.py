@@ -13,6 +13,8 @@ from lminfer.cli.options import (
     LEVEL,
     NEW_ROWS,
     REFERENCE,
+    REFERENCE_NAMES,
+    RESAMPLING,
     on_model,
 )
 from lminfer.cli.parsing import Option
@@ -43,7 +45,7 @@ def test(call: "Call") -> "lm.Table":
     lminfer test examples/cars.csv "mpg ~ weight + hp" hp --by origin --adjust holm
     """
     model = call.model_or_each(only_each=["adjust"])
-    return model.test(*call.words, **call.given("alpha", "reference", "sigma", "adjust"))
+    return model.test(*call.words, **call.given("alpha", *REFERENCE_NAMES, "adjust"))
 
 
 @on_model(
@@ -53,7 +55,7 @@ def test(call: "Call") -> "lm.Table":
         "--adjust",
         "METHOD",
         "Treat the rows as a family: exact, scheffe, bonferroni, holm or fdr. The last three also work "
-        "across --by or --responses.",
+        "across --by or --responses, and permutation across --responses.",
     ),
     *REFERENCE,
     EXPLAIN,
@@ -66,12 +68,13 @@ def estimate(call: "Call") -> "lm.Table":
     A bare expression means "= 0".
 
     lminfer estimate examples/cars.csv "mpg ~ weight + hp" "1000*weight" "-hp"
+    lminfer estimate examples/cars.csv "mpg ~ weight + hp" hp --reference bootstrap --runs 999
     lminfer estimate cars.lm "hp = -0.02" --alternative less --explain
     """
     if not call.words:
         raise call.misuse(usage.hypothesis_needed())
     model = call.model_or_each()
-    return model.estimate(*call.words, **call.given("level", "alternative", "adjust", "reference", "sigma"))
+    return model.estimate(*call.words, **call.given("level", "alternative", "adjust", *REFERENCE_NAMES))
 
 
 @on_model(
@@ -169,6 +172,7 @@ def means(call: "Call") -> "lm.Table":
     Option("--method", "NAME", "pairwise (default), or control."),
     Option("--control", "LEVEL", "Compare each level with this one."),
     Option("--adjust", "METHOD", "exact (default), tukey, scheffe, bonferroni, holm, fdr or none."),
+    *RESAMPLING,
     *_GRID,
     EACH[1],
     words="FACTOR...",
@@ -180,7 +184,7 @@ def contrasts(call: "Call") -> "lm.Table":
     lminfer contrasts examples/cars.csv "mpg ~ weight + origin" origin --control Europe --adjust holm
     """
     model, options = _grid_call(call)
-    return model.contrasts(**options, **call.given("method", "control", "adjust"))
+    return model.contrasts(**options, **call.given("method", "control", "adjust", *REFERENCE_NAMES))
 
 
 @on_model(

@@ -12,6 +12,7 @@ from lminfer.cli.options import (
     OUTPUT,
     READER,
     REFERENCE,
+    REFERENCE_NAMES,
     SAVE,
     SAVE_EFFECTS,
     SCHEDULER,
@@ -36,9 +37,10 @@ def shown(call: "Call", model: "lm.Model | Models") -> "FitOutput":
     from lminfer.fitting.estimates import estimates_of
     from lminfer.inference.overview import Overview, overview
 
-    coefficients = model.coefficients(**call.given("level", "reference", "sigma", "adjust"))
+    coefficients = model.coefficients(**call.given("level", *REFERENCE_NAMES, "adjust"))
     if not isinstance(model, lm.Model):
-        stats = model.stats(**call.given("adjust"))
+        draws = ("runs", "seed", "blocks") if call.option("adjust", "").lower() == "permutation" else ()
+        stats = model.stats(**call.given("adjust", *draws))
         heading = [
             model.formula,
             f"{counted(len(model), 'model')}, by {listed(model._estimates.keys.columns)}",

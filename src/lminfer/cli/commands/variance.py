@@ -12,6 +12,8 @@ from lminfer.cli.options import (
     MODEL,
     OUTPUT,
     READER,
+    REFERENCE_NAMES,
+    RESAMPLING,
     command,
     on_model,
 )
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     Option("--type", "1|2|3", "A row a term: sequential, hierarchical or marginal.", number_or_name),
     Option("--expected", "", "Add the expected mean squares."),
     ALPHA,
+    *RESAMPLING,
     EXPLAIN,
     *EACH,
     ADJUST_ACROSS,
@@ -38,7 +41,7 @@ def anova(call: "Call") -> "lm.Table":
     lminfer anova files.lm --expected --explain
     """
     model = call.model_or_each(only_each=["adjust"])
-    return model.anova(**call.given("type", "expected", "alpha", "adjust"))
+    return model.anova(**call.given("type", "expected", "alpha", "adjust", *REFERENCE_NAMES))
 
 
 @command(

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -24,10 +24,10 @@ from lminfer.inference.anova.squares import (
 from lminfer.inference.anova.steps import regression_steps, term_steps
 from lminfer.inference.anova.term_tests import TermTests
 from lminfer.inference.given_rows import given_rows
-from lminfer.inference.references import RESAMPLED, Blocks, chosen_reference
+from lminfer.inference.references import Blocks, own_or_resampled
 from lminfer.inference.resampled import with_reference
 from lminfer.inference.wald import FTest, overall_test, table_columns
-from lminfer.options import check_choice, check_probability
+from lminfer.options import check_probability
 from lminfer.stacks import vectorised
 from lminfer.table import Table, format_number
 from lminfer.text.catalogue import fitting, variance
@@ -48,7 +48,7 @@ def anova(
     type: int | str | None = None,
     expected: bool = False,
     alpha: float = 0.05,
-    reference: str = "exact",
+    reference: Literal["exact", "bootstrap", "permutation"] = "exact",
     runs: int | None = None,
     seed: int | None = None,
     blocks: Blocks = None,
@@ -74,9 +74,7 @@ def anova(
         fit.require("expected")
     if type is None and not fit.effects.one_error:
         type = 3
-    if isinstance(reference, str):
-        check_choice(reference, "reference", ("exact", *RESAMPLED))
-    covariance = chosen_reference(fit, reference, None, runs, seed, blocks)[0]
+    covariance = own_or_resampled(fit, reference, runs, seed, blocks)
     if type is None:
         table = regression_table(fit, overall_test(fit, covariance), expected=expected, alpha=alpha)
     elif number := _TYPES.get(str(type).upper().removesuffix(".0")):

@@ -13,16 +13,15 @@ from lminfer.fitting.estimates import Estimates
 from lminfer.formula.hypotheses import read_hypotheses
 from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference import explaining
-from lminfer.inference.families import check_adjust, family_rows
+from lminfer.inference.families import family_rows
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.hypotheses.restrictions import not_estimable, notes_on, simple_effects
-from lminfer.inference.references import Blocks, chosen_reference
-from lminfer.inference.resampled import resampled_columns, with_reference
+from lminfer.inference.references import Blocks, Reference, chosen_reference
+from lminfer.inference.resampled import with_reference
 from lminfer.inference.response.predict import predict
 from lminfer.inference.response.row_labels import labelled_like
 from lminfer.inference.wald import ALTERNATIVES, interval, t_multiplier, table_columns
 from lminfer.options import check_choice, check_probability
-from lminfer.resampling.reference import Resampled
 from lminfer.stacks import vectorised
 from lminfer.table import Step, Table
 from lminfer.text.catalogue import testing
@@ -37,7 +36,7 @@ def estimate(
     level: float = 0.95,
     alternative: str = "two-sided",
     adjust: str | None = None,
-    reference: str = "exact",
+    reference: Reference = "exact",
     sigma: float | None = None,
     runs: int | None = None,
     seed: int | None = None,
@@ -62,23 +61,9 @@ def estimate(
     covariance, notes = chosen_reference(fit, reference, sigma, runs, seed, blocks)
     linear, adjust = fit.solution.linear(asked.matrix), "none" if adjust is None else adjust
     with np.errstate(over="ignore"):  # a null may be any distance away
-        resampled, asking = (
-            isinstance(covariance, Resampled),
-            dict[str, Any](level=level, alternative=alternative),
-        )
         family = family_rows(
-            fit, linear, "none" if resampled else adjust, null=asked.nulls, covariance=covariance, **asking
+            fit, linear, adjust, level=level, null=asked.nulls, alternative=alternative, covariance=covariance
         )
-        if isinstance(covariance, Resampled):
-            rows, more = resampled_columns(
-                covariance,
-                family.columns,
-                linear.q_coords,
-                linear.minus(asked.nulls),
-                adjust=check_adjust(adjust),
-                **asking,
-            )
-            family = family._replace(columns=rows, notes=more)
     columns: dict[str, Any] = {
         "term": asked.labels,
         "estimate": linear.estimate,

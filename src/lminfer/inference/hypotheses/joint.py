@@ -24,7 +24,7 @@ from lminfer.inference.hypotheses.restrictions import (
     notes_on,
     simple_effects,
 )
-from lminfer.inference.references import Blocks, chosen_reference
+from lminfer.inference.references import Blocks, Reference, chosen_reference
 from lminfer.inference.resampled import with_reference
 from lminfer.inference.wald import FTest, by_term, overall_null, overall_test, table_columns
 from lminfer.options import check_probability
@@ -78,7 +78,7 @@ def test(
     matrix: Any = None,
     null: Any = None,
     alpha: float = 0.05,
-    reference: str = "exact",
+    reference: Reference = "exact",
     sigma: float | None = None,
     runs: int | None = None,
     seed: int | None = None,

@@ -11,6 +11,7 @@ from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.many.grouped_rows import response_values
 from lminfer.fitting.many.parts import Parts
+from lminfer.inference.hypotheses import joint
 from lminfer.inference.references import resampling_settings
 from lminfer.memory import check_memory
 from lminfer.progress import progress
@@ -23,7 +24,7 @@ from lminfer.resampling.scheme import Untestable
 from lminfer.table import Table
 from lminfer.text.catalogue import resampling as words
 
-PROCEDURES = ("coefficients", "estimate", "test", "anova")
+PROCEDURES = ("coefficients", "estimate", "test", "anova", "stats")
 
 
 class _Test(NamedTuple):
@@ -70,6 +71,7 @@ class MaxT:
         given = (options.pop(name, None) for name in ("runs", "seed", "blocks"))
         self.parts, self.settings = parts, resampling_settings(parts.rows.source, *given)
         check_resampling(parts.parts[0].fit, "permutation")
+        self.overall = procedure == "stats"
         self.side, self.refusals = 0, dict[str, None]()
 
     def _alike(self, members: Ints) -> Iterator[tuple[Ints, Floats]]:
@@ -90,7 +92,9 @@ class MaxT:
         """One model's reference, and its tests under their rows' terms."""
         fit = self.parts.model(member)
         fit = replace(fit, source=self.parts.rows.source_of(member, len(self.parts.rows.keys), numbered=True))
-        table = ask(fit, reference=(recorder := _Recorder(fit, self.settings)))
+        table = (joint.test if self.overall else ask)(
+            fit, reference=(recorder := _Recorder(fit, self.settings))
+        )
         terms = table["term"] if "term" in table else np.zeros(len(table))
         tests = dict(zip(terms[~np.isnan(table["statistic"])].tolist(), recorder.tests, strict=True))
         self.side = next((test.side for test in recorder.tests if test.side), self.side)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -25,6 +25,8 @@ from lminfer.inference.marginal_means.schemes import (
     differences,
     level_values,
 )
+from lminfer.inference.references import Blocks, own_or_resampled
+from lminfer.inference.resampled import with_reference
 from lminfer.inference.wald import ALTERNATIVES
 from lminfer.options import check_choice, check_positive, check_probability
 from lminfer.table import Step, Table
@@ -55,6 +57,10 @@ def contrasts(
     alternative: Alternative = "two-sided",
     margin: float | None = None,
     level: float = 0.95,
+    reference: Literal["exact", "bootstrap", "permutation"] = "exact",
+    runs: int | None = None,
+    seed: int | None = None,
+    blocks: Blocks = None,
     data: Data = None,
 ) -> Table:
     """Differences between the adjusted `means` of a factor, with tests and intervals for the whole family.
@@ -65,7 +71,8 @@ def contrasts(
     instead, as {"name": {"a": -1, "b": 1}}. `adjust` is "exact" (the multivariate t: Tukey's for balanced
     pairs, Dunnett's for a control), "tukey", "scheffe", "bonferroni", "holm", "fdr" or "none". Each `by`
     group is a family of its own. With `average="observed"`, a difference is the average treatment effect.
-    `alternative` and `margin` are as in `estimate`.
+    `alternative` and `margin` are as in `estimate`. With a resampled `reference`, as in `coefficients`,
+    "exact" compares each t with the largest of its family in each draw.
 
     >>> import lminfer as lm
     >>> model = lm.fit("mpg ~ weight + origin", "examples/cars.csv")
@@ -76,10 +83,18 @@ def contrasts(
     side, adjustment = check_choice(alternative, "alternative", ALTERNATIVES), check_adjust(adjust)
     margin = None if margin is None else check_positive(margin, "margin")
     fit = given_rows(fit, data)
+    covariance = own_or_resampled(fit, reference, runs, seed, blocks)
     means = adjusted_means(fit, term, by, at, average)
     asked = contrasts_of(means, scheme, control, custom)
     family, estimable = tested(
-        means, asked, adjustment, level=level, all_pairs=scheme == "pairwise", alternative=side, margin=margin
+        means,
+        asked,
+        adjustment,
+        level=level,
+        all_pairs=scheme == "pairwise",
+        alternative=side,
+        margin=margin,
+        covariance=covariance,
     )
 
     grid, terms = means.grid, [name for group in asked for name in group.names]
@@ -100,12 +115,13 @@ def contrasts(
     title = f"{kind} mean {fit.schema.response_name} by {':'.join(means.compared)}"
     one_sided = "" if side == "two-sided" else f" one-sided ({side})"
     worked = {"term": list(map(str.__add__, _spelt_out(means, asked, terms), within)), **family.columns}
-    return Table(
+    table = Table(
         {**level_columns(grid, means.groups, places), "term": terms, **family.columns},
         title=f"{title}, with{one_sided} {percent(level)} confidence intervals",
         notes=notes,
         steps=_steps(worked, family, _how_estimated(means, scheme, asked), level, side, margin),
     )
+    return with_reference(table, covariance, 1 - level, side)
 
 
 def tested(

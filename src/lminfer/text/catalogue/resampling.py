@@ -201,7 +201,7 @@ def across_needs_responses() -> str:
 
 @message
 def across_needs_tests() -> str:
-    methods = [call(name) for name in ("estimate", "test", "anova")]
+    methods = [call(name) for name in ("estimate", "test", "anova", "stats")]
     return f"{option('adjust', 'permutation')} is for the table of coefficients, and for {listed(methods)}."
 
 
@@ -213,3 +213,11 @@ def across_has_own_reference(name: str) -> str:
 @message
 def no_tests_across() -> str:
     return "No response has a test to adjust."
+
+
+@message
+def margin_not_resampled() -> str:
+    return (
+        f"{option('margin')} cannot be resampled. Leave it out, and see whether the interval at "
+        f"{option('level', 0.9)} lies within the margin, which is the same test at α = 0.05."
+    )
