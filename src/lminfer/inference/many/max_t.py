@@ -92,9 +92,8 @@ class MaxT:
         """One model's reference, and its tests under their rows' terms."""
         fit = self.parts.model(member)
         fit = replace(fit, source=self.parts.rows.source_of(member, len(self.parts.rows.keys), numbered=True))
-        table = (joint.test if self.overall else ask)(
-            fit, reference=(recorder := _Recorder(fit, self.settings))
-        )
+        recorder = _Recorder(fit, self.settings)
+        table = ask(fit, reference=recorder)
         terms = table["term"] if "term" in table else np.zeros(len(table))
         tests = dict(zip(terms[~np.isnan(table["statistic"])].tolist(), recorder.tests, strict=True))
         self.side = next((test.side for test in recorder.tests if test.side), self.side)
@@ -154,6 +153,7 @@ class MaxT:
     ) -> tuple[Floats, list[str]]:
         """The adjusted p-values, and notes. `models` has each row's, and `ask` puts the question to one."""
         statistic, largest = columns["statistic"], dict[object, Floats]()
+        ask = joint.test if self.overall else ask
         members = np.flatnonzero(np.bincount(models[~np.isnan(statistic)]))
         for term, drawn in self._draws(members, ask) if len(members) else ():
             largest[term] = np.maximum(largest.get(term, drawn), drawn)
