@@ -78,12 +78,18 @@ def test_frequencies_are_repeated_rows(trial):
     assert_allclose(table["upper"], lm.fit("y ~ a * x", repeated).means("a")["upper"], rtol=1e-11)
 
 
-@pytest.mark.parametrize("formula", ["y ~ a / k", "y ~ a + subject", "y ~ a * subject"])
+@pytest.mark.parametrize("formula", ["y ~ a / k", "y ~ a / subject"])
 def test_nested_factors_are_averaged_over_their_own_cells(trial, formula):
     cells = trial.group_by("a", "k").agg(mean=pl.col("y").mean())
     table = lm.fit(formula, trial).means("a")
     assert_allclose(table["estimate"], averaged(cells, "a"), rtol=1e-11)
     assert "nested in a" in " ".join(table.notes)
+
+
+def test_a_factor_that_the_rows_nest_is_averaged_within_its_parent(trial):
+    added, written = (lm.fit(f"y ~ b + a {sign} subject", trial) for sign in "+/")
+    assert_allclose(added.means("b")["estimate"], written.means("b")["estimate"], rtol=1e-11)
+    assert np.isnan(added.means("a")["estimate"]).all()
 
 
 def test_a_nested_factor_is_shown_with_its_parent(trial):

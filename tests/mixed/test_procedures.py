@@ -177,3 +177,16 @@ def test_the_command_line(frame, tmp_path):
 
     assert "Standard deviations: a " in run("fit", "rows.csv", FORMULA, "--save", "model.lm", "--effects")
     assert "Residual" in run("variance-components", "model.lm", "--level", "0.8")
+
+
+@pytest.mark.parametrize("terms", ["arm * week + factor(subject)", "factor(subject) + arm * week"])
+def test_a_fixed_model_makes_no_comparison_between_subjects(terms):
+    frame = growth(np.random.default_rng(0))
+    model = lm.fit(f"y ~ {terms}", frame)
+    tables = [model.coefficients("arm"), model.test("arm"), model.contrasts("arm"), model.means("arm")]
+    for table in [*tables, *(model.anova(type=number) for number in (1, 2, 3))]:
+        row = table.row("arm") if "Error" in table.to_text() else table.rows()[0]
+        assert np.isnan(row.get("p_value", row.get("estimate")))
+        assert any(note.endswith("y ~ arm * week + (1 | subject)") for note in table.notes)
+    assert model.anova(type=2).row("arm:week")["p_value"] > 0
+    assert lm.fit("y ~ arm / factor(subject) + week", frame).contrasts("arm")["p_value"][0] > 0

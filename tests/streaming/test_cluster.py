@@ -54,6 +54,13 @@ def test_workers_give_the_local_fit(options, client, files):
     assert_same(lm.fit(FORMULA, dask_frame(), client=client, **options), local)
 
 
+def test_workers_fit_random_effects(client, files):
+    formula = "y ~ x + (1 | site) + (1 | g)"
+    tables = [lm.fit(formula, files, client=client).coefficients(), lm.fit(formula, DATA).coefficients()]
+    for name in ("estimate", "std_error", "df"):
+        np.testing.assert_allclose(tables[0][name], tables[1][name], 1e-7)
+
+
 def test_a_dask_frame_needs_no_cluster():
     frame, local = dask_frame(), lm.fit(FORMULA, DATA)
     assert_same(lm.fit(FORMULA, frame), local)

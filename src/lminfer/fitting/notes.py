@@ -6,6 +6,7 @@ import numpy as np
 
 from lminfer.columns import date_text
 from lminfer.errors import counted
+from lminfer.fitting.between_groups import between_notes
 from lminfer.fitting.nested_terms import Exchanged
 from lminfer.fitting.sufficient import SufficientStatistics
 from lminfer.formula.design import Design
@@ -36,6 +37,8 @@ def _aliasing(design: Design, solution: Solution) -> Iterator[str]:
             lost = [names[j] for j, own in solution.within.items() if own == term]
             levels = [names[j] for j in design.spans[term]]
             yield constant_within(lost, design.schema.terms[term].label, about=[*lost, *levels, names[0]])
+    if not design.schema.absorbs:
+        yield from between_notes(design, solution)
     sizes = solution.work.columns[SIZE]
     empty = [j for j in aliased if design.coefficients[j].indicator and shared(sizes[..., j] == 0)]
     empty = [j for j in empty if not design.coefficients[j].monomial]

@@ -141,7 +141,8 @@ def minimum(point: Point, held: Held | None = None, tolerance: float = 1e-10) ->
             gradient, hessian = gradient + more.gradient, hessian + more.hessian
         gradient, hessian = chart.derivatives(gradient, hessian)
         rounding = 2e-15 * (1 + chart.largest)  # relative, in TᵀV⁻¹T
-        noise = _IMMATERIAL + 10 * problem.df * rounding
+        # A large Ψ of low rank multiplies the rounding once more.
+        noise = _IMMATERIAL + 10 * problem.df * rounding + min(5 * chart.largest * rounding, 1e-3)
         step = _step(gradient, hessian, noise, longest)
         gain = -float(gradient @ step + min(float(step @ hessian @ step), 0.0))
         if gain <= problem.df * (tolerance + rounding) ** 2 or (exact and last_gain <= gain < noise):

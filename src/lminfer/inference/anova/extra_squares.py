@@ -1,10 +1,12 @@
 """Extra sums of squares, with their tests."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from lminfer.arrays import Floats
 from lminfer.fitting.estimates import Estimates
+from lminfer.fitting.nested_terms import Exchanged
 from lminfer.fitting.submodels import Submodels, added_by_columns, added_effects, added_length, q_basis
 from lminfer.inference.wald import FTest, classical_f, f_test
 from lminfer.numerics.solution import Solution
@@ -17,7 +19,7 @@ class Extra(NamedTuple):
 
 
 def sequential(fit: Estimates, solution: Solution, spans: Sequence[range]) -> list[Extra]:
-    """What each run of a solution's columns adds to those before it."""
+    """What each run of a solution's columns adds to those before it. The runs are the fit's terms."""
     moments = fit.moments
     basis = q_basis(solution, fit.solution, moments) if fit.covariance.own_df else None
     extras = []
@@ -27,6 +29,10 @@ def sequential(fit: Estimates, solution: Solution, spans: Sequence[range]) -> li
             extras.append(Extra(norm, classical_f(norm, effects.shape[-1], fit)))
         else:
             extras.append(Extra(norm, f_test(fit, basis[..., own, :], effects)))
+    if isinstance(fit.solution, Exchanged):  # the residual is the wrong error for a term between groups
+        for at, columns in enumerate(fit.design.spans[fit.schema.intercept :]):
+            if not fit.solution.within.keys().isdisjoint(columns):
+                extras[at] = extras[at]._replace(test=extras[at].test._replace(statistic=math.nan))
     return extras
 
 

@@ -10,7 +10,7 @@ from lminfer.fitting.estimates import Estimates
 from lminfer.inference.marginal_means.axes import outside_data
 from lminfer.inference.marginal_means.grid import Grid
 from lminfer.table import format_number
-from lminfer.text.catalogue import fitting, marginal
+from lminfer.text.catalogue import fitting, marginal, mixed
 from lminfer.text.message import only
 
 _VOCABULARY = ("term", "estimate", "std_error", "statistic", "df", "p_value", "lower", "upper", "letters")
@@ -83,9 +83,12 @@ def undefined_notes(
     if estimable.all():
         return []
     empty = grid.empty_cells(np.concatenate(wanting))
-    return [marginal.not_estimable(noun, [names[row] for row in np.flatnonzero(~estimable).tolist()], empty)]
+    undefined = [names[row] for row in np.flatnonzero(~estimable).tolist()]
+    return [marginal.not_estimable(noun, undefined, empty), *only(grid.fit.notes, mixed.between_levels)]
 
 
 def error_notes(fit: Estimates) -> Sequence[str]:
     """Those that bear on the standard errors."""
-    return only(fit.notes, fitting.exact_fit) if fit.perfect else fit.covariance.notes(fit)
+    if fit.perfect:
+        return only(fit.notes, fitting.exact_fit)
+    return [*only(fit.notes, mixed.zero_variance, mixed.singular), *fit.covariance.notes(fit)]

@@ -56,7 +56,7 @@ class Grid:
     def __init__(self, fit: Estimates, named: Sequence[str], chosen: Mapping[str, list[Any]]) -> None:
         self.fit, self.width = fit, len(fit.design.names) + 1
         self.axes = axes_of(fit, named, chosen)
-        self.nests = nests_of(fit, self.axes)
+        self.nests = nests_of(fit, self.axes, [*named, *chosen])
         self.factor_axes = {axis.factor: axis for axis in self.axes.values() if axis.factor >= 0}
         self.fixed = {axis.column for axis in self.axes.values()}
         self.set_columns = {*chosen, *(axis.column for axis in self.factor_axes.values())}

@@ -50,8 +50,12 @@ def companions_in(terms: Sequence[Term]) -> dict[int, set[int]]:
     return companions
 
 
-def nests_of(fit: Estimates, axes: Mapping[str, Axis]) -> dict[str, Nest]:
-    """A factor is nested if the formula has it only within others (a/b), or its level tells another's."""
+def nests_of(fit: Estimates, axes: Mapping[str, Axis], asked: Sequence[str]) -> dict[str, Nest]:
+    """A factor is nested if the formula has it only within others (a/b), or its level tells another's.
+
+    In the second case the error is the scatter within its levels, which is wrong for a parent that is `asked`
+    about. So it is not nested in that one, whose means are then not estimable.
+    """
     names = {axis.factor: name for name, axis in axes.items() if axis.factor >= 0}
     companions = {factor: some & set(names) for factor, some in companions_in(fit.schema.terms).items()}
     nests = {}
@@ -66,6 +70,8 @@ def nests_of(fit: Estimates, axes: Mapping[str, Axis]) -> dict[str, Nest]:
     for factor, name in names.items():
         owners = {}
         for other in names:
+            if names[other] in asked and name not in asked and other not in companions[factor]:
+                continue
             if 1 < counts[other] < counts[factor] and factor not in companions[other]:
                 pairs = _filled_pairs(fit, cells[other], cells[factor])
                 if len(pairs) == counts[factor]:

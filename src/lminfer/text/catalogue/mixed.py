@@ -316,6 +316,14 @@ def effects_are_zero(name: str) -> str:
 
 
 @message
+def between_levels(terms: Sequence[str], factor: str, formula: str, *, about: Sequence[str]) -> str:
+    return (
+        f"Comparisons of {listed(terms)} run between the levels of {factor}, so the scatter within them is "
+        f"the wrong error. To test them, make {factor} random: {formula}"
+    )
+
+
+@message
 def far_group(level: str, deviations: float) -> str:
     return (
         f"the furthest level{unless_shared(f', {quoted(level)},')} is {deviations:.1f} standard deviations "
