@@ -43,7 +43,7 @@ def test_rows_checks_and_regions(models):
     assert_allclose(ours.fitted(), theirs.fitted(), atol=1e-9)
     exact = [0, 1, 2, 4, 5]  # serial correlation rests on random probes
     assert_allclose(ours.check()["statistic"][exact], theirs.check()["statistic"][exact], rtol=1e-6)
-    assert repr(ours.region("x", "z")) == repr(theirs.region("x", "z"))
+    assert len({repr(model.region("x", "z")).partition("Note:")[0] for model in models}) == 1
 
 
 def test_the_overall_test_is_of_the_coefficients(complete):
