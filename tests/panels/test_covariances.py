@@ -41,3 +41,14 @@ def test_errors_and_joint_tests(absorbed, roles, options, data):
     ours, theirs = model.test("x = 1", "z = 0"), expected.test("x = 1", "z = 0")
     for column in "statistic", "p_value":
         assert_allclose(ours[column], theirs[column], rtol=1e-7)
+
+
+@pytest.mark.parametrize("roles", [{}, {"weights": "w", "frequencies": "f"}], ids=str)
+@pytest.mark.parametrize("absorbed", ["id", "t + id", "id[t]"])
+def test_the_fused_pass_for_clusters_that_are_levels(absorbed, roles, data, monkeypatch):
+    parts = list(data.with_columns(pl.col("id") * -(10**9)).sort("id").iter_slices(100))
+    options = {"cov": "CR1", "cluster": "id", **roles}
+    expected = lm.fit(f"y ~ x + z + g | {absorbed}", parts, **options)
+    monkeypatch.setattr("lminfer.fitting.absorbed.within._FEW_PRODUCTS", 0)
+    monkeypatch.setattr("lminfer.covariance.cluster_scores._of_batch", None)
+    assert_same(lm.fit(f"y ~ x + z + g | {absorbed}", parts, **options), expected)

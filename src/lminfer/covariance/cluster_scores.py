@@ -9,6 +9,7 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.covariance.coordinates import Coordinates
 from lminfer.covariance.units import Grouping, UnitLabels
+from lminfer.fitting.absorbed.level_scores import level_scores
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows, reduce_rows
 from lminfer.memory import check_memory, slices
@@ -86,6 +87,12 @@ def _merged(grouping: Grouping, parts: list[_Sums]) -> _Sums:
 
 def cluster_scores(fit: Estimates, grouping: Grouping, *, total: str | None = None) -> ClusterScores:
     """Read the model's rows again. `total` asks for each cluster's "leverage", or its number of "rows"."""
+    if (
+        total is None
+        and grouping.columns in fit.dependence.clusters
+        and (found := level_scores(fit, grouping.columns))
+    ):
+        return ClusterScores((found[0],), found[1], np.empty(0))
     coordinates, merged = Coordinates(fit), partial(_merged, grouping)
     work = partial(_of_batch, grouping, coordinates, total)
     labels, sums = merged(reduce_rows(fit, work, partial(merging, merged), leverage=total == "leverage"))

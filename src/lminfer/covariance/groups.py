@@ -10,6 +10,8 @@ from lminfer.arrays import Floats, Ints
 from lminfer.memory import slices
 from lminfer.stacks import Uneven, alone_if
 
+_MANY_ROWS, _LEAST_SHARE = 20_000, 1e-3
+
 
 def runs(keys: Ints) -> tuple[Ints, Ints]:
     """The start and the size of each run of equal columns."""
@@ -44,6 +46,12 @@ def triangle(*parts: Floats) -> Floats:
 def square_root(rows: Floats) -> Floats:
     """A square matrix A with A·Aᵀ = rowsᵀ·rows."""
     width = rows.shape[1]
+    if width and len(rows) > _MANY_ROWS:  # cross-products are far quicker, and will do if well conditioned
+        gram = reduce(np.add, (rows[some].T @ rows[some] for some in slices(len(rows), 32 * width)))
+        if np.isfinite(gram).all():
+            least, *_, most = np.linalg.eigvalsh(gram)[[0, -1]]
+            if least > max(_LEAST_SHARE * most, 1e-250):
+                return np.asarray(np.linalg.cholesky(gram), float)
     rows = reduce(triangle, (rows[some] for some in slices(len(rows), width)), rows[:0])
     root = np.zeros((width, width))
     root[:, : len(rows)] = rows.T

@@ -15,7 +15,7 @@ from lminfer.errors import Error
 from lminfer.fitting.effects import NO_EFFECTS, Effects, WorkedRows
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.selected import selected
-from lminfer.fitting.sufficient import encode
+from lminfer.fitting.sufficient import Weighting, encode
 from lminfer.formula.conforming import as_fitted, check_levels, spelt_as_fitted
 from lminfer.formula.encoding import Encoding
 from lminfer.formula.request import all_columns
@@ -203,8 +203,7 @@ class FittedRows(Rows):
     """The rows of one batch that the fit used, and no others."""
 
     def __init__(self, fit: Estimates, batch: Batch, leverage: bool) -> None:
-        encoding, (weights, counts, _) = encode(fit.schema, batch, partial(_conformed, fit, batch))
-        encoding.factors = spelt_as_fitted(fit.design, encoding.factors)
+        encoding, (weights, counts, _) = fitted_encoding(fit, batch)
         super().__init__(fit, batch, encoding)
         solution, self.effects = fit.solution, fit.effects
         square = solution.row_square() if leverage else None
@@ -280,6 +279,12 @@ def _conformed(fit: Estimates, batch: Batch, name: str) -> Column:
     return as_fitted(fit.schema, name, batch.column(name), batch.locate)
 
 
+def fitted_encoding(fit: Estimates, batch: Batch) -> tuple[Encoding, Weighting]:
+    encoding, weighting = encode(fit.schema, batch, partial(_conformed, fit, batch))
+    encoding.factors = spelt_as_fitted(fit.design, encoding.factors)
+    return encoding, weighting
+
+
 def new_encoding(fit: Estimates, batch: Batch) -> Encoding:
     encoding = Encoding(fit.schema, partial(_conformed, fit, batch), batch.locate, response=False)
     encoding.factors = spelt_as_fitted(fit.design, encoding.factors)
@@ -309,7 +314,7 @@ def own_source(fit: Estimates, data: Data = None) -> Source:
     return fit.source
 
 
-def _check_witness(fit: Estimates, witness: Floats | None, source: Source) -> None:
+def check_witness(fit: Estimates, witness: Floats | None, source: Source) -> None:
     solution, (sums, squares) = fit.solution, fit.moments.summary[[SUM, SQUARES]]
     rows = np.zeros(1) if witness is None else witness[..., :1]
     if (rows != sums[..., :1]).any():
@@ -353,7 +358,7 @@ def reduce_rows(
         partial(_witnessed, Estimates(fit.solved, fit.covariance), work, leverage),
         lambda parts: (combine([part[0] for part in parts]), np.sum([part[1] for part in parts], axis=0)),
     )
-    _check_witness(fit, found[1] if found else None, source)
+    check_witness(fit, found[1] if found else None, source)
     assert found is not None
     return found[0]
 
@@ -372,4 +377,4 @@ def map_rows(
     for result, witness in source.map(_columns(fit, extra), work_on_batch):
         total = witness if total is None else total + witness
         yield result
-    _check_witness(fit, total, source)
+    check_witness(fit, total, source)

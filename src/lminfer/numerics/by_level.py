@@ -23,7 +23,7 @@ from lminfer.numerics.tiles import SCALE, Columns, Feed, Tile, capacity, load, r
 # Columns of the table of terms: two addresses, and the term's first row in a table.
 CODES, VALUES, FIRST_ROW = 0, 1, 2
 _STEP_NUMBERS = 1 << 19  # of deviations held at once, so that they stay in the cache
-_NO_CELLS, _NO_OUTPUT = np.zeros((0, 0), np.int32), np.zeros((0, 0))
+_NO_CELLS, _NO_TABLE = np.zeros((0, 0), np.int32), np.zeros((0, 0))
 
 
 class Term(NamedTuple):
@@ -35,7 +35,7 @@ class Term(NamedTuple):
         return Term(self.codes[rows], None if self.values is None else self.values[rows], self.first_row)
 
 
-def addresses(terms: Sequence[Term]) -> Ints:
+def _addresses(terms: Sequence[Term]) -> Ints:
     """Terms as kernels see them. Whoever calls the kernel keeps the terms alive."""
     assert all(term.codes.dtype == np.int32 and term.codes.flags.c_contiguous for term in terms)
     rows = [
@@ -51,35 +51,50 @@ def new_table(rows: int, columns: int) -> Floats:
     return flat[skip : skip + rows * width].reshape(rows, width)
 
 
-def floats_at(address: int, start: int, ones: Floats) -> int:
+def _floats_at(address: int, start: int, ones: Floats) -> int:
     """The address of some values from row `start`, or else that of the ones."""
     return address + 8 * start if address else int(np.int64(ones.ctypes.data))
 
 
-def gather(terms: Ints, table: Floats, start: int, rows: int, ones: Floats, out: Floats) -> None:
-    """Set each row of `out` to the sum of its effects."""
+def _gather(
+    terms: Ints, table: Floats, start: int, rows: int, ones: Floats, fresh: bool, dense: Floats
+) -> None:
+    """Subtract each row's effects from `dense` or, if `fresh`, from nothing."""
     for k in range(len(terms)):
         codes = memory(terms[k, CODES] + 4 * start, rows, np.int32)
-        values = memory(floats_at(terms[k, VALUES], start, ones), rows, np.float64)
-        own = table[terms[k, FIRST_ROW] :]
+        values = memory(_floats_at(terms[k, VALUES], start, ones), rows, np.float64)
         for first in range(0, table.shape[1], 8):
             for r in lanes(rows):
-                effect = octet(own, pick(codes[r] < 0, 0, codes[r]), first) * values[r]
-                put_octet(out, r, first, octet(out, r, first) + effect if k else effect)
+                effect = (
+                    octet(table, pick(codes[r] < 0, 0, terms[k, FIRST_ROW] + codes[r]), first) * values[r]
+                )
+                put_octet(dense, r, first, -effect if fresh and not k else octet(dense, r, first) - effect)
 
 
-def scatter(
+def _scatter(
     terms: Ints, dense: Floats, weights: Floats, start: int, rows: int, ones: Floats, table: Floats
 ) -> None:
     """Add each row of `dense`, weighted, to its level in each term."""
     for k in range(len(terms)):
         codes = memory(terms[k, CODES] + 4 * start, rows, np.int32)
-        values = memory(floats_at(terms[k, VALUES], start, ones), rows, np.float64)
-        own = table[terms[k, FIRST_ROW] :]
+        values, first_row = (
+            memory(_floats_at(terms[k, VALUES], start, ones), rows, np.float64),
+            terms[k, FIRST_ROW],
+        )
         for first in range(0, table.shape[1], 8):
             for r in lanes(rows):
                 row = octet(dense, r, first) * (weights[r] * values[r])
-                add_octet(own, pick(codes[r] < 0, 0, codes[r]), first, row)
+                add_octet(table, pick(codes[r] < 0, 0, first_row + codes[r]), first, row)
+
+
+def _weigh_by_residuals(form: Floats, rows: int, dense: Floats, residuals: Floats, weights: Floats) -> None:
+    """Put the residuals in the constant's column, and their products with the weights beside it."""
+    clear(residuals)
+    for column in range(1, len(form)):
+        for r in lanes(rows):
+            residuals[r] += form[column] * dense[r, np.uint64(column)]
+    for r in lanes(rows):
+        dense[r, 0], residuals[r] = residuals[r], residuals[r] * weights[r]
 
 
 def _spread(feed: Feed, tile: Tile, rows: int, dense: Floats) -> None:
@@ -96,53 +111,66 @@ def _spread(feed: Feed, tile: Tile, rows: int, dense: Floats) -> None:
                 dense[r, np.uint64(columns[r])] += values[r]
 
 
-def _subtract(
+def _write_out(
     feed: Feed, tile: Tile, effects: Floats, at: int, rows: int, precise: bool, out: Floats
 ) -> None:
+    """`effects` holds them with the sign changed."""
     keep = tile.values[0, 0]
     for column in range(1, len(out)):
         target, j = out[column, at : at + rows], np.uint64(column)
         if column < feed.monomial_count:
             high = tile.values[0, column]
             for r in lanes(rows):
-                target[r] = pick(keep[r] > 0, high[r] - effects[r, j], np.nan)
+                target[r] = pick(keep[r] > 0, high[r] + effects[r, j], np.nan)
             if precise:
                 low = tile.values[1, column]
                 for r in lanes(rows):
                     target[r] += low[r]
         else:
             for r in lanes(rows):
-                target[r] = pick(keep[r] > 0, -effects[r, j], np.nan)
+                target[r] = pick(keep[r] > 0, effects[r, j], np.nan)
     for slot in range(feed.monomial_count, len(feed.slots)):
         values, columns = tile.values[0, feed.slots[slot, MONOMIAL]], tile.columns[slot]
         for r in lanes(rows):
             out[np.uint64(columns[r]), np.uint64(at) + np.uint64(r)] += values[r]
 
 
+class _Task(NamedTuple):
+    """With no effects, rows are summed. Otherwise they lose their effects, and are written out or scored."""
+
+    terms: Ints
+    effects: Floats = _NO_TABLE
+    precise: bool = False
+    targets: Ints = np.zeros((0, 3), np.int64)  # the terms by which to sum
+    form: Floats = np.zeros(0)  # of the residual, which multiplies the rows that are summed
+
+
 def _sweep_into(
     feed: Feed,
     scaling: Floats,
     span: tuple[int, int],
-    terms: Ints,
-    table: Floats,
-    precise: bool,
+    task: _Task,
     tile: Tile,
     dense: Floats,
     summary: Floats,
     out: Floats,
 ) -> None:
-    """With room in `out`, write the rows less the table's effects there. Otherwise add them to the table."""
     reset_summary(summary)
-    ones = tile.values[0, 0]  # and zeros in the rows that are not used
+    ones, summing = tile.values[0, 0], len(task.targets) > 0  # with zeros in the rows that are not used
     for start in range(span[0], span[1], capacity(tile)):
-        rows = min(capacity(tile), span[1] - start)
-        load(feed, scaling, start, rows, precise, tile, summary)
-        if len(out):
-            gather(terms, table, start, rows, ones, dense)
-            _subtract(feed, tile, dense, start - span[0], rows, precise, out)
-        else:
+        rows, weights = min(capacity(tile), span[1] - start), tile.values[0, feed.weight_column]
+        load(feed, scaling, start, rows, task.precise, tile, summary)
+        if summing:
             _spread(feed, tile, rows, dense)
-            scatter(terms, dense, tile.values[0, feed.weight_column], start, rows, ones, table)
+        if len(task.effects):
+            _gather(task.terms, task.effects, start, rows, ones, not summing, dense)
+        if len(task.form):
+            _weigh_by_residuals(task.form, rows, dense, tile.spare[0, 0], weights)
+            weights = tile.spare[0, 0]
+        if summing:
+            _scatter(task.targets, dense, weights, start, rows, ones, out)
+        else:
+            _write_out(feed, tile, dense, start - span[0], rows, task.precise, out)
 
 
 _sweep = Kernel(_sweep_into)
@@ -160,20 +188,35 @@ class Block(NamedTuple):
     scaling: Floats
     terms: Sequence[Term]
 
-    def _run(self, span: tuple[int, int], table: Floats, precise: bool, out: Floats) -> Floats:
+    def _run(self, span: tuple[int, int], task: _Task, out: Floats) -> Floats:
         columns = self.columns
-        steps = 2 * len(columns.arrays) + table.shape[1] * len(self.terms)
+        steps = 2 * len(columns.arrays) + max(columns.basis.size, 8) * len(self.terms)
         run = _sweep.for_job(steps * (ROW_SECONDS + (columns.rows - span[0]) * LANE_SECONDS))
         tile, summary = columns.new_tile(compiled=run == _sweep.compiled), np.empty((6, len(columns.arrays)))
-        dense = new_table(capacity(tile), table.shape[1])
         run(
-            columns.feed, self.scaling, span, addresses(self.terms), table, precise, tile, dense, summary, out
+            columns.feed,
+            self.scaling,
+            span,
+            task,
+            tile,
+            new_table(capacity(tile), columns.basis.size),
+            summary,
+            out,
         )
         return summary
 
     def add_sums(self, table: Floats) -> None:
         """Add the weighted rows to their levels. An intercept's column 0 gets the sum of the weights."""
-        self._run((0, self.columns.rows), table, False, _NO_OUTPUT)
+        terms = _addresses(self.terms)
+        self._run((0, self.columns.rows), _Task(terms, targets=terms), table)
+
+    def add_scores(self, effects: Floats, form: Floats, by: Term, table: Floats) -> Floats:
+        """Add w·r·(the row less its effects) to the levels of a term, where r is a form in that row.
+
+        Column 0 gets Σ w·r². Returns the rows' summary.
+        """
+        task = _Task(_addresses(self.terms), effects, False, _addresses([by]), np.array(form))
+        return self._run((0, self.columns.rows), task, table)
 
     def deviations(
         self, table: Floats, precise: bool, rows: slice = slice(None), out: Floats | None = None
@@ -182,7 +225,7 @@ class Block(NamedTuple):
         start, stop, _ = rows.indices(self.columns.rows)
         layout = self.columns.basis.layout
         out = np.empty((self.columns.basis.size, stop - start)) if out is None else out
-        summary = self._run((start, stop), table, precise, out)
+        summary = self._run((start, stop), _Task(_addresses(self.terms), table, precise), out)
         weights = self.columns.arrays[layout.weight_column]
         block = flat_block(
             out[1:, : stop - start],

@@ -25,7 +25,7 @@ Variables: TypeAlias = tuple[Floats, ...] | None
 _RUN_ROWS, _NUMPY_RUN_ROWS = 256, 16_384
 _STRIDE = 16  # between rows taken in turn, so that one need not wait for the last one's sum in the same level
 _FEWEST_ROWS = 50_000  # for a thread
-_FEWEST_SECONDS = 0.2  # of work that is worth another compilation
+_FEWEST_SECONDS = 0.03  # of work that is worth another compilation
 _NO_TABLE = np.zeros((0, 8))
 
 
@@ -141,7 +141,7 @@ class Schur:
         )
         self._edges: dict[int, Ints] = {}
 
-    def apply(self, x: Floats, table: Floats = _NO_TABLE, *, calls: int = 1) -> Floats:
+    def apply(self, x: Floats, table: Floats = _NO_TABLE, *, calls: int = 4) -> Floats:
         """S·x. Given a table u of the largest factor, it takes the fit of D₂x out of u, and adds D₂ᵀWD₁u.
 
         `calls` is about how many such products are to come.
@@ -153,7 +153,7 @@ class Schur:
 
     def substitute(self, x: Floats, table: Floats) -> None:
         """Only take the fit of D₂x out of a table of the largest factor."""
-        self._in_threads(x, table, 0, 1)
+        self._in_threads(x, table, 0, 4)
 
     def _in_threads(self, x: Floats, table: Floats, out_rows: int, calls: int) -> list[Floats]:
         steps = x.shape[1] * (len(self.largest) + len(self.rest))

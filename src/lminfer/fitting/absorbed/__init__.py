@@ -4,7 +4,6 @@ That is the Frisch-Waugh-Lovell theorem. The solved model's cross-products, and 
 it, are those of the columns less their effects.
 """
 
-from lminfer.data.frames import FrameSource
 from lminfer.data.source import Source
 from lminfer.errors import Error
 from lminfer.fitting.absorbed.effects import AbsorbedEffects
@@ -12,12 +11,12 @@ from lminfer.fitting.absorbed.factors import factors_of
 from lminfer.fitting.absorbed.one_factor import read_means, solve_means
 from lminfer.fitting.absorbed.panel import Panel
 from lminfer.fitting.absorbed.several_factors import solve_panel
-from lminfer.fitting.absorbed.within import check_response, needs_precise_tier
+from lminfer.fitting.absorbed.within import check_response, in_large_batches, needs_precise_tier
 from lminfer.fitting.estimates import Solved
 from lminfer.fitting.first_pass import with_learnt
 from lminfer.fitting.knots import with_knots
 from lminfer.formula.levels import check_factors
-from lminfer.formula.request import Request, outline
+from lminfer.formula.request import Request
 from lminfer.numerics.jit import begin_job
 from lminfer.text.catalogue import absorbed as words
 
@@ -43,12 +42,8 @@ def _several_factors(request: Request, source: Source) -> Solved:
 
 def solve_absorbed(request: Request, source: Source) -> Solved:
     first, *others = factors_of(request)
-    if isinstance(source, FrameSource):
-        source.transformed = outline(request.formula).has_calls
-    solved = (_several_factors if others or first.slopes else _one_factor)(request, source)
-    if isinstance(source, FrameSource):
-        source.transformed = True  # later passes write out each batch less its effects
-    return solved
+    with in_large_batches(source, request.formula):
+        return (_several_factors if others or first.slopes else _one_factor)(request, source)
 
 
 def absorb(request: Request, source: Source) -> Solved:

@@ -103,6 +103,11 @@ def _of_rows(term: Term, values: Floats) -> Floats:
     return own if term.values is None else own * term.values
 
 
+def _sum(terms: Sequence[Term], values: Floats) -> Floats:
+    first, *others = (_of_rows(term, values) for term in terms)
+    return sum(others, first)
+
+
 class AverageRows(WorkedRows):
     """A batch less the means of the fitted rows, which gives each row the average of the effects."""
 
@@ -127,47 +132,49 @@ def _open_level(fit: "Estimates") -> float:
     return float(1e9 * fit.solution.weight_root / np.sqrt(fit.moments.gram[0, 0, 0]))
 
 
+class CodedBatch(NamedTuple):
+    block: Block  # without the rows that lack a level or a slope
+    codes: list[Ints]  # each factor's
+    unknown: Bools | bool  # the new rows whose effects the data does not determine
+
+
+def coded_batch(known: LevelTable, rows: "Rows", columns: Columns, *, new: bool) -> CodedBatch:
+    """A `new` row may not have a level that the model lacks."""
+    evaluation, terms, all_codes = rows.encoding.evaluation, list[Term](), list[Ints]()
+    unknown: Bools | bool = False
+    lacking: Bools | bool = False
+    for absorbed in known.absorbed:
+        keys, slopes = absorbed.factor.keys(evaluation), absorbed.factor.variables(evaluation)
+        all_codes.append(codes := absorbed.levels.find(keys))
+        if codes.min() < 0:
+            lacking |= codes < 0
+            if new:
+                _check_known(absorbed, keys, codes, rows)
+        terms += (own := absorbed.terms(codes, slopes))
+        for term, values in zip(own[absorbed.factor.intercept :], slopes, strict=True):
+            lacking |= np.isnan(values)
+            if new:
+                unknown |= np.abs(_of_rows(term, known.open_slopes)) > _MOST_SLACK * np.abs(values)
+    if new:
+        unknown |= np.abs(_sum(terms, known.table[:, 0])) > _MOST_SLACK
+    if not isinstance(lacking, bool):
+        columns = without_rows(columns, lacking)
+    return CodedBatch(Block(columns, rows.fit.moments.scaling, terms), all_codes, unknown)
+
+
 class AbsorbedRows(WorkedRows):
-    """A batch less its effects. A `new` row may not have a level that the model lacks."""
+    """A batch less its effects."""
 
     def __init__(self, known: LevelTable, rows: "Rows", columns: Columns, new: bool) -> None:
-        fit, evaluation = rows.fit, rows.encoding.evaluation
-        self.known, self.fit, self.terms = known, fit, list[Term]()
-        self.codes: list[Ints] = []  # each factor's
-        self.whole_variance = len(known.absorbed) == 1
-        self.unknown: Bools | bool = False
-        lacking: Bools | bool = False
-        for absorbed in known.absorbed:
-            keys, slopes = absorbed.factor.keys(evaluation), absorbed.factor.variables(evaluation)
-            codes = absorbed.levels.find(keys)
-            if codes.min() < 0:
-                lacking |= codes < 0
-                if new:
-                    _check_known(absorbed, keys, codes, rows)
-            terms = absorbed.terms(codes, slopes)
-            for term, values in zip(terms[absorbed.factor.intercept :], slopes, strict=True):
-                lacking |= np.isnan(values)
-                if new:
-                    self.unknown |= np.abs(_of_rows(term, known.open_slopes)) > _MOST_SLACK * np.abs(values)
-            self.terms += terms
-            self.codes.append(codes)
-        if new:
-            self.unknown |= np.abs(self._sum(known.table[:, 0])) > _MOST_SLACK
-        if not isinstance(lacking, bool):
-            columns = without_rows(columns, lacking)
-        within, self.summary = Block(columns, fit.moments.scaling, self.terms).deviations(
-            known.table, fit.moments.precise
-        )
+        block, self.codes, self.unknown = coded_batch(known, rows, columns, new=new)
+        self.known, self.fit, self.terms = known, rows.fit, block.terms
+        within, self.summary = block.deviations(known.table, self.fit.moments.precise)
         super().__init__(within.columns, within.scaling)
-        self.open_level = _open_level(fit)
-
-    def _sum(self, values: Floats) -> Floats:
-        first, *others = (_of_rows(term, values) for term in self.terms)
-        return sum(others, first)
+        self.open_level, self.whole_variance = _open_level(self.fit), len(known.absorbed) == 1
 
     def level(self) -> Floats:
         column = self.fit.schema.response_column
-        effects = self._sum(self.known.table[:, column]) * self.fit.solution.response_gain
+        effects = _sum(self.terms, self.known.table[:, column]) * self.fit.solution.response_gain
         return np.where(self.unknown, np.nan, effects)
 
     def variance(self) -> Floats:
