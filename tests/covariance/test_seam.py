@@ -104,3 +104,12 @@ def test_each_group_gets_the_errors_of_its_own_fit(options):
     model = fitted(options)
     table = lm.fit_each(model.formula, twice, by="copy", weights="w", **options).coefficients()
     assert_allclose(table["p_value"], np.tile(model.coefficients()["p_value"], 2))
+
+
+@pytest.mark.parametrize("options", [{"cluster": "t"}, {"cluster": ["cl", "t"]}, {"time": "t"}])
+def test_loading_refuses_rows_in_other_clusters_or_periods(options, tmp_path):
+    model = fitted(options)
+    model.save(tmp_path / "model")
+    assert_same(lm.load(tmp_path / "model", DATA), model)
+    with pytest.raises(lm.Error, match="not those of the fit"):
+        lm.load(tmp_path / "model", DATA | {"t": np.arange(96) % 20})

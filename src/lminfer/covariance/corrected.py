@@ -28,6 +28,7 @@ _CLOSE_BOUND = 100
 
 class Corrected(Sandwich):
     uniform = False
+    loaded = False  # if so, rows that are given later must be in the same clusters
     rescaled = True  # whether the bias under the working model is removed
 
     def __init__(self, meat: Meat, models: list[WorkingModel]) -> None:
@@ -151,7 +152,7 @@ class Corrected(Sandwich):
         return _Scaled(meats, self)
 
     def with_rows(self, fit: Estimates) -> "Corrected":
-        return self if self.whole else self.checked(self.estimate(fit))
+        return self.checked(self.estimate(fit)) if self.loaded else self
 
     def checked(self, again: "Corrected") -> "Corrected":
         """The same covariance from the rows, if they are in the same clusters."""
@@ -176,6 +177,7 @@ class Corrected(Sandwich):
         models = [WorkingModel.restored(model, fit.rank) for model in entries["working"]]
         saved_values.require(models[-1].target is None, "covariance")
         made = cls(Meat.restored(entries, fit.rank), models)
+        made.loaded = True
         made._coefficient_df = saved_values.array(entries["coefficient_df"], len(fit.names))
         if not np.isnan(made._coefficient_df[fit.solution.pivots & ~fit.solution.kept]).all():
             # Format 1 left out other columns, so only the estimable coefficients are those that it saved.

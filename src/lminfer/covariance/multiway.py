@@ -166,7 +166,7 @@ class MultiwayCR3(Multiway):
         ]
 
     def with_rows(self, fit: Estimates) -> "MultiwayCR3":
-        if all(part.whole for part in self.parts):
+        if not self.parts[0].loaded:
             return self
         again = self.estimate(fit)
         for old, new in zip(self.parts, again.parts, strict=True):
