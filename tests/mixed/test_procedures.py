@@ -76,8 +76,9 @@ def test_new_levels_are_predicted_for_the_population(model):
     without = model.predict({"x": [0.5], "t": ["q"], "b": [0]}, interval="prediction", weights=1)
     assert_allclose(table["upper"], np.repeat(without["upper"], 2))
     assert any("new in rows 0 and 1" in note for note in table.notes)
+    assert_allclose(*(model.predict(new | {"a": a})["estimate"] for a in (["1", "2"], [1, 2])))
     with pytest.raises(lm.Error, match="another type"):
-        model.predict(new | {"a": ["1", "2"]})
+        model.predict(new | {"a": ["one", "two"]})
 
 
 def test_compare_tests_fixed_terms_by_f(frame, model):
@@ -176,6 +177,8 @@ def test_the_command_line(frame, tmp_path):
         return done.stdout
 
     assert "Standard deviations: a " in run("fit", "rows.csv", FORMULA, "--save", "model.lm", "--effects")
+    assert "std_error" in run("effects", "model.lm")
+    assert "population" not in run("predict", "model.lm", "--at", "x=1,t=q,a=2,b=0")
     assert "Residual" in run("variance-components", "model.lm", "--level", "0.8")
 
 

@@ -9,6 +9,7 @@ from lminfer.cli.values import Assignment, numbers
 from lminfer.data.frames import FrameSource
 from lminfer.data.source import Source
 from lminfer.errors import Error, suggestion
+from lminfer.formula.request import parsed
 from lminfer.formula.schema import Schema
 from lminfer.text.catalogue import usage
 
@@ -27,7 +28,8 @@ def new_rows(call: "Call", schema: Schema, keys: Sequence[str] = ()) -> Source |
         return None
     source = FrameSource(grid := _grid(call.option("at")))
     named = [schema.request.weights, call.option("null"), call.option("new_weights"), *call.gathered("keep")]
-    known = [*schema.predictor_columns, *keys, *(name for name in named if isinstance(name, str))]
+    groups = parsed(schema.request.formula).grouping_columns
+    known = [*schema.predictor_columns, *groups, *keys, *(name for name in named if isinstance(name, str))]
     wanted = {header: name for name in known for header in source.matches(name)}
     for header in source.names:
         if header not in wanted:

@@ -19,7 +19,7 @@ from lminfer.text.catalogue import usage
 
 _TOPICS = {
     "Estimates": (
-        *(models.fit, models.summary, models.stats, models.vcov),
+        *(models.fit, models.summary, models.stats, models.vcov, variance.effects),
         *(models.merge, models.update, models.columns),
     ),
     "Test": (

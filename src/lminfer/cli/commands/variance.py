@@ -63,9 +63,18 @@ def compare(call: "Call") -> "lm.Table":
 def variance_components(call: "Call") -> "lm.Table":
     """The variances of the random effects, with limits.
 
-    lminfer variance-components examples/gauge.csv "width ~ 1 + (1 | part) + (1 | operator)"
+    lminfer variance-components examples/cars.csv "mpg ~ hp + (1 | origin)"
     """
     return call.model_or_each().variance_components(**call.given("level"))
+
+
+@on_model()
+def effects(call: "Call") -> "lm.Table":
+    """The absorbed or random effect of each level.
+
+    lminfer effects examples/cars.csv "mpg ~ hp + (1 | origin)"
+    """
+    return call.model().effects()
 
 
 @on_model(ALPHA, EXPLAIN, *EACH, ADJUST_ACROSS)

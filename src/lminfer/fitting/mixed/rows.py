@@ -1,12 +1,13 @@
 """Rows seen through the random terms: their predicted effects, and the errors of those predictions."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
-from lminfer.arrays import Floats, Ints
+from lminfer.arrays import AnyArray, Floats, Ints
 from lminfer.errors import Error
-from lminfer.fitting.levels import Keys, Levels
+from lminfer.fitting.levels import Keys, as_keys
 from lminfer.fitting.mixed.criterion import Point
 from lminfer.fitting.mixed.degrees import Variance
 from lminfer.fitting.mixed.reml import SHORT_STEP, Optimum
@@ -24,11 +25,16 @@ def columns_of(nodes: Sequence[Node]) -> list[str]:
     return [name.value for node in nodes for name in names_in(node)]
 
 
-def _check_types(term: RandomTerm, levels: Levels, keys: Sequence[Keys]) -> None:
-    """Otherwise the level "7" would pass for a new one beside 7."""
-    for known, (given, _) in zip(levels.values, keys, strict=True):
-        if len(given) and isinstance(known[0], str) != isinstance(given[0], str):
-            raise Error(words.other_type(term.name, str(given[0])))
+def _as_known(group: str, known: AnyArray, keys: Keys) -> Keys:
+    """With the type of the known levels, or else "7" would pass for a new level beside 7."""
+    given = keys.values
+    if not len(given) or isinstance(known[0], str) == isinstance(given[0], str):
+        return keys
+    if isinstance(given[0], str):
+        with suppress(ValueError):
+            numbers = [int(text) if text.lstrip("+-").isdecimal() else float(text) for text in given]
+            return keys._replace(values=as_keys([int(v) if v % 1 == 0 else v for v in numbers]))
+    raise Error(words.other_type(group, str(given[0])))
 
 
 class GroupedRows:
@@ -52,7 +58,7 @@ class GroupedRows:
                 raise Error(effects_words.not_saved())
             term, levels = self.groupings[g], optimum.design.sums.levels[optimum.design.used[g]]
             keys = level_keys(rows.encoding.evaluation, term)
-            _check_types(term, levels, keys)
+            keys = [_as_known(term.name, *pair) for pair in zip(levels.values, keys, strict=True)]
             self.codes[g] = rows.of_batch(levels.find(keys))
 
     def _lacking(self, nodes: Sequence[Node]) -> str | None:

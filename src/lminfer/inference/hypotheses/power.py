@@ -98,11 +98,11 @@ def study_of(
     names = fit.design.names
     if estimated := [names[at] for at in involved if at not in given]:
         notes.append(testing.truth_from_estimates(estimated))
-    if own.robust:
+    if own.own_df:
         notes.append(testing.power_is_approximate(own.name))
     values = listed(f"{names[at]} = {format_number(beta[0, at])}" for at in involved)
     spread = (
-        f"σ = {format_number(float(sigma or fit.sigma))}" if not own.robust else f"the {own.name} covariance"
+        f"σ = {format_number(float(sigma or fit.sigma))}" if not own.own_df else f"the {own.name} covariance"
     )
     return Study(
         claim,

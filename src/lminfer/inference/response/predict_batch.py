@@ -34,9 +34,15 @@ class Asking:
     """What is done to each batch. `weights` and `null` are a column's name, one number or None."""
 
     def __init__(
-        self, fit: Estimates, question: Question, weights: str | float | None, null: str | float | None
+        self,
+        fit: Estimates,
+        question: Question,
+        weights: str | float | None,
+        null: str | float | None,
+        groups: list[str],
     ) -> None:
         self.fit, self.question, self.weights, self.null = fit, question, weights, null
+        self.groups = groups  # the columns that name each row's effects
         self.support = Support(fit)
 
     def _scatter(self, rows: Rows) -> Floats | float:
@@ -93,4 +99,11 @@ class Asking:
         if rows.batch.start >= MOST_LABELLED_ROWS and index is None:
             count = min(count, 5)  # enough to explain this batch, if it is a table of its own
         scatters = scatter[:count].tolist() if isinstance(scatter, np.ndarray) else [scatter] * count
-        return list(map(Point, first_values(rows, count), np.sqrt(rows.variance[:count]).tolist(), scatters))
+        return list(
+            map(
+                Point,
+                first_values(rows, count, self.groups),
+                np.sqrt(rows.variance[:count]).tolist(),
+                scatters,
+            )
+        )

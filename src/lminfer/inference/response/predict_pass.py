@@ -85,7 +85,7 @@ class ResponsePass:
         if null is not None and question.about_cases:
             fit.require("null beside a prediction")
         self.columns = list(dict.fromkeys((*fit.schema.predictor_columns, *self.groups, *self.extra)))
-        self.asking = Asking(Estimates(fit.solved, fit.covariance), question, *given)
+        self.asking = Asking(Estimates(fit.solved, fit.covariance), question, *given, self.groups)
 
     def _weight_column(self) -> str | None:
         name = self.fit.schema.request.precision_weights
@@ -170,7 +170,7 @@ class ResponsePass:
         self, columns: dict[str, Any], cover: Cover, points: list[Point], findings: Findings | None
     ) -> Table:
         fit, schema = self.fit, self.fit.schema
-        names = label_names(schema.predictor_columns)
+        names = label_names(schema.predictor_columns, self.groups)
         spelt = fit.rank == len(fit.design.names) <= _MOST_TERMS_SPELT and not (
             schema.offsets or self.groups or fit.stacked
         )

@@ -16,15 +16,16 @@ MOST_LABELLED_ROWS = 60
 _MOST_LABELS = 8
 
 
-def label_names(predictors: Sequence[str]) -> Sequence[str]:
-    return predictors if len(predictors) <= _MOST_LABELS else ()
+def label_names(predictors: Sequence[str], groups: Sequence[str]) -> Sequence[str]:
+    names = list(dict.fromkeys((*predictors, *groups)))
+    return names if len(names) <= _MOST_LABELS else ()
 
 
-def first_values(rows: Rows, count: int) -> list[tuple[Any, ...]]:
+def first_values(rows: Rows, count: int, groups: Sequence[str]) -> list[tuple[Any, ...]]:
     """The predictors of the first rows."""
     places = rows.places_of(slice(count))
     columns: list[list[Any]] = []
-    for name in label_names(rows.fit.schema.predictor_columns):
+    for name in label_names(rows.fit.schema.predictor_columns, groups):
         column = rows.encoding.evaluation.column(name)
         values = column[0][places].tolist()
         if isinstance(column, Labels):
