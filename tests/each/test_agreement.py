@@ -27,6 +27,7 @@ CASES = [
     ("z + x + a", {"cov": "HC3"}),
     ("z + x * b", {"cov": "HC1", "weights": "w", "frequencies": "f"}),
     ("z + x", {"cluster": "c"}),
+    ("z + b", {"cluster": "c", "cov": "CR1", "weights": "w", "frequencies": "f"}),
 ]
 
 
@@ -116,7 +117,7 @@ def test_responses(frame, right, options):
     assert_all_same(lm.fit_each(f"~ {right}", frame, responses=names, **options), "response", singles)
 
 
-@pytest.mark.parametrize(("right", "options"), CASES[1:7] + CASES[-3:])
+@pytest.mark.parametrize(("right", "options"), CASES[1:7] + CASES[-4:])
 def test_streamed_groups(frame, right, options, monkeypatch):
     monkeypatch.setattr(grouped_rows, "_MOST_HELD", 100)
     monkeypatch.setattr(grouped_rows, "_CHUNK", 200)

@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import Self
 
 import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.covariance.absorbing import nested_rank
 from lminfer.covariance.sandwich import Meat
-from lminfer.covariance.summed import Summed
+from lminfer.covariance.summed import Summed, stacked_meat
 from lminfer.covariance.units import UnitLabels
 from lminfer.fitting.covariance import CLUSTERED, UNEQUAL
 from lminfer.fitting.directions import orthonormal_rows
 from lminfer.fitting.estimates import Estimates
+from lminfer.stacks import per_quantity
 from lminfer.text.catalogue import covariance as words
 from lminfer.text.message import without
 
@@ -26,7 +28,8 @@ def cr1_factor(fit: Estimates, meats: Sequence[Meat]) -> float:
     nested = len(orthonormal_rows(np.concatenate(lone))) if len(lone) > 1 else sum(map(len, lone))
     nested += nested_rank(fit, meats)
     clusters = min(meat.clusters for meat in meats)
-    return clusters / (clusters - 1) * (fit.n - 1) / max(fit.df_resid + max(nested - 1, 0), 1)
+    df: float = np.maximum(fit.df_resid + max(nested - 1, 0), 1)
+    return clusters / (clusters - 1) * (fit.n - 1) / df
 
 
 def cluster_counts(fit: Estimates, counts: Sequence[int]) -> dict[str, str | int]:
@@ -38,6 +41,14 @@ class CR1(Summed):
     name = "CR1"
     robust_to = frozenset({UNEQUAL, CLUSTERED})
     needs = frozenset({"cluster"})
+    vectorised = True
+
+    @classmethod
+    def estimate(cls, fit: Estimates) -> Self:
+        if not fit.stacked:
+            return super().estimate(fit)
+        meat = stacked_meat(fit, cls.grouping(fit))
+        return cls(meat._replace(root=meat.root * per_quantity(cr1_factor(fit, [meat]) ** 0.5, 2)))
 
     def adjusted(self, fit: Estimates, labels: UnitLabels, scores: Floats) -> Floats:
         return scores * math.sqrt(cr1_factor(fit, [self.meat]))

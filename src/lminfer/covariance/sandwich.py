@@ -26,7 +26,7 @@ _MOST_LEANING = 1e-7
 _NOISE = 1e-13
 # Past this condition number of the root, a quadratic form would lose digits in its quiet directions.
 _MOST_CONDITION = 100
-_FEW_DF = 4
+FEW_DF = 4
 
 
 class Meat(NamedTuple):
@@ -128,7 +128,7 @@ class Sandwich(Covariance):
         return [
             self.description(fit),
             *sampling,
-            *(self.warnings(fit) if not fit.stacked and fit.df_resid else ()),
+            *(self.warnings(fit) if shared(fit.df_resid > 0) else ()),
         ]
 
     def independent_pieces(self) -> tuple[int, str]:
@@ -145,6 +145,8 @@ class Sandwich(Covariance):
         )
 
     def warnings(self, fit: Estimates) -> Iterator[str]:
+        if fit.stacked:  # it holds only models that give no cause for these
+            return
         names = np.array(fit.design.names)
         std_error, df = self.of_coefficients(fit)
         if len(self.meat.lone):
@@ -155,8 +157,8 @@ class Sandwich(Covariance):
                 yield words.no_overall_test(len(directions), *self.independent_pieces())
         if (flat := std_error == 0).any() and fit.solution.residual_norm > 0:
             yield words.no_variation(names[flat].tolist())
-        if (self.meat.clusters or not self.uniform) and (few := np.less(df, _FEW_DF) & (std_error > 0)).any():
-            yield words.few_df(_FEW_DF, names[few].tolist(), self.unit)
+        if (self.meat.clusters or not self.uniform) and (few := np.less(df, FEW_DF) & (std_error > 0)).any():
+            yield words.few_df(FEW_DF, names[few].tolist(), self.unit)
 
     def replicates(self, meats: Floats) -> Replicates:
         """From the meats of simulated data sets: runs × rank × rank."""

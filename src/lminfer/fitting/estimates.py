@@ -106,7 +106,7 @@ class Estimates:
         """The coefficients' names, in order."""
         return list(self.design.names)
 
-    @property
+    @cached_property
     def n(self) -> int:
         """The number of rows used, by frequency."""
         count: PerModel = self.solved.moments.count

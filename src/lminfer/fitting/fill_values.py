@@ -19,9 +19,11 @@ _SAMPLE_ROWS = 1000
 def fill_values(solved: Solved, source: Source) -> dict[str, list[str]]:
     """The codes in each column that has any. Only a column whose range ends with a code is read again."""
     schema, ranges, found = solved.design.schema, solved.moments.ranges, {}
+    if ranges.ndim == 2 and CODES.keys().isdisjoint(ranges.ravel().tolist()):
+        return {}
     for name, number in schema.column_numbers.items():
         ends = ranges[..., number]
-        codes = CODES.keys() & (ends if ends.ndim == 1 else ends[np.isin(ends, list(CODES))]).tolist()
+        codes = CODES.keys() & ends[np.isin(ends, list(CODES))].tolist()
         if not codes or schema.kinds[name] != "number" or not source.repeatable or files_within(source):
             continue
         if isinstance(source, FrameSource):  # a sample usually shows that the code is near the other values
