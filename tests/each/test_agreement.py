@@ -252,3 +252,14 @@ def test_a_copy_of_large_float32_values_is_aliased_in_a_group():
     x = np.random.default_rng(0).uniform(1e8, 2e8, 60).astype(np.float32)
     data = {"x": x, "third": x / np.float32(3), "y": np.sin(np.arange(60)), "g": 1}
     assert lm.fit_each("y ~ x + third", data, by="g").stats()["rank"][0] == 2
+
+
+def test_a_trait_that_is_constant_within_a_factor(frame):
+    frame = frame.with_columns(trait=pl.col("c") ** 2, z=pl.col("z") * 2)
+    right = "x + trait + factor(c)"
+    for options in {}, {"cov": "HC1"}:
+        by_response = lm.fit_each(f"~ {right}", frame, responses=["y", "z"], **options)
+        by_group = lm.fit_each(f"y ~ {right}", frame, by="b", **options)
+        for call in lambda m: m.coefficients(), lambda m: m.estimate("x", "trait"), lambda m: m.anova(type=1):
+            assert_same(call(by_response), "response", "z", call(lm.fit(f"z ~ {right}", frame, **options)))
+            assert_same(call(by_group), "b", True, call(lm.fit(f"y ~ {right}", frame.filter("b"), **options)))

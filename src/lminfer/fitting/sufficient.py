@@ -169,7 +169,7 @@ def read_batch(request: Request, batch: Batch, *, precise: bool) -> tuple[Suffic
     scaling = survey(columns, encoding.rounding)
     random = parsed(request.formula).random  # whose sums of squares are small differences of these
     precise = precise or bool(random) or _needs_precise_tier(schema, columns, scaling, encoding.rounding)
-    moments = accumulate(columns, cells, scaling, encoding.rounding, precise=precise)
+    moments = accumulate(columns, cells, scaling, encoding.rounding, precise=precise, surveyed=True)
     if moments.summary[ABSENT, 0] and (error := encoding.infinity()):
         raise error
 

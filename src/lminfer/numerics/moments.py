@@ -188,12 +188,22 @@ def filled_columns(basis: Basis, cells: Cells, gram: Doubles) -> tuple[Cells, In
 
 
 def accumulate(
-    columns: Columns, cells: Cells, scaling: Floats, rounding: Floats, *, precise: bool, sample: bool = False
+    columns: Columns,
+    cells: Cells,
+    scaling: Floats,
+    rounding: Floats,
+    *,
+    precise: bool,
+    sample: bool = False,
+    surveyed: bool = False,
 ) -> Moments:
-    """The moments of a batch: in the scaling given, unless its values turn out to need another."""
+    """The moments of a batch: in the scaling given, unless its values turn out to need another.
+
+    `surveyed` says that the scaling is from a `survey` of these columns, which sees all of a small batch.
+    """
     basis, layout = columns.basis, columns.basis.layout
     summary, gram = cross_products(columns, scaling, precise=precise, sample=sample)
-    if not _fits_scaling(summary, scaling, layout.degree):
+    if not (surveyed and columns.rows <= TILE_ROWS) and not _fits_scaling(summary, scaling, layout.degree):
         scaling = survey(columns, rounding, sample=False)
         summary, gram = cross_products(columns, scaling, precise=precise, sample=sample)
     for _ in range(MOST_RECENTRINGS if columns.feed.weight_column else 0):
