@@ -95,3 +95,10 @@ def test_sampling_weights_are_robust_and_their_sum_changes_nothing():
 def test_bad_surveys(options, message):
     with pytest.raises(lm.Error, match=message):
         lm.fit("y ~ x", simulated(), **options)
+
+
+def test_sampling_weights_scale_sigma_beside_absorbed_effects():
+    data = simulated()
+    data["w"] *= 300
+    absorbed, dummies = (lm.fit(f"y ~ x {sign} g", data, sampling_weights="w") for sign in "|+")
+    assert_allclose(absorbed.sigma, dummies.sigma)

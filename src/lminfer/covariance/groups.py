@@ -12,6 +12,9 @@ from lminfer.stacks import Uneven, alone_if
 
 _MANY_ROWS, _LEAST_SHARE = 20_000, 1e-3
 
+# A tall QR is quicker in blocks of this size, which stay in the cache, and on one of BLAS's threads.
+_BLOCK_NUMBERS = 4096
+
 
 def runs(keys: Ints) -> tuple[Ints, Ints]:
     """The start and the size of each run of equal columns."""
@@ -40,7 +43,15 @@ def padded(values: Floats, index: Ints) -> Floats:
 def triangle(*parts: Floats) -> Floats:
     """No more rows than columns, with the same cross-products as all the parts' rows."""
     rows = np.concatenate(parts, axis=-2) if len(parts) > 1 else parts[0]
-    return np.asarray(np.linalg.qr(rows, mode="r")) if rows.shape[-2] > rows.shape[-1] else rows
+    *stack, height, width = rows.shape
+    if height <= width:
+        return rows
+    block = _BLOCK_NUMBERS // max(width, 1)
+    if width and height > block >= 4 * width:
+        whole = height // block * block
+        reduced = np.linalg.qr(rows[..., :whole, :].reshape(*stack, -1, block, width), mode="r")
+        return triangle(np.reshape(reduced, (*stack, -1, width)), rows[..., whole:, :])
+    return np.asarray(np.linalg.qr(rows, mode="r"))
 
 
 def square_root(rows: Floats) -> Floats:

@@ -246,6 +246,8 @@ def _of_residuals(fit: Estimates, data: Data) -> tuple[list[Finding], list[str]]
         notes.append(checks.rows_unseen(alone))
     if CLUSTERED in fit.covariance.robust_to:
         notes.append(checks.rows_taken_as_independent())
+    if fit.dependence.sampling:
+        notes.append(checks.residuals_weighted())
     findings = [variance, normality, curvature, serial, outliers, assumptions.leverage(fit, shape)]
     if (split := split_among_few_groups(fit, data)) and split.test.statistic >= 0:
         misfit = assumptions.lack_of_fit(split)

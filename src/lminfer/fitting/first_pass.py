@@ -18,7 +18,6 @@ from lminfer.formula.transforms import SPLINES
 from lminfer.numerics.jit import begin_job
 from lminfer.numerics.moments import Moments
 from lminfer.numerics.solution import MOST_AMPLIFICATION
-from lminfer.numerics.tiles import SCALE
 from lminfer.text.catalogue import fitting, formats
 from lminfer.text.catalogue import formula as words
 from lminfer.text.catalogue.grouping import fixed_terms_only
@@ -97,14 +96,13 @@ def learnt_statistics(request: Request, source: Source) -> SufficientStatistics:
     sufficient = source_statistics(with_knots(request, source), source)
     again = with_learnt(sufficient, source)
     if request.dependence.sampling and sufficient.schema and sufficient.moments and sufficient.moments.count:
-        again = _with_mean_weight(again or sufficient.schema.request, sufficient.moments)
+        again = with_mean_weight(again or sufficient.schema.request, sufficient.moments)
     return source_statistics(again, source) if again else sufficient
 
 
-def _with_mean_weight(request: Request, moments: Moments) -> Request:
+def with_mean_weight(request: Request, moments: Moments) -> Request:
     """Sampling weights are scaled to average 1, so that σ is on the response's scale."""
-    total = float(moments.gram[0, 0, 0] / moments.scaling[SCALE, moments.layout.weight_column])
-    unit = request.dependence.weight_unit * total / moments.count
+    unit = request.dependence.weight_unit * float(moments.total_weight) / moments.count
     return request._replace(dependence=request.dependence._replace(weight_unit=unit))
 
 

@@ -13,7 +13,7 @@ from lminfer.fitting.absorbed.panel import Panel
 from lminfer.fitting.absorbed.several_factors import solve_panel
 from lminfer.fitting.absorbed.within import check_response, in_large_batches, needs_precise_tier
 from lminfer.fitting.estimates import Solved
-from lminfer.fitting.first_pass import with_learnt
+from lminfer.fitting.first_pass import with_learnt, with_mean_weight
 from lminfer.fitting.knots import with_knots
 from lminfer.formula.levels import check_factors
 from lminfer.formula.request import Request
@@ -50,6 +50,8 @@ def absorb(request: Request, source: Source) -> Solved:
     """Fit a formula that has a bar."""
     begin_job()
     solved = solve_absorbed(with_knots(request, source), source)
+    if request.dependence.sampling:
+        solved = solve_absorbed(with_mean_weight(solved.design.schema.request, solved.moments), source)
     check_factors(solved.design)
     assert isinstance(solved.effects, AbsorbedEffects)
     for absorbed in solved.effects.known().absorbed:

@@ -30,6 +30,11 @@ def rows_unseen(count: float) -> str:
 
 
 @message
+def residuals_weighted() -> str:
+    return "The residuals are times √weight, so uneven sampling weights alone can show as unequal variance."
+
+
+@message
 def rows_taken_as_independent() -> str:
     return "These p-values take the rows as independent; as they are not, go by the effect sizes."
 
