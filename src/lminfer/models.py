@@ -9,6 +9,7 @@ import numpy as np
 
 from lminfer.errors import Error, counted, listed
 from lminfer.inference.many.each import ManyEstimates, ask_each
+from lminfer.inference.many.kept_columns import ask_each_keeping
 from lminfer.lineage import Derived, tracked, tracked_methods
 from lminfer.model import Model
 from lminfer.table import Table, wrap
@@ -98,9 +99,11 @@ class Models(Derived):
 
 
 def _method(procedure: Callable[..., Any]) -> Callable[..., Any]:
+    ask = ask_each_keeping if "keep" in inspect.signature(procedure).parameters else ask_each
+
     @wraps(procedure)
     def method(models: Models, /, *args: Any, **options: Any) -> Any:
-        return ask_each(models._estimates, procedure, *args, **options)
+        return ask(models._estimates, procedure, *args, **options)
 
     method.__doc__ = f"`Model.{procedure.__name__}`, for each model."
     return method

@@ -9,7 +9,6 @@ import pytest
 from pytest import approx
 
 import lminfer as lm
-from lminfer.cli.labels import LabellingSource
 from lminfer.data.opening import open_source
 from lminfer.data.source import Source, StartAgain
 
@@ -183,8 +182,8 @@ def test_labels_survive_a_pass_that_starts_again():
                     raise StartAgain
                 yield batch
 
-    model, source = lm.fit("y ~ x", {"x": [1, 2, 3], "y": [2, 4, 6]}), LabellingSource(Restarting(), ["x"])
-    rows = [row for table in source.label(model.predict_batches(source)) for row in table.rows()]
+    model, source = lm.fit("y ~ x", {"x": [1, 2, 3], "y": [2, 4, 6]}), Restarting()
+    rows = [row for table in model.predict_batches(source, keep="x") for row in table.rows()]
     assert [row["x"] for row in rows] == [i / 2 for i in range(40)]
     assert [row["estimate"] for row in rows] == approx(list(range(40)), abs=1e-12)
 

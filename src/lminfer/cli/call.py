@@ -23,7 +23,7 @@ from lminfer.errors import Error
 from lminfer.lineage import check_not_input, record_input
 from lminfer.model import Model
 from lminfer.storage.archive import is_saved_model
-from lminfer.text.catalogue import usage
+from lminfer.text.catalogue import points, usage
 
 if TYPE_CHECKING:
     from lminfer.models import Models
@@ -102,6 +102,16 @@ class Call:
         for name, some in self.gathered("at"):
             values.setdefault(name, []).extend(some)
         return values or None
+
+    def new_rows(self) -> dict[str, Any]:
+        """The options `new` and `at`, with a mapping for each --at."""
+        if any(len(dict(repeat)) < len(repeat) for repeat in self.option("at", ())):
+            names = [name for name, _ in self.gathered("at")]
+            raise Error(points.at_twice(max(names, key=names.count)))
+        return {
+            "new": self.open(self.option("new"), local=True) if self.option("new") else None,
+            "at": [dict(sorted(repeat)) for repeat in self.option("at", ())] or None,
+        }
 
     def truth(self) -> dict[str, float] | None:
         return single_numbers(self.option("truth", ()), "--truth") or None

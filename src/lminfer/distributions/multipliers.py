@@ -33,6 +33,20 @@ def tolerance_factor(h: Values, df: float, *, content: float, level: float) -> F
     return factor[()]
 
 
+def one_sided_tolerance_factor(h: Floats, df: float, *, content: float, level: float) -> Floats:
+    """As `tolerance_factor`, for one limit: a quantile of the noncentral t."""
+
+    def factor_at(log_h: Floats) -> Floats:
+        spread = np.exp(log_h / 2)
+        factors: Floats = spread * special().nctdtrit(df, special().ndtri(content) / spread, level)
+        return factors
+
+    factor, finite = np.where(h == np.inf, np.inf, np.nan), np.isfinite(h) & (df > 0)
+    # The quantile slows as h falls, and by this h the factor has settled.
+    factor[finite] = evaluate_smooth(factor_at, np.log(np.maximum(h[finite], 1e-8)), width=1)
+    return factor
+
+
 class _Tolerance:
     """The intervals that hold `content` of a standard normal, indexed by their upper end.
 

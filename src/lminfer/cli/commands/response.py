@@ -1,33 +1,27 @@
 """Commands about the response at given predictors."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import lminfer as lm
-from lminfer.cli.options import EACH, EXPLAIN, KEEP, LEVEL, MEAN_OF, NEW_ROWS, on_model
+from lminfer.cli.options import ALTERNATIVE, EACH, EXPLAIN, KEEP, LEVEL, MEAN_OF, NEW_ROWS, on_model
 from lminfer.cli.parsing import Option
 from lminfer.cli.values import names, number, number_or_name, numbers, split
 from lminfer.text.catalogue import usage
 
 if TYPE_CHECKING:
     from lminfer.cli.call import Call
-    from lminfer.cli.labels import LabellingSource
     from lminfer.models import Models
 
 
-def _rows_asked(call: "Call", model: "lm.Model") -> tuple["LabellingSource", dict[str, Any]]:
-    """The new rows or else the model's own, and the keyword that hands them to a method."""
-    from lminfer.cli.labels import LabellingSource
-    from lminfer.cli.points import new_rows
+def _rows_asked(call: "Call", model: "lm.Model | Models") -> dict[str, Any]:
+    """The options that choose the rows. Written results always show the predictors."""
     from lminfer.fitting.estimates import estimates_of
-    from lminfer.fitting.rows import own_source
 
-    schema, kept = estimates_of(model).schema, call.gathered("keep")
-    new = new_rows(call, schema)
-    if new is None and estimates_of(model).source is None:
+    fit = estimates_of(model) if isinstance(model, lm.Model) else model._estimates.example.fit
+    if isinstance(model, lm.Model) and fit.source is None and not call.given("at", "new"):
         raise call.misuse(usage.rows_needed())
-    source = LabellingSource(new or own_source(estimates_of(model)), [*kept, *schema.predictor_columns])
-    return source, {"new" if new else "data": source}
+    return call.new_rows() | {"keep": [*call.gathered("keep"), *fit.schema.predictor_columns]}
 
 
 @on_model(
@@ -35,6 +29,7 @@ def _rows_asked(call: "Call", model: "lm.Model") -> tuple["LabellingSource", dic
     Option("--interval", "KIND", "confidence (default), prediction or tolerance."),
     LEVEL,
     Option("--null", "VALUE", "Test the mean response against a number or a column.", number_or_name),
+    ALTERNATIVE,
     MEAN_OF,
     Option("--content", "P", "The share that a tolerance interval holds (default 0.95).", number),
     Option("--new-weights", "W", "The new cases' weight: a number or a column.", number_or_name),
@@ -58,29 +53,10 @@ def predict(call: "Call") -> "lm.Table | Iterator[lm.Table]":
     lminfer predict cars.lm --new south.csv --keep origin --output predicted.csv
     """
     model = call.model_or_each()
-    options = call.given("interval", "level", "null", "adjust", "mean_of", "content")
+    options = call.given("interval", "level", "null", "adjust", "mean_of", "content", "alternative")
     options["weights"] = call.option("new_weights")
-    if not isinstance(model, lm.Model):
-        return _for_each(call, model, model.predict, options)
-    source, rows = _rows_asked(call, model)
-    return source.label(model.predict_batches(**rows, **options))
-
-
-def _for_each(
-    call: "Call", models: "Models", method: Callable[..., "lm.Table"], options: dict[str, Any]
-) -> "lm.Table":
-    from lminfer.cli.labels import labelled
-    from lminfer.cli.points import new_rows
-    from lminfer.data.in_memory import hold
-    from lminfer.data.inputs import keep_as_written
-
-    schema, kept = models._estimates.example.fit.schema, call.gathered("keep")
-    new = new_rows(call, schema, call.gathered("by"))
-    table, source = method(new, **options), new or call.rows
-    assert source is not None
-    keep_as_written(source, kept, [*schema.predictor_columns, *call.gathered("by")])
-    held = hold(source, list(dict.fromkeys([*kept, *schema.predictor_columns])), []).rows
-    return labelled(table, held.columns, table["row"])
+    ask = model.predict_batches if isinstance(model, lm.Model) else model.predict
+    return ask(**_rows_asked(call, model), **options)
 
 
 @on_model(
@@ -98,10 +74,7 @@ def band(call: "Call") -> "Iterator[lm.Table]":
     lminfer band examples/cars.csv "mpg ~ hp" --at hp=150,200,250 --over 150,250
     """
     model, options = call.model_or_each(), call.given("level", "over")
-    if not isinstance(model, lm.Model):
-        return iter([_for_each(call, model, model.band, options)])
-    source, rows = _rows_asked(call, model)
-    return source.label([model.band(**rows, **options)])
+    return iter([model.band(**_rows_asked(call, model), **options)])
 
 
 @on_model(

@@ -118,15 +118,18 @@ def chosen_values(fit: Estimates, at: object) -> dict[str, list[Any]]:
     """The option `at`, as a list of values for each axis that it names."""
     if not isinstance(at, Mapping):
         raise Error(marginal.at_not_a_mapping(quoted(at)))
-    known, chosen = _spellings(fit), {}
-    for name, given in at.items():
-        given = given.tolist() if getattr(given, "shape", None) == () else given
-        several = isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping)
-        values = list(given) if several else [given]
-        if not values or any(isinstance(value, Iterable) and not isinstance(value, str) for value in values):
-            raise Error(marginal.at_needs_values(str(name), quoted(given)))
-        chosen[_known(known, str(name))] = values
-    return chosen
+    known = _spellings(fit)
+    return {_known(known, str(name)): listed_values(str(name), given) for name, given in at.items()}
+
+
+def listed_values(name: str, given: Any) -> list[Any]:
+    """The one or several values that `at` gives a name."""
+    given = given.tolist() if getattr(given, "shape", None) == () else given
+    several = isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping)
+    values = list(given) if several else [given]
+    if not values or any(isinstance(value, Iterable) and not isinstance(value, str) for value in values):
+        raise Error(marginal.at_needs_values(name, quoted(given)))
+    return values
 
 
 def axes_of(fit: Estimates, named: Sequence[str], chosen: Mapping[str, list[Any]]) -> dict[str, Axis]:

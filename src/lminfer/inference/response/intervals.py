@@ -8,7 +8,7 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.covariance.groups import triangle
-from lminfer.distributions.multipliers import tolerance_factor
+from lminfer.distributions.multipliers import one_sided_tolerance_factor, tolerance_factor
 from lminfer.distributions.t_and_f import f_critical, f_tail, t_critical
 from lminfer.fitting.directions import RANK_TOLERANCE, unit_rows
 from lminfer.fitting.estimates import Estimates
@@ -29,6 +29,7 @@ class Question(NamedTuple):
     content: float = math.nan
     mean_of: int = 1
     adjust: str = "none"
+    alternative: str = "two-sided"
 
     @property
     def about_cases(self) -> bool:
@@ -134,7 +135,8 @@ def measure(question: Question, rows: Rows, scatter: Floats | float, null: Float
 
 def multiplier_of(question: Question, cover: Cover, df: Floats | float) -> Floats:
     """An interval's half-width, in standard errors."""
-    single = t_critical((1 - question.level) / (1 if cover.dimensions else cover.size) / 2, df)
+    sides = 2 if question.alternative == "two-sided" else 1
+    single = t_critical((1 - question.level) / (1 if cover.dimensions else cover.size) / sides, df)
     # A row with few degrees of freedom of its own must not get less than it would alone.
     return np.maximum(single, cover.multiplier) if cover.dimensions else single
 
@@ -150,23 +152,24 @@ def finish(
     if "null" in measured:
         statistic = wald.t_statistics(measured["difference"], measured.get(MEAN_ERROR, std_error))
         columns |= {"statistic": statistic, "df": wald.df_column(by_row(df), len(estimate))}
-        columns["p_value"] = _p_values(statistic, by_row(df), cover)
+        columns["p_value"] = _p_values(statistic, by_row(df), cover, question.alternative)
     elif "df" in measured and not cover.dimensions:
         columns["df"] = df
     if question.interval == "tolerance":
         scatter, level = measured["scatter"], 1 - (1 - question.level) / cover.size
-        columns["factor"] = tolerance_factor(
-            measured["h"] / scatter, df, content=question.content, level=level
-        )
+        factor = tolerance_factor if question.alternative == "two-sided" else one_sided_tolerance_factor
+        columns["factor"] = factor(measured["h"] / scatter, df, content=question.content, level=level)
         half_width = columns["factor"] * np.sqrt(scatter) * fit.sigma
     else:
         half_width = std_error * by_row(multiplier_of(question, cover, df))
-    return columns | wald.interval(estimate, half_width)
+    return columns | wald.interval(estimate, half_width, question.alternative)
 
 
-def _p_values(statistic: Floats, df: Floats | float, cover: Cover) -> Floats:
-    single = wald.t_p_values(statistic, df)
+def _p_values(statistic: Floats, df: Floats | float, cover: Cover, alternative: str) -> Floats:
+    single = wald.t_p_values(statistic, df, alternative)
     if cover.dimensions:
+        if alternative != "two-sided":
+            statistic = np.maximum(statistic if alternative == "greater" else -statistic, 0)
         with np.errstate(over="ignore"):
             joint = f_tail(np.square(statistic) * cover.scale / cover.dimensions, cover.dimensions, cover.df)
         return np.maximum(single, joint)

@@ -78,6 +78,8 @@ def cases_text(mean_of: int) -> str:
 
 def title_of(response: str, question: Question, tested: bool) -> str:
     level = percent(question.level)
+    if question.alternative != "two-sided":
+        level = f"one-sided ({question.alternative}) {level}"
     if question.interval == "prediction":
         return f"{response} of {cases_text(question.mean_of)}, with {level} prediction intervals"
     if question.interval == "tolerance":

@@ -5,9 +5,13 @@ from collections.abc import Iterator
 from lminfer.data.opening import ColumnOrValues, Data
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
+from lminfer.inference.families import Alternative
 from lminfer.inference.given_rows import given_rows
+from lminfer.inference.kept_columns import Keep
 from lminfer.inference.response.intervals import Question
+from lminfer.inference.response.points import At
 from lminfer.inference.response.predict_pass import ResponsePass
+from lminfer.inference.wald import ALTERNATIVES
 from lminfer.options import check_choice, check_count, check_probability
 from lminfer.stacks import Uneven, vectorised
 from lminfer.table import Table
@@ -25,6 +29,7 @@ def _question(
     content: float | None,
     mean_of: int | None,
     adjust: str | None,
+    alternative: str,
 ) -> Question:
     interval = check_choice(interval, "interval", INTERVALS)
     question = Question(
@@ -33,6 +38,7 @@ def _question(
         _USUAL_CONTENT if content is None else check_probability(content, "content"),
         1 if mean_of is None else check_count(mean_of, "mean_of"),
         "none" if adjust is None else check_choice(adjust, "adjust", ADJUSTMENTS),
+        check_choice(alternative, "alternative", ALTERNATIVES),
     )
     fit.require(question.interval)
     if question.interval != "tolerance":
@@ -52,6 +58,7 @@ def predict(
     fit: Estimates,
     new: Data = None,
     *,
+    at: At | None = None,
     interval: str = "confidence",
     level: float = 0.95,
     content: float | None = None,
@@ -59,6 +66,8 @@ def predict(
     null: ColumnOrValues = None,
     mean_of: int | None = None,
     adjust: str | None = None,
+    alternative: Alternative = "two-sided",
+    keep: Keep = None,
     data: Data = None,
 ) -> Table:
     """The response at each row of `new`, or at the fitted rows, with an interval. With h = xᵀ(XᵀX)⁻¹x:
@@ -70,7 +79,9 @@ def predict(
     - "tolerance" holds the share `content` (0.95 unless given) of all such cases, with confidence `level`:
       estimate ± `factor`·s/√(mw). `std_error` is that of the mean.
 
-    `null` tests the mean response, whatever the interval.
+    `at` gives new rows as every combination of some values, and `keep` names columns of the rows to show.
+    `null` tests the mean response, whatever the interval. `alternative="less"` gives an upper limit only,
+    and "greater" a lower one.
     `weights` and `null` are one number, a value a row, or a column's name. `adjust`, "bonferroni" or
     "scheffe", makes the intervals hold together. A row with a missing value, or that is not estimable, is
     NaN. The fitted rows get a `row` column. `data` gives them to a model that has no source.
@@ -80,14 +91,17 @@ def predict(
     >>> model.predict({"x": [2.5]}, interval="prediction")["upper"].round(3)
     array([5.974])
     """
-    question = _question(fit, interval, level, content, mean_of, adjust)
-    return ResponsePass(given_rows(fit, data), question, new, weights=weights, null=null).table()
+    question = _question(fit, interval, level, content, mean_of, adjust, alternative)
+    return ResponsePass(
+        given_rows(fit, data), question, new, at=at, keep=keep, weights=weights, null=null
+    ).table()
 
 
 def predict_batches(
     fit: Estimates,
     new: Data = None,
     *,
+    at: At | None = None,
     interval: str = "confidence",
     level: float = 0.95,
     content: float | None = None,
@@ -95,6 +109,8 @@ def predict_batches(
     null: ColumnOrValues = None,
     mean_of: int | None = None,
     adjust: str | None = None,
+    alternative: Alternative = "two-sided",
+    keep: Keep = None,
     data: Data = None,
 ) -> Iterator[Table]:
     """As `predict`, but a table for each batch as it is read, in flat memory. The last table has the notes.
@@ -106,5 +122,7 @@ def predict_batches(
     >>> sum(len(table) for table in model.predict_batches("examples/cars.csv"))
     200
     """
-    question = _question(fit, interval, level, content, mean_of, adjust)
-    return ResponsePass(given_rows(fit, data), question, new, weights=weights, null=null).tables()
+    question = _question(fit, interval, level, content, mean_of, adjust, alternative)
+    return ResponsePass(
+        given_rows(fit, data), question, new, at=at, keep=keep, weights=weights, null=null
+    ).tables()

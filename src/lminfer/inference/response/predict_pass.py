@@ -9,6 +9,7 @@ import numpy as np
 
 from lminfer.columns import unnamed
 from lminfer.data.frames import FrameSource, is_scalar
+from lminfer.data.inputs import keep_as_written
 from lminfer.data.opening import ColumnOrValues, Data, open_source, with_columns
 from lminfer.data.source import Batch, StartAgain
 from lminfer.errors import Error
@@ -16,6 +17,8 @@ from lminfer.fitting.effects import Effects
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import Rows, map_rows, new_rows, own_source, reduce_rows
 from lminfer.fitting.whole_columns import whole_columns
+from lminfer.formula.request import all_columns
+from lminfer.inference.kept_columns import Keep, keeping, kept_names, labelled, labelled_parts
 from lminfer.inference.response import notes as response_notes
 from lminfer.inference.response.bare_values import as_table
 from lminfer.inference.response.intervals import (
@@ -28,6 +31,7 @@ from lminfer.inference.response.intervals import (
     joined_members,
 )
 from lminfer.inference.response.notes import Findings, joined_findings
+from lminfer.inference.response.points import At, rows_at
 from lminfer.inference.response.predict_batch import Asking
 from lminfer.inference.response.row_labels import MOST_LABELLED_ROWS, LabelledTable, label_names
 from lminfer.inference.response.steps import Point, Setting, response_steps
@@ -60,6 +64,8 @@ class ResponsePass:
         question: Question,
         new: Data,
         *,
+        at: At | None = None,
+        keep: Keep = None,
         weights: ColumnOrValues = None,
         null: ColumnOrValues = None,
         cover: Cover | None = None,
@@ -67,7 +73,8 @@ class ResponsePass:
         check: Callable[[Rows], None] | None = None,
     ) -> None:
         self.fit, self.question, self.remarks, self.check = fit, question, remarks, check
-        self.is_fitted = new is None
+        new, shown = rows_at(fit.schema, new, at, [weights, null, *kept_names(keep)])
+        self.is_fitted, self.keep = new is None, kept_names([*kept_names(keep), *shown])
         self.cover = cover or (Cover() if question.adjust == "none" else None)
         self.source = own_source(fit) if new is None else open_source(as_table(fit, new))
         if isinstance(self.source, FrameSource) and new is not None:
@@ -106,24 +113,30 @@ class ResponsePass:
 
     def _run(self, work: Callable[[Any], Result]) -> Iterator[Result]:
         """`work` takes what `_on` has made of a function of rows."""
+        used = [*all_columns(self.fit.schema.request), *self.extra] if self.is_fitted else self.columns
+        if self.keep:
+            keep_as_written(self.source, self.keep, used)
         if self.is_fitted:
-            return map_rows(self.fit, work, data=self.source, extra=self.extra)
-        return self.source.map(self.columns, work)
+            return map_rows(self.fit, work, data=self.source, extra=[*self.extra, *self.keep])
+        return self.source.map(list(dict.fromkeys([*used, *self.keep])), work)
+
+    def _answer(self, cover: Cover | None) -> Callable[[Batch | Rows], dict[str, Any]]:
+        return self._on(partial(keeping, self.keep, partial(self.asking.answer, cover)))
 
     def _on(self, work: Callable[[Rows], Result]) -> Callable[[Batch | Rows], Result]:
         return partial(_work_on, self.asking.fit, self.effects, self.check, work)
 
     def table(self) -> Table:
         fit, question, cover = self.fit, self.question, self.cover
-        columns = whole_columns(self._run, self._on(partial(self.asking.answer, cover)))
+        columns = whole_columns(self._run, self._answer(cover))
         if not columns:
             return self._empty()
-        findings = joined_findings(columns.pop("findings"))
+        findings, kept = joined_findings(columns.pop("findings")), columns.pop("kept")
         points = [point for some in columns.pop("points")[:MOST_LABELLED_ROWS] for point in some]
         if cover is None:
             cover = family_cover(fit, question, joined_members(columns.pop("members")))
             columns = finish(fit, question, cover, columns)
-        return self._table(columns, cover, points[:MOST_LABELLED_ROWS], findings)
+        return labelled(self._table(columns, cover, points[:MOST_LABELLED_ROWS], findings), self.keep, kept)
 
     def tables(self) -> Iterator[Table]:
         """A table a batch, and at least one. The last has the notes."""
@@ -133,12 +146,16 @@ class ResponsePass:
             return
         cover = cover or family_cover(self.fit, self.question, self._count_members())
         held, findings = None, joined_findings([])
-        for part in _each_once(partial(self._run, self._on(partial(self.asking.answer, cover)))):
+        for part in _each_once(partial(self._run, self._answer(cover))):
             if held:
-                yield self._table(held[0], cover, held[1], None)
+                yield from self._batch_tables(held, cover, None)
             findings = joined_findings([findings, part.pop("findings")])
-            held = part, part.pop("points")
-        yield self._table(held[0], cover, held[1], findings) if held else self._empty()
+            held = part
+        yield from self._batch_tables(held, cover, findings) if held else [self._empty()]
+
+    def _batch_tables(self, part: dict[str, Any], cover: Cover, findings: Findings | None) -> Iterator[Table]:
+        points, kept = part.pop("points"), part.pop("kept")
+        return labelled_parts(self._table(part, cover, points, findings), kept)
 
     def _count_members(self) -> Members | None:
         work = self._on(self.asking.members)
@@ -154,7 +171,7 @@ class ResponsePass:
             names.append("df")
         cover = self.cover or Cover()
         columns = finish(self.fit, self.question, cover, dict.fromkeys(names, np.zeros(0)))
-        return self._table(columns, cover, [], {})
+        return labelled(self._table(columns, cover, [], {}), self.keep, [])
 
     def _notes(self, findings: Findings, cover: Cover) -> list[str]:
         notes = [] if self.is_fitted else self.source.notes(self.columns)

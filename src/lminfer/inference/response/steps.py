@@ -75,10 +75,11 @@ def _row_steps(
         df,
         level=question.level,
         null=cells["null"] if tested else None,
+        alternative=question.alternative,
         statistic=cells.get("statistic"),
         p_value=cells.get("p_value"),
         multiplier=multiplier,
-        multiplier_name=_multiplier_name(question.level, cover, df, multiplier),
+        multiplier_name=_multiplier_name(question, cover, df, multiplier),
         interval="Band" if question.interval == "band" else "Interval",
         working=working,
         meaning=_test_meaning(cells["p_value"], question) if tested else _meaning(question, cover),
@@ -126,11 +127,12 @@ def _error_step(setting: Setting, question: Question, std_error: float, point: P
     return formula(label, text, latex, s, scatter, h, std_error)
 
 
-def _multiplier_name(level: float, cover: Cover, df: float, multiplier: float) -> Maths:
+def _multiplier_name(question: Question, cover: Cover, df: float, multiplier: float) -> Maths:
+    level = question.level
     if not cover.dimensions:
-        return t_quantile(1 - (1 - level) / cover.size, df)
+        return t_quantile(1 - (1 - level) / cover.size, df, question.alternative)
     if multiplier > cover.multiplier:
-        return t_quantile(level, df)
+        return t_quantile(level, df, question.alternative)
     if cover.angle is not None:
         text = "The exact value for ends with correlation @ and @ degrees of freedom, c"
         return maths(text, r"c(\rho = @,\ \nu = @)", math.cos(cover.angle), cover.df)
@@ -143,15 +145,18 @@ def _tolerance_steps(
 ) -> list[Step]:
     level, content = 1 - (1 - question.level) / cover.size, percent(question.content)
     deviation = setting.sigma * math.sqrt(point.scatter)
+    sign, latex = {"less": ("+", "+"), "greater": ("−", "-")}.get(question.alternative, ("±", r"\pm"))
     return [
         formula("Scatter", "s × √@ = @", r"s\sqrt{@} = @", point.scatter, deviation),
         formula(
             "Factor",
-            "k = @, which solves P(ŷ ± k × scatter holds at least @) = @ on @ degrees of freedom",
-            r"k = @:\ P(\hat y \pm k \times \text{scatter holds at least } @) = @,\ \nu = @",
+            f"k = @, which solves P(ŷ {sign} k × scatter holds at least @) = @ on @ degrees of freedom",
+            rf"k = @:\ P(\hat y {latex} k \times \text{{scatter holds at least }} @) = @,\ \nu = @",
             *(cells["factor"], content, level, setting.df),
         ),
-        explaining.interval_step("Interval", cells["estimate"], cells["factor"], deviation),
+        explaining.interval_step(
+            "Interval", cells["estimate"], cells["factor"], deviation, question.alternative
+        ),
         Step("Meaning", _meaning(question, cover)),
     ]
 
