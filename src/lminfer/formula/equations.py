@@ -11,16 +11,20 @@ from lminfer.formula.calculus import ZERO, LinearForm, add_forms, linear_form
 from lminfer.formula.functions import check, names_in
 from lminfer.formula.mathematics import MATHEMATICS
 from lminfer.formula.parser import Parser, function_name
-from lminfer.formula.syntax import NUMBER, WORD, Node, fault
+from lminfer.formula.syntax import NUMBER, WORD, Node, chain, fault, walk
 from lminfer.formula.vocabulary import REFERENCE, Vocabulary
 from lminfer.text.catalogue import formula as words
+from lminfer.text.catalogue import nonlinear
 
 _NUMBER = re.compile(NUMBER)
 _COMMA_IN_NUMBER = re.compile(r"(?<=[0-9]),[0-9]")
 _SIGN = re.compile(r"\s*(\*\*|==|.|$)", re.DOTALL)
 _SAME_SIGN = {"**": "^", "==": "=", "−": "-", "×": "*", "·": "*", ";": ",", "&": ","}
 _CALL = re.compile(rf"({WORD}+)\s*(?=\()")
+_POWER = re.compile(rf"({WORD}+)\s*(?:\^|\*\*)\s*([0-9]+)")
 _NAME_LIKE = re.compile(rf"(?:`[^`]*`|(?:{WORD}|:|(?<=\w) (?=\w))(?:\([^()]*\)|\[[^\[\]]*\])*)+")
+
+_MOST_NODES = 1000  # in a nonlinear function, whose gradient takes their square
 
 # Weights by the position of their coefficient.
 Weights = dict[int, float]
@@ -50,14 +54,27 @@ class Statement(NamedTuple):
         return all(linear_form(side.node) is not None for side in (self.left, self.right))
 
 
+class Function(NamedTuple):
+    """An expression that is not linear in its coefficients, which `positions` lists."""
+
+    node: Node
+    text: str
+    positions: dict[str, int]
+    references: list[str]  # the reference levels in it, which count as 0
+
+
 class Equation(NamedTuple):
-    """Σ weight·coefficient = null. `left` is the text of that sum, if it was written as one side."""
+    """Σ weight·coefficient = null. `left` is the text of that sum, if it was written as one side.
+
+    With a `function`, it is that which equals the null, and the weights only mark its coefficients.
+    """
 
     weights: Weights
     null: float
     left: str
     bare: bool
     uses_reference: bool
+    function: Function | None = None
 
 
 def _operand(
@@ -133,7 +150,7 @@ def statements(text: str, vocabulary: Vocabulary) -> list[Statement]:
 
 def _linear(side: Side, statement: Statement) -> LinearForm:
     if (form := linear_form(side.node)) is None:
-        raise fault(statement.text, statement.text.index(side.text), words.not_linear())
+        raise fault(statement.text, statement.text.index(side.text), nonlinear.not_linear())
     return form
 
 
@@ -151,5 +168,41 @@ def linear_equation(statement: Statement) -> Equation:
     return Equation(weights, 0.0 - form.get(None, 0.0), written, statement.bare, uses_reference)
 
 
-def equations(text: str, vocabulary: Vocabulary) -> list[Equation]:
-    return list(map(linear_equation, statements(text, vocabulary)))
+def _check_powers(text: str, names: list[Node]) -> None:
+    """x^2 names a coefficient. Met twice, as in x^2 / (4 * I(x^2)), it may once be meant as a square."""
+    for name in names:
+        power = _POWER.match(text, name.at)
+        if power and power[1] != name.value and sum(other.value == name.value for other in names) > 1:
+            raise fault(text, name.at, nonlinear.power_or_coefficient(power[1], power[2], name.value))
+
+
+def _nonlinear_equation(text: str, statement: Statement) -> Equation:
+    left, right = sorted((statement.left, statement.right), key=lambda side: not names_in(side.node))
+    if names_in(right.node):
+        node = chain("-", *(Node("group", "", (side.node,), 0) for side in (left, right)))
+        left, right = Side(node, f"{left.text} - ({right.text})"), Side(ZERO, "0")
+    nodes, null = list(walk(left.node)), _linear(right, statement)[None]
+    if len(nodes) > _MOST_NODES:
+        raise Error(nonlinear.too_large(_MOST_NODES))
+    if any(node[:2] == ("call", "floor") for node in nodes):
+        raise Error(nonlinear.not_smooth(left.text))
+    if not math.isfinite(null):
+        raise Error(words.not_finite(statement.text))
+    _check_powers(text, names_in(left.node))
+    named = {name.value: statement.positions[name.value] for name in names_in(left.node)}
+    positions = {name: at for name, at in named.items() if at != REFERENCE}
+    if not positions:
+        raise Error(words.says_nothing(statement.text, True))
+    function = Function(left.node, left.text, positions, [name for name in named if name not in positions])
+    marks = dict.fromkeys(positions.values(), 1.0)
+    return Equation(marks, null, left.text, statement.bare, bool(function.references), function)
+
+
+def equations(text: str, vocabulary: Vocabulary, *, functions: bool = False) -> list[Equation]:
+    """Without `functions`, a statement that is not linear is refused."""
+    return [
+        _nonlinear_equation(text, statement)
+        if functions and not statement.is_linear
+        else linear_equation(statement)
+        for statement in statements(text, vocabulary)
+    ]

@@ -1,7 +1,7 @@
 """Users' hypotheses, as text or as a matrix, in the one form L·β = null."""
 
 import re
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.columns import tidy
 from lminfer.errors import Error, quoted
-from lminfer.formula.equations import Equation, Weights, equations
+from lminfer.formula.equations import Equation, Function, Weights, equations
 from lminfer.formula.syntax import MOST_CHARACTERS
 from lminfer.formula.vocabulary import Vocabulary
 from lminfer.text.catalogue import testing
@@ -24,6 +24,7 @@ class Hypotheses(NamedTuple):
     matrix: Floats
     nulls: Floats
     notes: tuple[str, ...] = ()
+    functions: Mapping[int, Function] = {}  # the nonlinear rows, for which `matrix` only marks coefficients
 
     def statement(self, row: int) -> str:
         return f"{self.labels[row]} = {self.nulls[row]:.15g}"
@@ -36,21 +37,22 @@ def read_hypotheses(
     matrix: Any = None,
     null: Any = None,
     whole_terms: bool = False,
+    functions: bool = False,
 ) -> Hypotheses:
     """What a method was given as `*hypotheses`, `matrix=` and `null=`.
 
     The vocabulary is `vocabulary_of(design)`, or `Vocabulary(names, terms)`. With `whole_terms`, a bare term
-    stands for each of its coefficients.
+    stands for each of its coefficients. With `functions`, a hypothesis need not be linear.
     """
     if matrix is not None:
         if texts:
             raise Error(testing.text_and_matrix())
         rows = _checked_matrix(matrix, vocabulary)
         weights = ({int(at): float(row[at]) for at in np.flatnonzero(row)} for row in rows)
-        return Hypotheses([_label(row, vocabulary) for row in weights], rows, _nulls(null, len(rows)))
+        return Hypotheses([label_of(row, vocabulary) for row in weights], rows, _nulls(null, len(rows)))
     found: list[Equation] = []
     for text in flattened(texts):
-        found += _read(text, vocabulary, whole_terms)
+        found += _read(text, vocabulary, whole_terms, functions)
         _check_count(len(found))
     if not found:
         raise Error(testing.none_given(vocabulary.names[-1]))
@@ -64,14 +66,15 @@ def read_hypotheses(
         row[list(equation.weights)] = list(equation.weights.values())
     labels = [
         equation.left
-        if equation.left and (len(equation.weights) > 1 or equation.uses_reference)
-        else _label(equation.weights, vocabulary)
+        if equation.left and (len(equation.weights) > 1 or equation.uses_reference or equation.function)
+        else label_of(equation.weights, vocabulary)
         for equation in found
     ]
     notes = (
         (testing.reference_counts_as_zero(),) if any(equation.uses_reference for equation in found) else ()
     )
-    return Hypotheses(labels, rows, nulls, notes)
+    nonlinear = {at: equation.function for at, equation in enumerate(found) if equation.function}
+    return Hypotheses(labels, rows, nulls, notes, nonlinear)
 
 
 def named_positions(vocabulary: Vocabulary, terms: Sequence[object]) -> list[int]:
@@ -114,7 +117,7 @@ def flattened(texts: Sequence[object]) -> list[str]:
     return [tidy(str(item)) for item in items]
 
 
-def _read(text: str, vocabulary: Vocabulary, whole_terms: bool) -> list[Equation]:
+def _read(text: str, vocabulary: Vocabulary, whole_terms: bool, functions: bool) -> list[Equation]:
     if not text:
         raise Error(testing.empty_hypothesis())
     if text in vocabulary.names:
@@ -125,7 +128,7 @@ def _read(text: str, vocabulary: Vocabulary, whole_terms: bool) -> list[Equation
             raise Error(testing.term_without_coefficients(term))
         if len(span) > 1 or vocabulary.find(term, 0) is None:
             return [Equation({at: 1.0}, 0.0, "", term == text, False) for at in span]
-    return equations(text, vocabulary)
+    return equations(text, vocabulary, functions=functions)
 
 
 def _check_count(count: int) -> None:
@@ -133,14 +136,13 @@ def _check_count(count: int) -> None:
         raise Error(testing.too_many(MOST_HYPOTHESES))
 
 
-def _label(weights: Weights, vocabulary: Vocabulary) -> str:
-    pieces = (
-        (" - " if weight < 0 else " + ") + f"{abs(weight):.12g}*" * (abs(weight) != 1) + vocabulary.names[at]
-        for at, weight in weights.items()
-        if weight
-    )
-    text = "".join(pieces)
-    return "-" * text.startswith(" -") + text[3:] or "0"
+def label_of(weights: Weights, vocabulary: Vocabulary) -> str:
+    text = ""
+    for at, weight in weights.items():
+        if weight:
+            times = "" if abs(weight) == 1 else f"{abs(weight):.12g}*"
+            text += f" {'-' if weight < 0 else '+'} {times}{vocabulary.names[at]}"
+    return f"-{text[3:]}" if text.startswith(" -") else text[3:] or "0"
 
 
 def finite_numbers(values: Any, name: str) -> Floats:

@@ -1,4 +1,4 @@
-"""Linear functions of the coefficients, one at a time: t tests, confidence and retention intervals."""
+"""Functions of the coefficients, one at a time: t tests, confidence and retention intervals."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -15,6 +15,7 @@ from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference import explaining
 from lminfer.inference.families import family_rows
 from lminfer.inference.given_rows import given_rows
+from lminfer.inference.hypotheses.nonlinear import Nonlinear
 from lminfer.inference.hypotheses.restrictions import not_estimable, notes_on, simple_effects
 from lminfer.inference.references import Blocks, Reference, chosen_reference
 from lminfer.inference.resampled import with_reference
@@ -49,6 +50,10 @@ def estimate(
     `alternative` is "two-sided", "less" or "greater". `adjust` treats the rows as one family, as in
     `contrasts`. `reference` and its options are as in `coefficients`.
 
+    Any smooth function will do, as in "100 * (exp(x) - 1)" or "a / b". `std_error` is the delta method's.
+    A function of one linear quantity maps that quantity's limits, and a ratio gets Fieller's interval. Where
+    that is two rays, the added columns `gap_lower` and `gap_upper` give the stretch between them.
+
     >>> import lminfer as lm
     >>> model = lm.fit("mpg ~ weight + hp", "examples/cars.csv")
     >>> model.estimate("hp = -0.03", "1000*weight = 100*hp")["term"].tolist()
@@ -56,19 +61,27 @@ def estimate(
     """
     level = check_probability(level, "level")
     alternative = check_choice(alternative, "alternative", ALTERNATIVES)
-    asked = read_hypotheses(vocabulary_of(fit.design), hypotheses, matrix=matrix, null=null)
+    asked = read_hypotheses(vocabulary_of(fit.design), hypotheses, matrix=matrix, null=null, functions=True)
     fit = given_rows(fit, data)
     covariance, notes = chosen_reference(fit, reference, sigma, runs, seed, blocks)
-    linear, adjust = fit.solution.linear(asked.matrix), "none" if adjust is None else adjust
+    functions, adjust = Nonlinear(fit, covariance, asked, alternative), "none" if adjust is None else adjust
+    functions.check(level=level, adjust=adjust, margin=False)
+    linear = functions.pivots
     with np.errstate(over="ignore"):  # a null may be any distance away
         family = family_rows(
-            fit, linear, adjust, level=level, null=asked.nulls, alternative=alternative, covariance=covariance
+            fit,
+            linear,
+            adjust,
+            level=level,
+            null=functions.nulls,
+            alternative=alternative,
+            covariance=covariance,
         )
     columns: dict[str, Any] = {
         "term": asked.labels,
         "estimate": linear.estimate,
         "null": asked.nulls,
-        **family.columns,
+        **functions.finish(family.columns),
     }
     adjusted = [Step("Family", note) for note in family.notes]
     working = partial(
@@ -89,6 +102,7 @@ def estimate(
             *simple_effects(fit, asked.matrix, together=False),
             *notes,
             *family.notes,
+            *functions.notes,
             *not_estimable(fit, asked.labels, linear),
         ),
         steps=partial(
@@ -100,7 +114,7 @@ def estimate(
             working=working,
         ),
     )
-    return with_reference(table, covariance, 1 - level, alternative)
+    return functions.explained(with_reference(table, covariance, 1 - level, alternative), level, adjusted)
 
 
 def estimates_title(level: float, alternative: str) -> str:
@@ -128,6 +142,7 @@ def retention(
     """
     alpha = check_probability(alpha, "alpha")
     if new is None:
+        read_hypotheses(vocabulary_of(fit.design), hypotheses, matrix=matrix, null=null)  # linear ones only
         tests = estimate(fit, *hypotheses, matrix=matrix, null=null, data=data)
     elif hypotheses or matrix is not None:
         raise Error(testing.hypotheses_and_new())

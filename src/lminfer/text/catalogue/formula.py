@@ -270,11 +270,6 @@ def comma_in_number() -> str:
 
 
 @message
-def not_linear() -> str:
-    return "The hypothesis is not linear: a coefficient may only be multiplied or divided by a number."
-
-
-@message
 def not_finite(hypothesis: str) -> str:
     return (
         f"The hypothesis {quoted(hypothesis)} divides by zero, or has a number that is undefined or beyond "
