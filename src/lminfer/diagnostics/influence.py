@@ -20,7 +20,7 @@ from lminfer.text.message import only
 
 _TITLE = "Influence of each row"
 # A leverage this near to 1 is 1, and what is left of the residual is rounding.
-_LEAST_ROOM = 1e-11
+LEAST_ROOM = 1e-11
 
 
 def influence(fit: Estimates, *, data: Data = None) -> Table:
@@ -35,17 +35,17 @@ def influence(fit: Estimates, *, data: Data = None) -> Table:
     >>> round(float(table["leverage"].sum()), 6)
     3.0
     """
-    whole, data = _with_whole_leverage(fit, data)
+    whole, data = with_whole_leverage(fit, data)
     return _table(fit, whole_columns(partial(map_rows, whole, data=data, leverage=True), influence_columns))
 
 
 def influence_batches(fit: Estimates, data: Data) -> Iterator[Table]:
     """The same rows a batch at a time, in flat memory."""
-    whole, data = _with_whole_leverage(fit, data)
+    whole, data = with_whole_leverage(fit, data)
     return map(partial(_table, fit), map_rows(whole, influence_columns, data=data, leverage=True))
 
 
-def _with_whole_leverage(fit: Estimates, data: Data) -> tuple[Estimates, Data]:
+def with_whole_leverage(fit: Estimates, data: Data) -> tuple[Estimates, Data]:
     if not fit.effects.absorbed:
         return fit, data
     fit = given_rows(fit, data)
@@ -70,8 +70,8 @@ def _table(fit: Estimates, columns: Mapping[str, AnyArray]) -> Table:
 def standardized(rows: FittedRows) -> tuple[Floats, Floats]:
     """The standardized residuals and √(1 − h), both NaN at leverage 1. The rows need their leverage."""
     room = 1 - rows.leverage
-    if room.min(initial=1.0) < _LEAST_ROOM:
-        room[room < _LEAST_ROOM] = np.nan
+    if room.min(initial=1.0) < LEAST_ROOM:
+        room[room < LEAST_ROOM] = np.nan
     np.sqrt(room, out=room)
     residual = rows.residual / (rows.fit.sigma or math.nan)
     if rows.weight is not None:
@@ -100,7 +100,7 @@ def influence_columns(rows: FittedRows) -> dict[str, AnyArray]:
     fit, leverage = rows.fit, rows.leverage
     residual, room = standardized(rows)
     deleted = studentized(residual, fit.df_resid)
-    if leverage.max(initial=0.0) > 1 - 2 * _LEAST_ROOM:
+    if leverage.max(initial=0.0) > 1 - 2 * LEAST_ROOM:
         leverage[np.isnan(room)] = 1.0
         rows.residual[np.isnan(room)] = 0.0
     pull = np.sqrt(leverage)

@@ -94,6 +94,11 @@ class Table(Derived):
         twin._notes = tuple(notes)
         return twin
 
+    def _with_columns(self, changed: Mapping[str, TableColumn], steps: Callable[[], Sequence[Step]]) -> Self:
+        twin = copy(self)
+        twin._arrays, twin._columns, twin._steps = {}, {**self._columns, **changed}, steps
+        return twin
+
     def _reworded(self, reword: Callable[[str], str]) -> Self:
         """With its notes, and any cells that are messages, in other words."""
         twin = self._with_notes(map(reword, self._notes))
