@@ -342,7 +342,7 @@ def test_a_simple_effect_has_its_note(frame):
     for model in lm.fit("y ~ z * b", frame), lm.fit_each("y ~ z * b", frame, by="g"):
         for table in model.estimate("z"), model.test("z = 1"), model.estimate("b[True]", "z:b[True]"):
             assert any("is also in 'z:b'" in note for note in table.notes)
-        for table in model.estimate("z + z:b[True]"), model.test("z", "z:b[True]"):
+        for table in model.estimate("z + z:b[True]"), model.test("z", "z:b"):
             assert not any("is also in" in note for note in table.notes)
 
 

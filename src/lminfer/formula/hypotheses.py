@@ -126,7 +126,8 @@ def _read(text: str, vocabulary: Vocabulary, whole_terms: bool, functions: bool)
     if whole_terms and not term.strip().isdigit() and (span := vocabulary.term(term)) is not None:
         if not span:
             raise Error(testing.term_without_coefficients(term))
-        if len(span) > 1 or vocabulary.find(term, 0) is None:
+        found = vocabulary.find(term, 0)
+        if len(span) > 1 or found is None or found.end < len(term.rstrip()):
             return [Equation({at: 1.0}, 0.0, "", term == text, False) for at in span]
     return equations(text, vocabulary, functions=functions)
 
