@@ -187,10 +187,6 @@ class Estimates:
         return self.solved.sufficient.moments or self.moments
 
     @property
-    def classical(self) -> bool:
-        return not self.covariance.own_df
-
-    @property
     def perfect(self) -> bool:
         """Whether the residuals are none, or only rounding, so that nothing measures the uncertainty."""
         return not shared(self.sigma > 0) or self.solution.nearly_exact

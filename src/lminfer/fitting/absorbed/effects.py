@@ -113,7 +113,7 @@ class AbsorbedEffects(Effects):
         unexplained = np.array([min(solution.residual_norm / total, 1.0) ** 2])
         df_model, df = fit.rank + self.rank - 1, fit.df_resid or math.nan
         statistic = np.array([math.nan])
-        if fit.classical and df_model and fit.sigma > 0:
+        if not fit.covariance.own_df and df_model and fit.sigma > 0:
             statistic = (1 - unexplained) / unexplained * df / df_model
         changed = {
             "r_squared": 1 - unexplained,
