@@ -17,7 +17,7 @@ from lminfer.fitting.mixed.blocks import Columns
 from lminfer.fitting.mixed.criterion import Point
 from lminfer.fitting.mixed.degrees import Degrees, error_axes
 from lminfer.fitting.mixed.effects import RandomEffects
-from lminfer.fitting.mixed.newton import Chart, NoMinimum, minimum
+from lminfer.fitting.mixed.newton import NoMinimum, minimum, on_boundary
 from lminfer.fitting.rows import FittedRows, map_rows
 from lminfer.fitting.whole_columns import whole_columns
 from lminfer.inference.given_rows import given_rows
@@ -113,10 +113,7 @@ class MixedExperiment(Experiment):
         own = problem.blocks.sums_of(self.codes, self.z, residual[None] / length)
         parts = zip(problem.blocks.right, own, strict=True)
         problem.blocks.right = Columns(*(np.concatenate([fixed[:-1], last]) for fixed, last in parts))
-        best = minimum(Point(problem, self.point.parameters), tolerance=1e-5)
-        best = (
-            best if (chart := Chart(problem, best.parameters)).free.all() else Point(problem, chart.snapped())
-        )
+        best = on_boundary(minimum(Point(problem, self.point.parameters), tolerance=1e-5))
         root, scale = best.root[:-1, :-1], self.sigma / self.unit
         off += length * np.linalg.solve(root.T, best.root[-1, :-1])
         sigma = scale * length * math.sqrt(math.exp(best.log_squares) / problem.df)

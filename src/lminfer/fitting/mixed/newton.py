@@ -14,7 +14,8 @@ from lminfer.arrays import Floats
 from lminfer.fitting.mixed.criterion import Derivatives, Point, Problem
 
 # Ψ is scaled so that at 1 an effect's variance equals that of its estimate from a typical group.
-NEGLIGIBLE, MOST_RATIO = 1e-8, 1e12
+# Beyond the most, cross-products in float64 leave under four digits.
+NEGLIGIBLE, MOST_RATIO = 1e-8, 2e10
 _LOST_IN_ROUNDING = 1e7  # beyond this ratio, a search that stalls was on its way to σ = 0
 _MOST_STEPS, _MOST_HALVINGS = 300, 40
 _IMMATERIAL = 1e-7  # a change in deviance that rounding may hide; below it the gradient alone decides
@@ -152,6 +153,12 @@ def minimum(point: Point, held: Held | None = None, tolerance: float = 1e-10) ->
         slow = not exact and steps >= 2 and gain > last_gain / 30
         exact, last_gain = exact or slow, math.inf if slow else gain
     raise NoMinimum
+
+
+def on_boundary(point: Point) -> Point:
+    """With each negligible variance made exactly zero."""
+    chart = Chart(point.problem, point.parameters)
+    return point if chart.free.all() else Point(point.problem, chart.snapped())
 
 
 def moment_estimates(origin: Point) -> Floats:

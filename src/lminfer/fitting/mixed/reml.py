@@ -1,6 +1,7 @@
 """From least squares and the sums by group to REML's variances, and generalised least squares."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
@@ -9,11 +10,11 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Solved, user_units
-from lminfer.fitting.mixed.criterion import Point
+from lminfer.fitting.mixed.criterion import Point, Problem
 from lminfer.fitting.mixed.degrees import Degrees, error_axes
 from lminfer.fitting.mixed.design import RandomDesign
 from lminfer.fitting.mixed.limits import effect_stratum, residual_stratum, variance_limits
-from lminfer.fitting.mixed.newton import Chart, NoMinimum, NoResidual, minimum, moment_estimates
+from lminfer.fitting.mixed.newton import Chart, NoMinimum, NoResidual, minimum, moment_estimates, on_boundary
 from lminfer.fitting.nested_terms import with_nested_terms_out
 from lminfer.numerics.cholesky import GAIN
 from lminfer.numerics.doubles import Doubles, add, scaled, widen
@@ -24,6 +25,8 @@ from lminfer.text.catalogue import mixed as words
 # Where the effects are this many times more variable than their estimates, and σ has next to no degrees of
 # freedom, the search has only stalled on its way to σ = 0.
 _FAR, _NO_DF = 1e4, 0.01
+# With so few rows the likelihood can have several peaks, so the search starts again from other ratios.
+_FEW_DF, _OTHER_STARTS = 30, (1.0, 1000.0)
 # More than double-double rounding, as a share of a column's squares.
 _ROUNDING = 3e-30
 SHORT_STEP = 1e-4  # for a derivative that only degrees of freedom need
@@ -63,6 +66,30 @@ def log_likelihood(solved: Solved, log_det: float = 0.0) -> float:
     return float(-(determinants + df * (1 + math.log(2 * math.pi) + log_variance)) / 2)
 
 
+def _minimum_from(problem: Problem, start: Floats) -> Point:
+    point = on_boundary(minimum(Point(problem, start)))
+    far = Chart(problem, point.parameters).largest > _FAR
+    if far and Degrees.at(point, error_axes(point)).of_residual < _NO_DF:
+        raise NoResidual
+    return point
+
+
+def _best_minimum(origin: Point) -> Point:
+    problem = origin.problem
+    try:
+        best = _minimum_from(problem, moment_estimates(origin))
+    except (NoResidual, np.linalg.LinAlgError):
+        raise Error(words.no_residual()) from None
+    except NoMinimum:
+        raise Error(words.no_convergence()) from None
+    identity = problem.parameters([np.eye(basis.shape[1]) for basis in problem.bases])
+    for ratio in _OTHER_STARTS if problem.df <= _FEW_DF else ():
+        with suppress(NoMinimum):
+            other = _minimum_from(problem, ratio * identity)
+            best = other if other.deviance < best.deviance - 1e-4 else best
+    return best
+
+
 class Optimum:
     """The variances that REML estimates, with the blocks that they came from."""
 
@@ -74,18 +101,9 @@ class Optimum:
         problem = design.problem(orthonormal_forms(solution)[0], moments.count - solution.rank)
         origin = Point(problem, np.zeros(len(problem.directions)))
         design.check_identified(origin)
-        try:
-            point = minimum(Point(problem, moment_estimates(origin)))
-        except (NoResidual, np.linalg.LinAlgError):
-            raise Error(words.no_residual()) from None
-        except NoMinimum:
-            raise Error(words.no_convergence()) from None
-        chart = Chart(problem, point.parameters)
-        self.point = point if chart.free.all() else Point(problem, chart.snapped())
+        self.point = _best_minimum(origin)
         self.axes = error_axes(self.point)
         self.degrees = Degrees.at(self.point, self.axes)
-        if chart.largest > _FAR and self.degrees.of_residual < _NO_DF:
-            raise Error(words.no_residual())
         self._limits: dict[float, Floats] = {}
 
     def limits(self, level: float) -> Floats:
