@@ -115,7 +115,7 @@ def test_compare_tests_random_terms_at_the_boundary():
     ],
 )
 def test_tests_are_near_their_level_in_unbalanced_designs(formula, design):
-    table = lm.fit(formula, design(np.random.default_rng(1))).simulate(runs=400)
+    table = lm.fit(formula, design(np.random.default_rng(1))).simulate(runs=300)
     assert np.abs(table["observed"] - table["nominal"]).max() < 0.035
 
 

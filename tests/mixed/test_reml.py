@@ -106,6 +106,18 @@ def test_a_balanced_split_plot_has_the_classical_strata(path, formula, deviation
     assert_allclose(model.contrasts("a")["std_error"], np.sqrt(whole / 10), 1e-8)
 
 
+def test_effects_that_dwarf_the_residual_keep_its_rows_recognisable():
+    frame = split_plot(np.random.default_rng(1), deviations=(1e4, 1e4))
+    model = lm.fit("y ~ a * b + (1 | block / a)", frame)
+    assert_allclose(model.influence()["residual"].std(), model.sigma * (36 / 60) ** 0.5, 1e-4)
+
+
+def test_few_rows_reach_the_higher_of_two_peaks():
+    """The figure is lme4's. From the moment estimates alone, the search stops at −59.89."""
+    model = lm.fit("y ~ x + (1 + x | a) + (1 | b)", random_design(np.random.default_rng(1276)))
+    assert model.stats()["log_lik"][0] == pytest.approx(-54.345, abs=1e-3)
+
+
 def test_a_variance_of_zero_is_an_ordinary_result(path):
     frame = random_design(np.random.default_rng(0), 8, 60)
     frame = frame.with_columns(pl.col("y") - pl.col("y").mean().over("a"))

@@ -59,6 +59,10 @@ class Effects:
         """The weighted length of the rows' residuals."""
         return fit.solution.residual_norm
 
+    def residual_noise(self, fit: "Estimates") -> float:
+        """The share of that length which rounding in the effects could account for."""
+        return 0.0
+
     def squares_read(self, fit: "Estimates") -> Floats | float:
         """The summary's sums of squares before singletons were subtracted, which bound its rounding."""
         return 0.0

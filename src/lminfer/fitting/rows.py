@@ -320,6 +320,7 @@ def check_witness(fit: Estimates, witness: Floats | None, source: Source) -> Non
     if (rows != sums[..., :1]).any():
         raise Error(fitting.rows_changed(source.origin, round(rows.sum()), round(sums[..., 0].sum())))
     noise = np.asarray(solution.residual_noise / _residual_unit(fit))[..., None]
+    noise = np.hypot(noise, fit.effects.residual_noise(fit))
     sizes = np.maximum(squares, 1e-4 * fit.effects.squares_read(fit))
     allowed = np.concatenate([1e-10 * np.sqrt(sizes * rows), 1e-10 * sizes, 1e-8 + noise**2], axis=-1)
     expected = np.concatenate([sums, squares, np.asarray(solution.residual_norm > 0)[..., None]], axis=-1)

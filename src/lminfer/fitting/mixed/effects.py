@@ -54,6 +54,9 @@ class RandomEffects(Effects):
     def residual_norm(self, fit: Estimates) -> float:
         return float(fit.solution.residual_norm * self.variances.residual_share)
 
+    def residual_noise(self, fit: Estimates) -> float:
+        return float(1e-6 * self.ordinary.solution.residual_norm / self.residual_norm(fit))
+
     def columns_in(self, fit: Estimates, new: Source) -> list[str]:
         return [name for name in parsed(fit.formula).grouping_columns if new.matches(name)]
 
