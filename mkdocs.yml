@@ -25,6 +25,7 @@ nav:
       - anova.md
       - comparisons.md
       - experiments.md
+      - panels.md
       - robust.md
       - diagnostics.md
       - simulation.md

@@ -9,7 +9,18 @@ from pathlib import Path
 from benchmarks.markdown import machine
 from benchmarks.race import Bench, warm_up
 
-SECTIONS = ("targets", "mixed", "resources", "files", "digits", "levels", "forms", "methods", "commands")
+SECTIONS = (
+    "targets",
+    "panels",
+    "mixed",
+    "resources",
+    "files",
+    "digits",
+    "levels",
+    "forms",
+    "methods",
+    "commands",
+)
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 

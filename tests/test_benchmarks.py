@@ -19,6 +19,7 @@ TINY = ["--most-rows", "600", "--once"]
     ("section", "keyword", "row"),
     [
         ("targets", "", "20,000 responses"),
+        ("panels", "seldom", "The same, where workers seldom move"),
         ("mixed", "Crossed", "Crossed intercepts"),
         ("files", "", "Files: a fit"),
         ("levels", "periods", "150 independent periods"),

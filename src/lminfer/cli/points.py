@@ -9,6 +9,7 @@ from lminfer.cli.values import Assignment, numbers
 from lminfer.data.frames import FrameSource
 from lminfer.data.source import Source
 from lminfer.errors import Error, suggestion
+from lminfer.formula.functions import names_in
 from lminfer.formula.request import parsed
 from lminfer.formula.schema import Schema
 from lminfer.text.catalogue import usage
@@ -28,8 +29,13 @@ def new_rows(call: "Call", schema: Schema, keys: Sequence[str] = ()) -> Source |
         return None
     source = FrameSource(grid := _grid(call.option("at")))
     named = [schema.request.weights, call.option("null"), call.option("new_weights"), *call.gathered("keep")]
-    groups = parsed(schema.request.formula).grouping_columns
-    known = [*schema.predictor_columns, *groups, *keys, *(name for name in named if isinstance(name, str))]
+    formula = parsed(schema.request.formula)
+    known = [
+        *schema.predictor_columns,
+        *formula.grouping_columns,
+        *keys,
+        *(name for name in named if isinstance(name, str)),
+    ]
     wanted = {header: name for name in known for header in source.matches(name)}
     for header in source.names:
         if header not in wanted:
@@ -37,9 +43,13 @@ def new_rows(call: "Call", schema: Schema, keys: Sequence[str] = ()) -> Source |
             raise Error(usage.at_unknown(header, hint))
     if lacking := [name for name in schema.predictor_columns if not source.matches(name)]:
         raise Error(usage.at_lacks(lacking))
+    slopes = {name.value for term in formula.absorbed if term.slope for name in names_in(term.slope)}
     columns: dict[str, list[Any]] = {}
     for header, values in grid.items():
-        is_number = schema.kinds.get(wanted[header]) == "number" or wanted[header] == schema.request.weights
+        is_number = schema.kinds.get(wanted[header]) == "number" or wanted[header] in (
+            schema.request.weights,
+            *slopes,
+        )
         columns[header] = numbers(values, f"--at {header}") if is_number else values
     source = FrameSource(columns)
     source.origin = "--at"

@@ -69,6 +69,13 @@ def _find(numbering: Numbering, keys: Keys) -> Ints:
     return keys.of_rows(numbering.find(values))
 
 
+def _spelt_as(keys: Keys, levels: AnyArray) -> Keys:
+    if not len(keys.values) or isinstance(keys.values[0], str) == isinstance(levels[0], str):
+        return keys
+    by_text = {str(level): level for level in levels.tolist()}
+    return keys._replace(values=as_keys([by_text.get(str(value), value) for value in keys.values.tolist()]))
+
+
 class _Index:
     """The numbering of each factor, and of its pairs with the combinations of those before it."""
 
@@ -141,6 +148,10 @@ class Levels:
         index, places = self._lookup
         codes = index.find(factors)
         return codes if places is None else recode(codes, places)
+
+    def spelt_alike(self, factors: Sequence[Keys]) -> list[Keys]:
+        """Typed values in these levels' types: "3" is the level 3, and 3 the level "3"."""
+        return [_spelt_as(keys, values) for keys, values in zip(factors, self.values, strict=True)]
 
     def take(self, chosen: AnyArray) -> "Levels":
         return Levels([values[chosen] for values in self.values])

@@ -234,7 +234,8 @@ class Solution:
 
     def raw_residual_form(self, plan: Plan) -> Floats:
         """The vector that takes a row of the basis to y − xᵀb, given the plan that keeps the constant."""
-        model = np.append(self.work.user[0, -1, :-2], [0.0, 1.0])
+        gains = self.work.columns[cholesky.GAIN, :-2] / self.response_gain
+        model = np.append(-np.nan_to_num(self.estimates) * gains, [0.0, 1.0])
         working, form = model.copy(), np.zeros(self.work.row.shape[-1])
         np.add.at(working, plan.lower[:, COLUMN], model[plan.lower[:, ROW]] * self.work.lower_values[0])
         values = plan.build[:, MULTIPLIER] * self.work.displacement[0, plan.build[:, REMAINDER]]

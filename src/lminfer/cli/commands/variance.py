@@ -72,6 +72,7 @@ def variance_components(call: "Call") -> "lm.Table":
 def effects(call: "Call") -> "lm.Table":
     """The absorbed or random effect of each level.
 
+    lminfer effects examples/wages.csv "log(wage) ~ union | firm + year"
     lminfer effects examples/cars.csv "mpg ~ hp + (1 | origin)"
     """
     return call.model().effects()

@@ -145,6 +145,7 @@ def coded_batch(known: LevelTable, rows: "Rows", columns: Columns, *, new: bool)
     lacking: Bools | bool = False
     for absorbed in known.absorbed:
         keys, slopes = absorbed.factor.keys(evaluation), absorbed.factor.variables(evaluation)
+        keys = absorbed.levels.spelt_alike(keys) if new else keys
         all_codes.append(codes := absorbed.levels.find(keys))
         if codes.min() < 0:
             lacking |= codes < 0

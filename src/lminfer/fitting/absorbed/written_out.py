@@ -79,6 +79,9 @@ def written_out(fit: Estimates, chosen: Sequence[int]) -> Estimates:
     wide = Estimates(
         (solve_absorbed if len(chosen) < len(absorbed) else gather)(request, source), CLASSICAL, source
     )
-    if wide.n != fit.n or (wide.solution.kept[len(wide.names) - len(fit.names) :] != fit.solution.kept).any():
+    if (
+        wide.n != fit.n
+        or (wide.solution.pivots[len(wide.names) - len(fit.names) :] != fit.solution.pivots).any()
+    ):
         raise Error(words.barely_varies())
     return wide
