@@ -53,6 +53,10 @@ AT = Option(
     assignments,
     True,
 )
+AVERAGE = Option(
+    "--average", "KIND", "equal (default), or observed: over the rows used.", choices=("equal", "observed")
+)
+LETTERS = Option("--letters", "", "Levels that do not differ share a letter.")
 KEEP = Option("--keep", "COLUMN,...", "More columns to show beside the results, such as an ID.", names, True)
 NEW_ROWS = (AT, Option("--new", "FILE", "A file of new rows; repeatable.", repeats=True))
 MEAN_OF = Option("--mean-of", "M", "For the mean of M new cases.", number)

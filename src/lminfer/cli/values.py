@@ -85,3 +85,16 @@ def single_values(given: Iterable[list[Assignment]], flag: str) -> dict[str, str
 def single_numbers(given: Iterable[list[Assignment]], flag: str) -> dict[str, float]:
     texts = single_values(given, flag)
     return dict(zip(texts, numbers(texts.values(), flag), strict=True))
+
+
+def weights_by_level(text: str) -> tuple[str, dict[str, float]]:
+    """From "name: a=-1,b=1/2,c=1/2", a contrast's name and weights. With no name, the text is that too."""
+    name, *rest = split(text, ":")
+    name, weights = (name, ":".join(rest)) if rest and "=" not in name else (text, text)
+    found = {}
+    for level, weight in single_values([assignments(weights)], "--custom").items():
+        above, *below = map(number, weight.split("/", 1))
+        if below == [0]:
+            raise Error(usage.not_a_number(weight))
+        found[level] = above / below[0] if below else above
+    return unquoted(name), found

@@ -8,8 +8,10 @@ from lminfer.cli.options import (
     ALPHA,
     ALTERNATIVE,
     AT,
+    AVERAGE,
     EACH,
     EXPLAIN,
+    LETTERS,
     LEVEL,
     NEW_ROWS,
     REFERENCE,
@@ -18,9 +20,10 @@ from lminfer.cli.options import (
     on_model,
 )
 from lminfer.cli.parsing import Option
-from lminfer.cli.values import names, number, numbers
-from lminfer.errors import counted
+from lminfer.cli.values import names, number, numbers, weights_by_level
+from lminfer.errors import Error, counted
 from lminfer.text.catalogue import usage
+from lminfer.text.catalogue.contrasts import two_contrasts
 from lminfer.text.catalogue.slopes import one_predictor
 
 if TYPE_CHECKING:
@@ -29,9 +32,11 @@ if TYPE_CHECKING:
 _GRID = (
     Option("--by", "FACTOR,...", "Within each level of other factors.", names, True),
     AT.about("A covariate's values, or some levels of a factor; repeatable."),
+    AVERAGE,
     LEVEL,
     EXPLAIN,
 )
+_MARGIN = Option("--margin", "SIZE", "Test equivalence within this distance of the null.", number)
 
 
 @on_model(ALPHA, *REFERENCE, EXPLAIN, *EACH, ADJUST_ACROSS, words="[HYPOTHESIS...]")
@@ -151,10 +156,16 @@ def _grid_call(call: "Call") -> "tuple[lm.Model | lm.Models, dict[str, Any]]":
     by = call.gathered("by")
     groups = [name for name in by if call.formulas and not _is_in(call.formulas[0], name)]
     options = {"term": call.words, "by": [name for name in by if name not in groups] or None, "at": call.at()}
-    return call.model_or_each(by=groups), options | call.given("level")
+    return call.model_or_each(by=groups), options | call.given("level", "average")
 
 
-@on_model(*_GRID, EACH[1], words="FACTOR...")
+@on_model(
+    *_GRID,
+    LETTERS,
+    Option("--adjust", "METHOD", "For --letters, as in contrasts."),
+    EACH[1],
+    words="FACTOR...",
+)
 def means(call: "Call") -> "lm.Table":
     """Adjusted means at each level of a factor.
 
@@ -165,12 +176,20 @@ def means(call: "Call") -> "lm.Table":
     lminfer means examples/cars.csv "mpg ~ weight * origin" origin --at weight=2500,3500
     """
     model, options = _grid_call(call)
-    return model.means(**options)
+    return model.means(**options, **call.given("letters", "adjust"))
 
 
 @on_model(
-    Option("--method", "NAME", "pairwise (default), or control."),
+    Option(
+        "--method",
+        "NAME",
+        "pairwise (default), control, consecutive, mean or trend.",
+        choices=("pairwise", "control", "consecutive", "mean", "trend"),
+    ),
     Option("--control", "LEVEL", "Compare each level with this one."),
+    Option("--custom", "WEIGHTS", 'As "NAME: LEVEL=WEIGHT,..."; repeatable.', weights_by_level, True),
+    ALTERNATIVE,
+    _MARGIN,
     Option("--adjust", "METHOD", "exact (default), tukey, scheffe, bonferroni, holm, fdr or none."),
     *RESAMPLING,
     *_GRID,
@@ -182,9 +201,16 @@ def contrasts(call: "Call") -> "lm.Table":
 
     lminfer contrasts examples/cars.csv "mpg ~ weight + origin" origin
     lminfer contrasts examples/cars.csv "mpg ~ weight + origin" origin --control Europe --adjust holm
+    lminfer contrasts examples/cars.csv "mpg ~ origin" origin --custom "US: America=2,Europe=-1,Japan=-1"
     """
     model, options = _grid_call(call)
-    return model.contrasts(**options, **call.given("method", "control", "adjust", *REFERENCE_NAMES))
+    if custom := call.option("custom"):
+        options["custom"], given = dict(custom), [name for name, _ in custom]
+        if len(options["custom"]) < len(given):
+            raise Error(two_contrasts(max(given, key=given.count)))
+    return model.contrasts(
+        **options, **call.given("method", "control", "adjust", "alternative", "margin", *REFERENCE_NAMES)
+    )
 
 
 @on_model(

@@ -13,6 +13,7 @@ from lminfer.fitting.covariance import Covariance
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.submodels import hides_constant, with_intercept
 from lminfer.formula.syntax import display
+from lminfer.inference.anova.effect_sizes import with_effect_sizes
 from lminfer.inference.anova.extra_squares import Extra, sequential
 from lminfer.inference.anova.squares import (
     f_columns,
@@ -47,6 +48,7 @@ def anova(
     *,
     type: int | str | None = None,
     expected: bool = False,
+    effect_size: bool = False,
     alpha: float = 0.05,
     reference: Literal["exact", "bootstrap", "permutation"] = "exact",
     runs: int | None = None,
@@ -59,6 +61,7 @@ def anova(
     A term's sum of squares is the drop in SSE when it joins the terms before it (`type=1`), those that do
     not contain it (2), or all the others, averaged over what it interacts with (3). F = MS / MSE.
     `expected=True` adds each expected mean square, and MS − MSE, which estimates its excess over σ².
+    `effect_size=True` adds `partial_eta_sq`, its limits at level 1 − `alpha`, and `omega_sq`.
     With random effects the default is type 3, and each term has its own `df_den` in place of an Error row.
     `reference` may be "bootstrap" or "permutation", as in `coefficients`.
     A loaded model needs `data` for those, and with CR2 errors.
@@ -81,7 +84,8 @@ def anova(
         table = _term_table(fit, covariance, number, expected, alpha)
     else:
         raise Error(variance.bad_type(repr(type)))
-    return with_reference(table, covariance, alpha)
+    table = with_reference(table, covariance, alpha)
+    return with_effect_sizes(fit, table, alpha) if effect_size else table
 
 
 def regression_table(fit: Estimates, test: FTest, *, expected: bool = False, alpha: float = 0.05) -> Table:

@@ -31,7 +31,6 @@ REASONS = {
     "press": "PRESS: leaving out one row keeps its group, so it would not show how well new groups are "
     "predicted.",
     "boxcox": "Box-Cox profile. Choose the transform with the groups as fixed factors.",
-    "effect_size": "effect sizes from sums of squares, since its terms have different errors.",
     "sample_size": "single sample size: its power grows with groups and with rows at different rates.",
 }
 
