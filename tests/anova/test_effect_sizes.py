@@ -20,12 +20,13 @@ def rows():
 def test_sizes_and_limits_follow_their_definitions(rows, formula, type):
     model = lm.fit(formula, rows)
     table, error = model.anova(type=type, effect_size=True), model.sigma**2
-    row = next(table.rows()) if type else table.row("Regression")
+    row = table.rows()[0]
     total = np.sum((rows["y"] - rows["y"].mean()) ** 2)
     assert_allclose(row["partial_eta_sq"], row["sum_sq"] / (row["sum_sq"] + error * model.df_resid))
     assert_allclose(row["omega_sq"], (row["sum_sq"] - row["df"] * error) / (total + error))
     shares = np.array([row["lower"], row["upper"]])
-    tails = stats.ncf.sf(row["statistic"], row["df"], model.df_resid, 60 * shares / (1 - shares))
+    cases = row["df"] + model.df_resid + 1
+    tails = stats.ncf.sf(row["statistic"], row["df"], model.df_resid, cases * shares / (1 - shares))
     assert_allclose(tails, [0.025, 0.975], rtol=1e-7)
     assert np.isnan(table.row("Error")["omega_sq"]) and "partial η²" in str(table.explain())
 

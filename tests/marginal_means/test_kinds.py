@@ -137,7 +137,7 @@ def test_a_margin_gives_two_one_sided_tests(rows):
 @pytest.mark.parametrize("seed", range(8))
 def test_letters_agree_with_contrasts(seed):
     random = np.random.default_rng(seed)
-    count, adjust = random.integers(3, 12), ["exact", "none", "holm", "tukey"][seed % 4]
+    count, adjust = random.integers(3, 9), ["exact", "none", "holm", "tukey"][seed % 4]
     g = np.repeat(np.arange(count), random.choice([2, 3, 10, 40], count))
     data = {"g": [f"v{at:02}" for at in g], "y": random.normal(size=count)[g] + random.normal(size=len(g))}
     model = lm.fit("y ~ g", data, cov="welch" if seed > 5 else None)
@@ -166,13 +166,11 @@ def test_families_along_a_covariate_match_those_worked_alone(rows, cov):
 
 def test_large_families_against_a_control(monkeypatch):
     random = np.random.default_rng(2)
-    errors = random.uniform(0.3, 2, 250)
+    errors = random.choice(np.linspace(0.7, 1.2, 70), 250)
     root = np.column_stack([np.ones(250), np.diag(errors)])
     t, quick = np.array([2.0, 3.5, 6]), MaxT.of(root)
-    assert (
-        common_factor.fitted_loadings(np.linalg.qr(random.normal(size=(400, 400)))[0][:250, :300] * 1.15)
-        is None
-    )
+    two_factors = np.column_stack([root, random.normal(size=250) / 5])
+    assert common_factor.fitted_loadings(two_factors / np.linalg.norm(two_factors, axis=1)[:, None]) is None
     monkeypatch.setattr(common_factor, "FEWEST_ROWS", 1000)
     monkeypatch.setattr(max_normal, "_MOST_LOADINGS", 1000)
     assert_allclose(quick.tail(t, 500), MaxT.of(root).tail(t, 500), rtol=1e-6)

@@ -91,10 +91,11 @@ def family_rows(
     members, tested = members or [Members(len(linear))], np.flatnonzero(~np.isnan(columns["p_value"]))
     parts = np.split(tested, np.searchsorted(tested, np.cumsum([own.size for own in members[:-1]])))
     sizes = list(map(len, parts))
-    if adjust == "none" or max(sizes) < 2:
+    fewest = 2 if members[0].covered is None else 1
+    if adjust == "none" or max(sizes) < fewest:
         return Family(columns, "none", sizes, notes)
 
-    families = [(rows, own) for rows, own in zip(parts, members, strict=True) if len(rows) > 1]
+    families = [(rows, own) for rows, own in zip(parts, members, strict=True) if len(rows) >= fewest]
     alpha, two_sided, df = 1 - level, alternative == "two-sided", columns["df"]
     equivalence, statistic = two_sided and margin is not None, columns["statistic"]
     # Equivalence is shown from whichever side is in doubt, so its family is judged as two-sided.

@@ -178,7 +178,7 @@ def _family_notes(family: Family, groups: Sequence[str]) -> list[str]:
     if family.adjust == "none":
         tests = sum(family.sizes)
         return [*notes, marginal.not_adjusted(tests, ":".join(groups))] if tests > 1 else notes
-    if min(sizes) < max(sizes):
+    if len(set(sizes)) > 1:
         notes.append(marginal.smaller_families(min(sizes)))
     if len(family.sizes) > 1:
         notes.append(marginal.family_for_each(":".join(groups)))

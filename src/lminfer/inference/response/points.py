@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 from lminfer.data.frames import FrameSource
 from lminfer.data.opening import Data
 from lminfer.errors import Error, quoted, suggestion
+from lminfer.formula.functions import names_in
 from lminfer.formula.request import parsed
 from lminfer.formula.schema import Schema
 from lminfer.inference.marginal_means.axes import listed_values
@@ -31,7 +32,10 @@ def rows_at(
     if new is not None:
         raise Error(words.new_and_at())
     given = FrameSource(grid := _grid(at))
-    groups = parsed(schema.request.formula).grouping_columns
+    formula = parsed(schema.request.formula)
+    groups = formula.grouping_columns
+    slopes = [term.slope for term in formula.absorbed if term.slope]
+    numeric = {schema.request.weights, *(name.value for slope in slopes for name in names_in(slope))}
     named = (name for name in (schema.request.weights, *groups, *others) if isinstance(name, str))
     wanted = {header: name for name in (*schema.predictor_columns, *named) for header in given.matches(name)}
     for header in grid:
@@ -42,7 +46,7 @@ def rows_at(
     if lacking := [name for name in schema.predictor_columns if not given.matches(name)]:
         raise Error(words.at_lacks(lacking))
     for header, values in grid.items():
-        if schema.kinds.get(wanted[header]) == "number" or wanted[header] == schema.request.weights:
+        if schema.kinds.get(wanted[header]) == "number" or wanted[header] in numeric:
             grid[header] = [_number(value, header) for value in values]
     source = FrameSource(grid)
     source.origin = words.values_chosen()

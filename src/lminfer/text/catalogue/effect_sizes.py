@@ -6,7 +6,10 @@ _DEFINED = "partial_eta_sq is SS / (SS + SSE), and omega_sq is (SS − df × MSE
 
 
 def _limits(level: float) -> str:
-    return f"lower and upper are {100 * level:.10g}% limits for the true partial η², from the noncentral F."
+    return (
+        f"lower and upper are {100 * level:.10g}% limits for the true partial η², λ / (λ + both df + 1), "
+        "where λ is F's noncentrality."
+    )
 
 
 @message
