@@ -23,7 +23,8 @@ def fill_values(solved: Solved, source: Source) -> dict[str, list[str]]:
         return {}
     for name, number in schema.column_numbers.items():
         ends = ranges[..., number]
-        codes = CODES.keys() & ends[np.isin(ends, list(CODES))].tolist()
+        least, most = float(ends.min()), float(ends.max())
+        codes = {code for code in CODES if least <= code <= most and (ends == code).any()}
         if not codes or schema.kinds[name] != "number" or not source.repeatable or files_within(source):
             continue
         if isinstance(source, FrameSource):  # a sample usually shows that the code is near the other values
