@@ -53,7 +53,11 @@ def slopes(
     ['America', 'Europe', 'Japan']
     """
     level, fit = check_probability(level, "level"), given_rows(fit, data)
-    x, chosen, groupings = _numeric(fit, x), {} if at is None else chosen_values(fit, at), _groupings(fit, by)
+    x, chosen, groupings = (
+        numeric_predictor(fit, x),
+        {} if at is None else chosen_values(fit, at),
+        _groupings(fit, by),
+    )
     if twice := [name for name in groupings if name in chosen]:
         raise Error(words.in_by_and_at(twice[0]))
     axes = [axis for name, axis in axes_of(fit, list(chosen), chosen).items() if name in chosen]
@@ -87,7 +91,7 @@ def slopes(
     )
 
 
-def _numeric(fit: Estimates, x: object) -> str:
+def numeric_predictor(fit: Estimates, x: object) -> str:
     """The column that is named, if the mean has a derivative in it."""
     if not isinstance(x, str):
         raise Error(words.one_predictor(x))

@@ -7,7 +7,7 @@ from typing import Concatenate, ParamSpec
 from matplotlib.axes import Axes
 
 from lminfer.fitting.estimates import Estimates
-from lminfer.plots import diagnostics, effects, estimates, fitted, hypotheses, quantiles
+from lminfer.plots import diagnostics, effects, estimates, fitted, hypotheses, quantiles, surface, textbook
 
 Options = ParamSpec("Options")
 
@@ -30,6 +30,11 @@ class Plots:
         self.region = _bound(hypotheses.region, fit)
         self.test = _bound(hypotheses.test, fit)
         self.means = _bound(estimates.means, fit)
+        self.contrasts = _bound(estimates.contrasts, fit)
+        self.slopes = _bound(surface.slopes, fit)
+        self.contour = _bound(surface.contour, fit)
+        self.retention = _bound(textbook.retention, fit)
+        self.deviations = _bound(textbook.deviations, fit)
         self.coverage = _bound(estimates.coverage, fit)
 
     def __repr__(self) -> str:

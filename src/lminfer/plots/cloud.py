@@ -6,7 +6,7 @@ sides are powers of two, so different batches' grids nest, and their counts stay
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -42,6 +42,11 @@ def is_crowded(fit: Estimates) -> bool:
     return fit.n > MOST_POINTS
 
 
+def jitter(rows: FittedRows) -> Floats:
+    """From −½ to ½. Multiples of the golden ratio spread the points evenly, and the same way each time."""
+    return (rows.index * 0.6180339887498949) % 1 - 0.5
+
+
 def notable_rows(rows: FittedRows, score: Floats, x: Floats, y: Floats) -> list[Notable]:
     """The few rows with the highest positive scores."""
     score = np.fmax(score, 0.0)
@@ -68,10 +73,9 @@ def cloud_of(
     return _thinned(cloud) if is_crowded(rows.fit) else cloud
 
 
-def gather(
-    fit: Estimates, work: Callable[[FittedRows], Cloud], data: Data = None, *, leverage: bool = False
-) -> Cloud:
-    return reduce_rows(fit, work, _joined, data=data, leverage=leverage)
+def gather(fit: Estimates, work: Callable[[FittedRows], Cloud], data: Data = None, **reading: Any) -> Cloud:
+    """`reading` holds the options of `reduce_rows`."""
+    return reduce_rows(fit, work, _joined, data=data, **reading)
 
 
 def _taken(cloud: Cloud, which: AnyArray) -> Cloud:

@@ -17,10 +17,12 @@ from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference.coefficients import coefficients
 from lminfer.inference.explaining import percent
 from lminfer.inference.geometry import adjusted as adjusting
+from lminfer.inference.given_rows import given_rows
 from lminfer.numerics.doubles import Doubles
 from lminfer.options import check_probability
 from lminfer.plots.canvas import BLUE, GREY, RED, Key, axes_for, error_notes, finish, name_rows, shortened
 from lminfer.plots.cloud import Cloud, cloud_of, draw_cloud, gather
+from lminfer.plots.column_axis import ColumnAxis
 from lminfer.table import format_number
 from lminfer.text.catalogue import fitting, plotting
 from lminfer.text.message import only
@@ -48,36 +50,47 @@ def _name_notable(ax: Axes, cloud: Cloud) -> None:
     name_rows(ax, [row[1:] for row in cloud.notable])
 
 
-def residuals(fit: Estimates, *, data: Data = None, ax: Axes | None = None) -> Axes:
+def residuals(
+    fit: Estimates, against: str | None = None, *, data: Data = None, ax: Axes | None = None
+) -> Axes:
     """Residuals against fitted values, with their trend. A curve or a funnel is a fault in the model.
 
-    A weighted model's residuals are multiplied by √weight. The three largest are named by their rows.
+    `against` names a column of the data instead, which need not be in the model. A weighted model's residuals
+    are multiplied by √weight. The three largest are named by their rows.
     """
-    cloud, ax = gather(fit, _residual_points, data), axes_for(ax)
+    fit = given_rows(fit, data)
+    column = None if against is None else ColumnAxis(fit, against)
+    cloud = gather(fit, partial(_residual_points, column), extra=[column.name] if column else [])
+    ax, is_numeric = axes_for(ax), not (column and column.levels)
     notes = draw_cloud(ax, cloud)
     ax.axhline(0, color=GREY, linewidth=0.8, zorder=1)
-    key = []
-    if fit.sigma > 0 and len(cloud.x) >= _FEWEST_FOR_TREND and fit.rank > fit.solution.centred:
+    key, varies = [], is_numeric and np.ptp(cloud.x) > 0 if column else fit.rank > fit.solution.centred
+    if fit.sigma > 0 and len(cloud.x) >= _FEWEST_FOR_TREND and varies:
         key = [(ax.plot(*_trend(cloud), color=RED, linewidth=1.8, label="_trend")[0], "Trend (local mean)")]
+    if column:
+        notes += column.mark(ax, round(fit.n - cloud.cases.sum()))
     _name_notable(ax, cloud)
     return finish(
         ax,
-        "Residuals against fitted values",
-        f"Fitted {fit.schema.response_name}",
+        f"Residuals against {shortened(column.name, 60) if column else 'fitted values'}",
+        column.name if column else f"Fitted {fit.schema.response_name}",
         "Residual × √weight" if fit.schema.request.weights else "Residual",
         notes=[*rounding_notes(fit), *notes],
         key=key,
     )
 
 
-def _residual_points(rows: FittedRows) -> Cloud:
+def _residual_points(column: ColumnAxis | None, rows: FittedRows) -> Cloud:
     fit, fitted = rows.fit, response(rows) - rows.residual + rows.offset
     if fit.rank <= fit.solution.centred and not fit.schema.offsets:
         fitted = rows.mean  # one value, which rounding must not spread over the axis
     residual = rows.residual if rows.weight is None else rows.residual * np.sqrt(rows.weight)
     if not fit.sigma > 0:
         residual = np.zeros(rows.size)  # magnified, rounding would look like a pattern
-    cloud = cloud_of(rows, fitted, residual, score=None if fit.perfect else np.abs(residual))
+    x = column.places(rows) if column else fitted
+    cloud = cloud_of(
+        rows, x, residual, score=None if fit.perfect else np.where(np.isnan(x), 0, abs(residual))
+    )
     return cloud._replace(weight=cloud.cases)  # the residuals already allow for the weights
 
 

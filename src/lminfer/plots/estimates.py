@@ -1,16 +1,14 @@
-"""Plots of estimates with their intervals: coefficients, adjusted means, and simulated intervals."""
+"""Plots of estimates with their intervals: coefficients, adjusted means, contrasts and simulated intervals."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from lminfer.arrays import AnyArray, Floats
 from lminfer.data.opening import Data
-from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.hypotheses import named_positions
 from lminfer.formula.vocabulary import vocabulary_of
@@ -18,15 +16,15 @@ from lminfer.inference import coefficients as coefficient_tables
 from lminfer.inference.explaining import percent
 from lminfer.inference.families import Adjustment
 from lminfer.inference.geometry.draw import Seed
+from lminfer.inference.given_rows import given_rows
+from lminfer.inference.marginal_means import contrasts as contrast_tables
 from lminfer.inference.marginal_means import means as mean_tables
-from lminfer.inference.marginal_means.adjusted import Average
+from lminfer.inference.marginal_means.adjusted import AdjustedMeans, Average, adjusted_means
 from lminfer.inference.marginal_means.axes import Names, resolve
+from lminfer.inference.marginal_means.schemes import Custom, Method, chosen_method, contrasts_of, level_values
 from lminfer.options import check_count
 from lminfer.plots.canvas import (
-    BLUE,
-    COLOURS,
     GREY,
-    MARKERS,
     RED,
     SKY,
     Key,
@@ -40,62 +38,15 @@ from lminfer.plots.canvas import (
     step_notes,
     text_width,
 )
-from lminfer.plots.cloud import MOST_SHAPES
+from lminfer.plots.intervals import bar_notes, draw_by_level, draw_intervals, height_for, mark_scale
+from lminfer.plots.section import mark_dates
 from lminfer.simulation.simulate import simulated_intervals
-from lminfer.table import Table, format_number
+from lminfer.table import format_number
 from lminfer.table.digits import rounded
-from lminfer.text.catalogue import contrasts as contrast_words
-from lminfer.text.catalogue import marginal, plotting
+from lminfer.text.catalogue import plotting
 from lminfer.text.catalogue.simulation import ERRORS
-from lminfer.text.message import only
 
 _MOST_RUNS = 2_000
-_MOST_UPRIGHT = 8  # levels; more are listed down the side
-
-
-def _height(rows: int) -> float:
-    return min(max(1.9 + 0.26 * rows, 2.8), 12.0)
-
-
-def _draw_intervals(
-    ax: Axes,
-    places: AnyArray,
-    table: Table,
-    rows: AnyArray,
-    *,
-    upright: bool,
-    colour: str = BLUE,
-    marker: str = "o",
-    scale: float = 1.0,
-) -> tuple[Artist, Artist]:
-    """Some rows of a table, each as a bar from `lower` to `upper` with a mark at `estimate`."""
-    estimate, lower, upper = (table[name][rows] for name in ("estimate", "lower", "upper"))
-    style: dict[str, Any] = {"color": colour, "rasterized": len(places) > MOST_SHAPES}
-    draw = ax.vlines if upright else ax.hlines
-    bars = draw(places, lower, upper, linewidth=1.8 * scale, label="_intervals", **style)
-    points = (places, estimate) if upright else (estimate, places)
-    [marks] = ax.plot(*points, marker, markersize=6 * scale, label="_estimates", **style)
-    if (bare := _lacks_interval(table)[rows]).any():  # a full mark with no bar would look certain
-        hollow = (values[bare] for values in points)
-        ax.plot(
-            *hollow, marker, markersize=6 * scale, markerfacecolor=ax.get_facecolor(), label="_bare", **style
-        )
-    return bars, marks
-
-
-def _scale(count: int) -> float:
-    return float(np.interp(count, (25, 100, 400), (1.0, 0.55, 0.3)))
-
-
-def _lacks_interval(table: Table) -> AnyArray:
-    lacking: AnyArray = ~np.isnan(table["estimate"]) & ~(table["upper"] > table["lower"])
-    return lacking
-
-
-def _bar_notes(table: Table, rows: AnyArray | slice, level: float) -> list[str]:
-    bare, estimated = _lacks_interval(table)[rows], ~np.isnan(table["estimate"][rows])
-    notes: list[str] = [plotting.bars(percent(level))] if (estimated & ~bare).any() else []
-    return [*notes, plotting.hollow_marks()] if bare.any() else notes
 
 
 def coefficients(
@@ -106,13 +57,13 @@ def coefficients(
     rows = np.array(named_positions(vocabulary_of(fit.design), terms))
     if not terms and fit.schema.intercept and len(rows) > 1:
         rows = rows[1:]
-    ax = axes_for(ax, height=_height(len(rows)))
+    ax = axes_for(ax, height=height_for(len(rows)))
     ax.axvline(0, color=GREY, linewidth=0.8, zorder=1)
     places = np.arange(len(rows), dtype=float)
-    _draw_intervals(ax, places, table, rows, upright=False, scale=_scale(len(rows)))
+    draw_intervals(ax, places, table, rows, upright=False, scale=mark_scale(len(rows)))
     step, margin = name_places(ax, "y", table["term"][rows].tolist())
     estimates = table["estimate"][rows]
-    notes = [*_bar_notes(table, rows, level), *error_notes(fit), *step_notes(step, len(rows), "coefficient")]
+    notes = [*bar_notes(table, rows, level), *error_notes(fit), *step_notes(step, len(rows), "coefficient")]
     if step == 1:
         margin += _write_values(ax, estimates, table["upper"][rows] - estimates, room(ax)[0] - margin)
     elif aliased := np.isnan(estimates).sum():
@@ -164,72 +115,79 @@ def means(
     )
     named, settings = resolve(fit, term, "term"), table.columns[: table.columns.index("estimate")]
     compared = [name for name in settings if name in named or name.removesuffix(" (level)") in named]
-    grouping = [name for name in settings if name not in compared]
-    groups, group = _combinations(table, grouping)
-    if len(groups) > len(COLOURS):  # too many to tell apart by colour, so each mean gets its own place
-        compared, grouping, groups, group = settings, [], [""], np.zeros(len(table), int)
-    levels, place = _combinations(table, compared)
-    if (undefined := np.isnan(table["estimate"])).all():
-        raise Error(plotting.together(only(table.notes, marginal.not_estimable)))
-    upright = len(levels) <= _MOST_UPRIGHT and max(map(len, levels)) * len(levels) <= 60
-    ax = axes_for(ax) if upright else axes_for(ax, height=_height(len(table)))
-    key: Key = []
-    for number, name in enumerate(groups):
-        rows = np.flatnonzero(group == number)
-        places = place[rows] + (number - (len(groups) - 1) / 2) * min(0.12, 0.7 / len(groups))
-        colour, marker = COLOURS[number], MARKERS[number]
-        _, marks = _draw_intervals(
-            ax, places, table, rows, upright=upright, colour=colour, marker=marker, scale=_scale(len(table))
-        )
-        if letters:
-            _write_letters(ax, places, table, rows, upright=upright, colour=colour)
-        if grouping:
-            key.append((marks, f"{shortened(', '.join(grouping))} = {shortened(name)}"))
-            if upright:
-                ax.plot(places, table["estimate"][rows], color=colour, linewidth=0.9, alpha=0.6)
-    step, margin = name_places(ax, "x" if upright else "y", levels)
-    notes: list[str] = [
-        *only(table.notes, marginal.averaged_over, marginal.averaged_over_rows, contrast_words.letters)
-    ]
-    notes += (plotting.held_at(note.facts["values"]) for note in only(table.notes, marginal.taken_at))
-    if undefined.any():
-        notes.append(plotting.means_left_blank(int(undefined.sum())))
-    names = ", ".join(compared), f"Mean {fit.schema.response_name}"
-    return finish(
-        ax,
-        "Adjusted means",
-        *(names if upright else names[::-1]),
-        notes=[
-            *_bar_notes(table, slice(None), level),
-            *notes,
-            *error_notes(fit),
-            *step_notes(step, len(levels), "level"),
-        ],
-        key=key,
-        margin=0 if upright else margin,
+    measure = f"Mean {fit.schema.response_name}"
+    return draw_by_level(
+        fit, table, compared, settings, ax, title="Adjusted means", measure=measure, level=level
     )
 
 
-def _write_letters(
-    ax: Axes, places: AnyArray, table: Table, rows: AnyArray, *, upright: bool, colour: str
-) -> None:
-    """Beyond the upper end of each interval."""
-    ends = np.fmax(table["upper"][rows], table["estimate"][rows])
-    for place, end, text in zip(places, ends, table["letters"][rows], strict=True):
-        if text and upright:
-            ax.annotate(text, (place, end), (0, 4), textcoords="offset points", ha="center", color=colour)
-        elif text:
-            ax.annotate(text, (end, place), (5, 0), textcoords="offset points", va="center", color=colour)
-    (ax.set_ymargin if upright else ax.set_xmargin)(0.15)
+def contrasts(
+    fit: Estimates,
+    term: Names,
+    *,
+    method: Method | None = None,
+    control: Any = None,
+    custom: Custom | None = None,
+    adjust: Adjustment = "exact",
+    by: Names | None = None,
+    at: Mapping[str, Any] | None = None,
+    average: Average = "equal",
+    level: float = 0.95,
+    data: Data = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The differences of `contrasts` with their intervals, in a colour for each level of `by`.
+
+    Levels that are numbers or dates are by default compared with the control, and drawn along their own axis:
+    an event study, if they are times.
+    """
+    fit = given_rows(fit, data)
+    asked = adjusted_means(fit, term, by, at, average)
+    values = _level_places(asked)
+    if values is not None and method is None and custom is None:
+        method = "control"
+    options: dict[str, Any] = {"adjust": adjust, "by": by, "at": at, "average": average, "level": level}
+    table = contrast_tables.contrasts(fit, term, method=method, control=control, custom=custom, **options)
+    settings, factor = table.columns[: table.columns.index("estimate")], ":".join(asked.compared)
+    title = f"Differences in mean {shortened(fit.schema.response_name)} by {shortened(factor)}"
+    notes = [plotting.bars_together()] if adjust != "none" and len(table) > 1 else []
+    if values is None or chosen_method(method, control, custom) != "control" or table.columns[0] != "term":
+        return draw_by_level(
+            fit,
+            table,
+            ["term"],
+            settings,
+            ax,
+            title=title,
+            measure="Difference",
+            level=level,
+            zero=True,
+            notes=notes,
+        )
+    [group] = contrasts_of(asked, "control", control)
+    assert group.pairs is not None
+    later, base = asked.grid.codes[factor][group.pairs]
+    ax, rows = axes_for(ax), np.arange(len(table))
+    ax.axhline(0, color=GREY, linewidth=0.8, zorder=1)
+    draw_intervals(ax, values[later], table, rows, upright=True, scale=mark_scale(len(table)))
+    [mark] = ax.plot(values[base[0]], 0, "D", color=RED, label="_control")
+    if values.dtype.kind == "M":
+        mark_dates(ax.xaxis)
+    elif (values % 1 == 0).all():
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    key: Key = [(mark, f"Compared with {shortened(factor)} = {asked.grid.axes[factor].text(base[0])}")]
+    notes = [*bar_notes(table, rows, level), *notes, *error_notes(fit)]
+    return finish(ax, title, factor, "Difference", notes=notes, key=key)
 
 
-def _combinations(table: Table, columns: list[str]) -> tuple[list[str], AnyArray]:
-    """The distinct settings of some columns, as text, and which of them each row has."""
-    values = [table[name].tolist() for name in columns]
-    places: dict[tuple[Any, ...], int] = {}
-    which = [places.setdefault(tuple(v[row] for v in values), len(places)) for row in range(len(table))]
-    names = [", ".join(v if isinstance(v, str) else format_number(v) for v in setting) for setting in places]
-    return names, np.array(which)
+def _level_places(asked: AdjustedMeans) -> AnyArray | None:
+    """The numbers or dates that one factor's levels are, if it has more than two."""
+    axis = asked.grid.axes[asked.compared[0]]
+    if len(asked.compared) > 1 or len(axis.levels) < 3:
+        return None
+    if asked.grid.fit.schema.kinds.get(axis.name) == "date":
+        return np.array([str(level)[:19] for level in axis.levels], "datetime64[s]")
+    return level_values(asked)
 
 
 def coverage(
@@ -260,7 +218,7 @@ def coverage(
         (np.flatnonzero(covered), SKY, "o", 1.0, "Holds"),
         (np.flatnonzero(~covered), RED, "X", 1.7, "Misses"),
     ):
-        drawn = _draw_intervals(
+        drawn = draw_intervals(
             ax,
             rows + 1,
             table,
@@ -268,7 +226,7 @@ def coverage(
             upright=True,
             colour=colour,
             marker=marker,
-            scale=scale * _scale(runs),
+            scale=scale * mark_scale(runs),
         )
         key.append((drawn, f"{verb} it: {len(rows):,}"))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))

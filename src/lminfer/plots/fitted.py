@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from matplotlib import dates
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
@@ -38,8 +37,9 @@ from lminfer.plots.canvas import (
     shortened,
     step_notes,
 )
-from lminfer.plots.cloud import Cloud, cloud_of, draw_cloud, gather, is_crowded
-from lminfer.plots.section import Curves, Section
+from lminfer.plots.cloud import Cloud, cloud_of, draw_cloud, gather, is_crowded, jitter
+from lminfer.plots.intervals import DASHES
+from lminfer.plots.section import Curves, Section, mark_dates
 from lminfer.text.catalogue import plotting
 from lminfer.text.catalogue.absorbed import at_average_effect
 
@@ -49,7 +49,6 @@ INTERVALS = {
     "prediction": "prediction interval",
 }
 _STEPS, _FINE_STEPS = 121, 2_000
-_DASHES: tuple[Any, ...] = ("-", (0, (6, 1.5)), (0, (4, 1, 1, 1)), (0, (1.5, 1)))
 _MOST_LEVELS_IN_FULL = 12
 _SLOT = 0.7  # the share of the space between two levels that one's points and bars take
 
@@ -93,7 +92,7 @@ def fit(
     cloud = _points(section, curves) if points and fit.source is not None else None
 
     ax, coloured = axes_for(ax), 1 < count <= len(COLOURS)
-    shift = float(dates.date2num(np.datetime64(0, "D"))) if section.is_date else 0.0  # type: ignore[no-untyped-call]
+    shift = section.shift
     notes = [*section.notes(), *([at_average_effect()] if fit.effects.absorbed else [])]
     if cloud is not None:
         if not section.is_whole:
@@ -226,9 +225,7 @@ def _of_batch(section: Section, added: list[Curves] | None, rows: FittedRows) ->
         if any(heights.any() for _, heights in curves):
             y = y + _on_lines(curves, x, line)
     if not section.numeric:
-        # Multiples of the golden ratio spread the points evenly, and the same way each time.
-        jitter = (rows.index * 0.6180339887498949) % 1 - 0.5
-        x = x + _dodge(line, section.abreast) + jitter * 0.6 * _SLOT / section.abreast
+        x = x + _dodge(line, section.abreast) + jitter(rows) * 0.6 * _SLOT / section.abreast
     return cloud_of(rows, x, y, group=line)
 
 
@@ -261,7 +258,7 @@ def _draw_mean(ax: Axes, section: Section, x: Floats, estimate: Floats, number: 
         x,
         estimate,
         color=COLOURS[number or 0] if section.numeric or number is None else ink(),
-        linestyle=_DASHES[(number or 0) % len(_DASHES)] if section.numeric else "-",
+        linestyle=DASHES[(number or 0) % len(DASHES)] if section.numeric else "-",
         linewidth=0.7 if many else 1.8,
         alpha=0.5 if many else 1.0,
         solid_capstyle="butt",
@@ -272,10 +269,7 @@ def _draw_mean(ax: Axes, section: Section, x: Floats, estimate: Floats, number: 
 
 def _mark_axis(ax: Axes, section: Section) -> list[str]:
     if section.is_date:
-        ax.xaxis_date()
-        locator = dates.AutoDateLocator(minticks=3, maxticks=8)  # type: ignore[no-untyped-call]
-        ax.xaxis.set_major_locator(locator)
-        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+        mark_dates(ax.xaxis)
     elif not section.numeric:
         levels = section.axes[section.along].levels
         return step_notes(name_places(ax, "x", levels)[0], len(levels), "level")

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from matplotlib import dates
+from matplotlib.axis import Axis as PlotAxis
 
 from lminfer.arrays import Floats, Ints
 from lminfer.columns import TICKS_PER_DAY, codes_among
@@ -32,6 +34,18 @@ Curves = list[tuple[Floats, Floats]]  # the x and y of each line
 
 _MOST_LINES_UNASKED, _MOST_LINES = 6, 500
 _DEVIATIONS = 2  # either side of the mean, for a model that does not know its range
+
+
+def date_shift() -> float:
+    """Where Matplotlib puts day 0 of 1970."""
+    return float(dates.date2num(np.datetime64(0, "D")))  # type: ignore[no-untyped-call]
+
+
+def mark_dates(axis: PlotAxis) -> None:
+    axis.axis_date()
+    locator = dates.AutoDateLocator(minticks=3, maxticks=8)  # type: ignore[no-untyped-call]
+    axis.set_major_locator(locator)
+    axis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
 
 
 class Section:
@@ -123,6 +137,11 @@ class Section:
     @property
     def is_date(self) -> bool:
         return self.numeric and self.fit.schema.kinds[self.along] == "date"
+
+    @property
+    def shift(self) -> float:
+        """From a value to its place on the axis."""
+        return date_shift() if self.is_date else 0.0
 
     @staticmethod
     def _values(axis: Axis) -> Floats:

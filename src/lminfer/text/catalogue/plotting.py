@@ -42,8 +42,8 @@ def aliased_left_blank(count: int) -> str:
 
 
 @message
-def means_left_blank(count: int) -> str:
-    return f"Not estimable, and so left blank: {counted(count, 'mean')}."
+def left_blank(count: int) -> str:
+    return f"Not estimable, and so left blank: {count:,}."
 
 
 @message
@@ -225,3 +225,71 @@ def decision(p_value: str, verdict: str, alpha: float) -> str:
 @message
 def not_axes(given: str) -> str:
     return f"ax must be one Matplotlib Axes, as from plt.subplots(), not {given}."
+
+
+@message
+def bars_together() -> str:
+    return "They allow for the number of comparisons."
+
+
+@message
+def shaded_slopes(level: str) -> str:
+    return f"Shading is the {level} confidence interval at each point. Slopes are averaged over the rows."
+
+
+@message
+def contour_needs_two(a: str, b: str) -> str:
+    return (
+        f"Contours need two different numeric predictors, not {quoted(a)} and {quoted(b)}. For a factor, "
+        f"use {_plot('fit')}."
+    )
+
+
+@message
+def contour_is_one_surface() -> str:
+    return f"Contours show one surface. Give each other predictor at most one value in {option('at')}."
+
+
+@message
+def contour_points() -> str:
+    return "Points are the data's settings; far from them the surface is an extrapolation."
+
+
+@message
+def column_unusable(name: str, *, empty: bool) -> str:
+    fault = "has no value in the rows used" if empty else "holds values of more than one type"
+    return f"{quoted(name)} {fault}, so it gives no axis."
+
+
+@message
+def rows_lack(rows: int, name: str) -> str:
+    return f"Not shown: {counted(rows, 'row')} with no value of {name}."
+
+
+@message
+def one_hypothesis(count: int) -> str:
+    return f'This plot shows one hypothesis, such as "x = 0", not {count:,}.'
+
+
+@message
+def centres(*, inside: bool) -> str:
+    return f"{'Each' if inside else 'Neither'} interval holds the other's centre."
+
+
+@message
+def no_split() -> str:
+    return (
+        "Deviations from the mean split in two only for a model with an intercept, and with no offset and no "
+        f"absorbed or random effects. Use {_plot('residuals')}."
+    )
+
+
+@message
+def squares_add(total: str, regression: str, error: str, *, weighted: bool) -> str:
+    how = "Squared, weighted and summed" if weighted else "Squared and summed"
+    return f"{how}: SST = SSR + SSE, or {total} = {regression} + {error}."
+
+
+@message
+def some_rows_drawn(shown: int, rows: int) -> str:
+    return f"{shown:,} of {rows:,} rows are drawn."
