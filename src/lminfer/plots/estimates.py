@@ -1,4 +1,4 @@
-"""Plots of estimates with their intervals: coefficients, adjusted means, contrasts and simulated intervals."""
+"""Estimates with their intervals: coefficients, adjusted means, contrasts and simulated intervals."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -150,7 +150,7 @@ def contrasts(
     table = contrast_tables.contrasts(fit, term, method=method, control=control, custom=custom, **options)
     settings, factor = table.columns[: table.columns.index("estimate")], ":".join(asked.compared)
     title = f"Differences in mean {shortened(fit.schema.response_name)} by {shortened(factor)}"
-    notes = [plotting.bars_together()] if adjust != "none" and len(table) > 1 else []
+    notes: list[str] = [plotting.bars_together()] if adjust != "none" and len(table) > 1 else []
     if values is None or chosen_method(method, control, custom) != "control" or table.columns[0] != "term":
         return draw_by_level(
             fit,

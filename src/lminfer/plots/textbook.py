@@ -75,7 +75,7 @@ def retention(
         plotting.decision(p_statement(float(found["p_value"][0])), verdict, alpha),
     ]
     title = f"Test that {shortened(name, 60)} = {format_number(float(kept['null'][0]))}"
-    return finish(ax, title, name, "", notes=[*notes, *error_notes(fit)])
+    return finish(ax, title, f"Estimate of {name}", "", notes=[*notes, *error_notes(fit)])
 
 
 def deviations(fit: Estimates, *, data: Data = None, ax: Axes | None = None) -> Axes:

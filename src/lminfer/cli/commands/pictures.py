@@ -3,7 +3,6 @@
 import inspect
 import os
 import re
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import lminfer as lm
@@ -38,13 +37,25 @@ _TITLE = Option("--title", "TEXT", "A title of your own.")
 
 @on_model(
     LEVEL,
-    Option("--by", "FACTOR,...", 'fit, means: a colour for each level; "" for one line.', names, True),
-    AT.about("fit, means: hold a predictor at a value; repeatable."),
+    Option(
+        "--by",
+        "FACTOR,...",
+        'fit, means, contrasts, slopes: a colour for each level; "" for one line.',
+        names,
+        True,
+    ),
+    AT.about("Hold a predictor at a value; repeatable."),
+    Option("--method", "NAME", "contrasts: pairwise, control, consecutive, mean or trend."),
+    Option("--control", "LEVEL", "contrasts: compare each level with this one."),
+    Option("--letters", "", "means: levels that share a letter are not told apart."),
+    Option("--adjust", "METHOD", "means, contrasts: as in the command contrasts."),
+    Option("--average", "HOW", "means, contrasts: equal (default) or observed."),
     Option("--intervals", "KIND,...", "fit: any of confidence, band and prediction.", names, True),
     Option("--new-weights", "W", "fit: a new case's weight.", number),
-    Option("--no-points", "", "fit: leave out the data."),
-    Option("--null", "A,B", "region: a point to mark.", names),
-    *(option.about(f"test: {option.help}") for option in (ALPHA, ALTERNATIVE)),
+    Option("--no-points", "", "fit, contour: leave out the data."),
+    Option("--null", "A,B", "region: a point to mark. retention: the mean at --at.", names),
+    ALPHA.about(f"test, retention: {ALPHA.help}"),
+    ALTERNATIVE.about(f"test: {ALTERNATIVE.help}"),
     REFERENCE[0].about("test: exact (default), or asymptotic for z and chi-square."),
     Option("--sigma", "S", "test: a known error SD. coverage: the true one.", number),
     Option("--runs", "N", "coverage: the number of intervals (default 100).", number),
@@ -55,8 +66,9 @@ _TITLE = Option("--title", "TEXT", "A title of your own.")
 def plot(call: "Call") -> None:
     """Draw the fit, its residuals, a region or a test into a file.
 
-    KIND is fit [PREDICTOR] (the default), residuals, qq, leverage, adjusted TERM, coefficients [TERM...],
-    region A B, test [HYPOTHESIS...], means FACTOR, effects [GROUP [TERM]], or coverage [TERM].
+    KIND is fit [PREDICTOR] (the default), residuals [COLUMN], qq, leverage, adjusted TERM,
+    coefficients [TERM...], means FACTOR, contrasts FACTOR, slopes X [ALONG], contour A B, region A B,
+    test [HYPOTHESIS...], retention HYPOTHESIS, deviations, effects [GROUP [TERM]], or coverage [TERM].
 
     lminfer plot examples/cars.csv "mpg ~ weight" --output fit.png
     lminfer plot cars.lm region weight hp --null -0.005,-0.03 --output region.svg
@@ -72,23 +84,28 @@ def plot(call: "Call") -> None:
     matplotlib.use("agg")  # opens no window
     from matplotlib import pyplot
 
-    plots, (kind, *terms) = vars(call.model().plot), call.words or ["fit"]
+    model = call.model()
+    plots, (kind, *terms) = vars(model.plot), call.words or ["fit"]
     if kind not in plots:
         raise Error(usage.unknown_plot(kind, list(plots)))
-    figure = plots[kind](*terms, **_plot_options(call, kind, plots[kind], terms)).figure
+    figure = plots[kind](*terms, **_plot_options(call, model, kind, terms)).figure
     with atomic_file(call.option("output")) as file:
         figure.savefig(file, format=format, dpi=_DOTS_AN_INCH)
     pyplot.close(figure)
 
 
-def _plot_options(call: "Call", kind: str, plot: Callable[..., object], terms: list[str]) -> dict[str, Any]:
+def _plot_options(call: "Call", model: "lm.Model", kind: str, terms: list[str]) -> dict[str, Any]:
     """The keywords for one kind of plot. What it does not take is refused."""
-    signature, keywords = inspect.signature(plot), {}
+    from lminfer.cli.points import new_rows
+    from lminfer.fitting.estimates import estimates_of
+
+    signature, keywords = inspect.signature(getattr(model.plot, kind)), {}
     try:
         signature.bind(*terms)
     except TypeError:
         raise Error(usage.plot_terms(kind, terms)) from None
-    values = call.given("level", "alpha", "alternative", "reference", "sigma", "runs", "errors", "seed") | {
+    values = call.given("level", "alpha", "alternative", "reference", "sigma", "runs", "errors", "seed")
+    values |= call.given("method", "control", "letters", "adjust", "average") | {
         "by": list(filter(None, call.gathered("by"))),
         "at": call.at(),
         "intervals": list(filter(None, call.gathered("intervals"))),
@@ -97,8 +114,11 @@ def _plot_options(call: "Call", kind: str, plot: Callable[..., object], terms: l
         "null": numbers(call.option("null", ()), "--null"),
         "truth": call.truth(),
     }
+    renamed = {"new_weights": "weight", "no_points": "points"}
+    if "new" in signature.parameters:
+        values["at"], renamed["at"] = new_rows(call, estimates_of(model).schema), "new"
     for name in call.given(*values):
-        keyword = {"new_weights": "weight", "no_points": "points"}.get(name, name)
+        keyword = renamed.get(name, name)
         if keyword not in signature.parameters:
             call.refuse([name], f"the {kind} plot does not take it")
         keywords[keyword] = values[name]
