@@ -174,3 +174,16 @@ def test_it_keeps_its_level_where_t_does_not():
         )
     by_t, by_bootstrap = np.mean(rejected, axis=0)
     assert 0.02 < by_bootstrap < 0.1 < by_t
+
+
+def test_long_clusters_give_what_their_frequencies_do():
+    data = simulated([30, 300, 150, 8, 200, 120, 90, 400, 3]).with_columns(level=pl.col("g") % 2)
+    rows = data.gather_every(10).with_columns(f=10 * pl.col("f"))
+    short, long = (
+        lm.fit("y ~ x + level", rows, frequencies="f", cluster="g").coefficients(**BOOTSTRAP),
+        lm.fit("y ~ x + level", rows[np.repeat(np.arange(len(rows)), rows["f"])], cluster="g").coefficients(
+            **BOOTSTRAP
+        ),
+    )
+    for name in ("p_value", "lower", "upper"):
+        np.testing.assert_allclose(long[name], short[name], 1e-7)

@@ -31,6 +31,13 @@ def test_within_pairs_it_is_fishers_sign_test(formula):
     assert found["p_value"][0] == share(drawn, drawn[0])
 
 
+def test_blocks_cannot_be_compared_within_themselves():
+    model = lm.fit("y ~ x + factor(t)", simulated([1] * 30))
+    assert np.isnan(model.anova(type=2, blocks="t", **PERMUTATION)["p_value"]).tolist() == [False, True, True]
+    with pytest.raises(lm.Error, match="between its levels"):
+        model.contrasts("t", blocks="t", **PERMUTATION)
+
+
 def test_random_shuffles_approach_all_of_them():
     model = lm.fit("y ~ factor(t)", simulated([1] * 12))
     every = model.anova(runs=34_650, **PERMUTATION)

@@ -9,7 +9,7 @@ import numpy as np
 from lminfer.arrays import Floats, Ints
 from lminfer.covariance.cluster_scores import check_size, cluster_scores, merging, unit_residuals
 from lminfer.covariance.coordinates import Coordinates
-from lminfer.covariance.groups import padded, runs, square_root, stacks_of, triangle
+from lminfer.covariance.groups import padded, runs, square_root, stacks_of, symmetric_power, triangle
 from lminfer.covariance.leverage import SLIGHT_LEVERAGE, cluster_axes
 from lminfer.covariance.units import Grouping, UnitLabels
 from lminfer.fitting.directions import FULL_LEVERAGE
@@ -19,6 +19,8 @@ from lminfer.memory import slices
 
 # With more clusters than this, those of slight leverage are held as their scores alone.
 MANY_CLUSTERS = 100_000
+# Rows from which a product of their own is quicker than a share of a stacked QR.
+_LONG_RUN = 200
 
 
 class _TooManyClusters(Exception):
@@ -34,6 +36,7 @@ class Retained(NamedTuple):
     factor: Callable[[FittedRows], Floats] | None = None  # multiplies each row, and so needs its leverage
     only: UnitLabels | None = None  # the clusters to keep
     most: float = np.inf  # clusters
+    squared: bool = False  # whether only cross-products will be used, so that QR would keep needless digits
 
 
 class _Triangles(NamedTuple):
@@ -85,12 +88,26 @@ def lone_directions(q_coords: Floats) -> Floats:
     return cluster_axes(q_coords[possible]).lone_directions if possible.any() else q_coords[:0, 0]
 
 
-def _shrunk(keys: Ints, values: Floats) -> tuple[Ints, Floats]:
+def _gram_roots(parts: list[Floats]) -> Floats:
+    """For each part, as many rows as columns, with its cross-products."""
+    grams = np.array([part.T @ part for part in parts])
+    lengths = np.sqrt(np.einsum("gii->gi", grams))
+    lengths[lengths == 0] = 1.0
+    return symmetric_power(grams / lengths[:, None] / lengths[..., None], 0.5) * lengths[:, None]
+
+
+def _shrunk(keys: Ints, values: Floats, squared: bool) -> tuple[Ints, Floats]:
     starts, sizes = runs(keys)
     width, kept = values.shape[1], np.ones(len(values), np.bool_)
     long = sizes > 2 * width
     if not long.any():
         return keys, values
+    if squared and (longest := sizes > max(_LONG_RUN, 2 * width)).any():
+        spans = list(map(slice, starts[longest], starts[longest] + sizes[longest]))
+        for span, root in zip(spans, _gram_roots([values[span] for span in spans]), strict=True):
+            values[span][:width], kept[span][width:] = root, False
+        chosen = np.flatnonzero(kept)
+        return _shrunk(keys[:, chosen], values[chosen], False)
     for index in stacks_of(starts[long], sizes[long], width):
         values[index[:, :width]] = triangle(padded(values, index))
         surplus = index[:, width:]
@@ -113,7 +130,7 @@ def _merged(retained: Retained, parts: list[_Triangles]) -> _Triangles:
         raise _TooManyClusters
     order = _order(keys, len(labels[0]))
     values = np.concatenate([part.values for part in parts]).take(order, axis=0)
-    return _Triangles(labels, *_shrunk(keys.take(order, axis=1), values))
+    return _Triangles(labels, *_shrunk(keys.take(order, axis=1), values, retained.squared))
 
 
 def _values(
@@ -155,7 +172,7 @@ def _of_batch(retained: Retained, coordinates: Coordinates, rows: FittedRows) ->
         if times is not None:
             values *= times[chosen, None]
         values = values.take(order, axis=0)
-        part = _Triangles(units.labels, *_shrunk(keys.take(order, axis=1), values))
+        part = _Triangles(units.labels, *_shrunk(keys.take(order, axis=1), values, retained.squared))
         parts = merging(partial(_merged, retained), [parts, [part]])
     return parts
 

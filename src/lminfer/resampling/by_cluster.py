@@ -51,7 +51,7 @@ class WildClusters(Scheme):
         """`power` and `by_weight` are those of the model's adjustment of the residuals, as in `CR3`."""
         grouping, by_weight = clusters_of(fit), by_weight and bool(fit.schema.request.weights)
         wide = with_dummies(fit, "bootstrap", nested_in(fit, grouping, by_weight=by_weight))
-        found = cluster_rows(wide, Retained(grouping, by_weight=by_weight))
+        found = cluster_rows(wide, Retained(grouping, by_weight=by_weight, squared=not by_weight))
         clusters, self.rank = len(found.labels[0]), wide.rank
         check_size(3 * self.rank * min(len(found.values), clusters * self.rank))
         self.stacks = [_Stack(found, index, power, by_weight) for index in found.stacks()]

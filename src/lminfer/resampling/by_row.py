@@ -1,7 +1,7 @@
 """Rows as the units: the wild bootstrap, and Freedman and Lane's permutation of the residuals."""
 
 from abc import abstractmethod
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from lminfer.arrays import AnyArray, Floats, Ints
 from lminfer.covariance.cluster_scores import unit_residuals
 from lminfer.covariance.heteroskedastic import Heteroskedastic
 from lminfer.covariance.units import Grouping, Units
+from lminfer.fitting.directions import FULL_LEVERAGE
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows, map_rows
 from lminfer.fitting.span import in_steps
@@ -112,11 +113,26 @@ class FreedmanLane(_ByRow):
     def __init__(self, fit: Estimates, kind: type[Heteroskedastic] | None, settings: Settings) -> None:
         wide = with_dummies(fit, "permutation", constant_in(fit, settings.blocks))
         super().__init__(wide, kind, settings.blocks)
-        self.fit, self.draws = fit, Shuffles(self.rows.block, kinds_of(self.q_coords), settings)
+        self.fit, self.blocks = fit, settings.blocks
+        self.draws = Shuffles(self.rows.block, kinds_of(self.q_coords), settings)
         self.note = words.permutation(settings.blocks, self.draws.count, self.draws.enumerated, settings.seed)
 
+    @cached_property
+    def _block_means(self) -> Floats:
+        """The directions whose columns are constant in each block, so that no shuffle changes their effects."""
+        block, roots = self.rows.block, self.rows.root_weight
+        sums = np.array([np.bincount(block, roots * column) for column in self.q_coords.T])
+        shares, axes = np.linalg.eigh(sums / np.bincount(block, roots**2) @ sums.T)
+        directions: Floats = axes[:, shares >= FULL_LEVERAGE]
+        return directions
+
+    def check(self, directions: Floats) -> None:
+        check_not_level(self.fit, directions)
+        if self.blocks and np.linalg.norm(directions @ self._block_means[-self.fit.rank :]) > 1e-6:
+            raise Untestable(words.between_blocks(self.blocks))
+
     def prepare(self, question: Question) -> Prepared:
-        check_not_level(self.fit, question.directions)
+        self.check(question.directions)
         return super().prepare(question)
 
     def _drawn(self, responses: Floats, block: Ints) -> Floats:

@@ -15,7 +15,7 @@ from lminfer.inference.hypotheses import joint
 from lminfer.inference.references import resampling_settings
 from lminfer.memory import check_memory
 from lminfer.progress import progress
-from lminfer.resampling.by_row import FreedmanLane, check_not_level
+from lminfer.resampling.by_row import FreedmanLane
 from lminfer.resampling.draws import Settings
 from lminfer.resampling.inversion import least_as_extreme
 from lminfer.resampling.reference import SIDES, Resampled, Rows, check_resampling
@@ -111,7 +111,7 @@ class MaxT:
             values *= scheme.rows.root_weight
         for term, (directions, distances, _, side) in tests.items():
             try:
-                check_not_level(reference.fit, directions)
+                scheme.check(directions)
             except Untestable as reason:
                 self.refusals[reason.args[0]] = None
                 continue
@@ -154,7 +154,9 @@ class MaxT:
         """The adjusted p-values, and notes. `models` has each row's, and `ask` puts the question to one."""
         statistic, largest = columns["statistic"], dict[object, Floats]()
         ask = joint.test if self.overall else ask
-        members = np.flatnonzero(np.bincount(models[~np.isnan(statistic)]))
+        # Those with the most tests come first, since the first of some responses is asked for them all.
+        tests = np.bincount(models[~np.isnan(statistic)])
+        members = np.argsort(-tests, kind="stable")[: np.count_nonzero(tests)]
         for term, drawn in self._draws(members, ask) if len(members) else ():
             largest[term] = np.maximum(largest.get(term, drawn), drawn)
         if not largest:

@@ -92,6 +92,14 @@ def level_not_shuffled() -> str:
 
 
 @message
+def between_blocks(blocks: Sequence[str]) -> str:
+    return (
+        f"Shuffles within {':'.join(blocks)} cannot test a difference between its levels. For that, leave out "
+        f"{option('blocks')}."
+    )
+
+
+@message
 def varies_in_clusters(names: Sequence[str]) -> str:
     return (
         f"Permutation moves the tested variable between whole clusters, but {listed(names)} cannot move: "
