@@ -142,6 +142,15 @@ def test_max_t_adjusts_the_overall_test_in_stats():
     assert models.stats(adjust="permutation", runs=99)["p_value"].tolist() == expected.tolist()
 
 
+def test_max_t_uses_the_rows_that_were_fitted():
+    data = simulated([1] * 40)
+    found, expected = (
+        lm.fit_each("~ x", rows, responses=["y", "z"], where=where).test(adjust="permutation", runs=499)
+        for rows, where in ((data, "f > 1"), (data.filter(pl.col("f") > 1), None))
+    )
+    assert found["p_value"].tolist() == expected["p_value"].tolist()
+
+
 def test_max_t_keeps_the_level_of_the_family():
     rng, names, rejected = np.random.default_rng(4), [f"y{at}" for at in range(30)], []
     for run in range(150):

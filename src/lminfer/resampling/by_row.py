@@ -119,7 +119,7 @@ class FreedmanLane(_ByRow):
 
     @cached_property
     def _block_means(self) -> Floats:
-        """The directions whose columns are constant in each block, so that no shuffle changes their effects."""
+        """The directions whose columns are constant in each block, whose effects no shuffle changes."""
         block, roots = self.rows.block, self.rows.root_weight
         sums = np.array([np.bincount(block, roots * column) for column in self.q_coords.T])
         shares, axes = np.linalg.eigh(sums / np.bincount(block, roots**2) @ sums.T)

@@ -22,6 +22,7 @@ from lminfer.resampling.reference import SIDES, Resampled, Rows, check_resamplin
 from lminfer.resampling.responses import largest_statistics
 from lminfer.resampling.scheme import Untestable
 from lminfer.table import Table
+from lminfer.text.catalogue import fitting
 from lminfer.text.catalogue import resampling as words
 
 PROCEDURES = ("coefficients", "estimate", "test", "anova", "stats")
@@ -80,6 +81,9 @@ class MaxT:
         held = next(rows.chunks(rows.columns, whole=True)).rows
         check_memory(4 * held.rows * len(members), words.ROWS, words.FEWER_ROWS)
         columns: list[Any] = [response_values(held.columns[rows.responses[at]]) for at in members.tolist()]
+        for member, column in zip(members, columns, strict=True):
+            if column is None:
+                raise Error(words.response_not_numbers(rows.responses[member]))
         values = np.concatenate(columns, dtype=float).reshape(len(members), -1)
         if not (missing := np.isnan(values)).any():
             yield members, values
@@ -91,7 +95,7 @@ class MaxT:
     def _asked(self, member: int, ask: Callable[..., Table]) -> tuple[Resampled, dict[object, _Test]]:
         """One model's reference, and its tests under their rows' terms."""
         fit = self.parts.model(member)
-        fit = replace(fit, source=self.parts.rows.source_of(member, len(self.parts.rows.keys), numbered=True))
+        fit = replace(fit, source=self.parts.rows.source_of(member, len(self.parts.rows.keys)))
         recorder = _Recorder(fit, self.settings)
         table = ask(fit, reference=recorder)
         terms = table["term"] if "term" in table else np.zeros(len(table))
@@ -169,6 +173,8 @@ class MaxT:
             rows = ~np.isnan(statistic)
             if "term" in columns:
                 rows &= columns["term"].codes == list(columns["term"].labels).index(term)
+            if not np.isclose(*np.arctan([drawn[0], observed[rows].max()]), atol=1e-3):
+                raise Error(fitting.rows_changed(self.parts.rows.source.origin, None, 0))
             below = np.searchsorted(np.sort(drawn), least_as_extreme(observed[rows]))
             p_value[rows] = np.maximum(len(drawn) - below, 1) / len(drawn)
         (runs, seed, blocks, _), draws = self.settings, min(map(len, largest.values()))

@@ -94,8 +94,8 @@ def level_not_shuffled() -> str:
 @message
 def between_blocks(blocks: Sequence[str]) -> str:
     return (
-        f"Shuffles within {':'.join(blocks)} cannot test a difference between its levels. For that, leave out "
-        f"{option('blocks')}."
+        f"Shuffles within {':'.join(blocks)} cannot test a difference between its levels. For that, "
+        f"leave out {option('blocks')}."
     )
 
 
@@ -229,3 +229,8 @@ def margin_not_resampled() -> str:
         f"{option('margin')} cannot be resampled. Leave it out, and see whether the interval at "
         f"{option('level', 0.9)} lies within the margin, which is the same test at α = 0.05."
     )
+
+
+@message
+def response_not_numbers(name: str) -> str:
+    return f"{option('adjust', 'permutation')} needs responses that are numbers, and {name} is not."
