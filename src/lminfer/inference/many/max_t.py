@@ -173,7 +173,7 @@ class MaxT:
             rows = ~np.isnan(statistic)
             if "term" in columns:
                 rows &= columns["term"].codes == list(columns["term"].labels).index(term)
-            if not np.isclose(*np.arctan([drawn[0], observed[rows].max()]), atol=1e-3):
+            if abs(np.arctan(drawn[0]) - np.arctan(observed[rows].max())) > 1e-3:
                 raise Error(fitting.rows_changed(self.parts.rows.source.origin, None, 0))
             below = np.searchsorted(np.sort(drawn), least_as_extreme(observed[rows]))
             p_value[rows] = np.maximum(len(drawn) - below, 1) / len(drawn)
