@@ -93,7 +93,8 @@ def _gram_roots(parts: list[Floats]) -> Floats:
     grams = np.array([part.T @ part for part in parts])
     lengths = np.sqrt(np.einsum("gii->gi", grams))
     lengths[lengths == 0] = 1.0
-    return symmetric_power(grams / lengths[:, None] / lengths[..., None], 0.5) * lengths[:, None]
+    roots: Floats = symmetric_power(grams / lengths[:, None] / lengths[..., None], 0.5) * lengths[:, None]
+    return roots
 
 
 def _shrunk(keys: Ints, values: Floats, squared: bool) -> tuple[Ints, Floats]:
