@@ -27,6 +27,21 @@ FORMULA = "mpg ~ weight + hp + origin"
         ("region origin --level 0.9", lambda m: m.region("origin", level=0.9).to_table()),
         ("means origin --at hp=100 --at hp=200", lambda m: m.means("origin", at={"hp": [100, 200]})),
         ("contrasts origin --control Japan", lambda m: m.contrasts("origin", control="Japan")),
+        (
+            "means origin --average observed --letters",
+            lambda m: m.means("origin", average="observed", letters=True),
+        ),
+        (
+            "contrasts origin --custom 'a: America=-1,Japan=1/2,Europe=0.5' --margin 2 --alternative less",
+            lambda m: m.contrasts(
+                "origin",
+                custom={"a": {"America": -1, "Japan": 0.5, "Europe": 0.5}},
+                margin=2,
+                alternative="less",
+            ),
+        ),
+        ("estimate hp --margin 0.05", lambda m: m.estimate("hp", margin=0.05)),
+        ("anova --type 2 --effect-size", lambda m: m.anova(type=2, effect_size=True)),
         ("power hp --truth hp=-0.01 --sigma 3", lambda m: m.power("hp", truth={"hp": -0.01}, sigma=3)),
         (
             "power hp --truth hp=-0.01 --power 0.9",

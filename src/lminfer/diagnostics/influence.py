@@ -14,6 +14,7 @@ from lminfer.fitting.rows import FittedRows, map_rows
 from lminfer.fitting.whole_columns import whole_columns
 from lminfer.inference.explaining import formula
 from lminfer.inference.given_rows import given_rows
+from lminfer.inference.kept_columns import Keep, keep_in, keeping, labelled, labelled_parts
 from lminfer.table import Step, Table
 from lminfer.text.catalogue import absorbed, diagnostics, fitting
 from lminfer.text.message import only
@@ -23,26 +24,36 @@ _TITLE = "Influence of each row"
 LEAST_ROOM = 1e-11
 
 
-def influence(fit: Estimates, *, data: Data = None) -> Table:
+def influence(fit: Estimates, *, keep: Keep = None, data: Data = None) -> Table:
     """A row for each row used: its fitted value, residual, leverage, and what leaving it out would change.
 
     With weight w, leverage h, rank k and ν residual degrees of freedom, `standardized` is
     r = √w·residual / (s·√(1 − h)), `studentized` is t = r·√((ν − 1) / (ν − r²)), `cooks_d` is
     r²·h / (k·(1 − h)) and `dffits` is t·√(h / (1 − h)). `residual` itself is not weighted.
+    `keep` names columns of the data to show, such as an identifier.
 
     >>> import lminfer as lm
     >>> table = lm.fit("mpg ~ weight + hp", "examples/cars.csv").influence()
     >>> round(float(table["leverage"].sum()), 6)
     3.0
     """
+    names, data = keep_in(fit, keep, data)
     whole, data = with_whole_leverage(fit, data)
-    return _table(fit, whole_columns(partial(map_rows, whole, data=data, leverage=True), influence_columns))
+    run = partial(map_rows, whole, data=data, leverage=True, extra=names)
+    columns = whole_columns(run, partial(keeping, names, influence_columns))
+    kept = columns.pop("kept")
+    return labelled(_table(fit, columns), names, kept)
 
 
-def influence_batches(fit: Estimates, data: Data) -> Iterator[Table]:
+def influence_batches(fit: Estimates, data: Data = None, *, keep: Keep = None) -> Iterator[Table]:
     """The same rows a batch at a time, in flat memory."""
+    names, data = keep_in(fit, keep, data)
     whole, data = with_whole_leverage(fit, data)
-    return map(partial(_table, fit), map_rows(whole, influence_columns, data=data, leverage=True))
+    for columns in map_rows(
+        whole, partial(keeping, names, influence_columns), data=data, leverage=True, extra=names
+    ):
+        kept = columns.pop("kept")
+        yield from labelled_parts(_table(fit, columns), kept)
 
 
 def with_whole_leverage(fit: Estimates, data: Data) -> tuple[Estimates, Data]:

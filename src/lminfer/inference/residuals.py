@@ -1,6 +1,6 @@
 """Fitted values and residuals, lined up with the rows of the data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from operator import attrgetter
 
@@ -11,6 +11,7 @@ from lminfer.data.opening import Data
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows, map_rows
 from lminfer.fitting.whole_columns import whole_columns
+from lminfer.inference.kept_columns import Keep, Kept, keep_in, labelled_parts
 from lminfer.table import Table
 
 
@@ -31,10 +32,18 @@ def fitted(fit: Estimates, *, data: Data = None) -> Floats:
     return _for_every_row(fit, attrgetter("mean"), data)
 
 
-def residual_table(rows: FittedRows) -> Table:
-    """Both, for one batch."""
+def residual_tables(fit: Estimates, *, keep: Keep = None) -> Iterator[Table]:
+    """Both, a batch at a time."""
+    names, _ = keep_in(fit, keep, None)
+    for table, kept in map_rows(fit, partial(_residual_table, names), extra=names):
+        yield from labelled_parts(table, kept)
+
+
+def _residual_table(names: Sequence[str], rows: FittedRows) -> tuple[Table, Kept]:
     columns = {"fitted": _lined_up(rows, rows.mean), "residual": _lined_up(rows, rows.residual)}
-    return Table(columns, title="Fitted values and residuals")
+    return Table(columns, title="Fitted values and residuals"), {
+        name: rows.batch.column(name) for name in names
+    }
 
 
 def _for_every_row(fit: Estimates, values_of: Callable[[FittedRows], Floats], data: Data) -> Floats:

@@ -29,19 +29,13 @@ def influence(call: "Call") -> "Iterator[lm.Table]":
 
     lminfer influence examples/cars.csv "mpg ~ weight + hp" --keep origin --output rows.csv
     """
-    from lminfer.cli.labels import LabellingSource
     from lminfer.diagnostics.influence import influence_batches
     from lminfer.fitting.estimates import estimates_of
-    from lminfer.fitting.rows import own_source
 
-    model = call.model_or_each(not_for_each=["keep"])
-    if not isinstance(model, lm.Model):
-        return iter([model.influence()])
-    source = LabellingSource(own_source(estimates_of(model)), call.gathered("keep"))
-    whole = call.option("explain")
-    return source.label(
-        [model.influence(data=source)] if whole else influence_batches(estimates_of(model), source)
-    )
+    model, keep = call.model_or_each(), call.gathered("keep")
+    if call.option("explain") or not isinstance(model, lm.Model):
+        return iter([model.influence(keep=keep)])
+    return influence_batches(estimates_of(model), keep=keep)
 
 
 @on_model(KEEP)
@@ -52,14 +46,10 @@ def residuals(call: "Call") -> "Iterator[lm.Table]":
 
     lminfer residuals examples/cars.csv "mpg ~ weight + hp" --keep origin --output residuals.csv
     """
-    from lminfer.cli.labels import LabellingSource
     from lminfer.fitting.estimates import estimates_of
-    from lminfer.fitting.rows import map_rows, own_source
-    from lminfer.inference.residuals import residual_table
+    from lminfer.inference.residuals import residual_tables
 
-    fit = estimates_of(call.model())
-    source = LabellingSource(own_source(fit), call.gathered("keep"))
-    return source.label(map_rows(fit, residual_table, data=source))
+    return residual_tables(estimates_of(call.model()), keep=call.gathered("keep"))
 
 
 @on_model(EXPLAIN, *EACH)

@@ -56,6 +56,7 @@ def test(call: "Call") -> "lm.Table":
 @on_model(
     LEVEL,
     ALTERNATIVE,
+    _MARGIN,
     Option(
         "--adjust",
         "METHOD",
@@ -79,7 +80,9 @@ def estimate(call: "Call") -> "lm.Table":
     if not call.words:
         raise call.misuse(usage.hypothesis_needed())
     model = call.model_or_each()
-    return model.estimate(*call.words, **call.given("level", "alternative", "adjust", *REFERENCE_NAMES))
+    return model.estimate(
+        *call.words, **call.given("level", "alternative", "margin", "adjust", *REFERENCE_NAMES)
+    )
 
 
 @on_model(
@@ -95,13 +98,7 @@ def retention(call: "Call") -> "lm.Table":
     lminfer retention examples/cars.csv "mpg ~ weight + hp" "hp = -0.03"
     lminfer retention cars.lm --at weight=3000,hp=200 --null 27
     """
-    from lminfer.cli.points import new_rows
-    from lminfer.fitting.estimates import estimates_of
-
-    model = call.model()
-    return model.retention(
-        *call.words, new=new_rows(call, estimates_of(model).schema), **call.given("null", "alpha")
-    )
+    return call.model().retention(*call.words, **call.new_rows(), **call.given("null", "alpha"))
 
 
 @on_model(

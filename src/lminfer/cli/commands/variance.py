@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 @on_model(
     Option("--type", "1|2|3", "A row a term: sequential, hierarchical or marginal.", number_or_name),
     Option("--expected", "", "Add the expected mean squares."),
+    Option("--effect-size", "", "Add partial eta squared, with limits, and omega squared."),
     ALPHA,
     *RESAMPLING,
     EXPLAIN,
@@ -41,7 +42,7 @@ def anova(call: "Call") -> "lm.Table":
     lminfer anova files.lm --expected --explain
     """
     model = call.model_or_each(only_each=["adjust"])
-    return model.anova(**call.given("type", "expected", "alpha", "adjust", *REFERENCE_NAMES))
+    return model.anova(**call.given("type", "expected", "effect_size", "alpha", "adjust", *REFERENCE_NAMES))
 
 
 @command(

@@ -13,16 +13,18 @@ from lminfer.fitting.estimates import Estimates
 from lminfer.formula.hypotheses import read_hypotheses
 from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference import explaining
+from lminfer.inference.equivalence import margin_steps
 from lminfer.inference.families import family_rows
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.hypotheses.nonlinear import Nonlinear
 from lminfer.inference.hypotheses.restrictions import not_estimable, notes_on, simple_effects
 from lminfer.inference.references import Blocks, Reference, chosen_reference
 from lminfer.inference.resampled import with_reference
+from lminfer.inference.response.points import At
 from lminfer.inference.response.predict import predict
 from lminfer.inference.response.row_labels import labelled_like
 from lminfer.inference.wald import ALTERNATIVES, interval, t_multiplier, table_columns
-from lminfer.options import check_choice, check_probability
+from lminfer.options import check_choice, check_positive, check_probability
 from lminfer.stacks import vectorised
 from lminfer.table import Step, Table
 from lminfer.text.catalogue import testing
@@ -36,6 +38,7 @@ def estimate(
     null: Any = None,
     level: float = 0.95,
     alternative: str = "two-sided",
+    margin: float | None = None,
     adjust: str | None = None,
     reference: Reference = "exact",
     sigma: float | None = None,
@@ -50,6 +53,9 @@ def estimate(
     `alternative` is "two-sided", "less" or "greater". `adjust` treats the rows as one family, as in
     `contrasts`. `reference` and its options are as in `coefficients`.
 
+    With a `margin`, the test is of equivalence, by two one-sided tests: a small `p_value` shows that the true
+    value is within the margin of the null. With an `alternative` too, it is of non-inferiority.
+
     Any smooth function will do, as in "100 * (exp(x) - 1)" or "a / b". `std_error` is the delta method's.
     A function of one linear quantity maps that quantity's limits, and a ratio gets Fieller's interval. Where
     that is two rays, the added columns `gap_lower` and `gap_upper` give the stretch between them.
@@ -61,11 +67,12 @@ def estimate(
     """
     level = check_probability(level, "level")
     alternative = check_choice(alternative, "alternative", ALTERNATIVES)
+    margin = None if margin is None else check_positive(margin, "margin")
     asked = read_hypotheses(vocabulary_of(fit.design), hypotheses, matrix=matrix, null=null, functions=True)
     fit = given_rows(fit, data)
     covariance, notes = chosen_reference(fit, reference, sigma, runs, seed, blocks)
     functions, adjust = Nonlinear(fit, covariance, asked, alternative), "none" if adjust is None else adjust
-    functions.check(level=level, adjust=adjust, margin=False)
+    functions.check(level=level, adjust=adjust, margin=margin is not None)
     linear = functions.pivots
     with np.errstate(over="ignore"):  # a null may be any distance away
         family = family_rows(
@@ -76,6 +83,7 @@ def estimate(
             null=functions.nulls,
             alternative=alternative,
             covariance=covariance,
+            margin=margin,
         )
     columns: dict[str, Any] = {
         "term": asked.labels,
@@ -106,7 +114,7 @@ def estimate(
             *not_estimable(fit, asked.labels, linear),
         ),
         steps=partial(
-            explaining.t_table_steps,
+            explaining.t_table_steps if margin is None else partial(margin_steps, margin=margin),
             columns,
             level=level,
             alternative=alternative,
@@ -127,13 +135,14 @@ def retention(
     *hypotheses: str | Sequence[str],
     matrix: Any = None,
     new: Data = None,
+    at: At | None = None,
     null: Any = None,
     alpha: float = 0.05,
     data: Data = None,
 ) -> Table:
     """The estimates that would keep each null: null ± t·SE, and whether this one is `retained`.
 
-    With `new` and `null`, the quantity is the mean response at each row of `new`.
+    With `null`, and `new` or `at` as in `predict`, the quantity is the mean response at each of those rows.
 
     >>> import lminfer as lm
     >>> model = lm.fit("mpg ~ weight + hp", "examples/cars.csv")
@@ -141,7 +150,8 @@ def retention(
     [False]
     """
     alpha = check_probability(alpha, "alpha")
-    if new is None:
+    of_means = new is not None or at is not None
+    if not of_means:
         read_hypotheses(vocabulary_of(fit.design), hypotheses, matrix=matrix, null=null)  # linear ones only
         tests = estimate(fit, *hypotheses, matrix=matrix, null=null, data=data)
     elif hypotheses or matrix is not None:
@@ -149,9 +159,10 @@ def retention(
     elif null is None:
         raise Error(testing.retention_needs_null())
     else:
-        tests = predict(fit, new, null=null, data=data)
+        tests = predict(fit, new, at=at, null=null, data=data)
     std_error, p_value = tests["std_error"], tests["p_value"]
-    columns = {name: tests[name] for name in ("term", "estimate", "null", "std_error", "df") if name in tests}
+    labels = tests.columns[: tests.columns.index("estimate")]
+    columns = {name: tests[name] for name in (*labels, "estimate", "null", "std_error", "df")}
     undefined = np.isnan(p_value)
     reach = np.where(undefined, np.nan, std_error * t_multiplier(1 - alpha, tests["df"]))
     columns |= interval(tests["null"], reach)
@@ -159,14 +170,14 @@ def retention(
     return labelled_like(
         tests,
         columns,
-        title=f"Retention intervals{'' if new is None else ' for the mean response'}, at α = {alpha:g}",
-        steps=partial(_retention_steps, columns, alpha),
+        title=f"Retention intervals{' for the mean response' if of_means else ''}, at α = {alpha:g}",
+        steps=partial(_retention_steps, columns, alpha, of_means),
     )
 
 
-def _retention_steps(columns: Mapping[str, Any], alpha: float) -> list[Step]:
+def _retention_steps(columns: Mapping[str, Any], alpha: float, of_means: bool) -> list[Step]:
     def steps_of(row: int) -> list[Step]:
-        name = columns["term"][row] if "term" in columns else f"Mean response at row {row}"
+        name = f"Mean response at row {row}" if of_means else columns["term"][row]
         value, null, std_error, df = (float(columns[c][row]) for c in ("estimate", "null", "std_error", "df"))
         steps = explaining.t_steps(name, value, std_error, df, level=1 - alpha, null=null, interval=None)
         if math.isnan(columns["lower"][row]):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from lminfer.errors import counted, listed, quoted, suggestion
+from lminfer.errors import listed, quoted, suggestion
 from lminfer.text.message import message
 
 
@@ -150,27 +150,6 @@ def several_models(command: str, models: Sequence[str]) -> str:
 @message
 def each_needs_data() -> str:
     return "--by and --responses need a file of data and a formula."
-
-
-@message
-def at_unknown(name: str, hint: str) -> str:
-    return f"--at: the model has no predictor {quoted(name)}. {hint}"
-
-
-@message
-def at_lacks(names: Sequence[str]) -> str:
-    flags = (f"--at {name}=VALUE" for name in names)
-    return f"Every predictor needs a value. Add {listed(flags)}."
-
-
-@message
-def at_twice(name: str) -> str:
-    return f"--at names {quoted(name)} twice. To list rows, give each --at the same names."
-
-
-@message
-def at_too_many(rows: int, limit: int) -> str:
-    return f"--at gives {counted(rows, 'row')}; the limit is {limit:,}. Use --new FILE."
 
 
 @message
