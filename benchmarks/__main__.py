@@ -15,6 +15,7 @@ SECTIONS = (
     "mixed",
     "resources",
     "files",
+    "contrasts",
     "digits",
     "levels",
     "forms",

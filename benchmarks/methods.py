@@ -208,6 +208,8 @@ JOBS = {
     "simulate": Job(lambda c: c.model.simulate()),
     "simulate, 20 skewed runs": Job(lambda c: c.model.simulate(runs=20, errors="skewed")),
     "means": Job(lambda c: c.model.means("g"), _means, "lower upper"),
+    "means, observed": Job(lambda c: c.curved.means("g", average="observed")),
+    "means, with letters": Job(lambda c: c.model.means("g", letters=True)),
     "contrasts, exact": Job(lambda c: c.model.contrasts("g")),
     "contrasts, Holm": Job(lambda c: c.model.contrasts("g", adjust="holm"),
                            lambda c: [c.theirs.t_test_pairwise("g", "holm").result_frame["t"]], "statistic"),

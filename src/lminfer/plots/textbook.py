@@ -16,6 +16,7 @@ from lminfer.inference.explaining import percent
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.hypotheses import estimate as estimating
 from lminfer.inference.predictors import predictors_of
+from lminfer.inference.response.points import At, rows_at
 from lminfer.inference.response.predict import predict
 from lminfer.plots.canvas import BLUE, GREY, RED, Key, axes_for, error_notes, finish, ink, shortened
 from lminfer.plots.cloud import Cloud, cloud_of, gather
@@ -31,6 +32,7 @@ def retention(
     fit: Estimates,
     *hypothesis: str,
     new: Data = None,
+    at: At | None = None,
     null: Any = None,
     alpha: float = 0.05,
     data: Data = None,
@@ -40,6 +42,7 @@ def retention(
 
     They are equally wide, so each holds the other's centre or neither does. The options are `retention`'s.
     """
+    new, _ = rows_at(fit.schema, new, at)
     kept = estimating.retention(fit, *hypothesis, new=new, null=null, alpha=alpha, data=data)
     if len(kept) != 1:
         raise Error(plotting.one_hypothesis(len(kept)))

@@ -96,9 +96,6 @@ def plot(call: "Call") -> None:
 
 def _plot_options(call: "Call", model: "lm.Model", kind: str, terms: list[str]) -> dict[str, Any]:
     """The keywords for one kind of plot. What it does not take is refused."""
-    from lminfer.cli.points import new_rows
-    from lminfer.fitting.estimates import estimates_of
-
     signature, keywords = inspect.signature(getattr(model.plot, kind)), {}
     try:
         signature.bind(*terms)
@@ -116,7 +113,7 @@ def _plot_options(call: "Call", model: "lm.Model", kind: str, terms: list[str]) 
     }
     renamed = {"new_weights": "weight", "no_points": "points"}
     if "new" in signature.parameters:
-        values["at"], renamed["at"] = new_rows(call, estimates_of(model).schema), "new"
+        values["at"] = call.new_rows()["at"]
     for name in call.given(*values):
         keyword = renamed.get(name, name)
         if keyword not in signature.parameters:

@@ -27,7 +27,8 @@ from lminfer.inference.wald import ALTERNATIVES, interval, t_multiplier, table_c
 from lminfer.options import check_choice, check_positive, check_probability
 from lminfer.stacks import vectorised
 from lminfer.table import Step, Table
-from lminfer.text.catalogue import testing
+from lminfer.text.catalogue import contrasts, testing
+from lminfer.text.message import without
 
 
 @vectorised("matrix", "null", "level", "alternative", "sigma")
@@ -91,7 +92,7 @@ def estimate(
         "null": asked.nulls,
         **functions.finish(family.columns),
     }
-    adjusted = [Step("Family", note) for note in family.notes]
+    adjusted = [Step("Family", note) for note in without(family.notes, contrasts.margin)]
     working = partial(
         explaining.error_working,
         family.columns["std_error"],
