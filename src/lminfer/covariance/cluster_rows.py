@@ -122,7 +122,7 @@ def _order(keys: Ints, clusters: int) -> Ints:
 
 
 def _merged(retained: Retained, parts: list[_Triangles]) -> _Triangles:
-    check_size(3 * sum(part.values.size + part.keys.size for part in parts))
+    check_size(4 * sum(part.values.size + part.keys.size for part in parts))
     labels, keys = parts[0].labels, np.concatenate([part.keys for part in parts], axis=1)
     if any(part.labels is not labels for part in parts):
         labels, places = retained.grouping.united([part.labels for part in parts])
