@@ -28,9 +28,6 @@ REASONS = {
     "time.",
     "plotted predictions": "prediction interval in this plot, as that depends on which groups are known. "
     "Predict for new rows.",
-    "press": "PRESS: leaving out one row keeps its group, so it would not show how well new groups are "
-    "predicted.",
-    "boxcox": "Box-Cox profile. Choose the transform with the groups as fixed factors.",
     "sample_size": "single sample size: its power grows with groups and with rows at different rates.",
 }
 
