@@ -206,10 +206,6 @@ class Call:
         self._check_one_model()
         return self.models()[0]
 
-    @property
-    def is_each(self) -> bool:
-        return bool(self.given("by", "responses"))
-
     def model_or_each(
         self, *, not_for_each: Sequence[str] = (), only_each: Sequence[str] = (), by: list[str] | None = None
     ) -> "Model | Models":

@@ -140,11 +140,6 @@ class Solution:
         )
 
     @cached_property
-    def coordinates(self) -> Floats:
-        """Qᵀ times each working column, up to its scale: rank × columns, in echelon form."""
-        return np.triu(self.work.factor[0, :-2, :-2])[self.pivots]
-
-    @cached_property
     def constant_effects(self) -> Floats:
         """Qᵀ1."""
         return self.work.factor[0, ..., :-2, -2][..., self.pivots] / self._root
