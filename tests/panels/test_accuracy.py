@@ -3,13 +3,15 @@
 from fractions import Fraction
 
 import numpy as np
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
+from panels.conftest import simulated_panel
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
 import lminfer as lm
-from lminfer.numerics import solvers
+from lminfer.numerics import by_level, numbering, schur, solvers
 
 
 def exact_slope(x, y, unit):
@@ -87,3 +89,17 @@ def test_a_long_chain_of_singletons_unravels():
     data = {"x": rng.normal(size=len(firm)), "y": rng.normal(size=len(firm)), "worker": worker, "firm": firm}
     model = lm.fit("y ~ x | worker + firm", data)
     assert (model.n, model.df_resid) == (6, 2) and "5,000 singletons" in model.notes[0]
+
+
+@pytest.mark.parametrize("absorbed", ["id", "id[t] + firm"])
+def test_compiled_kernels_agree_with_numpy(absorbed, monkeypatch):
+    data = simulated_panel(2, units=150, periods=9).with_columns(pl.col("id") * 10**9)
+    monkeypatch.setattr("lminfer.fitting.absorbed.within._FEW_PRODUCTS", 0)
+    monkeypatch.setattr("lminfer.numerics.schur._FEWEST_SECONDS", 0)
+    found = []
+    for compiles in False, True:
+        for kernel in by_level._sweep, schur._apply, numbering._probing, numbering._subtracting:
+            monkeypatch.setattr(kernel, "compiles", lambda seconds, answer=compiles: answer)
+        model = lm.fit(f"y ~ x * g + z | {absorbed}", data, weights="w", cov="CR1", cluster="id")
+        found.append(np.r_[model.coefficients()["std_error"], model.residuals()])
+    assert_allclose(*found, atol=1e-10)

@@ -17,7 +17,7 @@ from lminfer.numerics.jit import Kernel
 from lminfer.numerics.layout import MONOMIAL, Layout, basis_of
 from lminfer.numerics.matrices import LANE_SECONDS, ROW_SECONDS, clear
 from lminfer.numerics.moments import cross_products, plain_scaling
-from lminfer.numerics.primitives import add_octet, lanes, memory, octet, pick, put_octet
+from lminfer.numerics.primitives import add_octet, lanes, memory, octet, pick, put_octet, transpose_into
 from lminfer.numerics.tiles import SCALE, Columns, Feed, Tile, capacity, load, reset_summary
 
 # Columns of the table of terms: two addresses, and the term's first row in a table.
@@ -87,12 +87,15 @@ def _scatter(
                 add_octet(table, pick(codes[r] < 0, 0, first_row + codes[r]), first, row)
 
 
-def _weigh_by_residuals(form: Floats, rows: int, dense: Floats, residuals: Floats, weights: Floats) -> None:
-    """Put the residuals in the constant's column, and their products with the weights beside it."""
+def _weigh_by_residuals(form: Floats, rows: int, dense: Floats, turned: Floats, weights: Floats) -> None:
+    """Put the residuals in the constant's column, and their products with the weights in `turned[0]`."""
+    transpose_into(dense, rows, len(form), turned)
+    residuals = turned[0]
     clear(residuals)
     for column in range(1, len(form)):
+        times, values = form[column], turned[column]
         for r in lanes(rows):
-            residuals[r] += form[column] * dense[r, np.uint64(column)]
+            residuals[r] += times * values[r]
     for r in lanes(rows):
         dense[r, 0], residuals[r] = residuals[r], residuals[r] * weights[r]
 
@@ -101,34 +104,32 @@ def _spread(feed: Feed, tile: Tile, rows: int, dense: Floats) -> None:
     """Write out the tile's rows of the basis."""
     if len(feed.slots) > feed.monomial_count:
         clear(dense.reshape(dense.size))
-    for slot in range(len(feed.slots)):
+    transpose_into(tile.values[0], feed.monomial_count, rows, dense)
+    for slot in range(feed.monomial_count, len(feed.slots)):
         values, columns = tile.values[0, feed.slots[slot, MONOMIAL]], tile.columns[slot]
-        if slot < feed.monomial_count:
-            for r in lanes(rows):
-                dense[r, np.uint64(slot)] = values[r]
-        else:
-            for r in lanes(rows):
-                dense[r, np.uint64(columns[r])] += values[r]
+        for r in lanes(rows):
+            dense[r, np.uint64(columns[r])] += values[r]
 
 
 def _write_out(
-    feed: Feed, tile: Tile, effects: Floats, at: int, rows: int, precise: bool, out: Floats
+    feed: Feed, tile: Tile, turned: Floats, at: int, rows: int, precise: bool, out: Floats
 ) -> None:
-    """`effects` holds them with the sign changed."""
+    """`turned` holds the effects, a row a column, with the sign changed."""
     keep = tile.values[0, 0]
     for column in range(1, len(out)):
-        target, j = out[column, at : at + rows], np.uint64(column)
+        target, effects = out[column, at : at + rows], turned[column]
         if column < feed.monomial_count:
             high = tile.values[0, column]
             for r in lanes(rows):
-                target[r] = pick(keep[r] > 0, high[r] + effects[r, j], np.nan)
+                value = high[r] + effects[r]
+                target[r] = pick(keep[r] > 0, value, np.nan)
             if precise:
                 low = tile.values[1, column]
                 for r in lanes(rows):
                     target[r] += low[r]
         else:
             for r in lanes(rows):
-                target[r] = pick(keep[r] > 0, effects[r, j], np.nan)
+                target[r] = pick(keep[r] > 0, effects[r], np.nan)
     for slot in range(feed.monomial_count, len(feed.slots)):
         values, columns = tile.values[0, feed.slots[slot, MONOMIAL]], tile.columns[slot]
         for r in lanes(rows):
@@ -152,6 +153,7 @@ def _sweep_into(
     task: _Task,
     tile: Tile,
     dense: Floats,
+    turned: Floats,
     summary: Floats,
     out: Floats,
 ) -> None:
@@ -165,12 +167,13 @@ def _sweep_into(
         if len(task.effects):
             _gather(task.terms, task.effects, start, rows, ones, not summing, dense)
         if len(task.form):
-            _weigh_by_residuals(task.form, rows, dense, tile.spare[0, 0], weights)
-            weights = tile.spare[0, 0]
+            _weigh_by_residuals(task.form, rows, dense, turned, weights)
+            weights = turned[0]
         if summing:
             _scatter(task.targets, dense, weights, start, rows, ones, out)
         else:
-            _write_out(feed, tile, dense, start - span[0], rows, task.precise, out)
+            transpose_into(dense, rows, len(out), turned)
+            _write_out(feed, tile, turned, start - span[0], rows, task.precise, out)
 
 
 _sweep = Kernel(_sweep_into)
@@ -193,16 +196,8 @@ class Block(NamedTuple):
         steps = 2 * len(columns.arrays) + max(columns.basis.size, 8) * len(self.terms)
         run = _sweep.for_job(steps * (ROW_SECONDS + (columns.rows - span[0]) * LANE_SECONDS))
         tile, summary = columns.new_tile(compiled=run == _sweep.compiled), np.empty((6, len(columns.arrays)))
-        run(
-            columns.feed,
-            self.scaling,
-            span,
-            task,
-            tile,
-            new_table(capacity(tile), columns.basis.size),
-            summary,
-            out,
-        )
+        dense = new_table(capacity(tile) + 8, columns.basis.size)
+        run(columns.feed, self.scaling, span, task, tile, dense, new_table(*dense.shape[::-1]), summary, out)
         return summary
 
     def add_sums(self, table: Floats) -> None:

@@ -116,6 +116,36 @@ _put_octet = intrinsic(
 )
 
 
+def _emit_transposed(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """Three rounds of perfect shuffles turn eight octets."""
+    octets, kind = cgutils.unpack_tuple(builder, args[0], 8), ir.VectorType(cgutils.int32_t, 8)
+    halves = [ir.Constant(kind, [half + at // 2 + 8 * (at % 2) for at in range(8)]) for half in (0, 4)]
+    for _ in range(3):
+        octets = [builder.shuffle_vector(octets[k], octets[k + 4], half) for k in range(4) for half in halves]
+    return context.make_tuple(builder, signature.return_type, octets)
+
+
+_transposed = intrinsic(lambda _, octets: (octets(octets), _emit_transposed))
+
+
+def _transpose_into(source: Any, height: Any, width: Any, target: Any) -> Any:
+    def compiled(source: Any, height: Any, width: Any, target: Any) -> None:
+        def row(i: int, j: int) -> Any:
+            return _octet(source, i, j) if i < height else _zeros()
+
+        for i in range(0, height, 8):
+            for j in range(0, width, 8):
+                top = (row(i, j), row(i + 1, j), row(i + 2, j), row(i + 3, j))
+                turned = _transposed(top + (row(i + 4, j), row(i + 5, j), row(i + 6, j), row(i + 7, j)))  # noqa: RUF005
+                for k in range(8):
+                    _put_octet(target, j + k, i, turned[k])
+
+    return compiled
+
+
+_zeros = intrinsic(lambda _: (_OCTET(), lambda *_: ir.Constant(_OCTET.ir, None)))
+
+
 def _array_at(_: Any, address: Any, count: Any, dtype: Any) -> Any:
     kind = types.Array(dtype.dtype, 1, "C")
 
@@ -156,6 +186,7 @@ _COMPILED: dict[Callable[..., Any], Callable[..., Any]] = {
     primitives.add_octet: lambda t, row, first, v: (
         lambda t, row, first, v: _put_octet(t, row, first, _octet(t, row, first) + v)
     ),
+    primitives.transpose_into: _transpose_into,
     primitives.fma: lambda a, b, c: lambda a, b, c: _fma(a, b, c),
     primitives.memory: lambda at, count, dtype: lambda at, count, dtype: _memory(at, count, dtype),
 }

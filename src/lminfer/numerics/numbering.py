@@ -6,7 +6,8 @@ import numpy as np
 
 from lminfer.arrays import AnyArray, Ints
 from lminfer.numerics.jit import Kernel
-from lminfer.numerics.matrices import NUMBER_SECONDS
+from lminfer.numerics.matrices import LANE_SECONDS, NUMBER_SECONDS
+from lminfer.numerics.primitives import lanes, pick
 
 # 2⁶⁴ over the golden ratio. The high bits of a product with it spread evenly, even for keys in steps.
 _SPREADER = np.uint64(0x9E3779B97F4A7C15)
@@ -29,24 +30,36 @@ class _Ranged(Numbering):
 
     def __init__(self, least: int, seen: AnyArray) -> None:
         self.least, self.span, self.distinct = least, len(seen), np.flatnonzero(seen) + least
-        self.table = None if seen.all() else np.where(seen, np.cumsum(seen, dtype=np.int32) - 1, -1)
-
-    def at(self, offsets: Ints) -> Ints:
-        return offsets if self.table is None else self.table.take(offsets)
+        self.table = (
+            None if seen.all() else np.append(np.where(seen, np.cumsum(seen) - 1, -1), -1).astype(np.int32)
+        )
 
     def find(self, values: AnyArray) -> Ints:
-        offsets, most = _offsets(values, self.least), self.least + self.span - 1
-        if values.min(initial=most) >= self.least and values.max(initial=most) <= most:
-            return self.at(offsets)
-        inside = (values >= self.least) & (values <= most)
-        return np.where(inside, self.at(offsets * inside), -1)
+        offsets = _offsets(values, self.least, self.span)
+        return offsets if self.table is None else self.table.take(offsets)
 
 
-def _offsets(values: Ints, least: int) -> Ints:
-    offsets: Ints = np.subtract(
-        values, np.int64(least), out=np.empty(len(values), np.int32), casting="unsafe"
-    )
+def _offsets_into(values: Ints, least: int, span: int, offsets: Ints) -> None:
+    for r in lanes(len(values)):
+        offset = values[r] - least
+        offsets[r] = pick(np.uint64(offset) < np.uint64(span), offset, -1)
+
+
+_subtracting = Kernel(_offsets_into)
+
+
+def _offsets(values: Ints, least: int, span: int) -> Ints:
+    """From `least`; −1 outside the span. A difference that overflows is outside it too."""
+    offsets, keys = np.empty(len(values), np.int32), _as_int64(values)
+    _subtracting.for_job(len(values) * LANE_SECONDS)(keys, least, span, offsets)
     return offsets
+
+
+def _as_int64(values: Ints) -> Ints:
+    """Read-only, as a frame's columns are, so that a kernel is compiled for one type."""
+    keys = np.ascontiguousarray(values, np.int64).view()
+    keys.flags.writeable = False
+    return keys
 
 
 def _count_into(codes: Ints, counts: Ints) -> None:
@@ -97,7 +110,7 @@ class _Hashed(Numbering):
         self.distinct = np.empty(room, np.int64)
 
     def probe(self, values: Ints, *, adding: bool) -> Ints:
-        codes, keys = np.empty(len(values), np.int32), np.require(values, np.int64, ["C", "W"])
+        codes, keys = np.empty(len(values), np.int32), _as_int64(values)
         run = _probing.for_job(len(values) * NUMBER_SECONDS / 2)
         count = run(keys, self.slots, self.shift, self.distinct, adding, codes)
         if adding:
@@ -126,8 +139,8 @@ def numbered(values: AnyArray) -> tuple[Numbering, Ints]:
         return listed, listed.find(values)
     least, most = (int(values.min()), int(values.max())) if len(values) else (0, 0)
     if most - least < min(_MOST_GAPS * len(values) + 1024, 2**31 - 1):
-        offsets = _offsets(values, least)
+        offsets = _offsets(values, least, most - least + 1)
         ranged = _Ranged(least, count_codes(offsets, most - least + 1) > 0)
-        return ranged, ranged.at(offsets)
+        return ranged, offsets if ranged.table is None else ranged.table.take(offsets)
     hashed = _Hashed(len(values))
     return hashed, hashed.probe(values, adding=True)

@@ -88,6 +88,13 @@ def add_octet(table: AnyArray, row: Lane, first: int, values: Lane) -> None:
         np.add.at(table[:, first + at], row, values[at])
 
 
+def transpose_into(source: AnyArray, height: int, width: int, target: AnyArray) -> None:
+    """Copy a corner of `source`, turned. Compiled, it works in blocks of eight by eight: it reads past the
+    corner's width, and writes past its edges in `target`, with zeros past its height."""
+    target[:width, :height] = source[:height, :width].T
+    target[:width, height : -(-height // 8) * 8] = 0.0
+
+
 def fma(a: Lane, b: Lane, c: Lane) -> Lane:
     """a·b + c without rounding the product, by Dekker's split."""
     a_high, b_high = a * _SPLITTER, b * _SPLITTER
