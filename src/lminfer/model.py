@@ -5,7 +5,7 @@ from functools import wraps
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
 from lminfer.data.opening import ColumnOrValues, Data
-from lminfer.diagnostics import check, influence, vif
+from lminfer.diagnostics import boxcox, check, influence, press, vif
 from lminfer.fitting.estimates import Estimates, HasEstimates
 from lminfer.inference import (
     coefficients,
@@ -134,6 +134,8 @@ class Model(HasEstimates, Derived):
 
     check = _method(check.check)
     influence = _method(influence.influence)
+    press = _method(press.press)
+    boxcox = _method(boxcox.boxcox)
 
     adjusted = _method(adjusted.adjusted)
     independent_residuals = _method(independent_residuals.independent_residuals)

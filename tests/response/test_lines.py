@@ -61,10 +61,10 @@ def test_origin_and_units_change_nothing(origin, unit):
 
 
 def test_calibration_says_which_scale_it_is_on():
-    table = lm.fit("log(y) ~ I(1/x)", DATA).calibrate(2.7)
-    by_hand = lm.fit("y ~ x", {"x": 1 / X, "y": np.log(DATA["y"])}).calibrate(2.7)
+    table = lm.fit("log(y) ~ I(x * z)", DATA).calibrate(2.7)
+    by_hand = lm.fit("y ~ x", {"x": X * DATA["z"], "y": np.log(DATA["y"])}).calibrate(2.7)
     assert_allclose(table["upper"], by_hand["upper"])
-    assert "values of 1 / x" in " ".join(table.notes)
+    assert "values of x * z" in " ".join(table.notes)
     assert "scale of log(y)" in " ".join(table.notes)
 
 
@@ -109,7 +109,7 @@ def test_dates_serve_as_the_range():
     ("formula", "ask", "message"),
     [
         ("y ~ x + z", lambda model: model.calibrate(3), "one numeric predictor"),
-        ("y ~ poly(x, 2)", lambda model: model.calibrate(3), "straight line"),
+        ("y ~ poly(x, 2)", lambda model: model.band(DATA, over=(1, 9)), "straight line"),
         ("y ~ 1", lambda model: model.calibrate(3), "no predictor"),
         ("y ~ I(0 * x)", lambda model: model.calibrate(3), "constant"),
         ("y ~ x + offset(z)", lambda model: model.calibrate(3), "offset"),

@@ -16,6 +16,7 @@ from lminfer.inference.given_rows import given_rows
 from lminfer.inference.marginal_means.adjusted import AdjustedMeans, Average, adjusted_means
 from lminfer.inference.marginal_means.axes import Names
 from lminfer.inference.marginal_means.describing import error_notes, level_columns, settings, undefined_notes
+from lminfer.inference.marginal_means.ratios import compared_on
 from lminfer.inference.marginal_means.schemes import (
     Contrasts,
     Custom,
@@ -27,6 +28,7 @@ from lminfer.inference.marginal_means.schemes import (
 )
 from lminfer.inference.references import Blocks, own_or_resampled
 from lminfer.inference.resampled import with_reference
+from lminfer.inference.response.scale import Scale, scale_of
 from lminfer.inference.wald import ALTERNATIVES
 from lminfer.options import check_choice, check_positive, check_probability
 from lminfer.table import Step, Table
@@ -56,6 +58,7 @@ def contrasts(
     average: Average = "equal",
     alternative: Alternative = "two-sided",
     margin: float | None = None,
+    scale: Scale = "formula",
     level: float = 0.95,
     reference: Literal["exact", "bootstrap", "permutation"] = "exact",
     runs: int | None = None,
@@ -73,6 +76,7 @@ def contrasts(
     group is a family of its own. With `average="observed"`, a difference is the average treatment effect.
     `alternative` and `margin` are as in `estimate`. With a resampled `reference`, as in `coefficients`,
     "exact" compares each t with the largest of its family in each draw.
+    With `scale="response"`, differences of logs are ratios; after any other transform, medians are compared.
 
     >>> import lminfer as lm
     >>> model = lm.fit("mpg ~ weight + origin", "examples/cars.csv")
@@ -84,7 +88,8 @@ def contrasts(
     margin = None if margin is None else check_positive(margin, "margin")
     fit = given_rows(fit, data)
     covariance = own_or_resampled(fit, reference, runs, seed, blocks)
-    means = adjusted_means(fit, term, by, at, average)
+    compared = compared_on(scale_of(fit, scale), adjusted_means(fit, term, by, at, average))
+    means, margin = compared.means, compared.margin(margin)
     asked = contrasts_of(means, scheme, control, custom)
     family, estimable = tested(
         means,
@@ -109,10 +114,13 @@ def contrasts(
         *undefined_notes(
             grid, "contrast" if asked[0].pairs is None else "difference", names, estimable, *wanting
         ),
+        *compared.notes,
         *error_notes(fit),
     ]
-    kind = {"trend": "Trends in", "custom": "Contrasts of"}.get(scheme, "Differences in")
-    title = f"{kind} mean {fit.schema.response_name} by {':'.join(means.compared)}"
+    kind = {"trend": "Trends in", "custom": "Contrasts of"}.get(
+        scheme, "Ratios of" if compared.ratios else "Differences in"
+    )
+    title = f"{kind} {compared.name} by {':'.join(means.compared)}"
     one_sided = "" if side == "two-sided" else f" one-sided ({side})"
     worked = {"term": list(map(str.__add__, _spelt_out(means, asked, terms), within)), **family.columns}
     table = Table(
@@ -121,7 +129,7 @@ def contrasts(
         notes=notes,
         steps=_steps(worked, family, _how_estimated(means, scheme, asked), level, side, margin),
     )
-    return with_reference(table, covariance, 1 - level, side)
+    return compared.finished(with_reference(table, covariance, 1 - level, side), asked)
 
 
 def tested(

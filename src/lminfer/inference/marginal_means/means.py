@@ -16,6 +16,8 @@ from lminfer.inference.marginal_means.adjusted import Average, adjusted_means
 from lminfer.inference.marginal_means.axes import Names
 from lminfer.inference.marginal_means.describing import error_notes, level_columns, settings, undefined_notes
 from lminfer.inference.marginal_means.letters import letters_of
+from lminfer.inference.marginal_means.ratios import compared_on
+from lminfer.inference.response.scale import Scale, scale_of
 from lminfer.inference.wald import df_column, errors_of, interval, t_multiplier
 from lminfer.options import check_probability
 from lminfer.table import Step, Table
@@ -32,6 +34,7 @@ def means(
     average: Average = "equal",
     letters: bool = False,
     adjust: Adjustment | None = None,
+    scale: Scale = "formula",
     level: float = 0.95,
     data: Data = None,
 ) -> Table:
@@ -42,6 +45,7 @@ def means(
     factor. A mean that needs an empty cell is NaN. `average="observed"` gives the mean prediction over the
     rows used, with the factor set to each level in every row; `by` then parts the rows. With `letters`,
     levels share a letter exactly when `contrasts`, under the same `adjust`, does not tell them apart.
+    `scale="response"` undoes the formula's transform of y, which gives medians.
 
     >>> import lminfer as lm
     >>> model = lm.fit("mpg ~ weight + origin", "examples/cars.csv")
@@ -53,7 +57,7 @@ def means(
         raise Error(words.adjust_needs_letters())
     fit.require("means")
     fit = given_rows(fit, data)
-    asked = adjusted_means(fit, term, by, at, average)
+    asked, units = adjusted_means(fit, term, by, at, average), scale_of(fit, scale)
     grid, compared, groups = asked.grid, asked.compared, asked.groups
     linear = grid.linear(asked.weights)
     std_error, df = errors_of(fit, linear)
@@ -68,13 +72,19 @@ def means(
     notes, columns = asked.notes(), level_columns(grid, [*groups, *compared], rows) | numbers
     working = [Step("Mean", marginal.how_a_mean_is_taken(notes[:2]))]
     if letters:
-        columns["letters"], note = letters_of(asked, linear.estimate, check_adjust(adjust or "exact"), level)
+        columns["letters"], note = letters_of(
+            compared_on(units, asked).means,
+            units.back(linear.estimate),
+            check_adjust(adjust or "exact"),
+            level,
+        )
         notes.append(note)
         working.append(Step("Letters", note))
     undefined = undefined_notes(grid, "mean", names, linear.estimable, rows[~linear.estimable])
-    return Table(
+    table = Table(
         columns,
-        title=f"Adjusted means of {fit.schema.response_name}, with {percent(level)} confidence intervals",
-        notes=[*notes, *undefined, *error_notes(fit)],
+        title=f"Adjusted {units.centre}s of {units.name}, with {percent(level)} confidence intervals",
+        notes=[*notes, *undefined, *units.notes(), *error_notes(fit)],
         steps=partial(t_table_steps, {"term": names, **numbers}, level=level, working=working),
     )
+    return units.turned_back(table)

@@ -22,6 +22,7 @@ from lminfer.inference.kept_columns import Keep
 from lminfer.inference.response.intervals import Cover, Question, f_cover, joint_reference
 from lminfer.inference.response.points import At
 from lminfer.inference.response.predict_pass import ResponsePass
+from lminfer.inference.response.scale import Scale
 from lminfer.inference.response.straight_line import Line, straight_line
 from lminfer.numerics.matrices import row_norms
 from lminfer.options import check_probability
@@ -39,6 +40,7 @@ def band(
     at: At | None = None,
     level: float = 0.95,
     over: tuple[Any, Any] | None = None,
+    scale: Scale = "formula",
     keep: Keep = None,
     data: Data = None,
 ) -> Table:
@@ -46,7 +48,7 @@ def band(
 
     W² = k·F(level; k, ν) with k the rank, so the band holds the whole true surface with chance `level`.
     For a straight line, `over=(lo, hi)` gives the exact and narrower band for that range of the predictor.
-    `at` and `keep` are as in `predict`.
+    `at`, `scale` and `keep` are as in `predict`.
 
     >>> import lminfer as lm
     >>> model = lm.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [2.1, 3.9, 6.2, 7.8]})
@@ -57,7 +59,7 @@ def band(
     question, fit = Question("band", check_probability(level, "level")), given_rows(fit, data)
     cover = f_cover(1, max(fit.rank, 1), question.level, *joint_reference(fit))
     if over is None:
-        return ResponsePass(fit, question, new, at=at, keep=keep, cover=cover).table()
+        return ResponsePass(fit, question, new, at=at, keep=keep, scale=scale, cover=cover).table()
     line = straight_line(fit, "band")
     if line.column is None or line.column not in fit.schema.column_numbers:
         raise Error(prediction.range_needs_column(line.name))
@@ -69,6 +71,7 @@ def band(
         new,
         at=at,
         keep=keep,
+        scale=scale,
         cover=_cover_between(fit, line, ends, cover, question.level),
         remarks=[prediction.band_range(span)],
         check=partial(_refuse_outside, line.column, ends.values, span),

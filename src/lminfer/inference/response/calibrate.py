@@ -1,7 +1,7 @@
-"""Inverse prediction: the values of the predictor that could have given an observed response."""
+"""Inverse prediction: the values of the predictor that could have given a response."""
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,35 +13,47 @@ from lminfer.data.frames import is_scalar
 from lminfer.data.opening import Data
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
-from lminfer.inference import wald
+from lminfer.formula.syntax import Node, display
 from lminfer.inference.explaining import percent
 from lminfer.inference.given_rows import given_rows
+from lminfer.inference.marginal_means.axes import Names, axes_of, columns_in, resolve
+from lminfer.inference.marginal_means.describing import level_columns, settings
+from lminfer.inference.marginal_means.grid import Grid
 from lminfer.inference.response import notes as response_notes
-from lminfer.inference.response.calibration_steps import calibration_steps, story_of
+from lminfer.inference.response.calibration_curve import Curve
+from lminfer.inference.response.calibration_line import Inverted, invert_line
+from lminfer.inference.response.calibration_steps import Story, calibration_steps, group_of
 from lminfer.inference.response.extrapolation import Support
-from lminfer.inference.response.straight_line import Line, straight_line
-from lminfer.numerics.doubles import add
-from lminfer.numerics.solution import VALUE
-from lminfer.options import check_count, check_probability
+from lminfer.inference.response.scale import Scale, scale_of
+from lminfer.inference.response.straight_line import straight_line
+from lminfer.inference.response.undoing import undoing
+from lminfer.options import check_choice, check_count, check_probability
 from lminfer.table import Table
+from lminfer.text.catalogue import calibration as words
 from lminfer.text.catalogue import prediction
+
+Interval: TypeAlias = Literal["prediction", "confidence"]
 
 
 def calibrate(
     fit: Estimates,
     y: ArrayLike,
     *,
+    interval: Interval = "prediction",
+    by: Names | None = None,
     level: float = 0.95,
     mean_of: int = 1,
     weights: ArrayLike | None = None,
+    scale: Scale = "formula",
     data: Data = None,
 ) -> Table:
-    """For a straight line, the predictor's value behind each observed response y: (y − a) / b.
+    """The predictor's value behind each response y, on a line or any curve that is monotone over the data.
 
     The interval is every x whose prediction interval holds y. Each y is one new case, or the mean of
-    `mean_of`; a weighted model needs their `weights`. If the slope is not clearly different from zero, the
-    interval is unbounded: `lower` and `upper` are the ends of the scale, and the columns `gap_lower` and
-    `gap_upper` give the stretch that is left out, if there is one.
+    `mean_of`; a weighted model needs their `weights`. With `interval="confidence"`, y is a value of the mean
+    response. `by` names the model's factors, for a curve at each level. `scale="response"` takes y before the
+    formula's transform. If a line's slope is not clearly different from zero, the interval is unbounded:
+    `lower` and `upper` are the ends of the scale, and `gap_lower` and `gap_upper` give any stretch left out.
 
     >>> import lminfer as lm
     >>> model = lm.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [2.1, 3.9, 6.2, 7.8]})
@@ -49,21 +61,37 @@ def calibrate(
     array([2.5])
     """
     level, mean_of = check_probability(level, "level"), check_count(mean_of, "mean_of")
+    about_cases = check_choice(interval, "interval", get_args(Interval)) == "prediction"
+    if not about_cases and (mean_of > 1 or weights is not None):
+        raise Error(words.about_cases("mean_of" if mean_of > 1 else "weights"))
     fit.require("calibrate")
-    line = straight_line(fit, "calibrate")
     if fit.schema.offsets:
         raise Error(prediction.unknown_offset())
-    observed = _numbers(y, "y")
-    own = 1 / mean_of / _weights(fit, weights, len(observed))
-    found = _invert(given_rows(fit, data), line, observed, own, level)
-    columns = {"observed": observed, **_in_column_units(line, found.limits)}
-    subject = f"{line.column or line.name} for an observed {fit.schema.response_name}"
+    fit, given = given_rows(fit, data), _numbers(y, "y")
+    units, groups = scale_of(fit, scale), [] if by is None else resolve(fit, by, "by")
+    units.check_mean_of(mean_of)
+    observed = units.to_formula(given, "y")
+    scatter = 1 / mean_of / _weights(fit, weights, len(given)) if about_cases else np.zeros(len(given))
+
+    inverting = _Inverting(fit, groups)
+    found = [inverting.invert(held, observed, scatter, level) for held in inverting.held]
+    names = dict.fromkeys(name for part in found for name in part.limits)
+    nothing = np.full(len(given), np.nan)
+    numbers = {name: np.concatenate([part.limits.get(name, nothing) for part in found]) for name in names}
+    columns = {"observed": np.tile(given, len(found)), **numbers}
+    story = Story(fit.schema.response_name, inverting.answer, fit.sigma, level, mean_of if about_cases else 0)
+    what = f"an observed {units.name}" if about_cases else f"a {units.centre} {units.name}"
     return Table(
-        columns,
-        title=f"{subject}, with {percent(level)} calibration intervals",
-        notes=_notes(fit, line, columns, own, found.bounded),
+        inverting.levels(len(given)) | columns,
+        title=f"{inverting.answer} for {what}, with {percent(level)} "
+        f"{'calibration' if about_cases else 'confidence'} intervals",
+        notes=[
+            *inverting.notes(columns, np.tile(scatter, len(found)), found),
+            *(units.notes("y is taken") if units.name == fit.schema.response_name else []),
+            *response_notes.error_notes(fit, about_cases),
+        ],
         steps=partial(
-            calibration_steps, columns, own, story_of(fit, line, found.slope_t, level, mean_of), found.df
+            calibration_steps, story, list(map(group_of, inverting.places, found)), observed, scatter
         ),
     )
 
@@ -87,80 +115,72 @@ def _weights(fit: Estimates, given: Any, count: int) -> Floats:
     return np.broadcast_to(weights, count)
 
 
-class _Inverse(NamedTuple):
-    limits: dict[str, Floats]  # in z
-    bounded: bool
-    slope_t: float
-    df: Floats
+def _only_variable(fit: Estimates) -> Node | None:
+    """The expression that the model is straight in, if there is one."""
+    monomials = {monomial for term in fit.schema.terms for monomial in term.monomials if monomial}
+    return fit.schema.variables[min(monomials)[0]].node if list(map(len, monomials)) == [1] else None
 
 
-def _invert(fit: Estimates, line: Line, observed: Floats, own: Floats, level: float) -> _Inverse:
-    """Solve (y − a − bz)² ≤ t²·(s²·own + var(a + bz)), a quadratic in z."""
-    unit = fit.sigma if fit.sigma > 0 else abs(line.ends.estimate[1]) or 1.0  # so that no square overflows
-    rise = -add(line.ends.forms[:, 0, VALUE], (-observed, 0.0))[0] / unit
-    slope = line.ends.estimate[1] / unit
-    root = fit.covariance.root(fit, line.ends.q_coords) / unit
-    (var_a, covariance), (_, var_b) = root @ root.T
-    with np.errstate(all="ignore"):
-        estimate = rise / slope if slope else np.full(len(rise), np.nan)
-        df = _degrees(fit, line, estimate)
-        t2, base = np.square(wald.t_multiplier(level, df)), var_a + own * (fit.sigma / unit) ** 2
-        size = np.fmax(np.abs(rise), 1.0)  # z is found in this unit, however far y is from the line
-        rise, base, covariance = rise / size, base / size / size, covariance / size
-        square, linear, constant = slope**2 - t2 * var_b, rise * slope + t2 * covariance, rise**2 - t2 * base
-        # The discriminant, with its largest terms cancelled by hand.
-        reach = t2 * (rise * (rise * var_b + 2 * slope * covariance) + base * square + t2 * covariance**2)
-        far = linear + np.copysign(np.sqrt(reach), linear)
-        low, high = size * np.sort([far / square, np.where(far == 0, 0.0, constant / far)], axis=0)
-        slope_t = slope / np.sqrt(var_b)
-    unbounded = (square <= 0) & (var_b > 0) & ~np.isnan(constant)
-    limits = {
-        "estimate": estimate,
-        "lower": np.where(unbounded, -np.inf, np.where(square > 0, low, np.nan)),
-        "upper": np.where(unbounded, np.inf, np.where(square > 0, high, np.nan)),
-    }
-    if unbounded.any():
-        gap = unbounded & (reach > 0)
-        limits |= {"gap_lower": np.where(gap, low, np.nan), "gap_upper": np.where(gap, high, np.nan)}
-    return _Inverse(limits, not unbounded.any(), float(slope_t), df)
+class _Inverting:
+    """What is solved for, and in which groups."""
 
+    def __init__(self, fit: Estimates, groups: list[str]) -> None:
+        self.fit, schema = fit, fit.schema
+        factors = [
+            axis.name for axis in axes_of(fit, groups, {}).values() if axis.factor >= 0 and axis.column
+        ]
+        free = [name for name in schema.predictor_columns if name not in groups]
+        self.variable = _only_variable(fit)
+        if any(not columns_in(factor.node) <= set(groups) for factor in schema.factors):
+            self.variable = None
+        self.undone = undoing(fit, self.variable) if self.variable else None
+        if self.variable and not groups:
+            self.answer = self.undone.name if self.undone else display(self.variable)
+        elif len(free) == 1 and free[0] not in factors and set(groups) <= set(factors):
+            self.answer = free[0]
+        else:
+            raise Error(words.one_predictor(schema.predictor_columns, factors))
+        self.grid = grid = Grid(fit, groups, {}) if groups else None
+        self.held: list[dict[str, Any]] = [{}]
+        self.places = [""]
+        if grid:
+            self.held = [
+                {name: grid.axes[name].levels[grid.codes[name][row]] for name in groups}
+                for row in range(grid.size)
+            ]
+            self.places = settings(grid, groups, np.arange(grid.size))
 
-def _degrees(fit: Estimates, line: Line, z: Floats) -> Floats:
-    """The degrees of freedom of the fitted mean at each estimate."""
-    if not fit.covariance.own_df or not len(z):
-        return np.full(len(z), float(fit.df_resid))
-    return np.broadcast_to(fit.covariance.df(fit, line.at(np.nan_to_num(z)).q_coords), len(z))
+    def invert(self, held: dict[str, Any], observed: Floats, scatter: Floats, level: float) -> Inverted:
+        if self.variable and not held:
+            line = straight_line(self.fit, "calibrate")
+        elif self.variable and self.undone:
+            line = Curve(self.fit, self.answer, held).line(self.variable)
+        else:
+            return Curve(self.fit, self.answer, held).invert(observed, scatter, level)
+        return invert_line(self.fit, line, self.undone, observed, scatter, level)
 
+    def levels(self, each: int) -> dict[str, Any]:
+        if self.grid is None:
+            return {}
+        return level_columns(self.grid, list(self.held[0]), np.repeat(np.arange(self.grid.size), each))
 
-def _in_column_units(line: Line, limits: dict[str, Floats]) -> dict[str, Floats]:
-    """Undo the predictor's transform. What lies wholly below its range is NaN."""
-    columns = {name: line.in_column_units(z) for name, z in limits.items()}
-    if line.functions:
-        end = line.in_column_units(np.array([-np.inf]))
-        columns["estimate"][columns["estimate"] == end] = np.nan
-        for prefix in ("", "gap_") if "gap_upper" in columns else ("",):
-            empty = columns[prefix + "upper"] == end
-            columns[prefix + "lower"][empty] = columns[prefix + "upper"][empty] = np.nan
-    return columns
-
-
-def _notes(fit: Estimates, line: Line, columns: dict[str, Floats], own: Floats, bounded: bool) -> list[str]:
-    name, estimate, missing = line.column or line.name, columns["estimate"], np.isnan(columns["observed"])
-    flags: dict[Any, Any] = {
-        prediction.missing_weight: np.isnan(own),
-        prediction.missing_response: missing,
-        prediction.no_inverse: np.isnan(estimate) & ~missing,
-    }
-    if line.column in fit.schema.column_numbers:
-        flags |= Support(fit).beyond_along(name, estimate)
-    notes = response_notes.findings_notes(response_notes.findings_of(flags, 0))
-
-    if not bounded:
-        notes.append(prediction.unbounded_calibration(name))
-    if line.functions:
-        notes.append(prediction.turned_back(line.name, name))
-    elif line.column is None:
-        notes.append(prediction.values_of_variable(name))
-    if fit.schema.kinds.get(name) == "date":
-        notes.append(prediction.in_days("Results are"))
-    return [*notes, *response_notes.scale_notes(fit, "y is taken"), *response_notes.error_notes(fit, True)]
+    def notes(self, columns: dict[str, Floats], scatter: Floats, found: list[Inverted]) -> list[str]:
+        fit, name, line = self.fit, self.answer, found[0].line
+        missing = np.isnan(columns["observed"])
+        flags: dict[Any, Any] = {
+            prediction.missing_weight: np.isnan(scatter),
+            prediction.missing_response: missing,
+            prediction.no_inverse: np.isnan(columns["estimate"]) & ~missing,
+        }
+        if name in fit.schema.column_numbers:
+            flags |= Support(fit).beyond_along(name, columns["estimate"])
+        notes = response_notes.findings_notes(response_notes.findings_of(flags, 0))
+        if not all(part.bounded for part in found):
+            notes.append(prediction.unbounded_calibration(name) if line else words.open_ended(name))
+        if line and line.name != name:
+            notes.append(prediction.turned_back(line.name, name))
+        elif name not in fit.schema.kinds:
+            notes.append(prediction.values_of_variable(name))
+        if fit.schema.kinds.get(name) == "date":
+            notes.append(prediction.in_days("Results are"))
+        return notes

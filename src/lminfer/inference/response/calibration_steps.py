@@ -1,89 +1,106 @@
 """The worked explanation of a calibration."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from lminfer.arrays import Floats
-from lminfer.fitting.estimates import Estimates
 from lminfer.inference import explaining, wald
 from lminfer.inference.explaining import formula, number, percent
 from lminfer.inference.response import notes as response_notes
-from lminfer.inference.response.straight_line import Line
+from lminfer.inference.response.calibration_line import Inverted
 from lminfer.table import Step
 
 
 class Story(NamedTuple):
-    """The line as a + b·(variable − centre), and what else an explanation needs."""
-
     response: str
-    variable: str
     answer: str
+    sigma: float
+    level: float
+    mean_of: int  # 0 for the mean response
+
+
+class _Straight(NamedTuple):
+    """The line a + b·(variable − centre)."""
+
+    variable: str
     centre: float
     a: float
     b: float
-    sigma: float
     slope_t: float
-    level: float
-    mean_of: int
 
 
-def story_of(fit: Estimates, line: Line, slope_t: float, level: float, mean_of: int) -> Story:
+class Group(NamedTuple):
+    place: str
+    limits: Mapping[str, Floats]
+    df: Floats
+    line: _Straight | None
+
+
+def group_of(place: str, found: Inverted) -> Group:
+    if (line := found.line) is None:
+        return Group(place, found.limits, found.df, None)
     a, b = line.ends.estimate.tolist()
-    names = fit.schema.response_name, line.name, line.column or line.name
-    return Story(*names, line.origin, a, b / line.unit, fit.sigma, slope_t, level, mean_of)
+    return Group(
+        place, found.limits, found.df, _Straight(line.name, line.origin, a, b / line.unit, found.slope_t)
+    )
 
 
-def calibration_steps(columns: Mapping[str, Floats], own: Floats, story: Story, df: Floats) -> list[Step]:
+def calibration_steps(story: Story, groups: Sequence[Group], observed: Floats, scatter: Floats) -> list[Step]:
     def steps_of(row: int) -> list[Step]:
-        return _row_steps({name: float(c[row]) for name, c in columns.items()}, own[row], story, df[row])
+        group, at = divmod(row, len(observed))
+        return _row_steps(story, groups[group], at, float(observed[at]), float(scatter[at]))
 
-    return explaining.first_rows(len(own), steps_of)
+    return explaining.first_rows(len(groups) * len(observed), steps_of)
 
 
-def _row_steps(cells: dict[str, float], own: float, story: Story, df: float) -> list[Step]:
-    y, width = cells["observed"], cells["upper"] - cells["lower"]
-    heading = f"{story.answer} for an observed {story.response} of {number(y, story.sigma).text}"
-    if not width > 0:
-        return explaining.t_steps(heading, cells["estimate"], math.nan, df, level=story.level)
-    x = story.centre + (y - story.a) / story.b if story.b else math.nan
-    a, centre = number(story.a, story.sigma), number(story.centre, width)
-    lower, upper = number(cells["lower"], width), number(cells["upper"], width)
-    multiplier = explaining.t_quantile(story.level, df), float(wald.t_multiplier(story.level, df))
-    steps = [
-        Step(heading, ""),
+def _line_steps(line: _Straight, y: float, sigma: float, width: float) -> list[Step]:
+    x = line.centre + (y - line.a) / line.b if line.b else math.nan
+    a, centre = number(line.a, sigma), number(line.centre, width)
+    return [
         formula(
-            "Line",
-            "ŷ = @ + @ × (@ − @)",
-            r"\hat y = @ + @ \times (@ - @)",
-            a,
-            story.b,
-            story.variable,
-            centre,
+            "Line", "ŷ = @ + @ × (@ − @)", r"\hat y = @ + @ \times (@ - @)", a, line.b, line.variable, centre
         ),
         formula(
             "Estimate",
             "@ = @ + (@ − @) / @ = @",
             r"@ = @ + \frac{@ - @}{@} = @",
-            *(story.variable, centre, number(y, story.sigma), a, story.b, number(x, width)),
+            *(line.variable, centre, number(y, sigma), a, line.b, number(x, width)),
         ),
-        formula(
-            "Multiplier",
-            "t = @ = @; the slope's own t is @",
-            r"t = @ = @;\ \text{the slope's own } t \text{ is } @",
-            *(*multiplier, story.slope_t),
-        ),
-        formula(
-            "Condition",
-            "|y − ŷ| ≤ t √(@ × s² + SE(ŷ)²), with s = @",
-            r"|y - \hat y| \leq t \sqrt{@\,s^2 + \text{SE}(\hat y)^2},\ s = @",
-            *(own, story.sigma),
-        ),
-        formula("Interval", "@ from @ to @", r"@ \text{ from } @ \text{ to } @", story.answer, lower, upper),
+        formula("Slope", "The slope's own t is @", r"\text{The slope's own } t \text{ is } @", line.slope_t),
     ]
+
+
+def _row_steps(story: Story, group: Group, row: int, y: float, scatter: float) -> list[Step]:
+    cells, df = {name: float(column[row]) for name, column in group.limits.items()}, float(group.df[row])
+    width, place = cells["upper"] - cells["lower"], f", at {group.place}" if group.place else ""
+    kind = "an observed" if story.mean_of else "a mean"
+    heading = f"{story.answer} for {kind} {story.response} of {number(y, story.sigma).text}{place}"
+    if not width > 0:
+        return explaining.t_steps(heading, cells["estimate"], math.nan, df, level=story.level)
+    steps = [Step(heading, "")]
+    if group.line:
+        steps += _line_steps(group.line, y, story.sigma, width)
+    else:
+        at = number(cells["estimate"], width)
+        steps.append(formula("Estimate", "ŷ = y at @ = @", r"\hat y = y \text{ at } @ = @", story.answer, at))
+    multiplier = explaining.t_quantile(story.level, df), float(wald.t_multiplier(story.level, df))
+    lower, upper = number(cells["lower"], width), number(cells["upper"], width)
+    steps.append(formula("Multiplier", "t = @ = @", "t = @ = @", *multiplier))
+    if story.mean_of:
+        text = "|y − ŷ| ≤ t √(@ × s² + SE(ŷ)²), with s = @"
+        latex = r"|y - \hat y| \leq t \sqrt{@\,s^2 + \text{SE}(\hat y)^2},\ s = @"
+        steps.append(formula("Condition", text, latex, scatter, story.sigma))
+    else:
+        steps.append(Step("Condition", "|y − ŷ| ≤ t × SE(ŷ)", r"|y - \hat y| \leq t\,\text{SE}(\hat y)"))
+    steps.append(
+        formula("Interval", "@ from @ to @", r"@ \text{ from } @ \text{ to } @", story.answer, lower, upper)
+    )
     if not math.isnan(cells.get("gap_lower", math.nan)):
         gap = cells["gap_lower"], cells["gap_upper"]
         steps.append(formula("Except", "from @ to @", r"\text{from } @ \text{ to } @", *gap))
+    if not story.mean_of:
+        return [*steps, Step("Meaning", explaining.interval_meaning(story.level))]
     meaning = (
         f"If the model is true and its errors are normal, intervals made this way hold the {story.answer} of "
         f"{response_notes.cases_text(story.mean_of)} in {percent(story.level)} of repeats of both the data "

@@ -10,7 +10,6 @@ from lminfer.columns import absent
 from lminfer.errors import listed
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import Rows
-from lminfer.formula.functions import names_in, unwrapped
 from lminfer.inference.explaining import percent
 from lminfer.inference.response.intervals import Cover, Question
 from lminfer.table import format_number
@@ -76,7 +75,7 @@ def cases_text(mean_of: int) -> str:
     return "one new case" if mean_of == 1 else f"the mean of {mean_of:,} new cases"
 
 
-def title_of(response: str, question: Question, tested: bool) -> str:
+def title_of(response: str, centre: str, question: Question, tested: bool) -> str:
     level = percent(question.level)
     if question.alternative != "two-sided":
         level = f"one-sided ({question.alternative}) {level}"
@@ -87,19 +86,9 @@ def title_of(response: str, question: Question, tested: bool) -> str:
         share = percent(question.content)
         return f"Tolerance intervals for {response}: {share} of {cases}, with {level} confidence"
     if question.interval == "band":
-        return f"Mean {response}, with a {level} confidence band"
-    return f"Mean {response}{', tested against a null' if tested else ''}, with {level} confidence intervals"
-
-
-def scale_notes(fit: Estimates, what: str) -> Iterator[str]:
-    """Which scale `what` is on, if the response is not a plain column of numbers."""
-    schema = fit.schema
-    node = unwrapped(schema.response_node)
-    if node.kind != "name":
-        columns = list(dict.fromkeys(name.value for name in names_in(node)))
-        yield prediction.transformed_scale(what, schema.response_name, columns)
-    elif schema.kinds[node.value] == "date":
-        yield prediction.in_days(what)
+        return f"{centre.title()} {response}, with a {level} confidence band"
+    test = ", tested against a null" if tested else ""
+    return f"{centre.title()} {response}{test}, with {level} confidence intervals"
 
 
 def error_notes(fit: Estimates, about_cases: bool) -> Iterator[str]:
@@ -126,5 +115,4 @@ def question_notes(
         yield (prediction.hold_together(cover.size, scheffe=cover.dimensions > 0, tested=tested))
     elif question.interval == "band":
         yield prediction.band_holds(format_number(cover.multiplier), everywhere=cover.angle is None)
-    yield from scale_notes(fit, "Results are")
     yield from error_notes(fit, question.about_cases)

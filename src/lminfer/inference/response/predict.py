@@ -11,6 +11,7 @@ from lminfer.inference.kept_columns import Keep
 from lminfer.inference.response.intervals import Question
 from lminfer.inference.response.points import At
 from lminfer.inference.response.predict_pass import ResponsePass
+from lminfer.inference.response.scale import Scale
 from lminfer.inference.wald import ALTERNATIVES
 from lminfer.options import check_choice, check_count, check_probability
 from lminfer.stacks import Uneven, vectorised
@@ -67,6 +68,7 @@ def predict(
     mean_of: int | None = None,
     adjust: str | None = None,
     alternative: Alternative = "two-sided",
+    scale: Scale = "formula",
     keep: Keep = None,
     data: Data = None,
 ) -> Table:
@@ -82,6 +84,7 @@ def predict(
     `at` gives new rows as every combination of some values, and `keep` names columns of the rows to show.
     `null` tests the mean response, whatever the interval. `alternative="less"` gives an upper limit only,
     and "greater" a lower one.
+    `scale="response"` undoes the formula's transform of y, for `null` too; estimates are then medians.
     `weights` and `null` are one number, a value a row, or a column's name. `adjust`, "bonferroni" or
     "scheffe", makes the intervals hold together. A row with a missing value, or that is not estimable, is
     NaN. The fitted rows get a `row` column. `data` gives them to a model that has no source.
@@ -93,7 +96,7 @@ def predict(
     """
     question = _question(fit, interval, level, content, mean_of, adjust, alternative)
     return ResponsePass(
-        given_rows(fit, data), question, new, at=at, keep=keep, weights=weights, null=null
+        given_rows(fit, data), question, new, at=at, keep=keep, weights=weights, null=null, scale=scale
     ).table()
 
 
@@ -110,6 +113,7 @@ def predict_batches(
     mean_of: int | None = None,
     adjust: str | None = None,
     alternative: Alternative = "two-sided",
+    scale: Scale = "formula",
     keep: Keep = None,
     data: Data = None,
 ) -> Iterator[Table]:
@@ -124,5 +128,5 @@ def predict_batches(
     """
     question = _question(fit, interval, level, content, mean_of, adjust, alternative)
     return ResponsePass(
-        given_rows(fit, data), question, new, at=at, keep=keep, weights=weights, null=null
+        given_rows(fit, data), question, new, at=at, keep=keep, weights=weights, null=null, scale=scale
     ).tables()

@@ -7,7 +7,6 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.errors import Error
-from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows, Rows
 from lminfer.formula.conforming import conformed
 from lminfer.inference.response import notes as response_notes
@@ -15,6 +14,7 @@ from lminfer.inference.response.extrapolation import Support
 from lminfer.inference.response.intervals import Cover, Members, Question, finish, measure, members_of
 from lminfer.inference.response.notes import findings_of
 from lminfer.inference.response.row_labels import MOST_LABELLED_ROWS, first_values
+from lminfer.inference.response.scale import FormulaScale
 from lminfer.inference.response.steps import Point
 from lminfer.text.catalogue import prediction
 
@@ -35,12 +35,13 @@ class Asking:
 
     def __init__(
         self,
-        fit: Estimates,
+        scale: FormulaScale,
         question: Question,
         weights: str | float | None,
         null: str | float | None,
         groups: list[str],
     ) -> None:
+        self.scale, fit = scale, scale.fit
         self.fit, self.question, self.weights, self.null = fit, question, weights, null
         self.groups = groups  # the columns that name each row's effects
         self.support = Support(fit)
@@ -56,8 +57,10 @@ class Asking:
 
     def _null(self, rows: Rows) -> Floats | None:
         if isinstance(self.null, str):
-            return _checked_column(rows, self.null, -math.inf)
-        return None if self.null is None else np.full(len(rows.mean), self.null)
+            return self.scale.to_formula(_checked_column(rows, self.null, -math.inf), "null")
+        return (
+            None if self.null is None else self.scale.to_formula(np.full(len(rows.mean), self.null), "null")
+        )
 
     def members(self, rows: Rows) -> Members:
         return members_of(self.question, rows, measure(self.question, rows, self._scatter(rows), None))

@@ -34,6 +34,7 @@ from lminfer.inference.response.notes import Findings, joined_findings
 from lminfer.inference.response.points import At, rows_at
 from lminfer.inference.response.predict_batch import Asking
 from lminfer.inference.response.row_labels import MOST_LABELLED_ROWS, LabelledTable, label_names
+from lminfer.inference.response.scale import scale_of
 from lminfer.inference.response.steps import Point, Setting, response_steps
 from lminfer.options import as_number
 from lminfer.table import Table
@@ -68,10 +69,14 @@ class ResponsePass:
         keep: Keep = None,
         weights: ColumnOrValues = None,
         null: ColumnOrValues = None,
+        scale: str = "formula",
         cover: Cover | None = None,
         remarks: Sequence[str] = (),
         check: Callable[[Rows], None] | None = None,
     ) -> None:
+        self.scale = scale_of(Estimates(fit.solved, fit.covariance), scale)
+        self.scale.check_mean_of(question.mean_of)
+        self.asked, question = question, question._replace(alternative=self.scale.side(question.alternative))
         self.fit, self.question, self.remarks, self.check = fit, question, remarks, check
         new, shown = rows_at(fit.schema, new, at, [weights, null, *kept_names(keep)])
         self.is_fitted, self.keep = new is None, kept_names([*kept_names(keep), *shown])
@@ -92,7 +97,7 @@ class ResponsePass:
         if null is not None and question.about_cases:
             fit.require("null beside a prediction")
         self.columns = list(dict.fromkeys((*fit.schema.predictor_columns, *self.groups, *self.extra)))
-        self.asking = Asking(Estimates(fit.solved, fit.covariance), question, *given, self.groups)
+        self.asking = Asking(self.scale, question, *given, self.groups)
 
     def _weight_column(self) -> str | None:
         name = self.fit.schema.request.precision_weights
@@ -181,7 +186,13 @@ class ResponsePass:
         weighted = self.asking.weights is not None or self.fit.schema.request.precision_weights is not None
         tested = self.asking.null is not None
         general = response_notes.question_notes(self.fit, self.question, cover, tested, weighted)
-        return [*notes, *response_notes.findings_notes(findings), *general, *self.remarks]
+        return [
+            *notes,
+            *response_notes.findings_notes(findings),
+            *general,
+            *self.scale.notes(),
+            *self.remarks,
+        ]
 
     def _table(
         self, columns: dict[str, Any], cover: Cover, points: list[Point], findings: Findings | None
@@ -201,14 +212,15 @@ class ResponsePass:
             fit.df_resid,
             fit.effects.one_error,
         )
-        return LabelledTable(
+        table = LabelledTable(
             columns,
             names,
             [point.values for point in points],
-            title=response_notes.title_of(schema.response_name, self.question, "null" in columns),
+            title=response_notes.title_of(self.scale.name, self.scale.centre, self.asked, "null" in columns),
             notes=[] if findings is None else self._notes(findings, cover),
             steps=partial(response_steps, setting, self.question, cover, columns, points),
         )
+        return self.scale.turned_back(table, null=self.asking.null)
 
 
 def _work_on(

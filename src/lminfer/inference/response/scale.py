@@ -65,7 +65,7 @@ class FormulaScale:
             words.transformed(what, self.name, columns, advise=undone and node.value[0] not in COMPARISONS)
         ]
 
-    def turned_back(self, table: Table) -> Table:
+    def turned_back(self, table: Table, null: object = None) -> Table:
         return table
 
 
@@ -101,13 +101,15 @@ class ResponseScale(FormulaScale):
     def notes(self, what: str = "Results are") -> list[str]:
         return [words.turned_back(self.fit.schema.response_name, self.name, medians=not self.is_linear)]
 
-    def turned_back(self, table: Table) -> Table:
+    def turned_back(self, table: Table, null: object = None) -> Table:
         estimate, limits = self.back(table["estimate"]), self.limits(table["lower"], table["upper"])
         columns = {"estimate": estimate, "lower": limits[0], "upper": limits[1]}
         slope = np.abs(self.undone.slope(estimate))
         columns |= {name: table[name] * slope for name in ("std_error", "mean_std_error") if name in table}
         if "null" in table:
-            columns["null"] = self.back(table["null"])
+            columns["null"] = (
+                np.full(len(table), null) if isinstance(null, float) else self.back(table["null"])
+            )
         if "statistic" in table and not self.undone.increasing:
             columns["statistic"] = -table["statistic"]
         worked = (table["lower"], table["upper"])[:: 1 if self.undone.increasing else -1]

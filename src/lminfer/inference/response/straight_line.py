@@ -1,7 +1,6 @@
 """A model that is a straight line in one variable, for the procedures that work along it."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,21 +8,11 @@ from lminfer.arrays import Floats
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.functions import unwrapped
+from lminfer.formula.mathematics import MATHEMATICS
 from lminfer.formula.syntax import Node, display
 from lminfer.numerics.matrices import row_norms, transposed
 from lminfer.numerics.solution import Q_COORDS, Linear
 from lminfer.text.catalogue import prediction
-
-# The increasing functions of a formula. A value below a function's range goes to the end of its domain.
-_INVERSES: dict[str, Callable[[Floats], Any]] = {
-    "log": np.exp,
-    "log2": np.exp2,
-    "log10": lambda values: np.power(10.0, values),
-    "log1p": np.expm1,
-    "exp": lambda values: np.log(np.maximum(values, 0.0)),
-    "expm1": lambda values: np.log1p(np.maximum(values, -1.0)),
-    "sqrt": lambda values: np.square(np.maximum(values, 0.0)),
-}
 
 
 class Line(NamedTuple):
@@ -34,7 +23,6 @@ class Line(NamedTuple):
     unit: float
     ends: Linear  # a and b
     column: str | None  # the column that the variable is an increasing function of, if it is one
-    functions: list[str]  # those between the variable and that column, the outermost first
 
     @property
     def name(self) -> str:
@@ -43,14 +31,6 @@ class Line(NamedTuple):
     def at(self, z: Floats) -> Linear:
         return self.ends.combine(np.column_stack([np.ones(len(z)), z]))
 
-    def in_column_units(self, z: Floats) -> Floats:
-        """The column's values at some z, or the variable's if there is no such column."""
-        with np.errstate(over="ignore", divide="ignore"):
-            values = self.origin + self.unit * z
-            for function in self.functions:
-                values = _INVERSES[function](values)
-        return values
-
 
 def straight_line(fit: Estimates, purpose: str) -> Line:
     """The model as a line. Any other design is refused, as unfit for `purpose`: "band" or "calibrate"."""
@@ -58,7 +38,7 @@ def straight_line(fit: Estimates, purpose: str) -> Line:
     terms = [term for term in schema.terms if term.parts]
     monomials = [monomial for term in terms for monomial in term.monomials]
     if schema.factors or [len(monomial) for monomial in monomials] != [1]:
-        raise Error(prediction.not_a_line(purpose, [term.label for term in terms]))
+        raise Error(prediction.not_a_line([term.label for term in terms]))
     [[variable]] = monomials
     node, line = schema.variables[variable].node, schema.layout.variable_columns[variable]
     if fit.rank < len(fit.design.names):
@@ -69,12 +49,14 @@ def straight_line(fit: Estimates, purpose: str) -> Line:
     (shift, scale), ticks = fit.moments.working_units[:, line], schema.units[1, line]
     origin, unit = (shift + centre / scale) / ticks, 1 / scale / ticks
     centred = ends.combine(np.array([[1.0, centre], [0.0, 1.0]]))
-    return Line(node, float(origin), float(unit), centred, *_column_under(node))
+    return Line(node, float(origin), float(unit), centred, _column_under(node))
 
 
-def _column_under(node: Node) -> tuple[str | None, list[str]]:
-    functions = []
-    while (node := unwrapped(node)).kind == "call" and node.value in _INVERSES:
-        functions.append(node.value)
+def _column_under(node: Node) -> str | None:
+    while (
+        (node := unwrapped(node)).kind == "call"
+        and node.value in MATHEMATICS
+        and MATHEMATICS[node.value].inverse
+    ):
         node = node.children[0]
-    return (node.value, functions) if node.kind == "name" else (None, [])
+    return str(node.value) if node.kind == "name" else None

@@ -47,13 +47,10 @@ _PURPOSES = {"band": "A band over a range", "calibrate": "calibrate"}
 
 
 @message
-def not_a_line(purpose: str, terms: Sequence[str]) -> str:
-    advice = "Fit the response to that predictor alone."
-    if purpose == "band":
-        advice = f"Leave {option('over')} out {_WHOLE_BAND}"
+def not_a_line(terms: Sequence[str]) -> str:
     return (
-        f"{_PURPOSES[purpose]} needs a straight line in one numeric predictor, but the model has "
-        f"{listed(terms) or 'no predictor'}. {advice}"
+        "A band over a range needs a straight line in one numeric predictor, but the model has "
+        f"{listed(terms) or 'no predictor'}. Leave {option('over')} out {_WHOLE_BAND}"
     )
 
 
@@ -129,11 +126,6 @@ def missing_response(rows: str) -> str:
 @message
 def no_inverse(rows: str) -> str:
     return f"No one value of the predictor has that mean at {rows}."
-
-
-@message
-def transformed_scale(what: str, response: str, columns: Sequence[str]) -> str:
-    return f"{what} on the scale of {response}, not of {listed(columns)}."
 
 
 @message
