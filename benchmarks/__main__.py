@@ -13,6 +13,7 @@ SECTIONS = (
     "targets",
     "panels",
     "mixed",
+    "resampling",
     "resources",
     "files",
     "contrasts",

@@ -21,6 +21,7 @@ TINY = ["--most-rows", "600", "--once"]
         ("targets", "", "20,000 responses"),
         ("panels", "seldom", "The same, where workers seldom move"),
         ("mixed", "Crossed", "Crossed intercepts"),
+        ("resampling", "", "Max-t permutation"),
         ("files", "", "Files: a fit"),
         ("contrasts", "", "Contrasts: 3,000"),
         ("levels", "periods", "150 independent periods"),
