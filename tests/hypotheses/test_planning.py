@@ -57,3 +57,28 @@ def test_what_cannot_grow(grow, words):
 def test_one_copy_may_leave_no_error():
     with pytest.raises(lm.Error, match="no degrees of freedom"):
         lm.plan("~ arm", {"arm": ["a", "b"]}, truth={"arm[b]": 1}, sigma=2).power()
+
+
+def test_absorbed_pairs_grow_as_dummies_do():
+    asked = {"truth": {"arm[b]": 1.0}, "sigma": 1, "grow": "subject"}
+    absorbed, dummies = (lm.fit(f"y ~ arm {sign} subject", paired(10)) for sign in "|+")
+    assert absorbed.sample_size("arm", **asked).rows() == [
+        pytest.approx(dummies.sample_size("arm", **asked).rows()[0])
+    ]
+
+
+def test_a_mixed_model_grows_by_its_outermost_groups():
+    rng = np.random.default_rng(0)
+    subject = np.repeat(np.arange(12), 4)
+    y = rng.normal(size=12)[subject] + rng.normal(size=48)
+    data = {"subject": subject, "visit": np.tile(np.arange(4), 12), "arm": subject % 2 == 1, "y": y}
+    model = lm.fit("y ~ arm + (1 | subject)", data)
+    [row] = model.sample_size("arm", truth={model.names[1]: 1.0}, grow="subject").rows()
+    between, within = model.variance_components()["variance"]
+    each_arm = TTestIndPower().solve_power(1 / math.sqrt(between + within / 4), alpha=0.05, power=0.8)
+    assert row["levels"] - 2 * math.ceil(each_arm) in (0, 2), "the degrees of freedom err on the safe side"
+    with pytest.raises(lm.Error, match='grow="subject"'):
+        model.sample_size("arm")
+    data["y"] = y + 2 * rng.normal(size=4)[data["visit"]]
+    with pytest.raises(lm.Error, match="no more levels of visit"):
+        lm.fit("y ~ arm + (1 | subject) + (1 | visit)", data).sample_size("arm", grow="subject")

@@ -143,7 +143,6 @@ def test_a_simulated_run_is_a_fit_of_its_response(frame, model, monkeypatch):
         lambda m: m.calibrate(1),
         lambda m: m.draw("response"),
         lambda m: m.independent_residuals(),
-        lambda m: m.sample_size("x = 0"),
         lambda m: m.simulate(errors="serial"),
         lambda m: lm.fit(m.formula, random_design(np.random.default_rng(0)), cov="robust"),
     ],

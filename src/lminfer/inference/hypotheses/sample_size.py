@@ -41,7 +41,6 @@ def sample_size(
     >>> bool(model.sample_size("hp = 0", truth={"hp": -0.01}, power=0.9)["power"][0] >= 0.9)
     True
     """
-    fit.require("sample_size")
     fit = given_rows(fit, data)
     pilot = study_of(fit, hypotheses, matrix, null, truth, sigma)
     return smallest_design(fit, pilot, growth_of(fit, grow, pilot.tested), power, alpha)

@@ -236,7 +236,6 @@ REFUSED = {
     "lack_of_fit": (_ROWS, "check"),
     "independent_residuals": (_ROWS, None),
     "span": (_ROWS, None),
-    "sample_size": ("to know whether more rows bring more absorbed effects", "power"),
     "scheffe for groups": ("the errors of all the absorbed effects together", None),
 }
 

@@ -28,7 +28,6 @@ REASONS = {
     "time.",
     "plotted predictions": "prediction interval in this plot, as that depends on which groups are known. "
     "Predict for new rows.",
-    "sample_size": "single sample size: its power grows with groups and with rows at different rates.",
 }
 
 
