@@ -109,6 +109,16 @@ def test_bad_contrasts_are_refused(rows, options, cause):
         lm.fit("y ~ g", rows).contrasts("g", **options)
 
 
+def test_absorbed_effects_allow_only_weights_that_cancel(rows):
+    absorbed, dummies = lm.fit("y ~ g + x | site", rows), lm.fit("y ~ g + x + factor(site)", rows)
+    found, expected = (
+        m.contrasts("g", custom={"k": {"a": -1, "b": 0.3, "c": 0.7}}) for m in (absorbed, dummies)
+    )
+    assert_allclose(found["upper"], expected["upper"])
+    with pytest.raises(lm.Error, match="add up to 1"):
+        absorbed.contrasts("g", custom={"k": {"a": 1}})
+
+
 def test_numbered_levels_are_named_in_equations(rows):
     text = str(lm.fit("y ~ factor(dose)", rows).contrasts("dose").explain())
     assert "dose[2] - dose[1] = 0" in text and "2 - 1 = 0" not in text

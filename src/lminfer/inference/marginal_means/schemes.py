@@ -152,7 +152,11 @@ def _custom(means: AdjustedMeans, rows: Ints, labels: list[str], custom: Any) ->
             target[row - rows[0]] = as_number(weight)
         if not target.any():
             raise Error(words.no_weights(str(name)))
-    return Contrasts(rows, list(map(str, custom)), matrix=matrix)
+    found = Contrasts(rows, list(map(str, custom)), matrix=matrix)
+    if means.grid.fit.effects.absorbed and (totals := found.totals()).any():
+        at = int(np.flatnonzero(totals)[0])
+        raise Error(words.level_is_absorbed(found.names[at], float(totals[at])))
+    return found
 
 
 def level_values(means: AdjustedMeans) -> Floats | None:

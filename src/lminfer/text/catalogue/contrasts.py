@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from lminfer.errors import listed, quoted
+from lminfer.errors import counted, listed, quoted
 from lminfer.text.catalogue.testing import ADJUSTMENTS
 from lminfer.text.message import either, message, option, subject
 
@@ -61,6 +61,14 @@ def not_summing_to_zero(contrast: str, total: float) -> str:
 
 
 @message
+def level_is_absorbed(contrast: str, total: float) -> str:
+    return (
+        f"The weights of {quoted(contrast)} add up to {total:.6g}, so it needs the level of the response, "
+        "which the absorbed effects hold. Give weights that add up to 0."
+    )
+
+
+@message
 def trend_of_one_factor(factors: Sequence[str]) -> str:
     return f"A trend runs along one factor, not {listed(factors)}. Put the others in {option('by')}."
 
@@ -104,7 +112,7 @@ def adjust_needs_letters() -> str:
 
 @message
 def scheffe_covers_all(dimensions: int) -> str:
-    return f"Scheffé's method covers every contrast among the levels, in {dimensions} dimensions."
+    return f"Scheffé's method covers every contrast among the levels, in {counted(dimensions, 'dimension')}."
 
 
 @message
