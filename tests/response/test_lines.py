@@ -61,10 +61,10 @@ def test_origin_and_units_change_nothing(origin, unit):
 
 
 def test_calibration_says_which_scale_it_is_on():
-    table = lm.fit("log(y) ~ I(x * z)", DATA).calibrate(2.7)
-    by_hand = lm.fit("y ~ x", {"x": X * DATA["z"], "y": np.log(DATA["y"])}).calibrate(2.7)
+    table = lm.fit("log(y) ~ I(x + z)", DATA).calibrate(2.7)
+    by_hand = lm.fit("y ~ x", {"x": X + DATA["z"], "y": np.log(DATA["y"])}).calibrate(2.7)
     assert_allclose(table["upper"], by_hand["upper"])
-    assert "values of x * z" in " ".join(table.notes)
+    assert "values of x + z" in " ".join(table.notes)
     assert "scale of log(y)" in " ".join(table.notes)
 
 

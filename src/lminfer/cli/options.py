@@ -59,6 +59,7 @@ AVERAGE = Option(
 LETTERS = Option("--letters", "", "Levels that do not differ share a letter.")
 KEEP = Option("--keep", "COLUMN,...", "More columns to show beside the results, such as an ID.", names, True)
 NEW_ROWS = (AT, Option("--new", "FILE", "A file of new rows; repeatable.", repeats=True))
+SCALE = Option("--scale", "KIND", "formula (default), or response to undo a transform such as log(y).")
 MEAN_OF = Option("--mean-of", "M", "For the mean of M new cases.", number)
 
 OUTPUT_FILE = Option("--output", "FILE", "Write to a file, whose suffix gives the format (also -o).")

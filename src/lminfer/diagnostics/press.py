@@ -22,7 +22,7 @@ def press(fit: Estimates, *, data: Data = None) -> Table:
 
     >>> import lminfer as lm
     >>> lm.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [2.1, 3.9, 6.2, 7.8]}).press()["press"].round(4)
-    array([0.3102])
+    array([0.278])
     """
     whole, data = with_whole_leverage(fit, data)
     found = reduce_rows(whole, _sums, lambda parts: np.sum(parts, axis=0), data=data, leverage=True)

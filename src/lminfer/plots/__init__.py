@@ -7,7 +7,17 @@ from typing import Concatenate, ParamSpec
 from matplotlib.axes import Axes
 
 from lminfer.fitting.estimates import Estimates
-from lminfer.plots import diagnostics, effects, estimates, fitted, hypotheses, quantiles, surface, textbook
+from lminfer.plots import (
+    boxcox,
+    diagnostics,
+    effects,
+    estimates,
+    fitted,
+    hypotheses,
+    quantiles,
+    surface,
+    textbook,
+)
 
 Options = ParamSpec("Options")
 
@@ -35,6 +45,7 @@ class Plots:
         self.contour = _bound(surface.contour, fit)
         self.retention = _bound(textbook.retention, fit)
         self.deviations = _bound(textbook.deviations, fit)
+        self.boxcox = _bound(boxcox.boxcox, fit)
         self.coverage = _bound(estimates.coverage, fit)
 
     def __repr__(self) -> str:

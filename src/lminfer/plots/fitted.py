@@ -1,7 +1,7 @@
 """The fitted line among the data, with its confidence interval, band and prediction interval."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -19,6 +19,7 @@ from lminfer.fitting.rows import FittedRows
 from lminfer.inference.explaining import percent
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.response.intervals import Question, f_cover, joint_reference, multiplier_of
+from lminfer.inference.response.scale import FormulaScale, Scale, scale_of
 from lminfer.inference.wald import errors_of, t_multiplier
 from lminfer.numerics.solution import Linear
 from lminfer.options import check_choice, check_positive, check_probability
@@ -44,12 +45,13 @@ from lminfer.text.catalogue import plotting
 from lminfer.text.catalogue.absorbed import at_average_effect
 
 INTERVALS = {
-    "confidence": "confidence interval of the mean",
+    "confidence": "confidence interval of the {}",
     "band": "Working-Hotelling band",
     "prediction": "prediction interval",
 }
 _STEPS, _FINE_STEPS = 121, 2_000
 _MOST_LEVELS_IN_FULL = 12
+_MOST_SPANS = 2  # how far the view follows a limit, in ranges of the points and lines
 _SLOT = 0.7  # the share of the space between two levels that one's points and bars take
 
 
@@ -63,6 +65,7 @@ def fit(
     level: float = 0.95,
     weight: float | None = None,
     points: bool = True,
+    scale: Scale = "formula",
     data: Data = None,
     ax: Axes | None = None,
 ) -> Axes:
@@ -74,10 +77,11 @@ def fit(
 
     `intervals` names any of "confidence", "band" and "prediction". One line has all three by default, and
     several have the first. `weight` is a new case's, for a weighted model's prediction interval.
+    `scale="response"` undoes the formula's transform of y.
     """
     level = check_probability(level, "level")
     fit = given_rows(fit, data)
-    section = Section(fit, along, by, at)
+    section, units = Section(fit, along, by, at), scale_of(fit, scale)
     count, weight = len(section.keys), _new_weight(fit, weight)
     kinds = [] if fit.effects.absorbed else _kinds(intervals, section)
     if "prediction" in kinds:
@@ -89,7 +93,10 @@ def fit(
         raise Error(plotting.line_not_estimable(section.along))
     half_widths = _half_widths(fit, linear, kinds, level, weight or 1.0)
     curves = [(x[line == number], estimate[line == number]) for number in range(count)]
-    cloud = _points(section, curves) if points and fit.source is not None else None
+    cloud = _points(section, units, curves) if points and fit.source is not None else None
+    limits = {kind: units.limits(estimate - half, estimate + half) for kind, half in half_widths.items()}
+    estimate = units.back(estimate)
+    view = _view(estimate, cloud, limits) if units.centre == "median" else None
 
     ax, coloured = axes_for(ax), 1 < count <= len(COLOURS)
     shift = section.shift
@@ -106,10 +113,10 @@ def fit(
         own = line == number
         places = x[own] + (shift if section.numeric else _dodge(number, section.abreast))
         colour = COLOURS[number] if coloured else BLUE
-        for kind, half in half_widths.items():
+        for kind, (lower, upper) in limits.items():
             draw = _draw_limits if section.numeric else partial(_draw_bars, _SLOT / section.abreast)
             tint = RED if kind == "prediction" and count == 1 else colour
-            drawn = draw(ax, kind, places, estimate[own] - half[own], estimate[own] + half[own], tint)
+            drawn = draw(ax, kind, places, lower[own], upper[own], tint)
             shown.setdefault(kind, drawn)
         mean = _draw_mean(ax, section, places, estimate[own], number if coloured else None)
         if coloured:
@@ -123,22 +130,31 @@ def fit(
     if not coloured:
         names = shortened(", ".join(axis.name for axis in section.by))
         key.append(
-            (mean, "Fitted mean" if count == 1 else f"Fitted mean for each of {count} levels of {names}")
+            (
+                mean,
+                f"Fitted {units.centre}"
+                if count == 1
+                else f"Fitted {units.centre} for each of {count} levels of {names}",
+            )
         )
     for kind, drawn in shown.items():
         if coloured:  # the key stands for every line's, so it takes none of their colours
             drawn = _draw_limits(ax, kind, x[:0], x[:0], x[:0], GREY)
             drawn.remove()
         case = f" at weight {weight:g}" if weight and kind == "prediction" else ""
-        key.append((drawn, f"{percent(level)} {INTERVALS[kind]}{case}"))
-    if fit.sigma > 0 and (undefined := [INTERVALS[kind] for kind in kinds if kind not in shown]):
+        key.append((drawn, f"{percent(level)} {INTERVALS[kind].format(units.centre)}{case}"))
+    if fit.sigma > 0 and (
+        undefined := [INTERVALS[kind].format(units.centre) for kind in kinds if kind not in shown]
+    ):
         notes.append(plotting.no_intervals(undefined))
     if any((np.isnan(half) & ~np.isnan(estimate)).any() for half in half_widths.values()):
         notes.append(plotting.gaps_in_intervals())
     if "prediction" in shown and fit.covariance.own_df:
         notes.append(plotting.prediction_assumes())
     notes += _mark_axis(ax, section)
-    name = fit.schema.response_name
+    if view:
+        ax.set_ylim(view)
+    name = units.name
     return finish(
         ax,
         f"{shortened(name, 40)} against {shortened(section.along, 40)}",
@@ -147,6 +163,23 @@ def fit(
         notes=[*notes, *error_notes(fit)],
         key=key,
     )
+
+
+def _view(
+    estimate: Floats, cloud: Cloud | None, limits: dict[str, tuple[Floats, Floats]]
+) -> tuple[float, float] | None:
+    """Limits that run off, as those of 1 / y may, are cut in place; and then the range to show is given."""
+    shown = np.concatenate([estimate, [] if cloud is None else cloud.y])
+    shown, ends = shown[np.isfinite(shown)], [end for pair in limits.values() for end in pair]
+    if not len(shown) or not (span := float(np.ptp(shown))):
+        return None
+    low, high = shown.min() - _MOST_SPANS * span, shown.max() + _MOST_SPANS * span
+    if not any(((end < low) | (end > high)).any() for end in ends):
+        return None
+    for end in ends:
+        np.clip(end, low - span, high + span, out=end)
+    drawn = np.concatenate([shown, *ends])
+    return max(np.nanmin(drawn) - span / 20, low), min(np.nanmax(drawn) + span / 20, high)
 
 
 def _kinds(intervals: object, section: Section) -> list[str]:
@@ -191,22 +224,24 @@ def _dodge(line: Any, count: int) -> Any:
     return (line % count - (count - 1) / 2) * _SLOT / count
 
 
-def _points(section: Section, drawn: Curves) -> Cloud:
+def _points(section: Section, units: FormulaScale, drawn: Curves) -> Cloud:
     """The rows as they are, or as partial residuals. For a crowd, the lines are interpolated."""
     fit, lines = section.fit, len(section.keys)
     if section.is_whole:
-        return gather(fit, partial(_of_batch, section, None))
+        return gather(fit, partial(_of_batch, section, units.back, None))
     if not section.numeric:
-        return gather(fit, partial(_of_batch, section, [drawn]))
+        return gather(fit, partial(_of_batch, section, units.back, [drawn]))
     # `heights` does not know what is estimable, so the drawn lines add NaN where they have gaps.
     gaps = [(x, 0 * y) for x, y in drawn]
     if is_crowded(fit) or lines > len(COLOURS):
         heights = section.heights(section.steps(_FINE_STEPS // max(lines // len(COLOURS), 1)))
-        return gather(fit, partial(_of_batch, section, [gaps, heights]))
-    cloud = gather(fit, partial(_of_batch, section, [gaps]))
+        return gather(fit, partial(_of_batch, section, units.back, [gaps, heights]))
+    cloud = gather(fit, partial(_of_batch, section, np.asarray, [gaps]))
     if not len(cloud.x):
         return cloud
-    return cloud._replace(y=cloud.y + _on_lines(section.heights(np.unique(cloud.x)), cloud.x, cloud.group))
+    return cloud._replace(
+        y=units.back(cloud.y + _on_lines(section.heights(np.unique(cloud.x)), cloud.x, cloud.group))
+    )
 
 
 def _on_lines(curves: Curves, x: Floats, line: Ints) -> Floats:
@@ -217,7 +252,9 @@ def _on_lines(curves: Curves, x: Floats, line: Ints) -> Floats:
     return found
 
 
-def _of_batch(section: Section, added: list[Curves] | None, rows: FittedRows) -> Cloud:
+def _of_batch(
+    section: Section, back: Callable[[Floats], Floats], added: list[Curves] | None, rows: FittedRows
+) -> Cloud:
     """The responses, or the residuals with some curves added."""
     x, line = section.place_rows(rows)
     y = response(rows) + rows.offset if added is None else rows.residual
@@ -226,7 +263,7 @@ def _of_batch(section: Section, added: list[Curves] | None, rows: FittedRows) ->
             y = y + _on_lines(curves, x, line)
     if not section.numeric:
         x = x + _dodge(line, section.abreast) + jitter(rows) * 0.6 * _SLOT / section.abreast
-    return cloud_of(rows, x, y, group=line)
+    return cloud_of(rows, x, back(y), group=line)
 
 
 def _draw_limits(ax: Axes, kind: str, x: Floats, lower: Floats, upper: Floats, colour: str) -> Artist:

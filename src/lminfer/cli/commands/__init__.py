@@ -32,6 +32,7 @@ _TOPICS = {
     "Check": (
         *(diagnostics.check, diagnostics.influence, diagnostics.vif, variance.lack_of_fit),
         *(diagnostics.residuals, diagnostics.adjusted, diagnostics.independent_residuals),
+        *(diagnostics.press, diagnostics.boxcox),
     ),
     "Plan": (planning.power, planning.simulate, planning.draw),
     "By hand": (textbook.groups, textbook.matrix, textbook.quantile),

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import lminfer as lm
-from lminfer.cli.options import EACH, EXPLAIN, KEEP, on_model
+from lminfer.cli.options import EACH, EXPLAIN, KEEP, LEVEL, on_model
 
 if TYPE_CHECKING:
     from lminfer.cli.call import Call
@@ -50,6 +50,24 @@ def residuals(call: "Call") -> "Iterator[lm.Table]":
     from lminfer.inference.residuals import residual_tables
 
     return residual_tables(estimates_of(call.model()), keep=call.gathered("keep"))
+
+
+@on_model(EXPLAIN, *EACH)
+def press(call: "Call") -> "lm.Table":
+    """PRESS and predicted R-squared, from leaving out each row.
+
+    lminfer press examples/cars.csv "mpg ~ weight + hp"
+    """
+    return call.model_or_each().press()
+
+
+@on_model(LEVEL, EXPLAIN, *EACH)
+def boxcox(call: "Call") -> "lm.Table":
+    """The Box-Cox power of the response, with an interval.
+
+    lminfer boxcox examples/cars.csv "mpg ~ weight + hp"
+    """
+    return call.model_or_each().boxcox()
 
 
 @on_model(EXPLAIN, *EACH)

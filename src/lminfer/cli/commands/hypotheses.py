@@ -17,6 +17,7 @@ from lminfer.cli.options import (
     REFERENCE,
     REFERENCE_NAMES,
     RESAMPLING,
+    SCALE,
     on_model,
 )
 from lminfer.cli.parsing import Option
@@ -33,6 +34,7 @@ _GRID = (
     Option("--by", "FACTOR,...", "Within each level of other factors.", names, True),
     AT.about("A covariate's values, or some levels of a factor; repeatable."),
     AVERAGE,
+    SCALE,
     LEVEL,
     EXPLAIN,
 )
@@ -146,14 +148,18 @@ def _is_in(formula: str, name: str) -> bool:
     return names.has_dot or "(" in name or name.casefold() in map(str.casefold, names.mentioned)
 
 
-def _grid_call(call: "Call") -> "tuple[lm.Model | lm.Models, dict[str, Any]]":
+def model_and_by(call: "Call") -> "tuple[lm.Model | lm.Models, list[str] | None]":
     """--by names a factor of the model or, if the formula lacks the column, groups with a model each."""
-    if not call.words:
-        raise call.misuse(usage.factor_needed())
     by = call.gathered("by")
     groups = [name for name in by if call.formulas and not _is_in(call.formulas[0], name)]
-    options = {"term": call.words, "by": [name for name in by if name not in groups] or None, "at": call.at()}
-    return call.model_or_each(by=groups), options | call.given("level", "average")
+    return call.model_or_each(by=groups), [name for name in by if name not in groups] or None
+
+
+def _grid_call(call: "Call") -> "tuple[lm.Model | lm.Models, dict[str, Any]]":
+    if not call.words:
+        raise call.misuse(usage.factor_needed())
+    model, by = model_and_by(call)
+    return model, {"term": call.words, "by": by, "at": call.at()} | call.given("level", "average", "scale")
 
 
 @on_model(

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import lminfer as lm
-from lminfer.cli.options import ALTERNATIVE, EACH, EXPLAIN, KEEP, LEVEL, MEAN_OF, NEW_ROWS, on_model
+from lminfer.cli.commands.hypotheses import model_and_by
+from lminfer.cli.options import ALTERNATIVE, EACH, EXPLAIN, KEEP, LEVEL, MEAN_OF, NEW_ROWS, SCALE, on_model
 from lminfer.cli.parsing import Option
 from lminfer.cli.values import names, number, number_or_name, numbers, split
 from lminfer.text.catalogue import usage
@@ -30,6 +31,7 @@ def _rows_asked(call: "Call", model: "lm.Model | Models") -> dict[str, Any]:
     LEVEL,
     Option("--null", "VALUE", "Test the mean response against a number or a column.", number_or_name),
     ALTERNATIVE,
+    SCALE,
     MEAN_OF,
     Option("--content", "P", "The share that a tolerance interval holds (default 0.95).", number),
     Option("--new-weights", "W", "The new cases' weight: a number or a column.", number_or_name),
@@ -53,7 +55,7 @@ def predict(call: "Call") -> "lm.Table | Iterator[lm.Table]":
     lminfer predict cars.lm --new south.csv --keep origin --output predicted.csv
     """
     model = call.model_or_each()
-    options = call.given("interval", "level", "null", "adjust", "mean_of", "content", "alternative")
+    options = call.given("interval", "level", "null", "adjust", "mean_of", "content", "alternative", "scale")
     options["weights"] = call.option("new_weights")
     ask = model.predict_batches if isinstance(model, lm.Model) else model.predict
     return ask(**_rows_asked(call, model), **options)
@@ -63,6 +65,7 @@ def predict(call: "Call") -> "lm.Table | Iterator[lm.Table]":
     *NEW_ROWS,
     LEVEL,
     Option("--over", "LOW,HIGH", "For a line, the exact, narrower band on this range.", names),
+    SCALE,
     KEEP,
     EXPLAIN,
     *EACH,
@@ -73,26 +76,35 @@ def band(call: "Call") -> "Iterator[lm.Table]":
     lminfer band examples/cars.csv "mpg ~ weight + hp" --at weight=2000,hp=100 --at weight=3000,hp=200
     lminfer band examples/cars.csv "mpg ~ hp" --at hp=150,200,250 --over 150,250
     """
-    model, options = call.model_or_each(), call.given("level", "over")
+    model, options = call.model_or_each(), call.given("level", "over", "scale")
     return iter([model.band(**_rows_asked(call, model), **options)])
 
 
 @on_model(
+    Option("--interval", "KIND", "prediction (default), or confidence if Y is a value of the mean."),
+    Option(
+        "--by",
+        "COLUMN,...",
+        "A curve for each level of a factor of the model, or else a model each.",
+        names,
+        True,
+    ),
     LEVEL,
+    SCALE,
     MEAN_OF,
     Option("--new-weights", "W", "The new cases' weight.", number),
     EXPLAIN,
-    *EACH,
+    *EACH[1:],
     words="Y...",
 )
 def calibrate(call: "Call") -> "lm.Table":
-    """For a straight line, the predictor behind each observed response.
+    """The predictor behind each response, on a line or a monotone curve.
 
     lminfer calibrate examples/cars.csv "mpg ~ weight" 25 30
     """
     if not call.words:
         raise call.misuse(usage.responses_needed())
     observed = numbers([value for word in call.words for value in split(word, ",")], "The response")
-    return call.model_or_each().calibrate(
-        observed, weights=call.option("new_weights"), **call.given("level", "mean_of")
-    )
+    model, by = model_and_by(call)
+    options = call.given("level", "mean_of", "interval", "scale")
+    return model.calibrate(observed, by=by, weights=call.option("new_weights"), **options)
