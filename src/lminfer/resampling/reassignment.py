@@ -63,9 +63,16 @@ def _cells(wide: Estimates, period: str | None) -> _Cells | None:
     if (np.bincount(ranks_of(found.labels[: len(columns)])) != periods).any():
         return None
     check_size(4 * len(found.values) * wide.rank)
-    cell = ranks_of(found.labels)[found.keys[0]]
+    # Dummies are constant in a cell, so its rank is far below the model's, and that many rows will do.
+    parts, members = [], []
+    for index in found.stacks():
+        _, lengths, axes = np.linalg.svd(found.reduced(index), full_matrices=False)
+        real = lengths > 1e-13 * lengths[:, :1]
+        parts.append(axes[real] * lengths[real, None])
+        members.append(np.repeat(found.members(index), real.sum(axis=1)))
+    cell = ranks_of(found.labels)[np.concatenate(members)]
     order = np.argsort(cell, kind="stable")
-    values = found.whole(order[None])[0]
+    values = np.concatenate(parts)[order]
     return _Cells(values, values[:, :-1] @ wide.solution.constant_effects, cell[order], periods)
 
 
