@@ -40,4 +40,4 @@ def report(tmp_path):
 @pytest.fixture
 def no_plots(monkeypatch):
     """Drawing takes nearly all of a report's time."""
-    monkeypatch.setattr(figures, "_plans", lambda fit, level: [])
+    monkeypatch.setattr(figures, "_plans", lambda fit, focus, level: [])

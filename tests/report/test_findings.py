@@ -29,18 +29,13 @@ def assert_says(text, template, expected):
     ("formula", "template", "to", "start"),
     [
         ("x + g", "The mean of y is @ when x is 1 higher.", {"x": 4}, {"x": 3}),
-        ("x + g", "The mean of y is @ when g is “b” rather than “a”.", {"g": "b"}, {"g": "a"}),
+        ("x + h", "The mean of y is @ when h is “v” rather than “u”.", {}, {"h": "u"}),
         ("log(z)", "is @ when z is twice as large.", {"z": 6}, {"z": 3}),
         ("log10(z)", "is @ when z is twice as large.", {"z": 6}, {"z": 3}),
-        ("x * g", "Where g is “a”, the mean of y is @ when x is 1", {"x": 4, "g": "a"}, {"g": "a"}),
-        ("x * g", "Where x is 0, the mean of y is @ when g is “c”", {"x": 0}, {"x": 0, "g": "a"}),
-        ("g / x", "Where g is “b”, the mean of y is @ when x is 1", {"x": 4, "g": "b"}, {"g": "b"}),
-        ("g / h", "Where g is “c”, the mean of y is @ when h is “v”", {}, {"h": "u"}),
-        ("x * log(z)", "Where z is 1, the mean of y is @ when x is 1", {"x": 4, "z": 1}, {"z": 1}),
-        ("x:g + x:h", "Where g is “c” and h is “u”, the mean of y is @", {"x": 4, "h": "u"}, {"h": "u"}),
-        ("0 + g + x", "Where g is “b” and x is 0, the mean of y is #", {"g": "b", "x": 0}, None),
-        ("x + g", "Where g is “a” and x is 0, the mean of y is #", {"g": "a", "x": 0}, None),
-        ("poly(x, 2)", "Where x is 0, the slope of y on x is #", {"x": 0.5}, {"x": -0.5}),
+        ("x * g", "Where g is “b”, the slope is #", {"x": 4, "g": "b"}, {"g": "b"}),
+        ("g / x", "Where g is “b”, the slope is #", {"x": 4, "g": "b"}, {"g": "b"}),
+        ("poly(x, 2)", "Where x is 6.4, the slope is #", {"x": 6.9}, {"x": 5.9}),
+        ("x * z", "Where z is 2.6, the slope is #", {"x": 4, "z": 2.6}, {"z": 2.6}),
     ],
 )
 def test_a_sentence_states_a_difference_of_predictions(rows, report, formula, template, to, start):
@@ -50,13 +45,48 @@ def test_a_sentence_states_a_difference_of_predictions(rows, report, formula, te
 
 
 def test_an_interaction_is_a_difference_of_differences(rows, report):
-    model = lm.fit("y ~ x * g + g * h", rows)
-    text = report(model).text("findings")
-    slopes = [mean_at(model, x=4, g=g) - mean_at(model, g=g) for g in "ab"]
-    assert_says(text, "The slope of y on x differs by # when g is “b” rather than “a”", slopes[1] - slopes[0])
-    gaps = [mean_at(model, h=h) - mean_at(model, g="a", h=h) for h in "uv"]
-    assert_says(text, "g “c” minus “a”, differs by # when h is “v” rather than “u”", gaps[1] - gaps[0])
-    assert "The model lets this vary with g" in text
+    model = lm.fit("y ~ x * h", rows)
+    slopes = [mean_at(model, x=4, h=h) - mean_at(model, h=h) for h in "uv"]
+    template = "The slope of y on x differs by # where h is “v” rather than “u”"
+    assert_says(report(model).text("findings"), template, slopes[1] - slopes[0])
+
+
+@pytest.mark.parametrize(
+    ("formula", "template"),
+    [
+        ("y ~ a * b", "when a is 1 rather than 0 differs by # where b is 1 rather than 0"),
+        ("y ~ a:b | h + late", "The mean of y is @ when a and b are 1 together"),
+    ],
+)
+def test_a_difference_in_differences(rows, report, formula, template):
+    a, b = rows["h"] == "v", rows["x"] > 5
+    y = [[rows["y"][(a == i) & (b == j)].mean() for j in (0, 1)] for i in (0, 1)]
+    model = lm.fit(formula, rows | {"a": 1 * a, "b": 1 * b, "late": b})
+    assert_says(report(model).text("findings"), template, y[1][1] - y[1][0] - y[0][1] + y[0][0])
+
+
+def test_a_factorial_gets_cell_means_and_its_blocks_one_last_line(rows, report):
+    y = rows["noise"] + 9 * (rows["g"] == "b") * (rows["h"] == "v")
+    model = lm.fit("y ~ factor(block) + g * h", rows | {"y": y, "block": np.arange(120) % 4})
+    text, table = report(model).text("findings"), model.means("g", by="h", letters=True)
+    for row in table.rows():
+        assert re.search(
+            rf"{row['h']}\s*{row['g']}\s*−?{abs(row['estimate']):.3f}[\s\d.−]*{row['letters']}", text
+        )
+    assert "c - b" in text and "rather than" not in text
+    assert text.index("There is an interaction") < text.index("also allows for block (4 levels)")
+    assert "also allows for g (3 levels)" in report(model, controls="g").text("findings")
+    assert "also allows" not in report(model, controls=[]).text("findings")
+
+
+def test_panels_and_mixed_models_say_what_they_rest_on(rows, report):
+    rows = rows | {"firm": np.arange(120) % 12}
+    panel = lm.fit("y ~ x | firm", rows, cluster="firm")
+    text = report(panel).text("findings")
+    assert f"{panel.stats()['within_r_squared'][0]:.0%} (within R²)" in text
+    assert "absorbed effects of firm" in text and "12 clusters of firm" in text and "no constant" not in text
+    assert "Satterthwaite" in report(lm.fit("y ~ x + (1 | firm)", rows)).text("findings")
+    assert "classical, on 118 degrees of freedom" in report(lm.fit("y ~ x", rows)).text("findings")
 
 
 @pytest.mark.parametrize(("log", "base"), [("log", np.e), ("log2", 2), ("log10", 10)])
@@ -81,17 +111,22 @@ def test_an_interval_around_zero_is_not_called_no_effect(rows, report):
     assert "does not show that there is no relation" in text
 
 
-def test_what_cannot_change_alone_gets_no_story(rows, report):
-    text = report(lm.fit("y ~ z + log(z) + x + twice", rows)).text("findings")
-    assert " when " not in text and "Where" not in text
-    assert "Other terms use z too" in text
-    assert "cannot tell x from the aliased columns" in text and "no estimate for twice" in text
+def test_two_forms_of_a_column_share_a_slope_and_aliased_ones_have_none(rows, report):
+    model = lm.fit("y ~ z + log(z) + x + twice", rows)
+    text, slope = (
+        report(model).text("findings"),
+        model.coef["z"] + model.coef["log(z)"] * np.mean(1 / rows["z"]),
+    )
+    assert_says(text, "On average over the rows, the slope of y on z is #", slope)
+    assert " when " not in text and text.count("There is no estimate") == 2
 
 
-def test_a_zero_outside_the_data_is_flagged(rows, report):
-    shifted = rows | {"x": rows["x"] + 100}
-    assert "extrapolation" in report(lm.fit("y ~ x * g", shifted)).text("findings")
-    assert "extrapolation" not in report(lm.fit("y ~ center(x) * g", shifted)).text("findings")
+@pytest.mark.parametrize("terms", ["x * g", "x * z", "x + x^2", "spline(x, 3)", "sqrt(x)"])
+def test_every_place_is_within_the_data(rows, report, terms):
+    x = rows["x"] + 100
+    text = report(lm.fit(f"y ~ {terms}", rows | {"x": x})).text("findings")
+    assert "the slope of y on x" in text and "Intercept" not in text
+    assert all(x.min() < float(place) < x.max() for place in re.findall(rf"Where x is {N}", text))
 
 
 def test_alarms_and_many_dropped_rows_come_before_the_estimates(rows, report):
@@ -101,14 +136,6 @@ def test_alarms_and_many_dropped_rows_come_before_the_estimates(rows, report):
     assert text.index("Curvature. Power 2 of x") < first
     assert text.index("20 of 120 rows (17%) were dropped") < first
     assert "Read with care" not in report(lm.fit("y ~ x + log(z) + g", rows)).text("findings")
-
-
-def test_a_square_is_not_said_to_vary_with_what_only_the_slope_does(rows, report):
-    def about_square(formula):
-        return report(lm.fit(formula, rows)).text("findings").partition("bends")[2].partition("Intercept")[0]
-
-    assert "lets this vary" not in about_square("y ~ x * z + x^2").partition("x:z")[0].partition("Where")[0]
-    assert "lets this vary with z" in about_square("y ~ x + x^2 + z + I(x^2):z").partition("Where")[0]
 
 
 def test_a_note_on_a_column_called_dropped_is_shown(rows, report):

@@ -2,6 +2,7 @@ import re
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,7 @@ from lminfer.cli import run
 from lminfer.data.opening import open_source
 from lminfer.readers import ReadOptions
 from lminfer.report import figures
+from lminfer.report.focus import focus_of
 
 SUMMARY = {
     "n": 30,
@@ -33,13 +35,14 @@ def test_fitting_imports_neither_templates_nor_plots():
 def test_a_crowd_of_rows_stays_under_a_megabyte(report):
     x, z, noise = np.random.default_rng(1).standard_t(3, size=(3, 60_000))
     page = report(lm.fit("y ~ x + z", {"x": x, "z": z, "y": x + noise}))
-    assert page.html.count("<img") == 6
+    assert page.html.count("<img") == 5
     assert len(page.html.encode()) < 1_000_000
     assert re.findall(r'<section id="(\w+)"', page.html)[0] == "findings"
 
 
 def test_pictures_that_do_not_fit_are_named():
-    drawn, notes = figures.pictures(lm.from_summary(**SUMMARY)._estimates, 0.95, 100)
+    fit = lm.from_summary(**SUMMARY)._estimates
+    drawn, notes = figures.pictures(fit, focus_of(fit, None), 0.95, 100)
     assert not drawn and "to keep this file small: “The fit along x”" in notes[0]
 
 
@@ -52,9 +55,9 @@ def test_long_tables_and_names_are_cut(report, no_plots):
     assert len(page.html.encode()) < 200_000
     assert "These are 12 of 401 coefficients" in page.text("tables")
     assert page.html.count(">last</th>") == 2
-    assert "393 more coefficients" in page.text("findings")
+    assert "400 levels" in page.text("findings")
     wide = report(lm.fit_arrays(rng.normal(size=(200, 110)), rng.normal(size=200)))
-    assert "first 12 of 110 terms" in wide.text("findings")
+    assert re.search("also allows for .* and 90 more", wide.text("findings"))
     assert "100 of 111 coefficients" in wide.text("tables") and "100 of 110 terms" in wide.text("tables")
 
 
@@ -105,7 +108,9 @@ def test_an_exact_fit_has_no_intervals(report, no_plots, y):
 def test_no_sentence_has_an_undefined_number(rows, report, no_plots, formula, scale):
     data = rows | {"y": rows["y"] * scale, "one": ["k"] * 120}
     text = report(lm.fit(formula, data, cov="HC3")).text("findings")
-    assert "interval:" in text and not re.search(r"(?i)\b(nan|inf)\b|\d{18}", text)
+    assert re.search("interval:|confidence intervals", text) and not re.search(
+        r"(?i)\b(nan|inf)\b|\d{18}", text
+    )
 
 
 def test_the_calls_reproduce_the_report_and_name_no_folder(rows, report, tmp_path, monkeypatch, no_plots):
@@ -158,3 +163,25 @@ def test_bad_arguments_leave_files_alone(rows, tmp_path, no_plots):
         with pytest.raises(lm.Error, match=message):
             model.report(target, **options)
     assert list(tmp_path.iterdir()) == [path] and path.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"where": "x > 3 & g != 'a'"},
+        {"time": "t", "cov": "NW", "lags": 2},
+        {"cluster": ["firm", "year"]},
+        {"cluster": "firm:h"},
+        {"sampling_weights": "w", "strata": "year"},
+    ],
+)
+def test_the_calls_repeat_every_option(rows, report, tmp_path, monkeypatch, no_plots, options):
+    monkeypatch.chdir(tmp_path)
+    t = np.arange(120)
+    pl.DataFrame(rows | {"t": t, "firm": t // 10, "year": t % 10}).write_csv("rows.csv")
+    page = report(lm.fit("y ~ x + z", "rows.csv", **options), controls="z")
+    exec(page.text("python"), {})
+    assert Path("page.html").read_text(encoding="utf-8") == page.html
+    Path("page.html").unlink()
+    assert run(shlex.split(page.text("shell"))[1:]) == 0
+    assert Path("page.html").read_text(encoding="utf-8") == page.html

@@ -8,6 +8,7 @@ from typing import Any
 from lminfer.api.fit import fit
 from lminfer.errors import Error
 from lminfer.fitting.estimates import estimates_of
+from lminfer.formula.request import GROUP_SIZES
 from lminfer.formula.syntax import spelling
 from lminfer.model import Model
 from lminfer.options import as_number, check_text
@@ -64,7 +65,10 @@ def from_groups(
     else:
         column = pl.Series(list(map(str, levels)), dtype=pl.Enum(list(dict.fromkeys(map(str, centres)))))
     model = fit(
-        f"{spelling(response)} ~ {term}", {factor: column, response: values}, frequencies=counts, cov=cov
+        f"{spelling(response)} ~ {term}",
+        {factor: column, response: values, GROUP_SIZES: counts},
+        frequencies=GROUP_SIZES,
+        cov=cov,
     )
     return Model(replace(estimates_of(model), source=None))
 

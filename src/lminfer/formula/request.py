@@ -13,6 +13,9 @@ from lminfer.formula.terms import expand
 from lminfer.formula.transforms import SPLINES, learns
 from lminfer.text.catalogue import design as design_words
 
+# The frequencies of the rows that stand for the groups of `from_groups`.
+GROUP_SIZES = unnamed("group sizes")
+
 
 class Request(NamedTuple):
     formula: str

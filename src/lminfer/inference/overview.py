@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lminfer.errors import counted, listed
 from lminfer.fitting.estimates import Estimates
-from lminfer.formula.request import is_values
+from lminfer.formula.request import GROUP_SIZES, is_values
 from lminfer.inference.anova.anova import anova
 from lminfer.inference.coefficients import coefficients
 from lminfer.inference.stats import stats
@@ -50,15 +50,27 @@ class Overview(NamedTuple):
         return "\n\n".join((paragraph(p) if isinstance(p, str) else table(p)).strip() for p in self.parts())
 
 
-def heading(fit: Estimates) -> list[str]:
-    """The formula, and then what one must know to read the coefficients."""
-    request, dropped = fit.schema.request, round(fit.solved.sufficient.dropped)
-    details = [counted(fit.n, "row") + (f" ({dropped:,} dropped)" if dropped else "")]
+def fitting_details(fit: Estimates) -> list[str]:
+    """The options that it was fitted with."""
+    request, dependence = fit.schema.request, fit.dependence
+    details = [f"where {request.where}"] if request.where else []
     for role, name in request.weighting.items():
-        if name:
+        if name == GROUP_SIZES:
+            details.append("from the groups' summaries")
+        elif name:
             details.append(f"with {role}" if is_values(name) else f"{role} from {name}")
     if fit.covariance.robust:
-        details.append(f"{fit.covariance.name} standard errors")
+        ways = [way for way in dependence.ways if not is_values(way)]
+        details.append(
+            f"{fit.covariance.name} standard errors" + (f", clustered by {listed(ways)}" if ways else "")
+        )
+    return details
+
+
+def heading(fit: Estimates) -> list[str]:
+    """The formula, and then what one must know to read the coefficients."""
+    dropped = round(fit.solved.sufficient.dropped)
+    details = [counted(fit.n, "row") + (f" ({dropped:,} dropped)" if dropped else ""), *fitting_details(fit)]
     if references := _reference_levels(fit):
         details.append(f"reference {'levels' if references[1:] else 'level'} {listed(references)}")
     return [fit.formula, "; ".join(details), *fit.effects.summary(fit)]
@@ -111,18 +123,19 @@ def leading_coefficients(fit: Estimates, most: int, most_of_a_term: int) -> list
     return [j for span in spans for j in (span if len(span) <= whole else span[:most_of_a_term])][:most]
 
 
-def _at_a_glance(fit: Estimates) -> Overview:
-    table, rows = coefficients(fit), leading_coefficients(fit, _MOST_ROWS, _MOST_OF_A_TERM)
+def at_a_glance(fit: Estimates, table: Table, level: float = 0.95) -> Overview:
+    """As `overview`, with no more of the coefficients than fit a screen."""
+    rows = leading_coefficients(fit, _MOST_ROWS, _MOST_OF_A_TERM)
     if len(rows) < len(table):
         notes = affecting(table.notes, table["term"][rows])
         table = table._taken(rows)._with_notes([table_words.some_coefficients(len(rows), len(table)), *notes])
-    return overview(fit, table)
+    return overview(fit, table, level)
 
 
 def as_text(fit: Estimates) -> str:
-    return _at_a_glance(fit).to_text()
+    return at_a_glance(fit, coefficients(fit)).to_text()
 
 
 def as_html(fit: Estimates) -> str:
-    whole = _at_a_glance(fit)
+    whole = at_a_glance(fit, coefficients(fit))
     return whole.rendered(Table._repr_html_, lambda text: f"<p>{escape_html(text)}</p>")

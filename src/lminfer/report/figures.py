@@ -10,10 +10,15 @@ from typing import NamedTuple
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from lminfer.errors import Error
+from lminfer.errors import Error, listed
 from lminfer.fitting.estimates import Estimates
+from lminfer.formula.request import is_values
+from lminfer.inference.marginal_means.schemes import Method
+from lminfer.inference.predictors import Predictor
 from lminfer.inference.variance_components import effect_name, standardized_effects
 from lminfer.plots import Plots
+from lminfer.report.findings import MOST_LETTERED, MOST_PAIRED
+from lminfer.report.focus import Focus
 from lminfer.report.phrases import clipped
 from lminfer.text.catalogue import fitting, reporting
 from lminfer.text.message import only
@@ -21,6 +26,7 @@ from lminfer.text.message import only
 # Small enough on the page that a phone shows the labels at a size that can be read.
 _INCHES, _DPI = (5.2, 4.3), 200
 _MOST_PREDICTORS = 2
+_MOST_LINES = 6
 _MOST_NAMES = 25  # along an axis
 
 
@@ -38,24 +44,58 @@ class Picture(NamedTuple):
     height: int = round(_INCHES[1] * _DPI)
 
 
-def _plans(fit: Estimates, level: float) -> Iterator[Plan]:
-    plots, schema, design = Plots(fit), fit.schema, fit.design
-    levels = {factor.name: len(some) for factor, some in zip(schema.factors, design.levels, strict=True)}
-    legible = [name for name in schema.predictor_columns if levels.get(name, 0) <= _MOST_NAMES]
-    for name in legible[:_MOST_PREDICTORS] or schema.predictor_columns[:1]:
-        if name in levels:
-            caption = "A bar is the interval of one mean. Two means can differ though their bars overlap."
-            yield Plan(f"Means by {clipped(name)}", caption, partial(plots.means, name, level=level))
+def _factor_plans(fit: Estimates, factor: Predictor, focus: Focus, level: float) -> Iterator[Plan]:
+    plots, name = Plots(fit), clipped(factor.name)
+    by = _few_levels(focus, factor.partners)
+    if by and (focus.subjects[by[0]].levels, by[0]) > (factor.levels, factor.name):
+        return  # the other factor's plot shows both
+    if not fit.effects.refusal("means"):
+        lettered = 2 < factor.levels <= MOST_LETTERED and not fit.perfect
+        caption = "Two means can differ though their bars overlap."
+        caption = f"Lines that are not parallel suggest an interaction. {caption}" if by else caption
+        draw: Callable[..., Axes] = partial(plots.means, factor.name, by=by, letters=lettered, level=level)
+        yield Plan(f"Means by {listed([name, *map(clipped, by)])}", caption, draw)
+    if factor.levels > 2 or fit.effects.refusal("means"):
+        method: Method | None = "control" if factor.levels > MOST_PAIRED else None
+        draw = partial(plots.contrasts, factor.name, method=method, by=by, level=level)
+        yield Plan(f"Differences by {name}", "A bar that misses zero marks a clear difference.", draw)
+
+
+def _number_plans(fit: Estimates, x: Predictor, focus: Focus, level: float) -> Iterator[Plan]:
+    plots, name = Plots(fit), clipped(x.name)
+    caption = "Any shading is the uncertainty of the mean, not the scatter of single rows."
+    by = _few_levels(focus, [*x.partners, *focus.subjects])
+    yield Plan(f"The fit along {name}", caption, partial(plots.fit, x.name, by=by, level=level))
+    later = list(focus.subjects.values())[list(focus.subjects).index(x.name) + 1 :]
+    for other in [own for own in later if own.name in x.partners and not own.levels][:1]:
+        if x.curved and other.curved:
+            draw = partial(plots.contour, x.name, other.name)
+            yield Plan("The fitted surface", "Each line joins settings with one mean response.", draw)
         else:
-            caption = "The coloured band is the uncertainty of the mean, not the scatter of single rows."
-            yield Plan(f"The fit along {clipped(name)}", caption, partial(plots.fit, name, level=level))
-    if 1 < len(design.names) - schema.intercept <= _MOST_NAMES:
+            draw = partial(plots.slopes, x.name, other.name, level=level)
+            yield Plan(f"The slope in {name}", "Without an interaction, the line would be flat.", draw)
+
+
+def _few_levels(focus: Focus, names: list[str]) -> list[str]:
+    """The first subject among these that can have a colour for each level."""
+    return [n for n in names if n in focus.subjects and 1 < focus.subjects[n].levels <= _MOST_LINES][:1]
+
+
+def _plans(fit: Estimates, focus: Focus, level: float) -> Iterator[Plan]:
+    plots, subjects = Plots(fit), list(focus.subjects.values())
+    for subject in [own for own in subjects if own.levels <= _MOST_NAMES][:_MOST_PREDICTORS] or subjects[:1]:
+        yield from (_factor_plans if subject.levels else _number_plans)(fit, subject, focus, level)
+    single = [own.terms[0] for own in subjects if own.levels <= 2 and len(own.terms) == 1]
+    if len(terms := list(dict.fromkeys(fit.schema.terms[at].label for at in single))) > _MOST_PREDICTORS:
         caption = "Each is in its own units, so a larger one need not matter more."
-        yield Plan("Coefficients", caption, partial(plots.coefficients, level=level))
+        yield Plan("Coefficients", caption, partial(plots.coefficients, terms, level=level))
     if fit.source is not None and not fit.perfect:
         yield Plan(
             "Residuals", "A sound model leaves an even, flat band: no curve and no funnel.", plots.residuals
         )
+        if (time := fit.dependence.time) and not is_values(time):
+            caption = "Long runs on one side of zero are serial correlation."
+            yield Plan("Residuals in time", caption, partial(plots.residuals, time))
         caption = "Normal errors follow the line. A few points stray from the envelope by chance."
         yield Plan("Q-Q plot", caption, partial(plots.qq, level=level))
         yield Plan(
@@ -74,10 +114,10 @@ def _image(draw: Callable[..., Axes]) -> str:
     return base64.b64encode(file.getvalue()).decode()
 
 
-def pictures(fit: Estimates, level: float, room: int) -> tuple[list[Picture], list[str]]:
+def pictures(fit: Estimates, focus: Focus, level: float, room: int) -> tuple[list[Picture], list[str]]:
     """The pictures that can be drawn and fit in `room` bytes, and sentences on those that are left out."""
     drawn, undefined, too_large = [], [], []
-    for title, caption, draw in _plans(fit, level):
+    for title, caption, draw in _plans(fit, focus, level):
         try:
             image = _image(draw)
         except Error:

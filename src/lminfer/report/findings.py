@@ -1,243 +1,270 @@
-"""What each term's estimates mean, in sentences.
+"""What the model says of each predictor, at places within the data.
 
-A coefficient is a difference in the mean response over its *active* parts: its variables, and its factors
-that have a reference level. It holds where each other term with those parts vanishes. Where no such place
-can be named, the coefficient is given as a bare number.
+A number that enters once gets its coefficient as a difference. Any other gets `slopes`, and a factor gets
+`means` and `contrasts`, so that nothing depends on a reference level or on where zero is.
 """
 
 import math
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
 
-from lminfer.errors import counted, listed
+from lminfer.errors import Error, counted, listed
 from lminfer.fitting.estimates import Estimates
-from lminfer.formula.functions import names_in
+from lminfer.formula.request import parsed
 from lminfer.formula.schema import Term
+from lminfer.inference.marginal_means.contrasts import contrasts
+from lminfer.inference.marginal_means.describing import heading
+from lminfer.inference.marginal_means.means import means
+from lminfer.inference.predictors import Predictor, predictors_in, predictors_of
+from lminfer.inference.slopes import slopes
 from lminfer.numerics.solution import Linear
+from lminfer.plots.intervals import held_notes
+from lminfer.report.focus import Focus
+from lminfer.report.grids import Grid, level_grid
 from lminfer.report.phrases import Estimate, Wording, clipped, p_phrase
-from lminfer.report.provenance import is_summary
 from lminfer.table import Table
 
-MOST_TERMS = 12
-_MOST_COEFFICIENTS = 6
+MOST_LETTERED, MOST_PAIRED = 12, 5  # levels
+_MOST_GROUPS, _MOST_MEANS = 6, 30
+_MOST_PARTNERS, _MOST_INTERACTIONS = 2, 8
+_NO_ESTIMATE = "There is no estimate: the data cannot tell this from the rest of the model."
+_INCLUDES_ZERO = "The interval includes zero: the data show neither a direction nor that there is none."
 
 
 class Finding(NamedTuple):
-    term: str
-    sentences: list[str]  # one for each coefficient
-    remarks: list[str]
-
-
-class _Parts(NamedTuple):
-    variables: frozenset[int]
-    contrasted: frozenset[int]  # factors with a reference level
-    full: frozenset[int]  # factors with a column for every level
-
-    @classmethod
-    def of(cls, term: Term) -> "_Parts":
-        factors = [part for part in term.parts if part.factor >= 0]
-        return cls(
-            frozenset(term.variables),
-            frozenset(part.factor for part in factors if not part.full),
-            frozenset(part.factor for part in factors if part.full),
-        )
-
-
-class _Place(NamedTuple):
-    """Where a term's coefficients hold: these variables at zero, and these factors at their reference."""
-
-    variables: list[int]
-    factors: list[int]
+    subject: str
+    sentences: Sequence[str]
+    remarks: Sequence[str] = ()
+    tables: Sequence[Grid] = ()
 
 
 class _Reader:
-    def __init__(self, fit: Estimates, coefficients: Table, level: float) -> None:
-        self.fit, self.schema, self.words = fit, fit.schema, Wording(fit, level)
-        self.coefficients, self.parts = coefficients, [_Parts.of(term) for term in fit.schema.terms]
-        used = set[int]().union(*(parts.variables for parts in self.parts))
-        self.powers = [
-            Counter(m) for term in self.schema.terms for m in term.monomials if len(set(m)) < len(m)
+    def __init__(
+        self, fit: Estimates, coefficients: Table, p_values: Mapping[str, float], level: float
+    ) -> None:
+        self.fit, self.terms, self.words = fit, fit.schema.terms, Wording(fit, level)
+        self.coefficients, self.level, self.predictors = coefficients, level, predictors_of(fit)
+        self.members = [predictors_in(fit, term) for term in self.terms]
+        self.p_values = [p_values.get(term.label, math.nan) for term in self.terms]
+        self.cells_shown: list[set[str]] = []
+
+    def estimates(self, table: Table) -> list[Estimate]:
+        rows = zip(*(table[name].tolist() for name in ("estimate", "lower", "upper")), strict=True)
+        exact = self.fit.solution.nearly_exact
+        return [
+            Estimate(x, x, x) if exact or not high > low else Estimate(x, low, high) for x, low, high in rows
         ]
-        nodes = [*(self.schema.variables[v].node for v in used), *(f.node for f in self.schema.factors)]
-        self.uses = Counter(name for node in nodes for name in {leaf.value for leaf in names_in(node)})
 
-    def estimate(self, j: int) -> Estimate:
-        value, lower, upper = (float(self.coefficients[name][j]) for name in ("estimate", "lower", "upper"))
-        is_exact = self.fit.solution.nearly_exact or not upper > lower
-        return Estimate(value, value, value) if is_exact else Estimate(value, lower, upper)
+    def coefficient(self, at: int) -> Estimate | None:
+        """That of a term with one, unless it is aliased or tangled with one that is."""
+        span, solution = self.fit.design.spans[at], self.fit.solution
+        if len(span) != 1 or not solution.kept[span[0]]:
+            return None
+        if not Linear(solution.coefficient_forms[:, [span[0]]]).estimable[0]:
+            return None
+        return self.estimates(self.coefficients._taken([span[0]]))[0]
 
-    def shared_columns(self, variables: Iterable[int], factors: Iterable[int]) -> list[str]:
-        """The columns of these that the model also uses in another form, as in x + log(x)."""
-        nodes = [
-            *(self.schema.variables[v].node for v in variables),
-            *(self.schema.factors[f].node for f in factors),
-        ]
-        return sorted({name.value for node in nodes for name in names_in(node) if self.uses[name.value] > 1})
+    def change(self, term: Term, names: list[str]) -> tuple[str, float] | None:
+        """For a term whose columns are in no other: the change that its coefficient is for, and its size."""
+        if term.grouping or len(term.monomials) > 1 or any(self.predictors[n].terms[1:] for n in names):
+            return None
+        [monomial] = term.monomials
+        if len(monomial) == 1 and (names[1:] or self.words.has_step(monomial[0])):
+            return self.words.step(monomial[0])
+        if len(set(monomial)) > 1 and all(map(self.words.is_indicator, monomial)):
+            return f"{listed(map(self.words.name, monomial))} are 1 together", 1.0
+        return None
 
-    def degree(self, variable: int) -> int:
-        return max([1, *(powers[variable] for powers in self.powers)])
+    def of_difference(
+        self, subject: str, estimate: Estimate | None, change: str, size: float = 1.0
+    ) -> Finding:
+        if estimate is None or math.isnan(estimate.value):
+            return Finding(subject, [], [_NO_ESTIMATE])
+        sentence = _placed("", f"{self.words.difference(estimate.times(size))} when {change}.")
+        return Finding(subject, [sentence], [_INCLUDES_ZERO] if estimate.lower < 0 < estimate.upper else [])
 
-    def place(self, at: int) -> _Place | None:
-        own, variables, factors = self.parts[at], set[int](), set[int]()
-        powers = list(map(Counter, self.schema.terms[at].monomials))
-        for other, term in zip(self.parts, self.schema.terms, strict=True):
-            if (
-                other != own
-                # By powers, since x:z changes the slope in x but not the coefficient of x².
-                and any(low <= Counter(high) for low in powers for high in term.monomials)
-                and own.contrasted <= other.contrasted | other.full
-            ):
-                more = other.variables - own.variables, other.contrasted - own.contrasted - own.full
-                if not any(more):
-                    return None
-                variables |= more[0]
-                factors |= more[1]
-        # Two forms of one column, such as x and log(x), need not be zero together.
-        return None if self.shared_columns(variables, factors) else _Place(sorted(variables), sorted(factors))
-
-    def conditions(self, j: int, own: _Parts, place: _Place) -> str:
-        words, indicator = self.words, self.fit.design.coefficients[j].indicator
-        levels = [*((f, at) for f, at in indicator if f in own.full), *((f, 0) for f in place.factors)]
-        clauses = [f"{words.factor(f)} is {words.level(f, at)}" for f, at in levels]
-        clauses += map(words.at_zero, place.variables)
-        if len(clauses) > 6:
-            clauses[5:] = ["the rest are at 0 or at their reference levels"]
-        return listed(clauses)
-
-    def bare(self, j: int) -> str:
-        name = clipped(self.fit.design.names[j])
-        return f"The coefficient of {name} is {self.words.with_interval(self.estimate(j))}."
-
-    def sentence(self, j: int, own: _Parts, place: _Place) -> str:
-        words, estimate = self.words, self.estimate(j)
-        _, monomial, indicator = self.fit.design.coefficients[j]
-        if any(self.degree(v) > 1 for v in own.variables):
-            return self.of_curve(j, own, place)
-        versus = [
-            f"{words.factor(f)} is {words.level(f, at)} rather than {words.level(f, 0)}"
-            for f, at in indicator
-            if f in own.contrasted
-        ]
-        where = self.conditions(j, own, place)
-        if not monomial and not versus:
-            return _placed(where, f"{words.mean} is {words.with_interval(estimate)}.")
-        if len(monomial) + len(versus) > 2:
-            return self.bare(j)
-        if len(monomial) + len(versus) == 1:
-            change, size = words.step(monomial[0]) if monomial else (versus[0], 1.0)
-            return _placed(where, f"{words.difference(estimate.times(size))} when {change}.")
-        # An interaction of two: how the slope or gap of the first differs with the second.
-        steps = [*map(words.step, monomial), *((text, 1.0) for text in versus)]
-        amount = words.with_interval(estimate.times(steps[1][1]))
-        if monomial:
-            subject = f"the slope of {words.response} on {words.name(monomial[0])}"
-        else:
-            f, at = next(pair for pair in indicator if pair[0] in own.contrasted)
-            gap = f"{words.factor(f)} {words.level(f, at)} minus {words.level(f, 0)}"
-            subject = f"the gap in {words.mean}, {gap},"
-        return _placed(where, f"{subject} differs by {amount} when {steps[1][0]}.")
-
-    def of_curve(self, j: int, own: _Parts, place: _Place) -> str:
-        words, monomial = self.words, self.fit.design.coefficients[j].monomial
-        variable, estimate = monomial[0], self.estimate(j)
-        if len(own.variables) > 1 or own.contrasted:
-            return self.bare(j)
-        if len(monomial) == 1:
-            where = self.conditions(j, own, place._replace(variables=[variable, *place.variables]))
-            slope = f"the slope of {words.response} on {words.name(variable)}"
-            return _placed(where, f"{slope} is {words.with_interval(estimate)}.")
-        if len(monomial) == self.degree(variable) == 2 and estimate.value:
-            way = "upward" if estimate.value > 0 else "downward"
-            amount = (
-                f"the coefficient of {clipped(self.fit.design.names[j])} is {words.with_interval(estimate)}"
-            )
-            return _placed(self.conditions(j, own, place), f"the fitted curve bends {way}: {amount}.")
-        return self.bare(j)
-
-    def finding(self, at: int, p_value: float, alpha: float) -> Finding:
-        design, solution, own = self.fit.design, self.fit.solution, self.parts[at]
-        span, shared = design.spans[at], self.shared_columns(own.variables, own.contrasted | own.full)
-        kept = [j for j in span if solution.kept[j]]
-        shown = kept[:_MOST_COEFFICIENTS]
-        tangled = [] if solution.kept.all() else _not_estimable(self.fit, shown)
-        place = self.place(at) if not shared and all(map(self.words.varies, own.variables)) else None
-        sentences = [
-            self.sentence(j, own, place) if place and j not in tangled else self.bare(j) for j in shown
-        ]
-        remarks = []
-        if not span:
-            remarks.append("It has one level only, so there is nothing to compare.")
-        if rest := len(kept) - len(shown):
-            remarks.append(f"It has {counted(rest, 'more coefficient')}.")
-        if aliased := [clipped(design.names[j]) for j in span if not solution.kept[j]]:
-            names = listed(aliased, most=3)
-            remarks.append(
-                f"There is no estimate for {names}: the data hold nothing that the other columns do not."
-            )
-        if tangled:
-            names = listed((clipped(design.names[j]) for j in tangled), most=3)
-            remarks.append(
-                f"The data cannot tell {names} from the aliased columns, so it has no meaning alone."
-            )
-        if shared and shown:
-            names = listed(map(clipped, shared), most=3)
-            remarks.append(f"Other terms use {names} too, so read them together: none can change alone.")
-        elif place and len(tangled) < len(shown):
-            remarks += self.cautions(own, place, shown)
-        elif shown and not place:
-            remarks.append("It is no simple difference between rows: read it with the rest of the model.")
-        if own.contrasted and (not place or any(place)):
-            p_value = math.nan  # its test ignores the interactions, so it is not about these sentences
-        remarks += _evidence(
-            [self.estimate(j) for j in kept], p_value, alpha, bool(self.schema.terms[at].parts)
-        )
-        return Finding(clipped(self.schema.terms[at].label), sentences, remarks)
-
-    def cautions(self, own: _Parts, place: _Place, shown: list[int]) -> Iterator[str]:
-        words = self.words
-        curved = [v for v in sorted(own.variables) if self.degree(v) > 1]
-        is_linear = any(len(self.fit.design.coefficients[j].monomial) == 1 for j in shown)
-        if curved and is_linear:
-            yield f"The model is curved in {words.name(curved[0])}, so no one slope holds throughout."
-        if any(place) and (own.variables or own.contrasted):
-            others = listed([*map(words.factor, place.factors), *map(words.name, place.variables)], most=4)
-            yield f"The model lets this vary with {others}, so it need not hold elsewhere."
-        zeros = [*place.variables, *(curved if is_linear and not own.contrasted else ())]
-        if outside := [words.at_zero(v) for v in zeros if words.zero_is_outside(v)]:
-            where = listed(outside[:3], last="or")
-            if is_summary(self.fit):
-                yield f"This is probably an extrapolation: the data are centred far from where {where}."
+    def of_number(self, x: Predictor) -> Finding:
+        places: list[tuple[str, Estimate]] = []
+        for other in [None, *([x.name] if x.curved else []), *x.partners[:_MOST_PARTNERS]]:
+            with suppress(Error):  # a loaded model may lack the rows for some
+                places += self.slopes_by(x.name, self.predictors[other] if other else None)
+        name, sentences = clipped(x.name), list[str]()
+        unit = " a day" if self.fit.schema.kinds[x.name] == "date" else ""
+        for place, estimate in (pair for pair in places if not math.isnan(pair[1].value)):
+            if not x.curved and self.words.usual(x.name) == [0, 1]:
+                clause = f"{self.words.difference(estimate)} when {name} is 1 rather than 0."
             else:
-                yield f"This is an extrapolation: the data do not reach the point where {where}."
+                subject = "the slope" if sentences else f"the slope of {self.words.response} on {name}"
+                clause = f"{subject} is {self.words.with_interval(estimate, unit)}."
+            sentences.append(_placed(place, clause) if place else f"On average over the rows, {clause}")
+        lacking = _NO_ESTIMATE if places else "Its slope is left out, as the model cannot give it."
+        return Finding(name, sentences, [] if sentences else [lacking])
+
+    def slopes_by(self, x: str, other: Predictor | None) -> list[tuple[str, Estimate]]:
+        """Over all rows; or within each level of a factor, or at some usual values of a number."""
+        if not other:
+            return [("", self.estimates(slopes(self.fit, x, level=self.level))[0])]
+        if other.levels > _MOST_GROUPS:
+            return []
+        if other.levels:
+            table = slopes(self.fit, x, by=other.name, level=self.level)
+        else:
+            table = slopes(self.fit, x, at={other.name: self.words.usual(other.name)}, level=self.level)
+        places = [
+            f"{clipped(other.name)} is {self.words.value(v)}" for v in table[heading(other.name)].tolist()
+        ]
+        return list(zip(places, self.estimates(table), strict=True))
+
+    def of_factor(self, factor: Predictor) -> Finding:
+        name, alpha = clipped(factor.name), 1 - self.level
+        if factor.levels < 2:
+            return Finding(name, [], ["It has one level only, so there is nothing to compare."])
+        evident = [at for at in factor.terms if not self.p_values[at] > alpha]
+        by = [other for other in factor.partners if any(other in self.members[at] for at in evident)]
+        by = by[:_MOST_PARTNERS]
+        numbers = {n: self.words.usual(n, middle=False) for n in by if not self.predictors[n].levels}
+        groups = math.prod(self.predictors[other].levels or 2 for other in by)
+        asked: dict[str, Any] = {"by": by, "at": numbers, "level": self.level}
+        if factor.levels == 2 and not by:
+            return self.of_pair(factor, asked)
+        if by:
+            sentences = [
+                f"It interacts with {listed(map(clipped, by))}, so its levels are compared within those."
+            ]
+        else:
+            own = [self.p_values[at] for at in factor.terms if self.members[at] == [factor.name]]
+            differ = f"The means of {self.words.response} at its {factor.levels:,} levels"
+            sentences = _evidence(
+                own[0] if own else math.nan,
+                alpha,
+                f"{differ} differ",
+                f"{differ} do not clearly differ",
+                "no difference",
+            )
+        if factor.levels * groups > _MOST_MEANS:
+            return Finding(name, sentences, ["Its means are too many to list; model.means() gives them."])
+        tables, cells = [], {factor.name, *by}
+        if cells not in self.cells_shown and all(self.predictors[n].levels <= factor.levels for n in by):
+            self.cells_shown.append(cells)
+            with suppress(Error):  # absorbed effects leave differences, but no means
+                tables.append(means(self.fit, factor.name, letters=factor.levels <= MOST_LETTERED, **asked))
+        paired = factor.levels <= MOST_PAIRED and math.comb(factor.levels, 2) * groups <= _MOST_MEANS
+        with suppress(Error):
+            tables.append(
+                contrasts(self.fit, factor.name, method="pairwise" if paired else "control", **asked)
+            )
+        grids = [
+            level_grid(self.fit, table) for table in tables if not all(map(math.isnan, table["estimate"]))
+        ]
+        return Finding(name, sentences, held_notes(tables[0]) if grids else [_NO_ESTIMATE], grids)
+
+    def of_pair(self, factor: Predictor, asked: Mapping[str, Any]) -> Finding:
+        name, number = clipped(factor.name), self.words.factor_number(factor.name)
+        first, second = (self.words.level(number, at) for at in (0, 1))
+        table = contrasts(self.fit, factor.name, method="control", **asked)
+        [gap] = self.estimates(table)
+        found = self.of_difference(name, gap, f"{name} is {second} rather than {first}")
+        remarks = [*found.remarks, *(held_notes(table) if factor.partners and found.sentences else ())]
+        with suppress(Error):
+            table = means(self.fit, factor.name, **asked)
+            pairs = zip(table[heading(factor.name)].tolist(), self.estimates(table), strict=True)
+            if known := [
+                f"{x.written(x.value)} for “{clipped(at)}”" for at, x in pairs if not math.isnan(x.value)
+            ]:
+                remarks.append(f"The adjusted mean of {self.words.response} is {listed(known)}.")
+        return found._replace(remarks=remarks)
+
+    def of_interaction(self, at: int) -> Finding:
+        term, sentences = self.terms[at], []
+        if not any(part.full for part in term.parts):  # or else it holds main effects too
+            others = "the rest" if self.members[at][2:] else "the other"
+            claim = f"There is an interaction: how {self.words.response} goes with one depends on {others}"
+            sentences = _evidence(
+                self.p_values[at], 1 - self.level, claim, "No interaction is evident", "none"
+            )
+            sentences += self.difference_of_differences(at)
+        return Finding(clipped(term.label), sentences)
+
+    def difference_of_differences(self, at: int) -> list[str]:
+        """What the one coefficient of a two-way interaction says, if no other term has both its parts."""
+        words, names = self.words, self.members[at]
+        joint = set.intersection(*(set(self.predictors[name].terms) for name in names))
+        if len(names) != 2 or len(joint) > 1 or not (estimate := self.coefficient(at)):
+            return []
+        _, monomial, indicator = self.fit.design.coefficients[self.fit.design.spans[at][0]]
+        if len(monomial) + len(indicator) != 2:
+            return []
+        steps = [*map(words.step, monomial)]
+        steps += [
+            (f"{words.factor(f)} is {words.level(f, k)} rather than {words.level(f, 0)}", 1)
+            for f, k in indicator
+        ]
+        if monomial and not words.is_indicator(monomial[0]):
+            subject = f"The slope of {words.response} on {words.name(monomial[0])}"
+        else:
+            subject = f"The gap in {words.mean} when {steps[0][0]}"
+        return [
+            f"{subject} differs by {words.with_interval(estimate.times(steps[1][1]))} where {steps[1][0]}."
+        ]
+
+    def of_intercept(self) -> Iterator[Finding]:
+        """Only for a mean alone, or a line whose data reach zero."""
+        names, terms = list(self.predictors), self.terms
+        if not self.fit.schema.intercept or len(terms) > 2 or not (estimate := self.coefficient(0)):
+            return
+        if not names or (terms[1].label == names[0] and self.words.reaches_zero(names[0])):
+            clause = f"{self.words.mean} is {self.words.with_interval(estimate)}."
+            yield Finding("Intercept", [_placed(f"{clipped(names[0])} is 0" if names else "", clause)])
 
 
 def _placed(where: str, clause: str) -> str:
     return f"Where {where}, {clause}" if where else clause[0].upper() + clause[1:]
 
 
-def _not_estimable(fit: Estimates, some: list[int]) -> list[int]:
-    estimable = Linear(fit.solution.coefficient_forms[:, some]).estimable
-    return [j for j, is_estimable in zip(some, estimable, strict=True) if not is_estimable]
+def _evidence(p_value: float, alpha: float, claim: str, no_claim: str, nothing: str) -> list[str]:
+    if p_value <= alpha:
+        return [f"{claim} ({p_phrase(p_value)})."]
+    doubt = f"That does not show that there is {nothing}."
+    return [] if math.isnan(p_value) else [f"{no_claim} ({p_phrase(p_value)}). {doubt}"]
 
 
-def _evidence(estimates: list[Estimate], p_value: float, alpha: float, is_term: bool) -> Iterator[str]:
-    if len(estimates) > 1 and not math.isnan(p_value):
-        if p_value < alpha:
-            yield f"As a whole, the term improves the fit more than chance would ({p_phrase(p_value)})."
-        else:
-            yield (
-                f"As a whole, the term does not clearly improve the fit ({p_phrase(p_value)}). "
-                "That does not show that it plays no part."
+def _controls(fit: Estimates, controls: list[Predictor]) -> Iterator[Finding]:
+    formula = parsed(fit.formula)
+    names = [clipped(c.name) + (f" ({counted(c.levels, 'level')})" if c.levels else "") for c in controls]
+    parts = [listed(names, most=8)] if names else []
+    for kind, terms in (("absorbed", formula.absorbed), ("random", formula.random)):
+        if terms:
+            parts.append(
+                f"the {kind} effects of {listed(dict.fromkeys(clipped(t.name) for t in terms), most=8)}"
             )
-    elif is_term and len(estimates) == 1 and estimates[0].lower < 0 < estimates[0].upper:
-        yield "The interval includes zero: the data show neither a direction nor that there is none."
+    if parts:
+        yield Finding("Allowed for", [f"The model also allows for {', and for '.join(parts)}."])
 
 
-def term_findings(
-    fit: Estimates, coefficients: Table, p_values: Mapping[str, float], level: float
+def findings(
+    fit: Estimates, focus: Focus, coefficients: Table, p_values: Mapping[str, float], level: float
 ) -> list[Finding]:
-    """The first terms, and then the intercept. `p_values` has the test of each term as a whole."""
-    reader, terms = _Reader(fit, coefficients, level), fit.schema.terms
-    chosen = [at for at, term in enumerate(terms) if term.parts][:MOST_TERMS] + [0] * fit.schema.intercept
-    return [reader.finding(at, p_values.get(terms[at].label, math.nan), 1 - level) for at in chosen]
+    """The subjects, then their interactions, then the rest. `p_values` has the test of each term."""
+    reader, found, told = _Reader(fit, coefficients, p_values, level), [], set[int]()
+    for subject in focus.subjects.values():
+        at = subject.terms[0]
+        if subject.levels:
+            found.append(reader.of_factor(subject))
+        elif not (change := reader.change(reader.terms[at], reader.members[at])):
+            found.append(reader.of_number(subject))
+        elif at not in told:
+            told.add(at)
+            found.append(
+                reader.of_difference(clipped(reader.terms[at].label), reader.coefficient(at), *change)
+            )
+    joint = [
+        at
+        for at, names in enumerate(reader.members)
+        if at not in told
+        and len(reader.terms[at].parts) > 1
+        and len(names) > 1
+        and set(names) <= focus.subjects.keys()
+    ]
+    found += [own for own in map(reader.of_interaction, joint[:_MOST_INTERACTIONS]) if own.sentences]
+    return [*found, *reader.of_intercept(), *_controls(fit, focus.controls)]

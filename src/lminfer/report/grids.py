@@ -13,7 +13,8 @@ from lminfer.table import Table
 from lminfer.table.cells import Cells, Layout
 from lminfer.table.digits import rounded
 from lminfer.table.markup import html_body
-from lminfer.text.catalogue import tables
+from lminfer.text.catalogue import marginal, tables
+from lminfer.text.message import without, worded
 
 _MOST_ROWS, _MOST_OF_A_TERM = 100, 10
 _COEFFICIENTS = {
@@ -59,23 +60,48 @@ def _words(table: Table, rows: Sequence[int]) -> dict[str, list[str]]:
 def _grid(
     table: Table, words: Mapping[str, list[str]], headings: Mapping[str, str], notes: list[str]
 ) -> Grid:
+    """The first heading is that of the rows' labels."""
     columns = [
-        Cells(headings[name], words[name], numeric=name != "term") for name in headings if name in words
+        Cells(headings[name], words[name], numeric=name != "term" and table[name].dtype.kind in "if")
+        for name in headings
+        if any(words.get(name, ()))
     ]
-    return Grid(
-        table.title, Markup(html_body(Layout(columns))), max(map(len, words["term"]), default=0), notes
-    )
+    longest = max(map(len, words[next(iter(headings))]), default=0)
+    return Grid(table.title, Markup(html_body(Layout(columns))), longest, notes)
 
 
-def coefficient_grid(fit: Estimates, table: Table) -> Grid:
-    rows = leading_coefficients(fit, _MOST_ROWS, _MOST_OF_A_TERM)
+def _estimate_words(fit: Estimates, table: Table, rows: Sequence[int]) -> dict[str, list[str]]:
+    """Each estimate and its limits are rounded by its standard error."""
     words = _words(table, rows)
     errors = [0.0] * len(rows) if fit.perfect else table["std_error"][rows].tolist()
     for name in ("estimate", "lower", "upper", "std_error"):
         cells = zip(words[name], table[name][rows].tolist(), errors, strict=True)
         words[name] = [word and signed(rounded(value, error, 3)) for word, value, error in cells]
+    return words
+
+
+def coefficient_grid(fit: Estimates, table: Table) -> Grid:
+    rows = leading_coefficients(fit, _MOST_ROWS, _MOST_OF_A_TERM)
     notes = [tables.some_coefficients(len(rows), len(table))] if len(rows) < len(table) else []
-    return _grid(table, words, _COEFFICIENTS, list(notes))
+    return _grid(table, _estimate_words(fit, table, rows), _COEFFICIENTS, list(notes))
+
+
+def level_grid(fit: Estimates, table: Table) -> Grid:
+    """Of `means` or `contrasts`."""
+    labels = {name: clipped(name) for name in table.columns[: table.columns.index("estimate")]}
+    headings = labels | {"estimate": "Mean", "lower": "Lower", "upper": "Upper", "letters": "Letters"}
+    if "term" in labels:
+        headings |= {"term": "Comparison", "estimate": "Difference", "p_value": "p"}
+    said = (
+        marginal.averaged_over,
+        marginal.taken_at,
+        marginal.averages_an_interaction,
+        marginal.interacts_with_covariates,
+    )
+    notes = [worded(note, "page") for note in without(table.notes, *said) if note not in fit.notes]
+    return _grid(
+        table, _estimate_words(fit, table, range(len(table))), headings, [" ".join(notes)] if notes else []
+    )
 
 
 def term_grid(fit: Estimates, table: Table) -> Grid:

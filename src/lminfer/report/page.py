@@ -13,24 +13,26 @@ from lminfer.atomic import FilePath, write_atomically
 from lminfer.data.opening import Data
 from lminfer.diagnostics.check import check
 from lminfer.errors import Error, counted, listed, printable
-from lminfer.fitting.covariance import CLUSTERED
 from lminfer.fitting.estimates import Estimates
-from lminfer.formula.request import is_values
 from lminfer.inference.anova.anova import anova
 from lminfer.inference.coefficients import coefficients
 from lminfer.inference.explaining import percent
 from lminfer.inference.given_rows import given_rows
+from lminfer.inference.marginal_means.axes import Names, resolve
+from lminfer.inference.overview import fitting_details
 from lminfer.inference.stats import stats
 from lminfer.lineage import check_not_input
 from lminfer.options import check_probability, check_text
 from lminfer.report import verdicts
 from lminfer.report.figures import pictures
-from lminfer.report.findings import MOST_TERMS, term_findings
+from lminfer.report.findings import findings
+from lminfer.report.focus import Focus, focus_of
 from lminfer.report.grids import coefficient_grid, labelled_stats, term_grid, variance_grid
 from lminfer.report.phrases import clipped
 from lminfer.report.provenance import file_names, is_summary, recipe
 from lminfer.table import Table
 from lminfer.text.catalogue import fitting, reporting
+from lminfer.text.catalogue.covariance import DESCRIPTIONS
 from lminfer.text.message import without, worded
 
 # Under 1 MB, with room left for the markup around the pictures.
@@ -52,7 +54,9 @@ def _template() -> jinja2.Template:
     return environment.get_template("report.html")
 
 
-def write_page(fit: Estimates, path: FilePath, title: object, level: object, data: Data) -> None:
+def write_page(
+    fit: Estimates, path: FilePath, title: object, level: object, controls: Names | None, data: Data
+) -> None:
     level = check_probability(level, "level")
     title = "" if title is None else check_text(title, "title")
     if not isinstance(path, str | os.PathLike):
@@ -62,36 +66,41 @@ def write_page(fit: Estimates, path: FilePath, title: object, level: object, dat
         raise Error(reporting.rows_read_once())
     check_not_input(path)  # now, and not only once the page is drawn
     name = os.path.basename(os.fsdecode(path))
-    context = _context(fit, level) | {
+    focus = focus_of(fit, controls)
+    asked: dict[str, Any] = {} if level == 0.95 else {"level": level}
+    asked |= {} if controls is None else {"controls": resolve(fit, controls, "controls")}
+    context = _context(fit, focus, level) | {
         "title": title or f"Regression of {fit.schema.response_name}",
-        "recipe": recipe(fit, name if "." in name else "report.html", level),
+        "recipe": recipe(fit, name if "." in name else "report.html", asked),
     }
     room = _MOST_BYTES - len(_template().render(context, figures=[], left_out=[]).encode(errors="replace"))
-    drawn, left_out = pictures(fit, level, room)
+    drawn, left_out = pictures(fit, focus, level, room)
     write_atomically(path, _template().render(context, figures=drawn, left_out=left_out))
 
 
-def _context(fit: Estimates, level: float) -> dict[str, Any]:
+def _context(fit: Estimates, focus: Focus, level: float) -> dict[str, Any]:
     estimates, summary, tests = coefficients(fit, level=level), stats(fit), _term_tests(fit, level)
     checked = check(fit) if fit.source is not None else None
     checks, check_notes = verdicts.described_checks(checked) if checked else ([], [])
     terms = sum(bool(term.parts) for term in fit.schema.terms)
     p_values = dict(zip(tests["term"][:terms], tests["p_value"][:terms], strict=True)) if tests else {}
-    tables = [coefficient_grid(fit, estimates), *([term_grid(fit, tests)] if tests else [])]
-    if not fit.effects.one_error:
-        tables.append(variance_grid(fit, level))
+    tables = [] if fit.effects.one_error else [variance_grid(fit, level)]
+    tables += [*([term_grid(fit, tests)] if tests else []), coefficient_grid(fit, estimates)]
     # A file's notes are given without its path or its cells, and dropped rows have their own sentence.
-    notes = [worded(note, "page") for note in without(fit.notes, fitting.dropped)]
+    cautions = list(verdicts.cautions(fit, checks))
+    said = [caution.text for caution in cautions]
+    notes = [worded(n, "page") for n in without(fit.notes, fitting.dropped, *DESCRIPTIONS) if n not in said]
     return {
         "version": version("lminfer"),
         "formula": fit.formula,
         "facts": list(_facts(fit)),
         "level": percent(level),
         "overall": list(verdicts.fit_sentences(fit, summary, level)),
-        "cautions": list(verdicts.cautions(fit, checks)),
-        "findings": term_findings(fit, estimates, p_values, level),
+        "cautions": cautions,
+        "findings": findings(fit, focus, estimates, p_values, level),
         "terms": terms,
-        "most_terms": MOST_TERMS,
+        "tested": tests is not None,
+        "method": verdicts.method_sentence(fit),
         "tables": tables,
         "stats": labelled_stats(summary),
         "checks": checks,
@@ -111,22 +120,10 @@ def _term_tests(fit: Estimates, level: float) -> Table | None:
 
 
 def _facts(fit: Estimates) -> Iterator[str]:
-    request, names = fit.schema.request, file_names(fit.source)
+    names = file_names(fit.source)
     origin = f" of {listed(map(clipped, names), most=3)}" if names else ""
-    yield counted(fit.n, "row") + (", from summary statistics" if is_summary(fit) else origin)
-    for role, name in request.weighting.items():
-        if name:
-            yield f"with {role}" if is_values(name) else f"{role} from {clipped(name)}"
-    yield from fit.effects.summary(fit) if fit.effects.absorbed or not fit.effects.one_error else ()
-    kind = (
-        "cluster-robust "
-        if CLUSTERED in fit.covariance.robust_to
-        else "robust "
-        if fit.covariance.robust
-        else ""
+    yield counted(fit.n, "row") + (
+        ", from summary statistics" if is_summary(fit) and not fit.schema.request.frequencies else origin
     )
-    yield (
-        "classical standard errors"
-        if not fit.covariance.own_df
-        else f"{kind}standard errors ({fit.covariance.name})"
-    )
+    yield from map(clipped, fitting_details(fit))
+    yield from fit.effects.summary(fit)

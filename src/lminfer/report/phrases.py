@@ -6,10 +6,12 @@ from typing import NamedTuple
 from lminfer.fitting.estimates import Estimates, user_units
 from lminfer.formula.syntax import display, label
 from lminfer.inference.explaining import percent
+from lminfer.inference.marginal_means.axes import axes_of
 from lminfer.table import format_number
 from lminfer.table.digits import p_statement, rounded
 
 _LOGARITHMS = {"log": 1.0, "log2": math.log(2), "log10": math.log(10)}  # the natural log of each base
+_YEAR = 365.25
 _LONGEST_NAME = 80
 # A ratio beyond e to this power is clearer on the log scale.
 _LARGEST_LOG_RATIO = 10
@@ -64,10 +66,10 @@ class Wording:
             _LOGARITHMS.get(node.value, 0.0) if node.kind == "call" and not self.schema.offsets else 0
         )
 
-    def with_interval(self, estimate: Estimate) -> str:
+    def with_interval(self, estimate: Estimate, unit: str = "") -> str:
         """As in "−3.2 (95% interval: −4.1 to −2.3)"."""
         value, lower, upper = map(estimate.written, estimate)
-        return f"{value} ({self.interval}: {lower} to {upper})" if estimate.width > 0 else value
+        return value + unit + (f" ({self.interval}: {lower} to {upper})" if estimate.width > 0 else "")
 
     def difference(self, estimate: Estimate) -> str:
         """As in "the mean of y is 3.2 lower (95% interval: 2.3 to 4.1 lower)"."""
@@ -96,8 +98,15 @@ class Wording:
         return clipped(self.schema.factors[factor].name)
 
     def level(self, factor: int, at: int) -> str:
-        level = self.fit.design.levels[factor][at]
-        return f"“{clipped(level)}”" if isinstance(level, str) else str(level)
+        return self.value(self.fit.design.levels[factor][at])
+
+    def value(self, value: object) -> str:
+        if isinstance(value, float):
+            return signed(format_number(value, digits=12))
+        return f"“{clipped(value)}”" if isinstance(value, str) else str(value)
+
+    def factor_number(self, name: str) -> int:
+        return axes_of(self.fit, [name], {})[name].factor
 
     def _is_date(self, variable: int) -> bool:
         node = self.schema.variables[variable].node
@@ -109,14 +118,14 @@ class Wording:
         least, most = (self.fit.moments.ranges[:, column] - origin) / unit
         return float(least), float(most)
 
-    def varies(self, variable: int) -> bool:
-        least, most = self._range(variable)
-        return least < most
-
     def step(self, variable: int) -> tuple[str, float]:
         """A difference in a variable that is of a size found in the data, in words and in its units."""
         node, learning = self.schema.variables[variable]
         least, most = self._range(variable)
+        if self.is_indicator(variable):
+            return f"{self.name(variable)} is 1 rather than 0", 1.0
+        if self._is_date(variable) and learning != "scale" and most - least > _YEAR:
+            return f"{clipped(display(node))} is a year later", _YEAR
         if learning == "scale":
             return f"{clipped(display(node))} is one standard deviation higher", 1.0
         if node.kind == "call" and node.value in _LOGARITHMS:
@@ -133,18 +142,38 @@ class Wording:
         way = ("day later" if size == 1 else "days later") if self._is_date(variable) else "higher"
         return f"{clipped(display(node))} is {amount} {way}", size
 
-    def at_zero(self, variable: int) -> str:
-        node, learning = self.schema.variables[variable]
-        if learning:
-            return f"{clipped(display(node))} is at its mean"
-        if node.kind == "call" and node.value in _LOGARITHMS:
-            return f"{clipped(display(node.children[0]))} is 1"
-        return f"{self.name(variable)} is {'1970-01-01' if self._is_date(variable) else 0}"
+    def has_step(self, variable: int) -> bool:
+        """Whether it is a column or its logarithm, so that one difference describes it everywhere."""
+        node = self.schema.variables[variable].node
+        return node.kind == "name" or (
+            node.kind == "call" and node.value in _LOGARITHMS and not node.children[1:]
+        )
 
-    def zero_is_outside(self, variable: int) -> bool:
-        """For a summary, which has no range, outside means three standard deviations from the mean."""
-        least, most = self._range(variable)
-        if math.isfinite(most):
-            return not least <= 0 <= most
-        line = self.schema.layout.variable_columns[variable]
-        return bool(abs(self.fit.moments.mean(line)) > 3 * self.fit.moments.deviation(line))
+    def is_indicator(self, variable: int) -> bool:
+        """Whether it is a column of 0 and 1."""
+        node, learning = self.schema.variables[variable]
+        return node.kind == "name" and not learning and self._two_values(node.value) == [0, 1]
+
+    def _two_values(self, column: str) -> list[float]:
+        """The ends of its range, if it has no other values, as its variance then shows."""
+        if self.fit.effects.refusal("column means") or column not in self.schema.column_numbers:
+            return []
+        least, most, mean, deviation = self.fit.column_summary(column)
+        variance = deviation * deviation * (self.fit.n - 1) / self.fit.n
+        return [least, most] if math.isclose(variance, (most - mean) * (mean - least), rel_tol=1e-9) else []
+
+    def usual(self, column: str, *, middle: bool = True) -> list[float]:
+        """A low, a middling and a high value, rounded but within the data."""
+        if ends := self._two_values(column):
+            return ends
+        least, most, mean, deviation = self.fit.column_summary(column)
+        values = [max(mean - deviation, (least + mean) / 2), mean, min(mean + deviation, (most + mean) / 2)]
+        gap = min(values[1] - values[0], values[2] - values[1])
+        digits = -math.floor(math.log10(gap / 3)) if 0 < gap < math.inf else 15
+        return [round(value, digits) for value in values[:: 1 if middle else 2]]
+
+    def reaches_zero(self, column: str) -> bool:
+        """A summary has no range, so it never does."""
+        if self.schema.kinds.get(column) != "number" or self.fit.effects.refusal("column means"):
+            return False
+        return -math.inf < self.fit.column_summary(column).least <= 0 <= self.fit.column_summary(column).most

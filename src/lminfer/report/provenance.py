@@ -15,7 +15,7 @@ from lminfer.data.inputs import file_parts
 from lminfer.data.source import Source
 from lminfer.errors import printable
 from lminfer.fitting.estimates import Estimates
-from lminfer.formula.request import is_values
+from lminfer.formula.request import GROUP_SIZES, is_values
 
 _MOST_FILES = 50
 _MOST_SUMMARISED = 20
@@ -42,14 +42,16 @@ def file_names(source: Source | None) -> list[str]:
 
 def is_summary(fit: Estimates) -> bool:
     """A summary alone does not know the range of its columns."""
-    if fit.effects.refusal("column means"):
+    if fit.effects.refusal("column means") or fit.schema.request.frequencies == GROUP_SIZES:
         return True
     return any(fit.column_summary(name).most == np.inf for name in fit.schema.column_numbers)
 
 
 def _literal(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_literal, value))}]"
     if not isinstance(value, str):
-        return repr(list(value) if isinstance(value, tuple) else value)
+        return repr(value)
     plain = value.isprintable() and '"' not in value
     return json.dumps(value, ensure_ascii=False) if plain else repr(value)
 
@@ -64,7 +66,7 @@ def _flags(options: Mapping[str, Any]) -> list[str]:
     for name, value in options.items():
         values = [f"{key}={item}" for key, item in value.items()] if isinstance(value, dict) else value
         flag = f"--{name.replace('_', '-')}"
-        for item in map(str, values if isinstance(values, list | tuple) else [values]):
+        for item in map(str, (values or [""]) if isinstance(values, list | tuple) else [values]):
             words += [f"{flag}={item}"] if item.startswith("-") else [flag, item]
     return words
 
@@ -92,9 +94,8 @@ def _summary_command(summary: Mapping[str, Any]) -> list[str]:
     return ["lminfer", "summary", *_flags(options | {"response": summary["response"], "save": _SAVED})]
 
 
-def recipe(fit: Estimates, page: str, level: float) -> Recipe:
-    """How to fit the model again and write its report to the file `page`."""
-    asked = {} if level == 0.95 else {"level": level}
+def recipe(fit: Estimates, page: str, asked: Mapping[str, Any]) -> Recipe:
+    """How to fit the model again and write its report to the file `page`, with the options `asked`."""
     commands = []
     if not is_summary(fit):
         call, shell, remarks = _from_rows(fit)
@@ -132,6 +133,8 @@ def _from_rows(fit: Estimates) -> tuple[str, list[str], list[str]]:
         options["cluster"] = dependence.ways
     if fit.covariance.robust:
         options["cov"] = fit.covariance.name
+    if request.where:
+        options["where"] = request.where
     if dependence.lags is not None:
         options["lags"] = dependence.lags
     remarks = [f"The variable {role} stands for the values that were given as {role}=." for role in as_values]

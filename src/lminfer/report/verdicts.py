@@ -12,7 +12,7 @@ from lminfer.table import Table, format_number
 from lminfer.text.catalogue import checks as check_words
 from lminfer.text.catalogue import fitting
 from lminfer.text.catalogue.covariance import DESCRIPTIONS, sampling_weights
-from lminfer.text.message import only, without
+from lminfer.text.message import affecting, only, without, worded
 
 # Dropping more than this share of the rows is worth a warning among the findings.
 _MANY_DROPPED = 0.05
@@ -45,19 +45,30 @@ def fit_sentences(fit: Estimates, stats: Table, level: float) -> Iterator[str]:
     r_squared, p_value = float(stats["r_squared"][0]), float(stats["p_value"][0])
     weighted = bool(fit.schema.request.weights)
     if fit.rank > solution.centred and not math.isnan(r_squared):
-        kind = "variation in {}" if solution.centred else "variation of {} from zero, as it has no constant"
+        about_mean = solution.centred or fit.effects.absorbed
+        kind = "variation in {}" if about_mean else "variation of {} from zero, as it has no constant"
         share = _share(r_squared) if solution.residual_norm else "all"
         kind = f"weighted {kind}" if weighted else kind
         whole = "The model accounts" if fit.effects.one_error else "The fixed terms account"
         yield f"{whole} for {share} of the {kind.format(response)}."
+        if "within_r_squared" in stats:
+            within = _share(float(stats["within_r_squared"][0]))
+            yield f"Of what the absorbed effects leave, the terms account for {within} (within R²)."
+    if not fit.effects.one_error and not math.isnan(whole_share := float(stats["conditional_r_squared"][0])):
+        yield f"The random effects account for {_share(whole_share - r_squared)} of the variation."
     if fit.perfect:
         return
-    if r_squared - (adjusted := float(stats["adj_r_squared"][0])) > _MUCH_ADJUSTED:
+    if (
+        not fit.effects.absorbed
+        and r_squared - (adjusted := float(stats["adj_r_squared"][0])) > _MUCH_ADJUSTED
+    ):
         share = _share(adjusted) if adjusted > 0 else "none"
         yield f"Allowing for what so many coefficients would fit by chance, it accounts for {share}."
-    row = "A row of weight 1" if weighted else "A row"
+    row = "A row of weight 1" if fit.schema.request.precision_weights else "A row"
     own = "" if fit.effects.one_error else ", which allows for the effects of its groups"
     yield f"{row} typically lies about {format_number(fit.sigma, digits=2)} from its fitted {response}{own}."
+    if fit.effects.absorbed:  # the overall test is then mostly of the effects
+        return
     if p_value < 1 - level:
         yield f"Taken together, the terms fit better than chance would ({p_phrase(p_value)})."
     elif not math.isnan(p_value):
@@ -65,6 +76,14 @@ def fit_sentences(fit: Estimates, stats: Table, level: float) -> Iterator[str]:
             f"Taken together, the terms do not fit clearly better than chance would ({p_phrase(p_value)}). "
             "That does not show that there is no relation."
         )
+
+
+def method_sentence(fit: Estimates) -> str:
+    """The covariance, and where its degrees of freedom come from."""
+    if fit.perfect:
+        return ""
+    classical = f"Standard errors are classical, on {counted(fit.df_resid, 'degree')} of freedom."
+    return worded(fit.covariance.method(fit).description, "page") or classical
 
 
 def described_checks(table: Table) -> tuple[list[Check], list[str]]:
@@ -115,7 +134,7 @@ def cautions(fit: Estimates, checks: list[Check]) -> Iterator[Caution]:
         if check.verdict == "alarm":
             remedy = f" Remedy: {check.remedy}." if check.remedy else ""
             yield Caution(check.name, f"{check.found} At risk: {check.endangers}.{remedy}")
-    for note in without(fit.covariance.notes(fit), *DESCRIPTIONS, sampling_weights):
+    for note in without(affecting(fit.covariance.notes(fit), fit.names), *DESCRIPTIONS, sampling_weights):
         yield Caution("Robust errors", note)
     dropped = fit.solved.sufficient.dropped
     if dropped > _MANY_DROPPED * (fit.n + dropped):

@@ -21,7 +21,7 @@ from lminfer.fitting.selected import selected
 from lminfer.fitting.sufficient import SufficientStatistics, check_kinds
 from lminfer.formula.design import observed_levels
 from lminfer.formula.levels import check_factors
-from lminfer.formula.request import Request, all_columns, parsed
+from lminfer.formula.request import GROUP_SIZES, Request, all_columns, parsed
 from lminfer.formula.schema import Schema, schema_of
 from lminfer.formula.syntax import label
 from lminfer.formula.transforms import SPLINES
@@ -43,7 +43,8 @@ def _check_addable(fit: Estimates, who: str) -> None:
 
 
 def _roles(request: Request) -> dict[str, str | None]:
-    return {"weights": request.weights, "frequencies": request.frequencies}
+    frequencies = unnamed("frequencies") if request.frequencies == GROUP_SIZES else request.frequencies
+    return {"weights": request.weights, "frequencies": frequencies}
 
 
 def _parts_of(schema: Schema) -> dict[object, str]:

@@ -1,5 +1,6 @@
 """Commands that make a model, and show it."""
 
+import sys
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
@@ -35,7 +36,7 @@ SHOWING = (SAVE, SAVE_EFFECTS, LEVEL, *REFERENCE, EXPLAIN)
 def shown(call: "Call", model: "lm.Model | Models") -> "FitOutput":
     from lminfer.cli.output import FitOutput
     from lminfer.fitting.estimates import estimates_of
-    from lminfer.inference.overview import Overview, overview
+    from lminfer.inference.overview import Overview, at_a_glance, overview
 
     coefficients = model.coefficients(**call.given("level", *REFERENCE_NAMES, "adjust"))
     if not isinstance(model, lm.Model):
@@ -46,8 +47,13 @@ def shown(call: "Call", model: "lm.Model | Models") -> "FitOutput":
             f"{counted(len(model), 'model')}, by {listed(model._estimates.keys.columns)}",
         ]
         return FitOutput(Overview.of(heading, [coefficients, stats]), coefficients, stats, many=True)
+    on_screen = not call.given("output", "format") and sys.stdout is not None and sys.stdout.isatty()
     fitted = FitOutput(
-        overview(estimates_of(model), coefficients, call.option("level", 0.95)), coefficients, model.stats()
+        (at_a_glance if on_screen else overview)(
+            estimates_of(model), coefficients, call.option("level", 0.95)
+        ),
+        coefficients,
+        model.stats(),
     )
     if (path := call.option("save")) is not None:
         model.save(path, **call.given("effects"))

@@ -122,7 +122,12 @@ def _plot_options(call: "Call", model: "lm.Model", kind: str, terms: list[str]) 
     return keywords
 
 
-@on_model(_TITLE, LEVEL, output=Group("Output", (OUTPUT_FILE.about("The HTML file (also -o)."),)))
+@on_model(
+    _TITLE,
+    LEVEL,
+    Option("--controls", "NAME,...", 'Predictors that get one line only; "" for none.', names, True),
+    output=Group("Output", (OUTPUT_FILE.about("The HTML file (also -o)."),)),
+)
 def report(call: "Call") -> None:
     """Write one HTML page with the findings, tables, plots and checks.
 
@@ -134,7 +139,9 @@ def report(call: "Call") -> None:
         raise call.misuse(usage.report_needs_output())
     if OTHER_SUFFIX.search(path):
         raise Error(usage.report_is_html(path))
-    call.model().report("/dev/stdout" if path == "-" else path, **call.given("title", "level"))
+    controls = list(filter(None, call.gathered("controls"))) if call.given("controls") else None
+    path = "/dev/stdout" if path == "-" else path
+    call.model().report(path, controls=controls, **call.given("title", "level"))
 
 
 @command(

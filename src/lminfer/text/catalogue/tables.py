@@ -196,7 +196,7 @@ def unknown_statistic(name: str, known: Sequence[str]) -> str:
 def some_coefficients(shown: int, total: int) -> str:
     return (
         f"These are {shown} of {total:,} coefficients: the first few of each term. "
-        f"{either('model.coefficients()', 'lminfer fit')} gives them all."
+        f"{either('model.coefficients()', '--format csv')} gives them all."
     )
 
 
