@@ -17,6 +17,7 @@ from lminfer.cli.options import (
     OUTPUT_FILE,
     READER,
     REFERENCE,
+    SCALE,
     SEED,
     TRUTH,
     command,
@@ -50,6 +51,7 @@ _TITLE = Option("--title", "TEXT", "A title of your own.")
     Option("--letters", "", "means: levels that share a letter are not told apart."),
     Option("--adjust", "METHOD", "means, contrasts: as in the command contrasts."),
     Option("--average", "HOW", "means, contrasts: equal (default) or observed."),
+    SCALE.about("fit: response, to undo a transform such as log(y)."),
     Option("--intervals", "KIND,...", "fit: any of confidence, band and prediction.", names, True),
     Option("--new-weights", "W", "fit: a new case's weight.", number),
     Option("--no-points", "", "fit, contour: leave out the data."),
@@ -66,7 +68,7 @@ _TITLE = Option("--title", "TEXT", "A title of your own.")
 def plot(call: "Call") -> None:
     """Draw the fit, its residuals, a region or a test into a file.
 
-    KIND is fit [PREDICTOR] (the default), residuals [COLUMN], qq, leverage, adjusted TERM,
+    KIND is fit [PREDICTOR] (the default), residuals [COLUMN], qq, leverage, boxcox, adjusted TERM,
     coefficients [TERM...], means FACTOR, contrasts FACTOR, slopes X [ALONG], contour A B, region A B,
     test [HYPOTHESIS...], retention HYPOTHESIS, deviations, effects [GROUP [TERM]], or coverage [TERM].
 
@@ -102,7 +104,7 @@ def _plot_options(call: "Call", model: "lm.Model", kind: str, terms: list[str]) 
     except TypeError:
         raise Error(usage.plot_terms(kind, terms)) from None
     values = call.given("level", "alpha", "alternative", "reference", "sigma", "runs", "errors", "seed")
-    values |= call.given("method", "control", "letters", "adjust", "average") | {
+    values |= call.given("method", "control", "letters", "adjust", "average", "scale") | {
         "by": list(filter(None, call.gathered("by"))),
         "at": call.at(),
         "intervals": list(filter(None, call.gathered("intervals"))),

@@ -104,6 +104,8 @@ class ResponseScale(FormulaScale):
     def turned_back(self, table: Table, null: object = None) -> Table:
         estimate, limits = self.back(table["estimate"]), self.limits(table["lower"], table["upper"])
         columns = {"estimate": estimate, "lower": limits[0], "upper": limits[1]}
+        if (outside := (limits[0] == limits[1]) & self.undone.at_end(estimate)).any():
+            columns = {name: np.where(outside, np.nan, values) for name, values in columns.items()}
         slope = np.abs(self.undone.slope(estimate))
         columns |= {name: table[name] * slope for name in ("std_error", "mean_std_error") if name in table}
         if "null" in table:

@@ -38,7 +38,7 @@ def turned_back(response: str, name: str, *, medians: bool) -> str:
 def beyond_range(response: str, name: str) -> str:
     return (
         f"Some results lie beyond the values that {response} can take. Each is given as the end of the range "
-        f"of {name}, which may be infinite."
+        f"of {name}, which may be infinite; an interval that is wholly beyond is NaN."
     )
 
 
