@@ -150,7 +150,9 @@ def contrasts(
     table = contrast_tables.contrasts(fit, term, method=method, control=control, custom=custom, **options)
     settings, factor = table.columns[: table.columns.index("estimate")], ":".join(asked.compared)
     title = f"Differences in mean {shortened(fit.schema.response_name)} by {shortened(factor)}"
-    notes: list[str] = [plotting.bars_together()] if adjust != "none" and len(table) > 1 else []
+    # Each group of `by` is a family of its own, so a lone difference in each is not adjusted.
+    is_adjusted = adjust != "none" and len(set(table["term"])) > 1
+    notes: list[str] = [plotting.bars_together()] if is_adjusted else []
     if values is None or chosen_method(method, control, custom) != "control" or table.columns[0] != "term":
         return draw_by_level(
             fit,
