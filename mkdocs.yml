@@ -6,14 +6,22 @@ hooks:
   - tools/reference.py
 nav:
   - index.md
-  - Learn:
+  - Jobs:
       - tutorial.md
+      - experiments.md
+      - panels.md
+      - time-series.md
+      - ab-test.md
+      - calibration.md
+  - Learn:
       - intervals.md
       - why.md
       - switching.md
   - Data and models:
       - fitting.md
       - formulas.md
+      - fixed-effects.md
+      - random-effects.md
       - files.md
       - summaries.md
       - large-data.md
@@ -24,8 +32,6 @@ nav:
       - prediction.md
       - anova.md
       - comparisons.md
-      - experiments.md
-      - panels.md
       - robust.md
       - diagnostics.md
       - simulation.md
