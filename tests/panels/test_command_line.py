@@ -33,7 +33,10 @@ def test_one_factor_runs_on_a_cluster(panel, tmp_path):
     distributed = pytest.importorskip("distributed")
     for at, part in enumerate(panel.iter_slices(50)):
         part.write_parquet(tmp_path / f"{at}.parquet")
-    files, local = str(tmp_path / "*.parquet"), {"host": "127.0.0.1", "dashboard_address": None}
+    files, local = (
+        str(tmp_path / "*.parquet"),
+        {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None},
+    )
     with distributed.Client(processes=False, n_workers=2, threads_per_worker=1, **local) as client:
         for options in {}, {"cluster": "id"}, {"cluster": "t"}:
             model = lm.fit("y ~ x + g | id", files, client=client, **options)

@@ -120,6 +120,7 @@ def test_what_compare_refuses(formulas, options, words, complete):
 def test_what_needs_the_level_or_the_whole_matrix_is_refused(complete):
     model = lm.fit("y ~ x + g | id", complete)
     calls = [
+        lambda: model.means("g"),
         lambda: model.band(complete.head(2)),
         lambda: model.predict(complete.head(2), adjust="scheffe"),
         lambda: model.simulate(errors="skewed"),

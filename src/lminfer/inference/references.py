@@ -125,8 +125,9 @@ def own_or_resampled(
 def _largest_leverage(rows: FittedRows) -> tuple[float, int]:
     if not rows.size:
         return 0.0, 0
-    at = rows.leverage.argmax()
-    return float(rows.leverage[at]), int(rows.index[at])
+    leverage = rows.leverage - rows.absorbed_leverage
+    at = leverage.argmax()
+    return float(leverage[at]), int(rows.index[at])
 
 
 def _check_leverage(fit: Estimates) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from lminfer.inference.totals import Totals, stats_columns
 from lminfer.inference.wald import by_term, overall_test, table_columns
 from lminfer.stacks import vectorised
 from lminfer.table import Step, Table
-from lminfer.text.catalogue import fitting, mixed
+from lminfer.text.catalogue import absorbed, fitting, mixed
 from lminfer.text.message import affecting
 
 
@@ -26,6 +26,8 @@ def stats(fit: Estimates) -> Table:
     columns = fit.effects.stats(fit, columns)
     steps = partial(_steps, columns, regression_table(fit, test))
     notes = affecting(fit.notes, [fitting.OVERALL])
+    if fit.effects.absorbed and fit.covariance.robust:
+        notes = (*notes, absorbed.no_overall_test(fit.covariance.name))
     if not fit.effects.one_error:
         steps, notes = partial(_reml_steps, columns), (*notes, mixed.reml_stats())
     return Table(table_columns(fit, columns), title="Fit", notes=notes, steps=steps)
@@ -53,6 +55,8 @@ def _steps(columns: Mapping[str, Any], squares: Table) -> list[Step]:
         for name in ("n", "rank", "df_resid", "sigma", "adj_r_squared", "log_lik", "aic", "bic")
     )
     (_, sse, sst), df_total = squares["sum_sq"].tolist(), squares["df"][2].item()
+    if "within_r_squared" in columns:  # those sums of squares are within the absorbed effects
+        sst, df_total = sse / ((1 - columns["r_squared"].item()) or float("nan")), n - 1
     return [
         *squares.explain().steps,
         Step("Fit", ""),

@@ -10,6 +10,7 @@ from lminfer.columns import absent
 from lminfer.errors import listed
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import Rows
+from lminfer.formula.request import parsed
 from lminfer.inference.explaining import percent
 from lminfer.inference.response.intervals import Cover, Question
 from lminfer.table import format_number
@@ -59,7 +60,8 @@ def joined_findings(parts: Iterable[Findings]) -> Findings:
 def unknown_means(rows: Rows) -> dict[Finding, Bools]:
     """Why each NaN among the means is so."""
     unknown, missing = np.isnan(rows.mean), np.zeros(rows.batch.rows, np.bool_)
-    for name in rows.fit.schema.predictor_columns:
+    groups = parsed(rows.fit.formula).grouping_columns if rows.fit.effects.absorbed else ()
+    for name in (*rows.fit.schema.predictor_columns, *groups):
         missing |= absent(rows.encoding.evaluation.column(name))
     missing = rows.of_batch(missing)
     return {prediction.missing_predictor: unknown & missing, prediction.not_estimable: unknown & ~missing}
