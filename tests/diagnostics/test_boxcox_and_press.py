@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from scipy import optimize, stats
 
 import lminfer as lm
@@ -93,3 +94,10 @@ def test_what_is_undefined():
     assert np.isnan(lm.fit("y ~ x", DATA, cluster="g").boxcox()["lower"][0])
     table = lm.fit("y ~ x + alone", DATA | {"alone": np.arange(N) == 0}).press()
     assert np.isnan(table["press"][0]) and "leverage 1" in table.notes[0]
+
+
+def test_the_plotted_profile_meets_its_cutoff_at_the_limits():
+    model = lm.fit("y ~ x", DATA)
+    powers, heights = model.plot.boxcox(ax=Figure().add_subplot()).lines[0].get_data()
+    found = np.interp(list(model.boxcox().row().values()), powers, heights)
+    assert found == pytest.approx([0, -1.92, -1.92], abs=0.01)

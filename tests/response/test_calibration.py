@@ -36,8 +36,9 @@ def test_the_limits_are_where_those_of_predict_meet_y(formula, options, interval
         assert np.abs(ends - table["observed"]).min(axis=0) == pytest.approx(0, abs=1e-8)
 
 
-def test_the_mean_is_inverted_by_fiellers_method():
-    model = lm.fit("y ~ x", DATA)
+@pytest.mark.parametrize("options", [{}, {"cluster": "run"}])
+def test_the_mean_is_inverted_by_fiellers_method(options):
+    model = lm.fit("y ~ x", DATA, **options)
     ours, ratio = model.calibrate(6, interval="confidence").row(), model.estimate("(6 - Intercept) / x").row()
     assert [ours["lower"], ours["upper"]] == pytest.approx([ratio["lower"], ratio["upper"]])
 

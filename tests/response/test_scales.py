@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 import lminfer as lm
 
@@ -95,3 +96,13 @@ def test_a_transform_with_no_inverse_is_refused(response):
 def test_a_plain_response_is_left_alone():
     model = lm.fit("y ~ x", DATA)
     assert model.predict(NEW, scale="response").to_text() == model.predict(NEW).to_text()
+
+
+@pytest.mark.parametrize("response", ["log(y)", "I(1 / y^4)"])
+def test_the_plot_shows_the_data_and_the_median(response):
+    model = lm.fit(f"{response} ~ x", DATA)
+    ax = model.plot.fit(scale="response", ax=Figure().add_subplot())
+    x, y = next(line for line in ax.lines if line.get_label() == "_mean").get_data()
+    assert y == pytest.approx(model.predict({"x": x}, scale="response")["estimate"], nan_ok=True)
+    low, high = ax.get_ylim()
+    assert ax.get_ylabel() == "y" and low < DATA["y"].min() and DATA["y"].max() < high < 10

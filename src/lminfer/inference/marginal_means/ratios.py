@@ -89,9 +89,8 @@ def compared_on(scale: FormulaScale, means: AdjustedMeans) -> Compared:
         unit = math.log((call.value == "log" and log_base(call)) or base) / form[label(call)]
         logs = _rescaled(means, np.array(unit), np.array(-unit * form.get(None, 0.0)))
         what = of.format(display(unwrapped(call.children[0])))
-        return Compared(
-            logs, what if call.value == "logit" else f"median {what}", [words.ratios(response, what)], True
-        )
+        what = what if call.value == "logit" else f"median {what}"
+        return Compared(logs, what, [words.ratios(response, what)], ratios=True)
     centres = means.grid.linear(means.weights).estimate
     slope = scale.undone.slope(medians := scale.back(centres))
     if not np.isfinite(slope).all():

@@ -7,6 +7,7 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.fitting.estimates import Estimates
 from lminfer.inference import wald
+from lminfer.inference.hypotheses.fieller import fieller
 from lminfer.inference.response.straight_line import Line
 from lminfer.inference.response.undoing import Undoing
 from lminfer.numerics.doubles import add
@@ -51,11 +52,28 @@ def invert_line(
     if unbounded.any():
         gap = unbounded & (reach > 0)
         limits |= {"gap_lower": np.where(gap, low, np.nan), "gap_upper": np.where(gap, high, np.nan)}
+    if fit.covariance.own_df and slope and not scatter.any():
+        limits = {"estimate": estimate} | _fiellers(fit, line, observed, level)
+        unbounded = np.isinf(limits["lower"])
     with np.errstate(over="ignore"):
         limits = {name: line.origin + line.unit * z for name, z in limits.items()}
     return Inverted(
         _in_column(undone, limits) if undone else limits, df, not unbounded.any(), line, float(slope_t)
     )
+
+
+def _fiellers(fit: Estimates, line: Line, observed: Floats, level: float) -> dict[str, Floats]:
+    """For the mean, whose own degrees of freedom change along the line: (y − a) / b is a ratio."""
+    found = np.full((4, len(observed)), np.nan)
+    for row in np.flatnonzero(~np.isnan(observed)):
+        pair = line.ends.combine(np.diag([-1.0, 1.0]))
+        pair.forms[:, 0, VALUE] = add(pair.forms[:, 0, VALUE], (observed[row], 0.0))
+        if pieces := fieller(fit, fit.covariance, pair, (1 - level) / 2):
+            found[:2, row] = pieces[0][0], pieces[-1][1]
+        if len(pieces) == 2:
+            found[2:, row] = pieces[0][1], pieces[1][0]
+    names = ("lower", "upper", "gap_lower", "gap_upper")
+    return dict(zip(names, found if np.isinf(found).any() else found[:2], strict=False))
 
 
 def _degrees(fit: Estimates, line: Line, z: Floats) -> Floats:

@@ -59,7 +59,7 @@ def no_mean_of(response: str, name: str) -> str:
 @message
 def ratios(response: str, of: str) -> str:
     return (
-        f"Differences in {response} are turned back into ratios of {of}, at its medians. Each test is of the "
+        f"Differences in {response} are turned back into ratios of {of}. Each test is of the "
         "ratio 1, and std_error is the delta method's."
     )
 
