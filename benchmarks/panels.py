@@ -88,9 +88,8 @@ WORK = {
 
 def run(bench):
     yield (
-        "From the formula and a frame of simulated rows to coefficients with CR1 errors by worker. The peers "
-        "count degrees of freedom less exactly, so answers agree when they match to 3 digits. pyfixest does "
-        "not converge where workers seldom move, and is not run there."
+        "From the formula and a frame of simulated rows to coefficients with CR1 errors by worker. Answers "
+        "agree when they match to 3 digits. pyfixest is not run where workers seldom move."
     )
     rows = []
     for name, (absorbed, build, size) in bench.selected(WORK).items():
