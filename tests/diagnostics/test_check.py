@@ -206,3 +206,13 @@ def test_a_remedy_stands_only_beside_a_check_that_fails(sound):
     rows = checked(sound(400).with_columns(y=x + e * (0.3 + z))).values()
     assert [row["remedy"] for row in rows if row["verdict"] in ("ok", "minor") and row["remedy"]] == []
     assert 'cov="robust"' in next(iter(rows))["remedy"]
+
+
+def test_a_time_column_orders_the_residuals_whatever_the_order_of_the_rows(sound):
+    data = wandering(sound(300)).with_row_index("t")
+    ordered, shuffled = (
+        checked(some, time="t")["serial correlation"]
+        for some in (data, data.sample(300, shuffle=True, seed=1))
+    )
+    assert shuffled["verdict"] == "handled" and shuffled["effect"] == pytest.approx(ordered["effect"])
+    assert ordered["effect"] == pytest.approx(0.7, abs=0.12)

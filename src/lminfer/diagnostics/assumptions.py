@@ -12,7 +12,7 @@ from lminfer.diagnostics.order import Curve, Order
 from lminfer.diagnostics.shape import Shape
 from lminfer.diagnostics.vif import error_inflation
 from lminfer.distributions.t_and_f import f_tail, t_two_sided
-from lminfer.fitting.covariance import SERIAL, UNEQUAL
+from lminfer.fitting.covariance import UNEQUAL
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.submodels import with_intercept
 from lminfer.formula.syntax import label
@@ -223,16 +223,10 @@ def serial_correlation(fit: Estimates, order: Order, curve: Curve | None) -> Fin
     p_value = float(t_two_sided(z, math.inf))
     verdict = verdict_of(p_value < ALPHA, abs(correlation) >= 0.15)
     finding = Finding(z, p_value, correlation, verdict, checks.neighbours_correlate(correlation))
-    if SERIAL in fit.covariance.robust_to:
-        return finding._replace(
-            verdict="handled" if verdict == "alarm" else verdict,
-            detail=checks.correlation_allowed_for(finding.detail, within_clusters=False),
-            remedy="none, if it dies out with time",
-        )
     if order.clustered > fit.n / 2:
         return finding._replace(
             verdict="handled" if verdict == "alarm" else verdict,
-            detail=checks.correlation_allowed_for(finding.detail, within_clusters=True),
+            detail=checks.correlation_allowed_for(finding.detail),
             remedy="none, if it stays within clusters",
         )
     return unproven(finding, abs(correlation) >= 0.5 and p_value < _SUSPECT)

@@ -11,11 +11,12 @@ from lminfer.diagnostics import assumptions
 from lminfer.diagnostics.assumptions import ALPHA, Finding
 from lminfer.diagnostics.columns import bends_of
 from lminfer.diagnostics.order import order_of
+from lminfer.diagnostics.periods import correlation_in_time
 from lminfer.diagnostics.random_effects import effect_findings, residual_findings
 from lminfer.diagnostics.shape import shape_of
 from lminfer.distributions.t_and_f import t_critical
 from lminfer.errors import Error, counted
-from lminfer.fitting.covariance import CLUSTERED
+from lminfer.fitting.covariance import CLUSTERED, SERIAL
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.fill_values import fill_values
 from lminfer.fitting.rows import own_source
@@ -169,11 +170,11 @@ def check(fit: Estimates, *, data: Data = None) -> Table:
             (kind._replace(name=f"{kind.name} in {name}"), one)
             for kind, one in zip(_OF_EFFECTS, found_in, strict=True)
         ]
-        findings += found_in
     rows = fit.source if data is None or isinstance(data, Iterator) else own_source(fit, data)
     if rows is not None and (coded := fill_values(fit.solved, rows)):
         alarm = Finding(len(coded), verdict="alarm", detail=checks.fill_values(list(coded)))
-        pairs, findings = [*pairs, (_FILL_VALUES, alarm)], [*findings, alarm]
+        pairs.append((_FILL_VALUES, alarm))
+    findings = [finding for _, finding in pairs]
     columns: dict[str, TableColumn] = {
         "check": [kind.name for kind, _ in pairs],
         "verdict": [finding.verdict for finding in findings],
@@ -181,7 +182,10 @@ def check(fit: Estimates, *, data: Data = None) -> Table:
         "p_value": np.array([finding.p_value for finding in findings], float),
         "effect": np.array([finding.effect for finding in findings], float),
         "measure": [finding.measure or kind.measure for kind, finding in pairs],
-        "endangers": [finding.endangers or kind.endangers for kind, finding in pairs],
+        "endangers": [
+            finding.endangers or kind.endangers if finding.verdict in _FAILING else ""
+            for kind, finding in pairs
+        ],
         "remedy": [
             finding.remedy or kind.remedy if finding.verdict in _FAILING else "" for kind, finding in pairs
         ],
@@ -228,6 +232,8 @@ def _of_residuals(fit: Estimates, data: Data) -> tuple[list[Finding], list[str]]
         serial = assumptions.serial_correlation(fit, order, None)
     if curvature.verdict == "alarm" and assumptions.follows_a_predictor(fit, order):
         serial = _unclear(serial, checks.sorted_by_predictor())
+    if SERIAL in fit.covariance.robust_to:
+        serial = correlation_in_time(fit, data)
 
     variance = assumptions.unequal_variance(fit, shape, fit.df_resid)
     normality, outliers = (

@@ -1,7 +1,7 @@
 """Tables for the terminal: aligned on the decimal point, and fitted into 80 columns."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import repeat, takewhile, zip_longest
+from itertools import compress, repeat, takewhile, zip_longest
 
 import numpy as np
 
@@ -51,9 +51,8 @@ def _fitted(layout_with: Callable[[int], Layout]) -> list[str]:
         if not grid and len(full[0].words) == 1:
             return _vertical(full)
         grid = grid or _overhanging(brief, _NARROWEST_PAPER_LABEL if layout.centred else _NARROWEST_LABEL)
-    return [line for block in ([grid] if grid else _blocks(full)) for line in ["", *_ruled(block, layout)]][
-        1:
-    ]
+    grids = [grid] if grid else _blocks(full, every_row=layout.centred)
+    return [line for block in grids for line in ["", *_ruled(block, layout)]][1:]
 
 
 def _ruled(grid: list[str], layout: Layout) -> list[str]:
@@ -160,7 +159,7 @@ def _labels(cells: Sequence[Cells]) -> Sequence[Cells]:
     return cells[:1] if len(cells) > 1 and not cells[0].numeric else []
 
 
-def _blocks(cells: Sequence[Cells]) -> list[list[str]]:
+def _blocks(cells: Sequence[Cells], *, every_row: bool) -> list[list[str]]:
     """Columns in several grids, one under another. The labels are repeated in each."""
     labels = _labels(cells)
     label_widths = [min(_width(column), WIDTH // 2) for column in labels]
@@ -172,7 +171,17 @@ def _blocks(cells: Sequence[Cells]) -> list[list[str]]:
             blocks.append(([*labels], [*label_widths]))
         blocks[-1][0].append(column)
         blocks[-1][1].append(width)
-    return [_grid(block, widths, _GAP) for block, widths in blocks]
+    if every_row or not labels:
+        return [_grid(block, widths, _GAP) for block, widths in blocks]
+    (first, widths), *later = blocks
+    grids = (_grid(_filled_rows(block, len(labels)), widths, _GAP) for block, widths in later)
+    return [_grid(first, widths, _GAP), *(grid for grid in grids if len(grid) > 2)]
+
+
+def _filled_rows(block: list[Cells], labels: int) -> list[Cells]:
+    """Without the rows that would show only their labels."""
+    filled = [any(map(str.strip, row)) for row in zip(*(c.words for c in block[labels:]), strict=True)]
+    return [column._replace(words=list(compress(column.words, filled))) for column in block]
 
 
 def _vertical(cells: Sequence[Cells]) -> list[str]:

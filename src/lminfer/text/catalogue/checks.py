@@ -139,8 +139,18 @@ def neighbours_correlate(correlation: float) -> str:
 
 
 @message
-def correlation_allowed_for(detail: str, within_clusters: bool) -> str:
-    return f"{detail}. The model's errors allow for that{' within each cluster' if within_clusters else ''}"
+def correlation_allowed_for(detail: str) -> str:
+    return f"{detail}. The model's errors allow for that within each cluster"
+
+
+@message
+def periods_correlate(correlation: float) -> str:
+    return f"neighbouring periods' residuals correlate at {_brief(correlation)}, which the errors allow for"
+
+
+@message
+def periods_have_effects() -> str:
+    return "every period has an effect, so its residuals sum to zero"
 
 
 @message
