@@ -237,7 +237,7 @@ def test_explanations_keep_the_mean_and_one_case_apart():
     assert "mean y = 14" in mean.explain()
     assert f"{mean['std_error'][0]:.5g}" in mean.explain()
     assert "one new case" in case.title
-    assert "s √(1 + h)" in case.explain()
+    assert "s √(1 + 1/n + (x − x̄)²" in case.explain()
     assert "Null" not in case.explain()
     assert "other 36 rows" in model.predict(interval="tolerance").explain()
 

@@ -14,7 +14,9 @@ from lminfer.cli.running import complain, run
 
 _THREAD_CAPS = ("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS")
 _COLUMNAR = (".parquet", ".pq", ".arrow", ".feather", ".ipc")
-_SIGNS = "²^2 ³^3 ⁻^- ¹1 ᵀ' −- ×* ·* √sqrt ±+/- ≤<= ≥>= ≠!= ≈~ ∞inf …... ‖| ₀0 ₁1 ₂2 ée"
+_SIGNS = (
+    "²^2 ³^3 ⁻^- ¹1 ᵀ' −- ×* ·* √sqrt ±+/- ≤<= ≥>= ≠!= ≈~ ∞inf …... ‖| ₀0 ₁1 ₂2 ᵢ_i \u0304bar ȳybar ŷyhat ée"
+)
 _LETTERS = "αalpha βbeta εe λlambda μmu νnu σsigma χchi Σsum"
 _IN_ASCII = {pair[0]: pair[1:] for pair in f"{_SIGNS} {_LETTERS}".split()}
 

@@ -13,6 +13,7 @@ from lminfer.formula.hypotheses import named_positions
 from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference import explaining
 from lminfer.inference.given_rows import given_rows
+from lminfer.inference.one_predictor import in_scalars
 from lminfer.inference.references import Blocks, Reference, chosen_reference
 from lminfer.inference.resampled import resampled_columns, with_reference
 from lminfer.inference.wald import t_rows, table_columns
@@ -61,7 +62,9 @@ def coefficients(
         table_columns(fit, columns),
         title=f"Coefficients, with {explaining.percent(level)} confidence intervals",
         notes=affecting(fit.notes, names) + notes,
-        steps=partial(explaining.t_table_steps, columns, level=level, working=working),
+        steps=in_scalars(
+            fit, partial(explaining.t_table_steps, columns, level=level, working=working), chosen, sigma
+        ),
     )
     return with_reference(table, covariance, 1 - level)
 

@@ -25,6 +25,7 @@ from lminfer.inference.anova.squares import (
 from lminfer.inference.anova.steps import regression_steps, term_steps
 from lminfer.inference.anova.term_tests import TermTests
 from lminfer.inference.given_rows import given_rows
+from lminfer.inference.one_predictor import one_predictor, with_squares
 from lminfer.inference.references import Blocks, own_or_resampled
 from lminfer.inference.resampled import with_reference
 from lminfer.inference.wald import FTest, overall_test, table_columns
@@ -98,7 +99,12 @@ def regression_table(fit: Estimates, test: FTest, *, expected: bool = False, alp
         notes.append(variance.expected_mean_squares(by_term=False, classical=not fit.covariance.own_df))
     steps = partial(regression_steps, columns, alpha, fit.covariance.method(fit), fit.solution.centred)
     notes += [*range_notes(fit), *affecting(fit.notes, [fitting.OVERALL])]
-    return Table(table_columns(fit, columns), title="Analysis of variance", notes=notes, steps=steps)
+    return Table(
+        table_columns(fit, columns),
+        title="Analysis of variance",
+        notes=notes,
+        steps=partial(with_squares, one_predictor(fit), steps),
+    )
 
 
 def _regression_excess(fit: Estimates, df: int) -> str:

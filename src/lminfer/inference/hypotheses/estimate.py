@@ -18,6 +18,7 @@ from lminfer.inference.families import family_rows
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.hypotheses.nonlinear import Nonlinear
 from lminfer.inference.hypotheses.restrictions import not_estimable, notes_on, simple_effects
+from lminfer.inference.one_predictor import in_scalars
 from lminfer.inference.references import Blocks, Reference, chosen_reference
 from lminfer.inference.resampled import with_reference
 from lminfer.inference.response.points import At
@@ -101,10 +102,17 @@ def estimate(
         sigma,
         adjusted,
     )
-    side = "" if alternative == "two-sided" else f" one-sided ({alternative})"
+    steps = partial(
+        explaining.t_table_steps if margin is None else partial(margin_steps, margin=margin),
+        columns,
+        level=level,
+        alternative=alternative,
+        multiplier_name=None if family.adjust == "none" else "the family's multiplier",
+        working=working,
+    )
     table = Table(
         table_columns(fit, columns),
-        title=f"Estimates, with{side} {explaining.percent(level)} confidence intervals",
+        title=estimates_title(level, alternative),
         notes=(
             *notes_on(fit, asked.matrix),
             *asked.notes,
@@ -114,14 +122,7 @@ def estimate(
             *functions.notes,
             *not_estimable(fit, asked.labels, linear),
         ),
-        steps=partial(
-            explaining.t_table_steps if margin is None else partial(margin_steps, margin=margin),
-            columns,
-            level=level,
-            alternative=alternative,
-            multiplier_name=None if family.adjust == "none" else "the family's multiplier",
-            working=working,
-        ),
+        steps=steps if asked.functions else in_scalars(fit, steps, asked.matrix, sigma),
     )
     return functions.explained(with_reference(table, covariance, 1 - level, alternative), level, adjusted)
 

@@ -19,6 +19,7 @@ from lminfer.fitting.rows import Rows, map_rows, new_rows, own_source, reduce_ro
 from lminfer.fitting.whole_columns import whole_columns
 from lminfer.formula.request import all_columns
 from lminfer.inference.kept_columns import Keep, keeping, kept_names, labelled, labelled_parts
+from lminfer.inference.one_predictor import one_predictor
 from lminfer.inference.response import notes as response_notes
 from lminfer.inference.response.bare_values import as_table
 from lminfer.inference.response.intervals import (
@@ -211,6 +212,7 @@ class ResponsePass:
             fit.sigma,
             fit.df_resid,
             fit.effects.one_error,
+            one_predictor(fit),
         )
         table = LabelledTable(
             columns,

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from lminfer.fitting.covariance import Method
 from lminfer.inference import explaining
 from lminfer.inference.explaining import Maths, f_quantile, formula, maths, percent, t_quantile
+from lminfer.inference.one_predictor import OnePredictor, introduction, mean_error_step
 from lminfer.inference.response.intervals import MEAN_ERROR, Cover, Question, multiplier_of
 from lminfer.inference.response.notes import cases_text
 from lminfer.inference.response.row_labels import point_text
@@ -31,6 +32,7 @@ class Setting(NamedTuple):
     sigma: float
     df: int
     one_error: bool = True
+    line: OnePredictor | None = None
 
 
 def response_steps(
@@ -48,7 +50,7 @@ def response_steps(
             del cells["p_value"]
         return [*test, *_row_steps(setting, question, cover, cells, points[at], place)]
 
-    return explaining.first_rows(len(columns["estimate"]), steps_of)
+    return [*introduction(setting.line), *explaining.first_rows(len(columns["estimate"]), steps_of)]
 
 
 def _row_steps(
@@ -115,6 +117,9 @@ def _error_step(setting: Setting, question: Question, std_error: float, point: P
         text = "√(x′Vx + @ × s²) = @, with s = @ and V from @"
         latex = r"\sqrt{x^\top V x + @\,s^2} = @,\ s = @,\ V \text{ from } @"
         return formula(label, text, latex, scatter, std_error, s, setting.method.name)
+    if setting.line and list(setting.predictors) == [setting.line.x]:
+        own = scatter if predicting else 0
+        return mean_error_step(setting.line, float(point.values[0]), Maths("s", "s"), s, std_error, own)
     if not predicting:
         text = "s √h = @ × √@ = @, where h = x′(X′X)⁻¹x"
         return formula(
