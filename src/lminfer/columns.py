@@ -50,7 +50,8 @@ class Numbers(NamedTuple):
     @property
     def rounding(self) -> float:
         """The relative error of the values."""
-        return ROUNDING[np.dtype(self.precision).itemsize]
+        dtype = self.values.dtype
+        return ROUNDING[min(dtype.itemsize, 8) if dtype.kind == "f" else 8]
 
     @property
     def as_integers(self) -> AnyArray | None:

@@ -44,12 +44,14 @@ def check_not_input(target: "str | os.PathLike[str]") -> None:
                 raise Error(files.would_overwrite(os.fsdecode(target)))
 
 
-def _inputs_of(values: Iterable[Any]) -> Iterator[str]:
+def _inputs_of(values: Iterable[Any]) -> set[str]:
+    inputs: set[str] = set()
     for value in values:
         if isinstance(value, Derived):
-            yield from value._inputs
-        elif isinstance(value, list | tuple) and value and isinstance(value[0], Derived):
-            yield from _inputs_of(value)
+            inputs |= value._inputs
+        elif isinstance(value, (list, tuple)) and value and isinstance(value[0], Derived):
+            inputs |= _inputs_of(value)
+    return inputs
 
 
 def inherit(*sources: object) -> None:
@@ -73,7 +75,8 @@ def tracked(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
     @wraps(function)
     def call(*args: Arguments.args, **options: Arguments.kwargs) -> Any:
         outer = _behind_call.get()
-        inputs = {*(outer or ()), *_inputs_of((*args, *options.values()))}
+        inputs = _inputs_of((*args, *options.values()))
+        inputs.update(outer or ())
         token = _behind_call.set(inputs)
         try:
             result = function(*args, **options)

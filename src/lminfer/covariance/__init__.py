@@ -1,5 +1,7 @@
 """Covariance estimators, a file each. To add one, subclass `Summed` or `Sandwich`, and list it here."""
 
+from functools import lru_cache
+
 from lminfer.covariance import (
     cr1,
     cr2,
@@ -45,7 +47,12 @@ def estimator_names() -> list[str]:
 
 def choose_estimator(cov: object, dependence: Dependence) -> Estimator:
     """The estimator that `cov` names or, without it, the default for the rows' dependence."""
-    name, given = None if cov is None else check_choice(cov, "cov", estimator_names()), dependence.options
+    return _estimator(None if cov is None else check_choice(cov, "cov", estimator_names()), dependence)
+
+
+@lru_cache(maxsize=256)
+def _estimator(name: str | None, dependence: Dependence) -> Estimator:
+    given = dependence.options
     suited = [one for one in ESTIMATORS if one.needs <= given <= one.needs | one.allows]
     for estimator in suited:
         if estimator.default if name is None else estimator.name == name:

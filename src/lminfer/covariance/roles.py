@@ -10,7 +10,7 @@ from lminfer.data.opening import ColumnOrValues, with_columns
 from lminfer.data.source import Source
 from lminfer.errors import Error
 from lminfer.fitting.selected import selected
-from lminfer.formula.dependence import MOST_WAYS, Dependence
+from lminfer.formula.dependence import INDEPENDENT, MOST_WAYS, Dependence
 from lminfer.options import as_number
 from lminfer.text.catalogue import covariance as words
 
@@ -76,6 +76,11 @@ def with_roles(
     where: str | None = None,
     by: Sequence[str] = (),
 ) -> Roles:
+    if (
+        sampling_weights is cluster is time is lags is strata is where is weights is frequencies is None
+        and not by
+    ):
+        return Roles(source, None, None, INDEPENDENT)
     sampling = sampling_weights is not None
     if sampling and weights is not None:
         raise Error(words.two_kinds_of_weights())

@@ -7,6 +7,7 @@ import datetime
 import numbers
 from collections.abc import Mapping
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,12 @@ _MICROSECONDS = {"ns": 1e-3, "us": 1.0, "ms": 1e3}
 
 def library_of(value: object) -> str:
     """The data library that an object's class, or one that it inherits from, belongs to."""
-    for kind in type(value).__mro__:
+    return _library_of_class(type(value))
+
+
+@lru_cache(maxsize=256)
+def _library_of_class(cls: type) -> str:
+    for kind in cls.__mro__:
         if (library := kind.__module__.partition(".")[0]) in ("polars", "numpy", "pandas", "pyarrow", "dask"):
             return library
     return ""
@@ -258,13 +264,20 @@ def _numbers_with_nulls(series: Any) -> Numbers:
     return with_gaps(series.fill_null(0).to_numpy(), series.is_null().to_numpy())
 
 
-def _from_polars(series: Any, name: str) -> Column:
+@lru_cache(maxsize=64)
+def _numpy_holds(kind: Any) -> bool:
+    """Whether a type of polars is one of NumPy's numeric types."""
     import polars as pl
 
+    return bool(kind.is_float() or (kind.is_integer() and kind not in (pl.Int128, pl.UInt128)))
+
+
+def _from_polars(series: Any, name: str) -> Column:
     dtype = series.dtype
-    kind = type(dtype)
-    if dtype.is_float() or (dtype.is_integer() and kind not in (pl.Int128, pl.UInt128)):
+    if _numpy_holds(kind := type(dtype)):
         return _numbers_with_nulls(series) if series.null_count() else Numbers(series.to_numpy())
+    import polars as pl
+
     if kind is pl.Object or (kind in (pl.String, pl.Categorical) and len(series) < _FEW_ROWS / 20):
         return _from_objects(series.to_list(), name)
     check_polars_usable()

@@ -108,7 +108,7 @@ def open_source(data: Data, options: "ReadOptions | None" = None, *, client: Any
     library = library_of(data)
     if library == "dask" or client is not None:
         return _open_on_cluster(data, options, client)
-    if hasattr(data, "collect_batches"):
+    if hasattr(type(data), "collect_batches"):
         return LazySource(data)
     tabular = library in ("polars", "pandas", "pyarrow") and hasattr(data, "columns")
     if tabular or isinstance(data, Mapping) or (isinstance(data, np.ndarray) and data.dtype.names):

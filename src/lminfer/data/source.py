@@ -4,7 +4,6 @@ import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -73,8 +72,10 @@ class Batch:
 def until_settled(run: Callable[[], Result]) -> Result:
     """The result of a pass, which starts again if a file's types turn out otherwise."""
     while True:
-        with suppress(StartAgain):
+        try:
             return run()
+        except StartAgain:
+            continue
 
 
 def _loose(name: str) -> str:
@@ -140,7 +141,7 @@ class Source(ABC):
     ) -> Result | None:
         """Work on each batch and combine the results, holding only a few. None if there are no rows."""
 
-        def attempt() -> Result | None:
+        def attempt() -> "Result | None":
             held: list[Result] = []
             for result in self.map(columns, work):
                 held.append(result)

@@ -137,7 +137,7 @@ class Estimates:
     @property
     def df_resid(self) -> int:
         """n − rank, less the rank of any absorbed effects."""
-        return self.n - self.rank - self.effects.rank
+        return self.n - self.solved.solution.rank - self.solved.effects.rank
 
     @property
     def sigma(self) -> float:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,6 +74,11 @@ class Weighting(NamedTuple):
     weightless: int
 
 
+@lru_cache(maxsize=256)
+def _labelling_columns(request: Request) -> tuple[str, ...]:
+    return (*request.dependence.columns, *parsed(request.formula).grouping_columns)
+
+
 def encode(schema: Schema, batch: Batch, column: Callable[[str], Column]) -> tuple[Encoding, Weighting]:
     """A batch of the rows to be fitted."""
     request, layout = schema.request, schema.layout
@@ -85,11 +91,8 @@ def encode(schema: Schema, batch: Batch, column: Callable[[str], Column]) -> tup
     if counts is not None:
         both = counts if weights is None else np.multiply(weights, counts, dtype=float)
     encoding.arrays[layout.weight_column], encoding.arrays[layout.count_column] = both, counts
-    labelling = (*request.dependence.columns, *parsed(request.formula).grouping_columns)
-    masks = [
-        mask for mask in (*map(batch.missing, labelling), batch.left_out) if mask is not None and mask.any()
-    ]
-    if masks:
+    candidates = (*map(batch.missing, _labelling_columns(request)), batch.left_out)
+    if masks := [mask for mask in candidates if mask is not None and mask.any()]:
         encoding.arrays[layout.variable_columns[-1]] = np.where(np.any(masks, axis=0), np.nan, 0.0)
     return encoding, Weighting(weights, counts, weightless)
 

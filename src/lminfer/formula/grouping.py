@@ -56,6 +56,8 @@ class Formula(NamedTuple):
 
     @property
     def grouping_columns(self) -> tuple[str, ...]:
+        if not (self.absorbed or self.random):
+            return ()
         return tuple(dict.fromkeys(name.value for node in self.grouping_nodes for name in names_in(node)))
 
 

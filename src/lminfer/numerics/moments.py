@@ -91,7 +91,7 @@ class Moments:
     @property
     def ranges(self) -> Floats:
         """The least and the greatest value of each column: 2 × columns."""
-        return self.summary[[LEAST, MOST]]
+        return self.summary[LEAST : MOST + 1]
 
     @property
     def working_units(self) -> Floats:
