@@ -29,8 +29,10 @@ from lminfer.columns import (
     with_gaps,
     without_unused,
 )
+from lminfer.data.buffers import codes_and_levels, values_and_nulls
 from lminfer.errors import Error, type_of
 from lminfer.forking import check_polars_usable
+from lminfer.numerics.string_views import worth_numbering
 from lminfer.text.catalogue import data
 
 _BOOLEANS = (False, True)
@@ -41,7 +43,8 @@ _MICROSECONDS = {"ns": 1e-3, "us": 1.0, "ms": 1e3}
 
 def library_of(value: object) -> str:
     """The data library that an object's class, or one that it inherits from, belongs to."""
-    return _library_of_class(type(value))
+    cls: Any = type(value)
+    return _library_of_class(cls)
 
 
 @lru_cache(maxsize=256)
@@ -97,6 +100,20 @@ def convert(values: Any, name: str) -> Column:
     if library == "polars":
         return _from_polars(values, name)
     return _from_arrow(values, name)
+
+
+def is_plain_series(values: Any) -> bool:
+    """Whether this is a column of polars, in one piece, of a type that kernels read."""
+    plain = library_of(values) == "polars" and str(values.dtype) in ("Float64", "Float32", "Int64", "Int32")
+    return plain and values.n_chunks() == 1
+
+
+def numbers_and_gaps(values: Any) -> tuple[Numbers, Bools] | None:
+    """A `sliceable` column of numbers as it is stored, and its null rows; None if `convert` does as well."""
+    if len(values) < _FEW_ROWS or not is_plain_series(values) or not values.null_count():
+        return None
+    stored, nulls = values_and_nulls(values)
+    return Numbers(stored), nulls
 
 
 def missing_rows(values: Any, name: str) -> Bools:
@@ -274,7 +291,8 @@ def _numpy_holds(kind: Any) -> bool:
 
 def _from_polars(series: Any, name: str) -> Column:
     dtype = series.dtype
-    if _numpy_holds(kind := type(dtype)):
+    kind: Any = type(dtype)
+    if _numpy_holds(kind):
         return _numbers_with_nulls(series) if series.null_count() else Numbers(series.to_numpy())
     import polars as pl
 
@@ -293,6 +311,8 @@ def _from_polars(series: Any, name: str) -> Column:
         used = without_unused(Labels(codes, range(codes.max() + 1)))
         return _text(used.codes, [dtype.categories[code] for code in used.levels])
     if kind is pl.String:
+        if worth_numbering(len(series)):
+            return _text(*codes_and_levels(series))
         categories = pl.Categories.random()
         coded = series.cast(pl.Categorical(categories))
         return _text(_codes(coded), categories.to_series().to_list())

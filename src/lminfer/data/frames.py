@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from lminfer.data.conversion import check_aligned, library_of, sliceable
+from lminfer.data.conversion import check_aligned, is_plain_series, library_of, sliceable
 from lminfer.data.source import Batch, Source, UnknownColumn
 from lminfer.errors import Error
 from lminfer.text.catalogue import data
 from lminfer.threads import thread_count
 
 _FEWEST_ROWS = 65_536
-# Batches a thread. When columns must be copied, small batches keep the copies small beside the table.
-_BATCHES, _BATCHES_IF_COPIED = 1, 12
+# Batches a thread, if every column must be copied. Small batches keep the copies small beside the table.
+_MOST_BATCHES = 12
 
 
 def is_scalar(value: Any) -> bool:
@@ -23,8 +23,7 @@ def is_scalar(value: Any) -> bool:
 def _is_read_in_place(values: Any) -> bool:
     if isinstance(values, np.ndarray):
         return type(values) is np.ndarray and values.dtype.kind in "fi" and values.itemsize >= 4
-    plain = library_of(values) == "polars" and str(values.dtype) in ("Float64", "Float32", "Int64", "Int32")
-    return plain and values.n_chunks() == 1 and not values.null_count()
+    return is_plain_series(values) and not values.null_count()
 
 
 def row_place(row: int) -> str:
@@ -94,9 +93,7 @@ class FrameSource(Source):
             return
         in_place = not self.transformed and all(map(_is_read_in_place, raw.values()))
         threads = thread_count()
-        count = threads * min(
-            _BATCHES if in_place else _BATCHES_IF_COPIED, max(1, rows // _FEWEST_ROWS // threads)
-        )
+        count = threads * min(1 if in_place else _MOST_BATCHES, max(1, rows // _FEWEST_ROWS // threads))
         size = -(-rows // count)
         for start in range(0, rows, size):
             part = {name: _slice(values, start, size) for name, values in raw.items()}

@@ -44,6 +44,9 @@ class InMemoryBatch(Batch):
         column: Column = self.raw[name]
         return column
 
+    def stored(self, name: str) -> tuple[Column, None]:
+        return self.raw[name], None
+
     def missing(self, name: str) -> Bools:
         return absent(self.raw[name])
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from lminfer.arrays import Bools, Ints
 from lminfer.columns import Column, tidy
-from lminfer.data.conversion import convert, missing_rows
+from lminfer.data.conversion import convert, missing_rows, numbers_and_gaps
 from lminfer.errors import Error
 from lminfer.progress import progress
 from lminfer.text.catalogue import data
@@ -43,6 +43,7 @@ class Batch:
         self.start = start  # the first row's number in the whole source
         self._own_start, self.place = start, place
         self._converted: dict[str, Column] = {}
+        self._stored: dict[str, tuple[Column, Bools | None]] = {}
 
     @property
     def excluded_count(self) -> int:
@@ -53,12 +54,19 @@ class Batch:
             column = self._converted[name] = convert(self.raw[name], name)
         return column
 
+    def stored(self, name: str) -> tuple[Column, Bools | None]:
+        """A column, and any rows that are missing though it has numbers there: `column` without its copy."""
+        if name not in self._stored:
+            gapped = None if name in self._converted else numbers_and_gaps(self.raw[name])
+            self._stored[name] = gapped or (self.column(name), None)
+        return self._stored[name]
+
     def missing(self, name: str) -> Bools:
         return missing_rows(self.raw[name], name)
 
     def release(self) -> None:
         """Let go of the columns; the rows can still be located."""
-        self.raw, self._converted = {}, {}
+        self.raw, self._converted, self._stored = {}, {}, {}
 
     def numbered_from(self, start: int) -> None:
         """Have messages count this batch's rows from `start`."""

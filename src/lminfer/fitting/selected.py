@@ -23,17 +23,6 @@ from lminfer.text.catalogue import formula, selection
 Result = TypeVar("Result")
 
 
-def _masked(column: Column, excluded: Bools, gaps: Floats) -> Column:
-    """By arithmetic, as np.where is several times slower on a mask with no pattern. `gaps` is 1 or NaN."""
-    if isinstance(column, Labels):
-        return column._replace(codes=column.codes | -excluded.view(np.int8))
-    values = np.multiply(column.values, gaps, dtype=column.precision)
-    integers = column.as_integers
-    if integers is not None and max(-int(integers.min()), int(integers.max())) >= 2**53:
-        return column._replace(values=values, integers=integers * ~excluded)
-    return column._replace(values=values, integers=None)
-
-
 class _SelectedBatch(Batch):
     def __init__(
         self, whole: Batch, names: Sequence[str], where: str | None, derived: dict[str, Node]
@@ -44,7 +33,7 @@ class _SelectedBatch(Batch):
         if where is not None:
             chosen = truth(where, condition(where), Evaluation(whole.column, whole.locate, {})).true
             self.excluded = np.broadcast_to(~chosen, self.rows)
-            self._gaps = np.array([1.0, np.nan]).take(self.excluded.view(np.uint8))
+        self._gaps: Floats | None = None
 
     @property
     def start(self) -> int:  # type: ignore[override]
@@ -62,10 +51,32 @@ class _SelectedBatch(Batch):
                 column: Column = evaluation.labels(node) if known else Numbers(np.full(self.rows, np.nan))
             else:
                 column = self.whole.column(name)
-            self._converted[name] = (
-                column if self.excluded is None else _masked(column, self.excluded, self._gaps)
-            )
+            self._converted[name] = self._masked(column)
         return self._converted[name]
+
+    def _masked(self, column: Column) -> Column:
+        """By arithmetic, as np.where is several times slower on a mask with no pattern."""
+        if (excluded := self.excluded) is None:
+            return column
+        if isinstance(column, Labels):
+            return column._replace(codes=column.codes | -excluded.view(np.int8))
+        if self._gaps is None:
+            self._gaps = np.array([1.0, np.nan]).take(excluded.view(np.uint8))
+        values = np.multiply(column.values, self._gaps, dtype=column.precision)
+        integers = column.as_integers
+        if integers is not None and max(-int(integers.min()), int(integers.max())) >= 2**53:
+            return column._replace(values=values, integers=integers * ~excluded)
+        return column._replace(values=values, integers=None)
+
+    def stored(self, name: str) -> tuple[Column, Bools | None]:
+        if name in self.derived:
+            return self.column(name), None
+        column, gaps = self.whole.stored(name)
+        if self.excluded is None:
+            return column, gaps
+        if isinstance(column, Labels):
+            return self.column(name), None
+        return column, self.excluded if gaps is None else gaps | self.excluded
 
     def missing(self, name: str) -> Bools:
         if name in self.derived:
@@ -75,7 +86,7 @@ class _SelectedBatch(Batch):
     def release(self) -> None:
         super().release()
         self.whole.release()
-        self._gaps = np.empty(0)
+        self._gaps = None
 
 
 class _Counted(NamedTuple, Generic[Result]):

@@ -13,7 +13,7 @@ from lminfer.data.source import Batch
 from lminfer.errors import Error
 from lminfer.fitting.mixed.sums import GroupSums, batch_sums, merge_sums
 from lminfer.formula.design import check_size, design_of, observed_levels
-from lminfer.formula.encoding import Encoding
+from lminfer.formula.encoding import Encoding, Stored
 from lminfer.formula.functions import names_in
 from lminfer.formula.request import Request, formula_columns, parsed
 from lminfer.formula.schema import Schema, schema_of
@@ -79,10 +79,12 @@ def _labelling_columns(request: Request) -> tuple[str, ...]:
     return (*request.dependence.columns, *parsed(request.formula).grouping_columns)
 
 
-def encode(schema: Schema, batch: Batch, column: Callable[[str], Column]) -> tuple[Encoding, Weighting]:
+def encode(
+    schema: Schema, batch: Batch, column: Callable[[str], Column], stored: Stored | None = None
+) -> tuple[Encoding, Weighting]:
     """A batch of the rows to be fitted."""
     request, layout = schema.request, schema.layout
-    encoding = Encoding(schema, column, batch.locate)
+    encoding = Encoding(schema, column, batch.locate, stored=stored)
     weights, weightless = positive_values(batch, request.weights, "weights") if request.weights else (None, 0)
     counts = positive_values(batch, request.frequencies, "frequencies")[0] if request.frequencies else None
     if weights is not None and request.dependence.weight_unit != 1:
@@ -136,7 +138,10 @@ def bind(request: Request, batch: Batch) -> Schema | None:
     kinds: list[tuple[str, Kind]] = []
     zones: list[tuple[str, str]] = []
     for name in formula_columns(request):
-        if is_blank(column := batch.column(name)):
+        column, gaps = batch.stored(name)
+        if gaps is not None and (gaps[first := gaps.argmin()] or np.isnan(column[0][first])):
+            column = batch.column(name)
+        if is_blank(column):
             return None
         kinds.append((name, column.kind))
         if isinstance(column, Numbers) and column.zone:
@@ -157,16 +162,19 @@ class Read(NamedTuple):
 
 def batch_statistics(request: Request, batch: Batch, *, precise: bool) -> SufficientStatistics:
     """One batch's statistics. Unless `precise`, it may take the fast tier."""
-    return read_batch(request, batch, precise=precise)[0]
+    stored = None if parsed(request.formula).random else batch.stored
+    return read_batch(request, batch, precise=precise, stored=stored)[0]
 
 
-def read_batch(request: Request, batch: Batch, *, precise: bool) -> tuple[SufficientStatistics, Read | None]:
+def read_batch(
+    request: Request, batch: Batch, *, precise: bool, stored: Stored | None = None
+) -> tuple[SufficientStatistics, Read | None]:
     schema = bind(request, batch)
     if schema is None:
         missing = _missing_counts(batch, None, None)
         dropped = _represented(batch, request)
         return SufficientStatistics(None, None, batch.origin, 0, dropped, missing, 0, 0.0, {}), None
-    encoding, weighting = encode(schema, batch, batch.column)
+    encoding, weighting = encode(schema, batch, batch.column, stored)
     weights, counts, weightless = weighting
     columns, cells = encoding.with_own_cells(batch.rows)
     scaling = survey(columns, encoding.rounding)

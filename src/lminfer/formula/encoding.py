@@ -1,10 +1,11 @@
 """From a batch's named columns to the unnamed ones that the kernels take."""
 
 from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import numpy as np
 
-from lminfer.arrays import AnyArray, Floats, Ints
+from lminfer.arrays import AnyArray, Bools, Floats, Ints
 from lminfer.columns import ROUNDING, Column, Labels, Numbers, recode, without_unused
 from lminfer.errors import Error
 from lminfer.formula.cancellation import magnification
@@ -18,6 +19,9 @@ from lminfer.numerics.layout import basis_of
 from lminfer.numerics.moments import Cell, Cells
 from lminfer.numerics.tiles import Columns
 from lminfer.text.catalogue.grouping import text_slope
+
+# Gives a column, and any rows that are missing though it has numbers there.
+Stored: TypeAlias = Callable[[str], tuple[Column, Bools | None]]
 
 SINGLE_ROUNDING = ROUNDING[4]
 _MOST_BASIS_COLUMNS = 2 * MOST_COEFFICIENTS
@@ -56,7 +60,11 @@ def slope_values(evaluation: Evaluation, node: Node) -> Floats:
 
 
 class Encoding:
-    """One batch under a schema: an array or None for each column of the layout, and its factors."""
+    """One batch under a schema: an array or None for each column of the layout, and its factors.
+
+    Given a way to the `stored` columns, it takes numbers from there. Their arrays then lack NaN in the rows
+    that `gaps` has, and are for the kernels alone.
+    """
 
     def __init__(
         self,
@@ -65,22 +73,28 @@ class Encoding:
         locate: Callable[[int], str],
         *,
         response: bool = True,
+        stored: Stored | None = None,
     ) -> None:
+        self.gaps: dict[int, Bools] = {}
         self.schema, self.evaluation = schema, Evaluation(column, locate, schema.learnt)
         self.arrays: list[AnyArray | None] = [None] * schema.layout.column_count
         self.rounding = np.full(schema.layout.column_count, ROUNDING[8])
         for number, (node, _) in zip(schema.layout.variable_columns, schema.variables, strict=False):
             if response or all(name.value in schema.predictor_columns for name in names_in(node)):
-                self.arrays[number] = self._values(node, number)
+                self.arrays[number] = self._values(node, number, stored)
         self.factors = [self.evaluation.labels(factor.node) for factor in schema.factors]
         self.orders = {at: factor.levels for at, factor in enumerate(self.factors) if factor.ordered}
         self.factors = list(map(without_unused, self.factors))
 
-    def _values(self, node: Node, number: int) -> AnyArray | None:
+    def _values(self, node: Node, number: int, stored: Stored | None) -> AnyArray | None:
         evaluation, schema = self.evaluation, self.schema
-        if node.kind == "name" and isinstance(plain := evaluation.column(node.value), Numbers):
-            self.rounding[number] = plain.rounding
-            return plain.values
+        if node.kind == "name":
+            plain, gaps = stored(node.value) if stored else (evaluation.column(node.value), None)
+            if isinstance(plain, Numbers):
+                self.rounding[number] = plain.rounding
+                if gaps is not None:
+                    self.gaps[number] = gaps
+                return plain.values
         if any(label(call) not in schema.learnt for call in learning_calls(schema.request.formula, node)):
             return None  # this pass only learns the origins and units that it needs
         values = evaluation.numbers(node)
@@ -93,7 +107,7 @@ class Encoding:
         """The batch in a basis of the cells that it holds."""
         layout = self.schema.layout
         if not self.factors:
-            return Columns(basis_of(layout, ()), self.arrays, _NO_CELLS, rows), ()
+            return Columns(basis_of(layout, ()), self.arrays, _NO_CELLS, rows, self.gaps), ()
         counts = [len(factor.levels) for factor in self.factors]
         check_size(self.schema, counts, rows)
         groupings = [crossed([self.factors[f] for f in grouping]) for grouping in layout.groupings]
@@ -101,7 +115,8 @@ class Encoding:
         if basis.size > _MOST_BASIS_COLUMNS:
             raise too_large(self.schema, counts, rows)
         codes = np.array([grouping.codes for grouping in groupings], np.int32)
-        return Columns(basis, self.arrays, codes, rows), tuple(grouping.levels for grouping in groupings)
+        columns = Columns(basis, self.arrays, codes, rows, self.gaps)
+        return columns, tuple(grouping.levels for grouping in groupings)
 
     def with_cells(self, places: Sequence[dict[Cell, int]], rows: int) -> Columns:
         """The batch in the basis of a fitted model. A row in a cell that is not there is left unused."""
@@ -110,7 +125,7 @@ class Encoding:
         for at, (grouping, place) in enumerate(zip(layout.groupings, places, strict=True)):
             own = crossed([self.factors[f] for f in grouping])
             codes[at] = recode(own.codes, [place.get(cell, -1) for cell in own.levels])
-        return Columns(basis_of(layout, tuple(map(len, places))), self.arrays, codes, rows)
+        return Columns(basis_of(layout, tuple(map(len, places))), self.arrays, codes, rows, self.gaps)
 
     def offset(self) -> Floats | float:
         return sum((self.evaluation.finite(node) for node in self.schema.offsets), 0.0)
@@ -118,9 +133,8 @@ class Encoding:
     def infinity(self) -> Error | None:
         """The error for the first infinite value in a row that nothing else would drop."""
         arrays = [values for values in self.arrays if values is not None]
-        complete = ~np.any(
-            [np.isnan(values) for values in arrays] + [f.codes < 0 for f in self.factors], axis=0
-        )
+        missing = [*map(np.isnan, arrays), *self.gaps.values(), *(f.codes < 0 for f in self.factors)]
+        complete = ~np.any(missing, axis=0)
         found = []
         for column, (node, _) in zip(
             self.schema.layout.variable_columns, self.schema.variables, strict=False

@@ -17,7 +17,16 @@ from lminfer.numerics.jit import Kernel
 from lminfer.numerics.layout import MONOMIAL, Layout, basis_of
 from lminfer.numerics.matrices import LANE_SECONDS, ROW_SECONDS, clear
 from lminfer.numerics.moments import cross_products, plain_scaling
-from lminfer.numerics.primitives import add_octet, lanes, memory, octet, pick, put_octet, transpose_into
+from lminfer.numerics.primitives import (
+    add_octet,
+    adjacent,
+    lanes,
+    memory,
+    octet,
+    pick,
+    put_octet,
+    transpose_into,
+)
 from lminfer.numerics.tiles import SCALE, Columns, Feed, Tile, capacity, load, reset_summary
 
 # Columns of the table of terms: two addresses, and the term's first row in a table.
@@ -64,7 +73,7 @@ def _gather(
         codes = memory(terms[k, CODES] + 4 * start, rows, np.int32)
         values = memory(_floats_at(terms[k, VALUES], start, ones), rows, np.float64)
         for first in range(0, table.shape[1], 8):
-            for r in lanes(rows):
+            for r in adjacent(rows):
                 effect = (
                     octet(table, pick(codes[r] < 0, 0, terms[k, FIRST_ROW] + codes[r]), first) * values[r]
                 )
@@ -82,7 +91,7 @@ def _scatter(
             terms[k, FIRST_ROW],
         )
         for first in range(0, table.shape[1], 8):
-            for r in lanes(rows):
+            for r in adjacent(rows):
                 row = octet(dense, r, first) * (weights[r] * values[r])
                 add_octet(table, pick(codes[r] < 0, 0, first_row + codes[r]), first, row)
 
@@ -94,9 +103,9 @@ def _weigh_by_residuals(form: Floats, rows: int, dense: Floats, turned: Floats, 
     clear(residuals)
     for column in range(1, len(form)):
         times, values = form[column], turned[column]
-        for r in lanes(rows):
+        for r in adjacent(rows):
             residuals[r] += times * values[r]
-    for r in lanes(rows):
+    for r in adjacent(rows):
         dense[r, 0], residuals[r] = residuals[r], residuals[r] * weights[r]
 
 
@@ -120,15 +129,15 @@ def _write_out(
         target, effects = out[column, at : at + rows], turned[column]
         if column < feed.monomial_count:
             high = tile.values[0, column]
-            for r in lanes(rows):
+            for r in adjacent(rows):
                 value = high[r] + effects[r]
                 target[r] = pick(keep[r] > 0, value, np.nan)
             if precise:
                 low = tile.values[1, column]
-                for r in lanes(rows):
+                for r in adjacent(rows):
                     target[r] += low[r]
         else:
-            for r in lanes(rows):
+            for r in adjacent(rows):
                 target[r] = pick(keep[r] > 0, effects[r], np.nan)
     for slot in range(feed.monomial_count, len(feed.slots)):
         values, columns = tile.values[0, feed.slots[slot, MONOMIAL]], tile.columns[slot]

@@ -23,7 +23,7 @@ from lminfer.numerics.doubles import (
 )
 from lminfer.numerics.layout import MULTIPLIER, REMAINDER, entry_values
 from lminfer.numerics.matrices import COLUMN, ROW, add_multiple, congruence_into, get, put
-from lminfer.numerics.primitives import lanes, plus, plus_product
+from lminfer.numerics.primitives import adjacent, lanes, plus, plus_product
 from lminfer.numerics.tiles import ROUNDING, SCALE, SHIFT
 
 # The error that double-double cross-products leave in the length of a combination of columns.
@@ -93,13 +93,13 @@ def _eliminate(work: Work, j: int, i: int) -> None:
 
 def _scale_row(matrix: Doubles, i: int, times: Pair) -> None:
     high, low = matrix[0, i], matrix[1, i]
-    for k in lanes(len(high)):
+    for k in adjacent(len(high)):
         high[k], low[k] = multiply((high[k], low[k]), times)
 
 
 def _weighted_size(combination: Floats, sizes: Floats) -> float:
     total = 0.0
-    for k in lanes(len(sizes)):
+    for k in adjacent(len(sizes)):
         total = plus_product(total, np.abs(combination[k]), sizes[k])
     return total
 
@@ -112,7 +112,7 @@ def _decide(work: Work, j: int) -> None:
     pivot = get(work.factor, j, j)
     if j != count - 2:
         squares = 0.0
-        for k in lanes(j + 1):
+        for k in adjacent(j + 1):
             squares = plus(squares, (combination[k] * columns[SIZE, k]) ** 2)
         if squares > 0:
             growth = squares / pivot[0] if pivot[0] > 0 else math.inf
@@ -163,7 +163,7 @@ def _read_coefficients(work: Work, weight_root: float) -> None:
     for k in range(response - 1):
         if columns[KEPT, k]:
             row = work.user[0, k]
-            for j in lanes(k + 1):
+            for j in adjacent(k + 1):
                 unscaled_error[j] += row[j] ** 2
     for j in range(response - 1):
         if columns[KEPT, j]:

@@ -7,7 +7,7 @@ from lminfer.numerics.doubles import Doubles, add_product
 from lminfer.numerics.jit import Kernel
 from lminfer.numerics.layout import MONOMIAL
 from lminfer.numerics.matrices import LANE_SECONDS, ROW_SECONDS, add_multiple, clear, get
-from lminfer.numerics.primitives import lanes, pick
+from lminfer.numerics.primitives import adjacent, pick
 from lminfer.numerics.tiles import Columns, Feed, Tile, capacity, load, reset_summary
 from lminfer.stacks import models_first
 
@@ -21,23 +21,23 @@ def _add_products(tile: Tile, target: int, column: int, monomial: int, rows: int
     high, a, b = tile.spare[0, target], tile.spare[0, column], tile.values[0, monomial]
     if precise:
         low, a_low, b_low = tile.spare[1, target], tile.spare[1, column], tile.values[1, monomial]
-        for r in lanes(rows):
+        for r in adjacent(rows):
             high[r], low[r] = add_product((high[r], low[r]), (a[r], a_low[r]), (b[r], b_low[r]))
     else:
-        for r in lanes(rows):
+        for r in adjacent(rows):
             high[r] += a[r] * b[r]
 
 
 def _sum_monomials(times: Floats, values: Floats, count: int, rows: int, total: Floats) -> None:
     """Σ times·values over the first monomials in float64, three a round to spare loads and stores."""
     constant = times[0] if count else 0.0
-    for r in lanes(rows):
+    for r in adjacent(rows):
         total[r] = constant
     for j in range(1, count, 3):
         k, m = min(j + 1, count - 1), min(j + 2, count - 1)
         a, b, c = times[j], times[k] if k > j else 0.0, times[m] if m > k else 0.0
         first, second, third = values[j], values[k], values[m]
-        for r in lanes(rows):
+        for r in adjacent(rows):
             total[r] += a * first[r] + b * second[r] + c * third[r]
 
 
@@ -53,7 +53,7 @@ def _combine(
         if split or j >= feed.monomial_count:
             for part in range(2 if precise else 1):
                 gathered, table = tile.spare[part, _GATHERED], matrix[part]
-                for r in lanes(rows):
+                for r in adjacent(rows):
                     row = tile.columns[i, r] if split else i
                     column = tile.columns[j, r] if j >= feed.monomial_count else j
                     gathered[r] = table[np.uint64(row), np.uint64(column)]
@@ -66,7 +66,7 @@ def _write(tile: Tile, column: int, out: Floats, at: int, start: int, rows: int)
     keep = tile.values[0, 0]
     for part in range(len(out)):
         source, target = tile.spare[part, column], out[part, at, start : start + rows]
-        for r in lanes(rows):
+        for r in adjacent(rows):
             target[r] = pick(keep[r] > 0, source[r], np.nan)
 
 
@@ -83,7 +83,7 @@ def _evaluate_tile(
         for i in range(len(feed.slots)):
             _combine(feed, tile, lower, i, i >= feed.monomial_count, i + 1, rows, precise)
             _add_products(tile, _SQUARE, _SUM, feed.slots[i, MONOMIAL], rows, precise)
-        for r in lanes(rows):  # rounding must not make it negative
+        for r in adjacent(rows):  # rounding must not make it negative
             square[r] = pick(square[r] < 0, 0.0, square[r])
         _write(tile, _SQUARE, out, forms.shape[1], start, rows)
 

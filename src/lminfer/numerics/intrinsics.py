@@ -172,6 +172,7 @@ def _add_at(matrix: Any, i: Any, j: Any, term: Any) -> Any:
 _COMPILED: dict[Callable[..., Any], Callable[..., Any]] = {
     # Unsigned, or every index would be tested for counting from the end, which defeats SIMD.
     primitives.lanes: lambda count: lambda count: range(np.uint64(max(count, 0))),
+    primitives.adjacent: lambda count: lambda count: range(np.uint64(max(count, 0))),
     primitives.pick: lambda test, a, b: lambda test, a, b: a if test else b,
     primitives.plus: lambda total, value: lambda total, value: _sum(total, value),
     primitives.plus_product: lambda total, a, b: lambda total, a, b: _sum(total, _product(a, b)),
@@ -188,6 +189,7 @@ _COMPILED: dict[Callable[..., Any], Callable[..., Any]] = {
     ),
     primitives.transpose_into: _transpose_into,
     primitives.fma: lambda a, b, c: lambda a, b, c: _fma(a, b, c),
+    primitives.multiply_add: lambda a, b, c: lambda a, b, c: _fma(a, b, c),
     primitives.memory: lambda at, count, dtype: lambda at, count, dtype: _memory(at, count, dtype),
 }
 

@@ -96,13 +96,21 @@ class Kernel(Generic[Arguments, Result]):
             self._marked_in = -1 if self._leave_mark() else _Process.jobs
         return self._marked_in != _Process.jobs or self._seconds + seconds > _COMPILING_SECONDS
 
+    def compiles_or_counts(self, seconds: float) -> bool:
+        """As `compiles`, for a caller that otherwise does the work in another way, in about this time."""
+        if not (compiles := self.compiles(seconds)):
+            self._count(seconds)
+        return compiles
+
+    def _count(self, seconds: float) -> None:
+        self._seconds += seconds
+        _Process.uncompiled_seconds += seconds
+
     def uncompiled(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         start = time.thread_time()
         with np.errstate(all="ignore"):
             result = self.function(*args, **kwargs)
-        seconds = time.thread_time() - start
-        self._seconds += seconds
-        _Process.uncompiled_seconds += seconds
+        self._count(time.thread_time() - start)
         return result
 
     def compiled(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:

@@ -5,7 +5,7 @@ import numpy as np
 from lminfer.arrays import Floats, Ints
 from lminfer.numerics.doubles import Doubles, Pair, add_product
 from lminfer.numerics.jit import Kernel
-from lminfer.numerics.primitives import Lane, lanes
+from lminfer.numerics.primitives import Lane, adjacent
 from lminfer.stacks import models_first
 
 # Uncompiled seconds for one operation on a short row, for each number in a long one, and on a single number.
@@ -24,7 +24,7 @@ def put(matrix: Doubles, i: Lane, j: Lane, value: Pair) -> None:
 
 
 def clear(row: Floats) -> None:
-    for k in lanes(len(row)):
+    for k in adjacent(len(row)):
         row[k] = 0.0
 
 
@@ -34,7 +34,7 @@ def add_multiple(
     """Add `factor` times row j of `source` to row i of `target`, in columns start to stop."""
     high, low = target[0, i, start:stop], target[1, i, start:stop]
     source_high, source_low = source[0, j, start:stop], source[1, j, start:stop]
-    for k in lanes(stop - start):
+    for k in adjacent(stop - start):
         high[k], low[k] = add_product((high[k], low[k]), factor, (source_high[k], source_low[k]))
 
 

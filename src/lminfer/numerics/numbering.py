@@ -10,7 +10,7 @@ from lminfer.numerics.matrices import LANE_SECONDS, NUMBER_SECONDS
 from lminfer.numerics.primitives import lanes, pick
 
 # 2⁶⁴ over the golden ratio. The high bits of a product with it spread evenly, even for keys in steps.
-_SPREADER = np.uint64(0x9E3779B97F4A7C15)
+SPREADER = np.uint64(0x9E3779B97F4A7C15)
 # A table with an entry for every number in the keys' range may be this much longer than they are.
 _MOST_GAPS = 4
 
@@ -87,7 +87,7 @@ def _probe(values: Ints, slots: Ints, shift: int, distinct: Ints, adding: bool, 
         if r and value == values[r - 1]:
             codes[r] = codes[r - 1]
             continue
-        at = np.int64((np.uint64(value & 0x7FFFFFFFFFFFFFFF) * _SPREADER) >> np.uint64(shift))
+        at = np.int64((np.uint64(value & 0x7FFFFFFFFFFFFFFF) * SPREADER) >> np.uint64(shift))
         while slots[at] and distinct[slots[at] - 1] != value:
             at = (at + 1) & last
         if adding and not slots[at]:

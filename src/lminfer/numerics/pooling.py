@@ -44,7 +44,7 @@ class Pooling:
                 codes += cells[grouping]
         if cells.min() < 0:
             joint[:, (cells < 0).any(axis=0)] = -1
-        pooled = Columns(self.basis, columns.arrays, joint, columns.rows)
+        pooled = Columns(self.basis, columns.arrays, joint, columns.rows, columns.gaps)
         pooled.feed = pooled.feed._replace(used=columns.feed.used)
         return pooled
 

@@ -23,32 +23,49 @@ def lanes(count: int) -> Iterable[Lane]:
     return (np.arange(count),) if count > 0 else ()
 
 
+def adjacent(count: int) -> Iterable[Lane]:
+    """`lanes` that serve only as subscripts, so that NumPy can take a slice and copy nothing.
+
+    What is read is then a view: a round must be done with an entry before it writes there.
+    """
+    return (slice(count),) if count > 0 else ()
+
+
 def pick(condition: Lane, if_true: Lane, if_false: Lane) -> Lane:
     return np.where(condition, if_true, if_false)
 
 
 def plus(total: float, value: Lane) -> Lane:
     """One step of a sum that may be taken in any order."""
-    return total + np.sum(value)
+    return total + np.add.reduce(value, None)
 
 
 def plus_product(total: float, a: Lane, b: Lane) -> Lane:
-    return total + np.sum(a * b)
+    return total + np.add.reduce(a * b, None)
 
 
 def lesser(least: float, value: Lane) -> Lane:
     """One step of a minimum over values that are not NaN."""
-    return min(least, np.min(value))
+    return min(least, np.minimum.reduce(value, None))
 
 
 def greater(most: float, value: Lane) -> Lane:
-    return max(most, np.max(value))
+    return max(most, np.maximum.reduce(value, None))
+
+
+def _distinct(indices: AnyArray, size: int) -> tuple[AnyArray, AnyArray]:
+    """The distinct ones of some indices below `size`, and the place of each among them, without a sort."""
+    marks, order = np.empty(size, np.intp), np.arange(len(indices))
+    marks[indices] = order
+    distinct = indices[marks[indices] == order]
+    marks[distinct] = order[: len(distinct)]
+    return distinct, marks[indices]
 
 
 def add_at(matrix: AnyArray, i: Lane, j: Lane, term: tuple[Lane, Lane]) -> None:
     """Add a double-double term to entry (i, j), which other rounds of the loop may add to as well."""
-    entries, places = np.unique(np.int64(i) * matrix.shape[2] + np.int64(j), return_inverse=True)
     high, low = matrix.reshape(2, -1)
+    entries, places = _distinct(np.ravel(np.int64(i) * matrix.shape[2] + np.int64(j)), len(high))
     # Adding and subtracting a bound rounds an entry's terms to one grid, on which their sum is exact.
     bound = 2.01 * (np.abs(high[entries]) + np.bincount(places, np.abs(term[0])))
     old, new = high[entries] + bound - bound, term[0] + bound[places] - bound[places]
@@ -102,6 +119,11 @@ def fma(a: Lane, b: Lane, c: Lane) -> Lane:
     a_low, b_low = a - a_high, b - b_high
     product = a * b
     return (product + c) + (((a_high * b_high - product) + a_high * b_low + a_low * b_high) + a_low * b_low)
+
+
+def multiply_add(a: Lane, b: Lane, c: Lane) -> Lane:
+    """a·b + c in one instruction, where it does not matter whether the product is rounded."""
+    return a * b + c
 
 
 def memory(address: int, count: int, dtype: type[np.generic]) -> AnyArray:

@@ -11,9 +11,10 @@ from lminfer.numerics.matrices import get, put
 from lminfer.numerics.primitives import (
     Lane,
     add_at,
+    adjacent,
     fma,
     greater,
-    lanes,
+    multiply_add,
     plus,
     plus_product,
     put_quad,
@@ -49,7 +50,7 @@ def _add_fast(weighted: Floats, values: Floats, monomial_count: int, rows: int, 
         for j in range(0, i + 1, 4):
             b0, b1, b2, b3 = _four_monomials(j, monomial_count)
             s0 = s1 = s2 = s3 = (0.0, 0.0, 0.0, 0.0)
-            for r in lanes(rows):
+            for r in adjacent(rows):
                 b = (values[b0, r], values[b1, r], values[b2, r], values[b3, r])
                 s0, s1 = _plus_four(s0, weighted[a0, r], b), _plus_four(s1, weighted[a1, r], b)
                 s2, s3 = _plus_four(s2, weighted[a2, r], b), _plus_four(s3, weighted[a3, r], b)
@@ -61,7 +62,7 @@ def _add_fast(weighted: Floats, values: Floats, monomial_count: int, rows: int, 
 
 def _length(values: Floats, rows: int) -> float:
     squares = 0.0
-    for r in lanes(rows):
+    for r in adjacent(rows):
         squares = plus_product(squares, values[r], values[r])
     return math.sqrt(squares)
 
@@ -77,10 +78,11 @@ def _add_precise(
         for j in range(i + 1):
             b, b_low, bound = values[0, j], values[1, j], reach * lengths[j]
             on_grid = rest = 0.0
-            for r in lanes(rows):
-                rounded = fma(a[r], b[r], bound) - bound
+            for r in adjacent(rows):
+                rounded = multiply_add(a[r], b[r], bound) - bound
                 on_grid = plus(on_grid, rounded)
-                rest = plus(rest, fma(a_low[r], b[r], fma(a[r], b_low[r], fma(a[r], b[r], -rounded))))
+                left_over = fma(a[r], b[r], -rounded)
+                rest = plus(rest, multiply_add(a_low[r], b[r], multiply_add(a[r], b_low[r], left_over)))
             put(gram, i, j, add(get(gram, i, j), two_sum(on_grid, rest)))
 
 
@@ -105,7 +107,7 @@ def _add_cells(feed: Feed, weighted: Doubles, tile: Tile, rows: int, gram: Doubl
     values, columns, slots, quads = tile.values, tile.columns, feed.slots, quads_in(feed.monomial_count)
     for slot in range(feed.monomial_count, len(slots)):
         monomial, own = np.uint64(slots[slot, MONOMIAL]), columns[slot]
-        for r in lanes(rows):
+        for r in adjacent(rows):
             i, a = np.uint64(own[r]), get(weighted, monomial, r)
             for k in range(quads):
                 _add_four(gram, i, 4 * k, a, values, r)
@@ -115,7 +117,7 @@ def _add_cells(feed: Feed, weighted: Doubles, tile: Tile, rows: int, gram: Doubl
         for other in range(feed.monomial_count, slot):
             if slots[other, GROUPING] != slots[slot, GROUPING]:
                 partner, theirs = np.uint64(slots[other, MONOMIAL]), columns[other]
-                for r in lanes(rows):
+                for r in adjacent(rows):
                     term = loose_product(get(weighted, monomial, r), get(values, partner, r))
                     add_at(gram, np.uint64(own[r]), np.uint64(theirs[r]), term)
 
@@ -138,7 +140,7 @@ def _complete(feed: Feed, gram: Doubles) -> None:
 def _note_fractions(tile: Tile, rows: int, summary: Floats) -> None:
     for column in range(1, summary.shape[1]):
         values, most = tile.values[0, column], summary[FRACTION, column]
-        for r in lanes(rows):
+        for r in adjacent(rows):
             most = greater(most, np.abs(values[r] - np.floor(values[r])))
         summary[FRACTION, column] = most
 

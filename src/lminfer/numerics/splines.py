@@ -6,7 +6,7 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.numerics.jit import Kernel
-from lminfer.numerics.primitives import lanes, pick
+from lminfer.numerics.primitives import adjacent, pick
 
 _TILE, _SECONDS_A_PIECE = 2048, 2e-8
 
@@ -46,7 +46,7 @@ def _evaluate(x: Floats, starts: Floats, rates: Floats, cubics: Floats, basis: F
             for piece in range(len(starts)):
                 start, rate, cubic = starts[piece], rates[piece], cubics[piece, column]
                 a, b, c, d = cubic[0], cubic[1], cubic[2], cubic[3]
-                for row in lanes(len(values)):
+                for row in adjacent(len(values)):
                     s = (values[row] - start) * rate
                     out[row] = pick((s >= 0) | (piece == 0), ((d * s + c) * s + b) * s + a, out[row])
 

@@ -1,6 +1,6 @@
 """Loading a few hundred rows into a cache-sized tile: screened, shifted, scaled and multiplied out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from lminfer.arrays import AnyArray, Bools, Floats, Ints
 from lminfer.numerics.doubles import Doubles, multiply, two_sum
 from lminfer.numerics.layout import FIRST, GROUPING, Basis
-from lminfer.numerics.primitives import greater, lanes, lesser, memory, pick, plus, plus_product
+from lminfer.numerics.primitives import adjacent, greater, lanes, lesser, memory, pick, plus, plus_product
 
 TILE_ROWS = 512
 # Under NumPy, a call costs as much as a thousand rows do.
@@ -21,10 +21,10 @@ SHIFT, SCALE, ROUNDING = 0, 1, 2
 # Column 0 is the constant: its SUM counts the rows used, and its ABSENT the infinite values met.
 LEAST, MOST, SUM, SQUARES, ABSENT, FRACTION = 0, 1, 2, 3, 4, 5
 # Columns of the table of sources.
-ADDRESS, STEP, KIND = 0, 1, 2
+ADDRESS, STEP, KIND, GAPS = 0, 1, 2, 3
 FLOAT64, FLOAT32, INT64, INT32 = 0, 1, 2, 3
 _KINDS = {np.dtype("f8"): FLOAT64, np.dtype("f4"): FLOAT32, np.dtype("i8"): INT64, np.dtype("i4"): INT32}
-_NO_SOURCE = (0, 0, 0)
+_NO_SOURCE = (0, 0, 0, 0)
 
 
 class Feed(NamedTuple):
@@ -54,18 +54,32 @@ def capacity(tile: Tile) -> int:
 
 
 class Columns:
-    """A batch of unnamed columns: an array or None for each column, and each row's cell in each grouping."""
+    """A batch of unnamed columns: an array or None for each column, and each row's cell in each grouping.
 
-    def __init__(self, basis: Basis, arrays: Sequence[AnyArray | None], cells: Ints, rows: int) -> None:
+    `gaps` has, for some columns, the rows that are read as NaN whatever their array holds.
+    """
+
+    def __init__(
+        self,
+        basis: Basis,
+        arrays: Sequence[AnyArray | None],
+        cells: Ints,
+        rows: int,
+        gaps: Mapping[int, Bools] | None = None,
+    ) -> None:
         layout = basis.layout
         self.basis, self.rows = basis, rows
+        self.gaps = {at: _readable_mask(mask, rows) for at, mask in gaps.items()} if gaps else {}
         self.arrays = [None if values is None else _readable(values, rows) for values in arrays]
-        sources = [
-            _NO_SOURCE if a is None else (a.ctypes.data, a.strides[0] // a.itemsize, _KINDS[a.dtype])
+        described = [
+            _NO_SOURCE if a is None else (a.ctypes.data, a.strides[0] // a.itemsize, _KINDS[a.dtype], 0)
             for a in self.arrays
         ]
+        sources = np.array(described, np.int64)
+        for at, mask in self.gaps.items():
+            sources[at, GAPS] = mask.ctypes.data
         self.feed = Feed(
-            np.array(sources, np.int64),
+            sources,
             cells,
             layout.products,
             basis.slots,
@@ -77,7 +91,8 @@ class Columns:
 
     def with_column(self, column: int, values: AnyArray | None) -> "Columns":
         arrays = [values if at == column else old for at, old in enumerate(self.arrays)]
-        return Columns(self.basis, arrays, self.feed.cells, self.rows)
+        gaps = {at: mask for at, mask in self.gaps.items() if at != column}
+        return Columns(self.basis, arrays, self.feed.cells, self.rows, gaps)
 
     def new_tile(self, *, compiled: bool = True) -> Tile:
         column_count = max(len(self.arrays), 4)
@@ -103,8 +118,13 @@ def _readable(values: AnyArray, rows: int) -> AnyArray:
     return values.astype(np.float64)
 
 
+def _readable_mask(mask: Bools, rows: int) -> Bools:
+    assert mask.shape == (rows,), "kernels read by address, with no bounds"
+    return np.ascontiguousarray(mask, np.bool_)
+
+
 def reset_summary(summary: Floats) -> None:
-    for column in lanes(summary.shape[1]):
+    for column in adjacent(summary.shape[1]):
         summary[LEAST, column], summary[MOST, column] = np.inf, -np.inf
         summary[SUM, column], summary[SQUARES, column], summary[ABSENT, column] = 0.0, 0.0, 0.0
         summary[FRACTION, column] = 0.0
@@ -113,7 +133,7 @@ def reset_summary(summary: Floats) -> None:
 def _convert(source: AnyArray, start: int, step: int, rows: int, out: Floats) -> None:
     part = source[start * step :]
     if step == 1:
-        for r in lanes(rows):
+        for r in adjacent(rows):
             out[r] = part[r]
     else:
         for r in lanes(rows):
@@ -135,11 +155,16 @@ def _gather(feed: Feed, column: int, start: int, rows: int, out: Floats) -> None
         _convert(memory(address, extent, np.int64), start, step, rows, out)
     else:
         _convert(memory(address, extent, np.int32), start, step, rows, out)
+    if feed.sources[column, GAPS]:
+        gaps = memory(feed.sources[column, GAPS] + start, rows, np.uint8)
+        for r in adjacent(rows):
+            out[r] = pick(gaps[r] > 0, np.nan, out[r])
 
 
 def _in_place(feed: Feed, column: int) -> bool:
     """Whether a source is adjacent floats already. Any other is gathered into the spare room first."""
-    return bool(feed.sources[column, KIND] == FLOAT64 and feed.sources[column, STEP] == 1)
+    sources = feed.sources
+    return bool(sources[column, KIND] == FLOAT64 and sources[column, STEP] == 1 and not sources[column, GAPS])
 
 
 def _raw_address(feed: Feed, tile: Tile, column: int, start: int) -> int:
@@ -151,12 +176,12 @@ def _raw_address(feed: Feed, tile: Tile, column: int, start: int) -> int:
 def _screen(raw: Floats, keep: Floats, rows: int, summary: Floats, column: int) -> None:
     """Strike out the rows where a value is not finite, and count them."""
     probe = 0.0
-    for r in lanes(rows):
+    for r in adjacent(rows):
         probe = plus_product(probe, raw[r], 0.0)
     if probe == 0:
         return
     absent = infinite = 0.0
-    for r in lanes(rows):
+    for r in adjacent(rows):
         size = np.abs(raw[r])
         keep[r] = pick(size < np.inf, keep[r], 0.0)
         absent = plus(absent, pick(size != size, 1.0, 0.0))
@@ -177,7 +202,7 @@ def _shift(
     # A used row stands in for the others, since a minimum that skips rows does not vectorise.
     least = most = stand_in = raw[first] if keep[first] > 0 else scaling[SHIFT, column]
     total = squares = 0.0
-    for r in lanes(rows):
+    for r in adjacent(rows):
         value = pick(keep[r] > 0, raw[r], stand_in)
         worked = (value * scale - shift) * keep[r]
         counted = count[r] * worked
@@ -196,7 +221,7 @@ def _shift(
 def _shift_error(raw: Floats, tile: Tile, column: int, rows: int, scaling: Floats) -> None:
     keep, low, scale = tile.values[0, 0], tile.values[1, column], scaling[SCALE, column]
     shift = scaling[SHIFT, column] * scale
-    for r in lanes(rows):
+    for r in adjacent(rows):
         low[r] = pick(keep[r] > 0, two_sum(raw[r] * scale, -shift)[1], 0.0)
 
 
@@ -206,10 +231,10 @@ def multiply_columns(
     a, b, high = values[0, left], values[0, right], out[0, column]
     if precise:
         a_low, b_low, low = values[1, left], values[1, right], out[1, column]
-        for r in lanes(rows):
+        for r in adjacent(rows):
             high[r], low[r] = multiply((a[r], a_low[r]), (b[r], b_low[r]))
     else:
-        for r in lanes(rows):
+        for r in adjacent(rows):
             high[r] = a[r] * b[r]
 
 
@@ -218,12 +243,12 @@ def load(
 ) -> None:
     """Fill the tile from `rows` rows, and add them to the summary. Low parts are filled only if `precise`."""
     keep, used = tile.values[0, 0], feed.used[start : start + rows]
-    for r in lanes(rows):
+    for r in adjacent(rows):
         keep[r] = 1.0
     for slot in range(feed.monomial_count, len(feed.slots)):
         cells, columns = feed.cells[feed.slots[slot, GROUPING], start : start + rows], tile.columns[slot]
         first = feed.slots[slot, FIRST]
-        for r in lanes(rows):
+        for r in adjacent(rows):
             keep[r] = pick(cells[r] < 0, 0.0, keep[r])
             columns[r] = pick(cells[r] < 0, 0, first + cells[r])
     for column in range(len(feed.sources)):
@@ -248,7 +273,7 @@ def load(
             if precise:
                 _shift_error(raw, tile, column, rows, scaling)
     count, total = tile.values[0, feed.count_column], 0.0
-    for r in lanes(rows):
+    for r in adjacent(rows):
         used[r] = keep[r] > 0
         total = plus(total, count[r])
     summary[SUM, 0] += total
