@@ -72,7 +72,8 @@ model = lm.fit("y ~ x + z + g", {"x": [1, 2, 3, 4, 5, 7, 9], "z": [3, 1, 4, 1, 5
                                  "g": list("abababa"), "y": [2, 7, 1, 8, 2, 8, 1]})
 assert "matplotlib" not in sys.modules
 from matplotlib.figure import Figure
-terms = {"adjusted": ["x"], "region": ["x", "z"], "means": ["g"]}
+terms = {"adjusted": ["x"], "region": ["x", "z"], "means": ["g"], "contrasts": ["g"], "slopes": ["x"]}
+terms |= {"contour": ["x", "z"], "retention": ["x"]}
 grouped = lm.fit("y ~ (1 | g)", {"g": list("aabbcc"), "y": [1, 2, 5, 7, 9, 8]})
 for kind, plot in (vars(model.plot) | {"effects": grouped.plot.effects}).items():
     plot(*terms.get(kind, []), ax=Figure().add_subplot())

@@ -141,3 +141,25 @@ def test_alarms_and_many_dropped_rows_come_before_the_estimates(rows, report):
 def test_a_note_on_a_column_called_dropped_is_shown(rows, report):
     model = lm.fit("y ~ x + Dropped", rows | {"Dropped": rows["twice"]})
     assert "Dropped is aliased" in report(model).text("data")
+
+
+def test_a_nested_factor_is_compared_within_its_parent(rows, report):
+    model = lm.fit("y ~ g / h", rows)
+    text = report(model).text("findings")
+    for g in "abc":
+        assert re.search(rf"{g}\s*v - u\s*−?{abs(model.coef[f'g[{g}]:h[v]']):.2f}", text)
+    assert "interaction" not in text
+
+
+def test_a_note_is_only_on_what_it_affects(rows):
+    def notes(table):
+        return " ".join(table.notes)
+
+    model = lm.fit("sqrt(y) ~ g + x + h", rows)
+    assert "x =" in notes(model.means("g")) and "x =" not in notes(model.contrasts("g"))
+    assert "x =" in notes(model.contrasts("g", custom={"sum": {"a": 1, "b": 1}}))
+    assert "x =" in notes(model.contrasts("g", scale="response"))
+    assert "x =" in notes(lm.fit("y ~ g * x", rows).contrasts("g"))
+    clustered = lm.fit("y ~ x + z + noise + h", rows, cluster="g")
+    assert "overall F" in notes(clustered.stats())
+    assert "overall F" not in notes(clustered.coefficients()) + notes(clustered.contrasts("h"))

@@ -19,6 +19,7 @@ from lminfer.numerics.doubles import Doubles
 from lminfer.numerics.matrices import row_norms
 from lminfer.stacks import Members, PerModel, Uneven, per_quantity, shared
 from lminfer.text.catalogue import covariance as words
+from lminfer.text.catalogue.fitting import OVERALL
 
 # The share of a quantity's length in Q that rounding can put along the lone directions.
 _MOST_LEANING = 1e-7
@@ -154,7 +155,7 @@ class Sandwich(Covariance):
         elif fit.solution.residual_norm > 0:
             directions = overall_directions(fit)
             if len(directions) and not self._has_test(fit, directions):
-                yield words.no_overall_test(len(directions), *self.independent_pieces())
+                yield words.no_overall_test(len(directions), *self.independent_pieces(), about=[OVERALL])
         if (flat := std_error == 0).any() and fit.solution.residual_norm > 0:
             yield words.no_variation(names[flat].tolist())
         if (self.meat.clusters or not self.uniform) and (few := np.less(df, FEW_DF) & (std_error > 0)).any():

@@ -24,6 +24,7 @@ from lminfer.report.focus import Focus
 from lminfer.report.grids import Grid, level_grid
 from lminfer.report.phrases import Estimate, Wording, clipped, p_phrase
 from lminfer.table import Table
+from lminfer.text.message import worded
 
 MOST_LETTERED, MOST_PAIRED = 12, 5  # levels
 _MOST_GROUPS, _MOST_MEANS = 6, 30
@@ -85,10 +86,12 @@ class _Reader:
         return Finding(subject, [sentence], [_INCLUDES_ZERO] if estimate.lower < 0 < estimate.upper else [])
 
     def of_number(self, x: Predictor) -> Finding:
-        places: list[tuple[str, Estimate]] = []
+        places, refusal = list[tuple[str, Estimate]](), ""
         for other in [None, *([x.name] if x.curved else []), *x.partners[:_MOST_PARTNERS]]:
-            with suppress(Error):  # a loaded model may lack the rows for some
+            try:
                 places += self.slopes_by(x.name, self.predictors[other] if other else None)
+            except Error as error:  # a loaded model may lack the rows for some
+                refusal = worded(error.message, "page")
         name, sentences = clipped(x.name), list[str]()
         unit = " a day" if self.fit.schema.kinds[x.name] == "date" else ""
         for place, estimate in (pair for pair in places if not math.isnan(pair[1].value)):
@@ -98,7 +101,7 @@ class _Reader:
                 subject = "the slope" if sentences else f"the slope of {self.words.response} on {name}"
                 clause = f"{subject} is {self.words.with_interval(estimate, unit)}."
             sentences.append(_placed(place, clause) if place else f"On average over the rows, {clause}")
-        lacking = _NO_ESTIMATE if places else "Its slope is left out, as the model cannot give it."
+        lacking = _NO_ESTIMATE if places else f"Its slope is left out. {refusal}"
         return Finding(name, sentences, [] if sentences else [lacking])
 
     def slopes_by(self, x: str, other: Predictor | None) -> list[tuple[str, Estimate]]:
@@ -120,18 +123,26 @@ class _Reader:
         name, alpha = clipped(factor.name), 1 - self.level
         if factor.levels < 2:
             return Finding(name, [], ["It has one level only, so there is nothing to compare."])
-        evident = [at for at in factor.terms if not self.p_values[at] > alpha]
-        by = [other for other in factor.partners if any(other in self.members[at] for at in evident)]
+        evident = [at for at in factor.terms if _nests(self.terms[at]) or not self.p_values[at] > alpha]
+        inner = {
+            n
+            for at in factor.terms
+            if _nests(self.terms[at])
+            for n in self.members[at][self.members[at].index(factor.name) + 1 :]
+        }
+        by = [
+            other
+            for other in factor.partners
+            if other not in inner and any(other in self.members[at] for at in evident)
+        ]
         by = by[:_MOST_PARTNERS]
         numbers = {n: self.words.usual(n, middle=False) for n in by if not self.predictors[n].levels}
         groups = math.prod(self.predictors[other].levels or 2 for other in by)
         asked: dict[str, Any] = {"by": by, "at": numbers, "level": self.level}
-        if factor.levels == 2 and not by:
+        if factor.levels == 2 and not by and not any(_nests(self.terms[at]) for at in factor.terms):
             return self.of_pair(factor, asked)
         if by:
-            sentences = [
-                f"It interacts with {listed(map(clipped, by))}, so its levels are compared within those."
-            ]
+            sentences = [f"Its levels are compared at each setting of {listed(map(clipped, by))}."]
         else:
             own = [self.p_values[at] for at in factor.terms if self.members[at] == [factor.name]]
             differ = f"The means of {self.words.response} at its {factor.levels:,} levels"
@@ -177,7 +188,7 @@ class _Reader:
 
     def of_interaction(self, at: int) -> Finding:
         term, sentences = self.terms[at], []
-        if not any(part.full for part in term.parts):  # or else it holds main effects too
+        if not _nests(term):
             others = "the rest" if self.members[at][2:] else "the other"
             claim = f"There is an interaction: how {self.words.response} goes with one depends on {others}"
             sentences = _evidence(
@@ -216,6 +227,11 @@ class _Reader:
         if not names or (terms[1].label == names[0] and self.words.reaches_zero(names[0])):
             clause = f"{self.words.mean} is {self.words.with_interval(estimate)}."
             yield Finding("Intercept", [_placed(f"{clipped(names[0])} is 0" if names else "", clause)])
+
+
+def _nests(term: Term) -> bool:
+    """Whether it holds main effects too, as a:b does in a / b."""
+    return any(part.full for part in term.parts)
 
 
 def _placed(where: str, clause: str) -> str:

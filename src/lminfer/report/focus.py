@@ -25,6 +25,7 @@ def focus_of(fit: Estimates, controls: Names | None) -> Focus:
     """This decides only what is described at length; every estimate is of the whole model."""
     # The terms come by degree, but users write first what matters.
     places = {name.value: name.at for name in reversed(list(names_in(parsed(fit.formula).predictors)))}
+    places |= {factor.name: factor.node.at for factor in fit.schema.factors if factor.name not in places}
     predictors = dict(
         sorted(predictors_of(fit).items(), key=lambda pair: places.get(pair[0], len(fit.formula)))
     )

@@ -9,7 +9,7 @@ import numpy as np
 
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
-from lminfer.formula.request import is_values, parsed
+from lminfer.formula.request import GROUP_SIZES, is_values, parsed
 from lminfer.formula.syntax import label
 from lminfer.report.paper_terms import Labels, Selection, absorbed_names, terms_named
 from lminfer.table import Table, format_number, format_p
@@ -124,7 +124,7 @@ def design_lines(fits: Sequence[Estimates], printed: Labels, *, name_classical: 
 def _details(fit: Estimates) -> dict[str, str]:
     request = fit.schema.request
     roles = fit.covariance.counts(fit) | {
-        role.capitalize(): name or "" for role, name in request.weighting.items()
+        role.capitalize(): name or "" for role, name in request.weighting.items() if name != GROUP_SIZES
     }
     roles["Offset"] = " + ".join(map(label, fit.schema.offsets))
     return {

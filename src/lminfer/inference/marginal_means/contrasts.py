@@ -108,7 +108,7 @@ def contrasts(
     names = list(map(str.__add__, terms, within))
     wanting = [g.means_in(np.flatnonzero(~own)) for g, own in _by_group(asked, estimable) if not own.all()]
     notes = [
-        *means.notes(differences=True),
+        *means.notes(differences=compared.additive and not asked[0].totals().any()),
         *_scheme_notes(means, scheme, asked[0]),
         *_family_notes(family, means.groups),
         *undefined_notes(

@@ -11,7 +11,7 @@ from lminfer.inference.marginal_means.axes import outside_data
 from lminfer.inference.marginal_means.grid import Grid
 from lminfer.table import format_number
 from lminfer.text.catalogue import fitting, marginal, mixed
-from lminfer.text.message import only
+from lminfer.text.message import affecting, only
 
 _VOCABULARY = ("term", "estimate", "std_error", "statistic", "df", "p_value", "lower", "upper", "letters")
 
@@ -44,17 +44,22 @@ def level_columns(grid: Grid, names: Sequence[str], rows: Ints) -> dict[str, lis
 def adjustment_notes(grid: Grid, compared: Sequence[str], *, differences: bool = False) -> list[str]:
     """What was averaged or held fixed, then what a reader should beware of."""
     hidden = {name: axis for name, axis in grid.axes.items() if name not in grid.shown}
-    averaged = [name for name, axis in hidden.items() if len(axis.levels) > 1]
-    held = [f"{name} = {axis.text(0)}" for name, axis in hidden.items() if len(axis.levels) == 1]
-    held += [f"{name} = {format_number(value, digits=6)}" for name, value in grid.own_means.items()]
-    notes: list[str] = [marginal.averaged_over(averaged)] if averaged else []
-    if held:
-        notes.append(marginal.taken_at(held))
-    notes += [marginal.nested(name, nest.parents) for name, nest in grid.nests.items()]
     interacting: dict[str, None] = {}
     for names in map(grid.axes_in, grid.fit.schema.terms):
         if set(names) & set(compared):
             interacting |= dict.fromkeys(name for name in names if name in hidden and name not in grid.nests)
+    if differences:  # in which the rest cancel
+        hidden = {name: axis for name, axis in hidden.items() if name in interacting or name in grid.nests}
+    averaged = [name for name, axis in hidden.items() if len(axis.levels) > 1]
+    held = [f"{name} = {axis.text(0)}" for name, axis in hidden.items() if len(axis.levels) == 1]
+    if not differences or any(
+        term.variables and set(grid.axes_in(term)) & set(compared) for term in grid.fit.schema.terms
+    ):
+        held += [f"{name} = {format_number(value, digits=6)}" for name, value in grid.own_means.items()]
+    notes: list[str] = [marginal.averaged_over(averaged)] if averaged else []
+    if held:
+        notes.append(marginal.taken_at(held))
+    notes += [marginal.nested(name, nest.parents) for name, nest in grid.nests.items()]
     term = ":".join(compared)
     if factors := [name for name in interacting if name in averaged]:
         notes.append(marginal.averages_an_interaction(term, factors, differences=differences))
@@ -91,4 +96,7 @@ def error_notes(fit: Estimates) -> Sequence[str]:
     """Those that bear on the standard errors."""
     if fit.perfect:
         return only(fit.notes, fitting.exact_fit)
-    return [*only(fit.notes, mixed.zero_variance, mixed.singular), *fit.covariance.notes(fit)]
+    return [
+        *only(fit.notes, mixed.zero_variance, mixed.singular),
+        *affecting(fit.covariance.notes(fit), fit.names),
+    ]

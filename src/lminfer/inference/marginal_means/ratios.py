@@ -36,6 +36,7 @@ class Compared(NamedTuple):
     name: str  # as in "mean y"
     notes: list[str]
     ratios: bool = False  # whether they are natural logarithms
+    additive: bool = True  # whether what adds to every mean alike cancels in a difference
 
     def margin(self, margin: float | None) -> float | None:
         if margin is None or not self.ratios:
@@ -96,4 +97,5 @@ def compared_on(scale: FormulaScale, means: AdjustedMeans) -> Compared:
     if not np.isfinite(slope).all():
         raise Error(words.no_medians(response, scale.name))
     tangents = _rescaled(means, slope, medians - slope * centres)
-    return Compared(tangents, f"median {scale.name}", [words.differences_of_medians(response, scale.name)])
+    notes: list[str] = [words.differences_of_medians(response, scale.name)]
+    return Compared(tangents, f"median {scale.name}", notes, additive=False)

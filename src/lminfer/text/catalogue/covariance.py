@@ -270,11 +270,11 @@ def rests_alone(unit: str, names: Sequence[str]) -> str:
 
 
 @message
-def no_overall_test(restrictions: int, units: int, unit: str) -> str:
+def no_overall_test(restrictions: int, units: int, unit: str, *, about: Sequence[str]) -> str:
     cause = "too few residuals are not zero"
     if units:
         cause = f"{counted(units, unit)} {'is' if units == 1 else 'are'} too few"
-    return f"The overall F test is NaN: {cause} to test {counted(restrictions, 'restriction')} at once."
+    return f"There is no overall F test: {cause} to test {counted(restrictions, 'restriction')} at once."
 
 
 @message
