@@ -23,7 +23,6 @@ nav:
       - fixed-effects.md
       - random-effects.md
       - files.md
-      - summaries.md
       - large-data.md
       - many-models.md
       - saved-models.md
@@ -35,7 +34,6 @@ nav:
       - robust.md
       - diagnostics.md
       - simulation.md
-      - geometry.md
   - Results:
       - tables.md
       - plots.md
