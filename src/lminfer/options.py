@@ -4,11 +4,14 @@ import math
 import numbers
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import TypeVar
 
 import numpy as np
 
 from lminfer.errors import Error
 from lminfer.text.catalogue import arguments
+
+Choice = TypeVar("Choice", bound=str)
 
 _ALIKE = str.maketrans("._ é", "---e")
 
@@ -29,7 +32,6 @@ def check_probability(value: object, name: str) -> float:
     """A level, an alpha or a share: strictly between 0 and 1."""
     if 0 < (number := as_number(value)) < 1:
         return number
-
     raise Error(arguments.not_a_probability(name, repr(value), number))
 
 
@@ -40,10 +42,8 @@ def check_positive(value: object, name: str) -> float:
 
 
 def check_count(value: object, name: str, *, least: int = 1, most: float = math.inf) -> int:
-
     if least <= (number := as_number(value)) <= most and number % 1 == 0:
         return int(number)
-
     raise Error(arguments.not_a_count(name, repr(value), least, most))
 
 
@@ -53,7 +53,7 @@ def check_text(value: object, name: str) -> str:
     raise Error(arguments.not_text(name, repr(value)))
 
 
-def check_choice(value: object, name: str, choices: Sequence[str]) -> str:
+def check_choice(value: object, name: str, choices: Sequence[Choice]) -> Choice:
     """One of some words, in any letter case. R's "two.sided" and "Scheffé" are understood."""
     if isinstance(value, str):
         for choice in choices:

@@ -43,6 +43,8 @@ def test_help_imports_nothing_heavy():
         ("lminfer fit cars.csv --wei", "plain,--weights"),
         ("lminfer fit cars.csv --format ma", "plain,markdown"),
         ("lminfer fit ca", "file,ca"),
+        ("lminfer fit cars.csv --cov E", "plain,EWC"),
+        ("lminfer predict cars.csv --interval t", "plain,tolerance"),
         ("lminfer fit cars.csv --level high --output ca", "file,ca"),
     ],
 )

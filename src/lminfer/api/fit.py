@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lminfer.api.preparation import prepare
+from lminfer.choices import Cov
 from lminfer.data.conversion import check_aligned, library_of
 from lminfer.data.frames import is_scalar
 from lminfer.data.opening import ColumnOrValues, Data
@@ -25,7 +26,7 @@ def fit(
     where: str | None = None,
     weights: ColumnOrValues = None,
     frequencies: ColumnOrValues = None,
-    cov: str | None = None,
+    cov: Cov | None = None,
     cluster: ColumnOrValues = None,
     time: ColumnOrValues = None,
     lags: int | None = None,
@@ -79,7 +80,7 @@ def fit_arrays(
     intercept: bool = True,
     names: Sequence[str] | None = None,
     weights: ArrayLike | None = None,
-    cov: str | None = None,
+    cov: Cov | None = None,
     cluster: ArrayLike | None = None,
     time: ArrayLike | None = None,
     lags: int | None = None,

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from lminfer.api.fit import fit
+from lminfer.choices import Cov
 from lminfer.errors import Error
 from lminfer.fitting.estimates import estimates_of
 from lminfer.formula.request import GROUP_SIZES
@@ -20,7 +21,7 @@ def from_groups(
     n: Mapping[Any, int],
     means: Mapping[Any, float],
     sds: Mapping[Any, float],
-    cov: str | None = None,
+    cov: Cov | None = None,
     factor: str = "group",
     response: str = "y",
 ) -> Model:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from lminfer.api.fit import fit
+from lminfer.choices import Errors
 from lminfer.data.opening import ColumnOrValues, Data, open_source
 from lminfer.data.streams import ExtendedSource
 from lminfer.errors import Error
@@ -63,7 +64,7 @@ class Plan(Derived):
         return smallest_design(self._design, study, growth, power, alpha)
 
     def simulate(
-        self, *, runs: int | None = None, errors: str = "normal", seed: Seed = 0, level: float = 0.95
+        self, *, runs: int | None = None, errors: Errors = "normal", seed: Seed = 0, level: float = 0.95
     ) -> Table:
         """As `Model.simulate`, on this design and under this truth."""
         if not self._design.df_resid:

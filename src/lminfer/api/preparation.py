@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from lminfer.choices import Cov
 from lminfer.covariance import choose_estimator
 from lminfer.covariance.mixed import by_reml
 from lminfer.covariance.roles import with_roles
@@ -45,7 +46,7 @@ def prepare(
     data: Data,
     *,
     request_for: Callable[..., Request] = request_for,
-    cov: str | None = None,
+    cov: Cov | None = None,
     client: object = None,
     **roles: Any,
 ) -> tuple[Request, Source, Fitter]:

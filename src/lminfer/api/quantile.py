@@ -1,12 +1,13 @@
 """The tables at the back of the book."""
 
 import math
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lminfer.arrays import Floats
+from lminfer.choices import Distribution
 from lminfer.distributions.t_and_f import f_critical, f_tail, t_critical, t_tail
 from lminfer.errors import Error
 from lminfer.formula.hypotheses import finite_numbers
@@ -14,7 +15,6 @@ from lminfer.options import check_choice, check_positive, check_probability
 from lminfer.table import Table
 from lminfer.text.catalogue import everyday
 
-Distribution: TypeAlias = Literal["t", "F", "chi2", "normal"]
 _DF_COUNTS = {"t": 1, "F": 2, "chi2": 1, "normal": 0}
 _OTHER_NAMES = {"z": "normal", "norm": "normal", "chisq": "chi2", "chi-square": "chi2", "χ²": "chi2"}
 

@@ -3,7 +3,17 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from lminfer.cli.parsing import FORMATS, Command, Group, Option
+from lminfer.choices import (
+    AdjustmentAcrossModels,
+    Alternative,
+    Average,
+    Cov,
+    Errors,
+    ExactOrResampling,
+    Reference,
+    Scale,
+)
+from lminfer.cli.parsing import FORMATS, Command, Format, Group, Option
 from lminfer.cli.values import assignments, names, number, one_of
 
 if TYPE_CHECKING:
@@ -12,11 +22,12 @@ if TYPE_CHECKING:
 
 LEVEL = Option("--level", "P", "Confidence level (default 0.95).", number)
 ALPHA = Option("--alpha", "P", "Level of the test (default 0.05).", number)
-ALTERNATIVE = Option(
-    "--alternative", "SIDE", "two-sided (default), less or greater.", choices=("two-sided", "less", "greater")
-)
+ALTERNATIVE = Option("--alternative", "SIDE", "two-sided (default), less or greater.", choices=Alternative)
 ERRORS = Option(
-    "--errors", "LAW", "normal (default), heavy, skewed, unequal, residuals, clustered or serial."
+    "--errors",
+    "LAW",
+    "normal (default), heavy, skewed, unequal, residuals, clustered or serial.",
+    choices=Errors,
 )
 EXPLAIN = Option("--explain", "", "Show the working, with this model's numbers in it.")
 SAVE_EFFECTS = Option("--effects", "", "With --save: keep each group's absorbed or random effect too.")
@@ -26,13 +37,18 @@ TRUTH = Option("--truth", "NAME=VALUE", "A coefficient's true value; repeatable.
 TRUE_SIGMA = Option("--sigma", "S", "The true error SD (default: the estimate).", number)
 KNOWN_SIGMA = Option("--sigma", "S", "A known error SD, for exact z and chi-square.", number)
 RESAMPLING = (
-    Option("--reference", "NAME", "exact (default), bootstrap or permutation."),
+    Option("--reference", "NAME", "exact (default), bootstrap or permutation.", choices=ExactOrResampling),
     Option("--runs", "N", "The number of bootstrap or permutation draws (default 9,999).", number),
     SEED,
     Option("--blocks", "COLUMN", "Permute only within each of its values."),
 )
 REFERENCE = (
-    RESAMPLING[0].about("exact (default), asymptotic for z and chi-square, bootstrap or permutation."),
+    Option(
+        "--reference",
+        "NAME",
+        "exact (default), asymptotic for z and chi-square, bootstrap or permutation.",
+        choices=Reference,
+    ),
     *RESAMPLING[1:],
     KNOWN_SIGMA,
 )
@@ -45,6 +61,7 @@ ADJUST_ACROSS = Option(
     "--adjust",
     "METHOD",
     "Across --by or --responses: fdr, holm or bonferroni; across --responses, permutation.",
+    choices=AdjustmentAcrossModels,
 )
 AT = Option(
     "--at",
@@ -53,13 +70,13 @@ AT = Option(
     assignments,
     True,
 )
-AVERAGE = Option(
-    "--average", "KIND", "equal (default), or observed: over the rows used.", choices=("equal", "observed")
-)
+AVERAGE = Option("--average", "KIND", "equal (default), or observed: over the rows used.", choices=Average)
 LETTERS = Option("--letters", "", "Levels that do not differ share a letter.")
 KEEP = Option("--keep", "COLUMN,...", "More columns to show beside the results, such as an ID.", names, True)
 NEW_ROWS = (AT, Option("--new", "FILE", "A file of new rows; repeatable.", repeats=True))
-SCALE = Option("--scale", "KIND", "formula (default), or response to undo a transform such as log(y).")
+SCALE = Option(
+    "--scale", "KIND", "formula (default), or response to undo a transform such as log(y).", choices=Scale
+)
 MEAN_OF = Option("--mean-of", "M", "For the mean of M new cases.", number)
 
 OUTPUT_FILE = Option("--output", "FILE", "Write to a file, whose suffix gives the format (also -o).")
@@ -68,7 +85,7 @@ FORMAT = Option(
     "NAME",
     "text (default), json, csv, markdown, latex, html, docx or xlsx.",
     lambda name: one_of(*FORMATS)({"md": "markdown", "tex": "latex", "txt": "text"}.get(name.lower(), name)),
-    choices=FORMATS,
+    choices=Format,
 )
 OUTPUT = Group("Output", (FORMAT, OUTPUT_FILE))
 
@@ -76,7 +93,12 @@ FITTING = (
     Option("--where", "CONDITION", "The rows to use, as in \"age >= 20 & arm != 'pilot'\"."),
     Option("--weights", "COLUMN", "Precision weights: a row's variance is sigma^2/weight."),
     Option("--frequencies", "COLUMN", "How many cases each row stands for."),
-    Option("--cov", "TYPE", "robust, for unequal variances; or HC0 to HC3, welch, CR1 to CR3, EWC or NW."),
+    Option(
+        "--cov",
+        "TYPE",
+        "robust, for unequal variances; or HC0 to HC3, welch, CR1 to CR3, EWC or NW.",
+        choices=Cov,
+    ),
     Option("--cluster", "COLUMN", "Rows that are correlated; repeat it for several ways.", repeats=True),
     Option("--time", "COLUMN", "The period of each row, for serial correlation."),
     Option("--lags", "N", "For --cov NW.", number),

@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, get_args
 
 import click
 
@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from lminfer.cli.output import Result
 
 WIDTH = 80
-FORMATS = ("text", "json", "csv", "markdown", "latex", "html", "docx", "xlsx")
+Format: TypeAlias = Literal["text", "json", "csv", "markdown", "latex", "html", "docx", "xlsx"]
+FORMATS = get_args(Format)
 # Click would find these inside a hypothesis such as "-hp = 1", so they count only as whole words.
 SHORT_FLAGS = {"-o": "--output", "-h": "--help", "-V": "--version"}
 
@@ -30,7 +31,7 @@ class Option(NamedTuple):
     help: str
     read: Callable[[str], Any] = str
     repeats: bool = False
-    choices: Sequence[str] = ()  # offered by the shell's completion; the library checks the value
+    choices: object = None  # a Literal, whose values the shell completes; the library checks the one given
 
     @property
     def name(self) -> str:
@@ -58,7 +59,7 @@ class Option(NamedTuple):
     def _complete(self, context: click.Context, parameter: click.Parameter, start: str) -> Any:
         if self.value in ("FILE", "MODEL"):
             return _files(context, parameter, start)
-        return [choice for choice in self.choices if choice.startswith(start)]
+        return [choice for choice in map(str, get_args(self.choices)) if choice.startswith(start)]
 
 
 class Group(NamedTuple):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from lminfer.arrays import Floats
+from lminfer.choices import Reference
 from lminfer.data.opening import Data
 from lminfer.fitting.covariance import coefficient_q_coords
 from lminfer.fitting.estimates import Estimates
@@ -14,7 +15,7 @@ from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference import explaining
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.one_predictor import in_scalars
-from lminfer.inference.references import Blocks, Reference, chosen_reference
+from lminfer.inference.references import Blocks, chosen_reference
 from lminfer.inference.resampled import resampled_columns, with_reference
 from lminfer.inference.wald import t_rows, table_columns
 from lminfer.numerics.solution import Q_COORDS

@@ -1,11 +1,12 @@
 """Families of t rows, with p-values and intervals adjusted for their number."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple, get_args
 
 import numpy as np
 
 from lminfer.arrays import Floats
+from lminfer.choices import Adjustment
 from lminfer.distributions import multiplicity
 from lminfer.distributions.multiplicity import BY_P_VALUE
 from lminfer.distributions.t_and_f import f_critical, f_tail, t_critical
@@ -23,9 +24,6 @@ from lminfer.resampling.reference import Resampled
 from lminfer.text.catalogue import contrasts as words
 from lminfer.text.catalogue import resampling, testing
 
-Alternative: TypeAlias = Literal["two-sided", "less", "greater"]
-Adjustment: TypeAlias = Literal["exact", "tukey", "scheffe", "bonferroni", "holm", "fdr", "none"]
-
 
 class Members(NamedTuple):
     """Consecutive rows that are adjusted together."""
@@ -42,8 +40,9 @@ class Family(NamedTuple):
     notes: list[str]
 
 
-def check_adjust(adjust: object) -> str:
-    return check_choice(adjust, "adjust", (*testing.ADJUSTMENTS, "none"))
+def check_adjust(adjust: object) -> Adjustment:
+    chosen: Adjustment = check_choice(adjust, "adjust", get_args(Adjustment))
+    return chosen
 
 
 def family_rows(

@@ -1,11 +1,12 @@
 """The matrices of the textbook, with labels."""
 
 from functools import partial
-from typing import Literal, TypeAlias, get_args
+from typing import get_args
 
 import numpy as np
 
 from lminfer.arrays import AnyArray
+from lminfer.choices import MatrixName
 from lminfer.columns import recode
 from lminfer.data.opening import Data
 from lminfer.errors import Error
@@ -22,7 +23,6 @@ from lminfer.table.matrix import Matrix
 from lminfer.text.catalogue import everyday
 from lminfer.text.message import affecting
 
-MatrixName: TypeAlias = Literal["X", "XtX_inv", "Q", "H", "vcov"]
 _MOST_HAT_ROWS = 5_000
 
 

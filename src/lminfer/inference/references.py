@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal, TypeAlias
+from typing import TypeAlias, get_args
 from weakref import WeakKeyDictionary
 
 from lminfer.arrays import Floats
+from lminfer.choices import ExactOrResampling, Reference, Resampling
 from lminfer.covariance.roles import combination
 from lminfer.data.source import Source
 from lminfer.errors import Error
@@ -18,10 +19,8 @@ from lminfer.resampling.reference import Resampled
 from lminfer.text.catalogue import references as words
 from lminfer.text.catalogue import resampling
 
-Reference: TypeAlias = Literal["exact", "asymptotic", "bootstrap", "permutation"]
 Blocks: TypeAlias = str | Sequence[str] | None
 
-ANALYTIC, RESAMPLED = ("exact", "asymptotic"), ("bootstrap", "permutation")
 _RUNS, _MOST_RUNS = 9999, 10**7
 _ROWS_A_PARAMETER = 10
 # A row dominates if its leverage is this many times the average, held within Huber's limits.
@@ -88,10 +87,10 @@ def chosen_reference(
     """
     if isinstance(reference, Resampled):
         return reference, ()
-    reference = check_choice(reference, "reference", (*ANALYTIC, *RESAMPLED))
+    reference = check_choice(reference, "reference", get_args(Reference))
     if blocks is not None and reference != "permutation":
         raise Error(resampling.needs_resampling("blocks"))
-    if reference in RESAMPLED:
+    if reference in get_args(Resampling):
         if sigma is not None:
             raise Error(resampling.sigma_with_resampling(reference))
         return Resampled(fit, reference, resampling_settings(own_source(fit), runs, seed, blocks)), ()
@@ -118,7 +117,7 @@ def own_or_resampled(
 ) -> Covariance:
     """As `chosen_reference`, for a table that has no z or χ²."""
     if not isinstance(reference, Resampled):
-        check_choice(reference, "reference", ("exact", *RESAMPLED))
+        check_choice(reference, "reference", get_args(ExactOrResampling))
     return chosen_reference(fit, reference, None, runs, seed, blocks)[0]
 
 

@@ -18,8 +18,6 @@ from lminfer.resampling.reference import Resampled, critical_value
 from lminfer.stacks import PerModel, per_model, shared
 from lminfer.table import Coded
 
-ALTERNATIVES = ("two-sided", "less", "greater")
-
 
 def t_statistics(difference: Floats, std_error: Floats) -> Floats:
     """NaN where there is no error to compare with."""

@@ -8,20 +8,20 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from lminfer.arrays import AnyArray, Floats
+from lminfer.choices import Adjustment, Average, ContrastMethod, Errors
 from lminfer.data.opening import Data
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.hypotheses import named_positions
 from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference import coefficients as coefficient_tables
 from lminfer.inference.explaining import percent
-from lminfer.inference.families import Adjustment
 from lminfer.inference.geometry.draw import Seed
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.marginal_means import contrasts as contrast_tables
 from lminfer.inference.marginal_means import means as mean_tables
-from lminfer.inference.marginal_means.adjusted import AdjustedMeans, Average, adjusted_means
+from lminfer.inference.marginal_means.adjusted import AdjustedMeans, adjusted_means
 from lminfer.inference.marginal_means.axes import Names, resolve
-from lminfer.inference.marginal_means.schemes import Custom, Method, chosen_method, contrasts_of, level_values
+from lminfer.inference.marginal_means.schemes import Custom, chosen_method, contrasts_of, level_values
 from lminfer.options import check_count
 from lminfer.plots.canvas import (
     GREY,
@@ -125,7 +125,7 @@ def contrasts(
     fit: Estimates,
     term: Names,
     *,
-    method: Method | None = None,
+    method: ContrastMethod | None = None,
     control: Any = None,
     custom: Custom | None = None,
     adjust: Adjustment = "exact",
@@ -197,7 +197,7 @@ def coverage(
     term: str | None = None,
     *,
     runs: int = 100,
-    errors: str = "normal",
+    errors: Errors = "normal",
     truth: Mapping[str, float] | None = None,
     sigma: float | None = None,
     seed: Seed = 0,

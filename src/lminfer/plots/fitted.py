@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from lminfer.arrays import Floats, Ints
+from lminfer.choices import PlottedInterval, Scale
 from lminfer.data.opening import Data
 from lminfer.diagnostics.influence import response
 from lminfer.errors import Error
@@ -19,7 +20,7 @@ from lminfer.fitting.rows import FittedRows
 from lminfer.inference.explaining import percent
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.response.intervals import Question, f_cover, joint_reference, multiplier_of
-from lminfer.inference.response.scale import FormulaScale, Scale, scale_of
+from lminfer.inference.response.scale import FormulaScale, scale_of
 from lminfer.inference.wald import errors_of, t_multiplier
 from lminfer.numerics.solution import Linear
 from lminfer.options import check_choice, check_positive, check_probability
@@ -61,7 +62,7 @@ def fit(
     *,
     by: str | Sequence[str] | None = None,
     at: Mapping[str, Any] | None = None,
-    intervals: str | Sequence[str] | None = None,
+    intervals: PlottedInterval | Sequence[PlottedInterval] | None = None,
     level: float = 0.95,
     weight: float | None = None,
     points: bool = True,
@@ -189,7 +190,7 @@ def _kinds(intervals: object, section: Section) -> list[str]:
             return [kind for kind in INTERVALS if kind != "prediction" or section.fit.effects.one_error]
         return ["confidence"] if lines <= len(COLOURS) else []
     given = intervals if isinstance(intervals, list | tuple) else [intervals]
-    asked = {check_choice(kind, "intervals", list(INTERVALS)) for kind in given}
+    asked = {check_choice(kind, "intervals", get_args(PlottedInterval)) for kind in given}
     return [kind for kind in INTERVALS if kind in asked]
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,6 +10,7 @@ from matplotlib.colors import to_rgba
 from matplotlib.patches import Rectangle
 
 from lminfer.arrays import Floats
+from lminfer.choices import Alternative, AnalyticReference
 from lminfer.data.opening import Data
 from lminfer.distributions.t_and_f import f_critical, f_density, t_critical, t_density
 from lminfer.errors import Error
@@ -21,8 +22,7 @@ from lminfer.inference.explaining import percent
 from lminfer.inference.hypotheses import joint
 from lminfer.inference.hypotheses import region as regions
 from lminfer.inference.hypotheses.estimate import estimate
-from lminfer.inference.references import ANALYTIC
-from lminfer.inference.wald import ALTERNATIVES, overall_null, t_multiplier
+from lminfer.inference.wald import overall_null, t_multiplier
 from lminfer.options import check_choice
 from lminfer.plots.canvas import BLUE, GREY, RED, Key, axes_for, error_notes, finish, ink, shortened
 from lminfer.table import Table, format_number
@@ -107,8 +107,8 @@ def test(
     matrix: Any = None,
     null: Any = None,
     alpha: float = 0.05,
-    alternative: str = "two-sided",
-    reference: str = "exact",
+    alternative: Alternative = "two-sided",
+    reference: AnalyticReference = "exact",
     sigma: float | None = None,
     data: Data = None,
     ax: Axes | None = None,
@@ -118,11 +118,11 @@ def test(
     One equation gives the t of `estimate`, which takes `alternative`. Several, a factor, or none (the overall
     test) give the F of `test`.
     """
-    alternative = check_choice(alternative, "alternative", ALTERNATIVES)
+    alternative = check_choice(alternative, "alternative", get_args(Alternative))
     asked: dict[str, Any] = {
         "matrix": matrix,
         "null": null,
-        "reference": check_choice(reference, "reference", ANALYTIC),
+        "reference": check_choice(reference, "reference", get_args(AnalyticReference)),
         "sigma": sigma,
         "data": data,
     }

@@ -10,10 +10,10 @@ from typing import NamedTuple
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from lminfer.choices import ContrastMethod
 from lminfer.errors import Error, listed
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.request import is_values
-from lminfer.inference.marginal_means.schemes import Method
 from lminfer.inference.predictors import Predictor
 from lminfer.inference.variance_components import effect_name, standardized_effects
 from lminfer.plots import Plots
@@ -56,7 +56,7 @@ def _factor_plans(fit: Estimates, factor: Predictor, focus: Focus, level: float)
         draw: Callable[..., Axes] = partial(plots.means, factor.name, by=by, letters=lettered, level=level)
         yield Plan(f"Means by {listed([name, *map(clipped, by)])}", caption, draw)
     if factor.levels > 2 or fit.effects.refusal("means"):
-        method: Method | None = "control" if factor.levels > MOST_PAIRED else None
+        method: ContrastMethod | None = "control" if factor.levels > MOST_PAIRED else None
         draw = partial(plots.contrasts, factor.name, method=method, by=by, level=level)
         yield Plan(f"Differences by {name}", "A bar that misses zero marks a clear difference.", draw)
 

@@ -6,11 +6,12 @@ quantity with Q coordinates w is off by w·(Qᵀy − θ).
 
 import math
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, get_args
 
 import numpy as np
 
 from lminfer.arrays import Floats
+from lminfer.choices import Errors
 from lminfer.data.opening import Data
 from lminfer.errors import Error
 from lminfer.fitting.covariance import Refitting, Replicates
@@ -67,8 +68,11 @@ def _squares(rows: Floats) -> Floats:
     return squares
 
 
-def law_name(errors: object) -> str:
-    return check_choice("heavy" if str(errors) == "heavy-tailed" else errors, "errors", list(words.ERRORS))
+def law_name(errors: object) -> Errors:
+    name: Errors = check_choice(
+        "heavy" if str(errors) == "heavy-tailed" else errors, "errors", get_args(Errors)
+    )
+    return name
 
 
 class Experiment:

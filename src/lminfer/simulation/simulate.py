@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from lminfer.arrays import Floats
+from lminfer.choices import Errors
 from lminfer.data.opening import Data
 from lminfer.errors import Error, counted
 from lminfer.fitting.estimates import Estimates
@@ -34,7 +35,7 @@ def simulate(
     fit: Estimates,
     *,
     runs: int | None = None,
-    errors: str = "normal",
+    errors: Errors = "normal",
     truth: Mapping[str, float] | None = None,
     sigma: float | None = None,
     seed: Seed = 0,
@@ -87,7 +88,7 @@ def simulated_intervals(
     term: str | None = None,
     *,
     runs: int = 100,
-    errors: str = "normal",
+    errors: Errors = "normal",
     truth: Mapping[str, float] | None = None,
     sigma: float | None = None,
     seed: Seed = 0,

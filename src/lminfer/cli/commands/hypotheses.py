@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 import lminfer as lm
+from lminfer.choices import Adjustment, ContrastMethod
 from lminfer.cli.options import (
     ADJUST_ACROSS,
     ALPHA,
@@ -64,6 +65,7 @@ def test(call: "Call") -> "lm.Table":
         "METHOD",
         "Treat the rows as a family: exact, scheffe, bonferroni, holm or fdr. The last three also work "
         "across --by or --responses, and permutation across --responses.",
+        choices=Adjustment,
     ),
     *REFERENCE,
     EXPLAIN,
@@ -165,7 +167,7 @@ def _grid_call(call: "Call") -> "tuple[lm.Model | lm.Models, dict[str, Any]]":
 @on_model(
     *_GRID,
     LETTERS,
-    Option("--adjust", "METHOD", "For --letters, as in contrasts."),
+    Option("--adjust", "METHOD", "For --letters, as in contrasts.", choices=Adjustment),
     EACH[1],
     words="FACTOR...",
 )
@@ -184,16 +186,18 @@ def means(call: "Call") -> "lm.Table":
 
 @on_model(
     Option(
-        "--method",
-        "NAME",
-        "pairwise (default), control, consecutive, mean or trend.",
-        choices=("pairwise", "control", "consecutive", "mean", "trend"),
+        "--method", "NAME", "pairwise (default), control, consecutive, mean or trend.", choices=ContrastMethod
     ),
     Option("--control", "LEVEL", "Compare each level with this one."),
     Option("--custom", "WEIGHTS", 'As "NAME: LEVEL=WEIGHT,..."; repeatable.', weights_by_level, True),
     ALTERNATIVE,
     _MARGIN,
-    Option("--adjust", "METHOD", "exact (default), tukey, scheffe, bonferroni, holm, fdr or none."),
+    Option(
+        "--adjust",
+        "METHOD",
+        "exact (default), tukey, scheffe, bonferroni, holm, fdr or none.",
+        choices=Adjustment,
+    ),
     *RESAMPLING,
     *_GRID,
     EACH[1],

@@ -6,6 +6,7 @@ import re
 from typing import TYPE_CHECKING, Any
 
 import lminfer as lm
+from lminfer.choices import Adjustment, AnalyticReference, Average, ContrastMethod, PlottedInterval
 from lminfer.cli.options import (
     ALPHA,
     ALTERNATIVE,
@@ -16,7 +17,6 @@ from lminfer.cli.options import (
     OUTPUT,
     OUTPUT_FILE,
     READER,
-    REFERENCE,
     SCALE,
     SEED,
     TRUTH,
@@ -46,19 +46,36 @@ _TITLE = Option("--title", "TEXT", "A title of your own.")
         True,
     ),
     AT.about("Hold a predictor at a value; repeatable."),
-    Option("--method", "NAME", "contrasts: pairwise, control, consecutive, mean or trend."),
+    Option(
+        "--method",
+        "NAME",
+        "contrasts: pairwise, control, consecutive, mean or trend.",
+        choices=ContrastMethod,
+    ),
     Option("--control", "LEVEL", "contrasts: compare each level with this one."),
     Option("--letters", "", "means: levels that share a letter are not told apart."),
-    Option("--adjust", "METHOD", "means, contrasts: as in the command contrasts."),
-    Option("--average", "HOW", "means, contrasts: equal (default) or observed."),
+    Option("--adjust", "METHOD", "means, contrasts: as in the command contrasts.", choices=Adjustment),
+    Option("--average", "HOW", "means, contrasts: equal (default) or observed.", choices=Average),
     SCALE.about("fit: response, to undo a transform such as log(y)."),
-    Option("--intervals", "KIND,...", "fit: any of confidence, band and prediction.", names, True),
+    Option(
+        "--intervals",
+        "KIND,...",
+        "fit: any of confidence, band and prediction.",
+        names,
+        True,
+        PlottedInterval,
+    ),
     Option("--new-weights", "W", "fit: a new case's weight.", number),
     Option("--no-points", "", "fit, contour: leave out the data."),
     Option("--null", "A,B", "region: a point to mark. retention: the mean at --at.", names),
     ALPHA.about(f"test, retention: {ALPHA.help}"),
     ALTERNATIVE.about(f"test: {ALTERNATIVE.help}"),
-    REFERENCE[0].about("test: exact (default), or asymptotic for z and chi-square."),
+    Option(
+        "--reference",
+        "NAME",
+        "test: exact (default), or asymptotic for z and chi-square.",
+        choices=AnalyticReference,
+    ),
     Option("--sigma", "S", "test: a known error SD. coverage: the true one.", number),
     Option("--runs", "N", "coverage: the number of intervals (default 100).", number),
     *(option.about(f"coverage: {option.help}") for option in (ERRORS, TRUTH, SEED)),

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 import lminfer as lm
+from lminfer.choices import Drawn
 from lminfer.cli.options import ALPHA, ERRORS, EXPLAIN, LEVEL, SEED, TRUE_SIGMA, TRUTH, on_model
 from lminfer.cli.parsing import Option
 from lminfer.cli.values import number
@@ -67,7 +68,7 @@ def simulate(call: "Call") -> "lm.Table":
 
 
 @on_model(
-    Option("--what", "NAME", "coefficients (default), response, fitted or residuals."),
+    Option("--what", "NAME", "coefficients (default), response, fitted or residuals.", choices=Drawn),
     Option("--size", "N", "The number of draws (default 1).", number),
     SEED,
 )

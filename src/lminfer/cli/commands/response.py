@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import lminfer as lm
+from lminfer.choices import CalibrationInterval, PredictionAdjustment, PredictionInterval
 from lminfer.cli.commands.hypotheses import model_and_by
 from lminfer.cli.options import ALTERNATIVE, EACH, EXPLAIN, KEEP, LEVEL, MEAN_OF, NEW_ROWS, SCALE, on_model
 from lminfer.cli.parsing import Option
@@ -27,7 +28,9 @@ def _rows_asked(call: "Call", model: "lm.Model | Models") -> dict[str, Any]:
 
 @on_model(
     *NEW_ROWS,
-    Option("--interval", "KIND", "confidence (default), prediction or tolerance."),
+    Option(
+        "--interval", "KIND", "confidence (default), prediction or tolerance.", choices=PredictionInterval
+    ),
     LEVEL,
     Option("--null", "VALUE", "Test the mean response against a number or a column.", number_or_name),
     ALTERNATIVE,
@@ -39,6 +42,7 @@ def _rows_asked(call: "Call", model: "lm.Model | Models") -> dict[str, Any]:
         "--adjust",
         "METHOD",
         "bonferroni or scheffe, for all the rows at once. Across many models: fdr, holm or bonferroni.",
+        choices=PredictionAdjustment,
     ),
     KEEP,
     EXPLAIN,
@@ -81,7 +85,12 @@ def band(call: "Call") -> "Iterator[lm.Table]":
 
 
 @on_model(
-    Option("--interval", "KIND", "prediction (default), or confidence if Y is a value of the mean."),
+    Option(
+        "--interval",
+        "KIND",
+        "prediction (default), or confidence if Y is a value of the mean.",
+        choices=CalibrationInterval,
+    ),
     Option(
         "--by",
         "COLUMN,...",

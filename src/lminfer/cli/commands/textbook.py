@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 import lminfer as lm
+from lminfer.choices import Cov
 from lminfer.cli.commands.models import SHOWING, shown
 from lminfer.cli.options import OUTPUT, Work, command, on_model
 from lminfer.cli.parsing import Command, Group, Option
@@ -30,7 +31,7 @@ def matrix(call: "Call") -> "lm.Table":
         Option("--n", "LEVEL=N", "A group's size; repeatable.", assignments, True),
         Option("--mean", "LEVEL=M", "Its mean; repeatable.", assignments, True),
         Option("--sd", "LEVEL=S", "Its standard deviation, with n - 1; repeatable.", assignments, True),
-        Option("--cov", "TYPE", "welch gives each group its own variance."),
+        Option("--cov", "TYPE", "welch gives each group its own variance.", choices=Cov),
         *SHOWING,
     ),
     groups=(OUTPUT,),

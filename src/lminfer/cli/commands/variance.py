@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 import lminfer as lm
+from lminfer.choices import AnovaType
 from lminfer.cli.options import (
     ADJUST_ACROSS,
     ALPHA,
@@ -25,7 +26,13 @@ if TYPE_CHECKING:
 
 
 @on_model(
-    Option("--type", "1|2|3", "A row a term: sequential, hierarchical or marginal.", number_or_name),
+    Option(
+        "--type",
+        "1|2|3",
+        "A row a term: sequential, hierarchical or marginal.",
+        number_or_name,
+        choices=AnovaType,
+    ),
     Option("--expected", "", "Add the expected mean squares."),
     Option("--effect-size", "", "Add partial eta squared, with limits, and omega squared."),
     ALPHA,

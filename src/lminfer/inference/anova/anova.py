@@ -3,10 +3,11 @@
 import math
 from dataclasses import replace
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
+from lminfer.choices import AnovaType, ExactOrResampling
 from lminfer.data.opening import Data
 from lminfer.errors import Error
 from lminfer.fitting.covariance import Covariance
@@ -47,11 +48,11 @@ _TITLES = {
 def anova(
     fit: Estimates,
     *,
-    type: int | str | None = None,
+    type: AnovaType | None = None,
     expected: bool = False,
     effect_size: bool = False,
     alpha: float = 0.05,
-    reference: Literal["exact", "bootstrap", "permutation"] = "exact",
+    reference: ExactOrResampling = "exact",
     runs: int | None = None,
     seed: int | None = None,
     blocks: Blocks = None,

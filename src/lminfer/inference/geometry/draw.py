@@ -2,12 +2,13 @@
 
 import math
 import numbers
-from typing import TypeAlias
+from typing import TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lminfer.arrays import Floats
+from lminfer.choices import Drawn
 from lminfer.data.opening import Data
 from lminfer.errors import Error, counted, quoted
 from lminfer.fitting.estimates import Estimates
@@ -52,7 +53,7 @@ def _from_root(mean: Floats, root: Floats, size: int, random: "np.random.Generat
 
 
 def draw(
-    fit: Estimates, what: str = "coefficients", *, size: int = 1, seed: Seed = None, data: Data = None
+    fit: Estimates, what: Drawn = "coefficients", *, size: int = 1, seed: Seed = None, data: Data = None
 ) -> Floats:
     """Draws from the fitted normal law, a row each, with b and s in place of β and σ.
 
@@ -63,7 +64,7 @@ def draw(
     >>> lm.fit("mpg ~ weight + hp", "examples/cars.csv").draw("coefficients", size=1000, seed=1).shape
     (1000, 3)
     """
-    what = check_choice(what, "what", ("coefficients", "response", "fitted", "residuals"))
+    what = check_choice(what, "what", get_args(Drawn))
     size = _checked_size(size, len(fit.names) if what == "coefficients" else fit.n)
     random, solution, covariance = generator(seed), fit.solution, fit.covariance
     if math.isnan(fit.sigma):

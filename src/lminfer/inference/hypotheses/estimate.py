@@ -3,10 +3,11 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
+from lminfer.choices import Adjustment, Alternative, Reference
 from lminfer.data.opening import Data
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
@@ -19,12 +20,12 @@ from lminfer.inference.given_rows import given_rows
 from lminfer.inference.hypotheses.nonlinear import Nonlinear
 from lminfer.inference.hypotheses.restrictions import not_estimable, notes_on, simple_effects
 from lminfer.inference.one_predictor import in_scalars
-from lminfer.inference.references import Blocks, Reference, chosen_reference
+from lminfer.inference.references import Blocks, chosen_reference
 from lminfer.inference.resampled import with_reference
 from lminfer.inference.response.points import At
 from lminfer.inference.response.predict import predict
 from lminfer.inference.response.row_labels import labelled_like
-from lminfer.inference.wald import ALTERNATIVES, interval, t_multiplier, table_columns
+from lminfer.inference.wald import interval, t_multiplier, table_columns
 from lminfer.options import check_choice, check_positive, check_probability
 from lminfer.stacks import vectorised
 from lminfer.table import Step, Table
@@ -39,9 +40,9 @@ def estimate(
     matrix: Any = None,
     null: Any = None,
     level: float = 0.95,
-    alternative: str = "two-sided",
+    alternative: Alternative = "two-sided",
     margin: float | None = None,
-    adjust: str | None = None,
+    adjust: Adjustment | None = None,
     reference: Reference = "exact",
     sigma: float | None = None,
     runs: int | None = None,
@@ -68,7 +69,7 @@ def estimate(
     ['hp', '1000*weight - 100*hp']
     """
     level = check_probability(level, "level")
-    alternative = check_choice(alternative, "alternative", ALTERNATIVES)
+    alternative = check_choice(alternative, "alternative", get_args(Alternative))
     margin = None if margin is None else check_positive(margin, "margin")
     asked = read_hypotheses(vocabulary_of(fit.design), hypotheses, matrix=matrix, null=null, functions=True)
     fit = given_rows(fit, data)

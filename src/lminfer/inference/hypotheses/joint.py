@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lminfer.arrays import Floats
+from lminfer.choices import Reference
 from lminfer.data.opening import Data
 from lminfer.errors import Error, counted, listed
 from lminfer.fitting.covariance import Method
@@ -24,7 +25,7 @@ from lminfer.inference.hypotheses.restrictions import (
     notes_on,
     simple_effects,
 )
-from lminfer.inference.references import Blocks, Reference, chosen_reference
+from lminfer.inference.references import Blocks, chosen_reference
 from lminfer.inference.resampled import with_reference
 from lminfer.inference.wald import FTest, by_term, overall_null, overall_test, table_columns
 from lminfer.options import check_probability

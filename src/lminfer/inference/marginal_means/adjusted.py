@@ -1,10 +1,11 @@
 """The adjusted means that a call asks for: which they are, and their weights on the coefficients."""
 
-from typing import Literal, NamedTuple, TypeAlias, get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 
 from lminfer.arrays import Ints
+from lminfer.choices import Average
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.inference.averaging.averages import average_rows
@@ -14,8 +15,6 @@ from lminfer.inference.marginal_means.grid import Grid
 from lminfer.numerics.doubles import Doubles
 from lminfer.options import check_choice
 from lminfer.text.catalogue import marginal
-
-Average: TypeAlias = Literal["equal", "observed"]
 
 
 class AdjustedMeans(NamedTuple):

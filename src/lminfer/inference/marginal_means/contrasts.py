@@ -2,25 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any, Literal
+from typing import Any, get_args
 
 import numpy as np
 
 from lminfer.arrays import Bools, Floats
+from lminfer.choices import Adjustment, Alternative, Average, ContrastMethod, ExactOrResampling, Scale
 from lminfer.data.opening import Data
 from lminfer.fitting.estimates import Estimates
 from lminfer.inference.equivalence import margin_steps
 from lminfer.inference.explaining import percent, t_table_steps
-from lminfer.inference.families import Adjustment, Alternative, Family, Members, check_adjust, family_rows
+from lminfer.inference.families import Family, Members, check_adjust, family_rows
 from lminfer.inference.given_rows import given_rows
-from lminfer.inference.marginal_means.adjusted import AdjustedMeans, Average, adjusted_means
+from lminfer.inference.marginal_means.adjusted import AdjustedMeans, adjusted_means
 from lminfer.inference.marginal_means.axes import Names
 from lminfer.inference.marginal_means.describing import error_notes, level_columns, settings, undefined_notes
 from lminfer.inference.marginal_means.ratios import compared_on
 from lminfer.inference.marginal_means.schemes import (
     Contrasts,
     Custom,
-    Method,
     chosen_method,
     contrasts_of,
     differences,
@@ -28,8 +28,7 @@ from lminfer.inference.marginal_means.schemes import (
 )
 from lminfer.inference.references import Blocks, own_or_resampled
 from lminfer.inference.resampled import with_reference
-from lminfer.inference.response.scale import Scale, scale_of
-from lminfer.inference.wald import ALTERNATIVES
+from lminfer.inference.response.scale import scale_of
 from lminfer.options import check_choice, check_positive, check_probability
 from lminfer.table import Step, Table
 from lminfer.text.catalogue import contrasts as words
@@ -49,7 +48,7 @@ def contrasts(
     fit: Estimates,
     term: Names,
     *,
-    method: Method | None = None,
+    method: ContrastMethod | None = None,
     control: Any = None,
     custom: Custom | None = None,
     adjust: Adjustment = "exact",
@@ -60,7 +59,7 @@ def contrasts(
     margin: float | None = None,
     scale: Scale = "formula",
     level: float = 0.95,
-    reference: Literal["exact", "bootstrap", "permutation"] = "exact",
+    reference: ExactOrResampling = "exact",
     runs: int | None = None,
     seed: int | None = None,
     blocks: Blocks = None,
@@ -84,7 +83,7 @@ def contrasts(
     ['Europe - America', 'Japan - America', 'Japan - Europe']
     """
     level, scheme = check_probability(level, "level"), chosen_method(method, control, custom)
-    side, adjustment = check_choice(alternative, "alternative", ALTERNATIVES), check_adjust(adjust)
+    side, adjustment = check_choice(alternative, "alternative", get_args(Alternative)), check_adjust(adjust)
     margin = None if margin is None else check_positive(margin, "margin")
     fit = given_rows(fit, data)
     covariance = own_or_resampled(fit, reference, runs, seed, blocks)

@@ -6,18 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from lminfer.choices import Adjustment, Average, Scale
 from lminfer.data.opening import Data
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.inference.explaining import percent, t_table_steps
-from lminfer.inference.families import Adjustment, check_adjust
+from lminfer.inference.families import check_adjust
 from lminfer.inference.given_rows import given_rows
-from lminfer.inference.marginal_means.adjusted import Average, adjusted_means
+from lminfer.inference.marginal_means.adjusted import adjusted_means
 from lminfer.inference.marginal_means.axes import Names
 from lminfer.inference.marginal_means.describing import error_notes, level_columns, settings, undefined_notes
 from lminfer.inference.marginal_means.letters import letters_of
 from lminfer.inference.marginal_means.ratios import compared_on
-from lminfer.inference.response.scale import Scale, scale_of
+from lminfer.inference.response.scale import scale_of
 from lminfer.inference.wald import df_column, errors_of, interval, t_multiplier
 from lminfer.options import check_probability
 from lminfer.table import Step, Table

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+from typing import Any, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
 from lminfer.arrays import Floats, Ints
+from lminfer.choices import ContrastMethod
 from lminfer.errors import Error, quoted, suggestion
 from lminfer.inference.marginal_means.adjusted import AdjustedMeans
 from lminfer.inference.marginal_means.grid import check_size
@@ -17,7 +18,6 @@ from lminfer.options import as_number, check_choice
 from lminfer.text.catalogue import contrasts as words
 from lminfer.text.catalogue import marginal
 
-Method: TypeAlias = Literal["pairwise", "control", "consecutive", "mean", "trend"]
 Custom: TypeAlias = Mapping[str, Mapping[Any, float]]
 
 _DEGREES = ("linear", "quadratic", "cubic", "quartic", "degree 5", "degree 6")
@@ -72,10 +72,12 @@ def chosen_method(method: object, control: object, custom: object) -> str:
             raise Error(words.custom_alone("control" if method is None else "method"))
         return "custom"
     usual = "pairwise" if control is None else "control"
-    method = check_choice(usual if method is None else method, "method", get_args(Method))
-    if method != "control" and control is not None:
-        raise Error(words.control_with(method))
-    return method
+    chosen: ContrastMethod = check_choice(
+        usual if method is None else method, "method", get_args(ContrastMethod)
+    )
+    if chosen != "control" and control is not None:
+        raise Error(words.control_with(chosen))
+    return chosen
 
 
 def contrasts_of(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from lminfer.arrays import Floats
+from lminfer.choices import Scale
 from lminfer.columns import Numbers
 from lminfer.data.conversion import convert, sliceable
 from lminfer.data.frames import is_scalar
@@ -22,7 +23,6 @@ from lminfer.inference.kept_columns import Keep
 from lminfer.inference.response.intervals import Cover, Question, f_cover, joint_reference
 from lminfer.inference.response.points import At
 from lminfer.inference.response.predict_pass import ResponsePass
-from lminfer.inference.response.scale import Scale
 from lminfer.inference.response.straight_line import Line, straight_line
 from lminfer.numerics.matrices import row_norms
 from lminfer.options import check_probability

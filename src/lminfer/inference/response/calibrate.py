@@ -1,12 +1,13 @@
 """Inverse prediction: the values of the predictor that could have given a response."""
 
 from functools import partial
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lminfer.arrays import Floats
+from lminfer.choices import CalibrationInterval, Scale
 from lminfer.columns import Numbers
 from lminfer.data.conversion import convert, sliceable
 from lminfer.data.frames import is_scalar
@@ -24,7 +25,7 @@ from lminfer.inference.response.calibration_curve import Curve
 from lminfer.inference.response.calibration_line import Inverted, invert_line
 from lminfer.inference.response.calibration_steps import Story, calibration_steps, group_of
 from lminfer.inference.response.extrapolation import Support
-from lminfer.inference.response.scale import Scale, scale_of
+from lminfer.inference.response.scale import scale_of
 from lminfer.inference.response.straight_line import straight_line
 from lminfer.inference.response.undoing import undoing
 from lminfer.options import check_choice, check_count, check_probability
@@ -32,14 +33,12 @@ from lminfer.table import Table
 from lminfer.text.catalogue import calibration as words
 from lminfer.text.catalogue import prediction
 
-Interval: TypeAlias = Literal["prediction", "confidence"]
-
 
 def calibrate(
     fit: Estimates,
     y: ArrayLike,
     *,
-    interval: Interval = "prediction",
+    interval: CalibrationInterval = "prediction",
     by: Names | None = None,
     level: float = 0.95,
     mean_of: int = 1,
@@ -61,7 +60,7 @@ def calibrate(
     array([2.5])
     """
     level, mean_of = check_probability(level, "level"), check_count(mean_of, "mean_of")
-    about_cases = check_choice(interval, "interval", get_args(Interval)) == "prediction"
+    about_cases = check_choice(interval, "interval", get_args(CalibrationInterval)) == "prediction"
     if not about_cases and (mean_of > 1 or weights is not None):
         raise Error(words.about_cases("mean_of" if mean_of > 1 else "weights"))
     fit.require("calibrate")

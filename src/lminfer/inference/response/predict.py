@@ -1,25 +1,22 @@
 """The response at given predictors: its mean, a new case, or most of the population."""
 
 from collections.abc import Iterator
+from typing import get_args
 
+from lminfer.choices import Alternative, PredictionAdjustment, PredictionInterval, Scale
 from lminfer.data.opening import ColumnOrValues, Data
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
-from lminfer.inference.families import Alternative
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.kept_columns import Keep
 from lminfer.inference.response.intervals import Question
 from lminfer.inference.response.points import At
 from lminfer.inference.response.predict_pass import ResponsePass
-from lminfer.inference.response.scale import Scale
-from lminfer.inference.wald import ALTERNATIVES
 from lminfer.options import check_choice, check_count, check_probability
 from lminfer.stacks import Uneven, vectorised
 from lminfer.table import Table
 from lminfer.text.catalogue import prediction
 
-INTERVALS = ("confidence", "prediction", "tolerance")
-ADJUSTMENTS = ("none", "bonferroni", "scheffe")
 _USUAL_CONTENT = 0.95
 
 
@@ -32,14 +29,14 @@ def _question(
     adjust: str | None,
     alternative: str,
 ) -> Question:
-    interval = check_choice(interval, "interval", INTERVALS)
+    interval = check_choice(interval, "interval", get_args(PredictionInterval))
     question = Question(
         "prediction" if interval == "confidence" and mean_of is not None else interval,
         check_probability(level, "level"),
         _USUAL_CONTENT if content is None else check_probability(content, "content"),
         1 if mean_of is None else check_count(mean_of, "mean_of"),
-        "none" if adjust is None else check_choice(adjust, "adjust", ADJUSTMENTS),
-        check_choice(alternative, "alternative", ALTERNATIVES),
+        "none" if adjust is None else check_choice(adjust, "adjust", get_args(PredictionAdjustment)),
+        check_choice(alternative, "alternative", get_args(Alternative)),
     )
     fit.require(question.interval)
     if question.interval != "tolerance":
@@ -60,13 +57,13 @@ def predict(
     new: Data = None,
     *,
     at: At | None = None,
-    interval: str = "confidence",
+    interval: PredictionInterval = "confidence",
     level: float = 0.95,
     content: float | None = None,
     weights: ColumnOrValues = None,
     null: ColumnOrValues = None,
     mean_of: int | None = None,
-    adjust: str | None = None,
+    adjust: PredictionAdjustment | None = None,
     alternative: Alternative = "two-sided",
     scale: Scale = "formula",
     keep: Keep = None,
@@ -105,13 +102,13 @@ def predict_batches(
     new: Data = None,
     *,
     at: At | None = None,
-    interval: str = "confidence",
+    interval: PredictionInterval = "confidence",
     level: float = 0.95,
     content: float | None = None,
     weights: ColumnOrValues = None,
     null: ColumnOrValues = None,
     mean_of: int | None = None,
-    adjust: str | None = None,
+    adjust: PredictionAdjustment | None = None,
     alternative: Alternative = "two-sided",
     scale: Scale = "formula",
     keep: Keep = None,

@@ -6,11 +6,12 @@ centre of symmetric errors to the median.
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, get_args
 
 import numpy as np
 
 from lminfer.arrays import Floats
+from lminfer.choices import Scale
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.calculus import derivative, uses
@@ -24,8 +25,6 @@ from lminfer.table import Step, Table
 from lminfer.table.table import given_columns
 from lminfer.text.catalogue import prediction
 from lminfer.text.catalogue import scales as words
-
-Scale: TypeAlias = Literal["formula", "response"]
 
 
 class FormulaScale:
