@@ -1,6 +1,6 @@
 """The effects of groups, absorbed or random, that a model holds beside its coefficients.
 
-Procedures never ask which kind a model has. The base class is a model with none.
+The base class is a model with none. Where the kind matters, procedures ask `absorbed` or `one_error`.
 """
 
 from typing import TYPE_CHECKING, Any
