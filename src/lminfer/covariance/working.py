@@ -1,7 +1,11 @@
-"""A working model for the errors, under which a sandwich's bias and degrees of freedom are worked out."""
+"""A working model for the errors, under which a sandwich's bias and degrees of freedom are worked out.
+
+Under it the meat's expectation gives the bias, and its variance gives the degrees of freedom.
+`satterthwaite.py` defines Ω, the *spread* (that variance) and the fourth *moments* (Σ vec(Ω)·vec(Ω)ᵀ).
+"""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,13 +16,20 @@ from lminfer.covariance.satterthwaite import NarrowedSpread, Spread, dots
 from lminfer.memory import slices
 from lminfer.numerics.matrices import row_norms
 
-# Up to this rank, fourth moments replace the clusters, and are saved. Up to the next, they are worked out
-# when very many quantities are asked for.
-SAVED_RANK, _MOMENTS_RANK = 12, 50
+# There are rank⁴ fourth moments, however many the clusters. Up to this rank they replace the clusters, and
+# are saved.
+SAVED_RANK = 12
+# Up to this rank they are worked out on demand, if more than rank² quantities need degrees of freedom.
+_MOMENTS_RANK = 50
+
+
+class _Basis(NamedTuple):
+    rows: Floats
+    inverse: Floats
 
 
 class WorkingModel:
-    """In Q coordinates, the estimates' covariance is target·targetᵀ, and the meat's mean is mean·meanᵀ."""
+    """In Q coordinates, the estimates' covariance is target·targetᵀ, and the expected meat is mean·meanᵀ."""
 
     def __init__(
         self,
@@ -29,16 +40,11 @@ class WorkingModel:
         slight: Floats | None = None,
         moments: Floats | None = None,
     ) -> None:
-        """`slight` bounds Σ tr(Ω[g, g])² over any clusters that `spread` leaves out."""
-        self.mean, self.spread, self.target, self.slight, self._moments = (
-            mean,
-            spread,
-            target,
-            slight,
-            moments,
-        )
+        """`spread` leaves out clusters of slight leverage. For them, wᵀ·slight·w stands for Σ Ω[g, g]²."""
+        self.mean, self.target = mean, target
+        self.spread, self.slight, self._moments = spread, slight, moments
         if spread is not None and spread.has_moments and 0 < len(mean) <= SAVED_RANK:
-            self._moments, self.spread = spread.moments(self._basis[0]), None
+            self._moments, self.spread = spread.moments(self._basis.rows), None
 
     @property
     def has_df(self) -> bool:
@@ -46,19 +52,20 @@ class WorkingModel:
 
     @property
     def most_exact(self) -> float:
+        """The most restrictions in a test whose degrees of freedom are exact, and not a lower bound."""
         return np.inf if self.spread is None else self.spread.most_exact
 
     @cached_property
-    def _basis(self) -> tuple[Floats, Floats]:
-        """One in which no direction's moments swamp another's, and its inverse."""
+    def _basis(self) -> _Basis:
+        """That of the fourth moments. It whitens the expected meat, so that no direction swamps another."""
         axes, lengths, _ = np.linalg.svd(self.mean)
-        lengths = np.maximum(lengths, 0.1)
-        return axes / lengths @ axes.T, axes * lengths @ axes.T
+        lengths = np.maximum(lengths, 0.1)  # the meat is zero along a direction that rests on one cluster
+        return _Basis(axes / lengths @ axes.T, axes * lengths @ axes.T)
 
     def narrowed(self, rank: int) -> "WorkingModel":
-        """For quantities that have only the last Q coordinates."""
-        wide = len(self.mean)
-        if not (zeros := wide - rank):
+        """For the last `rank` Q coordinates. The others belong to absorbed effects, fitted as dummies."""
+        zeros = len(self.mean) - rank
+        if not zeros:
             return self
         made = WorkingModel(
             square_root(self.mean[zeros:].T),
@@ -67,51 +74,55 @@ class WorkingModel:
             slight=None if self.slight is None else self.slight[zeros:, zeros:],
         )
         if self._moments is not None and rank:
-            rows = made._basis[0] @ self._basis[1][zeros:]  # the new basis, in terms of the old one
+            rows = made._basis.rows @ self._basis.inverse[zeros:]  # the new basis, in terms of the old one
             pairs = np.kron(rows, rows)
             made._moments = pairs @ self._moments @ pairs.T
         return made
 
     def scale(self, q_coords: Floats) -> Floats:
-        """What removes the bias of each quantity's standard error."""
-        mean = row_norms(q_coords @ self.mean)
-        wanted = row_norms(q_coords if self.target is None else q_coords @ self.target)
-        return wanted / np.where(mean > 0, mean, np.inf)
+        """The factor on each quantity's standard error that makes its square unbiased."""
+        expected = row_norms(q_coords @ self.mean)
+        true = row_norms(q_coords if self.target is None else q_coords @ self.target)
+        return true / np.where(expected > 0, expected, np.inf)
 
     def joint_scale(self, directions: Floats) -> Floats:
-        """The matrix K for which K·V·Kᵀ is unbiased. Any basis of the directions gives one test."""
-        there = back = np.eye(len(directions))
+        """The K that makes K·V·Kᵀ unbiased, for V the sandwich. The test does not depend on the basis."""
+        whiten = unwhiten = np.eye(len(directions))
         if self.target is not None:
             target = directions @ self.target
-            there, back = symmetric_power(target @ target.T, -0.5), symmetric_power(target @ target.T, 0.5)
-        axes, lengths, _ = np.linalg.svd(there @ directions @ self.mean, full_matrices=False)
-        scale: Floats = back @ (axes / np.where(lengths > 0, lengths, np.nan)) @ axes.T @ there
+            covariance = target @ target.T
+            whiten, unwhiten = symmetric_power(covariance, -0.5), symmetric_power(covariance, 0.5)
+        axes, lengths, _ = np.linalg.svd(whiten @ directions @ self.mean, full_matrices=False)
+        scale: Floats = unwhiten @ (axes / np.where(lengths > 0, lengths, np.nan)) @ axes.T @ whiten
         return scale
 
     def df(self, q_coords: Floats) -> Floats:
         """Satterthwaite's, for quantities that do not rest on one cluster."""
-        return 2 / self._spread((q_coords / row_norms(q_coords @ self.mean)[:, None])[:, None])
+        standard = q_coords / row_norms(q_coords @ self.mean)[:, None]
+        return 2 / self._spread(standard[:, None])
 
     def wishart_df(self, directions: Floats) -> float:
+        """η, of the Wishart law with the same mean and total variance as the directions' sandwich."""
         axes, lengths, _ = np.linalg.svd(directions @ self.mean, full_matrices=False)
         standard, q = (axes / lengths).T @ directions, len(directions)
         return q * (q + 1) / float(self._spread(standard[None])[0])
 
     def _spread(self, q_coords: Floats) -> Floats:
+        """For each of sets × q × rank, standardised so that its expected sandwich is I."""
         sets, q, rank = q_coords.shape
         spread = np.zeros(sets)
         if self.slight is not None:
             spread += 2 * dots(q_coords @ self.slight, q_coords).sum(axis=1)
-        many = q == 1 and rank <= _MOMENTS_RANK and sets > rank**2 and self.most_exact > 0
-        if self.spread is not None and not (many and self.spread.has_moments):
+        moments_pay = q == 1 and rank <= _MOMENTS_RANK and sets > rank**2 and self.most_exact > 0
+        if self.spread is not None and not (moments_pay and self.spread.has_moments):
             return spread + self.spread.of_sets(q_coords)
         if self._moments is None:
             assert self.spread is not None
-            self._moments = self.spread.moments(self._basis[0])
-        # With Π = LᵀL, tr(Ω)² is Ω[a, b]·Ω[c, d]·Π[a, b]·Π[c, d], and tr(Ω²) has Π[a, d]·Π[b, c].
+            self._moments = self.spread.moments(self._basis.rows)
+        # With Π = LᵀL for a set L, tr(Ω)² is Ω[a, b]·Ω[c, d]·Π[a, b]·Π[c, d], and tr(Ω²) has Π[a, d]·Π[b, c].
         moments = self._moments + self._moments.reshape((rank,) * 4).swapaxes(1, 3).reshape(rank**2, -1)
         for some in slices(sets, 8 * rank**2):
-            rows = (q_coords[some].reshape(-1, rank) @ self._basis[1]).reshape(-1, q, rank)
+            rows = (q_coords[some].reshape(-1, rank) @ self._basis.inverse).reshape(-1, q, rank)
             projections = np.einsum("sqa,sqb->sab", rows, rows).reshape(len(rows), -1)
             spread[some] += dots(projections @ moments, projections)
         return spread
