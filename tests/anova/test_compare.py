@@ -139,3 +139,23 @@ def test_arrays_are_compared_by_their_values(data):
     for small in (lm.fit_arrays(w, y), lm.fit_arrays(z + 1e-6 * w, y), lm.fit_arrays(z, y + x)):
         with pytest.raises(lm.Error, match="different rows"):
             lm.compare(small, large)
+
+
+@pytest.mark.parametrize("largest", ["age + sex + subject", "subject + sex + age", "age + sex | subject"])
+def test_a_step_between_subjects_is_not_judged_by_the_scatter_within_them(largest):
+    rng, subject = np.random.default_rng(0), np.repeat(np.arange(12), 4)
+    rows = {"y": 3 * rng.normal(size=12)[subject] + rng.normal(size=48), "age": rng.normal(size=48)}
+    rows |= {"subject": np.array(list("abcdefghijkl"))[subject], "sex": np.where(subject % 2, "f", "m")}
+    models = [lm.fit(f"y ~ {terms}", rows) for terms in ("1", "age", "age + sex", largest)]
+    table = lm.compare(*models)
+    assert np.isnan(table["p_value"]).tolist() == [True, False, True, False]
+    assert table["extra_ss"][2] > 0 and "adds sex has no test" in " ".join(table.notes) and table.explain()
+    assert np.isfinite(lm.compare(models[1], models[3])["p_value"][1])
+    assert np.isfinite(lm.compare(models[1], models[3], models[3])["p_value"][1])
+
+
+def test_a_trend_in_a_replicated_dose_is_judged_by_pure_error():
+    rows = {"dose": [1, 1, 2, 2, 3, 3, 4, 4], "y": [1, 1.2, 2, 2.3, 3.5, 3.1, 3.9, 4.4]}
+    models = [lm.fit(f"y ~ {terms}", rows) for terms in ("1", "dose", "dose + factor(dose)")]
+    assert_allclose(lm.compare(*models)["statistic"][1], 10.609 / 0.0675)
+    assert_allclose(models[2].anova(type=1)["statistic"][0], 10.609 / 0.0675)

@@ -9,6 +9,7 @@ import numpy as np
 
 from lminfer.fitting.nested_terms import Exchanged
 from lminfer.formula.design import Design
+from lminfer.formula.functions import names_in
 from lminfer.formula.parser import parse
 from lminfer.formula.syntax import label
 from lminfer.numerics.solution import Solution
@@ -34,7 +35,29 @@ def between_columns(design: Design, solution: Solution) -> dict[int, int]:
             design.spans[term_of[j]]
         ):
             found[j] = factor
-    return found
+    # A function of the factor itself, as `dose` beside `factor(dose)`, is a contrast among replicated levels.
+    return {
+        j: at for j, at in found.items() if not _columns_of(design, term_of[j]) <= _columns_of(design, at)
+    }
+
+
+def _columns_of(design: Design, at: int) -> set[str]:
+    schema, term = design.schema, design.schema.terms[at]
+    nodes = [schema.variables[v].node for v in term.variables] + [
+        schema.factors[f].node for f in term.grouping
+    ]
+    return {name.value for node in nodes for name in names_in(node)}
+
+
+def between_terms(design: Design, solution: Solution) -> list[str]:
+    """The labels of those terms, or of the terms that absorbed effects span."""
+    if design.schema.absorbs:
+        aliased = np.flatnonzero(~solution.kept).tolist()
+        columns = {j for j in aliased if not solution.dependencies(j)}
+    else:
+        columns = set(between_columns(design, solution))
+    terms = zip(design.schema.terms, design.spans, strict=True)
+    return [term.label for term, span in terms if not columns.isdisjoint(span)]
 
 
 def _with_random_term(design: Design, factor: int) -> str:

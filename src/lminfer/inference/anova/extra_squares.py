@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lminfer.arrays import Floats
+from lminfer.fitting.between_groups import between_columns
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.nested_terms import Exchanged
 from lminfer.fitting.submodels import Submodels, added_by_columns, added_effects, added_length, q_basis
@@ -16,6 +17,9 @@ class Extra(NamedTuple):
     norm: float  # the root of the sum of squares
     test: FTest
     hypothesis: tuple[Floats, Floats] | None = None  # its directions and distances, if the test needed them
+
+    def untested(self) -> "Extra":
+        return self._replace(test=self.test._replace(statistic=math.nan))
 
 
 def sequential(fit: Estimates, solution: Solution, spans: Sequence[range]) -> list[Extra]:
@@ -30,9 +34,10 @@ def sequential(fit: Estimates, solution: Solution, spans: Sequence[range]) -> li
         else:
             extras.append(Extra(norm, f_test(fit, basis[..., own, :], effects)))
     if isinstance(fit.solution, Exchanged):  # the residual is the wrong error for a term between groups
+        untestable = between_columns(fit.design, fit.solution).keys() & fit.solution.within
         for at, columns in enumerate(fit.design.spans[fit.schema.intercept :]):
-            if not fit.solution.within.keys().isdisjoint(columns):
-                extras[at] = extras[at]._replace(test=extras[at].test._replace(statistic=math.nan))
+            if not untestable.isdisjoint(columns):
+                extras[at] = extras[at].untested()
     return extras
 
 

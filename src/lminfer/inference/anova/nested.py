@@ -10,6 +10,7 @@ import numpy as np
 
 from lminfer.data.opening import Data
 from lminfer.errors import Error, quoted, type_of
+from lminfer.fitting.between_groups import between_terms
 from lminfer.fitting.common_basis import (
     Placed,
     UnmatchedError,
@@ -66,6 +67,11 @@ def compare(*models: HasEstimates, alpha: float = 0.05, data: Data = None) -> Ta
         if any(fit.effects.absorbed for fit in fits) or (by_row := extras_by_row(fits)) is None:
             raise
         extras = by_row
+    notes = _notes(fits, extras)
+    for at, pair in enumerate(pairwise(fits)):
+        if extras[at].test.df_num and (terms := _added_between_groups(*pair, largest)):
+            extras[at] = extras[at].untested()
+            notes.append(variance.step_between_groups(terms, pair[0].formula, pair[1].formula))
 
     columns: dict[str, Any] = {
         "model": [fit.formula for fit in fits],
@@ -76,7 +82,7 @@ def compare(*models: HasEstimates, alpha: float = 0.05, data: Data = None) -> Ta
         **f_columns(largest, [None, *(extra.test for extra in extras)], alpha),
     }
     steps = partial(comparison_steps, columns, alpha, largest.covariance.method(largest))
-    return Table(columns, title="Comparison of nested models", notes=_notes(fits, extras), steps=steps)
+    return Table(columns, title="Comparison of nested models", notes=notes, steps=steps)
 
 
 def _sorted(models: Sequence[object]) -> list[Estimates]:
@@ -107,6 +113,19 @@ def _check_alike(fit: Estimates, largest: Estimates) -> None:
         raise Error(variance.different_counts(*pair, fit.n, largest.n, role))
     if not math.isclose(tallies[0].log_weights, tallies[1].log_weights, rel_tol=1e-9, abs_tol=1e-9 * fit.n):
         raise Error(variance.different_weights(*pair))
+
+
+def _added_between_groups(small: Estimates, large: Estimates, largest: Estimates) -> list[str]:
+    """The terms of a step that vary only between the groups of a factor which a later step adds."""
+    if large.solved is largest.solved:
+        return []
+
+    def parts(labels: Iterable[str]) -> set[frozenset[str]]:
+        return {frozenset(label.split(":")) for label in labels}
+
+    before, after = (parts(term.label for term in fit.schema.terms) for fit in (small, large))
+    added = after - before - parts(between_terms(large.design, large.solution))
+    return [term for term in between_terms(largest.design, largest.solution) if parts([term]) <= added]
 
 
 def _extra_with_effects(small: Estimates, large: Estimates, largest: Estimates, data: Data) -> Extra:

@@ -209,3 +209,12 @@ def nesting_needs_rows(lacking: Sequence[str]) -> str:
         "The largest model does not name every column of the others, so only the rows can show whether "
         f"they are nested, and {cause}. Pass a table with all the models' columns as {option('data')}."
     )
+
+
+@message
+def step_between_groups(terms: Sequence[str], small: str, large: str) -> str:
+    return (
+        f"The step that adds {listed(terms)} has no test: it compares groups that have effects of their own "
+        "in the largest model, whose error is the scatter within them. To test it, give the groups a random "
+        f"term, as (1 | subject), in {quoted(small)} and {quoted(large)}."
+    )
