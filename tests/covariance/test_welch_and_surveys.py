@@ -102,3 +102,13 @@ def test_sampling_weights_scale_sigma_beside_absorbed_effects():
     data["w"] *= 300
     absorbed, dummies = (lm.fit(f"y ~ x {sign} g", data, sampling_weights="w") for sign in "|+")
     assert_allclose(absorbed.sigma, dummies.sigma)
+
+
+@pytest.mark.parametrize(
+    "terms", ["g + z", "g * scale(z)", "g + log(z)", "g / z", "g * z | cl", "g + offset(z)"]
+)
+def test_a_survey_holds_a_covariate_at_the_populations_mean(terms):
+    data = simulated(sizes=(20, 11, 6, 30))
+    model, at = lm.fit(f"y ~ {terms}", data, sampling_weights="w"), np.average(data["z"], weights=data["w"])
+    method = model.contrasts if "|" in terms else model.means
+    assert_allclose(method("g")["estimate"], method("g", at={"z": at})["estimate"])

@@ -15,6 +15,7 @@ from lminfer.formula.conforming import as_fitted
 from lminfer.formula.functions import names_in, relabellings, unwrapped
 from lminfer.formula.schema import Factor
 from lminfer.formula.syntax import Node, display, label
+from lminfer.inference.marginal_means.typical import typical_value
 from lminfer.table import format_number
 from lminfer.text.catalogue import marginal
 
@@ -146,7 +147,7 @@ def axes_of(fit: Estimates, named: Sequence[str], chosen: Mapping[str, list[Any]
         if name not in axes and name in chosen:
             axes[name] = _covariate_axis(name, _given_column(fit, name, chosen[name]))
         elif name not in axes and name in in_numbers and name in schema.column_numbers:
-            mean = fit.moments.mean(schema.column_numbers[name])
+            mean = typical_value(fit, schema.column_numbers[name])
             axes[name] = _covariate_axis(
                 name, Numbers(np.array([mean]), schema.kinds[name], zone=dict(schema.request.zones).get(name))
             )

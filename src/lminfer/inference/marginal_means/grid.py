@@ -18,6 +18,7 @@ from lminfer.formula.schema import Term
 from lminfer.formula.syntax import Node, label
 from lminfer.inference.marginal_means.axes import Axis, axes_of, columns_in
 from lminfer.inference.marginal_means.nesting import filled_cells, nests_of, with_parents
+from lminfer.inference.marginal_means.typical import typical_value
 from lminfer.numerics.doubles import Doubles, add, divide, multiply, widen
 from lminfer.numerics.matrices import product
 from lminfer.numerics.solution import VALUE, Linear
@@ -148,7 +149,9 @@ class Grid:
         if columns_in(node) <= self.fixed:
             values = self._finite(node, points)
         else:
-            mean = self.own_means[label(node)] = moments.mean(schema.layout.variable_columns[number])
+            mean = self.own_means[label(node)] = typical_value(
+                self.fit, schema.layout.variable_columns[number]
+            )
             values = np.full(len(points.mean), mean)
         origin, unit = learnt_units(schema, moments, learning, number) if learning else (0.0, 1.0)
         return (values - origin) / unit
@@ -182,7 +185,9 @@ class Grid:
         if not columns & self.set_columns:
             column = schema.layout.variable_columns[schema.offset_variables[node]]
             origin, unit = user_units(schema, self.fit.moments)[:, column].tolist()
-            mean = self.own_means[f"offset({label(node)})"] = (self.fit.moments.mean(column) - origin) / unit
+            mean = self.own_means[f"offset({label(node)})"] = (
+                typical_value(self.fit, column) - origin
+            ) / unit
             return float(mean)
         if unknown := columns - self.fixed:
             name = min(unknown)

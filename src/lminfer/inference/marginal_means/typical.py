@@ -1,0 +1,30 @@
+"""The value at which a covariate is held: its mean over the rows or, in a survey, over the population."""
+
+from functools import partial
+
+import numpy as np
+
+from lminfer.arrays import Floats
+from lminfer.fitting.estimates import Estimates
+from lminfer.fitting.rows import FittedRows, reduce_rows
+
+
+def _sums(column: int, origin: float, rows: FittedRows) -> Floats:
+    values, weights = rows.encoding.arrays[column], rows.averaging_weights
+    assert values is not None and weights is not None
+    return np.array([weights @ (rows.of_batch(values).astype(float) - origin), weights.sum()])
+
+
+def typical_value(fit: Estimates, column: int) -> float:
+    """For a column of the moments. Only a survey's column that no term has as it is needs the rows."""
+    if not fit.dependence.sampling:
+        return float(fit.moments.mean(column))
+    moments, layout = fit.moments, fit.moments.layout
+    shift, scale = moments.working_units[:, column].tolist()
+    for slot, (at, split) in enumerate(layout.slots):
+        if [layout.variable_columns[variable] for variable in layout.monomials[at]] == [column]:
+            first, cells = moments.first_column(slot), len(moments.cells[split]) if split >= 0 else 1
+            totals = moments.gram[0, :, 0]
+            return float(shift + totals[first : first + cells].sum() / totals[0] / scale)
+    total, weight = reduce_rows(fit, partial(_sums, column, shift), partial(np.sum, axis=0))
+    return float(shift + total / weight)
