@@ -1,5 +1,6 @@
 """Every covariance is that of the model with dummies."""
 
+import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
@@ -50,5 +51,32 @@ def test_the_fused_pass_for_clusters_that_are_levels(absorbed, roles, data, monk
     options = {"cov": "CR1", "cluster": "id", **roles}
     expected = lm.fit(f"y ~ x + z + g | {absorbed}", parts, **options)
     monkeypatch.setattr("lminfer.fitting.absorbed.within._FEW_PRODUCTS", 0)
+    monkeypatch.setattr("lminfer.covariance.summed._SOME_CLUSTERS", 0)
     monkeypatch.setattr("lminfer.covariance.cluster_scores._of_batch", None)
     assert_same(lm.fit(f"y ~ x + z + g | {absorbed}", parts, **options), expected)
+
+
+@pytest.mark.parametrize(
+    ("term", "effects", "options"),
+    [
+        ("treated", "state + year", {"cluster": "state", "cov": "CR1"}),
+        ("untreated", "state + year", {"cluster": "state", "cov": "CR1"}),
+        ("treated", "year", {"cluster": ["state", "year"], "cov": "CR1"}),
+        ("event", "state", {"time": "year", "cov": "NW"}),
+        ("outlier", "state + year", {"cov": "HC1"}),
+        ("outlier", "state", {"cov": "HC2"}),
+    ],
+)
+def test_what_rests_on_one_cluster_has_no_error_as_with_dummies(term, effects, options):
+    rng, (state, year) = np.random.default_rng(0), np.divmod(np.arange(120), 12)
+    rows = {"state": state, "year": year, "x": rng.normal(size=120), "y": rng.normal(size=120)}
+    marks = {"treated": (state == 0) & (year > 5), "untreated": (state > 0) & (year > 5)}
+    marks |= {"event": (year == 3) & (state < 4), "outlier": (state == 1) & (year == 2)}
+    rows[term] = 1.0 * marks[term]
+    written = " + ".join(f"factor({name})" for name in effects.split(" + "))
+    absorbed, dummies = (
+        lm.fit(f"y ~ {term} + x {rest}", rows, **options) for rest in (f"| {effects}", f"+ {written}")
+    )
+    assert np.isnan([absorbed.se[term], dummies.se[term]]).all() and "alone" in " ".join(absorbed.notes)
+    if "cluster" not in options:  # for CR1, the dummies count the lone column among the nested effects
+        np.testing.assert_allclose(absorbed.se["x"], dummies.se["x"], rtol=1e-9)

@@ -23,6 +23,9 @@ from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows, reduce_rows
 
 _SEVERAL = -1
+# Taking out effects that cross clusters spreads a column of one cluster over the others, so that it no longer
+# looks lone. Most of its length stays where it was, so it is sought only beside this much leverage.
+SUSPECT_LEVERAGE = 0.25
 
 
 class _Homes(NamedTuple):
@@ -71,6 +74,13 @@ def crossing_levels(fit: Estimates, grouping: Grouping, factors: Sequence[int]) 
 
 def _combined(grouping: Grouping, found: list[list[list[_Homes]]]) -> list[list[_Homes]]:
     return [merging(partial(_merged, grouping), lists) for lists in zip(*found, strict=True)]
+
+
+def may_widen(fit: Estimates, grouping: Grouping) -> bool:
+    """Whether `widened` could write out any factor, judged without reading the rows."""
+    assert isinstance(fit.effects, AbsorbedEffects)
+    columns, absorbed = set(grouping.columns), enumerate(fit.effects.known().absorbed)
+    return bool(cheap_factors(fit, [at for at, some in absorbed if not some.factor.plain_columns >= columns]))
 
 
 def nested_rank(fit: Estimates, meats: Sequence[Meat]) -> int:

@@ -6,11 +6,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.covariance.absorbing import Widened, widened
+from lminfer.covariance.absorbing import SUSPECT_LEVERAGE, Widened, widened
 from lminfer.covariance.cluster_rows import Retained, cluster_rows
 from lminfer.covariance.cluster_scores import unit_residuals
 from lminfer.covariance.groups import square_root, stacked_roots
-from lminfer.covariance.sandwich import Meat, Sandwich
+from lminfer.covariance.sandwich import Meat, Sandwich, narrowed_directions
 from lminfer.covariance.units import Grouping
 from lminfer.fitting.covariance import Refitting
 from lminfer.fitting.directions import FULL_LEVERAGE, unit_rows
@@ -29,11 +29,12 @@ _LEAST_SHARE = 1e-6
 class RowSums(NamedTuple):
     gram: Doubles  # the meat, in the columns of the basis
     lone: Floats
+    suspect: bool  # whether a row has so much leverage that it may be lone once all the effects are counted
 
 
 def joined_sums(parts: list[RowSums]) -> RowSums:
-    grams, lones = zip(*parts, strict=True)
-    return RowSums(np.asarray(reduce(add, grams)), np.concatenate(lones))
+    grams, lones, suspects = zip(*parts, strict=True)
+    return RowSums(np.asarray(reduce(add, grams)), np.concatenate(lones), any(suspects))
 
 
 def weighted_squares(rows: FittedRows, values: Floats) -> Doubles:
@@ -86,7 +87,8 @@ class Heteroskedastic(Sandwich):
         if rows.leverage.max(initial=0.0) >= FULL_LEVERAGE:
             alone_if(rows.by_model(rows.leverage, np.maximum) >= FULL_LEVERAGE)
             lone = unit_rows(rows.q_coords_at(rows.places[rows.leverage >= FULL_LEVERAGE]))
-        return RowSums(weighted_squares(rows, rows.residual), lone)
+        suspect = fit.effects.absorbed and (rows.leverage - rows.absorbed_leverage >= SUSPECT_LEVERAGE).any()
+        return RowSums(weighted_squares(rows, rows.residual), lone, bool(suspect))
 
     @classmethod
     def meat_from(cls, fit: Estimates, sums: RowSums) -> Meat:
@@ -94,24 +96,33 @@ class Heteroskedastic(Sandwich):
         if fit.stacked:
             return Meat(stacked_roots(meat, _LEAST_SHARE), lone)
         variances, axes = np.linalg.eigh(meat)
-        if len(lone) < fit.rank and variances[len(lone)] < _LEAST_SHARE * variances[-1]:
+        empty = 0 if fit.effects.absorbed else len(lone)  # taking effects out spreads a row over its level
+        if empty < fit.rank and variances[empty] < _LEAST_SHARE * variances[-1]:
             # Slower than cross-products, but it keeps its digits when variances differ by powers of ten.
             found = cluster_rows(fit, Retained(Grouping(()), factor=partial(_adjusted_residuals, cls)))
             return Meat(square_root(found.reduced(next(found.stacks()))[0, :, :-1]), lone)
-        variances[: len(lone)] = 0.0
+        variances[:empty] = 0.0
         return Meat(axes * np.sqrt(variances), lone)
 
     @classmethod
     def estimate(cls, fit: Estimates) -> Self:
         wide, inflation, _ = widened(fit, None) if cls.power else Widened(fit)
-        meat = cls.meat_from(wide, reduce_rows(wide, cls.row_sums, joined_sums, leverage=True))
-        return cls(meat.narrowed(fit.rank, inflation))
+        sums = reduce_rows(wide, cls.row_sums, joined_sums, leverage=True)
+        meat = cls.meat_from(wide, sums).narrowed(fit.rank, inflation)
+        return cls(meat if cls.power else meat._replace(lone=lone_rows(fit, sums)))
 
     def description(self, fit: Estimates) -> str:
         return words.unequal_variances(self.name)
 
     def refitting(self, fit: Estimates, span: Span) -> Refitting:
         return row_refitting(self, type(self), fit, span)
+
+
+def lone_rows(fit: Estimates, sums: RowSums) -> Floats:
+    """The directions that rest on one row, given sums that left some absorbed factors' leverage out."""
+    if not sums.suspect or (wide := widened(fit, None).fit) is fit:
+        return sums.lone
+    return narrowed_directions(reduce_rows(wide, HC0.row_sums, joined_sums, leverage=True).lone, fit.rank)
 
 
 def _adjusted_residuals(kind: type[Heteroskedastic], rows: FittedRows) -> Floats:

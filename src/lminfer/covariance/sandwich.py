@@ -30,6 +30,13 @@ _MOST_CONDITION = 100
 FEW_DF = 4
 
 
+def narrowed_directions(directions: Floats, rank: int) -> Floats:
+    """Orthonormal rows for what some directions have in the last Q coordinates."""
+    _, lengths, axes = np.linalg.svd(directions[:, directions.shape[1] - rank :], full_matrices=False)
+    narrowed: Floats = axes[lengths > _MOST_LEANING]
+    return narrowed
+
+
 class Meat(NamedTuple):
     root: Floats  # rank × rank; the meat is SSE · root·rootᵀ
     lone: Floats  # orthonormal rows: the directions in Q coordinates that rest on one row or cluster alone
@@ -39,9 +46,8 @@ class Meat(NamedTuple):
         """For quantities that have only the last Q coordinates, with errors inflated by a factor."""
         if not (zeros := self.root.shape[-2] - rank):
             return self._replace(root=self.root * inflation)
-        _, lengths, axes = np.linalg.svd(self.lone[:, zeros:], full_matrices=False)
         return Meat(
-            square_root(self.root[zeros:].T) * inflation, axes[lengths > _MOST_LEANING], self.clusters
+            square_root(self.root[zeros:].T) * inflation, narrowed_directions(self.lone, rank), self.clusters
         )
 
     def saved(self) -> dict[str, Any]:

@@ -8,10 +8,11 @@ from typing import Any, Self
 import numpy as np
 
 from lminfer.arrays import Floats
+from lminfer.covariance.absorbing import SUSPECT_LEVERAGE, may_widen, widened
 from lminfer.covariance.cluster_rows import Retained, clusters_with_leverage
 from lminfer.covariance.cluster_scores import ClusterScores, cluster_scores, unit_residuals
 from lminfer.covariance.groups import square_root, stacked_roots
-from lminfer.covariance.sandwich import FEW_DF, Meat, Sandwich
+from lminfer.covariance.sandwich import FEW_DF, Meat, Sandwich, narrowed_directions
 from lminfer.covariance.units import Grouping, UnitLabels, Units, check_clusters, clusters_of
 from lminfer.fitting.covariance import Refitting
 from lminfer.fitting.estimates import Estimates
@@ -24,6 +25,8 @@ from lminfer.stacks import Uneven, shared
 # Along a direction that rests on one cluster, every score is zero. The search for such directions takes
 # another pass, so it is made only if the scores are this small, against their largest, in some direction.
 _THIN = 1e-4
+# Beside absorbed effects those scores are not zero, but shrink as 1/G. Past this many clusters, that shows.
+_SOME_CLUSTERS = 2000
 _LEAST_SHARE = 1e-6  # of the largest variance, below which cross-products leave a direction too few digits
 
 
@@ -33,7 +36,26 @@ def plain_meat(fit: Estimates, grouping: Grouping, found: ClusterScores) -> Meat
     lengths = np.linalg.svd(root, compute_uv=False)
     if fit.rank and lengths[-1] <= _THIN * max(lengths[0], fit.n**-0.5):
         lone = clusters_with_leverage(fit, Retained(grouping))[0].lone_directions()
-    return Meat(root, lone, len(found.scores))
+    meat = Meat(root, lone, len(found.scores))
+    if (
+        fit.rank
+        and fit.effects.absorbed
+        and (meat.clusters <= _SOME_CLUSTERS or lengths[-1] ** 2 * fit.n < 0.1)
+    ):
+        return meat._replace(lone=_lone_beside_effects(fit, grouping, meat))
+    return meat
+
+
+def _lone_beside_effects(fit: Estimates, grouping: Grouping, meat: Meat) -> Floats:
+    """The directions that would rest on one cluster in the model with dummies."""
+    if not may_widen(fit, grouping):
+        return meat.lone
+    if cluster_scores(fit, grouping, total="leverage").totals.max() < SUSPECT_LEVERAGE:
+        return meat.lone
+    if (wide := widened(fit, grouping).fit) is fit:
+        return meat.lone
+    lone = clusters_with_leverage(wide, Retained(grouping))[0].lone_directions()
+    return narrowed_directions(lone, fit.rank)
 
 
 def _stacked_scores(grouping: Grouping, rows: FittedRows) -> Floats:

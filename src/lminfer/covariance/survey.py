@@ -10,7 +10,7 @@ from lminfer.arrays import AnyArray, Floats
 from lminfer.covariance.cluster_scores import cluster_scores
 from lminfer.covariance.cr1 import cluster_counts
 from lminfer.covariance.groups import symmetric_power
-from lminfer.covariance.heteroskedastic import HC0, RowSums, joined_sums, row_meats
+from lminfer.covariance.heteroskedastic import HC0, RowSums, joined_sums, lone_rows, row_meats
 from lminfer.covariance.sandwich import Meat, Sandwich
 from lminfer.covariance.summed import Summed, squares, summing
 from lminfer.covariance.units import Grouping, UnitLabels, distinct
@@ -101,7 +101,7 @@ class StratifiedRows(Stratified):
         cls.check_sizes(fit, labels[0], sizes)
         sums = reduce_rows(fit, partial(_inflated_squares, strata, labels, sizes), joined_sums, leverage=True)
         meat = fit.solution.to_q_coords(sums.gram) - scores.T / (sizes - 1) @ scores
-        return cls(Meat(symmetric_power(meat, 0.5), sums.lone), len(sizes))
+        return cls(Meat(symmetric_power(meat, 0.5), lone_rows(fit, sums)), len(sizes))
 
     def refitting(self, fit: Estimates, span: Span) -> Refitting:
         strata = Grouping((str(fit.dependence.strata),)).of_span(fit, span)
