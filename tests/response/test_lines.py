@@ -129,3 +129,14 @@ def test_dates_serve_as_the_range():
 def test_what_has_no_answer_is_refused(formula, ask, message):
     with pytest.raises(lm.Error, match=message):
         ask(lm.fit(formula, DATA))
+
+
+@pytest.mark.parametrize("options", [{"cluster": "g"}, {"time": "t"}, {"cov": "robust"}])
+def test_calibration_inverts_the_prediction_interval_where_its_df_vary(options):
+    rng, g = np.random.default_rng(4), np.arange(40) // 5
+    x = rng.exponential(size=8)[g] + 0.3 * rng.normal(size=40)
+    y = 2 * x + 0.2 * rng.normal(size=8)[g] + 0.2 * rng.normal(size=40)
+    model = lm.fit("y ~ x", {"x": x, "y": y, "g": g, "t": np.arange(40)}, **options)
+    found = model.calibrate(y.max()).row()
+    ends = model.predict({"x": [found["lower"], found["upper"]]}, interval="prediction")
+    np.testing.assert_allclose([ends["upper"][0], ends["lower"][1]], y.max())

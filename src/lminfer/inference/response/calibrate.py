@@ -150,9 +150,13 @@ class _Inverting:
             self.places = settings(grid, groups, np.arange(grid.size))
 
     def invert(self, held: dict[str, Any], observed: Floats, scatter: Floats, level: float) -> Inverted:
-        if self.variable and not held:
+        # Where the degrees of freedom change along a line, the prediction limits solve no quadratic.
+        varying = (
+            self.fit.covariance.own_df and scatter.any() and self.answer in self.fit.schema.column_numbers
+        )
+        if self.variable and not held and not varying:
             line = straight_line(self.fit, "calibrate")
-        elif self.variable and self.undone:
+        elif self.variable and self.undone and not varying:
             line = Curve(self.fit, self.answer, held).line(self.variable)
         else:
             return Curve(self.fit, self.answer, held).invert(observed, scatter, level)
