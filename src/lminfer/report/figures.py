@@ -19,7 +19,7 @@ from lminfer.inference.variance_components import effect_name, standardized_effe
 from lminfer.plots import Plots
 from lminfer.report.findings import MOST_LETTERED, MOST_PAIRED
 from lminfer.report.focus import Focus
-from lminfer.report.phrases import clipped
+from lminfer.report.phrases import Wording, clipped
 from lminfer.text.catalogue import fitting, reporting
 from lminfer.text.message import only
 
@@ -83,10 +83,16 @@ def _few_levels(focus: Focus, names: list[str]) -> list[str]:
 
 def _plans(fit: Estimates, focus: Focus, level: float) -> Iterator[Plan]:
     plots, subjects = Plots(fit), list(focus.subjects.values())
-    for subject in [own for own in subjects if own.levels <= _MOST_NAMES][:_MOST_PREDICTORS] or subjects[:1]:
+    # A line along a column of 0 and 1 shows less than its coefficient does.
+    switches = [
+        own for own in subjects if not own.levels and Wording(fit, level).two_values(own.name) == [0, 1]
+    ]
+    legible = [own for own in subjects if own.levels <= _MOST_NAMES and own not in switches]
+    for subject in legible[:_MOST_PREDICTORS] or [own for own in subjects[:1] if own.levels]:
         yield from (_factor_plans if subject.levels else _number_plans)(fit, subject, focus, level)
-    single = [own.terms[0] for own in subjects if own.levels <= 2 and len(own.terms) == 1]
-    if len(terms := list(dict.fromkeys(fit.schema.terms[at].label for at in single))) > _MOST_PREDICTORS:
+    single = [own for own in subjects if own in switches or (own.levels <= 2 and len(own.terms) == 1)]
+    terms = list(dict.fromkeys(fit.schema.terms[at].label for own in single for at in own.terms))
+    if switches or len(terms) > _MOST_PREDICTORS:
         caption = "Each is in its own units, so a larger one need not matter more."
         yield Plan("Coefficients", caption, partial(plots.coefficients, terms, level=level))
     if fit.source is not None and not fit.perfect:

@@ -98,7 +98,7 @@ def _context(fit: Estimates, focus: Focus, level: float) -> dict[str, Any]:
         "overall": list(verdicts.fit_sentences(fit, summary, level)),
         "cautions": cautions,
         "findings": findings(fit, focus, estimates, p_values, level),
-        "terms": terms,
+        "predictors": len(focus.subjects) + len(focus.controls),
         "tested": tests is not None,
         "method": verdicts.method_sentence(fit),
         "tables": tables,

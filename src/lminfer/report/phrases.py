@@ -152,9 +152,9 @@ class Wording:
     def is_indicator(self, variable: int) -> bool:
         """Whether it is a column of 0 and 1."""
         node, learning = self.schema.variables[variable]
-        return node.kind == "name" and not learning and self._two_values(node.value) == [0, 1]
+        return node.kind == "name" and not learning and self.two_values(node.value) == [0, 1]
 
-    def _two_values(self, column: str) -> list[float]:
+    def two_values(self, column: str) -> list[float]:
         """The ends of its range, if it has no other values, as its variance then shows."""
         if self.fit.effects.refusal("column means") or column not in self.schema.column_numbers:
             return []
@@ -164,7 +164,7 @@ class Wording:
 
     def usual(self, column: str, *, middle: bool = True) -> list[float]:
         """A low, a middling and a high value, rounded but within the data."""
-        if ends := self._two_values(column):
+        if ends := self.two_values(column):
             return ends
         least, most, mean, deviation = self.fit.column_summary(column)
         values = [max(mean - deviation, (least + mean) / 2), mean, min(mean + deviation, (most + mean) / 2)]
