@@ -57,8 +57,8 @@ def wald_tests(covariance: str) -> str:
 @message
 def unsupported_test(covariance: str) -> str:
     return (
-        f"A test is NaN where the {covariance} covariance cannot support it: it has too many restrictions "
-        "for the clusters, or rests on one row or cluster alone."
+        f"A test is blank where the {covariance} covariance cannot support it: it has too many restrictions "
+        "for the clusters or periods, or rests on one row or cluster alone."
     )
 
 
