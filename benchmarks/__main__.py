@@ -14,6 +14,7 @@ SECTIONS = (
     "panels",
     "mixed",
     "resampling",
+    "extras",
     "resources",
     "files",
     "contrasts",

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import lminfer as lm
-from benchmarks.data import simulated
+from benchmarks.data import simulated, with_factor
 
 SIZES = (100, 100_000, 5_000_000)
 
@@ -73,6 +73,10 @@ def warm_up():
     frame = simulated(100_000, 3)
     for rows in (frame, *[frame.head(100)] * 500):
         lm.fit("y ~ .", rows).coefficients()
+    # Numbering text and merging batches have kernels of their own.
+    frame = with_factor(simulated(2_000_000, 3), "g", 20)
+    for _ in range(30):
+        lm.fit("y ~ .", frame)
 
 
 def right_digits(answer, truth):

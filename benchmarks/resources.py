@@ -9,11 +9,13 @@ import time
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 import lminfer as lm
 from benchmarks import entries
-from benchmarks.data import formula, names, simulated
+from benchmarks.data import formula, names, simulated, with_factor
 from benchmarks.markdown import duration, table, verdict
-from benchmarks.race import CAREFUL, Entry, Race, SelfTimed
+from benchmarks.race import BRISK, CAREFUL, Entry, Race, SelfTimed
 
 FORMULA = formula(names(10))
 
@@ -25,9 +27,17 @@ def _csv(bench, rows):
     return path
 
 
-def _first_run(rows, bench):
+def _grouped_csv(bench, rows):
+    path, rows = bench.folder / f"grouped{rows}.csv", min(rows, bench.most_rows)
+    if not path.exists():
+        groups = np.random.default_rng(3).integers(rows // 100, size=rows)
+        with_factor(simulated(rows, 10), "f", 9).with_columns(g=groups).write_csv(path, float_precision=6)
+    return path
+
+
+def _first_run(rows, bench, terms="", options=()):
     """On a copy of the package with no bytecode or kernels. Its dependencies keep their bytecode."""
-    path, site = _csv(bench, rows), bench.folder / "site"
+    path, site = (_grouped_csv if terms or options else _csv)(bench, rows), bench.folder / "site"
 
     def run():
         shutil.rmtree(site, ignore_errors=True)
@@ -36,19 +46,29 @@ def _first_run(rows, bench):
         )
         environment = {**os.environ, "PYTHONPATH": str(site), "NUMBA_CACHE_DIR": str(site / "kernels")}
         start = time.perf_counter()
-        entries.output([entries.LMINFER, "fit", path, FORMULA], env=environment)
+        entries.output([entries.LMINFER, "fit", path, FORMULA + terms, *options], env=environment)
         return SelfTimed(time.perf_counter() - start, None)
 
     return Entry("lminfer", run)
 
 
+_FEATURES = {
+    "a text factor": {"terms": " + f"},
+    "clusters": {"options": ("--cluster", "g")},
+    "an absorbed factor": {"terms": " | g"},
+    "a random intercept": {"terms": " + (1 | g)"},
+}
 # The call, and the seconds that it should stay under.
 START_UP = {
     "Start-up: Python alone": (lambda _: entries.python("Python", "pass"), None),
     "Start-up: `import lminfer`": (lambda _: entries.python("lminfer", "import lminfer"), 0.15),
     "Start-up: `lminfer --help`": (lambda _: entries.command("--help"), 0.3),
     "Start-up: first run, CSV of 200 rows": (partial(_first_run, 200), 5),
-    "Start-up: first run, CSV of 1M rows": (partial(_first_run, 1_000_000), None),
+    "Start-up: first run, CSV of 1M rows": (partial(_first_run, 1_000_000), 2),
+} | {
+    f"Start-up: first run, {size} rows and {feature}": (partial(_first_run, rows, **given), 2)
+    for size, rows in (("100,000", 100_000), ("1M", 1_000_000))
+    for feature, given in _FEATURES.items()
 }
 
 _CHILD = """
@@ -118,7 +138,7 @@ def run(bench):
     yield "Times are those of a whole process. A first run has no bytecode or compiled kernels of lminfer's."
     rows = []
     for name, (build, limit) in bench.selected(START_UP).items():
-        seconds = bench.race(name, Race(build(bench)), CAREFUL).time
+        seconds = bench.race(name, Race(build(bench)), BRISK if "first run" in name else CAREFUL).time
         goal = f"{duration(limit)}, {verdict(seconds < limit)}" if limit and seconds else ""
         rows.append((name, duration(seconds), goal))
     yield table(("Work", "Time", "Limit"), rows)

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 import lminfer as lm
-from benchmarks import entries
+from benchmarks import entries, forms
 from benchmarks.data import formula, labels, names, simulated, with_factor
 from benchmarks.markdown import duration, multiple, table, verdict
 from benchmarks.race import CAREFUL, Entry, Race, installed
@@ -50,6 +50,10 @@ def factor(rows, width, _):
     absorbed = f"{formula(terms)} | g"
     peer = entries.pyfixest(absorbed, frame.to_pandas(), terms, vcov="iid", name="pyfixest, factor absorbed")
     return Race(entries.lminfer(formula([*terms, "g"]), frame, terms), [peer])
+
+
+def text_factors(rows, width, folder):
+    return forms.factors("a + b", {"a": 4, "b": 3}, simulated(rows, width), folder)
 
 
 def _fitted(rows, width):
@@ -166,12 +170,13 @@ def command_line(rows, width, folder):
 
 # The race, its rows and predictors, and the speed-up to reach. Those with none only show the scale.
 TARGETS = {
-    "5M rows × 10 predictors": (plain, 5_000_000, 10, 5),
+    "5M rows × 10 predictors": (plain, 5_000_000, 10, 10),
     "1M × 50": (plain, 1_000_000, 50, 4),
     "100k × 500": (plain, 100_000, 500, 3),
     "5M × 10, nearly collinear": (collinear, 5_000_000, 10, 1.5),
     "100 × 3": (plain, 100, 3, 1),
     "1M × 5 and a factor of 200 levels": (factor, 1_000_000, 5, 4),
+    "5M × 7 and two text factors": (text_factors, 5_000_000, 7, 5),
     "Prediction intervals, 1M × 5": (prediction, 1_000_000, 5, 5),
     "HC3, 1M × 5": (hc3, 1_000_000, 5, 3),
     "CR1, 1M × 5, 1,000 clusters": (cr1, 1_000_000, 5, 5),

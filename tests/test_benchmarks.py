@@ -22,6 +22,7 @@ TINY = ["--most-rows", "600", "--once"]
         ("panels", "seldom", "The same, where workers seldom move"),
         ("mixed", "Crossed", "Crossed intercepts"),
         ("resampling", "", "Max-t permutation"),
+        ("extras", "", "Nulls in 5%"),
         ("files", "", "Files: a fit"),
         ("contrasts", "", "Contrasts: 3,000"),
         ("levels", "periods", "150 independent periods"),

@@ -4,6 +4,7 @@ import datetime
 import unicodedata
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import repeat
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -91,6 +92,14 @@ def unnamed(role: str) -> str:
 def tidy(text: str) -> str:
     """A name or a level, trimmed, with plain spaces, and in Unicode's composed form."""
     return unicodedata.normalize("NFC", text.strip().strip(BLANKS).replace("\xa0", " "))
+
+
+def all_tidy(texts: Sequence[str]) -> bool:
+    """Whether `tidy` would change none of them. It asks in bulk, since levels may be millions."""
+    joined = "".join(texts)
+    if "\xa0" in joined or not unicodedata.is_normalized("NFC", joined):
+        return False
+    return sum(map(len, map(str.strip, map(str.strip, texts), repeat(BLANKS)))) == len(joined)
 
 
 def recode(codes: Ints, targets: Sequence[int] | Ints) -> Ints:

@@ -81,8 +81,9 @@ def test_arrays_in_any_order_and_type(order, dtype):
     assert_allclose(model.coefficients()["estimate"], np.linalg.lstsq(X.astype(float), y)[0], rtol=1e-10)
 
 
+@pytest.mark.parametrize("kernels", ["compiled"], indirect=True)
 @pytest.mark.parametrize("order", "CF")
-def test_arrays_are_not_copied(order):
+def test_arrays_are_not_copied(order, kernels):
     X, y = np.array(rng.normal(size=(400_000, 8)), order=order), rng.normal(size=400_000)
     lm.fit_arrays(X, y)
     tracemalloc.start()

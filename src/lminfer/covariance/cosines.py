@@ -9,12 +9,14 @@ from abc import abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from lminfer.arrays import Floats, Ints
 from lminfer.covariance.groups import square_root, symmetric_power
 from lminfer.covariance.satterthwaite import Spread, pair_spread
 from lminfer.covariance.working import WorkingModel
 from lminfer.memory import slices
+from lminfer.threads import thread_count
 
 CORRELATION = 0.7
 # Past this many lags, the working correlation cannot show in four digits.
@@ -43,7 +45,7 @@ class Cosines:
             return np.tensordot(self.waves(count), values, 1)
         from scipy.fft import dct
 
-        return np.asarray(dct(values, axis=0)[:count] / 2)
+        return np.asarray(dct(values, axis=0, workers=thread_count())[:count] / 2)
 
     def project(self, scores: Floats) -> Floats:
         return self.transform(scores, self.count + 1)[1:] * self.height
@@ -142,7 +144,8 @@ def _by_stretch(cosines: Cosines, rank: int, stacks: Sequence[tuple[Ints, Floats
         places = stretches[periods]
         starts = np.flatnonzero(np.diff(places, prepend=-1))
         for place, part in zip(places[starts], np.split(rows, starts[1:]), strict=True):
-            sums[place] += np.tensordot(part, part, ((0, 1), (0, 1)))
+            flat = part.reshape(part.shape[0] * part.shape[1], rank)
+            sums[place] += flat.T @ flat
     turn = symmetric_power(mean, 0.5) @ np.linalg.pinv(symmetric_power(sums.sum(axis=0), 0.5), 1e-7)
     return _Stretches(turn @ sums @ turn.T)
 
@@ -177,15 +180,17 @@ def _long_serial_mean(cosines: Cosines, fitted: Floats, sums: Floats, target: Fl
     # Σ c(t)·c(s) over the cosines is a Dirichlet kernel at t − s, plus one at t + s − 1.
     halves = np.arange(1, 2 * periods) * (math.pi / periods / 2)
     kernel = np.append(1.0, (np.sin((2 * count + 1) * halves) / np.sin(halves) - 1) / (2 * count))
-    later, correlated = np.zeros_like(sums), sums.copy()
-    for lag in range(1, _MOST_LAGS + 1):
-        weights = CORRELATION**lag * (kernel[lag] + kernel[lag + 1 : 2 * periods - lag : 2])
-        later[:-lag] += weights[:, None] * sums[lag:]
-        correlated[:-lag] += CORRELATION**lag * sums[lag:]
-        correlated[lag:] += CORRELATION**lag * sums[:-lag]
-    half = sums.T @ (later + sums * ((1 + kernel[1::2]) / 2)[:, None])
+    decay, series = CORRELATION ** np.arange(1, _MOST_LAGS + 1), np.ascontiguousarray(sums.T)
+    at_sums = sliding_window_view(np.pad(kernel[2:], (0, _MOST_LAGS)), _MOST_LAGS)[::2]
+    later, correlated = series * ((1 + kernel[1::2]) / 2), np.empty_like(series)
+    for column, values in enumerate(series):
+        following = np.pad(values[1:], (0, _MOST_LAGS))
+        later[column] += np.correlate(following, decay * kernel[1 : _MOST_LAGS + 1])
+        later[column] += np.einsum("tl,tl,l->t", at_sums, sliding_window_view(following, _MOST_LAGS), decay)
+        correlated[column] = np.convolve(values, [*decay[::-1], 1.0, *decay], "same")
+    half = series @ later.T
     for column in range(rank):
-        crossed = cosines.project(sums[:, column, None] * correlated)
+        crossed = cosines.project((series[column] * correlated).T)
         half[column] -= np.tensordot(crossed, fitted, ((0, 1), (0, 1)))
     along = fitted @ target
     mean: Floats = half + half.T + np.tensordot(along, along, ((0, 2), (0, 2)))

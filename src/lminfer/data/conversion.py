@@ -21,6 +21,7 @@ from lminfer.columns import (
     Numbers,
     Temporal,
     absent,
+    all_tidy,
     as_labels,
     recode,
     relabel,
@@ -135,6 +136,9 @@ def _unusable(name: str, held: object) -> Error:
 
 
 def _text(codes: Ints, levels: list[str], ordered: bool = False) -> Labels:
+    """From distinct levels."""
+    if all(levels) and all_tidy(levels):
+        return Labels(codes, list(map(str.strip, levels)), "text", ordered)  # as plain str, if they were not
     return relabel(Labels(codes, levels, "text", ordered), [tidy(level) or None for level in levels])
 
 
@@ -313,9 +317,11 @@ def _from_polars(series: Any, name: str) -> Column:
     if kind is pl.String:
         if worth_numbering(len(series)):
             return _text(*codes_and_levels(series))
-        categories = pl.Categories.random()
-        coded = series.cast(pl.Categorical(categories))
-        return _text(_codes(coded), categories.to_series().to_list())
+        codes = _codes(series.cast(pl.Categorical(pl.Categories.random())))
+        # Polars lists its categories one at a time, so each is read from a row that has it.
+        rows = np.empty(codes.max() + 2, np.int64)
+        rows[codes] = np.arange(len(codes))
+        return _text(codes, series.gather(rows[:-1]).to_list())
     if dtype.is_temporal():
         ticks = series.to_physical().cast(pl.Float64).to_numpy()
         per_tick = TICKS_PER_DAY if kind is pl.Date else _MICROSECONDS[getattr(dtype, "time_unit", "ns")]

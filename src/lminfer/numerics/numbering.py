@@ -1,6 +1,7 @@
 """Numbering the distinct values of an array, in linear time, and finding other values among them."""
 
 from abc import ABC, abstractmethod
+from itertools import repeat
 
 import numpy as np
 
@@ -124,19 +125,25 @@ class _Hashed(Numbering):
 class _Listed(Numbering):
     """Any values that Python can hash, in the order in which they first come."""
 
-    def __init__(self, values: AnyArray) -> None:
-        self.places = {value: at for at, value in enumerate(dict.fromkeys(values.tolist()))}
+    def __init__(self) -> None:
+        self.places: dict[object, int] = {}
+
+    def add(self, values: AnyArray) -> Ints:
+        # A new value's number is the length that the dict has when `map` reaches it.
+        numbers = map(self.places.setdefault, values.tolist(), iter(self.places.__len__, -1))
+        codes = np.fromiter(numbers, np.int32, len(values))
         self.distinct = np.fromiter(self.places, object, len(self.places))
+        return codes
 
     def find(self, values: AnyArray) -> Ints:
-        return np.fromiter((self.places.get(value, -1) for value in values.tolist()), np.int32, len(values))
+        return np.fromiter(map(self.places.get, values.tolist(), repeat(-1)), np.int32, len(values))
 
 
 def numbered(values: AnyArray) -> tuple[Numbering, Ints]:
     """The numbering of signed integers or of objects, and each value's number."""
     if values.dtype.hasobject:
-        listed = _Listed(values)
-        return listed, listed.find(values)
+        listed = _Listed()
+        return listed, listed.add(values)
     least, most = (int(values.min()), int(values.max())) if len(values) else (0, 0)
     if most - least < min(_MOST_GAPS * len(values) + 1024, 2**31 - 1):
         offsets = _offsets(values, least, most - least + 1)

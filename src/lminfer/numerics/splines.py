@@ -4,11 +4,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from lminfer.arrays import Floats
+from lminfer.arrays import Floats, Ints
 from lminfer.numerics.jit import Kernel
-from lminfer.numerics.primitives import adjacent, pick
+from lminfer.numerics.primitives import adjacent, multiply_add
 
-_TILE, _SECONDS_A_PIECE = 2048, 2e-8
+_TILE, _SECONDS_A_VALUE = 1024, 2e-8
 
 
 def _b_splines(knots: Floats) -> Floats:
@@ -37,18 +37,27 @@ def _cubics(knots: tuple[float, ...]) -> Floats:
     return cubics
 
 
-def _evaluate(x: Floats, starts: Floats, rates: Floats, cubics: Floats, basis: Floats) -> None:
-    """Every piece is worked out for every row, which vectorises, and so beats looking up the row's own."""
+def _evaluate(
+    x: Floats, starts: Floats, rates: Floats, cubics: Floats, pieces: Ints, shares: Floats, basis: Floats
+) -> None:
+    """`pieces` and `shares` are room for a tile's rows."""
     for first in range(0, len(x), _TILE):
         values = x[first : first + _TILE]
+        for row in adjacent(len(values)):
+            pieces[row] = 0
+        for piece in range(1, len(starts)):
+            start = starts[piece]
+            for row in adjacent(len(values)):
+                pieces[row] += values[row] >= start
+        for row in adjacent(len(values)):
+            at = np.uint64(pieces[row])
+            shares[row] = (values[row] - starts[at]) * rates[at]
         for column in range(len(basis)):
-            out = basis[column, first : first + _TILE]
-            for piece in range(len(starts)):
-                start, rate, cubic = starts[piece], rates[piece], cubics[piece, column]
-                a, b, c, d = cubic[0], cubic[1], cubic[2], cubic[3]
-                for row in adjacent(len(values)):
-                    s = (values[row] - start) * rate
-                    out[row] = pick((s >= 0) | (piece == 0), ((d * s + c) * s + b) * s + a, out[row])
+            out, cubic = basis[column, first : first + _TILE], cubics[column]
+            a, b, c, d = cubic[0], cubic[1], cubic[2], cubic[3]
+            for row in adjacent(len(values)):
+                at, s = np.uint64(pieces[row]), shares[row]
+                out[row] = multiply_add(multiply_add(multiply_add(d[at], s, c[at]), s, b[at]), s, a[at])
 
 
 _kernel = Kernel(_evaluate)
@@ -61,5 +70,7 @@ def natural_basis(x: Floats, knots: tuple[float, ...], *, slopes: bool = False) 
     if slopes:
         cubics = np.roll(cubics * np.arange(4.0), -1, axis=2) * rates[:, None, None]
     basis = np.empty((len(knots) - 1, len(x)))
-    _kernel.for_job(basis.size * len(starts) * _SECONDS_A_PIECE)(x, starts, rates, cubics, basis)
+    by_column, room = np.ascontiguousarray(cubics.transpose(1, 2, 0)), min(len(x), _TILE)
+    run = _kernel.for_job(basis.size * _SECONDS_A_VALUE)
+    run(x, starts, rates, by_column, np.empty(room, np.int64), np.empty(room), basis)
     return basis
