@@ -51,7 +51,7 @@ def test_the_fused_pass_for_clusters_that_are_levels(absorbed, roles, data, monk
     options = {"cov": "CR1", "cluster": "id", **roles}
     expected = lm.fit(f"y ~ x + z + g | {absorbed}", parts, **options)
     monkeypatch.setattr("lminfer.fitting.absorbed.within._FEW_PRODUCTS", 0)
-    monkeypatch.setattr("lminfer.covariance.summed._SOME_CLUSTERS", 0)
+    monkeypatch.setattr("lminfer.covariance.summed.may_widen", lambda *_: False)
     monkeypatch.setattr("lminfer.covariance.cluster_scores._of_batch", None)
     assert_same(lm.fit(f"y ~ x + z + g | {absorbed}", parts, **options), expected)
 
