@@ -14,6 +14,7 @@ SECTIONS = (
     "panels",
     "mixed",
     "resampling",
+    "features",
     "extras",
     "resources",
     "files",

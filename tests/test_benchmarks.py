@@ -23,6 +23,7 @@ TINY = ["--most-rows", "600", "--once"]
         ("mixed", "Crossed", "Crossed intercepts"),
         ("resampling", "", "Max-t permutation"),
         ("extras", "", "Nulls in 5%"),
+        ("features", "Two ways", "Two ways, CR1"),
         ("files", "", "Files: a fit"),
         ("contrasts", "", "Contrasts: 3,000"),
         ("levels", "periods", "150 independent periods"),
