@@ -154,7 +154,7 @@ class _Reader:
                 "no difference",
             )
         if factor.levels * groups > _MOST_MEANS:
-            return Finding(name, sentences, ["Its means are too many to list; model.means() gives them."])
+            return Finding(name, sentences, ["Its means are too many to list here."])
         tables, cells = [], {factor.name, *by}
         if cells not in self.cells_shown and all(self.predictors[n].levels <= factor.levels for n in by):
             self.cells_shown.append(cells)
