@@ -1,10 +1,14 @@
 """Keeping within memory: work goes in steps, and a result that cannot fit is refused before it is made."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from operator import attrgetter
+from typing import TypeVar
 
 from lminfer.errors import Error
 from lminfer.text.catalogue import arguments
+
+Part = TypeVar("Part")
 
 _ASSUMED_BYTES = 32 * 2**30  # where the system does not say
 # The numbers that one step works on.
@@ -15,6 +19,20 @@ def slices(count: int, width: int) -> Iterator[slice]:
     """Steps through some items of `width` numbers each."""
     step = max(STEP_NUMBERS // max(width, 1), 1)
     return (slice(start, min(start + step, count)) for start in range(0, count, step))
+
+
+def merging(
+    merged: Callable[[list[Part]], Part],
+    lists: Iterable[list[Part]],
+    size: Callable[[Part], int] = attrgetter("values.size"),
+) -> list[Part]:
+    """Joins lists of sums by group, and merges them only once the rest outweigh the first.
+
+    Time and memory then stay linear, with any number of groups.
+    """
+    parts = [part for some in lists for part in some]
+    sizes = list(map(size, parts))
+    return [merged(parts)] if len(parts) > 1 and sum(sizes) >= 2 * sizes[0] else parts
 
 
 def _memory() -> int:

@@ -53,6 +53,12 @@ def check_text(value: object, name: str) -> str:
     raise Error(arguments.not_text(name, repr(value)))
 
 
+def as_names(value: object) -> Sequence[str] | None:
+    """The names in a list, or the one name given; None for anything else."""
+    names = [value] if isinstance(value, str) else value
+    return names if isinstance(names, list | tuple) and all(isinstance(name, str) for name in names) else None
+
+
 def check_choice(value: object, name: str, choices: Sequence[Choice]) -> Choice:
     """One of some words, in any letter case. R's "two.sided" and "Scheffé" are understood."""
     if isinstance(value, str):

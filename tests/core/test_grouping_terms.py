@@ -5,7 +5,8 @@ import pytest
 
 import lminfer as lm
 from lminfer.columns import Labels, Numbers
-from lminfer.formula.encoding import group_labels, slope_values
+from lminfer.fitting.levels import Levels, keys_of
+from lminfer.formula.encoding import slope_values
 from lminfer.formula.evaluation import Evaluation
 from lminfer.formula.request import outline, parsed
 from lminfer.formula.syntax import label
@@ -72,6 +73,6 @@ def test_factors_and_slopes_on_a_batch():
         "t": Numbers(np.arange(4)),
     }
     evaluation, term = Evaluation(columns.__getitem__, str, {}), parsed("y ~ 1 | a^b[t]").absorbed[1]
-    groups = group_labels(evaluation, term.factors)
-    assert (groups.codes.tolist(), groups.levels) == ([0, 1, 2, -1], [("p", 5), ("q", 5), ("q", 7)])
+    levels, codes = Levels.of([keys_of(evaluation.of(node), "group") for node in term.factors])
+    assert [levels.labels()[code] for code in codes[:3]] == ["p:5", "q:5", "q:7"] and codes[3] == -1
     assert slope_values(evaluation, term.slope).tolist() == [0, 1, 2, 3]

@@ -13,7 +13,6 @@ from typing import NamedTuple
 import numpy as np
 
 from lminfer.arrays import Ints
-from lminfer.covariance.cluster_scores import merging
 from lminfer.covariance.sandwich import Meat
 from lminfer.covariance.units import Grouping, UnitLabels
 from lminfer.fitting.absorbed.effects import AbsorbedEffects
@@ -21,6 +20,7 @@ from lminfer.fitting.absorbed.level_table import AbsorbedRows
 from lminfer.fitting.absorbed.written_out import cheap_factors, written_out
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows, reduce_rows
+from lminfer.memory import merging
 
 _SEVERAL = -1
 # Taking out effects that cross clusters spreads a column of one cluster over the others, so that it no longer

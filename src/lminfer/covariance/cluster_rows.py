@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lminfer.arrays import Floats, Ints
-from lminfer.covariance.cluster_scores import check_size, cluster_scores, merging, unit_residuals
+from lminfer.covariance.cluster_scores import check_size, cluster_scores, unit_residuals
 from lminfer.covariance.coordinates import Coordinates
 from lminfer.covariance.groups import padded, runs, square_root, stacks_of, symmetric_power, triangle
 from lminfer.covariance.leverage import SLIGHT_LEVERAGE, cluster_axes
@@ -15,7 +15,7 @@ from lminfer.covariance.units import Grouping, UnitLabels
 from lminfer.fitting.directions import FULL_LEVERAGE
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows, reduce_rows
-from lminfer.memory import slices
+from lminfer.memory import merging, slices
 
 # With more clusters than this, those of slight leverage are held as their scores alone.
 MANY_CLUSTERS = 100_000

@@ -1,8 +1,7 @@
 """The pass that sums the scores of each cluster, wherever in the data its rows are."""
 
-from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,9 +11,7 @@ from lminfer.covariance.units import Grouping, UnitLabels
 from lminfer.fitting.absorbed.level_scores import level_scores
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows, reduce_rows
-from lminfer.memory import check_memory, slices
-
-Part = TypeVar("Part", bound=Any)
+from lminfer.memory import check_memory, merging, slices
 
 
 class ClusterScores(NamedTuple):
@@ -40,13 +37,6 @@ def unit_residuals(rows: FittedRows, some: slice = slice(None)) -> Floats:
 def check_size(numbers: float) -> None:
     """`numbers` is the peak, working copies included."""
     check_memory(numbers, "These robust errors", "Use fewer coefficients, or absorb the largest factor.")
-
-
-def merging(merged: Callable[[list[Part]], Part], lists: Sequence[list[Part]]) -> list[Part]:
-    """Merges only once the rest outweigh the first, so that time is linear with any number of clusters."""
-    parts = [part for some in lists for part in some]
-    sizes = [part.values.size for part in parts]
-    return [merged(parts)] if len(parts) > 1 and sum(sizes) >= 2 * sizes[0] else parts
 
 
 def _of_batch(

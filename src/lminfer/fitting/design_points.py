@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lminfer.columns import Column, Labels
-from lminfer.data.opening import Data
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows, reduce_rows
 from lminfer.formula.functions import names_in
@@ -38,10 +37,10 @@ def key_of(rows: FittedRows, column: Column) -> "pl.Series":
     return pl.Series(np.add(rows.of_batch(column.values), 0.0, dtype=float))  # −0.0 becomes 0.0
 
 
-def design_points(fit: Estimates, columns: Sequence[str], most: int, data: Data = None) -> "pl.DataFrame":
+def design_points(fit: Estimates, columns: Sequence[str], most: int) -> "pl.DataFrame":
     """Each combination of these columns among the rows used, with its `COUNT`."""
     work = partial(_points, columns, most)
-    points: pl.DataFrame = reduce_rows(fit, work, partial(_pooled, most), data=data)
+    points: pl.DataFrame = reduce_rows(fit, work, partial(_pooled, most))
     return points
 
 

@@ -46,12 +46,6 @@ def crossed(factors: Sequence[Labels]) -> Labels:
     return Labels(codes, cells)
 
 
-def group_labels(evaluation: Evaluation, factors: Sequence[Node]) -> Labels:
-    """The groups of an absorbed or random term. With several factors, each level is a tuple."""
-    columns = [without_unused(evaluation.labels(node)) for node in factors]
-    return columns[0] if len(columns) == 1 else crossed(columns)
-
-
 def slope_values(evaluation: Evaluation, node: Node) -> Floats:
     """The column of an absorbed or random slope; NaN where it is missing."""
     if evaluation.of(node).kind == "text":

@@ -12,10 +12,16 @@ from lminfer.text.catalogue import grouping as words
 _BARS = ("|", "||")
 
 
+def without_factor(node: Node) -> Node:
+    """g, for factor(g): what groups the rows is a factor either way."""
+    return node.children[0] if node[:2] == ("call", "factor") else node
+
+
 def grouping_name(factors: tuple[Node, ...]) -> str:
     """As tables show it: "region:year"."""
-    bare = (node.children[0] if node[:2] == ("call", "factor") else node for node in factors)
-    return ":".join(node.value if node.kind == "name" else label(node) for node in bare)
+    return ":".join(
+        node.value if node.kind == "name" else label(node) for node in map(without_factor, factors)
+    )
 
 
 class AbsorbedTerm(NamedTuple):

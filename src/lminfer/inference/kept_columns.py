@@ -13,6 +13,7 @@ from lminfer.errors import Error, quoted
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import Rows, own_source
 from lminfer.formula.request import all_columns
+from lminfer.options import as_names
 from lminfer.table import Coded, Table
 from lminfer.table.columns import TableColumn
 from lminfer.table.table import given_columns
@@ -27,8 +28,8 @@ _ROWS_A_TABLE = 25_000  # as text, rows take far more memory than as numbers
 
 
 def kept_names(keep: object) -> list[str]:
-    names = [] if keep is None else [keep] if isinstance(keep, str) else keep
-    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
+    names = [] if keep is None else as_names(keep)
+    if names is None:
         raise Error(words.bad_keep(quoted(keep)))
     return list(dict.fromkeys(names))
 

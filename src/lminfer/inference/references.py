@@ -13,7 +13,7 @@ from lminfer.errors import Error
 from lminfer.fitting.covariance import Covariance
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows, own_source, reduce_rows
-from lminfer.options import as_number, check_choice, check_count, check_positive
+from lminfer.options import as_names, as_number, check_choice, check_count, check_positive
 from lminfer.resampling.draws import Settings
 from lminfer.resampling.reference import Resampled
 from lminfer.text.catalogue import references as words
@@ -62,8 +62,8 @@ def known_sigma(fit: Estimates, sigma: object) -> Covariance:
 
 
 def resampling_settings(source: Source, runs: object, seed: object, blocks: object) -> Settings:
-    names = [] if blocks is None else [blocks] if isinstance(blocks, str) else blocks
-    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
+    names = [] if blocks is None else as_names(blocks)
+    if names is None:
         raise Error(resampling.bad_blocks())
     columns = (source.header(name) for given in names for name in combination(given, source))
     return Settings(

@@ -26,7 +26,7 @@ from lminfer.inference.marginal_means.axes import (
 from lminfer.inference.marginal_means.describing import heading
 from lminfer.inference.marginal_means.grid import linear_of
 from lminfer.inference.wald import errors_of, t_rows
-from lminfer.options import check_probability
+from lminfer.options import as_names, check_probability
 from lminfer.table import Step, Table
 from lminfer.text.catalogue import marginal
 from lminfer.text.catalogue import slopes as words
@@ -106,8 +106,8 @@ def numeric_predictor(fit: Estimates, x: object) -> str:
 
 def _groupings(fit: Estimates, by: object) -> dict[str, Node]:
     """A factor of the model as the model has it, or else any column of the data."""
-    names = [] if by is None else [by] if isinstance(by, str) else by
-    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
+    names = [] if by is None else as_names(by)
+    if names is None:
         raise Error(words.bad_by(by))
     found = {}
     for name in names:

@@ -67,16 +67,11 @@ def squares(scores: Floats) -> Floats:
     return products
 
 
-def of_blocks(work: Callable[[AnyArray], Result], draws: Draws, step: int = 1) -> Iterator[Result]:
-    """Work on the draws, `step` blocks at a time, side by side and in order."""
-
-    def of_spans(spans: Sequence[range]) -> Result:
-        return work(np.concatenate([draws.block(span) for span in spans]))
-
-    starts = range(0, len(draws.spans), step)
+def of_blocks(work: Callable[[AnyArray], Result], draws: Draws) -> Iterator[Result]:
+    """Work on the blocks of draws, side by side and in order."""
     with progress("Resampling") as update:
-        for done, result in enumerate(map_in_order(of_spans, (draws.spans[at : at + step] for at in starts))):
-            update((done + 1) / len(starts))
+        for done, result in enumerate(map_in_order(lambda span: work(draws.block(span)), draws.spans), 1):
+            update(done / len(draws.spans))
             yield result
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from lminfer.atomic import FilePath, atomic_file
 from lminfer.errors import Error
 from lminfer.storage.migration import migrated
-from lminfer.text.catalogue import saving
+from lminfer.text.catalogue import opening, saving
 
 VERSION = 2
 # The first byte is no text, and the line end shows a transfer that changed line ends.
@@ -116,7 +116,7 @@ def read_archive(path: FilePath) -> Any:
     try:
         version, text, numbers = _verified(path)
     except FileNotFoundError:
-        raise Error(saving.no_file(os.fspath(path))) from None
+        raise Error(opening.absent(os.fspath(path))) from None
     except OSError as error:
         raise Error(saving.unreadable(os.fspath(path), error.strerror)) from None
     taken = 0

@@ -14,7 +14,7 @@ from lminfer.fitting.levels import Keys, Levels, keys_of
 from lminfer.formula.encoding import slope_values
 from lminfer.formula.evaluation import Evaluation
 from lminfer.formula.functions import learning_calls, names_in
-from lminfer.formula.grouping import AbsorbedTerm, grouping_name
+from lminfer.formula.grouping import AbsorbedTerm, grouping_name, without_factor
 from lminfer.formula.levels import check_spellings
 from lminfer.formula.request import Request, parsed
 from lminfer.formula.syntax import Node, label
@@ -27,18 +27,14 @@ from lminfer.text.catalogue import absorbed as words
 _LEAST_VARIATION = 1e-13
 
 
-def _bare(node: Node) -> Node:
-    return node.children[0] if node[:2] == ("call", "factor") else node
-
-
 def _keys(evaluation: Evaluation, node: Node) -> Keys:
-    column = evaluation.of(_bare(node))
+    column = evaluation.of(without_factor(node))
     if isinstance(column, Numbers) and column.kind == "number" and column.as_integers is None:
-        values = evaluation.finite(_bare(node))
-        if node is _bare(node) and (fractions := values > np.floor(values)).any():
+        values = evaluation.finite(without_factor(node))
+        if node is without_factor(node) and (fractions := values > np.floor(values)).any():
             row = int(np.argmax(fractions))
             raise Error(words.continuous_factor(label(node), float(values[row]), evaluation.locate(row)))
-    return keys_of(column, label(_bare(node)))
+    return keys_of(column, label(without_factor(node)))
 
 
 class Factor(NamedTuple):
@@ -66,7 +62,10 @@ class Factor(NamedTuple):
     def plain_columns(self) -> set[str]:
         """The columns whose values a level fixes."""
         return {
-            name.value for node in map(_bare, self.nodes) if node.kind == "name" for name in names_in(node)
+            name.value
+            for node in map(without_factor, self.nodes)
+            if node.kind == "name"
+            for name in names_in(node)
         }
 
     def keys(self, evaluation: Evaluation) -> list[Keys]:
@@ -79,7 +78,7 @@ class Factor(NamedTuple):
 
 def factor_key(nodes: Sequence[Node]) -> frozenset[str]:
     """The same for every spelling of a combination."""
-    return frozenset(label(_bare(node)) for node in nodes)
+    return frozenset(label(without_factor(node)) for node in nodes)
 
 
 @lru_cache(maxsize=256)

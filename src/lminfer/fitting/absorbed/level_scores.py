@@ -17,6 +17,7 @@ from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import Rows, check_witness, fitted_encoding, own_source
 from lminfer.fitting.span import in_steps
 from lminfer.formula.request import all_columns
+from lminfer.memory import merging
 from lminfer.numerics.by_level import Term, new_table
 from lminfer.numerics.solution import Q_COORDS
 from lminfer.numerics.tiles import SQUARES, SUM
@@ -43,9 +44,7 @@ def _of_batch(fit: Estimates, factor: int, batch: Batch) -> list[_Scores]:
 
 
 def _joined(lists: list[list[_Scores]]) -> list[_Scores]:
-    """Adds up only once the rest outweigh the first, so that time is linear with any number of levels."""
-    parts = [part for some in lists for part in some]
-    return [_total(parts)] if sum(len(part.values) for part in parts) >= 2 * len(parts[0].values) else parts
+    return merging(_total, lists, lambda part: len(part.values))
 
 
 def _total(parts: list[_Scores]) -> _Scores:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +26,7 @@ from lminfer.fitting.estimates import Solved, check_rows
 from lminfer.fitting.levels import Levels
 from lminfer.fitting.sufficient import SufficientStatistics, merge_statistics, read_batch
 from lminfer.formula.request import Request, all_columns
+from lminfer.memory import merging
 from lminfer.numerics.by_level import Block, Term, flat_block, new_table
 from lminfer.numerics.doubles import Doubles, add
 from lminfer.numerics.matrices import product, transposed
@@ -145,10 +145,7 @@ def merge_means(parts: Sequence[LevelMeans]) -> LevelMeans:
 
 
 def _combined(lists: list[list[LevelMeans]]) -> list[LevelMeans]:
-    """Merges only once the rest outweigh the first, so that time is linear with any number of levels."""
-    parts = list(chain.from_iterable(lists))
-    sizes = [len(part.by_level.levels) if part.by_level else 0 for part in parts]
-    return [merge_means(parts)] if sum(sizes) >= 2 * sizes[0] else parts
+    return merging(merge_means, lists, lambda part: len(part.by_level.levels) if part.by_level else 0)
 
 
 def read_means(request: Request, source: Source, *, precise: bool) -> LevelMeans:

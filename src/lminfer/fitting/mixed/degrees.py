@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lminfer.arrays import Floats
+from lminfer.fitting.directions import unit_rows
 from lminfer.fitting.mixed.criterion import Point
 from lminfer.fitting.mixed.newton import Chart
-from lminfer.numerics.matrices import row_norms
 
 
 class Variance(NamedTuple):
@@ -60,8 +60,7 @@ class Degrees(NamedTuple):
         return np.where(np.isnan(variance.ratio), np.nan, np.maximum(df, 1.0))
 
     def of_quantities(self, q_coords: Floats) -> Floats:
-        lengths = row_norms(q_coords)
-        return self.of_variance(self.variance(q_coords / np.where(lengths == 0, 1.0, lengths)[:, None]))
+        return self.of_variance(self.variance(unit_rows(q_coords)))
 
     def joint(self, q_coords: Floats) -> float:
         """Fai and Cornelius's: those of the F that has the mean of some independent squared t statistics.

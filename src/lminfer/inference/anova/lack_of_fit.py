@@ -17,6 +17,7 @@ from lminfer.fitting.rows import FittedRows, reduce_rows
 from lminfer.inference.anova.squares import Columns, f_columns, range_notes, square_columns
 from lminfer.inference.anova.steps import row_steps
 from lminfer.inference.wald import FTest
+from lminfer.memory import merging
 from lminfer.numerics.matrices import row_norms
 from lminfer.options import check_probability
 from lminfer.table import Step, Table
@@ -179,10 +180,7 @@ def _joined(parts: list[Groups]) -> Groups:
 
 
 def _combined(lists: list[list[Groups]]) -> list[Groups]:
-    """Pool only when the newcomers outnumber what is pooled, so that the work stays linear."""
-    parts = [part for some in lists for part in some]
-    sizes = [len(part.weight) for part in parts]
-    return [_joined(parts)] if parts and sum(sizes) >= 2 * sizes[0] else parts
+    return merging(_joined, lists, lambda part: len(part.weight))
 
 
 def _steps(columns: Columns, alpha: float) -> list[Step]:

@@ -45,11 +45,6 @@ def newer_format(path: str, version: int, known: int) -> str:
 
 
 @message
-def no_file(path: str) -> str:
-    return f"There is no file '{path}'. Check the path and the current folder."
-
-
-@message
 def unreadable(path: str, cause: str | None) -> str:
     return f"Cannot read '{path}': {cause}."
 
