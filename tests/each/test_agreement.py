@@ -24,6 +24,12 @@ CASES = [
     ("z + I(scale(x) + 1)", {}),
     ("z + a + offset(2 * x)", {"weights": "w"}),
     ("z + x + I(2 * x + 1)", {}),
+    ("z + x + a", {"cov": "robust"}),
+    ("0 + z + x", {"cov": "robust", "weights": "w", "frequencies": "f"}),
+    ("z + x + I(2 * x + 1)", {"cov": "robust"}),
+    ("z + x + I(2 * x + 1)", {"cluster": "c", "weights": "w"}),
+    ("z + x * b", {"cluster": "c", "cov": "CR2"}),
+    ("z + b", {"cluster": "c", "cov": "CR2", "weights": "w", "frequencies": "f"}),
     ("z + x + a", {"cov": "HC3"}),
     ("z + x * b", {"cov": "HC1", "weights": "w", "frequencies": "f"}),
     ("z + x", {"cluster": "c"}),
@@ -68,6 +74,7 @@ def assert_all_same(models, column, singles):
     other = next(name for name in ("Intercept", "x", "a[r]") if name in models.names)
     calls = [
         lambda m: m.coefficients(level=0.9),
+        lambda m: m.coefficients("z"),
         lambda m: m.stats(),
         lambda m: m.anova(alpha=0.1),
         lambda m: m.estimate("z = 1", "2*z", alternative="less"),
@@ -117,7 +124,7 @@ def test_responses(frame, right, options):
     assert_all_same(lm.fit_each(f"~ {right}", frame, responses=names, **options), "response", singles)
 
 
-@pytest.mark.parametrize(("right", "options"), CASES[1:7] + CASES[-4:])
+@pytest.mark.parametrize(("right", "options"), CASES[1:7] + CASES[10:])
 def test_streamed_groups(frame, right, options, monkeypatch):
     monkeypatch.setattr(grouped_rows, "_MOST_HELD", 100)
     monkeypatch.setattr(grouped_rows, "_CHUNK", 200)

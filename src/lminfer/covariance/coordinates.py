@@ -18,7 +18,7 @@ class Coordinates:
 
     def __init__(self, fit: Estimates) -> None:
         moments, self.rank = fit.moments, fit.rank
-        self.forms, self.groupings = fit.solution.row_forms[:, Q_COORDS:], 0
+        self.forms, self.groupings = fit.solution.row_forms[..., Q_COORDS:, :], 0
         monomials = moments.layout.monomial_count
         mix = basis_to_q_coords(fit) if fit.rank > 2 * monomials + 8 else None
         self.short = mix is not None
@@ -27,7 +27,7 @@ class Coordinates:
             self.forms, self.groupings = widen(np.eye(monomials, len(mix))), len(moments.cells)
             # For each term that is split by cell: its monomial, its grouping and its first column.
             self.split = basis_of(moments.layout, tuple(map(len, moments.cells))).slots[monomials:]
-        self.width = self.forms.shape[1]
+        self.width = self.forms.shape[-2]
 
     def most_axes(self, keys: Ints) -> Ints:
         """A bound on the rank of each cluster's rows, from their sorted clusters and their cells."""

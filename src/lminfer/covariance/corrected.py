@@ -8,14 +8,17 @@ import numpy as np
 
 from lminfer import saved_values
 from lminfer.arrays import Floats
+from lminfer.covariance.groups import padded, run_rows, size_classes
 from lminfer.covariance.sandwich import Meat, Meats, Sandwich
 from lminfer.covariance.working import WorkingModel
 from lminfer.errors import Error
 from lminfer.fitting.covariance import Method, Replicates, coefficient_q_coords
 from lminfer.fitting.directions import overall_directions, unit_rows
 from lminfer.fitting.estimates import Estimates
+from lminfer.fitting.rows import Rows
 from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.solution import Linear
+from lminfer.stacks import Members, per_model, shared
 from lminfer.text.catalogue import covariance as words
 
 # A cosine tells directions apart no better than this, and degrees of freedom vary smoothly with them.
@@ -45,7 +48,14 @@ class Corrected(Sandwich):
             self.meat.narrowed(rank, inflation), [model.narrowed(rank) for model in self.models]
         )
 
+    def take(self, members: Members) -> Self:
+        meat = self.meat._replace(root=self.meat.root[members])
+        return type(self)(meat, [model.take(members) for model in self.models])
+
     def _by_model(self, q_coords: Floats, method: str) -> Floats:
+        if len(self.models) == 1:
+            alone: Floats = getattr(self.models[0], method)(q_coords)
+            return alone
         result, left = np.empty(len(q_coords)), np.ones(len(q_coords), np.bool_)
         for model in self.models:
             served = left.copy()
@@ -65,18 +75,18 @@ class Corrected(Sandwich):
 
     def scale(self, q_coords: Floats) -> Floats:
         """What multiplies each quantity's standard error."""
-        return self._by_model(q_coords, "scale") if self.rescaled else np.ones(len(q_coords))
+        return self._by_model(q_coords, "scale") if self.rescaled else np.ones(q_coords.shape[:-1])
 
     def joint_scale(self, directions: Floats) -> Floats:
         if not self.rescaled or not self._can_test(directions):
-            return np.eye(len(directions))
+            return np.eye(directions.shape[-2])
         return self._joint_model(directions).joint_scale(directions)
 
     def vcov_root(self, fit: Estimates, q_coords: Floats) -> Floats:
         return super().root(fit, q_coords)
 
     def root(self, fit: Estimates, q_coords: Floats) -> Floats:
-        return self.vcov_root(fit, q_coords) * self.scale(q_coords)[:, None]
+        return self.vcov_root(fit, q_coords) * self.scale(q_coords)[..., None]
 
     def joint_root(self, fit: Estimates, directions: Floats) -> Floats:
         return self.joint_scale(directions) @ self.vcov_root(fit, directions)
@@ -86,8 +96,10 @@ class Corrected(Sandwich):
         return all(model.has_df for model in self.models)
 
     def df(self, fit: Estimates, q_coords: Floats) -> Floats:
-        unit, df = unit_rows(q_coords), np.full(len(q_coords), np.nan)
+        unit, df = unit_rows(q_coords), np.full(q_coords.shape[:-1], np.nan)
         wanted = (row_norms(unit) > 0) & ~self.rests_alone(unit)
+        if fit.stacked:
+            return np.where(wanted, self._by_model(np.where(wanted[..., None], unit, 1.0), "df"), df)
         if wanted.any():
             df[wanted] = (
                 self._by_model(unit[wanted], "df") if self.whole else self._saved_df(fit, unit[wanted])
@@ -113,21 +125,41 @@ class Corrected(Sandwich):
         std_error = np.where(fit.solution.kept, row_norms(self.root(fit, coefficient_q_coords(fit))), np.nan)
         return std_error, self.coefficient_df(fit).copy()
 
+    def of_means(self, fit: Estimates, rows: Rows) -> tuple[Floats, Floats | float]:
+        if not fit.stacked:
+            return super().of_means(fit, rows)
+        q_coords, counts = np.where(np.isnan(rows.variance)[:, None], np.nan, rows.q_coords()), rows.counts
+        starts = np.cumsum(counts) - counts
+        std_error, df = np.empty((2, len(q_coords) + 1))  # the padding goes to the last
+        for members in size_classes(counts, 8 * fit.rank**2):
+            if (index := run_rows(starts[members], counts[members])).size:
+                some, own = self.take(members), padded(q_coords, index)
+                std_error[index], df[index] = (
+                    row_norms(own @ some.meat.root) * some.scale(own),
+                    some.df(fit, own),
+                )
+        return std_error[:-1] * rows.by_row(fit.solution.residual_norm), df[:-1]
+
     def _can_test(self, directions: Floats) -> bool:
-        defined = np.isfinite(directions).all() and not self.rests_alone(directions).any()
-        return bool(defined and 0 < len(directions) <= (self.independent_pieces()[0] or math.inf))
+        defined = (
+            shared(np.isfinite(directions).all(axis=(-2, -1))) and not self.rests_alone(directions).any()
+        )
+        return bool(defined and 0 < directions.shape[-2] <= (self.independent_pieces()[0] or math.inf))
 
     def wishart_df(self, fit: Estimates, directions: Floats) -> float:
         if not self._can_test(directions):
             return math.nan
-        solution = fit.solution
-        overall = len(directions) == fit.rank - solution.centred
+        solution, count = fit.solution, directions.shape[-2]
+        overall = count == fit.rank - solution.centred
         if overall and solution.centred:
-            overall = row_norms(unit_rows(solution.constant_effects[None]) @ directions.T)[0] < 1e-9
+            overall = (
+                row_norms((directions @ unit_rows(solution.constant_effects)[..., None]).mT) < 1e-9
+            ).all()
         if overall and self._overall_df is not None:
             return self._overall_df
-        if len(directions) == 1:
-            return float(self.df(fit, directions)[0])
+        if count == 1:
+            df: float = per_model(self.df(fit, directions)[..., 0])
+            return df
         if not self.whole:
             raise Error(words.df_need_rows(self.name))
         eta = self._joint_model(directions).wishart_df(directions)
@@ -136,7 +168,7 @@ class Corrected(Sandwich):
         return eta
 
     def joint(self, fit: Estimates, directions: Floats) -> tuple[float, float]:
-        return hotelling(self.wishart_df(fit, directions), len(directions))
+        return hotelling(self.wishart_df(fit, directions), directions.shape[-2])
 
     def method(self, fit: Estimates) -> Method:
         scaled = words.BIAS_REMOVED if self.rescaled else ""
@@ -193,7 +225,7 @@ class Corrected(Sandwich):
 def hotelling(eta: float, count: int) -> tuple[float, float]:
     """The approximate Hotelling test: (η − q + 1)/η · Wald/q is F on q and η − q + 1."""
     df = eta - count + 1
-    return (df / eta, df) if df > 0 else (math.nan, math.nan)
+    return (df / eta, df) if shared(df > 0) else (math.nan, math.nan)
 
 
 class _Scaled(Meats):

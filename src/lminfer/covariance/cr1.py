@@ -8,9 +8,10 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.covariance.absorbing import nested_rank
-from lminfer.covariance.sandwich import Meat
+from lminfer.covariance.cluster_scores import cluster_scores
+from lminfer.covariance.sandwich import FEW_DF, Meat
 from lminfer.covariance.summed import Summed, stacked_meat
-from lminfer.covariance.units import UnitLabels
+from lminfer.covariance.units import UnitLabels, WithinModels
 from lminfer.fitting.covariance import CLUSTERED, UNEQUAL
 from lminfer.fitting.directions import orthonormal_rows
 from lminfer.fitting.estimates import Estimates
@@ -47,7 +48,8 @@ class CR1(Summed):
     def estimate(cls, fit: Estimates) -> Self:
         if not fit.stacked:
             return super().estimate(fit)
-        meat = stacked_meat(fit, cls.grouping(fit))
+        found = cluster_scores(fit, WithinModels(cls.grouping(fit).columns))
+        meat = stacked_meat(fit, found.labels[0], found.scores, FEW_DF + 1)
         return cls(meat._replace(root=meat.root * per_quantity(cr1_factor(fit, [meat]) ** 0.5, 2)))
 
     def adjusted(self, fit: Estimates, labels: UnitLabels, scores: Floats) -> Floats:

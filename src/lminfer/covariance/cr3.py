@@ -4,7 +4,7 @@ Each cluster's residuals are multiplied by (I − H)⁻¹, which makes its score
 it is left out. CR2 is the same with another power.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import reduce
 from typing import Self
 
@@ -12,16 +12,17 @@ import numpy as np
 
 from lminfer.arrays import Floats, Ints
 from lminfer.covariance.absorbing import widened
-from lminfer.covariance.cluster_rows import ClusterRows, Retained, clusters_with_leverage
+from lminfer.covariance.cluster_rows import ClusterRows, Retained, cluster_rows, clusters_with_leverage
 from lminfer.covariance.cluster_scores import check_size
 from lminfer.covariance.corrected import Corrected
 from lminfer.covariance.cr1 import cluster_counts
 from lminfer.covariance.groups import runs, square_root, stacks_of, symmetric_power, triangle
 from lminfer.covariance.leverage import Axes, cluster_axes
+from lminfer.covariance.many_models import Clusters, check_stack, stack_model
 from lminfer.covariance.sandwich import Meat
 from lminfer.covariance.satterthwaite import Block, ClusterSpread, stretched_blocks
-from lminfer.covariance.summed import squares, summing
-from lminfer.covariance.units import Grouping, check_clusters, clusters_of
+from lminfer.covariance.summed import squares, stacked_meat, summing
+from lminfer.covariance.units import Grouping, WithinModels, check_clusters, clusters_of
 from lminfer.covariance.working import WorkingModel
 from lminfer.fitting.covariance import CLUSTERED, UNEQUAL, Refitting
 from lminfer.fitting.estimates import Estimates
@@ -37,14 +38,41 @@ class CR3(Corrected):
     name = "CR3"
     robust_to = frozenset({UNEQUAL, CLUSTERED})
     needs = frozenset({"cluster"})
-    default = True
+    default = vectorised = True
     unit = "cluster"
     power = 1.0  # of the inverse of I − H
     by_weight = False  # whether the adjustment needs each row's weight
 
     @classmethod
     def estimate(cls, fit: Estimates) -> Self:
-        return cls.by(fit, clusters_of(fit))
+        return cls._of_models(fit) if fit.stacked else cls.by(fit, clusters_of(fit))
+
+    @classmethod
+    def _of_models(cls, fit: Estimates) -> Self:
+        check_stack(fit)
+        grouping = WithinModels(clusters_of(fit).columns)
+        found = cluster_rows(fit, Retained(grouping, by_weight=cls.by_weight))
+        grouping.check_spellings(found.labels)
+        models, clusters = found.labels[0], []
+        scores = np.empty((len(models), fit.rank))
+        for members, axes, adjusted, blocks in cls._adjusted(fit, found):
+            scores[members] = adjusted
+            clusters.append(Clusters(models[members], axes, blocks))
+        return cls(stacked_meat(fit, models, scores, 2), [stack_model(fit, clusters)])
+
+    @classmethod
+    def _adjusted(
+        cls, fit: Estimates, found: ClusterRows
+    ) -> Iterator[tuple[Ints, Axes, Floats, list[Block]]]:
+        """Some clusters at a time: their numbers, axes, adjusted scores and blocks."""
+        if not (fit.rank and len(found.values)):
+            return
+        most_axes = found.coordinates.most_axes(found.keys)
+        check_size(found.values.size + found.keys.size + 1.5 * int(most_axes.sum()) * fit.rank)
+        for index in found.stacks():
+            members = found.members(index)
+            axes, adjusted, blocks = cls.of_stack(fit, found, index, int(most_axes[members].max()))
+            yield members, axes, adjusted[:, 0], blocks
 
     @classmethod
     def by(cls, fit: Estimates, grouping: Grouping) -> Self:
@@ -60,19 +88,13 @@ class CR3(Corrected):
         scores = mean = np.empty((0, rank))
         lone, rest = [scores], np.eye(rank)
         blocks: list[Block] = []
-        if rank and len(found.values):
-            most_axes = found.coordinates.most_axes(found.keys)
-            check_size(found.values.size + found.keys.size + 1.5 * int(most_axes.sum()) * rank)
-            for index in found.stacks():
-                axes, adjusted, some = cls.of_stack(
-                    fit, found, index, int(most_axes[found.members(index)].max())
-                )
-                scores = triangle(scores, adjusted[:, 0])
-                mean = triangle(mean, *(block.mean_rows() for block in some))
-                lone.append(axes.lone_directions)
-                blocks += some
-                if slight:
-                    rest -= np.einsum("gia,gib->ab", axes.vectors, axes.vectors, optimize=True)
+        for _, axes, adjusted, some in cls._adjusted(fit, found):
+            scores = triangle(scores, adjusted)
+            mean = triangle(mean, *(block.mean_rows() for block in some))
+            lone.append(axes.lone_directions)
+            blocks += some
+            if slight:
+                rest -= np.einsum("gia,gib->ab", axes.vectors, axes.vectors, optimize=True)
         if slight:
             scores, mean = triangle(scores, slight.root.T), triangle(mean, symmetric_power(rest, 0.5))
         meat = Meat(square_root(scores), np.concatenate(lone), count)

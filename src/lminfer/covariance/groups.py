@@ -22,15 +22,23 @@ def runs(keys: Ints) -> tuple[Ints, Ints]:
     return starts, np.diff(starts, append=keys.shape[1])
 
 
-def stacks_of(starts: Ints, sizes: Ints, width: int) -> Iterator[Ints]:
-    """The row numbers of runs of about one size, as runs × rows, padded with −1."""
-    classes = np.ceil(2 * np.log2(sizes)).astype(np.int8)
+def size_classes(sizes: Ints, width: int) -> Iterator[Ints]:
+    """Runs of about one size, as many at a time as make a step with `width` numbers a row."""
+    classes = np.ceil(2 * np.log2(np.maximum(sizes, 1))).astype(np.int8)
     for size_class in np.flatnonzero(np.bincount(classes)):
         members = np.flatnonzero(classes == size_class)
-        for some in slices(len(members), int(sizes[members].max()) * width):
-            first, size = starts[members[some], None], sizes[members[some], None]
-            places = np.arange(size.max())
-            yield np.where(places < size, first + places, -1)
+        yield from (members[some] for some in slices(len(members), int(sizes[members].max()) * width))
+
+
+def run_rows(starts: Ints, sizes: Ints) -> Ints:
+    """The row numbers of some runs, as runs × rows, padded with −1."""
+    places = np.arange(sizes.max())
+    return np.where(places < sizes[:, None], starts[:, None] + places, -1)
+
+
+def stacks_of(starts: Ints, sizes: Ints, width: int) -> Iterator[Ints]:
+    """`run_rows`, for each of the `size_classes`."""
+    return (run_rows(starts[members], sizes[members]) for members in size_classes(sizes, width))
 
 
 def padded(values: Floats, index: Ints) -> Floats:

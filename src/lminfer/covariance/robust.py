@@ -5,13 +5,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from lminfer.arrays import Floats
+from lminfer.arrays import Floats, Ints
 from lminfer.covariance.absorbing import widened
 from lminfer.covariance.cluster_scores import check_size
 from lminfer.covariance.corrected import Corrected
 from lminfer.covariance.groups import square_root, symmetric_power
 from lminfer.covariance.heteroskedastic import HC3, RowSums, joined_sums, row_refitting, weighted_squares
 from lminfer.covariance.leverage import SLIGHT_LEVERAGE, Axes
+from lminfer.covariance.many_models import Clusters, check_stack, stack_model
 from lminfer.covariance.satterthwaite import ClusterSpread, stretched_blocks
 from lminfer.covariance.working import WorkingModel
 from lminfer.fitting.covariance import Refitting
@@ -32,11 +33,12 @@ class _Pass(NamedTuple):
     bound: Doubles  # with absorbed effects, what bounds the part of tr S² that the held rows do not give
     q_coords: list[Floats]  # of the rows that are held
     leverages: list[Floats]
+    models: list[Ints]  # in a stack
 
 
 def _least_held(fit: Estimates) -> float:
     """The leverage below which a row is not held. Leverages sum to the rank, so few rows are above it."""
-    if fit.n <= MANY_ROWS and fit.n * fit.rank <= _MOST_NUMBERS:
+    if fit.stacked or (fit.n <= MANY_ROWS and fit.n * fit.rank <= _MOST_NUMBERS):
         return 0.0
     return min(max(SLIGHT_LEVERAGE, fit.rank**2 / _MOST_NUMBERS), 0.2)
 
@@ -62,7 +64,9 @@ def _of_batch(least: float, rows: FittedRows) -> _Pass:
         rows.leverage[held] = 0.0
         odds = np.divide(rows.leverage, np.subtract(1, rows.leverage, out=rows.residual), out=rows.residual)
         slight = weighted_squares(rows, odds)
-    return _Pass(sums, slight, bound, [q_coords], [leverages])
+    return _Pass(
+        sums, slight, bound, [q_coords], [leverages], [rows.models[held]] if rows.fit.stacked else []
+    )
 
 
 def _joined(parts: list[_Pass]) -> _Pass:
@@ -72,15 +76,18 @@ def _joined(parts: list[_Pass]) -> _Pass:
         np.asarray(reduce(add, [part.bound for part in parts])),
         [some for part in parts for some in part.q_coords],
         [some for part in parts for some in part.leverages],
+        [some for part in parts for some in part.models],
     )
 
 
 class Robust(Corrected):
     name = "robust"
-    default = True
+    default = vectorised = True
 
     @classmethod
     def estimate(cls, fit: Estimates) -> Self:
+        if fit.stacked:
+            check_stack(fit)
         wide, inflation, _ = widened(fit, None, every=True)
         return cls._of_rows(wide).narrowed(fit.rank, inflation)
 
@@ -91,6 +98,8 @@ class Robust(Corrected):
         meat, q_coords = HC3.meat_from(fit, found.sums), np.concatenate(found.q_coords)
         axes = Axes(q_coords[:, None], np.concatenate(found.leverages)[:, None])
         blocks = stretched_blocks(axes, 1.0) if q_coords.size else []
+        if fit.stacked:
+            return cls(meat, [stack_model(fit, [Clusters(np.concatenate(found.models), axes, blocks)])])
         mean, slight = [np.empty((0, rank)), *(block.mean_rows() for block in blocks)], None
         if least:
             odds = fit.solution.to_q_coords(found.slight)

@@ -1,6 +1,5 @@
 """What all the robust covariances share. In Q coordinates the bread is I, and only the meat is left."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
@@ -121,7 +120,7 @@ class Sandwich(Covariance):
         np.sqrt(np.maximum(std_error, 0.0, out=std_error), out=std_error)
         std_error *= rows.by_row(fit.solution.residual_norm)
         std_error[np.isnan(rows.variance)] = np.nan
-        return std_error, self.common_df(fit)
+        return std_error, rows.by_row(self.common_df(fit))
 
     def description(self, fit: Estimates) -> str:
         """A sentence that names the method and its degrees of freedom."""
@@ -144,27 +143,27 @@ class Sandwich(Covariance):
 
     def _has_test(self, fit: Estimates, directions: Floats) -> bool:
         root = self.joint_root(fit, directions)
-        if not np.isfinite(root).all():
+        if not shared(np.isfinite(root).all(axis=(-2, -1))):
             return False
         lengths = np.linalg.svd(root, compute_uv=False)
-        return bool(lengths[-1] > RANK_TOLERANCE * lengths[0]) and not math.isnan(
-            self.joint(fit, directions)[1]
-        )
+        full_rank = shared(lengths[..., -1] > RANK_TOLERANCE * lengths[..., 0])
+        return bool(full_rank) and not shared(np.isnan(self.joint(fit, directions)[1]))
 
     def warnings(self, fit: Estimates) -> Iterator[str]:
-        if fit.stacked:  # it holds only models that give no cause for these
+        if fit.stacked and self.uniform:  # it holds only models that give no cause for these
             return
         names = np.array(fit.design.names)
         std_error, df = self.of_coefficients(fit)
         if len(self.meat.lone):
             yield words.rests_alone(self.unit, names[self.rests_alone(coefficient_q_coords(fit))].tolist())
-        elif fit.solution.residual_norm > 0:
+        elif shared(fit.solution.residual_norm > 0):
             directions = overall_directions(fit)
-            if len(directions) and not self._has_test(fit, directions):
-                yield words.no_overall_test(len(directions), *self.independent_pieces(), about=[OVERALL])
-        if (flat := std_error == 0).any() and fit.solution.residual_norm > 0:
+            if (count := directions.shape[-2]) and not self._has_test(fit, directions):
+                yield words.no_overall_test(count, *self.independent_pieces(), about=[OVERALL])
+        if (flat := shared(std_error == 0, 1)).any() and shared(fit.solution.residual_norm > 0):
             yield words.no_variation(names[flat].tolist())
-        if (self.meat.clusters or not self.uniform) and (few := np.less(df, FEW_DF) & (std_error > 0)).any():
+        few = shared(np.less(df, FEW_DF) & (std_error > 0), 1)
+        if (self.meat.clusters or not self.uniform) and few.any():
             yield words.few_df(FEW_DF, names[few].tolist(), self.unit)
 
     def replicates(self, meats: Floats) -> Replicates:

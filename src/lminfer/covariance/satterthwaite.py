@@ -17,7 +17,7 @@ from lminfer.memory import slices
 
 # A cluster above this leverage is paired with the others one by one: its pairing with itself is too large to
 # be added and then taken away.
-_HEAVY_LEVERAGE = 0.99
+HEAVY_LEVERAGE = 0.99
 # Past this, the terms between clusters are bounded. With many clusters the bound is close, and comes sooner.
 _MOST_OPERATIONS, _MANY_CLUSTERS = 3e10, 2000
 # The largest side for a matrix of sums over clusters.
@@ -67,7 +67,7 @@ class NarrowedSpread(Spread):
 class Block(NamedTuple):
     """Some clusters. With A = q_coords·vectorsᵀ, Ω[g, g] = (A·own)(A·own)ᵀ.
 
-    Between clusters, Ω[g, h] = −B[g]·B[h]ᵀ with B = A·shared·vectors.
+    Between clusters, Ω[g, h] = −B[g]·B[h]ᵀ with B = A·shared·vectors. A stack's models come first.
     """
 
     vectors: Floats  # clusters × axes × rank, at right angles within a cluster
@@ -77,12 +77,13 @@ class Block(NamedTuple):
 
     def mean_rows(self) -> Floats:
         """Rows whose squares sum to Σ Ω[g, g]."""
-        rows = _times(self.vectors.swapaxes(1, 2), self.own).swapaxes(1, 2)
-        return rows.reshape(rows.shape[0] * rows.shape[1], rows.shape[2])
+        rows = _times(self.vectors.mT, self.own).mT
+        *models, clusters, axes, rank = rows.shape
+        return rows.reshape(*models, clusters * axes, rank)
 
 
 def blocks_of(axes: Axes, block: Block) -> list[Block]:
-    heavy = ((axes.leverages > _HEAVY_LEVERAGE) & ~axes.lone).any(axis=1)
+    heavy = ((axes.leverages > HEAVY_LEVERAGE) & ~axes.lone).any(axis=1)
     if not heavy.any():
         return [block]
     kinds = [(heavy == kind, kind) for kind in np.unique(heavy).tolist()]
@@ -96,7 +97,7 @@ def stretched_blocks(axes: Axes, power: float) -> list[Block]:
 
 
 def _times(along: Floats, matrix: Floats) -> Floats:
-    return along * matrix[:, None] if matrix.ndim == 2 else along @ matrix
+    return along * matrix[..., None, :] if matrix.ndim < along.ndim else along @ matrix
 
 
 def _outer(factor: Floats) -> Floats:
@@ -115,17 +116,24 @@ def _pairings(left: Floats, right: Floats, q: int) -> Floats:
 
 
 class _Step(NamedTuple):
-    """Some clusters' A·own and A·shared, as sets × clusters × q × axes."""
+    """Some clusters' A·own and A·shared, as sets × clusters × q × axes. A stack has a set a model."""
 
     own: Floats
     shared: Floats
     vectors: Floats
     heavy: bool
 
+    def reach(self) -> Floats:
+        """A matrix with the same B·Bᵀ, and no more columns than axes."""
+        reach: Floats = self.shared * np.sqrt(dots(self.vectors, self.vectors))[..., None, :]
+        return reach
+
     def between(self) -> Floats:
         """B."""
-        if self.vectors.shape[1] == 1:
+        if self.vectors.shape[-2] == 1:
             return self.shared * self.vectors
+        if self.vectors.ndim == 4:
+            return self.shared @ self.vectors
         sets, clusters, q, axes = self.shared.shape
         between = self.shared.swapaxes(0, 1).reshape(clusters, sets * q, axes) @ self.vectors
         return between.reshape(clusters, sets, q, -1).swapaxes(0, 1)
@@ -137,7 +145,7 @@ class ClusterSpread(Spread):
     def __init__(self, blocks: list[Block], rank: int, defined: int) -> None:
         """`defined` counts the directions that do not rest on one cluster."""
         self.blocks, self.rank = blocks, rank
-        self.clusters = sum(len(block.vectors) for block in blocks)
+        self.clusters = sum(block.vectors.shape[-3] for block in blocks)
         budget = _MOST_OPERATIONS / (10 if self.clusters > _MANY_CLUSTERS else 1)
         for q in range(1, min(defined, self.clusters) + 1):
             partners = self.clusters if self._one_by_one(q) else rank
@@ -150,17 +158,16 @@ class ClusterSpread(Spread):
 
     def _steps(self, q_coords: Floats, width: int) -> Iterator[_Step]:
         sets, q, rank = q_coords.shape
-        flat = q_coords.reshape(-1, rank)
         for block in self.blocks:
-            for some in slices(len(block.vectors), sets * q * max(width, block.vectors.shape[1])):
-                vectors = block.vectors[some]
-                along = (
-                    (vectors.reshape(-1, rank) @ flat.T).reshape(len(vectors), -1, sets * q).swapaxes(1, 2)
-                )
-                own, shared = (
-                    _times(along, matrix[some]).reshape(len(vectors), sets, q, -1).swapaxes(0, 1)
-                    for matrix in (block.own, block.shared)
-                )
+            *models, clusters, axes, _ = block.vectors.shape
+            flat = q_coords.reshape(*models, -1, rank)
+            for step in slices(clusters, sets * q * max(width, axes)):
+                some = (slice(None), step) if models else (step,)
+                vectors, count = block.vectors[some], step.stop - step.start
+                along = (vectors.reshape(*models, -1, rank) @ flat.mT).reshape(*models, count, axes, -1).mT
+                own, shared = (_times(along, matrix[some]) for matrix in (block.own, block.shared))
+                if not models:
+                    own, shared = (part.reshape(count, sets, q, -1).swapaxes(0, 1) for part in (own, shared))
                 yield _Step(own, shared, vectors, block.heavy)
 
     def of_sets(self, q_coords: Floats) -> Floats:
@@ -205,7 +212,7 @@ class ClusterSpread(Spread):
         total = np.zeros(len(q_coords))
         for step in self._steps(q_coords, 1):
             q, axes = step.shared.shape[2:]
-            reach = step.shared * np.sqrt(dots(step.vectors, step.vectors))[:, None]
+            reach = step.reach()
             if q == 1:
                 own = dots(step.own, step.own)[..., 0]
                 total += 2 * dots(own, own + dots(reach, reach)[..., 0])
@@ -216,25 +223,26 @@ class ClusterSpread(Spread):
         return total
 
     def moments(self, basis: Floats) -> Floats:
-        rank = self.rank
-        moments, sums, heavy = np.zeros((rank**2, rank**2)), np.zeros((rank**2, rank**2)), []
+        *models, rank, _ = basis.shape
+        shape = (*models, rank**2, rank**2)
+        moments, sums, heavy = np.zeros(shape), np.zeros(shape), []
 
         def squares(matrices: Floats) -> Floats:
-            flat = matrices.reshape(-1, rank**2)
-            return flat.T @ flat
+            flat = matrices.reshape(*models, -1, rank**2)
+            return flat.mT @ flat
 
         def regrouped(matrix: Floats) -> Floats:
-            return matrix.reshape((rank,) * 4).swapaxes(1, 2).reshape(rank**2, -1)
+            return matrix.reshape(-1, rank, rank, rank, rank).swapaxes(2, 3).reshape(shape)
 
-        for step in self._steps(basis[None], rank):
+        for step in self._steps(basis.reshape(-1, rank, rank), rank):
             moments += squares(_outer(step.own))
             if step.heavy:
                 heavy += list(step.between()[0])
             else:
                 sums += squares(step.between())
-                moments -= squares(_outer(step.shared * np.sqrt(dots(step.vectors, step.vectors))[:, None]))
+                moments -= squares(_outer(step.reach()))
         sums = regrouped(sums)
-        between = sums @ sums.T
+        between = sums @ sums.mT
         for one in heavy:
             alone = regrouped(squares(one))
             between += alone @ sums.T + sums @ alone.T

@@ -2,39 +2,40 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from lminfer.arrays import Floats
+from lminfer.arrays import Floats, Ints
 from lminfer.covariance.absorbing import SUSPECT_LEVERAGE, may_widen, widened
 from lminfer.covariance.cluster_rows import Retained, clusters_with_leverage
-from lminfer.covariance.cluster_scores import ClusterScores, cluster_scores, unit_residuals
-from lminfer.covariance.groups import square_root, stacked_roots
-from lminfer.covariance.sandwich import FEW_DF, Meat, Sandwich, narrowed_directions
+from lminfer.covariance.cluster_scores import ClusterScores, cluster_scores
+from lminfer.covariance.groups import square_root, triangle
+from lminfer.covariance.sandwich import Meat, Sandwich, narrowed_directions
 from lminfer.covariance.units import Grouping, UnitLabels, Units, check_clusters, clusters_of
 from lminfer.fitting.covariance import Refitting
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.many.keys import paired, ranked
-from lminfer.fitting.rows import FittedRows, reduce_rows
 from lminfer.fitting.span import Span
 from lminfer.memory import check_memory
-from lminfer.stacks import Uneven, shared
+from lminfer.stacks import PerModel, Uneven, alone_if, shared
 
 # Along a direction that rests on one cluster, every score is zero. The search for such directions takes
 # another pass, so it is made only if the scores are this small, against their largest, in some direction.
 _THIN = 1e-4
 # Beside absorbed effects those scores are not zero, but shrink as 1/G. Past this many clusters, that shows.
 _SOME_CLUSTERS = 2000
-_LEAST_SHARE = 1e-6  # of the largest variance, below which cross-products leave a direction too few digits
+
+
+def _is_thin(fit: Estimates, lengths: Floats) -> PerModel:
+    """From the singular values of the scores."""
+    return lengths[..., -1] <= _THIN * np.maximum(lengths[..., 0], fit.n**-0.5)
 
 
 def plain_meat(fit: Estimates, grouping: Grouping, found: ClusterScores) -> Meat:
     """The sum of the scores' squares."""
     root, lone = square_root(found.scores), np.empty((0, fit.rank))
     lengths = np.linalg.svd(root, compute_uv=False)
-    if fit.rank and lengths[-1] <= _THIN * max(lengths[0], fit.n**-0.5):
+    if fit.rank and _is_thin(fit, lengths):
         lone = clusters_with_leverage(fit, Retained(grouping))[0].lone_directions()
     meat = Meat(root, lone, len(found.scores))
     if (
@@ -58,27 +59,14 @@ def _lone_beside_effects(fit: Estimates, grouping: Grouping, meat: Meat) -> Floa
     return narrowed_directions(lone, fit.rank)
 
 
-def _stacked_scores(grouping: Grouping, rows: FittedRows) -> Floats:
-    """Models × clusters × rank."""
-    units, models = grouping.units(rows), rows.by_row(np.arange(*rows.fit.shape))
-    pairs, codes = ranked(paired(models, units.codes, units.size), len(rows.counts) * units.size)
-    clusters = shared(np.bincount(pairs // units.size, minlength=len(rows.counts)))
-    times = unit_residuals(rows) * (1.0 if rows.weight is None else np.sqrt(rows.weight))
-    times *= 1.0 if rows.count is None else rows.count
-    sums = [np.bincount(codes, column * times) for column in rows.q_coords().T]
-    return np.array(sums, float).T.reshape(len(rows.counts), clusters, rows.fit.rank)
-
-
-def _in_one_batch(_: list[Floats]) -> Floats:
-    raise Uneven
-
-
-def stacked_meat(fit: Estimates, grouping: Grouping) -> Meat:
-    """`plain_meat` for a stack whose rows are held. Its models have equally many clusters, and enough."""
-    scores = reduce_rows(fit, partial(_stacked_scores, grouping), _in_one_batch)
-    if scores.shape[1] <= max(fit.rank, FEW_DF):
+def stacked_meat(fit: Estimates, models: Ints, scores: Floats, fewest: int) -> Meat:
+    """`plain_meat` for a stack, from each cluster's model and score. A model with a thin meat goes alone."""
+    clusters = shared(np.bincount(models, minlength=fit.shape[0]))
+    if not fit.rank or clusters < max(fit.rank, fewest):
         raise Uneven
-    return Meat(stacked_roots(scores.mT @ scores, _LEAST_SHARE), np.empty((0, fit.rank)), scores.shape[1])
+    root = triangle(scores[np.argsort(models, kind="stable")].reshape(-1, clusters, fit.rank)).mT
+    alone_if(_is_thin(fit, np.linalg.svd(np.nan_to_num(root, posinf=0.0, neginf=0.0), compute_uv=False)))
+    return Meat(root, np.empty((0, fit.rank)), clusters)
 
 
 def summing(span: Span, units: Units) -> Callable[[Floats], Floats]:

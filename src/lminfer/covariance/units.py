@@ -13,6 +13,7 @@ from lminfer.fitting.rows import FittedRows, map_rows
 from lminfer.fitting.span import Span
 from lminfer.formula.levels import check_option_levels
 from lminfer.numerics.numbering import numbered
+from lminfer.stacks import Uneven
 from lminfer.text.catalogue import covariance as words
 
 # An array for each column, with an entry for each unit.
@@ -34,6 +35,13 @@ def distinct(values: AnyArray) -> Units:
     return Units(codes, (numbering.distinct,))
 
 
+def _crossed(parts: list[Units]) -> Units:
+    if len(parts) == 1:
+        return parts[0]
+    levels, codes = Levels.of([Keys(part.labels[0], part.codes) for part in parts])
+    return Units(codes, levels.values)
+
+
 class Grouping(NamedTuple):
     """The columns whose combinations are the units. With none, all the rows are one unit."""
 
@@ -42,11 +50,7 @@ class Grouping(NamedTuple):
     def units(self, rows: FittedRows) -> Units:
         if not self.columns:
             return Units(np.zeros(rows.size, np.int32), (np.zeros(1, np.int64),))
-        parts = [self.of_column(rows, name) for name in self.columns]
-        if len(parts) == 1:
-            return parts[0]
-        levels, codes = Levels.of([Keys(part.labels[0], part.codes) for part in parts])
-        return Units(codes, levels.values)
+        return _crossed([self.of_column(rows, name) for name in self.columns])
 
     def of_column(self, rows: FittedRows, name: str) -> Units:
         values, codes = keys_of(rows.batch.column(name), name)
@@ -71,7 +75,7 @@ class Grouping(NamedTuple):
     def check_spellings(self, labels: UnitLabels) -> None:
         for name, own in zip(self.columns, labels, strict=False):
             if isinstance(own[0], str):
-                check_option_levels("cluster", name, own.tolist() if len(labels) == 1 else set(own.tolist()))
+                check_option_levels("cluster", name, dict.fromkeys(own.tolist()))
 
     def of_span(self, fit: Estimates, span: Span) -> Units:
         """The unit of each row of a span. They are numbered in order, however the rows came in batches."""
@@ -91,6 +95,19 @@ class Grouping(NamedTuple):
         return Units(
             np.concatenate([ranks[at][part.codes] for at, part in zip(places, parts, strict=True)]), labels
         )
+
+
+class WithinModels(Grouping):
+    """The units of a stack. Their first label is their model's place in it."""
+
+    def units(self, rows: FittedRows) -> Units:
+        return _crossed([distinct(rows.models), *(self.of_column(rows, name) for name in self.columns)])
+
+    def check_spellings(self, labels: UnitLabels) -> None:
+        try:
+            super().check_spellings(labels[1:])
+        except Error:  # the spellings may be in different models, which each must say for itself
+            raise Uneven from None
 
 
 def clusters_of(fit: Estimates) -> Grouping:

@@ -15,6 +15,7 @@ from lminfer.covariance.groups import square_root, symmetric_power
 from lminfer.covariance.satterthwaite import NarrowedSpread, Spread, dots
 from lminfer.memory import slices
 from lminfer.numerics.matrices import row_norms
+from lminfer.stacks import Members, per_model
 
 # There are rank⁴ fourth moments, however many the clusters. Up to this rank they replace the clusters, and
 # are saved.
@@ -43,7 +44,7 @@ class WorkingModel:
         """`spread` leaves out clusters of slight leverage. For them, wᵀ·slight·w stands for Σ Ω[g, g]²."""
         self.mean, self.target = mean, target
         self.spread, self.slight, self._moments = spread, slight, moments
-        if spread is not None and spread.has_moments and 0 < len(mean) <= SAVED_RANK:
+        if spread is not None and spread.has_moments and 0 < mean.shape[-1] <= SAVED_RANK:
             self._moments, self.spread = spread.moments(self._basis.rows), None
 
     @property
@@ -59,12 +60,20 @@ class WorkingModel:
     def _basis(self) -> _Basis:
         """That of the fourth moments. It whitens the expected meat, so that no direction swamps another."""
         axes, lengths, _ = np.linalg.svd(self.mean)
-        lengths = np.maximum(lengths, 0.1)  # the meat is zero along a direction that rests on one cluster
-        return _Basis(axes / lengths @ axes.T, axes * lengths @ axes.T)
+        # The meat is zero along a direction that rests on one cluster.
+        lengths = np.maximum(lengths, 0.1)[..., None, :]
+        return _Basis(axes / lengths @ axes.mT, axes * lengths @ axes.mT)
+
+    def take(self, members: Members) -> "WorkingModel":
+        """That of some models of a stack, which has only its mean and its moments."""
+        assert self._moments is not None
+        made = WorkingModel(self.mean[members], None, moments=self._moments[members])
+        made._basis = _Basis(self._basis.rows[members], self._basis.inverse[members])
+        return made
 
     def narrowed(self, rank: int) -> "WorkingModel":
         """For the last `rank` Q coordinates. The others belong to absorbed effects, fitted as dummies."""
-        zeros = len(self.mean) - rank
+        zeros = self.mean.shape[-1] - rank
         if not zeros:
             return self
         made = WorkingModel(
@@ -87,30 +96,32 @@ class WorkingModel:
 
     def joint_scale(self, directions: Floats) -> Floats:
         """The K that makes K·V·Kᵀ unbiased, for V the sandwich. The test does not depend on the basis."""
-        whiten = unwhiten = np.eye(len(directions))
+        whiten = unwhiten = np.eye(directions.shape[-2])
         if self.target is not None:
             target = directions @ self.target
             covariance = target @ target.T
             whiten, unwhiten = symmetric_power(covariance, -0.5), symmetric_power(covariance, 0.5)
         axes, lengths, _ = np.linalg.svd(whiten @ directions @ self.mean, full_matrices=False)
-        scale: Floats = unwhiten @ (axes / np.where(lengths > 0, lengths, np.nan)) @ axes.T @ whiten
+        lengths = np.where(lengths > 0, lengths, np.nan)[..., None, :]
+        scale: Floats = unwhiten @ (axes / lengths) @ axes.mT @ whiten
         return scale
 
     def df(self, q_coords: Floats) -> Floats:
         """Satterthwaite's, for quantities that do not rest on one cluster."""
-        standard = q_coords / row_norms(q_coords @ self.mean)[:, None]
-        return 2 / self._spread(standard[:, None])
+        standard = q_coords / row_norms(q_coords @ self.mean)[..., None]
+        return 2 / self._spread(standard[..., None, :])
 
     def wishart_df(self, directions: Floats) -> float:
         """η, of the Wishart law with the same mean and total variance as the directions' sandwich."""
         axes, lengths, _ = np.linalg.svd(directions @ self.mean, full_matrices=False)
-        standard, q = (axes / lengths).T @ directions, len(directions)
-        return q * (q + 1) / float(self._spread(standard[None])[0])
+        standard, q = (axes / lengths[..., None, :]).mT @ directions, directions.shape[-2]
+        eta: float = q * (q + 1) / per_model(self._spread(standard[..., None, :, :])[..., 0])
+        return eta
 
     def _spread(self, q_coords: Floats) -> Floats:
         """For each of sets × q × rank, standardised so that its expected sandwich is I."""
-        sets, q, rank = q_coords.shape
-        spread = np.zeros(sets)
+        *models, sets, q, rank = q_coords.shape
+        spread = np.zeros((*models, sets))
         if self.slight is not None:
             spread += 2 * dots(q_coords @ self.slight, q_coords).sum(axis=1)
         moments_pay = q == 1 and rank <= _MOMENTS_RANK and sets > rank**2 and self.most_exact > 0
@@ -120,11 +131,13 @@ class WorkingModel:
             assert self.spread is not None
             self._moments = self.spread.moments(self._basis.rows)
         # With Π = LᵀL for a set L, tr(Ω)² is Ω[a, b]·Ω[c, d]·Π[a, b]·Π[c, d], and tr(Ω²) has Π[a, d]·Π[b, c].
-        moments = self._moments + self._moments.reshape((rank,) * 4).swapaxes(1, 3).reshape(rank**2, -1)
+        crossed = self._moments.reshape(-1, rank, rank, rank, rank).swapaxes(2, 4)
+        moments = self._moments + crossed.reshape(self._moments.shape)
         for some in slices(sets, 8 * rank**2):
-            rows = (q_coords[some].reshape(-1, rank) @ self._basis.inverse).reshape(-1, q, rank)
-            projections = np.einsum("sqa,sqb->sab", rows, rows).reshape(len(rows), -1)
-            spread[some] += dots(projections @ moments, projections)
+            flat = q_coords[..., some, :, :].reshape(*models, -1, rank)
+            rows = (flat @ self._basis.inverse).reshape(-1, q, rank)
+            projections = np.einsum("sqa,sqb->sab", rows, rows).reshape(*models, -1, rank**2)
+            spread[..., some] += dots(projections @ moments, projections)
         return spread
 
     def saved(self) -> dict[str, Any]:

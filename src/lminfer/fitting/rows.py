@@ -100,6 +100,11 @@ class Rows:
         stacked = self.batch.bounds is not None and np.ndim(values) > 0
         return np.repeat(values, self.counts, axis=0) if stacked else values
 
+    @property
+    def models(self) -> Ints:
+        """Each row's model in a stack."""
+        return np.repeat(np.arange(*self.fit.shape), self.counts)
+
     def by_model(self, values: Floats, reduction: np.ufunc = np.add) -> PerModel:
         """The sum, or another reduction from 0, of each model's values."""
         if self.batch.bounds is None:
@@ -119,19 +124,23 @@ class Rows:
         return chosen if isinstance(self._shown, slice) else self._shown[chosen]
 
     def forms_at(self, forms: Doubles, places: Ints | slice) -> Floats:
-        """Linear forms at some rows, given by their places in the batch: rows × forms."""
+        """Linear forms at some rows, by their places in the batch (in order, for a stack): rows × forms."""
         whole, fit = self.columns, self.fit
         arrays = [None if column is None else column[places] for column in whole.arrays]
         cells = (
             np.ascontiguousarray(whole.feed.cells[:, places]) if len(whole.feed.cells) else whole.feed.cells
         )
-        count = len(range(self.batch.rows)[places] if isinstance(places, slice) else places)
+        count, bounds = len(range(self.batch.rows)[places] if isinstance(places, slice) else places), None
+        if self.batch.bounds is not None:
+            bounds = np.searchsorted(np.arange(self.batch.rows)[places], self.batch.bounds)
         columns = Columns(whole.basis, arrays, cells, count)
-        values: Floats = evaluate(columns, self.scaling, forms, precise=fit.solution.delicate)[0][0]
+        values: Floats = evaluate(columns, self.scaling, forms, precise=fit.solution.delicate, bounds=bounds)[
+            0
+        ][0]
         return values.T
 
     def q_coords_at(self, places: Ints | slice) -> Floats:
-        return self.forms_at(self.fit.solution.row_forms[:, Q_COORDS:], places)
+        return self.forms_at(self.fit.solution.row_forms[..., Q_COORDS:, :], places)
 
     @property
     def offset(self) -> Floats | float:

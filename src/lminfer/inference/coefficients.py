@@ -52,8 +52,10 @@ def coefficients(
     fit = given_rows(fit, data)
     covariance, notes = chosen_reference(fit, reference, sigma, runs, seed, blocks)
     std_error, df = covariance.of_coefficients(fit)
-    std_error, df = std_error[chosen], df[chosen] if isinstance(df, np.ndarray) else df
-    rows = t_rows(fit.solution.estimates[chosen], std_error, df, level=level)
+    if terms and isinstance(df, np.ndarray):
+        df = np.broadcast_to(df, std_error.shape)[..., chosen]
+    std_error = std_error[..., chosen]
+    rows = t_rows(fit.solution.estimates[..., chosen], std_error, df, level=level)
     if isinstance(covariance, Resampled):
         q_coords = coefficient_q_coords(fit)[chosen]
         rows = resampled_columns(covariance, rows, q_coords, rows["estimate"], level=level)[0]

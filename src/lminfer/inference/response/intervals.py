@@ -115,7 +115,7 @@ def measure(question: Question, rows: Rows, scatter: Floats | float, null: Float
         else:
             std_error, df = fit.covariance.of_means(fit, rows)
         if fit.covariance.own_df:
-            measured["df"] = wald.df_column(rows.by_row(df), len(std_error))
+            measured["df"] = wald.df_column(df, len(std_error))
     if fit.schema.offsets or fit.effects.absorbed:
         std_error = np.where(np.isnan(rows.mean), np.nan, std_error)
     measured["std_error"] = std_error
