@@ -107,6 +107,29 @@ def test_groups(frame, right, options):
     assert_all_same(lm.fit_each(formula, frame, by="g", **options), "g", singles)
 
 
+@pytest.mark.parametrize("options", [{}, {"cov": "robust"}, {"cluster": "c"}, {"cluster": "c", "cov": "CR2"}])
+def test_groups_of_many_sizes_stay_stacked(options, monkeypatch):
+    rng = np.random.default_rng(2)
+    g = rng.permutation(np.repeat(np.arange(9), [60, 61, 62, 80, 81, 120, 200, 201, 500]))
+    x, z, y = rng.normal(size=(3, len(g)))
+    frame = pl.DataFrame({"g": g, "x": 1e6 * g + x, "z": z, "y": y, "b": rng.random(len(g)) < 0.5})
+    frame = frame.with_columns(c=pl.int_range(pl.len()).over("g") % 25)
+    models = lm.fit_each("y ~ x * b + x:z + z", frame, by="g", **options)
+    assert len(models._estimates.parts.parts) < 5
+    split = parts.Parts.split
+    monkeypatch.setattr(
+        parts.Parts,
+        "split",
+        lambda own, part, uneven: (
+            split(own, part, uneven) if uneven.labels is not None else pytest.fail("model by model")
+        ),
+    )
+    for call in lambda m: m.anova(type=3), lambda m: m.coefficients("z", "x"), lambda m: m.predict():
+        table = call(models)
+        for key in range(9):
+            assert_same(table, "g", key, call(lm.fit("y ~ x * b + x:z + z", frame.filter(g=key), **options)))
+
+
 @pytest.mark.parametrize(("right", "options"), CASES)
 def test_responses(frame, right, options):
     y = pl.col("y")

@@ -352,3 +352,24 @@ def test_one_level_silences_no_other_note(frame):
     assert all(
         words in notes for words in ("no levels to compare", "reference level of a", "scale of log(t)")
     )
+
+
+def test_projected_responses_have_the_notes_on_fill_values():
+    x, y, z = np.random.default_rng(1).normal(size=(3, 40))
+    data = {"x": x, "y": y, "z": z, "filled": np.append(y[1:] + 5, -999)}
+    [note] = lm.fit("filled ~ x", data).notes
+    [pooled] = lm.fit_each("~ x", data, responses=["y", "filled", "z"]).notes
+    assert pooled.facts["note"] == note
+    assert lm.fit_each("~ filled", data, responses=["y", "z"]).notes == [note]
+
+
+def test_an_absorbed_level_that_one_group_lacks_is_nan_there(frame):
+    frame = frame.drop_nans()
+    new = {"g": [0, 1, 1, 2], "z": [0.5] * 4, "a": ["p", "p", "q", None]}
+    table = lm.fit_each("y ~ z | a", frame, by="g").predict(new)
+    own = [
+        lm.fit("y ~ z | a", frame.filter(g=g)).predict({"z": [0.5], "a": [a]})["estimate"][0]
+        for g, a in [(0, "p"), (1, "q")]
+    ]
+    np.testing.assert_allclose(table["estimate"], [own[0], np.nan, own[1], np.nan])
+    assert "NaN in 1 row: the model has no rows of that level." in table.notes

@@ -65,9 +65,10 @@ def stack_model(fit: Estimates, found: Sequence[Clusters]) -> WorkingModel:
         ):
             [block], index = some.blocks, order[run_rows(start, size)]
             if index.size:
-                blocks.append(
-                    Block(*(padded(part, index) for part in (block.vectors, block.own, block.shared)))
+                vectors, own, between = (
+                    padded(part, index) for part in (block.vectors, block.own, block.shared)
                 )
+                blocks.append(Block(vectors, own, between))
                 rows = blocks[-1].mean_rows()
                 squares[members] += rows.mT @ rows
         classes.append((members, ClusterSpread(blocks, rank, 0)))

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from lminfer.arrays import Floats, Ints
+from lminfer.arrays import AnyArray, Floats, Ints
 from lminfer.covariance.absorbing import SUSPECT_LEVERAGE, may_widen, widened
 from lminfer.covariance.cluster_rows import Retained, clusters_with_leverage
 from lminfer.covariance.cluster_scores import ClusterScores, cluster_scores
@@ -26,7 +26,7 @@ _THIN = 1e-4
 _SOME_CLUSTERS = 2000
 
 
-def _is_thin(fit: Estimates, lengths: Floats) -> PerModel:
+def _is_thin(fit: Estimates, lengths: AnyArray) -> PerModel:
     """From the singular values of the scores."""
     return lengths[..., -1] <= _THIN * np.maximum(lengths[..., 0], fit.n**-0.5)
 

@@ -5,7 +5,7 @@ The base class is a model with none. Where the kind matters, procedures ask `abs
 
 from typing import TYPE_CHECKING, Any
 
-from lminfer.arrays import AnyArray, Floats
+from lminfer.arrays import AnyArray, Bools, Floats
 from lminfer.data.source import Source
 from lminfer.errors import Error
 from lminfer.numerics.tiles import Columns
@@ -14,6 +14,7 @@ from lminfer.text.catalogue import effects as words
 if TYPE_CHECKING:
     from lminfer.fitting.estimates import Estimates, Solved
     from lminfer.fitting.rows import FittedRows, Rows
+    from lminfer.formula.encoding import Encoding
 
 
 class WorkedRows:
@@ -74,6 +75,10 @@ class Effects:
     def columns_in(self, fit: "Estimates", new: Source) -> list[str]:
         """What `predict` reads of some new rows, beside the predictors."""
         return []
+
+    def unseen(self, encoding: "Encoding") -> Bools | bool:
+        """The new rows with a level that `predict` would refuse."""
+        return False
 
     def prediction_notes(self, fit: "Estimates", columns: list[str]) -> list[str]:
         return []

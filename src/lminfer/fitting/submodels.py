@@ -18,7 +18,7 @@ from lminfer.numerics.moments import Cell as Cell
 from lminfer.numerics.moments import Moments
 from lminfer.numerics.solution import Q_COORDS, Solution, solve
 from lminfer.numerics.tiles import SCALE, SUM
-from lminfer.stacks import PerModel, Uneven, per_model, per_quantity
+from lminfer.stacks import PerModel, per_model, per_quantity
 
 # A monomial within each cell of a grouping: a span that no coding of the factors changes.
 Block: TypeAlias = tuple[Monomial, Grouping]
@@ -94,28 +94,29 @@ class Submodels:
                 members.setdefault(tuple(cell[k] for k in places), []).append(first + at)
         return self._members[monomial, grouping]
 
-    def _pieces(self, column: DesignColumn) -> list[tuple[Monomial, int, int]]:
+    def _pieces(self, column: DesignColumn) -> list[tuple[Monomial, PerModel, int]]:
         """Each divisor, with its multiplier and its remainder's monomial."""
         monomial, terms = self.layout.monomial_numbers, list(binomial_terms(column.monomial))
         fixed = [(d, times, monomial[remainder]) for d, times, remainder in terms if d not in column.free]
         if not (column.centred and column.free):
             return fixed
-        if self.moments.gram.ndim > 3:  # each model has its own means, and so its own plan
-            raise Uneven
-        means, numbers = self.moments.summary[SUM] / self.moments.count, self.layout.variable_columns
+        means, numbers = self.moments.summary[SUM].T / self.moments.count, self.layout.variable_columns
         pieces = fixed + [
             (d, times * math.prod(-means[numbers[v]] for v in remainder), 0)
             for d, times, remainder in terms
             if d in column.free
         ]
         # A plan's multipliers are whole numbers, and a column's length does not change what it spans.
-        exponent = 61 - math.frexp(max(abs(times) for _, times, _ in pieces))[1]
-        return [(d, round(math.ldexp(times, exponent)), remainder) for d, times, remainder in pieces]
+        sizes = np.array(np.broadcast_arrays(*(times for _, times, _ in pieces)), float)
+        whole = np.rint(np.ldexp(sizes, 61 - np.frexp(np.abs(sizes).max(axis=0))[1])).astype(np.int64)
+        return [
+            (d, per_model(times), remainder) for (d, _, remainder), times in zip(pieces, whole, strict=True)
+        ]
 
     def entries(self, columns: Sequence[DesignColumn]) -> Ints:
-        """The sparse matrix that builds the columns from the basis."""
-        entries: list[tuple[int, int, int, int]] = []
-        known: dict[tuple[Monomial, frozenset[Monomial], bool], list[tuple[Monomial, int, int]]] = {}
+        """The sparse matrix that builds the columns from the basis; one a model, if their means enter it."""
+        entries: list[tuple[int, int, PerModel, int]] = []
+        known: dict[tuple[Monomial, frozenset[Monomial], bool], list[tuple[Monomial, PerModel, int]]] = {}
         for j, column in enumerate(columns):
             if (key := (column.monomial, column.free, column.centred)) not in known:
                 known[key] = self._pieces(column)
@@ -123,6 +124,9 @@ class Submodels:
                 members = self.members(divisor, column.grouping)
                 for cell, sign in column.cells.items():
                     entries += [(j, b, times * sign, remainder) for b in members.get(cell, ())]
+        if self.moments.gram.ndim > 3 and any(column.centred and column.free for column in columns):
+            numbers = np.broadcast_arrays(*(number for entry in entries for number in entry))
+            return np.stack(numbers, axis=-1, dtype=np.int64).reshape(-1, len(entries), 4)
         return np.array(entries, np.int64).reshape(-1, 4)
 
     def solve(self, columns: Sequence[DesignColumn], response: int | None = None) -> Solution:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from lminfer.arrays import Bools, Floats
+from lminfer.arrays import Bools, Floats, Ints
 from lminfer.numerics import cholesky
 from lminfer.numerics.cholesky import Plan, Work, solve_into
 from lminfer.numerics.doubles import Doubles, add, divide, multiply, negate, scaled, widen
@@ -279,7 +279,9 @@ def _clear_all(array: Floats) -> None:
     clear(array.reshape(array.size))
 
 
-def _solve_each(plan: Plan, grams: Floats, scalings: Floats, units: Floats, works: Work) -> None:
+def _solve_each(
+    plan: Plan, builds: Ints, grams: Floats, scalings: Floats, units: Floats, works: Work
+) -> None:
     for model in range(len(grams)):
         at = model % len(works.factor)  # if there is room for the matrices of only one, all use it in turn
         factor, inverse, user, row = works.factor[at], works.inverse[at], works.user[at], works.row[at]
@@ -290,7 +292,11 @@ def _solve_each(plan: Plan, grams: Floats, scalings: Floats, units: Floats, work
         clear(totals)
         values = works.displacement[at], works.build_values[at], works.lower_values[at]
         work = Work(factor, inverse, user, columns, totals, values[0], values[1], values[2], row)
-        solve_into(plan, grams[model], scalings[model], units[model % len(units)], work)
+        _, lower, monomials, expansion, products, variables, weight_column = plan
+        own = Plan(
+            builds[model % len(builds)], lower, monomials, expansion, products, variables, weight_column
+        )
+        solve_into(own, grams[model], scalings[model], units[model % len(units)], work)
 
 
 _solve, _solve_stack = Kernel(solve_into), Kernel(_solve_each)
@@ -299,8 +305,8 @@ _solve, _solve_stack = Kernel(solve_into), Kernel(_solve_each)
 class StackedWork:
     """A stack's `Work`. Most tables need only `columns` and `totals`, so the rest waits until asked for."""
 
-    def __init__(self, plan: Plan, moments: Moments, units: Floats, *, whole: bool) -> None:
-        self._problem, count = (plan, moments, units), moments.gram.shape[1]
+    def __init__(self, plan: Plan, builds: Ints, moments: Moments, units: Floats, *, whole: bool) -> None:
+        self._problem, count = (plan, builds, moments, units), moments.gram.shape[1]
         names = Work._fields if whole else ("columns", "totals")
         own = zip(Work._fields, _work_shapes(plan, moments), strict=True)
         shapes = [(count if name in names else 1, *shape) for name, shape in own]
@@ -308,7 +314,7 @@ class StackedWork:
         ends = np.cumsum([math.prod(shape) for shape in shapes])
         works = Work(*map(np.reshape, np.split(np.zeros(ends[-1]), ends[:-1]), shapes))
         arrays = models_first(moments.gram, 3), models_first(moments.scaling, 2), models_first(units, 2)
-        _solve_stack.for_job(count * _seconds(plan))(plan, *arrays, works)
+        _solve_stack.for_job(count * _seconds(plan))(plan, builds, *arrays, works)
         vars(self).update({name: getattr(works, name).swapaxes(0, 1) for name in names})
 
     def __getattr__(self, name: str) -> Any:
@@ -327,7 +333,8 @@ def _without_constant(plan: Plan) -> Plan:
 def solve(plan: Plan, moments: Moments, units: Floats, *, whole: bool = True) -> Solution:
     """Fit a plan's columns. The user's variable on each column is (x − units[0]) / units[1].
 
-    Unless `whole`, a stack puts off keeping its matrices.
+    Unless `whole`, a stack puts off keeping its matrices. Its plan may have a `build` for each model, if they
+    differ only in their multipliers.
     """
     weight_root: PerModel = moments.scaling[SCALE, ..., plan.weight_column] ** 0.5
     if moments.gram.ndim == 3:
@@ -343,7 +350,9 @@ def solve(plan: Plan, moments: Moments, units: Floats, *, whole: bool = True) ->
         residual, regression, total, rank, centred, nearly_exact, amplification = work.totals.tolist()
         weight_root = float(weight_root)
     else:
-        work = StackedWork(plan, moments, units, whole=whole)
+        builds = plan.build if plan.build.ndim == 3 else plan.build[None]
+        plan = plan._replace(build=builds[0])
+        work = StackedWork(plan, builds, moments, units, whole=whole)
         residual, regression, total, rank, centred, nearly_exact, amplification = work.totals
         flags = [rank, centred, nearly_exact, residual > 0, total > 0]
         rank, centred, nearly_exact, *_ = shared(np.column_stack([*flags, work.columns[cholesky.KEPT]]), 1)

@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lminfer.arrays import AnyArray, Floats
+from lminfer.arrays import AnyArray, Bools, Floats
 from lminfer.data.source import Source
 from lminfer.distributions.t_and_f import f_tail
 from lminfer.errors import Error
 from lminfer.fitting.absorbed.level_table import AbsorbedRows, AverageRows, LevelTable
 from lminfer.fitting.effects import NO_EFFECTS, Effects, WorkedRows
 from lminfer.fitting.estimates import Estimates, Solved
+from lminfer.fitting.levels import Levels
 from lminfer.fitting.rows import FittedRows, Rows, own_source
+from lminfer.formula.encoding import Encoding
 from lminfer.formula.request import parsed
 from lminfer.numerics.doubles import add_product, divide, negate
 from lminfer.numerics.tiles import SQUARES, Columns
@@ -60,6 +62,13 @@ class AbsorbedEffects(Effects):
 
     def columns_in(self, fit: Estimates, new: Source) -> list[str]:
         return list(parsed(fit.formula).grouping_columns)
+
+    def unseen(self, encoding: Encoding) -> Bools | bool:
+        unseen: Bools | bool = False
+        for absorbed in self.known().absorbed:
+            keys = absorbed.levels.spelt_alike(absorbed.factor.keys(encoding.evaluation))
+            unseen |= (absorbed.levels.find(keys) < 0) & (Levels.of(keys)[1] >= 0)
+        return unseen
 
     def prediction_notes(self, fit: Estimates, columns: list[str]) -> list[str]:
         return [] if len(self.known().absorbed) == 1 and fit.covariance.spherical else [words.no_interval()]

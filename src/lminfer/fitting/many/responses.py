@@ -1,7 +1,8 @@
 """Many responses of one design.
 
 The design is factorised once, and complete responses are projected on its orthonormal columns, so that its
-conditioning costs no digits. A response with missing rows or a near-exact fit is left to be summed by itself.
+conditioning costs no digits. A response with missing rows, a near-exact fit or what may be a fill value
+is left to be summed by itself.
 """
 
 from dataclasses import dataclass, fields
@@ -15,11 +16,13 @@ from lminfer.columns import Numbers
 from lminfer.data.in_memory import InMemorySource
 from lminfer.fitting.covariance import CLASSICAL
 from lminfer.fitting.estimates import Estimates, solve_statistics
+from lminfer.fitting.fill_values import fill_notes
 from lminfer.fitting.first_pass import gather, source_statistics
 from lminfer.fitting.rows import FittedRows
 from lminfer.formula.request import Request, all_columns
 from lminfer.numerics.cholesky import GAIN
 from lminfer.numerics.doubles import Doubles, add, multiply, scaled, widen
+from lminfer.numerics.fills import CODES
 from lminfer.numerics.matrices import product
 from lminfer.numerics.solution import MOST_AMPLIFICATION, VALUE, Linear, Solution
 from lminfer.stacks import Uneven
@@ -65,6 +68,7 @@ class _Projection:
         self.fit, self.responses = fit, responses
         self.effects = np.zeros((len(responses), fit.rank))
         self.squares, self.shifts = np.zeros(len(responses)), np.zeros(len(responses))
+        self.least, self.most = np.full(len(responses), np.inf), np.full(len(responses), -np.inf)
         self.unshifted = fit.solution.centred
 
     def add_rows(self, rows: FittedRows, span: slice) -> None:
@@ -89,6 +93,8 @@ class _Projection:
             with np.errstate(all="ignore"):
                 if rows.size < rows.batch.rows:
                     values = values.take(used, axis=1)
+                np.minimum(self.least[block], values.min(axis=1), out=self.least[block])
+                np.maximum(self.most[block], values.max(axis=1), out=self.most[block])
                 if self.fit.schema.offsets:
                     values -= rows.offset
                 if self.unshifted:
@@ -120,6 +126,7 @@ def _solved(shared: Solution, projection: _Projection) -> tuple[Bools, Solution]
         noise = projection.shifts * np.where(single, _NEAR_SINGLE_ROUNDING, _NEAR_ROUNDING)
         least = np.maximum(squares / MOST_AMPLIFICATION, noise**2 * (constant @ constant))
         sound = (residual > least) & (residual > 1e-200) & (squares < np.inf)
+    sound &= ~np.isin([projection.least, projection.most], list(CODES)).any(axis=0)
     effects, residual, shifts = effects[sound], residual[sound], projection.shifts[sound]
 
     user = shared.work.user[..., :-2]
@@ -151,4 +158,6 @@ def projected(request: Request, rows: InMemorySource, responses: list[AnyArray])
     if solved.solution is not solved.solution.in_order:
         projection.squares[:] = np.nan  # none is sound, as their coefficients would be those of the pivots
     sound, solution = _solved(solved.solution.in_order, projection)
-    return sound, Projected(solved._replace(solution=solution), CLASSICAL)
+    return sound, Projected(
+        solved._replace(solution=solution), CLASSICAL, None, tuple(fill_notes(solved, rows))
+    )

@@ -61,7 +61,8 @@ class NewRows:
             raise Error(many.new_lacks_keys([key for key in grouped.by if key not in by]))
         named = [value for name in BY_ROW if isinstance(value := self.options.get(name), str)]
         others = [name for name in all_columns(grouped.request)[1:] if source.matches(name)]
-        columns = list(dict.fromkeys([*fullest.schema.predictor_columns, *named, *others]))
+        effects = fullest.effects.columns_in(fullest, source)
+        columns = list(dict.fromkeys([*fullest.schema.predictor_columns, *effects, *named, *others]))
         rows, keys, _ = hold(source, columns, by)
         self.keyed, self.count, self.notes = bool(by), rows.rows, source.notes([*columns, *by])
         self.size = rows.rows * (grouped.width if by else len(grouped.keys))
@@ -81,9 +82,10 @@ class NewRows:
         groups, responses = np.divmod(part.members, self.grouped.width)
         rows, bounds = self.sorted.of_groups(groups * self.keyed, self.sorted.rows.names, numbered=True)
         given = rows.rows
-        if given and part.fit.design.levels:
-            factors, known = new_encoding(part.fit, rows.batch(rows.names)).factors, np.ones(given, np.bool_)
-            for factor, levels in zip(factors, part.fit.design.levels, strict=True):
+        if given and (part.fit.design.levels or part.fit.effects.absorbed):
+            encoding = new_encoding(part.fit, rows.batch(rows.names))
+            known = ~np.broadcast_to(part.fit.effects.unseen(encoding), given)
+            for factor, levels in zip(encoding.factors, part.fit.design.levels, strict=True):
                 known &= (factor.codes < 0) | (codes_among(factor, levels) >= 0)
             if not known.all():
                 rows, bounds = rows.take(np.flatnonzero(known)), np.append(0, np.cumsum(known))[bounds]
