@@ -22,6 +22,7 @@ from lminfer.table import (
     math_text,
     write_stream,
 )
+from lminfer.table.derived import with_notes
 
 NAMES = [
     *["=1+1", "<b>", "a|b", "50%_x", "$x$", "*", "^a.*$", "_a_", "**a**", "`a`", "~~a~~", "a\\|b", "a\\"],
@@ -171,7 +172,7 @@ def test_a_whole_table_keeps_a_layout_of_its_own():
         def to_latex(self, path=None):
             return "own\n"
 
-    assert render(Own({"x": [1]})._with_notes(["Other."]), "latex") == "own\n"
+    assert render(with_notes(Own({"x": [1]}), ["Other."]), "latex") == "own\n"
 
 
 @pytest.mark.parametrize("format", FORMATS)

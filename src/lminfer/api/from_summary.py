@@ -48,10 +48,10 @@ def from_summary(
     >>> model.anova()["statistic"][0].round(4).item()
     79.5269
     """
-    spreads = _by_name(sds, "sds")
-    centres = dict.fromkeys(spreads, 0.0) if means is None else _by_name(means, "means")
+    deviations = _by_name(sds, "sds")
+    centres = dict.fromkeys(deviations, 0.0) if means is None else _by_name(means, "means")
     names = list(centres)
-    _check_spreads(names, spreads)
+    _check_deviations(names, deviations)
     if not isinstance(response, str) or tidy(response) not in centres:
         hint = suggestion(str(response), names, "variables")
         raise Error(summary.unknown_response(response, hint))
@@ -62,7 +62,7 @@ def from_summary(
     request = Request(normalized(f"{spelling(response)} ~ {predictors or 1}"))
     order = [response, *(name for name in names if name != response)]
     schema = schema_of(request, tuple((name, "number") for name in order))
-    moments = summary_moments(schema, rows, centres, np.array([spreads[name] for name in names]), matrix)
+    moments = summary_moments(schema, rows, centres, np.array([deviations[name] for name in names]), matrix)
     sufficient = SufficientStatistics(schema, moments, "the summary", rows, 0.0, {}, 0, 0.0, {})
     fit = Estimates(solve_statistics(sufficient), CLASSICAL)
     return Model(without_means(fit) if means is None else fit)
@@ -94,13 +94,13 @@ def _by_name(given: Mapping[str, float], argument: str) -> dict[str, float]:
     return values
 
 
-def _check_spreads(names: list[str], spreads: dict[str, float]) -> None:
-    if unknown := [name for name in spreads if name not in names]:
+def _check_deviations(names: list[str], deviations: dict[str, float]) -> None:
+    if unknown := [name for name in deviations if name not in names]:
         hint = suggestion(unknown[0], names, "names in means")
         raise Error(summary.no_mean(unknown[0], hint))
-    if lacking := [name for name in names if name not in spreads]:
+    if lacking := [name for name in names if name not in deviations]:
         raise Error(summary.no_deviation(lacking))
-    for name, value in spreads.items():
+    for name, value in deviations.items():
         if value < 0:
             raise Error(summary.negative_deviation(name, value))
         if value == 0:

@@ -21,6 +21,7 @@ from lminfer.lineage import Derived, tracked, tracked_methods
 from lminfer.options import check_positive
 from lminfer.simulation.simulate import simulate
 from lminfer.table import Table, wrap
+from lminfer.table.derived import with_notes
 from lminfer.text.catalogue import fitting, planning
 from lminfer.text.message import without
 
@@ -78,7 +79,7 @@ class Plan(Derived):
             seed=seed,
             level=level,
         )
-        return table._with_notes(without(table.notes, fitting.exact_fit))
+        return with_notes(table, without(table.notes, fitting.exact_fit))
 
     def _study(self, hypotheses: Sequence[object], matrix: Any, null: Any) -> Study:
         study = study_of(self._design, hypotheses, matrix, null, self._truth, self._sigma)

@@ -26,6 +26,7 @@ from lminfer.table import (
     wrap,
     write_stream,
 )
+from lminfer.table.derived import reworded
 from lminfer.text.catalogue import files
 from lminfer.text.message import worded
 
@@ -130,7 +131,7 @@ def _opened(path: str | None, format: str) -> Iterator[TextIO]:
 
 
 def _reworded(table: Table) -> Table:
-    return table._reworded(_for_shell)
+    return reworded(table, _for_shell)
 
 
 def _write_fitted(fitted: FitOutput, file: TextIO, format: str) -> list[str]:

@@ -51,10 +51,10 @@ class Satterthwaite(Covariance):
     def of_means(self, fit: Estimates, rows: Rows) -> tuple[Floats, Floats]:
         return self._of_rows(fit, rows, _grouped(rows).error(rows.q_coords()))
 
-    def of_cases(self, fit: Estimates, rows: Rows, own: Floats | float) -> tuple[Floats, Floats]:
+    def of_cases(self, fit: Estimates, rows: Rows, scatter: Floats | float) -> tuple[Floats, Floats]:
         grouped = _grouped(rows)
         mean, unknown = grouped.error(rows.q_coords()), grouped.unknown()
-        whole = Variance(mean.ratio + unknown.ratio + own, mean.changes + unknown.changes)
+        whole = Variance(mean.ratio + unknown.ratio + scatter, mean.changes + unknown.changes)
         return self._of_rows(fit, rows, whole)
 
 

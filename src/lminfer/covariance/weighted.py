@@ -42,16 +42,18 @@ def inverse_root_rule(least: float, most: float) -> tuple[Floats, Floats]:
 def _adjusted(basis: Floats, axes: Axes, variances: Floats, targets: Floats) -> Floats:
     """basisᵀ·(V(I − H)V)^(−1/2)·V·targets, by Woodbury's identity at each node."""
     count, lone = basis.shape[2], axes.lone
-    lengths, room = np.sqrt(axes.leverages)[:, :, None], np.where(lone, 0.0, 1 - axes.leverages)
+    lengths, one_less_h = np.sqrt(axes.leverages)[:, :, None], np.where(lone, 0.0, 1 - axes.leverages)
     across, columns = np.ascontiguousarray(basis.swapaxes(1, 2)), np.concatenate([basis, targets], axis=2)
     along = (across @ targets) * ~lone[:, :, None]
     total = np.zeros_like(along)
-    least = float(variances.min()) * math.sqrt(room[~lone].min(initial=1.0))
+    least = float(variances.min()) * math.sqrt(one_less_h[~lone].min(initial=1.0))
     for node, weight in zip(*inverse_root_rule(least, 1.0), strict=True):
         inverse = 1 / (variances**2 + node**2)
         first = (across * (inverse * variances)[:, None]) @ columns
         second = (across * (inverse * node**2)[:, None]) @ columns
-        middle = lengths * second[..., :count] * lengths.swapaxes(1, 2) + room[:, :, None] * np.eye(count)
+        middle = lengths * second[..., :count] * lengths.swapaxes(1, 2) + one_less_h[:, :, None] * np.eye(
+            count
+        )
         solved = lengths * np.linalg.solve(middle, lengths * (along - second[..., count:]))
         total += weight * (first[..., count:] + first[..., :count] @ solved)
     return total

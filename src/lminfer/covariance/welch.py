@@ -74,15 +74,17 @@ class Welch(Sandwich):
         """`variances` may have a leading axis of runs."""
         shares = (unit_rows(q_coords) @ self.means.T) ** 2
         variances = variances / np.maximum(variances.max(axis=-1, keepdims=True), 1e-300)
-        spread = variances**2 / np.maximum(self.sizes - 1, 1) @ shares.T**2
-        df: Floats = (variances @ shares.T) ** 2 / np.where(spread > 0, spread, np.nan)
+        uncertainty = variances**2 / np.maximum(self.sizes - 1, 1) @ shares.T**2
+        df: Floats = (variances @ shares.T) ** 2 / np.where(uncertainty > 0, uncertainty, np.nan)
         return df
 
     def johansen(self, directions: Floats, variances: Floats) -> tuple[Floats, Floats]:
         count, roots = len(directions), self.means @ directions.T * np.sqrt(variances)[..., None]
         shares = np.sum(np.linalg.qr(roots)[0] ** 2, axis=-1)
-        spread = np.sum(shares**2 / np.maximum(self.sizes - 1, 1), axis=-1)
-        return count / (count + 2 * spread - 6 * spread / (count + 2)), count * (count + 2) / (3 * spread)
+        uncertainty = np.sum(shares**2 / np.maximum(self.sizes - 1, 1), axis=-1)
+        return count / (count + 2 * uncertainty - 6 * uncertainty / (count + 2)), count * (count + 2) / (
+            3 * uncertainty
+        )
 
     def df(self, fit: Estimates, q_coords: Floats) -> Floats:
         return np.where(self.rests_alone(q_coords), np.nan, self.welch_df(q_coords, self.variances))

@@ -57,14 +57,14 @@ def unequal_variance(fit: Estimates, shape: Shape, df_resid: float) -> Finding:
     tests = []
     names = ("the fitted value", "distance from the centre of the data", "the weights")
     for name, (first, second, with_size) in zip(names, shape.drivers.T.tolist(), strict=True):
-        if (spread := second - first**2 / n) > 1e-9 * max(second, n):
-            tests.append((name, (with_size - first * size) ** 2 / spread, 1))
+        if (sum_sq := second - first**2 / n) > 1e-9 * max(second, n):
+            tests.append((name, (with_size - first * size) ** 2 / sum_sq, 1))
     if fit.rank - fit.solution.centred > 1:
         first, with_size = shape.columns
         gram = shape.gram if shape.gram.size else np.eye(fit.rank)
-        spreads, axes = np.linalg.eigh(gram - np.outer(first, first) / n)
-        varied = spreads > 1e-9 * np.diagonal(gram).max()
-        explained = np.sum(((with_size - first * size) @ axes[:, varied]) ** 2 / spreads[varied])
+        eigenvalues, axes = np.linalg.eigh(gram - np.outer(first, first) / n)
+        varied = eigenvalues > 1e-9 * np.diagonal(gram).max()
+        explained = np.sum(((with_size - first * size) @ axes[:, varied]) ** 2 / eigenvalues[varied])
         tests.append(("the predictors", float(explained), int(varied.sum())))
     if not tests or not noise > 1e-12:
         return Finding(detail=checks.nothing_varies())
@@ -122,9 +122,9 @@ def _cure(fit: Estimates) -> str:
     moments, column = fit.moments, fit.schema.response_column
     least, most = moments.ranges[:, column].tolist()
     share = (moments.mean(column) - least) / (most - least or math.nan)
-    spread = moments.deviation(column) / (most - least or math.nan)
+    relative_sd = moments.deviation(column) / (most - least or math.nan)
     # Only values that all lie at the two ends of their range have this much variance.
-    if math.isclose(spread**2 * (fit.n - 1) / fit.n, share * (1 - share)):
+    if math.isclose(relative_sd**2 * (fit.n - 1) / fit.n, share * (1 - share)):
         return checks.use_robust_or_logistic()
     return "" if least > 0 else "transform the response"
 

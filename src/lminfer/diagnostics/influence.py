@@ -21,7 +21,7 @@ from lminfer.text.message import only
 
 _TITLE = "Influence of each row"
 # A leverage this near to 1 is 1, and what is left of the residual is rounding.
-LEAST_ROOM = 1e-11
+LEAST_ONE_LESS_H = 1e-11
 
 
 def influence(fit: Estimates, *, keep: Keep = None, data: Data = None) -> Table:
@@ -80,15 +80,15 @@ def _table(fit: Estimates, columns: Mapping[str, AnyArray]) -> Table:
 
 def standardized(rows: FittedRows) -> tuple[Floats, Floats]:
     """The standardized residuals and √(1 − h), both NaN at leverage 1. The rows need their leverage."""
-    room = 1 - rows.leverage
-    if room.min(initial=1.0) < LEAST_ROOM:
-        room[room < LEAST_ROOM] = np.nan
-    np.sqrt(room, out=room)
+    residual_sd = 1 - rows.leverage
+    if residual_sd.min(initial=1.0) < LEAST_ONE_LESS_H:
+        residual_sd[residual_sd < LEAST_ONE_LESS_H] = np.nan
+    np.sqrt(residual_sd, out=residual_sd)
     residual = rows.residual / (rows.fit.sigma or math.nan)
     if rows.weight is not None:
         residual *= np.sqrt(rows.weight)
-    residual /= room
-    return residual, room
+    residual /= residual_sd
+    return residual, residual_sd
 
 
 def studentized(residual: Floats, df: int) -> Floats:
@@ -109,14 +109,14 @@ def studentized(residual: Floats, df: int) -> Floats:
 def influence_columns(rows: FittedRows) -> dict[str, AnyArray]:
     """One batch of the table, for `map_rows(fit, influence_columns, leverage=True)`."""
     fit, leverage = rows.fit, rows.leverage
-    residual, room = standardized(rows)
+    residual, residual_sd = standardized(rows)
     deleted = studentized(residual, fit.df_resid)
-    if leverage.max(initial=0.0) > 1 - 2 * LEAST_ROOM:
-        leverage[np.isnan(room)] = 1.0
-        rows.residual[np.isnan(room)] = 0.0
+    if leverage.max(initial=0.0) > 1 - 2 * LEAST_ONE_LESS_H:
+        leverage[np.isnan(residual_sd)] = 1.0
+        rows.residual[np.isnan(residual_sd)] = 0.0
     pull = np.sqrt(leverage)
-    pull /= room
-    cooks_d = np.multiply(residual, pull, out=room)
+    pull /= residual_sd
+    cooks_d = np.multiply(residual, pull, out=residual_sd)
     np.square(cooks_d, out=cooks_d)
     cooks_d /= fit.rank + fit.effects.rank or math.nan
     with np.errstate(invalid="ignore"):

@@ -7,7 +7,7 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.data.opening import Data
-from lminfer.diagnostics.influence import LEAST_ROOM, with_whole_leverage
+from lminfer.diagnostics.influence import LEAST_ONE_LESS_H, with_whole_leverage
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows, reduce_rows
 from lminfer.inference.explaining import formula
@@ -48,9 +48,9 @@ def _sums(rows: FittedRows) -> Floats:
     """PRESS, the rows of leverage 1, and the response's weighted moments about its plain mean."""
     weights = np.ones(rows.size) if rows.weight is None else rows.weight
     weights = weights if rows.count is None else weights * rows.count
-    room, column = 1 - rows.leverage, rows.fit.schema.response_column
-    alone = room < LEAST_ROOM
-    errors = rows.residual / np.where(alone, np.inf, room)
+    one_less_h, column = 1 - rows.leverage, rows.fit.schema.response_column
+    alone = one_less_h < LEAST_ONE_LESS_H
+    errors = rows.residual / np.where(alone, np.inf, one_less_h)
     about = rows.of_batch(np.asarray(rows.encoding.arrays[column], float)) - rows.fit.row_moments.mean(column)
     return np.array([weights @ errors**2, alone.sum(), weights.sum(), weights @ about, weights @ about**2])
 

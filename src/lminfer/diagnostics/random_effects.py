@@ -71,10 +71,10 @@ def _outlying(scores: Floats, levels: AnyArray) -> Finding:
     """Bonferroni's test of the furthest level, against the mean and the spread of the others."""
     at = int(np.argmax(abs(scores)))
     others = np.delete(scores, at)
-    spread = float(others.std(ddof=1))
-    t = abs(scores[at] - others.mean()) / (spread * math.sqrt(1 + 1 / len(others)) or 1e-150)
+    deviation = float(others.std(ddof=1))
+    t = abs(scores[at] - others.mean()) / (deviation * math.sqrt(1 + 1 / len(others)) or 1e-150)
     p_value = min(len(scores) * float(t_two_sided(t, len(others) - 1)), 1.0)
-    fall, detail = max(1 - spread / scores.std(ddof=1), 0.0), words.far_group(str(levels[at]), float(t))
+    fall, detail = max(1 - deviation / scores.std(ddof=1), 0.0), words.far_group(str(levels[at]), float(t))
     return Finding(
         t, p_value, fall, verdict_of(p_value < ALPHA, fall >= 0.02), detail, "look at that level's rows"
     )

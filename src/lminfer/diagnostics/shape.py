@@ -76,12 +76,17 @@ def _basis_sums(fit: Estimates, arrays: Sequence[AnyArray], cells: AnyArray, fea
 
 def _shape(bends: Sequence[Bend], cutoff: float, rows: FittedRows) -> Shape:
     fit, solution = rows.fit, rows.fit.solution
-    residual, room = standardized(rows)
-    alone = np.isnan(room)
-    residual[alone], room[alone] = 0.0, 1.0
+    residual, residual_sd = standardized(rows)
+    alone = np.isnan(residual_sd)
+    residual[alone], residual_sd[alone] = 0.0, 1.0
     leverage = np.where(alone, 0.0, np.maximum(rows.leverage - rows.absorbed_leverage, 0.0))
     counts = np.ones(rows.size) if rows.count is None else rows.count
-    roots, fitted, cells, plain = root_weights(rows), scaled_fitted(rows), cells_of(rows), residual * room
+    roots, fitted, cells, plain = (
+        root_weights(rows),
+        scaled_fitted(rows),
+        cells_of(rows),
+        residual * residual_sd,
+    )
     arrays = [values_of(rows, variable) for variable in range(fit.schema.modelled)]
 
     powers, drivers, bend_sums = np.zeros(8), np.zeros((3, 3)), np.zeros((2, len(bends)))
@@ -111,7 +116,7 @@ def _shape(bends: Sequence[Bend], cutoff: float, rows: FittedRows) -> Shape:
 
     deleted = np.abs(studentized(residual, fit.df_resid))
     far, index = np.flatnonzero(deleted > cutoff), rows.index
-    shifts = np.minimum(deleted[far], 1e300) * np.sqrt(leverage[far]) / room[far]
+    shifts = np.minimum(deleted[far], 1e300) * np.sqrt(leverage[far]) / residual_sd[far]
     return Shape(
         *(powers, drivers, q_coords[:, :2].T, gram, np.vstack([bend_sums, q_coords[:, 2:]])),
         np.array([counts[far].sum(), counts[far] @ plain[far] ** 2]),

@@ -152,9 +152,9 @@ def _tilted(weights: Floats, leads: Floats) -> Floats:
     total = weights.sum()
     excess = leads * total - 1
     for _ in range(20):
-        spread = weights @ excess**2
-        if spread < 1e-12:
+        variance = weights @ excess**2
+        if variance < 1e-12:
             break
-        weights = weights * np.exp(np.minimum(-excess * (weights @ excess) / spread, 1))
+        weights = weights * np.exp(np.minimum(-excess * (weights @ excess) / variance, 1))
         weights *= total / weights.sum()
     return weights

@@ -1,4 +1,4 @@
-"""The law of log F, on the log scale: right where plain tails and densities overflow or underflow."""
+"""Log F, on the log scale: right where plain tails and densities overflow or underflow."""
 
 from functools import cache
 from typing import Any

@@ -99,17 +99,17 @@ def _common_factor(rows: Floats) -> Floats | None:
 def by_common_factor(loadings: Floats, two_sided: bool) -> Function:
     """Given the factor, the rows are independent."""
     distinct, counts = _pooled(loadings)
-    spreads = np.sqrt(1 - distinct**2)
+    residual_sds = np.sqrt(1 - distinct**2)
     closest = np.prod(np.sort(np.abs(loadings))[-2:])
     # From here on, two rows pass together too rarely to matter.
     last = min(np.sqrt(2 * (25 + np.log(len(loadings))) * (1 + closest) / (1 - closest)), _LAST_X)
-    step = 0.6 * spreads.min() / np.sqrt(1 + 2 * np.log(len(loadings)))
+    step = 0.6 * residual_sds.min() / np.sqrt(1 + 2 * np.log(len(loadings)))
     half = np.arange(step / 2, last * np.abs(loadings).max() + 8, step)
     factor = half if two_sided else np.concatenate([-half, half])
 
     def inflation(x: Floats) -> Floats:
         log_none = np.zeros((len(x), len(factor)))
-        for loading, spread, count in zip(distinct, spreads, counts, strict=True):
+        for loading, spread, count in zip(distinct, residual_sds, counts, strict=True):
             passes = special().ndtr((loading * factor - x[:, None]) / spread)
             if two_sided:
                 passes += special().ndtr((-loading * factor - x[:, None]) / spread)
@@ -117,7 +117,7 @@ def by_common_factor(loadings: Floats, two_sided: bool) -> Function:
         ratio: Floats = -np.expm1(log_none) @ _density(factor) * step / special().ndtr(-x)
         return ratio
 
-    return _tabulate(inflation, two_sided=two_sided, last=last, scale=2 * spreads.min())
+    return _tabulate(inflation, two_sided=two_sided, last=last, scale=2 * residual_sds.min())
 
 
 def _pooled(loadings: Floats) -> tuple[Floats, Floats]:

@@ -37,8 +37,10 @@ def one_sided_tolerance_factor(h: Floats, df: float, *, content: float, level: f
     """As `tolerance_factor`, for one limit: a quantile of the noncentral t."""
 
     def factor_at(log_h: Floats) -> Floats:
-        spread = np.exp(log_h / 2)
-        factors: Floats = spread * special().nctdtrit(df, special().ndtri(content) / spread, level)
+        unscaled_error = np.exp(log_h / 2)
+        factors: Floats = unscaled_error * special().nctdtrit(
+            df, special().ndtri(content) / unscaled_error, level
+        )
         return factors
 
     factor, finite = np.where(h == np.inf, np.inf, np.nan), np.isfinite(h) & (df > 0)
@@ -66,13 +68,15 @@ class _Tolerance:
         return lower
 
     def log_factor(self, log_h: Floats) -> Floats:
-        spread = np.exp(log_h / 2)
+        unscaled_error = np.exp(log_h / 2)
         if self.df == np.inf:
-            return self._log_half_width(-special().ndtri(self.alpha / 2) * spread)
-        low = np.full_like(spread, np.log(self.least / self._s_below(self.alpha)))
-        high = np.log((self.least - special().ndtri(self.alpha / 4) * spread) / self._s_below(self.alpha / 2))
+            return self._log_half_width(-special().ndtri(self.alpha / 2) * unscaled_error)
+        low = np.full_like(unscaled_error, np.log(self.least / self._s_below(self.alpha)))
+        high = np.log(
+            (self.least - special().ndtri(self.alpha / 4) * unscaled_error) / self._s_below(self.alpha / 2)
+        )
         score = special().ndtri(self.alpha)
-        return find_root(lambda x: special().ndtri(self._miss(np.exp(x), spread)) - score, low, high)
+        return find_root(lambda x: special().ndtri(self._miss(np.exp(x), unscaled_error)) - score, low, high)
 
     def _log_half_width(self, centre: Floats) -> Floats:
         def shortfall(log_width: Floats) -> Floats:
@@ -86,16 +90,18 @@ class _Tolerance:
         s: Floats = np.sqrt(2 * special().gammaincinv(self.df / 2, chance) / self.df)
         return s
 
-    def _miss(self, k: Floats, spread: Floats) -> Floats:
-        """The chance that fit ± k·s holds too little, when the fit's standard error is `spread`."""
-        k, spread = k[:, None], spread[:, None]
-        offsets = np.hstack([spread * _Z_EDGES, np.minimum(_OFFSET_EDGES, spread * _Z_EDGES[-1])])
+    def _miss(self, k: Floats, unscaled_error: Floats) -> Floats:
+        """The chance that fit ± k·s holds too little, when the fit's standard error is `unscaled_error`."""
+        k, unscaled_error = k[:, None], unscaled_error[:, None]
+        offsets = np.hstack(
+            [unscaled_error * _Z_EDGES, np.minimum(_OFFSET_EDGES, unscaled_error * _Z_EDGES[-1])]
+        )
         by_offset = np.interp(offsets, self.centres, self.uppers)
         by_width = np.interp(k * self._s_below(special().ndtr(_S_EDGES)), self.half_widths, self.uppers)
         edges = np.hstack([by_offset, np.minimum(by_width, by_offset.max(axis=1, keepdims=True))])
         upper, weights = gauss_rule(np.sort(edges))
         lower = self.lower(upper)
-        z = (upper + lower) / (2 * spread)
+        z = (upper + lower) / (2 * unscaled_error)
         weights *= np.exp(-z * z / 2) * (1 + np.exp((lower**2 - upper**2) / 2))
         short = special().chdtr(self.df, self.df * np.square((upper - lower) / (2 * k)))
         miss: Floats = (weights * short).sum(axis=1) / weights.sum(axis=1)

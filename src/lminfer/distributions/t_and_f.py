@@ -207,10 +207,10 @@ def _noncentral_tail(
     `alpha` is the central tail at `critical`.
     """
     mean = np.minimum(noncentrality, 1e24) / 2
-    spread = np.sqrt(mean)
+    deviation = np.sqrt(mean)
     # The terms are smooth on the scale of the spread, so a wide sum can skip most of them.
-    stride = np.maximum(np.floor(spread / 3), 1)
-    counts = np.floor(np.maximum(mean - 10 * spread, 0)) + stride * np.arange(192)[:, None]
+    stride = np.maximum(np.floor(deviation / 3), 1)
+    counts = np.floor(np.maximum(mean - 10 * deviation, 0)) + stride * np.arange(192)[:, None]
     log_weights = log_f.log_density(np.log(mean / counts), 2 * counts, np.inf) - np.log(counts)
     weights = np.exp(np.where(counts == 0, -mean, log_weights))
     raised = df_num + 2 * counts

@@ -117,10 +117,12 @@ class Covariance(ABC):
             std_error[some], df[some] = row_norms(self.root(fit, q_coords)), self.df(fit, q_coords)
         return std_error, df
 
-    def of_cases(self, fit: "Estimates", rows: "Rows", own: Floats | float) -> tuple[Floats, Floats | float]:
-        """As `of_means`, for new cases whose own variances are `own`·σ²."""
+    def of_cases(
+        self, fit: "Estimates", rows: "Rows", scatter: Floats | float
+    ) -> tuple[Floats, Floats | float]:
+        """As `of_means`, for new cases whose own variances are `scatter`·σ²."""
         std_error, df = self.of_means(fit, rows)
-        return np.hypot(std_error, rows.by_row(fit.sigma) * np.sqrt(own)), df
+        return np.hypot(std_error, rows.by_row(fit.sigma) * np.sqrt(scatter)), df
 
     def method(self, fit: "Estimates") -> Method:
         return Method(self.name, self.own_df)

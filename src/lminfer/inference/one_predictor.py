@@ -142,10 +142,10 @@ def with_squares(line: OnePredictor | None, steps: Callable[[], Sequence[Step]])
 
 
 def mean_error_step(
-    line: OnePredictor, x: float, sigma: Maths, s: float, error: float, own: float = 0
+    line: OnePredictor, x: float, sigma: Maths, s: float, error: float, scatter: float = 0
 ) -> Step:
-    """The standard error of the line's height at `x`, or of new cases there whose variance is `own`·σ²."""
-    first = maths("@ + ", "@ + ", own) if own else Maths("", "")
+    """The standard error of the line's height at `x`, or of new cases there of variance `scatter`·σ²."""
+    first = maths("@ + ", "@ + ", scatter) if scatter else Maths("", "")
     return formula(
         "Standard error",
         f"SE = @ √(@1/n + (x − x̄)² / {_SXX}) = @ × √(@1/@ + (@ − @)² / @) = @",

@@ -12,6 +12,7 @@ from lminfer.inference.coefficients import coefficients
 from lminfer.inference.stats import stats
 from lminfer.inference.variance_components import deviations_line
 from lminfer.table import Table, escape_html, format_number, wrap
+from lminfer.table.derived import some_rows, with_notes
 from lminfer.text.catalogue import resampling
 from lminfer.text.catalogue import tables as table_words
 from lminfer.text.message import affecting, only
@@ -30,7 +31,7 @@ class Overview(NamedTuple):
     def of(cls, heading: Sequence[str], tables: Sequence[Table], closing: Sequence[str] = ()) -> "Overview":
         """The tables' notes are moved to the end, where each comes once."""
         notes = list(dict.fromkeys(note for table in tables for note in table.notes))
-        return cls(heading, [table._with_notes(()) for table in tables], closing, notes)
+        return cls(heading, [with_notes(table, ()) for table in tables], closing, notes)
 
     def to_text(self) -> str:
         blocks = [
@@ -128,7 +129,9 @@ def at_a_glance(fit: Estimates, table: Table, level: float = 0.95) -> Overview:
     rows = leading_coefficients(fit, _MOST_ROWS, _MOST_OF_A_TERM)
     if len(rows) < len(table):
         notes = affecting(table.notes, table["term"][rows])
-        table = table._taken(rows)._with_notes([table_words.some_coefficients(len(rows), len(table)), *notes])
+        table = with_notes(
+            some_rows(table, rows), [table_words.some_coefficients(len(rows), len(table)), *notes]
+        )
     return overview(fit, table, level)
 
 

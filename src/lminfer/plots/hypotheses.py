@@ -91,7 +91,7 @@ def _null_point(names: list[str], null: Any) -> Floats:
     return point
 
 
-class _Law(NamedTuple):
+class _NullDistribution(NamedTuple):
     """A statistic's distribution under the null, and the values between which the test does not reject."""
 
     symbol: str
@@ -135,19 +135,19 @@ def test(
     claim = restrictions.claim if restrictions else overall_null(fit)
     if table["df_num"][0] == 1 and _is_one_equation(fit, flattened(hypotheses), matrix):
         table = estimate(fit, *hypotheses, alternative=alternative, **asked)
-        law = _t_law(float(table["df"][0]), alpha, alternative)
+        distribution = _t_distribution(float(table["df"][0]), alpha, alternative)
     elif alternative != "two-sided":
         raise Error(plotting.f_has_no_direction())
     else:
-        law = _f_law(table)
+        distribution = _f_distribution(table)
     observed, p_value = float(table["statistic"][0]), float(table["p_value"][0])
     ax = axes_for(ax)
-    key = _draw_law(ax, law, observed, alpha)
-    verdict = "not rejected" if law.kept[0] <= observed <= law.kept[1] else "rejected"
+    key = _draw_distribution(ax, distribution, observed, alpha)
+    verdict = "not rejected" if distribution.kept[0] <= observed <= distribution.kept[1] else "rejected"
     return finish(
         ax,
-        f"{law.symbol} test that {shortened(claim, 90)}",
-        f"{law.symbol}{law.degrees}",
+        f"{distribution.symbol} test that {shortened(claim, 90)}",
+        f"{distribution.symbol}{distribution.degrees}",
         "Density if the null is true",
         notes=[
             plotting.decision(p_statement(p_value), verdict, alpha),
@@ -164,7 +164,7 @@ def _is_one_equation(fit: Estimates, texts: list[str], matrix: Any) -> bool:
     return len(texts) == 1 and (texts[0] in vocabulary.names or vocabulary.term(texts[0]) is None)
 
 
-def _t_law(df: float, alpha: float, alternative: str) -> _Law:
+def _t_distribution(df: float, alpha: float, alternative: str) -> _NullDistribution:
     critical = float(t_multiplier(1 - alpha, df, alternative))
     reach = max(min(float(t_critical(5e-4, df)), 6.0), 1.3 * critical)
     kept = (
@@ -172,39 +172,39 @@ def _t_law(df: float, alpha: float, alternative: str) -> _Law:
         math.inf if alternative == "less" else critical,
     )
     symbol, degrees = ("z", "") if df == math.inf else ("t", f" on {format_count(df)} degrees of freedom")
-    return _Law(symbol, degrees, lambda t: t_density(t, df), (-reach, reach), kept)
+    return _NullDistribution(symbol, degrees, lambda t: t_density(t, df), (-reach, reach), kept)
 
 
-def _f_law(table: Table) -> _Law:
+def _f_distribution(table: Table) -> _NullDistribution:
     count, df, critical = (float(table[name][0]) for name in ("df_num", "df_den", "critical"))
     symbol, scale, second = ("χ²", count, "") if df == math.inf else ("F", 1.0, f" and {format_count(df)}")
     reach = max(min(scale * float(f_critical(1e-3, count, df)), 2 * critical), 1.3 * critical)
     degrees = f" on {count:.0f}{second} degrees of freedom"
-    return _Law(
+    return _NullDistribution(
         symbol, degrees, lambda f: f_density(f / scale, count, df) / scale, (0, reach), (-math.inf, critical)
     )
 
 
-def _draw_law(ax: Axes, law: _Law, observed: float, alpha: float) -> Key:
-    start, end = law.usual
+def _draw_distribution(ax: Axes, distribution: _NullDistribution, observed: float, alpha: float) -> Key:
+    start, end = distribution.usual
     on_scale = abs(observed) <= _FARTHEST * end
     if on_scale:
         start, end = min(start, 1.1 * observed), max(end, 1.1 * observed)
     x = np.linspace(start, end, _POINTS)
     x = x[1:] if start == 0 else x  # the density of F can be infinite at 0
-    density = law.density(x)
+    density = distribution.density(x)
     ax.plot(x, density, color=BLUE, linewidth=1.8, label="_density")
     rules = []
-    for critical, edge, sign in zip(law.kept, (start, end), "<>", strict=True):
+    for critical, edge, sign in zip(distribution.kept, (start, end), "<>", strict=True):
         if math.isfinite(critical):
             tail = np.linspace(critical, edge, _POINTS // 2)
             shade = ax.fill_between(
-                tail, law.density(tail), color=RED, alpha=0.6, linewidth=0, label="_rejection"
+                tail, distribution.density(tail), color=RED, alpha=0.6, linewidth=0, label="_rejection"
             )
             ax.axvspan(critical, edge, color=RED, alpha=0.07, linewidth=0)
             ax.axvline(critical, color=GREY, linewidth=0.8, linestyle=":", label="_critical")
-            rules.append(f"{law.symbol} {sign} {format_number(critical, digits=4)}")
-    text = f"Observed {law.symbol} = {format_number(observed, digits=4)}"
+            rules.append(f"{distribution.symbol} {sign} {format_number(critical, digits=4)}")
+    text = f"Observed {distribution.symbol} = {format_number(observed, digits=4)}"
     top = 1.08 * min(float(density.max()), 1.3 * float(density[_POINTS // 50 :].max()))
     if on_scale:
         mark = ax.axvline(observed, color=ink(), linewidth=1.8, label="_observed")

@@ -24,6 +24,7 @@ from lminfer.report.focus import Focus
 from lminfer.report.grids import Grid, level_grid
 from lminfer.report.phrases import Estimate, Wording, clipped, p_phrase
 from lminfer.table import Table
+from lminfer.table.derived import some_rows
 from lminfer.text.message import worded
 
 MOST_LETTERED, MOST_PAIRED = 12, 5  # levels
@@ -64,7 +65,7 @@ class _Reader:
             return None
         if not Linear(solution.coefficient_forms[:, [span[0]]]).estimable[0]:
             return None
-        return self.estimates(self.coefficients._taken([span[0]]))[0]
+        return self.estimates(some_rows(self.coefficients, [span[0]]))[0]
 
     def change(self, term: Term, names: list[str]) -> tuple[str, float] | None:
         """For a term whose columns are in no other: the change that its coefficient is for, and its size."""

@@ -11,6 +11,7 @@ from lminfer.inference.variance_components import effect_name, variance_componen
 from lminfer.report.phrases import clipped, signed
 from lminfer.table import Table
 from lminfer.table.cells import Cells, Layout
+from lminfer.table.derived import some_rows
 from lminfer.table.digits import rounded
 from lminfer.table.markup import html_body
 from lminfer.text.catalogue import marginal, tables
@@ -53,7 +54,7 @@ class Grid(NamedTuple):
 
 
 def _words(table: Table, rows: Sequence[int]) -> dict[str, list[str]]:
-    columns = table._taken(rows)._layout(digits=4).columns
+    columns = some_rows(table, rows)._layout(digits=4).columns
     return {own.name: list(map(signed if own.numeric else clipped, own.words)) for own in columns}
 
 

@@ -77,9 +77,9 @@ class WildClusters(Scheme):
         return Prepared(self.signs, refit, size * (2 * clusters + size + self.rank), self.note)
 
 
-def _refit(directions: Floats, effects: Floats, own: Floats, fitted: Floats, signs: Floats) -> Refits:
-    """A cluster's score is its sign times its `own`, less what the draw's estimates have `fitted`."""
+def _refit(directions: Floats, effects: Floats, observed: Floats, fitted: Floats, signs: Floats) -> Refits:
+    """A cluster's score is its sign times the `observed`, less what the draw's estimates have `fitted`."""
     drawn = in_steps(signs, effects).reshape(-1, directions.shape[1])
-    scores = signs[:, None] * own
+    scores = signs[:, None] * observed
     scores -= in_steps(drawn, fitted).reshape(scores.shape)
     return Refits((drawn @ directions.T).reshape(len(signs), -1), squares(scores))

@@ -51,29 +51,29 @@ def _wald_limit(fit: Estimates, directions: Floats, level: float) -> float:
 
 
 def _points(experiment: Experiment) -> list[Point]:
-    fit, span, law = experiment.fit, experiment.span, experiment.law
+    fit, span, errors = experiment.fit, experiment.span, experiment.errors
     if fit.effects.absorbed:  # a mean would need the effects' errors
         return []
     if fit.solution.centred:
         constant = fit.solution.constant_effects
-        points = [Point("the centre", constant / row_norms(constant) / fit.n**0.5, law.central_deviation)]
+        points = [Point("the centre", constant / row_norms(constant) / fit.n**0.5, errors.central_deviation)]
     else:
-        points = [Point("a typical point", np.full(fit.rank, fit.n**-0.5), law.central_deviation)]
+        points = [Point("a typical point", np.full(fit.rank, fit.n**-0.5), errors.central_deviation)]
     if span is None or fit.rank == fit.solution.centred:
         return points
     leverage = np.where(span.leverage < FULL_LEVERAGE, span.leverage, 0.0)
     if leverage.max() > 1e-20:
         # Rounded, so that the first of several equal rows is taken.
         far = int((leverage / leverage.max()).round(9).argmax())
-        deviation = 1.0 if law.deviations is None else float(law.deviations[far])
-        q_coords = span.rows(slice(far, far + 1))[0] / np.broadcast_to(law.root_weight, fit.n)[far]
+        deviation = 1.0 if errors.deviations is None else float(errors.deviations[far])
+        q_coords = span.rows(slice(far, far + 1))[0] / np.broadcast_to(errors.root_weight, fit.n)[far]
         points.append(Point(f"row {span.row[far]}", q_coords, deviation))
     return points
 
 
 class Coverage:
     def __init__(self, experiment: Experiment, level: float) -> None:
-        fit, self.law, self.points = experiment.fit, experiment.law, _points(experiment)
+        fit, self.errors, self.points = experiment.fit, experiment.errors, _points(experiment)
         solution, self.level = fit.solution, level
         self.names = [name for name, kept in zip(fit.names, solution.kept, strict=True) if kept]
         self.q_coords = np.vstack([unit_q_coords(fit), *(point.q_coords for point in self.points)])
@@ -97,7 +97,7 @@ class Coverage:
         off, std_errors = in_steps(refits.off, self.q_coords.T), refits.std_errors(self.q_coords)
         multipliers = multipliers_in(refits, self.q_coords, self.level, self.multipliers)
         intervals: Bools = np.abs(off) > std_errors * multipliers
-        new = self.law.independent(random, (runs, len(self.points))) * self.new_deviations
+        new = self.errors.independent(random, (runs, len(self.points))) * self.new_deviations
         reach = np.hypot(std_errors[:, rank:], refits.sigma[:, None]) * multipliers[..., rank:]
         joint = [self._joint_misses(refits, *claim) for claim in self.joint]
         undefined = 0 * self.multipliers
@@ -121,17 +121,17 @@ class Coverage:
 
     def rates(self, counts: Floats, runs: int) -> list[Rate]:
         rank, places = len(self.names), len(self.points)
-        own, means, new, joint = np.split(counts[:-1] / runs, np.cumsum([rank, places, places]))
-        defined = own[~np.isnan(own)]
+        by_coefficient, means, new, joint = np.split(counts[:-1] / runs, np.cumsum([rank, places, places]))
+        defined = by_coefficient[~np.isnan(by_coefficient)]
         if len(defined) > _MOST_LISTED:
-            worst = int(np.nanargmax(own))
+            worst = int(np.nanargmax(by_coefficient))
             intervals = [
                 averaged("interval", defined, counts[-1], runs),
-                Rate("interval", f"worst: {self.names[worst]}", own[worst], runs, len(defined)),
+                Rate("interval", f"worst: {self.names[worst]}", by_coefficient[worst], runs, len(defined)),
             ]
         else:
-            shown = np.arange(rank) if rank <= _MOST_LISTED else np.flatnonzero(~np.isnan(own))
-            intervals = [Rate("interval", self.names[j], own[j], runs) for j in shown]
+            shown = np.arange(rank) if rank <= _MOST_LISTED else np.flatnonzero(~np.isnan(by_coefficient))
+            intervals = [Rate("interval", self.names[j], by_coefficient[j], runs) for j in shown]
         return [
             *intervals,
             *(

@@ -1,4 +1,4 @@
-"""The laws of the simulated errors, on the scale of weighted rows: mean 0 and, on average, variance 1."""
+"""The simulated errors, on the scale of weighted rows: mean 0 and, on average, variance 1."""
 
 import math
 from typing import NamedTuple

@@ -68,7 +68,7 @@ def _squares(rows: Floats) -> Floats:
     return squares
 
 
-def law_name(errors: object) -> Errors:
+def check_errors(errors: object) -> Errors:
     name: Errors = check_choice(
         "heavy" if str(errors) == "heavy-tailed" else errors, "errors", get_args(Errors)
     )
@@ -76,14 +76,14 @@ def law_name(errors: object) -> Errors:
 
 
 class Experiment:
-    """A design, a truth and a law for the errors."""
+    """A design, a truth and a distribution for the errors."""
 
     new_cases = True  # whether prediction intervals are checked
 
     def __init__(
         self, fit: Estimates, errors: object, truth: Floats, sigma: float | None, data: Data
     ) -> None:
-        name = law_name(errors)
+        name = check_errors(errors)
         if not fit.df_resid or not fit.rank:
             raise Error(words.nothing_to_simulate())
         if sigma is None and not fit.sigma:
@@ -101,10 +101,10 @@ class Experiment:
             self.effects = np.zeros(fit.rank)
         self.span: Span | None = None
         self.refitting: Refitting | None = None
-        self.law = ErrorDistribution()
+        self.errors = ErrorDistribution()
         if name != "normal" or not fit.covariance.spherical:
             self.span = read_span(fit)
-            self.law = error_distribution(name, fit, self.span)
+            self.errors = error_distribution(name, fit, self.span)
             self.refitting = None if fit.covariance.spherical else fit.covariance.refitting(fit, self.span)
 
     def _true_effects(self) -> Floats:
@@ -148,7 +148,7 @@ class Experiment:
 
     def _refits(self, mean: Floats, runs: int, random: "np.random.Generator") -> Refits:
         span, df, sigma = self.span, self.fit.df_resid, self.sigma / self.unit
-        response = self.law.of_rows(random, (runs, len(mean)))
+        response = self.errors.of_rows(random, (runs, len(mean)))
         response *= sigma
         response += mean
         if span is None:

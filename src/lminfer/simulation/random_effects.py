@@ -24,7 +24,7 @@ from lminfer.inference.given_rows import given_rows
 from lminfer.memory import check_memory
 from lminfer.numerics.matrices import row_norms
 from lminfer.simulation.error_distributions import ErrorDistribution
-from lminfer.simulation.experiment import Experiment, Refits, law_name
+from lminfer.simulation.experiment import Experiment, Refits, check_errors
 from lminfer.text.catalogue import mixed as words
 
 _MOST_DRAWS = 50  # for one run, where REML has no solution
@@ -63,7 +63,7 @@ def _design(rows: FittedRows) -> dict[str, Any]:
 
 
 class MixedExperiment(Experiment):
-    """The effects are normal, with the fitted variances. The rows' own errors follow the law."""
+    """The effects are normal, with the fitted variances. The rows' errors are those asked for."""
 
     new_cases = False
 
@@ -72,11 +72,11 @@ class MixedExperiment(Experiment):
     ) -> None:
         if sigma is not None:
             fit.require("sigma")
-        if (name := law_name(errors)) not in words.SIMULATED_ERRORS:
+        if (name := check_errors(errors)) not in words.SIMULATED_ERRORS:
             raise Error(words.no_such_errors(name))
         fit = given_rows(fit, data)
         super().__init__(fit, "normal", truth, None, None)
-        self.law = ErrorDistribution(name)
+        self.errors = ErrorDistribution(name)
         check_memory(fit.n * (2 * fit.rank + 20), "The simulated rows", "Fit the model to fewer.")
         rows = whole_columns(partial(map_rows, fit), _design)
         assert isinstance(fit.effects, RandomEffects) and fit.effects.optimum
@@ -96,7 +96,7 @@ class MixedExperiment(Experiment):
 
     def _response(self, random: "np.random.Generator") -> Floats:
         """Weighted, less its true mean, and for σ = 1."""
-        response: Floats = self.law.independent(random, (1, self.fit.n))[0]
+        response: Floats = self.errors.independent(random, (1, self.fit.n))[0]
         blocks = self.point.problem.blocks
         for span, grouping, codes, z in zip(blocks.spans, blocks.groupings, self.codes, self.z, strict=True):
             variances, axes = np.linalg.eigh(self.point.factor.psi[span, span])

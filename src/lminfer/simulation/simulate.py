@@ -156,7 +156,7 @@ def _method(experiment: Experiment) -> list[str]:
     weighted = bool(fit.schema.request.weights) and not dependence.sampling
     return [
         words.data_sets(fit.n, changed, len(changed) < fit.rank, sigma, fit.covariance.name),
-        words.errors_drawn(experiment.law.name, weighted, dependence.time is not None),
+        words.errors_drawn(experiment.errors.name, weighted, dependence.time is not None),
         *([] if fit.effects.one_error else [mixed.simulated_effects()]),
         *([words.recentred()] if experiment.recentred else []),
     ]

@@ -1,9 +1,8 @@
 """The table in which every result comes."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from copy import copy
 from functools import partial
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
@@ -21,7 +20,6 @@ from lminfer.table.office import Sheet, check_fits_word, docx_bytes, exact_rows,
 from lminfer.table.text import text_table
 from lminfer.text.catalogue import hints, tables
 from lminfer.text.foreign import ForeignName, refuse_foreign
-from lminfer.text.message import Message
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -89,29 +87,6 @@ class Table(Derived):
         """Sentences that a reader of the numbers must know."""
         return list(self._notes)
 
-    def _with_notes(self, notes: Iterable[str]) -> Self:
-        twin = copy(self)
-        twin._notes = tuple(notes)
-        return twin
-
-    def _with_columns(self, changed: Mapping[str, TableColumn], steps: Callable[[], Sequence[Step]]) -> Self:
-        twin = copy(self)
-        twin._arrays, twin._columns, twin._steps = {}, {**self._columns, **changed}, steps
-        return twin
-
-    def _reworded(self, reword: Callable[[str], str]) -> Self:
-        """With its notes, and any cells that are messages, in other words."""
-        twin = self._with_notes(map(reword, self._notes))
-        twin._arrays, twin._columns = {}, dict(self._columns)
-        for name, column in self._columns.items():
-            if isinstance(column, list | tuple) and any(isinstance(cell, Message) for cell in column):
-                twin._columns[name] = [reword(cell) if isinstance(cell, Message) else cell for cell in column]
-        return twin
-
-    def _taken(self, rows: Sequence[int]) -> "Table":
-        columns = {name: taken(column, rows) for name, column in self._columns.items()}
-        return Table(columns, title=self._title, notes=self._notes)
-
     def __len__(self) -> int:
         return self._length
 
@@ -172,7 +147,8 @@ class Table(Derived):
         if matching.sum() != 1:
             asked = [*map(str, labels), *map(str, values.values())]
             raise Error(tables.not_one_row(int(matching.sum()), asked, keys))
-        return self._taken(np.flatnonzero(matching).tolist()).rows()[0]
+        at = np.flatnonzero(matching).tolist()
+        return Table({name: taken(column, at) for name, column in self._columns.items()}).rows()[0]
 
     def _label_columns(self) -> list[str]:
         """Those before the estimates or, in a table with none, the first and any of text."""

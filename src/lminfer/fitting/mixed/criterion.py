@@ -119,9 +119,9 @@ class Point:
     @cached_property
     def squares(self) -> Derivatives:
         """Those of log yᵀPy."""
-        across, own = self.sensitivities[:, -1, :-1], self.sensitivities[:, -1, -1]
+        across, descent = self.sensitivities[:, -1, :-1], self.sensitivities[:, -1, -1]
         return Derivatives(
-            -own, 2 * (self._quadratic(slice(-1, None)) - across @ across.T) - np.outer(own, own)
+            -descent, 2 * (self._quadratic(slice(-1, None)) - across @ across.T) - np.outer(descent, descent)
         )
 
     def derivatives(self, *, exact: bool) -> Derivatives:

@@ -26,7 +26,7 @@ class Stratum(NamedTuple):
     constant: float
     df: float
     direction: Floats  # the least change of the parameters that adds 1 to that ratio
-    spread: float  # the ratio that the stratum's mean square estimates, with what lies below it
+    ratio: float  # what the stratum's mean square estimates, with what lies below it
     at_zero: Callable[[], float]  # the least deviance with the variance at 0
 
 
@@ -81,7 +81,7 @@ def _limit(best: Point, stratum: Stratum, tail: float) -> float:
     if not upper and (estimate <= 0 or stratum.at_zero() - best.deviance <= wanted**2):
         return 0.0
     # The root is nearly linear in the log of the stratum's whole variance.
-    below = max(unit * stratum.spread - estimate, 0.0)
+    below = max(unit * stratum.ratio - estimate, 0.0)
     inside, outside = estimate, math.inf if upper else 0.0
     variance, near = (estimate + below) / quantile - below, best
     for _ in range(_MOST_STEPS):

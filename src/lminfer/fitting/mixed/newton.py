@@ -94,8 +94,14 @@ class Held(NamedTuple):
         return point.problem.df * (math.expm1(excess) - excess)
 
     def derivatives(self, point: Point) -> Derivatives:
-        own, excess = self.weights / (self.constant + self.weights @ point.parameters), self.excess(point)
-        gradient, hessian = point.squares.gradient + own, point.squares.hessian - np.outer(own, own)
+        log_slope, excess = (
+            self.weights / (self.constant + self.weights @ point.parameters),
+            self.excess(point),
+        )
+        gradient, hessian = (
+            point.squares.gradient + log_slope,
+            point.squares.hessian - np.outer(log_slope, log_slope),
+        )
         slope, bend = point.problem.df * math.expm1(excess), point.problem.df * math.exp(excess)
         return Derivatives(slope * gradient, slope * hessian + bend * np.outer(gradient, gradient))
 

@@ -59,9 +59,12 @@ def variances_of(optimum: Optimum, ordinary: Solved, solved: Solved) -> Variance
         columns = np.eye(len(squares))[[effect.column for effect in term.effects]]
         columns[:, 0] += [effect.shift for effect in term.effects]
         names, diagonal = [effect.name for effect in term.effects], np.equal(*problem.triangles[at])
-        ratios, own = term.to_user @ matrix @ term.to_user.T, np.sum(columns @ squares * columns, axis=1)
+        ratios, mean_squares = (
+            term.to_user @ matrix @ term.to_user.T,
+            np.sum(columns @ squares * columns, axis=1),
+        )
         components.append(
-            Component(term.group, names, ratios, own, int(free[problem.spans[at]][diagonal].sum()))
+            Component(term.group, names, ratios, mean_squares, int(free[problem.spans[at]][diagonal].sum()))
         )
     psi = optimum.in_z(point.parameters)
     fixed = _fixed_variance(ordinary, point.explained, solved.solution.residual_norm / math.sqrt(problem.df))

@@ -111,10 +111,10 @@ def regression_table(fit: Estimates, test: FTest, *, expected: bool = False, alp
 def _regression_excess(fit: Estimates, df: int) -> str:
     solution = fit.solution
     if df == 1 and len(fit.names) == 1 + fit.schema.intercept and solution.centred == fit.schema.intercept:
-        name, spread = fit.names[-1], float(solution.unscaled_errors[-1])
+        name, unscaled_error = fit.names[-1], float(solution.unscaled_errors[-1])
         deviation = f"({name} − mean)" if solution.centred else f"({name})"
         weight = "w·" if fit.schema.request.weights else ""
-        return f"β²·Σ{weight}{deviation}² = σ² + {format_number(1 / spread / spread)}·β²"
+        return f"β²·Σ{weight}{deviation}² = σ² + {format_number(1 / unscaled_error / unscaled_error)}·β²"
     return f"‖{'centred ' if solution.centred else ''}Xβ‖²/{df}"
 
 

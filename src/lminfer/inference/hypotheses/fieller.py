@@ -29,11 +29,11 @@ def fieller(fit: Estimates, covariance: Covariance, pair: Linear, tail: float) -
     # N − centre·D is formed first, as the two may be correlated to the last digit.
     centred = pair.combine(np.array([[1.0, -centre], [0.0, 1.0]]))
     root = covariance.vcov_root(fit, centred.q_coords)
-    spread, bottom_error = row_norms(root).tolist()
-    if not spread > 0:
+    centred_error, bottom_error = row_norms(root).tolist()
+    if not centred_error > 0:
         return []
-    unit = spread / math.hypot(bottom, bottom_error)
-    scale = np.array([1, unit]) / spread
+    unit = centred_error / math.hypot(bottom, bottom_error)
+    scale = np.array([1, unit]) / centred_error
     excess = partial(_excess, fit, covariance, centred.combine(np.diag(scale)), tail)
     # The largest t is that of the combination which is uncorrelated with N − centre·D.
     first, second = root * scale[:, None]

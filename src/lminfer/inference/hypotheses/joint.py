@@ -121,12 +121,12 @@ def test(
     }
     if large:
         notes = (*notes, testing.chi_square_scale(scale))
-    spread = float(sigma) if sigma else fit.sigma if not fit.covariance.own_df else None
+    error_sd = float(sigma) if sigma else fit.sigma if not fit.covariance.own_df else None
     table = Table(
         table_columns(fit, {name: by_term([value]) for name, value in row.items()}),
         title=f"{'χ²' if large else 'F'} test that {claim}, at α = {alpha:g}",
         notes=(*notes_on(fit, asked.matrix if asked else None), *notes),
-        steps=partial(_steps, claim, result, alpha, spread, fit.covariance.method(fit)),
+        steps=partial(_steps, claim, result, alpha, error_sd, fit.covariance.method(fit)),
     )
     return with_reference(table, covariance, alpha)
 

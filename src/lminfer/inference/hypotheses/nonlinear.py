@@ -39,6 +39,7 @@ from lminfer.numerics.solution import SLACK, VALUE, Linear
 from lminfer.resampling.reference import Resampled
 from lminfer.stacks import Uneven
 from lminfer.table import Step, Table
+from lminfer.table.derived import given_steps, with_columns
 from lminfer.text.catalogue import nonlinear as words
 
 # A null that the function cannot reach is put this many standard errors away.
@@ -175,13 +176,14 @@ class Nonlinear:
         """With an explanation that knows each row's method."""
         if not self.rows:
             return table
-        assert isinstance(table._steps, partial)
+        whole = given_steps(table)
+        assert isinstance(whole, partial)
         more = [*method_steps(self.fit.covariance.method(self.fit)), *family]
-        linear_row = partial(t_row_steps, table._steps)
+        linear_row = partial(t_row_steps, whole)
         if isinstance(self.covariance, Resampled):
-            linear_row = partial(resampled_row_steps, table._steps)
+            linear_row = partial(resampled_row_steps, whole)
             more += [Step("Reference", note) for note in self.covariance.reference_notes(1 - level)]
-        return table._with_columns({}, partial(mixed_steps, table, self.workings, linear_row, level, more))
+        return with_columns(table, {}, partial(mixed_steps, table, self.workings, linear_row, level, more))
 
     def _limits(self, pieces: list[Interval]) -> Floats:
         """A set's ends, and the widest stretch that it leaves out between them."""

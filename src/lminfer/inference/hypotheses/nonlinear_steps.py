@@ -9,6 +9,7 @@ from lminfer.formula.composition import Interval
 from lminfer.inference import explaining
 from lminfer.inference.explaining import formula, number
 from lminfer.table import Step, Table
+from lminfer.table.derived import some_rows
 
 _APPROXIMATE = "Approximate: the delta method takes the function for its tangent at the estimates."
 
@@ -42,7 +43,7 @@ def t_row_steps(whole: "partial[list[Step]]", table: Table, row: int, working: l
 def resampled_row_steps(
     whole: "partial[list[Step]]", table: Table, row: int, working: list[Step]
 ) -> list[Step]:
-    heading, *rest = whole.func(table._taken([row]), *whole.args[1:])
+    heading, *rest = whole.func(some_rows(table, [row]), *whole.args[1:])
     return [heading, *working[:2], *rest]
 
 

@@ -65,8 +65,8 @@ def study_of(
     fit: Estimates, hypotheses: Sequence[object], matrix: Any, null: Any, truth: object, sigma: float | None
 ) -> Study:
     asked, given = restrictions_of(fit, hypotheses, matrix, null), true_values(fit, truth)
-    solution, own = fit.solution, fit.covariance
-    covariance = own if sigma is None else known_sigma(fit, sigma)
+    solution, model_covariance = fit.solution, fit.covariance
+    covariance = model_covariance if sigma is None else known_sigma(fit, sigma)
     beta: Doubles = solution.coefficient_forms[:, :, VALUE].copy()
     beta[:, list(given)] = widen(np.array(list(given.values())))
     if asked is None:
@@ -92,21 +92,23 @@ def study_of(
                 effects, directions = distances @ directions, complement(solution.constant_effects)
                 distances = directions @ effects
         noncentrality = f_test(fit, directions, distances, covariance).statistic * count
-        df_den = float(own.joint(fit, directions)[1])
+        df_den = float(model_covariance.joint(fit, directions)[1])
         if math.isnan(noncentrality):
             notes.append(undefined_covariance(fit, count))
     names = fit.design.names
     if estimated := [names[at] for at in involved if at not in given]:
         notes.append(testing.truth_from_estimates(estimated))
-    if own.own_df:
-        notes.append(testing.power_is_approximate(own.name))
+    if model_covariance.own_df:
+        notes.append(testing.power_is_approximate(model_covariance.name))
     values = listed(f"{names[at]} = {format_number(beta[0, at])}" for at in involved)
-    spread = (
-        f"σ = {format_number(float(sigma or fit.sigma))}" if not own.own_df else f"the {own.name} covariance"
+    errors_from = (
+        f"σ = {format_number(float(sigma or fit.sigma))}"
+        if not model_covariance.own_df
+        else f"the {model_covariance.name} covariance"
     )
     return Study(
         claim,
-        f"{values or 'the fit'}, with {spread}",
+        f"{values or 'the fit'}, with {errors_from}",
         fit.n,
         noncentrality,
         count,

@@ -202,6 +202,8 @@ def outside_data(fit: Estimates, axis: Axis) -> list[str]:
     """A covariate's values that lie outside its range in the data."""
     if axis.factor >= 0 or not isinstance(axis.values, Numbers):
         return []
-    spread = fit.column_summary(axis.name)
+    summary = fit.column_summary(axis.name)
     values = axis.values.values / (TICKS_PER_DAY if axis.values.kind == "date" else 1.0)
-    return [axis.text(at) for at in np.flatnonzero((values < spread.least) | (values > spread.most)).tolist()]
+    return [
+        axis.text(at) for at in np.flatnonzero((values < summary.least) | (values > summary.most)).tolist()
+    ]

@@ -77,12 +77,12 @@ class Support:
 
     def beyond_along(self, column: str, estimates: Floats) -> dict[str, Bools]:
         """As `beyond`, for estimates of a line's one column."""
-        spread = self.fit.column_summary(column)
+        summary = self.fit.column_summary(column)
         if not self.has_ranges:
-            far = np.abs(estimates - spread.mean) > self._cutoff() ** 0.5 * spread.deviation
+            far = np.abs(estimates - summary.mean) > self._cutoff() ** 0.5 * summary.deviation
             return {prediction.estimate_far_from_data(): far}
         how = prediction.estimate_outside_range(column, _range_text(self.fit, column))
-        return {how: (estimates < spread.least) | (estimates > spread.most)}
+        return {how: (estimates < summary.least) | (estimates > summary.most)}
 
     def _cutoff(self) -> PerModel:
         """The squared Mahalanobis distance that counts as far."""

@@ -172,7 +172,9 @@ class ResponsePass:
     def _empty(self) -> Table:
         names = ["estimate", "std_error", "h", "scatter"]
         if self.asking.null is not None:
-            names += ["null", "difference", *[MEAN_ERROR] * (self.question.interval == "prediction")]
+            names += ["null", "difference"]
+            if self.question.interval == "prediction":
+                names.append(MEAN_ERROR)
         if self.fit.covariance.own_df:
             names.append("df")
         cover = self.cover or Cover()

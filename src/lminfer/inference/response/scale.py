@@ -22,6 +22,7 @@ from lminfer.inference.explaining import number
 from lminfer.inference.response.undoing import Undoing, undoing
 from lminfer.options import check_choice
 from lminfer.table import Step, Table
+from lminfer.table.derived import given_steps, with_columns, with_notes
 from lminfer.table.table import given_columns
 from lminfer.text.catalogue import prediction
 from lminfer.text.catalogue import scales as words
@@ -133,8 +134,8 @@ def scale_of(fit: Estimates, scale: object) -> FormulaScale:
 
 def with_new_scale(table: Table, columns: Mapping[str, Any], notes: Sequence[str], heading: str) -> Table:
     """With some columns replaced. Its explanation is the old one, and then what each row becomes."""
-    steps = partial(_steps, table._steps, given_columns(table), columns, heading)
-    return table._with_columns(columns, steps)._with_notes(notes)
+    steps = partial(_steps, given_steps(table), given_columns(table), columns, heading)
+    return with_notes(with_columns(table, columns, steps), notes)
 
 
 def _steps(

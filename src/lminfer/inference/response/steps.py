@@ -118,15 +118,22 @@ def _error_step(setting: Setting, question: Question, std_error: float, point: P
         latex = r"\sqrt{x^\top V x + @\,s^2} = @,\ s = @,\ V \text{ from } @"
         return formula(label, text, latex, scatter, std_error, s, setting.method.name)
     if setting.line and list(setting.predictors) == [setting.line.x]:
-        own = scatter if predicting else 0
-        return mean_error_step(setting.line, float(point.values[0]), Maths("s", "s"), s, std_error, own)
+        case_variance = scatter if predicting else 0
+        return mean_error_step(
+            setting.line, float(point.values[0]), Maths("s", "s"), s, std_error, case_variance
+        )
     if not predicting:
         text = "s √h = @ × √@ = @, where h = x′(X′X)⁻¹x"
         return formula(
             label, text, r"s\sqrt{h} = @\sqrt{@} = @,\ h = x^\top (X^\top X)^{-1} x", s, h, std_error
         )
-    divisor = "m" * (question.mean_of > 1) + "w" * (not math.isclose(scatter * question.mean_of, 1))
-    share = "1/(mw)" if divisor == "mw" else f"1/{divisor}" if divisor else "1"
+    weighted = not math.isclose(scatter * question.mean_of, 1)
+    if question.mean_of > 1 and weighted:
+        share = "1/(mw)"
+    elif question.mean_of > 1:
+        share = "1/m"
+    else:
+        share = "1/w" if weighted else "1"
     text = f"s √({share} + h) = @ × √(@ + @) = @, where h = x′(X′X)⁻¹x"
     latex = r"s\sqrt{" + share + r" + h} = @\sqrt{@ + @} = @,\ h = x^\top (X^\top X)^{-1} x"
     return formula(label, text, latex, s, scatter, h, std_error)

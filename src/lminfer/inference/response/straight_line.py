@@ -40,13 +40,13 @@ def straight_line(fit: Estimates, purpose: str) -> Line:
     if schema.factors or [len(monomial) for monomial in monomials] != [1]:
         raise Error(prediction.not_a_line([term.label for term in terms]))
     [[variable]] = monomials
-    node, line = schema.variables[variable].node, schema.layout.variable_columns[variable]
+    node, column = schema.variables[variable].node, schema.layout.variable_columns[variable]
     if fit.rank < len(fit.design.names):
         raise Error(prediction.no_slope(purpose, display(node)))
-    ends = Linear(transposed(fit.solution.row_forms[:, :, [0, line]]))
+    ends = Linear(transposed(fit.solution.row_forms[:, :, [0, column]]))
     intercept, slope = ends.forms[0, :, Q_COORDS:] / row_norms(ends.forms[0, 1, Q_COORDS:])
     centre = -float(intercept @ slope)
-    (shift, scale), ticks = fit.moments.working_units[:, line], schema.units[1, line]
+    (shift, scale), ticks = fit.moments.working_units[:, column], schema.units[1, column]
     origin, unit = (shift + centre / scale) / ticks, 1 / scale / ticks
     centred = ends.combine(np.array([[1.0, centre], [0.0, 1.0]]))
     return Line(node, float(origin), float(unit), centred, _column_under(node))

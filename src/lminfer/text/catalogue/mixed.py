@@ -132,7 +132,7 @@ def method() -> str:
 
 @message
 def no_such_errors(name: str) -> str:
-    choices = listed((option("errors", law) for law in SIMULATED_ERRORS), last="or")
+    choices = listed((option("errors", kind) for kind in SIMULATED_ERRORS), last="or")
     return (
         f"{option('errors', name)} would replace the dependence that the random effects describe. Use "
         f"{choices}."
