@@ -246,3 +246,9 @@ def test_the_bins_of_pandas_keep_their_names(tmp_path):
     code = "import sys, lminfer as lm; print(list(lm.fit('y ~ g', sys.argv[1]).coefficients()['term']))"
     shown = subprocess.check_output([sys.executable, "-c", code, tmp_path / "t"], text=True)
     assert shown.strip() == str(terms("y ~ g", frame))
+
+
+def test_bins_in_a_feather_file_that_pandas_has_just_written(tmp_path):
+    frame = pd.DataFrame({"g": pd.cut(np.arange(9), [-1, 2, 5, 10]), "y": np.arange(9.0) ** 2})
+    frame.to_feather(tmp_path / "t")
+    assert lm.fit("y ~ g", tmp_path / "t").coef == lm.fit("y ~ g", frame).coef

@@ -152,3 +152,18 @@ def test_a_wide_table_is_read_as_its_columns_would_be(saved):
         lm.read(saved(pl.DataFrame(columns)[:, :n].write_csv(quote_style="never"))) for n in (6, 300)
     )
     assert all(wide[:, at].equals(narrow[:, at % 6], check_dtypes=True) for at in range(300))
+
+
+@pytest.mark.parametrize("sign", ["%", "//", "!", "##"])
+def test_any_comment_that_names_too_few_columns_is_refused(sign, saved):
+    with pytest.raises(lm.Error, match="names 2 of the 3"):
+        lm.read(saved(f"{sign} t u\n1.5 2.5 3.1\n2.2 4.5 1.0\n7.5 1.5 2.0\n"))
+
+
+def test_numbers_after_an_empty_corner_are_names(saved):
+    assert lm.read(saved(",0.5,1.25,2\n71,0,3,1\n70,4,0,1\n64,2,2,9\n")).columns[-3:] == ["0.5", "1.25", "2"]
+
+
+def test_a_first_row_with_a_stray_word_is_no_header(saved, seen):
+    path = saved(",bag,g,n\n1,1 and 2,a,34\n2,3,a,11\n3,4,b,20\n4,5,b,7\n")
+    assert seen(path, ["n"])[0] == {"n": [34, 11, 20, 7]}

@@ -75,3 +75,14 @@ def test_plain_numbers_that_are_kept_stay_numbers(saved, tmp_path):
 def test_pandas_does_not_take_a_table_for_its_names():
     with pytest.raises(lm.Error, match="to_pandas"):
         pd.DataFrame(lm.fit("y ~ x", CLEAN).coefficients())
+
+
+@pytest.mark.parametrize("codes", [(998, 999), (-888, -999), (7777, 9999), (-1.7976931348623157e308,)])
+def test_one_code_does_not_hide_another(codes, saved):
+    path = saved("x\n" + "".join(f"{x}\n" for x in (3, 1, 5, *codes, 2)))
+    with pytest.raises(lm.Error, match="customary code"):
+        lm.read(path)
+
+
+def test_a_lone_88_is_a_value(saved):
+    assert lm.read(saved("x\n3\n1\n88\n5\n"))["x"].max() == 88

@@ -77,3 +77,12 @@ def test_small_files_are_joined_unless_they_need_a_closer_look(saved):
     assert tables[4].locate(6) == f"line 3 of {paths[6]}"
     expected = lm.fit("y ~ x + g", pl.concat(frames)).coefficients()["estimate"]
     assert lm.fit("y ~ x + g", paths).coefficients()["estimate"] == pytest.approx(expected, rel=1e-12)
+
+
+def test_units_under_the_headers_must_agree(saved):
+    kilos, grams, more = (saved(f"x,y\n{unit},m\n1,2\n2,5\n4,4\n") for unit in ("kg", "g", "(kg)"))
+    assert lm.fit("y ~ x", [kilos, more]).n == 6
+    with pytest.raises(lm.Error, match=r"'kg' .* 'g'"):
+        lm.fit("y ~ x", [kilos, grams])
+    with pytest.raises(lm.Error, match=r"'kg' .* 'g'"):
+        lm.fit("y ~ x", kilos).update(grams)

@@ -283,3 +283,18 @@ def test_a_large_last_row_called_total_is_dropped_only_if_it_sums_a_column(saved
     assert read(saved(firms + "Total,41,4\n")).height == 3
     with pytest.raises(Error, match=r"line 5 .* looks like totals"):
         read(saved(firms + "Total,190,100\n"))
+
+
+def test_one_bad_byte_does_not_turn_utf8_into_a_code_page(saved, seen):
+    path = saved("g,y,remark\nKöln,1,a\nZürich,2,b\nMálaga,4,5".encode() + b"\xb0C\n")
+    assert seen(path, ["g"]) == ({"g": ["Köln", "Zürich", "Málaga"]}, "")
+    with pytest.raises(Error, match=r"line 4 .*encoding"):
+        read(path)
+
+
+@pytest.mark.parametrize(
+    ("towns", "encoding"), [("Málaga León Cádiz Logroño", "cp1252"), ("Plzeň Děčín Třebíč Brno", "cp1250")]
+)
+def test_a_few_words_among_many_numbers(towns, encoding, saved, seen):
+    text = "site,rain,crop\n" + "".join(f"{town},12.5,33.1\n" for town in towns.split() * 3)
+    assert seen(saved(text.encode(encoding)), ["site"])[0]["site"] == towns.split() * 3

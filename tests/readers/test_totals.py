@@ -37,6 +37,8 @@ LAYOUTS = {
     "middle, no label": lambda parts: [*parts[0], total("", parts[0]), *flat(parts[1:])],
     "under groups": lambda parts: flat([*part, total(f"{part[0][0]} Total", part)] for part in parts),
     "over groups": lambda parts: flat([total("Subtotal", part), *part] for part in parts),
+    "names over groups": lambda parts: flat([total("Region", part), *part] for part in parts),
+    "a name over those": lambda parts: [total("World", flat(parts)), *LAYOUTS["names over groups"](parts)],
     "groups, no label": lambda parts: [
         *flat([*part, total("", part)] for part in parts),
         total("", flat(parts)),
@@ -55,7 +57,8 @@ LAYOUTS = {
 @pytest.mark.parametrize("sizes", [(6, 4, 3, 5), (1300, 7, 900, 40)])
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_totals_go_and_are_counted(layout, sizes, saved, seen, monkeypatch):
-    monkeypatch.setattr(reader, "BLOCK_BYTES", 1 << 14)
+    if "name" not in layout or "over" not in layout:  # those are found within one block
+        monkeypatch.setattr(reader, "BLOCK_BYTES", 1 << 14)
     parts = groups(0, sizes)
     rows = LAYOUTS[layout](parts)
     table, notes = seen(saved(text(rows)), ["y"])
@@ -125,3 +128,14 @@ def test_a_common_level_called_total_costs_no_pass_but_common_totals_go(saved, m
     monkeypatch.delattr("lminfer.readers.data_rows.find_totals")
     rows = flat([("Total knee", *first[1:]), ("Partial", *second[1:])] for first, second in pairs)
     assert lm.read(saved(text(rows))).rows() == rows
+
+
+@pytest.mark.parametrize("counts", [[2, 3, 5, 1, 7, 4], [3, 4, 7, 1], [10, 25, 35, 50, 80, 120]])
+def test_columns_in_proportion_are_one_chance(counts, saved):
+    rows = [("a", round(count * 19.99, 2), round(count * 2.54, 2)) for count in counts]
+    assert lm.read(saved(text(rows))).rows() == rows
+
+
+def test_max_may_be_a_person_with_the_top_mark(saved):
+    assert lm.read(saved("name,mark\nAnna,7\nBen,10\nCarl,6\nMax,10\n")).height == 4
+    assert lm.read(saved("name,mark\nAnna,7\nBen,10\nCarl,6\nMin,6\nMax,10\n")).height == 3

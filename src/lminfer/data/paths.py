@@ -72,7 +72,8 @@ def check_agreement(parts: Sequence[FileSource], columns: Sequence[str]) -> None
         for table, header in tables:
             if reading := table.reading(header):
                 bare = reading.kind == "number" and not reading.unit
-                ways.append((table.name, [cells.unit(header, "", "")] if bare else reading.notes))
+                no_unit = [cells.unit(header, "", "")] if bare else []
+                ways.append((table.name, [*no_unit, *table.notes([header])]))
         check_alike(ways)
         extremes = Extremes.of_all(table.extremes(header) for table, header in tables)
         for table, header in tables:

@@ -32,12 +32,16 @@ def check_alike(parts: Iterable[tuple[str, Sequence[str]]]) -> None:
     first: dict[tuple[object, str], tuple[str, str]] = {}
     for name, notes in parts:
         for note in notes:
-            if isinstance(note, Message) and is_kind(note, cells.unit, cells.date_order):
-                column, way, _ = note.facts.values()
+            if isinstance(note, Message) and is_kind(
+                note, cells.unit, cells.unit_under_header, cells.date_order
+            ):
+                column, way, *_ = note.facts.values()
                 other_way, other = first.setdefault((note.kind, column), (way, name))
                 if way != other_way:
                     refusal = (
-                        opening.units_differ if is_kind(note, cells.unit) else opening.date_orders_differ
+                        opening.date_orders_differ
+                        if is_kind(note, cells.date_order)
+                        else opening.units_differ
                     )
                     raise Error(refusal(column, [other_way, way], [other, name]))
 

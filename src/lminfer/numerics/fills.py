@@ -1,6 +1,7 @@
 """Customary codes for a missing value, such as -999, where they lie far from a column's other values."""
 
 import math
+import sys
 from collections.abc import Iterable
 
 import numpy as np
@@ -8,23 +9,9 @@ import numpy as np
 from lminfer.arrays import AnyArray
 
 _NINES = [float("9" * whole + "." + "9" * part) for whole in range(2, 11) for part in range(5)]
-_OTHERS = [
-    999.25,
-    32767,
-    32768,
-    65535,
-    2**31 - 1,
-    2**31,
-    1e20,
-    1e30,
-    1e31,
-    1e32,
-    1e33,
-    1e34,
-    1e35,
-    1e36,
-    1e37,
-]
+# Surveys give "refused" and "don't know" codes of their own, such as 77 or 998.
+_SURVEYS = [int(digit * more + last) for more in range(1, 6) for digit, last in ("77", "88", "97", "98")]
+_OTHERS = [999.25, 32767, 32768, 65535, 2**31 - 1, 2**31, 1e20, *(float(f"1e{n}") for n in range(30, 38))]
 # The largest floats, and the fill value of netCDF, as programs print them.
 _HUGE = [1e38, 1e99, 9.9e37, 9.96921e36, 9.969209968386869e36, 3.4e38, 3.40282e38, 3.402823e38, 3.4028235e38]
 _SPELT = [
@@ -32,7 +19,11 @@ _SPELT = [
     -9.9,
     -9.99,
     -9.999,
-    *(sign * float(code) for code in (*_NINES, *_OTHERS, *_HUGE) for sign in (1, -1)),
+    *(
+        sign * float(code)
+        for code in (*_NINES, *_SURVEYS, *_OTHERS, *_HUGE, sys.float_info.max)
+        for sign in (1, -1)
+    ),
 ]
 # Each code, also as float32 holds it, and the code that it stands for.
 CODES = {float(np.float32(code)): code for code in _SPELT if abs(code) < 1e5 or 1e19 < abs(code) < 1e39} | {
@@ -78,4 +69,6 @@ class Extremes:
     def fills(self, whole: "Extremes | None" = None) -> dict[str, int]:
         """The codes that are far from the other values, here or in the `whole`, each with its first row."""
         far = sorted((row, code) for code, row in self.codes.items() if (whole or self).is_far(code))
+        if all(code in _SURVEYS and code < 100 for _, code in far):  # too common as values to count alone
+            return {}
         return {repr(CODES[code]).removesuffix(".0"): row for row, code in far}

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,19 @@ def column_of(table: Any, index: int) -> Any:
         if closed := getattr(field.type.value_type, "closed", None):  # straight from pandas
             return _bins(values, closed)
     return values
+
+
+@contextmanager
+def without_pandas_intervals() -> Iterator[None]:
+    """Once pandas has registered its type for intervals, it fails on the bins that it saved itself."""
+    import pandas as pd
+
+    registered = pa.array(pd.arrays.IntervalArray.from_breaks([0, 1])).type
+    pa.unregister_extension_type(registered.extension_name)
+    try:
+        yield
+    finally:
+        pa.register_extension_type(registered)
 
 
 def _bins(values: Any, closed: str) -> pa.DictionaryArray:

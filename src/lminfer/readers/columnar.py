@@ -55,7 +55,10 @@ class ColumnarReader(reader.Reader):
         if isinstance(values.dtype, pl.Enum) and (
             pa.types.is_primitive(level_type) or pa.types.is_decimal(level_type)
         ):
-            levels = values.dtype.categories.to_arrow().cast(level_type)
+            levels = values.dtype.categories.to_arrow()
+            if pa.types.is_duration(level_type):  # spelt as a count of its unit
+                levels = levels.cast(pa.int64())
+            levels = levels.cast(level_type)
             return pa.DictionaryArray.from_arrays(values.to_physical().to_arrow(), levels)
         return values
 
@@ -84,7 +87,13 @@ class ColumnarReader(reader.Reader):
 
     def _open_arrow(self, file: Any, fields: list[int] | None = None) -> Any:
         opener = pa.ipc.open_file if self.source.magic.startswith(b"ARROW1") else pa.ipc.open_stream
-        return opener(file, options=pa.ipc.IpcReadOptions(included_fields=fields))
+        options = pa.ipc.IpcReadOptions(included_fields=fields)
+        try:
+            return opener(file, options=options)
+        except TypeError:
+            file.seek(0)
+            with arrow.without_pandas_intervals():
+                return opener(file, options=options)
 
     def _arrays(self, places: list[int]) -> Iterator[list[Any]]:
         size = max(100, reader.BLOCK_BYTES // 8 // len(places))

@@ -79,13 +79,16 @@ class Text:
             yield UNDECODED.encode()
 
     def _detect(self, chunk: bytes) -> str:
-        if 0 not in chunk[:4] and _is_utf8(chunk):
+        if 0 not in chunk[:4] and (_is_utf8(chunk) or _is_damaged_utf8(chunk)):
             return "utf-8"
         import chardet  # slow to import
 
         # The detector reads only the start of what it is given.
         first = len(re.split(rb"[^\x01-\x7f]", chunk, maxsplit=1)[0])
         sample = chunk[chunk.rfind(b"\n", 0, max(first - 1000, 0)) + 1 :]
+        if 0 not in sample[:4]:  # digits and repeats would drown the few words that tell
+            words = dict.fromkeys(re.split(rb"[\t-\r -?]+", sample[: 1 << 18]))
+            sample = b" ".join(word for word in words if not word.isascii())
         found = chardet.detect(sample, include_encodings=_ENCODINGS)
         if (encoding := found["encoding"]) is None:
             raise Error(opening.binary(self.source.name))
@@ -119,6 +122,12 @@ def count_byte(block: bytes, character: str) -> int:
 
     data, step = np.frombuffer(block, np.uint8), 1 << 18
     return sum(int(np.count_nonzero(data[i : i + step] == ord(character))) for i in range(0, len(data), step))
+
+
+def _is_damaged_utf8(chunk: bytes) -> bool:
+    """Whether whole characters beyond ASCII far outnumber bad bytes, as they do not in a code page."""
+    text = chunk.decode(errors="replace")
+    return len(text) - len(text.encode("ascii", "ignore")) >= 3 * text.count("\ufffd")
 
 
 def _is_utf8(chunk: bytes) -> bool:

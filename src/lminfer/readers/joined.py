@@ -6,8 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
+import numpy as np
+
 from lminfer.readers.delimited import DelimitedReader
-from lminfer.readers.finding.totals import EXACT, ROUNDED, STATISTIC, TOTAL
+from lminfer.readers.finding.chance import EXACT, ROUNDED, heads_a_group
+from lminfer.readers.finding.totals import STATISTIC, TOTAL
 from lminfer.readers.options import ReadOptions
 from lminfer.readers.reader import Reader
 from lminfer.readers.source import LocalFile
@@ -58,6 +61,8 @@ def _holds_its_sum(cells: Sequence[str]) -> bool:
         return False
     if len(values) < 3:
         return False
+    if len(values) > 5 and heads_a_group(np.array(values)):
+        return True
     at = values.index(largest := max(values, key=abs))
     parts = values[:at] or values[1:]
     error = ROUNDED if abs(largest) > 2 * max(map(abs, parts)) else EXACT

@@ -77,6 +77,9 @@ class TableFile:
         indexes = [index for index, name in enumerate(self.names) if name in wanted]
         verdicts = [self._verdicts.get(index) for index in indexes]
         notes = [note for verdict in verdicts if isinstance(verdict, Reading) for note in verdict.notes]
+        if layout := self._reader.layout:
+            units = {self.names[index]: layout.unit(index) for index in indexes}
+            notes += [cell_words.unit_under_header(name, unit) for name, unit in units.items() if unit]
         return list(dict.fromkeys(self._rows.notes(indexes) + notes))
 
     def reading(self, column: str) -> Reading | None:

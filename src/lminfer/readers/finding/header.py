@@ -128,7 +128,11 @@ def _ends_description(rows: list[Row], index: int) -> bool:
 
 def _is_annotation(row: Row, shape: Shape) -> bool:
     """Whether a row under the header may be its units, or the true header over row names."""
-    return len(row.cells) == shape.width - 1 > 1 or all(re.fullmatch(_UNIT, cell) for cell in row.filled)
+    return len(row.cells) == shape.width - 1 > 1 or all(map(is_unit, row.filled))
+
+
+def is_unit(cell: str) -> bool:
+    return re.fullmatch(_UNIT, cell) is not None
 
 
 def _names_one_column(row: Row, below: list[Row]) -> bool:
@@ -187,7 +191,7 @@ def _holds_units(row: Row, shape: Shape, below: list[Row]) -> bool:
     over_values = [row.cells[index] for index in shape.judged if index < len(row.cells) and row.cells[index]]
     return (
         (any(map(is_word, over_values)) or (bool(over_values) and set(row.filled) == {"-"}))
-        and all(cell.lower() in MISSING_VALUES or re.fullmatch(_UNIT, cell) for cell in over_values)
+        and all(cell.lower() in MISSING_VALUES or is_unit(cell) for cell in over_values)
         and not _recurs(row, shape, below)
     )
 
@@ -247,6 +251,15 @@ def _steps_evenly(row: Row, shape: Shape, below: list[Row]) -> bool:
     return has_steps(row.cells) and sum(has_steps(other.cells) for other in below) * 4 < len(below)
 
 
+def _heads_a_grid(row: Row, below: list[Row]) -> bool:
+    """Whether the row is an empty corner and then numbers in order, over rows that all have labels."""
+    corner, *cells = (cell.removeprefix(EXACT) for cell in row.cells)
+    if corner or len(cells) < 3 or not all(re.fullmatch(r"-?\d+(?:[.,]\d+)?", cell) for cell in cells):
+        return False
+    numbers = [float(cell.replace(",", ".")) for cell in cells]
+    return sorted(set(numbers)) in (numbers, numbers[::-1]) and all(other.cells[0] for other in below)
+
+
 def _marks_names(row: Row, shape: Shape) -> bool:
     return all(row.cells[index] in ("Na", "missing", "Missing", "nat", "Nat") for index in shape.valued)
 
@@ -259,6 +272,8 @@ def _numbers_are_names(row: Row, shape: Shape, below: list[Row]) -> bool:
         return False
     if all(map(is_moment, cells.values())):
         return any(map(is_value, under)) and not any(map(is_moment, under))
+    if _heads_a_grid(row, below):
+        return True
     if not all(re.fullmatch("[0-9]{1,4}[A-Za-z]*", cell) for cell in cells.values()):
         return False
     if not any(cell.isdigit() for cell in cells.values()):  # such as 2nd or 24h
@@ -280,6 +295,8 @@ def _numbers_are_names(row: Row, shape: Shape, below: list[Row]) -> bool:
 
 def _outranks(upper: Row, lower: Row, shape: Shape, below: list[Row], *, aligned: bool) -> bool:
     """Of two rows of words, whether the upper one holds the names."""
+    if _recurs(lower, shape, below) and all(upper.cells[1 : shape.width]):
+        return True
     if len(upper.filled) < len(lower.filled):
         return False
     if upper.cells == lower.cells or _holds_units(lower, shape, below) or _recurs(lower, shape, below):

@@ -12,6 +12,7 @@ from lminfer.readers.finding.header import (
     after_prose,
     describes_columns,
     find_header,
+    is_unit,
     through_import_ids,
 )
 from lminfer.readers.finding.rows import Place, Row, check_width, is_value, is_word
@@ -22,6 +23,7 @@ from lminfer.readers.options import Span
 from lminfer.readers.source import EmptyFile
 from lminfer.text.catalogue import finding, opening
 
+_COMMENT_SIGN = "#+|%+|//|[!;*]"
 Role = Literal["data", "empty", "comment", "repeated header", "misfit"]
 HEAD_ROWS = 1000
 _RULE = re.compile(r"[-=:+| ]*(?:---|===)[-=:+| ]*|```\w*|(?:<(?:dbl|int|chr|fct|ord|lgl|date|dttm)> *)+")
@@ -64,6 +66,13 @@ class Layout:
             if self.shape.valued and len(row.filled) == 1:
                 return "comment"
         return "data" if fits and not row.unclosed else "misfit"
+
+    def unit(self, column: int) -> str:
+        """What a row under the header gives as the column's unit, if anything."""
+        position = self.positions[column]
+        cells = [cells[position] for cells in self.headers[1:] if position < len(cells)]
+        units = [cell.strip("()[]{} ") for cell in cells if is_unit(cell) and cell != self.names[column]]
+        return units[0] if units and position in self.shape.valued and units[0] != "-" else ""
 
     def check_repeated_header(self, above: Row) -> None:
         """Refuse a second table too far down to be foreseen. `above` is the row over its header."""
@@ -164,6 +173,7 @@ def _header(rows: list[Row], live: list[Row], shape: Shape, place: Place, *, ali
         return rows[0] if any(map(is_word, rows[0].cells)) else None
     index = find_header(live, shape, aligned=aligned)
     if index is not None and shape.valued:
+        _check_comment(live[index], live[index + 1 :], shape, place, aligned=aligned)
         return live[index]
     # The last comment may be the header, as NumPy writes it, or the first name may start with the sign.
     first = next((row for row in live if shape.values(row.cells) and len(row.cells) == shape.width), live[0])
@@ -171,16 +181,25 @@ def _header(rows: list[Row], live: list[Row], shape: Shape, place: Place, *, ali
         row for row in rows if row.line < first.line and _starts_comment(row.cells) and row.filled != ["#"]
     ]:
         line, cells = comments[-1][:2]
-        if aligned and cells[0] == "#" and len(cells) > shape.width:
+        if aligned and not cells[0].strip("#") and len(cells) > shape.width:
             cells = cells[1:]
         if len(cells) == shape.width and all(cells) and (index is None or cells[0] == "#"):
-            column = [row.cells[0] for row in live if row.line >= first.line][:3]
-            counts = column in (["0", "1", "2"][: len(column)], ["1", "2", "3"][: len(column)])
-            if cells[0] == "#" and not counts and (aligned or any(map(_is_fraction, column))):
-                raise Error(finding.partial_header(place.line(comments[-1]), shape.width))
+            if re.fullmatch(_COMMENT_SIGN, cells[0]):
+                body = [row for row in live if row.line >= first.line]
+                _check_comment(comments[-1], body, shape, place, aligned=aligned)
             bare = cells[0].removeprefix("# ")
             return Row(line, [cells[0] if bare.startswith("of ") else bare, *cells[1:]])
     return None if index is None else live[index]
+
+
+def _check_comment(header: Row, body: list[Row], shape: Shape, place: Place, *, aligned: bool) -> None:
+    """Refuse a header whose first name is likelier the sign of a comment, which has shifted the others."""
+    sign, column = header.cells[0], [row.cells[0] for row in body[:3]]
+    if len(header.cells) != shape.width or not re.fullmatch(_COMMENT_SIGN, sign):
+        return
+    counts = column in (["0", "1", "2"][: len(column)], ["1", "2", "3"][: len(column)])
+    if not counts and (aligned or (sign == "#" and any(map(_is_fraction, column)))):
+        raise Error(finding.partial_header(place.line(header), shape.width, sign))
 
 
 def _headless_body(live: list[Row], shape: Shape, place: Place) -> list[Row]:

@@ -4,7 +4,6 @@ A label such as "Total" lets the sums be rounded. With no label they must be exa
 for chance. The search takes a pass of its own, which is made only on a sign of totals.
 """
 
-import math
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -13,6 +12,13 @@ import numpy as np
 import polars as pl
 
 from lminfer.arrays import Bools, Floats, Ints
+from lminfer.readers.finding.chance import (
+    DIGITS_BEYOND_CHANCE,
+    EXACT,
+    beyond_chance,
+    last_place,
+    rounding_error,
+)
 
 # These patterns mean the same to Python and to polars.
 _TOTAL_WORD = (
@@ -25,8 +31,6 @@ _SD = r"sd|std|st\.? ?dev|std\.? ?dev|standard deviation"
 STATISTIC = rf"(?i)^({_MEAN}|{_SD}|median|se|sem|cv|variance|min|minimum|max|maximum|count|n)\.? ?:?$"
 
 LAST_ROWS = 12  # where statistics may stand
-EXACT, ROUNDED = 1e-9, 5e-3  # relative errors of a sum
-_DIGITS_BEYOND_CHANCE = 4
 
 
 class Labelled(NamedTuple):
@@ -91,7 +95,7 @@ class _Search:
         called = block["label"].str.contains(TOTAL).fill_null(False).to_numpy()
         sums, count = self.data.sums, self.data.rows
         data = ~called
-        data[data] = ~self._unlabelled(figures[data])
+        data[data] = ~self.unlabelled(figures[data])
         self.found += rows[~called & ~data].tolist()
         above = sums + np.cumsum(figures * data[:, None], 0)
         self.called.append(
@@ -106,7 +110,7 @@ class _Search:
         self.most = np.fmax(self.most, np.fmax.reduce(values, 0, initial=np.nan))
         self.count += block.height
 
-    def _unlabelled(self, figures: Floats) -> Bools:
+    def unlabelled(self, figures: Floats) -> Bools:
         """Which rows are the exact sums of those since the last total, or of all above."""
         found, start, size = np.zeros(len(figures), np.bool_), 0, 64
         while len(part := figures[start : start + size]):
@@ -129,7 +133,7 @@ class _Search:
                 continue
             largest = np.maximum.accumulate(np.vstack([sums.largest, abs(part)]))
             for at in np.flatnonzero(likely).tolist():
-                if _beyond_chance(part[at], agree[at], largest[at], sums.rows + at):
+                if beyond_chance(part[at], agree[at], largest[at], sums.rows + at):
                     rows.append(at)
                     break
         return min(rows, default=None)
@@ -152,7 +156,7 @@ class _Search:
                 self.count = first + at
                 self.add(last[at])
         for at in named:
-            sure |= self._sums_up(labels[at], _figures(last[at])[0])
+            sure |= self._sums_up(labels[at], _figures(last[at])[0], alone=len(named) == 1)
         if sure:
             self.found += [first + at for at in named]
         for at in () if sure else named:
@@ -160,8 +164,10 @@ class _Search:
             self.add(last[at])
         rest = self.data.sums - self.first
         agree = np.isclose(self.first, rest, rtol=EXACT, atol=0) & (rest != 0)
-        if agree.any() and _beyond_chance(self.first, agree, 0 * rest, self.data.rows - 1, at_end=True):
+        if agree.any() and beyond_chance(self.first, agree, 0 * rest, self.data.rows - 1, at_end=True):
             self.found.append(0)
+        if self.sample.height == first + len(labels):
+            self.found += _heads(self.sample)
         totals = self._judged()
         doubts = [Labelled(first + at, labels[at]) for at in named if labels[at]]
         if sure:
@@ -170,21 +176,21 @@ class _Search:
             doubtful=totals.doubtful or next((one for one in doubts if one.row not in totals.rows), None)
         )
 
-    def _sums_up(self, label: str | None, figures: Floats) -> bool:
+    def _sums_up(self, label: str | None, figures: Floats, *, alone: bool) -> bool:
         """Whether one of the last rows holds the statistic that it names, or with no name sums or means."""
         count, sums, given = self.filled, self.data.sums, (figures != 0) & (self.filled > 1)
-        mean, unit = sums / count, _unit(figures)
+        mean, unit = sums / count, last_place(figures)
         sd = np.sqrt(np.maximum(self.squares - sums * mean, 0) / (count - 1))
         if not given.any():
             return False
         digits = np.log10(np.maximum(sd / unit, 1))[given].sum()  # that chance must get right in the means
         if label is None:
-            summed = given & (abs(figures - sums) <= _rounding(figures, unit, count, 0))
-            if 2 * summed.sum() > given.sum() and _beyond_chance(
+            summed = given & (abs(figures - sums) <= rounding_error(figures, unit, count, 0))
+            if 2 * summed.sum() > given.sum() and beyond_chance(
                 figures, summed, self.data.largest, self.data.rows, at_end=True
             ):
                 return True
-            return bool((abs(figures - mean) <= 0.51 * unit)[given].all() and digits > _DIGITS_BEYOND_CHANCE)
+            return bool((abs(figures - mean) <= 0.51 * unit)[given].all() and digits > DIGITS_BEYOND_CHANCE)
         sample = self.sample.filter(pl.col("label").is_null()).drop("label")
         claims = {
             f"{_MEAN}|all|overall": [mean],
@@ -197,7 +203,9 @@ class _Search:
             "count|n": [count],
         }
         name = label.rstrip(".: ")
-        if name.lower() in ("average", "all", "overall") and digits < 1:  # common names of levels
+        if (
+            alone and digits < 1 and not re.fullmatch("(?i)mean|median|sd", name)
+        ):  # as a level or a name may be
             return False
         targets = next((claim for names, claim in claims.items() if re.fullmatch(names, name, re.I)), [])
         near = [abs(figures - target) <= 0.51 * unit for target in targets]
@@ -229,6 +237,13 @@ class _Search:
         )
 
 
+def _heads(table: pl.DataFrame) -> list[int]:
+    """The rows that head groups and sum them, as continents do their countries, from the first row on."""
+    rows = np.flatnonzero(table["label"].is_null().to_numpy())[::-1]
+    heads = rows[_Search(table).unlabelled(_figures(table)[rows])]
+    return heads.tolist() if len(heads) > 1 and heads[-1] == rows[-1] else []
+
+
 def _summed(called: _Called, codes: Ints, levels: Bools, data: _Sums) -> Bools:
     """Which of the rows that are called totals are sums, if those of `levels` are data."""
     of_levels = called.figures * levels[:, None]
@@ -236,13 +251,15 @@ def _summed(called: _Called, codes: Ints, levels: Bools, data: _Sums) -> Bools:
     figures, codes = called.figures[~levels], codes[~levels]
     edges = np.vstack([0 * whole, (called.sums_above + np.cumsum(of_levels, 0))[~levels], whole])
     counts = np.r_[0, (called.count_above + np.cumsum(levels))[~levels], count]
-    given, here, unit = figures != 0, slice(1, -1), _unit(figures[:1000]).min(0, initial=1)
+    given, here, unit = figures != 0, slice(1, -1), last_place(figures[:1000]).min(0, initial=1)
     result = np.zeros(len(levels), np.bool_)
     summed, possible = np.zeros((2, len(figures)), np.bool_)
     # The rows since the last total, all those above, the rows up to the next total, and all those below.
     for start, end in ((slice(-2), here), (slice(1), here), (here, slice(2, None)), (here, slice(-1, None))):
         parts = counts[end] - counts[start]
-        agree = given & (abs(figures - edges[end] + edges[start]) <= _rounding(figures, unit, parts[:, None]))
+        agree = given & (
+            abs(figures - edges[end] + edges[start]) <= rounding_error(figures, unit, parts[:, None])
+        )
         sizes = abs(figures) * agree
         most = 2 * agree.sum(1) > given.sum(1)
         telling = ((sizes > data.largest) | (sizes >= 30 * unit)).any(1)
@@ -254,46 +271,12 @@ def _summed(called: _Called, codes: Ints, levels: Bools, data: _Sums) -> Bools:
     for group in (np.zeros_like(codes), codes) if len(codes) else ():
         sums = np.stack([np.bincount(group, column) for column in figures.T], 1).astype(float)
         times = np.round(sums / whole)
-        exact = (abs(sums - times * whole) <= EXACT * abs(sums)) & (abs(sums) >= 100 * _unit(sums))
+        exact = (abs(sums - times * whole) <= EXACT * abs(sums)) & (abs(sums) >= 100 * last_place(sums))
         summed |= (exact & (times <= 5) & (times * count >= 2 * np.bincount(group)[:, None])).any(1)[group]
     result[~levels] = summed
     return result
 
 
-def _beyond_chance(
-    figures: Floats, agree: Bools, largest: Floats, parts: int, *, at_end: bool = False
-) -> bool:
-    """Whether a row with no label is a sum, given its figures that are and the largest part of each."""
-    ratios = abs(figures[agree]) / largest[agree]
-    # Designed values, such as 1, 2, 3 or a dilution in triplicate, add up by no accident.
-    designed = np.isclose(2 * ratios, np.round(2 * ratios)) & np.isfinite(ratios)
-    towering = bool((~designed & (ratios > 2)).any())
-    others = np.count_nonzero(figures) - agree.sum()
-    if parts < 2 or (designed.all() and parts < 10) or others > (agree.sum() if towering else 0):
-        return False
-    digits = sum(math.log10(int(f"{abs(x):.11e}"[:13].replace(".", "").rstrip("0"))) for x in figures[agree])
-    if towering:
-        digits += math.log10(parts) * (ratios > 2).sum()
-    elif not at_end:
-        digits -= math.log10(parts)  # each row has had its chance
-    return bool(digits + at_end >= _DIGITS_BEYOND_CHANCE or (ratios.max() > 20 and parts > 20))
-
-
 def _figures(block: pl.DataFrame) -> Floats:
     figures = block.drop("label").to_numpy()
     return np.where(np.isfinite(figures), figures, 0.0)
-
-
-def _unit(figures: Floats) -> Floats:
-    """The last decimal place of each figure."""
-    unit = np.full(figures.shape, 1e-9)
-    for decimals in range(8, -1, -1):
-        unit[np.isclose(np.round(figures, decimals), figures, rtol=1e-13, atol=0)] = 10.0**-decimals
-    return unit
-
-
-def _rounding(figures: Floats, unit: Floats, parts: Floats | Ints, share: float = ROUNDED) -> Floats:
-    """How far rounding can take a total from the sum of its parts."""
-    of_parts = unit * np.where(unit < 1, np.sqrt(parts), 0.51 * bool(share))
-    rounding: Floats = np.maximum(of_parts, share * abs(figures))
-    return rounding

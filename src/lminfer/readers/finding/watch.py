@@ -7,8 +7,9 @@ from typing import cast
 import numpy as np
 import polars as pl
 
+from lminfer.readers.finding.chance import EXACT, ROUNDED, heads_a_group
 from lminfer.readers.finding.rows import Row
-from lminfer.readers.finding.totals import EXACT, ROUNDED, TOTAL
+from lminfer.readers.finding.totals import TOTAL
 from lminfer.readers.numbers import parse_numbers
 
 _FIRST_ROWS, _MOST_COLUMNS = 1000, 8
@@ -34,7 +35,7 @@ def is_level(label: str, rows: Sequence[list[str]], columns: Sequence[int], deci
 
 
 class Watch:
-    """Looks in one pass's values for a first total, which sums all the rows above it, or heads them all."""
+    """Looks in one pass's values for a first total, which sums all the rows above it, or heads some."""
 
     def __init__(self) -> None:
         self._sums: dict[int, float] = {}
@@ -50,6 +51,8 @@ class Watch:
         before = _largest(column.head(_FIRST_ROWS)) if starts else self._largest[at]
         largest = self._largest[at] = max(before, _largest(column))
         total = self._sums[at] = above + float(column.sum())
+        if starts and len(column) > 5 and heads_a_group(column.fill_null(0).to_numpy()):
+            return True
         if largest <= 2 * before:  # past the first rows, a sum towers over its parts
             if not starts:
                 return False

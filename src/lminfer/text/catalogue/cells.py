@@ -160,6 +160,11 @@ def unit(column: str, unit: str, cell: str) -> str:
 
 
 @message
+def unit_under_header(column: str, unit: str) -> str:
+    return f"Column {_name(column)} is in {quoted(unit)}, as the row under its name says."
+
+
+@message
 def status_letters(column: str, cell: str) -> str:
     return f"Column {_name(column)} has status letters, as in {_shown(cell)}, and is read without them."
 

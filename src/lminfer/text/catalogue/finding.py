@@ -58,11 +58,11 @@ def header_of_numbers(line: Line) -> str:
 
 
 @message
-def partial_header(line: Line, columns: int) -> str:
+def partial_header(line: Line, columns: int, sign: str) -> str:
     return (
         f"{line} is a comment that names {columns - 1} of the {columns} columns{line.shown()}. Name them "
         f"all, or pass {option('skip', line.number)} to number them, or "
-        f"{option('skip', line.number - 1)} if the first is called '#'."
+        f"{option('skip', line.number - 1)} if the first is called '{sign}'."
     )
 
 
