@@ -1,8 +1,9 @@
 """The two forms that every column takes, with the meaning that its source declares."""
 
 import datetime
+import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from itertools import repeat
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -213,6 +214,39 @@ def date_text(microseconds: float, zone: str | None = None) -> str:
     return moment.isoformat(" ").removesuffix(" 00:00:00")
 
 
+def clock_text(microseconds: float) -> str:
+    """A time of day or a duration, as 09:30:00 or 127:00:00.5."""
+    minutes, rest = divmod(round(abs(microseconds)), 60_000_000)
+    seconds = f"{rest / 1e6:09.6f}".rstrip("0").rstrip(".")
+    return f"{'-' if microseconds < 0 else ''}{minutes // 60:02}:{minutes % 60:02}:{seconds}"
+
+
+def clock_ticks(text: str) -> float | None:
+    """The microseconds in a time such as 9:30 or 127:00:00.5, if it is one."""
+    if not (clock := re.fullmatch(r"(-?)(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?", text)):
+        return None
+    seconds = 3600 * int(clock[2]) + 60 * int(clock[3]) + float(clock[4] or 0)
+    return round(seconds * (-1e6 if clock[1] else 1e6))
+
+
+def time_text(microseconds: float, column: Numbers) -> str:
+    """A value of a column of dates, times or durations."""
+    is_instant = column.temporal == "instant"
+    return date_text(microseconds, column.zone) if is_instant else clock_text(microseconds)
+
+
+def sorted_levels(levels: Iterable[Any]) -> list[Any]:
+    """In order, which for durations as `clock_text` spells them is that of their length."""
+    ordered = sorted(levels)
+    lengths = {}
+    for level in ordered:
+        length = clock_ticks(level) if isinstance(level, str) else None
+        if length is None or clock_text(length) != level:
+            return ordered
+        lengths[level] = length
+    return sorted(ordered, key=lengths.__getitem__)
+
+
 def in_zone(column: Numbers, zone: str | None) -> Numbers:
     """The same instants in another zone. Times with no zone are read on that zone's clocks."""
     values = column.values
@@ -266,5 +300,5 @@ def as_labels(column: Column) -> Labels:
         codes, compact = np.full(len(values), -1, np.int32), codes
         codes[~missing] = compact
     return Labels(
-        codes, [date_text(v, column.zone) for v in levels] if column.kind == "date" else levels, column.kind
+        codes, [time_text(v, column) for v in levels] if column.kind == "date" else levels, column.kind
     )

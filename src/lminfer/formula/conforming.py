@@ -1,8 +1,8 @@
 """Bringing new data into line with what a model was fitted to."""
 
 import datetime
-import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from lminfer.columns import (
     Numbers,
     as_labels,
     as_level,
+    clock_ticks,
     in_zone,
     recode,
     relabel,
@@ -31,9 +32,8 @@ _TRUTHS = {"false": 0, "true": 1, "0": 0, "1": 1}
 def _value(level: Any, kind: Kind, zone: str | None) -> float:
     if kind == "boolean":
         return _TRUTHS[str(level).lower()]
-    if kind == "date" and (clock := re.fullmatch(r"(-?)(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?", level)):
-        seconds = 3600 * int(clock[2]) + 60 * int(clock[3]) + float(clock[4] or 0)
-        return round(seconds * (-1e6 if clock[1] else 1e6))
+    if kind == "date" and (clock := clock_ticks(level)) is not None:
+        return clock
     return ticks(datetime.datetime.fromisoformat(level), zone) if kind == "date" else float(level)
 
 
@@ -75,8 +75,12 @@ def spelt_as_fitted(design: Design, factors: Sequence[Labels]) -> list[Labels]:
     renamed = []
     for known, given in zip(design.levels, factors, strict=True):
         if given.levels and isinstance(given.levels[0], str) != isinstance(known[0], str):
-            own = {str(level): level for level in known}
+            own: dict[Any, Any] = {str(level): level for level in known}
             given = relabel(given, [own.get(str(level), level) for level in given.levels])
+        elif given.kind == "date":  # a duration that came as a number, or was saved as a date in 1970
+            with suppress(TypeError, ValueError):
+                own = {_value(level, "date", None): level for level in known}
+                given = relabel(given, [own.get(_value(v, "date", None), v) for v in given.levels])
         elif isinstance(known[-1], int | float):  # a model saved in format 1 has all of a level's digits
             rounded = {as_level(level): level for level in known if level != as_level(level)}
             exact = set(known)

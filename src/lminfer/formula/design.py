@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from lminfer.columns import sorted_levels
 from lminfer.errors import Error, suggestion
 from lminfer.formula.grouping import grouping_name
 from lminfer.formula.request import parsed
@@ -87,7 +88,7 @@ def _ordered_levels(schema: Schema, cells: Cells, orders: Mapping[int, Sequence[
     ordered = []
     for at, (factor, seen) in enumerate(zip(schema.factors, observed_levels(schema, cells), strict=True)):
         levels = [level for level in orders.get(at, ()) if level in seen]
-        levels += sorted(seen.difference(levels))
+        levels += sorted_levels(seen.difference(levels))
         if factor.reference is not None:
             names = [str(level) for level in levels]
             wanted = factor.reference.title() if isinstance(levels[0], bool) else factor.reference

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from lminfer.columns import as_level, unnamed
+from lminfer.columns import as_level, clock_ticks, unnamed
 from lminfer.errors import Error
 from lminfer.formula.design import Design
 from lminfer.formula.functions import relabellings
@@ -58,6 +58,9 @@ def check_factors(design: Design) -> None:
             levels
         ):
             raise Error(words.digits_differ(factor.name))
+        is_time = design.schema.kinds.get(relabellings(factor.node)[1].value) == "date"
+        if is_time and len({clock_ticks(str(level)) is None for level in levels}) > 1:
+            raise Error(words.dates_and_durations(factor.name))
 
 
 def numeral_notes(design: Design) -> Iterator[str]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from lminfer.arrays import AnyArray, Ints
-from lminfer.columns import Column, Labels, as_labels, date_text, recode, relabel, ticks, tidy
+from lminfer.columns import Column, Labels, as_labels, clock_text, date_text, recode, relabel, ticks, tidy
 from lminfer.errors import Error, listed, quoted, suggestion
 from lminfer.table import Coded
 from lminfer.text.catalogue import many
@@ -52,7 +52,9 @@ def _spelt(value: Any) -> Any:
     """One form for all the ways of writing a key's value."""
     if type(value) is int:
         return value
-    if isinstance(value, datetime.date | datetime.time | datetime.timedelta | np.datetime64 | np.timedelta64):
+    if isinstance(value, datetime.time | datetime.timedelta | np.timedelta64):
+        return clock_text(ticks(value))
+    if isinstance(value, datetime.date | np.datetime64):
         return date_text(ticks(value))
     if isinstance(value, np.float32 | Decimal) and abs(float(value)) < 2**53:
         return float(str(value))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from lminfer.arrays import Ints
-from lminfer.columns import TICKS_PER_DAY, Column, Labels, Numbers, absent, date_text, taken
+from lminfer.columns import TICKS_PER_DAY, Column, Labels, Numbers, absent, sorted_levels, taken, time_text
 from lminfer.data.opening import open_source
 from lminfer.errors import Error, quoted, suggestion
 from lminfer.fitting.estimates import Estimates
@@ -166,7 +166,7 @@ def _factor_axis(fit: Estimates, number: int, column: str | None, chosen: Sequen
     places = {level: at for at, level in enumerate(fit.design.levels[number])}
     # The levels' own order, which a choice of reference does not disturb.
     levels = [level for level in fit.solved.sufficient.orders.get(number, ()) if level in places]
-    levels += sorted(set(places).difference(levels))
+    levels += sorted_levels(set(places).difference(levels))
     name = column or fit.schema.factors[number].name
     whole = Axis(name, levels, None, None, number)
     ranks = np.arange(len(levels)) if chosen is None else np.array([*dict.fromkeys(map(whole.place, chosen))])
@@ -192,8 +192,7 @@ def _covariate_axis(name: str, values: Column) -> Axis:
         levels = [values.levels[code] for code in values.codes.tolist()]
     else:
         levels = [
-            date_text(round(v), values.zone) if values.kind == "date" else float(v)
-            for v in values.values.tolist()
+            time_text(round(v), values) if values.kind == "date" else float(v) for v in values.values.tolist()
         ]
     return Axis(name, levels, name, values)
 

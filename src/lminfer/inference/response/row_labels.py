@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lminfer.columns import Labels, date_text
+from lminfer.columns import Labels, time_text
 from lminfer.fitting.rows import Rows
 from lminfer.table import Step, Table, format_number
 from lminfer.table.cells import Layout, cells_of
@@ -31,7 +31,7 @@ def first_values(rows: Rows, count: int, groups: Sequence[str]) -> list[tuple[An
         if isinstance(column, Labels):
             values = [None if code < 0 else str(column.levels[code]) for code in values]
         elif column.kind == "date":
-            values = [date_text(value, column.zone) if abs(value) < 6e16 else None for value in values]
+            values = [time_text(value, column) if abs(value) < 6e16 else None for value in values]
         columns.append(values)
     return list(zip(*columns, strict=True)) if columns else [()] * count
 

@@ -57,3 +57,11 @@ def digits_differ(factor: str) -> str:
         f"{factor} has levels that differ only in their last digits, from a model that release 0.1.0 saved. "
         "Fit its rows again."
     )
+
+
+@message
+def dates_and_durations(factor: str) -> str:
+    return (
+        f"{factor} has dates in one part of the data, and times or durations in another. Give the column "
+        "one type. If a model was saved with its durations as dates in 1970, fit it again."
+    )
