@@ -176,6 +176,10 @@ class Corrected(Sandwich):
 
     def warnings(self, fit: Estimates) -> Iterator[str]:
         yield from super().warnings(fit)
+        if not self.whole:
+            std_error, df = self.of_coefficients(fit)
+            if (unknown := np.isnan(df) & (std_error > 0)).any():
+                yield words.df_not_saved(about=np.array(fit.names)[unknown].tolist())
         most = min(model.most_exact for model in self.models)
         if most < math.inf and (self.meat.clusters or fit.n) < _CLOSE_BOUND * fit.rank:
             yield words.bounded_df(int(most))

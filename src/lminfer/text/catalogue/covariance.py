@@ -185,6 +185,14 @@ def df_need_rows(name: str) -> str:
 
 
 @message
+def df_not_saved(*, about: Sequence[str]) -> str:
+    return (
+        f"The file has no degrees of freedom for {listed(about, most=4)}, since release 0.1.0 left out "
+        f"another of the aliased columns. For their tests, pass the model's rows as {option('data')}."
+    )
+
+
+@message
 def other_clusters() -> str:
     return f"The clusters in this data are not those of the fit. Pass the original rows as {option('data')}."
 
