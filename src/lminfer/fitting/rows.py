@@ -309,7 +309,7 @@ def new_rows(fit: Estimates, batch: Batch) -> Rows:
 
 def own_source(fit: Estimates, data: Data = None) -> Source:
     """Where the model's rows can be read: `data` if given, or else the model's source."""
-    if data is not None:
+    if data is not None and data is not fit.source:
         source, request = open_source(data), fit.schema.request
         source, own = source.beneath or source, fit.source and (fit.source.beneath or fit.source)
         if isinstance(own, ExtendedSource):
