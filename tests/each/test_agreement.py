@@ -8,6 +8,7 @@ import pytest
 from rational import least_squares
 
 import lminfer as lm
+from lminfer import memory
 from lminfer.fitting.many import grouped_rows, parts, responses
 from lminfer.text.catalogue import fitting, many, prediction
 from lminfer.text.message import is_kind, without
@@ -107,8 +108,11 @@ def test_groups(frame, right, options):
     assert_all_same(lm.fit_each(formula, frame, by="g", **options), "g", singles)
 
 
-@pytest.mark.parametrize("options", [{}, {"cov": "robust"}, {"cluster": "c"}, {"cluster": "c", "cov": "CR2"}])
+@pytest.mark.parametrize(
+    "options", [{}, {"cov": "robust"}, *({"cluster": "c", "cov": f"CR{k}"} for k in (1, 2, 3))]
+)
 def test_groups_of_many_sizes_stay_stacked(options, monkeypatch):
+    monkeypatch.setattr(memory, "STEP_NUMBERS", 4000)
     rng = np.random.default_rng(2)
     g = rng.permutation(np.repeat(np.arange(9), [60, 61, 62, 80, 81, 120, 200, 201, 500]))
     x, z, y = rng.normal(size=(3, len(g)))

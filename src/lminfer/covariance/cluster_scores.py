@@ -28,7 +28,8 @@ class _Sums(NamedTuple):
 def unit_residuals(rows: FittedRows, some: slice = slice(None)) -> Floats:
     """The weighted residuals over √SSE, whose squares neither overflow nor vanish."""
     norm = rows.fit.solution.residual_norm
-    residual: Floats = rows.residual[some] / rows.by_row(np.where(norm > 0, norm, 1.0))
+    unit = rows.by_row(np.where(norm > 0, norm, 1.0))
+    residual: Floats = rows.residual[some] / (unit[some] if unit.ndim else unit)
     if rows.weight is not None:
         residual *= np.sqrt(rows.weight[some])
     return residual

@@ -10,7 +10,7 @@ from lminfer.arrays import Floats
 from lminfer.covariance.absorbing import nested_rank
 from lminfer.covariance.cluster_scores import cluster_scores
 from lminfer.covariance.sandwich import FEW_DF, Meat
-from lminfer.covariance.summed import Summed, stacked_meat
+from lminfer.covariance.summed import Summed, clusters_by_model, stacked_meat
 from lminfer.covariance.units import UnitLabels, WithinModels
 from lminfer.fitting.covariance import CLUSTERED, UNEQUAL
 from lminfer.fitting.directions import orthonormal_rows
@@ -49,7 +49,7 @@ class CR1(Summed):
         if not fit.stacked:
             return super().estimate(fit)
         found = cluster_scores(fit, WithinModels(cls.grouping(fit).columns))
-        meat = stacked_meat(fit, found.labels[0], found.scores, FEW_DF + 1)
+        meat = stacked_meat(fit, found.scores[clusters_by_model(fit, found.labels[0], FEW_DF + 1)])
         return cls(meat._replace(root=meat.root * per_quantity(cr1_factor(fit, [meat]) ** 0.5, 2)))
 
     def adjusted(self, fit: Estimates, labels: UnitLabels, scores: Floats) -> Floats:

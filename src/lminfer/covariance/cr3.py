@@ -21,7 +21,7 @@ from lminfer.covariance.leverage import Axes, cluster_axes
 from lminfer.covariance.many_models import Clusters, check_stack, stack_model
 from lminfer.covariance.sandwich import Meat
 from lminfer.covariance.satterthwaite import Block, ClusterSpread, stretched_blocks
-from lminfer.covariance.summed import squares, stacked_meat, summing
+from lminfer.covariance.summed import clusters_by_model, squares, stacked_meat, summing
 from lminfer.covariance.units import Grouping, WithinModels, check_clusters, clusters_of
 from lminfer.covariance.working import WorkingModel
 from lminfer.fitting.covariance import CLUSTERED, UNEQUAL, Refitting
@@ -54,11 +54,11 @@ class CR3(Corrected):
         found = cluster_rows(fit, Retained(grouping, by_weight=cls.by_weight))
         grouping.check_spellings(found.labels)
         models, clusters = found.labels[0], []
-        scores = np.empty((len(models), fit.rank))
+        by_model, scores = clusters_by_model(fit, models, 2), np.empty((len(models), fit.rank))
         for members, axes, adjusted, blocks in cls._adjusted(fit, found):
             scores[members] = adjusted
             clusters.append(Clusters(models[members], axes, blocks))
-        return cls(stacked_meat(fit, models, scores, 2), [stack_model(fit, clusters)])
+        return cls(stacked_meat(fit, scores[by_model]), [stack_model(fit, clusters)])
 
     @classmethod
     def _adjusted(

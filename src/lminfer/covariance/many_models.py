@@ -57,17 +57,18 @@ def stack_model(fit: Estimates, found: Sequence[Clusters]) -> WorkingModel:
     sizes = np.array([np.bincount(some.models, minlength=count) for some in found])
     starts = np.cumsum(sizes, axis=1) - sizes
     orders = [np.append(np.argsort(some.models, kind="stable"), -1) for some in found]
+    # `take` would copy the whole of an array that is not contiguous, each time.
+    arrays = [
+        list(map(np.ascontiguousarray, (b.vectors, b.own, b.shared))) for some in found for b in some.blocks
+    ]
     squares, classes = np.zeros((count, rank, rank)), []
     for members in size_classes(sizes.sum(axis=0), 8 * rank**2):
         blocks = []
-        for some, order, start, size in zip(
-            found, orders, starts[:, members], sizes[:, members], strict=True
+        for parts, order, start, size in zip(
+            arrays, orders, starts[:, members], sizes[:, members], strict=True
         ):
-            [block], index = some.blocks, order[run_rows(start, size)]
-            if index.size:
-                vectors, own, between = (
-                    padded(part, index) for part in (block.vectors, block.own, block.shared)
-                )
+            if (index := order[run_rows(start, size)]).size:
+                vectors, own, between = (padded(part, index) for part in parts)
                 blocks.append(Block(vectors, own, between))
                 rows = blocks[-1].mean_rows()
                 squares[members] += rows.mT @ rows

@@ -59,12 +59,17 @@ def _lone_beside_effects(fit: Estimates, grouping: Grouping, meat: Meat) -> Floa
     return narrowed_directions(lone, fit.rank)
 
 
-def stacked_meat(fit: Estimates, models: Ints, scores: Floats, fewest: int) -> Meat:
-    """`plain_meat` for a stack, from each cluster's model and score. A model with a thin meat goes alone."""
+def clusters_by_model(fit: Estimates, models: Ints, fewest: int) -> Ints:
+    """Models × clusters, from each cluster's model. Those of a stack have equally many, and enough."""
     clusters = shared(np.bincount(models, minlength=fit.shape[0]))
     if not fit.rank or clusters < max(fit.rank, fewest):
         raise Uneven
-    root = triangle(scores[np.argsort(models, kind="stable")].reshape(-1, clusters, fit.rank)).mT
+    return np.argsort(models, kind="stable").reshape(-1, clusters)
+
+
+def stacked_meat(fit: Estimates, scores: Floats) -> Meat:
+    """`plain_meat` from models × clusters × rank. A model with a thin meat goes alone."""
+    root, clusters = triangle(scores).mT, scores.shape[1]
     alone_if(_is_thin(fit, np.linalg.svd(np.nan_to_num(root, posinf=0.0, neginf=0.0), compute_uv=False)))
     return Meat(root, np.empty((0, fit.rank)), clusters)
 

@@ -50,8 +50,11 @@ class Fitter(Protocol):
         """What follows least squares, such as a robust covariance. It may be given a stack."""
 
 
-def _pieces(uneven: Uneven, count: int) -> list[Ints] | list[int]:
-    return list(range(count)) if uneven.labels is None else runs_of(uneven.labels)
+def _pieces(uneven: Uneven, count: int) -> list[Ints | int]:
+    """A piece of one model is a single model, and no stack."""
+    if uneven.labels is None:
+        return list(range(count))
+    return [run if len(run) > 1 else int(run[0]) for run in runs_of(uneven.labels)]
 
 
 class Parts:
@@ -131,9 +134,7 @@ class Parts:
             solved = solve_statistics(sufficient, whole=not self.fitter.classical)
             check_factors(solved.design)
             source = self.rows.source_of(members if stacked else int(members[0]), among)
-            fit = self.fitter.finish(solved, source)
-            fit.notes  # noqa: B018, since models with other notes belong in other parts
-            return [Part(members, fit)]
+            return self._by_notes(Part(members, self.fitter.finish(solved, source)))
         except Uneven as uneven:
             pieces = _pieces(uneven, len(members))
             among += len(pieces) - 1
@@ -145,6 +146,14 @@ class Parts:
         except Error as error:
             self.failures.update(dict.fromkeys(members.tolist(), error.message))
             return []
+
+    def _by_notes(self, part: Part) -> list[Part]:
+        """Models with other notes belong in other parts."""
+        try:
+            part.fit.notes  # noqa: B018
+        except Uneven as uneven:
+            return [found for piece in self.split(part, uneven) for found in self._by_notes(piece)]
+        return [part]
 
     @quietly
     def _alone(self, among: int, model: int) -> list[Part]:
