@@ -38,7 +38,7 @@ from lminfer.text.catalogue import data
 
 _BOOLEANS = (False, True)
 _NUMBER_TYPES = (numbers.Real, Decimal, np.bool_)
-_FEW_ROWS = 20_000  # below this, a call into the polars query engine costs more than it saves
+FEW_ROWS = 20_000  # below this, a call into the polars query engine costs more than it saves
 _MICROSECONDS = {"ns": 1e-3, "us": 1.0, "ms": 1e3}
 
 
@@ -111,7 +111,7 @@ def is_plain_series(values: Any) -> bool:
 
 def numbers_and_gaps(values: Any) -> tuple[Numbers, Bools] | None:
     """A `sliceable` column of numbers as it is stored, and its null rows; None if `convert` does as well."""
-    if len(values) < _FEW_ROWS or not is_plain_series(values) or not values.null_count():
+    if not is_plain_series(values) or not values.null_count():
         return None
     stored, nulls = values_and_nulls(values)
     return Numbers(stored), nulls
@@ -277,7 +277,7 @@ def _codes(series: Any) -> Ints:
 
 
 def _numbers_with_nulls(series: Any) -> Numbers:
-    if series.dtype.is_float() and len(series) < _FEW_ROWS:
+    if series.dtype.is_float() and len(series) < FEW_ROWS:
         return Numbers(series.to_numpy())
     check_polars_usable()
     if series.dtype.is_float():
@@ -300,7 +300,7 @@ def _from_polars(series: Any, name: str) -> Column:
         return _numbers_with_nulls(series) if series.null_count() else Numbers(series.to_numpy())
     import polars as pl
 
-    if kind is pl.Object or (kind in (pl.String, pl.Categorical) and len(series) < _FEW_ROWS / 20):
+    if kind is pl.Object or (kind in (pl.String, pl.Categorical) and len(series) < FEW_ROWS / 20):
         return _from_objects(series.to_list(), name)
     check_polars_usable()
     if dtype.is_numeric() or kind is pl.Null:

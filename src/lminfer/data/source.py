@@ -10,7 +10,7 @@ import numpy as np
 
 from lminfer.arrays import Bools, Ints
 from lminfer.columns import Column, tidy
-from lminfer.data.conversion import convert, missing_rows, numbers_and_gaps
+from lminfer.data.conversion import FEW_ROWS, convert, missing_rows, numbers_and_gaps
 from lminfer.errors import Error
 from lminfer.progress import progress
 from lminfer.text.catalogue import data
@@ -56,6 +56,8 @@ class Batch:
 
     def stored(self, name: str) -> tuple[Column, Bools | None]:
         """A column, and any rows that are missing though it has numbers there: `column` without its copy."""
+        if self.rows < FEW_ROWS:
+            return self.column(name), None
         if name not in self._stored:
             gapped = None if name in self._converted else numbers_and_gaps(self.raw[name])
             self._stored[name] = gapped or (self.column(name), None)

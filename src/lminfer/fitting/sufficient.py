@@ -127,7 +127,7 @@ def _needs_precise_tier(schema: Schema, columns: Columns, scaling: Floats, round
         return True
     if schema.factors or monomial_count > _WIDE:
         return monomial_count < _WIDE // 2
-    trial = accumulate(columns, (), scaling, rounding, precise=False, sample=True)
+    trial = accumulate(columns, (), scaling, rounding, precise=False, sample=True, surveyed=True)
     if not trial.count:
         return True
     return solve(design_of(schema, (), {}).plan, trial, schema.units).amplification > MOST_AMPLIFICATION / 2

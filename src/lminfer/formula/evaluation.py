@@ -24,7 +24,8 @@ from lminfer.text.catalogue import formula as words
 
 
 def _truth(values: Any, missing: Any) -> Labels:
-    return Labels(np.where(missing, np.int32(-1), values), (False, True), "boolean")
+    codes = np.subtract(0, missing, dtype=np.int32) | values  # several times quicker than np.where
+    return Labels(codes, (False, True), "boolean")
 
 
 def _floats(column: Numbers) -> Floats:

@@ -27,6 +27,8 @@ _ROWS_A_PARAMETER = 10
 _TIMES_AVERAGE, _SAFE_LEVERAGE, _RISKY_LEVERAGE = 10, 0.2, 0.5
 _leverage_notes: WeakKeyDictionary[Estimates, tuple[str, ...]] = WeakKeyDictionary()
 
+_REFERENCES, _RESAMPLED = get_args(Reference), get_args(Resampling)
+
 
 class _Known(Covariance):
     """A covariance taken as known: that of a given σ, or else the model's own."""
@@ -87,10 +89,10 @@ def chosen_reference(
     """
     if isinstance(reference, Resampled):
         return reference, ()
-    reference = check_choice(reference, "reference", get_args(Reference))
+    reference = check_choice(reference, "reference", _REFERENCES)
     if blocks is not None and reference != "permutation":
         raise Error(resampling.needs_resampling("blocks"))
-    if reference in get_args(Resampling):
+    if reference in _RESAMPLED:
         if sigma is not None:
             raise Error(resampling.sigma_with_resampling(reference))
         return Resampled(fit, reference, resampling_settings(own_source(fit), runs, seed, blocks)), ()

@@ -199,11 +199,13 @@ def accumulate(
 ) -> Moments:
     """The moments of a batch: in the scaling given, unless its values turn out to need another.
 
-    `surveyed` says that the scaling is from a `survey` of these columns, which sees all of a small batch.
+    `surveyed` says that the scaling is from a `survey` of these columns, which sees all of a small batch,
+    and the same `sample` of a large one.
     """
     basis, layout = columns.basis, columns.basis.layout
     summary, gram = cross_products(columns, scaling, precise=precise, sample=sample)
-    if not (surveyed and columns.rows <= TILE_ROWS) and not _fits_scaling(summary, scaling, layout.degree):
+    all_seen = surveyed and (sample or columns.rows <= TILE_ROWS)
+    if not all_seen and not _fits_scaling(summary, scaling, layout.degree):
         scaling = survey(columns, rounding, sample=False)
         summary, gram = cross_products(columns, scaling, precise=precise, sample=sample)
     for _ in range(MOST_RECENTRINGS if columns.feed.weight_column else 0):
@@ -211,7 +213,7 @@ def accumulate(
         if not recentre(scaling, gram, layout.variables):
             break
         summary, gram = cross_products(columns, scaling, precise=precise, sample=sample)
-    if columns.rows > _SAMPLED_TILES * TILE_ROWS:  # the survey saw only a sample
+    if columns.rows > _SAMPLED_TILES * TILE_ROWS and not all_seen:  # the survey saw only a sample
         _restore_rounding(scaling, summary, rounding)
     if cells:
         cells, kept = filled_columns(basis, cells, gram)
