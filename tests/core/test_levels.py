@@ -106,3 +106,11 @@ def test_other_routes_agree_on_what_has_no_estimate(tmp_path):
     ):
         assert_allclose(other.coefficients()["estimate"][: len(expected)], expected)
     assert_allclose(model.vif()["vif"][1:], late.vif()["vif"][1::-1])
+
+
+@pytest.mark.parametrize("levels", [["'ctrl'", "ctrl"], ["“Clay”", "Clay"], ["low (wet)", "low, wet"]])
+def test_quotes_and_brackets_round_words_make_no_new_level(levels):
+    data = {"g": [*levels, "A'", "A"] * 2, "y": [1, 2, 4, 3, 7, 5, 2, 9]}
+    with pytest.raises(lm.Error, match=r"clean\(g\)"):
+        lm.fit("y ~ g", data)
+    assert lm.fit("y ~ clean(g)", data).rank == 3

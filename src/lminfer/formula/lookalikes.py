@@ -16,18 +16,21 @@ _SEPARATORS = re.compile(
     | (?<=[\w)])[.,;:!]+$""",
     re.VERBOSE,
 )
+_ENCLOSED = re.compile(rf"""(?<!\w)(?:(['"])({_LETTER}.*?)\1|\(({_LETTER}.*?)\))(?!\w)""")
 _ACCENTS = re.compile("(?<=[a-z])[\u0300-\u036f]+")
 _ASCII_SIGNS = {code: None for code in range(1, 128) if not chr(code).isalnum()}
 _SAME_MARK = str.maketrans("‘’“”‐‑‒–—−", "''\"\"------")
 
 
 def cleaned(level: str) -> str:
-    """A level without its case, accents, spacing, and the punctuation that parts words or ends them."""
+    """A level without its case, accents, spacing, and the punctuation that parts, encloses or ends words."""
     letters = level.casefold()
     if not letters.isascii():
         letters = _ACCENTS.sub("", unicodedata.normalize("NFKD", letters)).translate(_SAME_MARK)
         letters = unicodedata.normalize("NFC", letters)
-    return letters if letters.isalnum() else _SEPARATORS.sub("", " ".join(letters.split())) or level
+    if letters.isalnum():
+        return letters
+    return _SEPARATORS.sub("", " ".join(_ENCLOSED.sub(r"\2\3", letters).split())) or level
 
 
 def lookalikes(levels: Iterable[Any]) -> list[list[str]]:
