@@ -5,7 +5,7 @@ from lminfer.columns import unnamed
 from lminfer.covariance.roles import with_roles
 from lminfer.data.opening import ColumnOrValues, Data, open_source
 from lminfer.errors import Error
-from lminfer.fitting.rows import reduce_rows
+from lminfer.fitting.second_pass import reduce_rows
 from lminfer.formula.request import all_columns
 from lminfer.inference.given_rows import given_rows
 from lminfer.lineage import tracked

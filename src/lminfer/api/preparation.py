@@ -12,7 +12,7 @@ from lminfer.data.source import Source
 from lminfer.errors import Error, type_of
 from lminfer.fitting.absorbed import absorb
 from lminfer.fitting.covariance import CLASSICAL, Classical, Estimator
-from lminfer.fitting.estimates import Estimates, Solved
+from lminfer.fitting.estimates import Estimates, PointEstimates
 from lminfer.fitting.fill_values import fill_notes
 from lminfer.fitting.first_pass import gather, request_for
 from lminfer.formula.request import Request, all_columns, parsed
@@ -31,7 +31,7 @@ class Fitter(NamedTuple):
     def fit(self, request: Request, source: Source) -> Estimates:
         return self.finish((absorb if parsed(request.formula).absorbed else gather)(request, source), source)
 
-    def finish(self, solved: Solved, source: Source) -> Estimates:
+    def finish(self, solved: PointEstimates, source: Source) -> Estimates:
         """What follows least squares."""
         fit = Estimates(solved, CLASSICAL, source)
         if not self.estimator.vectorised and fit.stacked:

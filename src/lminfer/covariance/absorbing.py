@@ -19,7 +19,8 @@ from lminfer.fitting.absorbed.effects import AbsorbedEffects
 from lminfer.fitting.absorbed.level_table import AbsorbedRows
 from lminfer.fitting.absorbed.written_out import cheap_factors, written_out
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.rows import FittedRows, reduce_rows
+from lminfer.fitting.rows import FittedRows
+from lminfer.fitting.second_pass import reduce_rows
 from lminfer.memory import merging
 
 _SEVERAL = -1

@@ -14,7 +14,8 @@ from lminfer.covariance.leverage import SLIGHT_LEVERAGE, cluster_axes
 from lminfer.covariance.units import Grouping, UnitLabels
 from lminfer.fitting.directions import FULL_LEVERAGE
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.rows import FittedRows, reduce_rows
+from lminfer.fitting.rows import FittedRows
+from lminfer.fitting.second_pass import reduce_rows
 from lminfer.memory import merging, slices
 
 # With more clusters than this, those of slight leverage are held as their scores alone.

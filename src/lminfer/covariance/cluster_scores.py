@@ -10,7 +10,8 @@ from lminfer.covariance.coordinates import Coordinates
 from lminfer.covariance.units import Grouping, UnitLabels
 from lminfer.fitting.absorbed.level_scores import level_scores
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.rows import FittedRows, reduce_rows
+from lminfer.fitting.rows import FittedRows
+from lminfer.fitting.second_pass import reduce_rows
 from lminfer.memory import check_memory, merging, slices
 
 

@@ -15,7 +15,8 @@ from lminfer.covariance.units import Grouping
 from lminfer.fitting.covariance import Refitting
 from lminfer.fitting.directions import FULL_LEVERAGE, unit_rows
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.rows import FittedRows, reduce_rows
+from lminfer.fitting.rows import FittedRows
+from lminfer.fitting.second_pass import reduce_rows
 from lminfer.fitting.span import Span
 from lminfer.memory import slices
 from lminfer.numerics.doubles import Doubles, add

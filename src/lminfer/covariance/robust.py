@@ -17,7 +17,8 @@ from lminfer.covariance.satterthwaite import ClusterSpread, stretched_blocks
 from lminfer.covariance.working import WorkingModel
 from lminfer.fitting.covariance import Refitting
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.rows import FittedRows, reduce_rows
+from lminfer.fitting.rows import FittedRows
+from lminfer.fitting.second_pass import reduce_rows
 from lminfer.fitting.span import Span
 from lminfer.numerics.doubles import Doubles, add
 from lminfer.text.catalogue import covariance as words

@@ -17,7 +17,8 @@ from lminfer.covariance.units import Grouping, UnitLabels, distinct
 from lminfer.errors import Error
 from lminfer.fitting.covariance import CLUSTERED, UNEQUAL, Refitting
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.rows import FittedRows, reduce_rows
+from lminfer.fitting.rows import FittedRows
+from lminfer.fitting.second_pass import reduce_rows
 from lminfer.fitting.span import Span
 from lminfer.text.catalogue import covariance as words
 

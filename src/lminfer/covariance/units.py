@@ -9,7 +9,8 @@ from lminfer.arrays import AnyArray, Ints
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.levels import Keys, Levels, keys_of
-from lminfer.fitting.rows import FittedRows, map_rows
+from lminfer.fitting.rows import FittedRows
+from lminfer.fitting.second_pass import map_rows
 from lminfer.fitting.span import Span
 from lminfer.formula.levels import check_option_levels
 from lminfer.numerics.numbering import numbered

@@ -14,7 +14,8 @@ from lminfer.errors import Error
 from lminfer.fitting.covariance import Method, Refitting
 from lminfer.fitting.directions import unit_rows
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.rows import FittedRows, reduce_rows
+from lminfer.fitting.rows import FittedRows
+from lminfer.fitting.second_pass import reduce_rows
 from lminfer.fitting.span import Span
 from lminfer.numerics.doubles import widen
 from lminfer.numerics.matrices import product
@@ -44,7 +45,7 @@ def _of_batch(rows: FittedRows) -> _Cells:
     rank, forms = rows.fit.rank, rows.fit.solution.row_forms[:, Q_COORDS:]
     blend = np.random.default_rng(0).normal(size=(1, rank))
     key = rows.evaluate(product(widen(blend), forms))[0, 0]
-    copies = np.ones(rows.size) if rows.count is None else rows.count
+    copies = rows.frequencies
     first, sizes, squares = _grouped(rank, key, copies, copies * unit_residuals(rows) ** 2)
     return _Cells(key[first], rows.q_coords_at(rows.places_of(first)), sizes, squares)
 

@@ -20,13 +20,16 @@ from lminfer.fitting.covariance import CLASSICAL, UNEQUAL
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.first_pass import gather
 from lminfer.fitting.mixed.effects import RandomEffects
-from lminfer.fitting.rows import FittedRows, own_source, reduce_rows
+from lminfer.fitting.rows import FittedRows
+from lminfer.fitting.second_pass import own_source, reduce_rows
 from lminfer.formula.functions import unwrapped
 from lminfer.formula.syntax import label
-from lminfer.inference.explaining import formula, interval_meaning, percent
+from lminfer.inference.explaining import interval_meaning
 from lminfer.inference.given_rows import given_rows
 from lminfer.options import check_probability
 from lminfer.table import Step, Table
+from lminfer.table.digits import percent
+from lminfer.table.maths import formula
 from lminfer.text.catalogue import scales as words
 
 _RESPONSE = re.compile(r"""(?:`[^`]*`|"[^"]*"|'[^']*'|[^~])*""")

@@ -19,7 +19,7 @@ from lminfer.errors import Error, counted
 from lminfer.fitting.covariance import CLUSTERED, SERIAL
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.fill_values import fill_values
-from lminfer.fitting.rows import own_source
+from lminfer.fitting.second_pass import own_source
 from lminfer.inference.anova.lack_of_fit import split_among_few_groups
 from lminfer.inference.given_rows import given_rows
 from lminfer.table import Step, Table, format_number, format_p

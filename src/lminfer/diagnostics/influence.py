@@ -10,12 +10,13 @@ from lminfer.arrays import AnyArray, Floats
 from lminfer.data.opening import Data
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates, user_units
-from lminfer.fitting.rows import FittedRows, map_rows
+from lminfer.fitting.rows import FittedRows
+from lminfer.fitting.second_pass import map_rows
 from lminfer.fitting.whole_columns import whole_columns
-from lminfer.inference.explaining import formula
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.kept_columns import Keep, keep_in, keeping, labelled, labelled_parts
 from lminfer.table import Step, Table
+from lminfer.table.maths import formula
 from lminfer.text.catalogue import absorbed, diagnostics, fitting
 from lminfer.text.message import only
 

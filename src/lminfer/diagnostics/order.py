@@ -22,7 +22,8 @@ from lminfer.diagnostics.columns import (
 from lminfer.diagnostics.influence import response
 from lminfer.fitting.covariance import CLUSTERED
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.rows import FittedRows, reduce_rows
+from lminfer.fitting.rows import FittedRows
+from lminfer.fitting.second_pass import reduce_rows
 from lminfer.numerics.doubles import Doubles
 
 _MOST_PROBES = 16

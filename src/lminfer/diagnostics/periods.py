@@ -12,7 +12,8 @@ from lminfer.data.opening import Data
 from lminfer.diagnostics.assumptions import ALPHA, Finding, verdict_of
 from lminfer.distributions.t_and_f import t_two_sided
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.rows import FittedRows, reduce_rows
+from lminfer.fitting.rows import FittedRows
+from lminfer.fitting.second_pass import reduce_rows
 from lminfer.text.catalogue import checks
 
 

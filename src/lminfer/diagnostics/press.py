@@ -9,9 +9,10 @@ from lminfer.arrays import Floats
 from lminfer.data.opening import Data
 from lminfer.diagnostics.influence import LEAST_ONE_LESS_H, with_whole_leverage
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.rows import FittedRows, reduce_rows
-from lminfer.inference.explaining import formula
+from lminfer.fitting.rows import FittedRows
+from lminfer.fitting.second_pass import reduce_rows
 from lminfer.table import Step, Table
+from lminfer.table.maths import formula
 from lminfer.text.catalogue import scales as words
 
 
@@ -46,7 +47,7 @@ def press(fit: Estimates, *, data: Data = None) -> Table:
 
 def _sums(rows: FittedRows) -> Floats:
     """PRESS, the rows of leverage 1, and the response's weighted moments about its plain mean."""
-    weights = np.ones(rows.size) if rows.weight is None else rows.weight
+    weights = rows.weights
     weights = weights if rows.count is None else weights * rows.count
     one_less_h, column = 1 - rows.leverage, rows.fit.schema.response_column
     alone = one_less_h < LEAST_ONE_LESS_H

@@ -17,7 +17,8 @@ from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.mixed.blocks import Columns
 from lminfer.fitting.mixed.criterion import Point
 from lminfer.fitting.mixed.effects import RandomEffects
-from lminfer.fitting.rows import FittedRows, reduce_rows
+from lminfer.fitting.rows import FittedRows
+from lminfer.fitting.second_pass import reduce_rows
 from lminfer.inference.variance_components import effect_name, standardized_effects
 from lminfer.text.catalogue import mixed as words
 

@@ -20,7 +20,8 @@ from lminfer.diagnostics.columns import (
 )
 from lminfer.diagnostics.influence import standardized, studentized
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.rows import FittedRows, reduce_rows
+from lminfer.fitting.rows import FittedRows
+from lminfer.fitting.second_pass import reduce_rows
 from lminfer.numerics.solution import Q_COORDS
 
 # Rows worked at a time, so that their many temporaries stay in the cache.
@@ -80,7 +81,7 @@ def _shape(bends: Sequence[Bend], cutoff: float, rows: FittedRows) -> Shape:
     alone = np.isnan(residual_sd)
     residual[alone], residual_sd[alone] = 0.0, 1.0
     leverage = np.where(alone, 0.0, np.maximum(rows.leverage - rows.absorbed_leverage, 0.0))
-    counts = np.ones(rows.size) if rows.count is None else rows.count
+    counts = rows.frequencies
     roots, fitted, cells, plain = (
         root_weights(rows),
         scaled_fitted(rows),

@@ -11,9 +11,10 @@ from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.submodels import Submodels, coded_columns, with_intercept
 from lminfer.formula.design import Design
 from lminfer.inference.anova.squares import Columns
-from lminfer.inference.explaining import UNDEFINED, first_rows, formula
+from lminfer.inference.explaining import UNDEFINED, first_rows
 from lminfer.numerics.solution import Solution
 from lminfer.table import Step, Table, format_number
+from lminfer.table.maths import formula
 from lminfer.text.catalogue import diagnostics
 from lminfer.text.message import affecting
 

@@ -12,7 +12,7 @@ from lminfer.fitting.absorbed import solve_absorbed
 from lminfer.fitting.absorbed.factors import factor_key
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.first_pass import source_statistics
-from lminfer.fitting.rows import own_source
+from lminfer.fitting.second_pass import own_source
 from lminfer.fitting.submodels import CONSTANT, Block, BlockSpan, DesignColumn, Submodels, blocks_of, divisors
 from lminfer.formula.request import all_columns, parsed
 from lminfer.formula.schema import Schema, Variable

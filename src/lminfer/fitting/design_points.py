@@ -8,7 +8,8 @@ import numpy as np
 
 from lminfer.columns import Column, Labels
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.rows import FittedRows, reduce_rows
+from lminfer.fitting.rows import FittedRows
+from lminfer.fitting.second_pass import reduce_rows
 from lminfer.formula.functions import names_in
 from lminfer.formula.schema import Schema
 
@@ -48,7 +49,7 @@ def _points(columns: Sequence[str], most: int, rows: FittedRows) -> "pl.DataFram
     import polars as pl
 
     keys = {name: key_of(rows, rows.batch.column(name)) for name in columns}
-    counts = np.ones(rows.size) if rows.count is None else rows.count
+    counts = rows.frequencies
     return _pooled(most, [pl.DataFrame(keys | {COUNT: counts.astype(np.int64)})])
 
 

@@ -12,7 +12,7 @@ from lminfer.numerics.tiles import Columns
 from lminfer.text.catalogue import effects as words
 
 if TYPE_CHECKING:
-    from lminfer.fitting.estimates import Estimates, Solved
+    from lminfer.fitting.estimates import Estimates, PointEstimates
     from lminfer.fitting.rows import FittedRows, Rows
     from lminfer.formula.encoding import Encoding
 
@@ -98,13 +98,13 @@ class Effects:
         """
         return fit, []
 
-    def for_saving(self, solved: "Solved", *, levels: bool) -> "Solved":
+    def for_saving(self, solved: "PointEstimates", *, levels: bool) -> "PointEstimates":
         """What a file may hold: unless `levels`, nothing that tells of one group."""
         if levels or solved.sufficient.groups is None:
             return solved
         return solved._replace(sufficient=solved.sufficient._replace(groups=None))
 
-    def with_rows(self, fit: "Estimates") -> "Solved":
+    def with_rows(self, fit: "Estimates") -> "PointEstimates":
         """Made whole from the model's rows, if saving left the levels out."""
         return fit.solved
 

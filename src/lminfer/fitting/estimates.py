@@ -24,13 +24,16 @@ from lminfer.formula.design import Design, design_of
 from lminfer.formula.schema import Schema
 from lminfer.numerics.cholesky import GAIN
 from lminfer.numerics.moments import Moments
-from lminfer.numerics.solution import Solution, solve
+from lminfer.numerics.solution import Solution
+from lminfer.numerics.solving import solve
 from lminfer.numerics.tiles import LEAST, MOST
 from lminfer.stacks import PerModel, per_model, shared
 from lminfer.text.catalogue import fitting
 
 
-class Solved(NamedTuple):
+class PointEstimates(NamedTuple):
+    """A model that is solved, but has no covariance yet. With one, it becomes `Estimates`."""
+
     sufficient: SufficientStatistics
     moments: Moments
     design: Design
@@ -78,7 +81,7 @@ def check_rows(sufficient: SufficientStatistics) -> tuple[Schema, Moments]:
     return schema, moments
 
 
-def solve_statistics(sufficient: SufficientStatistics, *, whole: bool = True) -> Solved:
+def solve_statistics(sufficient: SufficientStatistics, *, whole: bool = True) -> PointEstimates:
     schema, moments = check_rows(sufficient)
     design = design_of(schema, moments.cells, sufficient.orders)
     solution = solve(design.plan, moments, user_units(schema, moments), whole=whole)
@@ -86,12 +89,12 @@ def solve_statistics(sufficient: SufficientStatistics, *, whole: bool = True) ->
         gains = solution.work.columns[GAIN]
         if not shared(((gains > 0) & (gains < math.inf)).all(axis=-1)):
             raise Error(fitting.product_overflows())
-    return Solved(sufficient, moments, design, with_nested_terms_out(design, solution))
+    return PointEstimates(sufficient, moments, design, with_nested_terms_out(design, solution))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimates:
-    solved: Solved
+    solved: PointEstimates
     covariance: Covariance
     source: Source | None = None  # where the rows can be read again
     source_notes: tuple[str, ...] = ()

@@ -8,7 +8,7 @@ from lminfer.columns import Numbers
 from lminfer.data.frames import FrameSource
 from lminfer.data.inputs import files_within
 from lminfer.data.source import Batch, Source
-from lminfer.fitting.estimates import Solved
+from lminfer.fitting.estimates import PointEstimates
 from lminfer.numerics.fills import CODES, Extremes
 from lminfer.stacks import alone_if
 from lminfer.text.catalogue import cells
@@ -16,7 +16,7 @@ from lminfer.text.catalogue import cells
 _SAMPLE_ROWS = 1000
 
 
-def fill_values(solved: Solved, source: Source) -> dict[str, list[str]]:
+def fill_values(solved: PointEstimates, source: Source) -> dict[str, list[str]]:
     """The codes in each column that has any. Only a column whose range ends with a code is read again."""
     schema, ranges, found = solved.design.schema, solved.moments.ranges, {}
     if ranges.ndim == 2 and CODES.keys().isdisjoint(ranges.ravel().tolist()):
@@ -38,7 +38,7 @@ def fill_values(solved: Solved, source: Source) -> dict[str, list[str]]:
     return found
 
 
-def fill_notes(solved: Solved, source: Source) -> list[str]:
+def fill_notes(solved: PointEstimates, source: Source) -> list[str]:
     return [cells.fill_value_fitted(name, codes) for name, codes in fill_values(solved, source).items()]
 
 

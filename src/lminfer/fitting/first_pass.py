@@ -6,7 +6,7 @@ from functools import partial
 from lminfer.data.frames import FrameSource
 from lminfer.data.source import Source, UnknownColumn
 from lminfer.errors import Error, NoRows
-from lminfer.fitting.estimates import Solved, learnt_units, solve_statistics
+from lminfer.fitting.estimates import PointEstimates, learnt_units, solve_statistics
 from lminfer.fitting.knots import with_knots
 from lminfer.fitting.selected import columns_behind
 from lminfer.fitting.sufficient import SufficientStatistics, batch_statistics, merge_statistics
@@ -106,7 +106,7 @@ def with_mean_weight(request: Request, moments: Moments) -> Request:
     return request._replace(dependence=request.dependence._replace(weight_unit=unit))
 
 
-def gather(request: Request, source: Source) -> Solved:
+def gather(request: Request, source: Source) -> PointEstimates:
     """Read the rows, again if the formula or their conditioning calls for it, and solve."""
     begin_job()
     solved = solve_statistics(learnt_statistics(request, source))

@@ -12,7 +12,8 @@ from lminfer.arrays import AnyArray, Floats, Ints
 from lminfer.data.opening import Data
 from lminfer.errors import counted
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.rows import FittedRows, map_rows
+from lminfer.fitting.rows import FittedRows
+from lminfer.fitting.second_pass import map_rows
 from lminfer.fitting.whole_columns import whole_columns
 from lminfer.memory import check_memory
 from lminfer.numerics.doubles import widen

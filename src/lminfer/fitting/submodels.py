@@ -16,7 +16,8 @@ from lminfer.numerics.layout import FIRST, Grouping, Monomial, binomial_terms
 from lminfer.numerics.matrices import product, row_norms, transposed
 from lminfer.numerics.moments import Cell as Cell
 from lminfer.numerics.moments import Moments
-from lminfer.numerics.solution import Q_COORDS, Solution, solve
+from lminfer.numerics.solution import Q_COORDS, Solution
+from lminfer.numerics.solving import solve
 from lminfer.numerics.tiles import SCALE, SUM
 from lminfer.stacks import PerModel, per_model, per_quantity
 

@@ -18,7 +18,8 @@ from lminfer.formula.functions import names_in
 from lminfer.formula.request import Request, formula_columns, parsed
 from lminfer.formula.schema import Schema, schema_of
 from lminfer.numerics.moments import Cells, Moments, accumulate, merge, survey
-from lminfer.numerics.solution import MOST_AMPLIFICATION, solve
+from lminfer.numerics.solution import MOST_AMPLIFICATION
+from lminfer.numerics.solving import solve
 from lminfer.numerics.tiles import ABSENT, Columns
 from lminfer.stacks import Members, of_members
 from lminfer.text.catalogue import data, fitting

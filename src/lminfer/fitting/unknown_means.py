@@ -9,7 +9,7 @@ from lminfer.errors import Error
 from lminfer.fitting.effects import Effects
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import Rows
-from lminfer.numerics.solution import solve
+from lminfer.numerics.solving import solve
 from lminfer.numerics.tiles import Columns
 from lminfer.text.catalogue import everyday
 
@@ -28,7 +28,7 @@ class UnknownMeans(Effects):
 
 
 def without_means(fit: Estimates) -> Estimates:
-    """Solved again with each variable's origin unknown, which leaves NaN wherever it matters."""
+    """PointEstimates again with each variable's origin unknown, which leaves NaN wherever it matters."""
     units = fit.schema.units.copy()
     units[0] = np.nan
     with np.errstate(invalid="ignore"):

@@ -23,6 +23,7 @@ from lminfer.options import check_probability
 from lminfer.resampling.reference import Resampled
 from lminfer.stacks import vectorised
 from lminfer.table import Table
+from lminfer.table.digits import percent
 from lminfer.text.message import affecting
 
 
@@ -63,7 +64,7 @@ def coefficients(
     working = partial(explaining.error_working, std_error, fit.covariance.method(fit), fit.sigma, sigma, ())
     table = Table(
         table_columns(fit, columns),
-        title=f"Coefficients, with {explaining.percent(level)} confidence intervals",
+        title=f"Coefficients, with {percent(level)} confidence intervals",
         notes=affecting(fit.notes, names) + notes,
         steps=in_scalars(
             fit, partial(explaining.t_table_steps, columns, level=level, working=working), chosen, sigma

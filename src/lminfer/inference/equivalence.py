@@ -7,9 +7,9 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.inference import explaining
-from lminfer.inference.explaining import formula
 from lminfer.inference.wald import t_p_values, t_statistics
 from lminfer.table import Step
+from lminfer.table.maths import formula, number
 from lminfer.text.catalogue import contrasts as words
 
 
@@ -61,7 +61,7 @@ def margin_steps(
                     "Above the lower margin" if side == "greater" else "Below the upper margin",
                     "t = (@ − @) / @ = @, one-sided p = @",
                     r"t = \frac{@ - @}{@} = @, \quad p = @",
-                    *(explaining.number(estimate, std_error), edges[side], std_error, t, p),
+                    *(number(estimate, std_error), edges[side], std_error, t, p),
                 )
             )
         claim = words.margin_claim(name, edges["greater"], edges["less"], alternative)

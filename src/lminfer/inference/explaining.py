@@ -1,13 +1,12 @@
-"""The steps that explanations share: t rows, F and χ² rows, and the pieces that they are made of.
+"""The steps that explanations share: those of t rows, and of F and χ² rows.
 
 A table takes `steps=partial(t_table_steps, columns, level=level)`, or a partial of its own function that
 calls the builders here.
 """
 
 import math
-import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -16,77 +15,24 @@ from lminfer.distributions.t_and_f import f_critical, f_tail
 from lminfer.errors import counted
 from lminfer.fitting.covariance import Method
 from lminfer.inference.wald import t_multiplier, t_p_values
-from lminfer.table import Step, format_number, format_p, math_text
+from lminfer.table import Step, format_number, format_p
+from lminfer.table.digits import percent
+from lminfer.table.maths import Maths, formula, maths, number, typeset
 
 ROWS_EXPLAINED = 4
 UNDEFINED = "It cannot be worked out from these data; the table's notes say why."
 _RELATIONS = {"two-sided": "≠", "less": "<", "greater": ">"}
 
 
-class Maths(NamedTuple):
-    """Part of a formula, as text and as LaTeX."""
-
-    text: str
-    latex: str
-
-
-def number(value: float, beside: float = math.nan) -> Maths:
-    """A number, with enough digits to show a difference as small as `beside`."""
-
-    return _typeset(format_number(value, beside=beside).replace("inf", "∞"))
-
-
-def _typeset(text: str) -> Maths:
-    latex = re.sub(r"e\+?(-?)0*(\d+)", r"\\times 10^{\1\2}", text)
-    return Maths(text, latex.replace("∞", r"\infty").replace("NaN", r"\text{NaN}"))
-
-
-def maths(text: str, latex: str, *values: float | str | Maths) -> Maths:
-    r"""Fill each @ in the two templates with a number, a name (which is escaped) or another formula.
-
-    A negative number gets brackets after an operator and before a power.
-
-    >>> maths("t = (@ − @) / @", r"t = \frac{@ - @}{@}", 2.5, -1, "se")
-    Maths(text='t = (2.5 − (-1)) / se', latex='t = \\frac{2.5 - (-1)}{\\text{se}}')
-    """
-    pieces = [
-        value
-        if isinstance(value, Maths)
-        else Maths(value, math_text(value))
-        if isinstance(value, str)
-        else number(value)
-        for value in values
-    ]
-    return Maths(_filled(text, [p.text for p in pieces]), _filled(latex, [p.latex for p in pieces]))
-
-
-def _filled(template: str, values: Sequence[str]) -> str:
-    result, *gaps = template.split("@")
-    for value, after in zip(values, gaps, strict=True):
-        operated = value.startswith("-") and result.rstrip().endswith((*"+-−±×·", r"\times", r"\cdot"))
-        raised = after.startswith(("²", "^")) and re.search(r"-|\de|times", value)
-        result += (f"({value})" if operated or raised else value) + after
-    return result
-
-
-def formula(label: str, text: str, latex: str, *values: float | str | Maths) -> Step:
-    """A step that is one formula; see `maths`."""
-    return Step(label, *maths(text, latex, *values))
-
-
-def percent(level: float) -> str:
-    return f"{level * 100:.10g}%"
-
-
 def t_quantile(level: float, df: float, alternative: str = "two-sided") -> Maths:
     """The name of an interval's usual multiplier: t(0.975; 28), or z(0.975)."""
-    below = _typeset(f"{(1 + level) / 2 if alternative == 'two-sided' else level:.10g}")
+    below = typeset(f"{(1 + level) / 2 if alternative == 'two-sided' else level:.10g}")
     return maths("z(@)", "z_{@}", below) if df == math.inf else maths("t(@; @)", r"t_{@;\,@}", below, df)
 
 
 def f_quantile(level: float, df_num: float, df_den: float) -> Maths:
     """The name of a critical value: F(0.95; 2, 28), or χ²(0.95; 2)."""
-    below = _typeset(f"{level:.10g}")
+    below = typeset(f"{level:.10g}")
     if df_den == math.inf:
         return maths("χ²(@; @)", r"\chi^2_{@;\,@}", below, df_num)
     return maths("F(@; @, @)", r"F_{@;\,@,\,@}", below, df_num, df_den)
@@ -132,11 +78,11 @@ def error_working(
     if method.own_df:
         text, latex = "SE = √(cᵀVc) = @, with the @ covariance V", r"SE = \sqrt{c^T V c} = @, \quad V = V_{@}"
         return [formula("Standard error", text, latex, error, method.name), *method_steps(method), *more]
-    symbol, typeset, sigma = ("s", "s", s) if known is None else ("σ", r"\sigma", float(known))
+    symbol, latex_symbol, sigma = ("s", "s", s) if known is None else ("σ", r"\sigma", float(known))
     step = formula(
         "Standard error",
         f"SE = {symbol} × √(cᵀ(XᵀX)⁻¹c) = @ × @ = @",
-        "SE = " + typeset + r"\sqrt{c^T (X^T X)^{-1} c} = @ \times @ = @",
+        "SE = " + latex_symbol + r"\sqrt{c^T (X^T X)^{-1} c} = @ \times @ = @",
         *(sigma, error / sigma if sigma else math.nan, error),
     )
     return [step, *more]

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from lminfer.data.opening import Data
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.rows import own_source
+from lminfer.fitting.second_pass import own_source
 
 
 def given_rows(fit: Estimates, data: Data) -> Estimates:

@@ -11,7 +11,8 @@ from lminfer.data.inputs import keep_as_written
 from lminfer.data.opening import Data
 from lminfer.errors import Error, quoted
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.rows import Rows, own_source
+from lminfer.fitting.rows import Rows
+from lminfer.fitting.second_pass import own_source
 from lminfer.formula.request import all_columns
 from lminfer.options import as_names
 from lminfer.table import Coded, Table

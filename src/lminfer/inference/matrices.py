@@ -12,7 +12,8 @@ from lminfer.data.opening import Data
 from lminfer.errors import Error
 from lminfer.fitting.effects import NO_EFFECTS
 from lminfer.fitting.estimates import Estimates, user_units
-from lminfer.fitting.rows import FittedRows, map_rows
+from lminfer.fitting.rows import FittedRows
+from lminfer.fitting.second_pass import map_rows
 from lminfer.fitting.span import read_span
 from lminfer.fitting.whole_columns import whole_columns
 from lminfer.inference.coefficients import vcov
@@ -81,5 +82,5 @@ def _design_rows(rows: FittedRows) -> dict[str, AnyArray]:
             column *= (rows.of_batch(np.asarray(encoding.arrays[at], float)) - origins[at]) / units[at]
         for factor, level in coefficient.indicator:
             column[levels[factor] != level] = 0.0
-    counts = np.ones(rows.size) if rows.count is None else rows.count
+    counts = rows.frequencies
     return {"row": rows.index, "values": values, "count": counts.astype(np.intp)}

@@ -9,8 +9,8 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.fitting.estimates import Estimates
-from lminfer.inference.explaining import Maths, formula, maths, number
 from lminfer.table import Step, format_number
+from lminfer.table.maths import Maths, formula, maths, number
 
 _SXX, _SXX_LATEX = "Σ(xᵢ − x̄)²", r"\sum (x_i - \bar x)^2"
 

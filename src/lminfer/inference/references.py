@@ -12,7 +12,8 @@ from lminfer.data.source import Source
 from lminfer.errors import Error
 from lminfer.fitting.covariance import Covariance
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.rows import FittedRows, own_source, reduce_rows
+from lminfer.fitting.rows import FittedRows
+from lminfer.fitting.second_pass import own_source, reduce_rows
 from lminfer.options import as_names, as_number, check_choice, check_count, check_positive
 from lminfer.resampling.draws import Settings
 from lminfer.resampling.reference import Resampled

@@ -13,6 +13,7 @@ from lminfer.fitting.covariance import Covariance
 from lminfer.inference import explaining
 from lminfer.resampling.reference import Resampled
 from lminfer.table import Step, Table, format_number
+from lminfer.table.maths import formula
 from lminfer.table.table import given_columns
 from lminfer.text.catalogue import resampling as words
 from lminfer.text.catalogue import testing
@@ -84,9 +85,9 @@ def _steps(table: Table, method: Sequence[str], alpha: float, alternative: str) 
         if is_t and not math.isnan(cells["statistic"]):
             values = (float(cells.get(name, 0.0)) for name in ("estimate", "null", "std_error", "statistic"))
             text, latex = "t = (estimate − null) / SE = (@ − @) / @ = @", r"t = \frac{@ - @}{@} = @"
-            steps.append(explaining.formula("Statistic", text, latex, *values))
+            steps.append(formula("Statistic", text, latex, *values))
         elif not math.isnan(cells["statistic"]):
-            steps.append(explaining.formula("Statistic", "F = @", "F = @", float(cells["statistic"])))
+            steps.append(formula("Statistic", "F = @", "F = @", float(cells["statistic"])))
         steps += [
             Step("Reference", " ".join(method)),
             Step("P-value", share),

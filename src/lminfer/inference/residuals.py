@@ -9,7 +9,8 @@ import numpy as np
 from lminfer.arrays import AnyArray, Floats
 from lminfer.data.opening import Data
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.rows import FittedRows, map_rows
+from lminfer.fitting.rows import FittedRows
+from lminfer.fitting.second_pass import map_rows
 from lminfer.fitting.whole_columns import whole_columns
 from lminfer.inference.kept_columns import Keep, Kept, keep_in, labelled_parts
 from lminfer.table import Table

@@ -7,13 +7,13 @@ from typing import Any
 from lminfer.data.opening import Data
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.rows import own_source
+from lminfer.fitting.second_pass import own_source
 from lminfer.formula.calculus import ZERO, derivative, uses
 from lminfer.formula.request import parsed
 from lminfer.formula.selection import grouping_node
 from lminfer.formula.syntax import Node, label
 from lminfer.inference.averaging.averages import average_rows
-from lminfer.inference.explaining import percent, t_table_steps
+from lminfer.inference.explaining import t_table_steps
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.hypotheses.restrictions import notes_on
 from lminfer.inference.marginal_means.axes import (
@@ -28,6 +28,7 @@ from lminfer.inference.marginal_means.grid import linear_of
 from lminfer.inference.wald import errors_of, t_rows
 from lminfer.options import as_names, check_probability
 from lminfer.table import Step, Table
+from lminfer.table.digits import percent
 from lminfer.text.catalogue import marginal
 from lminfer.text.catalogue import slopes as words
 

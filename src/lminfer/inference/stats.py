@@ -6,11 +6,11 @@ from typing import Any
 
 from lminfer.fitting.estimates import Estimates
 from lminfer.inference.anova.anova import regression_table
-from lminfer.inference.explaining import formula
 from lminfer.inference.totals import Totals, stats_columns
 from lminfer.inference.wald import by_term, overall_test, table_columns
 from lminfer.stacks import vectorised
 from lminfer.table import Step, Table
+from lminfer.table.maths import formula
 from lminfer.text.catalogue import absorbed, fitting, mixed
 from lminfer.text.message import affecting
 

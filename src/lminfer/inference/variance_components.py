@@ -12,9 +12,10 @@ from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.mixed.effects import RandomEffects
 from lminfer.fitting.mixed.variances import Component
 from lminfer.formula.schema import INTERCEPT
-from lminfer.inference import explaining
 from lminfer.options import check_probability
 from lminfer.table import Step, Table, format_number
+from lminfer.table.digits import percent
+from lminfer.table.maths import formula
 from lminfer.text.catalogue import mixed as words
 
 
@@ -52,7 +53,7 @@ def variance_components(fit: Estimates, *, level: float = 0.95) -> Table:
         notes.append(words.slope_shares())
     if np.isnan([lower, upper]).any():
         notes.append(words.limits_missing())
-    title = f"Variance components, with {explaining.percent(level)} limits for std_dev"
+    title = f"Variance components, with {percent(level)} limits for std_dev"
     return Table(columns, title=title, notes=notes, steps=partial(_steps, columns, effects.variances.log_lik))
 
 
@@ -110,9 +111,7 @@ def _steps(columns: dict[str, Any], log_lik: float) -> list[Step]:
         ),
     ]
     for group, term, variance, std_dev in zip(*(columns[name] for name in list(columns)[:4]), strict=True):
-        steps.append(
-            explaining.formula(effect_name(group, term), "√@ = @", r"\sqrt{@} = @", variance, std_dev)
-        )
+        steps.append(formula(effect_name(group, term), "√@ = @", r"\sqrt{@} = @", variance, std_dev))
     return [
         *steps,
         Step(

@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 from lminfer.data.opening import Data
 from lminfer.diagnostics.boxcox import Profile, allowed_fall, boxcox_table
 from lminfer.fitting.estimates import Estimates
-from lminfer.inference.explaining import percent
 from lminfer.inference.given_rows import given_rows
 from lminfer.options import check_probability
 from lminfer.plots.canvas import BLUE, GREY, Key, axes_for, finish, shortened
 from lminfer.table import format_number
+from lminfer.table.digits import percent
 
 _FITS, _STEPS = 13, 201
 

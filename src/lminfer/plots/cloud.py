@@ -15,7 +15,8 @@ from matplotlib.colors import LinearSegmentedColormap, LogNorm, to_rgba
 from lminfer.arrays import AnyArray, Floats, Ints
 from lminfer.data.opening import Data
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.rows import FittedRows, reduce_rows
+from lminfer.fitting.rows import FittedRows
+from lminfer.fitting.second_pass import reduce_rows
 from lminfer.plots.canvas import COLOURS, MARKERS, ink
 from lminfer.text.catalogue import plotting
 
@@ -64,7 +65,7 @@ def cloud_of(
 ) -> Cloud:
     """One batch's points, less those that are undefined or whose group is −1."""
     x, y = np.asarray(x, float), np.asarray(y, float)
-    cases = np.ones(rows.size) if rows.count is None else rows.count
+    cases = rows.frequencies
     group = np.zeros(rows.size, np.int32) if group is None else group
     weight = cases if rows.weight is None else cases * rows.weight
     cloud = Cloud(x, y, group, weight, cases, [] if score is None else notable_rows(rows, score, x, y))

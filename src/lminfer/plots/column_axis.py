@@ -7,10 +7,11 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from lminfer.arrays import Floats
-from lminfer.columns import TICKS_PER_DAY, Column, Labels, codes_among, taken
+from lminfer.columns import TICKS_PER_DAY, Labels, codes_among
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.rows import FittedRows, own_source, reduce_rows
+from lminfer.fitting.rows import FittedRows
+from lminfer.fitting.second_pass import own_source, reduce_rows
 from lminfer.options import check_text
 from lminfer.plots.canvas import name_places, step_notes
 from lminfer.plots.cloud import jitter
@@ -18,16 +19,9 @@ from lminfer.plots.section import date_shift, mark_dates
 from lminfer.text.catalogue import plotting
 
 
-def _column(name: str, rows: FittedRows) -> Column:
-    column = (
-        rows.encoding.evaluation.column(name) if name in rows.fit.schema.kinds else rows.batch.column(name)
-    )
-    return column if rows.size == rows.batch.rows else taken(column, rows.places)
-
-
 def _contents(name: str, rows: FittedRows) -> set[tuple[str, Any]]:
     """The column's kind in one batch, beside each level that it has there."""
-    column = _column(name, rows)
+    column = rows.column(name)
     if isinstance(column, Labels):
         return {(column.kind, column.levels[code]) for code in np.unique(column.codes).tolist() if code >= 0}
     return {(column.kind, None)} if np.isfinite(column.values).any() else set()
@@ -46,7 +40,7 @@ class ColumnAxis:
 
     def places(self, rows: FittedRows) -> Floats:
         """NaN where the value is missing."""
-        column = _column(self.name, rows)
+        column = rows.column(self.name)
         if isinstance(column, Labels):
             codes = codes_among(column, self.levels)
             return np.where(codes < 0, np.nan, codes + 0.4 * jitter(rows))

@@ -15,7 +15,6 @@ from lminfer.fitting.rows import FittedRows
 from lminfer.formula.hypotheses import named_positions
 from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference.coefficients import coefficients
-from lminfer.inference.explaining import percent
 from lminfer.inference.geometry import adjusted as adjusting
 from lminfer.inference.given_rows import given_rows
 from lminfer.numerics.doubles import Doubles
@@ -24,6 +23,7 @@ from lminfer.plots.canvas import BLUE, GREY, RED, Key, axes_for, error_notes, fi
 from lminfer.plots.cloud import Cloud, cloud_of, draw_cloud, gather
 from lminfer.plots.column_axis import ColumnAxis
 from lminfer.table import format_number
+from lminfer.table.digits import percent
 from lminfer.text.catalogue import fitting, plotting
 from lminfer.text.message import only
 

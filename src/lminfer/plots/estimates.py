@@ -14,7 +14,6 @@ from lminfer.fitting.estimates import Estimates
 from lminfer.formula.hypotheses import named_positions
 from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference import coefficients as coefficient_tables
-from lminfer.inference.explaining import percent
 from lminfer.inference.geometry.draw import Seed
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.marginal_means import contrasts as contrast_tables
@@ -42,7 +41,7 @@ from lminfer.plots.intervals import bar_notes, draw_by_level, draw_intervals, he
 from lminfer.plots.section import mark_dates
 from lminfer.simulation.simulate import simulated_intervals
 from lminfer.table import format_number
-from lminfer.table.digits import rounded
+from lminfer.table.digits import percent, rounded
 from lminfer.text.catalogue import plotting
 from lminfer.text.catalogue.simulation import ERRORS
 

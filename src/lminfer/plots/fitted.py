@@ -17,7 +17,6 @@ from lminfer.diagnostics.influence import response
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows
-from lminfer.inference.explaining import percent
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.response.intervals import Question, f_cover, joint_reference, multiplier_of
 from lminfer.inference.response.scale import FormulaScale, scale_of
@@ -42,6 +41,7 @@ from lminfer.plots.canvas import (
 from lminfer.plots.cloud import Cloud, cloud_of, draw_cloud, gather, is_crowded, jitter
 from lminfer.plots.intervals import DASHES
 from lminfer.plots.section import Curves, Section, mark_dates
+from lminfer.table.digits import percent
 from lminfer.text.catalogue import plotting
 from lminfer.text.catalogue.absorbed import at_average_effect
 

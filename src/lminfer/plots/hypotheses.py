@@ -18,7 +18,6 @@ from lminfer.fitting.estimates import Estimates
 from lminfer.formula.hypotheses import finite_numbers, flattened, named_positions, named_values
 from lminfer.formula.vocabulary import Vocabulary, vocabulary_of
 from lminfer.inference.coefficients import coefficients
-from lminfer.inference.explaining import percent
 from lminfer.inference.hypotheses import joint
 from lminfer.inference.hypotheses import region as regions
 from lminfer.inference.hypotheses.estimate import estimate
@@ -26,7 +25,7 @@ from lminfer.inference.wald import overall_null, t_multiplier
 from lminfer.options import check_choice
 from lminfer.plots.canvas import BLUE, GREY, RED, Key, axes_for, error_notes, finish, ink, shortened
 from lminfer.table import Table, format_number
-from lminfer.table.digits import format_count, p_statement
+from lminfer.table.digits import format_count, p_statement, percent
 from lminfer.text.catalogue import plotting
 
 _NEAR = 4  # half-widths of the ellipse, within which zero is shown unasked

@@ -10,7 +10,6 @@ from matplotlib.axes import Axes
 from lminfer.arrays import AnyArray
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
-from lminfer.inference.explaining import percent
 from lminfer.plots.canvas import (
     BLUE,
     COLOURS,
@@ -26,6 +25,7 @@ from lminfer.plots.canvas import (
 )
 from lminfer.plots.cloud import MOST_SHAPES
 from lminfer.table import Table, format_number
+from lminfer.table.digits import percent
 from lminfer.text.catalogue import contrasts as contrast_words
 from lminfer.text.catalogue import marginal, plotting
 from lminfer.text.message import only

@@ -11,12 +11,13 @@ from lminfer.data.opening import Data
 from lminfer.diagnostics.influence import standardized
 from lminfer.distributions.t_and_f import t_critical
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.rows import FittedRows, reduce_rows
-from lminfer.inference.explaining import percent
+from lminfer.fitting.rows import FittedRows
+from lminfer.fitting.second_pass import reduce_rows
 from lminfer.options import check_probability
 from lminfer.plots.canvas import BLUE, Key, axes_for, finish, ink, name_rows
 from lminfer.plots.cloud import MOST_POINTS, MOST_SHAPES, Notable, most_notable, notable_rows
 from lminfer.plots.diagnostics import exact_row_notes, need_residuals, rounding_notes
+from lminfer.table.digits import percent
 from lminfer.text.catalogue import plotting
 
 _CELLS_A_UNIT = 200  # of asinh(residual), so that a wild residual needs few more
@@ -101,7 +102,7 @@ def _quantile(probability: Floats, df: int) -> Floats:
 
 def _of_batch(thin: bool, rows: FittedRows) -> _Sample:
     values = standardized(rows)[0]
-    defined, cases = ~np.isnan(values), np.ones(rows.size) if rows.count is None else rows.count
+    defined, cases = ~np.isnan(values), rows.frequencies
     sample = _Sample(values[defined], cases[defined], notable_rows(rows, np.abs(values), values, values))
     return _thinned(sample) if thin else sample
 

@@ -13,7 +13,6 @@ from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows
 from lminfer.inference import slopes as slope_tables
-from lminfer.inference.explaining import percent
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.marginal_means.axes import Names, chosen_values, resolve
 from lminfer.inference.marginal_means.describing import heading
@@ -23,6 +22,7 @@ from lminfer.plots.canvas import BLUE, COLOURS, GREY, Key, axes_for, error_notes
 from lminfer.plots.cloud import Cloud, cloud_of, draw_cloud, gather
 from lminfer.plots.intervals import DASHES, combinations, draw_by_level, held_notes
 from lminfer.plots.section import Section, mark_dates
+from lminfer.table.digits import percent
 from lminfer.text.catalogue import marginal, plotting
 from lminfer.text.message import only
 

@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from lminfer.data.opening import Data
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.rows import FittedRows, reduce_rows
+from lminfer.fitting.rows import FittedRows
+from lminfer.fitting.second_pass import reduce_rows
 from lminfer.inference.anova.anova import anova
-from lminfer.inference.explaining import percent
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.hypotheses import estimate as estimating
 from lminfer.inference.predictors import predictors_of
@@ -22,7 +22,7 @@ from lminfer.plots.canvas import BLUE, GREY, RED, Key, axes_for, error_notes, fi
 from lminfer.plots.cloud import Cloud, cloud_of, gather
 from lminfer.plots.section import Section, mark_dates
 from lminfer.table import format_number
-from lminfer.table.digits import p_statement, rounded
+from lminfer.table.digits import p_statement, percent, rounded
 from lminfer.text.catalogue import plotting
 
 _MOST_SPLIT, _STEPS = 60, 121

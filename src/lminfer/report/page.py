@@ -16,7 +16,6 @@ from lminfer.errors import Error, counted, listed, printable
 from lminfer.fitting.estimates import Estimates
 from lminfer.inference.anova.anova import anova
 from lminfer.inference.coefficients import coefficients
-from lminfer.inference.explaining import percent
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.marginal_means.axes import Names, resolve
 from lminfer.inference.overview import fitting_details
@@ -31,6 +30,7 @@ from lminfer.report.grids import coefficient_grid, labelled_stats, term_grid, va
 from lminfer.report.phrases import clipped
 from lminfer.report.provenance import file_names, is_summary, recipe
 from lminfer.table import Table
+from lminfer.table.digits import percent
 from lminfer.text.catalogue import fitting, reporting
 from lminfer.text.catalogue.covariance import DESCRIPTIONS
 from lminfer.text.message import without, worded

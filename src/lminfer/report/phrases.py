@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 from lminfer.fitting.estimates import Estimates, user_units
 from lminfer.formula.syntax import display, label
-from lminfer.inference.explaining import percent
 from lminfer.inference.marginal_means.axes import axes_of
 from lminfer.table import format_number
-from lminfer.table.digits import p_statement, rounded
+from lminfer.table.digits import p_statement, percent, rounded
 
 _LOGARITHMS = {"log": 1.0, "log2": math.log(2), "log10": math.log(10)}  # the natural log of each base
 _YEAR = 365.25

@@ -12,7 +12,8 @@ from lminfer.covariance.heteroskedastic import Heteroskedastic
 from lminfer.covariance.units import Grouping, Units
 from lminfer.fitting.directions import FULL_LEVERAGE
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.rows import FittedRows, map_rows
+from lminfer.fitting.rows import FittedRows
+from lminfer.fitting.second_pass import map_rows
 from lminfer.fitting.span import in_steps
 from lminfer.memory import check_memory
 from lminfer.resampling.absorbing import constant_in, with_dummies

@@ -18,7 +18,7 @@ from lminfer.covariance.units import Grouping, clusters_of
 from lminfer.errors import Error
 from lminfer.fitting.directions import complement
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.rows import map_rows
+from lminfer.fitting.second_pass import map_rows
 from lminfer.formula.request import outline
 from lminfer.numerics.solution import Q_COORDS
 from lminfer.resampling.absorbing import with_dummies

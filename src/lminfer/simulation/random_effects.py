@@ -18,7 +18,8 @@ from lminfer.fitting.mixed.criterion import Point
 from lminfer.fitting.mixed.degrees import Degrees, error_axes
 from lminfer.fitting.mixed.effects import RandomEffects
 from lminfer.fitting.mixed.newton import NoMinimum, minimum, on_boundary
-from lminfer.fitting.rows import FittedRows, map_rows
+from lminfer.fitting.rows import FittedRows
+from lminfer.fitting.second_pass import map_rows
 from lminfer.fitting.whole_columns import whole_columns
 from lminfer.inference.given_rows import given_rows
 from lminfer.memory import check_memory
@@ -57,8 +58,8 @@ def _design(rows: FittedRows) -> dict[str, Any]:
         "q_coords": rows.q_coords(),
         "codes": np.transpose(codes),
         "z": np.concatenate(values).T,
-        "weight": np.ones(rows.size) if rows.weight is None else rows.weight,
-        "count": np.ones(rows.size) if rows.count is None else rows.count,
+        "weight": rows.weights,
+        "count": rows.frequencies,
     }
 
 

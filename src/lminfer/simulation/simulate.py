@@ -12,7 +12,7 @@ from lminfer.data.opening import Data
 from lminfer.errors import Error, counted
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.vocabulary import vocabulary_of
-from lminfer.inference.explaining import interval_meaning, percent
+from lminfer.inference.explaining import interval_meaning
 from lminfer.inference.geometry.draw import Seed
 from lminfer.inference.hypotheses.power import true_values
 from lminfer.inference.wald import interval
@@ -23,6 +23,7 @@ from lminfer.simulation.random_effects import experiment_of
 from lminfer.simulation.verdicts import legend, rate_steps, verdicts_of
 from lminfer.table import Step, Table, format_number
 from lminfer.table.columns import TableColumn
+from lminfer.table.digits import percent
 from lminfer.text.catalogue import mixed
 from lminfer.text.catalogue import simulation as words
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.inference.explaining import formula, percent
 from lminfer.table import Step
+from lminfer.table.digits import percent
+from lminfer.table.maths import formula
 from lminfer.text.catalogue import simulation
 
 # The chance that a table of exact guarantees has any verdict but "holds".

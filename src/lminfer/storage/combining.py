@@ -14,7 +14,7 @@ from lminfer.fitting.absorbed.effects import AbsorbedEffects
 from lminfer.fitting.absorbed.factors import factor_key
 from lminfer.fitting.absorbed.one_factor import LevelMeans, merge_means, read_means, solve_means
 from lminfer.fitting.absorbed.reordering import relaid
-from lminfer.fitting.estimates import Estimates, Solved, learnt_units, solve_statistics
+from lminfer.fitting.estimates import Estimates, PointEstimates, learnt_units, solve_statistics
 from lminfer.fitting.first_pass import request_for, source_statistics
 from lminfer.fitting.labelling import basis_columns, labelled, laid_out
 from lminfer.fitting.selected import selected
@@ -151,7 +151,7 @@ def _read(fit: Estimates, request: Request, source: Source, *, precise: bool) ->
     return LevelMeans(source_statistics(request, source, precise=precise), None)
 
 
-def _combined(sums: Sequence[LevelMeans], origin: str) -> Solved:
+def _combined(sums: Sequence[LevelMeans], origin: str) -> PointEstimates:
     parts = [part.sufficient for part in sums]
     aligned = [_aligned(parts[0], part) for part in parts]
     whole = merge_means([relaid(part, own) for part, own in zip(sums, aligned, strict=True)])

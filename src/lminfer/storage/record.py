@@ -10,7 +10,7 @@ from lminfer.columns import Kind
 from lminfer.errors import printable
 from lminfer.fitting.aggregates import without_row_values
 from lminfer.fitting.covariance import CLASSICAL
-from lminfer.fitting.estimates import Estimates, Solved, solve_statistics
+from lminfer.fitting.estimates import Estimates, PointEstimates, solve_statistics
 from lminfer.fitting.labelling import Labelled, factor_names, labelled, laid_out
 from lminfer.fitting.sufficient import SufficientStatistics
 from lminfer.formula.request import Request, formula_columns, outline
@@ -143,7 +143,7 @@ def _moments(document: Any) -> Labelled:
     return Labelled(variables, values, columns, gram, total, precise, dict(orders))
 
 
-def _solved(document: Any) -> Solved:
+def _solved(document: Any) -> PointEstimates:
     schema = _schema(document)
     moments, orders = laid_out(schema, _moments(document))
     sufficient = SufficientStatistics(

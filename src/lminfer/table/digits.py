@@ -144,3 +144,7 @@ def _shared_decimals(exponents: Floats, digits: int) -> int:
     # In a long column some value is always near zero, and must not set the decimals of all.
     small = np.sort(exponents)[len(exponents) // 10]
     return max(0, int(min(digits - 1 - small, _SHARED_DIGITS - 1 - exponents.max())))
+
+
+def percent(level: float) -> str:
+    return f"{level * 100:.10g}%"

@@ -121,7 +121,7 @@ def region(call: "Call") -> "lm.Table":
     lminfer region cars.lm weight hp --contains -0.005,-0.03 --contains 0,0
     lminfer region cars.lm weight hp --boundary 100 --output ellipse.csv
     """
-    from lminfer.inference.explaining import percent
+    from lminfer.table.digits import percent
 
     found = call.model().region(*call.words, **call.given("level"))
     if call.option("contains"):

@@ -12,7 +12,7 @@ from lminfer.fitting.absorbed.one_factor import read_means, solve_means
 from lminfer.fitting.absorbed.panel import Panel
 from lminfer.fitting.absorbed.several_factors import solve_panel
 from lminfer.fitting.absorbed.within import check_response, in_large_batches, needs_precise_tier
-from lminfer.fitting.estimates import Solved
+from lminfer.fitting.estimates import PointEstimates
 from lminfer.fitting.first_pass import with_learnt, with_mean_weight
 from lminfer.fitting.knots import with_knots
 from lminfer.formula.levels import check_factors
@@ -21,7 +21,7 @@ from lminfer.numerics.jit import begin_job
 from lminfer.text.catalogue import absorbed as words
 
 
-def _one_factor(request: Request, source: Source) -> Solved:
+def _one_factor(request: Request, source: Source) -> PointEstimates:
     means = read_means(request, source, precise=False)
     if learnt := with_learnt(means.sufficient, source):
         request, means = learnt, read_means(learnt, source, precise=False)
@@ -31,7 +31,7 @@ def _one_factor(request: Request, source: Source) -> Solved:
     return solved
 
 
-def _several_factors(request: Request, source: Source) -> Solved:
+def _several_factors(request: Request, source: Source) -> PointEstimates:
     if source.remote:
         raise Error(words.needs_one_process())
     panel = Panel(request, source)
@@ -40,13 +40,13 @@ def _several_factors(request: Request, source: Source) -> Solved:
     return solve_panel(panel)
 
 
-def solve_absorbed(request: Request, source: Source) -> Solved:
+def solve_absorbed(request: Request, source: Source) -> PointEstimates:
     first, *others = factors_of(request)
     with in_large_batches(source, request.formula):
         return (_several_factors if others or first.slopes else _one_factor)(request, source)
 
 
-def absorb(request: Request, source: Source) -> Solved:
+def absorb(request: Request, source: Source) -> PointEstimates:
     """Fit a formula that has a bar."""
     begin_job()
     solved = solve_absorbed(with_knots(request, source), source)

@@ -12,9 +12,10 @@ from lminfer.distributions.t_and_f import f_tail
 from lminfer.errors import Error
 from lminfer.fitting.absorbed.level_table import AbsorbedRows, AverageRows, LevelTable
 from lminfer.fitting.effects import NO_EFFECTS, Effects, WorkedRows
-from lminfer.fitting.estimates import Estimates, Solved
+from lminfer.fitting.estimates import Estimates, PointEstimates
 from lminfer.fitting.levels import Levels
-from lminfer.fitting.rows import FittedRows, Rows, own_source
+from lminfer.fitting.rows import FittedRows, Rows
+from lminfer.fitting.second_pass import own_source
 from lminfer.formula.encoding import Encoding
 from lminfer.formula.request import parsed
 from lminfer.numerics.doubles import add_product, divide, negate
@@ -86,13 +87,13 @@ class AbsorbedEffects(Effects):
         wide = replace(written_out(fit, chosen), covariance=fit.covariance) if chosen else fit
         return wide, [absorbed[at].factor.name for at in smaller if at not in chosen]
 
-    def for_saving(self, solved: Solved, *, levels: bool) -> Solved:
+    def for_saving(self, solved: PointEstimates, *, levels: bool) -> PointEstimates:
         if not levels:
             return solved._replace(effects=replace(self, levels=None, level_means=None))
         self.known()
         return solved._replace(sufficient=self.level_means.sufficient) if self.level_means else solved
 
-    def with_rows(self, fit: Estimates) -> Solved:
+    def with_rows(self, fit: Estimates) -> PointEstimates:
         """The effects are found again, and must give the same fit."""
         from lminfer.fitting.absorbed import solve_absorbed
 

@@ -14,7 +14,8 @@ from lminfer.fitting.absorbed.effects import AbsorbedEffects
 from lminfer.fitting.absorbed.level_table import coded_batch
 from lminfer.fitting.absorbed.within import in_large_batches
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.rows import Rows, check_witness, fitted_encoding, own_source
+from lminfer.fitting.rows import Rows, fitted_encoding
+from lminfer.fitting.second_pass import check_witness, own_source
 from lminfer.fitting.span import in_steps
 from lminfer.formula.request import all_columns
 from lminfer.memory import merging

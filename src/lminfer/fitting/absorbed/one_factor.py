@@ -22,7 +22,7 @@ from lminfer.fitting.absorbed.within import (
     solve_within,
     within_products,
 )
-from lminfer.fitting.estimates import Solved, check_rows
+from lminfer.fitting.estimates import PointEstimates, check_rows
 from lminfer.fitting.levels import Levels
 from lminfer.fitting.sufficient import SufficientStatistics, merge_statistics, read_batch
 from lminfer.formula.request import Request, all_columns
@@ -179,7 +179,7 @@ def _without_singletons(
     return less_singletons(sufficient, replace(moments, summary=summary, gram=gram), weights)
 
 
-def solve_means(whole: LevelMeans) -> Solved:
+def solve_means(whole: LevelMeans) -> PointEstimates:
     sufficient, own = whole
     check_rows(sufficient)
     assert own and sufficient.schema

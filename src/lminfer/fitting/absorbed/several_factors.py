@@ -18,7 +18,7 @@ from lminfer.fitting.absorbed.within import (
     solve_within,
     within_products,
 )
-from lminfer.fitting.estimates import Solved, check_rows
+from lminfer.fitting.estimates import PointEstimates, check_rows
 from lminfer.numerics.by_level import Block, Term, new_table
 from lminfer.numerics.graphs import connected_sets
 from lminfer.numerics.moments import Within
@@ -94,7 +94,7 @@ class _Equations:
         return sums
 
 
-def _solve(panel: Panel) -> Solved:
+def _solve(panel: Panel) -> PointEstimates:
     moments = panel.sufficient.moments
     assert moments is not None
     weights = panel.column(moments.layout.weight_column)
@@ -114,7 +114,7 @@ def _solve(panel: Panel) -> Solved:
         exact_rank=equations.exact_rank,
     )
 
-    def solved(precise: bool) -> Solved:
+    def solved(precise: bool) -> PointEstimates:
         return solve_within(
             panel.sufficient, Within(within_products(blocks, table, precise), _NOISE), precise, effects
         )
@@ -127,7 +127,7 @@ def _solve(panel: Panel) -> Solved:
     return solved(True)
 
 
-def solve_panel(panel: Panel) -> Solved:
+def solve_panel(panel: Panel) -> PointEstimates:
     check_rows(panel.sufficient)
     panel.number_levels()
     try:

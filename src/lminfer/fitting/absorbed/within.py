@@ -14,7 +14,7 @@ from lminfer.data.source import Source
 from lminfer.errors import Error
 from lminfer.fitting.absorbed.effects import AbsorbedEffects
 from lminfer.fitting.absorbed.factors import Factor
-from lminfer.fitting.estimates import Solved, solve_statistics
+from lminfer.fitting.estimates import PointEstimates, solve_statistics
 from lminfer.fitting.sufficient import SufficientStatistics
 from lminfer.formula.request import outline
 from lminfer.numerics.by_level import Block, new_table
@@ -89,7 +89,7 @@ def within_products(blocks: Sequence[Block], table: Floats, precise: bool) -> Do
     return np.array(reduce(add, map_in_order(lambda block: block.within(table, precise), blocks)))
 
 
-def needs_precise_tier(solved: Solved, whole: SufficientStatistics) -> bool:
+def needs_precise_tier(solved: PointEstimates, whole: SufficientStatistics) -> bool:
     """`whole` is of the rows from which the shifts were chosen."""
     moments = solved.moments
     assert moments.within and whole.moments
@@ -120,7 +120,7 @@ def less_singletons(whole: SufficientStatistics, kept: Moments, weights: Floats)
 
 def solve_within(
     sufficient: SufficientStatistics, within: Within, precise: bool, effects: AbsorbedEffects
-) -> Solved:
+) -> PointEstimates:
     """`sufficient` is of the rows that were kept."""
     assert sufficient.moments and effects.levels
     moments, gram = sufficient.moments, within.gram.copy()
@@ -139,7 +139,7 @@ def solve_within(
     return solve_statistics(sufficient._replace(moments=moments))._replace(effects=effects)
 
 
-def check_response(solved: Solved) -> Solved:
+def check_response(solved: PointEstimates) -> PointEstimates:
     moments, schema = solved.moments, solved.design.schema
     assert moments.within is not None
     squares = moments.within.gram[0, schema.response_column, schema.response_column]

@@ -13,7 +13,7 @@ from lminfer.fitting.absorbed.factors import Absorbed, factor_key
 from lminfer.fitting.covariance import CLASSICAL
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.first_pass import gather
-from lminfer.fitting.rows import own_source
+from lminfer.fitting.second_pass import own_source
 from lminfer.formula.evaluation import Evaluation
 from lminfer.formula.request import parsed
 from lminfer.text.catalogue import absorbed as words

@@ -12,7 +12,7 @@ import numpy as np
 from lminfer.arrays import Ints
 from lminfer.data.source import Source, until_settled
 from lminfer.errors import Error
-from lminfer.fitting.estimates import Estimates, Solved, solve_statistics
+from lminfer.fitting.estimates import Estimates, PointEstimates, solve_statistics
 from lminfer.fitting.many.group_sums import stack_statistics
 from lminfer.fitting.many.grouped_rows import GroupedRows, response_values
 from lminfer.fitting.many.responses import Projected, projected
@@ -46,7 +46,7 @@ class Fitter(Protocol):
     def fit(self, request: Request, source: Source) -> Estimates:
         """Any one model."""
 
-    def finish(self, solved: Solved, source: Source) -> Estimates:
+    def finish(self, solved: PointEstimates, source: Source) -> Estimates:
         """What follows least squares, such as a robust covariance. It may be given a stack."""
 
 

@@ -10,14 +10,15 @@ from lminfer.arrays import AnyArray, Floats
 from lminfer.data.source import Source
 from lminfer.errors import Error
 from lminfer.fitting.effects import NO_EFFECTS, Effects
-from lminfer.fitting.estimates import Estimates, Solved
+from lminfer.fitting.estimates import Estimates, PointEstimates
 from lminfer.fitting.first_pass import gather
 from lminfer.fitting.mixed.design import RandomDesign
 from lminfer.fitting.mixed.reml import Optimum, generalised
 from lminfer.fitting.mixed.rows import GroupedRows, columns_of
 from lminfer.fitting.mixed.sums import groupings_of
 from lminfer.fitting.mixed.variances import Variances, variances_of
-from lminfer.fitting.rows import FittedRows, Rows, own_source, reduce_rows
+from lminfer.fitting.rows import FittedRows, Rows
+from lminfer.fitting.second_pass import own_source, reduce_rows
 from lminfer.formula.request import parsed
 from lminfer.formula.schema import INTERCEPT
 from lminfer.text.catalogue import effects as effects_words
@@ -31,7 +32,7 @@ _SAVED_LEVELS = (0.9, 0.95, 0.99)
 class RandomEffects(Effects):
     """A model saved without its effects has no `optimum`, and keeps some `saved_limits` in its place."""
 
-    ordinary: Solved  # the least-squares fit of the fixed terms
+    ordinary: PointEstimates  # the least-squares fit of the fixed terms
     variances: Variances
     optimum: Optimum | None
     saved_limits: dict[float, Floats] | None = None
@@ -72,7 +73,7 @@ class RandomEffects(Effects):
         new = [codes < 0 for codes, named in zip(grouped.codes, grouped.named, strict=True) if named]
         return {words.new_level: np.any(new, axis=0)} if new else {}
 
-    def for_saving(self, solved: Solved, *, levels: bool) -> Solved:
+    def for_saving(self, solved: PointEstimates, *, levels: bool) -> PointEstimates:
         if self.optimum is None and levels:
             raise Error(effects_words.not_saved())
         if self.optimum is None or levels:
@@ -81,7 +82,7 @@ class RandomEffects(Effects):
         effects = replace(self, optimum=None, saved_limits=limits)
         return super().for_saving(solved, levels=False)._replace(effects=effects)
 
-    def with_rows(self, fit: Estimates) -> Solved:
+    def with_rows(self, fit: Estimates) -> PointEstimates:
         if self.optimum:
             return fit.solved
         source = own_source(fit)
@@ -156,7 +157,7 @@ class RandomEffects(Effects):
         return columns, [words.effects_errors(), *self.notes(fit)]
 
 
-def with_random_effects(ordinary: Solved) -> Solved:
+def with_random_effects(ordinary: PointEstimates) -> PointEstimates:
     """The REML fit. It is the fit given if the only stratum of an Error() turns out to be the residual."""
     sums = ordinary.sufficient.groups
     assert sums is not None

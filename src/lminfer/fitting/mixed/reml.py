@@ -9,7 +9,7 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.errors import Error
-from lminfer.fitting.estimates import Solved, user_units
+from lminfer.fitting.estimates import PointEstimates, user_units
 from lminfer.fitting.mixed.criterion import Point, Problem
 from lminfer.fitting.mixed.degrees import Degrees, error_axes
 from lminfer.fitting.mixed.design import RandomDesign
@@ -19,7 +19,8 @@ from lminfer.fitting.nested_terms import with_nested_terms_out
 from lminfer.numerics.cholesky import GAIN
 from lminfer.numerics.doubles import Doubles, add, scaled, widen
 from lminfer.numerics.matrices import product, transposed
-from lminfer.numerics.solution import Q_COORDS, Solution, solve
+from lminfer.numerics.solution import Q_COORDS, Solution
+from lminfer.numerics.solving import solve
 from lminfer.text.catalogue import mixed as words
 
 # Where the effects are this many times more variable than their estimates, and σ has next to no degrees of
@@ -38,7 +39,7 @@ def orthonormal_forms(solution: Solution) -> Doubles:
     return np.concatenate([solution.row_forms[:, Q_COORDS:], residual[:, None]], axis=1)
 
 
-def generalised(ordinary: Solved, explained: Floats) -> Solved:
+def generalised(ordinary: PointEstimates, explained: Floats) -> PointEstimates:
     """The same model with cross-products under V⁻¹, where TᵀV⁻¹T = I − `explained`.
 
     Only combinations of the model's columns and its response are changed rightly, which is all that any
@@ -56,7 +57,7 @@ def generalised(ordinary: Solved, explained: Floats) -> Solved:
     return ordinary._replace(moments=moments, solution=with_nested_terms_out(ordinary.design, found))
 
 
-def log_likelihood(solved: Solved, log_det: float = 0.0) -> float:
+def log_likelihood(solved: PointEstimates, log_det: float = 0.0) -> float:
     """The restricted log-likelihood as lme4 has it, from a GLS solution and log det V."""
     solution = solved.solution
     df, work = solved.moments.count - solution.rank, solution.work
@@ -93,7 +94,7 @@ def _best_minimum(origin: Point) -> Point:
 class Optimum:
     """The variances that REML estimates, with the blocks that they came from."""
 
-    def __init__(self, ordinary: Solved, design: RandomDesign) -> None:
+    def __init__(self, ordinary: PointEstimates, design: RandomDesign) -> None:
         solution, moments = ordinary.solution, ordinary.moments
         if solution.nearly_exact or moments.count <= solution.rank:
             raise Error(words.no_residual())

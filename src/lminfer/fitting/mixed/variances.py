@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.fitting.estimates import Solved
+from lminfer.fitting.estimates import PointEstimates
 from lminfer.fitting.mixed.degrees import Degrees
 from lminfer.fitting.mixed.newton import Chart
 from lminfer.fitting.mixed.reml import Optimum, log_likelihood
@@ -39,7 +39,7 @@ class Variances(NamedTuple):
     residual_share: float  # of the penalised sum of squares, in length
 
 
-def _fixed_variance(ordinary: Solved, explained: Floats, sigma: float) -> float:
+def _fixed_variance(ordinary: PointEstimates, explained: Floats, sigma: float) -> float:
     """That of the fitted population means over the rows, over σ²."""
     solution, kept = ordinary.solution, np.eye(len(explained)) - explained
     fitted = solution.centred_effects + solution.residual_norm * np.linalg.solve(
@@ -51,7 +51,7 @@ def _fixed_variance(ordinary: Solved, explained: Floats, sigma: float) -> float:
     return float(np.sum((fitted / sigma) ** 2) / (ordinary.moments.count - solution.centred))
 
 
-def variances_of(optimum: Optimum, ordinary: Solved, solved: Solved) -> Variances:
+def variances_of(optimum: Optimum, ordinary: PointEstimates, solved: PointEstimates) -> Variances:
     point, design, n = optimum.point, optimum.design, ordinary.moments.count
     problem, squares = point.problem, design.sums.squares.sum(axis=2) / n
     free, components = Chart(problem, point.parameters).free, []

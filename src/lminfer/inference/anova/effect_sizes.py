@@ -10,6 +10,7 @@ from lminfer.distributions.t_and_f import f_noncentrality
 from lminfer.fitting.estimates import Estimates
 from lminfer.inference import explaining
 from lminfer.table import Step, Table
+from lminfer.table.maths import formula
 from lminfer.table.table import given_columns
 from lminfer.text.catalogue import effect_sizes as words
 
@@ -49,7 +50,7 @@ def _steps(table: Table, columns: Mapping[str, Any], note: str) -> list[Step]:
     for row in np.flatnonzero(~np.isnan(columns["partial_eta_sq"]))[: explaining.ROWS_EXPLAINED]:
         df, f, df_den, eta = (float(columns[name][row]) for name in ("df", "f", "df_den", "partial_eta_sq"))
         steps.append(
-            explaining.formula(
+            formula(
                 str(columns["term"][row]),
                 "partial η² = @ × @ / (@ × @ + @) = @",
                 r"\eta_p^2 = \frac{@ \times @}{@ \times @ + @} = @",

@@ -13,7 +13,8 @@ from lminfer.errors import Error
 from lminfer.fitting.covariance import Method
 from lminfer.fitting.design_points import TooManyPoints, key_of, predictors_of
 from lminfer.fitting.estimates import Estimates, user_units
-from lminfer.fitting.rows import FittedRows, reduce_rows
+from lminfer.fitting.rows import FittedRows
+from lminfer.fitting.second_pass import reduce_rows
 from lminfer.inference.anova.squares import Columns, f_columns, range_notes, square_columns
 from lminfer.inference.anova.steps import row_steps
 from lminfer.inference.wald import FTest

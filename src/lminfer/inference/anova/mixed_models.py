@@ -15,9 +15,10 @@ from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.mixed.effects import RandomEffects
 from lminfer.fitting.mixed.reml import log_likelihood
 from lminfer.inference.anova.extra_squares import Extra
-from lminfer.inference.explaining import f_steps, first_rows, formula
+from lminfer.inference.explaining import f_steps, first_rows
 from lminfer.inference.wald import f_test
 from lminfer.table import Step, Table, format_p
+from lminfer.table.maths import formula
 from lminfer.text.catalogue import mixed as words
 from lminfer.text.catalogue import variance
 from lminfer.text.message import affecting

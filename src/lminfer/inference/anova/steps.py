@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from lminfer.errors import listed
 from lminfer.fitting.covariance import Method
 from lminfer.inference.anova.squares import Columns
-from lminfer.inference.explaining import f_steps, first_rows, formula, method_steps
+from lminfer.inference.explaining import f_steps, first_rows, method_steps
 from lminfer.table import Step
+from lminfer.table.maths import formula
 
 
 def _ratio_steps(

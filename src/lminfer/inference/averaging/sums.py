@@ -8,10 +8,11 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from lminfer.arrays import AnyArray, Floats, Ints
-from lminfer.columns import Column, codes_among, taken, without_unused
+from lminfer.columns import Column, codes_among, without_unused
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.rows import FittedRows, reduce_rows
+from lminfer.fitting.rows import FittedRows
+from lminfer.fitting.second_pass import reduce_rows
 from lminfer.formula.encoding import crossed
 from lminfer.formula.evaluation import Evaluation
 from lminfer.formula.functions import names_in
@@ -99,13 +100,7 @@ class _Values:
             self.evaluation = Evaluation(self._column, lambda row: own.locate(rows.places[row]), own.learnt)
 
     def _column(self, name: str) -> Column:
-        rows = self.rows
-        if name in self.setting:
-            return self.setting[name]
-        column = (
-            rows.encoding.evaluation.column(name) if name in self.schema.kinds else rows.batch.column(name)
-        )
-        return column if rows.size == rows.batch.rows else taken(column, rows.places)
+        return self.setting[name] if name in self.setting else self.rows.column(name)
 
     def variable(self, number: int) -> Floats:
         node, column = self.schema.variables[number].node, self.schema.layout.variable_columns[number]

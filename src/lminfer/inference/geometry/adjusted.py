@@ -9,16 +9,17 @@ from lminfer.arrays import AnyArray, Floats
 from lminfer.data.opening import Data
 from lminfer.errors import Error, counted, listed
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.rows import FittedRows, map_rows
+from lminfer.fitting.rows import FittedRows
+from lminfer.fitting.second_pass import map_rows
 from lminfer.fitting.whole_columns import whole_columns
 from lminfer.formula.hypotheses import flattened, named_positions
 from lminfer.formula.vocabulary import vocabulary_of
-from lminfer.inference.explaining import formula
 from lminfer.memory import check_memory
 from lminfer.numerics.doubles import Doubles, widen
 from lminfer.numerics.matrices import product, row_norms
 from lminfer.numerics.solution import Q_COORDS, VALUE
 from lminfer.table import Step, Table
+from lminfer.table.maths import formula
 from lminfer.text.catalogue import geometry
 
 

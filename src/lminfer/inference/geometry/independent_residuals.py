@@ -8,8 +8,8 @@ from lminfer.arrays import Floats
 from lminfer.data.opening import Data
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.span import read_span
-from lminfer.inference.explaining import formula
 from lminfer.table import Step, Table
+from lminfer.table.maths import formula
 from lminfer.text.catalogue import geometry
 
 # Factors give pivots that are zero but for rounding, which must not decide a reflection.

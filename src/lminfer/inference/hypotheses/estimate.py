@@ -29,6 +29,8 @@ from lminfer.inference.wald import interval, t_multiplier, table_columns
 from lminfer.options import check_choice, check_positive, check_probability
 from lminfer.stacks import vectorised
 from lminfer.table import Step, Table
+from lminfer.table.digits import percent
+from lminfer.table.maths import number
 from lminfer.text.catalogue import contrasts, testing
 from lminfer.text.message import without
 
@@ -130,7 +132,7 @@ def estimate(
 
 def estimates_title(level: float, alternative: str) -> str:
     side = "" if alternative == "two-sided" else f" one-sided ({alternative})"
-    return f"Estimates, with{side} {explaining.percent(level)} confidence intervals"
+    return f"Estimates, with{side} {percent(level)} confidence intervals"
 
 
 def retention(
@@ -188,7 +190,7 @@ def _retention_steps(columns: Mapping[str, Any], alpha: float, of_means: bool) -
         around = explaining.interval_step("Retention", null, float(t_multiplier(1 - alpha, df)), std_error)
         place = "inside" if columns["retained"][row] else "outside"
         verdict = (
-            f"{explaining.number(value, std_error).text} is {place} this interval, which lies around the "
+            f"{number(value, std_error).text} is {place} this interval, which lies around the "
             "null and holds the estimates that would keep it."
         )
         return [*steps[:-2], around, Step("Estimate", verdict), *steps[-2:]]

@@ -31,6 +31,7 @@ from lminfer.inference.wald import FTest, by_term, overall_null, overall_test, t
 from lminfer.options import check_probability
 from lminfer.stacks import shared, vectorised
 from lminfer.table import Step, Table
+from lminfer.table.maths import formula
 from lminfer.text.catalogue import testing
 
 
@@ -155,7 +156,7 @@ def _steps(claim: str, result: FTest, alpha: float, sigma: float | None, method:
         working = [
             Step("Terms", terms),
             *explaining.method_steps(method),
-            explaining.formula("Statistic", wald, typeset, shown),
+            formula("Statistic", wald, typeset, shown),
         ]
     else:
         rise = statistic * count * sigma * sigma
@@ -166,7 +167,7 @@ def _steps(claim: str, result: FTest, alpha: float, sigma: float | None, method:
             if large
             else r"F = \frac{SSH / q}{s^2} = \frac{@ / " + str(count) + "}{@^2} = @"
         )
-        working = [Step("Terms", terms), explaining.formula("Statistic", text, typeset, rise, sigma, shown)]
+        working = [Step("Terms", terms), formula("Statistic", text, typeset, rise, sigma, shown)]
     alternative = "The null is false" if count == 1 else "At least one part of the null is false"
     return explaining.f_steps(
         f"Joint {symbol} test", claim, alternative, shown, count, df_den, alpha=alpha, working=working

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from lminfer.formula.composition import Interval
 from lminfer.inference import explaining
-from lminfer.inference.explaining import formula, number
 from lminfer.table import Step, Table
 from lminfer.table.derived import some_rows
+from lminfer.table.maths import formula, number
 
 _APPROXIMATE = "Approximate: the delta method takes the function for its tangent at the estimates."
 

@@ -25,6 +25,7 @@ from lminfer.numerics.matrices import product
 from lminfer.numerics.solution import VALUE
 from lminfer.options import check_probability
 from lminfer.table import Step, Table, format_number
+from lminfer.table.maths import formula
 from lminfer.text.catalogue import testing
 
 
@@ -159,16 +160,14 @@ def _steps(study: Study, alpha: float) -> list[Step]:
     critical = float(f_critical(alpha, *degrees))
     return [
         *steps,
-        explaining.formula(
+        formula(
             "Noncentrality",
             "λ = (Lβ − c)ᵀ(LVLᵀ)⁻¹(Lβ − c) = @, or @ a row",
             r"\lambda = (L\beta - c)^T (LVL^T)^{-1} (L\beta - c) = @, \text{ or } @ \text{ a row}",
             *(size, size / study.n),
         ),
-        explaining.formula(
-            "Critical value", "@ = @", "@ = @", explaining.f_quantile(1 - alpha, *degrees), critical
-        ),
-        explaining.formula(
+        formula("Critical value", "@ = @", "@ = @", explaining.f_quantile(1 - alpha, *degrees), critical),
+        formula(
             "Power",
             "P(noncentral F(@, @; λ) ≥ @) = @",
             r"P(F'_{@,\,@}(\lambda) \geq @) = @",

@@ -22,6 +22,8 @@ from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.solution import Linear
 from lminfer.options import check_count, check_probability
 from lminfer.table import Explanation, Step, Table
+from lminfer.table.digits import percent
+from lminfer.table.maths import formula, number
 from lminfer.text.catalogue import testing
 from lminfer.text.message import affecting
 
@@ -98,7 +100,7 @@ class Region(Derived):
         centre, reach = self.center, row_norms(self._shape)
         return Table(
             {"term": self._names, "estimate": centre, "lower": centre - reach, "upper": centre + reach},
-            title=f"{explaining.percent(self.level)} confidence region, and its extent in each coefficient",
+            title=f"{percent(self.level)} confidence region, and its extent in each coefficient",
             notes=self._notes,
             steps=self._steps,
         )
@@ -108,9 +110,9 @@ class Region(Derived):
         return Explanation(self._steps())
 
     def _steps(self) -> list[Step]:
-        count, level = len(self._names), explaining.percent(self.level)
+        count, level = len(self._names), percent(self.level)
         centre = listed(
-            f"{name} = {explaining.number(value, reach).text}"
+            f"{name} = {number(value, reach).text}"
             for name, value, reach in zip(self._names, self.center, row_norms(self._shape), strict=True)
         )
         quantile = explaining.f_quantile(self.level, count, self.df_den)
@@ -122,7 +124,7 @@ class Region(Derived):
             Step(
                 "Statistic", "F(β) is the joint test's statistic for the null that these coefficients are β."
             ),
-            explaining.formula(
+            formula(
                 "Region",
                 "All β with F(β) < @ = @",
                 r"\{\beta : F(\beta) < @ = @\}",

@@ -8,12 +8,12 @@ from typing import Any
 from lminfer.data.opening import Data
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
-from lminfer.inference.explaining import percent
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.hypotheses.growth import REPLICATES, Growth, growth_of
 from lminfer.inference.hypotheses.power import Study, study_of
 from lminfer.options import check_probability
 from lminfer.table import Table
+from lminfer.table.digits import percent
 from lminfer.text.catalogue import planning, testing
 
 _MOST_ROWS = 10**15

@@ -11,7 +11,7 @@ from lminfer.choices import Adjustment, Alternative, Average, ContrastMethod, Ex
 from lminfer.data.opening import Data
 from lminfer.fitting.estimates import Estimates
 from lminfer.inference.equivalence import margin_steps
-from lminfer.inference.explaining import percent, t_table_steps
+from lminfer.inference.explaining import t_table_steps
 from lminfer.inference.families import Family, Members, check_adjust, family_rows
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.marginal_means.adjusted import AdjustedMeans, adjusted_means
@@ -31,6 +31,7 @@ from lminfer.inference.resampled import with_reference
 from lminfer.inference.response.scale import scale_of
 from lminfer.options import check_choice, check_positive, check_probability
 from lminfer.table import Step, Table
+from lminfer.table.digits import percent
 from lminfer.text.catalogue import contrasts as words
 from lminfer.text.catalogue import marginal
 

@@ -10,7 +10,7 @@ from lminfer.choices import Adjustment, Average, Scale
 from lminfer.data.opening import Data
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
-from lminfer.inference.explaining import percent, t_table_steps
+from lminfer.inference.explaining import t_table_steps
 from lminfer.inference.families import check_adjust
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.marginal_means.adjusted import adjusted_means
@@ -22,6 +22,7 @@ from lminfer.inference.response.scale import scale_of
 from lminfer.inference.wald import df_column, errors_of, interval, t_multiplier
 from lminfer.options import check_probability
 from lminfer.table import Step, Table
+from lminfer.table.digits import percent
 from lminfer.text.catalogue import contrasts as words
 from lminfer.text.catalogue import marginal
 

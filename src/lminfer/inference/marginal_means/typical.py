@@ -6,7 +6,8 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.rows import FittedRows, reduce_rows
+from lminfer.fitting.rows import FittedRows
+from lminfer.fitting.second_pass import reduce_rows
 
 
 def _sums(column: int, origin: float, rows: FittedRows) -> Floats:

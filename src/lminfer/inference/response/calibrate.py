@@ -15,7 +15,6 @@ from lminfer.data.opening import Data
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.syntax import Node, display
-from lminfer.inference.explaining import percent
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.marginal_means.axes import Names, axes_of, columns_in, resolve
 from lminfer.inference.marginal_means.describing import level_columns, settings
@@ -30,6 +29,7 @@ from lminfer.inference.response.straight_line import straight_line
 from lminfer.inference.response.undoing import undoing
 from lminfer.options import check_choice, check_count, check_probability
 from lminfer.table import Table
+from lminfer.table.digits import percent
 from lminfer.text.catalogue import calibration as words
 from lminfer.text.catalogue import prediction
 

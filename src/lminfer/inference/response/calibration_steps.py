@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from lminfer.arrays import Floats
 from lminfer.inference import explaining, wald
-from lminfer.inference.explaining import formula, number, percent
 from lminfer.inference.response import notes as response_notes
 from lminfer.inference.response.calibration_line import Inverted
 from lminfer.table import Step
+from lminfer.table.digits import percent
+from lminfer.table.maths import formula, number
 
 
 class Story(NamedTuple):

@@ -11,9 +11,9 @@ from lminfer.errors import listed
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import Rows
 from lminfer.formula.request import parsed
-from lminfer.inference.explaining import percent
 from lminfer.inference.response.intervals import Cover, Question
 from lminfer.table import format_number
+from lminfer.table.digits import percent
 from lminfer.text.catalogue import fitting, prediction
 from lminfer.text.message import only
 

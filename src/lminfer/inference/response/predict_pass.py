@@ -15,7 +15,8 @@ from lminfer.data.source import Batch, StartAgain
 from lminfer.errors import Error
 from lminfer.fitting.effects import Effects
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.rows import Rows, map_rows, new_rows, own_source, reduce_rows
+from lminfer.fitting.rows import Rows, new_rows
+from lminfer.fitting.second_pass import map_rows, own_source, reduce_rows
 from lminfer.fitting.whole_columns import whole_columns
 from lminfer.formula.request import all_columns
 from lminfer.inference.kept_columns import Keep, keeping, kept_names, labelled, labelled_parts

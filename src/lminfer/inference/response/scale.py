@@ -18,11 +18,11 @@ from lminfer.formula.calculus import derivative, uses
 from lminfer.formula.functions import names_in, unwrapped
 from lminfer.formula.syntax import COMPARISONS
 from lminfer.inference import explaining
-from lminfer.inference.explaining import number
 from lminfer.inference.response.undoing import Undoing, undoing
 from lminfer.options import check_choice
 from lminfer.table import Step, Table
 from lminfer.table.derived import given_steps, with_columns, with_notes
+from lminfer.table.maths import number
 from lminfer.table.table import given_columns
 from lminfer.text.catalogue import prediction
 from lminfer.text.catalogue import scales as words

@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 
 from lminfer.fitting.covariance import Method
 from lminfer.inference import explaining
-from lminfer.inference.explaining import Maths, f_quantile, formula, maths, percent, t_quantile
+from lminfer.inference.explaining import f_quantile, t_quantile
 from lminfer.inference.one_predictor import OnePredictor, introduction, mean_error_step
 from lminfer.inference.response.intervals import MEAN_ERROR, Cover, Question, multiplier_of
 from lminfer.inference.response.notes import cases_text
 from lminfer.inference.response.row_labels import point_text
 from lminfer.table import Step, format_number
+from lminfer.table.digits import percent
+from lminfer.table.maths import Maths, formula, maths, number
 
 
 class Point(NamedTuple):
@@ -90,7 +92,7 @@ def _row_steps(
 
 
 def _estimate_step(setting: Setting, cells: dict[str, float], point: Point) -> Step:
-    estimate = explaining.number(cells["estimate"], cells["std_error"])
+    estimate = number(cells["estimate"], cells["std_error"])
     values = dict(zip(setting.predictors, point.values, strict=True))
     plain = {name for name, value in values.items() if isinstance(value, int | float)}
     if not plain or setting.coefficients.keys() - {"Intercept"} != plain:
