@@ -6,6 +6,7 @@ import pytest
 
 import lminfer as lm
 from lminfer.data.buffers import codes_and_levels
+from lminfer.numerics.numbering import numbered
 
 ROWS = 30_000
 
@@ -51,3 +52,23 @@ def test_strings_of_every_length_are_told_apart():
     codes, levels = codes_and_levels(series)
     assert len(set(levels)) == len(levels)
     assert [levels[code] for code in codes] == [text or "" for text in drawn[7:]]
+
+
+@pytest.mark.parametrize("values", [["b", "a", "b", "c", "a"], [-1, -2, "a", -1], []])
+def test_objects_are_numbered_as_they_first_come(values, kernels):
+    """In CPython, −1 and −2 share a hash."""
+    numbering, codes = numbered(np.array(values, object))
+    distinct = list(dict.fromkeys(values))
+    assert numbering.distinct.tolist() == distinct
+    assert codes.tolist() == list(map(distinct.index, values))
+    assert numbering.find(np.array([*values, "new"], object)).tolist() == [*codes, -1]
+
+
+@pytest.mark.parametrize("blank", [None, " "])
+def test_long_text_gives_the_fit_of_a_list(blank, kernels):
+    rng = np.random.default_rng(0)
+    texts = ["north", " north", "a name too long to be held inline", "e\u0301", "\xe9", blank]
+    data = {"g": [texts[at] for at in rng.integers(len(texts), size=ROWS)], "y": rng.standard_normal(ROWS)}
+    found, expected = lm.fit("y ~ g", pl.DataFrame(data)), lm.fit("y ~ g", data)
+    assert (found.names, found.n, found.rank) == (expected.names, expected.n, 3)
+    np.testing.assert_allclose(list(found.coef.values()), list(expected.coef.values()), rtol=1e-13)

@@ -1,6 +1,7 @@
 """Numbering the distinct values of an array, in linear time, and finding other values among them."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from itertools import repeat
 
 import numpy as np
@@ -125,25 +126,34 @@ class _Hashed(Numbering):
 class _Listed(Numbering):
     """Any values that Python can hash, in the order in which they first come."""
 
-    def __init__(self) -> None:
-        self.places: dict[object, int] = {}
+    def __init__(self, distinct: AnyArray) -> None:
+        self.distinct = distinct
 
-    def add(self, values: AnyArray) -> Ints:
-        # A new value's number is the length that the dict has when `map` reaches it.
-        numbers = map(self.places.setdefault, values.tolist(), iter(self.places.__len__, -1))
-        codes = np.fromiter(numbers, np.int32, len(values))
-        self.distinct = np.fromiter(self.places, object, len(self.places))
-        return codes
+    @cached_property
+    def _places(self) -> dict[object, int]:
+        return {value: at for at, value in enumerate(self.distinct.tolist())}
 
     def find(self, values: AnyArray) -> Ints:
-        return np.fromiter(map(self.places.get, values.tolist(), repeat(-1)), np.int32, len(values))
+        return np.fromiter(map(self._places.get, values.tolist(), repeat(-1)), np.int32, len(values))
+
+
+def _numbered_objects(values: AnyArray) -> tuple[Numbering, Ints]:
+    """By their hashes, unless two share one: a dict of millions is three times slower."""
+    if _probing.compiles_or_counts(len(values) * NUMBER_SECONDS / 2):
+        hashed = _Hashed(len(values))
+        codes = hashed.probe(np.fromiter(map(hash, values), np.int64, len(values)), adding=True)
+        is_first = np.diff(np.maximum.accumulate(codes), prepend=-1) > 0
+        distinct = values[is_first]
+        if (distinct[codes[~is_first]] == values[~is_first]).all():
+            return _Listed(distinct), codes
+    listed = _Listed(np.fromiter(dict.fromkeys(values.tolist()), object))
+    return listed, listed.find(values)
 
 
 def numbered(values: AnyArray) -> tuple[Numbering, Ints]:
     """The numbering of signed integers or of objects, and each value's number."""
     if values.dtype.hasobject:
-        listed = _Listed()
-        return listed, listed.add(values)
+        return _numbered_objects(values)
     least, most = (int(values.min()), int(values.max())) if len(values) else (0, 0)
     if most - least < min(_MOST_GAPS * len(values) + 1024, 2**31 - 1):
         offsets = _offsets(values, least, most - least + 1)
