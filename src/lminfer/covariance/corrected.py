@@ -79,7 +79,7 @@ class Corrected(Sandwich):
 
     def joint_scale(self, directions: Floats) -> Floats:
         if not self.rescaled or not self._can_test(directions):
-            return np.eye(directions.shape[-2])
+            return super().joint_scale(directions)
         return self._joint_model(directions).joint_scale(directions)
 
     def vcov_root(self, fit: Estimates, q_coords: Floats) -> Floats:

@@ -24,7 +24,7 @@ from lminfer.covariance.satterthwaite import Block, ClusterSpread, stretched_blo
 from lminfer.covariance.summed import clusters_by_model, squares, stacked_meat, summing
 from lminfer.covariance.units import Grouping, WithinModels, check_clusters, clusters_of
 from lminfer.covariance.working import WorkingModel
-from lminfer.fitting.covariance import CLUSTERED, UNEQUAL, Refitting
+from lminfer.fitting.covariance import CLUSTERED, UNEQUAL, ClusterAdjustment, Refitting
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.span import Span
 from lminfer.memory import slices
@@ -113,6 +113,9 @@ class CR3(Corrected):
             axes = Axes(axes.vectors[:, -most_axes:].copy(), axes.leverages[:, -most_axes:])
         scores = axes.adjusted(residuals.swapaxes(1, 2) @ q_coords, cls.power)
         return axes, scores, stretched_blocks(axes, cls.power)
+
+    def cluster_adjustment(self) -> ClusterAdjustment:
+        return ClusterAdjustment(self.power, self.by_weight)
 
     def adjustment(self, span: Span, index: Ints, real: Floats) -> Adjustment:
         """For the clusters whose rows in the span are `index`, where `real` is 1."""

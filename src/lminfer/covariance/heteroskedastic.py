@@ -12,7 +12,7 @@ from lminfer.covariance.cluster_scores import unit_residuals
 from lminfer.covariance.groups import square_root, stacked_roots
 from lminfer.covariance.sandwich import Meat, Sandwich, narrowed_directions
 from lminfer.covariance.units import Grouping
-from lminfer.fitting.covariance import Refitting
+from lminfer.fitting.covariance import Refitting, RowMultiplier
 from lminfer.fitting.directions import FULL_LEVERAGE, unit_rows
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows
@@ -114,6 +114,9 @@ class Heteroskedastic(Sandwich):
 
     def description(self, fit: Estimates) -> str:
         return words.unequal_variances(self.name)
+
+    def row_multiplier(self) -> RowMultiplier:
+        return self.multiplier
 
     def refitting(self, fit: Estimates, span: Span) -> Refitting:
         return row_refitting(self, type(self), fit, span)

@@ -15,7 +15,7 @@ from lminfer.covariance.leverage import SLIGHT_LEVERAGE, Axes
 from lminfer.covariance.many_models import Clusters, check_stack, stack_model
 from lminfer.covariance.satterthwaite import ClusterSpread, stretched_blocks
 from lminfer.covariance.working import WorkingModel
-from lminfer.fitting.covariance import Refitting
+from lminfer.fitting.covariance import Refitting, RowMultiplier
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows
 from lminfer.fitting.second_pass import reduce_rows
@@ -114,6 +114,9 @@ class Robust(Corrected):
 
     def description(self, fit: Estimates) -> str:
         return words.row_jackknife()
+
+    def row_multiplier(self) -> RowMultiplier:
+        return HC3.multiplier
 
     def refitting(self, fit: Estimates, span: Span) -> Refitting:
         return row_refitting(self, HC3, fit, span)

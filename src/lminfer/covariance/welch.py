@@ -9,9 +9,10 @@ import numpy as np
 from lminfer import saved_values
 from lminfer.arrays import Floats
 from lminfer.covariance.cluster_scores import unit_residuals
+from lminfer.covariance.heteroskedastic import HC2
 from lminfer.covariance.sandwich import Meat, Meats, Sandwich
 from lminfer.errors import Error
-from lminfer.fitting.covariance import Method, Refitting
+from lminfer.fitting.covariance import Method, Refitting, RowMultiplier
 from lminfer.fitting.directions import unit_rows
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows
@@ -101,6 +102,9 @@ class Welch(Sandwich):
 
     def method(self, fit: Estimates) -> Method:
         return Method(self.name, True, self.description(fit), joint_factor=words.WELCH_FACTOR)
+
+    def row_multiplier(self) -> RowMultiplier:
+        return HC2.multiplier
 
     def refitting(self, fit: Estimates, span: Span) -> Refitting:
         # A row of Q lies along its own cell's mean, so this ratio is that cell's number.

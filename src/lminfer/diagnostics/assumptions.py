@@ -8,7 +8,7 @@ import numpy as np
 
 from lminfer.arrays import Bools, Floats
 from lminfer.diagnostics.columns import FITTED, RADIUS, Bend
-from lminfer.diagnostics.order import Curve, Order
+from lminfer.diagnostics.order import FittedBend, Order
 from lminfer.diagnostics.shape import Shape
 from lminfer.diagnostics.vif import error_inflation
 from lminfer.distributions.t_and_f import f_tail, t_two_sided
@@ -153,12 +153,14 @@ def _kurtosis_z(excess: float, n: float) -> float:
     return float((1 - 2 / (9 * a) - ratio ** (1 / 3)) / math.sqrt(2 / (9 * a)))
 
 
-def best_curve(bends: Sequence[Bend], shape: Shape) -> tuple[Curve | None, int]:
+def best_curve(bends: Sequence[Bend], shape: Shape) -> tuple[FittedBend | None, int]:
     """The bend that would improve the fit the most, and how many were tried."""
     squares, with_residual, projections = shape.bends[0], shape.bends[1], shape.bends[2:]
     left = squares - np.square(projections).sum(axis=0)
     curves = [
-        Curve(bends[at], projections[:, at], math.sqrt(left[at]), with_residual[at] / math.sqrt(left[at]))
+        FittedBend(
+            bends[at], projections[:, at], math.sqrt(left[at]), with_residual[at] / math.sqrt(left[at])
+        )
         for at in np.flatnonzero(left > 1e-9 * squares).tolist()
     ]
     # One predictor's bend has the simplest remedy, so it is preferred if nearly as good.
@@ -166,13 +168,13 @@ def best_curve(bends: Sequence[Bend], shape: Shape) -> tuple[Curve | None, int]:
     return best, len(curves)
 
 
-def _left_by(fit: Estimates, curve: Curve) -> float:
+def _left_by(fit: Estimates, curve: FittedBend) -> float:
     """The residual sum of squares with the curve, in units of s²."""
     return max(fit.df_resid - curve.slope**2, 1e-14 * fit.df_resid)
 
 
 def curvature(
-    fit: Estimates, curve: Curve | None, tried: int, order: Order | None, correlation: float
+    fit: Estimates, curve: FittedBend | None, tried: int, order: Order | None, correlation: float
 ) -> Finding:
     """The added power's t, with the larger of its classical and HC2 errors; with no `order`, the former."""
     if curve is None:
@@ -209,7 +211,7 @@ def lack_of_fit(split: Split) -> Finding:
     return unproven(finding, share >= 0.5 or (share >= 0.25 and test.p_value < _SUSPECT))
 
 
-def serial_correlation(fit: Estimates, order: Order, curve: Curve | None) -> Finding:
+def serial_correlation(fit: Estimates, order: Order, curve: FittedBend | None) -> Finding:
     """The lag-one correlation, less what fitting alone gives. `curve` is a bend to take out first."""
     if fit.solved.sufficient.rows != fit.n:
         return Finding(detail=checks.frequencies_have_no_order())

@@ -29,7 +29,7 @@ from lminfer.numerics.doubles import Doubles
 _MOST_PROBES = 16
 
 
-class Curve(NamedTuple):
+class FittedBend(NamedTuple):
     """A bend added to the model."""
 
     bend: Bend
@@ -46,7 +46,7 @@ class Order(NamedTuple):
     clustered: float  # neighbours in one cluster
 
 
-def order_of(fit: Estimates, curve: Curve | None, data: Data) -> Order:
+def order_of(fit: Estimates, curve: FittedBend | None, data: Data) -> Order:
     """The probes' lagged products add up to the trace of the hat matrix's first off-diagonal."""
     probes = np.eye(fit.rank)
     if fit.rank > _MOST_PROBES:  # an estimate, whose error is far below the correlation's own
@@ -58,7 +58,7 @@ def order_of(fit: Estimates, curve: Curve | None, data: Data) -> Order:
     return reduce_rows(fit, partial(_order, curve, forms), join, data=data, leverage=True)
 
 
-def _order(curve: Curve | None, forms: Doubles, rows: FittedRows) -> Order:
+def _order(curve: FittedBend | None, forms: Doubles, rows: FittedRows) -> Order:
     fit, roots = rows.fit, root_weights(rows)
     along = rows.evaluate(forms)[0]
     along *= roots

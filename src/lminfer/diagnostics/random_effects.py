@@ -14,7 +14,7 @@ from lminfer.diagnostics.columns import Bend, bent, root_weights, scaled_fitted,
 from lminfer.diagnostics.shape import Shape
 from lminfer.distributions.t_and_f import t_two_sided
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.mixed.blocks import Columns
+from lminfer.fitting.mixed.blocks import EffectColumns
 from lminfer.fitting.mixed.criterion import Point
 from lminfer.fitting.mixed.effects import RandomEffects
 from lminfer.fitting.rows import FittedRows
@@ -30,7 +30,7 @@ def _random(fit: Estimates) -> tuple[RandomEffects, Point]:
     return fit.effects, fit.effects.optimum.point
 
 
-def _bend_sums(bends: Sequence[Bend], rows: FittedRows) -> Columns:
+def _bend_sums(bends: Sequence[Bend], rows: FittedRows) -> EffectColumns:
     fit, (effects, point) = rows.fit, _random(rows.fit)
     variables = [*(values_of(rows, variable) for variable in range(fit.schema.modelled)), scaled_fitted(rows)]
     weights = root_weights(rows) ** 2 / weight_unit(fit) * (1.0 if rows.count is None else rows.count)
@@ -38,8 +38,8 @@ def _bend_sums(bends: Sequence[Bend], rows: FittedRows) -> Columns:
     return point.problem.blocks.sums_of(*effects.grouped(rows).known(), columns)
 
 
-def _added(parts: list[Columns]) -> Columns:
-    return Columns(*(np.sum(some, axis=0) for some in zip(*parts, strict=True)))
+def _added(parts: list[EffectColumns]) -> EffectColumns:
+    return EffectColumns(*(np.sum(some, axis=0) for some in zip(*parts, strict=True)))
 
 
 def _curvature(fit: Estimates, bends: Sequence[Bend], shape: Shape, data: Data) -> Finding:
@@ -47,7 +47,7 @@ def _curvature(fit: Estimates, bends: Sequence[Bend], shape: Shape, data: Data) 
     if bends:
         point, rank = _random(fit)[1], fit.rank
         sums = reduce_rows(fit, partial(_bend_sums, bends), _added, data=data)
-        both = Columns(*map(np.concatenate, zip(point.problem.blocks.right, sums, strict=True)))
+        both = EffectColumns(*map(np.concatenate, zip(point.problem.blocks.right, sums, strict=True)))
         explained, adjusted = point.factor.solve(both)[1][:, rank + 1 :], shape.bends.copy()
         adjusted[0] -= np.diagonal(explained[rank + 1 :])
         adjusted[2:] -= np.linalg.solve(point.root[:-1, :-1], explained[:rank])

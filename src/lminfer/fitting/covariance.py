@@ -16,6 +16,7 @@ from lminfer.memory import slices
 from lminfer.numerics.matrices import row_norms
 from lminfer.stacks import Members, per_quantity
 from lminfer.text.catalogue import covariance as words
+from lminfer.text.catalogue import resampling
 
 if TYPE_CHECKING:
     from lminfer.fitting.estimates import Estimates
@@ -34,6 +35,17 @@ class Method(NamedTuple):
     description: str = ""  # a sentence that names the method and its degrees of freedom
     standard_error: str = ""  # how it differs from √(cᵀVc), if it does
     joint_factor: str = ""  # what multiplies Wald / q to give an F, if anything
+
+
+# From the rows' leverages, n and n − rank, to what multiplies each row's squared residual in a meat.
+RowMultiplier: TypeAlias = Callable[[Floats, int, int], Floats | float]
+
+
+class ClusterAdjustment(NamedTuple):
+    """How a cluster's residuals are adjusted for its leverage H."""
+
+    power: float = 0.0  # of the inverse of I − H
+    by_weight: bool = False  # whether that needs each row's weight
 
 
 class Replicates(ABC):
@@ -89,6 +101,10 @@ class Covariance(ABC):
         """As `root`, for a joint test of orthonormal directions, which a correction scales together."""
         return self.root(fit, directions)
 
+    def joint_scale(self, directions: Floats) -> Floats:
+        """The matrix of that correction."""
+        return np.eye(directions.shape[-2])
+
     def vcov_root(self, fit: "Estimates", q_coords: Floats) -> Floats:
         """As `root`, without a correction that belongs to one quantity."""
         return self.root(fit, q_coords)
@@ -141,6 +157,16 @@ class Covariance(ABC):
     def refitting(self, fit: "Estimates", span: "Span") -> Refitting:
         """How to estimate it from simulated responses. A spherical covariance is never asked."""
         raise Error(words.cannot_simulate(self.name))
+
+    def row_multiplier(self) -> RowMultiplier | None:
+        """How to estimate it in each draw, when rows are resampled. None stands for s²."""
+        if not self.spherical:
+            raise Error(resampling.unknown_statistic(self.name))
+        return None
+
+    def cluster_adjustment(self) -> ClusterAdjustment:
+        """The same, when clusters are resampled."""
+        return ClusterAdjustment()
 
     def with_rows(self, fit: "Estimates") -> "Covariance":
         """Made whole from the model's rows, if saving left something out."""

@@ -23,7 +23,7 @@ class TooManyPoints(Exception):
     """Ends a pass that would not stay in flat memory."""
 
 
-def predictors_of(schema: Schema) -> list[str]:
+def columns_of_terms(schema: Schema) -> list[str]:
     """The columns behind the terms. An offset is taken from the response instead."""
     variables = sorted({v for term in schema.terms for v in term.variables})
     nodes = [schema.variables[v].node for v in variables] + [factor.node for factor in schema.factors]

@@ -36,15 +36,15 @@ class _Known(Covariance):
 
     name = "known"
 
-    def __init__(self, own: Covariance, sigma: float | None = None) -> None:
-        self.own, self.sigma, self.spherical = own, sigma, own.spherical
-        self.robust_to = own.robust_to
+    def __init__(self, base: Covariance, sigma: float | None = None) -> None:
+        self.base, self.sigma, self.spherical = base, sigma, base.spherical
+        self.robust_to = base.robust_to
 
     def root(self, fit: Estimates, q_coords: Floats) -> Floats:
-        return q_coords * self.sigma if self.sigma else self.own.root(fit, q_coords)
+        return q_coords * self.sigma if self.sigma else self.base.root(fit, q_coords)
 
     def joint_root(self, fit: Estimates, directions: Floats) -> Floats:
-        return directions * self.sigma if self.sigma else self.own.joint_root(fit, directions)
+        return directions * self.sigma if self.sigma else self.base.joint_root(fit, directions)
 
     def df(self, fit: Estimates, q_coords: Floats) -> float:
         return math.inf
@@ -53,7 +53,9 @@ class _Known(Covariance):
         return 1.0, math.inf
 
     def of_coefficients(self, fit: Estimates) -> tuple[Floats, float]:
-        errors = fit.solution.unscaled_errors * self.sigma if self.sigma else self.own.of_coefficients(fit)[0]
+        errors = (
+            fit.solution.unscaled_errors * self.sigma if self.sigma else self.base.of_coefficients(fit)[0]
+        )
         return errors, math.inf
 
 

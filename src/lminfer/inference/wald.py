@@ -136,7 +136,7 @@ def f_test(
     are all at them. The statistic is NaN if their covariance is undefined or has a lower rank."""
     covariance, count = covariance or fit.covariance, directions.shape[-2]
     if isinstance(covariance, Resampled):
-        test = _ResampledTest(*f_test(fit, directions, distances, covariance.own))
+        test = _ResampledTest(*f_test(fit, directions, distances, covariance.base))
         test.drawn = covariance.statistics(directions, distances, test.statistic)
         return test
     root = covariance.joint_root(fit, directions)

@@ -11,11 +11,12 @@ from lminfer.covariance.cluster_scores import check_size
 from lminfer.covariance.leverage import cluster_axes
 from lminfer.covariance.units import clusters_of
 from lminfer.covariance.weighted import weighted_cr2
+from lminfer.fitting.covariance import ClusterAdjustment
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.span import in_steps
 from lminfer.resampling.absorbing import nested_in, with_dummies
 from lminfer.resampling.draws import Settings, Signs, ranks_of
-from lminfer.resampling.scheme import Prepared, Question, Refits, Scheme, squares
+from lminfer.resampling.scheme import DrawnFits, Hypothesis, Prepared, Scheme, squares
 from lminfer.text.catalogue import resampling as words
 
 
@@ -47,22 +48,21 @@ class _Stack:
 
 
 class WildClusters(Scheme):
-    def __init__(self, fit: Estimates, power: float, by_weight: bool, settings: Settings) -> None:
-        """`power` and `by_weight` are those of the model's adjustment of the residuals, as in `CR3`."""
-        grouping, by_weight = clusters_of(fit), by_weight and bool(fit.schema.request.weights)
+    def __init__(self, fit: Estimates, adjustment: ClusterAdjustment, settings: Settings) -> None:
+        grouping, by_weight = clusters_of(fit), adjustment.by_weight and bool(fit.schema.request.weights)
         wide = with_dummies(fit, "bootstrap", nested_in(fit, grouping, by_weight=by_weight))
         found = cluster_rows(wide, Retained(grouping, by_weight=by_weight, squared=not by_weight))
         clusters, self.rank = len(found.labels[0]), wide.rank
         check_size(3 * self.rank * min(len(found.values), clusters * self.rank))
-        self.stacks = [_Stack(found, index, power, by_weight) for index in found.stacks()]
+        self.stacks = [_Stack(found, index, adjustment.power, by_weight) for index in found.stacks()]
         self.order = np.argsort(
             ranks_of(found.labels)[np.concatenate([stack.members for stack in self.stacks])]
         )
         signs = self.signs = Signs(clusters, settings)
         self.note = words.bootstrap(clusters, signs.count, signs.enumerated, signs.webb, settings.seed)
 
-    def prepare(self, question: Question) -> Prepared:
-        directions, scaled, responses = question.widened(self.rank)
+    def prepare(self, hypothesis: Hypothesis) -> Prepared:
+        directions, scaled, responses = hypothesis.widened(self.rank)
         clusters, size = len(self.order), len(responses) * len(scaled)
         check_size(3 * clusters * self.rank * size)
         effects = np.concatenate([stack.effects(responses) for stack in self.stacks])[self.order]
@@ -77,9 +77,9 @@ class WildClusters(Scheme):
         return Prepared(self.signs, refit, size * (2 * clusters + size + self.rank), self.note)
 
 
-def _refit(directions: Floats, effects: Floats, observed: Floats, fitted: Floats, signs: Floats) -> Refits:
+def _refit(directions: Floats, effects: Floats, observed: Floats, fitted: Floats, signs: Floats) -> DrawnFits:
     """A cluster's score is its sign times the `observed`, less what the draw's estimates have `fitted`."""
     drawn = in_steps(signs, effects).reshape(-1, directions.shape[1])
     scores = signs[:, None] * observed
     scores -= in_steps(drawn, fitted).reshape(scores.shape)
-    return Refits((drawn @ directions.T).reshape(len(signs), -1), squares(scores))
+    return DrawnFits((drawn @ directions.T).reshape(len(signs), -1), squares(scores))

@@ -8,8 +8,8 @@ import numpy as np
 
 from lminfer.arrays import AnyArray, Floats, Ints
 from lminfer.covariance.cluster_scores import unit_residuals
-from lminfer.covariance.heteroskedastic import Heteroskedastic
 from lminfer.covariance.units import Grouping, Units
+from lminfer.fitting.covariance import RowMultiplier
 from lminfer.fitting.directions import FULL_LEVERAGE
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows
@@ -18,7 +18,7 @@ from lminfer.fitting.span import in_steps
 from lminfer.memory import check_memory
 from lminfer.resampling.absorbing import constant_in, with_dummies
 from lminfer.resampling.draws import Draws, Settings, Shuffles, Signs, kinds_of, ranks_of
-from lminfer.resampling.scheme import Prepared, Question, Refits, Scheme, Untestable, squares
+from lminfer.resampling.scheme import DrawnFits, Hypothesis, Prepared, Scheme, Untestable, squares
 from lminfer.text.catalogue import resampling as words
 
 
@@ -69,18 +69,17 @@ class _ByRow(Scheme):
     draws: Draws
     note: str
 
-    def __init__(self, wide: Estimates, kind: type[Heteroskedastic] | None, blocks: tuple[str, ...]) -> None:
-        """`kind` has the multipliers of the model's squared residuals; it is None for classical errors."""
+    def __init__(self, wide: Estimates, multiplier: RowMultiplier | None, blocks: tuple[str, ...]) -> None:
         self.rows = held_rows(wide, blocks)
         self.q_coords = np.asfortranarray(self.rows.values[:, :-1])
-        self.stretch = np.sqrt(kind.multiplier(self.rows.leverage, wide.n, wide.df_resid)) if kind else None
+        self.stretch = np.sqrt(multiplier(self.rows.leverage, wide.n, wide.df_resid)) if multiplier else None
 
     @abstractmethod
     def _drawn(self, responses: Floats, block: AnyArray) -> Floats:
         """Draws × responses × rows."""
 
-    def prepare(self, question: Question) -> Prepared:
-        directions, scaled, responses = question.widened(self.q_coords.shape[1])
+    def prepare(self, hypothesis: Hypothesis) -> Prepared:
+        directions, scaled, responses = hypothesis.widened(self.q_coords.shape[1])
         weights = None if self.stretch is None else scaled @ self.q_coords.T * self.stretch
         refit = partial(self._refit, directions, weights, responses @ self.rows.values.T)
         width = len(responses) * (len(self.q_coords) * (4 if weights is None else 3 + len(scaled)))
@@ -88,7 +87,7 @@ class _ByRow(Scheme):
 
     def _refit(
         self, directions: Floats, weights: Floats | None, responses: Floats, block: AnyArray
-    ) -> Refits:
+    ) -> DrawnFits:
         count, rows = block.shape
         drawn = self._drawn(responses, block).reshape(-1, rows)
         effects = in_steps(drawn, self.q_coords)
@@ -96,13 +95,13 @@ class _ByRow(Scheme):
         drawn -= in_steps(effects, self.q_coords.T)
         residuals = drawn.reshape(count, -1, rows)
         if weights is None:
-            return Refits(estimates, np.asarray(np.kron(squares(residuals), np.eye(len(directions)))))
-        return Refits(estimates, squares((residuals[:, :, None] * weights).reshape(count, -1, rows)))
+            return DrawnFits(estimates, np.asarray(np.kron(squares(residuals), np.eye(len(directions)))))
+        return DrawnFits(estimates, squares((residuals[:, :, None] * weights).reshape(count, -1, rows)))
 
 
 class WildRows(_ByRow):
-    def __init__(self, fit: Estimates, kind: type[Heteroskedastic] | None, settings: Settings) -> None:
-        super().__init__(with_dummies(fit, "bootstrap"), kind, ())
+    def __init__(self, fit: Estimates, multiplier: RowMultiplier | None, settings: Settings) -> None:
+        super().__init__(with_dummies(fit, "bootstrap"), multiplier, ())
         signs = self.draws = Signs(fit.n, settings)
         self.note = words.bootstrap(None, signs.count, signs.enumerated, signs.webb, settings.seed)
 
@@ -111,9 +110,9 @@ class WildRows(_ByRow):
 
 
 class FreedmanLane(_ByRow):
-    def __init__(self, fit: Estimates, kind: type[Heteroskedastic] | None, settings: Settings) -> None:
+    def __init__(self, fit: Estimates, multiplier: RowMultiplier | None, settings: Settings) -> None:
         wide = with_dummies(fit, "permutation", constant_in(fit, settings.blocks))
-        super().__init__(wide, kind, settings.blocks)
+        super().__init__(wide, multiplier, settings.blocks)
         self.fit, self.blocks = fit, settings.blocks
         self.draws = Shuffles(self.rows.block, kinds_of(self.q_coords), settings)
         self.note = words.permutation(settings.blocks, self.draws.count, self.draws.enumerated, settings.seed)
@@ -132,9 +131,9 @@ class FreedmanLane(_ByRow):
         if self.blocks and np.linalg.norm(directions @ self._block_means[-self.fit.rank :]) > 1e-6:
             raise Untestable(words.between_blocks(self.blocks))
 
-    def prepare(self, question: Question) -> Prepared:
-        self.check(question.directions)
-        return super().prepare(question)
+    def prepare(self, hypothesis: Hypothesis) -> Prepared:
+        self.check(hypothesis.directions)
+        return super().prepare(hypothesis)
 
     def _drawn(self, responses: Floats, block: Ints) -> Floats:
         drawn = np.empty((len(block), *responses.shape))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lminfer.arrays import Bools, Floats, Ints
-from lminfer.resampling.scheme import Refits
+from lminfer.resampling.scheme import DrawnFits
 
 # Statistics this close are tied, and a tie counts as at least as extreme.
 TIE = 1e-9
@@ -35,19 +35,19 @@ def most_rejected(alpha: float, draws: int) -> int:
     return math.floor(alpha * draws * (1 + 1e-12))
 
 
-def curve_terms(refits: Refits) -> Floats:
+def curve_terms(refits: DrawnFits) -> Floats:
     """For each draw: the estimates from the responses e and Q·Dᵀ, then their V₁₁, V₁₂ and V₂₂."""
     return np.column_stack([refits.estimates, refits.covariances.reshape(-1, 4)[:, [0, 1, 3]]])
 
 
-class Curve(NamedTuple):
+class StatisticCurve(NamedTuple):
     """If the observed statistic is t, a draw's is (a + b·t) / √(c + d·t + e·t²). Draw 0 is the data."""
 
     terms: Floats  # a to e, then the largest statistic in the rest of the family; a column a draw
     side: int  # 1 or −1 for a test against greater or less; 0 for two sides
 
     @classmethod
-    def of(cls, terms: Floats, std_error: float, side: int) -> "Curve":
+    def of(cls, terms: Floats, std_error: float, side: int) -> "StatisticCurve":
         """From `curve_terms`. `std_error` is the observed one, divided by √SSE·‖Q coordinates‖."""
         terms = np.vstack([terms.T, np.full(len(terms), -np.inf)])
         terms[:2] *= [[1 / std_error], [1.0]]
@@ -65,9 +65,9 @@ class Curve(NamedTuple):
         with np.errstate(all="ignore"):
             return self.oriented((a + b * t) / np.sqrt(np.maximum(c + t * (d + t * e), 0.0)))
 
-    def among(self, others: Floats) -> "Curve":
+    def among(self, others: Floats) -> "StatisticCurve":
         """For a max-t test. `others` is each draw's largest statistic in the rest of the family."""
-        return Curve(np.vstack([self.terms[:-1], others]), self.side)
+        return StatisticCurve(np.vstack([self.terms[:-1], others]), self.side)
 
     def drawn(self, t: Floats | float) -> Floats:
         """Each draw's largest statistic in the family."""
@@ -102,6 +102,6 @@ class Curve(NamedTuple):
                 return sign * math.inf
             # Only the draws that change between the two values are followed. Few do, so the search is cheap.
             settled += int(np.count_nonzero(extreme[at] & extreme[at + 1]))
-            curve = Curve(curve.terms[:, extreme[at] != extreme[at + 1]], self.side)
+            curve = StatisticCurve(curve.terms[:, extreme[at] != extreme[at + 1]], self.side)
             values = np.linspace(values[at], values[at + 1], _SECTIONS + 1)
         return float(values[0])

@@ -24,7 +24,7 @@ from lminfer.numerics.solution import Q_COORDS
 from lminfer.resampling.absorbing import with_dummies
 from lminfer.resampling.by_row import check_not_level
 from lminfer.resampling.draws import Settings, Shuffles, kinds_of, ranks_of
-from lminfer.resampling.scheme import Prepared, Question, Refits, Scheme, Untestable, squares
+from lminfer.resampling.scheme import DrawnFits, Hypothesis, Prepared, Scheme, Untestable, squares
 from lminfer.text.catalogue import resampling as words
 
 # Below this share of a column's length, a part of it is rounding.
@@ -122,9 +122,9 @@ class Reassignment(Scheme):
             if (moving := tested - {period}) and period not in clusters_of(self.fit).columns:
                 yield period, moving
 
-    def prepare(self, question: Question) -> Prepared:
-        check_not_level(self.fit, question.directions)
-        directions, _, responses = question.widened(self.wide.rank)
+    def prepare(self, hypothesis: Hypothesis) -> Prepared:
+        check_not_level(self.fit, hypothesis.directions)
+        directions, _, responses = hypothesis.widened(self.wide.rank)
         weights = directions @ self.design  # the quantities, as combinations of the coefficients
         used = np.abs(weights).max(axis=0) > _ROUNDING * self.lengths
         tested = frozenset().union(*(self.made_of[at] for at in np.flatnonzero(used)))
@@ -181,7 +181,7 @@ class _Refit:
         self.responses -= self.responses @ self.fixed @ self.fixed.T
         self.starts = runs(self.cluster[None])[0]
 
-    def __call__(self, block: Ints) -> Refits:
+    def __call__(self, block: Ints) -> DrawnFits:
         count, rows = len(block), len(self.ones)
         moved = self.histories.transpose(2, 0, 1)[:, block[:, self.cluster], self.period] * self.ones
         flat = moved.reshape(-1, rows)
@@ -194,8 +194,8 @@ class _Refit:
         if self.alone:
             same = np.zeros((count, estimates.shape[1], estimates.shape[1]))
             same[:, : len(self.weights), : len(self.weights)] = np.eye(len(self.weights))
-            return Refits(estimates, same)
+            return DrawnFits(estimates, same)
         products = (self.responses - slopes @ moved)[:, :, None] * (self.weights @ inverse @ moved)[:, None]
-        return Refits(
+        return DrawnFits(
             estimates, squares(np.add.reduceat(products.reshape(count, -1, rows), self.starts, axis=2))
         )

@@ -8,11 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.covariance.corrected import Corrected
-from lminfer.covariance.cr3 import CR3
-from lminfer.covariance.heteroskedastic import HC2, HC3, Heteroskedastic
-from lminfer.covariance.robust import Robust
-from lminfer.covariance.welch import Welch
 from lminfer.errors import Error
 from lminfer.fitting.covariance import Covariance
 from lminfer.fitting.estimates import Estimates
@@ -21,9 +16,9 @@ from lminfer.numerics.matrices import row_norms
 from lminfer.resampling.by_cluster import WildClusters
 from lminfer.resampling.by_row import FreedmanLane, WildRows
 from lminfer.resampling.draws import Settings
-from lminfer.resampling.inversion import TIE, Curve, as_extreme, curve_terms, most_rejected
+from lminfer.resampling.inversion import TIE, StatisticCurve, as_extreme, curve_terms, most_rejected
 from lminfer.resampling.reassignment import Reassignment
-from lminfer.resampling.scheme import Prepared, Question, Refits, Scheme, Untestable, in_each_draw
+from lminfer.resampling.scheme import DrawnFits, Hypothesis, Prepared, Scheme, Untestable, in_each_draw
 from lminfer.text.catalogue import resampling as words
 
 _MOST_HELD = 1 << 24  # numbers, for the quantities that are drawn together
@@ -40,17 +35,7 @@ def check_resampling(fit: Estimates, method: str) -> None:
         raise Error(words.sample_not_exchangeable())
 
 
-def _row_multipliers(covariance: Covariance) -> type[Heteroskedastic] | None:
-    if isinstance(covariance, Heteroskedastic):
-        return type(covariance)
-    if isinstance(covariance, Robust | Welch):
-        return HC3 if isinstance(covariance, Robust) else HC2
-    if not covariance.spherical:
-        raise Error(words.unknown_statistic(covariance.name))
-    return None
-
-
-def wald(refits: Refits) -> Floats:
+def wald(refits: DrawnFits) -> Floats:
     """Draws × 1; infinite where a draw's covariance is singular."""
     estimates, covariances = refits
     lost = ~np.isfinite(covariances).all(axis=(1, 2), keepdims=True)
@@ -59,10 +44,10 @@ def wald(refits: Refits) -> Floats:
     return np.where(np.isnan(statistics), np.inf, statistics)[:, None]
 
 
-class Rows(NamedTuple):
+class ResampledRows(NamedTuple):
     """The tests of some quantities, one at a time. One that has none has no curve."""
 
-    curves: dict[int, Curve]
+    curves: dict[int, StatisticCurve]
     observed: Floats  # t, or what stands for it where the model has no standard error
     unit: Floats  # of t, in the quantity's own units
 
@@ -71,7 +56,7 @@ class Rows(NamedTuple):
         found[list(self.curves)] = [curve.p_value(self.observed[at]) for at, curve in self.curves.items()]
         return found
 
-    def as_family(self) -> "Rows":
+    def as_family(self) -> "ResampledRows":
         """Each against the largest statistic of all, the others being drawn under their own nulls."""
         drawn = np.array([curve.own(self.observed[at]) for at, curve in self.curves.items()])
         second, first = np.sort(drawn, axis=0)[-2:]
@@ -95,45 +80,44 @@ class Resampled(Covariance):
 
     def __init__(self, fit: Estimates, method: str, settings: Settings) -> None:
         check_resampling(fit, method)
-        self.fit, self.own, self.resampling, self.settings = fit, fit.covariance, method, settings
-        self.spherical, self.robust_to = self.own.spherical, self.own.robust_to
+        self.fit, self.base, self.resampling, self.settings = fit, fit.covariance, method, settings
+        self.spherical, self.robust_to = self.base.spherical, self.base.robust_to
         self.described, self.refusals = dict[str, None](), dict[str, None]()
         self.least_p = 0.0  # the largest, over the tests, of the least p-value that the draws can give
         self.alpha = 1.0  # the least that a test was held to
 
     def root(self, fit: Estimates, q_coords: Floats) -> Floats:
-        return self.own.root(fit, q_coords)
+        return self.base.root(fit, q_coords)
 
     def joint_root(self, fit: Estimates, directions: Floats) -> Floats:
-        return self.own.joint_root(fit, directions)
+        return self.base.joint_root(fit, directions)
 
     def df(self, fit: Estimates, q_coords: Floats) -> Floats | float:
-        return self.own.df(fit, q_coords)
+        return self.base.df(fit, q_coords)
 
     def joint(self, fit: Estimates, directions: Floats) -> tuple[float, float]:
-        return self.own.joint(fit, directions)
+        return self.base.joint(fit, directions)
 
     def of_coefficients(self, fit: Estimates) -> tuple[Floats, Floats | float]:
-        return self.own.of_coefficients(fit)
+        return self.base.of_coefficients(fit)
 
     @cached_property
     def scheme(self) -> Scheme:
-        fit, own, wild = self.fit, self.own, self.resampling == "bootstrap"
+        fit, base, wild = self.fit, self.base, self.resampling == "bootstrap"
         if not fit.dependence.clusters:
-            return (WildRows if wild else FreedmanLane)(fit, _row_multipliers(own), self.settings)
+            return (WildRows if wild else FreedmanLane)(fit, base.row_multiplier(), self.settings)
         if not wild:
             return Reassignment(fit, self.settings)
-        power, by_weight = (own.power, own.by_weight) if isinstance(own, CR3) else (0.0, False)
-        return WildClusters(fit, power, by_weight, self.settings)
+        return WildClusters(fit, base.cluster_adjustment(), self.settings)
 
     @property
     def _needs_errors(self) -> bool:
         """Whether a test needs the model's own statistic."""
         return not (self.resampling == "permutation" and self.fit.dependence.clusters)
 
-    def _prepared(self, question: Question) -> Prepared | None:
+    def _prepared(self, hypothesis: Hypothesis) -> Prepared | None:
         try:
-            prepared = self.scheme.prepare(question)
+            prepared = self.scheme.prepare(hypothesis)
         except Untestable as reason:
             self.refusals[reason.args[0]] = None
             return None
@@ -150,7 +134,7 @@ class Resampled(Covariance):
         for at in rows:
             direction, responses = directions[at, None], np.zeros((2, self.fit.rank + 1))
             responses[0, -1], responses[1, :-1] = 1.0, direction
-            if not (prepared := self._prepared(Question(direction, direction, responses))):
+            if not (prepared := self._prepared(Hypothesis(direction, direction, responses))):
                 continue
             held = len(waiting) * prepared.width * self.fit.rank
             if waiting and (held > _MOST_HELD or prepared.draws is not next(iter(waiting.values())).draws):
@@ -160,7 +144,9 @@ class Resampled(Covariance):
         if waiting:
             yield from zip(waiting, in_each_draw(list(waiting.values()), curve_terms), strict=True)
 
-    def rows(self, q_coords: Floats, difference: Floats, std_error: Floats, alternative: str) -> Rows:
+    def rows(
+        self, q_coords: Floats, difference: Floats, std_error: Floats, alternative: str
+    ) -> ResampledRows:
         """`difference` is each estimate less its null."""
         lengths, side = row_norms(q_coords) * self.fit.solution.residual_norm, SIDES[alternative]
         testable = (lengths > 0) & np.isfinite(difference) & ((std_error > 0) | (not self._needs_errors))
@@ -170,9 +156,9 @@ class Resampled(Covariance):
             for at, terms in self._curve_terms(directions, np.flatnonzero(testable).tolist()):
                 if not unit[at] > 0:
                     unit[at] = lengths[at] * (math.sqrt(np.nanmean(terms[:, 0] ** 2)) + TIE)
-                curves[at] = Curve.of(terms, unit[at] / lengths[at], side)
+                curves[at] = StatisticCurve.of(terms, unit[at] / lengths[at], side)
                 self._note_ties(curves[at].own(difference[at] / unit[at]))
-            return Rows(curves, difference / unit, unit)
+            return ResampledRows(curves, difference / unit, unit)
 
     def statistics(self, directions: Floats, distances: Floats, observed: float) -> Floats | None:
         """The F of each draw, the observed one first; on a scale of their own if the model has none."""
@@ -180,11 +166,9 @@ class Resampled(Covariance):
         defined = len(directions) and norm > 0 and np.isfinite(distances).all()
         if not defined or (math.isnan(observed) and self._needs_errors):
             return None
-        scaled = (
-            self.own.joint_scale(directions) @ directions if isinstance(self.own, Corrected) else directions
-        )
-        question = Question(directions, scaled, np.append(distances / norm @ directions, 1.0)[None])
-        if not (prepared := self._prepared(question)):
+        scaled = self.base.joint_scale(directions) @ directions
+        hypothesis = Hypothesis(directions, scaled, np.append(distances / norm @ directions, 1.0)[None])
+        if not (prepared := self._prepared(hypothesis)):
             return None
         drawn = in_each_draw([prepared], wald)[0, :, 0]
         if 0 < drawn[0] < math.inf and observed > 0:

@@ -21,25 +21,25 @@ from lminfer.threads import map_in_order
 Result = TypeVar("Result")
 
 
-class Question(NamedTuple):
+class Hypothesis(NamedTuple):
     directions: Floats  # q × rank
     scaled: Floats  # the same, with the covariance's correction for a joint test
     responses: Floats  # any number × (rank + 1)
 
-    def widened(self, rank: int) -> "Question":
+    def widened(self, rank: int) -> "Hypothesis":
         """For a model whose last Q coordinates are these."""
         zeros = (0, 0), (rank - self.directions.shape[1], 0)
-        return Question(*(np.pad(matrix, zeros) for matrix in self))
+        return Hypothesis(*(np.pad(matrix, zeros) for matrix in self))
 
 
-class Refits(NamedTuple):
+class DrawnFits(NamedTuple):
     """For each draw. The other axes run over the responses, and within each over the directions."""
 
     estimates: Floats
     covariances: Floats  # up to a factor that is the same in every draw
 
 
-Refit: TypeAlias = Callable[[AnyArray], Refits]
+Refit: TypeAlias = Callable[[AnyArray], DrawnFits]
 
 
 class Prepared(NamedTuple):
@@ -55,7 +55,7 @@ class Untestable(Exception):
 
 class Scheme(ABC):
     @abstractmethod
-    def prepare(self, question: Question) -> Prepared: ...
+    def prepare(self, hypothesis: Hypothesis) -> Prepared: ...
 
 
 def squares(scores: Floats) -> Floats:
@@ -75,7 +75,7 @@ def of_blocks(work: Callable[[AnyArray], Result], draws: Draws) -> Iterator[Resu
             yield result
 
 
-def in_each_draw(together: Sequence[Prepared], summary: Callable[[Refits], Floats]) -> Floats:
+def in_each_draw(together: Sequence[Prepared], summary: Callable[[DrawnFits], Floats]) -> Floats:
     """Questions × draws × what `summary` keeps, for questions that have the same draws."""
 
     def of_block(block: AnyArray) -> Floats:

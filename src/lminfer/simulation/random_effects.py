@@ -13,7 +13,7 @@ from lminfer.data.opening import Data
 from lminfer.errors import Error
 from lminfer.fitting.covariance import Replicates
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.mixed.blocks import Columns
+from lminfer.fitting.mixed.blocks import EffectColumns
 from lminfer.fitting.mixed.criterion import Point
 from lminfer.fitting.mixed.degrees import Degrees, error_axes
 from lminfer.fitting.mixed.effects import RandomEffects
@@ -113,7 +113,7 @@ class MixedExperiment(Experiment):
         length, problem.blocks = float(np.linalg.norm(residual)), copy.copy(problem.blocks)
         own = problem.blocks.sums_of(self.codes, self.z, residual[None] / length)
         parts = zip(problem.blocks.right, own, strict=True)
-        problem.blocks.right = Columns(*(np.concatenate([fixed[:-1], last]) for fixed, last in parts))
+        problem.blocks.right = EffectColumns(*(np.concatenate([fixed[:-1], last]) for fixed, last in parts))
         best = on_boundary(minimum(Point(problem, self.point.parameters), tolerance=1e-5))
         root, scale = best.root[:-1, :-1], self.sigma / self.unit
         off += length * np.linalg.solve(root.T, best.root[-1, :-1])

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lminfer.fitting.absorbed.effects import AbsorbedEffects
-from lminfer.fitting.absorbed.factors import Absorbed, Factor, factors_of
+from lminfer.fitting.absorbed.factors import Absorbed, AbsorbedFactor, factors_of
 from lminfer.fitting.absorbed.level_table import LevelTable, Link
 from lminfer.fitting.absorbed.one_factor import ByLevel, LevelMeans, solve_means
 from lminfer.fitting.absorbed.reordering import Restoring, Saving
@@ -21,7 +21,7 @@ def _level_entries(levels: Levels) -> list[list[Any]]:
     return [values.tolist() for values in levels.values]
 
 
-def _levels(entries: Any, factor: Factor) -> Levels:
+def _levels(entries: Any, factor: AbsorbedFactor) -> Levels:
     levels = Levels([as_keys(each(values, *_LEVEL)) for values in entries])
     require([len(values) for values in levels.values] == [len(levels)] * len(factor.nodes), "levels")
     require(len(Levels.union([levels])[0]) == len(levels) > 0, "levels")
@@ -110,7 +110,7 @@ def saved_table(fit: Estimates) -> Any:
     }
 
 
-def _absorbed(entries: Any, factor: Factor) -> Absorbed:
+def _absorbed(entries: Any, factor: AbsorbedFactor) -> Absorbed:
     levels, projections = _levels(entries["levels"], factor), None
     if factor.slopes:
         projections = finite_array(entries["projections"], factor.width, factor.width, len(levels))

@@ -37,7 +37,7 @@ def _keys(evaluation: Evaluation, node: Node) -> Keys:
     return keys_of(column, label(without_factor(node)))
 
 
-class Factor(NamedTuple):
+class AbsorbedFactor(NamedTuple):
     """A factor or a combination of factors, with all the effects that each of its levels has."""
 
     nodes: tuple[Node, ...]
@@ -82,17 +82,17 @@ def factor_key(nodes: Sequence[Node]) -> frozenset[str]:
 
 
 @lru_cache(maxsize=256)
-def factors_of(request: Request) -> tuple[Factor, ...]:
+def factors_of(request: Request) -> tuple[AbsorbedFactor, ...]:
     """In the order written."""
     for node in parsed(request.formula).grouping_nodes:
         for call in learning_calls(request.formula, node):
             raise Error(words.learning_after_bar(label(call)))
-    found: dict[frozenset[str], Factor] = {}
+    found: dict[frozenset[str], AbsorbedFactor] = {}
     for at, (nodes, slope) in enumerate(parsed(request.formula).absorbed):
         if at in request.written_out:
             continue
         key = factor_key(nodes)
-        old = found.get(key, Factor(nodes, False, ()))
+        old = found.get(key, AbsorbedFactor(nodes, False, ()))
         found[key] = old._replace(slopes=(*old.slopes, slope)) if slope else old._replace(intercept=True)
     if not any(factor.intercept for factor in found.values()):
         first = next(iter(found.values()))
@@ -100,7 +100,7 @@ def factors_of(request: Request) -> tuple[Factor, ...]:
     return tuple(found.values())
 
 
-def _variables(factor: Factor, slopes: Sequence[Floats]) -> list[Floats | None]:
+def _variables(factor: AbsorbedFactor, slopes: Sequence[Floats]) -> list[Floats | None]:
     finite: list[Floats | None] = [np.nan_to_num(values) for values in slopes]
     return [None, *finite] if factor.intercept else finite
 
@@ -117,7 +117,7 @@ def sums_by_level(codes: Ints, values: Floats | None, levels: int) -> Floats:
 
 
 def orthogonal_slopes(
-    factor: Factor, codes: Ints, slopes: Sequence[Floats], weights: Floats | None, levels: int
+    factor: AbsorbedFactor, codes: Ints, slopes: Sequence[Floats], weights: Floats | None, levels: int
 ) -> tuple[Floats, Floats]:
     """Gram-Schmidt within each level: `Absorbed.projections`, and each term's squared length, terms × levels.
 
@@ -145,7 +145,7 @@ def orthogonal_slopes(
 class Absorbed:
     """A factor with the levels that were kept. Its terms fill the rows of a table from `first_row`."""
 
-    factor: Factor
+    factor: AbsorbedFactor
     levels: Levels
     first_row: int = 0
     # Entry (a, b, level) is how much of term b was taken out of term a, to make them orthogonal.
@@ -181,6 +181,6 @@ class Absorbed:
         return own
 
 
-def check_one_type(factor: Factor, levels: Levels) -> None:
+def check_one_type(factor: AbsorbedFactor, levels: Levels) -> None:
     if levels.mixes_text_and_numbers:
         raise Error(words.levels_change_type(factor.name))

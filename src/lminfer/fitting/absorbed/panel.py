@@ -12,7 +12,7 @@ from lminfer.columns import recode
 from lminfer.data.source import Batch, Source
 from lminfer.errors import NoRows
 from lminfer.fitting.absorbed.factors import (
-    Factor,
+    AbsorbedFactor,
     check_one_type,
     factors_of,
     orthogonal_slopes,
@@ -60,7 +60,7 @@ def _hold(request: Request, batch: Batch) -> list[tuple[SufficientStatistics, _H
     return [(sufficient, _Held(read.columns, read.cells, read.encoding.rounding, factors))]
 
 
-def _joined(factor: Factor, parts: Sequence[Coded]) -> Coded:
+def _joined(factor: AbsorbedFactor, parts: Sequence[Coded]) -> Coded:
     if len(parts) == 1:
         return parts[0]
     levels, places = Levels.union([part.levels for part in parts])

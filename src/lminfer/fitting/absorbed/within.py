@@ -13,7 +13,7 @@ from lminfer.data.frames import FrameSource
 from lminfer.data.source import Source
 from lminfer.errors import Error
 from lminfer.fitting.absorbed.effects import AbsorbedEffects
-from lminfer.fitting.absorbed.factors import Factor
+from lminfer.fitting.absorbed.factors import AbsorbedFactor
 from lminfer.fitting.estimates import PointEstimates, solve_statistics
 from lminfer.fitting.sufficient import SufficientStatistics
 from lminfer.formula.request import outline
@@ -102,7 +102,7 @@ def needs_precise_tier(solved: PointEstimates, whole: SufficientStatistics) -> b
     return bool((before > _MOST_CANCELLATION * after).any())
 
 
-def check_levels_left(rows: int, factors: Sequence[Factor]) -> None:
+def check_levels_left(rows: int, factors: Sequence[AbsorbedFactor]) -> None:
     if not rows:
         raise Error(words.only_singletons([factor.name for factor in factors]))
 

@@ -16,7 +16,7 @@ from lminfer.numerics.sparse_rows import Pattern, pattern_of, sum_by
 _FEW_EFFECTS = 80  # up to this, one dense block is quickest
 
 
-class Grouping(NamedTuple):
+class RandomGrouping(NamedTuple):
     codes: Ints  # each cell's level
     levels: int
     width: int  # effects a level
@@ -35,21 +35,21 @@ class Link(NamedTuple):
     parent_entries: Ints
 
 
-class Columns(NamedTuple):
+class EffectColumns(NamedTuple):
     """Some columns of Zᵀ·anything. The chain's part is split by the levels of its first grouping."""
 
     chain: Floats  # columns × the chain's widths × levels
     crossed: Floats  # columns × crossed effects
 
 
-def parents_of(inner: Grouping, outer: Grouping) -> Ints | None:
+def parents_of(inner: RandomGrouping, outer: RandomGrouping) -> Ints | None:
     """The outer level of each inner level, if one grouping is nested in the other."""
     parents = np.zeros(inner.levels, np.intp)
     parents[inner.codes] = outer.codes
     return parents if np.array_equal(parents[inner.codes], outer.codes) else None
 
 
-def elimination_order(groupings: Sequence[Grouping]) -> tuple[list[int], list[int]]:
+def elimination_order(groupings: Sequence[RandomGrouping]) -> tuple[list[int], list[int]]:
     """The groupings of the chain, and the crossed ones."""
     chain: list[int] = []
     crossed: list[int] = []
@@ -69,7 +69,11 @@ class Blocks:
     `products` (Σ tzᵀ by the levels of each grouping)."""
 
     def __init__(
-        self, groupings: Sequence[Grouping], columns: Floats, squares: Floats, products: Sequence[Floats]
+        self,
+        groupings: Sequence[RandomGrouping],
+        columns: Floats,
+        squares: Floats,
+        products: Sequence[Floats],
     ) -> None:
         self.groupings = groupings
         self.spans = _slices([grouping.width for grouping in groupings])  # in Ψ
@@ -95,7 +99,7 @@ class Blocks:
         count = len(products[0])
         crossed = [(own[g] @ products[g]).reshape(count, -1) for g in self.crossed]
         chain = of_chain @ products[self.chain[0]] if self.chain else np.zeros((count, 0, 0))
-        self.right = Columns(chain, np.concatenate([np.zeros((count, 0)), *crossed], axis=1))
+        self.right = EffectColumns(chain, np.concatenate([np.zeros((count, 0)), *crossed], axis=1))
         self.links: list[Link] = []
         self.front, self.coupling = np.zeros((0, 0, 0)), np.zeros((0, 0))
         if self.chain:
@@ -125,31 +129,31 @@ class Blocks:
         _, count, width = self.groupings[grouping]
         return crossed[:, self.places[grouping]].reshape(len(crossed), width, count)
 
-    def sums_of(self, codes: Sequence[Ints], z: Sequence[Floats], columns: Floats) -> Columns:
+    def sums_of(self, codes: Sequence[Ints], z: Sequence[Floats], columns: Floats) -> EffectColumns:
         """Zᵀ times some columns, from rows of Z: for each grouping, their levels and their values."""
         count, first = len(columns), (self.chain or self.crossed)[0]
         crossed = [sum_by(columns[:, None] * z[g], codes[g], self.groupings[g].levels) for g in self.crossed]
         values = np.concatenate([z[first][:0], *(z[g] for g in self.chain)])
-        return Columns(
+        return EffectColumns(
             sum_by(
                 columns[:, None] * values, codes[first], self.groupings[first].levels if self.chain else 0
             ),
             np.concatenate([np.zeros((count, 0)), *(part.reshape(count, -1) for part in crossed)], axis=1),
         )
 
-    def times(self, effects: Sequence[Floats]) -> Columns:
+    def times(self, effects: Sequence[Floats]) -> EffectColumns:
         """ZᵀZ times some columns of effects, given by grouping."""
         count = len(effects[0])
         crossed = np.concatenate(
             [np.zeros((count, 0)), *(effects[g].reshape(count, -1) for g in self.crossed)], axis=1
         )
         if not self.chain:
-            return Columns(np.zeros((count, 0, 0)), crossed @ self.dense)
+            return EffectColumns(np.zeros((count, 0, 0)), crossed @ self.dense)
         chain = np.zeros((count, 0, 1))
         for link in reversed(self.links):
             chain = np.concatenate([effects[link.grouping], chain.take(link.parents, axis=2)], axis=1)
         pattern = self.links[0].pattern
-        return Columns(
+        return EffectColumns(
             np.einsum("abl,mbl->mal", self.front, chain) + to_chain(pattern, self.coupling, crossed),
             crossed @ self.dense + to_crossed(pattern, self.coupling, chain, self.crossed_size),
         )

@@ -13,7 +13,7 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.fitting.mixed.blocks import Blocks
-from lminfer.fitting.mixed.factor import Factor
+from lminfer.fitting.mixed.factor import Factorisation
 from lminfer.memory import slices
 
 
@@ -55,7 +55,7 @@ class Point:
 
     def __init__(self, problem: Problem, parameters: Floats) -> None:
         self.problem, self.parameters = problem, parameters
-        self.factor = Factor(problem.blocks, np.tensordot(parameters, problem.directions, 1))
+        self.factor = Factorisation(problem.blocks, np.tensordot(parameters, problem.directions, 1))
         self._solved, self.explained = self.factor.solve(problem.blocks.right)
         self.root = np.linalg.cholesky(np.eye(len(self.explained)) - self.explained)  # of TᵀV⁻¹T
         *fixed, self.log_squares = 2 * np.log(np.diagonal(self.root))  # the last is log yᵀPy

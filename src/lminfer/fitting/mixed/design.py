@@ -11,7 +11,7 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.errors import Error
-from lminfer.fitting.mixed.blocks import Blocks, Grouping, elimination_order
+from lminfer.fitting.mixed.blocks import Blocks, RandomGrouping, elimination_order
 from lminfer.fitting.mixed.criterion import Point, Problem
 from lminfer.fitting.mixed.sums import GroupSums, Slope, grouping_key, groupings_of, slopes_of
 from lminfer.formula.grouping import RandomTerm, grouping_name
@@ -32,7 +32,7 @@ class Effect(NamedTuple):
     shift: float = 0.0
 
 
-class Term(NamedTuple):
+class EffectsTerm(NamedTuple):
     """Effects with one covariance matrix."""
 
     group: str
@@ -90,7 +90,7 @@ class RandomDesign:
         self.used: list[int] = []
         self.columns: list[Floats] = []
         self.names: list[str] = []
-        placed: dict[int, tuple[int, Term]] = {}
+        placed: dict[int, tuple[int, EffectsTerm]] = {}
         for g, first in enumerate(groupings_of(written)):
             own = [at for at, term in enumerate(written) if grouping_key(term) == grouping_key(first)]
             own.sort(key=lambda at: not written[at].intercept)
@@ -109,7 +109,7 @@ class RandomDesign:
             working, loadings = _working_columns(first.name, together, by_level.mean(axis=2))
             for at, some in zip(own, effects, strict=True):
                 basis, root = np.linalg.qr(loadings[: len(some)].T)
-                placed[at] = start, Term(first.name, g, some, basis, np.linalg.inv(root))
+                placed[at] = start, EffectsTerm(first.name, g, some, basis, np.linalg.inv(root))
                 loadings = loadings[len(some) :]
             self.used.append(g)
             self.columns.append(working)
@@ -126,7 +126,7 @@ class RandomDesign:
         """`forms` take the moments' basis to the orthonormal columns T."""
         sums = self.sums
         groupings = [
-            Grouping(sums.cells.values[g], len(sums.levels[g]), len(columns))
+            RandomGrouping(sums.cells.values[g], len(sums.levels[g]), len(columns))
             for g, columns in zip(self.used, self.columns, strict=True)
         ]
         chain, crossed = elimination_order(groupings)

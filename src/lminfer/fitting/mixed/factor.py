@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lminfer.arrays import AnyArray, Floats, Ints
-from lminfer.fitting.mixed.blocks import Blocks, Columns, Link, sparse, to_chain, to_crossed
+from lminfer.fitting.mixed.blocks import Blocks, EffectColumns, Link, sparse, to_chain, to_crossed
 from lminfer.numerics.sparse_rows import Pattern, product_on_pattern, sum_by, symmetric_product
 
 _IMAGINARY_STEP = 1e-40
@@ -73,7 +73,7 @@ class Diagonals(NamedTuple):
     omega: list[AnyArray]
 
 
-class Factor:
+class Factorisation:
     """`psi` has a diagonal block for each grouping."""
 
     def __init__(self, blocks: Blocks, psi: AnyArray) -> None:
@@ -118,7 +118,7 @@ class Factor:
     def _crossed_omega(self) -> AnyArray:
         return self._crossed_psi(self.inverse.T)
 
-    def solve(self, columns: Columns) -> tuple[list[Floats], Floats]:
+    def solve(self, columns: EffectColumns) -> tuple[list[Floats], Floats]:
         """From ZᵀT: ZᵀV⁻¹T by grouping, and TᵀT − TᵀV⁻¹T. Ψ times the former predicts T's effects."""
         blocks, (chain, crossed) = self.blocks, columns
         count, reduced = len(crossed), []
@@ -197,7 +197,7 @@ class Factor:
         # The chain's S is never formed. A complex step differentiates its traces to full precision.
         for at, direction in enumerate(directions):
             if any(direction[blocks.spans[g]].any() for g in blocks.chain):
-                moved = Factor(blocks, self.psi + 1j * _IMAGINARY_STEP * direction)
+                moved = Factorisation(blocks, self.psi + 1j * _IMAGINARY_STEP * direction)
                 second[at] = second[:, at] = -moved.traces(directions).imag / _IMAGINARY_STEP
         return second
 

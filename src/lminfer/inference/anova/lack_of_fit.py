@@ -11,7 +11,7 @@ from lminfer.columns import Labels
 from lminfer.data.opening import Data
 from lminfer.errors import Error
 from lminfer.fitting.covariance import Method
-from lminfer.fitting.design_points import TooManyPoints, key_of, predictors_of
+from lminfer.fitting.design_points import TooManyPoints, columns_of_terms, key_of
 from lminfer.fitting.estimates import Estimates, user_units
 from lminfer.fitting.rows import FittedRows
 from lminfer.fitting.second_pass import reduce_rows
@@ -63,7 +63,7 @@ def lack_of_fit(fit: Estimates, *, alpha: float = 0.05, data: Data = None) -> Ta
     [1, 3]
     """
     fit.require("lack_of_fit")
-    alpha, shared = check_probability(alpha, "alpha"), predictors_of(fit.schema)
+    alpha, shared = check_probability(alpha, "alpha"), columns_of_terms(fit.schema)
     count, lack, pure, test = _split(fit, reduce_rows(fit, _groups_of, _combined, data=data))
     df_lack, df_pure = test.df_num, int(test.df_den)
     if not df_pure:
@@ -114,7 +114,7 @@ def _few(parts: list[Groups]) -> list[Groups]:
 
 
 def _few_groups_of(rows: FittedRows) -> list[Groups]:
-    for column in map(rows.encoding.evaluation.column, predictors_of(rows.fit.schema)):
+    for column in map(rows.encoding.evaluation.column, columns_of_terms(rows.fit.schema)):
         sample = () if isinstance(column, Labels) else rows.of_batch(column.values)[: 2 * _FEW_GROUPS]
         if len(np.unique(sample)) > _FEW_GROUPS:
             raise TooManyPoints
@@ -131,7 +131,7 @@ def _groups_of(rows: FittedRows) -> list[Groups]:
     schema, encoding = rows.fit.schema, rows.encoding
     if not rows.size:
         return []
-    columns = list(map(encoding.evaluation.column, predictors_of(schema)))
+    columns = list(map(encoding.evaluation.column, columns_of_terms(schema)))
     # Codes too long for a float are still levels of their own.
     columns += [own for own, f in zip(encoding.factors, schema.factors, strict=True) if f.node.kind != "name"]
     keys = [key_of(rows, column) for column in columns] or [pl.Series(np.zeros(rows.size))]

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from lminfer.errors import Error, suggestion
-from lminfer.fitting.design_points import COUNT, TooManyPoints, design_points, predictors_of
+from lminfer.fitting.design_points import COUNT, TooManyPoints, columns_of_terms, design_points
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.functions import names_in
 from lminfer.formula.request import all_columns, formula_columns, parsed
@@ -34,7 +34,7 @@ def growth_of(fit: Estimates, grow: object, tested: Collection[int]) -> Growth:
             raise Error(planning.grow_what(groupings[0], may_copy=not parsed(fit.formula).random))
         return _by_copies(fit, blocks if grow is None else {}, chosen=grow is not None)
     if grow not in (*blocks, *groupings, *_clusters_and_times(fit)):
-        if grow in predictors_of(fit.schema):
+        if grow in columns_of_terms(fit.schema):
             raise Error(planning.cannot_grow(str(grow)))
         hint = suggestion(str(grow), [*blocks, *groupings, REPLICATES], "choices")
         raise Error(planning.unknown_growth(str(grow), hint))
@@ -61,7 +61,7 @@ def _untested_factors(fit: Estimates, tested: Collection[int]) -> dict[str, int]
 def _by_copies(fit: Estimates, blocks: Collection[str], *, chosen: bool) -> Growth:
     if parsed(fit.formula).random:
         raise Error(planning.grow_what(parsed(fit.formula).grouping_columns[0], may_copy=False))
-    columns = list(dict.fromkeys([*predictors_of(fit.schema), *parsed(fit.formula).grouping_columns]))
+    columns = list(dict.fromkeys([*columns_of_terms(fit.schema), *parsed(fit.formula).grouping_columns]))
     if fit.source is None and not chosen and not blocks:
         return Growth(None, fit.n, notes=(planning.counted_in_rows(),) if fit.schema.factors else ())
     try:

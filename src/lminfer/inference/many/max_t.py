@@ -18,7 +18,7 @@ from lminfer.progress import progress
 from lminfer.resampling.by_row import FreedmanLane
 from lminfer.resampling.draws import Settings
 from lminfer.resampling.inversion import least_as_extreme
-from lminfer.resampling.reference import SIDES, Resampled, Rows, check_resampling
+from lminfer.resampling.reference import SIDES, Resampled, ResampledRows, check_resampling
 from lminfer.resampling.responses import largest_statistics
 from lminfer.resampling.scheme import Untestable
 from lminfer.table import Table
@@ -42,7 +42,9 @@ class _Recorder(Resampled):
         super().__init__(fit, "permutation", settings)
         self.tests: list[_Test] = []
 
-    def rows(self, q_coords: Floats, difference: Floats, std_error: Floats, alternative: str) -> Rows:
+    def rows(
+        self, q_coords: Floats, difference: Floats, std_error: Floats, alternative: str
+    ) -> ResampledRows:
         for at in np.flatnonzero((std_error > 0) & np.isfinite(difference)):
             length, observed = np.linalg.norm(q_coords[at]), difference[at] / std_error[at]
             self.tests.append(
@@ -50,7 +52,7 @@ class _Recorder(Resampled):
                     q_coords[at, None] / length, difference[at, None] / length, observed, SIDES[alternative]
                 )
             )
-        return Rows({}, difference, std_error)
+        return ResampledRows({}, difference, std_error)
 
     def statistics(self, directions: Floats, distances: Floats, observed: float) -> None:
         if not np.isnan(observed):
