@@ -125,10 +125,11 @@ def cr1(rows, width, _):
     return Race(_ours(frame, cov="CR1", cluster="c"), [peer])
 
 
-def groups(rows, width, _, cov=None):
+def groups(rows, width, _, cov=None, cluster=None):
     terms = names(width)
     frame = simulated(rows, width).with_columns(g=np.random.default_rng(1).permutation(rows) // 50)
-
+    if cluster:
+        frame = frame.with_columns((pl.int_range(pl.len()).over("g") % 10).alias(cluster))
     checked = 1 if cov else 2  # the peer's errors are classical
 
     def answer(result):
@@ -137,7 +138,7 @@ def groups(rows, width, _, cov=None):
 
     ours = Entry(
         "lminfer",
-        lambda: lm.fit_each(formula(terms), frame, by="g", cov=cov).coefficients(),
+        lambda: lm.fit_each(formula(terms), frame, by="g", cov=cov, cluster=cluster).coefficients(),
         lambda result: entries.slopes(result, terms)[:checked],
     )
     peer = Entry("polars-ds under `group_by`", lambda: frame.group_by("g").agg(entries.report(terms)), answer)
@@ -186,6 +187,8 @@ TARGETS = {
     "20,000 responses, 1,000 × 5": (responses, 20_000, 5, 1),
     "Command line, CSV of 5M × 11": (command_line, 5_000_000, 10, 1.3),
     "Command line, CSV of 200 rows": (command_line, 200, 3, 2),
+    "For scale: the 20,000 groups with `robust`": (partial(groups, cov="robust"), 1_000_000, 3, None),
+    "For scale: the 20,000 groups with CR3": (partial(groups, cov="CR3", cluster="c"), 1_000_000, 3, None),
     "For scale: 5M × 10 by statsmodels' formula": (formula_interface, 5_000_000, 10, None),
     "For scale: 100 × 3 by statsmodels' formula": (formula_interface, 100, 3, None),
     "For scale: prediction intervals, both from a frame": (prediction_by_formula, 1_000_000, 5, None),

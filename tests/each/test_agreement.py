@@ -134,6 +134,32 @@ def test_groups_of_many_sizes_stay_stacked(options, monkeypatch):
             assert_same(table, "g", key, call(lm.fit("y ~ x * b + x:z + z", frame.filter(g=key), **options)))
 
 
+@pytest.mark.parametrize("kind", [pl.Int64, pl.Date])
+@pytest.mark.parametrize("streamed", [False, True])
+def test_newey_west_stacks_the_groups_that_have_the_same_periods(kind, streamed, monkeypatch):
+    """Groups 3 and 4 lack a period, 5 and 6 have two rows in each, and the times of 7 are uneven."""
+    every = np.arange(20)
+    times = [every] * 3 + [np.delete(every, 7)] * 2 + [every.repeat(2)] * 2 + [every**2]
+    rng, g = np.random.default_rng(4), np.repeat(np.arange(8), list(map(len, times)))
+    x, z, y, w = rng.uniform(1, 2, (4, len(g)))
+    frame = pl.DataFrame({"g": g, "t": np.concatenate(times), "x": x, "z": z, "y": y, "w": w})
+    frame, options = (
+        frame.cast({"t": kind})[rng.permutation(len(g))],
+        {"cov": "NW", "time": "t", "weights": "w"},
+    )
+    if streamed:
+        monkeypatch.setattr(grouped_rows, "_MOST_HELD", 100)
+        monkeypatch.setattr(grouped_rows, "_CHUNK", 200)
+    models = lm.fit_each("y ~ z + x", list(frame.iter_slices(25)), by="g", **options)
+    assert list(models.failures) == [7]
+    assert sorted(len(part.members) for part in models._estimates.parts.parts) == [2, 2, 3]
+    for key in range(7):
+        single = lm.fit("y ~ z + x", frame.filter(g=key), **options)
+        assert models[key].notes == single.notes
+        for call in lambda m: m.coefficients(), lambda m: m.anova(type=2), lambda m: m.predict():
+            assert_same(call(models), "g", key, call(single))
+
+
 @pytest.mark.parametrize(("right", "options"), CASES)
 def test_responses(frame, right, options):
     y = pl.col("y")

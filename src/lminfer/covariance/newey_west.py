@@ -8,13 +8,15 @@ import numpy as np
 
 from lminfer import saved_values
 from lminfer.arrays import Floats
-from lminfer.covariance.periods import check_periods, grid_places, periods_of
-from lminfer.covariance.sandwich import Meat
-from lminfer.covariance.summed import Summed
+from lminfer.covariance.cluster_scores import cluster_scores
+from lminfer.covariance.periods import PeriodsWithinModels, check_periods, grid_places, periods_of
+from lminfer.covariance.sandwich import FEW_DF, Meat
+from lminfer.covariance.summed import Summed, clusters_by_model, stacked_meat
 from lminfer.covariance.units import Grouping, UnitLabels
 from lminfer.errors import Error
 from lminfer.fitting.covariance import SERIAL, UNEQUAL
 from lminfer.fitting.estimates import Estimates
+from lminfer.stacks import Members, Uneven, alone_if, per_quantity, shared
 from lminfer.text.catalogue import covariance as words
 
 
@@ -24,6 +26,7 @@ class NeweyWest(Summed):
     needs = frozenset({"time"})
     allows = Summed.allows | {"lags"}
     unit = "period"
+    vectorised = True
 
     def __init__(self, meat: Meat, gaps: int) -> None:
         super().__init__(meat)
@@ -32,6 +35,26 @@ class NeweyWest(Summed):
     @classmethod
     def grouping(cls, fit: Estimates) -> Grouping:
         return periods_of(fit)
+
+    @classmethod
+    def estimate(cls, fit: Estimates) -> Self:
+        """The models of a stack have the same periods."""
+        if not fit.stacked:
+            return super().estimate(fit)
+        alone_if(fit.df_resid < FEW_DF)
+        try:
+            (times, models), scores, _ = cluster_scores(fit, PeriodsWithinModels(periods_of(fit).columns))
+        except Error:  # a time that cannot be used is the fault of its own model
+            raise Uneven from None
+        by_model = clusters_by_model(fit, models, FEW_DF + 1)
+        labels, scores = (shared(times[by_model], 1),), scores[by_model]
+        made = cls.prepared(fit, stacked_meat(fit, scores), labels)
+        moving = made.adjusted(fit, labels, scores.swapaxes(0, 1)).swapaxes(0, 1)
+        made.meat = made.meat._replace(root=stacked_meat(fit, moving).root)
+        return made
+
+    def take(self, members: Members) -> Self:
+        return type(self)(self.meat._replace(root=self.meat.root[members]), self.gaps)
 
     @classmethod
     def prepared(cls, fit: Estimates, meat: Meat, labels: UnitLabels) -> Self:
@@ -53,14 +76,16 @@ class NeweyWest(Summed):
         sums[window + grid_places(periods_of(fit), labels[0])] = scores
         np.cumsum(sums, axis=0, out=sums)
         moving = sums[window:] - sums[:-window]
-        moving *= math.sqrt(periods / (periods - 1) * (fit.n - 1) / max(fit.df_resid, 1) / window)
+        moving *= per_quantity(
+            np.sqrt(periods / (periods - 1) * (fit.n - 1) / np.maximum(fit.df_resid, 1) / window)
+        )
         return moving
 
     def _is_panel(self, fit: Estimates) -> bool:
-        return self.meat.clusters < fit.n
+        return bool(shared(self.meat.clusters < fit.n))
 
     def common_df(self, fit: Estimates) -> int:
-        return self.meat.clusters - 1 if self._is_panel(fit) else fit.df_resid
+        return self.meat.clusters - 1 if self._is_panel(fit) else int(shared(fit.df_resid))
 
     def description(self, fit: Estimates) -> str:
         column, periods = str(fit.dependence.time), self.meat.clusters

@@ -60,6 +60,24 @@ class Periods(Grouping):
         return (times,), np.split(codes, np.cumsum([len(part[0]) for part in parts])[:-1])
 
 
+class PeriodsWithinModels(Periods):
+    """Those of a stack, model after model. Their second label is their model's place in it."""
+
+    def units(self, rows: FittedRows) -> Units:
+        return _within_models(super().units(rows), rows.models)
+
+    def united(self, parts: Sequence[UnitLabels]) -> tuple[UnitLabels, list[Ints]]:
+        labels, places = super().united(parts)
+        models = np.concatenate([models for _, models in parts])
+        codes, labels = _within_models(Units(np.concatenate(places), labels), models)
+        return labels, np.split(codes, np.cumsum([len(own) for own in places])[:-1])
+
+
+def _within_models(periods: Units, models: Ints) -> Units:
+    pairs, codes = np.unique(models * periods.size + periods.codes, return_inverse=True)
+    return Units(codes, (periods.labels[0][pairs % periods.size], pairs // periods.size))
+
+
 def periods_of(fit: Estimates) -> Periods:
     return Periods((str(fit.dependence.time),))
 

@@ -1,5 +1,7 @@
 """Products of double-double matrices, dense and sparse."""
 
+from functools import reduce
+
 import numpy as np
 
 from lminfer.arrays import Floats, Ints
@@ -91,7 +93,11 @@ def transposed(matrix: Doubles) -> Doubles:
 
 def row_norms(matrix: Floats) -> Floats:
     """The length of each row, also where its square would overflow or vanish."""
-    largest = np.abs(matrix).max(axis=-1, initial=0.0, keepdims=True)
+    sizes = np.abs(matrix)
+    if sizes.size > 1000 * sizes.shape[-1] ** 2 > 0:  # NumPy is slow to reduce along a short last axis
+        largest = reduce(np.maximum, np.moveaxis(sizes, -1, 0))[..., None]
+    else:
+        largest = sizes.max(axis=-1, initial=0.0, keepdims=True)
     scaled = matrix / np.where(largest > 0, largest, 1.0)
     norms: Floats = largest[..., 0] * np.sqrt(np.einsum("...j,...j->...", scaled, scaled))
     return norms

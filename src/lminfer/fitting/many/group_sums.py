@@ -1,5 +1,6 @@
 """The first pass for many models. Those that hold the same cells are summed as one stack."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -140,10 +141,13 @@ def _block_sums(grouped: GroupedRows, chunk: SortedRows, members: Ints) -> list[
 
 
 def _blocks(grouped: GroupedRows, chunk: SortedRows, members: Ints) -> list[Ints]:
-    """The models that have rows in a chunk, in runs that fit the cache."""
+    """The models that have rows in a chunk, in equal runs that fit the cache and share out among threads."""
     sizes = np.diff(chunk.bounds)[members // grouped.width]
     members, costs = members[sizes > 0], np.cumsum(sizes[sizes > 0] + _ROWS_A_MODEL)
-    return np.split(members, np.flatnonzero(np.diff(costs // _BLOCK_ROWS)) + 1) if len(members) else []
+    if not len(members):
+        return []
+    count = 1 if costs[-1] < _BLOCK_ROWS else 2 * math.ceil(costs[-1] / _BLOCK_ROWS / 2)
+    return np.split(members, np.flatnonzero(np.diff((costs - 1) * count // costs[-1])) + 1)
 
 
 def _by_cells(stacks: list[Stack]) -> list[Stack]:

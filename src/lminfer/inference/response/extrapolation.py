@@ -1,7 +1,7 @@
 """Which new rows lie beyond the data: outside a column's range, or far from the joint cloud."""
 
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -97,10 +97,8 @@ class Support:
         """h is at least (1 + distance²) / Σw, so most rows need no distance."""
         return (1 + self._cutoff()) / self.fit.row_moments.total_weight
 
-    @cached_property
-    def _cloud(self) -> tuple[Floats, Floats, Floats]:
+    def _cloud(self, gram: Floats) -> tuple[Floats, Floats, Floats]:
         """The worked variables' means and inverse deviations, and a matrix that undoes their correlation."""
-        gram = self.fit.row_moments.gram[0]
         gram = gram[..., [0, *self.axes], :][..., [0, *self.axes]] / gram[..., :1, :1]
         mean = gram[..., 0, 1:]
         covariance = gram[..., 1:, 1:] - mean[..., None] * mean[..., None, :]
@@ -110,12 +108,20 @@ class Support:
         lengths = np.sqrt(np.where(variances > _LEAST_VARIANCE, variances, np.inf))
         return mean, inverse, directions / lengths[..., None, :]
 
+    @cached_property
+    def _own_cloud(self) -> tuple[Floats, Floats, Floats]:
+        return self._cloud(self.fit.row_moments.gram[0])
+
     def _far(self, rows: Rows, far: Bools) -> Bools:
         """Of the rows that are suspected of being `far`, those that are."""
         suspects, fit = np.flatnonzero(far), self.fit
-        models = rows.by_row(np.arange(*fit.shape))[suspects] if fit.stacked else ...
+        if fit.stacked:  # few of its models have a suspect
+            models: Any = rows.models[suspects]
+            some, places = np.unique(models, return_inverse=True)
+            mean, inverse, whitening = (part[places] for part in self._cloud(fit.row_moments.gram[0, some]))
+        else:
+            models, (mean, inverse, whitening) = ..., self._own_cloud
         shift, scale = (row[..., self.axes][models] for row in fit.moments.working_units)
-        mean, inverse, whitening = (part[models] for part in self._cloud)
         points = np.array([np.asarray(rows.encoding.arrays[axis])[suspects] for axis in self.axes], float).T
         scores = ((points - shift) * scale - mean) * inverse
         whitened = np.einsum("...i,...ij->...j", scores, whitening)
