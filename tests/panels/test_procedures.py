@@ -200,3 +200,10 @@ def test_a_factor_past_the_limit_is_refused_with_the_formula_that_absorbs_it():
     data = {"y": rng.normal(size=12_000), "x": rng.normal(size=12_000), "person": person}
     with pytest.raises(lm.Error, match=r"as in y ~ x \| person\."):
         lm.fit("y ~ x + factor(person)", data)
+
+
+def test_a_model_of_effects_alone_says_that_it_has_no_coefficients():
+    model = lm.fit("wage ~ 1 | worker", "examples/wages.csv")
+    for method in model.estimate, model.region, model.retention, model.adjusted, model.plot.coefficients:
+        with pytest.raises(lm.Error, match="no coefficients"):
+            method()

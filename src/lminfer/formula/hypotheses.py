@@ -55,6 +55,7 @@ def read_hypotheses(
         found += _read(text, vocabulary, whole_terms, functions)
         _check_count(len(found))
     if not found:
+        check_coefficients(vocabulary.names)
         raise Error(testing.none_given(vocabulary.names[-1]))
     nulls = np.array([equation.null for equation in found])
     if null is not None:
@@ -75,6 +76,11 @@ def read_hypotheses(
     )
     nonlinear = {at: equation.function for at, equation in enumerate(found) if equation.function}
     return Hypotheses(labels, rows, nulls, notes, nonlinear)
+
+
+def check_coefficients(names: Sequence[str]) -> None:
+    if not names:
+        raise Error(testing.no_coefficients())
 
 
 def named_positions(vocabulary: Vocabulary, terms: Sequence[object]) -> list[int]:

@@ -11,7 +11,7 @@ from lminfer.arrays import AnyArray, Floats
 from lminfer.choices import Adjustment, Average, ContrastMethod, Errors
 from lminfer.data.opening import Data
 from lminfer.fitting.estimates import Estimates
-from lminfer.formula.hypotheses import named_positions
+from lminfer.formula.hypotheses import check_coefficients, named_positions
 from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference import coefficients as coefficient_tables
 from lminfer.inference.geometry.draw import Seed
@@ -52,6 +52,7 @@ def coefficients(
     fit: Estimates, *terms: str | Sequence[str], level: float = 0.95, ax: Axes | None = None
 ) -> Axes:
     """Each coefficient with its confidence interval: those of some terms, or all but the intercept."""
+    check_coefficients(fit.names)
     table = coefficient_tables.coefficients(fit, level=level)
     rows = np.array(named_positions(vocabulary_of(fit.design), terms))
     if not terms and fit.schema.intercept and len(rows) > 1:

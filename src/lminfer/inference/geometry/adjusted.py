@@ -12,7 +12,7 @@ from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows
 from lminfer.fitting.second_pass import map_rows
 from lminfer.fitting.whole_columns import whole_columns
-from lminfer.formula.hypotheses import flattened, named_positions
+from lminfer.formula.hypotheses import check_coefficients, flattened, named_positions
 from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.memory import check_memory
 from lminfer.numerics.doubles import Doubles, widen
@@ -37,6 +37,7 @@ def adjusted(fit: Estimates, *terms: str | Sequence[str], data: Data = None) -> 
     True
     """
     fit.require("adjusted")
+    check_coefficients(fit.names)
     if not terms:
         raise Error(geometry.nothing_to_adjust(fit.names[-1]))
     chosen, solution = named_positions(vocabulary_of(fit.design), terms), fit.solution

@@ -11,7 +11,7 @@ from lminfer.arrays import Floats
 from lminfer.data.opening import Data
 from lminfer.errors import Error, listed
 from lminfer.fitting.estimates import Estimates
-from lminfer.formula.hypotheses import finite_numbers, named_positions, named_values
+from lminfer.formula.hypotheses import check_coefficients, finite_numbers, named_positions, named_values
 from lminfer.formula.vocabulary import Vocabulary, vocabulary_of
 from lminfer.inference import explaining
 from lminfer.inference.given_rows import given_rows
@@ -156,6 +156,7 @@ def region(fit: Estimates, *terms: str | Sequence[str], level: float = 0.95, dat
     (False, True)
     """
     level, fit = check_probability(level, "level"), given_rows(fit, data)
+    check_coefficients(fit.names)
     positions = named_positions(vocabulary_of(fit.design), terms)
     names = [fit.design.names[at] for at in positions]
     linear = Linear(fit.solution.coefficient_forms[:, positions])

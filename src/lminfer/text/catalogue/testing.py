@@ -171,6 +171,11 @@ def adjusted(adjust: str, size: int) -> str:
 
 
 @message
+def no_coefficients() -> str:
+    return f"The model has no coefficients, only absorbed effects, which {call('effects')} lists."
+
+
+@message
 def none_given(name: str) -> str:
     return f"Give at least one hypothesis, such as {quoted(name + ' = 0')}{either(', or matrix=', '')}."
 
