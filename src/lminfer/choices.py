@@ -34,3 +34,7 @@ Errors: TypeAlias = Literal["normal", "heavy", "skewed", "unequal", "residuals",
 Drawn: TypeAlias = Literal["coefficients", "response", "fitted", "residuals"]
 MatrixName: TypeAlias = Literal["X", "XtX_inv", "Q", "H", "vcov"]
 Distribution: TypeAlias = Literal["t", "F", "chi2", "normal"]
+
+DecimalMark: TypeAlias = Literal[".", ","]
+DateOrder: TypeAlias = Literal["day-first", "month-first", "year-first"]
+ColumnType: TypeAlias = Literal["text", "number", DateOrder]

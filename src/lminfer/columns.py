@@ -62,6 +62,11 @@ class Numbers(NamedTuple):
             return None
         return self.values if self.values.dtype.kind in "iu" else self.integers
 
+    @property
+    def entries(self) -> AnyArray:
+        """What either kind of column has for each row."""
+        return self.values
+
 
 class Labels(NamedTuple):
     """Positions in a list of distinct levels, with −1 for a missing one."""
@@ -70,6 +75,11 @@ class Labels(NamedTuple):
     levels: Sequence[Any]
     kind: Kind = "text"
     ordered: bool = False  # whether the source declares these levels, in this order
+
+    @property
+    def entries(self) -> AnyArray:
+        """What either kind of column has for each row."""
+        return self.codes
 
 
 Column: TypeAlias = Numbers | Labels
@@ -81,7 +91,7 @@ def absent(column: Column) -> Bools:
 
 def is_blank(column: Column) -> bool:
     """Whether there is no value at all, in which case the column's kind means nothing."""
-    first = column[0][0]
+    first = column.entries[0]
     return bool((first != first if isinstance(column, Numbers) else first < 0) and absent(column).all())
 
 
@@ -266,7 +276,7 @@ def in_zone(column: Numbers, zone: str | None) -> Numbers:
 def as_identifiers(column: Column, name: str) -> Labels:
     """`as_labels`, refusing long numbers that passing through floats may have joined."""
     floats = isinstance(column, Numbers) and column.kind == "number" and column.as_integers is None
-    if floats and float(np.fmax.reduce(abs(column[0]))) >= 2.0**53:
+    if floats and float(np.fmax.reduce(abs(column.entries))) >= 2.0**53:
         raise Error(data.long_identifiers(name))
     return as_labels(column)
 

@@ -8,6 +8,7 @@ from lminfer.choices import (
     Alternative,
     Average,
     Cov,
+    DecimalMark,
     Errors,
     ExactOrResampling,
     Reference,
@@ -114,7 +115,7 @@ READER = Group(
     (
         Option("--sheet", "NAME", "A workbook's sheet, by name or by number from 1."),
         Option("--separator", "SIGN", "One character, or tab, or space for aligned text."),
-        Option("--decimal", "SIGN", "The decimal mark: . or ,"),
+        Option("--decimal", "SIGN", "The decimal mark: . or ,", choices=DecimalMark),
         Option("--encoding", "NAME", "Such as utf-8 or cp1250."),
         Option("--missing", "TEXT", "A cell that means missing; repeatable.", repeats=True),
         Option("--skip", "N", "The number of lines above the header.", number),

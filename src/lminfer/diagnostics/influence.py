@@ -46,9 +46,9 @@ def influence(fit: Estimates, *, keep: Keep = None, data: Data = None) -> Table:
     return labelled(_table(fit, columns), names, kept)
 
 
-def influence_batches(fit: Estimates, data: Data = None, *, keep: Keep = None) -> Iterator[Table]:
+def influence_batches(fit: Estimates, *, keep: Keep = None) -> Iterator[Table]:
     """The same rows a batch at a time, in flat memory."""
-    names, data = keep_in(fit, keep, data)
+    names, data = keep_in(fit, keep, None)
     whole, data = with_whole_leverage(fit, data)
     for columns in map_rows(
         whole, partial(keeping, names, influence_columns), data=data, leverage=True, extra=names

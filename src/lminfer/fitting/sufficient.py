@@ -58,7 +58,7 @@ def positive_values(batch: Batch, name: str, role: str) -> tuple[AnyArray, int]:
         column = Numbers(np.where(column.codes < 0, np.nan, column.codes))
     if column.kind != "number":
         raise Error(fitting.role_not_numbers(role, name, column.kind))
-    values = column[0]
+    values = column.entries
     least, most = np.fmin.reduce(values), np.fmax.reduce(values)
     fractions = role == "frequencies" and values.dtype.kind == "f" and bool((values > np.floor(values)).any())
     if least < 0 or most == np.inf or fractions:
@@ -140,7 +140,7 @@ def bind(request: Request, batch: Batch) -> Schema | None:
     zones: list[tuple[str, str]] = []
     for name in formula_columns(request):
         column, gaps = batch.stored(name)
-        if gaps is not None and (gaps[first := gaps.argmin()] or np.isnan(column[0][first])):
+        if gaps is not None and (gaps[first := gaps.argmin()] or np.isnan(column.entries[first])):
             column = batch.column(name)
         if is_blank(column):
             return None

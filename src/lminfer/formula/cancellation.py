@@ -20,7 +20,7 @@ _LOGS = ("log", "log2", "log10")
 
 
 def _sampled(column: Column) -> Column:
-    return taken(column, slice(None, None, 1 + len(column[0]) // _SAMPLED_ROWS))
+    return taken(column, slice(None, None, 1 + len(column.entries) // _SAMPLED_ROWS))
 
 
 def _size(values: Floats) -> float:

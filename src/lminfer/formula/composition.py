@@ -6,7 +6,7 @@ A confidence set for that quantity then maps to one for the function, with no ap
 import math
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,10 +17,18 @@ from lminfer.formula.mathematics import MATHEMATICS
 from lminfer.formula.settings import log_base
 from lminfer.formula.syntax import Node, chain, label
 
-Interval: TypeAlias = tuple[float, float]
+
+class Interval(NamedTuple):
+    low: float
+    high: float
+
 
 # The sign of each zero says from which side a pole is met.
-_LINE, _NEGATIVE, _POSITIVE = (-math.inf, math.inf), (-math.inf, -0.0), (0.0, math.inf)
+_LINE, _NEGATIVE, _POSITIVE = (
+    Interval(-math.inf, math.inf),
+    Interval(-math.inf, -0.0),
+    Interval(0.0, math.inf),
+)
 _ONE: LinearForm = {None: 1.0}
 
 
@@ -38,7 +46,7 @@ class Stage(NamedTuple):
             for start, end in self.pieces
             if high > start and low < end
         ]
-        return [tuple(sorted(self.forward(np.array(part)).tolist())) for part in parts]
+        return [Interval(*sorted(self.forward(np.array(part)).tolist())) for part in parts]
 
     def preimages(self, value: float) -> list[float]:
         found = []
@@ -84,10 +92,10 @@ class Composition(NamedTuple):
 def _joined(intervals: list[Interval]) -> list[Interval]:
     joined: list[Interval] = []
     for low, high in sorted(intervals):
-        if joined and low <= joined[-1][1]:
-            joined[-1] = joined[-1][0], max(high, joined[-1][1])
+        if joined and low <= joined[-1].high:
+            joined[-1] = Interval(joined[-1].low, max(high, joined[-1].high))
         else:
-            joined.append((low, high))
+            joined.append(Interval(low, high))
     return joined
 
 
@@ -187,8 +195,8 @@ def _outermost(node: Node) -> tuple[Node, list[Stage]] | None:
         return node.children[0], [Stage(np.abs, np.abs, (_NEGATIVE, _POSITIVE))]
     elif node.kind == "call" and (backward := MATHEMATICS[node.value].inverse):
         with np.errstate(all="ignore"):
-            low, high = backward(np.array(_LINE)).tolist()
-        stages = [Stage(MATHEMATICS[node.value].function, backward, ((low, high),))]
+            domain = Interval(*backward(np.array(_LINE)).tolist())
+        stages = [Stage(MATHEMATICS[node.value].function, backward, (domain,))]
         if node.value == "log" and (base := log_base(node)):
             stages.append(_affine(1 / math.log(base), 0.0))
         return node.children[0], stages

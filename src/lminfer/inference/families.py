@@ -78,7 +78,7 @@ def family_rows(
             level=level,
             alternative=alternative,
             adjust=adjust,
-            families=[own.size for own in members],
+            families=[family.size for family in members],
         )
         if adjust == "none" or (size := max(sizes)) < 2:
             return Family(columns, "none", sizes, [])
@@ -88,19 +88,19 @@ def family_rows(
         columns |= against_margin(difference, std_error, df, margin, alternative)
         notes.append(words.margin(margin, alternative, level))
     members, tested = members or [Members(len(linear))], np.flatnonzero(~np.isnan(columns["p_value"]))
-    parts = np.split(tested, np.searchsorted(tested, np.cumsum([own.size for own in members[:-1]])))
+    parts = np.split(tested, np.searchsorted(tested, np.cumsum([family.size for family in members[:-1]])))
     sizes = list(map(len, parts))
     fewest = 2 if members[0].covered is None else 1
     if adjust == "none" or max(sizes) < fewest:
         return Family(columns, "none", sizes, notes)
 
-    families = [(rows, own) for rows, own in zip(parts, members, strict=True) if len(rows) >= fewest]
+    families = [(rows, family) for rows, family in zip(parts, members, strict=True) if len(rows) >= fewest]
     alpha, two_sided, df = 1 - level, alternative == "two-sided", columns["df"]
     equivalence, statistic = two_sided and margin is not None, columns["statistic"]
     # Equivalence is shown from whichever side is in doubt, so its family is judged as two-sided.
     towards = np.maximum(-statistic, 0) if equivalence else _towards(statistic, alternative)
     if adjust == "tukey":
-        means = [own.means or _count_paired_means(q_coords[rows]) for rows, own in families]
+        means = [family.means or _count_paired_means(q_coords[rows]) for rows, family in families]
         if not all(means) or not two_sided:
             adjust = "exact"
             notes.append(testing.tukey_needs_pairs())
@@ -116,7 +116,7 @@ def family_rows(
             roots = [root if len(rows) == len(root) else root[rows] for rows in parts]
             found = many_families.of_roots(roots, t, dfs, alpha, two_sided=two_sided)
     elif adjust == "scheffe":
-        ranks = [_dimensions(q_coords[rows], own.covered) for rows, own in families]
+        ranks = [_dimensions(q_coords[rows], family.covered) for rows, family in families]
         for rows, rank in zip(parts, ranks, strict=True):
             tail = f_tail(np.maximum(towards[rows], 0) ** 2 / rank, rank, df[rows])
             found.append((tail, np.sqrt(rank * f_critical(alpha, rank, df[rows]))))

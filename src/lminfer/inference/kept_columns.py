@@ -87,7 +87,7 @@ def _part_of(column: TableColumn, part: slice) -> TableColumn:
 def _cells(pieces: Sequence[Column]) -> TableColumn:
     # Floats would round long integers that have gaps.
     if all(isinstance(p, Numbers) and p.kind == "number" and p.integers is None for p in pieces):
-        return np.concatenate([piece[0] for piece in pieces]) if pieces else np.zeros(0)
+        return np.concatenate([piece.entries for piece in pieces]) if pieces else np.zeros(0)
     places: dict[str | None, int] = {}
     codes: list[Ints] = []
     for labels in map(as_labels, pieces):

@@ -89,12 +89,15 @@ def by_term(values: Sequence[PerModel]) -> AnyArray:
     return np.array(values)
 
 
-def errors_of(
-    fit: Estimates, linear: Linear, covariance: Covariance | None = None
-) -> tuple[Floats, Floats | float]:
+class StandardErrors(NamedTuple):
+    std_error: Floats
+    df: Floats | float
+
+
+def errors_of(fit: Estimates, linear: Linear, covariance: Covariance | None = None) -> StandardErrors:
     """The standard errors and degrees of freedom of some quantities; by default, as the model has them."""
     covariance, q_coords = covariance or fit.covariance, linear.q_coords
-    return row_norms(covariance.root(fit, q_coords)), covariance.df(fit, q_coords)
+    return StandardErrors(row_norms(covariance.root(fit, q_coords)), covariance.df(fit, q_coords))
 
 
 class FTest(NamedTuple):

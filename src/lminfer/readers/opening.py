@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from lminfer.choices import ColumnType, DecimalMark
 from lminfer.errors import NoRows
 from lminfer.readers.data_rows import TypesChanged
 from lminfer.readers.formats import open_reader
@@ -63,12 +64,12 @@ def read(
     *,
     sheet: str | int | None = None,
     separator: str | None = None,
-    decimal: str | None = None,
+    decimal: DecimalMark | None = None,
     encoding: str | None = None,
     missing: Sequence[str] | None = None,
     skip: int | None = None,
     range: str | None = None,
-    types: Mapping[str, str] | None = None,
+    types: Mapping[str, ColumnType] | None = None,
 ) -> pl.DataFrame:
     """The table in a file, as `fit` would see it. The options only override what the reader finds.
 

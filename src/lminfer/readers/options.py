@@ -3,14 +3,15 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
+from lminfer.choices import ColumnType, DateOrder, DecimalMark
 from lminfer.errors import Error
 from lminfer.readers.cells import tidy
 from lminfer.text.catalogue import opening
 
-DATE_ORDERS = ("day-first", "month-first", "year-first")
-TYPES = ("text", "number", *DATE_ORDERS)
+DATE_ORDERS: tuple[str, ...] = get_args(DateOrder)
+TYPES = get_args(ColumnType)
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "bar": "|"}
 
 
@@ -39,7 +40,7 @@ class ReadOptions:
     def __post_init__(self) -> None:
         if self.sheet is not None and type(self.sheet) not in (str, int):
             raise Error(opening.bad_option("sheet", "a name or a number from 1", str(self.sheet)))
-        if self.decimal not in (None, ".", ","):
+        if self.decimal not in (None, *get_args(DecimalMark)):
             raise Error(opening.bad_option("decimal", '"." or ","', str(self.decimal)))
         if self.skip is not None and (type(self.skip) is not int or self.skip < 0):
             raise Error(opening.bad_option("skip", "a count of lines, 0 or more", str(self.skip)))

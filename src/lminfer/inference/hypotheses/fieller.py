@@ -44,15 +44,15 @@ def fieller(fit: Estimates, covariance: Covariance, pair: Linear, tail: float) -
         return []
     rejected = np.flatnonzero(found > 0)
     if not len(rejected):
-        return [(-math.inf, math.inf)]
+        return [Interval(-math.inf, math.inf)]
     # If the rejected values are not all together, only the run round the strongest rejection is left out.
     kept, strongest = np.flatnonzero(found <= 0), found.argmax()
     before = np.array([kept[kept < strongest][-1], kept[kept > strongest][0] - 1])
     ends = find_root(lambda at: excess(at) * [-1, 1], angles[before], angles[before + 1])
     start, end = (centre + unit * np.tan(ends)).tolist()
     if ends[0] < math.pi / 2 < ends[1]:
-        return [(end, start)]
-    return [(-math.inf, start), (end, math.inf)]
+        return [Interval(end, start)]
+    return [Interval(-math.inf, start), Interval(end, math.inf)]
 
 
 def _excess(fit: Estimates, covariance: Covariance, pair: Linear, tail: float, angles: Floats) -> Floats:

@@ -109,7 +109,7 @@ class Nonlinear:
             raise Error(words.flat(text))
         if not touching.estimable[0] or (composed := composition(function.node)) is None:
             return _Row(text, touching, None, touching, touching, null)
-        parts = self._linear(function, [form for form in composed[:2] if form is not None])
+        parts = self._linear(function, [form for form in (composed.top, composed.bottom) if form is not None])
         tested, pivot, pivot_null = self._nearest_null(composed, parts, null)
         sign = 1.0 if (pivot.minus(pivot_null)[0] < 0) == (touching.minus(null)[0] < 0) else -1.0
         return _Row(
@@ -126,10 +126,16 @@ class Nonlinear:
             return nearest, parts, nearest
         if not values:
             last = Linear(parts.forms[:, -1:])
-            return math.nan, last, float(errors_of(self.fit, last, self.covariance)[0][0]) * _OUT_OF_REACH
+            return (
+                math.nan,
+                last,
+                float(errors_of(self.fit, last, self.covariance).std_error[0]) * _OUT_OF_REACH,
+            )
         pivots = parts.combine(np.array([[1.0, -r] if math.isfinite(r) else [0.0, 1.0] for r in values]))
         with np.errstate(all="ignore"):
-            best = int(np.argmin(np.abs(pivots.estimate) / errors_of(self.fit, pivots, self.covariance)[0]))
+            best = int(
+                np.argmin(np.abs(pivots.estimate) / errors_of(self.fit, pivots, self.covariance).std_error)
+            )
         return values[best], Linear(pivots.forms[:, [best]]), 0.0
 
     def _inner_set(self, row: _Row, cells: Mapping[str, float]) -> list[Interval]:
@@ -142,7 +148,7 @@ class Nonlinear:
         if not low < high:
             return []
         if not row.is_ratio:
-            return [(low, high) if row.sign > 0 else (-high, -low)]
+            return [Interval(low, high) if row.sign > 0 else Interval(-high, -low)]
         tail = t_tail(np.array((high - low) / 2 / cells["std_error"]), cells["df"])
         return fieller(self.fit, self.covariance, row.parts, float(tail))
 
@@ -150,27 +156,29 @@ class Nonlinear:
         """From the pivots' columns, the functions' own."""
         if not self.rows:
             return dict(columns)
-        own = {name: np.array(column, float) for name, column in columns.items()}
+        finished = {name: np.array(column, float) for name, column in columns.items()}
         gaps = np.full((2, len(self.nulls)), np.nan)
         for at, row in self.rows.items():
-            cells = {name: float(column[at]) for name, column in own.items()}
+            cells = {name: float(column[at]) for name, column in finished.items()}
             inner = self._inner_set(row, cells) if row.composed else []
             self.workings[at] = self._working(at, cells, inner)
             if row.composed is None:
                 if row.tangent.estimable[0]:
                     self.notes.append(words.delta_method(row.text))
                 continue
-            own["estimate"][at] = row.tangent.estimate[0]
-            own["std_error"][at] = errors_of(self.fit, row.tangent, self.covariance)[0][0]
-            own["lower"][at], own["upper"][at], *gaps[:, at] = self._limits(row.composed.image(inner))
+            finished["estimate"][at] = row.tangent.estimate[0]
+            finished["std_error"][at] = errors_of(self.fit, row.tangent, self.covariance).std_error[0]
+            finished["lower"][at], finished["upper"][at], *gaps[:, at] = self._limits(
+                row.composed.image(inner)
+            )
             if math.isnan(row.tested):
-                own["statistic"][at] *= math.inf
+                finished["statistic"][at] *= math.inf
                 self.notes.append(words.null_out_of_reach(row.text, self.asked.nulls[at]))
-            if row.is_ratio and inner and math.isinf(inner[0][0]):
+            if row.is_ratio and inner and math.isinf(inner[0].low):
                 self.notes.append(words.weak_denominator(row.text))
             if not math.isnan(gaps[0, at]):
                 self.notes.append(words.two_pieces(row.text))
-        return own if np.isnan(gaps).all() else own | {"gap_lower": gaps[0], "gap_upper": gaps[1]}
+        return finished if np.isnan(gaps).all() else finished | {"gap_lower": gaps[0], "gap_upper": gaps[1]}
 
     def explained(self, table: Table, level: float, family: list[Step]) -> Table:
         """With an explanation that knows each row's method."""
@@ -189,11 +197,11 @@ class Nonlinear:
         """A set's ends, and the widest stretch that it leaves out between them."""
         limits = np.full(4, np.nan)
         if pieces:
-            limits[0] = -math.inf if self.alternative == "less" else pieces[0][0]
-            limits[1] = math.inf if self.alternative == "greater" else pieces[-1][1]
+            limits[0] = -math.inf if self.alternative == "less" else pieces[0].low
+            limits[1] = math.inf if self.alternative == "greater" else pieces[-1].high
         if len(pieces) > 1 and self.alternative == "two-sided":
-            gaps = [(before[1], after[0]) for before, after in pairwise(pieces)]
-            limits[2:] = max(gaps, key=lambda gap: gap[1] - gap[0])
+            gaps = [Interval(before.high, after.low) for before, after in pairwise(pieces)]
+            limits[2:] = max(gaps, key=lambda gap: gap.high - gap.low)
         return limits
 
     def _working(self, at: int, pivot: dict[str, float], inner: list[Interval]) -> Working:

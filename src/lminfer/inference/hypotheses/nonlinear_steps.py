@@ -102,8 +102,8 @@ def _exact_steps(
         for end in ("lower", "gap_lower", "gap_upper", "upper")
         if not math.isnan(cells.get(end, math.nan))
     ]
-    pieces = list(zip(ends[::2], ends[1::2], strict=True))
-    width = working.inner[0][1] - working.inner[0][0]
+    pieces = [Interval(*pair) for pair in zip(ends[::2], ends[1::2], strict=True)]
+    width = working.inner[0].high - working.inner[0].low
     return [
         Step(name, ""),
         formula("Estimate", "@", "@", number(cells["estimate"], error)),

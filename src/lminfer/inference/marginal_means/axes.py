@@ -181,9 +181,9 @@ def _given_column(fit: Estimates, name: str, values: list[Any]) -> Column:
     with np.errstate(over="ignore"):
         column = as_fitted(fit.schema, name, batch.column(name), lambda _: "the values chosen")
     limit = _LATEST_DATE if column.kind == "date" else np.inf
-    if absent(column).any() or (np.abs(column[0]) >= limit).any():
+    if absent(column).any() or (np.abs(column.entries) >= limit).any():
         raise Error(marginal.impossible_value(name, quoted(values)))
-    first = np.sort(np.unique(column[0], return_index=True)[1])
+    first = np.sort(np.unique(column.entries, return_index=True)[1])
     return taken(column, first)
 
 

@@ -98,9 +98,9 @@ def calibrate(
 def _numbers(given: Any, name: str) -> Floats:
     values = sliceable(np.ravel(given) if is_scalar(given) else given, name)
     column = convert(values, name) if len(values) else Numbers(np.zeros(0))
-    if column.kind != "number" or given is None or np.isinf(column[0]).any():
+    if column.kind != "number" or given is None or np.isinf(column.entries).any():
         raise Error(prediction.not_numbers(name))
-    return np.array(column[0], np.float64)
+    return np.array(column.entries, np.float64)
 
 
 def _weights(fit: Estimates, given: Any, count: int) -> Floats:

@@ -81,9 +81,9 @@ def _limits_for_mean(fit: Estimates, line: Line, observed: Floats, level: float)
         pair = line.ends.combine(np.diag([-1.0, 1.0]))
         pair.forms[:, 0, VALUE] = add(pair.forms[:, 0, VALUE], (observed[row], 0.0))
         if pieces := fieller(fit, fit.covariance, pair, (1 - level) / 2):
-            found[:2, row] = pieces[0][0], pieces[-1][1]
+            found[:2, row] = pieces[0].low, pieces[-1].high
         if len(pieces) == 2:
-            found[2:, row] = pieces[0][1], pieces[1][0]
+            found[2:, row] = pieces[0].high, pieces[1].low
     names = ("lower", "upper", "gap_lower", "gap_upper")
     return dict(zip(names, found if np.isinf(found).any() else found[:2], strict=False))
 

@@ -27,7 +27,7 @@ def first_values(rows: Rows, count: int, groups: Sequence[str]) -> list[tuple[An
     columns: list[list[Any]] = []
     for name in label_names(rows.fit.schema.predictor_columns, groups):
         column = rows.encoding.evaluation.column(name)
-        values = column[0][places].tolist()
+        values = column.entries[places].tolist()
         if isinstance(column, Labels):
             values = [None if code < 0 else str(column.levels[code]) for code in values]
         elif column.kind == "date":
