@@ -163,7 +163,7 @@ class Read(NamedTuple):
 
 def batch_statistics(request: Request, batch: Batch, *, precise: bool) -> SufficientStatistics:
     """One batch's statistics. Unless `precise`, it may take the fast tier."""
-    stored = None if parsed(request.formula).random else batch.stored
+    stored = None if parsed(request.formula).random else batch.stored  # sums by group read the arrays
     return read_batch(request, batch, precise=precise, stored=stored)[0]
 
 
