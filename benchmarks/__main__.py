@@ -19,6 +19,7 @@ SECTIONS = (
     "resources",
     "files",
     "contrasts",
+    "many",
     "digits",
     "levels",
     "forms",

@@ -43,14 +43,6 @@ class Case:
         self.model.save(self.saved)
 
     @cached_property
-    def grouped(self):
-        return self.frame.with_columns(g=np.random.default_rng(4).permutation(len(self.frame)) // 50)
-
-    @cached_property
-    def small_groups(self):
-        return lm.fit_each(formula(X), self.grouped, by="g")
-
-    @cached_property
     def pandas(self):
         return self.frame.to_pandas()
 
@@ -169,8 +161,6 @@ JOBS = {
                               lambda c: c.frame.group_by("g").agg(entries.report(X)), "", "polars-ds", ()),
     "fit_each, then test": Job(lambda c: c.each.test("x1")),
     "fit_each, then predict": Job(lambda c: c.each.predict()),
-    "fit_each by 50 rows, then predict": Job(lambda c: c.small_groups.predict()),
-    "fit_each by 50 rows, then predict new rows": Job(lambda c: c.small_groups.predict(c.grouped)),
     "from_summary": Job(lambda c: lm.from_summary(n=len(c.frame), **_SUMMARY).coefficients()),
     "read": Job(lambda c: lm.read(c.csv), lambda c: pl.read_csv(c.csv), "", "polars", ("csv",)),
     "print": Job(lambda c: str(c.model), lambda c: str(c.theirs.summary())),

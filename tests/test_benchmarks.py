@@ -26,6 +26,7 @@ TINY = ["--most-rows", "600", "--once"]
         ("features", "Two ways", "Two ways, CR1"),
         ("files", "", "Files: a fit"),
         ("contrasts", "", "Contrasts: 3,000"),
+        ("many", "5 groups", "`fit_each` by 5 groups"),
         ("levels", "periods", "150 independent periods"),
         ("forms", "", "Parquet file"),
         ("methods", "", "plot.coverage"),

@@ -37,7 +37,7 @@ class Answer(NamedTuple):
     members: Ints
     result: Any  # an `Error` if the procedure refused these models
     notes: Sequence[str] = ()  # beyond those of the fit
-    places: Ints | None = None  # in the table, if the rows are new ones
+    places: slice | Ints | None = None  # in the table, if the rows are new ones
     counts: Ints | None = None  # of each model's rows in the table, if they are the fitted ones
     unanswered: int = 0  # new rows with a level that these models lack
 

@@ -77,7 +77,7 @@ class NewRows:
             if len(unknown := np.flatnonzero(grouped.groups.of_rows(found.columns) < 0)):
                 self.notes.append(many.no_model_for_rows(found.names(unknown)))
 
-    def of_part(self, part: Part) -> tuple[InMemorySource, Ints, int]:
+    def of_part(self, part: Part) -> tuple[InMemorySource, slice | Ints, int]:
         """The rows that a part can answer for, their places in the table, and how many more it was given."""
         groups, responses = np.divmod(part.members, self.grouped.width)
         rows, bounds = self.sorted.of_groups(groups * self.keyed, self.sorted.rows.names, numbered=True)
@@ -95,6 +95,8 @@ class NewRows:
             places = places + np.repeat(part.members * self.count, np.diff(bounds))
         elif self.grouped.responses:
             places = places * self.grouped.width + np.repeat(responses, np.diff(bounds))
+        if len(places) and places[-1] - places[0] == len(places) - 1 and (places[1:] > places[:-1]).all():
+            return rows, slice(int(places[0]), int(places[-1]) + 1), given - rows.rows
         return rows, places, given - rows.rows
 
     def labelled(self, columns: dict[str, Any]) -> dict[str, Any]:
