@@ -30,10 +30,11 @@ class Outcome(NamedTuple):
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
-    """The working folder, with examples/cars.csv, also as cars.csv, and its model cars.lm."""
+    """The working folder, with two examples, the cars also as cars.csv, and their model cars.lm."""
     (tmp_path / "examples").mkdir()
     for name in ("examples/cars.csv", "cars.csv"):
         shutil.copy(ROOT / "examples/cars.csv", tmp_path / name)
+    shutil.copy(ROOT / "examples/wages.csv", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     lm.fit("mpg ~ weight + hp", "cars.csv").save("cars.lm")
     return tmp_path
