@@ -16,6 +16,10 @@ def dummies(labels):
     return 1.0 * (labels[:, None] == np.unique(labels))
 
 
+def are_variances(theta):
+    return (theta[:3] > 0).all() and (len(theta) < 4 or theta[3] ** 2 <= theta[1] * theta[2])
+
+
 class Dense:
     """Rows are whitened, so an estimate is aᵀy, the residuals are e = My, and a variance is eᵀQe."""
 
@@ -72,17 +76,19 @@ class Dense:
         parts += [firm * np.outer(u, u), firm * np.add.outer(u, u)] if "u" in self.case.effects else []
         self.parts = parts = np.array(parts)
         theta = np.array([1, 1, 1, 0][: len(parts)]) * y.var() / 8
-        for _ in range(200):
+        for _ in range(100):
             inverse = np.linalg.inv(np.tensordot(theta, parts, 1))
             self.P = P = inverse - inverse @ X @ np.linalg.solve(X.T @ inverse @ X, X.T @ inverse)
             turned, moved = P @ parts, parts @ P @ y
             expected = np.einsum("aij,bji->ab", turned, turned) / 2
             step = np.linalg.solve(expected, moved @ P @ y / 2) - theta
-            theta = theta + step
-            if np.abs(step).max() < 1e-9 * theta[0]:
+            # At a boundary these steps do not shrink, and the plain route is the only reference.
+            if interior := np.abs(step).max() < 1e-9 * theta[0]:
                 break
-        # At a boundary, the likelihood's peak is not where this ends.
-        self.interior = (theta[:3] > 0).all() and (len(theta) < 4 or theta[3] ** 2 < theta[1] * theta[2])
+            while not are_variances(theta + step):
+                step /= 2
+            theta = theta + step
+        self.interior = interior
         self.theta, self.information = theta, moved @ P @ moved.T - expected
         self.white = inverse_root(np.tensordot(theta / theta[0], parts, 1))
 
