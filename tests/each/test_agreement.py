@@ -134,6 +134,23 @@ def test_groups_of_many_sizes_stay_stacked(options, monkeypatch):
             assert_same(table, "g", key, call(lm.fit("y ~ x * b + x:z + z", frame.filter(g=key), **options)))
 
 
+@pytest.mark.parametrize("options", [{}, {"frequencies": "f"}])
+def test_welch(frame, options):
+    frame = frame.with_columns(y2=pl.col("y") * pl.col("w"), y3=pl.when(pl.col("b")).then("y").otherwise(1.0))
+    for right in "b", "0 + a", "a * b":
+        models = lm.fit_each(f"~ {right}", frame, by="g", responses=["y", "y2", "y3"], cov="welch", **options)
+        assert right == "a * b" or any(part.fit.stacked for part in models._estimates.parts.parts)
+        for call in lambda m: m.coefficients(), lambda m: m.anova(type=3), lambda m: m.predict():
+            table = call(models)
+            for g, y in models:
+                single = call(lm.fit(f"{y} ~ {right}", frame.filter(g=g), cov="welch", **options))
+                rows = (table["g"] == g) & (table["response"] == y)
+                for name in set(single.columns) - {"term", "row"}:
+                    np.testing.assert_allclose(table[name][rows], single[name], rtol=1e-9, atol=1e-14)
+    with pytest.raises(lm.Error, match="cell"):
+        lm.fit_each("y ~ x", frame, by="g", cov="welch")
+
+
 @pytest.mark.parametrize("kind", [pl.Int64, pl.Date])
 @pytest.mark.parametrize("streamed", [False, True])
 def test_newey_west_stacks_the_groups_that_have_the_same_periods(kind, streamed, monkeypatch):

@@ -8,14 +8,12 @@ import numpy as np
 
 from lminfer import saved_values
 from lminfer.arrays import Floats
-from lminfer.covariance.groups import padded, run_rows, size_classes
 from lminfer.covariance.sandwich import Meat, Meats, Sandwich
 from lminfer.covariance.working import WorkingModel
 from lminfer.errors import Error
 from lminfer.fitting.covariance import Method, Replicates, coefficient_q_coords
 from lminfer.fitting.directions import overall_directions, unit_rows
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.rows import Rows
 from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.solution import Linear
 from lminfer.stacks import Members, per_model, shared
@@ -124,21 +122,6 @@ class Corrected(Sandwich):
     def of_coefficients(self, fit: Estimates) -> tuple[Floats, Floats]:
         std_error = np.where(fit.solution.kept, row_norms(self.root(fit, coefficient_q_coords(fit))), np.nan)
         return std_error, self.coefficient_df(fit).copy()
-
-    def of_means(self, fit: Estimates, rows: Rows) -> tuple[Floats, Floats | float]:
-        if not fit.stacked:
-            return super().of_means(fit, rows)
-        q_coords, counts = np.where(np.isnan(rows.variance)[:, None], np.nan, rows.q_coords()), rows.counts
-        starts = np.cumsum(counts) - counts
-        std_error, df = np.empty((2, len(q_coords) + 1))  # the padding goes to the last
-        for members in size_classes(counts, 8 * fit.rank**2):
-            if (index := run_rows(starts[members], counts[members])).size:
-                some, own = self.take(members), padded(q_coords, index)
-                std_error[index], df[index] = (
-                    row_norms(own @ some.meat.root) * some.scale(own),
-                    some.df(fit, own),
-                )
-        return std_error[:-1] * rows.by_row(fit.solution.residual_norm), df[:-1]
 
     def _can_test(self, directions: Floats) -> bool:
         defined = (

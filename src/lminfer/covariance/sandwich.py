@@ -9,7 +9,7 @@ import numpy as np
 
 from lminfer import saved_values
 from lminfer.arrays import Bools, Floats
-from lminfer.covariance.groups import square_root
+from lminfer.covariance.groups import padded, run_rows, size_classes, square_root
 from lminfer.fitting.covariance import UNEQUAL, Covariance, Method, Replicates, coefficient_q_coords
 from lminfer.fitting.directions import RANK_TOLERANCE, overall_directions
 from lminfer.fitting.estimates import Estimates
@@ -90,6 +90,10 @@ class Sandwich(Covariance):
         root *= per_quantity(fit.solution.residual_norm, 2)
         return root
 
+    def scale(self, q_coords: Floats) -> Floats:
+        """What multiplies each quantity's standard error."""
+        return np.ones(q_coords.shape[:-1])
+
     def take(self, members: Members) -> Self:
         return type(self)(self.meat._replace(root=self.meat.root[members]))
 
@@ -109,7 +113,23 @@ class Sandwich(Covariance):
             lengths[..., 0] / _MOST_CONDITION, _NOISE**0.5
         )
 
+    def _of_means_by_model(self, fit: Estimates, rows: Rows) -> tuple[Floats, Floats]:
+        """For a stack whose quantities each have their own df."""
+        q_coords, counts = np.where(np.isnan(rows.variance)[:, None], np.nan, rows.q_coords()), rows.counts
+        starts = np.cumsum(counts) - counts
+        std_error, df = np.empty((2, len(q_coords) + 1))  # the padding goes to the last
+        for members in size_classes(counts, 8 * fit.rank**2):
+            if (index := run_rows(starts[members], counts[members])).size:
+                some, own = self.take(members), padded(q_coords, index)
+                std_error[index], df[index] = (
+                    row_norms(own @ some.meat.root) * some.scale(own),
+                    some.df(fit, own),
+                )
+        return std_error[:-1] * rows.by_row(fit.solution.residual_norm), df[:-1]
+
     def of_means(self, fit: Estimates, rows: Rows) -> tuple[Floats, Floats | float]:
+        if fit.stacked and not self.uniform:
+            return self._of_means_by_model(fit, rows)
         if not self.uniform or len(self.meat.lone) or not shared(self._well_conditioned):
             if fit.stacked:
                 raise Uneven

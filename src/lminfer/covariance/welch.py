@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from lminfer import saved_values
-from lminfer.arrays import Floats
+from lminfer.arrays import Floats, Ints
 from lminfer.covariance.cluster_scores import unit_residuals
 from lminfer.covariance.heteroskedastic import HC2
 from lminfer.covariance.sandwich import Meat, Meats, Sandwich
@@ -21,67 +21,96 @@ from lminfer.fitting.span import Span
 from lminfer.numerics.doubles import widen
 from lminfer.numerics.matrices import product
 from lminfer.numerics.solution import Q_COORDS
+from lminfer.stacks import Members, alone_if, per_model, shared
 from lminfer.text.catalogue import covariance as words
+
+# A model of a stack with a cell whose variance is this far below the largest needs more care.
+_LEAST_SHARE = 1e-6
 
 
 class _Cells(NamedTuple):
     """Sets of rows that have the same Q coordinates."""
 
     key: Floats  # one irregular blend of those coordinates
+    models: Ints  # in a stack
     q_coords: Floats
     sizes: Floats
     squares: Floats  # of the residuals
 
 
-def _grouped(rank: int, key: Floats, sizes: Floats, squares: Floats) -> tuple[Any, Floats, Floats]:
+def _grouped(
+    fit: Estimates, key: Floats, models: Ints, sizes: Floats, squares: Floats
+) -> tuple[Ints, Floats, Floats]:
     """One entry's position for each cell, and the cells' sums."""
-    order = np.argsort(key)
-    starts = np.flatnonzero(np.diff(key[order], prepend=-np.inf) > 1e-12 * np.abs(key).max(initial=0.0))
-    if len(starts) > rank:
+    order = np.lexsort((key, models)) if fit.stacked else np.argsort(key)
+    apart = np.diff(key[order], prepend=-np.inf) > 1e-12 * np.abs(key).max(initial=0.0)
+    if fit.stacked:
+        apart |= np.diff(models[order], prepend=-1) > 0
+    starts = np.flatnonzero(apart)
+    cells = np.bincount(models[order[starts]], minlength=fit.shape[0]) if fit.stacked else len(starts)
+    if shared(cells > fit.rank):
         raise Error(words.not_cell_means())
     return order[starts], np.add.reduceat(sizes[order], starts), np.add.reduceat(squares[order], starts)
 
 
 def _of_batch(rows: FittedRows) -> _Cells:
-    rank, forms = rows.fit.rank, rows.fit.solution.row_forms[:, Q_COORDS:]
+    rank, forms = rows.fit.rank, rows.fit.solution.row_forms[..., Q_COORDS:, :]
     blend = np.random.default_rng(0).normal(size=(1, rank))
     key = rows.evaluate(product(widen(blend), forms))[0, 0]
     copies = rows.frequencies
-    first, sizes, squares = _grouped(rank, key, copies, copies * unit_residuals(rows) ** 2)
-    return _Cells(key[first], rows.q_coords_at(rows.places_of(first)), sizes, squares)
+    models = rows.models if rows.fit.stacked else np.broadcast_to(0, rows.size)
+    first, sizes, squares = _grouped(rows.fit, key, models, copies, copies * unit_residuals(rows) ** 2)
+    return _Cells(key[first], models[first], rows.q_coords_at(rows.places_of(first)), sizes, squares)
 
 
-def _joined(rank: int, parts: list[_Cells]) -> _Cells:
-    key, q_coords, sizes, squares = map(np.concatenate, zip(*parts, strict=True))
-    first, sizes, squares = _grouped(rank, key, sizes, squares)
-    return _Cells(key[first], q_coords[first], sizes, squares)
+def _joined(fit: Estimates, parts: list[_Cells]) -> _Cells:
+    key, models, q_coords, sizes, squares = map(np.concatenate, zip(*parts, strict=True))
+    first, sizes, squares = _grouped(fit, key, models, sizes, squares)
+    return _Cells(key[first], models[first], q_coords[first], sizes, squares)
 
 
 class Welch(Sandwich):
     name = "welch"
     allows = frozenset()
     uniform = False
+    vectorised = True
 
     def __init__(self, means: Floats, variances: Floats, sizes: Floats) -> None:
         """`means` has the direction of each cell's mean in Q coordinates. They are orthonormal."""
-        super().__init__(Meat(means.T * np.sqrt(variances), means[sizes == 1]))
+        super().__init__(Meat(means.mT * np.sqrt(variances)[..., None, :], means[sizes == 1]))
         self.means, self.variances, self.sizes = means, variances, sizes
 
     @classmethod
     def estimate(cls, fit: Estimates) -> Self:
-        cells = reduce_rows(fit, _of_batch, partial(_joined, fit.rank))
-        return cls(unit_rows(cells.q_coords), cells.squares / np.maximum(cells.sizes - 1, 1), cells.sizes)
+        cells = reduce_rows(fit, _of_batch, partial(_joined, fit))
+        means, variances, sizes = (
+            unit_rows(cells.q_coords),
+            cells.squares / np.maximum(cells.sizes - 1, 1),
+            cells.sizes,
+        )
+        if fit.stacked:
+            alone_if(np.bincount(cells.models, minlength=fit.shape[0]) != fit.rank)
+            means = means.reshape(-1, fit.rank, fit.rank)
+            variances, sizes = variances.reshape(-1, fit.rank), sizes.reshape(-1, fit.rank)
+            thin = variances <= _LEAST_SHARE * variances.max(axis=1, keepdims=True)
+            alone_if((thin | (sizes == 1)).any(axis=1))
+        return cls(means, variances, sizes)
+
+    def take(self, members: Members) -> Self:
+        return type(self)(self.means[members], self.variances[members], self.sizes[members])
 
     def welch_df(self, q_coords: Floats, variances: Floats) -> Floats:
-        """`variances` may have a leading axis of runs."""
-        shares = (unit_rows(q_coords) @ self.means.T) ** 2
+        """`variances` may have a leading axis of runs, or of a stack's models."""
+        shares = (unit_rows(q_coords) @ self.means.mT) ** 2
         variances = variances / np.maximum(variances.max(axis=-1, keepdims=True), 1e-300)
-        uncertainty = variances**2 / np.maximum(self.sizes - 1, 1) @ shares.T**2
-        df: Floats = (variances @ shares.T) ** 2 / np.where(uncertainty > 0, uncertainty, np.nan)
+        squares = variances**2 / np.maximum(self.sizes - 1, 1)
+        variance = (variances[..., None, :] @ shares.mT)[..., 0, :]
+        uncertainty = (squares[..., None, :] @ shares.mT**2)[..., 0, :]
+        df: Floats = variance**2 / np.where(uncertainty > 0, uncertainty, np.nan)
         return df
 
     def johansen(self, directions: Floats, variances: Floats) -> tuple[Floats, Floats]:
-        count, roots = len(directions), self.means @ directions.T * np.sqrt(variances)[..., None]
+        count, roots = directions.shape[-2], self.means @ directions.mT * np.sqrt(variances)[..., None]
         shares = np.sum(np.linalg.qr(roots)[0] ** 2, axis=-1)
         uncertainty = np.sum(shares**2 / np.maximum(self.sizes - 1, 1), axis=-1)
         return count / (count + 2 * uncertainty - 6 * uncertainty / (count + 2)), count * (count + 2) / (
@@ -92,10 +121,11 @@ class Welch(Sandwich):
         return np.where(self.rests_alone(q_coords), np.nan, self.welch_df(q_coords, self.variances))
 
     def joint(self, fit: Estimates, directions: Floats) -> tuple[float, float]:
-        if not len(directions) or not np.isfinite(directions).all() or self.rests_alone(directions).any():
+        finite = shared(np.isfinite(directions).all(axis=(-2, -1)))
+        if not directions.shape[-2] or not finite or self.rests_alone(directions).any():
             return math.nan, math.nan
         factor, df = self.johansen(directions, self.variances)
-        return float(factor), float(df)
+        return per_model(factor), per_model(df)
 
     def description(self, fit: Estimates) -> str:
         return words.welch(fit.rank)

@@ -114,7 +114,7 @@ class Rows:
         return chosen if isinstance(self._shown, slice) else self._shown[chosen]
 
     def forms_at(self, forms: Doubles, places: Ints | slice) -> Floats:
-        """Linear forms at some rows, by their places in the batch (in order, for a stack): rows × forms."""
+        """Linear forms at some rows, by their places in the batch (a stack's by model): rows × forms."""
         whole, fit = self.columns, self.fit
         arrays = [None if column is None else column[places] for column in whole.arrays]
         cells = (
@@ -122,7 +122,9 @@ class Rows:
         )
         count, bounds = len(range(self.batch.rows)[places] if isinstance(places, slice) else places), None
         if self.batch.bounds is not None:
-            bounds = np.searchsorted(np.arange(self.batch.rows)[places], self.batch.bounds)
+            bounds = np.searchsorted(
+                np.sort(np.arange(self.batch.rows)[places], stable=True), self.batch.bounds
+            )
         columns = Columns(whole.basis, arrays, cells, count)
         values: Floats = evaluate(columns, self.scaling, forms, precise=fit.solution.delicate, bounds=bounds)[
             0
