@@ -76,7 +76,8 @@ def tracked(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
     def call(*args: Arguments.args, **options: Arguments.kwargs) -> Any:
         outer = _behind_call.get()
         inputs = _inputs_of((*args, *options.values()))
-        inputs.update(outer or ())
+        if outer:
+            inputs |= outer
         token = _behind_call.set(inputs)
         try:
             result = function(*args, **options)

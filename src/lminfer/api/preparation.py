@@ -38,7 +38,9 @@ class Fitter(NamedTuple):
             raise Uneven
         covariance = self.estimator.estimate(fit)
         notes = (*source.notes(all_columns(fit.schema.request)), *fill_notes(solved, source))
-        return by_reml(Estimates(solved, covariance, source if source.repeatable else None, notes))
+        if notes or covariance is not CLASSICAL or not source.repeatable:
+            fit = Estimates(solved, covariance, source if source.repeatable else None, notes)
+        return by_reml(fit)
 
 
 def prepare(

@@ -1,12 +1,12 @@
 """Tables in memory as sources: polars, pandas, Arrow, NumPy records and dicts of columns."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from lminfer.data.conversion import check_aligned, is_plain_series, library_of, sliceable
-from lminfer.data.source import Batch, Source, UnknownColumn
+from lminfer.data.source import Batch, Result, Source, UnknownColumn
 from lminfer.errors import Error
 from lminfer.text.catalogue import data
 from lminfer.threads import thread_count
@@ -24,6 +24,10 @@ def _is_read_in_place(values: Any) -> bool:
     if isinstance(values, np.ndarray):
         return type(values) is np.ndarray and values.dtype.kind in "fi" and values.itemsize >= 4
     return is_plain_series(values) and not values.null_count()
+
+
+def _is_one_batch(rows: int, columns: int) -> bool:
+    return rows < 2 * _FEWEST_ROWS and rows * columns < 32 * _FEWEST_ROWS
 
 
 def row_place(row: int) -> str:
@@ -87,7 +91,7 @@ class FrameSource(Source):
 
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
         raw, rows = self._raw(columns)
-        if rows < 2 * _FEWEST_ROWS and rows * len(raw) < 32 * _FEWEST_ROWS:
+        if _is_one_batch(rows, len(raw)):
             if rows:
                 yield Batch(raw, rows, 0, row_place, self.origin)
             return
@@ -100,6 +104,17 @@ class FrameSource(Source):
             batch = Batch(part, min(size, rows - start), start, row_place, self.origin)
             batch.total = rows
             yield batch
+
+    def reduce(
+        self,
+        columns: Sequence[str],
+        work: Callable[[Batch], Result],
+        combine: Callable[[list[Result]], Result],
+    ) -> Result | None:
+        """A small table needs no threads and no progress bar."""
+        if self.library and (rows := len(self.table)) and _is_one_batch(rows, len(columns)):
+            return work(self.whole(columns))
+        return super().reduce(columns, work, combine)
 
     def share_read(self, rows: int) -> float | None:
         return rows / len(self.table) if self.library else None

@@ -21,7 +21,9 @@ from lminfer.table import Coded
 
 def t_statistics(difference: Floats, std_error: Floats) -> Floats:
     """NaN where there is no error to compare with."""
-    return difference / (std_error if std_error.all() else np.where(std_error == 0, np.nan, std_error))
+    if np.count_nonzero(std_error) < std_error.size:
+        std_error = np.where(std_error == 0, np.nan, std_error)
+    return difference / std_error
 
 
 def t_p_values(statistic: Floats, df: Floats | float, alternative: str = "two-sided") -> Floats:

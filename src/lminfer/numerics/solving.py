@@ -95,7 +95,7 @@ def solve(plan: Plan, moments: Moments, units: Floats, *, whole: bool = True) ->
     Unless `whole`, a stack puts off keeping its matrices. Its plan may have a `build` for each model, if they
     differ only in their multipliers.
     """
-    weight_root: PerModel = moments.scaling[SCALE, ..., plan.weight_column] ** 0.5
+    weight_root: PerModel = moments.scaling[SCALE].T[plan.weight_column] ** 0.5
     if moments.gram.ndim == 3:
         plan = _without_constant(plan) if moments.within else plan
         work: Any = Work(*map(np.zeros, _work_shapes(plan, moments)))
