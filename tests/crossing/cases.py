@@ -85,7 +85,7 @@ class Case(NamedTuple):
             if robust or sampling:
                 return "pass over|all the rows"
             if self.effects in ("| firm + h", "| h[u]"):
-                return "one factor"
+                return "all the rows together"
         return None
 
 
@@ -177,14 +177,16 @@ def covering(rng):
         for pair in product(product([one], FEATURES[one]), product([other], FEATURES[other]))
     ]
     met, cases = set(), []
-    for pair in wanted:
-        if pair not in met:
-            columns = [rng.choice(values, 60).tolist() for values in FEATURES.values()]
-            drawn = [Case(*values)._replace(**dict(pair)) for values in zip(*columns, strict=True)]
-            drawn += [case._replace(**{**NEUTRAL, **dict(pair)}) for case in drawn[:10]]
-            case = max(drawn, key=lambda case: -1 if case.refusal else len(pairs_in(case) - met))
-            met |= {pair} if case.refusal else pairs_in(case)
-            cases.append(case)
+    for pair in sorted(wanted, key=lambda pair: -len(FEATURES[pair[0][0]]) * len(FEATURES[pair[1][0]])):
+        if pair in met:
+            continue
+        case = Case(**NEUTRAL | dict(pair))
+        for name in [] if case.refusal else 2 * rng.permutation(Case._fields).tolist():
+            values = [dict(pair)[name]] if name in dict(pair) else rng.permutation(FEATURES[name]).tolist()
+            others = (case._replace(**{name: value}) for value in values)
+            case = max((other for other in others if not other.refusal), key=lambda c: len(pairs_in(c) - met))
+        met |= {pair} if case.refusal else pairs_in(case)
+        cases.append(case)
     return cases
 
 
