@@ -27,7 +27,7 @@ def start(arguments, stdout=subprocess.PIPE, **variables):
 def test_a_fit_imports_only_what_it_needs():
     _, imports = start(FIT, PYTHONPROFILEIMPORTTIME="1").communicate()
     assert b"scipy.special" in imports
-    assert not any(name in imports for name in (b"numba", b"matplotlib", b"jinja2"))
+    assert not any(name in imports for name in (b"numpy.f2py.", b"numba", b"matplotlib", b"jinja2"))
 
 
 def test_help_imports_nothing_heavy():

@@ -2,7 +2,9 @@
 
 import inspect
 import re
+import sys
 from collections.abc import Callable, Sequence
+from importlib.util import LazyLoader, find_spec, module_from_spec
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, get_args
 
 import click
@@ -131,6 +133,7 @@ class Command(click.Command):
         return Error(usage.unknown_option(self.name, flag, [quoted(f"--{option}") for option in near]))
 
     def invoke(self, context: click.Context) -> None:
+        _defer_numpys_extras()
         from lminfer.cli.call import Call
         from lminfer.cli.output import chosen_format, write
 
@@ -148,6 +151,18 @@ class Command(click.Command):
             if options:
                 with formatter.section(title):
                     formatter.write_dl([(f"{o.flag} {o.value}".strip(), o.help) for o in options], col_max=20)
+
+
+def _defer_numpys_extras() -> None:
+    """scipy.special names every submodule of NumPy, and these two would slow a small fit by a tenth."""
+    import numpy
+
+    for name in ("f2py", "testing"):
+        if f"numpy.{name}" not in sys.modules and (spec := find_spec(f"numpy.{name}")) and spec.loader:
+            spec.loader = LazyLoader(spec.loader)
+            sys.modules[spec.name] = module = module_from_spec(spec)
+            spec.loader.exec_module(module)
+            setattr(numpy, name, module)
 
 
 def write_opening(

@@ -1,5 +1,6 @@
 """The program as a process: its threads, standard streams, signals and exit."""
 
+import atexit
 import codecs
 import gc
 import io
@@ -7,6 +8,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NoReturn
 
 from lminfer.cli.commands import PROGRAM
@@ -25,7 +27,8 @@ def main() -> NoReturn:
     """The entry point of `lminfer`."""
     if "_LMINFER_COMPLETE" in os.environ:
         PROGRAM.main(prog_name="lminfer")
-    received = _catch_signals()
+    received, outcome = _catch_signals(), list[int]()
+    atexit.register(_leave, outcome)  # first, so that it runs after every other clean-up
     try:
         # Most objects are made by imports and live to the end, so looking for garbage among them is waste.
         gc.set_threshold(200_000)
@@ -39,18 +42,17 @@ def main() -> NoReturn:
         complain("Interrupted.")
         status = 128 + (received[0] if received else signal.SIGINT)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    gc.freeze()  # or the exit would search every imported object for garbage, as long as a small fit takes
-    _drop_unwritten_output()
+    outcome.append(status)
     sys.exit(status)
 
 
-def _drop_unwritten_output() -> None:
-    """After a closed pipe or a full disk, Python would try the write again as it exits, and complain."""
-    try:
-        if sys.stdout is not None:
-            sys.stdout.flush()
-    except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+def _leave(outcome: list[int]) -> None:
+    """Exit without taking the interpreter apart, which takes as long as a small fit."""
+    for status in outcome:
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            with suppress(OSError):
+                stream.flush()
+        os._exit(status)
 
 
 def _catch_signals() -> list[int]:
