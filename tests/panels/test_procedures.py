@@ -207,3 +207,12 @@ def test_a_model_of_effects_alone_says_that_it_has_no_coefficients():
     for method in model.estimate, model.region, model.retention, model.adjusted, model.plot.coefficients:
         with pytest.raises(lm.Error, match="no coefficients"):
             method()
+
+
+def test_robust_errors_with_nothing_left_to_estimate(tmp_path):
+    wages = pl.read_csv("examples/wages.csv")
+    exact = lm.fit("I(2 * hours) ~ hours | worker + year", wages, cov="HC1")
+    assert "alarm" not in exact.check()["verdict"][:6] and len(exact.influence()) == exact.n
+    assert exact.press()["press"][0] < 1e-12
+    lm.fit("wage ~ 1 | worker + year", wages, cov="robust").save(tmp_path / "effects.lm")
+    assert lm.load(tmp_path / "effects.lm", data=wages).n == exact.n

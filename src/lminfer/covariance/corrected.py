@@ -178,7 +178,7 @@ class Corrected(Sandwich):
         new, old = (root @ root.T for root in (again.meat.root, self.meat.root))
         if (
             again.meat.clusters != self.meat.clusters
-            or np.abs(new - old).max() > 1e-4 * np.abs(old).max() + 1e-20
+            or np.abs(new - old).max(initial=0.0) > 1e-4 * np.abs(old).max(initial=0.0) + 1e-20
         ):
             raise Error(words.other_clusters())
         return again

@@ -159,7 +159,7 @@ def check(fit: Estimates, *, data: Data = None) -> Table:
     ['unequal variance', 'non-normality', 'curvature']
     """
     fit = fit if isinstance(data, Iterator) else given_rows(fit, data)
-    whole, left_out = fit.effects.with_leverage(fit, dummies=True)
+    whole, left_out = (fit, []) if fit.perfect else fit.effects.with_leverage(fit, dummies=True)
     findings, notes = _of_residuals(whole, data if whole is fit else None)
     if whole.effects.absorbed:
         notes.append(checked_within(left_out))
