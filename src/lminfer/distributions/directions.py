@@ -122,7 +122,9 @@ def _perpendicular(directions: AnyArray, leaders: Floats) -> AnyArray:
     mirror = leaders.copy()
     mirror[:, 0] += np.where(leaders[:, 0] > -0.371, 1, -1)
     mirror = (mirror / np.linalg.norm(mirror, axis=1, keepdims=True)).astype(np.float32)
-    reflected: AnyArray = (directions @ mirror[:, 1:, None]) * (-2 * mirror[:, None, :])
+    # Not matmul, whose float32 kernel in OpenBLAS can warn of an invalid value where there is none.
+    along = np.einsum("lej,lj->le", directions, mirror[:, 1:])
+    reflected: AnyArray = along[..., None] * (-2 * mirror[:, None, :])
     reflected[..., 1:] += directions
     return reflected
 
