@@ -242,7 +242,7 @@ def test_the_bins_of_pandas_keep_their_names(tmp_path):
     frame = pd.DataFrame({"g": pd.cut(np.arange(24), [0, 5, 12, 30], right=False), "y": Y})
     frame.to_feather(tmp_path / "t")
     assert terms("y ~ g", pa.table(frame)) == terms("y ~ g", frame)
-    # In a fresh process: once pandas has registered its type, pyarrow cannot open the file at all.
+    # In a fresh process, where pandas has registered no type.
     code = "import sys, lminfer as lm; print(list(lm.fit('y ~ g', sys.argv[1]).coefficients()['term']))"
     shown = subprocess.check_output([sys.executable, "-c", code, tmp_path / "t"], text=True)
     assert shown.strip() == str(terms("y ~ g", frame))

@@ -1,6 +1,7 @@
 """Parquet and Arrow files. pyarrow reads them, since polars loses the order of levels."""
 
 from collections.abc import Container, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import polars as pl
@@ -13,6 +14,10 @@ from lminfer.readers.cells import tidy
 from lminfer.readers.source import LocalFile
 
 _PANDAS_INDEX = "__index_level_"
+
+
+def _is_pandas_bins(dtype: Any) -> bool:
+    return getattr(getattr(dtype, "value_type", dtype), "extension_name", None) == "pandas.interval"
 
 
 class ColumnarReader(reader.Reader):
@@ -88,12 +93,14 @@ class ColumnarReader(reader.Reader):
     def _open_arrow(self, file: Any, fields: list[int] | None = None) -> Any:
         opener = pa.ipc.open_file if self.source.magic.startswith(b"ARROW1") else pa.ipc.open_stream
         options = pa.ipc.IpcReadOptions(included_fields=fields)
-        try:
+        # With pandas's type for bins registered, pyarrow fails here or, before version 27, at a batch.
+        with suppress(TypeError):
+            opened = opener(file, options=options)
+            if not any(map(_is_pandas_bins, opened.schema.types)):
+                return opened
+        file.seek(0)
+        with arrow.without_pandas_intervals():
             return opener(file, options=options)
-        except TypeError:
-            file.seek(0)
-            with arrow.without_pandas_intervals():
-                return opener(file, options=options)
 
     def _arrays(self, places: list[int]) -> Iterator[list[Any]]:
         size = max(100, reader.BLOCK_BYTES // 8 // len(places))
