@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from lminfer.report.side_by_side import side_by_side
     from lminfer.table import Table
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Each name is imported when it is first used, so that importing the package costs nothing.
 _HOMES = {
