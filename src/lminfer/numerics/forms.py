@@ -7,7 +7,7 @@ from lminfer.numerics.doubles import Doubles, add_product
 from lminfer.numerics.jit import Kernel
 from lminfer.numerics.layout import MONOMIAL
 from lminfer.numerics.matrices import LANE_SECONDS, ROW_SECONDS, add_multiple, clear, get
-from lminfer.numerics.primitives import adjacent, pick
+from lminfer.numerics.primitives import adjacent, multiply_add, pick
 from lminfer.numerics.tiles import Columns, Feed, Tile, capacity, load, reset_summary
 from lminfer.stacks import models_first
 
@@ -28,17 +28,16 @@ def _add_products(tile: Tile, target: int, column: int, monomial: int, rows: int
             high[r] += a[r] * b[r]
 
 
-def _sum_monomials(times: Floats, values: Floats, count: int, rows: int, total: Floats) -> None:
-    """Σ times·values over the first monomials in float64, three a round to spare loads and stores."""
-    constant = times[0] if count else 0.0
-    for r in adjacent(rows):
-        total[r] = constant
-    for j in range(1, count, 3):
-        k, m = min(j + 1, count - 1), min(j + 2, count - 1)
-        a, b, c = times[j], times[k] if k > j else 0.0, times[m] if m > k else 0.0
-        first, second, third = values[j], values[k], values[m]
+def _add_monomials(times: Floats, values: Floats, count: int, by: Floats, rows: int, total: Floats) -> None:
+    """Add by·Σ times·values over the first monomials in float64, four a round to spare loads and stores."""
+    for j in range(0, count, 4):
+        k, m, n = min(j + 1, count - 1), min(j + 2, count - 1), min(j + 3, count - 1)
+        a, b, c, d = times[j], times[k] if k > j else 0.0, times[m] if m > k else 0.0, times[n] if n > m else 0.0
+        first, second, third, fourth = values[j], values[k], values[m], values[n]
         for r in adjacent(rows):
-            total[r] += a * first[r] + b * second[r] + c * third[r]
+            some = multiply_add(b, second[r], a * first[r])
+            some = multiply_add(d, fourth[r], multiply_add(c, third[r], some))
+            total[r] = multiply_add(by[r], some, total[r])
 
 
 def _combine(
@@ -46,7 +45,8 @@ def _combine(
 ) -> None:
     """Sum the first `slots` slots, by row i of the matrix or, if `split`, by the row that slot i touches."""
     summed = 0 if split or precise else min(slots, feed.monomial_count)
-    _sum_monomials(matrix[0, i], tile.values[0], summed, rows, tile.spare[0, _SUM])
+    clear(tile.spare[0, _SUM, :rows])
+    _add_monomials(matrix[0, i], tile.values[0], summed, tile.values[0, 0], rows, tile.spare[0, _SUM])
     if precise:
         clear(tile.spare[1, _SUM, :rows])
     for j in range(summed, slots):
@@ -81,8 +81,11 @@ def _evaluate_tile(
         clear(square)
         clear(tile.spare[1, _SQUARE, :rows])
         for i in range(len(feed.slots)):
-            _combine(feed, tile, lower, i, i >= feed.monomial_count, i + 1, rows, precise)
-            _add_products(tile, _SQUARE, _SUM, feed.slots[i, MONOMIAL], rows, precise)
+            if i < feed.monomial_count and not precise:
+                _add_monomials(lower[0, i], tile.values[0], i + 1, tile.values[0, i], rows, square)
+            else:
+                _combine(feed, tile, lower, i, i >= feed.monomial_count, i + 1, rows, precise)
+                _add_products(tile, _SQUARE, _SUM, feed.slots[i, MONOMIAL], rows, precise)
         for r in adjacent(rows):  # rounding must not make it negative
             square[r] = pick(square[r] < 0, 0.0, square[r])
         _write(tile, _SQUARE, out, forms.shape[1], start, rows)
