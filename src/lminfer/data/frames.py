@@ -1,6 +1,7 @@
 """Tables in memory as sources: polars, pandas, Arrow, NumPy records and dicts of columns."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -115,6 +116,11 @@ class FrameSource(Source):
         if self.library and (rows := len(self.table)) and _is_one_batch(rows, len(columns)):
             return work(self.whole(columns))
         return super().reduce(columns, work, combine)
+
+    def in_small_batches(self) -> Source:
+        small = copy(self)
+        small.transformed = True
+        return small
 
     def share_read(self, rows: int) -> float | None:
         return rows / len(self.table) if self.library else None

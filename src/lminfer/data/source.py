@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from lminfer.arrays import Bools, Ints
+from lminfer.arrays import AnyArray, Bools, Ints
 from lminfer.columns import Column, tidy
 from lminfer.data.conversion import FEW_ROWS, convert, missing_rows, numbers_and_gaps
 from lminfer.errors import Error
@@ -31,6 +31,7 @@ class Batch:
     """Some rows. A column is converted when it is first asked for, on the thread that asks."""
 
     total: int | None = None  # the rows in the whole source, if this is one slice of a table in memory
+    results: dict[str, AnyArray] | None = None  # columns of `total` rows that its results are gathered in
     bounds: Ints | None = None  # for a stack of models: where each one's rows start, and the last one's stop
     numbers: Ints | None = None  # each row's number in the user's data, if the rows have been sorted
     left_out: Bools | None = None  # rows that a fit must not use, though they are whole
@@ -112,6 +113,10 @@ class Source(ABC):
     def keeps_order(self) -> bool:
         """Whether the rows are sure to come in the same order on each run."""
         return True
+
+    def in_small_batches(self) -> "Source":
+        """The same rows, in batches so small that the columns worked from one stay in the cache."""
+        return self
 
     def share_read(self, rows: int) -> float | None:
         return None

@@ -12,7 +12,7 @@ from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates, user_units
 from lminfer.fitting.rows import FittedRows
 from lminfer.fitting.second_pass import map_rows
-from lminfer.fitting.whole_columns import whole_columns
+from lminfer.fitting.whole_columns import result_column, whole_columns
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.kept_columns import Keep, keep_in, keeping, labelled, labelled_parts
 from lminfer.table import Step, Table
@@ -79,24 +79,24 @@ def _table(fit: Estimates, columns: Mapping[str, AnyArray]) -> Table:
     )
 
 
-def standardized(rows: FittedRows) -> tuple[Floats, Floats]:
+def standardized(rows: FittedRows, out: Floats | None = None) -> tuple[Floats, Floats]:
     """The standardized residuals and √(1 − h), both NaN at leverage 1. The rows need their leverage."""
     residual_sd = 1 - rows.leverage
     if residual_sd.min(initial=1.0) < LEAST_ONE_LESS_H:
         residual_sd[residual_sd < LEAST_ONE_LESS_H] = np.nan
     np.sqrt(residual_sd, out=residual_sd)
-    residual = rows.residual / (rows.fit.sigma or math.nan)
+    residual = np.divide(rows.residual, residual_sd, out=out)
+    residual /= rows.fit.sigma or math.nan
     if rows.weight is not None:
         residual *= np.sqrt(rows.weight)
-    residual /= residual_sd
     return residual, residual_sd
 
 
-def studentized(residual: Floats, df: int) -> Floats:
+def studentized(residual: Floats, df: int, out: Floats | None = None) -> Floats:
     """From standardized residuals; infinite where the other rows are fitted exactly."""
     if df < 2:
         return np.full_like(residual, np.nan)
-    rest = np.square(residual)
+    rest = np.square(residual, out=out)
     np.subtract(df, rest, out=rest)
     if np.fmin.reduce(rest, initial=df) < 1e-14 * df:
         rest[rest < 1e-14 * df] = 0.0
@@ -109,20 +109,20 @@ def studentized(residual: Floats, df: int) -> Floats:
 
 def influence_columns(rows: FittedRows) -> dict[str, AnyArray]:
     """One batch of the table, for `map_rows(fit, influence_columns, leverage=True)`."""
-    fit, leverage = rows.fit, rows.leverage
-    residual, residual_sd = standardized(rows)
-    deleted = studentized(residual, fit.df_resid)
+    fit, leverage, column = rows.fit, rows.leverage, partial(result_column, rows.batch, count=rows.size)
+    residual, residual_sd = standardized(rows, column("standardized"))
+    deleted = studentized(residual, fit.df_resid, column("studentized"))
     if leverage.max(initial=0.0) > 1 - 2 * LEAST_ONE_LESS_H:
         leverage[np.isnan(residual_sd)] = 1.0
         rows.residual[np.isnan(residual_sd)] = 0.0
-    pull = np.sqrt(leverage)
-    pull /= residual_sd
-    cooks_d = np.multiply(residual, pull, out=residual_sd)
-    np.square(cooks_d, out=cooks_d)
-    cooks_d /= fit.rank + fit.effects.rank or math.nan
+    dffits = np.sqrt(leverage, out=column("dffits"))
+    dffits /= residual_sd
+    cooks_d = np.multiply(residual, dffits, out=column("cooks_d"))
+    cooks_d *= cooks_d
+    cooks_d *= 1 / (fit.rank + fit.effects.rank or math.nan)
     with np.errstate(invalid="ignore"):
-        pull *= deleted
-    fitted = response(rows) - rows.residual
+        dffits *= deleted
+    fitted = np.subtract(response(rows), rows.residual, out=column("fitted"))
     if fit.schema.offsets:
         fitted += rows.offset
     return {
@@ -133,7 +133,7 @@ def influence_columns(rows: FittedRows) -> dict[str, AnyArray]:
         "standardized": residual,
         "studentized": deleted,
         "cooks_d": cooks_d,
-        "dffits": pull,
+        "dffits": dffits,
     }
 
 

@@ -113,7 +113,7 @@ def map_rows(
     extra: Sequence[str] = (),
 ) -> Iterator[Result]:
     """As `reduce_rows`, but yields each batch's result as it comes; a change is refused after the last."""
-    source, total = own_source(fit, data), None
+    source, total = own_source(fit, data).in_small_batches(), None
     work_on_batch = partial(_witnessed, Estimates(fit.solved, fit.covariance), work, leverage)
     for result, witness in source.map(_columns(fit, extra), work_on_batch):
         total = witness if total is None else total + witness

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from lminfer.arrays import AnyArray
+from lminfer.arrays import AnyArray, Floats
 from lminfer.data.source import Batch, until_settled
 from lminfer.fitting.rows import Rows
 
@@ -43,23 +43,36 @@ def whole_columns(
     return until_settled(attempt)
 
 
+def result_column(batch: Batch, name: str, count: int) -> Floats:
+    """An empty column for a batch's result of that name: where `whole_columns` would copy it, if known."""
+    return (
+        np.empty(count) if batch.results is None else _place_in_whole(batch, name, (count,), np.dtype(float))
+    )
+
+
+def _place_in_whole(batch: Batch, name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> AnyArray:
+    assert batch.results is not None and batch.total is not None
+    if name not in batch.results:  # setdefault is atomic, so racing threads agree on one array
+        batch.results.setdefault(name, _aligned_empty((batch.total, *shape[1:]), dtype))
+    return batch.results[name][batch.start : batch.start + shape[0]]
+
+
 def _place(work: Callable[[Item], dict[str, Any]], whole: dict[str, AnyArray], item: Item) -> dict[str, Any]:
     """If the source's length is known, copy on the worker's thread, while the values are in its cache."""
-    part = work(item)
     batch = item.batch if isinstance(item, Rows) else item
     if batch.total is None:
-        return part
-    part = dict(part)
+        return work(item)
+    batch.results = whole
+    part = dict(work(item))
     for name, values in part.items():
         if isinstance(values, np.ndarray):
-            if name not in whole:  # setdefault is atomic, so racing threads agree on one array
-                whole.setdefault(name, _room((batch.total, *values.shape[1:]), values.dtype))
-            placed = part[name] = _Placed(batch.start, batch.start + len(values))
-            whole[name][placed.start : placed.stop] = values
+            # NumPy skips the copy of a `result_column` to itself.
+            _place_in_whole(batch, name, values.shape, values.dtype)[:] = values
+            part[name] = _Placed(batch.start, batch.start + len(values))
     return part
 
 
-def _room(shape: tuple[int, ...], dtype: np.dtype[Any]) -> AnyArray:
+def _aligned_empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> AnyArray:
     """An empty array that starts and ends inside huge pages, since a ragged end costs hundreds of faults."""
     size = math.prod(shape) * dtype.itemsize
     if size < _HUGE_PAGE or dtype.hasobject:

@@ -36,10 +36,16 @@ def t_multiplier(level: float, df: Floats | float, alternative: str = "two-sided
     return t_critical((1 - level) / (2 if alternative == "two-sided" else 1), df)
 
 
-def interval(centre: Floats, half_width: Floats, alternative: str = "two-sided") -> dict[str, Floats]:
+def interval(
+    centre: Floats,
+    half_width: Floats,
+    alternative: str = "two-sided",
+    out: tuple[Floats | None, Floats | None] = (None, None),
+) -> dict[str, Floats]:
+    """The limits, written to `out` if given. The upper may take the place of `half_width`."""
     return {
-        "lower": centre - (half_width if alternative != "less" else half_width + np.inf),
-        "upper": centre + (half_width if alternative != "greater" else half_width + np.inf),
+        "lower": np.subtract(centre, half_width if alternative != "less" else half_width + np.inf, out[0]),
+        "upper": np.add(centre, half_width if alternative != "greater" else half_width + np.inf, out[1]),
     }
 
 

@@ -32,7 +32,12 @@ def _add_monomials(times: Floats, values: Floats, count: int, by: Floats, rows: 
     """Add by·Σ times·values over the first monomials in float64, four a round to spare loads and stores."""
     for j in range(0, count, 4):
         k, m, n = min(j + 1, count - 1), min(j + 2, count - 1), min(j + 3, count - 1)
-        a, b, c, d = times[j], times[k] if k > j else 0.0, times[m] if m > k else 0.0, times[n] if n > m else 0.0
+        a, b, c, d = (
+            times[j],
+            times[k] if k > j else 0.0,
+            times[m] if m > k else 0.0,
+            times[n] if n > m else 0.0,
+        )
         first, second, third, fourth = values[j], values[k], values[m], values[n]
         for r in adjacent(rows):
             some = multiply_add(b, second[r], a * first[r])

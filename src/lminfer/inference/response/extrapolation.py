@@ -68,7 +68,7 @@ class Support:
                 least, most = rows.by_row(self.least[..., column]), rows.by_row(self.most[..., column])
                 outside = ((values < least) | (values > most)) & ~np.isnan(rows.mean)
                 found[prediction.outside_range(name, _range_text(self.fit, name))] = outside
-        if (suspect := rows.variance > rows.by_row(self._least_far_variance())).any():
+        if (suspect := rows.variance > rows.by_row(self._least_far_variance)).any():
             far = self._far(rows, suspect)
             for outside in found.values():
                 far &= ~outside
@@ -79,11 +79,12 @@ class Support:
         """As `beyond`, for estimates of a line's one column."""
         summary = self.fit.column_summary(column)
         if not self.has_ranges:
-            far = np.abs(estimates - summary.mean) > self._cutoff() ** 0.5 * summary.deviation
+            far = np.abs(estimates - summary.mean) > self._cutoff**0.5 * summary.deviation
             return {prediction.estimate_far_from_data(): far}
         how = prediction.estimate_outside_range(column, _range_text(self.fit, column))
         return {how: (estimates < summary.least) | (estimates > summary.most)}
 
+    @cached_property
     def _cutoff(self) -> PerModel:
         """The squared Mahalanobis distance that counts as far."""
         n, p = self.fit.n, len(self.axes)
@@ -93,9 +94,10 @@ class Support:
         critical = [f_critical(_FALSE_ALARMS / size, p, size - p) for size in sizes.tolist()]
         return (p * (sizes + 1) / (sizes - p) * critical)[places.reshape(np.shape(n))]
 
+    @cached_property
     def _least_far_variance(self) -> PerModel:
         """h is at least (1 + distance²) / Σw, so most rows need no distance."""
-        return (1 + self._cutoff()) / self.fit.row_moments.total_weight
+        return (1 + self._cutoff) / self.fit.row_moments.total_weight
 
     def _cloud(self, gram: Floats) -> tuple[Floats, Floats, Floats]:
         """The worked variables' means and inverse deviations, and a matrix that undoes their correlation."""
@@ -126,6 +128,6 @@ class Support:
         scores = ((points - shift) * scale - mean) * inverse
         whitened = np.einsum("...i,...ij->...j", scores, whitening)
         distance, apart = np.einsum("ij,ij->i", whitened, whitened), np.einsum("ij,ij->i", scores, scores)
-        cutoff = np.broadcast_to(self._cutoff(), fit.shape)[models]
+        cutoff = np.broadcast_to(self._cutoff, fit.shape)[models]
         far[suspects] = distance > np.maximum(cutoff, _STRETCH * self.has_ranges * apart)
         return far

@@ -13,6 +13,7 @@ from lminfer.distributions.t_and_f import f_critical, f_tail, t_critical
 from lminfer.fitting.directions import RANK_TOLERANCE, unit_rows
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import Rows
+from lminfer.fitting.whole_columns import result_column
 from lminfer.inference import wald
 from lminfer.numerics.doubles import add
 from lminfer.numerics.solution import VALUE
@@ -106,7 +107,7 @@ def measure(question: Question, rows: Rows, scatter: Floats | float, null: Float
     if not rows.has_errors:
         std_error = np.full(len(rows.mean), np.nan)
     elif question.interval == "prediction" and not fit.covariance.own_df:
-        std_error = rows.variance + scatter
+        std_error = np.add(rows.variance, scatter, out=result_column(rows.batch, "std_error", len(rows.mean)))
         np.sqrt(std_error, out=std_error)
         std_error *= rows.by_row(fit.sigma)
     else:
@@ -155,14 +156,18 @@ def finish(
         columns["p_value"] = _p_values(statistic, by_row(df), cover, question.alternative)
     elif "df" in measured and not cover.dimensions:
         columns["df"] = df
+    lower, upper = (
+        result_column(rows.batch, name, len(estimate)) if rows else np.empty(len(estimate))
+        for name in ("lower", "upper")
+    )
     if question.interval == "tolerance":
         scatter, level = measured["scatter"], 1 - (1 - question.level) / cover.size
         factor = tolerance_factor if question.alternative == "two-sided" else one_sided_tolerance_factor
         columns["factor"] = factor(measured["h"] / scatter, df, content=question.content, level=level)
-        half_width = columns["factor"] * np.sqrt(scatter) * fit.sigma
+        half_width = np.multiply(columns["factor"], np.sqrt(scatter) * fit.sigma, out=upper)
     else:
-        half_width = std_error * by_row(multiplier_of(question, cover, df))
-    return columns | wald.interval(estimate, half_width, question.alternative)
+        half_width = np.multiply(std_error, by_row(multiplier_of(question, cover, df)), out=upper)
+    return columns | wald.interval(estimate, half_width, question.alternative, out=(lower, upper))
 
 
 def _p_values(statistic: Floats, df: Floats | float, cover: Cover, alternative: str) -> Floats:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from lminfer.columns import unnamed
-from lminfer.data.frames import FrameSource, is_scalar
+from lminfer.data.frames import is_scalar
 from lminfer.data.inputs import keep_as_written
 from lminfer.data.opening import ColumnOrValues, Data, open_source, with_columns
 from lminfer.data.source import Batch, StartAgain
@@ -83,9 +83,7 @@ class ResponsePass:
         new, shown = rows_at(fit.schema, new, at, [weights, null, *kept_names(keep)])
         self.is_fitted, self.keep = new is None, kept_names([*kept_names(keep), *shown])
         self.cover = cover or (Cover() if question.adjust == "none" else None)
-        self.source = own_source(fit) if new is None else open_source(as_table(fit, new))
-        if isinstance(self.source, FrameSource) and new is not None:
-            self.source.transformed = True  # for batches whose intermediate columns stay in the cache
+        self.source = own_source(fit) if new is None else open_source(as_table(fit, new)).in_small_batches()
         if not question.about_cases:
             weights = None
         elif weights is None and new is not None:
