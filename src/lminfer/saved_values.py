@@ -24,6 +24,22 @@ def each(values: Any, *kinds: type) -> list[Any]:
     return [typed(value, *kinds) for value in typed(values, list)]
 
 
+def number(value: Any) -> float:
+    return float(typed(value, int, float))
+
+
+def name_or_none(value: Any) -> str | None:
+    return None if value is None else str(typed(value, str))
+
+
+def level(value: Any) -> Any:
+    return typed(value, str, int, float, bool)
+
+
+def level_list(values: Any) -> list[Any]:
+    return list(map(level, typed(values, list)))
+
+
 def count(value: Any) -> int:
     require(0 <= typed(value, int) < 1e308, "counts")
     return int(value)

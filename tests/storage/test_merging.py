@@ -175,3 +175,32 @@ def test_the_models_of_groups_merge_into_that_of_all_rows():
     models = lm.fit_each("y ~ x", rows, by="h")
     for given in models, dict(models.items()):
         assert_same(lm.merge(given), lm.fit("y ~ x", rows))
+
+
+@pytest.mark.parametrize("name", ["mass", "m" * 70])
+@pytest.mark.parametrize("under_header", [False, True])
+def test_saved_models_in_two_units_do_not_merge(name, under_header, tmp_path):
+    for stem, unit in ("a", "kg"), ("b", "kg"), ("c", "g"):
+        rows = [f"{k * k % 7},{k}.5{'' if under_header else ' ' + unit}" for k in range(12)]
+        head = [f"y,{name}", f"(cm),({unit})"] if under_header else [f"y,{name}"]
+        (tmp_path / f"{stem}.csv").write_text("\n".join([*head, *rows]))
+        lm.fit(f"y ~ {name}", tmp_path / f"{stem}.csv").save(tmp_path / f"{stem}.lm")
+    a, b, c = (tmp_path / f"{stem}.lm" for stem in "abc")
+    assert lm.merge([a, b]).n == 24
+    assert lm.merge([a, b]).notes == lm.load(a).notes
+    for combine in (
+        lambda: lm.merge([a, c]),
+        lambda: lm.merge([a, lm.fit(f"y ~ {name}", tmp_path / "c.csv")]),
+        lambda: lm.load(a).update(tmp_path / "c.csv"),
+    ):
+        with pytest.raises(lm.Error, match=r"is in '\(?kg.* but is in '\(?g"):
+            combine()
+
+
+def test_saved_models_with_two_orders_of_day_and_month_do_not_merge(tmp_path):
+    for stem, date in ("a", "{day}/03/2024"), ("b", "03/{day}/2024"):
+        rows = [f"{day * day % 7},{date.format(day=f'{day:02}')}" for day in range(1, 20)]
+        (tmp_path / f"{stem}.csv").write_text("\n".join(["y,t", *rows]))
+        lm.fit("y ~ t", tmp_path / f"{stem}.csv").save(tmp_path / f"{stem}.lm")
+    with pytest.raises(lm.Error, match=r"day-first dates in .* month-first dates"):
+        lm.merge(tmp_path / "*.lm")

@@ -11,19 +11,13 @@ from lminfer.fitting.absorbed.level_table import LevelTable, Link
 from lminfer.fitting.absorbed.one_factor import ByLevel, LevelMeans, solve_means
 from lminfer.fitting.absorbed.reordering import Restoring, Saving
 from lminfer.fitting.estimates import Estimates, solve_statistics
-from lminfer.fitting.levels import Levels, as_keys
-from lminfer.saved_values import count, each, finite_array, require, typed
-
-_LEVEL = (str, int, float, bool)
-
-
-def _level_entries(levels: Levels) -> list[list[Any]]:
-    return [values.tolist() for values in levels.values]
+from lminfer.fitting.levels import Levels
+from lminfer.saved_values import count, finite_array, require, typed
+from lminfer.storage.levels import restored_levels, saved_levels
 
 
 def _levels(entries: Any, factor: AbsorbedFactor) -> Levels:
-    levels = Levels([as_keys(each(values, *_LEVEL)) for values in entries])
-    require([len(values) for values in levels.values] == [len(levels)] * len(factor.nodes), "levels")
+    levels = restored_levels(entries, len(factor.nodes))
     require(len(Levels.union([levels])[0]) == len(levels) > 0, "levels")
     return levels
 
@@ -60,23 +54,23 @@ def saved_means(fit: Estimates) -> Any:
     """For one factor. The file's moments then include the singletons, as these do."""
     if not isinstance(fit.effects, AbsorbedEffects) or not fit.effects.level_means:
         return None
-    own, saving = fit.effects.level_means.by_level, Saving(fit)
-    assert own is not None
+    by_level, saving = fit.effects.level_means.by_level, Saving(fit)
+    assert by_level is not None
     return {
-        "levels": _level_entries(own.levels),
-        "counts": own.counts,
-        "weights": own.weights,
-        "means": saving.table(own.means, slice(None)),
-        "watched": own.watched,
-        "cross_products": saving.products(own.within),
-        "exact": own.precise,
+        "levels": saved_levels(by_level.levels),
+        "counts": by_level.counts,
+        "weights": by_level.weights,
+        "means": saving.table(by_level.means, slice(None)),
+        "watched": by_level.watched,
+        "cross_products": saving.products(by_level.within),
+        "exact": by_level.precise,
     }
 
 
 def with_means(entries: Any, fit: Estimates) -> Estimates:
     (factor,), restoring = factors_of(fit.schema.request), Restoring(fit)
     size = len(levels := _levels(entries["levels"], factor))
-    own = ByLevel(
+    by_level = ByLevel(
         levels,
         finite_array(entries["counts"], size),
         finite_array(entries["weights"], size),
@@ -85,8 +79,10 @@ def with_means(entries: Any, fit: Estimates) -> Estimates:
         restoring.products(entries["cross_products"]),
         typed(entries["exact"], bool),
     )
-    require(own.counts.sum() == fit.n and own.counts.min() >= 1 and own.weights.min() > 0, "counts")
-    return replace(fit, solved=solve_means(LevelMeans(fit.solved.sufficient, own)))
+    require(
+        by_level.counts.sum() == fit.n and by_level.counts.min() >= 1 and by_level.weights.min() > 0, "counts"
+    )
+    return replace(fit, solved=solve_means(LevelMeans(fit.solved.sufficient, by_level)))
 
 
 def saved_table(fit: Estimates) -> Any:
@@ -97,7 +93,7 @@ def saved_table(fit: Estimates) -> Any:
     return {
         "factors": [
             {
-                "levels": _level_entries(some.levels),
+                "levels": saved_levels(some.levels),
                 "first_row": some.first_row,
                 "projections": some.projections,
             }

@@ -26,7 +26,7 @@ from lminfer.formula.schema import Schema, schema_of
 from lminfer.formula.syntax import label
 from lminfer.formula.transforms import SPLINES
 from lminfer.numerics.solution import MOST_AMPLIFICATION
-from lminfer.text.catalogue import effects, mixed, saving
+from lminfer.text.catalogue import saving
 from lminfer.text.catalogue.absorbed import cannot_add_rows
 from lminfer.text.catalogue.effects import not_saved
 from lminfer.text.catalogue.formula import knots_differ
@@ -39,7 +39,7 @@ def _check_addable(fit: Estimates, who: str) -> None:
     if fit.covariance.robust:
         raise Error(saving.robust_errors(who, fit.covariance.name))
     if parsed(fit.formula).random and fit.solved.sufficient.groups is None:
-        raise Error(effects.not_saved())
+        raise Error(not_saved())
 
 
 def _roles(request: Request) -> dict[str, str | None]:
@@ -60,9 +60,11 @@ def _parts_of(schema: Schema) -> dict[object, str]:
 def _formula_differences(first: SufficientStatistics, other: SufficientStatistics) -> Iterator[str]:
     assert first.schema and other.schema
     ours, theirs = _parts_of(first.schema), _parts_of(other.schema)
-    for own, rest, origin in ((ours, theirs, first.origin), (theirs, ours, other.origin)):
-        if only := [words for part, words in own.items() if part not in rest]:
+    for parts, rest, origin in ((ours, theirs, first.origin), (theirs, ours, other.origin)):
+        if only := [words for part, words in parts.items() if part not in rest]:
             yield f"only {origin} has {listed(only)}"
+    if _random_terms(first.schema) != _random_terms(other.schema):
+        yield "the random terms are not the same, in the same order"
 
 
 def _random_terms(schema: Schema) -> list[object]:
@@ -75,12 +77,9 @@ def _aligned(first: SufficientStatistics, other: SufficientStatistics) -> Suffic
     if other.schema is None or other.schema is first.schema:
         return other
     assert first.schema and other.moments
-    if _random_terms(first.schema) != _random_terms(other.schema):
-        raise Error(mixed.formulas_differ(first.schema.request.formula, other.schema.request.formula))
     if differences := list(_formula_differences(first, other)):
-        raise Error(
-            saving.formulas_differ(first.schema.request.formula, other.schema.request.formula, differences)
-        )
+        formulas = first.schema.request.formula, other.schema.request.formula
+        raise Error(saving.formulas_differ(*formulas, differences))
     check_kinds(first, other)
     if not other.moments.count:
         return other._replace(schema=None, moments=None, orders={})
@@ -154,7 +153,7 @@ def _read(fit: Estimates, request: Request, source: Source, *, precise: bool) ->
 def _combined(sums: Sequence[LevelMeans], origin: str) -> PointEstimates:
     parts = [part.sufficient for part in sums]
     aligned = [_aligned(parts[0], part) for part in parts]
-    whole = merge_means([relaid(part, own) for part, own in zip(sums, aligned, strict=True)])
+    whole = merge_means([relaid(*pair) for pair in zip(sums, aligned, strict=True)])
     total = whole.sufficient._replace(origin=origin)
     _check_level_types(aligned, total)
     if sum(part.rows > 0 for part in parts) > 1:

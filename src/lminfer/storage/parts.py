@@ -13,14 +13,13 @@ from lminfer.fitting.unknown_means import UnknownMeans, without_means
 from lminfer.formula.dependence import INDEPENDENT, MOST_WAYS, Dependence
 from lminfer.formula.request import Request
 from lminfer.formula.selection import condition
-from lminfer.saved_values import count, each, require, typed
+from lminfer.saved_values import count, each, name_or_none, number, require, typed
 from lminfer.storage import absorbed_effects, random_effects
 
 Whole = TypeVar("Whole")
-_NAME_OR_NONE = (str, type(None))
 
 
-class Part(NamedTuple, Generic[Whole]):
+class SavedPart(NamedTuple, Generic[Whole]):
     key: str
     saved: Callable[[Estimates], Any]  # JSON values and arrays of floats; None to leave the part out
     restored: Callable[[Any, Whole], Whole]  # puts it back, checked as in `saved_values.py`
@@ -33,11 +32,11 @@ def _saved_dependence(fit: Estimates) -> Any:
 def _with_dependence(entries: Any, request: Request) -> Request:
     dependence = Dependence(
         tuple(tuple(each(way, str)) for way in entries["clusters"]),
-        typed(entries["time"], *_NAME_OR_NONE),
+        name_or_none(entries["time"]),
         None if entries["lags"] is None else count(entries["lags"]),
-        typed(entries["strata"], *_NAME_OR_NONE),
+        name_or_none(entries["strata"]),
         typed(entries["sampling"], bool),
-        float(typed(entries["weight_unit"], int, float)),
+        number(entries["weight_unit"]),
     )
     require(dependence.weight_unit > 0 and len(dependence.clusters) <= MOST_WAYS, "dependence")
     return request._replace(dependence=dependence)
@@ -64,22 +63,22 @@ def _with_covariance(entries: Any, fit: Estimates) -> Estimates:
 
 
 # Put back before the formula is bound and the moments are solved: what was asked for, or learnt.
-REQUEST_PARTS: list[Part[Request]] = [
-    Part("dependence", _saved_dependence, _with_dependence),
-    Part("zones", lambda fit: fit.schema.request.zones or None, _with_zones),
-    Part("where", lambda fit: fit.schema.request.where, _with_where),
+REQUEST_PARTS: list[SavedPart[Request]] = [
+    SavedPart("dependence", _saved_dependence, _with_dependence),
+    SavedPart("zones", lambda fit: fit.schema.request.zones or None, _with_zones),
+    SavedPart("where", lambda fit: fit.schema.request.where, _with_where),
 ]
 # Put back afterwards, in this order: what was estimated.
-FIT_PARTS: list[Part[Estimates]] = [
-    Part(
+FIT_PARTS: list[SavedPart[Estimates]] = [
+    SavedPart(
         "unknown_means",
         lambda fit: isinstance(fit.effects, UnknownMeans) or None,
         lambda _, fit: without_means(fit),
     ),
-    Part("variances", random_effects.saved_variances, random_effects.with_variances),
-    Part("group_sums", random_effects.saved_sums, random_effects.with_sums),
-    Part("within", absorbed_effects.saved_within, absorbed_effects.with_within),
-    Part("level_means", absorbed_effects.saved_means, absorbed_effects.with_means),
-    Part("level_effects", absorbed_effects.saved_table, absorbed_effects.with_table),
-    Part("covariance", _saved_covariance, _with_covariance),
+    SavedPart("variances", random_effects.saved_variances, random_effects.with_variances),
+    SavedPart("group_sums", random_effects.saved_sums, random_effects.with_sums),
+    SavedPart("within", absorbed_effects.saved_within, absorbed_effects.with_within),
+    SavedPart("level_means", absorbed_effects.saved_means, absorbed_effects.with_means),
+    SavedPart("level_effects", absorbed_effects.saved_table, absorbed_effects.with_table),
+    SavedPart("covariance", _saved_covariance, _with_covariance),
 ]

@@ -9,16 +9,25 @@ from lminfer.covariance.mixed import Satterthwaite, by_reml
 from lminfer.fitting.aggregates import without_row_values
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.labelling import basis_columns
-from lminfer.fitting.levels import Levels, as_keys
+from lminfer.fitting.levels import Levels
 from lminfer.fitting.mixed.degrees import Degrees
 from lminfer.fitting.mixed.effects import RandomEffects
 from lminfer.fitting.mixed.reml import generalised
 from lminfer.fitting.mixed.sums import GroupSums, Slope, groupings_of, slopes_of
 from lminfer.fitting.mixed.variances import Component, Variances
 from lminfer.formula.request import parsed
-from lminfer.saved_values import array, count, each, finite_array, require, typed
+from lminfer.saved_values import (
+    array,
+    count,
+    each,
+    finite_array,
+    level_list,
+    number,
+    require,
+    typed,
+)
+from lminfer.storage.levels import restored_levels, saved_levels
 
-_NUMBER, _LEVEL = (int, float), (str, int, float, bool)
 _ARRAYS = ("psi", "psi_errors", "explained")
 _NUMBERS = ("log_lik", "fixed_share", "random_share", "residual_share")
 
@@ -30,9 +39,9 @@ def _slope_entries(slopes: dict[str, Slope]) -> list[Any]:
 def _slopes(entries: Any, fit: Estimates) -> dict[str, Slope]:
     slopes = {
         typed(name, str): Slope(
-            float(typed(shift, *_NUMBER)),
-            None if levels is None else tuple(each(levels, *_LEVEL)),
-            tuple(each(declared, *_LEVEL)),
+            number(shift),
+            None if levels is None else tuple(level_list(levels)),
+            tuple(level_list(declared)),
         )
         for name, shift, levels, declared in entries
     }
@@ -80,12 +89,10 @@ def with_variances(entries: Any, fit: Estimates) -> Estimates:
     values: dict[str, Any] = {
         "degrees": Degrees(fit.df_resid, *errors),
         **{name: finite_array(entries[name], *shape) for name, shape in zip(_ARRAYS, shapes, strict=True)},
-        **{name: float(typed(entries[name], *_NUMBER)) for name in _NUMBERS},
+        **{name: number(entries[name]) for name in _NUMBERS},
     }
-    variances, rows = (
-        Variances(components, counts, slopes, **values),
-        1 + sum(len(c.effects) for c in components),
-    )
+    variances = Variances(components, counts, slopes, **values)
+    rows = 1 + sum(len(component.effects) for component in components)
     limits = {typed(level, float): array(found, rows, 2) for level, found in entries["limits"]}
     effects = RandomEffects(fit.solved, variances, None, limits)
     solved = generalised(fit.solved, variances.explained)._replace(effects=effects)
@@ -98,7 +105,7 @@ def saved_sums(fit: Estimates) -> Any:
     saved = without_row_values(fit.schema, fit.row_moments)
     return {
         "slopes": _slope_entries(sums.slopes),
-        "levels": [[values.tolist() for values in levels.values] for levels in sums.levels],
+        "levels": list(map(saved_levels, sums.levels)),
         "cells": np.array(sums.cells.values, float),
         "squares": sums.squares,
         "columns": [list(map(sorted, column)) for column in basis_columns(fit.schema, saved.cells)],
@@ -109,22 +116,20 @@ def saved_sums(fit: Estimates) -> Any:
 def with_sums(entries: Any, fit: Estimates) -> Estimates:
     """The variances are estimated again."""
     slopes, groupings = _slopes(entries["slopes"], fit), groupings_of(parsed(fit.formula).random)
-    levels = [Levels([as_keys(each(values, *_LEVEL)) for values in some]) for some in entries["levels"]]
-    shapes = [[len(values) for values in some.values] for some in levels]
-    require(
-        shapes == [[len(own)] * len(term.factors) for own, term in zip(levels, groupings, strict=True)],
-        "levels",
-    )
+    levels = [
+        restored_levels(some, len(term.factors))
+        for some, term in zip(entries["levels"], groupings, strict=True)
+    ]
     z, size = 1 + sum(slope.width for slope in slopes.values()), entries["cells"].shape[-1]
     cells = finite_array(entries["cells"], len(levels), size).astype(np.intp)
-    for codes, own in zip(cells, levels, strict=True):
-        require(np.array_equal(np.unique(codes), np.arange(len(own))), "cells")
+    for codes, some in zip(cells, levels, strict=True):
+        require(np.array_equal(np.unique(codes), np.arange(len(some))), "cells")
     columns = [tuple(frozenset(map(tuple, pairs)) for pairs in column) for column in entries["columns"]]
     place_of = {column: at for at, column in enumerate(columns)}
     places = [place_of[column] for column in basis_columns(fit.schema, fit.moments.cells)]
     products = [
-        finite_array(found, len(columns), z, len(own))[places]
-        for found, own in zip(entries["products"], levels, strict=True)
+        finite_array(found, len(columns), z, len(some))[places]
+        for found, some in zip(entries["products"], levels, strict=True)
     ]
     sums = GroupSums(
         slopes, levels, Levels(list(cells)), finite_array(entries["squares"], z, z, size), products

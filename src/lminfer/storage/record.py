@@ -7,22 +7,19 @@ import numpy as np
 
 from lminfer.atomic import FilePath
 from lminfer.columns import Kind
-from lminfer.errors import printable
 from lminfer.fitting.aggregates import without_row_values
 from lminfer.fitting.covariance import CLASSICAL
 from lminfer.fitting.estimates import Estimates, PointEstimates, solve_statistics
 from lminfer.fitting.labelling import Labelled, factor_names, labelled, laid_out
 from lminfer.fitting.sufficient import SufficientStatistics
-from lminfer.formula.request import Request, formula_columns, outline
+from lminfer.formula.request import Request, all_columns, formula_columns, outline
 from lminfer.formula.schema import Schema, schema_of
 from lminfer.formula.syntax import normalized
 from lminfer.lineage import record_input
-from lminfer.saved_values import array, count, each, require, typed
+from lminfer.saved_values import array, count, each, level, level_list, name_or_none, number, require, typed
 from lminfer.storage.archive import read_archive, refusing_nonsense, write_archive
-from lminfer.storage.parts import FIT_PARTS, REQUEST_PARTS, Part, Whole
-from lminfer.text.message import worded
-
-_NUMBER, _LEVEL, _NAME_OR_NONE = (int, float), (str, int, float, bool), (str, type(None))
+from lminfer.storage.parts import FIT_PARTS, REQUEST_PARTS, SavedPart, Whole
+from lminfer.storage.reading_notes import restored_notes, saved_notes
 
 
 def save(fit: Estimates, path: FilePath, *, effects: bool = False) -> None:
@@ -37,7 +34,6 @@ def save(fit: Estimates, path: FilePath, *, effects: bool = False) -> None:
     >>> lm.load("cars.lm").n
     200
     """
-
     fit = replace(fit, solved=fit.effects.for_saving(fit.solved, levels=bool(effects)))
     sufficient, schema, request = fit.solved.sufficient, fit.schema, fit.schema.request
     moments = labelled(schema, without_row_values(schema, fit.row_moments), sufficient.orders)
@@ -53,11 +49,11 @@ def save(fit: Estimates, path: FilePath, *, effects: bool = False) -> None:
         "missing": list(sufficient.missing.items()),
         "weightless": sufficient.weightless,
         "log_weights": sufficient.log_weights,
-        "notes": list(dict.fromkeys(worded(note, "page") for note in fit.source_notes)),
+        "notes": saved_notes(fit.source_notes),
         "coefficients": fit.names,
         **_moment_entries(moments, factor_names(schema)),
     }
-    parts: list[Part[Any]] = [*REQUEST_PARTS, *FIT_PARTS]
+    parts: list[SavedPart[Any]] = [*REQUEST_PARTS, *FIT_PARTS]
     for part in parts:
         if (entries := part.saved(fit)) is not None:
             document[part.key] = entries
@@ -70,7 +66,7 @@ def _moment_entries(moments: Labelled, factors: list[str]) -> dict[str, Any]:
     columns = [
         (
             sorted((variable_number[name], power) for name, power in powers),
-            sorted((factor_number[name], level) for name, level in cell),
+            sorted((factor_number[name], value) for name, value in cell),
         )
         for powers, cell in moments.columns
     ]
@@ -91,7 +87,7 @@ def _are_powers_of_two(values: Any) -> bool:
     return bool(np.all(np.frexp(values)[0] == 0.5))
 
 
-def _with_parts(whole: Whole, parts: list[Part[Whole]], document: Any) -> Whole:
+def _with_parts(whole: Whole, parts: list[SavedPart[Whole]], document: Any) -> Whole:
     for part in parts:
         if part.key in document:
             whole = part.restored(document[part.key], whole)
@@ -102,11 +98,9 @@ def _schema(document: Any) -> Schema:
     request = Request(
         normalized(typed(document["formula"], str)),
         tuple(each(document["dot"], str)),
-        typed(document["weights"], *_NAME_OR_NONE),
-        typed(document["frequencies"], *_NAME_OR_NONE),
-        learnt=tuple(
-            (typed(call, str), *map(float, each(numbers, *_NUMBER))) for call, *numbers in document["learnt"]
-        ),
+        name_or_none(document["weights"]),
+        name_or_none(document["frequencies"]),
+        learnt=tuple((typed(call, str), *map(number, numbers)) for call, *numbers in document["learnt"]),
     )
     request = _with_parts(request, REQUEST_PARTS, document)
     outline(request.formula)
@@ -133,11 +127,11 @@ def _moments(document: Any) -> Labelled:
     columns = [
         (
             frozenset((variables[at], power) for at, power in powers),
-            frozenset((factors[at], typed(level, *_LEVEL)) for at, level in cell),
+            frozenset((factors[at], level(value)) for at, value in cell),
         )
         for powers, cell in document["columns"]
     ]
-    orders = {name: each(order, *_LEVEL) for name, order in document["factors"] if order is not None}
+    orders = {name: level_list(order) for name, order in document["factors"] if order is not None}
     require(all(len(set(order)) == len(order) for order in orders.values()), "levels")
     total, precise = float(count(document["count"])), typed(document["exact"], bool)
     return Labelled(variables, values, columns, gram, total, precise, dict(orders))
@@ -154,7 +148,7 @@ def _solved(document: Any) -> PointEstimates:
         float(count(document["dropped"])),
         {typed(name, str): count(rows) for name, rows in document["missing"]},
         count(document["weightless"]),
-        float(typed(document["log_weights"], *_NUMBER)),
+        number(document["log_weights"]),
         orders,
     )
     solved = solve_statistics(sufficient)
@@ -168,8 +162,9 @@ def restored(path: FilePath) -> Estimates:
     record_input(path)
     with refusing_nonsense(path):
         require("covariance" in document, "covariance")
-        notes = tuple(map(printable, each(document["notes"], str)))
-        fit = _with_parts(Estimates(_solved(document), CLASSICAL, None, notes), FIT_PARTS, document)
+        solved = _solved(document)
+        notes = restored_notes(each(document["notes"], str), all_columns(solved.design.schema.request))
+        fit = _with_parts(Estimates(solved, CLASSICAL, None, notes), FIT_PARTS, document)
         require(fit.names == document["coefficients"], "coefficients")
         require(fit.schema.absorbs == fit.effects.absorbed, "effects")
         require(all(fit.notes), "notes")  # working them out puts every part to use

@@ -245,14 +245,6 @@ def other_type(group: str, level: str) -> str:
 
 
 @message
-def formulas_differ(first: str, other: str) -> str:
-    return (
-        f"The formulas differ, {quoted(first)} and {quoted(other)}. Give "
-        "every part the same random terms, in one order."
-    )
-
-
-@message
 def both_differ(small: str, large: str) -> str:
     return (
         f"{quoted(small)} and {quoted(large)} differ in both their fixed and their random terms, and REML "
