@@ -25,10 +25,20 @@ _SPELT = [
         for sign in (1, -1)
     ),
 ]
-# Each code, also as float32 holds it, and the code that it stands for.
-CODES = {float(np.float32(code)): code for code in _SPELT if abs(code) < 1e5 or 1e19 < abs(code) < 1e39} | {
-    code: code for code in _SPELT
-}
+# Round numbers such as -1e10 and -9.99e8 can be true values, so they count only if they dwarf the others.
+_ROUND = frozenset(
+    code
+    for digits in ("1", "9", "9.9", "9.99", "9.999", "9.9999")
+    for power in (*range(3, 39), 99, 100, 200, 300)
+    for code in (float(f"{digits}e{power}"), float(f"-{digits}e{power}"))
+    if not 0 < code < 1e6
+).difference(_SPELT)
+# Each code, also as float32 holds it unless that is an ordinary number, and the code that it stands for.
+CODES = {
+    single: code
+    for code in (*_ROUND, *_SPELT)
+    if abs(code) < 3.403e38 and (abs(single := float(np.float32(code))) > 1e10 or not single.is_integer())
+} | {code: code for code in (*_ROUND, *_SPELT)}
 
 
 class Extremes:
@@ -62,6 +72,10 @@ class Extremes:
 
     def is_far(self, code: float) -> bool:
         span = self.most - self.least
+        if CODES[code] in _ROUND:
+            smaller = [abs(other) for other in self.codes if abs(other) < abs(code)]  # as in dilutions
+            largest = max(-self.least, self.most, *smaller)
+            return span > 0 and abs(code) > (100 if code < 0 else 10_000) * largest
         if code <= -99:  # few true values are so large, let alone negative among positive ones
             return span > 0 and (self.least - code > span or self.least >= 0)
         return span > 0 and max(code - self.most, self.least - code) > (2 if code < 0 else 3) * span
