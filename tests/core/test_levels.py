@@ -38,6 +38,10 @@ def typed(*levels):
         ("Zürich", "Zurich", "clean"),
         ("10 mg", "10mg", "clean"),
         ("site_1", "Site 1", "clean"),
+        ("A", "<b>A</b>", "clean"),
+        ("low dose", '<span style="color:red">low</span>&nbsp;dose<br/>', "clean"),
+        ("R&D", "R&amp;D", "clean"),
+        ("Control", "**Control**", "clean"),
     ],
 )
 def test_lookalikes_are_refused_with_ways_out(first, second, join):

@@ -20,11 +20,25 @@ _ENCLOSED = re.compile(rf"""(?<!\w)(?:(['"])({_LETTER}.*?)\1|\(({_LETTER}.*?)\))
 _ACCENTS = re.compile("(?<=[a-z])[\u0300-\u036f]+")
 _ASCII_SIGNS = {code: None for code in range(1, 128) if not chr(code).isalnum()}
 _SAME_MARK = str.maketrans("‘’“”‐‑‒–—−", "''\"\"------")
+_TAG = re.compile(r"(?i)</?(?:[abipsu]|br|em|strong|span|div|font|su[bp]|mark|code|small)(?:[ /][^<>\0]*)?>")
+_ENTITY = re.compile(r"&#?\w{1,30};")
+_EMPHASIS = re.compile(r"(\*{1,3}|__|`)(\w.*?)\1")  # Markdown's, around a whole level
+
+
+def _without_html(text: str) -> str:
+    text = _TAG.sub("", text)
+    if "&" not in text:
+        return text
+    import html  # its table of entities is slow to import
+
+    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
 
 
 def cleaned(level: str) -> str:
-    """A level without its case, accents, spacing, and the punctuation that parts, encloses or ends words."""
-    letters = level.casefold()
+    """A level without case, accents, spacing, markup, and punctuation that parts, encloses or ends words."""
+    letters = _without_html(level).casefold()
+    if emphasised := _EMPHASIS.fullmatch(letters):
+        letters = emphasised[2]
     if not letters.isascii():
         letters = _ACCENTS.sub("", unicodedata.normalize("NFKD", letters)).translate(_SAME_MARK)
         letters = unicodedata.normalize("NFC", letters)
@@ -36,7 +50,7 @@ def cleaned(level: str) -> str:
 def lookalikes(levels: Iterable[Any]) -> list[list[str]]:
     texts = [level for level in levels if isinstance(level, str)]
     # Levels may be millions, so they are first told apart in bulk, by their letters and digits alone.
-    joined = unicodedata.normalize("NFKD", "\0".join(texts).casefold())
+    joined = unicodedata.normalize("NFKD", _without_html("\0".join(texts)).casefold())
     bare = joined.translate(_ASCII_SIGNS) if joined.isascii() else re.sub(r"[^\w\0]|_", "", joined)
     if bare.count("\0") + 1 == len(set(bare.split("\0"))) == len(texts):
         return []
