@@ -62,6 +62,11 @@ class Model(HasEstimates, Derived):
         return self._estimates.names
 
     @property
+    def predictors(self) -> list[str]:
+        """The columns that `predict` needs."""
+        return list(self._estimates.schema.predictor_columns)
+
+    @property
     def n(self) -> int:
         """The number of rows used, by frequency."""
         return self._estimates.n

@@ -42,6 +42,16 @@ class Models(Derived):
         return self._estimates.example.fit.names
 
     @property
+    def predictors(self) -> list[str]:
+        """The columns that `predict` needs, besides those of the key."""
+        return list(self._estimates.example.fit.schema.predictor_columns)
+
+    @property
+    def key_columns(self) -> list[str]:
+        """The columns that hold each model's key in the tables."""
+        return list(self._estimates.keys.columns)
+
+    @property
     def notes(self) -> list[str]:
         """What a careful analyst must know about these fits, in sentences."""
         return list(self._estimates.notes)

@@ -23,6 +23,7 @@ FORMULA = "mpg ~ weight + hp + origin"
         ("test hp --sigma 2", lambda m: m.test("hp", sigma=2)),
         ("estimate '-hp = 0.02' --alternative less", lambda m: m.estimate("-hp = 0.02", alternative="less")),
         ("estimate hp weight --adjust holm", lambda m: m.estimate("hp", "weight", adjust="holm")),
+        ("boxcox --level 0.5", lambda m: m.boxcox(level=0.5)),
         ("retention hp", lambda m: m.retention("hp")),
         ("region origin --level 0.9", lambda m: m.region("origin", level=0.9).to_table()),
         ("means origin --at hp=100 --at hp=200", lambda m: m.means("origin", at={"hp": [100, 200]})),

@@ -67,7 +67,7 @@ def boxcox(call: "Call") -> "lm.Table":
 
     lminfer boxcox examples/cars.csv "mpg ~ weight + hp"
     """
-    return call.model_or_each().boxcox()
+    return call.model_or_each().boxcox(**call.given("level"))
 
 
 @on_model(EXPLAIN, *EACH)

@@ -44,7 +44,7 @@ def shown(call: "Call", model: "lm.Model | Models") -> "FitOutput":
         stats = model.stats(**call.given("adjust", *draws))
         heading = [
             model.formula,
-            f"{counted(len(model), 'model')}, by {listed(model._estimates.keys.columns)}",
+            f"{counted(len(model), 'model')}, by {listed(model.key_columns)}",
         ]
         return FitOutput(Overview.of(heading, [coefficients, stats]), coefficients, stats, many=True)
     on_screen = not call.given("output", "format") and sys.stdout is not None and sys.stdout.isatty()

@@ -18,12 +18,9 @@ if TYPE_CHECKING:
 
 def _rows_asked(call: "Call", model: "lm.Model | Models") -> dict[str, Any]:
     """The options that choose the rows. Written results always show the predictors."""
-    from lminfer.fitting.estimates import estimates_of
-
-    fit = estimates_of(model) if isinstance(model, lm.Model) else model._estimates.example.fit
-    if isinstance(model, lm.Model) and fit.source is None and not call.given("at", "new"):
+    if call.rows is None and not call.given("at", "new"):
         raise call.misuse(usage.rows_needed())
-    return call.new_rows() | {"keep": [*call.gathered("keep"), *fit.schema.predictor_columns]}
+    return call.new_rows() | {"keep": [*call.gathered("keep"), *model.predictors]}
 
 
 @on_model(
