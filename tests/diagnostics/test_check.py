@@ -154,7 +154,7 @@ def test_batches_units_and_origins_change_nothing(sound):
     model = lm.fit("y ~ x + z + g", data)
     expected = model.check()["statistic"]
     assert_allclose(model.check(data=list(data.iter_slices(5)))["statistic"], expected)
-    with pytest.raises(lm.Error, match="twice"):
+    with pytest.raises(lm.Error, match="only once"):
         model.check(data=data.iter_slices(5))
     far = data.with_columns(y * 1e200, x + 1.7e9)
     assert_allclose(lm.fit(model.formula, far).check()["statistic"], expected)

@@ -15,7 +15,7 @@ from lminfer.formula.syntax import spelling
 from lminfer.lineage import tracked
 from lminfer.model import Model
 from lminfer.text.catalogue import arguments
-from lminfer.text.catalogue import covariance as words
+from lminfer.text.catalogue.data import read_once
 
 
 @tracked
@@ -69,7 +69,7 @@ def fit(
     if not fitter.classical and not source.repeatable:
         if isinstance(data, Generator):
             data.close()  # it has lost a batch, and must not pass for the whole of the data
-        raise Error(words.reads_twice(fitter.estimator.name))
+        raise Error(read_once(f"{fitter.estimator.name} errors"))
     return Model(fitter.fit(request, source))
 
 

@@ -52,8 +52,7 @@ def load(
     if data is None:
         return Model(fit)
     source = with_roles(open_source(data), **given).source
-    if not source.repeatable:
-        raise Error(arguments.data_read_once())
+    source.check_repeatable("the model's methods")
     fit = given_rows(fit, source)
     reduce_rows(fit, lambda rows: None, lambda _: None)  # refuses other rows now, and not at first use
     return Model(fit)

@@ -117,8 +117,7 @@ def plan(
     sigma, source = check_positive(sigma, "sigma"), open_source(design)
     if not isinstance(formula, str) or "~" not in formula:
         raise Error(planning.formula_needed())
-    if not source.repeatable:
-        raise Error(planning.design_read_once())
+    source.check_repeatable("a plan")
     stand_in = "response"
     while stand_in in source.names or stand_in in formula:
         stand_in += "_"

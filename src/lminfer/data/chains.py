@@ -112,7 +112,7 @@ class ChainSource(Source):
     def _each_batch(self, columns: Sequence[str]) -> Iterator[Batch]:
         parts = self._unread
         if parts is None:
-            raise Error(data.iterator_used_up())
+            raise Error(data.read_once("a second pass"))
         if not self.repeatable:
             self._unread = None
         start = 0

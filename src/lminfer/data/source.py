@@ -110,6 +110,10 @@ class Source(ABC):
         """What a finished pass had to guess."""
         return []
 
+    def check_repeatable(self, needed_by: str) -> None:
+        if not self.repeatable:
+            raise Error(data.read_once(needed_by))
+
     def keeps_order(self) -> bool:
         """Whether the rows are sure to come in the same order on each run."""
         return True

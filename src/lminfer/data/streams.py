@@ -79,8 +79,8 @@ class ArrowStreamSource(Source):
 
         places = [self.names.index(self.header(name)) for name in columns]
         stream, self._unread = self._unread, None
-        if stream is None and not self.repeatable:
-            raise Error(data.stream_used_up())
+        if stream is None:
+            self.check_repeatable("a second pass")
         used = (batch.select(places or [0]) for batch in stream or self._opened())
         start = 0
         with _query_failures():

@@ -26,6 +26,7 @@ from lminfer.table import Step, Table, format_number, format_p
 from lminfer.table.columns import TableColumn
 from lminfer.text.catalogue import checks, fitting
 from lminfer.text.catalogue.absorbed import checked_within
+from lminfer.text.catalogue.data import read_once
 from lminfer.text.message import only
 
 _FEWEST_DF = 3
@@ -213,7 +214,7 @@ def _of_residuals(fit: Estimates, data: Data) -> tuple[list[Finding], list[str]]
     if fit.perfect:
         return [Finding(detail=checks.no_errors())] * 6, [*only(fit.notes, fitting.exact_fit)]
     if isinstance(data, Iterator):
-        raise Error(checks.iterator_read_once())
+        raise Error(read_once("the checks"))
     bends = bends_of(fit)
     cutoff = float(t_critical(ALPHA / fit.n / 2, fit.df_resid - 1))
     shape = shape_of(fit, bends, cutoff, data)

@@ -85,8 +85,7 @@ def with_learnt(sufficient: SufficientStatistics, source: Source) -> Request | N
         if call not in schema.learnt:
             if function in SPLINES:
                 raise Error(words.too_few_for_knots(call))
-            if not source.repeatable:
-                raise Error(words.reads_twice(call, False))
+            source.check_repeatable(f"{call} inside another expression")
             learnt.append((call, *learnt_units(schema, moments, function, variable)))
     return schema.request._replace(learnt=tuple(learnt))
 

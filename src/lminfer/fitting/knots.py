@@ -87,7 +87,7 @@ def with_knots(request: Request, source: Source) -> Request:
     if not wanted:
         return request
     if not source.repeatable:
-        raise Error(words.reads_twice(wanted[0], True))
+        raise Error(words.knots_need_rows(wanted[0]))
     work = partial(_pieces, request)
     pieces = source.reduce(all_columns(request), work, _joined)
     learnt = list(request.learnt)

@@ -62,8 +62,8 @@ def write_page(
     if not isinstance(path, str | os.PathLike):
         raise Error(reporting.no_path(repr(path)))
     fit = given_rows(fit, data)
-    if fit.source is not None and not fit.source.repeatable:
-        raise Error(reporting.rows_read_once())
+    if fit.source is not None:
+        fit.source.check_repeatable("the report")
     check_not_input(path)  # now, and not only once the page is drawn
     name = os.path.basename(os.fsdecode(path))
     focus = focus_of(fit, controls)

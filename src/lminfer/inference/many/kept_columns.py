@@ -12,7 +12,7 @@ from lminfer.inference.kept_columns import kept_names, labelled
 from lminfer.inference.many.each import ManyEstimates, ask_each
 from lminfer.inference.response.bare_values import as_table
 from lminfer.inference.response.points import rows_at
-from lminfer.text.catalogue import points as words
+from lminfer.text.catalogue.data import read_once
 
 
 def ask_each_keeping(models: ManyEstimates, procedure: Callable[..., Any], *args: Any, **options: Any) -> Any:
@@ -29,11 +29,10 @@ def ask_each_keeping(models: ManyEstimates, procedure: Callable[..., Any], *args
     source = grouped.source
     if options.get("new") is not None:
         source = options["new"] = open_source(as_table(fit, options["new"]))
-    if not source.repeatable:
-        raise Error(words.keep_needs_second_reading())
+    source.check_repeatable("the kept columns")
     table = ask_each(models, procedure, *args, **options)
     keep_as_written(source, keep, [*fit.schema.predictor_columns, *grouped.by])
     held = hold(source, keep).rows
     if held.rows <= table["row"].max(initial=-1):  # they were a stream, which the models let go
-        raise Error(words.keep_needs_second_reading())
+        raise Error(read_once("the kept columns"))
     return labelled(table, keep, [{name: taken(held.columns[name], table["row"]) for name in keep}])

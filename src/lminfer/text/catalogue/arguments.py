@@ -67,11 +67,6 @@ def role_not_needed(role: str) -> str:
 
 
 @message
-def data_read_once() -> str:
-    return "The data is an iterator, which can be read only once. Give a list, a file or a LazyFrame."
-
-
-@message
 def sparse_matrix() -> str:
     return "X is a sparse matrix. Pass X.toarray(), or give lm.fit the factors that it encodes."
 

@@ -40,11 +40,6 @@ def rows_taken_as_independent() -> str:
 
 
 @message
-def iterator_read_once() -> str:
-    return f"{call('check')} reads the rows twice, and an iterator gives them once. Pass a list or a file."
-
-
-@message
 def too_few_df(fewest: int) -> str:
     return f"these need at least {fewest} residual degrees of freedom"
 

@@ -93,15 +93,6 @@ def one_column_only(role: str) -> str:
 
 
 @message
-def reads_twice(name: str) -> str:
-    return f"{name} errors read the rows twice, and an iterator or a stream can be read only once. " + either(
-        "Give a table, a file, a LazyFrame, or a list of batches or files. This iterator has been "
-        "started, so make the list from a new one.",
-        "Save it to a file first.",
-    )
-
-
-@message
 def no_usable_value(column: str, place: str) -> str:
     return f"The column {quoted(column)} has no usable value at {place}."
 

@@ -97,8 +97,11 @@ def unreadable(cause: str) -> str:
 
 
 @message
-def stream_used_up() -> str:
-    return "The data is a stream that has been used up. Give a table, a file or a LazyFrame."
+def read_once(needed_by: str) -> str:
+    return (
+        f"The rows are needed again for {needed_by}, but an iterator or a stream can be read only once, and "
+        "this one is used up. Give a table, a file, a LazyFrame, or a list made from a new iterator."
+    )
 
 
 @message
@@ -177,8 +180,3 @@ def no_rows_in_any_part() -> str:
 @message
 def no_batches() -> str:
     return "The data has no batches. If it is an iterator, it may have been used up already."
-
-
-@message
-def iterator_used_up() -> str:
-    return "The data is an iterator that has been used up. Give a list, a file or a LazyFrame."

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from lminfer.errors import listed, quoted, suggestion
+from lminfer.text.catalogue.data import read_once
 from lminfer.text.message import call, either, message, option
 
 # What to write for the functions that users know from R, patsy, Stata and statsmodels.
@@ -204,13 +205,8 @@ def learning_inside(inner: str, outer: str) -> str:
 
 
 @message
-def reads_twice(transform: str, is_spline: bool) -> str:
-    cause = "takes its knots from the data" if is_spline else "is inside another expression"
-    return (
-        f"{transform} {cause}, so the rows must be read twice, and {either('an iterator', 'a stream')} can "
-        f"be read only once. Give {either('a list, a file or a LazyFrame', 'a file')}"
-        f"{', or set both knots= and boundary=' if is_spline else ''}."
-    )
+def knots_need_rows(spline: str) -> str:
+    return f"{read_once(f'the knots of {spline}')} Or set both knots= and boundary=."
 
 
 @message

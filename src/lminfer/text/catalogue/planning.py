@@ -66,11 +66,6 @@ def formula_needed() -> str:
 
 
 @message
-def design_read_once() -> str:
-    return "The design is an iterator, which can be read only once. Give a table or a file."
-
-
-@message
 def random_terms() -> str:
     return (
         "A plan has one σ, so it takes no random terms. For comparisons within blocks or subjects, add the "

@@ -41,10 +41,3 @@ def at_too_many(rows: int, limit: int) -> str:
 @message
 def bad_keep(given: str) -> str:
     return f"{subject('keep')} must be a column's name or a list of them, not {given}."
-
-
-@message
-def keep_needs_second_reading() -> str:
-    return (
-        f"With many models, {option('keep')} reads the rows again, and an iterator's cannot be. Pass a table."
-    )

@@ -3,20 +3,12 @@
 from collections.abc import Sequence
 
 from lminfer.errors import listed
-from lminfer.text.message import call, message
+from lminfer.text.message import message
 
 
 @message
 def no_path(given: str) -> str:
     return f"report() needs the path of the file to write, not {given}."
-
-
-@message
-def rows_read_once() -> str:
-    return (
-        f"{call('report')} reads the rows several times, and an iterator gives them once. Pass a list or a "
-        "file."
-    )
 
 
 def _left_out(titles: Sequence[str], reason: str) -> str:
