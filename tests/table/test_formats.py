@@ -190,7 +190,7 @@ def test_a_bad_format_or_stream_is_refused():
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_pdflatex_sets_names_and_working_with_booktabs_alone(tmp_path):
     names = ["ποσοστός ΑΒΥ ΐ", "«ą» Łódź đ þ „x“", "x̄ β̂ µg °C € ½"]
-    working = Explanation(Step(name, name, math_text(name)) for name in names)._as_latex()
+    working = Explanation(Step(name, name, math_text(name)) for name in names).to_latex()
     body = Table({"term": names}, title=names[0], notes=names).to_latex() + working
     start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
     (tmp_path / "a.tex").write_text(start + body + r"\end{document}", encoding="utf-8")

@@ -44,8 +44,8 @@ OTHER_SUFFIX = re.compile(r"\.(arrow|docx?|gz|jpe?g|ods|parquet|pdf|png|svg|tsv|
 _WORKING: dict[str, Callable[[Explanation], str]] = {
     "text": str,
     "markdown": Explanation._repr_markdown_,
-    "latex": Explanation._as_latex,
-    "html": Explanation._as_html,
+    "latex": Explanation.to_latex,
+    "html": Explanation.to_html,
 }
 _PARAGRAPHS: dict[str, Callable[[str], str]] = {
     "markdown": escape_markdown,

@@ -5,8 +5,9 @@ A name may hold any character, so it is matched against the model's own names, w
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 from lminfer.columns import tidy
 from lminfer.errors import Error, suggestion
@@ -68,23 +69,34 @@ class Vocabulary:
         self._spelt = {spelling(name): at for at, name in enumerate(names)}
         self._spelt |= {name: at for at, name in enumerate(names)}
         self._terms = {_key(label): span for label, span in (terms or {}).items()}
-        self._references = {_piece(first): _piece(other) for first, other in (references or {}).items()}
-        self._keyed: dict[tuple[str, ...], list[int]] = {}
-        for at, name in enumerate(names):
-            self._keyed.setdefault(_key(name), []).append(at)
-        self._tree: dict[str, Any] = {}
-        pieces = dict.fromkeys(piece for name in (*names, *(references or ())) for piece in name.split(":"))
-        for piece in pieces:
-            self._plant(piece, piece)
-        for piece in pieces:
-            for other in _other_spellings(piece):
-                self._plant(other, piece)
+        self._references = references or {}
 
-    def _plant(self, spelt: str, piece: str) -> None:
-        node = self._tree
-        for token, _ in _tokens(spelt):
-            node = node.setdefault(token, {})
-        node.setdefault(_END, _piece(piece))
+    @cached_property
+    def _keyed(self) -> dict[tuple[str, ...], list[int]]:
+        positions: dict[tuple[str, ...], list[int]] = {}
+        for at, name in enumerate(self.names):
+            positions.setdefault(_key(name), []).append(at)
+        return positions
+
+    @cached_property
+    def _other_level(self) -> dict[str, str]:
+        return {_piece(reference): _piece(other) for reference, other in self._references.items()}
+
+    @cached_property
+    def _tree(self) -> dict[str, Any]:
+        """A trie, by token, of every spelling of the pieces that colons join."""
+        pieces = dict.fromkeys(
+            piece for name in (*self.names, *self._references) for piece in name.split(":")
+        )
+        spellings = [(piece, piece) for piece in pieces]
+        spellings += [(other, piece) for piece in pieces for other in _other_spellings(piece)]
+        tree: dict[str, Any] = {}
+        for spelt, piece in spellings:
+            node = tree
+            for token, _ in _tokens(spelt):
+                node = node.setdefault(token, {})
+            node.setdefault(_END, _piece(piece))
+        return tree
 
     def term(self, text: str) -> Sequence[int] | None:
         """The positions of a term's coefficients."""
@@ -122,7 +134,7 @@ class Vocabulary:
                     choices = [self.names[at] for at in positions]
                     raise Error(testing.ambiguous_name(text[start:end], choices))
                 found = Found(positions[0], end)
-            elif tuple(sorted(self._references.get(piece, piece) for piece in key)) in self._keyed:
+            elif tuple(sorted(self._other_level.get(piece, piece) for piece in key)) in self._keyed:
                 found = Found(REFERENCE, end)
         return found
 
@@ -140,13 +152,20 @@ class Vocabulary:
     def unknown(self, name: str) -> str:
         """Why a name is not a coefficient, and what to write."""
         if span := self.term(name):
-            own = [self.names[at] for at in span]
-            return testing.term_for_coefficient(name, own)
+            return testing.term_for_coefficient(name, [self.names[at] for at in span])
         return testing.unknown_coefficient(name, suggestion(name, self.names, "coefficients"))
 
 
-@lru_cache(maxsize=32)
+_vocabularies: WeakKeyDictionary[Design, Vocabulary] = WeakKeyDictionary()
+
+
 def vocabulary_of(design: Design) -> Vocabulary:
+    if (known := _vocabularies.get(design)) is None:
+        known = _vocabularies[design] = _vocabulary(design)
+    return known
+
+
+def _vocabulary(design: Design) -> Vocabulary:
     factors, terms = design.schema.factors, list(zip(design.schema.terms, design.spans, strict=True))
     short = {
         ":".join(
@@ -168,4 +187,4 @@ def term_number(design: Design, name: str) -> int | None:
     """Which term a name means, as in a hypothesis: "b:dose" finds factor(dose):b."""
     span = vocabulary_of(design).term(name)
     # By identity, since the spans of terms with no coefficients are all equal.
-    return next((at for at, own in enumerate(design.spans) if own is span), None)
+    return next((at for at, other in enumerate(design.spans) if other is span), None)

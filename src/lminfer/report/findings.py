@@ -21,7 +21,7 @@ from lminfer.inference.slopes import slopes
 from lminfer.numerics.solution import Linear
 from lminfer.plots.intervals import held_notes
 from lminfer.report.focus import Focus
-from lminfer.report.grids import Grid, level_grid
+from lminfer.report.grids import PageTable, level_grid
 from lminfer.report.phrases import Estimate, Wording, clipped, p_phrase
 from lminfer.table import Table
 from lminfer.table.derived import some_rows
@@ -38,7 +38,7 @@ class Finding(NamedTuple):
     subject: str
     sentences: Sequence[str]
     remarks: Sequence[str] = ()
-    tables: Sequence[Grid] = ()
+    tables: Sequence[PageTable] = ()
 
 
 class _Reader:

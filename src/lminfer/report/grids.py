@@ -10,10 +10,11 @@ from lminfer.inference.overview import leading_coefficients
 from lminfer.inference.variance_components import effect_name, variance_components
 from lminfer.report.phrases import clipped, signed
 from lminfer.table import Table
-from lminfer.table.cells import Cells, Layout
-from lminfer.table.derived import some_rows
+from lminfer.table.derived import setting_columns, some_rows
 from lminfer.table.digits import rounded
 from lminfer.table.markup import html_body
+from lminfer.table.printed import PrintedColumn, PrintedTable, printed_columns
+from lminfer.table.table import given_columns
 from lminfer.text.catalogue import marginal, tables
 from lminfer.text.message import without, worded
 
@@ -46,7 +47,7 @@ _VARIANCES = {
 }
 
 
-class Grid(NamedTuple):
+class PageTable(NamedTuple):
     title: str
     rows: Markup
     longest_label: int
@@ -54,21 +55,21 @@ class Grid(NamedTuple):
 
 
 def _words(table: Table, rows: Sequence[int]) -> dict[str, list[str]]:
-    columns = some_rows(table, rows)._layout(digits=4).columns
-    return {own.name: list(map(signed if own.numeric else clipped, own.words)) for own in columns}
+    columns = printed_columns(given_columns(some_rows(table, rows)), digits=4)
+    return {name: list(map(signed if numeric else clipped, words)) for name, words, numeric in columns}
 
 
 def _grid(
     table: Table, words: Mapping[str, list[str]], headings: Mapping[str, str], notes: list[str]
-) -> Grid:
+) -> PageTable:
     """The first heading is that of the rows' labels."""
     columns = [
-        Cells(headings[name], words[name], numeric=name != "term" and table[name].dtype.kind in "if")
+        PrintedColumn(headings[name], words[name], numeric=name != "term" and table[name].dtype.kind in "if")
         for name in headings
         if any(words.get(name, ()))
     ]
     longest = max(map(len, words[next(iter(headings))]), default=0)
-    return Grid(table.title, Markup(html_body(Layout(columns))), longest, notes)
+    return PageTable(table.title, Markup(html_body(PrintedTable(columns))), longest, notes)
 
 
 def _estimate_words(fit: Estimates, table: Table, rows: Sequence[int]) -> dict[str, list[str]]:
@@ -81,15 +82,15 @@ def _estimate_words(fit: Estimates, table: Table, rows: Sequence[int]) -> dict[s
     return words
 
 
-def coefficient_grid(fit: Estimates, table: Table) -> Grid:
+def coefficient_grid(fit: Estimates, table: Table) -> PageTable:
     rows = leading_coefficients(fit, _MOST_ROWS, _MOST_OF_A_TERM)
     notes = [tables.some_coefficients(len(rows), len(table))] if len(rows) < len(table) else []
     return _grid(table, _estimate_words(fit, table, rows), _COEFFICIENTS, list(notes))
 
 
-def level_grid(fit: Estimates, table: Table) -> Grid:
+def level_grid(fit: Estimates, table: Table) -> PageTable:
     """Of `means` or `contrasts`."""
-    labels = {name: clipped(name) for name in table.columns[: table.columns.index("estimate")]}
+    labels = {name: clipped(name) for name in setting_columns(table)}
     headings = labels | {"estimate": "Mean", "lower": "Lower", "upper": "Upper", "letters": "Letters"}
     if "term" in labels:
         headings |= {"term": "Comparison", "estimate": "Difference", "p_value": "p"}
@@ -105,7 +106,7 @@ def level_grid(fit: Estimates, table: Table) -> Grid:
     )
 
 
-def term_grid(fit: Estimates, table: Table) -> Grid:
+def term_grid(fit: Estimates, table: Table) -> PageTable:
     notes = [note for note in table.notes if note not in fit.notes]
     if len(table) > _MOST_ROWS + 1:
         notes.insert(0, tables.some_terms(_MOST_ROWS, len(table) - 1))
@@ -113,7 +114,7 @@ def term_grid(fit: Estimates, table: Table) -> Grid:
     return _grid(table, _words(table, rows), _TERMS, notes)
 
 
-def variance_grid(fit: Estimates, level: float) -> Grid:
+def variance_grid(fit: Estimates, level: float) -> PageTable:
     table = variance_components(fit, level=level)
     words = _words(table, range(len(table)))
     words["term"] = [clipped(effect_name(*pair)) for pair in zip(table["group"], table["term"], strict=True)]

@@ -11,17 +11,17 @@ from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.request import GROUP_SIZES, is_values, parsed
 from lminfer.formula.syntax import label
-from lminfer.report.paper_terms import Labels, Selection, absorbed_names, terms_named
+from lminfer.report.paper_terms import PrintedNames, ShownCoefficients, absorbed_names, terms_named
 from lminfer.table import Table, format_number, format_p
-from lminfer.table.cells import Figure
 from lminfer.table.digits import rounded
+from lminfer.table.printed import PrintedNumber
 from lminfer.text.catalogue import fitting, tables
 from lminfer.text.message import affecting, only
 
 _USUAL_STATS = ("n", "r_squared", "adj_r_squared", "within_r_squared", "sigma")
 
 
-class Line(NamedTuple):
+class PaperRow(NamedTuple):
     label: str
     cells: Sequence[str]
 
@@ -39,23 +39,23 @@ class Rounding(NamedTuple):
             if self.decimals is None
             else f"{value:z.{self.decimals}f}"
         )
-        return Figure.of(value, text, stars=stars, bracketed=bracketed)
+        return PrintedNumber.of(value, text, stars=stars, bracketed=bracketed)
 
 
-def own_cell(value: object) -> str:
+def user_cell(value: object) -> str:
     """A value in one of the user's rows."""
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
     if isinstance(value, numbers.Integral):
-        return Figure.of(int(value), str(value))
+        return PrintedNumber.of(int(value), str(value))
     if isinstance(value, numbers.Real):
-        return Figure.of(float(value), format_number(float(value))) if math.isfinite(value) else ""
+        return PrintedNumber.of(float(value), format_number(float(value))) if math.isfinite(value) else ""
     return value if isinstance(value, str) else "" if value is None else str(value)
 
 
-def presence_lines(
-    fits: Sequence[Estimates], omitted: Mapping[str, list[bool]], printed: Labels
-) -> Iterator[Line]:
+def presence_rows(
+    fits: Sequence[Estimates], omitted: Mapping[str, list[bool]], printed: PrintedNames
+) -> Iterator[PaperRow]:
     """A row of "yes" or "no" for each omitted term, and for each absorbed or random one."""
     present = {printed(name): found for name, found in omitted.items()}
     for name in dict.fromkeys(name for fit in fits for name in absorbed_names(fit) if name not in omitted):
@@ -66,7 +66,7 @@ def presence_lines(
     random = [[term.name for term in parsed(fit.formula).random] for fit in fits]
     for name in dict.fromkeys(name for names in random for name in names):
         present[f"{printed(name)} random effects"] = [name in names for names in random]
-    return (Line(name, list(map(own_cell, found))) for name, found in present.items())
+    return (PaperRow(name, list(map(user_cell, found))) for name, found in present.items())
 
 
 def chosen_stats(summaries: Sequence[Table], names: Sequence[str] | None) -> list[str]:
@@ -82,43 +82,47 @@ def stat(summary: Table, name: str) -> float:
     return float(summary[name][0]) if name in summary else math.nan
 
 
-def stats_lines(
-    summaries: Sequence[Table], names: Sequence[str], rounding: Rounding, printed: Labels
-) -> Iterator[Line]:
+def stats_rows(
+    summaries: Sequence[Table], names: Sequence[str], rounding: Rounding, printed: PrintedNames
+) -> Iterator[PaperRow]:
     for name in names:
         cells = [_stat_cell(name, stat(summary, name), rounding) for summary in summaries]
-        yield Line(printed(name, tables.STATISTICS.get(name)), cells)
+        yield PaperRow(printed(name, tables.STATISTICS.get(name)), cells)
 
 
 def _stat_cell(name: str, value: float, rounding: Rounding) -> str:
     if not math.isfinite(value):
         return ""
     if name in ("n", "rank") or (name.startswith("df") and value.is_integer()):
-        return Figure.of(value, f"{value:,.0f}")
+        return PrintedNumber.of(value, f"{value:,.0f}")
     if name == "p_value":
-        return Figure.of(value, format_p(value)) if value >= 1e-300 else format_p(value)
+        return PrintedNumber.of(value, format_p(value)) if value >= 1e-300 else format_p(value)
     if name in ("log_lik", "aic", "bic"):  # only their differences matter
         return rounding.figure(value, 10.0)
     if name.endswith("r_squared"):  # never rounded up to 1, unless the fit is exact
         places = 3 if rounding.decimals is None else rounding.decimals
         places = max(places, math.ceil(-math.log10(1 - value))) if value < 1 - 1e-12 else places
-        return Figure.of(value, f"{value:z.{places}f}")
+        return PrintedNumber.of(value, f"{value:z.{places}f}")
     return rounding.figure(value, abs(value))
 
 
 _LAST = ("Weights", "Sampling weights", "Frequencies", "Offset")
 
 
-def design_lines(fits: Sequence[Estimates], printed: Labels, *, name_classical: bool) -> Iterator[Line]:
+def design_rows(
+    fits: Sequence[Estimates], printed: PrintedNames, *, name_classical: bool
+) -> Iterator[PaperRow]:
     """How the errors were estimated. A row appears only if some model needs it."""
     if name_classical or any(fit.covariance.own_df for fit in fits):
-        yield Line("Covariance", [fit.covariance.name for fit in fits])
+        yield PaperRow("Covariance", [fit.covariance.name for fit in fits])
     details = [_details(fit) for fit in fits]
-    order = sorted({name: None for own in details for name in own}, key=lambda name: name in _LAST)
+    order = sorted({name: None for found in details for name in found}, key=lambda name: name in _LAST)
     for name in order:
-        cells = [own.get(name, "") for own in details]
+        cells = [found.get(name, "") for found in details]
         if any(cells):
-            yield Line(name, [cell if isinstance(cell, Figure) else printed(cell) for cell in cells])
+            yield PaperRow(
+                name, [cell if isinstance(cell, PrintedNumber) else printed(cell) for cell in cells]
+            )
 
 
 def _details(fit: Estimates) -> dict[str, str]:
@@ -128,7 +132,7 @@ def _details(fit: Estimates) -> dict[str, str]:
     }
     roles["Offset"] = " + ".join(map(label, fit.schema.offsets))
     return {
-        role: Figure.of(value, f"{value:,}")
+        role: PrintedNumber.of(value, f"{value:,}")
         if isinstance(value, int)
         else "given"
         if is_values(value)
@@ -140,9 +144,9 @@ def _details(fit: Estimates) -> dict[str, str]:
 def notes(
     fits: Sequence[Estimates],
     heads: Sequence[str],
-    selection: Selection,
+    selection: ShownCoefficients,
     thresholds: Sequence[float],
-    printed: Labels,
+    printed: PrintedNames,
 ) -> Iterator[str]:
     yield tables.brackets_and_stars(thresholds)
     references: dict[str, dict[str, list[str]]] = {}

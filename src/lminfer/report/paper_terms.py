@@ -17,7 +17,7 @@ from lminfer.text.catalogue import tables
 QUANTITIES = ("estimate", "std_error", "p_value")
 
 
-class Entry(NamedTuple):
+class CoefficientEntry(NamedTuple):
     """One model's coefficient."""
 
     name: str
@@ -28,12 +28,12 @@ class Entry(NamedTuple):
     p_value: float
 
 
-class Row(NamedTuple):
-    first: Entry  # as the first model that has it gives it
-    entries: list[Entry | None]
+class CoefficientRow(NamedTuple):
+    first: CoefficientEntry  # as the first model that has it gives it
+    entries: list[CoefficientEntry | None]
 
 
-def _entries(fit: Estimates) -> Iterator[tuple[Hashable, Entry]]:
+def _entries(fit: Estimates) -> Iterator[tuple[Hashable, CoefficientEntry]]:
     """Each coefficient, under a key that is the same for x:g[b] and g[b]:x, or for x^2 and I(x^2)."""
     design, schema, table = fit.design, fit.schema, coefficients(fit)
     values = list(zip(*(table[name].tolist() for name in QUANTITIES), strict=True))
@@ -48,7 +48,7 @@ def _entries(fit: Estimates) -> Iterator[tuple[Hashable, Entry]]:
             # A part with several columns, such as a spline, cannot be named apart from the coefficient.
             separable = all(len(part.columns) < 2 for part in term.parts)
             parts = tuple(levels.get(part.factor, (part.label, None)) for part in term.parts if separable)
-            yield (key, seen[key]), Entry(design.names[j], at, parts, *values[j])
+            yield (key, seen[key]), CoefficientEntry(design.names[j], at, parts, *values[j])
 
 
 def _columns(fit: Estimates, term: Term, *, bare: bool = False) -> set[str]:
@@ -65,8 +65,8 @@ def terms_named(fits: Sequence[Estimates], name: str) -> list[set[int]]:
     exact = [term_number(fit.design, name) for fit in fits]
     columns = {piece.strip("` ") for piece in name.split(":")}
     for fit, at in zip(fits, exact, strict=True):
-        if at is not None and (own := _columns(fit, fit.schema.terms[at], bare=True)):
-            columns = own
+        if at is not None and (bare := _columns(fit, fit.schema.terms[at], bare=True)):
+            columns = bare
     return [
         {at}
         if at is not None
@@ -79,7 +79,7 @@ def absorbed_names(fit: Estimates) -> list[str]:
     return [term.name for term in parsed(fit.formula).absorbed]
 
 
-class Selection:
+class ShownCoefficients:
     """The rows of coefficients, and for each omitted term whether each model has it."""
 
     def __init__(self, fits: Sequence[Estimates], keep: Sequence[str] | None, omit: Sequence[str]) -> None:
@@ -88,23 +88,23 @@ class Selection:
         for name in omit:
             found = terms_named(fits, name)
             self.omitted[name] = [
-                bool(own) or name in absorbed_names(fit) for fit, own in zip(fits, found, strict=True)
+                bool(terms) or name in absorbed_names(fit) for fit, terms in zip(fits, found, strict=True)
             ]
             if not any(self.omitted[name]):
                 raise self._unknown(name, "omit")
             hidden = list(map(set.union, hidden, found))
-        rows: dict[Hashable, Row] = {}
+        rows: dict[Hashable, CoefficientRow] = {}
         for at, fit in enumerate(fits):
             for key, entry in _entries(fit):
                 if entry.term not in hidden[at]:
-                    rows.setdefault(key, Row(entry, [None] * len(fits))).entries[at] = entry
+                    rows.setdefault(key, CoefficientRow(entry, [None] * len(fits))).entries[at] = entry
         # The intercept, main effects and then interactions, each as the models first give them.
         self.rows = sorted(rows.values(), key=self._order)
         if keep is not None:
             places = dict.fromkeys(place for name in keep for place in self._places(name))
             self.rows = [self.rows[place] for place in places]
 
-    def _order(self, row: Row) -> int:
+    def _order(self, row: CoefficientRow) -> int:
         fit = self._fits[row.entries.index(row.first)]
         return len(fit.schema.terms[row.first.term].parts)
 
@@ -115,7 +115,7 @@ class Selection:
         places += [
             at
             for at, row in enumerate(self.rows)
-            if any(entry and entry.term in own for entry, own in zip(row.entries, found, strict=True))
+            if any(entry and entry.term in terms for entry, terms in zip(row.entries, found, strict=True))
         ]
         if not places:
             raise (
@@ -130,7 +130,7 @@ class Selection:
         return Error(tables.unknown_term(name, action, list(known)))
 
 
-class Labels:
+class PrintedNames:
     """The user's printed names for coefficients, variables, responses and statistics."""
 
     def __init__(self, labels: object, fits: Sequence[Estimates]) -> None:
@@ -152,7 +152,7 @@ class Labels:
     def __call__(self, name: str, otherwise: str | None = None) -> str:
         return self._labels.get(name, name if otherwise is None else otherwise)
 
-    def of_coefficient(self, entry: Entry) -> str:
+    def of_coefficient(self, entry: CoefficientEntry) -> str:
         """Its own label, or else one made from those of its parts, as in "Origin: Japan × Weight"."""
         pieces = [name if level is None else f"{name}[{level}]" for name, level in entry.parts]
         if entry.name in self._labels or self._labels.keys().isdisjoint([*pieces, *dict(entry.parts)]):

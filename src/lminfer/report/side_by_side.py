@@ -12,13 +12,13 @@ from lminfer.inference.stats import stats as stats_of
 from lminfer.lineage import tracked
 from lminfer.options import check_count, check_probability, check_text
 from lminfer.report import paper_foot
-from lminfer.report.paper_foot import Line, Rounding
-from lminfer.report.paper_terms import QUANTITIES, Entry, Labels, Selection
+from lminfer.report.paper_foot import PaperRow, Rounding
+from lminfer.report.paper_terms import QUANTITIES, CoefficientEntry, PrintedNames, ShownCoefficients
 from lminfer.table import Table, escape_text
-from lminfer.table.cells import Cells, Figure, Layout
 from lminfer.table.columns import TableColumn
 from lminfer.table.digits import DIGITS
 from lminfer.table.office import Sheet
+from lminfer.table.printed import PrintedColumn, PrintedNumber, PrintedTable
 from lminfer.text.catalogue import tables
 
 _USUAL_STARS = (0.05, 0.01, 0.001)
@@ -28,12 +28,12 @@ class PaperTable(Table):
     """People see it laid out as in a paper. Its columns hold every digit."""
 
     def __init__(
-        self, columns: Mapping[str, TableColumn], layout: Layout, *, title: str, notes: Sequence[str]
+        self, columns: Mapping[str, TableColumn], layout: PrintedTable, *, title: str, notes: Sequence[str]
     ) -> None:
         super().__init__(columns, title=title, notes=notes)
         self._paper = layout
 
-    def _layout(self, digits: int = DIGITS, *, preview: bool = False) -> Layout:
+    def _layout(self, digits: int = DIGITS, *, preview: bool = False) -> PrintedTable:
         return self._paper
 
     def _preview_notes(self) -> list[str]:
@@ -76,24 +76,24 @@ def side_by_side(
         check_count(digits, "digits", most=15),
         None if decimals is None else check_count(decimals, "decimals", least=0, most=15),
     )
-    printed = Labels(labels, fits)
-    selection = Selection(fits, None if keep is None else _listed(keep), _listed(omit))
+    printed = PrintedNames(labels, fits)
+    selection = ShownCoefficients(fits, None if keep is None else _listed(keep), _listed(omit))
     summaries = [stats_of(fit) for fit in fits]
     chosen = paper_foot.chosen_stats(summaries, None if stats is None else _listed(stats))
 
-    body: list[Line] = []
+    body: list[PaperRow] = []
     for row in selection.rows:
         pairs = [
             _cells(fit, entry, thresholds, rounding) for fit, entry in zip(fits, row.entries, strict=True)
         ]
-        body += map(Line, (printed.of_coefficient(row.first), ""), zip(*pairs, strict=True))
-    body += paper_foot.presence_lines(fits, selection.omitted, printed)
-    body += _own_lines(rows, len(fits))
+        body += map(PaperRow, (printed.of_coefficient(row.first), ""), zip(*pairs, strict=True))
+    body += paper_foot.presence_rows(fits, selection.omitted, printed)
+    body += _user_rows(rows, len(fits))
     foot = [
-        *paper_foot.stats_lines(summaries, chosen, rounding, printed),
-        *paper_foot.design_lines(fits, printed, name_classical=stats is None),
+        *paper_foot.stats_rows(summaries, chosen, rounding, printed),
+        *paper_foot.design_rows(fits, printed, name_classical=stats is None),
     ]
-    response = Line("Response", [printed(fit.schema.response_name) for fit in fits])
+    response = PaperRow("Response", [printed(fit.schema.response_name) for fit in fits])
 
     columns: dict[str, TableColumn] = {
         "term": [*(row.first.name for row in selection.rows for _ in QUANTITIES), *[""] * len(chosen)],
@@ -111,18 +111,20 @@ def side_by_side(
     )
 
 
-def _layout(heads: Sequence[str], groups: Sequence[Sequence[Line]]) -> Layout:
+def _layout(heads: Sequence[str], groups: Sequence[Sequence[PaperRow]]) -> PrintedTable:
     lines = [line for group in groups for line in group]
-    columns = [Cells("", [escape_text(line.label) for line in lines], numeric=False)]
+    columns = [PrintedColumn("", [escape_text(line.label) for line in lines], numeric=False)]
     for at, head in enumerate(heads):
-        words = [cell if isinstance(cell := line.cells[at], Figure) else escape_text(cell) for line in lines]
-        columns.append(Cells(escape_text(head), words, numeric=True))
+        words = [
+            cell if isinstance(cell := line.cells[at], PrintedNumber) else escape_text(cell) for line in lines
+        ]
+        columns.append(PrintedColumn(escape_text(head), words, numeric=True))
     ends = np.cumsum([len(group) for group in groups if group]).tolist()
-    return Layout(columns, ends[:-1] or ends, centred=True)
+    return PrintedTable(columns, ends[:-1] or ends, centred=True)
 
 
 def _cells(
-    fit: Estimates, entry: Entry | None, thresholds: Sequence[float], rounding: Rounding
+    fit: Estimates, entry: CoefficientEntry | None, thresholds: Sequence[float], rounding: Rounding
 ) -> tuple[str, str]:
     if entry is None or math.isnan(entry.estimate):
         return "aliased" if entry else "", ""
@@ -133,7 +135,7 @@ def _cells(
     return rounding.figure(entry.estimate, error, stars=marks), rounding.figure(error, error, bracketed=True)
 
 
-def _own_lines(rows: object, count: int) -> list[Line]:
+def _user_rows(rows: object, count: int) -> list[PaperRow]:
     if rows is not None and not isinstance(rows, Mapping):
         raise Error(tables.rows_not_a_mapping())
     lines = []
@@ -141,7 +143,7 @@ def _own_lines(rows: object, count: int) -> list[Line]:
         values = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
         if len(values) != count:
             raise Error(tables.row_of_wrong_length(str(label), len(values), count))
-        lines.append(Line(str(label), list(map(paper_foot.own_cell, values))))
+        lines.append(PaperRow(str(label), list(map(paper_foot.user_cell, values))))
     return lines
 
 

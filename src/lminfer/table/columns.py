@@ -50,7 +50,7 @@ def ends(column: TableColumn, count: int) -> TableColumn:
     return [*column[:count], *column[-count:]]
 
 
-def taken(column: TableColumn, rows: Sequence[int]) -> TableColumn:
+def at_rows(column: TableColumn, rows: Sequence[int]) -> TableColumn:
     if isinstance(column, Coded):
         return Coded(column.codes[list(rows)], column.labels)
     return column[list(rows)] if isinstance(column, np.ndarray) else [column[row] for row in rows]
@@ -63,7 +63,7 @@ def equals(array: AnyArray, label: object) -> Bools:
     return np.array([str(cell) == str(label) for cell in plain(array)], np.bool_)
 
 
-def typed(column: TableColumn) -> AnyArray | Coded:
+def numbers_or_text(column: TableColumn) -> AnyArray | Coded:
     """An array of numbers or Booleans as it is, and anything else as coded text."""
     if isinstance(column, Coded):
         return column

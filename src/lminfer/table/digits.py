@@ -97,7 +97,7 @@ def format_column(
         return _written(values, repeat(".0f"))
 
     exponents = _exponents(values)
-    needed = _digits_to_show(exponents, _spread(present), 2)
+    needed = _digits_to_show(exponents, _range(present), 2)
     if gaps is not None:
         needed = np.maximum(needed, _digits_to_show(exponents, gaps, 2))
     needed = np.clip(needed, FEWEST_DIGITS if decimals is None else 2, _MOST_DIGITS)
@@ -130,7 +130,7 @@ def _digits_to_show(exponents: Floats | int, uncertainty: Floats | float, digits
     return np.where(known, exponents - _exponents(uncertainty, digits) + digits, 0)
 
 
-def _spread(values: Floats) -> Floats:
+def _range(values: Floats) -> Floats:
     """The range of the values, or zero where they may differ by rounding error alone."""
     if not len(values):
         return np.zeros(1)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from lminfer.table.columns import Coded, TableColumn, as_array, typed
+from lminfer.table.columns import Coded, TableColumn, as_array, numbers_or_text
 from lminfer.table.escape import escape_spreadsheet
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ def _frame(columns: Mapping[str, TableColumn], spell: Callable[[str], str]) -> "
     return pl.DataFrame(
         {
             str(position): _text_series(column, spell) if isinstance(column, Coded) else pl.Series(column)
-            for position, column in enumerate(map(typed, columns.values()))
+            for position, column in enumerate(map(numbers_or_text, columns.values()))
         }
     )
 

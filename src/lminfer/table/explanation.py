@@ -47,13 +47,14 @@ class Explanation(str):
     def _repr_markdown_(self) -> str:
         return "\n\n".join(map(_typeset, self._steps))
 
-    def _as_html(self) -> str:
+    def to_html(self) -> str:
+        """An HTML fragment, a paragraph a step."""
         return "\n".join(
             f"<p><strong>{escape_html(step.label)}</strong> {escape_html(step.text)}</p>"
             for step in self._steps
         )
 
-    def _as_latex(self) -> str:
+    def to_latex(self) -> str:
         """It needs no package: the one command of amsmath that it uses is defined if it is absent."""
         return "\n\n".join([r"\providecommand{\text}[1]{\mbox{#1}}", *map(_latex_step, self._steps)])
 

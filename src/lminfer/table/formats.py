@@ -5,12 +5,12 @@ from itertools import chain, islice
 from typing import TextIO
 
 from lminfer.errors import Error
-from lminfer.table.cells import Layout, cells_of
 from lminfer.table.columns import TableColumn
 from lminfer.table.exact import csv_stream, json_stream
 from lminfer.table.markup import html_stream, latex_stream, markdown_stream
-from lminfer.table.office import Sheet, check_fits_word, docx_bytes, exact_rows, xlsx_bytes
-from lminfer.table.table import Table
+from lminfer.table.office import Sheet, check_fits_word, exact_rows, xlsx_bytes
+from lminfer.table.printed import PrintedTable, printed_columns
+from lminfer.table.table import Table, given_columns, office_bytes
 from lminfer.table.text import text_stream
 from lminfer.text.catalogue import tables as words
 
@@ -38,17 +38,9 @@ def write_stream(tables: Iterable[Table], file: TextIO, format: str) -> list[str
         file.write(getattr(start[0], f"to_{format}")().removesuffix("\n") + "\n")
         return start[0].notes
     elif start:
-        layouts = (Layout(cells_of(columns)) for columns in batches)
+        layouts = (PrintedTable(printed_columns(columns)) for columns in batches)
         file.writelines(_FOR_PEOPLE[format](layouts, start[0].title, notes))
     return list(notes)
-
-
-def office_bytes(parts: Sequence[str | Table], format: str) -> bytes:
-    """Paragraphs and tables as one Word document, or as a workbook with a sheet for each table."""
-    if format == "docx":
-        return docx_bytes(p if isinstance(p, str) else (p.title, p._word_layout(), p.notes) for p in parts)
-    remarks = [line for p in parts for line in ([p] if isinstance(p, str) else [p.title, *p.notes])]
-    return xlsx_bytes((part._sheet() for part in parts if isinstance(part, Table)), remarks)
 
 
 def office_stream(tables: Iterable[Table], format: str) -> bytes:
@@ -82,4 +74,4 @@ def _batches(tables: Iterable[Table], notes: dict[str, None]) -> Iterator[Mappin
         if table.columns != names:
             raise Error(words.other_columns(names, table.columns))
         notes.update(dict.fromkeys(table.notes))
-        yield table._columns
+        yield given_columns(table)

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 
-from lminfer.table.cells import Cells, Figure, Layout
 from lminfer.table.escape import escape_html, escape_latex, escape_markdown
+from lminfer.table.printed import PrintedColumn, PrintedNumber, PrintedTable
 from lminfer.table.wrapping import all_padded, widest
 
 # Padding makes Markdown legible as it is, but one long cell must not lengthen every row.
@@ -16,29 +16,29 @@ _HTML_STYLES = {
 }
 
 
-def _side(layout: Layout, column: Cells) -> str:
+def _side(layout: PrintedTable, column: PrintedColumn) -> str:
     if not column.numeric:
         return "left"
     return "centre" if layout.centred else "right"
 
 
 def _spelt(
-    layout: Layout, column: Cells, number: Callable[[str], str], text: Callable[[str], str]
+    layout: PrintedTable, column: PrintedColumn, number: Callable[[str], str], text: Callable[[str], str]
 ) -> list[str]:
     """A column's name and words in a markup language."""
     if layout.centred:
-        words = [number(word) if isinstance(word, Figure) else text(word) for word in column.words]
+        words = [number(word) if isinstance(word, PrintedNumber) else text(word) for word in column.words]
     else:
         words = list(map(number if column.numeric else text, column.words))
     return [text(column.name), *words]
 
 
-def _groups(layout: Layout, rows: list[str]) -> list[list[str]]:
+def _groups(layout: PrintedTable, rows: list[str]) -> list[list[str]]:
     """The rows between the rules. The first group is the header."""
     return [rows[start:end] for start, end in pairwise([0, *(at + 1 for at in layout.rules), len(rows)])]
 
 
-def markdown_stream(layouts: Iterable[Layout], title: str, notes: Iterable[str]) -> Iterator[str]:
+def markdown_stream(layouts: Iterable[PrintedTable], title: str, notes: Iterable[str]) -> Iterator[str]:
     if title:
         yield f"**{escape_markdown(title)}**\n\n"
     for index, layout in enumerate(layouts):
@@ -48,14 +48,14 @@ def markdown_stream(layouts: Iterable[Layout], title: str, notes: Iterable[str])
     yield "".join(f"\nNote: {escape_markdown(note)}\n" for note in notes)
 
 
-def _markdown_column(layout: Layout, column: Cells) -> list[str]:
+def _markdown_column(layout: PrintedTable, column: PrintedColumn) -> list[str]:
     name, *words = _spelt(layout, column, lambda word: word.replace("*", r"\*"), escape_markdown)
     width, side = min(widest(["----", name, *words]), _WIDEST_PADDING), _side(layout, column)
     rule = ("-" if side == "right" else ":") + "-" * (width - 2) + ("-" if side == "left" else ":")
     return all_padded([name, rule, *words], width, right=side == "right")
 
 
-def latex_stream(layouts: Iterable[Layout], title: str, notes: Iterable[str]) -> Iterator[str]:
+def latex_stream(layouts: Iterable[PrintedTable], title: str, notes: Iterable[str]) -> Iterator[str]:
     if title:
         yield f"\\noindent\\textbf{{{escape_latex(title)}}}\n\n"
     for index, layout in enumerate(layouts):
@@ -74,17 +74,17 @@ def latex_stream(layouts: Iterable[Layout], title: str, notes: Iterable[str]) ->
 def _latex_number(word: str) -> str:
     if word in ("", "NaN"):
         return word
-    digits = word.digits if isinstance(word, Figure) else word
+    digits = word.digits if isinstance(word, PrintedNumber) else word
     mantissa, _, exponent = digits.replace("inf", r"\infty").replace(",", "{,}").partition("e")
     number = rf"{mantissa} \times 10^{{{int(exponent)}}}" if exponent else mantissa
-    if isinstance(word, Figure) and word.bracketed:
+    if isinstance(word, PrintedNumber) and word.bracketed:
         return f"$({number})$"
-    if isinstance(word, Figure) and word.stars:
+    if isinstance(word, PrintedNumber) and word.stars:
         number += (r"\," if exponent else "") + f"{{}}^{{{word.stars}}}"
     return f"${number}$"
 
 
-def html_stream(layouts: Iterable[Layout], title: str, notes: Iterable[str]) -> Iterator[str]:
+def html_stream(layouts: Iterable[PrintedTable], title: str, notes: Iterable[str]) -> Iterator[str]:
     """The styles are inline, so that they survive a paste into a document."""
     # The two ignore classes keep a notebook from typesetting a name such as $x$.
     yield '<div class="lminfer-table tex2jax_ignore mathjax_ignore" style="overflow-x:auto">\n'
@@ -99,12 +99,12 @@ def html_stream(layouts: Iterable[Layout], title: str, notes: Iterable[str]) -> 
     yield "</div>\n"
 
 
-def html_body(layout: Layout) -> str:
+def html_body(layout: PrintedTable) -> str:
     """What goes inside a table element, for a page that has its own."""
     return _html_rows(layout, header=True) + "</tbody>\n"
 
 
-def _html_rows(layout: Layout, *, header: bool) -> str:
+def _html_rows(layout: PrintedTable, *, header: bool) -> str:
     """The last group of rows is left open, for further batches."""
     heading, cells = layout.rules[0] + 1, list[list[str]]()
     for column in layout.columns:
@@ -123,8 +123,8 @@ def _html_rows(layout: Layout, *, header: bool) -> str:
 
 
 def _html_number(word: str) -> str:
-    if not isinstance(word, Figure):
-        return escape_html(word)
+    if not isinstance(word, PrintedNumber):
+        return word.replace("<", "&lt;").replace("−", "&#8722;")  # a number has no other sign to escape
     number = word.removesuffix(word.stars).replace("-", "&#8722;")
     # The stars take no width, so that an estimate stays centred over its standard error.
     stars = f'<sup style="display:inline-block;width:0;line-height:0">{word.stars}</sup>'

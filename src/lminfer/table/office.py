@@ -5,16 +5,18 @@ import math
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import deepcopy
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from lminfer.errors import Error
-from lminfer.table.cells import Figure, Layout
-from lminfer.table.columns import Coded, TableColumn, spelled, typed
+from lminfer.table.columns import Coded, TableColumn, numbers_or_text, spelled
 from lminfer.table.escape import escape_text
+from lminfer.table.printed import PrintedNumber, PrintedTable
 from lminfer.table.wrapping import width_of
 from lminfer.text.catalogue import tables
 
-# Word's own limit on columns; more cells than this take minutes to write and to open.
+# Word's own limit on columns; more cells than this take minutes to open.
 _WORD_COLUMNS, _WORD_CELLS = 63, 50_000
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS = 1_048_576, 16_384, 32_767
 _EXCEL_WHOLE = 10**15  # Excel keeps 15 digits of a number that it shows or saves again
@@ -38,7 +40,7 @@ def check_fits_word(rows: int, columns: int) -> None:
         raise Error(tables.too_large_for_word(_WORD_COLUMNS, _WORD_CELLS))
 
 
-def docx_bytes(parts: Iterable["str | tuple[str, Layout, Sequence[str]]"]) -> bytes:
+def docx_bytes(parts: Iterable["str | tuple[str, PrintedTable, Sequence[str]]"]) -> bytes:
     """A document of paragraphs and of tables, each with its title and notes."""
     import docx
     from docx.shared import Pt
@@ -65,38 +67,46 @@ def docx_bytes(parts: Iterable["str | tuple[str, Layout, Sequence[str]]"]) -> by
     return file.getvalue()
 
 
-def _add_table(document: Any, layout: Layout) -> None:
+def _add_table(document: Any, layout: PrintedTable) -> None:
     """Ruled as a paper's is: above, under the header, between the groups of rows, and below."""
+    from docx.oxml.ns import qn
+    from docx.shared import Pt
+
+    if not layout.columns:
+        return
+    rows, table = layout.rows(), document.add_table(0, len(layout.columns))
+    sizes = [min(max(map(width_of, words)), _WIDEST_COLUMN) + 2 for words in zip(*rows, strict=True)]
+    page = sum(column.width for column in table.columns)
+    for column, size in zip(table.columns, sizes, strict=True):
+        column.width = min(Pt(6.5 * size), page * size // sum(sizes))
+    blank_row = cache(partial(_blank_row, table, layout))  # to copy a row is far quicker than to build it
+    for at, words in enumerate(rows):
+        row = deepcopy(blank_row(top=at == 0, bottom=at in layout.rules or at == len(rows) - 1))
+        for element, word in zip(row.iter(qn("w:t")), words, strict=True):
+            element.text = _fit_for_xml(word)
+        table._tbl.append(row)
+
+
+def _blank_row(table: Any, layout: PrintedTable, **ruled: bool) -> Any:
+    """The XML of a row with a space in each cell. python-docx has no API for borders, or to copy a row."""
     from docx.enum.text import WD_ALIGN_PARAGRAPH
     from docx.oxml import OxmlElement
     from docx.oxml.ns import qn
     from docx.shared import Pt
 
-    columns, rows = layout.columns, layout.rows()
-
-    if not columns:
-        return
-    table = document.add_table(0, len(columns))
-    sizes = [min(max(map(width_of, words)), _WIDEST_COLUMN) + 2 for words in zip(*rows, strict=True)]
-    page = sum(column.width for column in table.columns)
-    for column, size in zip(table.columns, sizes, strict=True):
-        column.width = min(Pt(6.5 * size), page * size // sum(sizes))
     aligned = WD_ALIGN_PARAGRAPH.CENTER if layout.centred else WD_ALIGN_PARAGRAPH.RIGHT
-    for at, words in enumerate(rows):
-        row = table.add_row()
-        sides = [side for side, ruled in (("top", at == 0), ("bottom", at in layout.rules)) if ruled]
-        sides += ["bottom"] if at == len(rows) - 1 and "bottom" not in sides else []
-        for cell, column, word in zip(row.cells, columns, words, strict=True):
-            paragraph = cell.paragraphs[0]
-            paragraph.add_run(_fit_for_xml(word)).font.size = Pt(10)
-            paragraph.paragraph_format.space_after = Pt(1)
-            paragraph.alignment = aligned if column.numeric else None
-            if sides:  # python-docx has no API for borders
-                borders = OxmlElement("w:tcBorders")
-                borders.extend(
-                    OxmlElement(f"w:{side}", {qn("w:val"): "single", qn("w:sz"): "6"}) for side in sides
-                )
-                cell._tc.get_or_add_tcPr().append(borders)
+    row, line = table.add_row(), {qn("w:val"): "single", qn("w:sz"): "6"}
+    for cell, column in zip(row.cells, layout.columns, strict=True):
+        paragraph = cell.paragraphs[0]
+        paragraph.add_run(" ").font.size = Pt(10)
+        paragraph.paragraph_format.space_after = Pt(1)
+        paragraph.alignment = aligned if column.numeric else None
+        if any(ruled.values()):
+            borders = OxmlElement("w:tcBorders")
+            borders.extend(OxmlElement(f"w:{side}", line) for side, has_rule in ruled.items() if has_rule)
+            cell._tc.get_or_add_tcPr().append(borders)
+    table._tbl.remove(row._tr)
+    return row._tr
 
 
 def exact_rows(batches: Iterable[Mapping[str, TableColumn]]) -> Iterator[Sequence[Any]]:
@@ -109,8 +119,8 @@ def exact_rows(batches: Iterable[Mapping[str, TableColumn]]) -> Iterator[Sequenc
         if not index:
             yield list(columns)
         values = [
-            spelled(own, str) if isinstance(own, Coded) else own.tolist()
-            for own in map(typed, columns.values())
+            spelled(column, str) if isinstance(column, Coded) else column.tolist()
+            for column in map(numbers_or_text, columns.values())
         ]
         yield from zip(*values, strict=True)
 
@@ -137,12 +147,14 @@ def _write_sheet(book: Any, page: Any, sheet: Sheet) -> None:
     widths: dict[int, int] = {}
     for row, values in enumerate(sheet.rows):
         for column, value in enumerate(values):
-            shown = _number_format(value) if isinstance(value, Figure) else "General"
+            shown = _number_format(value) if isinstance(value, PrintedNumber) else "General"
             key = shown, row in sheet.rules, sheet.centred and column > 0
             if key not in formats:
                 style = {"num_format": shown, "bottom": int(key[1])}
                 formats[key] = book.add_format(style | {"align": "center"} if key[2] else style)
-            _write_cell(page, row, column, value.value if isinstance(value, Figure) else value, formats[key])
+            _write_cell(
+                page, row, column, value.value if isinstance(value, PrintedNumber) else value, formats[key]
+            )
             if isinstance(value, str):
                 widths[column] = max(widths.get(column, 0), width_of(value))
     for column, width in widths.items():
@@ -167,7 +179,7 @@ def _write_cell(page: Any, row: int, column: int, value: Any, style: Any) -> Non
         page.write_string(row, column, text, style)
 
 
-def _number_format(figure: Figure) -> str:
+def _number_format(figure: PrintedNumber) -> str:
     """Excel's code for showing a number as the table does, brackets and stars included."""
     mantissa, _, exponent = figure.digits.partition("e")
     whole, point, decimals = mantissa.partition(".")

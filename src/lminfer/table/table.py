@@ -1,6 +1,7 @@
 """The table in which every result comes."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -10,13 +11,13 @@ from lminfer.arrays import AnyArray
 from lminfer.atomic import FilePath, write_atomically
 from lminfer.errors import Error, counted, listed
 from lminfer.lineage import Derived, tracked
-from lminfer.table.cells import Layout, cells_of, is_long
-from lminfer.table.columns import TableColumn, as_array, equals, plain, taken
+from lminfer.table.columns import TableColumn, as_array, at_rows, equals, plain
 from lminfer.table.digits import DIGITS
 from lminfer.table.exact import csv_stream, json_stream, polars_frame
 from lminfer.table.explanation import Explanation, Step
 from lminfer.table.markup import html_stream, latex_stream, markdown_stream
 from lminfer.table.office import Sheet, check_fits_word, docx_bytes, exact_rows, xlsx_bytes
+from lminfer.table.printed import PrintedTable, is_long, printed_columns
 from lminfer.table.text import text_table
 from lminfer.text.catalogue import hints, tables
 from lminfer.text.foreign import ForeignName, refuse_foreign
@@ -148,7 +149,7 @@ class Table(Derived):
             asked = [*map(str, labels), *map(str, values.values())]
             raise Error(tables.not_one_row(int(matching.sum()), asked, keys))
         at = np.flatnonzero(matching).tolist()
-        return Table({name: taken(column, at) for name, column in self._columns.items()}).rows()[0]
+        return Table({name: at_rows(column, at) for name, column in self._columns.items()}).rows()[0]
 
     def _label_columns(self) -> list[str]:
         """Those before the estimates or, in a table with none, the first and any of text."""
@@ -165,13 +166,9 @@ class Table(Derived):
         notes = (Step("Note", note) for note in self._notes)
         return Explanation([Step(self._title or "Table", ""), Step("Contents", contents), *notes])
 
-    def _layout(self, digits: int = DIGITS, *, preview: bool = False) -> Layout:
+    def _layout(self, digits: int = DIGITS, *, preview: bool = False) -> PrintedTable:
         """What people are shown. A subclass changes every rendering by changing this."""
-        return Layout(cells_of(self._columns, digits=digits, preview=preview))
-
-    def _word_layout(self) -> Layout:
-        check_fits_word(len(self), len(self._columns))
-        return self._layout()
+        return PrintedTable(printed_columns(self._columns, digits=digits, preview=preview))
 
     def _sheet(self) -> Sheet:
         return Sheet(exact_rows([self._columns]))
@@ -223,12 +220,12 @@ class Table(Derived):
     @tracked
     def to_docx(self, path: FilePath) -> None:
         """Write a Word document: the table, ruled and rounded, with its title and notes."""
-        write_atomically(path, docx_bytes([(self._title, self._word_layout(), self._notes)]))
+        write_atomically(path, office_bytes([self], "docx"))
 
     @tracked
     def to_xlsx(self, path: FilePath) -> None:
         """Write an Excel workbook: numbers unrounded on the first sheet, the title and notes on a second."""
-        write_atomically(path, xlsx_bytes([self._sheet()], [self._title, *self._notes]))
+        write_atomically(path, office_bytes([self], "xlsx"))
 
     @tracked
     def _saved(self, pieces: Iterable[str], path: FilePath | None) -> str:
@@ -241,3 +238,33 @@ class Table(Derived):
 def given_columns(table: Table) -> Mapping[str, TableColumn]:
     """A table's columns in the forms that they were given in, so that coded text stays coded."""
     return table._columns
+
+
+def given_steps(table: Table) -> Callable[[], Sequence[Step]] | None:
+    """What makes a table's explanation, if it has one."""
+    return table._steps
+
+
+def altered(
+    table: Table,
+    *,
+    columns: Mapping[str, TableColumn] = {},
+    notes: Iterable[str] | None = None,
+    steps: Callable[[], Sequence[Step]] | None = None,
+) -> Table:
+    """A table of the same class, with some columns replaced or added, or other notes or steps."""
+    twin = copy(table)
+    twin._columns, twin._arrays, twin._steps = {**table._columns, **columns}, {}, steps or table._steps
+    twin._notes = table._notes if notes is None else tuple(notes)
+    return twin
+
+
+def office_bytes(parts: Sequence[str | Table], format: str) -> bytes:
+    """Paragraphs and tables as one Word document, or as a workbook with a sheet for each table."""
+    all_tables = [part for part in parts if isinstance(part, Table)]
+    if format == "xlsx":
+        remarks = [line for p in parts for line in ([p] if isinstance(p, str) else [p.title, *p.notes])]
+        return xlsx_bytes((table._sheet() for table in all_tables), remarks)
+    for table in all_tables:
+        check_fits_word(len(table), len(table.columns))
+    return docx_bytes(p if isinstance(p, str) else (p.title, p._layout(), p.notes) for p in parts)

@@ -201,6 +201,6 @@ def side_by_side(call: "Call") -> "lm.Table":
 
 def _own_value(text: str) -> str:
     """As it was typed, and a number to Excel if it is one."""
-    from lminfer.table.cells import Figure
+    from lminfer.table.printed import PrintedNumber
 
-    return Figure.of(float(text), text) if re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", text) else text
+    return PrintedNumber.of(float(text), text) if re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", text) else text

@@ -39,7 +39,7 @@ from lminfer.numerics.solution import SLACK, VALUE, Linear
 from lminfer.resampling.reference import Resampled
 from lminfer.stacks import Uneven
 from lminfer.table import Step, Table
-from lminfer.table.derived import given_steps, with_columns
+from lminfer.table.table import altered, given_steps
 from lminfer.text.catalogue import nonlinear as words
 
 # A null that the function cannot reach is put this many standard errors away.
@@ -191,7 +191,7 @@ class Nonlinear:
         if isinstance(self.covariance, Resampled):
             linear_row = partial(resampled_row_steps, whole)
             more += [Step("Reference", note) for note in self.covariance.reference_notes(1 - level)]
-        return with_columns(table, {}, partial(mixed_steps, table, self.workings, linear_row, level, more))
+        return altered(table, steps=partial(mixed_steps, table, self.workings, linear_row, level, more))
 
     def _limits(self, pieces: list[Interval]) -> Floats:
         """A set's ends, and the widest stretch that it leaves out between them."""

@@ -23,7 +23,7 @@ from lminfer.inference.many.tables import Piece, adjusted_across, gathered, plac
 from lminfer.options import check_choice
 from lminfer.stacks import Uneven, works_on_stacks
 from lminfer.table import Coded, Step, Table
-from lminfer.table.columns import typed
+from lminfer.table.columns import numbers_or_text
 from lminfer.table.table import given_columns
 from lminfer.text.catalogue import fitting, many, prediction
 from lminfer.text.message import is_kind, without
@@ -182,7 +182,7 @@ def _blank(table: Table, models: int) -> dict[str, Any]:
     """The rows of models with no result: the example's terms and nulls, and no rows used."""
     columns, blank = given_columns(table), dict[str, Any]()
     for name, column in columns.items():
-        values = typed(column)
+        values = numbers_or_text(column)
         if isinstance(values, Coded):
             if not blank and list(columns).index(name) < 2:
                 blank[name] = Coded(np.tile(values.codes, models), values.labels)

@@ -10,7 +10,7 @@ from lminfer.distributions.multiplicity import BY_P_VALUE
 from lminfer.errors import Error
 from lminfer.numerics.sorting import runs_of
 from lminfer.table import Coded
-from lminfer.table.columns import TableColumn, typed
+from lminfer.table.columns import TableColumn, numbers_or_text
 from lminfer.text.catalogue import many
 from lminfer.threads import map_in_order
 
@@ -34,7 +34,7 @@ def places_of(starts: Ints, counts: Ints) -> slice | Ints:
 
 
 def _gathered(name: str, pieces: Sequence[Piece], rows: int) -> AnyArray | Coded:
-    found = [(places, typed(columns[name])) for places, columns in pieces if name in columns]
+    found = [(places, numbers_or_text(columns[name])) for places, columns in pieces if name in columns]
     whole = sum(len(column) for _, column in found) == rows
     arrays = [(places, column) for places, column in found if isinstance(column, np.ndarray)]
     if len(arrays) < len(found):

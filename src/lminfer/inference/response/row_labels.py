@@ -8,9 +8,9 @@ import numpy as np
 from lminfer.columns import Labels, time_text
 from lminfer.fitting.rows import Rows
 from lminfer.table import Step, Table, format_number
-from lminfer.table.cells import Layout, cells_of
 from lminfer.table.columns import TableColumn
 from lminfer.table.digits import DIGITS
+from lminfer.table.printed import PrintedTable, printed_columns
 
 MOST_LABELLED_ROWS = 60
 _MOST_LABELS = 8
@@ -66,13 +66,15 @@ class LabelledTable(Table):
         super().__init__(columns, title=title, notes=notes, steps=steps)
         self._names, self._points = names, points
 
-    def _layout(self, digits: int = DIGITS, *, preview: bool = False) -> Layout:
+    def _layout(self, digits: int = DIGITS, *, preview: bool = False) -> PrintedTable:
         labels: dict[str, TableColumn] = {}
         if len(self._points) == len(self):
             for name, values in zip(self._names, zip(*self._points, strict=True), strict=False):
                 labels[f"`{name}`" if name in self else name] = values
         first = {"row": self._columns["row"]} if "row" in self else {}
-        return Layout(cells_of({**first, **labels, **self._columns}, digits=digits, preview=preview))
+        return PrintedTable(
+            printed_columns({**first, **labels, **self._columns}, digits=digits, preview=preview)
+        )
 
 
 def labelled_like(

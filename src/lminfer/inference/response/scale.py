@@ -21,9 +21,8 @@ from lminfer.inference import explaining
 from lminfer.inference.response.undoing import Undoing, undoing
 from lminfer.options import check_choice
 from lminfer.table import Step, Table
-from lminfer.table.derived import given_steps, with_columns, with_notes
 from lminfer.table.maths import number
-from lminfer.table.table import given_columns
+from lminfer.table.table import altered, given_columns, given_steps
 from lminfer.text.catalogue import prediction
 from lminfer.text.catalogue import scales as words
 
@@ -135,7 +134,7 @@ def scale_of(fit: Estimates, scale: object) -> FormulaScale:
 def with_new_scale(table: Table, columns: Mapping[str, Any], notes: Sequence[str], heading: str) -> Table:
     """With some columns replaced. Its explanation is the old one, and then what each row becomes."""
     steps = partial(_steps, given_steps(table), given_columns(table), columns, heading)
-    return with_notes(with_columns(table, columns, steps), notes)
+    return altered(table, columns=columns, notes=notes, steps=steps)
 
 
 def _steps(

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from lminfer.arrays import AnyArray, Floats
-from lminfer.table.columns import Coded, TableColumn, ends, spelled, typed
+from lminfer.table.columns import Coded, TableColumn, ends, numbers_or_text, spelled
 from lminfer.table.digits import DIGITS, format_column, format_count, format_p
 from lminfer.table.escape import escape_text
 
@@ -15,7 +15,7 @@ _LONGEST_PREVIEW = 60
 _PREVIEW_END = 10
 
 
-class Cells(NamedTuple):
+class PrintedColumn(NamedTuple):
     """One column, ready to be laid out. Its words hold no control characters."""
 
     name: str
@@ -23,7 +23,7 @@ class Cells(NamedTuple):
     numeric: bool
 
 
-class Figure(str):
+class PrintedNumber(str):
     """A number among words, as a paper prints it: rounded, and perhaps in brackets or with stars."""
 
     value: float
@@ -38,29 +38,29 @@ class Figure(str):
         return figure
 
 
-class Layout(NamedTuple):
+class PrintedTable(NamedTuple):
     """A table's words, as every rendering for people takes them."""
 
-    columns: Sequence[Cells]
+    columns: Sequence[PrintedColumn]
     rules: Sequence[int] = (0,)  # the rows that have a rule under them; the names are row 0
-    centred: bool = False  # as in a paper, where a numeric column holds both words and `Figure`s
+    centred: bool = False  # as in a paper, where a numeric column holds both words and `PrintedNumber`s
 
     def rows(self) -> list[tuple[str, ...]]:
         return list(zip(*([column.name, *column.words] for column in self.columns), strict=True))
 
 
-def cells_of(
+def printed_columns(
     columns: Mapping[str, TableColumn], *, digits: int = DIGITS, preview: bool = False
-) -> list[Cells]:
+) -> list[PrintedColumn]:
     """The words of each column. With `preview`, a row of dots stands for the middle of a long table."""
     if preview and is_long(columns):
-        shown = cells_of(
+        shown = printed_columns(
             {name: ends(column, _PREVIEW_END) for name, column in columns.items()}, digits=digits
         )
         for column in shown:
             column.words.insert(_PREVIEW_END, ELLIPSIS)
         return shown
-    values = {name: typed(column) for name, column in columns.items()}
+    values = {name: numbers_or_text(column) for name, column in columns.items()}
     floats = {
         name: column
         for name, column in values.items()
@@ -80,17 +80,19 @@ def is_long(columns: Mapping[str, TableColumn]) -> bool:
 
 def _cells(
     name: str, column: AnyArray | Coded, floats: Mapping[str, Floats], digits: int, *, is_data: bool
-) -> Cells:
+) -> PrintedColumn:
     if isinstance(column, Coded):
-        return Cells(escape_text(name), spelled(column, escape_text), numeric=False)
+        return PrintedColumn(escape_text(name), spelled(column, escape_text), numeric=False)
     if name not in floats:
-        return Cells(escape_text(name), list(map(str, column.tolist())), numeric=column.dtype.kind != "b")
+        return PrintedColumn(
+            escape_text(name), list(map(str, column.tolist())), numeric=column.dtype.kind != "b"
+        )
     words = format_column(floats[name], digits=digits) if is_data else _float_words(name, floats, digits)
     # NaN marks an estimate that could not be made. Any other cell without a value does not apply.
     if name != "estimate":
         for row in np.flatnonzero(np.isnan(column)):
             words[row] = ""
-    return Cells(escape_text(name), words, numeric=True)
+    return PrintedColumn(escape_text(name), words, numeric=True)
 
 
 def _float_words(name: str, floats: Mapping[str, Floats], digits: int) -> list[str]:
