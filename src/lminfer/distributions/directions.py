@@ -10,12 +10,13 @@ from lminfer.arrays import AnyArray, Floats
 from lminfer.distributions.calculus import Function
 from lminfer.distributions.log_f import special
 from lminfer.distributions.t_and_f import t_tail
+from lminfer.threads import map_in_order
 
 _SEED = 1955
 _MOST_DIRECTIONS = 2**19
 _FEWEST_DIRECTIONS = 2**13
 _PRODUCTS_IN_ALL = 3e8
-_PRODUCTS_AT_ONCE = 2**18
+_PRODUCTS_AT_ONCE = 2**19
 # Rows whose correlation is this close to 1 are one row.
 _TWIN = 5e-11
 
@@ -45,14 +46,17 @@ def lead_chance(rows: Floats, *, two_sided: bool) -> Function:
 def passing_chances(rows: Floats, *, two_sided: bool) -> tuple[Function, Floats]:
     """For groups of directions, P(any row passes x | direction) in a column each, and their shares."""
     size, rank = rows.shape
-    steps, single = _lattice_steps(rank), rows.astype(np.float32)
-    shift = np.random.default_rng(_SEED).random(len(steps))
-    at_once, sampled = max(_PRODUCTS_AT_ONCE // size, 64), []
-    for start in range(0, _affordable(size, rank), at_once):
-        values = single @ _on_sphere(np.arange(start, start + at_once)[:, None] * steps + shift, rank).T
+    count, single = _affordable(size, rank), rows.astype(np.float32)
+    steps, at_once = _lattice_steps(rank, count), max(_PRODUCTS_AT_ONCE // size, 64)
+    shift = np.random.default_rng(_SEED).random((len(steps), 1))
+
+    def largest_from(start: int) -> AnyArray:
+        directions = _on_sphere(steps * np.arange(start, min(start + at_once, count)) + shift)
+        values = single @ directions
         ends = [values.max(axis=0), -values.min(axis=0)]
-        sampled += [np.maximum(*ends)] if two_sided else ends
-    largest = np.concatenate(sampled, dtype=np.float64)
+        return np.maximum(*ends) if two_sided else np.concatenate(ends)
+
+    largest = np.concatenate([*map_in_order(largest_from, range(0, count, at_once))], dtype=np.float64)
     # Finer groups than the slopes need, because these chances are read far in their tails.
     largest, shares = _binned(largest, np.full(len(largest), 1 / len(largest)), 16 * rank)
 
@@ -66,78 +70,81 @@ def passing_chances(rows: Floats, *, two_sided: bool) -> tuple[Function, Floats]
 
 def _affordable(size: int, rank: int) -> int:
     """How many directions to sample. A lattice is so even in few dimensions that fewer will do."""
-    return int(max(min(_PRODUCTS_IN_ALL / size, 2**15 * rank, _MOST_DIRECTIONS), _FEWEST_DIRECTIONS))
+    enough = min(4 ** (rank + 3), 2**15 * rank, _MOST_DIRECTIONS)
+    return int(max(min(_PRODUCTS_IN_ALL / size, enough), _FEWEST_DIRECTIONS))
 
 
 def _sample_slopes(rows: Floats, two_sided: bool) -> tuple[Floats, Floats]:
     """Slopes, and weights that add up to the number of distinct rows."""
     size, rank = rows.shape
-    random = np.random.default_rng(_SEED)
-    directions = _affordable(size, rank)
-    leaders = rows if size <= directions else rows[random.choice(size, directions, replace=False)]
-    each = 1 if rank == 2 else directions // len(leaders)  # in a plane, noise has only a sign
-    steps = _lattice_steps(rank - 1)
-    single = rows.astype(np.float32)
+    random, count = np.random.default_rng(_SEED), _affordable(size, rank)
+    leaders = rows if size <= count else rows[random.choice(size, count, replace=False)]
+    each = 1 if rank == 2 else count // len(leaders)  # in a plane, noise has only a sign
+    steps, single = _lattice_steps(rank - 1, each), rows.astype(np.float32)
+    shifts = random.random((len(steps), len(leaders), 1))
     at_once = max(_PRODUCTS_AT_ONCE // (each * size), -(-64 // each))
-    slopes, weights = [], []
-    for start in range(0, len(leaders), at_once):
+
+    def sample_from(start: int) -> tuple[AnyArray, Floats]:
         block = leaders[start : start + at_once]
-        points = np.arange(each)[:, None] * steps + random.random((len(block), 1, len(steps)))
-        noise = _perpendicular(_on_sphere(points, rank - 1), block)
-        block_slopes, twins = _slopes(noise, single, block @ rows.T, two_sided)
-        slopes.append(block_slopes.ravel())
-        weights.append(np.repeat(size / (len(leaders) * 2 * each * twins), 2 * each))
+        directions = _on_sphere(steps[:, None] * np.arange(each) + shifts[:, start : start + at_once])
+        slopes, twins = _slopes(_perpendicular(directions, block), single, block @ rows.T, two_sided)
+        return slopes.ravel(), np.repeat(size / (len(leaders) * 2 * each * twins), 2 * each)
+
+    slopes, weights = zip(*map_in_order(sample_from, range(0, len(leaders), at_once)), strict=True)
     return np.concatenate(slopes, dtype=np.float64), np.concatenate(weights)
 
 
 def _slopes(noise: AnyArray, rows: AnyArray, correlation: Floats, two_sided: bool) -> tuple[AnyArray, Floats]:
     """For each leader, the slopes of its directions and of their opposites, and its number of twins."""
-    leaders, each, rank = noise.shape
-    if each > len(rows):  # NumPy is fast when the long axis is contiguous
-        moved = (rows @ noise.transpose(0, 2, 1)).transpose(0, 2, 1)
+    rank, leaders, each = noise.shape
+    if leaders * each > len(rows):  # NumPy is fast when the long axis is contiguous
+        moved = (rows @ noise.reshape(rank, -1)).reshape(-1, leaders, each)
     else:
-        moved = (noise.reshape(-1, rank) @ rows.T).reshape(leaders, each, -1)
+        moved = (noise.reshape(rank, -1).T @ rows.T).T.reshape(-1, leaders, each)
     twin = (np.abs(correlation) if two_sided else correlation) > 1 - _TWIN
-    rivals = np.where(twin, np.nan, correlation)[:, None, :]
+    rivals = np.where(twin, np.nan, correlation).T[:, :, None]
     slopes = np.full((leaders, 2, each), -1e30, dtype=np.float32)
     for sign in (1, -1) if two_sided else (1,):
         scaled = moved * (1 / (sign - rivals)).astype(np.float32)
-        np.fmax(slopes[:, 0], np.fmax.reduce(scaled, axis=2), out=slopes[:, 0])
-        np.fmax(slopes[:, 1], -np.fmin.reduce(scaled, axis=2), out=slopes[:, 1])
+        np.fmax(slopes[:, 0], np.fmax.reduce(scaled), out=slopes[:, 0])
+        np.fmax(slopes[:, 1], -np.fmin.reduce(scaled), out=slopes[:, 1])
     return slopes, twin.sum(axis=1)
 
 
-def _on_sphere(points: Floats, dimension: int) -> AnyArray:
-    """Box and Muller's map from the cube, whose angles suit a lattice because they are periodic."""
-    points = points - np.floor(points)
-    angle = (2 * np.pi * points[..., ::2]).astype(np.float32)
-    radius = np.sqrt(1e-12 - np.log1p(-points[..., 1::2])).astype(np.float32)
-    normal = np.concatenate([radius * np.cos(angle), radius * np.sin(angle)], axis=-1)[..., :dimension]
-    unit: AnyArray = normal / np.sqrt(np.einsum("...i,...i", normal, normal))[..., None]
-    return unit
+def _on_sphere(points: Floats) -> AnyArray:
+    """From the cube to the sphere of as many dimensions, or half of it if that number is even.
+
+    Each pair of coordinates has an angle, and takes a Beta(1, rest / 2) share of the squared length that is
+    left. A lattice suits periodic functions, so the shares are folded. Coordinates are on the first axis.
+    """
+    points = (points - np.floor(points)).astype(np.float32)
+    angle, folded = np.float32(2 * np.pi) * points[::2], np.abs(2 * points[1::2] - 1)
+    rest = len(points) - 1 - 2 * np.arange(len(folded), dtype=np.float32)
+    left = np.ones((len(folded) + 1, *points.shape[1:]), np.float32)
+    left[1:] = np.exp(np.cumsum((np.log(folded + 1e-30).T * (2 / rest)).T, axis=0))
+    left[:-1] -= left[1:].copy()
+    radius, pairs = np.sqrt(np.maximum(left, 0)), len(angle)
+    return np.concatenate([radius[:pairs] * np.cos(angle), radius[:pairs] * np.sin(angle), radius[pairs:]])
 
 
 def _perpendicular(directions: AnyArray, leaders: Floats) -> AnyArray:
     """Reflect directions from the space perpendicular to the first axis into that of each leader."""
-    mirror = leaders.copy()
-    mirror[:, 0] += np.where(leaders[:, 0] > -0.371, 1, -1)
-    mirror = (mirror / np.linalg.norm(mirror, axis=1, keepdims=True)).astype(np.float32)
+    mirror = leaders.T.copy()
+    mirror[0] += np.where(leaders[:, 0] > -0.371, 1, -1)
+    mirror = (mirror / np.linalg.norm(mirror, axis=0)).astype(np.float32)
     # Not matmul, whose float32 kernel in OpenBLAS can warn of an invalid value where there is none.
-    along = np.einsum("lej,lj->le", directions, mirror[:, 1:])
-    reflected: AnyArray = along[..., None] * (-2 * mirror[:, None, :])
-    reflected[..., 1:] += directions
+    reflected: AnyArray = np.einsum("jle,jl->le", directions, mirror[1:]) * (-2 * mirror[:, :, None])
+    reflected[1:] += directions
     return reflected
 
 
-def _lattice_steps(dimension: int) -> Floats:
-    """Square roots of primes, whose multiples fill the cube evenly; a pair for each two dimensions."""
-    count = dimension + dimension % 2
-    is_prime = np.ones(20 * count + 20, dtype=bool)
+def _lattice_steps(rank: int, count: int) -> Floats:
+    """A column whose first `count` multiples fill the cube evenly: 1 / count, and square roots of primes."""
+    is_prime = np.ones(20 * rank + 20, dtype=bool)
     is_prime[:2] = False
     for factor in range(2, int(np.sqrt(len(is_prime))) + 1):
         is_prime[factor * factor :: factor] = False
-    steps: Floats = np.sqrt(np.flatnonzero(is_prime)[:count]) % 1
-    return steps
+    return np.append(1 / count, np.sqrt(np.flatnonzero(is_prime)) % 1)[: rank - 1, None]
 
 
 def _binned(slopes: Floats, weights: Floats, noise_df: int) -> tuple[Floats, Floats]:

@@ -5,6 +5,8 @@ given row does. It lies between 1 and the number of rows and varies gently, so a
 the relative accuracy of the smallest p-values.
 """
 
+from functools import partial
+
 import numpy as np
 
 from lminfer.arrays import Floats
@@ -14,6 +16,7 @@ from lminfer.distributions.log_f import special
 
 # The tables' last piece must end before normal tails underflow.
 _LAST_X = 34.0
+_HEADROOM = 300.0  # added to a log density, so that it does not underflow
 _SAME = 1e-9
 _MOST_LOADINGS, _CLUSTER_WIDTH = 40, 0.04
 
@@ -74,7 +77,7 @@ def log_inflation_of_pairs(means: int) -> Function:
         ratio: Floats = -np.expm1((means - 1) * np.log1p(-far_below)) @ weights / (2 * special().ndtr(-x))
         return ratio
 
-    return _tabulate(inflation, two_sided=True, last=15)
+    return _tabulate(partial(in_blocks, inflation, size=64), two_sided=True, last=15)
 
 
 def _common_factor(rows: Floats) -> Floats | None:
@@ -117,7 +120,8 @@ def by_common_factor(loadings: Floats, two_sided: bool) -> Function:
         ratio: Floats = -np.expm1(log_none) @ _density(factor) * step / special().ndtr(-x)
         return ratio
 
-    return _tabulate(inflation, two_sided=two_sided, last=last, scale=2 * residual_sds.min())
+    blockwise = partial(in_blocks, inflation, size=64)
+    return _tabulate(blockwise, two_sided=two_sided, last=last, scale=2 * residual_sds.min())
 
 
 def _pooled(loadings: Floats) -> tuple[Floats, Floats]:
@@ -170,15 +174,12 @@ def _by_leading_row(rows: Floats, two_sided: bool) -> Function:
     table = Interpolant(lambda y: leads(scale * np.sinh(y)), first, last, width=0.25)
 
     def inflation(x: Floats) -> Floats:
-        start = np.maximum(x, 0)
-        end = np.sqrt(start**2 + 80)
-        grading = np.array([0, 0.001, 0.004, 0.016, 0.06, 0.15, 0.3, 0.45, 0.6, 0.8, 1])
-        edges = start[:, None] + (end - start)[:, None] * grading
-        if not two_sided:
-            edges = np.hstack([np.minimum(x, 0)[:, None] * grading[:0:-1] + start[:, None], edges])
-        value, weights = gauss_rule(edges)
-        weights *= np.exp(-(value**2) / 2 - special().log_ndtr(-x)[:, None]) / np.sqrt(2 * np.pi)
-        ratio: Floats = (weights * table(np.arcsinh(value / scale))).sum(axis=1)
+        """The density's integrals between neighbouring points, summed from the far end."""
+        points, places = np.unique(x, return_inverse=True)
+        value, weights = gauss_rule(np.append(points, points[-1] + np.arange(1, 9) / 4))
+        weights *= np.exp(_HEADROOM - value**2 / 2) * table(np.arcsinh(value / scale))
+        beyond = np.cumsum(weights.reshape(len(points) + 7, -1).sum(axis=1)[::-1])[::-1][places]
+        ratio: Floats = beyond / np.exp(_HEADROOM + special().log_ndtr(-x)) / np.sqrt(2 * np.pi)
         return ratio
 
     return _tabulate(inflation, two_sided=two_sided, last=_LAST_X, scale=scale)
@@ -186,12 +187,8 @@ def _by_leading_row(rows: Floats, two_sided: bool) -> Function:
 
 def _tabulate(inflation: Function, *, two_sided: bool, last: float, scale: float = 1) -> Function:
     """The log of an inflation, with detail down to `scale` near zero, taken as constant beyond `last`."""
-
-    def at(y: Floats) -> Floats:
-        return np.log(inflation(scale * np.sinh(y)))
-
     low, high = 0 if two_sided else np.arcsinh(-9 / scale), np.arcsinh(last / scale)
-    table = Interpolant(lambda y: in_blocks(at, y, size=64), low, high, width=1 / 12)
+    table = Interpolant(lambda y: np.log(inflation(scale * np.sinh(y))), low, high, width=1 / 12)
     return lambda x: table(np.arcsinh(x / scale))
 
 
