@@ -7,7 +7,7 @@ from covariance.textbook import Textbook, assert_follows, design, jackknife, sim
 from numpy.testing import assert_allclose
 
 import lminfer as lm
-from lminfer.covariance import cluster_rows, robust, satterthwaite
+from lminfer.covariance import cluster_scores, cluster_variance, robust
 
 MANY = tuple(np.random.default_rng(1).integers(1, 8, 30))
 
@@ -60,7 +60,7 @@ def test_leaving_out_slight_corrections_does_not_show_in_four_digits(options, mo
     monkeypatch.setattr(robust, "MANY_ROWS", n)
     whole = lm.fit("y ~ x + few", data, **options).coefficients()
     monkeypatch.setattr(robust, "MANY_ROWS", 0)
-    monkeypatch.setattr(cluster_rows, "MANY_CLUSTERS", 0)
+    monkeypatch.setattr(cluster_scores, "MANY_CLUSTERS", 0)
     light = lm.fit("y ~ x + few", list(pl.DataFrame(data).iter_slices(50_000)), **options).coefficients()
     assert_allclose(light["std_error"], whole["std_error"], rtol=1e-4)
     assert_allclose(light["upper"] - light["lower"], whole["upper"] - whole["lower"], rtol=2e-4)
@@ -70,11 +70,12 @@ def test_leaving_out_slight_corrections_does_not_show_in_four_digits(options, mo
 def test_the_bound_on_the_degrees_of_freedom_errs_slightly_on_the_safe_side(options, monkeypatch):
     data = simulated(sizes=(6,) * 100, levels=12)
     exact = lm.fit("y ~ x + z + g", data, **options)
-    monkeypatch.setattr(satterthwaite, "_MOST_OPERATIONS", 0)
+    joint, single = exact.test()["df_den"], exact.coefficients()["df"]
+    monkeypatch.setattr(cluster_variance, "_MOST_OPERATIONS", 0)
     bounded = lm.fit("y ~ x + z + g", data, **options)
     for ratio in (
-        bounded.test()["df_den"] / exact.test()["df_den"],
-        bounded.coefficients()["df"] / exact.coefficients()["df"],
+        bounded.test()["df_den"] / joint,
+        bounded.coefficients()["df"] / single,
     ):
         assert ((ratio > 0.93) & (ratio < 1)).all()
     assert "lower bound" in " ".join(bounded.notes)

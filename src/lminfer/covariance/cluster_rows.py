@@ -1,25 +1,31 @@
 """The pass that boils each cluster's rows down to a few with the same cross-products, by QR."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from lminfer.arrays import Floats, Ints
-from lminfer.covariance.cluster_scores import check_size, cluster_scores, unit_residuals
+from lminfer.covariance.cluster_scores import (
+    MANY_CLUSTERS,
+    ClusterScores,
+    check_size,
+    cluster_scores,
+    unit_residuals,
+)
 from lminfer.covariance.coordinates import Coordinates
-from lminfer.covariance.groups import padded, runs, square_root, stacks_of, symmetric_power, triangle
 from lminfer.covariance.leverage import SLIGHT_LEVERAGE, cluster_axes
-from lminfer.covariance.units import Grouping, UnitLabels
+from lminfer.covariance.roots import square_root, symmetric_power, triangle
+from lminfer.covariance.runs import padded, run_rows, runs, runs_by_size, split_by_size
+from lminfer.covariance.units import Grouping, UnitLabels, faults_alone
 from lminfer.fitting.directions import FULL_LEVERAGE
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows
 from lminfer.fitting.second_pass import reduce_rows
 from lminfer.memory import merging, slices
 
-# With more clusters than this, those of slight leverage are held as their scores alone.
-MANY_CLUSTERS = 100_000
 # Rows from which a product of their own is quicker than a share of a stacked QR.
 _LONG_RUN = 200
 
@@ -53,14 +59,27 @@ class ClusterRows(NamedTuple):
     keys: Ints
     values: Floats
     coordinates: Coordinates
+    by_model: Ints | None = None  # a stack's row numbers, as models × clusters × rows
 
-    def stacks(self) -> Iterator[Ints]:
-        """The row numbers of clusters of about one size."""
-        return stacks_of(*runs(self.keys[:1]), self.coordinates.rank) if len(self.values) else iter(())
+    @property
+    def clusters(self) -> int:
+        return int(self.labels[0].shape[-1])
+
+    def by_size(self) -> Iterable[Ints]:
+        """The row numbers of clusters of about one size, as clusters × rows. A stack's come all at once."""
+        if self.by_model is not None:
+            return [self.by_model]
+        return runs_by_size(*runs(self.keys[:1]), self.coordinates.rank) if len(self.values) else []
 
     def members(self, index: Ints) -> Ints:
-        members: Ints = self.keys[0, index[:, 0]]
+        """The numbers of those clusters."""
+        members: Ints = self.keys[0, index[:, 0]] if self.by_model is None else np.arange(self.clusters)
         return members
+
+    def weights(self, index: Ints) -> Floats:
+        """Of rows that were kept apart by weight. Padding repeats its cluster's first."""
+        weights: Floats = self.keys[-1, np.where(index < 0, index[..., :1], index)].view(np.float64)
+        return weights
 
     def whole(self, index: Ints) -> Floats:
         """Clusters × rows × (Q coordinates, the residual, and any ones)."""
@@ -73,20 +92,20 @@ class ClusterRows(NamedTuple):
 
     def reduced(self, index: Ints) -> Floats:
         """As `whole`, but one very large cluster is taken in steps, which mix its rows."""
-        return reduce(
-            triangle, (self.whole(index[:, some]) for some in slices(index.shape[1], self.coordinates.rank))
-        )
+        steps = slices(index.shape[-1], self.coordinates.rank)
+        return reduce(triangle, (self.whole(index[..., some]) for some in steps))
 
     def lone_directions(self) -> Floats:
         rank = self.coordinates.rank
-        found = [lone_directions(self.reduced(index)[..., :rank]) for index in self.stacks()]
-        return np.concatenate([np.empty((0, rank)), *found])
+        found = [lone_directions(self.reduced(index)[..., :rank]) for index in self.by_size()]
+        return np.concatenate(found, axis=-2) if found else np.empty((0, rank))
 
 
 def lone_directions(q_coords: Floats) -> Floats:
     """Those of clusters × rows × rank that rest on one cluster alone."""
-    possible = np.einsum("gik,gik->g", q_coords, q_coords) >= FULL_LEVERAGE
-    return cluster_axes(q_coords[possible]).lone_directions if possible.any() else q_coords[:0, 0]
+    possible = np.einsum("...ik,...ik->...", q_coords, q_coords) >= FULL_LEVERAGE
+    in_any_model = possible.reshape(-1, possible.shape[-1]).any(axis=0)
+    return cluster_axes(q_coords[..., in_any_model, :, :]).lone_directions
 
 
 def _gram_roots(parts: list[Floats]) -> Floats:
@@ -110,7 +129,7 @@ def _shrunk(keys: Ints, values: Floats, squared: bool) -> tuple[Ints, Floats]:
             values[span][:width], kept[span][width:] = root, False
         chosen = np.flatnonzero(kept)
         return _shrunk(keys[:, chosen], values[chosen], False)
-    for index in stacks_of(starts[long], sizes[long], width):
+    for index in runs_by_size(starts[long], sizes[long], width):
         values[index[:, :width]] = triangle(padded(values, index))
         surplus = index[:, width:]
         kept[surplus[surplus >= 0]] = False
@@ -127,7 +146,7 @@ def _merged(retained: Retained, parts: list[_Triangles]) -> _Triangles:
     labels, keys = parts[0].labels, np.concatenate([part.keys for part in parts], axis=1)
     if any(part.labels is not labels for part in parts):
         labels, places = retained.grouping.united([part.labels for part in parts])
-        keys[0] = np.concatenate([own[part.keys[0]] for part, own in zip(parts, places, strict=True)])
+        keys[0] = np.concatenate([at[part.keys[0]] for part, at in zip(parts, places, strict=True)])
     if len(labels[0]) > retained.most:
         raise _TooManyClusters
     order = _order(keys, len(labels[0]))
@@ -162,8 +181,8 @@ def _of_batch(retained: Retained, coordinates: Coordinates, rows: FittedRows) ->
     width = coordinates.width // 4 + 1
     steps: Iterable[Ints | slice] = slices(rows.size, width)
     if retained.only is not None:
-        wanted, own = retained.grouping.united([retained.only, units.labels])[1]
-        kept = np.flatnonzero(np.isin(own, wanted)[units.codes])
+        wanted, found = retained.grouping.united([retained.only, units.labels])[1]
+        kept = np.flatnonzero(np.isin(found, wanted)[units.codes])
         steps = (kept[some] for some in slices(len(kept), width))
     parts: list[_Triangles] = []
     residuals, times = unit_residuals(rows), retained.factor(rows) if retained.factor else None
@@ -183,9 +202,15 @@ def cluster_rows(fit: Estimates, retained: Retained) -> ClusterRows:
     """Read the model's rows again."""
     coordinates, merged = Coordinates(fit), partial(_merged, retained)
     work = partial(_of_batch, retained, coordinates)
-    parts = reduce_rows(fit, work, partial(merging, merged), leverage=retained.factor is not None)
-    labels, keys, values = parts[0] if len(parts) == 1 else merged(parts)
-    return ClusterRows(labels, keys, values, coordinates)
+    with faults_alone(fit):
+        parts = reduce_rows(fit, work, partial(merging, merged), leverage=retained.factor is not None)
+        labels, keys, values = parts[0] if len(parts) == 1 else merged(parts)
+        retained.grouping.check_spellings(fit, labels)
+    if not fit.stacked:
+        return ClusterRows(labels, keys, values, coordinates)
+    (labels, index), (starts, sizes) = retained.grouping.by_model(fit, labels), runs(keys[:1])
+    split_by_size(fit, sizes[index].max(axis=1), index.shape[1] * fit.rank)
+    return ClusterRows(labels, keys, values, coordinates, run_rows(starts[index], sizes[index]))
 
 
 class Slight(NamedTuple):
@@ -195,19 +220,24 @@ class Slight(NamedTuple):
     leverage: float  # that of a typical one
 
 
-def clusters_with_leverage(fit: Estimates, retained: Retained) -> tuple[ClusterRows, Slight | None, int]:
-    """The rows of the clusters whose leverage matters, what is kept of the rest, and the number of all."""
-    try:
-        found = cluster_rows(fit, retained._replace(most=MANY_CLUSTERS))
-        if retained.grouping.columns in fit.dependence.clusters:
-            retained.grouping.check_spellings(found.labels)
-        return found, None, len(found.labels[0])
-    except _TooManyClusters:
-        pass  # the next passes begin outside this block, where the traceback no longer holds the batches
-    labels, scores, leverages = cluster_scores(fit, retained.grouping, total="leverage")
+def clusters_with_leverage(
+    fit: Estimates, retained: Retained, sums: ClusterScores | None = None
+) -> tuple[ClusterRows, Slight | None, int]:
+    """The rows of the clusters whose leverage matters, what is kept of the rest, and the number of all.
+
+    `sums` has their scores and leverages, if they are known to be `MANY_CLUSTERS`.
+    """
+    if sums is None:
+        # The next passes begin outside this block, where the traceback no longer holds the batches.
+        with suppress(_TooManyClusters):
+            found = cluster_rows(fit, retained if fit.stacked else retained._replace(most=MANY_CLUSTERS))
+            return found, None, found.clusters
+    labels, scores, leverages, _ = sums or cluster_scores(fit, retained.grouping, total="leverage")
     heavy = leverages >= SLIGHT_LEVERAGE
     scores[heavy] = leverages[heavy] = 0.0
-    slight = Slight(square_root(scores), float(leverages @ leverages / (leverages.sum() or 1.0)))
+    slight = Slight(
+        square_root(scores), float(np.einsum("g,g", leverages, leverages) / (leverages.sum() or 1.0))
+    )
     only = tuple(column[heavy] for column in labels)
     if heavy.any():
         return cluster_rows(fit, retained._replace(only=only)), slight, len(heavy)

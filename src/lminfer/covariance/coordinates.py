@@ -20,7 +20,7 @@ class Coordinates:
         moments, self.rank = fit.moments, fit.rank
         self.forms, self.groupings = fit.solution.row_forms[..., Q_COORDS:, :], 0
         monomials = moments.layout.monomial_count
-        mix = basis_to_q_coords(fit) if fit.rank > 2 * monomials + 8 else None
+        mix = basis_to_q_coords(fit) if fit.rank > 2 * monomials + 8 and not fit.stacked else None
         self.short = mix is not None
         if mix is not None:
             self.mix = mix  # from the columns of the basis to Q coordinates

@@ -1,7 +1,7 @@
 """Sandwiches whose scale and degrees of freedom are worked out for each quantity, under a working model."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from lminfer import saved_values
 from lminfer.arrays import Floats
 from lminfer.covariance.sandwich import Meat, Meats, Sandwich
+from lminfer.covariance.satterthwaite import dots
 from lminfer.covariance.working import WorkingModel
 from lminfer.errors import Error
 from lminfer.fitting.covariance import Method, Replicates, coefficient_q_coords
@@ -33,7 +34,7 @@ class Corrected(Sandwich):
     rescaled = True  # whether the bias under the working model is removed
 
     def __init__(self, meat: Meat, models: list[WorkingModel]) -> None:
-        """A quantity takes the first of the models that serves it. The last has independent errors."""
+        """The last model has independent errors. A quantity takes one before that, if it serves."""
         super().__init__(meat)
         self.models = models
         # These are saved, since a large model cannot work them out without its rows.
@@ -47,33 +48,35 @@ class Corrected(Sandwich):
         )
 
     def take(self, members: Members) -> Self:
-        meat = self.meat._replace(root=self.meat.root[members])
-        return type(self)(meat, [model.take(members) for model in self.models])
+        taken = type(self)(self.meat.take(members), [model.take(members) for model in self.models])
+        if self._coefficient_df is not None:
+            taken._coefficient_df = self._coefficient_df[members]
+        return taken
 
-    def _by_model(self, q_coords: Floats, method: str) -> Floats:
-        if len(self.models) == 1:
-            alone: Floats = getattr(self.models[0], method)(q_coords)
-            return alone
-        result, left = np.empty(len(q_coords)), np.ones(len(q_coords), np.bool_)
-        for model in self.models:
-            served = left.copy()
-            if model.target is not None:
-                served &= row_norms(q_coords @ model.target) >= _LEAST_SHARE**0.5 * row_norms(q_coords)
-            if served.any():
-                result[served] = getattr(model, method)(q_coords[served])
-            left &= ~served
-        return result
+    def _per_quantity(self, method: Callable[[WorkingModel, Floats], Floats], q_coords: Floats) -> Floats:
+        first, last = self.models[0], self.models[-1]
+        if first.target is None:
+            return method(first, q_coords)
+        served = row_norms(q_coords @ first.target) >= _LEAST_SHARE**0.5 * row_norms(q_coords)
+        if served.all() or not served.any():
+            return method(first if served.all() else last, q_coords)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.where(served, method(first, q_coords), method(last, q_coords))
 
     def _joint_model(self, directions: Floats) -> WorkingModel:
-        return next(
-            model
-            for model in self.models
-            if model.target is None or np.linalg.norm(directions @ model.target, -2) >= _LEAST_SHARE**0.5
-        )
+        first, last = self.models[0], self.models[-1]
+        if first.target is None:
+            return first
+        least = np.linalg.norm(directions @ first.target, -2, axis=(-2, -1))
+        return first if shared(least >= _LEAST_SHARE**0.5) else last
 
     def scale(self, q_coords: Floats) -> Floats:
         """What multiplies each quantity's standard error."""
-        return self._by_model(q_coords, "scale") if self.rescaled else np.ones(q_coords.shape[:-1])
+        return (
+            self._per_quantity(WorkingModel.scale, q_coords)
+            if self.rescaled
+            else np.ones(q_coords.shape[:-1])
+        )
 
     def joint_scale(self, directions: Floats) -> Floats:
         if not self.rescaled or not self._can_test(directions):
@@ -91,16 +94,18 @@ class Corrected(Sandwich):
 
     @property
     def whole(self) -> bool:
-        return all(model.has_df for model in self.models)
+        return all(model.variance is not None for model in self.models)
 
     def df(self, fit: Estimates, q_coords: Floats) -> Floats:
-        unit, df = unit_rows(q_coords), np.full(q_coords.shape[:-1], np.nan)
-        wanted = (row_norms(unit) > 0) & ~self.rests_alone(unit)
+        unit = unit_rows(np.broadcast_to(q_coords, (*fit.shape, *q_coords.shape[-2:])))
+        wanted, df = (dots(unit, unit) > 0) & ~self.rests_alone(unit), np.full(unit.shape[:-1], np.nan)
         if fit.stacked:
-            return np.where(wanted, self._by_model(np.where(wanted[..., None], unit, 1.0), "df"), df)
+            with np.errstate(divide="ignore", invalid="ignore"):
+                return np.where(wanted, self._per_quantity(WorkingModel.df, unit), df)
         if wanted.any():
+            unit = unit[wanted]
             df[wanted] = (
-                self._by_model(unit[wanted], "df") if self.whole else self._saved_df(fit, unit[wanted])
+                self._per_quantity(WorkingModel.df, unit) if self.whole else self._saved_df(fit, unit)
             )
         return df
 
@@ -124,10 +129,19 @@ class Corrected(Sandwich):
         return std_error, self.coefficient_df(fit).copy()
 
     def _can_test(self, directions: Floats) -> bool:
-        defined = (
-            shared(np.isfinite(directions).all(axis=(-2, -1))) and not self.rests_alone(directions).any()
-        )
-        return bool(defined and 0 < directions.shape[-2] <= (self.independent_pieces()[0] or math.inf))
+        most = self.independent_pieces()[0] or math.inf
+        return 0 < directions.shape[-2] <= most and self.has_errors(directions)
+
+    def has_test(self, fit: Estimates, directions: Floats) -> bool:
+        """A bound on the degrees of freedom nearly always settles it, and is far quicker."""
+        if not (self._can_test(directions) and self._has_full_rank(directions @ self.meat.root)):
+            return False
+        count = directions.shape[-2]
+        if self.whole and np.all(
+            self._joint_model(directions).wishart_df(directions, bound=True) > count - 1
+        ):
+            return True
+        return not shared(np.isnan(self.joint(fit, directions)[1]))
 
     def wishart_df(self, fit: Estimates, directions: Floats) -> float:
         if not self._can_test(directions):
@@ -164,7 +178,7 @@ class Corrected(Sandwich):
             if (unknown := np.isnan(df) & (std_error > 0)).any():
                 yield words.df_not_saved(about=np.array(fit.names)[unknown].tolist())
         most = min(model.most_exact for model in self.models)
-        if most < math.inf and (self.meat.clusters or fit.n) < _CLOSE_BOUND * fit.rank:
+        if most < math.inf and shared((self.meat.clusters or fit.n) < _CLOSE_BOUND * fit.rank):
             yield words.bounded_df(int(most))
 
     def replicates(self, meats: Floats) -> Replicates:
@@ -194,7 +208,7 @@ class Corrected(Sandwich):
     @classmethod
     def restored(cls, entries: Any, fit: Estimates) -> Self:
         models = [WorkingModel.restored(model, fit.rank) for model in entries["working"]]
-        saved_values.require(models[-1].target is None, "covariance")
+        saved_values.require(len(models) <= 2 and models[-1].target is None, "covariance")
         made = cls(Meat.restored(entries, fit.rank), models)
         made.loaded = True
         made._coefficient_df = saved_values.array(entries["coefficient_df"], len(fit.names))

@@ -2,8 +2,11 @@
 
 With c the j-th cosine, the projection for a quantity w is dᵀe, where d = c∘Qw. So Ω[j, l] = (Md)ᵀ·R·(Md′) for
 errors with correlations R, and Md = d − Q·B[j]·w, where B[j] is Σ c·q·qᵀ over the rows.
+
+Periods and cosines come first in an array that is transformed, and a stack's models after them.
 """
 
+import copy
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -12,10 +15,11 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lminfer.arrays import Floats, Ints
-from lminfer.covariance.groups import square_root, symmetric_power
-from lminfer.covariance.satterthwaite import Spread, pair_spread
+from lminfer.covariance.roots import gram, root_of, square_root, symmetric_power
+from lminfer.covariance.satterthwaite import FourthMoments, MeatVariance, Whitening, pair_total
 from lminfer.covariance.working import WorkingModel
 from lminfer.memory import slices
+from lminfer.stacks import Members
 from lminfer.threads import thread_count
 
 CORRELATION = 0.7
@@ -68,110 +72,113 @@ def _whitened(values: Floats) -> Floats:
     return np.asarray(result)
 
 
-class _PairSpread(Spread):
-    """A spread whose Ω are few enough to form."""
+class _PairVariance(MeatVariance):
+    """For Ω that are few enough to form. A stack's models come first in `values`."""
 
-    numbers: int  # that one quantity takes
+    def __init__(self, values: Floats, numbers: int) -> None:
+        self.values, self.numbers = values, numbers  # that one quantity takes
 
     @abstractmethod
     def pairs(self, q_coords: Floats) -> Floats:
         """From sets × q × rank to sets × pairs × q × q."""
 
-    def of_sets(self, q_coords: Floats) -> Floats:
-        steps = slices(len(q_coords), self.numbers * q_coords.shape[1] ** 2)
-        return np.concatenate([pair_spread(self.pairs(q_coords[some])) for some in steps])
+    def total(self, q_coords: Floats) -> Floats:
+        *models, sets, q, _ = q_coords.shape
+        steps = slices(sets, math.prod(models) * self.numbers * q**2)
+        return np.concatenate([pair_total(self.pairs(q_coords[..., some, :, :])) for some in steps], axis=-1)
 
-    def moments(self, basis: Floats) -> Floats:
-        pairs = self.pairs(basis[None])[0]
-        flat = pairs.reshape(len(pairs), len(basis) ** 2)
-        moments: Floats = flat.T @ flat
-        return moments
+    def moments(self, mean: Floats) -> FourthMoments:
+        basis = Whitening.of(mean)
+        pairs = self.pairs(basis.rows[..., None, :, :])
+        return FourthMoments(gram(pairs.reshape(*mean.shape[:-2], -1, mean.shape[-1] ** 2)), basis.inverse)
+
+    def take(self, members: Members) -> MeatVariance:
+        taken = copy.copy(self)
+        taken.values = self.values[members]
+        return taken
 
 
-def _as_pairs(gram: Floats, count: int) -> Floats:
+def _as_pairs(products: Floats, count: int) -> Floats:
     """From sets × (cosine, q) × (cosine, q)."""
-    sets, q = len(gram), gram.shape[1] // count
-    return gram.reshape(sets, count, q, count, q).swapaxes(2, 3).reshape(sets, count**2, q, q)
+    sets, q = products.shape[:-2], products.shape[-1] // count
+    return products.reshape(*sets, count, q, count, q).swapaxes(-3, -2).reshape(*sets, count**2, q, q)
 
 
-class _Stretches(_PairSpread):
-    """Stretches of periods, taken as independent."""
-
-    def __init__(self, covariances: Floats) -> None:
-        self.covariances, self.numbers = covariances, covariances.size
+class _Stretches(_PairVariance):
+    """`values` has the covariance of each stretch of periods. They are taken as independent."""
 
     def pairs(self, q_coords: Floats) -> Floats:
-        pairs: Floats = q_coords[:, None] @ self.covariances @ q_coords[:, None].swapaxes(2, 3)
+        pairs: Floats = q_coords[:, None] @ self.values @ q_coords[:, None].mT
         return pairs
 
 
-class _Serial(_PairSpread):
-    def __init__(self, factors: Floats) -> None:
-        self.factors = factors  # periods × cosines × rank: U·Md, summed by period
-        self.numbers = factors.shape[0] * factors.shape[1]
+class _Serial(_PairVariance):
+    """`values` is periods × cosines × rank: U·Md, summed by period."""
 
     def pairs(self, q_coords: Floats) -> Floats:
-        periods, count, rank = self.factors.shape
-        factors = (self.factors.reshape(-1, rank) @ q_coords.swapaxes(1, 2)).reshape(
-            len(q_coords), periods, -1
-        )
-        return _as_pairs(factors.swapaxes(1, 2) @ factors, count)
+        *models, periods, count, rank = self.values.shape
+        factors = self.values.reshape(*models, 1, -1, rank) @ np.ascontiguousarray(q_coords.mT)
+        return _as_pairs(gram(factors.reshape(*q_coords.shape[:-2], periods, -1)), count)
 
 
-class _Independent(_PairSpread):
-    def __init__(self, cosines: Cosines, grams: Floats) -> None:
-        self.cosines, self.grams, self.numbers = (
-            cosines,
-            grams,
-            cosines.count * (cosines.count + grams.shape[1]),
-        )
+class _Independent(_PairVariance):
+    """`values` has the transform of the periods' Σ q·qᵀ, to twice the count of cosines."""
 
     def pairs(self, q_coords: Floats) -> Floats:
-        (sets, q, rank), count = q_coords.shape, self.cosines.count
-        along = q_coords[:, None] @ self.grams
+        (*sets, q, rank), count = q_coords.shape, self.values.shape[-3] // 2
+        along = q_coords[..., None, :, :] @ self.values[..., None, :, :, :]
         j: Ints = np.arange(1, count + 1, dtype=np.intp)
-        plain = along @ q_coords[:, None].swapaxes(2, 3)
+        plain = (along.reshape(*sets, -1, rank) @ np.ascontiguousarray(q_coords.mT)).reshape(*sets, -1, q, q)
         # The product of two cosines is half the sum of those of their sum and their difference.
-        direct = (plain[:, (j[:, None] + j).ravel()] + plain[:, abs(j[:, None] - j).ravel()]) / 2
-        fitted = along[:, 1 : count + 1].reshape(sets, count * q, rank)
-        return (direct - _as_pairs(fitted @ fitted.swapaxes(1, 2), count)) * self.cosines.height**2
+        direct = plain.take((j[:, None] + j).ravel(), axis=-3) + plain.take(
+            abs(j[:, None] - j).ravel(), axis=-3
+        )
+        fitted = along[..., 1 : count + 1, :, :].reshape(*sets, count * q, rank)
+        pairs: Floats = (direct - 2 * _as_pairs(gram(fitted.mT), count)) / count
+        return pairs
 
 
-def _by_stretch(cosines: Cosines, rank: int, stacks: Sequence[tuple[Ints, Floats]], mean: Floats) -> Spread:
+def _by_stretch(
+    cosines: Cosines, rank: int, parts: Sequence[tuple[Ints, Floats]], mean: Floats
+) -> MeatVariance:
     """From rows whose squares make up each period's covariance. The total is made the meat's mean."""
     sums, stretches = np.zeros((cosines.count, rank, rank)), cosines.stretches()
-    for periods, rows in stacks:
+    for periods, rows in parts:
         places = stretches[periods]
         starts = np.flatnonzero(np.diff(places, prepend=-1))
         for place, part in zip(places[starts], np.split(rows, starts[1:]), strict=True):
             flat = part.reshape(part.shape[0] * part.shape[1], rank)
             sums[place] += flat.T @ flat
     turn = symmetric_power(mean, 0.5) @ np.linalg.pinv(symmetric_power(sums.sum(axis=0), 0.5), 1e-7)
-    return _Stretches(turn @ sums @ turn.T)
+    return _Stretches(turn @ sums @ turn.T, sums.size)
 
 
-def independent_model(cosines: Cosines, grams: Floats, stacks: Sequence[tuple[Ints, Floats]]) -> WorkingModel:
-    """`grams` is the transform of the periods' Σ q·qᵀ, to twice the count; `stacks` has their rows."""
-    rank, fitted = grams.shape[1], grams[1 : cosines.count + 1]
-    direct = (cosines.count * grams[0] + grams[2::2].sum(axis=0)) / 2
-    mean = (direct - np.tensordot(fitted, fitted, ((0, 1), (0, 1)))) * cosines.height**2
-    spread = (
-        _by_stretch(cosines, rank, stacks, mean) if cosines.is_long(rank) else _Independent(cosines, grams)
-    )
-    return WorkingModel(symmetric_power(mean, 0.5), spread)
+def independent_model(cosines: Cosines, grams: Floats, parts: Sequence[tuple[Ints, Floats]]) -> WorkingModel:
+    """`grams` is the transform of the periods' Σ q·qᵀ, to twice the count; `parts` has their rows."""
+    count, rank, values = cosines.count, grams.shape[-1], np.ascontiguousarray(np.moveaxis(grams, 0, -3))
+    direct = (count * grams[0] + grams[2::2].sum(axis=0)) / 2
+    fitted = values[..., 1 : count + 1, :, :].reshape(*grams.shape[1:-2], count * rank, rank)
+    mean = (direct - gram(fitted)) * cosines.height**2
+    if cosines.is_long(rank):
+        return WorkingModel(root_of(mean), _by_stretch(cosines, rank, parts, mean))
+    return WorkingModel(root_of(mean), _Independent(values, count * (count + rank)))
 
 
 def serial_model(cosines: Cosines, grams: Floats, sums: Floats) -> WorkingModel:
     """`sums` has each period's Σ q. The rows of one period share its error."""
-    rank, fitted, whitened = sums.shape[1], grams[1 : cosines.count + 1] * cosines.height, _whitened(sums)
-    target = square_root(whitened)
+    (periods, *models, rank), count = sums.shape, cosines.count
+    fitted, whitened = grams[1 : count + 1] * cosines.height, _whitened(sums)
+    target = square_root(np.moveaxis(whitened, 0, -2))
     if cosines.is_long(rank):
         mean = _long_serial_mean(cosines, fitted, sums, target)
-        spread = _by_stretch(cosines, rank, [(np.arange(cosines.periods), whitened[:, None])], mean)
-        return WorkingModel(symmetric_power(mean, 0.5), spread, target=target)
-    waves = cosines.waves(cosines.count + 1)[1:] * cosines.height
-    factors = _whitened(waves.T[:, :, None] * sums[:, None] - np.tensordot(sums, fitted, (1, 1)))
-    return WorkingModel(square_root(factors.reshape(-1, rank)), _Serial(factors), target=target)
+        variance = _by_stretch(cosines, rank, [(np.arange(periods), whitened[:, None])], mean)
+        return WorkingModel(root_of(mean), variance, target=target)
+    waves = (cosines.waves(count + 1)[1:].T * cosines.height).reshape(periods, *[1] * len(models), count, 1)
+    factors = np.ascontiguousarray(np.moveaxis(_whitened(waves * sums[..., None, :]), 0, -3))
+    side_by_side = np.moveaxis(fitted, 0, -2).reshape(*models, rank, count * rank)
+    factors -= (np.moveaxis(whitened, 0, -2) @ side_by_side).reshape(factors.shape)
+    mean = square_root(factors.reshape(*models, periods * count, rank))
+    return WorkingModel(mean, _Serial(factors, periods * count), target=target)
 
 
 def _long_serial_mean(cosines: Cosines, fitted: Floats, sums: Floats, target: Floats) -> Floats:

@@ -9,11 +9,10 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.covariance.absorbing import nested_rank
 from lminfer.covariance.cluster_scores import cluster_scores
-from lminfer.covariance.sandwich import FEW_DF, Meat
-from lminfer.covariance.summed import Summed, clusters_by_model, stacked_meat
-from lminfer.covariance.units import UnitLabels, WithinModels
+from lminfer.covariance.sandwich import Meat, united_directions
+from lminfer.covariance.summed import Summed, plain_meat
+from lminfer.covariance.units import Grouping, UnitLabels, check_clusters
 from lminfer.fitting.covariance import CLUSTERED, UNEQUAL
-from lminfer.fitting.directions import orthonormal_rows
 from lminfer.fitting.estimates import Estimates
 from lminfer.stacks import per_quantity
 from lminfer.text.catalogue import covariance as words
@@ -25,12 +24,23 @@ FEW_CLUSTERS = 30
 def cr1_factor(fit: Estimates, meats: Sequence[Meat]) -> float:
     """G/(G − 1)·(n − 1)/(n − k), from each way's meat. Effects nested in the clusters count as one in k."""
     # Dummies that are nested in the clusters give every cluster a direction of its own.
-    lone = [meat.lone for meat in meats if len(meat.lone) >= meat.clusters]
-    nested = len(orthonormal_rows(np.concatenate(lone))) if len(lone) > 1 else sum(map(len, lone))
+    lone = [meat.lone for meat in meats if meat.lone.shape[-2] >= meat.clusters]
+    nested = united_directions(lone).shape[-2] if lone else 0
     nested += nested_rank(fit, meats)
     clusters = min(meat.clusters for meat in meats)
     df: float = np.maximum(fit.df_resid + max(nested - 1, 0), 1)
     return clusters / (clusters - 1) * (fit.n - 1) / df
+
+
+def cr1_meats(fit: Estimates, groupings: Sequence[Grouping]) -> list[Meat]:
+    """The groupings are the ways of clustering, and then any of their intersections."""
+    meats = []
+    for grouping in groupings:
+        found = cluster_scores(fit, grouping)
+        check_clusters(grouping, found.clusters)
+        meats.append(plain_meat(fit, grouping, found))
+    factor = per_quantity(cr1_factor(fit, meats[: len(fit.dependence.clusters)]) ** 0.5, 2)
+    return [meat._replace(root=meat.root * factor) for meat in meats]
 
 
 def cluster_counts(fit: Estimates, counts: Sequence[int]) -> dict[str, str | int]:
@@ -42,15 +52,11 @@ class CR1(Summed):
     name = "CR1"
     robust_to = frozenset({UNEQUAL, CLUSTERED})
     needs = frozenset({"cluster"})
-    vectorised = True
 
     @classmethod
     def estimate(cls, fit: Estimates) -> Self:
-        if not fit.stacked:
-            return super().estimate(fit)
-        found = cluster_scores(fit, WithinModels(cls.grouping(fit).columns))
-        meat = stacked_meat(fit, found.scores[clusters_by_model(fit, found.labels[0], FEW_DF + 1)])
-        return cls(meat._replace(root=meat.root * per_quantity(cr1_factor(fit, [meat]) ** 0.5, 2)))
+        """Adjusting the root of the scores spares a second look at millions of them."""
+        return cls(cr1_meats(fit, [cls.grouping(fit)])[0])
 
     def adjusted(self, fit: Estimates, labels: UnitLabels, scores: Floats) -> Floats:
         return scores * math.sqrt(cr1_factor(fit, [self.meat]))

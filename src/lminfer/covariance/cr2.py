@@ -5,9 +5,9 @@ import numpy as np
 from lminfer.arrays import Floats, Ints
 from lminfer.covariance.cluster_rows import ClusterRows
 from lminfer.covariance.cluster_scores import check_size
+from lminfer.covariance.cluster_variance import ClusterVariance, Dense
 from lminfer.covariance.cr3 import CR3, Adjustment
-from lminfer.covariance.leverage import Axes
-from lminfer.covariance.satterthwaite import Block, blocks_of
+from lminfer.covariance.leverage import inverse_roots
 from lminfer.covariance.weighted import weighted_cr2
 from lminfer.fitting.covariance import Refitting
 from lminfer.fitting.estimates import Estimates
@@ -18,7 +18,7 @@ _UNEVEN_SLOWNESS = 20
 
 
 def _is_uneven(weights: Floats) -> bool:
-    return bool((weights != weights[:, :1]).any())
+    return bool((weights != weights[..., :1]).any())
 
 
 class CR2(CR3):
@@ -27,19 +27,22 @@ class CR2(CR3):
     power = 0.5
 
     @classmethod
-    def of_stack(
-        cls, fit: Estimates, found: ClusterRows, index: Ints, most_axes: int
-    ) -> tuple[Axes, Floats, list[Block]]:
-        if fit.schema.request.weights:
-            weights = found.keys[-1, np.where(index < 0, index[:, :1], index)].view(np.float64)
-            if _is_uneven(weights):
-                check_size(8 * index.size * fit.rank)
-                rows = found.whole(index)
-                axes, directions, own, shared, scores = weighted_cr2(
-                    rows[..., :-1], weights, rows[..., -1:], most_axes
-                )
-                return axes, scores, blocks_of(axes, Block(directions, own, shared))
-        return super().of_stack(fit, found, index, most_axes)
+    def _adjust_light(cls, grams: Floats, ratios: Floats, scores: Floats) -> Dense:
+        roots = inverse_roots(grams)
+        scores[:] = np.einsum("ij...,j...->i...", roots, scores)
+        return Dense(grams, np.einsum("ik...,kj...->ij...", grams, roots))
+
+    @classmethod
+    def _adjust_rows(
+        cls, found: ClusterRows, index: Ints, most_axes: int, variance: ClusterVariance, by_weight: bool
+    ) -> Floats:
+        if not (by_weight and _is_uneven(weights := found.weights(index))):
+            return super()._adjust_rows(found, index, most_axes, variance, by_weight)
+        check_size(8 * index.size * variance.rank)
+        rows = found.whole(index)
+        axes, factors, scores = weighted_cr2(rows[..., :-1], weights, rows[..., -1:], most_axes)
+        variance.add(axes, factors)
+        return scores[..., 0, :]
 
     def adjustment(self, span: Span, index: Ints, real: Floats) -> Adjustment:
         weights = np.broadcast_to(span.root_weight, len(span.row))[index] ** 2

@@ -4,7 +4,7 @@ Each cluster's residuals are multiplied by (I − H)⁻¹, which makes its score
 it is left out. CR2 is the same with another power.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import reduce
 from typing import Self
 
@@ -12,22 +12,23 @@ import numpy as np
 
 from lminfer.arrays import Floats, Ints
 from lminfer.covariance.absorbing import widened
-from lminfer.covariance.cluster_rows import ClusterRows, Retained, cluster_rows, clusters_with_leverage
-from lminfer.covariance.cluster_scores import check_size
+from lminfer.covariance.cluster_rows import ClusterRows, Retained, clusters_with_leverage
+from lminfer.covariance.cluster_scores import MANY_CLUSTERS, ClusterScores, check_size, cluster_scores
+from lminfer.covariance.cluster_variance import HEAVY_LEVERAGE, ClusterVariance, Dense, Factors
 from lminfer.covariance.corrected import Corrected
 from lminfer.covariance.cr1 import cluster_counts
-from lminfer.covariance.groups import runs, square_root, stacks_of, symmetric_power, triangle
-from lminfer.covariance.leverage import Axes, cluster_axes
-from lminfer.covariance.many_models import Clusters, check_stack, stack_model
-from lminfer.covariance.sandwich import Meat
-from lminfer.covariance.satterthwaite import Block, ClusterSpread, stretched_blocks
-from lminfer.covariance.summed import clusters_by_model, squares, stacked_meat, summing
-from lminfer.covariance.units import Grouping, WithinModels, check_clusters, clusters_of
-from lminfer.covariance.working import WorkingModel
+from lminfer.covariance.leverage import by_series, cluster_axes, gram_axes, odds
+from lminfer.covariance.roots import gram, square_root, triangle
+from lminfer.covariance.runs import chosen, runs, runs_by_size
+from lminfer.covariance.sandwich import Meat, no_directions
+from lminfer.covariance.summed import squares, summing
+from lminfer.covariance.units import Grouping, check_clusters, clusters_of
+from lminfer.covariance.working import WorkingModel, moments_pay
 from lminfer.fitting.covariance import CLUSTERED, UNEQUAL, ClusterAdjustment, Refitting
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.span import Span
 from lminfer.memory import slices
+from lminfer.stacks import alone_if
 from lminfer.text.catalogue import covariance as words
 
 # From some clusters' plain scores, and all the residuals, to their adjusted scores.
@@ -38,81 +39,90 @@ class CR3(Corrected):
     name = "CR3"
     robust_to = frozenset({UNEQUAL, CLUSTERED})
     needs = frozenset({"cluster"})
-    default = vectorised = True
+    default = True
     unit = "cluster"
     power = 1.0  # of the inverse of I − H
     by_weight = False  # whether the adjustment needs each row's weight
 
     @classmethod
     def estimate(cls, fit: Estimates) -> Self:
-        return cls._of_models(fit) if fit.stacked else cls.by(fit, clusters_of(fit))
-
-    @classmethod
-    def _of_models(cls, fit: Estimates) -> Self:
-        check_stack(fit)
-        grouping = WithinModels(clusters_of(fit).columns)
-        found = cluster_rows(fit, Retained(grouping, by_weight=cls.by_weight))
-        grouping.check_spellings(found.labels)
-        models, clusters = found.labels[0], []
-        by_model, scores = clusters_by_model(fit, models, 2), np.empty((len(models), fit.rank))
-        for members, axes, adjusted, blocks in cls._adjusted(fit, found):
-            scores[members] = adjusted
-            clusters.append(Clusters(models[members], axes, blocks))
-        return cls(stacked_meat(fit, scores[by_model]), [stack_model(fit, clusters)])
-
-    @classmethod
-    def _adjusted(
-        cls, fit: Estimates, found: ClusterRows
-    ) -> Iterator[tuple[Ints, Axes, Floats, list[Block]]]:
-        """Some clusters at a time: their numbers, axes, adjusted scores and blocks."""
-        if not (fit.rank and len(found.values)):
-            return
-        most_axes = found.coordinates.most_axes(found.keys)
-        check_size(found.values.size + found.keys.size + 1.5 * int(most_axes.sum()) * fit.rank)
-        for index in found.stacks():
-            members = found.members(index)
-            axes, adjusted, blocks = cls.of_stack(fit, found, index, int(most_axes[members].max()))
-            yield members, axes, adjusted[:, 0], blocks
+        return cls.by(fit, clusters_of(fit))
 
     @classmethod
     def by(cls, fit: Estimates, grouping: Grouping) -> Self:
         # An adjustment that treats weights as inverse variances is changed even by nested effects.
-        wide, inflation, _ = widened(fit, grouping, every=cls.by_weight and bool(fit.schema.request.weights))
-        return cls._of_clusters(wide, grouping).narrowed(fit.rank, inflation)
+        by_weight = cls.by_weight and bool(fit.schema.request.weights)
+        (wide, inflation, _), sums = widened(fit, grouping, every=by_weight), None
+        if moments_pay(wide) and not by_weight:
+            sums = cluster_scores(wide, grouping, total="leverage", grams=True)
+        if sums and sums.products is not None:
+            made = cls._from_grams(wide, sums)
+        else:
+            made = cls._from_rows(wide, Retained(grouping, by_weight=by_weight), sums)
+        check_clusters(grouping, made.meat.clusters)
+        alone_if(np.full(fit.shape, made.meat.clusters > MANY_CLUSTERS))
+        return made.narrowed(fit.rank, inflation)
 
     @classmethod
-    def _of_clusters(cls, fit: Estimates, grouping: Grouping) -> Self:
-        rank = fit.rank
-        found, slight, count = clusters_with_leverage(fit, Retained(grouping, by_weight=cls.by_weight))
-        check_clusters(grouping, count)
-        scores = mean = np.empty((0, rank))
-        lone, rest = [scores], np.eye(rank)
-        blocks: list[Block] = []
-        for _, axes, adjusted, some in cls._adjusted(fit, found):
-            scores = triangle(scores, adjusted)
-            mean = triangle(mean, *(block.mean_rows() for block in some))
-            lone.append(axes.lone_directions)
-            blocks += some
-            if slight:
-                rest -= np.einsum("gia,gib->ab", axes.vectors, axes.vectors, optimize=True)
+    def _from_grams(cls, fit: Estimates, sums: ClusterScores) -> Self:
+        """With few coefficients, each cluster's Σ q·qᵀ is all that is needed of its rows."""
+        variance, light = ClusterVariance(fit.rank), list[Dense]()
+        scores = np.moveaxis(sums.scores, -1, 0).copy()
+        adjusted = np.moveaxis(scores, 0, -1)
+        for some in slices(sums.clusters, 32 * fit.rank**2):
+            grams = sums.grams(some)
+            ratios = odds(grams.copy())
+            heavy = ~(np.einsum("ij...,ij...->...", ratios, ratios) < (1 / (1 - HEAVY_LEVERAGE) - 1) ** 2)
+            if heavy.any():
+                axes = gram_axes(chosen(np.moveaxis(grams, (0, 1), (-2, -1)), heavy))
+                variance.add(axes, Factors.of(axes, cls.power))
+                plain = chosen(adjusted[..., some, :], heavy)[..., None, :]
+                adjusted[..., some, :][heavy] = axes.adjusted(plain, cls.power).reshape(-1, fit.rank)
+                grams[:, :, heavy] = ratios[:, :, heavy] = 0.0
+            light.append(cls._adjust_light(grams, ratios, scores[..., some]))
+        mean = variance.mean(reduce(np.add, (np.einsum("ij...g->...ij", some.within) for some in light)))
+        meat = Meat(square_root(adjusted), variance.lone_directions(fit), sums.clusters)
+        return cls(meat, [WorkingModel(mean, variance.moments(mean, light))])
+
+    @classmethod
+    def _adjust_light(cls, grams: Floats, ratios: Floats, scores: Floats) -> Dense:
+        """Adjust some scores in place, given each A = Σ q·qᵀ and its A·(I − A)⁻¹. The clusters come last."""
+        scores += np.einsum("ij...,j...->i...", ratios, scores)
+        return Dense(ratios, ratios)
+
+    @classmethod
+    def _from_rows(cls, fit: Estimates, retained: Retained, sums: ClusterScores | None) -> Self:
+        found, slight, count = clusters_with_leverage(fit, retained, sums)
+        variance, scores = ClusterVariance(fit.rank), [no_directions(fit)]
+        rest = np.eye(fit.rank) if slight else np.zeros((*fit.shape, fit.rank, fit.rank))
+        if fit.rank and len(found.values):
+            most_axes = found.coordinates.most_axes(found.keys)
+            check_size(found.values.size + found.keys.size + 1.5 * int(most_axes.sum()) * fit.rank)
+            for index in found.by_size():
+                most = int(most_axes[found.keys[0, index[..., 0]]].max())
+                scores.append(cls._adjust_rows(found, index, most, variance, retained.by_weight))
+                if slight:
+                    rest -= gram(found.reduced(index).reshape(-1, fit.rank + 1))[:-1, :-1]
         if slight:
-            scores, mean = triangle(scores, slight.root.T), triangle(mean, symmetric_power(rest, 0.5))
-        meat = Meat(square_root(scores), np.concatenate(lone), count)
-        spread = ClusterSpread(blocks, rank, rank - len(meat.lone))
-        return cls(meat, [WorkingModel(square_root(mean), spread, slight=slight and slight.leverage * rest)])
+            scores.append(slight.root.T)
+        meat = Meat(square_root(np.concatenate(scores, axis=-2)), variance.lone_directions(fit), count)
+        model = WorkingModel(variance.mean(rest), variance, slight=slight and slight.leverage * rest)
+        return cls(meat, [model.compact() if fit.stacked and moments_pay(fit) else model])
 
     @classmethod
-    def of_stack(
-        cls, fit: Estimates, found: ClusterRows, index: Ints, most_axes: int
-    ) -> tuple[Axes, Floats, list[Block]]:
-        """Some clusters' axes, adjusted scores and blocks."""
+    def _adjust_rows(
+        cls, found: ClusterRows, index: Ints, most_axes: int, variance: ClusterVariance, by_weight: bool
+    ) -> Floats:
+        """Add some clusters to `variance`, and give their adjusted scores. `most_axes` bounds their rank."""
         rows = found.reduced(index)
+        if rows.shape[-2] <= 2 * most_axes + 2 and (half := by_series(rows, cls.power / 2)) is not None:
+            left = np.ascontiguousarray(half[..., :-1])
+            variance.light.append(Factors(left if cls.power == 1 else rows[..., :-1].copy(), left, left))
+            return (half[..., -1:].mT @ left)[..., 0, :]
         q_coords, residuals = rows[..., :-1], rows[..., -1:]
-        axes = cluster_axes(q_coords)
-        if most_axes < axes.leverages.shape[1]:
-            axes = Axes(axes.vectors[:, -most_axes:].copy(), axes.leverages[:, -most_axes:])
-        scores = axes.adjusted(residuals.swapaxes(1, 2) @ q_coords, cls.power)
-        return axes, scores, stretched_blocks(axes, cls.power)
+        axes = cluster_axes(q_coords).largest(most_axes)
+        variance.add(axes, Factors.of(axes, cls.power))
+        return axes.adjusted(residuals.mT @ q_coords, cls.power)[..., 0, :]
 
     def cluster_adjustment(self) -> ClusterAdjustment:
         return ClusterAdjustment(self.power, self.by_weight)
@@ -131,16 +141,16 @@ class CR3(Corrected):
 
     def refitting_by(self, fit: Estimates, span: Span, grouping: Grouping) -> Refitting:
         units = grouping.of_span(fit, span)
-        order, plain, stacks = np.argsort(units.codes, kind="stable"), summing(span, units), []
-        for places in stacks_of(*runs(units.codes[order][None]), fit.rank):
+        order, plain, classes = np.argsort(units.codes, kind="stable"), summing(span, units), []
+        for places in runs_by_size(*runs(units.codes[order][None]), fit.rank):
             index = order[np.where(places >= 0, places, places[:, :1])]
-            stacks.append(
+            classes.append(
                 (units.codes[index[:, 0]], self.adjustment(span, index, (places >= 0).astype(float)))
             )
 
         def meats(residuals: Floats) -> Floats:
             scores = plain(residuals)
-            for members, adjusted in stacks:
+            for members, adjusted in classes:
                 scores[members] = adjusted(scores[members], residuals)
             return squares(scores)
 

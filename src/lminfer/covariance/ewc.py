@@ -8,19 +8,23 @@ from typing import Self
 
 import numpy as np
 
+from lminfer.arrays import Floats
 from lminfer.covariance.absorbing import widened
 from lminfer.covariance.cluster_rows import Retained, cluster_rows, lone_directions
 from lminfer.covariance.cluster_scores import check_size
 from lminfer.covariance.corrected import Corrected
 from lminfer.covariance.cosines import Cosines, independent_model, serial_model
-from lminfer.covariance.groups import square_root
 from lminfer.covariance.periods import check_periods, periods_of
+from lminfer.covariance.roots import square_root, times
+from lminfer.covariance.runs import split_by_size
 from lminfer.covariance.sandwich import Meat
 from lminfer.covariance.summed import squares, summing
+from lminfer.covariance.working import moments_pay
 from lminfer.fitting.covariance import SERIAL, UNEQUAL, Refitting
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.span import Span
 from lminfer.memory import slices
+from lminfer.stacks import alone_if
 from lminfer.text.catalogue import covariance as words
 
 
@@ -39,30 +43,31 @@ class EWC(Corrected):
     @classmethod
     def _of_periods(cls, fit: Estimates, period_effects: bool) -> Self:
         found, rank = cluster_rows(fit, Retained(periods_of(fit), ones=True)), fit.rank
-        cosines = Cosines(len(found.labels[0]))
+        cosines = Cosines(found.clusters)
         check_periods(periods_of(fit), cosines.periods)
+        alone_if(np.full(fit.shape, cosines.is_long(rank)))
+        split_by_size(fit, cosines.periods, cosines.count * rank)
         check_size(2 * (len(found.values) + 4 * cosines.periods + 2 * cosines.count * rank) * rank)
-        stacks = [(found.members(index), found.reduced(index)) for index in found.stacks()]
-        # Each period's Σ q·r and Σ q.
-        sums = np.empty((cosines.periods, 2, rank))
-        for periods, rows in stacks:
-            sums[periods] = np.einsum("tia,tik->tak", rows[..., rank:], rows[..., :rank])
-        stacks = [(periods, rows[..., :rank]) for periods, rows in stacks]
-        lone = np.concatenate([lone_directions(rows) for _, rows in stacks])
-        meat = Meat(square_root(cosines.project(sums[:, 0])), lone, cosines.periods)
+        parts = [(found.members(index), found.reduced(index)) for index in found.by_size()]
+        lone = np.concatenate([lone_directions(rows[..., :rank]) for _, rows in parts], axis=-2)
 
-        # The transform of each period's Σ q·qᵀ, a few columns at a time.
-        grams = np.empty((2 * cosines.count + 1, rank, rank))
+        def products(columns: slice) -> Floats:
+            """Each period's sums of some columns times the Q coordinates."""
+            sums = np.empty((cosines.periods, *fit.shape, columns.stop - columns.start, rank))
+            for periods, rows in parts:
+                sums[periods] = np.moveaxis(times(rows[..., columns].mT, rows[..., :rank]), -3, 0)
+            return sums
+
+        scores, sums = np.moveaxis(products(slice(rank, rank + 2)), -2, 0)
+        meat = Meat(square_root(np.moveaxis(cosines.project(scores), 0, -2)), lone, cosines.periods)
+        grams = np.empty((2 * cosines.count + 1, *fit.shape, rank, rank))
         for some in slices(rank, cosines.periods * rank):
-            of_periods = np.empty((cosines.periods, some.stop - some.start, rank))
-            for periods, rows in stacks:
-                of_periods[periods] = rows[..., some].swapaxes(1, 2) @ rows
-            grams[:, some] = cosines.transform(of_periods, len(grams))
-        models = [independent_model(cosines, grams, stacks)]
+            grams[..., some, :] = cosines.transform(products(some), len(grams))
+        models = [independent_model(cosines, grams, [(periods, rows[..., :rank]) for periods, rows in parts])]
         # With an effect for every period, errors that are equal within a period leave no residual.
-        if len(lone) < cosines.periods and rank and not period_effects:
-            models.insert(0, serial_model(cosines, grams, sums[:, 1]))
-        return cls(meat, models)
+        if lone.shape[-2] < cosines.periods and rank and not period_effects:
+            models.insert(0, serial_model(cosines, grams, sums))
+        return cls(meat, [model.compact() for model in models] if moments_pay(fit) else models)
 
     def independent_pieces(self) -> tuple[int, str]:
         return Cosines(self.meat.clusters).count, "cosine"

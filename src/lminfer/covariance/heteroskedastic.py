@@ -5,11 +5,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from lminfer.arrays import Floats
+from lminfer.arrays import Floats, Ints
 from lminfer.covariance.absorbing import SUSPECT_LEVERAGE, Widened, widened
 from lminfer.covariance.cluster_rows import Retained, cluster_rows
 from lminfer.covariance.cluster_scores import unit_residuals
-from lminfer.covariance.groups import square_root, stacked_roots
+from lminfer.covariance.roots import root_of, square_root, surely_definite
+from lminfer.covariance.runs import by_model
 from lminfer.covariance.sandwich import Meat, Sandwich, narrowed_directions
 from lminfer.covariance.units import Grouping
 from lminfer.fitting.covariance import Refitting, RowMultiplier
@@ -20,7 +21,7 @@ from lminfer.fitting.second_pass import reduce_rows
 from lminfer.fitting.span import Span
 from lminfer.memory import slices
 from lminfer.numerics.doubles import Doubles, add
-from lminfer.stacks import alone_if
+from lminfer.stacks import Uneven, shared
 from lminfer.text.catalogue import covariance as words
 
 # Cross-products leave too few digits in a direction whose variance is this far below the largest.
@@ -29,13 +30,19 @@ _LEAST_SHARE = 1e-6
 
 class RowSums(NamedTuple):
     gram: Doubles  # the meat, in the columns of the basis
-    lone: Floats
+    lone: Floats  # the directions of the rows that have full leverage
+    lone_models: Ints  # theirs, in a stack
     suspect: bool  # whether a row has so much leverage that it may be lone once all the effects are counted
+
+    def lone_directions(self, fit: Estimates) -> Floats:
+        return self.lone[by_model(fit, self.lone_models)] if fit.stacked else self.lone
 
 
 def joined_sums(parts: list[RowSums]) -> RowSums:
-    grams, lones, suspects = zip(*parts, strict=True)
-    return RowSums(np.asarray(reduce(add, grams)), np.concatenate(lones), any(suspects))
+    grams, lone, models, suspects = zip(*parts, strict=True)
+    return RowSums(
+        np.asarray(reduce(add, grams)), np.concatenate(lone), np.concatenate(models), any(suspects)
+    )
 
 
 def weighted_squares(rows: FittedRows, values: Floats) -> Doubles:
@@ -60,7 +67,6 @@ def row_meats(span: Span, squares: Floats) -> Floats:
 
 
 class Heteroskedastic(Sandwich):
-    vectorised = True
     power = 0  # of 1 − leverage, which divides each squared residual
     counts_df = False  # whether n / (n − rank) multiplies them
 
@@ -85,25 +91,32 @@ class Heteroskedastic(Sandwich):
             squares *= squares
             np.multiply(squares, cls.multiplier(rows.leverage[some], n, df_resid), out=rows.residual[some])
         lone = np.empty((0, fit.rank))
+        models: Ints = np.empty(0, np.intp)
         if rows.leverage.max(initial=0.0) >= FULL_LEVERAGE:
-            alone_if(rows.by_model(rows.leverage, np.maximum) >= FULL_LEVERAGE)
-            lone = unit_rows(rows.q_coords_at(rows.places[rows.leverage >= FULL_LEVERAGE]))
+            full = rows.leverage >= FULL_LEVERAGE
+            lone = unit_rows(rows.q_coords_at(rows.places[full]))
+            models = rows.models[full] if fit.stacked else models
         suspect = fit.effects.absorbed and (rows.leverage - rows.absorbed_leverage >= SUSPECT_LEVERAGE).any()
-        return RowSums(weighted_squares(rows, rows.residual), lone, bool(suspect))
+        return RowSums(weighted_squares(rows, rows.residual), lone, models, bool(suspect))
 
     @classmethod
     def meat_from(cls, fit: Estimates, sums: RowSums) -> Meat:
-        meat, lone = fit.solution.to_q_coords(sums.gram), sums.lone
-        if fit.stacked:
-            return Meat(stacked_roots(meat, _LEAST_SHARE), lone)
-        variances, axes = np.linalg.eigh(meat)
-        empty = 0 if fit.effects.absorbed else len(lone)  # taking effects out spreads a row over its level
-        if empty < fit.rank and variances[empty] < _LEAST_SHARE * variances[-1]:
+        meat, lone = fit.solution.to_q_coords(sums.gram), sums.lone_directions(fit)
+        if not lone.size and surely_definite(meat, _LEAST_SHARE):
+            return Meat(root_of(meat), lone)
+        variances, axes = np.linalg.eigh(np.nan_to_num(meat, posinf=0.0, neginf=0.0))
+        empty = (
+            0 if fit.effects.absorbed else lone.shape[-2]
+        )  # taking effects out spreads a row over its level
+        if empty < fit.rank and shared(variances[..., empty] < _LEAST_SHARE * variances[..., -1]):
+            if fit.stacked:
+                raise Uneven
             # Slower than cross-products, but it keeps its digits when variances differ by powers of ten.
             found = cluster_rows(fit, Retained(Grouping(()), factor=partial(_adjusted_residuals, cls)))
-            return Meat(square_root(found.reduced(next(found.stacks()))[0, :, :-1]), lone)
-        variances[:empty] = 0.0
-        return Meat(axes * np.sqrt(variances), lone)
+            [index] = found.by_size()
+            return Meat(square_root(found.reduced(index)[0, :, :-1]), lone)
+        variances[..., :empty] = 0.0
+        return Meat(axes * np.sqrt(variances)[..., None, :], lone)
 
     @classmethod
     def estimate(cls, fit: Estimates) -> Self:
@@ -125,7 +138,7 @@ class Heteroskedastic(Sandwich):
 def lone_rows(fit: Estimates, sums: RowSums) -> Floats:
     """The directions that rest on one row, given sums that left some absorbed factors' leverage out."""
     if not sums.suspect or (wide := widened(fit, None).fit) is fit:
-        return sums.lone
+        return sums.lone_directions(fit)
     return narrowed_directions(reduce_rows(wide, HC0.row_sums, joined_sums, leverage=True).lone, fit.rank)
 
 

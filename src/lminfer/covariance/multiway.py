@@ -4,7 +4,6 @@ That sum need not be positive definite. As MacKinnon, Nielsen and Webb propose, 
 largest of it and the one-way variances. CR1 does so only where the sum is negative.
 """
 
-import math
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import reduce
@@ -15,19 +14,19 @@ import numpy as np
 
 from lminfer import saved_values
 from lminfer.arrays import Floats
-from lminfer.covariance.cluster_scores import cluster_scores
 from lminfer.covariance.corrected import hotelling
-from lminfer.covariance.cr1 import CR1, FEW_CLUSTERS, cluster_counts, cr1_factor
+from lminfer.covariance.cr1 import CR1, FEW_CLUSTERS, cluster_counts, cr1_factor, cr1_meats
 from lminfer.covariance.cr3 import CR3
-from lminfer.covariance.groups import symmetric_power
-from lminfer.covariance.sandwich import Meat, Meats, Sandwich
-from lminfer.covariance.summed import plain_meat, squares, summing
-from lminfer.covariance.units import Grouping, check_clusters
+from lminfer.covariance.roots import gram, root_of, surely_definite, symmetric_power
+from lminfer.covariance.sandwich import Meat, Meats, Sandwich, united_directions
+from lminfer.covariance.summed import squares, summing
+from lminfer.covariance.units import Grouping
 from lminfer.fitting.covariance import CLUSTERED, UNEQUAL, Method, Refitting, Replicates, coefficient_q_coords
-from lminfer.fitting.directions import orthonormal_rows, unit_rows
+from lminfer.fitting.directions import unit_rows
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.span import Span
 from lminfer.numerics.matrices import row_norms
+from lminfer.stacks import Members, per_model, per_quantity, shared
 from lminfer.text.catalogue import covariance as words
 from lminfer.text.message import without
 
@@ -61,10 +60,18 @@ class Multiway(Sandwich):
         """`parts` has a covariance for each of the subsets."""
         self.parts, self.ways = parts, parts[: len(fit.dependence.clusters)]
         self.signs = [(-1.0) ** (len(subset) + 1) for subset in _subsets(fit)]
-        self._sum = self._signed([part.meat.root @ part.meat.root.T for part in parts])
-        root = symmetric_power(self.matrix([part.meat.root @ part.meat.root.T for part in parts]), 0.5)
-        lone = orthonormal_rows(np.concatenate([way.meat.lone for way in self.ways]))
-        super().__init__(Meat(root, lone, min(way.meat.clusters for way in self.ways)))
+        lone = united_directions([way.meat.lone for way in self.ways])
+        clusters = min(way.meat.clusters for way in self.ways)
+        super().__init__(Meat(root_of(self.matrix(self._meats())), lone, clusters))
+
+    def _meats(self) -> list[Floats]:
+        return [gram(part.meat.root.mT) for part in self.parts]
+
+    def take(self, members: Members) -> Self:
+        taken = super().take(members)
+        taken.parts = [part.take(members) for part in self.parts]
+        taken.ways = taken.parts[: len(self.ways)]
+        return taken
 
     def _signed(self, values: Sequence[Floats]) -> Floats:
         return np.tensordot(self.signs, values, 1)
@@ -76,7 +83,10 @@ class Multiway(Sandwich):
 
     def matrix(self, matrices: Sequence[Floats]) -> Floats:
         """As `variances`, from each part's covariance of some orthonormal directions."""
-        total, largest = self._signed(matrices), reduce(_larger, matrices[: len(self.ways)])
+        total = self._signed(matrices)
+        if not self.always_largest and surely_definite(total, 0.0):
+            return total
+        largest = reduce(_larger, matrices[: len(self.ways)])
         if self.always_largest:
             return _larger(largest, total)
         definite = np.linalg.eigvalsh(total).min(axis=-1, initial=np.inf) > 0
@@ -89,15 +99,16 @@ class Multiway(Sandwich):
         std_error = largest * np.sqrt(
             self.variances(list((errors / np.where(largest > 0, largest, 1.0)) ** 2))
         )
-        root: Floats = unit_rows(q_coords @ self.meat.root) * std_error[:, None]
+        root: Floats = unit_rows(q_coords @ self.meat.root) * std_error[..., None]
         return root
 
     def joint_root(self, fit: Estimates, directions: Floats) -> Floats:
-        unit = fit.solution.residual_norm or 1.0
+        norm = fit.solution.residual_norm
+        unit = per_quantity(np.where(norm > 0, norm, 1.0), 2)
         roots = [part.joint_root(fit, directions) / unit for part in self.parts]
-        if not np.isfinite(roots).all() or len(directions) >= self.meat.clusters:
-            return np.full(directions.shape, np.nan)
-        return symmetric_power(self.matrix([root @ root.T for root in roots]), 0.5) * unit
+        if not shared(np.isfinite(roots).all(axis=(0, -2, -1))) or directions.shape[-2] >= self.meat.clusters:
+            return np.full(roots[0].shape, np.nan)
+        return symmetric_power(self.matrix([gram(root.mT) for root in roots]), 0.5) * unit
 
     @abstractmethod
     def _refittings(self, fit: Estimates, span: Span) -> list[Refitting]: ...
@@ -153,9 +164,8 @@ class MultiwayCR3(Multiway):
         return std_error, reduce(np.minimum, (way.coefficient_df(fit) for way in self.ways))
 
     def joint(self, fit: Estimates, directions: Floats) -> tuple[float, float]:
-        return hotelling(
-            float(np.min([way.wishart_df(fit, directions) for way in self.ways])), len(directions)
-        )
+        eta = reduce(np.minimum, (way.wishart_df(fit, directions) for way in self.ways))
+        return hotelling(per_model(eta), directions.shape[-2])
 
     def method(self, fit: Estimates) -> Method:
         return Method(self.name, True, self.description(fit), words.LARGEST_WAY, words.HOTELLING)
@@ -179,13 +189,7 @@ class MultiwayCR1(Multiway):
 
     @classmethod
     def estimate(cls, fit: Estimates) -> Self:
-        meats = []
-        for grouping in _groupings(fit):
-            found = cluster_scores(fit, grouping)
-            check_clusters(grouping, len(found.scores))
-            meats.append(plain_meat(fit, grouping, found))
-        factor = math.sqrt(cr1_factor(fit, meats[: len(fit.dependence.clusters)]))
-        return cls(fit, [CR1(meat._replace(root=meat.root * factor)) for meat in meats])
+        return cls(fit, list(map(CR1, cr1_meats(fit, _groupings(fit)))))
 
     def _refittings(self, fit: Estimates, span: Span) -> list[Refitting]:
         factor = cr1_factor(fit, [way.meat for way in self.ways])
@@ -201,10 +205,10 @@ class MultiwayCR1(Multiway):
 
     def warnings(self, fit: Estimates) -> Iterator[str]:
         yield from without(super().warnings(fit), words.few_df)
-        variances = np.linalg.eigvalsh(self._sum)
-        if variances.min(initial=0.0) < -1e-10 * variances.max(initial=0.0):
+        variances = np.linalg.eigvalsh(total := self._signed(self._meats()))
+        if shared(variances.min(axis=-1, initial=0.0) < -1e-10 * variances.max(axis=-1, initial=0.0)):
             unit = unit_rows(coefficient_q_coords(fit))
-            negative = (np.sum(unit @ self._sum * unit, axis=1) < 0) & ~self.rests_alone(unit)
-            yield words.negative_variance(np.array(fit.names)[negative].tolist())
+            negative = (np.sum(unit @ total * unit, axis=-1) < 0) & ~self.rests_alone(unit)
+            yield words.negative_variance(np.array(fit.names)[shared(negative, 1)].tolist())
         if self.meat.clusters < FEW_CLUSTERS:
             yield words.few_clusters(self.name)

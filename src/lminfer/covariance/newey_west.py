@@ -8,15 +8,14 @@ import numpy as np
 
 from lminfer import saved_values
 from lminfer.arrays import Floats
-from lminfer.covariance.cluster_scores import cluster_scores
-from lminfer.covariance.periods import PeriodsWithinModels, check_periods, grid_places, periods_of
-from lminfer.covariance.sandwich import FEW_DF, Meat
-from lminfer.covariance.summed import Summed, clusters_by_model, stacked_meat
+from lminfer.covariance.periods import check_periods, grid_places, periods_of
+from lminfer.covariance.sandwich import Meat
+from lminfer.covariance.summed import Summed
 from lminfer.covariance.units import Grouping, UnitLabels
 from lminfer.errors import Error
 from lminfer.fitting.covariance import SERIAL, UNEQUAL
 from lminfer.fitting.estimates import Estimates
-from lminfer.stacks import Members, Uneven, alone_if, per_quantity, shared
+from lminfer.stacks import per_quantity, shared
 from lminfer.text.catalogue import covariance as words
 
 
@@ -26,7 +25,6 @@ class NeweyWest(Summed):
     needs = frozenset({"time"})
     allows = Summed.allows | {"lags"}
     unit = "period"
-    vectorised = True
 
     def __init__(self, meat: Meat, gaps: int) -> None:
         super().__init__(meat)
@@ -37,29 +35,9 @@ class NeweyWest(Summed):
         return periods_of(fit)
 
     @classmethod
-    def estimate(cls, fit: Estimates) -> Self:
-        """The models of a stack have the same periods."""
-        if not fit.stacked:
-            return super().estimate(fit)
-        alone_if(fit.df_resid < FEW_DF)
-        try:
-            (times, models), scores, _ = cluster_scores(fit, PeriodsWithinModels(periods_of(fit).columns))
-        except Error:  # a time that cannot be used is the fault of its own model
-            raise Uneven from None
-        by_model = clusters_by_model(fit, models, FEW_DF + 1)
-        labels, scores = (shared(times[by_model], 1),), scores[by_model]
-        made = cls.prepared(fit, stacked_meat(fit, scores), labels)
-        moving = made.adjusted(fit, labels, scores.swapaxes(0, 1)).swapaxes(0, 1)
-        made.meat = made.meat._replace(root=stacked_meat(fit, moving).root)
-        return made
-
-    def take(self, members: Members) -> Self:
-        return type(self)(self.meat._replace(root=self.meat.root[members]), self.gaps)
-
-    @classmethod
     def prepared(cls, fit: Estimates, meat: Meat, labels: UnitLabels) -> Self:
         check_periods(periods_of(fit), meat.clusters)
-        made = cls(meat, int(grid_places(periods_of(fit), labels[0])[-1]) + 1 - meat.clusters)
+        made = cls(meat, int(grid_places(periods_of(fit), shared(labels[0], 1))[-1]) + 1 - meat.clusters)
         if made.lags(fit) >= meat.clusters:
             raise Error(words.too_many_lags(made.lags(fit), meat.clusters))
         return made
@@ -73,7 +51,7 @@ class NeweyWest(Summed):
         """Bartlett's weights are those of the squares of moving sums of lags + 1 periods."""
         window, periods = self.lags(fit) + 1, len(scores)
         sums = np.zeros((periods + self.gaps + 2 * window - 1, *scores.shape[1:]))
-        sums[window + grid_places(periods_of(fit), labels[0])] = scores
+        sums[window + grid_places(periods_of(fit), shared(labels[0], 1))] = scores
         np.cumsum(sums, axis=0, out=sums)
         moving = sums[window:] - sums[:-window]
         moving *= per_quantity(

@@ -33,8 +33,30 @@ def _read_times(levels: list[str]) -> AnyArray | None:
     return None
 
 
+def _in_order(times: AnyArray) -> Units:
+    """As `np.unique`, without sorting the rows if the times are whole numbers or dates."""
+    whole = times.dtype.kind != "f" or np.abs(times).max(initial=0.0) < 2.0**53
+    if not (whole and np.array_equal((keys := times.astype(np.int64)).astype(times.dtype), times)):
+        found, places = np.unique(times, return_inverse=True)
+        return Units(places, (found,))
+    codes, (found,) = distinct(keys)
+    if (found[1:] < found[:-1]).any():
+        found, ranks = np.unique(found, return_inverse=True)
+        codes = ranks[codes]
+    return Units(codes, (found.astype(times.dtype),))
+
+
+def _within_models(models: Ints, periods: Units) -> Units:
+    codes, (pairs,) = _in_order(models * periods.size + periods.codes)
+    return Units(codes, (pairs // periods.size, periods.labels[0][pairs % periods.size]))
+
+
 class Periods(Grouping):
     """Its labels are numbers or dates, in order of time."""
+
+    def units(self, rows: FittedRows) -> Units:
+        periods = self.of_column(rows, self.columns[0])
+        return _within_models(rows.models, periods) if rows.fit.stacked else periods
 
     def of_column(self, rows: FittedRows, name: str) -> Units:
         column = rows.batch.column(name)
@@ -50,32 +72,14 @@ class Periods(Grouping):
             raise Error(words.no_usable_value(name, rows.batch.locate(int(rows.places[finite.argmin()]))))
         elif column.kind == "date":
             values = values.astype(np.int64).view("datetime64[us]")
-        times, codes = np.unique(values, return_inverse=True)
-        return Units(codes, (times,))
+        return _in_order(values)
 
     def united(self, parts: Sequence[UnitLabels]) -> tuple[UnitLabels, list[Ints]]:
-        if len({part[0].dtype.kind == "M" for part in parts}) > 1:
+        if len({part[-1].dtype.kind == "M" for part in parts}) > 1:
             raise Error(words.mixed_labels(self.columns))
-        times, codes = np.unique(np.concatenate([part[0] for part in parts]), return_inverse=True)
-        return (times,), np.split(codes, np.cumsum([len(part[0]) for part in parts])[:-1])
-
-
-class PeriodsWithinModels(Periods):
-    """Those of a stack, model after model. Their second label is their model's place in it."""
-
-    def units(self, rows: FittedRows) -> Units:
-        return _within_models(super().units(rows), rows.models)
-
-    def united(self, parts: Sequence[UnitLabels]) -> tuple[UnitLabels, list[Ints]]:
-        labels, places = super().united(parts)
-        models = np.concatenate([models for _, models in parts])
-        codes, labels = _within_models(Units(np.concatenate(places), labels), models)
-        return labels, np.split(codes, np.cumsum([len(own) for own in places])[:-1])
-
-
-def _within_models(periods: Units, models: Ints) -> Units:
-    pairs, codes = np.unique(models * periods.size + periods.codes, return_inverse=True)
-    return Units(codes, (periods.labels[0][pairs % periods.size], pairs // periods.size))
+        *models, times = map(np.concatenate, zip(*parts, strict=True))
+        codes, labels = _within_models(models[0], _in_order(times)) if models else _in_order(times)
+        return labels, np.split(codes, np.cumsum([len(part[0]) for part in parts])[:-1])
 
 
 def periods_of(fit: Estimates) -> Periods:

@@ -8,19 +8,20 @@ import numpy as np
 from lminfer.arrays import Floats, Ints
 from lminfer.covariance.absorbing import widened
 from lminfer.covariance.cluster_scores import check_size
+from lminfer.covariance.cluster_variance import ClusterVariance, Factors
 from lminfer.covariance.corrected import Corrected
-from lminfer.covariance.groups import square_root, symmetric_power
 from lminfer.covariance.heteroskedastic import HC3, RowSums, joined_sums, row_refitting, weighted_squares
 from lminfer.covariance.leverage import SLIGHT_LEVERAGE, Axes
-from lminfer.covariance.many_models import Clusters, check_stack, stack_model
-from lminfer.covariance.satterthwaite import ClusterSpread, stretched_blocks
-from lminfer.covariance.working import WorkingModel
+from lminfer.covariance.roots import gram
+from lminfer.covariance.runs import by_model, padded, split_by_size
+from lminfer.covariance.working import WorkingModel, moments_pay
 from lminfer.fitting.covariance import Refitting, RowMultiplier
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows
 from lminfer.fitting.second_pass import reduce_rows
 from lminfer.fitting.span import Span
 from lminfer.numerics.doubles import Doubles, add
+from lminfer.stacks import shared
 from lminfer.text.catalogue import covariance as words
 
 # Up to this many rows, and numbers in them, every row is held for the degrees of freedom.
@@ -39,16 +40,16 @@ class _Pass(NamedTuple):
 
 def _least_held(fit: Estimates) -> float:
     """The leverage below which a row is not held. Leverages sum to the rank, so few rows are above it."""
-    if fit.stacked or (fit.n <= MANY_ROWS and fit.n * fit.rank <= _MOST_NUMBERS):
+    if shared((fit.n <= MANY_ROWS) & (fit.n * fit.rank <= _MOST_NUMBERS)):
         return 0.0
     return min(max(SLIGHT_LEVERAGE, fit.rank**2 / _MOST_NUMBERS), 0.2)
 
 
 def _of_batch(least: float, rows: FittedRows) -> _Pass:
-    absorbed, own = rows.fit.effects.absorbed, rows.leverage
+    absorbed, within = rows.fit.effects.absorbed, rows.leverage
     if absorbed:
-        own = np.maximum(rows.leverage - rows.absorbed_leverage, 0.0)
-    holding = (own >= least) | (rows.leverage >= _NEARLY_FULL)
+        within = np.maximum(rows.leverage - rows.absorbed_leverage, 0.0)
+    holding = (within >= least) | (rows.leverage >= _NEARLY_FULL)
     held = np.flatnonzero(holding)
     if rows.count is not None:
         held = np.repeat(held, rows.count[held].astype(np.intp))
@@ -60,7 +61,7 @@ def _of_batch(least: float, rows: FittedRows) -> _Pass:
     slight = bound = np.zeros_like(sums.gram)
     if absorbed:  # a held row lacks only its ties to the other rows of its level
         cubes = HC3.multiplier(rows.leverage, 0, 0) ** 1.5
-        bound = weighted_squares(rows, own * cubes * np.where(holding, rows.absorbed_leverage, 1.0))
+        bound = weighted_squares(rows, within * cubes * np.where(holding, rows.absorbed_leverage, 1.0))
     if least:
         rows.leverage[held] = 0.0
         odds = np.divide(rows.leverage, np.subtract(1, rows.leverage, out=rows.residual), out=rows.residual)
@@ -83,34 +84,35 @@ def _joined(parts: list[_Pass]) -> _Pass:
 
 class Robust(Corrected):
     name = "robust"
-    default = vectorised = True
+    default = True
 
     @classmethod
     def estimate(cls, fit: Estimates) -> Self:
-        if fit.stacked:
-            check_stack(fit)
         wide, inflation, _ = widened(fit, None, every=True)
         return cls._of_rows(wide).narrowed(fit.rank, inflation)
 
     @classmethod
     def _of_rows(cls, fit: Estimates) -> Self:
         least, rank = _least_held(fit), fit.rank
+        split_by_size(fit, np.minimum(fit.n, rank / least) if least else fit.n, rank)
         found = reduce_rows(fit, partial(_of_batch, least), _joined, leverage=True)
-        meat, q_coords = HC3.meat_from(fit, found.sums), np.concatenate(found.q_coords)
-        axes = Axes(q_coords[:, None], np.concatenate(found.leverages)[:, None])
-        blocks = stretched_blocks(axes, 1.0) if q_coords.size else []
+        meat, variance = HC3.meat_from(fit, found.sums), ClusterVariance(rank)
+        q_coords, leverages = np.concatenate(found.q_coords), np.concatenate(found.leverages)
         if fit.stacked:
-            return cls(meat, [stack_model(fit, [Clusters(np.concatenate(found.models), axes, blocks)])])
-        mean, slight = [np.empty((0, rank)), *(block.mean_rows() for block in blocks)], None
+            index = by_model(fit, np.concatenate(found.models), padding=True)
+            q_coords, leverages = padded(q_coords, index), padded(leverages, index)
+        axes = Axes(q_coords[..., None, :], leverages[..., None])
+        variance.add(axes, Factors.of(axes, 1.0))
+        rest, slight = np.zeros((*fit.shape, rank, rank)), None
         if least:
             odds = fit.solution.to_q_coords(found.slight)
-            mean.append(symmetric_power(np.eye(rank) - q_coords.T @ q_coords + odds, 0.5))
+            rest = np.eye(rank) - gram(q_coords) + odds
             # A row adds at most (q·w)⁴/(1 − h)³ to tr S², and (q·w)² ≤ h.
             slight = odds / (1 - least) ** 2
         if fit.effects.absorbed:
             slight = fit.solution.to_q_coords(found.bound)
-        spread = ClusterSpread(blocks, rank, rank - len(meat.lone))
-        return cls(meat, [WorkingModel(square_root(np.concatenate(mean)), spread, slight=slight)])
+        model = WorkingModel(variance.mean(rest), variance, slight=slight)
+        return cls(meat, [model.compact() if fit.stacked and moments_pay(fit) else model])
 
     def description(self, fit: Estimates) -> str:
         return words.row_jackknife()

@@ -1,7 +1,8 @@
 """What all the robust covariances share. In Q coordinates the bread is I, and only the meat is left."""
 
+import copy
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -9,14 +10,16 @@ import numpy as np
 
 from lminfer import saved_values
 from lminfer.arrays import Bools, Floats
-from lminfer.covariance.groups import padded, run_rows, size_classes, square_root
+from lminfer.covariance.roots import is_conditioned, square_root
+from lminfer.covariance.runs import by_model, chosen, padded, split_by_size
 from lminfer.fitting.covariance import UNEQUAL, Covariance, Method, Replicates, coefficient_q_coords
 from lminfer.fitting.directions import RANK_TOLERANCE, overall_directions
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import Rows
+from lminfer.memory import slices
 from lminfer.numerics.doubles import Doubles
 from lminfer.numerics.matrices import row_norms
-from lminfer.stacks import Members, PerModel, Uneven, per_quantity, shared
+from lminfer.stacks import Members, per_quantity, shared
 from lminfer.text.catalogue import covariance as words
 from lminfer.text.catalogue.fitting import OVERALL
 
@@ -36,7 +39,23 @@ def narrowed_directions(directions: Floats, rank: int) -> Floats:
     return narrowed
 
 
+def united_directions(sets: Sequence[Floats]) -> Floats:
+    """Orthonormal rows that span some sets of them."""
+    rows = np.concatenate(sets, axis=-2)
+    if len(sets) == 1 or not rows.size:
+        return rows
+    _, lengths, axes = np.linalg.svd(rows, full_matrices=False)
+    basis: Floats = chosen(axes, lengths > 1e-4)
+    return basis
+
+
+def no_directions(fit: Estimates) -> Floats:
+    return np.empty((*fit.shape, 0, fit.rank))
+
+
 class Meat(NamedTuple):
+    """A stack's models come first in each array."""
+
     root: Floats  # rank × rank; the meat is SSE · root·rootᵀ
     lone: Floats  # orthonormal rows: the directions in Q coordinates that rest on one row or cluster alone
     clusters: int = 0  # or periods; 0 if each row stands alone
@@ -48,6 +67,9 @@ class Meat(NamedTuple):
         return Meat(
             square_root(self.root[zeros:].T) * inflation, narrowed_directions(self.lone, rank), self.clusters
         )
+
+    def take(self, members: Members) -> "Meat":
+        return Meat(self.root[members], self.lone[members], self.clusters)
 
     def saved(self) -> dict[str, Any]:
         return self._asdict()
@@ -64,6 +86,7 @@ class Meat(NamedTuple):
 class Sandwich(Covariance):
     robust_to = frozenset({UNEQUAL})
     allows = frozenset({"sampling_weights"})
+    vectorised = True
     unit = "row"  # what it takes to be independent
     uniform = True  # whether all quantities have one df, and no correction of their own
     _square: Doubles | None = None  # the quadratic form for a row's variance, once a prediction needs it
@@ -77,25 +100,38 @@ class Sandwich(Covariance):
 
     def rests_alone(self, q_coords: Floats) -> Bools:
         """Whether each quantity depends on a row or cluster whose error no residual shows."""
-        if not len(self.meat.lone):
+        if not self.meat.lone.size:
             return np.zeros(q_coords.shape[:-1], np.bool_)
-        return row_norms(q_coords @ self.meat.lone.T) > _MOST_LEANING * row_norms(q_coords)
+        return row_norms(q_coords @ self.meat.lone.mT) > _MOST_LEANING * row_norms(q_coords)
+
+    def has_errors(self, q_coords: Floats) -> bool:
+        """Whether all of some quantities are estimable, and none rests on one row or cluster."""
+        return bool(
+            shared(np.isfinite(q_coords).all(axis=(-2, -1)) & ~self.rests_alone(q_coords).any(axis=-1))
+        )
+
+    @cached_property
+    def _regular(self) -> bool:
+        """Whether every direction has an error, and none is far below the largest, in every model."""
+        root = self.meat.root
+        if self.meat.lone.size or np.einsum("...ij,...ij->...", root, root).min() < _NOISE:
+            return False
+        return bool(is_conditioned(root, 1 / _MOST_CONDITION).all())
 
     def root(self, fit: Estimates, q_coords: Floats) -> Floats:
         root = q_coords @ self.meat.root
-        if not fit.stacked:  # a stack holds only models whose meat is well conditioned
-            largest = np.abs(self.meat.root).max(initial=fit.n**-0.5)
-            root[row_norms(root) < _NOISE * largest * row_norms(q_coords)] = 0.0
-            root[self.rests_alone(q_coords)] = np.nan
+        if not self._regular:
+            largest = np.maximum(np.abs(self.meat.root).max(axis=(-2, -1), initial=0.0), fit.n**-0.5)
+            root[row_norms(root) < _NOISE * per_quantity(largest) * row_norms(q_coords)] = 0.0
+            if self.meat.lone.size:
+                root[self.rests_alone(q_coords)] = np.nan
         root *= per_quantity(fit.solution.residual_norm, 2)
         return root
 
-    def scale(self, q_coords: Floats) -> Floats:
-        """What multiplies each quantity's standard error."""
-        return np.ones(q_coords.shape[:-1])
-
     def take(self, members: Members) -> Self:
-        return type(self)(self.meat._replace(root=self.meat.root[members]))
+        taken = copy.copy(self)
+        taken.meat, taken._square = self.meat.take(members), None
+        return taken
 
     def common_df(self, fit: Estimates) -> float:
         return self.meat.clusters - 1 if self.meat.clusters else fit.df_resid
@@ -106,34 +142,19 @@ class Sandwich(Covariance):
     def joint(self, fit: Estimates, directions: Floats) -> tuple[float, float]:
         return 1.0, self.common_df(fit)
 
-    @cached_property
-    def _well_conditioned(self) -> PerModel:
-        lengths = np.linalg.svd(self.meat.root, compute_uv=False)
-        return lengths.size > 0 and lengths[..., -1] > np.maximum(
-            lengths[..., 0] / _MOST_CONDITION, _NOISE**0.5
-        )
-
     def _of_means_by_model(self, fit: Estimates, rows: Rows) -> tuple[Floats, Floats]:
-        """For a stack whose quantities each have their own df."""
-        q_coords, counts = np.where(np.isnan(rows.variance)[:, None], np.nan, rows.q_coords()), rows.counts
-        starts = np.cumsum(counts) - counts
+        split_by_size(fit, rows.counts, fit.rank)
+        q_coords = np.where(np.isnan(rows.variance)[:, None], np.nan, rows.q_coords())
+        index = by_model(fit, rows.models, padding=True)
         std_error, df = np.empty((2, len(q_coords) + 1))  # the padding goes to the last
-        for members in size_classes(counts, 8 * fit.rank**2):
-            if (index := run_rows(starts[members], counts[members])).size:
-                some, own = self.take(members), padded(q_coords, index)
-                std_error[index], df[index] = (
-                    row_norms(own @ some.meat.root) * some.scale(own),
-                    some.df(fit, own),
-                )
-        return std_error[:-1] * rows.by_row(fit.solution.residual_norm), df[:-1]
+        for some in slices(index.shape[1], len(index) * fit.rank):
+            part = padded(q_coords, places := index[:, some])
+            std_error[places], df[places] = row_norms(self.root(fit, part)), self.df(fit, part)
+        return std_error[:-1], df[:-1]
 
     def of_means(self, fit: Estimates, rows: Rows) -> tuple[Floats, Floats | float]:
-        if fit.stacked and not self.uniform:
-            return self._of_means_by_model(fit, rows)
-        if not self.uniform or len(self.meat.lone) or not shared(self._well_conditioned):
-            if fit.stacked:
-                raise Uneven
-            return super().of_means(fit, rows)
+        if not (self.uniform and self._regular):
+            return self._of_means_by_model(fit, rows) if fit.stacked else super().of_means(fit, rows)
         if self._square is None:
             self._square = fit.solution.row_square(self.meat.root)
         std_error = rows.evaluate(fit.solution.row_forms[..., :0, :], self._square)[0, 0]
@@ -161,28 +182,30 @@ class Sandwich(Covariance):
         """How many squares the meat sums, which limits a joint test, and their name; 0 for rows."""
         return self.meat.clusters, self.unit
 
-    def _has_test(self, fit: Estimates, directions: Floats) -> bool:
-        root = self.joint_root(fit, directions)
-        if not shared(np.isfinite(root).all(axis=(-2, -1))):
-            return False
-        lengths = np.linalg.svd(root, compute_uv=False)
-        full_rank = shared(lengths[..., -1] > RANK_TOLERANCE * lengths[..., 0])
-        return bool(full_rank) and not shared(np.isnan(self.joint(fit, directions)[1]))
+    def has_test(self, fit: Estimates, directions: Floats) -> bool:
+        """Whether some orthonormal directions have a joint test."""
+        root = self.joint_root(fit, directions) / per_quantity(fit.solution.residual_norm, 2)
+        return self._has_full_rank(root) and not shared(np.isnan(self.joint(fit, directions)[1]))
+
+    @staticmethod
+    def _has_full_rank(root: Floats) -> bool:
+        return bool(shared(np.isfinite(root).all(axis=(-2, -1)) & is_conditioned(root, RANK_TOLERANCE)))
 
     def warnings(self, fit: Estimates) -> Iterator[str]:
-        if fit.stacked and self.uniform:  # it holds only models that give no cause for these
+        if self.uniform and self._regular and np.min(self.common_df(fit)) >= FEW_DF:
             return
-        names = np.array(fit.design.names)
-        std_error, df = self.of_coefficients(fit)
-        if len(self.meat.lone):
-            yield words.rests_alone(self.unit, names[self.rests_alone(coefficient_q_coords(fit))].tolist())
-        elif shared(fit.solution.residual_norm > 0):
+        names, (std_error, df) = np.array(fit.design.names), self.of_coefficients(fit)
+        few, flat = shared(np.less(df, FEW_DF) & (std_error > 0), 1), shared(std_error == 0, 1)
+        varies = shared(fit.solution.residual_norm > 0)
+        if self.meat.lone.size:
+            alone = shared(self.rests_alone(coefficient_q_coords(fit)), 1)
+            yield words.rests_alone(self.unit, names[alone].tolist())
+        elif varies:
             directions = overall_directions(fit)
-            if (count := directions.shape[-2]) and not self._has_test(fit, directions):
+            if (count := directions.shape[-2]) and not self.has_test(fit, directions):
                 yield words.no_overall_test(count, *self.independent_pieces(), about=[OVERALL])
-        if (flat := shared(std_error == 0, 1)).any() and shared(fit.solution.residual_norm > 0):
+        if flat.any() and varies:
             yield words.no_variation(names[flat].tolist())
-        few = shared(np.less(df, FEW_DF) & (std_error > 0), 1)
         if (self.meat.clusters or not self.uniform) and few.any():
             yield words.few_df(FEW_DF, names[few].tolist(), self.unit)
 

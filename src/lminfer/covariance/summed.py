@@ -6,18 +6,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from lminfer.arrays import AnyArray, Floats, Ints
+from lminfer.arrays import Floats
 from lminfer.covariance.absorbing import SUSPECT_LEVERAGE, may_widen, widened
 from lminfer.covariance.cluster_rows import Retained, clusters_with_leverage
 from lminfer.covariance.cluster_scores import ClusterScores, cluster_scores
-from lminfer.covariance.groups import square_root, triangle
-from lminfer.covariance.sandwich import Meat, Sandwich, narrowed_directions
+from lminfer.covariance.roots import is_conditioned, square_root
+from lminfer.covariance.sandwich import Meat, Sandwich, narrowed_directions, no_directions
 from lminfer.covariance.units import Grouping, UnitLabels, Units, check_clusters, clusters_of
 from lminfer.fitting.covariance import Refitting
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.span import Span
 from lminfer.memory import check_memory
-from lminfer.stacks import PerModel, Uneven, alone_if, shared
+from lminfer.stacks import shared
 
 # Along a direction that rests on one cluster, every score is zero. The search for such directions takes
 # another pass, so it is made only if the scores are this small, against their largest, in some direction.
@@ -26,22 +26,16 @@ _THIN = 1e-4
 _SOME_CLUSTERS = 2000
 
 
-def _is_thin(fit: Estimates, lengths: AnyArray) -> PerModel:
-    """From the singular values of the scores."""
-    return lengths[..., -1] <= _THIN * np.maximum(lengths[..., 0], fit.n**-0.5)
-
-
 def plain_meat(fit: Estimates, grouping: Grouping, found: ClusterScores) -> Meat:
     """The sum of the scores' squares."""
-    root, lone = square_root(found.scores), np.empty((0, fit.rank))
-    lengths = np.linalg.svd(root, compute_uv=False)
-    if fit.rank and _is_thin(fit, lengths):
-        lone = clusters_with_leverage(fit, Retained(grouping))[0].lone_directions()
-    meat = Meat(root, lone, len(found.scores))
-    if (
-        fit.rank
-        and fit.effects.absorbed
-        and (meat.clusters <= _SOME_CLUSTERS or lengths[-1] ** 2 * fit.n < 0.1)
+    meat = Meat(square_root(found.scores), no_directions(fit), found.clusters)
+    if not fit.rank:
+        return meat
+    vanishing = np.einsum("...ij,...ij->...", meat.root, meat.root) * fit.n <= _THIN
+    if shared(vanishing | ~is_conditioned(meat.root, _THIN)):
+        meat = meat._replace(lone=clusters_with_leverage(fit, Retained(grouping))[0].lone_directions())
+    if fit.effects.absorbed and (
+        meat.clusters <= _SOME_CLUSTERS or np.linalg.norm(meat.root, -2) ** 2 * fit.n < 0.1
     ):
         return meat._replace(lone=_lone_beside_effects(fit, grouping, meat))
     return meat
@@ -57,21 +51,6 @@ def _lone_beside_effects(fit: Estimates, grouping: Grouping, meat: Meat) -> Floa
         return meat.lone
     lone = clusters_with_leverage(wide, Retained(grouping))[0].lone_directions()
     return narrowed_directions(lone, fit.rank)
-
-
-def clusters_by_model(fit: Estimates, models: Ints, fewest: int) -> Ints:
-    """Models × clusters, from each cluster's model. Those of a stack have equally many, and enough."""
-    clusters = shared(np.bincount(models, minlength=fit.shape[0]))
-    if not fit.rank or clusters < max(fit.rank, fewest):
-        raise Uneven
-    return np.argsort(models, kind="stable").reshape(-1, clusters)
-
-
-def stacked_meat(fit: Estimates, scores: Floats) -> Meat:
-    """`plain_meat` from models × clusters × rank. A model with a thin meat goes alone."""
-    root, clusters = triangle(scores).mT, scores.shape[1]
-    alone_if(_is_thin(fit, np.linalg.svd(np.nan_to_num(root, posinf=0.0, neginf=0.0), compute_uv=False)))
-    return Meat(root, np.empty((0, fit.rank)), clusters)
 
 
 def summing(span: Span, units: Units) -> Callable[[Floats], Floats]:
@@ -119,15 +98,19 @@ class Summed(Sandwich):
 
     @abstractmethod
     def adjusted(self, fit: Estimates, labels: UnitLabels, scores: Floats) -> Floats:
-        """The rows whose squares sum to the meat. Both have a first axis of any length, then runs × rank."""
+        """The rows whose squares sum to the meat. Both have a first axis of any length, then runs × rank.
+
+        A stack's models stand for the runs, and its labels are models × clusters.
+        """
 
     @classmethod
     def estimate(cls, fit: Estimates) -> Self:
         grouping = cls.grouping(fit)
         found = cluster_scores(fit, grouping)
         made = cls.prepared(fit, plain_meat(fit, grouping, found), found.labels)
-        root = square_root(made.adjusted(fit, found.labels, found.scores[:, None])[:, 0])
-        made.meat = made.meat._replace(root=root)
+        scores = found.scores.swapaxes(0, 1) if fit.stacked else found.scores[:, None]
+        roots = square_root(made.adjusted(fit, found.labels, scores).swapaxes(0, 1))
+        made.meat = made.meat._replace(root=roots if fit.stacked else roots[0])
         return made
 
     def refitting(self, fit: Estimates, span: Span) -> Refitting:

@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 
 from lminfer import saved_values
-from lminfer.arrays import AnyArray, Floats
+from lminfer.arrays import AnyArray, Floats, Ints
 from lminfer.covariance.cluster_scores import cluster_scores
 from lminfer.covariance.cr1 import cluster_counts
-from lminfer.covariance.groups import symmetric_power
 from lminfer.covariance.heteroskedastic import HC0, RowSums, joined_sums, lone_rows, row_meats
+from lminfer.covariance.roots import root_of
 from lminfer.covariance.sandwich import Meat, Sandwich
 from lminfer.covariance.summed import Summed, squares, summing
 from lminfer.covariance.units import Grouping, UnitLabels, distinct
@@ -20,6 +20,7 @@ from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows
 from lminfer.fitting.second_pass import reduce_rows
 from lminfer.fitting.span import Span
+from lminfer.stacks import alone_if, shared
 from lminfer.text.catalogue import covariance as words
 
 
@@ -33,16 +34,17 @@ class Stratified(Sandwich):
 
     @classmethod
     def check_sizes(cls, fit: Estimates, strata: AnyArray, sizes: AnyArray) -> None:
+        alone_if(sizes.min(axis=-1) < 2)
         if sizes.min() < 2:
             labels = list(map(str, strata[sizes < 2].tolist()))
             raise Error(words.lonely_strata(str(fit.dependence.strata), labels, cls.unit))
 
     def common_df(self, fit: Estimates) -> int:
-        return (self.meat.clusters or fit.n) - self.strata
+        return (self.meat.clusters or shared(fit.n)) - self.strata
 
     def description(self, fit: Estimates) -> str:
         return words.stratified(
-            self.meat.clusters or fit.n, self.unit, self.strata, str(fit.dependence.strata)
+            self.meat.clusters or shared(fit.n), self.unit, self.strata, str(fit.dependence.strata)
         )
 
     def counts(self, fit: Estimates) -> dict[str, str | int]:
@@ -68,25 +70,28 @@ class StratifiedClusters(Stratified, Summed):
 
     @classmethod
     def prepared(cls, fit: Estimates, meat: Meat, labels: UnitLabels) -> Self:
-        strata = distinct(labels[0])
-        cls.check_sizes(fit, strata.labels[0], np.bincount(strata.codes))
-        return cls(meat, strata.size)
+        codes, sizes = _strata(labels[0])
+        cls.check_sizes(fit, labels[0], sizes[codes])
+        return cls(meat, shared(np.sum(1 / sizes[codes], axis=-1).round().astype(int)))
 
     def adjusted(self, fit: Estimates, labels: UnitLabels, scores: Floats) -> Floats:
-        codes = distinct(labels[0]).codes
-        sizes = np.bincount(codes)[:, None, None]
-        sums = np.zeros((self.strata, *scores.shape[1:]))
-        np.add.at(sums, codes, scores)
-        centred: Floats = (scores - (sums / sizes)[codes]) * np.sqrt(sizes / (sizes - 1))[codes]
+        codes, sizes = _strata(np.broadcast_to(labels[0], scores.shape[1::-1]))
+        sums = np.stack([np.bincount(codes.ravel(), column.ravel()) for column in scores.T], axis=-1)
+        sizes = sizes[codes.T, None]
+        centred: Floats = (scores - sums[codes.T] / sizes) * np.sqrt(sizes / (sizes - 1))
         return centred
+
+
+def _strata(labels: AnyArray) -> tuple[Ints, Ints]:
+    """Each cluster's stratum, numbered apart in each model or run; and the strata's sizes."""
+    strata, rows = distinct(labels.ravel()), np.arange(labels.size) // labels.shape[-1]
+    codes = distinct(rows * strata.size + strata.codes).codes
+    return codes.reshape(labels.shape), np.bincount(codes)
 
 
 def _inflated_squares(strata: Grouping, labels: UnitLabels, sizes: Floats, rows: FittedRows) -> RowSums:
     if rows.size:
-        units = strata.units(rows)
-        rows.residual *= np.sqrt(sizes / (sizes - 1))[
-            strata.united([labels, units.labels])[1][1][units.codes]
-        ]
+        rows.residual *= np.sqrt(sizes / (sizes - 1)).take(strata.places(rows, labels))
     return HC0.row_sums(rows)
 
 
@@ -98,11 +103,11 @@ class StratifiedRows(Stratified):
     @classmethod
     def estimate(cls, fit: Estimates) -> Self:
         strata = Grouping((str(fit.dependence.strata),))
-        labels, scores, sizes = cluster_scores(fit, strata, total="rows")
+        labels, scores, sizes, _ = cluster_scores(fit, strata, total="rows")
         cls.check_sizes(fit, labels[0], sizes)
         sums = reduce_rows(fit, partial(_inflated_squares, strata, labels, sizes), joined_sums, leverage=True)
-        meat = fit.solution.to_q_coords(sums.gram) - scores.T / (sizes - 1) @ scores
-        return cls(Meat(symmetric_power(meat, 0.5), lone_rows(fit, sums)), len(sizes))
+        meat = fit.solution.to_q_coords(sums.gram) - scores.mT / (sizes - 1)[..., None, :] @ scores
+        return cls(Meat(root_of(meat), lone_rows(fit, sums)), sizes.shape[-1])
 
     def refitting(self, fit: Estimates, span: Span) -> Refitting:
         strata = Grouping((str(fit.dependence.strata),)).of_span(fit, span)

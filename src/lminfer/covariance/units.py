@@ -1,11 +1,13 @@
 """Which cluster, stratum or period each row is in. Labels stay in arrays, as there may be millions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from lminfer.arrays import AnyArray, Ints
+from lminfer.covariance.runs import by_model
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.levels import Keys, Levels, keys_of
@@ -44,14 +46,18 @@ def _crossed(parts: list[Units]) -> Units:
 
 
 class Grouping(NamedTuple):
-    """The columns whose combinations are the units. With none, all the rows are one unit."""
+    """The columns whose combinations are the units. With none, all the rows are one unit.
+
+    In a stack, a unit's first label is its model's place there.
+    """
 
     columns: tuple[str, ...]
 
     def units(self, rows: FittedRows) -> Units:
         if not self.columns:
             return Units(np.zeros(rows.size, np.int32), (np.zeros(1, np.int64),))
-        return _crossed([self.of_column(rows, name) for name in self.columns])
+        models = [distinct(rows.models)] if rows.fit.stacked else []
+        return _crossed([*models, *(self.of_column(rows, name) for name in self.columns)])
 
     def of_column(self, rows: FittedRows, name: str) -> Units:
         values, codes = keys_of(rows.batch.column(name), name)
@@ -73,10 +79,26 @@ class Grouping(NamedTuple):
         levels, places = Levels.union([Levels(part) for part in parts])
         return levels.values, places
 
-    def check_spellings(self, labels: UnitLabels) -> None:
-        for name, own in zip(self.columns, labels, strict=False):
-            if isinstance(own[0], str):
-                check_option_levels("cluster", name, dict.fromkeys(own.tolist()))
+    def by_model(self, fit: Estimates, labels: UnitLabels) -> tuple[UnitLabels, Ints]:
+        """A stack's labels, and their places, as models × units."""
+        index = by_model(fit, labels[0])
+        return tuple(column[index] for column in labels[1:]), index
+
+    def places(self, rows: FittedRows, labels: UnitLabels) -> Ints:
+        """Each row's place among some labels, which a stack has end to end; −1 if it is not there."""
+        if rows.fit.stacked:
+            labels = (np.indices(labels[0].shape)[0].ravel(), *(column.ravel() for column in labels))
+        units = self.units(rows)
+        united, (wanted, found) = self.united([labels, units.labels])
+        places = np.full(len(united[0]), -1)
+        places[wanted] = np.arange(len(wanted))
+        return places[found][units.codes]
+
+    def check_spellings(self, fit: Estimates, labels: UnitLabels) -> None:
+        if self.columns in fit.dependence.clusters:
+            for name, column in zip(self.columns, labels[fit.stacked :], strict=True):
+                if isinstance(column[0], str):
+                    check_option_levels("cluster", name, dict.fromkeys(column.tolist()))
 
     def of_span(self, fit: Estimates, span: Span) -> Units:
         """The unit of each row of a span. They are numbered in order, however the rows came in batches."""
@@ -98,17 +120,15 @@ class Grouping(NamedTuple):
         )
 
 
-class WithinModels(Grouping):
-    """The units of a stack. Their first label is their model's place in it."""
-
-    def units(self, rows: FittedRows) -> Units:
-        return _crossed([distinct(rows.models), *(self.of_column(rows, name) for name in self.columns)])
-
-    def check_spellings(self, labels: UnitLabels) -> None:
-        try:
-            super().check_spellings(labels[1:])
-        except Error:  # the spellings may be in different models, which each must say for itself
+@contextmanager
+def faults_alone(fit: Estimates) -> Iterator[None]:
+    """A fault in a stack's labels may be that of one model, so each must find it for itself."""
+    try:
+        yield
+    except Error:
+        if fit.stacked:
             raise Uneven from None
+        raise
 
 
 def clusters_of(fit: Estimates) -> Grouping:

@@ -11,15 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.covariance.groups import triangle
+from lminfer.covariance.cluster_variance import Factors
 from lminfer.covariance.leverage import Axes
+from lminfer.covariance.roots import triangle
 
 
 class Weighted(NamedTuple):
     axes: Axes
-    directions: Floats  # the axes, of unit length
-    own: Floats  # these two as in `satterthwaite.Block`, for the directions
-    shared: Floats
+    factors: Factors
     scores: Floats  # adjusted: clusters × residual vectors × rank
 
 
@@ -41,32 +40,30 @@ def inverse_root_rule(least: float, most: float) -> tuple[Floats, Floats]:
 
 def _adjusted(basis: Floats, axes: Axes, variances: Floats, targets: Floats) -> Floats:
     """basisᵀ·(V(I − H)V)^(−1/2)·V·targets, by Woodbury's identity at each node."""
-    count, lone = basis.shape[2], axes.lone
-    lengths, one_less_h = np.sqrt(axes.leverages)[:, :, None], np.where(lone, 0.0, 1 - axes.leverages)
-    across, columns = np.ascontiguousarray(basis.swapaxes(1, 2)), np.concatenate([basis, targets], axis=2)
-    along = (across @ targets) * ~lone[:, :, None]
+    count, lone = basis.shape[-1], axes.lone
+    lengths, one_less_h = np.sqrt(axes.leverages)[..., None], np.where(lone, 0.0, 1 - axes.leverages)
+    across, columns = np.ascontiguousarray(basis.mT), np.concatenate([basis, targets], axis=-1)
+    along = (across @ targets) * ~lone[..., None]
     total = np.zeros_like(along)
     least = float(variances.min()) * math.sqrt(one_less_h[~lone].min(initial=1.0))
     for node, weight in zip(*inverse_root_rule(least, 1.0), strict=True):
         inverse = 1 / (variances**2 + node**2)
-        first = (across * (inverse * variances)[:, None]) @ columns
-        second = (across * (inverse * node**2)[:, None]) @ columns
-        middle = lengths * second[..., :count] * lengths.swapaxes(1, 2) + one_less_h[:, :, None] * np.eye(
-            count
-        )
+        first = (across * (inverse * variances)[..., None, :]) @ columns
+        second = (across * (inverse * node**2)[..., None, :]) @ columns
+        middle = lengths * second[..., :count] * lengths.mT + one_less_h[..., None] * np.eye(count)
         solved = lengths * np.linalg.solve(middle, lengths * (along - second[..., count:]))
         total += weight * (first[..., count:] + first[..., :count] @ solved)
     return total
 
 
 def _svd(q_coords: Floats, most_axes: int) -> tuple[Floats, Floats, Floats]:
-    if 2 * most_axes + 16 > min(q_coords.shape[1:]):
+    if 2 * most_axes + 16 > min(q_coords.shape[-2:]):
         return np.linalg.svd(q_coords, full_matrices=False)
     # A few more irregular blends of the columns than there are axes span all the columns.
-    span = np.linalg.qr(q_coords @ np.random.default_rng(0).normal(size=(q_coords.shape[2], most_axes + 8)))[
+    span = np.linalg.qr(q_coords @ np.random.default_rng(0).normal(size=(q_coords.shape[-1], most_axes + 8)))[
         0
     ]
-    turn, lengths, directions = np.linalg.svd(span.swapaxes(1, 2) @ q_coords, full_matrices=False)
+    turn, lengths, directions = np.linalg.svd(span.mT @ q_coords, full_matrices=False)
     return span @ turn, lengths, directions
 
 
@@ -77,18 +74,20 @@ def weighted_cr2(
 
     Rows that pad a cluster are zero, and repeat one of its weights. `most_axes` bounds a cluster's rank.
     """
-    basis, lengths, directions = _svd(q_coords, most_axes or q_coords.shape[2])
-    count = int((lengths > 1e-13 * lengths[:, :1]).sum(axis=1).max(initial=1))
-    basis, lengths, directions = basis[..., :count], lengths[:, :count], directions[:, :count]
-    axes = Axes(directions * lengths[:, :, None], lengths**2)
-    own, lone = basis * lengths[:, None], axes.lone[:, None]
-    variances = weights.min(axis=1, keepdims=True) / weights
-    targets = np.concatenate([own * ~lone, residuals], axis=2)
-    adjusted = lengths[:, :, None] * _adjusted(basis, axes, variances, targets)
+    basis, lengths, directions = _svd(q_coords, most_axes or q_coords.shape[-1])
+    count = int((lengths > 1e-13 * lengths[..., :1]).sum(axis=-1).max(initial=1))
+    basis, lengths, directions = basis[..., :count], lengths[..., :count], directions[..., :count, :]
+    axes = Axes(directions * lengths[..., None], lengths**2)
+    rows, lone = basis * lengths[..., None, :], axes.lone[..., None, :]
+    variances = weights.min(axis=-1, keepdims=True) / weights
+    targets = np.concatenate([rows * ~lone, residuals], axis=-1)
+    adjusted = lengths[..., None] * _adjusted(basis, axes, variances, targets)
     if lone.any():
         # The pseudo-inverse leaves out the null space of V(I − H)V.
-        null = basis * lone / variances[:, :, None]
-        across = null.swapaxes(1, 2)
-        own = own - null @ np.linalg.solve(across @ null + ~lone * np.eye(count), across @ own)
-    scores = adjusted[..., count:].swapaxes(1, 2) @ directions
-    return Weighted(axes, directions, triangle(own).swapaxes(1, 2), adjusted[..., :count], scores)
+        null = basis * lone / variances[..., None]
+        across = null.mT
+        rows = rows - null @ np.linalg.solve(across @ null + ~lone * np.eye(count), across @ rows)
+    scores = adjusted[..., count:].mT @ directions
+    return Weighted(
+        axes, Factors(triangle(rows) @ directions, adjusted[..., :count].mT @ directions, directions), scores
+    )

@@ -10,6 +10,7 @@ from lminfer import saved_values
 from lminfer.arrays import Floats, Ints
 from lminfer.covariance.cluster_scores import unit_residuals
 from lminfer.covariance.heteroskedastic import HC2
+from lminfer.covariance.runs import chosen
 from lminfer.covariance.sandwich import Meat, Meats, Sandwich
 from lminfer.errors import Error
 from lminfer.fitting.covariance import Method, Refitting, RowMultiplier
@@ -24,11 +25,8 @@ from lminfer.numerics.solution import Q_COORDS
 from lminfer.stacks import Members, alone_if, per_model, shared
 from lminfer.text.catalogue import covariance as words
 
-# A model of a stack with a cell whose variance is this far below the largest needs more care.
-_LEAST_SHARE = 1e-6
 
-
-class _Cells(NamedTuple):
+class _CellSums(NamedTuple):
     """Sets of rows that have the same Q coordinates."""
 
     key: Floats  # one irregular blend of those coordinates
@@ -53,31 +51,30 @@ def _grouped(
     return order[starts], np.add.reduceat(sizes[order], starts), np.add.reduceat(squares[order], starts)
 
 
-def _of_batch(rows: FittedRows) -> _Cells:
+def _of_batch(rows: FittedRows) -> _CellSums:
     rank, forms = rows.fit.rank, rows.fit.solution.row_forms[..., Q_COORDS:, :]
     blend = np.random.default_rng(0).normal(size=(1, rank))
     key = rows.evaluate(product(widen(blend), forms))[0, 0]
     copies = rows.frequencies
     models = rows.models if rows.fit.stacked else np.broadcast_to(0, rows.size)
     first, sizes, squares = _grouped(rows.fit, key, models, copies, copies * unit_residuals(rows) ** 2)
-    return _Cells(key[first], models[first], rows.q_coords_at(rows.places_of(first)), sizes, squares)
+    return _CellSums(key[first], models[first], rows.q_coords_at(rows.places_of(first)), sizes, squares)
 
 
-def _joined(fit: Estimates, parts: list[_Cells]) -> _Cells:
+def _joined(fit: Estimates, parts: list[_CellSums]) -> _CellSums:
     key, models, q_coords, sizes, squares = map(np.concatenate, zip(*parts, strict=True))
     first, sizes, squares = _grouped(fit, key, models, sizes, squares)
-    return _Cells(key[first], models[first], q_coords[first], sizes, squares)
+    return _CellSums(key[first], models[first], q_coords[first], sizes, squares)
 
 
 class Welch(Sandwich):
     name = "welch"
     allows = frozenset()
     uniform = False
-    vectorised = True
 
     def __init__(self, means: Floats, variances: Floats, sizes: Floats) -> None:
         """`means` has the direction of each cell's mean in Q coordinates. They are orthonormal."""
-        super().__init__(Meat(means.mT * np.sqrt(variances)[..., None, :], means[sizes == 1]))
+        super().__init__(Meat(means.mT * np.sqrt(variances)[..., None, :], chosen(means, sizes == 1)))
         self.means, self.variances, self.sizes = means, variances, sizes
 
     @classmethod
@@ -92,8 +89,6 @@ class Welch(Sandwich):
             alone_if(np.bincount(cells.models, minlength=fit.shape[0]) != fit.rank)
             means = means.reshape(-1, fit.rank, fit.rank)
             variances, sizes = variances.reshape(-1, fit.rank), sizes.reshape(-1, fit.rank)
-            thin = variances <= _LEAST_SHARE * variances.max(axis=1, keepdims=True)
-            alone_if((thin | (sizes == 1)).any(axis=1))
         return cls(means, variances, sizes)
 
     def take(self, members: Members) -> Self:
@@ -121,8 +116,7 @@ class Welch(Sandwich):
         return np.where(self.rests_alone(q_coords), np.nan, self.welch_df(q_coords, self.variances))
 
     def joint(self, fit: Estimates, directions: Floats) -> tuple[float, float]:
-        finite = shared(np.isfinite(directions).all(axis=(-2, -1)))
-        if not directions.shape[-2] or not finite or self.rests_alone(directions).any():
+        if not (directions.shape[-2] and self.has_errors(directions)):
             return math.nan, math.nan
         factor, df = self.johansen(directions, self.variances)
         return per_model(factor), per_model(df)

@@ -1,32 +1,30 @@
 """A working model for the errors, under which a sandwich's bias and degrees of freedom are worked out.
 
-Under it the meat's expectation gives the bias, and its variance gives the degrees of freedom.
-`satterthwaite.py` defines Ω, the *spread* (that variance) and the fourth *moments* (Σ vec(Ω)·vec(Ω)ᵀ).
+Under it the meat's expectation gives the bias, and its variance (`satterthwaite.py`) the degrees of freedom.
 """
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from lminfer import saved_values
 from lminfer.arrays import Floats
-from lminfer.covariance.groups import square_root, symmetric_power
-from lminfer.covariance.satterthwaite import NarrowedSpread, Spread, dots
-from lminfer.memory import slices
+from lminfer.covariance.roots import square_root, symmetric_power
+from lminfer.covariance.satterthwaite import FourthMoments, MeatVariance, Whitening, dots
+from lminfer.fitting.estimates import Estimates
 from lminfer.numerics.matrices import row_norms
 from lminfer.stacks import Members, per_model
 
-# There are rank⁴ fourth moments, however many the clusters. Up to this rank they replace the clusters, and
-# are saved.
+# Up to this rank the fourth moments are saved, and degrees of freedom are always exact.
 SAVED_RANK = 12
-# Up to this rank they are worked out on demand, if more than rank² quantities need degrees of freedom.
+# Up to this rank they are worked out if more than rank² quantities need degrees of freedom.
 _MOMENTS_RANK = 50
 
 
-class _Basis(NamedTuple):
-    rows: Floats
-    inverse: Floats
+def moments_pay(fit: Estimates) -> bool:
+    """Whether the rank⁴ fourth moments should replace the clusters. They must not dwarf a stack's rows."""
+    return 0 < fit.rank <= SAVED_RANK and (not fit.stacked or bool(fit.rank**3 <= 4 * np.mean(fit.n)))
 
 
 class WorkingModel:
@@ -35,58 +33,52 @@ class WorkingModel:
     def __init__(
         self,
         mean: Floats,
-        spread: Spread | None,
+        variance: MeatVariance | None,  # None if it was too large to save
         *,
         target: Floats | None = None,  # None for I
         slight: Floats | None = None,
-        moments: Floats | None = None,
     ) -> None:
-        """`spread` leaves out clusters of slight leverage. For them, wᵀ·slight·w stands for Σ Ω[g, g]²."""
-        self.mean, self.target = mean, target
-        self.spread, self.slight, self._moments = spread, slight, moments
-        if spread is not None and spread.has_moments and 0 < mean.shape[-1] <= SAVED_RANK:
-            self._moments, self.spread = spread.moments(self._basis.rows), None
+        """`variance` leaves out clusters of slight leverage. For them, wᵀ·slight·w stands for Σ Ω[g, g]²."""
+        self.mean, self.variance, self.target, self.slight = mean, variance, target, slight
 
     @property
-    def has_df(self) -> bool:
-        return self.spread is not None or self._moments is not None
-
-    @property
-    def most_exact(self) -> float:
-        """The most restrictions in a test whose degrees of freedom are exact, and not a lower bound."""
-        return np.inf if self.spread is None else self.spread.most_exact
+    def _is_small(self) -> bool:
+        return (
+            self.variance is not None and self.variance.has_moments and 0 < self.mean.shape[-1] <= SAVED_RANK
+        )
 
     @cached_property
-    def _basis(self) -> _Basis:
-        """That of the fourth moments. It whitens the expected meat, so that no direction swamps another."""
-        axes, lengths, _ = np.linalg.svd(self.mean)
-        # The meat is zero along a direction that rests on one cluster.
-        lengths = np.maximum(lengths, 0.1)[..., None, :]
-        return _Basis(axes / lengths @ axes.mT, axes * lengths @ axes.mT)
+    def most_exact(self) -> float:
+        """The most restrictions in a test whose degrees of freedom are exact, and not a lower bound."""
+        return np.inf if self.variance is None or self._is_small else self.variance.most_exact
+
+    @cached_property
+    def _moments(self) -> FourthMoments:
+        assert self.variance is not None
+        return self.variance.moments(self.mean)
+
+    def compact(self) -> "WorkingModel":
+        """With the fourth moments in place of the clusters."""
+        return WorkingModel(self.mean, self._moments, target=self.target, slight=self.slight)
 
     def take(self, members: Members) -> "WorkingModel":
-        """That of some models of a stack, which has only its mean and its moments."""
-        assert self._moments is not None
-        made = WorkingModel(self.mean[members], None, moments=self._moments[members])
-        made._basis = _Basis(self._basis.rows[members], self._basis.inverse[members])
-        return made
+        """That of some models of a stack."""
+        target, slight = (None if part is None else part[members] for part in (self.target, self.slight))
+        variance = self.variance and self.variance.take(members)
+        return WorkingModel(self.mean[members], variance, target=target, slight=slight)
 
     def narrowed(self, rank: int) -> "WorkingModel":
         """For the last `rank` Q coordinates. The others belong to absorbed effects, fitted as dummies."""
         zeros = self.mean.shape[-1] - rank
         if not zeros:
             return self
-        made = WorkingModel(
+        variance = self._moments if self._is_small else self.variance
+        return WorkingModel(
             square_root(self.mean[zeros:].T),
-            None if self.spread is None else NarrowedSpread(self.spread, zeros),
+            variance and variance.narrowed(zeros),
             target=None if self.target is None else square_root(self.target[zeros:].T),
             slight=None if self.slight is None else self.slight[zeros:, zeros:],
         )
-        if self._moments is not None and rank:
-            rows = made._basis.rows @ self._basis.inverse[zeros:]  # the new basis, in terms of the old one
-            pairs = np.kron(rows, rows)
-            made._moments = pairs @ self._moments @ pairs.T
-        return made
 
     def scale(self, q_coords: Floats) -> Floats:
         """The factor on each quantity's standard error that makes its square unbiased."""
@@ -99,7 +91,7 @@ class WorkingModel:
         whiten = unwhiten = np.eye(directions.shape[-2])
         if self.target is not None:
             target = directions @ self.target
-            covariance = target @ target.T
+            covariance = target @ target.mT
             whiten, unwhiten = symmetric_power(covariance, -0.5), symmetric_power(covariance, 0.5)
         axes, lengths, _ = np.linalg.svd(whiten @ directions @ self.mean, full_matrices=False)
         lengths = np.where(lengths > 0, lengths, np.nan)[..., None, :]
@@ -109,45 +101,40 @@ class WorkingModel:
     def df(self, q_coords: Floats) -> Floats:
         """Satterthwaite's, for quantities that do not rest on one cluster."""
         standard = q_coords / row_norms(q_coords @ self.mean)[..., None]
-        return 2 / self._spread(standard[..., None, :])
+        return 2 / self._total(standard[..., None, :])
 
-    def wishart_df(self, directions: Floats) -> float:
-        """η, of the Wishart law with the same mean and total variance as the directions' sandwich."""
-        axes, lengths, _ = np.linalg.svd(directions @ self.mean, full_matrices=False)
-        standard, q = (axes / lengths[..., None, :]).mT @ directions, directions.shape[-2]
-        eta: float = q * (q + 1) / per_model(self._spread(standard[..., None, :, :])[..., 0])
+    def wishart_df(self, directions: Floats, *, bound: bool = False) -> float:
+        """η, of the Wishart law with the same mean and total variance as the directions' sandwich.
+
+        With `bound`, a lower bound will do.
+        """
+        root, q = square_root((directions @ self.mean).mT), directions.shape[-2]
+        standard = np.asarray(np.linalg.solve(root, directions), float)
+        eta: float = q * (q + 1) / per_model(self._total(standard[..., None, :, :], bound)[..., 0])
         return eta
 
-    def _spread(self, q_coords: Floats) -> Floats:
+    def _total(self, q_coords: Floats, bound: bool = False) -> Floats:
         """For each of sets × q × rank, standardised so that its expected sandwich is I."""
-        *models, sets, q, rank = q_coords.shape
-        spread = np.zeros((*models, sets))
+        assert self.variance is not None
+        (*_, sets, q, rank), variance = q_coords.shape, self.variance
+        many = q == 1 and sets > rank**2 and rank <= _MOMENTS_RANK and self.most_exact > 0
+        if (many and variance.has_moments) or (self._is_small and q > variance.most_exact):
+            variance = self._moments
+        total = variance.bound(q_coords) if bound else variance.total(q_coords)
         if self.slight is not None:
-            spread += 2 * dots(q_coords @ self.slight, q_coords).sum(axis=1)
-        moments_pay = q == 1 and rank <= _MOMENTS_RANK and sets > rank**2 and self.most_exact > 0
-        if self.spread is not None and not (moments_pay and self.spread.has_moments):
-            return spread + self.spread.of_sets(q_coords)
-        if self._moments is None:
-            assert self.spread is not None
-            self._moments = self.spread.moments(self._basis.rows)
-        # With Π = LᵀL for a set L, tr(Ω)² is Ω[a, b]·Ω[c, d]·Π[a, b]·Π[c, d], and tr(Ω²) has Π[a, d]·Π[b, c].
-        crossed = self._moments.reshape(-1, rank, rank, rank, rank).swapaxes(2, 4)
-        moments = self._moments + crossed.reshape(self._moments.shape)
-        for some in slices(sets, 8 * rank**2):
-            flat = q_coords[..., some, :, :].reshape(*models, -1, rank)
-            rows = (flat @ self._basis.inverse).reshape(-1, q, rank)
-            projections = np.einsum("sqa,sqb->sab", rows, rows).reshape(*models, -1, rank**2)
-            spread[..., some] += dots(projections @ moments, projections)
-        return spread
+            total += 2 * dots(q_coords @ self.slight[..., None, :, :], q_coords).sum(axis=-1)
+        return total
 
     def saved(self) -> dict[str, Any]:
-        moments = self._moments if len(self.mean) <= SAVED_RANK else None
+        moments = self._moments.sums_for(Whitening.of(self.mean).rows) if self._is_small else None
         return {"mean": self.mean, "target": self.target, "slight": self.slight, "moments": moments}
 
     @classmethod
     def restored(cls, entries: Any, rank: int) -> "WorkingModel":
-        optional = {
-            key: None if entries[key] is None else saved_values.finite_array(entries[key], side, side)
+        mean = saved_values.finite_array(entries["mean"], rank, rank)
+        target, slight, sums = (
+            None if entries[key] is None else saved_values.finite_array(entries[key], side, side)
             for key, side in (("target", rank), ("slight", rank), ("moments", rank**2))
-        }
-        return cls(saved_values.finite_array(entries["mean"], rank, rank), None, **optional)
+        )
+        moments = None if sums is None else FourthMoments(sums, Whitening.of(mean).inverse)
+        return cls(mean, moments, target=target, slight=slight)

@@ -29,12 +29,3 @@ def complement(direction: Floats) -> Floats:
 def overall_directions(fit: Estimates) -> Floats:
     """Orthonormal Q coordinates for everything but the constant."""
     return complement(fit.solution.constant_effects) if fit.solution.centred else np.eye(fit.rank)
-
-
-def orthonormal_rows(rows: Floats) -> Floats:
-    """A basis for some rows of length 1."""
-    if not rows.size:
-        return rows[:0]
-    _, lengths, axes = np.linalg.svd(rows, full_matrices=False)
-    basis: Floats = axes[lengths > 1e-4]
-    return basis

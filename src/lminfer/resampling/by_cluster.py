@@ -20,7 +20,7 @@ from lminfer.resampling.scheme import DrawnFits, Hypothesis, Prepared, Scheme, s
 from lminfer.text.catalogue import resampling as words
 
 
-class _Stack:
+class _SizeClass:
     """Clusters of about one size."""
 
     # From directions to the adjusted scores of the columns [Q, e]: clusters × columns × directions.
@@ -28,8 +28,7 @@ class _Stack:
 
     def __init__(self, found: ClusterRows, index: Ints, power: float, by_weight: bool) -> None:
         self.members, self.rows = found.members(index), found.reduced(index)
-        weights = found.keys[-1, np.where(index < 0, index[:, :1], index)].view(np.float64)
-        if by_weight and (weights != weights[:, :1]).any():
+        if by_weight and np.ptp(weights := found.weights(index), axis=1).any():
             whole = found.whole(index)
             scores = weighted_cr2(whole[..., :-1], weights, whole).scores
             self.adjusted = lambda directions: scores @ directions.T
@@ -54,9 +53,9 @@ class WildClusters(Scheme):
         found = cluster_rows(wide, Retained(grouping, by_weight=by_weight, squared=not by_weight))
         clusters, self.rank = len(found.labels[0]), wide.rank
         check_size(3 * self.rank * min(len(found.values), clusters * self.rank))
-        self.stacks = [_Stack(found, index, adjustment.power, by_weight) for index in found.stacks()]
+        self.classes = [_SizeClass(found, index, adjustment.power, by_weight) for index in found.by_size()]
         self.order = np.argsort(
-            ranks_of(found.labels)[np.concatenate([stack.members for stack in self.stacks])]
+            ranks_of(found.labels)[np.concatenate([some.members for some in self.classes])]
         )
         signs = self.signs = Signs(clusters, settings)
         self.note = words.bootstrap(clusters, signs.count, signs.enumerated, signs.webb, settings.seed)
@@ -65,8 +64,8 @@ class WildClusters(Scheme):
         directions, scaled, responses = hypothesis.widened(self.rank)
         clusters, size = len(self.order), len(responses) * len(scaled)
         check_size(3 * clusters * self.rank * size)
-        effects = np.concatenate([stack.effects(responses) for stack in self.stacks])[self.order]
-        scores = np.concatenate([stack.adjusted(scaled) for stack in self.stacks])[self.order]
+        effects = np.concatenate([some.effects(responses) for some in self.classes])[self.order]
+        scores = np.concatenate([some.adjusted(scaled) for some in self.classes])[self.order]
         refit = partial(
             _refit,
             directions,

@@ -13,7 +13,7 @@ import numpy as np
 from lminfer.arrays import Bools, Floats, Ints
 from lminfer.covariance.cluster_rows import Retained, cluster_rows
 from lminfer.covariance.cluster_scores import check_size
-from lminfer.covariance.groups import runs
+from lminfer.covariance.runs import runs
 from lminfer.covariance.units import Grouping, clusters_of
 from lminfer.errors import Error
 from lminfer.fitting.directions import complement
@@ -65,7 +65,7 @@ def _cells(wide: Estimates, period: str | None) -> _Cells | None:
     check_size(4 * len(found.values) * wide.rank)
     # Dummies are constant in a cell, so its rank is far below the model's, and that many rows will do.
     parts, members = [], []
-    for index in found.stacks():
+    for index in found.by_size():
         _, lengths, axes = np.linalg.svd(found.reduced(index), full_matrices=False)
         real = lengths > 1e-13 * lengths[:, :1]
         parts.append(axes[real] * lengths[real, None])

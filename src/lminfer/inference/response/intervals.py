@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.covariance.groups import triangle
+from lminfer.covariance.roots import triangle
 from lminfer.distributions.multipliers import one_sided_tolerance_factor, tolerance_factor
 from lminfer.distributions.t_and_f import f_critical, f_tail, t_critical
 from lminfer.fitting.directions import RANK_TOLERANCE, unit_rows

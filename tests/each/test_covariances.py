@@ -1,0 +1,61 @@
+"""Every covariance takes a stack of models whole, and gives each what `fit` would."""
+
+import numpy as np
+import polars as pl
+import pytest
+from covariance.test_seam import every
+from each.test_agreement import assert_same
+
+import lminfer as lm
+from lminfer.fitting.many import parts
+
+GROUPS, ROWS = 3, 60
+
+
+def simulated():
+    rng, row = np.random.default_rng(5), np.tile(np.arange(ROWS), GROUPS)
+    x, z, y = rng.normal(size=(3, len(row)))
+    columns = {"g": np.arange(GROUPS).repeat(ROWS), "y": y, "w": np.exp(rng.normal(size=len(row)))}
+    # The groups share a design, or else their notes would differ, and so would their parts.
+    design = {"x": x[row], "z": z[row], "far": np.where(row == 7, 300, x[row]), "once": 1.0 * (row == 9)}
+    labels = {"cl": row // 3, "t": row % 29, "half": row // 30, "a": row % 3, "many": row % 14}
+    return pl.DataFrame(columns | design | labels).with_columns(w=pl.col("w").gather(row))[
+        rng.permutation(len(row))
+    ]
+
+
+SHAPES = {
+    "plain": "x + z",
+    "a row of nearly full leverage": "far + z",
+    "a row of full leverage": "x + once",
+    "many coefficients": "x + factor(many)",
+}
+
+
+@every
+@pytest.mark.parametrize("shape", SHAPES)
+def test_no_model_goes_alone(shape, options, monkeypatch):
+    frame, formula = simulated(), "y ~ factor(a)" if options.get("cov") == "welch" else f"y ~ {SHAPES[shape]}"
+    pieces = parts._pieces
+    monkeypatch.setattr(
+        parts,
+        "_pieces",
+        lambda uneven, count: pytest.fail("model by model") if uneven.labels is None else pieces(uneven, count),
+    )
+    options = options | {"weights": "w"} if shape != "many coefficients" else options
+    models = lm.fit_each(formula, frame, by="g", **options)
+    singles = [lm.fit(formula, frame.filter(g=g), **options) for g in range(GROUPS)]
+    for call in lambda m: m.coefficients(), lambda m: m.anova(type=2), lambda m: m.predict():
+        table = call(models)
+        for g, single in enumerate(singles):
+            assert_same(table, "g", g, call(single))
+    assert models[1].notes == singles[1].notes
+    np.testing.assert_allclose(models[1].stats()["p_value"], singles[1].stats()["p_value"], rtol=1e-8)
+
+
+@every
+def test_models_with_no_coefficient(options):
+    frame = simulated()
+    if options.get("cov") != "welch":
+        models = lm.fit_each("y ~ 0 + I(0 * x)", frame, by="g", **options)
+        assert models[0].notes == lm.fit("y ~ 0 + I(0 * x)", frame.filter(g=0), **options).notes
