@@ -40,7 +40,9 @@ def test_no_model_goes_alone(shape, options, monkeypatch):
     monkeypatch.setattr(
         parts,
         "_pieces",
-        lambda uneven, count: pytest.fail("model by model") if uneven.labels is None else pieces(uneven, count),
+        lambda uneven, count: (
+            pytest.fail("model by model") if uneven.labels is None else pieces(uneven, count)
+        ),
     )
     options = options | {"weights": "w"} if shape != "many coefficients" else options
     models = lm.fit_each(formula, frame, by="g", **options)

@@ -34,7 +34,7 @@ class Fitter(NamedTuple):
     def finish(self, solved: PointEstimates, source: Source) -> Estimates:
         """What follows least squares."""
         fit = Estimates(solved, CLASSICAL, source)
-        if not self.estimator.vectorised and fit.stacked:
+        if fit.stacked and not (self.classical or fit.rank):
             raise Uneven
         covariance = self.estimator.estimate(fit)
         notes = (*source.notes(all_columns(fit.schema.request)), *fill_notes(solved, source))

@@ -86,7 +86,6 @@ class Meat(NamedTuple):
 class Sandwich(Covariance):
     robust_to = frozenset({UNEQUAL})
     allows = frozenset({"sampling_weights"})
-    vectorised = True
     unit = "row"  # what it takes to be independent
     uniform = True  # whether all quantities have one df, and no correction of their own
     _square: Doubles | None = None  # the quadratic form for a row's variance, once a prediction needs it

@@ -76,7 +76,9 @@ class StratifiedClusters(Stratified, Summed):
 
     def adjusted(self, fit: Estimates, labels: UnitLabels, scores: Floats) -> Floats:
         codes, sizes = _strata(np.broadcast_to(labels[0], scores.shape[1::-1]))
-        sums = np.stack([np.bincount(codes.ravel(), column.ravel()) for column in scores.T], axis=-1)
+        sums = np.empty((len(sizes), fit.rank))
+        for at, column in enumerate(scores.T):
+            sums[:, at] = np.bincount(codes.ravel(), column.ravel())
         sizes = sizes[codes.T, None]
         centred: Floats = (scores - sums[codes.T] / sizes) * np.sqrt(sizes / (sizes - 1))
         return centred

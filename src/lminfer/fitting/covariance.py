@@ -82,7 +82,6 @@ class Covariance(ABC):
     needs: ClassVar[frozenset[str]] = frozenset()
     allows: ClassVar[frozenset[str]] = frozenset()
     default: ClassVar[bool] = False  # whether those options choose it, without `cov=`
-    vectorised: ClassVar[bool] = False  # whether `estimate` takes a stack of models, which then needs `take`
 
     @property
     def robust(self) -> bool:
@@ -90,7 +89,7 @@ class Covariance(ABC):
 
     @classmethod
     def estimate(cls, fit: "Estimates") -> "Covariance":
-        """From the model's rows."""
+        """From the rows of a model, or of a stack."""
         raise NotImplementedError
 
     @abstractmethod
@@ -187,7 +186,6 @@ Estimator: TypeAlias = type[Covariance]
 
 class Classical(Covariance):
     name = "classical"
-    vectorised = True
     spherical = True
     own_df = False
     default = True
