@@ -4,7 +4,7 @@ import re
 import numpy as np
 import pytest
 
-from lminfer.report import figures
+from lminfer.report import pictures
 
 
 @pytest.fixture(scope="session")
@@ -40,4 +40,4 @@ def report(tmp_path):
 @pytest.fixture
 def no_plots(monkeypatch):
     """Drawing takes nearly all of a report's time."""
-    monkeypatch.setattr(figures, "_plans", lambda fit, focus, level: [])
+    monkeypatch.setattr(pictures, "_plans", lambda fit, focus, level: [])

@@ -12,7 +12,7 @@ import lminfer as lm
 from lminfer.cli import run
 from lminfer.data.opening import open_source
 from lminfer.readers import ReadOptions
-from lminfer.report import figures
+from lminfer.report import pictures
 from lminfer.report.focus import focus_of
 
 SUMMARY = {
@@ -42,7 +42,7 @@ def test_a_crowd_of_rows_stays_under_a_megabyte(report):
 
 def test_pictures_that_do_not_fit_are_named():
     fit = lm.from_summary(**SUMMARY)._estimates
-    drawn, notes = figures.pictures(fit, focus_of(fit, None), 0.95, 100)
+    drawn, notes = pictures.pictures(fit, focus_of(fit, None), 0.95, 100)
     assert not drawn and "to keep this file small: “The fit along x”" in notes[0]
 
 
@@ -72,13 +72,27 @@ def test_a_summary_says_what_is_left_out_and_can_be_made_again(report, tmp_path,
 
 
 @pytest.mark.parametrize("corr", [-0.5, [[1, 0.2, -0.5], [0.2, 1, 0.4], [-0.5, 0.4, 1]]])
-def test_the_commands_reproduce_a_summary(report, tmp_path, monkeypatch, no_plots, corr):
+@pytest.mark.parametrize("has_means", [True, False])
+def test_the_commands_reproduce_a_summary(report, tmp_path, monkeypatch, no_plots, corr, has_means):
     names = ["y", "lot size", "b"][: 2 if corr == -0.5 else 3]
     means, sds = (dict(zip(names, values, strict=False)) for values in ([-1, 2, 3], [4, 5, 6]))
-    page = report(lm.from_summary(n=40, means=means, sds=sds, corr=corr, response="y"))
+    model = lm.from_summary(n=40, means=means if has_means else None, sds=sds, corr=corr, response="y")
+    page = report(model)
     monkeypatch.chdir(tmp_path)
     assert [run(shlex.split(line)[1:]) for line in page.text("shell").splitlines()] == [0, 0]
     assert report(lm.load("model.lm")).text("tables") == page.text("tables")
+
+
+def test_a_merged_summary_is_reproduced_as_one(rows, report, tmp_path, monkeypatch, no_plots):
+    merged = lm.merge([lm.from_summary(**SUMMARY), lm.fit("y ~ x", rows)])
+    monkeypatch.chdir(tmp_path)
+    exec(report(merged).text("python"), names := {})
+    np.testing.assert_allclose(names["model"].coefficients()["upper"], merged.coefficients()["upper"], 1e-10)
+
+
+def test_a_summary_without_means_has_a_page(report):
+    page = report(lm.from_summary(n=30, sds={"x": 1, "y": 2}, corr=0.5, response="y"))
+    assert "is 1.00 higher" in page.text("findings") and "means" not in page.text("python")
 
 
 def test_a_loaded_model_takes_its_rows(rows, report, tmp_path, no_plots, monkeypatch):

@@ -7,17 +7,7 @@ from typing import Concatenate, ParamSpec
 from matplotlib.axes import Axes
 
 from lminfer.fitting.estimates import Estimates
-from lminfer.plots import (
-    boxcox,
-    diagnostics,
-    effects,
-    estimates,
-    fitted,
-    hypotheses,
-    quantiles,
-    surface,
-    textbook,
-)
+from lminfer.plots import boxcox, diagnostics, estimates, fitted, hypotheses, qq, surface, textbook
 
 Options = ParamSpec("Options")
 
@@ -32,8 +22,8 @@ class Plots:
     def __init__(self, fit: Estimates) -> None:
         self.fit = _bound(fitted.fit, fit)
         self.residuals = _bound(diagnostics.residuals, fit)
-        self.qq = _bound(quantiles.qq, fit)
-        self.effects = _bound(effects.effects, fit)
+        self.qq = _bound(qq.qq, fit)
+        self.effects = _bound(qq.effects, fit)
         self.leverage = _bound(diagnostics.leverage, fit)
         self.adjusted = _bound(diagnostics.adjusted, fit)
         self.coefficients = _bound(estimates.coefficients, fit)

@@ -10,9 +10,10 @@ from lminfer.diagnostics.boxcox import Profile, allowed_fall, boxcox_table
 from lminfer.fitting.estimates import Estimates
 from lminfer.inference.given_rows import given_rows
 from lminfer.options import check_probability
-from lminfer.plots.canvas import BLUE, GREY, Key, axes_for, finish, shortened
+from lminfer.plots.canvas import BLUE, GREY, Key, add_headings, axes_for
 from lminfer.table import format_number
 from lminfer.table.digits import percent
+from lminfer.table.wrapping import shortened
 
 _FITS, _STEPS = 13, 201
 
@@ -24,8 +25,8 @@ def boxcox(fit: Estimates, *, level: float = 0.95, data: Data = None, ax: Axes |
     level, profile = check_probability(level, "level"), Profile(given_rows(fit, data))
     table = boxcox_table(profile, level)
     peak, lower, upper = (float(table[name][0]) for name in table)
-    room = upper - lower if math.isfinite(upper - lower) else 2.0
-    low, high = np.clip([min(peak - room, -0.25), max(peak + room, 1.25)], -profile.reach, profile.reach)
+    reach = upper - lower if math.isfinite(upper - lower) else 2.0
+    low, high = np.clip([min(peak - reach, -0.25), max(peak + reach, 1.25)], -profile.reach, profile.reach)
     fitted = np.linspace(low, high, _FITS)
     fitted = np.union1d(fitted[np.abs(fitted - peak) > (high - low) / 100], [peak])
     # Each point is a fit. The root of the fall is nearly straight, so a few give the whole curve.
@@ -44,4 +45,4 @@ def boxcox(fit: Estimates, *, level: float = 0.95, data: Data = None, ax: Axes |
         key.append((span, f"{percent(level)} confidence interval"))
     title = f"Box-Cox power of {shortened(fit.schema.response_name, 40)}"
     x = "λ (0 is the logarithm, 1 no transform)"
-    return finish(ax, title, x, "Log-likelihood, less its largest", notes=table.notes, key=key)
+    return add_headings(ax, title, x, "Log-likelihood, less its largest", notes=table.notes, key=key)

@@ -13,7 +13,7 @@ from matplotlib.patheffects import withStroke
 
 from lminfer.errors import Error, printable
 from lminfer.fitting.estimates import Estimates
-from lminfer.table.wrapping import width_of
+from lminfer.table.wrapping import shortened, width_of
 from lminfer.text.catalogue import fitting, plotting
 from lminfer.text.message import only
 
@@ -23,8 +23,8 @@ GREY = "#777777"
 COLOURS = (BLUE, RED, GREEN, PINK, ORANGE, SKY, "#332288", GREY)
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
 
-Entry = tuple[Artist | tuple[Artist, ...], str]
-Key = list[Entry]
+KeyEntry = tuple[Artist | tuple[Artist, ...], str]
+Key = list[KeyEntry]
 
 _WIDTH, _HEIGHT = 7.0, 4.8  # inches
 _LETTER = 0.56  # the usual width of one, in font sizes
@@ -65,7 +65,7 @@ def points_of(size: str | float) -> float:
     return FontProperties(size=size).get_size_in_points()
 
 
-def room(ax: Axes) -> tuple[float, float]:
+def size_in_points(ax: Axes) -> tuple[float, float]:
     """The width and height of the axes, in points."""
     return ax.bbox.width * 72 / ax.figure.dpi, ax.bbox.height * 72 / ax.figure.dpi
 
@@ -74,41 +74,38 @@ def text_width(text: str, size: str | float) -> float:
     return width_of(text) * _LETTER * points_of(size)
 
 
-def shortened(name: object, most: int = 32) -> str:
-    """A name on one line. A long one loses its middle, since names often differ only at their ends."""
-    text = printable(str(name)).replace("\n", " ")
-    most = most * len(text) // max(width_of(text), 1)
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
-
-
 def _wrapped(text: str, width: float, size: str | float, lines: int) -> str:
     text = printable(text)
-    fitting = int(width / max(text_width(text, size), 1) * len(text))
-    return textwrap.fill(text, max(fitting, 4), max_lines=lines, placeholder=" …", break_on_hyphens=False)
+    letters = int(width / max(text_width(text, size), 1) * len(text))
+    return textwrap.fill(text, max(letters, 4), max_lines=lines, placeholder=" …", break_on_hyphens=False)
 
 
-def error_notes(fit: Estimates) -> list[str]:
+def exact_fit_notes(fit: Estimates) -> list[str]:
+    return [*only(fit.notes, fitting.exact_fit)]
+
+
+def covariance_notes(fit: Estimates) -> list[str]:
     """What a plot of intervals must say about the standard errors behind them."""
     if fit.perfect:
-        return [*only(fit.notes, fitting.exact_fit)]
+        return exact_fit_notes(fit)
     return [] if not fit.covariance.own_df else [plotting.standard_errors(fit.covariance.name)]
 
 
-def finish(
+def add_headings(
     ax: Axes,
     title: str,
     x: str,
     y: str,
     *,
     notes: Sequence[str] = (),
-    key: Sequence[Entry] = (),
+    key: Sequence[KeyEntry] = (),
     margin: float = 0.0,
 ) -> Axes:
     """Name the axes, and stack the title, the notes and the key above them, where they cover nothing.
 
     `margin` is the width, in points, that long tick labels will take from the axes.
     """
-    (width, height), style, settings = room(ax), literal(title, x, y), mpl.rcParams
+    (width, height), style, settings = size_in_points(ax), literal(title, x, y), mpl.rcParams
     width = max(width - margin, width / 3)
     ax.set_xlabel(_wrapped(x, width, settings["axes.labelsize"], 2), **style)
     ax.yaxis.get_offset_text().set(x=-0.02, horizontalalignment="right")  # "1e6", clear of the key
@@ -122,7 +119,7 @@ def finish(
     return ax
 
 
-def _legend(ax: Axes, key: Sequence[Entry], notes: str, width: float) -> float:
+def _legend(ax: Axes, key: Sequence[KeyEntry], notes: str, width: float) -> float:
     """Add the key in as few rows as fit the width, and give its height in points."""
     labels, size = [_wrapped(label, width - 30, "small", 2) for _, label in key], points_of("small")
     widths = [min(text_width(label, size) + 3 * size, width) for label in labels]
@@ -159,10 +156,8 @@ def name_places(ax: Axes, which: Literal["x", "y"], names: Sequence[object]) -> 
 
     Gives that step, and the width of the longest name in points.
     """
-    (width, height), size = (
-        room(ax),
-        points_of(mpl.rcParams["xtick.labelsize" if which == "x" else "ytick.labelsize"]),
-    )
+    width, height = size_in_points(ax)
+    size = points_of(mpl.rcParams["xtick.labelsize" if which == "x" else "ytick.labelsize"])
     labels = [shortened(name, max(int(width / 12), 12) if which == "y" else 20) for name in names]
     longest, style = max(text_width(label, size) for label in labels), literal(*labels)
     if which == "y":
@@ -172,9 +167,9 @@ def name_places(ax: Axes, which: Literal["x", "y"], names: Sequence[object]) -> 
         return step, longest
     step = math.ceil(len(labels) * 1.9 * size / width)
     slot = width / len(labels) * step - size
-    fitting = int(slot / text_width("x", size))
-    if fitting >= 10:
-        labels = [_wrapped(shortened(name, 2 * fitting), slot, size, 4) for name in names]
+    letters = int(slot / text_width("x", size))
+    if letters >= 10:
+        labels = [_wrapped(shortened(name, 2 * letters), slot, size, 4) for name in names]
     elif longest > slot:
         style |= {"rotation": 45, "horizontalalignment": "right", "rotation_mode": "anchor"}
     ax.set_xticks(range(0, len(labels), step), labels[::step], **style)
@@ -188,7 +183,7 @@ def step_notes(step: int, count: int, noun: str) -> list[str]:
 
 def name_rows(ax: Axes, rows: Sequence[tuple[float, float, int]]) -> None:
     """Write each row's number beside its point, within the axes and clear of the other numbers."""
-    (width, height), size = room(ax), points_of("small")
+    (width, height), size = size_in_points(ax), points_of("small")
     (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
     height *= 0.75  # the heading may yet take some
     places = [

@@ -74,7 +74,9 @@ def cloud_of(
     return _thinned(cloud) if is_crowded(rows.fit) else cloud
 
 
-def gather(fit: Estimates, work: Callable[[FittedRows], Cloud], data: Data = None, **reading: Any) -> Cloud:
+def read_cloud(
+    fit: Estimates, work: Callable[[FittedRows], Cloud], data: Data = None, **reading: Any
+) -> Cloud:
     """`reading` holds the options of `reduce_rows`."""
     return reduce_rows(fit, work, _joined, data=data, **reading)
 
@@ -144,11 +146,11 @@ def draw_cloud(ax: Axes, cloud: Cloud, *, grouped: bool = False, span: float = 0
         notes = [plotting.area_is_weight()]
     alpha = 0.75 if crowded else float(np.interp(count, (30, 300, 3000), (0.8, 0.6, 0.35)))
     for group in np.unique(cloud.group).tolist() if grouped else [0]:
-        own = cloud.group == group if grouped else slice(None)
+        members = cloud.group == group if grouped else slice(None)
         ax.scatter(
-            cloud.x[own],
-            cloud.y[own],
-            area[own] if np.ptp(area) else area[0],  # a file stores one shape for points of one size
+            cloud.x[members],
+            cloud.y[members],
+            area[members] if np.ptp(area) else area[0],  # a file stores one shape for points of one size
             color=COLOURS[group] if grouped else ink(),
             marker=MARKERS[group],
             alpha=alpha,

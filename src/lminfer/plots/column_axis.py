@@ -4,7 +4,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from matplotlib import dates
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis as PlotAxis
 
 from lminfer.arrays import Floats
 from lminfer.columns import TICKS_PER_DAY, Labels, codes_among
@@ -12,11 +14,28 @@ from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows
 from lminfer.fitting.second_pass import own_source, reduce_rows
+from lminfer.inference.marginal_means.section import Section
 from lminfer.options import check_text
 from lminfer.plots.canvas import name_places, step_notes
 from lminfer.plots.cloud import jitter
-from lminfer.plots.section import date_shift, mark_dates
 from lminfer.text.catalogue import plotting
+
+
+def date_shift() -> float:
+    """Where Matplotlib puts day 0 of 1970."""
+    return float(dates.date2num(np.datetime64(0, "D")))  # type: ignore[no-untyped-call]
+
+
+def mark_dates(axis: PlotAxis) -> None:
+    axis.axis_date()
+    locator = dates.AutoDateLocator(minticks=3, maxticks=8)  # type: ignore[no-untyped-call]
+    axis.set_major_locator(locator)
+    axis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+
+
+def shift_of(section: Section) -> float:
+    """From a value to its place on the axis."""
+    return date_shift() if section.is_date else 0.0
 
 
 def _contents(name: str, rows: FittedRows) -> set[tuple[str, Any]]:

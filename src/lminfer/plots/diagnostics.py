@@ -1,6 +1,7 @@
 """Plots with a point for each row: residuals, leverage, and the added-variable plot."""
 
 import math
+from collections.abc import Callable, Mapping
 from functools import partial
 
 import numpy as np
@@ -17,28 +18,33 @@ from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference.coefficients import coefficients
 from lminfer.inference.geometry import adjusted as adjusting
 from lminfer.inference.given_rows import given_rows
-from lminfer.numerics.doubles import Doubles
 from lminfer.options import check_probability
-from lminfer.plots.canvas import BLUE, GREY, RED, Key, axes_for, error_notes, finish, name_rows, shortened
-from lminfer.plots.cloud import Cloud, cloud_of, draw_cloud, gather
+from lminfer.plots.canvas import (
+    BLUE,
+    GREY,
+    RED,
+    Key,
+    add_headings,
+    axes_for,
+    covariance_notes,
+    exact_fit_notes,
+    name_rows,
+)
+from lminfer.plots.cloud import Cloud, cloud_of, draw_cloud, read_cloud
 from lminfer.plots.column_axis import ColumnAxis
 from lminfer.table import format_number
 from lminfer.table.digits import percent
-from lminfer.text.catalogue import fitting, plotting
-from lminfer.text.message import only
+from lminfer.table.wrapping import shortened
+from lminfer.text.catalogue import plotting
 
 _FEWEST_FOR_TREND, _TREND_POINTS, _TREND_SPAN = 15, 50, 0.6
 
 
 def need_residuals(fit: Estimates, plot: str, df: int = 1) -> None:
     if not fit.sigma > 0:
-        raise Error(plotting.no_residuals(plot, *rounding_notes(fit)))
+        raise Error(plotting.no_residuals(plot, *exact_fit_notes(fit)))
     if fit.df_resid < df:
         raise Error(plotting.too_few_df(plot, df, fit.df_resid))
-
-
-def rounding_notes(fit: Estimates) -> list[str]:
-    return [*only(fit.notes, fitting.exact_fit)]
 
 
 def exact_row_notes(fit: Estimates, shown: float) -> list[str]:
@@ -60,7 +66,7 @@ def residuals(
     """
     fit = given_rows(fit, data)
     column = None if against is None else ColumnAxis(fit, against)
-    cloud = gather(fit, partial(_residual_points, column), extra=[column.name] if column else [])
+    cloud = read_cloud(fit, partial(_residual_points, column), extra=[column.name] if column else [])
     ax, is_numeric = axes_for(ax), not (column and column.levels)
     notes = draw_cloud(ax, cloud)
     ax.axhline(0, color=GREY, linewidth=0.8, zorder=1)
@@ -70,12 +76,12 @@ def residuals(
     if column:
         notes += column.mark(ax, round(fit.n - cloud.cases.sum()))
     _name_notable(ax, cloud)
-    return finish(
+    return add_headings(
         ax,
         f"Residuals against {shortened(column.name, 60) if column else 'fitted values'}",
         column.name if column else f"Fitted {fit.schema.response_name}",
         "Residual × √weight" if fit.schema.request.weights else "Residual",
-        notes=[*rounding_notes(fit), *notes],
+        notes=[*exact_fit_notes(fit), *notes],
         key=key,
     )
 
@@ -123,7 +129,7 @@ def leverage(fit: Estimates, *, data: Data = None, ax: Axes | None = None) -> Ax
     The curves are at 0.5 and 1, or lower if no row comes near those. The top three rows are named.
     """
     need_residuals(fit, "leverage plot")
-    cloud, ax = gather(fit, _leverage_points, data, leverage=True), axes_for(ax)
+    cloud, ax = read_cloud(fit, _leverage_points, data, leverage=True), axes_for(ax)
     right = min(1.08 * float(cloud.x.max()), 1.02) or 1.0
     notes = draw_cloud(ax, cloud, span=right)
     ax.axhline(0, color=GREY, linewidth=0.8, zorder=1)
@@ -140,8 +146,10 @@ def leverage(fit: Estimates, *, data: Data = None, ax: Axes | None = None) -> Ax
             [line] = ax.plot(*both, dashes, color=RED, linewidth=1.1, label="_cook")
             key.append((line, f"Cook's distance {distance:g}"))
     _name_notable(ax, cloud)
-    notes += [*rounding_notes(fit), *exact_row_notes(fit, cloud.cases.sum())]
-    return finish(ax, "Influence of each row", "Leverage", "Standardized residual", notes=notes, key=key)
+    notes += [*exact_fit_notes(fit), *exact_row_notes(fit, cloud.cases.sum())]
+    return add_headings(
+        ax, "Influence of each row", "Leverage", "Standardized residual", notes=notes, key=key
+    )
 
 
 def _leverage_points(rows: FittedRows) -> Cloud:
@@ -171,11 +179,12 @@ def adjusted(
     names = [fit.design.names[j] for j in chosen]
     if len(names) > 1:
         raise Error(plotting.several_coefficients(term, names))
-    if not fit.solution.kept[chosen[0]]:
-        raise Error(plotting.aliased(names[0]))
     table = coefficients(fit, level=level)
     slope, lower, upper = (float(table[name][chosen[0]]) for name in ("estimate", "lower", "upper"))
-    cloud = gather(fit, partial(_adjusted_points, adjusting.adjusted_forms(fit, chosen)), data)
+    if not fit.solution.kept[chosen[0]]:
+        raise Error(plotting.aliased(names[0]))
+    adjusted_columns = partial(adjusting.adjusted_columns, adjusting.adjusted_forms(fit, chosen))
+    cloud = read_cloud(fit, partial(_adjusted_points, adjusted_columns), data)
     ax = axes_for(ax)
     notes = draw_cloud(ax, cloud)
     x = np.array([min(cloud.x.min(), 0), 0, max(cloud.x.max(), 0)])
@@ -187,18 +196,20 @@ def adjusted(
         )
         key.append((wedge, f"{percent(level)} confidence interval of the slope"))
     _name_notable(ax, cloud)
-    return finish(
+    return add_headings(
         ax,
         f"What {shortened(names[0], 40)} adds to the other terms",
         f"{shortened(names[0], 60)}, adjusted for the other terms",
         f"{shortened(fit.schema.response_name, 60)}, adjusted for the other terms",
-        notes=[*error_notes(fit), *notes],
+        notes=[*covariance_notes(fit), *notes],
         key=key,
     )
 
 
-def _adjusted_points(forms: Doubles, rows: FittedRows) -> Cloud:
-    found = adjusting.adjusted_columns(forms, rows)
+def _adjusted_points(
+    adjusted_columns: Callable[[FittedRows], Mapping[str, Floats]], rows: FittedRows
+) -> Cloud:
+    found = adjusted_columns(rows)
     x = found["x"][:, 0]
     pull = np.abs(x * (rows.residual / (rows.fit.sigma or 1.0)))  # on the slope
     pull *= 1.0 if rows.weight is None else rows.weight

@@ -27,21 +27,22 @@ from lminfer.plots.canvas import (
     RED,
     SKY,
     Key,
+    add_headings,
     axes_for,
-    error_notes,
-    finish,
+    covariance_notes,
     ink,
     name_places,
-    room,
-    shortened,
+    size_in_points,
     step_notes,
     text_width,
 )
+from lminfer.plots.column_axis import mark_dates
 from lminfer.plots.intervals import bar_notes, draw_by_level, draw_intervals, height_for, mark_scale
-from lminfer.plots.section import mark_dates
 from lminfer.simulation.simulate import simulated_intervals
 from lminfer.table import format_number
+from lminfer.table.derived import setting_columns
 from lminfer.table.digits import percent, rounded
+from lminfer.table.wrapping import shortened
 from lminfer.text.catalogue import plotting
 from lminfer.text.catalogue.simulation import ERRORS
 
@@ -63,12 +64,18 @@ def coefficients(
     draw_intervals(ax, places, table, rows, upright=False, scale=mark_scale(len(rows)))
     step, margin = name_places(ax, "y", table["term"][rows].tolist())
     estimates = table["estimate"][rows]
-    notes = [*bar_notes(table, rows, level), *error_notes(fit), *step_notes(step, len(rows), "coefficient")]
+    notes = [
+        *bar_notes(table, rows, level),
+        *covariance_notes(fit),
+        *step_notes(step, len(rows), "coefficient"),
+    ]
     if step == 1:
-        margin += _write_values(ax, estimates, table["upper"][rows] - estimates, room(ax)[0] - margin)
+        margin += _write_values(
+            ax, estimates, table["upper"][rows] - estimates, size_in_points(ax)[0] - margin
+        )
     elif aliased := np.isnan(estimates).sum():
         notes.append(plotting.aliased_left_blank(aliased))
-    return finish(
+    return add_headings(
         ax,
         "Coefficients",
         f"Coefficient in the model of {fit.schema.response_name}",
@@ -113,7 +120,7 @@ def means(
     table = mean_tables.means(
         fit, term, by=by, at=at, average=average, letters=letters, adjust=adjust, level=level, data=data
     )
-    named, settings = resolve(fit, term, "term"), table.columns[: table.columns.index("estimate")]
+    named, settings = resolve(fit, term, "term"), setting_columns(table)
     compared = [name for name in settings if name in named or name.removesuffix(" (level)") in named]
     measure = f"Mean {fit.schema.response_name}"
     return draw_by_level(
@@ -148,7 +155,7 @@ def contrasts(
         method = "control"
     options: dict[str, Any] = {"adjust": adjust, "by": by, "at": at, "average": average, "level": level}
     table = contrast_tables.contrasts(fit, term, method=method, control=control, custom=custom, **options)
-    settings, factor = table.columns[: table.columns.index("estimate")], ":".join(asked.compared)
+    settings, factor = setting_columns(table), ":".join(asked.compared)
     title = f"Differences in mean {shortened(fit.schema.response_name)} by {shortened(factor)}"
     # Each group of `by` is a family of its own, so a lone difference in each is not adjusted.
     is_adjusted = adjust != "none" and len(set(table["term"])) > 1
@@ -178,8 +185,8 @@ def contrasts(
     elif (values % 1 == 0).all():
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     key: Key = [(mark, f"Compared with {shortened(factor)} = {asked.grid.axes[factor].text(base[0])}")]
-    notes = [*bar_notes(table, rows, level), *notes, *error_notes(fit)]
-    return finish(ax, title, factor, "Difference", notes=notes, key=key)
+    notes = [*bar_notes(table, rows, level), *notes, *covariance_notes(fit)]
+    return add_headings(ax, title, factor, "Difference", notes=notes, key=key)
 
 
 def _level_places(asked: AdjustedMeans) -> AnyArray | None:
@@ -233,14 +240,14 @@ def coverage(
         key.append((drawn, f"{verb} it: {len(rows):,}"))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     ax.margins(x=0.015)
-    return finish(
+    return add_headings(
         ax,
         f"{covered.sum():,} of {runs:,} simulated {percent(level)} intervals hold the truth",
         "Simulated data set",
         f"Coefficient of {table['term'][0]}",
         notes=[
             plotting.simulated_errors(ERRORS[errors.casefold()]),
-            *(error_notes(fit) if fit.sigma > 0 else ()),
+            *(covariance_notes(fit) if fit.sigma > 0 else ()),
         ],
         key=key,
     )

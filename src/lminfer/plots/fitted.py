@@ -1,8 +1,6 @@
 """The fitted line among the data, with its confidence interval, band and prediction interval."""
 
-import math
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
 from typing import Any, get_args
 
 import numpy as np
@@ -13,15 +11,12 @@ from matplotlib.lines import Line2D
 from lminfer.arrays import Floats, Ints
 from lminfer.choices import PlottedInterval, Scale
 from lminfer.data.opening import Data
-from lminfer.diagnostics.influence import response
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.rows import FittedRows
+from lminfer.inference.descriptives import typical_weight
 from lminfer.inference.given_rows import given_rows
-from lminfer.inference.response.intervals import Question, f_cover, joint_reference, multiplier_of
-from lminfer.inference.response.scale import FormulaScale, scale_of
-from lminfer.inference.wald import errors_of, t_multiplier
-from lminfer.numerics.solution import Linear
+from lminfer.inference.marginal_means.section import DEVIATIONS, Section
+from lminfer.inference.response.scale import scale_of
 from lminfer.options import check_choice, check_positive, check_probability
 from lminfer.plots.canvas import (
     BLUE,
@@ -30,18 +25,20 @@ from lminfer.plots.canvas import (
     MARKERS,
     RED,
     Key,
+    add_headings,
     axes_for,
-    error_notes,
-    finish,
+    covariance_notes,
     ink,
     name_places,
-    shortened,
     step_notes,
 )
-from lminfer.plots.cloud import Cloud, cloud_of, draw_cloud, gather, is_crowded, jitter
+from lminfer.plots.cloud import Cloud, draw_cloud
+from lminfer.plots.column_axis import mark_dates, shift_of
+from lminfer.plots.fitted_points import SLOT, dodge, points_of_section
 from lminfer.plots.intervals import DASHES
-from lminfer.plots.section import Curves, Section, mark_dates
+from lminfer.table import format_number
 from lminfer.table.digits import percent
+from lminfer.table.wrapping import shortened
 from lminfer.text.catalogue import plotting
 from lminfer.text.catalogue.absorbed import at_average_effect
 
@@ -50,10 +47,9 @@ INTERVALS = {
     "band": "Working-Hotelling band",
     "prediction": "prediction interval",
 }
-_STEPS, _FINE_STEPS = 121, 2_000
+_STEPS = 121
 _MOST_LEVELS_IN_FULL = 12
 _MOST_SPANS = 2  # how far the view follows a limit, in ranges of the points and lines
-_SLOT = 0.7  # the share of the space between two levels that one's points and bars take
 
 
 def fit(
@@ -87,83 +83,54 @@ def fit(
     kinds = [] if fit.effects.absorbed else _kinds(intervals, section)
     if "prediction" in kinds:
         fit.require("plotted predictions")
-    x, line, linear = section.curves(section.steps(_STEPS))
-    estimate = linear.estimate
-    defined = np.bincount(line, ~np.isnan(estimate), count) > section.numeric
-    if not defined.any():
+    x, line, estimate, half_widths = section.means(section.steps(_STEPS), kinds, level, weight or 1.0)
+    if not (np.bincount(line, ~np.isnan(estimate)) > section.numeric).any():
         raise Error(plotting.line_not_estimable(section.along))
-    half_widths = _half_widths(fit, linear, kinds, level, weight or 1.0)
     curves = [(x[line == number], estimate[line == number]) for number in range(count)]
-    cloud = _points(section, units, curves) if points and fit.source is not None else None
+    cloud = points_of_section(section, units, curves) if points and fit.source is not None else None
     limits = {kind: units.limits(estimate - half, estimate + half) for kind, half in half_widths.items()}
     estimate = units.back(estimate)
     view = _view(estimate, cloud, limits) if units.centre == "median" else None
 
-    ax, coloured = axes_for(ax), 1 < count <= len(COLOURS)
-    shift = section.shift
-    notes = [*section.notes(), *([at_average_effect()] if fit.effects.absorbed else [])]
+    ax, notes = axes_for(ax), _section_notes(section)
     if cloud is not None:
-        if not section.is_whole:
-            notes.append(plotting.partial_residuals())
-        notes += draw_cloud(ax, cloud._replace(x=cloud.x + shift), grouped=coloured, span=float(np.ptp(x)))
+        notes += [] if section.is_whole else [plotting.partial_residuals()]
+        shifted = cloud._replace(x=cloud.x + shift_of(section))
+        notes += draw_cloud(ax, shifted, grouped=_is_coloured(section), span=float(np.ptp(x)))
         if missing := round(fit.n - cloud.cases.sum()):
             notes.append(plotting.rows_not_shown(missing))
-    key: Key = []
-    shown: dict[str, Artist] = {}
-    for number, name in enumerate(section.line_names()):
-        own = line == number
-        places = x[own] + (shift if section.numeric else _dodge(number, section.abreast))
-        colour = COLOURS[number] if coloured else BLUE
-        for kind, (lower, upper) in limits.items():
-            draw = _draw_limits if section.numeric else partial(_draw_bars, _SLOT / section.abreast)
-            tint = RED if kind == "prediction" and count == 1 else colour
-            drawn = draw(ax, kind, places, lower[own], upper[own], tint)
-            shown.setdefault(kind, drawn)
-        mean = _draw_mean(ax, section, places, estimate[own], number if coloured else None)
-        if coloured:
-            mark = Line2D([], [], color=colour, marker=MARKERS[number], markersize=4, linestyle="")
-            key.append(
-                (
-                    mark if not section.numeric else (mean, mark) if cloud else mean,
-                    name + ("" if defined[number] else " (not estimable)"),
-                )
-            )
-    if not coloured:
-        names = shortened(", ".join(axis.name for axis in section.by))
-        key.append(
-            (
-                mean,
-                f"Fitted {units.centre}"
-                if count == 1
-                else f"Fitted {units.centre} for each of {count} levels of {names}",
-            )
-        )
-    for kind, drawn in shown.items():
-        if coloured:  # the key stands for every line's, so it takes none of their colours
-            drawn = _draw_limits(ax, kind, x[:0], x[:0], x[:0], GREY)
-            drawn.remove()
+    key = _draw_means(ax, section, x, line, estimate, units.centre, among_points=cloud is not None)
+    words = {kind: INTERVALS[kind].format(units.centre) for kind in kinds}
+    for kind, (lower, upper) in limits.items():
         case = f" at weight {weight:g}" if weight and kind == "prediction" else ""
-        key.append((drawn, f"{percent(level)} {INTERVALS[kind].format(units.centre)}{case}"))
-    if fit.sigma > 0 and (
-        undefined := [INTERVALS[kind].format(units.centre) for kind in kinds if kind not in shown]
-    ):
+        drawn = _draw_interval(ax, section, kind, x, line, lower, upper)
+        key.append((drawn, f"{percent(level)} {words[kind]}{case}"))
+    if fit.sigma > 0 and (undefined := [words[kind] for kind in kinds if kind not in limits]):
         notes.append(plotting.no_intervals(undefined))
     if any((np.isnan(half) & ~np.isnan(estimate)).any() for half in half_widths.values()):
         notes.append(plotting.gaps_in_intervals())
-    if "prediction" in shown and fit.covariance.own_df:
+    if "prediction" in limits and fit.covariance.own_df:
         notes.append(plotting.prediction_assumes())
-    notes += _mark_axis(ax, section)
+    notes += [*_mark_axis(ax, section), *covariance_notes(fit)]
     if view:
         ax.set_ylim(view)
-    name = units.name
-    return finish(
-        ax,
-        f"{shortened(name, 40)} against {shortened(section.along, 40)}",
-        section.along,
-        name if section.is_whole else f"{shortened(name, 60)}, with the rest held",
-        notes=[*notes, *error_notes(fit)],
-        key=key,
-    )
+    title = f"{shortened(units.name, 40)} against {shortened(section.along, 40)}"
+    y = units.name if section.is_whole else f"{shortened(units.name, 60)}, with the rest held"
+    return add_headings(ax, title, section.along, y, notes=notes, key=key)
+
+
+def _section_notes(section: Section) -> list[str]:
+    """What is held, and where."""
+    fixed = [f"{shortened(a.name)} = {shortened(a.text(0))}" for a in section.held if len(a.levels) == 1]
+    fixed += [f"{shortened(name)} = {format_number(mean)}" for name, mean in section.own_means.items()]
+    notes: list[str] = [plotting.held_at(fixed)] if fixed else []
+    if averaged := [shortened(axis.name) for axis in section.held if len(axis.levels) > 1]:
+        notes.append(plotting.averaged_over(averaged))
+    if section.range_is_guessed:
+        notes.append(plotting.range_from_summary(DEVIATIONS))
+    if beyond := section.beyond_the_data():
+        notes.append(plotting.beyond_the_data(list(map(shortened, beyond))))
+    return [*notes, at_average_effect()] if section.fit.effects.absorbed else notes
 
 
 def _view(
@@ -195,76 +162,64 @@ def _kinds(intervals: object, section: Section) -> list[str]:
 
 
 def _new_weight(fit: Estimates, weight: object) -> float | None:
-    """By default a typical one: the geometric mean, which the model knows without its rows."""
     if weight is not None:
         return check_positive(weight, "weight")
-    if not fit.schema.request.precision_weights:
-        return None
-    return float(f"{math.exp(fit.solved.sufficient.log_weights / fit.n):.2g}")
+    return typical_weight(fit) if fit.schema.request.precision_weights else None
 
 
-def _half_widths(
-    fit: Estimates, linear: Linear, kinds: list[str], level: float, weight: float
-) -> dict[str, Floats]:
-    """Of each kind of interval that is defined."""
-    if not kinds or not fit.sigma > 0:
-        return {}
-    std_error, df = errors_of(fit, linear)
-    found = {}
-    for kind in kinds:
-        if kind == "band":
-            cover = f_cover(1, max(fit.rank, 1), level, *joint_reference(fit))
-            found[kind] = std_error * multiplier_of(Question(kind, level), cover, df)
-        else:
-            own = fit.sigma / math.sqrt(weight) if kind == "prediction" else 0.0
-            found[kind] = np.hypot(std_error, own) * t_multiplier(level, df)
-    return {kind: half for kind, half in found.items() if not np.isnan(half).all()}
+def _is_coloured(section: Section) -> bool:
+    return 1 < len(section.keys) <= len(COLOURS)
 
 
-def _dodge(line: Any, count: int) -> Any:
-    return (line % count - (count - 1) / 2) * _SLOT / count
+def _along_axis(section: Section, number: int, x: Floats, *heights: Floats) -> list[Floats]:
+    """A line's places and heights. Along a factor, each level gets a stroke as wide as its slot."""
+    if section.numeric:
+        return [x + shift_of(section), *heights]
+    ends = np.array([-0.45, 0.45, np.nan]) * SLOT / section.abreast
+    places = np.add.outer(x + dodge(number, section.abreast), ends).ravel()
+    return [places, *(np.repeat(values, 3) for values in heights)]
 
 
-def _points(section: Section, units: FormulaScale, drawn: Curves) -> Cloud:
-    """The rows as they are, or as partial residuals. For a crowd, the lines are interpolated."""
-    fit, lines = section.fit, len(section.keys)
-    if section.is_whole:
-        return gather(fit, partial(_of_batch, section, units.back, None))
-    if not section.numeric:
-        return gather(fit, partial(_of_batch, section, units.back, [drawn]))
-    # `heights` does not know what is estimable, so the drawn lines add NaN where they have gaps.
-    gaps = [(x, 0 * y) for x, y in drawn]
-    if is_crowded(fit) or lines > len(COLOURS):
-        heights = section.heights(section.steps(_FINE_STEPS // max(lines // len(COLOURS), 1)))
-        return gather(fit, partial(_of_batch, section, units.back, [gaps, heights]))
-    cloud = gather(fit, partial(_of_batch, section, np.asarray, [gaps]))
-    if not len(cloud.x):
-        return cloud
-    return cloud._replace(
-        y=units.back(cloud.y + _on_lines(section.heights(np.unique(cloud.x)), cloud.x, cloud.group))
-    )
+def _draw_means(
+    ax: Axes, section: Section, x: Floats, line: Ints, estimate: Floats, centre: str, *, among_points: bool
+) -> Key:
+    count, coloured, key = len(section.keys), _is_coloured(section), Key()
+    for number, setting in enumerate(section.line_settings()):
+        on_line, style = line == number, number if coloured else 0
+        [mean] = ax.plot(
+            *_along_axis(section, number, x[on_line], estimate[on_line]),
+            color=ink() if coloured and not section.numeric else COLOURS[style],
+            linestyle=DASHES[style % len(DASHES)] if section.numeric else "-",
+            linewidth=0.7 if count > len(COLOURS) else 1.8,
+            alpha=0.5 if count > len(COLOURS) else 1.0,
+            solid_capstyle="butt",
+            zorder=4,
+            label="_mean",
+        )
+        if coloured:
+            mark = Line2D([], [], color=COLOURS[number], marker=MARKERS[number], markersize=4, linestyle="")
+            label = ", ".join(f"{shortened(name, 24)} = {shortened(at, 24)}" for name, at in setting.items())
+            if np.count_nonzero(~np.isnan(estimate[on_line])) <= section.numeric:
+                label += " (not estimable)"
+            key.append((mark if not section.numeric else (mean, mark) if among_points else mean, label))
+    each = f" for each of {count} levels of {shortened(', '.join(axis.name for axis in section.by))}"
+    return key or [(mean, f"Fitted {centre}{each if count > 1 else ''}")]
 
 
-def _on_lines(curves: Curves, x: Floats, line: Ints) -> Floats:
-    found = np.zeros(len(x))
-    for number, curve in enumerate(curves):
-        own = np.flatnonzero(line == number)
-        found[own] = np.interp(x[own], *curve)
-    return found
-
-
-def _of_batch(
-    section: Section, back: Callable[[Floats], Floats], added: list[Curves] | None, rows: FittedRows
-) -> Cloud:
-    """The responses, or the residuals with some curves added."""
-    x, line = section.place_rows(rows)
-    y = response(rows) + rows.offset if added is None else rows.residual
-    for curves in added or ():
-        if any(heights.any() for _, heights in curves):
-            y = y + _on_lines(curves, x, line)
-    if not section.numeric:
-        x = x + _dodge(line, section.abreast) + jitter(rows) * 0.6 * _SLOT / section.abreast
-    return cloud_of(rows, x, back(y), group=line)
+def _draw_interval(
+    ax: Axes, section: Section, kind: str, x: Floats, line: Ints, lower: Floats, upper: Floats
+) -> Artist:
+    """One kind of interval on every line. Gives what stands for it in the key."""
+    count, coloured = len(section.keys), _is_coloured(section)
+    for number in range(count):
+        on_line = line == number
+        colour = COLOURS[number] if coloured else RED if kind == "prediction" and count == 1 else BLUE
+        places, low, high = _along_axis(section, number, x[on_line], lower[on_line], upper[on_line])
+        drawn = _draw_limits(ax, kind, places, low, high, colour)
+    if coloured:  # the key stands for every line's, so it takes none of their colours
+        drawn = _draw_limits(ax, kind, x[:0], x[:0], x[:0], GREY)
+        drawn.remove()
+    return drawn
 
 
 def _draw_limits(ax: Axes, kind: str, x: Floats, lower: Floats, upper: Floats, colour: str) -> Artist:
@@ -276,33 +231,6 @@ def _draw_limits(ax: Axes, kind: str, x: Floats, lower: Floats, upper: Floats, c
     both = np.r_[x, np.nan, x], np.r_[lower, np.nan, upper]
     dashes, width = (":", 1.4) if kind == "band" else ((0, (6, 3)), 1.3)
     return ax.plot(*both, color=colour, linestyle=dashes, linewidth=width, zorder=3, label=f"_{kind}")[0]
-
-
-def _draw_bars(
-    slot: float, ax: Axes, kind: str, x: Floats, lower: Floats, upper: Floats, colour: str
-) -> Artist:
-    """The same marks as along a number, each as wide as its level's slot."""
-    edges = np.add.outer(x, [-0.45 * slot, 0.45 * slot, np.nan]).ravel()
-    return _draw_limits(ax, kind, edges, np.repeat(lower, 3), np.repeat(upper, 3), colour)
-
-
-def _draw_mean(ax: Axes, section: Section, x: Floats, estimate: Floats, number: int | None) -> Line2D:
-    count = len(section.keys)
-    if not section.numeric:
-        x = np.add.outer(x, np.array([-0.45, 0.45, np.nan]) * _SLOT / section.abreast).ravel()
-        estimate = np.repeat(estimate, 3)
-    many = count > len(COLOURS)
-    return ax.plot(
-        x,
-        estimate,
-        color=COLOURS[number or 0] if section.numeric or number is None else ink(),
-        linestyle=DASHES[(number or 0) % len(DASHES)] if section.numeric else "-",
-        linewidth=0.7 if many else 1.8,
-        alpha=0.5 if many else 1.0,
-        solid_capstyle="butt",
-        zorder=4,
-        label="_mean",
-    )[0]
 
 
 def _mark_axis(ax: Axes, section: Section) -> list[str]:

@@ -23,9 +23,10 @@ from lminfer.inference.hypotheses import region as regions
 from lminfer.inference.hypotheses.estimate import estimate
 from lminfer.inference.wald import overall_null, t_multiplier
 from lminfer.options import check_choice
-from lminfer.plots.canvas import BLUE, GREY, RED, Key, axes_for, error_notes, finish, ink, shortened
+from lminfer.plots.canvas import BLUE, GREY, RED, Key, add_headings, axes_for, covariance_notes, ink
 from lminfer.table import Table, format_number
 from lminfer.table.digits import format_count, p_statement, percent
+from lminfer.table.wrapping import shortened
 from lminfer.text.catalogue import plotting
 
 _NEAR = 4  # half-widths of the ellipse, within which zero is shown unasked
@@ -68,7 +69,7 @@ def region(
     ]
     place = f"({', '.join(format_number(value) for value in point)})"
     verdict = "inside: not rejected" if ellipse.contains(point) else "outside: rejected"
-    notes = error_notes(fit)
+    notes = covariance_notes(fit)
     if null is not None or (np.abs(centre) <= _NEAR * np.ptp(edge, axis=0) / 2).all():
         [cross] = ax.plot(*point, "X", color=RED, markersize=9, label="_null")
         key.append((cross, f"Null {place}, {verdict}"))
@@ -77,7 +78,7 @@ def region(
     ax.margins(0.08)
     ax.locator_params(axis="x", nbins=5)
     x, y = (f"Coefficient of {name}" for name in names)
-    return finish(ax, "Joint confidence region", x, y, notes=notes, key=key)
+    return add_headings(ax, "Joint confidence region", x, y, notes=notes, key=key)
 
 
 def _null_point(names: list[str], null: Any) -> Floats:
@@ -143,14 +144,14 @@ def test(
     ax = axes_for(ax)
     key = _draw_distribution(ax, distribution, observed, alpha)
     verdict = "not rejected" if distribution.kept[0] <= observed <= distribution.kept[1] else "rejected"
-    return finish(
+    return add_headings(
         ax,
         f"{distribution.symbol} test that {shortened(claim, 90)}",
         f"{distribution.symbol}{distribution.degrees}",
         "Density if the null is true",
         notes=[
             plotting.decision(p_statement(p_value), verdict, alpha),
-            *(error_notes(fit) if sigma is None else ()),
+            *(covariance_notes(fit) if sigma is None else ()),
         ],
         key=key,
     )

@@ -16,16 +16,16 @@ from lminfer.plots.canvas import (
     GREY,
     MARKERS,
     Key,
+    add_headings,
     axes_for,
-    error_notes,
-    finish,
+    covariance_notes,
     name_places,
-    shortened,
     step_notes,
 )
 from lminfer.plots.cloud import MOST_SHAPES
 from lminfer.table import Table, format_number
 from lminfer.table.digits import percent
+from lminfer.table.wrapping import shortened
 from lminfer.text.catalogue import contrasts as contrast_words
 from lminfer.text.catalogue import marginal, plotting
 from lminfer.text.message import only
@@ -97,10 +97,10 @@ def draw_by_level(
     With `zero`, the rows are listed down the side, to be read against a line at 0.
     """
     grouping = [name for name in settings if name not in compared]
-    groups, group = combinations(table, grouping)
+    groups, group = distinct_settings(table, grouping)
     if len(groups) > len(COLOURS):  # too many to tell apart by colour, so each mean gets its own place
         compared, grouping, groups, group = settings, [], [""], np.zeros(len(table), int)
-    levels, place = combinations(table, compared)
+    levels, place = distinct_settings(table, compared)
     if (undefined := np.isnan(table["estimate"])).all():
         raise Error(plotting.together(only(table.notes, marginal.not_estimable)))
     upright = not zero and len(levels) <= _MOST_UPRIGHT and max(map(len, levels)) * len(levels) <= 60
@@ -135,14 +135,14 @@ def draw_by_level(
     if undefined.any():
         notes.append(plotting.left_blank(int(undefined.sum())))
     names = ", ".join(name for name in compared if name != "term"), measure
-    return finish(
+    return add_headings(
         ax,
         title,
         *(names if upright else names[::-1]),
         notes=[
             *bar_notes(table, slice(None), level),
             *notes,
-            *error_notes(fit),
+            *covariance_notes(fit),
             *step_notes(step, len(levels), "level"),
         ],
         key=key,
@@ -172,7 +172,7 @@ def _write_letters(
     (ax.set_ymargin if upright else ax.set_xmargin)(0.15)
 
 
-def combinations(table: Table, columns: list[str]) -> tuple[list[str], AnyArray]:
+def distinct_settings(table: Table, columns: list[str]) -> tuple[list[str], AnyArray]:
     """The distinct settings of some columns, as text, and which of them each row has."""
     values = [table[name].tolist() for name in columns]
     places: dict[tuple[Any, ...], int] = {}

@@ -17,12 +17,15 @@ from lminfer.inference.given_rows import given_rows
 from lminfer.inference.marginal_means.axes import Names, chosen_values, resolve
 from lminfer.inference.marginal_means.describing import heading
 from lminfer.inference.marginal_means.means import means
+from lminfer.inference.marginal_means.section import Section
 from lminfer.inference.predictors import predictors_of
-from lminfer.plots.canvas import BLUE, COLOURS, GREY, Key, axes_for, error_notes, finish, ink, shortened
-from lminfer.plots.cloud import Cloud, cloud_of, draw_cloud, gather
-from lminfer.plots.intervals import DASHES, combinations, draw_by_level, held_notes
-from lminfer.plots.section import Section, mark_dates
+from lminfer.plots.canvas import BLUE, COLOURS, GREY, Key, add_headings, axes_for, covariance_notes, ink
+from lminfer.plots.cloud import Cloud, cloud_of, draw_cloud, read_cloud
+from lminfer.plots.column_axis import mark_dates, shift_of
+from lminfer.plots.intervals import DASHES, distinct_settings, draw_by_level, held_notes
+from lminfer.table.derived import setting_columns
 from lminfer.table.digits import percent
+from lminfer.table.wrapping import shortened
 from lminfer.text.catalogue import marginal, plotting
 from lminfer.text.message import only
 
@@ -47,21 +50,21 @@ def slopes(
     fit = given_rows(fit, data)
     x, chosen = slope_tables.numeric_predictor(fit, x), {} if at is None else chosen_values(fit, at)
     groups = [] if by is None else [by] if isinstance(by, str) else list(by)
-    if along is None and (own := predictors_of(fit).get(x)) and not own.curved:
-        along = next((name for name in own.partners if name not in groups), None)
+    if along is None and (predictor := predictors_of(fit).get(x)) and not predictor.curved:
+        along = next((name for name in predictor.partners if name not in groups), None)
     section = Section(fit, along or x, [], at)
     along, title = section.along, f"Slope of {shortened(fit.schema.response_name)} on {shortened(x)}"
     if not section.numeric:
         groups = [name for name in groups if name != along]
         table = slope_tables.slopes(fit, x, by=[*groups, along], at=at, level=level)
-        settings = table.columns[1 : table.columns.index("estimate")]
+        settings = setting_columns(table)[1:]
         return draw_by_level(
             fit, table, [heading(along)], settings, ax, title=title, measure="Slope", level=level, zero=True
         )
     steps = section.steps(_SLOPES)
     table = slope_tables.slopes(fit, x, by=groups, at=chosen | {along: steps.tolist()}, level=level)
-    grouping = [name for name in table.columns[1 : table.columns.index("estimate")] if name != heading(along)]
-    names, line = combinations(table, grouping)
+    grouping = [name for name in setting_columns(table)[1:] if name != heading(along)]
+    names, line = distinct_settings(table, grouping)
     if len(names) > len(COLOURS):
         raise Error(plotting.too_many_lines(len(names), len(COLOURS)))
     ax = axes_for(ax)
@@ -69,7 +72,7 @@ def slopes(
     key: Key = []
     for number, name in enumerate(names):
         estimate, lower, upper = (table[c][line == number] for c in ("estimate", "lower", "upper"))
-        colour, places = COLOURS[number], steps + section.shift
+        colour, places = COLOURS[number], steps + shift_of(section)
         band = ax.fill_between(
             places, lower, upper, color=colour, alpha=0.25, linewidth=0, label="_confidence"
         )
@@ -80,7 +83,9 @@ def slopes(
     if section.is_date:
         mark_dates(ax.xaxis)
     notes = [plotting.shaded_slopes(percent(level)), *only(table.notes, marginal.not_estimable)]
-    return finish(ax, title, along, "Slope", notes=[*notes, *error_notes(fit)], key=key if grouping else [])
+    return add_headings(
+        ax, title, along, "Slope", notes=[*notes, *covariance_notes(fit)], key=key if grouping else []
+    )
 
 
 def contour(
@@ -104,22 +109,26 @@ def contour(
     if len(table) > x.size * y.size:
         raise Error(plotting.contour_is_one_surface())
     heights: AnyArray = np.empty((len(y), len(x)))
-    places = (combinations(table, [heading(section.along)])[1] for section in (up, across))
+    places = (distinct_settings(table, [heading(section.along)])[1] for section in (up, across))
     heights[tuple(places)] = table["estimate"]
     if np.isnan(heights).all():
         raise Error(plotting.line_not_estimable(across.along))
-    ax, x, y = axes_for(ax), x + across.shift, y + up.shift
+    ax, x, y = axes_for(ax), x + shift_of(across), y + shift_of(up)
     filled = ax.contourf(x, y, heights, levels=10, cmap="Blues", alpha=0.55)
     ax.clabel(ax.contour(x, y, heights, filled.levels, colors=BLUE, linewidths=0.8), colors=ink(), fontsize=9)
     notes = held_notes(table)
     if points and fit.source is not None:
         ax.use_sticky_edges = False
-        notes += [plotting.contour_points(), *draw_cloud(ax, gather(fit, partial(_places, across, up)))]
+        notes += [plotting.contour_points(), *draw_cloud(ax, read_cloud(fit, partial(_places, across, up)))]
     for section, axis in zip(sections, (ax.xaxis, ax.yaxis), strict=True):
         if section.is_date:
             mark_dates(axis)
-    return finish(ax, f"Mean {shortened(fit.schema.response_name, 60)}", across.along, up.along, notes=notes)
+    return add_headings(
+        ax, f"Mean {shortened(fit.schema.response_name, 60)}", across.along, up.along, notes=notes
+    )
 
 
 def _places(across: Section, up: Section, rows: FittedRows) -> Cloud:
-    return cloud_of(rows, across.place_rows(rows)[0] + across.shift, up.place_rows(rows)[0] + up.shift)
+    return cloud_of(
+        rows, across.place_rows(rows)[0] + shift_of(across), up.place_rows(rows)[0] + shift_of(up)
+    )

@@ -15,14 +15,16 @@ from lminfer.fitting.second_pass import reduce_rows
 from lminfer.inference.anova.anova import anova
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.hypotheses import estimate as estimating
+from lminfer.inference.marginal_means.section import Section
 from lminfer.inference.predictors import predictors_of
 from lminfer.inference.response.points import At, rows_at
 from lminfer.inference.response.predict import predict
-from lminfer.plots.canvas import BLUE, GREY, RED, Key, axes_for, error_notes, finish, ink, shortened
-from lminfer.plots.cloud import Cloud, cloud_of, gather
-from lminfer.plots.section import Section, mark_dates
+from lminfer.plots.canvas import BLUE, GREY, RED, Key, add_headings, axes_for, covariance_notes, ink
+from lminfer.plots.cloud import Cloud, cloud_of, read_cloud
+from lminfer.plots.column_axis import mark_dates, shift_of
 from lminfer.table import format_number
 from lminfer.table.digits import p_statement, percent, rounded
+from lminfer.table.wrapping import shortened
 from lminfer.text.catalogue import plotting
 
 _MOST_SPLIT, _STEPS = 60, 121
@@ -78,7 +80,7 @@ def retention(
         plotting.decision(p_statement(float(found["p_value"][0])), verdict, alpha),
     ]
     title = f"Test that {shortened(name, 60)} = {format_number(float(kept['null'][0]))}"
-    return finish(ax, title, f"Estimate of {name}", "", notes=[*notes, *error_notes(fit)])
+    return add_headings(ax, title, f"Estimate of {name}", "", notes=[*notes, *covariance_notes(fit)])
 
 
 def deviations(fit: Estimates, *, data: Data = None, ax: Axes | None = None) -> Axes:
@@ -91,12 +93,12 @@ def deviations(fit: Estimates, *, data: Data = None, ax: Axes | None = None) -> 
     fit, predictors = given_rows(fit, data), list(predictors_of(fit).values())
     section = Section(fit, None, [], None) if len(predictors) == 1 and not predictors[0].levels else None
     mean = _mean_response(fit)
-    cloud = gather(fit, partial(_residuals_along, section))
+    cloud = read_cloud(fit, partial(_residuals_along, section))
     some = np.argsort(cloud.x, kind="stable")[:: math.ceil(len(cloud.x) / _MOST_SPLIT)]
     x, residual, ax = cloud.x[some], cloud.y[some], axes_for(ax)
     if section:
         [(steps, heights)] = section.heights(np.union1d(section.steps(_STEPS), x))
-        fitted, x, steps = np.interp(x, steps, heights), x + section.shift, steps + section.shift
+        fitted, x, steps = np.interp(x, steps, heights), x + shift_of(section), steps + shift_of(section)
     else:
         fitted = steps = heights = x
     regression, error, total = (format_number(value) for value in anova(fit)["sum_sq"].tolist())
@@ -113,7 +115,7 @@ def deviations(fit: Estimates, *, data: Data = None, ax: Axes | None = None) -> 
     notes += [plotting.some_rows_drawn(len(some), fit.rows)] if len(some) < fit.rows else []
     name = fit.schema.response_name
     across = section.along if section else f"Fitted {name}"
-    return finish(ax, "Total deviation = fitted part + residual", across, name, notes=notes, key=key)
+    return add_headings(ax, "Total deviation = fitted part + residual", across, name, notes=notes, key=key)
 
 
 def _residuals_along(section: Section | None, rows: FittedRows) -> Cloud:
@@ -127,7 +129,5 @@ def _mean_response(fit: Estimates) -> float:
 
 
 def _weighted_sums(rows: FittedRows) -> Any:
-    weight = math.prod(
-        (own for own in (rows.weight, rows.count) if own is not None), start=np.ones(rows.size)
-    )
+    weight = rows.frequencies if rows.weight is None else rows.frequencies * rows.weight
     return np.array([weight @ rows.mean, weight.sum()])

@@ -13,16 +13,16 @@ from lminfer.errors import Error, counted, listed
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.request import parsed
 from lminfer.formula.schema import Term
+from lminfer.inference.descriptives import is_estimable, reaches_zero, usual_values
 from lminfer.inference.marginal_means.contrasts import contrasts
 from lminfer.inference.marginal_means.describing import heading
 from lminfer.inference.marginal_means.means import means
 from lminfer.inference.predictors import Predictor, predictors_in, predictors_of
 from lminfer.inference.slopes import slopes
-from lminfer.numerics.solution import Linear
 from lminfer.plots.intervals import held_notes
 from lminfer.report.focus import Focus
-from lminfer.report.grids import PageTable, level_grid
-from lminfer.report.phrases import Estimate, Wording, clipped, p_phrase
+from lminfer.report.page_tables import PageTable, level_table
+from lminfer.report.phrases import IntervalEstimate, Wording, clipped, p_phrase
 from lminfer.table import Table
 from lminfer.table.derived import some_rows
 from lminfer.text.message import worded
@@ -41,7 +41,7 @@ class Finding(NamedTuple):
     tables: Sequence[PageTable] = ()
 
 
-class _Reader:
+class _Writer:
     def __init__(
         self, fit: Estimates, coefficients: Table, p_values: Mapping[str, float], level: float
     ) -> None:
@@ -51,19 +51,18 @@ class _Reader:
         self.p_values = [p_values.get(term.label, math.nan) for term in self.terms]
         self.cells_shown: list[set[str]] = []
 
-    def estimates(self, table: Table) -> list[Estimate]:
+    def estimates(self, table: Table) -> list[IntervalEstimate]:
         rows = zip(*(table[name].tolist() for name in ("estimate", "lower", "upper")), strict=True)
         exact = self.fit.solution.nearly_exact
         return [
-            Estimate(x, x, x) if exact or not high > low else Estimate(x, low, high) for x, low, high in rows
+            IntervalEstimate(x, x, x) if exact or not high > low else IntervalEstimate(x, low, high)
+            for x, low, high in rows
         ]
 
-    def coefficient(self, at: int) -> Estimate | None:
+    def coefficient(self, at: int) -> IntervalEstimate | None:
         """That of a term with one, unless it is aliased or tangled with one that is."""
-        span, solution = self.fit.design.spans[at], self.fit.solution
-        if len(span) != 1 or not solution.kept[span[0]]:
-            return None
-        if not Linear(solution.coefficient_forms[:, [span[0]]]).estimable[0]:
+        span = self.fit.design.spans[at]
+        if len(span) != 1 or not is_estimable(self.fit, span[0]):
             return None
         return self.estimates(some_rows(self.coefficients, [span[0]]))[0]
 
@@ -79,7 +78,7 @@ class _Reader:
         return None
 
     def of_difference(
-        self, subject: str, estimate: Estimate | None, change: str, size: float = 1.0
+        self, subject: str, estimate: IntervalEstimate | None, change: str, size: float = 1.0
     ) -> Finding:
         if estimate is None or math.isnan(estimate.value):
             return Finding(subject, [], [_NO_ESTIMATE])
@@ -87,7 +86,7 @@ class _Reader:
         return Finding(subject, [sentence], [_INCLUDES_ZERO] if estimate.lower < 0 < estimate.upper else [])
 
     def of_number(self, x: Predictor) -> Finding:
-        places, refusal = list[tuple[str, Estimate]](), ""
+        places, refusal = list[tuple[str, IntervalEstimate]](), ""
         for other in [None, *([x.name] if x.curved else []), *x.partners[:_MOST_PARTNERS]]:
             try:
                 places += self.slopes_by(x.name, self.predictors[other] if other else None)
@@ -96,7 +95,7 @@ class _Reader:
         name, sentences = clipped(x.name), list[str]()
         unit = " a day" if self.fit.schema.kinds[x.name] == "date" else ""
         for place, estimate in (pair for pair in places if not math.isnan(pair[1].value)):
-            if not x.curved and self.words.usual(x.name) == [0, 1]:
+            if not x.curved and usual_values(self.fit, x.name) == [0, 1]:
                 clause = f"{self.words.difference(estimate)} when {name} is 1 rather than 0."
             else:
                 subject = "the slope" if sentences else f"the slope of {self.words.response} on {name}"
@@ -105,7 +104,7 @@ class _Reader:
         lacking = _NO_ESTIMATE if places else f"Its slope is left out. {refusal}"
         return Finding(name, sentences, [] if sentences else [lacking])
 
-    def slopes_by(self, x: str, other: Predictor | None) -> list[tuple[str, Estimate]]:
+    def slopes_by(self, x: str, other: Predictor | None) -> list[tuple[str, IntervalEstimate]]:
         """Over all rows; or within each level of a factor, or at some usual values of a number."""
         if not other:
             return [("", self.estimates(slopes(self.fit, x, level=self.level))[0])]
@@ -114,7 +113,7 @@ class _Reader:
         if other.levels:
             table = slopes(self.fit, x, by=other.name, level=self.level)
         else:
-            table = slopes(self.fit, x, at={other.name: self.words.usual(other.name)}, level=self.level)
+            table = slopes(self.fit, x, at={other.name: usual_values(self.fit, other.name)}, level=self.level)
         places = [
             f"{clipped(other.name)} is {self.words.value(v)}" for v in table[heading(other.name)].tolist()
         ]
@@ -137,7 +136,7 @@ class _Reader:
             if other not in inner and any(other in self.members[at] for at in evident)
         ]
         by = by[:_MOST_PARTNERS]
-        numbers = {n: self.words.usual(n, middle=False) for n in by if not self.predictors[n].levels}
+        numbers = {n: usual_values(self.fit, n, middle=False) for n in by if not self.predictors[n].levels}
         groups = math.prod(self.predictors[other].levels or 2 for other in by)
         asked: dict[str, Any] = {"by": by, "at": numbers, "level": self.level}
         if factor.levels == 2 and not by and not any(_nests(self.terms[at]) for at in factor.terms):
@@ -145,10 +144,10 @@ class _Reader:
         if by:
             sentences = [f"Its levels are compared at each setting of {listed(map(clipped, by))}."]
         else:
-            own = [self.p_values[at] for at in factor.terms if self.members[at] == [factor.name]]
+            main = [self.p_values[at] for at in factor.terms if self.members[at] == [factor.name]]
             differ = f"The means of {self.words.response} at its {factor.levels:,} levels"
             sentences = _evidence(
-                own[0] if own else math.nan,
+                main[0] if main else math.nan,
                 alpha,
                 f"{differ} differ",
                 f"{differ} do not clearly differ",
@@ -166,10 +165,10 @@ class _Reader:
             tables.append(
                 contrasts(self.fit, factor.name, method="pairwise" if paired else "control", **asked)
             )
-        grids = [
-            level_grid(self.fit, table) for table in tables if not all(map(math.isnan, table["estimate"]))
+        shown = [
+            level_table(self.fit, table) for table in tables if not all(map(math.isnan, table["estimate"]))
         ]
-        return Finding(name, sentences, held_notes(tables[0]) if grids else [_NO_ESTIMATE], grids)
+        return Finding(name, sentences, held_notes(tables[0]) if shown else [_NO_ESTIMATE], shown)
 
     def of_pair(self, factor: Predictor, asked: Mapping[str, Any]) -> Finding:
         name, number = clipped(factor.name), self.words.factor_number(factor.name)
@@ -225,7 +224,7 @@ class _Reader:
         names, terms = list(self.predictors), self.terms
         if not self.fit.schema.intercept or len(terms) > 2 or not (estimate := self.coefficient(0)):
             return
-        if not names or (terms[1].label == names[0] and self.words.reaches_zero(names[0])):
+        if not names or (terms[1].label == names[0] and reaches_zero(self.fit, names[0])):
             clause = f"{self.words.mean} is {self.words.with_interval(estimate)}."
             yield Finding("Intercept", [_placed(f"{clipped(names[0])} is 0" if names else "", clause)])
 
@@ -263,25 +262,25 @@ def findings(
     fit: Estimates, focus: Focus, coefficients: Table, p_values: Mapping[str, float], level: float
 ) -> list[Finding]:
     """The subjects, then their interactions, then the rest. `p_values` has the test of each term."""
-    reader, found, told = _Reader(fit, coefficients, p_values, level), [], set[int]()
+    writer, found, told = _Writer(fit, coefficients, p_values, level), [], set[int]()
     for subject in focus.subjects.values():
         at = subject.terms[0]
         if subject.levels:
-            found.append(reader.of_factor(subject))
-        elif not (change := reader.change(reader.terms[at], reader.members[at])):
-            found.append(reader.of_number(subject))
+            found.append(writer.of_factor(subject))
+        elif not (change := writer.change(writer.terms[at], writer.members[at])):
+            found.append(writer.of_number(subject))
         elif at not in told:
             told.add(at)
             found.append(
-                reader.of_difference(clipped(reader.terms[at].label), reader.coefficient(at), *change)
+                writer.of_difference(clipped(writer.terms[at].label), writer.coefficient(at), *change)
             )
     joint = [
         at
-        for at, names in enumerate(reader.members)
+        for at, names in enumerate(writer.members)
         if at not in told
-        and len(reader.terms[at].parts) > 1
+        and len(writer.terms[at].parts) > 1
         and len(names) > 1
         and set(names) <= focus.subjects.keys()
     ]
-    found += [own for own in map(reader.of_interaction, joint[:_MOST_INTERACTIONS]) if own.sentences]
-    return [*found, *reader.of_intercept(), *_controls(fit, focus.controls)]
+    found += [one for one in map(writer.of_interaction, joint[:_MOST_INTERACTIONS]) if one.sentences]
+    return [*found, *writer.of_intercept(), *_controls(fit, focus.controls)]

@@ -33,14 +33,14 @@ def focus_of(fit: Estimates, controls: Names | None) -> Focus:
         _usual_controls(list(predictors.values())) if controls is None else resolve(fit, controls, "controls")
     )
     subjects = dict([pair for pair in predictors.items() if pair[0] not in aside][:MOST_SUBJECTS])
-    return Focus(subjects, [own for name, own in predictors.items() if name not in subjects])
+    return Focus(subjects, [one for name, one in predictors.items() if name not in subjects])
 
 
 def _usual_controls(predictors: list[Predictor]) -> list[str]:
     """Of the factors in no interaction: any named like a block, and long ones after the first subject."""
     blocks = [
-        own.name for own in predictors if own.levels and not own.partners and _BLOCKS.fullmatch(own.name)
+        one.name for one in predictors if one.levels and not one.partners and _BLOCKS.fullmatch(one.name)
     ]
-    if not (rest := [own for own in predictors if own.name not in blocks]):
+    if not (rest := [one for one in predictors if one.name not in blocks]):
         return blocks[1:]
-    return blocks + [own.name for own in rest[1:] if own.levels > _MOST_LEVELS and not own.partners]
+    return blocks + [one.name for one in rest[1:] if one.levels > _MOST_LEVELS and not one.partners]

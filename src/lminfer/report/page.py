@@ -16,21 +16,23 @@ from lminfer.errors import Error, counted, listed, printable
 from lminfer.fitting.estimates import Estimates
 from lminfer.inference.anova.anova import anova
 from lminfer.inference.coefficients import coefficients
+from lminfer.inference.descriptives import is_summary
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.marginal_means.axes import Names, resolve
 from lminfer.inference.overview import fitting_details
 from lminfer.inference.stats import stats
 from lminfer.lineage import check_not_input
 from lminfer.options import check_probability, check_text
-from lminfer.report import verdicts
-from lminfer.report.figures import pictures
+from lminfer.report import overall
 from lminfer.report.findings import findings
 from lminfer.report.focus import Focus, focus_of
-from lminfer.report.grids import coefficient_grid, labelled_stats, term_grid, variance_grid
+from lminfer.report.page_tables import coefficient_table, labelled_stats, term_table, variance_table
 from lminfer.report.phrases import clipped
-from lminfer.report.provenance import file_names, is_summary, recipe
+from lminfer.report.pictures import pictures
+from lminfer.report.provenance import file_names, reproduction
 from lminfer.table import Table
 from lminfer.table.digits import percent
+from lminfer.table.wrapping import shortened
 from lminfer.text.catalogue import fitting, reporting
 from lminfer.text.catalogue.covariance import DESCRIPTIONS
 from lminfer.text.message import without, worded
@@ -50,7 +52,7 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    environment.filters["clipped"] = clipped
+    environment.filters["clipped"] = shortened
     return environment.get_template("report.html")
 
 
@@ -71,23 +73,23 @@ def write_page(
     asked |= {} if controls is None else {"controls": resolve(fit, controls, "controls")}
     context = _context(fit, focus, level) | {
         "title": title or f"Regression of {fit.schema.response_name}",
-        "recipe": recipe(fit, name if "." in name else "report.html", asked),
+        "reproduction": reproduction(fit, name if "." in name else "report.html", asked),
     }
-    room = _MOST_BYTES - len(_template().render(context, figures=[], left_out=[]).encode(errors="replace"))
-    drawn, left_out = pictures(fit, focus, level, room)
+    budget = _MOST_BYTES - len(_template().render(context, figures=[], left_out=[]).encode(errors="replace"))
+    drawn, left_out = pictures(fit, focus, level, budget)
     write_atomically(path, _template().render(context, figures=drawn, left_out=left_out))
 
 
 def _context(fit: Estimates, focus: Focus, level: float) -> dict[str, Any]:
     estimates, summary, tests = coefficients(fit, level=level), stats(fit), _term_tests(fit, level)
     checked = check(fit) if fit.source is not None else None
-    checks, check_notes = verdicts.described_checks(checked) if checked else ([], [])
+    checks, check_notes = overall.described_checks(checked) if checked else ([], [])
     terms = sum(bool(term.parts) for term in fit.schema.terms)
     p_values = dict(zip(tests["term"][:terms], tests["p_value"][:terms], strict=True)) if tests else {}
-    tables = [] if fit.effects.one_error else [variance_grid(fit, level)]
-    tables += [*([term_grid(fit, tests)] if tests else []), coefficient_grid(fit, estimates)]
+    tables = [] if fit.effects.one_error else [variance_table(fit, level)]
+    tables += [*([term_table(fit, tests)] if tests else []), coefficient_table(fit, estimates)]
     # A file's notes are given without its path or its cells, and dropped rows have their own sentence.
-    cautions = list(verdicts.cautions(fit, checks))
+    cautions = list(overall.cautions(fit, checks))
     said = [caution.text for caution in cautions]
     notes = [worded(n, "page") for n in without(fit.notes, fitting.dropped, *DESCRIPTIONS) if n not in said]
     return {
@@ -95,17 +97,17 @@ def _context(fit: Estimates, focus: Focus, level: float) -> dict[str, Any]:
         "formula": fit.formula,
         "facts": list(_facts(fit)),
         "level": percent(level),
-        "overall": list(verdicts.fit_sentences(fit, summary, level)),
+        "overall": list(overall.fit_sentences(fit, summary, level)),
         "cautions": cautions,
         "findings": findings(fit, focus, estimates, p_values, level),
         "predictors": len(focus.subjects) + len(focus.controls),
         "tested": tests is not None,
-        "method": verdicts.method_sentence(fit),
+        "method": overall.method_sentence(fit),
         "tables": tables,
         "stats": labelled_stats(summary),
         "checks": checks,
         "check_notes": check_notes,
-        "dropped": "" if is_summary(fit) else verdicts.dropped_sentence(fit),
+        "dropped": "" if is_summary(fit) else overall.dropped_sentence(fit),
         "notes": notes[:_MOST_NOTES],
         "more_notes": len(notes[_MOST_NOTES:]),
     }

@@ -1,25 +1,24 @@
 """Variables and estimates as the words of a sentence."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
-from lminfer.fitting.estimates import Estimates, user_units
+from lminfer.fitting.estimates import Estimates
 from lminfer.formula.syntax import display, label
+from lminfer.inference.descriptives import extent_of, two_values
 from lminfer.inference.marginal_means.axes import axes_of
 from lminfer.table import format_number
 from lminfer.table.digits import p_statement, percent, rounded
+from lminfer.table.wrapping import shortened
 
 _LOGARITHMS = {"log": 1.0, "log2": math.log(2), "log10": math.log(10)}  # the natural log of each base
 _YEAR = 365.25
-_LONGEST_NAME = 80
 # A ratio beyond e to this power is clearer on the log scale.
 _LARGEST_LOG_RATIO = 10
 
 
-def clipped(text: object, most: int = _LONGEST_NAME) -> str:
-    """Long text loses its middle, since names that start alike often differ at the end."""
-    text = str(text)
-    return text if len(text) <= most else f"{text[: most * 2 // 3]}…{text[-(most // 3 - 1) :]}"
+clipped = partial(shortened, most=80)
 
 
 def signed(number: str) -> str:
@@ -30,13 +29,13 @@ def p_phrase(p_value: float) -> str:
     return signed(p_statement(p_value))
 
 
-class Estimate(NamedTuple):
+class IntervalEstimate(NamedTuple):
     value: float
     lower: float
     upper: float
 
-    def times(self, factor: float) -> "Estimate":
-        return Estimate(*(number * factor for number in self))
+    def times(self, factor: float) -> "IntervalEstimate":
+        return IntervalEstimate(*(number * factor for number in self))
 
     @property
     def width(self) -> float:
@@ -55,7 +54,6 @@ class Wording:
     def __init__(self, fit: Estimates, level: float) -> None:
         self.fit, self.schema = fit, fit.schema
         self.interval = f"{percent(level)} interval"
-        self.units = user_units(self.schema, fit.moments)
         node = self.schema.response_node
         self.response = clipped(
             " − ".join([display(node), *(f"offset({label(o)})" for o in self.schema.offsets)])
@@ -65,12 +63,12 @@ class Wording:
             _LOGARITHMS.get(node.value, 0.0) if node.kind == "call" and not self.schema.offsets else 0
         )
 
-    def with_interval(self, estimate: Estimate, unit: str = "") -> str:
+    def with_interval(self, estimate: IntervalEstimate, unit: str = "") -> str:
         """As in "−3.2 (95% interval: −4.1 to −2.3)"."""
         value, lower, upper = map(estimate.written, estimate)
         return value + unit + (f" ({self.interval}: {lower} to {upper})" if estimate.width > 0 else "")
 
-    def difference(self, estimate: Estimate) -> str:
+    def difference(self, estimate: IntervalEstimate) -> str:
         """As in "the mean of y is 3.2 lower (95% interval: 2.3 to 4.1 lower)"."""
         subject, unit = self.mean, ""
         if self.log_base and max(map(abs, estimate)) * self.log_base < _LARGEST_LOG_RATIO:
@@ -78,7 +76,7 @@ class Wording:
                 f"the geometric mean of {clipped(display(self.schema.response_node.children[0]))}",
                 "%",
             )
-            estimate = Estimate(*(100 * math.expm1(number * self.log_base) for number in estimate))
+            estimate = IntervalEstimate(*(100 * math.expm1(number * self.log_base) for number in estimate))
         sizes = [estimate.written(abs(number)) + unit for number in estimate]
         ways = ["lower" if number < 0 else "higher" for number in estimate]
         text = f"{subject} is {sizes[0]} {ways[0]}" if estimate.value else f"{subject} is the same"
@@ -111,16 +109,10 @@ class Wording:
         node = self.schema.variables[variable].node
         return node.kind == "name" and self.schema.kinds[node.value] == "date"
 
-    def _range(self, variable: int) -> tuple[float, float]:
-        column = self.schema.layout.variable_columns[variable]
-        origin, unit = self.units[:, column]
-        least, most = (self.fit.moments.ranges[:, column] - origin) / unit
-        return float(least), float(most)
-
     def step(self, variable: int) -> tuple[str, float]:
         """A difference in a variable that is of a size found in the data, in words and in its units."""
         node, learning = self.schema.variables[variable]
-        least, most = self._range(variable)
+        least, most, deviation = extent_of(self.fit, variable)
         if self.is_indicator(variable):
             return f"{self.name(variable)} is 1 rather than 0", 1.0
         if self._is_date(variable) and learning != "scale" and most - least > _YEAR:
@@ -133,8 +125,6 @@ class Wording:
                 ("twice as large", 2) if (most - least) * base > math.log(4) else ("1% higher", 1.01)
             )
             return f"{clipped(display(node.children[0]))} is {words}", math.log(ratio) / base
-        line = self.schema.layout.variable_columns[variable]
-        deviation = self.fit.moments.deviation(line) / self.units[1, line]
         is_unit = (deviation < 20 and 1 <= most - least < math.inf) or not 0 < deviation < math.inf
         size = 1.0 if is_unit else 10.0 ** math.floor(math.log10(deviation))
         amount = f"{size:,.0f}" if 1 <= size < 1e10 else format_number(size)
@@ -151,28 +141,4 @@ class Wording:
     def is_indicator(self, variable: int) -> bool:
         """Whether it is a column of 0 and 1."""
         node, learning = self.schema.variables[variable]
-        return node.kind == "name" and not learning and self.two_values(node.value) == [0, 1]
-
-    def two_values(self, column: str) -> list[float]:
-        """The ends of its range, if it has no other values, as its variance then shows."""
-        if self.fit.effects.refusal("column means") or column not in self.schema.column_numbers:
-            return []
-        least, most, mean, deviation = self.fit.column_summary(column)
-        variance = deviation * deviation * (self.fit.n - 1) / self.fit.n
-        return [least, most] if math.isclose(variance, (most - mean) * (mean - least), rel_tol=1e-9) else []
-
-    def usual(self, column: str, *, middle: bool = True) -> list[float]:
-        """A low, a middling and a high value, rounded but within the data."""
-        if ends := self.two_values(column):
-            return ends
-        least, most, mean, deviation = self.fit.column_summary(column)
-        values = [max(mean - deviation, (least + mean) / 2), mean, min(mean + deviation, (most + mean) / 2)]
-        gap = min(values[1] - values[0], values[2] - values[1])
-        digits = -math.floor(math.log10(gap / 3)) if 0 < gap < math.inf else 15
-        return [round(value, digits) for value in values[:: 1 if middle else 2]]
-
-    def reaches_zero(self, column: str) -> bool:
-        """A summary has no range, so it never does."""
-        if self.schema.kinds.get(column) != "number" or self.fit.effects.refusal("column means"):
-            return False
-        return -math.inf < self.fit.column_summary(column).least <= 0 <= self.fit.column_summary(column).most
+        return node.kind == "name" and not learning and two_values(self.fit, node.value) == [0, 1]

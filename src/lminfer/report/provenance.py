@@ -15,7 +15,8 @@ from lminfer.data.inputs import file_parts
 from lminfer.data.source import Source
 from lminfer.errors import printable
 from lminfer.fitting.estimates import Estimates
-from lminfer.formula.request import GROUP_SIZES, is_values
+from lminfer.formula.request import is_values
+from lminfer.inference.descriptives import correlations, extent_of, is_summary, knows_means
 
 _MOST_FILES = 50
 _MOST_SUMMARISED = 20
@@ -23,7 +24,7 @@ _LONGEST_CALL = 15_000
 _SAVED = "model.lm"
 
 
-class Recipe(NamedTuple):
+class Reproduction(NamedTuple):
     python: str
     shell: str  # empty where no command can do the same
     remarks: list[str]
@@ -38,13 +39,6 @@ def file_names(source: Source | None) -> list[str]:
         return names
     shared = os.path.commonpath(paths)
     return [os.path.relpath(path, shared) for path in paths]
-
-
-def is_summary(fit: Estimates) -> bool:
-    """A summary alone does not know the range of its columns."""
-    if fit.effects.refusal("column means") or fit.schema.request.frequencies == GROUP_SIZES:
-        return True
-    return any(fit.column_summary(name).most == np.inf for name in fit.schema.column_numbers)
 
 
 def _literal(value: object) -> str:
@@ -73,37 +67,38 @@ def _flags(options: Mapping[str, Any]) -> list[str]:
 
 def _summary(fit: Estimates) -> dict[str, Any]:
     """The arguments of `from_summary`."""
-    lines, moments = fit.schema.column_numbers, fit.moments
-    gram = moments.gram[0][np.ix_([*lines.values()], [*lines.values()])]
-    lengths = np.sqrt(np.diagonal(gram))
-    corr = np.round(gram / np.outer(lengths, lengths), 15).tolist()
+    schema, corr = fit.schema, np.round(correlations(fit), 15).tolist()
+    variables = {variable.node.value: at for at, variable in enumerate(schema.variables)}
+    names = list(schema.column_numbers)
+    means = {"means": {name: fit.column_summary(name).mean for name in names}} if knows_means(fit) else {}
     return {
         "n": fit.n,
-        "means": {name: fit.column_summary(name).mean for name in lines},
-        "sds": {name: float(f"{fit.column_summary(name).deviation:.15g}") for name in lines},
-        "corr": corr[0][1] if len(lines) == 2 else corr,
-        "response": fit.schema.response_node.value,
+        **means,
+        "sds": {name: float(f"{extent_of(fit, variables[name]).deviation:.15g}") for name in names},
+        "corr": corr[0][1] if len(names) == 2 else corr,
+        "response": schema.response_node.value,
     }
 
 
 def _summary_command(summary: Mapping[str, Any]) -> list[str]:
-    names, corr = list(summary["means"]), summary["corr"]
+    names, corr = list(summary["sds"]), summary["corr"]
     if len(names) != 2:
         corr = {f"{names[i]}:{names[j]}": corr[i][j] for i, j in combinations(range(len(names)), 2)}
-    options = {"n": summary["n"], "mean": summary["means"], "sd": summary["sds"], "corr": corr}
+    means = {"mean": summary["means"]} if "means" in summary else {}
+    options = {"n": summary["n"], **means, "sd": summary["sds"], "corr": corr}
     return ["lminfer", "summary", *_flags(options | {"response": summary["response"], "save": _SAVED})]
 
 
-def recipe(fit: Estimates, page: str, asked: Mapping[str, Any]) -> Recipe:
+def reproduction(fit: Estimates, page: str, asked: Mapping[str, Any]) -> Reproduction:
     """How to fit the model again and write its report to the file `page`, with the options `asked`."""
     commands = []
     if not is_summary(fit):
         call, shell, remarks = _from_rows(fit)
-    elif len(fit.schema.column_numbers) <= _MOST_SUMMARISED and fit.solved.sufficient.origin == "the summary":
+    elif len(fit.schema.column_numbers) <= _MOST_SUMMARISED and not fit.schema.request.frequencies:
         summary = _summary(fit)
         given = "".join(f"    {name}={_literal(value)},\n" for name, value in summary.items())
         call, shell, remarks = f"lm.from_summary(\n{given})", [], []
-        if not re.search("[,:=]", "".join(summary["means"])):  # the command splits its values at these
+        if not re.search("[,:=]", "".join(summary["sds"])):  # the command splits its values at these
             commands, shell = [_summary_command(summary)], [_SAVED]
     else:
         remark = "The model rests on summary statistics. model.save() writes the file that this loads."
@@ -111,10 +106,10 @@ def recipe(fit: Estimates, page: str, asked: Mapping[str, Any]) -> Recipe:
     writing = _call("model.report", _literal(page), options=asked)
     python = f"import lminfer as lm\n\nmodel = {call}\n{writing}"
     if len(python) > _LONGEST_CALL:
-        return Recipe("", "", ["The call is too long to show. model.formula has the formula."])
+        return Reproduction("", "", ["The call is too long to show. model.formula has the formula."])
     commands.append(["lminfer", "report", *shell, *_flags({**asked, "output": page})])
     command = "\n".join(map(shlex.join, commands))
-    return Recipe(python, command if shell and printable(command) == command else "", remarks)
+    return Reproduction(python, command if shell and printable(command) == command else "", remarks)
 
 
 def _from_rows(fit: Estimates) -> tuple[str, list[str], list[str]]:

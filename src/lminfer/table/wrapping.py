@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import repeat
 
+from lminfer.errors import printable
 from lminfer.table.escape import escape_text
 
 WIDTH = 80
@@ -26,6 +27,13 @@ def all_padded(texts: Sequence[str], width: int, *, right: bool) -> list[str]:
     if "".join(texts).isascii():  # several times faster, and columns may have millions of cells
         return list(map(str.rjust if right else str.ljust, texts, repeat(width)))
     return [padded(text, width, right=right) for text in texts]
+
+
+def shortened(name: object, most: int = 32) -> str:
+    """A name on one line. A long one loses its middle, since names often differ only at their ends."""
+    text = printable(str(name)).replace("\n", " ")
+    most = most * len(text) // max(width_of(text), 1)
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
 
 
 def wrap(text: str, *, first: str = "") -> str:

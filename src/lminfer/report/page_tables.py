@@ -21,7 +21,7 @@ from lminfer.text.message import without, worded
 _MOST_ROWS, _MOST_OF_A_TERM = 100, 10
 _COEFFICIENTS = {
     "term": "Term",
-    "estimate": "Estimate",
+    "estimate": "IntervalEstimate",
     "lower": "Lower",
     "upper": "Upper",
     "p_value": "p",
@@ -59,7 +59,7 @@ def _words(table: Table, rows: Sequence[int]) -> dict[str, list[str]]:
     return {name: list(map(signed if numeric else clipped, words)) for name, words, numeric in columns}
 
 
-def _grid(
+def _page_table(
     table: Table, words: Mapping[str, list[str]], headings: Mapping[str, str], notes: list[str]
 ) -> PageTable:
     """The first heading is that of the rows' labels."""
@@ -82,13 +82,13 @@ def _estimate_words(fit: Estimates, table: Table, rows: Sequence[int]) -> dict[s
     return words
 
 
-def coefficient_grid(fit: Estimates, table: Table) -> PageTable:
+def coefficient_table(fit: Estimates, table: Table) -> PageTable:
     rows = leading_coefficients(fit, _MOST_ROWS, _MOST_OF_A_TERM)
     notes = [tables.some_coefficients(len(rows), len(table))] if len(rows) < len(table) else []
-    return _grid(table, _estimate_words(fit, table, rows), _COEFFICIENTS, list(notes))
+    return _page_table(table, _estimate_words(fit, table, rows), _COEFFICIENTS, list(notes))
 
 
-def level_grid(fit: Estimates, table: Table) -> PageTable:
+def level_table(fit: Estimates, table: Table) -> PageTable:
     """Of `means` or `contrasts`."""
     labels = {name: clipped(name) for name in setting_columns(table)}
     headings = labels | {"estimate": "Mean", "lower": "Lower", "upper": "Upper", "letters": "Letters"}
@@ -101,24 +101,24 @@ def level_grid(fit: Estimates, table: Table) -> PageTable:
         marginal.interacts_with_covariates,
     )
     notes = [worded(note, "page") for note in without(table.notes, *said) if note not in fit.notes]
-    return _grid(
+    return _page_table(
         table, _estimate_words(fit, table, range(len(table))), headings, [" ".join(notes)] if notes else []
     )
 
 
-def term_grid(fit: Estimates, table: Table) -> PageTable:
+def term_table(fit: Estimates, table: Table) -> PageTable:
     notes = [note for note in table.notes if note not in fit.notes]
     if len(table) > _MOST_ROWS + 1:
         notes.insert(0, tables.some_terms(_MOST_ROWS, len(table) - 1))
     rows = [*range(min(len(table) - 1, _MOST_ROWS)), len(table) - 1]  # the last is the error's
-    return _grid(table, _words(table, rows), _TERMS, notes)
+    return _page_table(table, _words(table, rows), _TERMS, notes)
 
 
-def variance_grid(fit: Estimates, level: float) -> PageTable:
+def variance_table(fit: Estimates, level: float) -> PageTable:
     table = variance_components(fit, level=level)
     words = _words(table, range(len(table)))
     words["term"] = [clipped(effect_name(*pair)) for pair in zip(table["group"], table["term"], strict=True)]
-    return _grid(table, words, _VARIANCES, [note for note in table.notes if note not in fit.notes])
+    return _page_table(table, words, _VARIANCES, [note for note in table.notes if note not in fit.notes])
 
 
 def labelled_stats(table: Table) -> list[tuple[str, str]]:

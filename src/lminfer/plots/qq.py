@@ -1,24 +1,28 @@
-"""The Q-Q plot of the residuals, from exact order statistics that are gathered in flat memory."""
+"""Q-Q plots: of the residuals, from exact order statistics gathered in flat memory, and of random effects."""
 
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from lminfer.arrays import Floats
 from lminfer.data.opening import Data
 from lminfer.diagnostics.influence import standardized
 from lminfer.distributions.t_and_f import t_critical
+from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows
 from lminfer.fitting.second_pass import reduce_rows
+from lminfer.inference.variance_components import effect_name, standardized_effects
 from lminfer.options import check_probability
-from lminfer.plots.canvas import BLUE, Key, axes_for, finish, ink, name_rows
+from lminfer.plots.canvas import BLUE, Key, add_headings, axes_for, exact_fit_notes, ink, name_rows
 from lminfer.plots.cloud import MOST_POINTS, MOST_SHAPES, Notable, most_notable, notable_rows
-from lminfer.plots.diagnostics import exact_row_notes, need_residuals, rounding_notes
+from lminfer.plots.diagnostics import exact_row_notes, need_residuals
 from lminfer.table.digits import percent
-from lminfer.text.catalogue import plotting
+from lminfer.table.wrapping import shortened
+from lminfer.text.catalogue import mixed, plotting
 
 _CELLS_A_UNIT = 200  # of asinh(residual), so that a wild residual needs few more
 _ENVELOPE_POINTS = 200
@@ -52,7 +56,7 @@ def qq(fit: Estimates, *, level: float = 0.95, data: Data = None, ax: Axes | Non
     ranks, n = np.cumsum(cases), float(cases.sum())
 
     def expected(rank: Floats) -> Floats:
-        return _quantile((rank - 0.375) / (n + 0.25), df)
+        return _quantile(_plotting_position(rank, n), df)
 
     def envelope(rank: Floats) -> list[Floats]:
         return [_quantile(betaincinv(rank, n + 1 - rank, (1 + side) / 2), df) for side in (-level, level)]
@@ -63,18 +67,7 @@ def qq(fit: Estimates, *, level: float = 0.95, data: Data = None, ax: Axes | Non
     x = expected(steps)
     lower, upper = envelope(steps)
     band = ax.fill_between(x, lower, upper, color=BLUE, alpha=0.2, linewidth=0, label="_envelope")
-    [line] = ax.plot(x[[0, -1]], x[[0, -1]], color=BLUE, linewidth=1.2, label="_line")
-    ax.scatter(
-        expected(ranks),
-        values,
-        np.interp(n, (30, 300, 3000), (24, 12, 7)),
-        color=ink(),
-        alpha=0.7,
-        linewidths=0,
-        zorder=3,
-        rasterized=len(values) > MOST_SHAPES,
-        label="_points",
-    )
+    line = _draw_quantiles(ax, x, expected(ranks), values, n)
     named = []
     for _, _, value, row in notable:
         rank = ranks[np.searchsorted(values, [value])]
@@ -84,19 +77,69 @@ def qq(fit: Estimates, *, level: float = 0.95, data: Data = None, ax: Axes | Non
     name_rows(ax, named)
     key: Key = [(line, "Normal errors"), (band, f"{percent(level)} pointwise envelope")]
     notes = [plotting.overlapping(n)] if len(values) < n else []
-    return finish(
+    return add_headings(
         ax,
         "Normal Q-Q plot of the residuals",
         "Quantile expected from normal errors",
         "Standardized residual",
-        notes=[*rounding_notes(fit), *exact_row_notes(fit, n), *notes],
+        notes=[*exact_fit_notes(fit), *exact_row_notes(fit, n), *notes],
         key=key,
     )
 
 
+def effects(
+    fit: Estimates, group: str | None = None, term: str | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """One set of predicted random effects, standardized, against those expected if they are normal.
+
+    By default it is the first set. `group` and `term` are as in `variance_components`.
+    """
+    sets = {(of, effect): scores for of, effect, _, scores in standardized_effects(fit)}
+    if not sets:
+        raise Error(mixed.no_random_terms())
+    chosen = [(of, effect) for of, effect in sets if group in (None, of) and term in (None, effect)]
+    if not chosen:
+        raise Error(mixed.no_such_effects(list(sets)))
+    name, scores = effect_name(*chosen[0]), np.sort(sets[chosen[0]])
+    if not (n := len(scores)):
+        raise Error(mixed.effects_are_zero(name))
+    ax, expected = axes_for(ax), _t_quantile(_plotting_position(np.arange(1.0, n + 1), n), np.inf)
+    line = _draw_quantiles(ax, expected, expected, scores, n)
+    title = f"Normal Q-Q plot of the effects of {shortened(name, 40)}"
+    x, y = "Quantile expected from normal effects", "Standardized effect"
+    return add_headings(ax, title, x, y, key=[(line, "Normal effects")])
+
+
+def _draw_quantiles(ax: Axes, extent: Floats, expected: Floats, values: Floats, n: float) -> Line2D:
+    """The points, and the line of equality from one end of `extent` to the other."""
+    [line] = ax.plot(extent[[0, -1]], extent[[0, -1]], color=BLUE, linewidth=1.2, label="_line")
+    area, many = np.interp(n, (30, 300, 3000), (24, 12, 7)), len(values) > MOST_SHAPES
+    ax.scatter(
+        expected,
+        values,
+        area,
+        color=ink(),
+        alpha=0.7,
+        linewidths=0,
+        zorder=3,
+        rasterized=many,
+        label="_points",
+    )
+    return line
+
+
+def _plotting_position(rank: Floats, n: float) -> Floats:
+    """Blom's."""
+    return (rank - 0.375) / (n + 0.25)
+
+
+def _t_quantile(probability: Floats, df: float) -> Floats:
+    return np.copysign(t_critical(np.minimum(probability, 1 - probability), df), probability - 0.5)
+
+
 def _quantile(probability: Floats, df: int) -> Floats:
     """Of a standardized residual, which is a function of the studentized one, a t on df − 1."""
-    t = np.copysign(t_critical(np.minimum(probability, 1 - probability), df - 1), probability - 0.5)
+    t = _t_quantile(probability, df - 1)
     return np.asarray(t * np.sqrt(df / (df - 1 + t * t)))
 
 

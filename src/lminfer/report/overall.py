@@ -25,7 +25,7 @@ class Caution(NamedTuple):
     text: str
 
 
-class Check(NamedTuple):
+class CheckRow(NamedTuple):
     name: str
     verdict: str
     found: str
@@ -65,8 +65,9 @@ def fit_sentences(fit: Estimates, stats: Table, level: float) -> Iterator[str]:
         share = _share(adjusted) if adjusted > 0 else "none"
         yield f"Allowing for what so many coefficients would fit by chance, it accounts for {share}."
     row = "A row of weight 1" if fit.schema.request.precision_weights else "A row"
-    own = "" if fit.effects.one_error else ", which allows for the effects of its groups"
-    yield f"{row} typically lies about {format_number(fit.sigma, digits=2)} from its fitted {response}{own}."
+    groups = "" if fit.effects.one_error else ", which allows for the effects of its groups"
+    distance = format_number(fit.sigma, digits=2)
+    yield f"{row} typically lies about {distance} from its fitted {response}{groups}."
     if fit.effects.absorbed:  # the overall test is then mostly of the effects
         return
     if p_value < 1 - level:
@@ -86,7 +87,7 @@ def method_sentence(fit: Estimates) -> str:
     return worded(fit.covariance.method(fit).description, "page") or classical
 
 
-def described_checks(table: Table) -> tuple[list[Check], list[str]]:
+def described_checks(table: Table) -> tuple[list[CheckRow], list[str]]:
     """Each check with what it found, and the notes that are about them all."""
     details = {
         name.lower(): str(note.facts["detail"])
@@ -98,7 +99,7 @@ def described_checks(table: Table) -> tuple[list[Check], list[str]]:
         found = details.get(row["check"], "")
         name = row["check"].capitalize()
         checks.append(
-            Check(
+            CheckRow(
                 name,
                 row["verdict"],
                 found[:1].upper() + found[1:] + "." if found else "",
@@ -121,7 +122,7 @@ def dropped_sentence(fit: Estimates) -> str:
     )
 
 
-def cautions(fit: Estimates, checks: list[Check]) -> Iterator[Caution]:
+def cautions(fit: Estimates, checks: list[CheckRow]) -> Iterator[Caution]:
     """What a reader must know before trusting the findings."""
     if fit.perfect:
         yield from (Caution("Exact fit", note) for note in only(fit.notes, fitting.exact_fit))

@@ -1,12 +1,10 @@
 """A section through the fitted surface: one predictor varies, some tell lines apart, the rest are held."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib import dates
-from matplotlib.axis import Axis as PlotAxis
 
 from lminfer.arrays import Floats, Ints
 from lminfer.columns import TICKS_PER_DAY, codes_among
@@ -23,29 +21,24 @@ from lminfer.inference.marginal_means.axes import (
     resolve,
 )
 from lminfer.inference.marginal_means.grid import MOST_CELLS, Grid
+from lminfer.inference.response.intervals import Question, f_cover, joint_reference, multiplier_of
+from lminfer.inference.wald import errors_of, t_multiplier
 from lminfer.numerics.doubles import add
 from lminfer.numerics.matrices import product
 from lminfer.numerics.solution import VALUE, Linear
-from lminfer.plots.canvas import shortened
-from lminfer.table import format_number
 from lminfer.text.catalogue import plotting
 
 Curves = list[tuple[Floats, Floats]]  # the x and y of each line
 
 _MOST_LINES_UNASKED, _MOST_LINES = 6, 500
-_DEVIATIONS = 2  # either side of the mean, for a model that does not know its range
+DEVIATIONS = 2  # either side of the mean, for a model that does not know its range
 
 
-def date_shift() -> float:
-    """Where Matplotlib puts day 0 of 1970."""
-    return float(dates.date2num(np.datetime64(0, "D")))  # type: ignore[no-untyped-call]
-
-
-def mark_dates(axis: PlotAxis) -> None:
-    axis.axis_date()
-    locator = dates.AutoDateLocator(minticks=3, maxticks=8)  # type: ignore[no-untyped-call]
-    axis.set_major_locator(locator)
-    axis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+class LineMeans(NamedTuple):
+    x: Floats
+    line: Ints
+    estimate: Floats
+    half_widths: dict[str, Floats]  # of each kind of interval that is defined
 
 
 class Section:
@@ -95,12 +88,12 @@ class Section:
         schema = self.fit.schema
         used = {v for term in schema.terms for v in term.variables}
         in_terms = set().union(*(columns_in(schema.variables[v].node) for v in used))
-        spreads = {
+        summaries = {
             name: self.fit.column_summary(name)
             for name, axis in axes.items()
             if axis.factor < 0 and name in in_terms and name in schema.column_numbers
         }
-        varying = [name for name, spread in spreads.items() if spread.least < spread.most]
+        varying = [name for name, column in summaries.items() if column.least < column.most]
         choices = [*varying, *(name for name, axis in axes.items() if axis.factor >= 0)]
         if not choices:
             raise Error(plotting.nothing_varies())
@@ -129,7 +122,7 @@ class Section:
         else:
             low, high, mean, deviation = self.fit.column_summary(self.along)
             if not math.isfinite(high - low):
-                low, high = mean - _DEVIATIONS * deviation, mean + _DEVIATIONS * deviation
+                low, high = mean - DEVIATIONS * deviation, mean + DEVIATIONS * deviation
         if not low < high:
             raise Error(plotting.one_value(self.along))
         return float(low), float(high)
@@ -137,11 +130,6 @@ class Section:
     @property
     def is_date(self) -> bool:
         return self.numeric and self.fit.schema.kinds[self.along] == "date"
-
-    @property
-    def shift(self) -> float:
-        """From a value to its place on the axis."""
-        return date_shift() if self.is_date else 0.0
 
     @staticmethod
     def _values(axis: Axis) -> Floats:
@@ -176,10 +164,12 @@ class Section:
         weights[:, :, -1] = add(weights[:, :, -1], (self.fit.effects.average(self.fit), 0.0))
         return weights
 
-    def curves(self, x: Floats) -> tuple[Floats, Ints, Linear]:
-        """The mean response on each line, at these values or else at the levels."""
+    def means(self, x: Floats, intervals: Sequence[str], level: float, weight: float) -> LineMeans:
+        """The mean response on each line, at these values or else at the levels. `weight` is a new case's."""
         grid = self._grid(x)
-        return *self._places(grid), grid.linear(self._weights(grid))
+        linear = grid.linear(self._weights(grid))
+        half_widths = _half_widths(self.fit, linear, intervals, level, weight)
+        return LineMeans(*self._places(grid), linear.estimate, half_widths)
 
     def heights(self, x: Floats) -> Curves:
         """Each line's x and estimates alone, which are cheap enough to have at thousands of values."""
@@ -223,29 +213,36 @@ class Section:
             np.searchsorted((values[order][1:] + values[order][:-1]) / 2, self._column(rows, axis.name))
         ]
 
-    def line_names(self) -> list[str]:
+    def line_settings(self) -> list[dict[str, str]]:
+        """For each line, the level or value of each predictor in `by`."""
         codes = np.unravel_index(self.keys, [len(axis.levels) for axis in self.by] or [1])
         return [
-            ", ".join(
-                f"{shortened(axis.name, 24)} = {shortened(axis.text(code[line]), 24)}"
-                for axis, code in zip(self.by, codes, strict=False)
-            )
+            {axis.name: axis.text(code[line]) for axis, code in zip(self.by, codes, strict=False)}
             for line in range(len(self.keys))
         ]
 
-    def notes(self) -> list[str]:
-        """What is held, and where."""
-        fixed = [f"{shortened(a.name)} = {shortened(a.text(0))}" for a in self.held if len(a.levels) == 1]
-        fixed += [f"{shortened(name)} = {format_number(mean)}" for name, mean in self.own_means.items()]
-        averaged = [shortened(axis.name) for axis in self.held if len(axis.levels) > 1]
-        notes: list[str] = [plotting.held_at(fixed)] if fixed else []
-        notes += [plotting.averaged_over(averaged)] if averaged else []
-        if (
-            self.numeric
-            and self.along not in self.chosen
-            and self.fit.column_summary(self.along).most == math.inf
-        ):
-            notes.append(plotting.range_from_summary(_DEVIATIONS))
+    @property
+    def range_is_guessed(self) -> bool:
+        is_free = self.numeric and self.along not in self.chosen
+        return is_free and self.fit.column_summary(self.along).most == math.inf
+
+    def beyond_the_data(self) -> list[str]:
         given = axes_of(self.fit, [], self.chosen)
-        beyond = [shortened(name) for name in self.chosen if outside_data(self.fit, given[name])]
-        return [*notes, plotting.beyond_the_data(beyond)] if beyond else notes
+        return [name for name in self.chosen if outside_data(self.fit, given[name])]
+
+
+def _half_widths(
+    fit: Estimates, linear: Linear, kinds: Sequence[str], level: float, weight: float
+) -> dict[str, Floats]:
+    if not kinds or not fit.sigma > 0:
+        return {}
+    std_error, df = errors_of(fit, linear)
+    found = {}
+    for kind in kinds:
+        if kind == "band":
+            cover = f_cover(1, max(fit.rank, 1), level, *joint_reference(fit))
+            found[kind] = std_error * multiplier_of(Question(kind, level), cover, df)
+        else:
+            scatter = fit.sigma / math.sqrt(weight) if kind == "prediction" else 0.0
+            found[kind] = np.hypot(std_error, scatter) * t_multiplier(level, df)
+    return {kind: half for kind, half in found.items() if not np.isnan(half).all()}
