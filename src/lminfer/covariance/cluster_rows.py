@@ -17,7 +17,7 @@ from lminfer.covariance.cluster_scores import (
 )
 from lminfer.covariance.coordinates import Coordinates
 from lminfer.covariance.leverage import SLIGHT_LEVERAGE, cluster_axes
-from lminfer.covariance.roots import square_root, symmetric_power, triangle
+from lminfer.covariance.roots import root_of, square_root, triangle
 from lminfer.covariance.runs import padded, run_rows, runs, runs_by_size, split_by_size
 from lminfer.covariance.units import Grouping, UnitLabels, faults_alone
 from lminfer.fitting.directions import FULL_LEVERAGE
@@ -76,10 +76,12 @@ class ClusterRows(NamedTuple):
         members: Ints = self.keys[0, index[:, 0]] if self.by_model is None else np.arange(self.clusters)
         return members
 
-    def weights(self, index: Ints) -> Floats:
-        """Of rows that were kept apart by weight. Padding repeats its cluster's first."""
+    def uneven_weights(self, index: Ints) -> Floats | None:
+        """If rows were kept apart by weight, and any cluster has several. Padding repeats its first."""
+        if len(self.keys) == 1 + self.coordinates.groupings:
+            return None
         weights: Floats = self.keys[-1, np.where(index < 0, index[..., :1], index)].view(np.float64)
-        return weights
+        return weights if np.ptp(weights, axis=-1).any() else None
 
     def whole(self, index: Ints) -> Floats:
         """Clusters × rows × (Q coordinates, the residual, and any ones)."""
@@ -113,7 +115,7 @@ def _gram_roots(parts: list[Floats]) -> Floats:
     grams = np.array([part.T @ part for part in parts])
     lengths = np.sqrt(np.einsum("gii->gi", grams))
     lengths[lengths == 0] = 1.0
-    roots: Floats = symmetric_power(grams / lengths[:, None] / lengths[..., None], 0.5) * lengths[:, None]
+    roots: Floats = root_of(grams / lengths[:, None] / lengths[..., None]).mT * lengths[:, None]
     return roots
 
 
@@ -200,7 +202,10 @@ def _of_batch(retained: Retained, coordinates: Coordinates, rows: FittedRows) ->
 
 def cluster_rows(fit: Estimates, retained: Retained) -> ClusterRows:
     """Read the model's rows again."""
-    coordinates, merged = Coordinates(fit), partial(_merged, retained)
+    coordinates = Coordinates(fit)
+    if coordinates.short:  # these are not orthonormal, so their cross-products would lose digits
+        retained = retained._replace(squared=False)
+    merged = partial(_merged, retained)
     work = partial(_of_batch, retained, coordinates)
     with faults_alone(fit):
         parts = reduce_rows(fit, work, partial(merging, merged), leverage=retained.factor is not None)

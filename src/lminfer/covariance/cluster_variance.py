@@ -88,6 +88,14 @@ class Factors(NamedTuple):
         return within, left
 
 
+class Adjusted(NamedTuple):
+    """Some clusters, adjusted for their leverage."""
+
+    scores: Floats  # clusters × residual vectors × rank
+    factors: Factors
+    axes: Axes | None = None  # if they were needed
+
+
 def _by_set(values: Floats, q: int) -> Floats:
     """From clusters × (sets × q) × any to sets × clusters × q × any."""
     return values.reshape(*values.shape[:-2], -1, q, values.shape[-1]).swapaxes(-4, -3)
@@ -147,11 +155,11 @@ class ClusterVariance(MeatVariance):
         self.rank, self.light, self.heavy = rank, list[Factors](), list[Factors]()
         self.lone: list[Floats] = []  # the directions that rest on one cluster
 
-    def add(self, axes: Axes, factors: Factors) -> None:
-        """Some clusters of any leverage."""
-        if axes.lone.any():
+    def add(self, factors: Factors, axes: Axes | None) -> None:
+        """Without `axes`, the clusters are all light."""
+        if axes and axes.lone.any():
             self.lone.append(axes.lone_directions)
-        if (heavy_axes := (axes.leverages > HEAVY_LEVERAGE) & ~axes.lone).any():
+        if axes and (heavy_axes := (axes.leverages > HEAVY_LEVERAGE) & ~axes.lone).any():
             heavy = np.asarray(heavy_axes.any(axis=-1))
             self.heavy.append(factors.each(lambda part: chosen(part, heavy)))
             factors = factors.each(lambda part: chosen(part, ~heavy))

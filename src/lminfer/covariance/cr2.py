@@ -5,7 +5,7 @@ import numpy as np
 from lminfer.arrays import Floats, Ints
 from lminfer.covariance.cluster_rows import ClusterRows
 from lminfer.covariance.cluster_scores import check_size
-from lminfer.covariance.cluster_variance import ClusterVariance, Dense
+from lminfer.covariance.cluster_variance import Adjusted, Dense
 from lminfer.covariance.cr3 import CR3, Adjustment
 from lminfer.covariance.leverage import inverse_roots
 from lminfer.covariance.weighted import weighted_cr2
@@ -15,10 +15,6 @@ from lminfer.fitting.span import Span
 
 # How much longer a run takes when weights vary within clusters, for each coefficient.
 _UNEVEN_SLOWNESS = 20
-
-
-def _is_uneven(weights: Floats) -> bool:
-    return bool((weights != weights[..., :1]).any())
 
 
 class CR2(CR3):
@@ -33,20 +29,16 @@ class CR2(CR3):
         return Dense(grams, np.einsum("ik...,kj...->ij...", grams, roots))
 
     @classmethod
-    def _adjust_rows(
-        cls, found: ClusterRows, index: Ints, most_axes: int, variance: ClusterVariance, by_weight: bool
-    ) -> Floats:
-        if not (by_weight and _is_uneven(weights := found.weights(index))):
-            return super()._adjust_rows(found, index, most_axes, variance, by_weight)
-        check_size(8 * index.size * variance.rank)
+    def _adjust_rows(cls, found: ClusterRows, index: Ints, most_axes: int) -> Adjusted:
+        if (weights := found.uneven_weights(index)) is None:
+            return super()._adjust_rows(found, index, most_axes)
+        check_size(8 * index.size * found.coordinates.rank)
         rows = found.whole(index)
-        axes, factors, scores = weighted_cr2(rows[..., :-1], weights, rows[..., -1:], most_axes)
-        variance.add(axes, factors)
-        return scores[..., 0, :]
+        return weighted_cr2(rows[..., :-1], weights, rows[..., -1:], most_axes)
 
     def adjustment(self, span: Span, index: Ints, real: Floats) -> Adjustment:
         weights = np.broadcast_to(span.root_weight, len(span.row))[index] ** 2
-        if not _is_uneven(weights):
+        if not np.ptp(weights, axis=-1).any():
             return super().adjustment(span, index, real)
         rows = span.rows(index.ravel()).reshape(*index.shape, -1) * real[..., None]
         return lambda _, residuals: weighted_cr2(rows, weights, residuals.T[index] * real[..., None]).scores

@@ -14,7 +14,7 @@ from lminfer.arrays import Floats, Ints
 from lminfer.covariance.absorbing import widened
 from lminfer.covariance.cluster_rows import ClusterRows, Retained, clusters_with_leverage
 from lminfer.covariance.cluster_scores import MANY_CLUSTERS, ClusterScores, check_size, cluster_scores
-from lminfer.covariance.cluster_variance import HEAVY_LEVERAGE, ClusterVariance, Dense, Factors
+from lminfer.covariance.cluster_variance import HEAVY_LEVERAGE, Adjusted, ClusterVariance, Dense, Factors
 from lminfer.covariance.corrected import Corrected
 from lminfer.covariance.cr1 import cluster_counts
 from lminfer.covariance.leverage import by_series, cluster_axes, gram_axes, odds
@@ -30,7 +30,9 @@ from lminfer.fitting.span import Span
 from lminfer.memory import slices
 from lminfer.stacks import alone_if
 from lminfer.text.catalogue import covariance as words
+from lminfer.threads import map_in_order
 
+_THREADED = 200_000  # numbers in the clusters' rows, from which threads pay
 # From some clusters' plain scores, and all the residuals, to their adjusted scores.
 Adjustment = Callable[[Floats, Floats], Floats]
 
@@ -58,7 +60,7 @@ class CR3(Corrected):
         if sums and sums.products is not None:
             made = cls._from_grams(wide, sums)
         else:
-            made = cls._from_rows(wide, Retained(grouping, by_weight=by_weight), sums)
+            made = cls._from_rows(wide, Retained(grouping, by_weight=by_weight, squared=not by_weight), sums)
         check_clusters(grouping, made.meat.clusters)
         alone_if(np.full(fit.shape, made.meat.clusters > MANY_CLUSTERS))
         return made.narrowed(fit.rank, inflation)
@@ -75,7 +77,7 @@ class CR3(Corrected):
             heavy = ~(np.einsum("ij...,ij...->...", ratios, ratios) < (1 / (1 - HEAVY_LEVERAGE) - 1) ** 2)
             if heavy.any():
                 axes = gram_axes(chosen(np.moveaxis(grams, (0, 1), (-2, -1)), heavy))
-                variance.add(axes, Factors.of(axes, cls.power))
+                variance.add(Factors.of(axes, cls.power), axes)
                 plain = chosen(adjusted[..., some, :], heavy)[..., None, :]
                 adjusted[..., some, :][heavy] = axes.adjusted(plain, cls.power).reshape(-1, fit.rank)
                 grams[:, :, heavy] = ratios[:, :, heavy] = 0.0
@@ -98,11 +100,15 @@ class CR3(Corrected):
         if fit.rank and len(found.values):
             most_axes = found.coordinates.most_axes(found.keys)
             check_size(found.values.size + found.keys.size + 1.5 * int(most_axes.sum()) * fit.rank)
-            for index in found.by_size():
-                most = int(most_axes[found.keys[0, index[..., 0]]].max())
-                scores.append(cls._adjust_rows(found, index, most, variance, retained.by_weight))
-                if slight:
-                    rest -= gram(found.reduced(index).reshape(-1, fit.rank + 1))[:-1, :-1]
+
+            def adjusted(index: Ints) -> Adjusted:
+                return cls._adjust_rows(found, index, int(most_axes[found.keys[0, index[..., 0]]].max()))
+
+            for some in (map_in_order if found.values.size > _THREADED else map)(adjusted, found.by_size()):
+                variance.add(some.factors, some.axes)
+                scores.append(some.scores[..., 0, :])
+            for index in found.by_size() if slight else ():
+                rest -= gram(found.reduced(index).reshape(-1, fit.rank + 1))[:-1, :-1]
         if slight:
             scores.append(slight.root.T)
         meat = Meat(square_root(np.concatenate(scores, axis=-2)), variance.lone_directions(fit), count)
@@ -110,19 +116,16 @@ class CR3(Corrected):
         return cls(meat, [model.compact() if fit.stacked and moments_pay(fit) else model])
 
     @classmethod
-    def _adjust_rows(
-        cls, found: ClusterRows, index: Ints, most_axes: int, variance: ClusterVariance, by_weight: bool
-    ) -> Floats:
-        """Add some clusters to `variance`, and give their adjusted scores. `most_axes` bounds their rank."""
+    def _adjust_rows(cls, found: ClusterRows, index: Ints, most_axes: int) -> Adjusted:
+        """`most_axes` bounds the clusters' rank."""
         rows = found.reduced(index)
+        q_coords, residuals = rows[..., :-1], rows[..., -1:]
         if rows.shape[-2] <= 2 * most_axes + 2 and (half := by_series(rows, cls.power / 2)) is not None:
             left = np.ascontiguousarray(half[..., :-1])
-            variance.light.append(Factors(left if cls.power == 1 else rows[..., :-1].copy(), left, left))
-            return (half[..., -1:].mT @ left)[..., 0, :]
-        q_coords, residuals = rows[..., :-1], rows[..., -1:]
+            factors = Factors(left if cls.power == 1 else q_coords.copy(), left, left)
+            return Adjusted(half[..., -1:].mT @ left, factors)
         axes = cluster_axes(q_coords).largest(most_axes)
-        variance.add(axes, Factors.of(axes, cls.power))
-        return axes.adjusted(residuals.mT @ q_coords, cls.power)[..., 0, :]
+        return Adjusted(axes.adjusted(residuals.mT @ q_coords, cls.power), Factors.of(axes, cls.power), axes)
 
     def cluster_adjustment(self) -> ClusterAdjustment:
         return ClusterAdjustment(self.power, self.by_weight)

@@ -102,7 +102,7 @@ class Robust(Corrected):
             index = by_model(fit, np.concatenate(found.models), padding=True)
             q_coords, leverages = padded(q_coords, index), padded(leverages, index)
         axes = Axes(q_coords[..., None, :], leverages[..., None])
-        variance.add(axes, Factors.of(axes, 1.0))
+        variance.add(Factors.of(axes, 1.0), axes)
         rest, slight = np.zeros((*fit.shape, rank, rank)), None
         if least:
             odds = fit.solution.to_q_coords(found.slight)

@@ -14,17 +14,24 @@ _MANY_ROWS, _LEAST_SHARE = 2000, 1e-3
 _BLOCK_NUMBERS = 4096
 # OpenBLAS keeps a product of up to this many multiplications on one thread.
 _ONE_THREAD = 1 << 18
+# Up to this size, BLAS's product of two matrices is quicker than that of one with itself.
+_SMALL = 500
 
 
 def times(left: Floats, right: Floats) -> Floats:
-    """left·right. NumPy's own product is slow for a column times a row."""
-    return left * right if left.shape[-1] == 1 else left @ right
+    """left·right for many small matrices. NumPy's own product is slow for a column times a row."""
+    if left.shape[-1] > 1:
+        return left @ np.ascontiguousarray(right)
+    outer: Floats = np.einsum("...i,...j->...ij", left[..., 0], right[..., 0, :])
+    return outer
 
 
 def gram(rows: Floats) -> Floats:
     """rowsᵀ·rows. A thin one is summed in steps: on a busy machine, BLAS's threads wait for each other."""
     *models, height, width = rows.shape
     step = _ONE_THREAD // max(width**2, 1)
+    if models and height * width <= _SMALL:
+        return rows.mT @ rows.copy()
     if not 8 <= step < height:
         return rows.mT @ rows
     whole = height // step * step

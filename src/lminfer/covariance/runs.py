@@ -30,7 +30,7 @@ def runs_by_size(starts: Ints, sizes: Ints, width: int) -> Iterator[Ints]:
     classes = np.ceil(2 * np.log2(np.maximum(sizes, 1))).astype(np.int8)
     for size_class in np.flatnonzero(np.bincount(classes)):
         members = np.flatnonzero(classes == size_class)
-        for some in slices(len(members), int(sizes[members].max()) * width):
+        for some in slices(len(members), int(sizes[members].max()) * 4 * width):
             yield run_rows(starts[members[some]], sizes[members[some]])
 
 

@@ -98,7 +98,8 @@ class Grouping(NamedTuple):
         if self.columns in fit.dependence.clusters:
             for name, column in zip(self.columns, labels[fit.stacked :], strict=True):
                 if isinstance(column[0], str):
-                    check_option_levels("cluster", name, dict.fromkeys(column.tolist()))
+                    levels = column if len(labels) == 1 else distinct(column).labels[0]
+                    check_option_levels("cluster", name, levels.tolist())
 
     def of_span(self, fit: Estimates, span: Span) -> Units:
         """The unit of each row of a span. They are numbered in order, however the rows came in batches."""

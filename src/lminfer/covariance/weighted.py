@@ -6,20 +6,13 @@ plus low rank.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.covariance.cluster_variance import Factors
+from lminfer.covariance.cluster_variance import Adjusted, Factors
 from lminfer.covariance.leverage import Axes
 from lminfer.covariance.roots import triangle
-
-
-class Weighted(NamedTuple):
-    axes: Axes
-    factors: Factors
-    scores: Floats  # adjusted: clusters × residual vectors × rank
 
 
 def inverse_root_rule(least: float, most: float) -> tuple[Floats, Floats]:
@@ -69,7 +62,7 @@ def _svd(q_coords: Floats, most_axes: int) -> tuple[Floats, Floats, Floats]:
 
 def weighted_cr2(
     q_coords: Floats, weights: Floats, residuals: Floats, most_axes: int | None = None
-) -> Weighted:
+) -> Adjusted:
     """From clusters × rows × rank, clusters × rows, and weighted residuals as clusters × rows × any number.
 
     Rows that pad a cluster are zero, and repeat one of its weights. `most_axes` bounds a cluster's rank.
@@ -88,6 +81,5 @@ def weighted_cr2(
         across = null.mT
         rows = rows - null @ np.linalg.solve(across @ null + ~lone * np.eye(count), across @ rows)
     scores = adjusted[..., count:].mT @ directions
-    return Weighted(
-        axes, Factors(triangle(rows) @ directions, adjusted[..., :count].mT @ directions, directions), scores
-    )
+    factors = Factors(triangle(rows) @ directions, adjusted[..., :count].mT @ directions, directions)
+    return Adjusted(scores, factors, axes)

@@ -26,9 +26,9 @@ class _SizeClass:
     # From directions to the adjusted scores of the columns [Q, e]: clusters × columns × directions.
     adjusted: Callable[[Floats], Floats]
 
-    def __init__(self, found: ClusterRows, index: Ints, power: float, by_weight: bool) -> None:
+    def __init__(self, found: ClusterRows, index: Ints, power: float) -> None:
         self.members, self.rows = found.members(index), found.reduced(index)
-        if by_weight and np.ptp(weights := found.weights(index), axis=1).any():
+        if (weights := found.uneven_weights(index)) is not None:
             whole = found.whole(index)
             scores = weighted_cr2(whole[..., :-1], weights, whole).scores
             self.adjusted = lambda directions: scores @ directions.T
@@ -53,7 +53,7 @@ class WildClusters(Scheme):
         found = cluster_rows(wide, Retained(grouping, by_weight=by_weight, squared=not by_weight))
         clusters, self.rank = len(found.labels[0]), wide.rank
         check_size(3 * self.rank * min(len(found.values), clusters * self.rank))
-        self.classes = [_SizeClass(found, index, adjustment.power, by_weight) for index in found.by_size()]
+        self.classes = [_SizeClass(found, index, adjustment.power) for index in found.by_size()]
         self.order = np.argsort(
             ranks_of(found.labels)[np.concatenate([some.members for some in self.classes])]
         )
