@@ -7,7 +7,7 @@ from covariance.test_seam import every
 from each.test_agreement import assert_same
 
 import lminfer as lm
-from lminfer.fitting.many import parts
+from lminfer.fitting.many import grouped_rows, parts
 
 GROUPS, ROWS = 3, 60
 
@@ -53,6 +53,24 @@ def test_no_model_goes_alone(shape, options, monkeypatch):
             assert_same(table, "g", g, call(single))
     assert models[1].notes == singles[1].notes
     np.testing.assert_allclose(models[1].stats()["p_value"], singles[1].stats()["p_value"], rtol=1e-8)
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize("options", [{}, {"strata": "half", "cluster": "cl"}], ids=str)
+def test_each_model_scales_its_own_sampling_weights(options, streamed, monkeypatch, tmp_path):
+    frame = simulated().with_columns(w=pl.col("w") * 10 ** pl.col("g"))
+    if streamed:
+        monkeypatch.setattr(grouped_rows, "_MOST_HELD", 100)
+        monkeypatch.setattr(grouped_rows, "_CHUNK", 200)
+    options = options | {"sampling_weights": "w"}
+    models = lm.fit_each("y ~ x + z", list(frame.iter_slices(25)), by="g", **options)
+    assert any(part.fit.stacked for part in models._estimates.parts.parts)
+    single = lm.fit("y ~ x + z", frame.filter(g=2), **options)
+    for call in lambda m: m.stats(), lambda m: m.predict(interval="prediction"), lambda m: m.influence():
+        assert_same(call(models), "g", 2, call(single))
+    models[2].save(tmp_path / "model")
+    loaded = lm.load(tmp_path / "model", frame.filter(g=2))
+    np.testing.assert_allclose(loaded.influence()["leverage"], single.influence()["leverage"])
 
 
 @every

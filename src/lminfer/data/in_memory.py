@@ -105,8 +105,12 @@ class InMemorySource(Source):
     def sorted(self, places: Ints) -> "InMemorySource":
         mapped = map_in_order if self.rows > _MANY_ROWS else map
         move = partial(rearranged, arrange=partial(moved, places=places))
-        columns = dict(zip(self.names, mapped(move, self.columns.values()), strict=True))
-        return InMemorySource(columns, self.rows, self.origin, _Unsorting(self.place, places))
+        numbers = [] if self.numbers is None else [Numbers(self.numbers)]
+        found = list(mapped(move, [*self.columns.values(), *numbers]))
+        columns = dict(zip(self.names, found, strict=False))
+        rows = InMemorySource(columns, self.rows, self.origin, _Unsorting(self.place, places))
+        rows.numbers = found[-1].entries if numbers else None
+        return rows
 
 
 def _is_local(value: Any) -> bool:

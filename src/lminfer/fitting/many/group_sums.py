@@ -27,7 +27,7 @@ from lminfer.threads import map_in_order
 
 _MOST_CELLS = 500  # in a model of a stack
 _BLOCK_ROWS, _ROWS_A_MODEL = 200_000, 16  # a block's size, and what a model adds to it beyond its rows
-# Rows of `Sums.accounts`. After them come the rows in which each column is missing.
+# Rows of `BlockSums.accounts`. After them come the rows in which each column is missing.
 _REPRESENTED, _USED, _WEIGHTLESS, _LOG_WEIGHTS, _MISSING = range(5)
 
 
@@ -36,7 +36,7 @@ class Stack(NamedTuple):
     moments: Moments
 
 
-class Sums(NamedTuple):
+class BlockSums(NamedTuple):
     """What some rows give of a block of models. A model with no usable row is in no stack."""
 
     members: Ints
@@ -77,8 +77,11 @@ def _patterns(encoding: Encoding, bounds: Ints) -> tuple[Ints, list[tuple[Cells,
         if all(pattern):
             holders.setdefault(pattern, []).append(at)
     return codes, [
-        (tuple([every[at] for at in some] for every, some in zip(names, pattern, strict=True)), np.array(own))
-        for pattern, own in holders.items()
+        (
+            tuple([every[at] for at in some] for every, some in zip(names, pattern, strict=True)),
+            np.array(models),
+        )
+        for pattern, models in holders.items()
     ]
 
 
@@ -102,7 +105,7 @@ def _accounts(
     return accounts
 
 
-def _block_sums(grouped: GroupedRows, chunk: SortedRows, members: Ints) -> list[Sums]:
+def _block_sums(grouped: GroupedRows, chunk: SortedRows, members: Ints) -> list[BlockSums]:
     request, names = grouped.request, all_columns(grouped.request)
     rows, accounts = grouped.of_models(chunk, members, names), np.zeros((_MISSING + len(names), len(members)))
     batch, bounds = rows.batch(names), np.asarray(rows.bounds)
@@ -111,33 +114,33 @@ def _block_sums(grouped: GroupedRows, chunk: SortedRows, members: Ints) -> list[
             accounts = _accounts(
                 request, rows, bounds, np.zeros(rows.rows, np.bool_), Weighting(None, None, 0)
             )
-            return [Sums(members, [], accounts, members[:0])]
+            return [BlockSums(members, [], accounts, members[:0])]
         if schema.inner_learning:
-            return [Sums(members, [], accounts, members)]
+            return [BlockSums(members, [], accounts, members)]
         encoding, weighting = encode(schema, batch, batch.column)
     except Error:  # the models with a value that cannot be encoded are found by halving
         if len(members) == 1:
-            return [Sums(members, [], accounts, members)]
+            return [BlockSums(members, [], accounts, members)]
         return [sums for half in np.array_split(members, 2) for sums in _block_sums(grouped, chunk, half)]
 
     (codes, patterns), values, spans = _patterns(encoding, bounds), encoding.arrays, spans_between(bounds)
     stacks, irregular = [], np.zeros(len(members), np.bool_)
-    for cells, own in patterns:
+    for cells, some in patterns:
         if sum(map(len, cells)) >= _MOST_CELLS:
-            irregular[own] = True
+            irregular[some] = True
             continue
         columns = Columns(basis_of(schema.layout, tuple(map(len, cells))), values, codes, rows.rows)
         values = columns.arrays  # converted once, for all the patterns
-        moments = span_moments(columns, cells, spans[own], encoding.rounding)
-        irregular[own], accounts[_USED, own] = moments.summary[ABSENT, :, 0] > 0, moments.count
-        if (sound := np.flatnonzero((accounts[_USED, own] > 0) & ~irregular[own])).size:
+        moments = span_moments(columns, cells, spans[some], encoding.rounding)
+        irregular[some], accounts[_USED, some] = moments.summary[ABSENT, :, 0] > 0, moments.count
+        if (sound := np.flatnonzero((accounts[_USED, some] > 0) & ~irregular[some])).size:
             stacks.append(
-                Stack(members[own[sound]], moments if len(sound) == len(own) else moments.take(sound))
+                Stack(members[some[sound]], moments if len(sound) == len(some) else moments.take(sound))
             )
     accounts[_REPRESENTED] = accounts[_USED]
     if request.weights or request.frequencies or accounts[_USED].sum() < rows.rows:
         accounts = _accounts(request, rows, bounds, _usable(encoding, rows.rows), weighting)
-    return [Sums(members, stacks, accounts, members[irregular], encoding)]
+    return [BlockSums(members, stacks, accounts, members[irregular], encoding)]
 
 
 def _blocks(grouped: GroupedRows, chunk: SortedRows, members: Ints) -> list[Ints]:
@@ -176,7 +179,7 @@ def _merged(old: list[Stack], new: list[Stack], count: int) -> list[Stack]:
     pairs, merged = np.where(homes.any(axis=0), homes[0] * (len(new) + 1) + homes[1], -1), []
     for members in runs_of(ranked(pairs, (len(old) + 1) * (len(new) + 1))[1]):
         sides = zip((old, new), homes[:, members[0]], places[:, members], strict=True)
-        parts = [stacks[home - 1].moments.take(own) for stacks, home, own in sides if home]
+        parts = [stacks[home - 1].moments.take(at) for stacks, home, at in sides if home]
         merged.append(Stack(members, merge(parts)))
     return _by_cells(merged)
 
@@ -205,10 +208,10 @@ def stack_statistics(grouped: GroupedRows, members: Ints) -> list[tuple[Ints, Su
         elif found:
             stacks = _merged(stacks, _by_cells(found), count)
     statistics = []
-    for own, moments in stacks:
-        if irregular[own].any():
-            own, moments = own[~irregular[own]], moments.take(np.flatnonzero(~irregular[own]))
-        represented, used, weightless, log_weights, *missing = accounts[:, own]
+    for some, moments in stacks:
+        if irregular[some].any():
+            some, moments = some[~irregular[some]], moments.take(np.flatnonzero(~irregular[some]))
+        represented, used, weightless, log_weights, *missing = accounts[:, some]
         sufficient = SufficientStatistics(
             next(iter(schemas)),
             moments,
@@ -220,6 +223,6 @@ def stack_statistics(grouped: GroupedRows, members: Ints) -> list[tuple[Ints, Su
             log_weights,
             dict(orders),
         )
-        if len(own):
-            statistics.append((own, sufficient))
+        if len(some):
+            statistics.append((some, sufficient))
     return statistics

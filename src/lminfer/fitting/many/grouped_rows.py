@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from lminfer.arrays import AnyArray, Ints
+from lminfer.arrays import AnyArray, Floats, Ints
 from lminfer.columns import Column, Numbers, without_unused
 from lminfer.data.frames import FrameSource, row_place
 from lminfer.data.in_memory import Chunk, InMemorySource, chunks_of, hold, joined
 from lminfer.data.source import Batch, Source, until_settled
 from lminfer.errors import Error
-from lminfer.fitting.many.keys import Keys, group_codes
+from lminfer.fitting.many.keys import ModelKeys, group_codes
 from lminfer.formula.levels import check_option_levels
 from lminfer.formula.request import Request, all_columns
 from lminfer.formula.syntax import spelling
@@ -42,6 +42,8 @@ class SortedRows:
     @cached_property
     def numbers(self) -> Ints:
         """Each row's number in the data."""
+        if self.rows.numbers is not None:
+            return self.rows.numbers
         numbers = np.arange(self.rows.rows) if self._places is None else order_of(self._places)
         return numbers + self._start if self._start else numbers
 
@@ -61,7 +63,7 @@ def _one_group(chunk: Chunk) -> Ints | None:
     return None if chunk.excluded is None else -chunk.excluded.astype(np.int32)
 
 
-def response_values(column: Column) -> AnyArray | None:
+def numeric_values(column: Column) -> AnyArray | None:
     """None if the column is neither numbers nor Booleans."""
     if column.kind == "boolean" and not isinstance(column, Numbers):
         return np.array([*column.levels, np.nan], float).take(column.codes)
@@ -80,17 +82,18 @@ class GroupedRows:
         self.stand_in = all_columns(request)[0] if responses else None
         self.columns = list(dict.fromkeys([*all_columns(request)[bool(responses) :], *responses]))
         self.held: SortedRows | None = None
+        self.weight_units: Floats | None = None  # each model's mean sampling weight, once that is known
         in_memory = isinstance(source.beneath or getattr(source, "source", source), FrameSource)
         if (
             whole := hold(source, self.columns, by)
             if in_memory or not source.repeatable
             else self._if_small()
         ):
-            self.groups, codes = group_codes(whole.keys) if by else (Keys({}), _one_group(whole))
+            self.groups, codes = group_codes(whole.keys) if by else (ModelKeys({}), _one_group(whole))
             self.held = SortedRows(whole.rows, codes, len(self.groups))
             self.keyless = whole.chosen - int(self.held.bounds[-1])
         else:
-            self.groups, self.keyless = until_settled(self._find_groups) if by else (Keys({}), 0)
+            self.groups, self.keyless = until_settled(self._find_groups) if by else (ModelKeys({}), 0)
         if not len(self.groups):
             raise Error(many.no_groups(by))
         for name, labels in self.groups.columns.items():
@@ -102,7 +105,7 @@ class GroupedRows:
         chunk = until_settled(lambda: next(chunks_of(self.source, self.columns, self.by, _MOST_HELD)))
         return chunk if chunk.rows.rows * len({*self.columns, *self.by}) < _MOST_HELD else None
 
-    def _find_groups(self) -> tuple[Keys, int]:
+    def _find_groups(self) -> tuple[ModelKeys, int]:
         known, keyless = None, 0
         for chunk in chunks_of(self.source, [], self.by, _CHUNK):
             found, codes = group_codes(chunk.keys)
@@ -151,21 +154,27 @@ class GroupedRows:
 
     def needed(self, members: Ints, columns: Sequence[str]) -> list[str]:
         """The source's own columns that stand behind some models' columns."""
-        own = [name for name in columns if name != self.stand_in]
-        if len(own) == len(columns):
-            return own
-        return list(dict.fromkeys([*own, *(self.responses[at] for at in np.unique(members % self.width))]))
+        plain = [name for name in columns if name != self.stand_in]
+        if len(plain) == len(columns):
+            return plain
+        return list(dict.fromkeys([*plain, *(self.responses[at] for at in np.unique(members % self.width))]))
 
     def of_models(
-        self, chunk: SortedRows, members: Ints, columns: Sequence[str], *, numbered: bool = False
+        self, chunk: SortedRows, members: Ints | int, columns: Sequence[str], *, numbered: bool = False
     ) -> InMemorySource:
-        """A stack's rows in one chunk, model after model, each with its own response."""
-        groups, responses = np.divmod(members, self.width)
-        own = [name for name in columns if name != self.stand_in]
-        rows, bounds = chunk.of_groups(groups, own, numbered=numbered)
-        rows.bounds, rows.origin = bounds, "the group" if self.by else rows.origin
+        """The rows in one chunk of a model or a stack, model after model, each with its own response."""
+        groups, responses = np.divmod(np.atleast_1d(members), self.width)
+        plain = [name for name in columns if name != self.stand_in]
+        rows, bounds = chunk.of_groups(groups, plain, numbered=numbered)
+        rows.origin = "the group" if self.by else rows.origin
+        if not isinstance(members, int):
+            rows.bounds, name = bounds, str(self.request.weights)
+            if self.weight_units is not None and name in columns:
+                weights, units = numeric_values(rows.columns[name]), self.weight_units[members]
+                if weights is not None:
+                    rows.columns[name] = Numbers(weights / np.repeat(units, np.diff(bounds)))
         if self.stand_in and self.stand_in in columns:
-            values = {at: response_values(chunk.rows.columns[self.responses[at]]) for at in set(responses)}
+            values = {at: numeric_values(chunk.rows.columns[self.responses[at]]) for at in set(responses)}
             runs = zip(responses, chunk.bounds[groups], chunk.bounds[groups + 1], strict=True)
             pieces = [found[start:stop] for at, start, stop in runs if (found := values[at]) is not None]
             rows.columns[self.stand_in] = Numbers(np.concatenate(pieces))
@@ -188,8 +197,7 @@ class ModelRows(Source):
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
         grouped, members, start = self.grouped, np.atleast_1d(self.members), 0
         for chunk in grouped.chunks(grouped.needed(members, columns), whole=self.whole):
-            rows = grouped.of_models(chunk, members, columns, numbered=self.numbered)
-            rows.bounds = None if isinstance(self.members, int) else rows.bounds
+            rows = grouped.of_models(chunk, self.members, columns, numbered=self.numbered)
             if rows.rows:
                 batch = rows.batch(columns)
                 batch.start, start = start, start + rows.rows

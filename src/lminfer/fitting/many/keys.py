@@ -72,7 +72,7 @@ def _cells(labels: Labels) -> AnyArray | Coded:
     return Coded(codes % (len(levels) + 1), [*levels, None]) if missing else Coded(codes, levels)
 
 
-class Keys:
+class ModelKeys:
     """The key columns, with an entry a model."""
 
     def __init__(self, columns: dict[str, Labels]) -> None:
@@ -82,13 +82,13 @@ class Keys:
         """With no column, there is one group."""
         return len(next(iter(self.columns.values())).codes) if self.columns else 1
 
-    def crossed_with(self, name: str, levels: list[str]) -> "Keys":
+    def crossed_with(self, name: str, levels: list[str]) -> "ModelKeys":
         """Each of these keys with each level of a further column."""
         count = len(self)
         columns = {n: c._replace(codes=np.repeat(c.codes, len(levels))) for n, c in self.columns.items()}
         while name in columns:
             name += "_"
-        return Keys(columns | {name: Labels(np.tile(np.arange(len(levels)), count), levels)})
+        return ModelKeys(columns | {name: Labels(np.tile(np.arange(len(levels)), count), levels)})
 
     def _tuples(self, models: Ints | slice) -> Iterable[tuple[Any, ...]]:
         parts = ([c.levels[at] for at in c.codes[models].tolist()] for c in self.columns.values())
@@ -128,8 +128,8 @@ class Keys:
         """The number of each row's key; −1 if it is missing, or not one of these."""
         given, codes = group_codes(columns)
         if len(given) == len(self) and all(
-            own.levels == other.levels and np.array_equal(own.codes, other.codes)
-            for own, other in zip(self.columns.values(), given.columns.values(), strict=True)
+            known.levels == other.levels and np.array_equal(known.codes, other.codes)
+            for known, other in zip(self.columns.values(), given.columns.values(), strict=True)
         ):
             return codes
         return recode(
@@ -160,7 +160,7 @@ class Keys:
         return {**front, **results}
 
 
-def group_codes(columns: Mapping[str, Column]) -> tuple[Keys, Ints]:
+def group_codes(columns: Mapping[str, Column]) -> tuple[ModelKeys, Ints]:
     """The sorted keys that rows have, and each row's place among them; −1 if part of its key is missing."""
     keys: dict[str, Labels] = {}
     codes: Ints = np.empty(0, np.int32)
@@ -168,7 +168,12 @@ def group_codes(columns: Mapping[str, Column]) -> tuple[Keys, Ints]:
     for name, column in columns.items():
         labels = sorted_labels(column)
         width = max(len(labels.levels), 1)
-        distinct, codes = ranked(paired(codes, labels.codes, width) if keys else labels.codes, count * width)
+        if keys or isinstance(column, Labels):
+            distinct, codes = ranked(
+                paired(codes, labels.codes, width) if keys else labels.codes, count * width
+            )
+        else:  # numbers have no unused level
+            distinct, codes = np.arange(len(labels.levels)), labels.codes
         keys = {n: c._replace(codes=c.codes[distinct // width]) for n, c in keys.items()}
         keys[name], count = labels._replace(codes=distinct % width), len(distinct)
-    return Keys(keys), codes
+    return ModelKeys(keys), codes

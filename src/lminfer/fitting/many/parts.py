@@ -14,11 +14,12 @@ from lminfer.data.source import Source, until_settled
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates, PointEstimates, solve_statistics
 from lminfer.fitting.many.group_sums import stack_statistics
-from lminfer.fitting.many.grouped_rows import GroupedRows, response_values
+from lminfer.fitting.many.grouped_rows import GroupedRows, numeric_values
 from lminfer.fitting.many.responses import Projected, projected
 from lminfer.fitting.sufficient import SufficientStatistics
 from lminfer.formula.levels import check_factors
-from lminfer.formula.request import Request, all_columns, parsed
+from lminfer.formula.request import Request, all_columns, formula_columns, parsed
+from lminfer.formula.schema import schema_of
 from lminfer.numerics.jit import begin_job
 from lminfer.numerics.sorting import runs_of
 from lminfer.stacks import Uneven
@@ -37,7 +38,7 @@ class Part(NamedTuple):
     fit: Estimates
 
 
-class Fitter(Protocol):
+class Fitting(Protocol):
     """How a model is fitted, once the options have been read."""
 
     @property
@@ -50,6 +51,13 @@ class Fitter(Protocol):
         """What follows least squares, such as a robust covariance. It may be given a stack."""
 
 
+def _can_stack(request: Request) -> bool:
+    """Not with effects, nor if scaling the sampling weights would change another use of their column."""
+    others = (*formula_columns(request), request.frequencies, *request.dependence.columns)
+    weights_reused = request.dependence.sampling and request.weights in others
+    return not (parsed(request.formula).grouping_columns or weights_reused)
+
+
 def _pieces(uneven: Uneven, count: int) -> list[Ints | int]:
     """A piece of one model is a single model, and no stack."""
     if uneven.labels is None:
@@ -60,33 +68,56 @@ def _pieces(uneven: Uneven, count: int) -> list[Ints | int]:
 class Parts:
     """The models with some numbers, or else all. `failures` has the cause for each that is in no part."""
 
-    def __init__(self, rows: GroupedRows, fitter: Fitter, members: Ints | None = None) -> None:
+    def __init__(self, rows: GroupedRows, fitter: Fitting, members: Ints | None = None) -> None:
         begin_job()
         self.rows, self.fitter, self.parts, self.failures = rows, fitter, list[Part](), dict[int, str]()
         # Each model's part and its place there; -1 until it has one.
-        self._homes = np.full((2, len(rows.keys)), -1)
+        self._part_of, self._place_of = np.full((2, len(rows.keys)), -1)
         wanted = np.arange(len(rows.keys)) if members is None else members
-        # Effects, and the mean of sampling weights, are each model's own.
-        if not (parsed(rows.request.formula).grouping_columns or rows.request.dependence.sampling):
+        if _can_stack(rows.request):
             if members is None:
                 self._add([list(self._projections())])
             for alike in self._stackable(self._left(wanted)):
-                stacks = until_settled(partial(stack_statistics, rows, alike))
+                stacks = self._statistics(alike)
                 self._add(map_in_order(partial(self._solved, len(stacks)), stacks))
         alone = self._left(wanted).tolist()
         self._add(map_in_order(partial(self._alone, len(alone)), alone))
         self.failures = dict(sorted(self.failures.items()))
 
+    def _statistics(self, members: Ints) -> list[tuple[Ints, SufficientStatistics]]:
+        """Sampling weights are scaled to average 1 in each model, which takes a second pass."""
+        rows = self.rows
+        stacks = until_settled(partial(stack_statistics, rows, members))
+        if not rows.request.dependence.sampling:
+            return stacks
+        if rows.weight_units is None:
+            rows.weight_units = np.ones(len(rows.keys))
+        for some, sufficient in stacks:
+            assert sufficient.moments
+            rows.weight_units[some] *= sufficient.moments.total_weight / sufficient.moments.count
+        return stack_statistics(rows, members)
+
+    def _statistics_of(
+        self, sufficient: SufficientStatistics, members: Ints, some: Ints | int
+    ) -> SufficientStatistics:
+        """Those of some of a stack's models. A single model scales its sampling weights for itself."""
+        taken, units = sufficient.take(some), self.rows.weight_units
+        if units is None or not isinstance(some, int) or not taken.schema:
+            return taken
+        request = taken.schema.request
+        request = request._replace(
+            dependence=request.dependence._replace(weight_unit=float(units[members[some]]))
+        )
+        return taken._replace(schema=schema_of(request, tuple(taken.schema.kinds.items())))
+
     def _left(self, wanted: Ints) -> Ints:
-        left: Ints = wanted[self._homes[0, wanted] < 0]
+        left: Ints = wanted[self._part_of[wanted] < 0]
         return np.setdiff1d(left, list(self.failures)) if self.failures else left
 
     def _add(self, found: Iterable[list[Part]]) -> None:
         for part in chain.from_iterable(found):
-            self._homes[0, part.members], self._homes[1, part.members] = (
-                len(self.parts),
-                np.arange(len(part.members)),
-            )
+            self._part_of[part.members] = len(self.parts)
+            self._place_of[part.members] = np.arange(len(part.members))
             self.parts.append(part)
 
     def _projections(self) -> Iterator[Part]:
@@ -95,15 +126,13 @@ class Parts:
             return
         predictors = all_columns(rows.request)[1:]
         columns = (None if name in predictors else held.rows.columns[name] for name in rows.responses)
-        values = {at: v for at, c in enumerate(columns) if c and (v := response_values(c)) is not None}
+        values = {at: v for at, c in enumerate(columns) if c and (v := numeric_values(c)) is not None}
         for group in range(len(rows.groups) if len(values) > 1 else 0):
-            own, span = (
-                held.of_groups(np.array([group]), predictors)[0],
-                slice(*held.bounds[group : group + 2]),
-            )
+            design_rows = held.of_groups(np.array([group]), predictors)[0]
+            span = slice(*held.bounds[group : group + 2])
             with suppress(Error):  # a response's missing rows may be just those at fault
                 responses = [v[span] for v in values.values()] if rows.by else list(values.values())
-                sound, fit = projected(rows.request, own, responses)
+                sound, fit = projected(rows.request, design_rows, responses)
                 if sound.any():
                     yield Part(group * rows.width + np.array(list(values))[sound], fit)
 
@@ -117,7 +146,7 @@ class Parts:
         if not (rows.responses and len(members)):
             return [members] if len(members) else []
         columns, predictors = next(rows.chunks(rows.columns)).rows.columns, all_columns(rows.request)[1:]
-        values = (None if name in predictors else response_values(columns[name]) for name in rows.responses)
+        values = (None if name in predictors else numeric_values(columns[name]) for name in rows.responses)
         sizes = np.array([-1 if v is None else v.itemsize if v.dtype.kind == "f" else 8 for v in values])
         return [members[run] for run in runs_of(sizes[members % rows.width]) if len(run)]
 
@@ -141,7 +170,9 @@ class Parts:
             return [
                 part
                 for some in pieces
-                for part in self._solved(among, (np.atleast_1d(members[some]), sufficient.take(some)))
+                for part in self._solved(
+                    among, (np.atleast_1d(members[some]), self._statistics_of(sufficient, members, some))
+                )
             ]
         except Error as error:
             self.failures.update(dict.fromkeys(members.tolist(), error.message))
@@ -182,7 +213,7 @@ class Parts:
         source = self.rows.source_of(members, among)
         if isinstance(members, int) and self.rows.responses:
             return self._check_same(fit, some, self.fitter.fit(self.rows.request_of(members), source))
-        solved = solve_statistics(fit.solved.sufficient.take(some))
+        solved = solve_statistics(self._statistics_of(fit.solved.sufficient, part.members, some))
         return replace(fit, solved=solved, covariance=fit.covariance.take(some), source=source)
 
     def split(self, part: Part, uneven: Uneven) -> Iterator[Part]:
@@ -204,6 +235,5 @@ class Parts:
 
     def model(self, at: int, among: int = 1) -> Estimates:
         """One model that has not failed, for a caller that wants `among` of them."""
-        home, place = self._homes[:, at].tolist()
-        part: Part = self.parts[home]
+        part, place = self.parts[int(self._part_of[at])], int(self._place_of[at])
         return self._taken(part, place, among) if part.fit.stacked else part.fit

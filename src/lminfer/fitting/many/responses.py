@@ -137,14 +137,14 @@ def _solved(shared: Solution, projection: _Projection) -> tuple[Bools, Solution]
         along = np.einsum("ij,j->i", effects, direction)
         effects = (effects - along[:, None] * direction) * (shared.rank > 1)
     regression = np.einsum("ij,ij->i", effects, effects)
-    own: dict[str, Any] = {field.name: getattr(shared, field.name) for field in fields(shared)} | {
+    arguments: dict[str, Any] = {field.name: getattr(shared, field.name) for field in fields(shared)} | {
         "residual_norm": np.sqrt(residual),
         "regression_norm": np.sqrt(regression),
         "total_norm": np.sqrt(residual + regression),
         "nearly_exact": False,
     }
     values = scaled(values, 1 / shared.work.columns[GAIN, :-2])
-    return sound, ProjectedSolution(**own, shared=shared, values=values)
+    return sound, ProjectedSolution(**arguments, shared=shared, values=values)
 
 
 def projected(request: Request, rows: InMemorySource, responses: list[AnyArray]) -> tuple[Bools, Projected]:

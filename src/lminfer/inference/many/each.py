@@ -16,7 +16,7 @@ from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.many.parts import Part, Parts, quietly
 from lminfer.formula.hypotheses import read_hypotheses
 from lminfer.formula.vocabulary import vocabulary_of
-from lminfer.inference.many.max_t import MaxT
+from lminfer.inference.many.max_t import PermutationMaxT
 from lminfer.inference.many.new_rows import BY_ROW, NewRows, check_size
 from lminfer.inference.many.notes import among, fit_notes, fullest_part, pooled
 from lminfer.inference.many.tables import Piece, adjusted_across, gathered, places_of, with_adjusted
@@ -60,15 +60,15 @@ class ManyEstimates:
 def _matrix_for(fit: Estimates, example: Estimates, matrix: Any) -> Any:
     """A matrix whose columns follow the example's coefficients, for a model that has others."""
     given = read_hypotheses(vocabulary_of(example.design), (), matrix=matrix, null=None).matrix
-    places, own = {name: at for at, name in enumerate(fit.names)}, np.zeros((len(given), len(fit.names)))
+    places, moved = {name: at for at, name in enumerate(fit.names)}, np.zeros((len(given), len(fit.names)))
     for at in np.flatnonzero(given.any(axis=0)):
         if (name := example.design.names[at]) not in places:
             raise Error(many.no_coefficient(name))
-        own[:, places[name]] = given[:, at]
-    return own
+        moved[:, places[name]] = given[:, at]
+    return moved
 
 
-class Question:
+class ProcedureCall:
     """A procedure with its arguments, as each model is to be asked it."""
 
     def __init__(
@@ -87,8 +87,8 @@ class Question:
         self.max_t = None
         if str(options.get("adjust")).lower() == "permutation":
             del options["adjust"]
-            self.max_t = MaxT(models.parts, self.name, options)
-        self.adjust = self._across(options, has_own="adjust" in parameters)
+            self.max_t = PermutationMaxT(models.parts, self.name, options)
+        self.adjust = self._across(options, has_adjust="adjust" in parameters)
         if args and list(parameters)[1] == "new":
             args, options = args[1:], {"new": args[0], **options}
         self.new = None
@@ -103,11 +103,13 @@ class Question:
         self.args, self.options = args, options
         self.vectorised = works_on_stacks(procedure, options)
 
-    def _across(self, options: dict[str, Any], *, has_own: bool) -> str | None:
+    def _across(self, options: dict[str, Any], *, has_adjust: bool) -> str | None:
         """Take `adjust` from the options, if it is to work across the models."""
         adjust = options.get("adjust")
         tested = self.name != "predict" or options.get("null") is not None
-        if has_own and not (self.name in _ADJUSTED_ACROSS and tested and str(adjust).lower() in BY_P_VALUE):
+        if has_adjust and not (
+            self.name in _ADJUSTED_ACROSS and tested and str(adjust).lower() in BY_P_VALUE
+        ):
             return None
         if options.pop("adjust", None) is None:
             return None
@@ -129,8 +131,8 @@ class Question:
         elif self.of_fitted_rows:
             answer = answer._replace(counts=np.broadcast_to(fit.rows, len(members)))
         if self.of_fitted_rows or not self.vectorised:
-            rows, own = self.models.parts.rows, members if fit.stacked else int(members[0])
-            source = rows.source_of(own, len(rows.keys), numbered=True)
+            rows, which = self.models.parts.rows, members if fit.stacked else int(members[0])
+            source = rows.source_of(which, len(rows.keys), numbered=True)
             source.whole |= fit.stacked  # or its rows would come chunk by chunk, and not model by model
             fit = replace(fit, source=source)
         result = self.put(fit, **options)
@@ -153,9 +155,9 @@ class Question:
 
 def ask_each(models: ManyEstimates, procedure: Callable[..., Any], *args: Any, **options: Any) -> Any:
     """One table with the keys in front or, if the procedure gives something else, a dict by key."""
-    question, parts = Question(models, procedure, args, options), models.parts.parts
-    mapped = map_in_order if question.vectorised else map
-    answers = [answer for found in mapped(question.answers, parts) for answer in found]
+    call, parts = ProcedureCall(models, procedure, args, options), models.parts.parts
+    mapped = map_in_order if call.vectorised else map
+    answers = [answer for found in mapped(call.answers, parts) for answer in found]
     given = [answer for answer in answers if not isinstance(answer.result, Error)]
     first = models.example.members[0]
     example = next(answer for answer in answers if first in answer.members)
@@ -168,8 +170,8 @@ def ask_each(models: ManyEstimates, procedure: Callable[..., Any], *args: Any, *
             alone = models.example
             if example.members[0] != first:
                 alone = Part(example.members[:1], models.parts.model(int(example.members[0])))
-            [example] = question.answers(alone)
-        return _table(question, answers, given, example)
+            [example] = call.answers(alone)
+        return _table(call, answers, given, example)
     if len(given) < len(answers):
         refused = next(answer for answer in answers if isinstance(answer.result, Error))
         raise Error(many.not_answered(among(models.parts, [refused.members]), refused.result.message))
@@ -191,13 +193,13 @@ def _blank(table: Table, models: int) -> dict[str, Any]:
     return blank
 
 
-def _pieces(question: Question, given: list[Answer], example: Table) -> tuple[list[Piece], Ints]:
+def _pieces(call: ProcedureCall, given: list[Answer], example: Table) -> tuple[list[Piece], Ints]:
     """Each answer's rows, in the order of the models; and how many each model has."""
-    count = len(question.models.keys)
+    count = len(call.models.keys)
     counts, lacking = np.full(count, 0 if "row" in example else len(example)), np.ones(count, np.bool_)
     for answer in given:
-        own = len(answer.result) // len(answer.members) if answer.counts is None else answer.counts
-        counts[answer.members], lacking[answer.members] = own, False
+        each = len(answer.result) // len(answer.members) if answer.counts is None else answer.counts
+        counts[answer.members], lacking[answer.members] = each, False
     starts = np.cumsum(counts) - counts
     pieces = [Piece(places_of(starts[a.members], counts[a.members]), given_columns(a.result)) for a in given]
     if counts[lacking].any():
@@ -217,27 +219,27 @@ def _refusal_notes(parts: Parts, answers: list[Answer]) -> Iterator[str]:
         yield many.level_unknown_to_model(unanswered)
 
 
-def _table(question: Question, answers: list[Answer], given: list[Answer], example: Answer) -> Table:
-    models, new, adjustment = question.models, question.new, list[str]()
+def _table(call: ProcedureCall, answers: list[Answer], given: list[Answer], example: Answer) -> Table:
+    models, new, adjustment = call.models, call.new, list[str]()
     if new:
         rows = [Piece(a.places, given_columns(a.result)) for a in given if a.places is not None]
         columns: dict[str, Any] = gathered(rows, new.size)
     else:
-        pieces, counts = _pieces(question, given, example.result)
+        pieces, counts = _pieces(call, given, example.result)
         columns = gathered(pieces, int(counts.sum()))
-    if question.adjust:
+    if call.adjust:
         if new:  # a row that goes to every model is a family; rows with their own models are one together
             families = np.arange(new.size) % (1 if new.keyed else new.count)
         elif isinstance(columns.get("term"), Coded):
             families = columns["term"].codes
         else:
             families = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
-            families *= not question.of_fitted_rows
-        columns, note = adjusted_across(columns, families, question.adjust)
+            families *= not call.of_fitted_rows
+        columns, note = adjusted_across(columns, families, call.adjust)
         adjustment.append(note)
-    elif question.max_t:
-        p_value, adjustment = question.max_t.adjusted(
-            columns, np.repeat(np.arange(len(counts)), counts), question.put
+    elif call.max_t:
+        p_value, adjustment = call.max_t.adjusted(
+            columns, np.repeat(np.arange(len(counts)), counts), call.put
         )
         columns = with_adjusted(columns, p_value)
     notes = pooled(models.parts, ((answer.members, answer.notes) for answer in given))

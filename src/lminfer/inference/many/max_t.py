@@ -9,7 +9,7 @@ import numpy as np
 from lminfer.arrays import Floats, Ints
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.many.grouped_rows import response_values
+from lminfer.fitting.many.grouped_rows import numeric_values
 from lminfer.fitting.many.parts import Parts
 from lminfer.inference.hypotheses import joint
 from lminfer.inference.references import resampling_settings
@@ -59,7 +59,7 @@ class _Recorder(Resampled):
             self.tests.append(_Test(directions, distances, observed, None))
 
 
-class MaxT:
+class PermutationMaxT:
     """The adjustment that a procedure's options ask for. It takes its own from among them."""
 
     def __init__(self, parts: Parts, procedure: str, options: dict[str, Any]) -> None:
@@ -82,7 +82,7 @@ class MaxT:
         rows = self.parts.rows
         held = next(rows.chunks(rows.columns, whole=True)).rows
         check_memory(4 * held.rows * len(members), words.ROWS, words.FEWER_ROWS)
-        columns: list[Any] = [response_values(held.columns[rows.responses[at]]) for at in members.tolist()]
+        columns: list[Any] = [numeric_values(held.columns[rows.responses[at]]) for at in members.tolist()]
         for member, column in zip(members, columns, strict=True):
             if column is None:
                 raise Error(words.response_not_numbers(rows.responses[member]))

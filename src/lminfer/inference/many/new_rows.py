@@ -15,7 +15,7 @@ from lminfer.data.opening import open_source, with_columns
 from lminfer.errors import Error, counted
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.many.grouped_rows import SortedRows
-from lminfer.fitting.many.keys import Keys, group_codes, sorted_labels
+from lminfer.fitting.many.keys import ModelKeys, group_codes, sorted_labels
 from lminfer.fitting.many.parts import Part, Parts
 from lminfer.fitting.rows import new_encoding
 from lminfer.fitting.selected import selected
@@ -70,6 +70,7 @@ class NewRows:
         if fullest.design.levels and not (by and parts.failures):  # a failed model may have levels of its own
             _check_levels(parts.parts, fullest, rows)
         self._key_columns, self._codes = keys, grouped.groups.of_rows(keys) if by else None
+        self._numbers = rows.numbers = np.arange(rows.rows)
         self.sorted = SortedRows(rows, self._codes, len(grouped.groups))
         self._strays = self._codes is not None and self.sorted.bounds[-1] < rows.rows
         if self._strays:
@@ -101,13 +102,13 @@ class NewRows:
 
     def labelled(self, columns: dict[str, Any]) -> dict[str, Any]:
         """The table's columns, behind those of the keys and the number of each new row."""
-        grouped, rows = self.grouped, np.arange(self.count)
+        grouped, rows = self.grouped, self._numbers
         if self._codes is None:
             columns = {"row": np.tile(rows, len(grouped.keys)), **columns}
             return grouped.keys.in_front(columns, lambda keys: keys.repeat(self.count))
         keys, entries = grouped.keys, self._codes
         if self._strays:  # each row is its own key, since some are those of no model
-            keys, entries = Keys({name: sorted_labels(c) for name, c in self._key_columns.items()}), rows
+            keys, entries = ModelKeys({name: sorted_labels(c) for name, c in self._key_columns.items()}), rows
             keys = keys.crossed_with("response", grouped.responses) if grouped.responses else keys
         if grouped.responses:
             entries = (entries[:, None] * grouped.width + np.arange(grouped.width)).ravel()

@@ -74,10 +74,10 @@ def _level_notes(parts: Parts, fullest: Design) -> Iterator[str]:
     for at, factor in enumerate(fullest.schema.factors):
         reference = fullest.levels[at][0]
         levels = [(part.members, part.fit.design.levels[at]) for part in parts.parts]
-        every = {level for _, own in levels for level in own}
-        if fewer := [members for members, own in levels if len(own) < len(every)]:
+        every = {level for _, some in levels for level in some}
+        if fewer := [members for members, some in levels if len(some) < len(every)]:
             yield many.lacking_levels(factor.name, among(parts, fewer))
-        if others := [members for members, own in levels if own[0] != reference]:
+        if others := [members for members, some in levels if some[0] != reference]:
             yield many.other_reference(factor.name, reference, among(parts, others))
 
 

@@ -42,8 +42,10 @@ def _gathered(name: str, pieces: Sequence[Piece], rows: int) -> AnyArray | Coded
         codes = np.zeros(rows, np.intp)
         for places, column in found:
             if isinstance(column, Coded):
-                own = np.array([labels.setdefault(label, len(labels)) for label in column.labels], np.intp)
-                codes[places] = own[column.codes]
+                renumbered = np.array(
+                    [labels.setdefault(label, len(labels)) for label in column.labels], np.intp
+                )
+                codes[places] = renumbered[column.codes]
         return Coded(codes, list(labels))
     if whole and len(arrays) == 1 and isinstance(arrays[0][0], slice):
         return arrays[0][1]
