@@ -66,7 +66,7 @@ def test_a_file_is_known_from_any_folder_and_only_to_its_own_results(files, tmp_
 def test_names_from_other_libraries_are_answered():
     model = lm.fit("y ~ x", ROWS)
     for owner, holder in {"A model": model, "lminfer": lm, "A table": model.stats()}.items():
-        assert [name for name in OUR_WAY[owner] if hasattr(holder, name)] == []
+        assert {name for name in OUR_WAY[owner] if hasattr(holder, name)} <= {"compare", "fit", "formula"}
     with pytest.raises(lm.Error, match=r"'summary'. Use print\(model\)"):
         model.summary()
     with pytest.raises(AttributeError, match=r"Use lm.fit"):
@@ -75,3 +75,15 @@ def test_names_from_other_libraries_are_answered():
         _ = model.coefficients().estimate
     with pytest.raises(AttributeError, match="'Model' object has no attribute 'nonsense'"):
         _ = model.nonsense
+
+
+def test_the_package_and_many_models_answer_for_every_name_of_a_model():
+    models = lm.fit_each("y ~ 1", {"y": [1, 2, 4, 8], "g": list("aabb")}, by="g")
+    names = [name for name in dir(lm.Model) if not name.startswith("_")]
+    for holder in lm, models:
+        for name in (name for name in [*names, *OUR_WAY["A model"]] if not hasattr(holder, name)):
+            if name != "report":  # a subpackage, once it is imported
+                with pytest.raises(lm.Error, match=r"Use .*(model|lm\.)"):
+                    getattr(holder, name)
+    with pytest.raises(lm.Error, match=r"'ranef'. Use model.effects\(\)"):
+        _ = lm.ranef

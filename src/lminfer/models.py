@@ -14,6 +14,7 @@ from lminfer.lineage import Derived, tracked, tracked_methods
 from lminfer.model import Model
 from lminfer.table import Table, wrap
 from lminfer.text.catalogue import many
+from lminfer.text.foreign import refuse_foreign
 
 
 @tracked_methods
@@ -29,6 +30,12 @@ class Models(Derived):
     if TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Callable[..., Any]: ...
+
+    else:
+
+        def __getattr__(self, name):
+            refuse_foreign("A set of models", name)
+            return super().__getattribute__(name)
 
     @property
     def formula(self) -> str:

@@ -13,7 +13,7 @@ from lminfer.errors import Error
 from lminfer.fitting.first_pass import request_for
 from lminfer.fitting.many.grouped_rows import GroupedRows
 from lminfer.fitting.many.parts import Parts
-from lminfer.formula.request import Request, outline, parsed
+from lminfer.formula.request import Request, outline, parsed, with_stand_in
 from lminfer.formula.syntax import fault, normalized
 from lminfer.inference.many.each import ManyEstimates
 from lminfer.lineage import tracked
@@ -44,10 +44,7 @@ def _request(
     formula = normalized(formula)
     if parsed(formula).response is not None:
         raise Error(many.response_in_formula())
-    stand_in = "response"
-    while stand_in in formula or stand_in in {*source.names, *by, *responses}:
-        stand_in += "_"
-    whole = f"{stand_in} {formula}"
+    stand_in, whole = with_stand_in(formula, {*source.names, *by, *responses})
     for name, at in list(outline(whole).mentioned.items())[1:]:
         try:
             source.header(name)

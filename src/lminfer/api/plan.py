@@ -12,7 +12,7 @@ from lminfer.data.opening import ColumnOrValues, Data, open_source
 from lminfer.data.streams import ExtendedSource
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates, estimates_of
-from lminfer.formula.request import parsed
+from lminfer.formula.request import parsed, with_stand_in
 from lminfer.inference.geometry.draw import Seed
 from lminfer.inference.hypotheses.growth import REPLICATES, growth_of
 from lminfer.inference.hypotheses.power import Study, power_table, study_of, true_values
@@ -118,10 +118,7 @@ def plan(
     if not isinstance(formula, str) or "~" not in formula:
         raise Error(planning.formula_needed())
     source.check_repeatable("a plan")
-    stand_in = "response"
-    while stand_in in source.names or stand_in in formula:
-        stand_in += "_"
-    formula = f"{stand_in} {formula[formula.index('~') :]}"
+    stand_in, formula = with_stand_in(formula[formula.index("~") :], source.names)
     if parsed(formula).random:
         raise Error(planning.random_terms())
     rows = sum(source.map(source.names[:1], lambda batch: batch.rows))

@@ -14,7 +14,7 @@ from lminfer.formula.functions import names_in, operands, unwrapped
 from lminfer.formula.mathematics import MATHEMATICS
 from lminfer.formula.parser import Parser
 from lminfer.formula.settings import log_base
-from lminfer.formula.syntax import Node, chain, label, number
+from lminfer.formula.syntax import Node, chain, grouped, label, number
 from lminfer.formula.transforms import STANDARDIZING, Learnt
 from lminfer.text.catalogue.formula import no_inverse
 
@@ -27,8 +27,8 @@ def uses(node: Node, name: str) -> bool:
     return any(found.value == name for found in names_in(node))
 
 
-def _grouped(node: Node) -> Node:
-    return Node("group", "", (node,), node.at) if node.kind in ("chain", "unary", "power") else node
+def _operand(node: Node) -> Node:
+    return grouped(node) if node.kind in ("chain", "unary", "power") else node
 
 
 def _signed(node: Node) -> list[tuple[str, Node]]:
@@ -38,9 +38,9 @@ def _signed(node: Node) -> list[tuple[str, Node]]:
 
 def _joined(parts: list[tuple[str, Node]], neutral: Node) -> Node:
     """A sum or a product, without the operands that change nothing."""
-    if neutral == ONE and any(sign == "*" and part[:2] == ZERO[:2] for sign, part in parts):
+    if neutral == ONE and any(sign == "*" and part.is_a("number", 0) for sign, part in parts):
         return ZERO
-    parts = [(sign, _grouped(part)) for sign, part in parts if part[:2] != neutral[:2]]
+    parts = [(sign, _operand(part)) for sign, part in parts if not part.is_a("number", neutral.value)]
     if not parts or parts[0][0] in "-/":
         parts.insert(0, ("", neutral))
     signs, nodes = zip(*parts, strict=True)
@@ -58,7 +58,7 @@ def _template(text: str) -> Node:
 
 def _filled(template: Node, **parts: Node) -> Node:
     if template.kind == "name":
-        return _grouped(parts[template.value])
+        return _operand(parts[template.value])
     return template._replace(children=tuple(_filled(child, **parts) for child in template.children))
 
 
@@ -78,10 +78,9 @@ def derivative(node: Node, name: str, learnt: Learnt | None = None) -> Node:
         case "chain", ("*" | "/", *_):
             parts, terms = _signed(node), []
             for at, (sign, child) in enumerate(parts):
-                own = [("*", slope(child)), *([("/", child)] * 2 if sign == "/" else [])]
-                terms.append(
-                    ("+" if sign == "*" else "-", _joined([*own, *parts[:at], *parts[at + 1 :]], ONE))
-                )
+                factors = [("*", slope(child)), *([("/", child)] * 2 if sign == "/" else [])]
+                factors += [*parts[:at], *parts[at + 1 :]]
+                terms.append(("+" if sign == "*" else "-", _joined(factors, ONE)))
             return _joined(terms, ZERO)
         case "power", _:
             power = node.children[1]
@@ -124,7 +123,7 @@ def linear_form(node: Node) -> LinearForm | None:
         return {None: float(value_at(node, {})[0])}
     if node.kind == "unary" and node.value != "!":
         return add_forms({}, forms[0], 1.0 if node.value == "+" else -1.0)
-    if node.kind != "chain" or node.value[0] not in ("+", "-", "*", "/"):
+    if not node.joins_by("+", "-", "*", "/"):
         return None
     signs, total = [sign for sign, _ in _signed(node)], LinearForm()
     if signs[0] == "+":
@@ -133,11 +132,11 @@ def linear_form(node: Node) -> LinearForm | None:
         return total
     if len(varying) > 1 or signs[varying[0]] == "/":
         return None
-    held, _ = forms.pop(varying[0]), signs.pop(varying[0])
+    scaled, _ = forms.pop(varying[0]), signs.pop(varying[0])
     times, over = (
         math.prod(f[None] for s, f in zip(signs, forms, strict=True) if s == sign) for sign in "*/"
     )
-    return {key: weight * times / over if over else math.inf for key, weight in held.items()}
+    return {key: weight * times / over if over else math.inf for key, weight in scaled.items()}
 
 
 class Inverse(NamedTuple):
@@ -162,7 +161,7 @@ def _root(values: Floats, power: Floats, inner: Floats, whole: Floats) -> Floats
 
 def _as_one_fraction(node: Node, name: str) -> Node:
     """(a·y + b) / (c·y + d), such as the odds y / (1 - y), with y written once."""
-    if node[:2] == ("chain", ("/",)) and all(uses(child, name) for child in node.children):
+    if node.is_a("chain", ("/",)) and all(uses(child, name) for child in node.children):
         top, bottom = map(linear_form, node.children)
         if top and bottom and {*top, *bottom} <= {name, None} and bottom[name]:
             ratio = top[name] / bottom[name]
@@ -176,7 +175,7 @@ def _outer_step(node: Node, at: int, value: Callable[[Node], Floats]) -> Callabl
     inner, whole = value(node.children[at]), value(node)
     if node.kind == "unary" and node.value != "!":
         return np.negative if node.value == "-" else np.positive
-    if node.kind == "chain" and node.value[0] in ("+", "-", "*", "/"):
+    if node.joins_by("+", "-", "*", "/"):
         sign, others = (parts := _signed(node)).pop(at)[0], parts
         rest = value(_joined(others, ZERO if sign in "+-" else ONE))
         if sign == "/":
@@ -187,9 +186,9 @@ def _outer_step(node: Node, at: int, value: Callable[[Node], Floats]) -> Callabl
         if at == 0:
             return lambda v: _root(v, other, inner, whole)
         return lambda v: np.log(np.maximum(v, 0.0)) / np.log(other)
-    if node[:2] == ("call", "log") and (base := log_base(node)):
+    if node.is_a("call", "log") and (base := log_base(node)):
         return lambda v: np.power(base, v)
-    return MATHEMATICS[node.value].inverse if node.kind == "call" and node.value in MATHEMATICS else None
+    return MATHEMATICS[node.value].inverse if node.is_a("call", *MATHEMATICS) else None
 
 
 def inverse(node: Node, name: str, point: dict[str, float | Floats], learnt: Learnt | None = None) -> Inverse:
@@ -202,7 +201,7 @@ def inverse(node: Node, name: str, point: dict[str, float | Floats], learnt: Lea
     steps: list[Callable[[Floats], Floats]] = []
     while (node := _as_one_fraction(unwrapped(node), name)).kind != "name":
         holders = [at for at, child in enumerate(operands(node)) if uses(child, name)]
-        if node.kind == "call" and node.value in (*STANDARDIZING, "numeric"):
+        if node.is_a("call", *STANDARDIZING, "numeric"):
             origin, unit = (learnt or {}).get(label(node), (0.0, 1.0))
             steps.append(partial(lambda v, origin, unit: v * unit + origin, origin=origin, unit=unit))
         elif len(holders) == 1 and (step := _outer_step(node, holders[0], value)):

@@ -37,13 +37,13 @@ def _growth(node: Node, numbers: Callable[[Node], Floats]) -> float:
     node = unwrapped(node)
     if node.kind == "index":
         return _SPLINE_GROWTH
-    if node.kind in ("unary", "power") or (node.kind == "chain" and node.value[0] in ("*", "/")):
+    if node.kind in ("unary", "power") or node.joins_by("*", "/"):
         return max(_growth(child, numbers) for child in node.children)
-    if node.kind == "call" and node.value in (*STANDARDIZING, "abs", "sqrt"):
+    if node.is_a("call", *STANDARDIZING, "abs", "sqrt"):
         return _growth(node.children[0], numbers)
-    if node.kind == "call" and node.value in _LOGS:
+    if node.is_a("call", *_LOGS):
         error = _growth(node.children[0], numbers)
-    elif node.kind == "chain" and node.value[0] in ("+", "-"):
+    elif node.joins_by("+", "-"):
         summands = (child for child in node.children if child.kind != "text")
         error = sum(_growth(child, numbers) * _inexact_size(numbers(child)) for child in summands)
     else:

@@ -15,7 +15,7 @@ from lminfer.formula.evaluation import value_at
 from lminfer.formula.functions import names_in, unwrapped
 from lminfer.formula.mathematics import MATHEMATICS
 from lminfer.formula.settings import log_base
-from lminfer.formula.syntax import Node, chain, label
+from lminfer.formula.syntax import Node, chain, grouped, label
 
 
 class Interval(NamedTuple):
@@ -33,7 +33,7 @@ _ONE: LinearForm = {None: 1.0}
 
 
 class Stage(NamedTuple):
-    """A function that is monotone on each piece. With two pieces, `backward` needs the sign of its own."""
+    """A function that is monotone on each piece. With two pieces, `backward` gives the positive one."""
 
     forward: Callable[[Any], Any]
     backward: Callable[[Any], Any]
@@ -164,9 +164,10 @@ def _quotient(node: Node, atoms: dict[str | None, Node]) -> _Quotient:
 def _with_one_exponential(quotient: _Quotient, atoms: dict[str | None, Node]) -> _Quotient:
     """exp(a) / exp(b) and its like, in terms of exp(a - b)."""
     keys = list(dict.fromkeys([*_varying(quotient.top), *_varying(quotient.bottom)]))
-    if [atoms[key][:2] for key in keys] != [("call", "exp")] * 2 or any(form.get(None) for form in quotient):
+    are_exponentials = len(keys) == 2 and all(atoms[key].is_a("call", "exp") for key in keys)
+    if not are_exponentials or any(form.get(None) for form in quotient):
         return quotient
-    exponents = (Node("group", "", atoms[key].children, 0) for key in keys)
+    exponents = (grouped(atoms[key].children[0]) for key in keys)
     node = Node("call", "exp", (chain("-", *exponents),), 0)
     atoms[label(node)] = node
     return _Quotient(*({label(node): f.get(keys[0], 0.0), None: f.get(keys[1], 0.0)} for f in quotient))
@@ -191,7 +192,7 @@ def _outermost(node: Node) -> tuple[Node, list[Stage]] | None:
             return node.children[0], [_power(power)]
         if base is not None and base > 0:
             return node.children[1], [_affine(math.log(base), 0.0), Stage(np.exp, np.log)]
-    elif node[:2] == ("call", "abs"):
+    elif node.is_a("call", "abs"):
         return node.children[0], [Stage(np.abs, np.abs, (_NEGATIVE, _POSITIVE))]
     elif node.kind == "call" and (backward := MATHEMATICS[node.value].inverse):
         with np.errstate(all="ignore"):

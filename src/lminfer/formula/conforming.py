@@ -75,12 +75,12 @@ def spelt_as_fitted(design: Design, factors: Sequence[Labels]) -> list[Labels]:
     renamed = []
     for known, given in zip(design.levels, factors, strict=True):
         if given.levels and isinstance(given.levels[0], str) != isinstance(known[0], str):
-            own: dict[Any, Any] = {str(level): level for level in known}
-            given = relabel(given, [own.get(str(level), level) for level in given.levels])
+            fitted: dict[Any, Any] = {str(level): level for level in known}
+            given = relabel(given, [fitted.get(str(level), level) for level in given.levels])
         elif given.kind == "date":  # a duration that came as a number, or was saved as a date in 1970
             with suppress(TypeError, ValueError):
-                own = {_value(level, "date", None): level for level in known}
-                given = relabel(given, [own.get(_value(v, "date", None), v) for v in given.levels])
+                fitted = {_value(level, "date", None): level for level in known}
+                given = relabel(given, [fitted.get(_value(v, "date", None), v) for v in given.levels])
         elif isinstance(known[-1], int | float):  # a model saved in format 1 has all of a level's digits
             rounded = {as_level(level): level for level in known if level != as_level(level)}
             exact = set(known)
@@ -93,14 +93,8 @@ def check_levels(design: Design, factors: Sequence[Labels], locate: Callable[[in
     """Refuse a level that the fit had no rows for."""
     for factor, known, given in zip(design.schema.factors, design.levels, factors, strict=True):
         if unseen := set(given.levels).difference(known):
-            row = int(
-                np.argmax(
-                    np.isin(given.codes, [at for at, level in enumerate(given.levels) if level in unseen])
-                )
-            )
+            codes = [at for at, level in enumerate(given.levels) if level in unseen]
+            row = int(np.argmax(np.isin(given.codes, codes)))
             level = str(given.levels[given.codes[row]])
-            raise Error(
-                design_words.unseen_level(
-                    factor.name, level, locate(row), suggestion(level, list(map(str, known)), "levels")
-                )
-            )
+            hint = suggestion(level, list(map(str, known)), "levels")
+            raise Error(design_words.unseen_level(factor.name, level, locate(row), hint))

@@ -48,7 +48,6 @@ def check_size(schema: Schema, level_counts: Sequence[int], rows: float) -> None
 
 
 def too_large(schema: Schema, level_counts: Sequence[int], rows: float) -> Error:
-
     if not level_counts:
         return Error(design_words.too_many_coefficients(MOST_COEFFICIENTS))
     most = max(level_counts)
@@ -127,10 +126,8 @@ class Design:
             if part.factor < 0:
                 choices.append([Coefficient(name, monomial, ()) for name, monomial in part.columns])
             else:
-                name, levels = (
-                    self.schema.factors[part.factor].name,
-                    list(enumerate(self.levels[part.factor])),
-                )
+                name = self.schema.factors[part.factor].name
+                levels = list(enumerate(self.levels[part.factor]))
                 kept = levels if part.full else levels[1:]
                 choices.append(
                     [Coefficient(f"{name}[{level}]", (), ((part.factor, at),)) for at, level in kept]
@@ -163,13 +160,12 @@ class _Planner:
     def plan(self) -> Plan:
         design, schema = self.design, self.design.schema
         for term, span in zip(schema.terms, design.spans, strict=True):
-            columns = [design.coefficients[j][1:] for j in span]
+            columns = [(design.coefficients[j].monomial, design.coefficients[j].indicator) for j in span]
             for monomial, indicator in columns:
                 self.add(monomial, indicator)
             contrasted = {part.factor for part in term.parts if part.factor >= 0 and not part.full}
-            for monomial in set(term.monomials) - {
-                column[0] for column in columns if column not in self.pure
-            }:
+            mixed = {monomial for monomial, indicator in columns if (monomial, indicator) not in self.pure}
+            for monomial in set(term.monomials) - mixed:
                 self.codings.setdefault(monomial, []).append((contrasted, set(term.grouping)))
         model_columns = dict(self.pure)
         self.add((), ())

@@ -117,8 +117,8 @@ class Encoding:
         layout = self.schema.layout
         codes: Ints = np.empty((len(places), rows), np.int32) if places else _NO_CELLS
         for at, (grouping, place) in enumerate(zip(layout.groupings, places, strict=True)):
-            own = crossed([self.factors[f] for f in grouping])
-            codes[at] = recode(own.codes, [place.get(cell, -1) for cell in own.levels])
+            cells = crossed([self.factors[f] for f in grouping])
+            codes[at] = recode(cells.codes, [place.get(cell, -1) for cell in cells.levels])
         return Columns(basis_of(layout, tuple(map(len, places))), self.arrays, codes, rows, self.gaps)
 
     def offset(self) -> Floats | float:
@@ -130,9 +130,8 @@ class Encoding:
         missing = [*map(np.isnan, arrays), *self.gaps.values(), *(f.codes < 0 for f in self.factors)]
         complete = ~np.any(missing, axis=0)
         found = []
-        for column, (node, _) in zip(
-            self.schema.layout.variable_columns, self.schema.variables, strict=False
-        ):
+        schema = self.schema
+        for column, (node, _) in zip(schema.layout.variable_columns, schema.variables, strict=False):
             if (values := self.arrays[column]) is not None and (rows := np.isinf(values) & complete).any():
                 found.append((int(np.argmax(rows)), node.kind != "name", column, node))
         if not found:

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from lminfer.errors import Error
 from lminfer.formula.calculus import ZERO, LinearForm, add_forms, linear_form
-from lminfer.formula.functions import check, names_in
+from lminfer.formula.functions import check_expression, names_in
 from lminfer.formula.mathematics import MATHEMATICS
 from lminfer.formula.parser import Parser, function_name
-from lminfer.formula.syntax import NUMBER, WORD, Node, chain, fault, walk
+from lminfer.formula.syntax import NUMBER, WORD, Node, chain, fault, grouped, walk
 from lminfer.formula.vocabulary import REFERENCE, Vocabulary
 from lminfer.text.catalogue import formula as words
 from lminfer.text.catalogue import nonlinear
@@ -122,7 +122,7 @@ def _tokens(text: str, vocabulary: Vocabulary, positions: dict[str, int]) -> Ite
 
 def _side(parser: Parser) -> Side:
     start, node = parser.token.at, parser.expression()
-    check(parser.text, node, outermost=False)
+    check_expression(parser.text, node, outermost=False)
     return Side(node, parser.text[start : parser.token.at].strip())
 
 
@@ -179,12 +179,12 @@ def _check_powers(text: str, names: list[Node]) -> None:
 def _nonlinear_equation(text: str, statement: Statement) -> Equation:
     left, right = sorted((statement.left, statement.right), key=lambda side: not names_in(side.node))
     if names_in(right.node):
-        node = chain("-", *(Node("group", "", (side.node,), 0) for side in (left, right)))
+        node = chain("-", grouped(left.node), grouped(right.node))
         left, right = Side(node, f"{left.text} - ({right.text})"), Side(ZERO, "0")
     nodes, null = list(walk(left.node)), _linear(right, statement)[None]
     if len(nodes) > _MOST_NODES:
         raise Error(nonlinear.too_large(_MOST_NODES))
-    if any(node[:2] == ("call", "floor") for node in nodes):
+    if any(node.is_a("call", "floor") for node in nodes):
         raise Error(nonlinear.not_smooth(left.text))
     if not math.isfinite(null):
         raise Error(words.not_finite(statement.text))

@@ -13,7 +13,7 @@ from lminfer.arrays import Bools, Floats
 from lminfer.columns import TICKS_PER_DAY, Column, Labels, Numbers, as_identifiers, recode, relabel, ticks
 from lminfer.errors import Error
 from lminfer.formula.arithmetic import apply, apply_strictly, compared, signed_sum
-from lminfer.formula.functions import names_in, unwrapped, written_time
+from lminfer.formula.functions import listed_constants, names_in, unwrapped, written_time
 from lminfer.formula.lookalikes import cleaned
 from lminfer.formula.mathematics import MATHEMATICS
 from lminfer.formula.settings import cut_settings, decimals, factor_settings, log_base, spline_settings
@@ -119,6 +119,8 @@ class Evaluation:
             return self._comparison(node)
         if node.value[0] in ("+", "-"):
             return Numbers(signed_sum(self._side_by_side(node.children), ("+", *node.value)))
+        if (listed := listed_constants(node)) and (found := self._membership(*listed)):
+            return found
         if node.value[0] in ("&", "|"):
             truths = np.broadcast_arrays(*map(self.finite, node.children))
             return _truth((np.all if node.value[0] == "&" else np.any)(truths, 0), np.isnan(truths).any(0))
@@ -150,9 +152,8 @@ class Evaluation:
             return Numbers(apply(exact.function, values) if exact else apply(np.log, values) / math.log(base))
         if node.value == "numeric":
             return Numbers(values)
-        return Numbers(
-            (apply_strictly if "exp" in node.value else apply)(MATHEMATICS[node.value].function, values)
-        )
+        elementary = MATHEMATICS[node.value]
+        return Numbers((apply_strictly if elementary.hides_infinity else apply)(elementary.function, values))
 
     def _factor(self, node: Node, argument: Node) -> Labels:
         column = self.labels(argument)
@@ -166,8 +167,10 @@ class Evaluation:
             raise Error(
                 words.unlisted_level(label(argument), column.levels[column.codes[row]], self.locate(row))
             )
-        own = {str(level): level for level in column.levels}
-        return Labels(codes, [own.get(text, _level_like(column, text)) for text in places], column.kind, True)
+        seen = {str(level): level for level in column.levels}
+        return Labels(
+            codes, [seen.get(text, _level_like(column, text)) for text in places], column.kind, True
+        )
 
     def _bins(self, node: Node, argument: Node) -> Labels:
         settings, precision = cut_settings(node), self.precision(node).precision
@@ -219,6 +222,23 @@ class Evaluation:
                 raise Error(words.other_time(label(beside), column.temporal, node.value))
             found[node] = Numbers(np.array([ticks(time, column.zone)]), "date")
         return [found[node] for node in nodes]
+
+    def _membership(self, x: Node, items: list[Node]) -> Labels | None:
+        """By one look-up a row, however long the list. None for dates, and integers that floats round."""
+        column = self.of(x)
+        if (
+            all(item.kind == "text" for item in items)
+            and isinstance(column, Labels)
+            and column.kind == "text"
+        ):
+            texts = {item.value for item in items}
+            is_listed = [str(level) in texts for level in column.levels]
+            return Labels(recode(column.codes, is_listed), (False, True), "boolean")
+        if not all(item.kind == "number" and abs(item.value) < 2**53 for item in items):
+            return None
+        column, values = self.checked(x, self.numeric(x)), np.unique([item.value for item in items])
+        nearest = Numbers(values[np.searchsorted((values[1:] + values[:-1]) / 2, _floats(column))])
+        return _truth(compared("==", column, nearest, self.precision(x).precision), np.isnan(column.values))
 
     def _comparison(self, node: Node) -> Labels:
         (sign,), sides = node.value, node.children

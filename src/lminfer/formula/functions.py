@@ -29,7 +29,7 @@ def names_in(node: Node) -> list[Node]:
 
 def unwrapped(node: Node) -> Node:
     """Without brackets and I(), and with `x %in% [a, b]` spelt out as `x == a | x == b`."""
-    while node.kind == "group" or node[:2] == ("call", "I"):
+    while node.kind == "group" or node.is_a("call", "I"):
         node = node.children[0]
     if _is_membership(node):
         tests = [chain("==", node.children[0], item) for item in node.children[1].children]
@@ -37,17 +37,26 @@ def unwrapped(node: Node) -> Node:
     return node
 
 
+def listed_constants(node: Node) -> tuple[Node, list[Node]] | None:
+    """The x and the list of an `x %in% [a, b]` that `unwrapped` has spelt out, if it lists only constants."""
+    if not node.joins_by("|") or not all(test.is_a("chain", ("==",)) for test in node.children):
+        return None
+    x, items = node.children[0].children[0], [test.children[1] for test in node.children]
+    is_one_x = all(test.children[0] is x for test in node.children)
+    return (x, items) if is_one_x and all(item.kind in ("number", "text") for item in items) else None
+
+
 def relabellings(node: Node) -> tuple[list[Node], Node]:
     """The calls such as factor() and lower() round an expression, outermost first, and that expression."""
     calls = []
-    while node.kind == "call" and node.value in _RELABELLING:
+    while node.is_a("call", *_RELABELLING):
         calls.append(node)
         node = node.children[0]
     return calls, node
 
 
 def _is_membership(node: Node) -> bool:
-    return node[:2] == ("chain", ("%in%",)) and node.children[1].kind == "list"
+    return node.is_a("chain", ("%in%",)) and node.children[1].kind == "list"
 
 
 def learning_calls(formula: str, node: Node) -> Iterator[Node]:
@@ -68,10 +77,10 @@ def _check_call(node: Node, alone: bool) -> None:
         raise Error(words.own_term(node.value))
 
 
-def check(text: str, node: Node, *, term: bool = False, outermost: bool = True) -> None:
+def check_expression(text: str, node: Node, *, term: bool = False, outermost: bool = True) -> None:
     """Refuse unknown functions and misplaced pieces. Only a `term` may be several columns."""
-    if node.kind == "index" and node.children[0].kind == "call" and node.children[0].value in SPLINES:
-        check(text, node.children[0], term=True)
+    if node.kind == "index" and node.children[0].is_a("call", *SPLINES):
+        check_expression(text, node.children[0], term=True)
         if label(node) in dict(several_columns(node.children[0])):
             return
     if _is_membership(node):
@@ -86,8 +95,8 @@ def check(text: str, node: Node, *, term: bool = False, outermost: bool = True) 
     ):
         raise fault(text, node.at, words.not_an_expression())
     for child in operands(node):
-        check(text, child, outermost=False)
-    if (outermost or (node.kind == "call" and node.value in TRANSFORMS)) and not names_in(node):
+        check_expression(text, child, outermost=False)
+    if (outermost or node.is_a("call", *TRANSFORMS)) and not names_in(node):
         raise fault(text, node.at, words.no_column(label(node)))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from lminfer.formula.functions import check, names_in
+from lminfer.formula.functions import check_expression, names_in
 from lminfer.formula.parser import parse
 from lminfer.formula.syntax import Node, chain, fault, label
 from lminfer.formula.terms import expand
@@ -14,7 +14,7 @@ _BARS = ("|", "||")
 
 def without_factor(node: Node) -> Node:
     """g, for factor(g): what groups the rows is a factor either way."""
-    return node.children[0] if node[:2] == ("call", "factor") else node
+    return node.children[0] if node.is_a("call", "factor") else node
 
 
 def grouping_name(factors: tuple[Node, ...]) -> str:
@@ -68,7 +68,7 @@ class Formula(NamedTuple):
 
 
 def _is_bar(node: Node) -> bool:
-    return node.kind == "chain" and node.value[0] in _BARS
+    return node.joins_by(*_BARS)
 
 
 def _in_r_terms(node: Node) -> Node:
@@ -90,13 +90,13 @@ def _groupings(formula: str, node: Node) -> list[tuple[Node, ...]]:
     if terms.offsets or not terms.interactions or not terms.intercept:
         raise fault(formula, node.at, words.not_a_grouping())
     for variable in terms.variables:
-        check(formula, variable)
+        check_expression(formula, variable)
     return terms.interactions
 
 
 def _absorbed(formula: str, node: Node) -> Iterator[AbsorbedTerm]:
     for members in _groupings(formula, _in_r_terms(node)):
-        slopes = [member for member in members if member[:2] == ("call", "numeric")]
+        slopes = [member for member in members if member.is_a("call", "numeric")]
         factors = tuple(member for member in members if member not in slopes)
         if not factors or len(slopes) > 1:
             raise fault(formula, members[0].at, words.slope_without_factor())
@@ -110,7 +110,7 @@ def _random(formula: str, bar: Node) -> Iterator[RandomTerm]:
     if terms.offsets or not (terms.intercept or terms.interactions):
         raise fault(formula, bar.at, words.empty_random_term())
     for variable in terms.variables:
-        check(formula, variable, outermost=False)
+        check_expression(formula, variable, outermost=False)
     slopes = tuple(
         term[0] if len(term) == 1 else Node("call", "I", (chain("*", *term),), term[0].at)
         for term in terms.interactions
@@ -128,10 +128,10 @@ def _without_random(formula: str, node: Node, found: list[RandomTerm]) -> Node:
     """The fixed part of a sum. A random term leaves a `nothing` in its place."""
     if node.kind == "group" and _is_bar(node.children[0]):
         found += _random(formula, node.children[0])
-    elif node[:2] == ("call", "Error") and len(node.children) == 1:
+    elif node.is_a("call", "Error") and len(node.children) == 1:
         *upper, last = _groupings(formula, node.children[0])
         found += [*map(RandomTerm, upper), RandomTerm(last, last_stratum=True)]
-    elif node.kind == "chain" and node.value[0] in ("+", "-"):
+    elif node.joins_by("+", "-"):
         summands = zip(("+", *node.value), node.children, strict=True)
         kept = (_without_random(formula, child, found) if sign == "+" else child for sign, child in summands)
         return node._replace(children=tuple(kept))

@@ -54,9 +54,8 @@ def check_factors(design: Design) -> None:
             raise Error(words.stray_words(name, strays))
     for factor, levels in zip(design.schema.factors, design.levels, strict=True):
         check_spellings(factor.node, levels)
-        if any(isinstance(level, float) for level in levels) and len(set(map(as_level, levels))) < len(
-            levels
-        ):
+        has_floats = any(isinstance(level, float) for level in levels)
+        if has_floats and len(set(map(as_level, levels))) < len(levels):
             raise Error(words.digits_differ(factor.name))
         is_time = design.schema.kinds.get(relabellings(factor.node)[1].value) == "date"
         if is_time and len({clock_ticks(str(level)) is None for level in levels}) > 1:

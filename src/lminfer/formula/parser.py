@@ -81,7 +81,7 @@ class Parser:
         token, in_formula = self.token, self.subject == "formula"
         if in_formula and self.sign(-1) in ("|", "||") and (token.kind == "end" or self.sign() == ")"):
             cause = grouping.empty_bar()
-        elif in_formula and self.sign() == "~" and any(other[:2] == ("sign", "|") for other in self.tokens):
+        elif in_formula and self.sign() == "~" and any(other.is_a("sign", "|") for other in self.tokens):
             cause = grouping.instruments()
         elif token.kind == "end":
             cause = words.ends_early(self.subject, wanted)
@@ -189,7 +189,7 @@ class Parser:
 def parse(formula: str) -> tuple[Node | None, Node]:
     """The two sides of a formula."""
     parser = Parser(formula, "formula")
-    if not any(token[:2] in (("sign", "~"), ("stray", "`")) for token in parser.tokens):
+    if not any(token.is_a("sign", "~") or token.is_a("stray", "`") for token in parser.tokens):
         raise Error(words.no_tilde(formula))
     response = None if parser.sign() == "~" else parser.expression()
     parser.expect("~")

@@ -1,12 +1,13 @@
 """What a user asks to fit, and the columns that it needs, before any data is seen."""
 
+from collections.abc import Container
 from functools import lru_cache
 from typing import NamedTuple
 
 from lminfer.columns import unnamed
 from lminfer.errors import Error
 from lminfer.formula.dependence import INDEPENDENT, MOST_WAYS, Dependence
-from lminfer.formula.functions import check, names_in
+from lminfer.formula.functions import check_expression, names_in
 from lminfer.formula.grouping import parse_formula
 from lminfer.formula.syntax import label, walk
 from lminfer.formula.terms import expand
@@ -46,6 +47,14 @@ def is_values(column: str) -> bool:
     return column in map(unnamed, ("weights", "frequencies", "time", "strata", "cluster", *ways))
 
 
+def with_stand_in(predictors: str, columns: Container[str]) -> tuple[str, str]:
+    """A name for a response that no column has, and the formula that gives it to `predictors`: "~ x"."""
+    name = "response"
+    while name in predictors or name in columns:
+        name += "_"
+    return name, f"{name} {predictors}"
+
+
 class Outline(NamedTuple):
     """The columns that a formula names."""
 
@@ -64,12 +73,12 @@ def outline(formula: str) -> Outline:
     response, predictors, *_ = parts = parsed(formula)
     if response is None:
         raise Error(design_words.no_response())
-    check(formula, response)
+    check_expression(formula, response)
     terms = expand(formula, predictors, (), lambda node: False)
     for variable in terms.variables:
-        check(formula, variable, term=True)
+        check_expression(formula, variable, term=True)
     for offset in terms.offsets:
-        check(formula, offset)
+        check_expression(formula, offset)
     names = names_in(response)
     grouping = [name for node in parts.grouping_nodes for name in names_in(node)]
     return Outline(

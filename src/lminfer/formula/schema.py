@@ -15,7 +15,7 @@ from lminfer.formula.grouping import AbsorbedTerm
 from lminfer.formula.request import Request, parsed
 from lminfer.formula.settings import MOST_DEGREE, factor_settings
 from lminfer.formula.syntax import INTERCEPT as INTERCEPT
-from lminfer.formula.syntax import Node, display, fault, label
+from lminfer.formula.syntax import Node, chain, display, fault, grouped, label
 from lminfer.formula.terms import MOST_COEFFICIENTS, expand
 from lminfer.formula.transforms import SPLINES, STANDARDIZING, several_columns
 from lminfer.numerics.layout import Grouping, Layout, Monomial
@@ -134,7 +134,7 @@ class Schema:
 
     def _variable(self, node: Node) -> int:
         node, learning = unwrapped(node), ""
-        if node.kind == "call" and node.value in STANDARDIZING:
+        if node.is_a("call", *STANDARDIZING):
             next(learning_calls(self.request.formula, node))
             node, learning = unwrapped(node.children[0]), node.value
         number = self._numbered.setdefault((label(node), learning), len(self.variables))
@@ -167,11 +167,11 @@ class Schema:
             stem = f"({label(inner)})" if inner.kind == "chain" else display(inner)
             self.factors.append(Factor(node, stem, reference))
             return Part(name, len(self.factors) - 1)
-        if node.kind == "call" and node.value in SPLINES:
+        if node.is_a("call", *SPLINES):
             self.splines.append(node)
             self._variable(node.children[0])  # so that the moments show that the spline holds the line
         columns = several_columns(node) or [(name, node)]
-        return Part(name, columns=tuple((own, self._monomial(column)) for own, column in columns))
+        return Part(name, columns=tuple((title, self._monomial(column)) for title, column in columns))
 
     def _dummies(self, term: AbsorbedTerm) -> Term:
         """A column for each of an absorbed term's effects."""
@@ -219,11 +219,8 @@ class Schema:
         for offset in self.offsets:
             self._kind(Node("unary", "-", (offset,), offset.at))
         if self.offsets:
-            operands = tuple(
-                Node("group", "", (part,), 0) if part.kind == "chain" else part
-                for part in sorted(self.offsets, key=label)  # so that any order gives models that merge
-            )
-            node = Node("chain", ("-",) * len(operands), (node, *operands), node.at)
+            offsets = sorted(self.offsets, key=label)  # so that any order gives models that merge
+            node = chain("-", node, *(grouped(part) if part.kind == "chain" else part for part in offsets))
         return self._variable(node)
 
 

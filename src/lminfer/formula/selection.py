@@ -11,7 +11,14 @@ from lminfer.arrays import Bools
 from lminfer.columns import absent, is_blank
 from lminfer.errors import Error
 from lminfer.formula.evaluation import Evaluation
-from lminfer.formula.functions import check, kind_of, learning_calls, names_in, unwrapped
+from lminfer.formula.functions import (
+    check_expression,
+    kind_of,
+    learning_calls,
+    listed_constants,
+    names_in,
+    unwrapped,
+)
 from lminfer.formula.parser import Parser
 from lminfer.formula.syntax import Node, fault, label, normalized
 from lminfer.text.catalogue import selection as words
@@ -21,7 +28,7 @@ _GROUPING_CALL = re.compile(r"\s*(factor|C|as\.factor|lower|clean|cut|round|floo
 
 
 class Truth(NamedTuple):
-    """A row that is neither lacks a value that would decide it."""
+    """A row is neither true nor false if it lacks a value that would decide it."""
 
     true: Bools
     false: Bools
@@ -33,7 +40,7 @@ def _connective(node: Node) -> str:
 
 
 def _is_missing_test(node: Node) -> bool:
-    return node.kind == "call" and node.value in _MISSING_TESTS and len(node.children) == 1
+    return node.is_a("call", *_MISSING_TESTS) and len(node.children) == 1
 
 
 def _tests(node: Node) -> Iterator[Node]:
@@ -46,7 +53,7 @@ def _tests(node: Node) -> Iterator[Node]:
 
 
 def _check_row_wise(text: str, node: Node) -> None:
-    check(text, node)
+    check_expression(text, node)
     for call in learning_calls(text, node):
         raise fault(text, call.at, words.learns(label(call)))
 
@@ -78,7 +85,7 @@ def kind_in(text: str, node: Node, evaluation: Evaluation) -> str | None:
 def truth(text: str, node: Node, evaluation: Evaluation) -> Truth:
     """By the three-valued logic of R and SQL, in which `a | b` holds if a does, though b is missing."""
     node = unwrapped(node)
-    if sign := _connective(node):
+    if (sign := _connective(node)) and not listed_constants(node):
         trues, falses = zip(*(truth(text, child, evaluation) for child in node.children), strict=True)
         if sign == "!":
             return Truth(falses[0], trues[0])

@@ -45,7 +45,7 @@ def _constant(node: Node | None) -> float:
     """The number that is written; NaN for anything else."""
     if node is None:
         return math.nan
-    if node[:2] == ("unary", "-"):
+    if node.is_a("unary", "-"):
         return -_constant(node.children[0])
     if node.kind == "name" and node.value.lower() in ("inf", "np.inf", "math.inf"):
         return math.inf

@@ -30,6 +30,14 @@ class Node(NamedTuple):
     children: tuple["Node", ...]
     at: int  # its place in the text
 
+    def is_a(self, kind: str, *values: object) -> bool:
+        """Whether it is of a kind and has one of some values, as in `node.is_a("call", "log")`."""
+        return self.kind == kind and self.value in values
+
+    def joins_by(self, *signs: str) -> bool:
+        """Whether it is a chain that starts with one of some signs. A chain's signs all bind alike."""
+        return self.kind == "chain" and self.value[0] in signs
+
 
 def number(value: float) -> Node:
     return Node("number", float(value), (), 0)
@@ -37,6 +45,10 @@ def number(value: float) -> Node:
 
 def chain(sign: str, *operands: Node) -> Node:
     return Node("chain", (sign,) * (len(operands) - 1), operands, operands[0].at)
+
+
+def grouped(node: Node) -> Node:
+    return Node("group", "", (node,), node.at)
 
 
 def fault(text: str, at: int, cause: str) -> Error:

@@ -59,9 +59,8 @@ class _Expansion:
         """`sign` is +1 or −1 for a summand of the whole formula, and 0 inside an interaction."""
         match node.kind:
             case "dot":
-                return self.distinct(
-                    (self.variable(Node("name", name, (), node.at)) for name in self.dot), node
-                )
+                columns = (Node("name", name, (), node.at) for name in self.dot)
+                return self.distinct(map(self.variable, columns), node)
             case "nothing":
                 return []
             case "group":
@@ -124,11 +123,8 @@ class _Expansion:
         while base.kind == "group":
             base = base.children[0]
         if base.kind in ("name", "call") and not self.is_factor(base):
-            return [
-                self.variable(
-                    base if exponent[:2] == ("number", 1) else node._replace(children=(base, exponent))
-                )
-            ]
+            powered = base if exponent.is_a("number", 1) else node._replace(children=(base, exponent))
+            return [self.variable(powered)]
         if exponent.kind != "number" or exponent.value < 1 or exponent.value % 1 != 0:
             raise self.refuse(exponent, words.fractional_power())
         terms = single = self.expand(base)
