@@ -16,7 +16,6 @@ from lminfer.fitting.covariance import Method, Replicates, coefficient_q_coords
 from lminfer.fitting.directions import overall_directions, unit_rows
 from lminfer.fitting.estimates import Estimates
 from lminfer.numerics.matrices import row_norms
-from lminfer.numerics.solution import Linear
 from lminfer.stacks import Members, per_model, shared
 from lminfer.text.catalogue import covariance as words
 
@@ -40,6 +39,8 @@ class Corrected(Sandwich):
         # These are saved, since a large model cannot work them out without its rows.
         self._coefficient_df: Floats | None = None
         self._overall_df: float | None = None
+        # Format 1 always left out the later of two aliased columns, so its df may be of other coefficients.
+        self._in_order_df: Floats | None = None
 
     def narrowed(self, rank: int, inflation: float) -> Self:
         """For quantities that have only the last Q coordinates, with errors inflated by a factor."""
@@ -102,22 +103,25 @@ class Corrected(Sandwich):
         if fit.stacked:
             with np.errstate(divide="ignore", invalid="ignore"):
                 return np.where(wanted, self._per_quantity(WorkingModel.df, unit), df)
-        if wanted.any():
-            unit = unit[wanted]
-            df[wanted] = (
-                self._per_quantity(WorkingModel.df, unit) if self.whole else self._saved_df(fit, unit)
-            )
+        if wanted.any() and self.whole:
+            df[wanted] = self._per_quantity(WorkingModel.df, unit[wanted])
+        elif wanted.any():
+            df[wanted] = self._saved_df(fit, unit[wanted])
+            if np.isnan(df[wanted]).any():
+                raise Error(words.df_need_rows(self.name))
         return df
 
     def _saved_df(self, fit: Estimates, unit: Floats) -> Floats:
-        """Only for multiples of a coefficient."""
-        known = self.coefficient_df(fit)
+        """NaN for a quantity that is no multiple of a coefficient in the file."""
+        solution, known = fit.solution, self.coefficient_df(fit)
+        if self._in_order_df is not None:
+            solution, known = solution.in_order, self._in_order_df
         defined = ~np.isnan(known)
-        cosines = np.abs(unit @ unit_rows(coefficient_q_coords(fit)[defined]).T)
-        if not cosines.max(axis=1, initial=0.0).min() > 1 - _SAME_DIRECTION**2 / 2:
-            raise Error(words.df_need_rows(self.name))
-        df: Floats = known[defined][cosines.argmax(axis=1)]
-        return df
+        if not defined.any():
+            return np.full(len(unit), np.nan)
+        cosines = np.abs(unit @ unit_rows(solution.q_coords_of_coefficients()[defined]).T)
+        same = cosines.max(axis=1) > 1 - _SAME_DIRECTION**2 / 2
+        return np.where(same, known[defined][cosines.argmax(axis=1)], np.nan)
 
     def coefficient_df(self, fit: Estimates) -> Floats:
         if self._coefficient_df is None:
@@ -201,7 +205,7 @@ class Corrected(Sandwich):
         overall_df = self.wishart_df(fit, overall_directions(fit))
         return super().saved(fit) | {
             "working": [model.saved() for model in self.models],
-            "coefficient_df": self.coefficient_df(fit),
+            "coefficient_df": self.coefficient_df(fit) if self._in_order_df is None else self._in_order_df,
             "overall_df": None if math.isnan(overall_df) else overall_df,
         }
 
@@ -213,9 +217,8 @@ class Corrected(Sandwich):
         made.loaded = True
         made._coefficient_df = saved_values.array(entries["coefficient_df"], len(fit.names))
         if not np.isnan(made._coefficient_df[fit.solution.pivots & ~fit.solution.kept]).all():
-            # Format 1 left out other columns, so only the estimable coefficients are those that it saved.
-            estimable = Linear(fit.solution.coefficient_forms).estimable
-            made._coefficient_df = np.where(estimable, made._coefficient_df, np.nan)
+            made._in_order_df = made._coefficient_df
+            made._coefficient_df = made._saved_df(fit, unit_rows(coefficient_q_coords(fit)))
         overall_df = entries["overall_df"]
         made._overall_df = (
             math.nan if overall_df is None else float(saved_values.typed(overall_df, int, float))
