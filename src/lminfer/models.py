@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from lminfer.errors import Error, counted, listed
+from lminfer.inference.many.at_and_keep import ask_each_keeping
 from lminfer.inference.many.each import ManyEstimates, ask_each
-from lminfer.inference.many.kept_columns import ask_each_keeping
 from lminfer.lineage import Derived, tracked, tracked_methods
 from lminfer.model import Model
 from lminfer.table import Table, wrap

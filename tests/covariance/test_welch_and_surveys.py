@@ -112,3 +112,14 @@ def test_a_survey_holds_a_covariate_at_the_populations_mean(terms):
     model, at = lm.fit(f"y ~ {terms}", data, sampling_weights="w"), np.average(data["z"], weights=data["w"])
     method = model.contrasts if "|" in terms else model.means
     assert_allclose(method("g")["estimate"], method("g", at={"z": at})["estimate"])
+
+
+def test_a_level_whose_rows_are_all_alike_has_no_stratified_error():
+    data = simulated()
+    data["g"][0], data["f"][0] = "once", 3
+    model = lm.fit("y ~ 0 + g", data | {"half": np.arange(96) % 2}, strata="half", frequencies="f")
+    table = model.coefficients()
+    assert table["std_error"][-1] == 0 and np.isnan(table["p_value"][-1])
+    data["y"][0] += 1e-3
+    model = lm.fit("y ~ g + x", data | {"half": np.arange(96) % 2}, strata="half", frequencies="f")
+    assert model.predict()["std_error"][0] == 0

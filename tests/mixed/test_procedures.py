@@ -120,7 +120,7 @@ def test_tests_are_near_their_level_in_unbalanced_designs(formula, design):
 
 
 def test_a_simulated_run_is_a_fit_of_its_response(frame, model, monkeypatch):
-    from lminfer.simulation.random_effects import MixedExperiment
+    from lminfer.simulation.mixed_experiment import MixedExperiment
     from lminfer.simulation.simulate import simulated_intervals
 
     fit, noise = model._estimates, np.random.default_rng(0).normal(size=150) + frame["a"].to_numpy() % 3

@@ -56,7 +56,7 @@ def _of_batch(grouping: Grouping, factors: Sequence[int], rows: FittedRows) -> l
 
 def _merged(grouping: Grouping, parts: list[_Homes]) -> _Homes:
     labels, places = grouping.united([part.labels for part in parts])
-    clusters = [np.append(own, _SEVERAL)[part.values] for part, own in zip(parts, places, strict=True)]
+    clusters = [np.append(at, _SEVERAL)[part.values] for part, at in zip(parts, places, strict=True)]
     return _homes(labels, np.concatenate([part.levels for part in parts]), np.concatenate(clusters))
 
 

@@ -36,6 +36,7 @@ class Corrected(Sandwich):
         """The last model has independent errors. A quantity takes one before that, if it serves."""
         super().__init__(meat)
         self.models = models
+        self._std_errors: Floats | None = None  # of the coefficients
         # These are saved, since a large model cannot work them out without its rows.
         self._coefficient_df: Floats | None = None
         self._overall_df: float | None = None
@@ -129,8 +130,9 @@ class Corrected(Sandwich):
         return self._coefficient_df
 
     def of_coefficients(self, fit: Estimates) -> tuple[Floats, Floats]:
-        std_error = np.where(fit.solution.kept, row_norms(self.root(fit, coefficient_q_coords(fit))), np.nan)
-        return std_error, self.coefficient_df(fit).copy()
+        if self._std_errors is None:
+            self._std_errors = self.coefficient_errors(fit)
+        return self._std_errors.copy(), self.coefficient_df(fit).copy()
 
     def _can_test(self, directions: Floats) -> bool:
         most = self.independent_pieces()[0] or math.inf
@@ -138,7 +140,9 @@ class Corrected(Sandwich):
 
     def has_test(self, fit: Estimates, directions: Floats) -> bool:
         """A bound on the degrees of freedom nearly always settles it, and is far quicker."""
-        if not (self._can_test(directions) and self._has_full_rank(directions @ self.meat.root)):
+        if not self._can_test(directions):
+            return False
+        if not (self._regular or self._has_full_rank(directions @ self.meat.root)):
             return False
         count = directions.shape[-2]
         if self.whole and np.all(

@@ -160,8 +160,9 @@ class MultiwayCR3(Multiway):
         return reduce(np.minimum, (way.df(fit, q_coords) for way in self.ways))
 
     def of_coefficients(self, fit: Estimates) -> tuple[Floats, Floats]:
-        std_error = np.where(fit.solution.kept, row_norms(self.root(fit, coefficient_q_coords(fit))), np.nan)
-        return std_error, reduce(np.minimum, (way.coefficient_df(fit) for way in self.ways))
+        return self.coefficient_errors(fit), reduce(
+            np.minimum, (way.coefficient_df(fit) for way in self.ways)
+        )
 
     def joint(self, fit: Estimates, directions: Floats) -> tuple[float, float]:
         eta = reduce(np.minimum, (way.wishart_df(fit, directions) for way in self.ways))

@@ -10,7 +10,6 @@ from lminfer.arrays import AnyArray, Floats, Ints
 from lminfer.covariance.cluster_scores import cluster_scores
 from lminfer.covariance.cr1 import cluster_counts
 from lminfer.covariance.heteroskedastic import HC0, RowSums, joined_sums, lone_rows, row_meats
-from lminfer.covariance.roots import root_of
 from lminfer.covariance.sandwich import Meat, Sandwich
 from lminfer.covariance.summed import Summed, squares, summing
 from lminfer.covariance.units import Grouping, UnitLabels, distinct
@@ -22,6 +21,9 @@ from lminfer.fitting.second_pass import reduce_rows
 from lminfer.fitting.span import Span
 from lminfer.stacks import alone_if, shared
 from lminfer.text.catalogue import covariance as words
+
+# In cross-products, a variance this far below the largest is rounding.
+_ROUNDING = 1e-14
 
 
 class Stratified(Sandwich):
@@ -109,7 +111,10 @@ class StratifiedRows(Stratified):
         cls.check_sizes(fit, labels[0], sizes)
         sums = reduce_rows(fit, partial(_inflated_squares, strata, labels, sizes), joined_sums, leverage=True)
         meat = fit.solution.to_q_coords(sums.gram) - scores.mT / (sizes - 1)[..., None, :] @ scores
-        return cls(Meat(root_of(meat), lone_rows(fit, sums)), sizes.shape[-1])
+        variances, axes = np.linalg.eigh(meat)
+        variances[variances < _ROUNDING * variances[..., -1:]] = 0.0
+        root = axes * np.sqrt(np.maximum(variances, 0.0))[..., None, :]
+        return cls(Meat(root, lone_rows(fit, sums)), sizes.shape[-1])
 
     def refitting(self, fit: Estimates, span: Span) -> Refitting:
         strata = Grouping((str(fit.dependence.strata),)).of_span(fit, span)

@@ -118,9 +118,10 @@ class Covariance(ABC):
 
     def of_coefficients(self, fit: "Estimates") -> tuple[Floats, Floats | float]:
         """The standard errors and degrees of freedom of the coefficients."""
-        q_coords = coefficient_q_coords(fit)
-        std_error = np.where(fit.solution.kept, row_norms(self.root(fit, q_coords)), np.nan)
-        return std_error, self.df(fit, q_coords)
+        return self.coefficient_errors(fit), self.df(fit, coefficient_q_coords(fit))
+
+    def coefficient_errors(self, fit: "Estimates") -> Floats:
+        return np.where(fit.solution.kept, row_norms(self.root(fit, coefficient_q_coords(fit))), np.nan)
 
     def of_means(self, fit: "Estimates", rows: "Rows") -> tuple[Floats, Floats | float]:
         """The standard errors and degrees of freedom of the mean response at some rows."""

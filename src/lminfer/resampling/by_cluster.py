@@ -14,8 +14,8 @@ from lminfer.covariance.weighted import weighted_cr2
 from lminfer.fitting.covariance import ClusterAdjustment
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.span import in_steps
-from lminfer.resampling.absorbing import nested_in, with_dummies
 from lminfer.resampling.draws import Settings, Signs, ranks_of
+from lminfer.resampling.dummies import nested_in, with_dummies
 from lminfer.resampling.scheme import DrawnFits, Hypothesis, Prepared, Scheme, squares
 from lminfer.text.catalogue import resampling as words
 

@@ -16,8 +16,8 @@ from lminfer.fitting.rows import FittedRows
 from lminfer.fitting.second_pass import map_rows
 from lminfer.fitting.span import in_steps
 from lminfer.memory import check_memory
-from lminfer.resampling.absorbing import constant_in, with_dummies
 from lminfer.resampling.draws import Draws, Settings, Shuffles, Signs, kinds_of, ranks_of
+from lminfer.resampling.dummies import constant_in, with_dummies
 from lminfer.resampling.scheme import DrawnFits, Hypothesis, Prepared, Scheme, Untestable, squares
 from lminfer.text.catalogue import resampling as words
 
@@ -51,9 +51,7 @@ def held_rows(fit: Estimates, blocks: tuple[str, ...]) -> HeldRows:
     parts, units = zip(*(part for found in batches for part in found), strict=True)
     labels, places = grouping.united([some.labels for some in units])
     ranks = ranks_of(labels)
-    renumbered = (
-        part._replace(block=ranks[own][part.block]) for part, own in zip(parts, places, strict=True)
-    )
+    renumbered = (part._replace(block=ranks[at][part.block]) for part, at in zip(parts, places, strict=True))
     return HeldRows(*map(np.concatenate, zip(*renumbered, strict=True)))
 
 

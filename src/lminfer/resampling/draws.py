@@ -106,8 +106,8 @@ class Shuffles(Draws):
     def _listed(self, span: range) -> Ints:
         drawn, rest = np.empty((len(span), self.units), np.intp), np.array(span)
         for members, table in zip(self.members, self._tables, strict=True):
-            rest, own = np.divmod(rest, len(table))
-            drawn[:, members] = table[own]
+            rest, digit = np.divmod(rest, len(table))
+            drawn[:, members] = table[digit]
         return drawn
 
     def _random(self, generator: np.random.Generator, count: int) -> Ints:

@@ -59,7 +59,7 @@ class StatisticCurve(NamedTuple):
         """Larger is more extreme, whatever the alternative."""
         return statistic * self.side if self.side else np.abs(statistic)
 
-    def own(self, t: Floats | float) -> Floats:
+    def single(self, t: Floats | float) -> Floats:
         """Each draw's oriented statistic for this quantity alone."""
         a, b, c, d, e, _ = self.terms
         with np.errstate(all="ignore"):
@@ -71,7 +71,7 @@ class StatisticCurve(NamedTuple):
 
     def drawn(self, t: Floats | float) -> Floats:
         """Each draw's largest statistic in the family."""
-        largest: Floats = np.maximum(self.own(t), self.terms[-1])
+        largest: Floats = np.maximum(self.single(t), self.terms[-1])
         return largest
 
     def _extreme(self, values: Floats) -> Bools:

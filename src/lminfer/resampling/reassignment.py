@@ -21,9 +21,9 @@ from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.second_pass import map_rows
 from lminfer.formula.request import outline
 from lminfer.numerics.solution import Q_COORDS
-from lminfer.resampling.absorbing import with_dummies
 from lminfer.resampling.by_row import check_not_level
 from lminfer.resampling.draws import Settings, Shuffles, kinds_of, ranks_of
+from lminfer.resampling.dummies import with_dummies
 from lminfer.resampling.scheme import DrawnFits, Hypothesis, Prepared, Scheme, Untestable, squares
 from lminfer.text.catalogue import resampling as words
 
@@ -33,7 +33,7 @@ _ROUNDING = 1e-9
 _MOST_LEANING = 1e-6
 
 
-class _Cells(NamedTuple):
+class _CellRows(NamedTuple):
     """A few rows for each cluster and period, in that order, with the cross-products of all its rows."""
 
     values: Floats  # [Q, e]
@@ -55,7 +55,7 @@ class _Cells(NamedTuple):
         return None if varies else means.reshape(-1, self.periods, columns.shape[1])
 
 
-def _cells(wide: Estimates, period: str | None) -> _Cells | None:
+def _cells(wide: Estimates, period: str | None) -> _CellRows | None:
     """None unless every cluster has every period."""
     columns = clusters_of(wide).columns
     found = cluster_rows(wide, Retained(Grouping((*columns, period) if period else columns)))
@@ -73,7 +73,7 @@ def _cells(wide: Estimates, period: str | None) -> _Cells | None:
     cell = ranks_of(found.labels)[np.concatenate(members)]
     order = np.argsort(cell, kind="stable")
     values = np.concatenate(parts)[order]
-    return _Cells(values, values[:, :-1] @ wide.solution.constant_effects, cell[order], periods)
+    return _CellRows(values, values[:, :-1] @ wide.solution.constant_effects, cell[order], periods)
 
 
 def _blocks(fit: Estimates, blocks: tuple[str, ...]) -> Ints:
@@ -167,7 +167,7 @@ class _Refit:
 
     def __init__(
         self,
-        cells: _Cells,
+        cells: _CellRows,
         histories: Floats,
         staying: Floats,
         weights: Floats,

@@ -21,7 +21,7 @@ from lminfer.resampling.reassignment import Reassignment
 from lminfer.resampling.scheme import DrawnFits, Hypothesis, Prepared, Scheme, Untestable, in_each_draw
 from lminfer.text.catalogue import resampling as words
 
-_MOST_HELD = 1 << 24  # numbers, for the quantities that are drawn together
+_MOST_NUMBERS = 1 << 24  # for the quantities that are drawn together
 SIDES = {"two-sided": 0, "greater": 1, "less": -1}
 
 
@@ -58,7 +58,7 @@ class ResampledRows(NamedTuple):
 
     def as_family(self) -> "ResampledRows":
         """Each against the largest statistic of all, the others being drawn under their own nulls."""
-        drawn = np.array([curve.own(self.observed[at]) for at, curve in self.curves.items()])
+        drawn = np.array([curve.single(self.observed[at]) for at, curve in self.curves.items()])
         second, first = np.sort(drawn, axis=0)[-2:]
         others = np.where(drawn == first, second, first)
         return self._replace(
@@ -136,8 +136,10 @@ class Resampled(Covariance):
             responses[0, -1], responses[1, :-1] = 1.0, direction
             if not (prepared := self._prepared(Hypothesis(direction, direction, responses))):
                 continue
-            held = len(waiting) * prepared.width * self.fit.rank
-            if waiting and (held > _MOST_HELD or prepared.draws is not next(iter(waiting.values())).draws):
+            numbers = len(waiting) * prepared.width * self.fit.rank
+            if waiting and (
+                numbers > _MOST_NUMBERS or prepared.draws is not next(iter(waiting.values())).draws
+            ):
                 yield from zip(waiting, in_each_draw(list(waiting.values()), curve_terms), strict=True)
                 waiting = {}
             waiting[at] = prepared
@@ -157,7 +159,7 @@ class Resampled(Covariance):
                 if not unit[at] > 0:
                     unit[at] = lengths[at] * (math.sqrt(np.nanmean(terms[:, 0] ** 2)) + TIE)
                 curves[at] = StatisticCurve.of(terms, unit[at] / lengths[at], side)
-                self._note_ties(curves[at].own(difference[at] / unit[at]))
+                self._note_ties(curves[at].single(difference[at] / unit[at]))
             return ResampledRows(curves, difference / unit, unit)
 
     def statistics(self, directions: Floats, distances: Floats, observed: float) -> Floats | None:

@@ -20,7 +20,7 @@ from lminfer.simulation.verdicts import Rate, averaged
 _MOST_LISTED = 8
 
 
-class Point(NamedTuple):
+class CheckedPoint(NamedTuple):
     """Where the response is asked about, on the scale of a weighted row."""
 
     name: str
@@ -50,15 +50,17 @@ def _wald_limit(fit: Estimates, directions: Floats, level: float) -> float:
     return f_cover(1, len(directions), level, *joint_reference(fit, directions)).multiplier ** 2
 
 
-def _points(experiment: Experiment) -> list[Point]:
+def _points(experiment: Experiment) -> list[CheckedPoint]:
     fit, span, errors = experiment.fit, experiment.span, experiment.errors
     if fit.effects.absorbed:  # a mean would need the effects' errors
         return []
     if fit.solution.centred:
         constant = fit.solution.constant_effects
-        points = [Point("the centre", constant / row_norms(constant) / fit.n**0.5, errors.central_deviation)]
+        points = [
+            CheckedPoint("the centre", constant / row_norms(constant) / fit.n**0.5, errors.central_deviation)
+        ]
     else:
-        points = [Point("a typical point", np.full(fit.rank, fit.n**-0.5), errors.central_deviation)]
+        points = [CheckedPoint("a typical point", np.full(fit.rank, fit.n**-0.5), errors.central_deviation)]
     if span is None or fit.rank == fit.solution.centred:
         return points
     leverage = np.where(span.leverage < FULL_LEVERAGE, span.leverage, 0.0)
@@ -67,7 +69,7 @@ def _points(experiment: Experiment) -> list[Point]:
         far = int((leverage / leverage.max()).round(9).argmax())
         deviation = 1.0 if errors.deviations is None else float(errors.deviations[far])
         q_coords = span.rows(slice(far, far + 1))[0] / np.broadcast_to(errors.root_weight, fit.n)[far]
-        points.append(Point(f"row {span.row[far]}", q_coords, deviation))
+        points.append(CheckedPoint(f"row {span.row[far]}", q_coords, deviation))
     return points
 
 
@@ -114,8 +116,8 @@ class Coverage:
         if math.isnan(limit):
             return limit
         wald, count = refits.wald(directions, others), len(directions)
-        if refits.covariance and (own := refits.covariance.joint(directions)):
-            scale, df = own
+        if refits.covariance and (reference := refits.covariance.joint(directions)):
+            scale, df = reference
             return int(np.sum(wald * scale / count > f_critical(1 - self.level, count, df)))
         return int(np.sum(wald > limit))
 

@@ -19,7 +19,7 @@ from lminfer.inference.wald import interval
 from lminfer.options import check_count, check_probability
 from lminfer.simulation.coverage import Coverage, multipliers, multipliers_in, unit_q_coords
 from lminfer.simulation.experiment import Experiment, Refits
-from lminfer.simulation.random_effects import experiment_of
+from lminfer.simulation.mixed_experiment import experiment_of
 from lminfer.simulation.verdicts import legend, rate_steps, verdicts_of
 from lminfer.table import Step, Table, format_number
 from lminfer.table.columns import TableColumn
@@ -59,14 +59,14 @@ def simulate(
     experiment = experiment_of(fit, errors, _true_coefficients(fit, truth), sigma, data)
     effort = experiment.numbers_a_run * (experiment.refitting.slowness if experiment.refitting else 1)
     runs = runs or min(max(round(_USUAL_NUMBERS // effort, -2), _FEWEST_RUNS), _USUAL_RUNS)
-    promises = Coverage(experiment, level)
-    rates = promises.rates(np.asarray(sum(experiment.run(runs, seed, promises.count))), runs)
+    coverage = Coverage(experiment, level)
+    rates = coverage.rates(np.asarray(sum(experiment.run(runs, seed, coverage.count))), runs)
     rates = [rate for rate in rates if experiment.new_cases or rate.guarantee != "prediction"]
     verdicts, method = verdicts_of(rates, level), _method(experiment)
     notes = [*method, words.rates_meaning()]
-    if len(promises.points) > 1:
-        notes.append(words.highest_leverage(promises.points[1].name))
-    if np.isnan(promises.multipliers).any() or "undefined" in verdicts:
+    if len(coverage.points) > 1:
+        notes.append(words.highest_leverage(coverage.points[1].name))
+    if np.isnan(coverage.multipliers).any() or "undefined" in verdicts:
         notes.append(words.undefined_rates(fit.covariance.name))
     columns: dict[str, TableColumn] = {
         "guarantee": [rate.guarantee for rate in rates],

@@ -16,9 +16,9 @@ from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.many.parts import Part, Parts, quietly
 from lminfer.formula.hypotheses import read_hypotheses
 from lminfer.formula.vocabulary import vocabulary_of
-from lminfer.inference.many.max_t import PermutationMaxT
 from lminfer.inference.many.new_rows import BY_ROW, NewRows, check_size
 from lminfer.inference.many.notes import among, fit_notes, fullest_part, pooled
+from lminfer.inference.many.permutation import PermutationMaxT
 from lminfer.inference.many.tables import Piece, adjusted_across, gathered, places_of, with_adjusted
 from lminfer.options import check_choice
 from lminfer.stacks import Uneven, works_on_stacks

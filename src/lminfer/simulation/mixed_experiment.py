@@ -111,8 +111,8 @@ class MixedExperiment(Experiment):
         off, problem = self.q @ response, copy.copy(self.point.problem)
         residual = response - off @ self.q
         length, problem.blocks = float(np.linalg.norm(residual)), copy.copy(problem.blocks)
-        own = problem.blocks.sums_of(self.codes, self.z, residual[None] / length)
-        parts = zip(problem.blocks.right, own, strict=True)
+        sums = problem.blocks.sums_of(self.codes, self.z, residual[None] / length)
+        parts = zip(problem.blocks.right, sums, strict=True)
         problem.blocks.right = EffectColumns(*(np.concatenate([fixed[:-1], last]) for fixed, last in parts))
         best = on_boundary(minimum(Point(problem, self.point.parameters), tolerance=1e-5))
         root, scale = best.root[:-1, :-1], self.sigma / self.unit

@@ -18,8 +18,8 @@ from lminfer.progress import progress
 from lminfer.resampling.by_row import FreedmanLane
 from lminfer.resampling.draws import Settings
 from lminfer.resampling.inversion import least_as_extreme
+from lminfer.resampling.largest_f import largest_statistics
 from lminfer.resampling.reference import SIDES, Resampled, ResampledRows, check_resampling
-from lminfer.resampling.responses import largest_statistics
 from lminfer.resampling.scheme import Untestable
 from lminfer.table import Table
 from lminfer.text.catalogue import fitting
@@ -137,7 +137,7 @@ class PermutationMaxT:
                 rows = reference.rows(
                     directions, distances, std_error, {v: k for k, v in SIDES.items()}[side]
                 )
-                drawn = rows.curves[0].own(observed) if rows.curves else None
+                drawn = rows.curves[0].single(observed) if rows.curves else None
             if drawn is not None:
                 yield term, drawn
         self.refusals |= reference.refusals
