@@ -5,14 +5,14 @@ A *table* has a row for each level of each term, and a column for each column of
 multiple of eight, so that a level is read and written a cache line at a time.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from lminfer.arrays import AnyArray, Bools, Floats, Ints
-from lminfer.numerics.doubles import Doubles, add
+from lminfer.numerics.doubles import Doubles
 from lminfer.numerics.jit import Kernel
 from lminfer.numerics.layout import MONOMIAL, Layout, basis_of
 from lminfer.numerics.matrices import LANE_SECONDS, ROW_SECONDS, clear
@@ -27,11 +27,22 @@ from lminfer.numerics.primitives import (
     put_octet,
     transpose_into,
 )
-from lminfer.numerics.tiles import SCALE, Columns, Feed, Tile, capacity, load, reset_summary
+from lminfer.numerics.products import add_fast, add_precise, mirror
+from lminfer.numerics.tiles import (
+    SCALE,
+    Columns,
+    Feed,
+    Tile,
+    aligned_zeros,
+    capacity,
+    load,
+    multiply_columns,
+    reset_summary,
+    whole_octets,
+)
 
 # Columns of the table of terms: two addresses, and the term's first row in a table.
 CODES, VALUES, FIRST_ROW = 0, 1, 2
-_STEP_NUMBERS = 1 << 19  # of deviations held at once, so that they stay in the cache
 _NO_CELLS, _NO_TABLE = np.zeros((0, 0), np.int32), np.zeros((0, 0))
 
 
@@ -54,135 +65,155 @@ def _addresses(terms: Sequence[Term]) -> Ints:
 
 
 def new_table(rows: int, columns: int) -> Floats:
-    width = -(-columns // 8) * 8
-    flat = np.zeros(rows * width + 8)
-    skip = -flat.ctypes.data % 64 // 8
-    return flat[skip : skip + rows * width].reshape(rows, width)
+    return aligned_zeros(rows, whole_octets(columns))
 
 
-def _floats_at(address: int, start: int, ones: Floats) -> int:
-    """The address of some values from row `start`, or else that of the ones."""
-    return address + 8 * start if address else int(np.int64(ones.ctypes.data))
+def _floats_at(address: int, start: int, constant: Floats) -> int:
+    """The address of some values from row `start`, or else that of the constant's column."""
+    return address + 8 * start if address else int(np.int64(constant.ctypes.data))
 
 
-def _gather(
-    terms: Ints, table: Floats, start: int, rows: int, ones: Floats, fresh: bool, dense: Floats
-) -> None:
-    """Subtract each row's effects from `dense` or, if `fresh`, from nothing."""
+def _table_rows(terms: Ints, k: int, start: int, rows: int, out: Ints) -> None:
+    """Worked out apart, as the fewer instructions a row takes, the more cache misses overlap."""
+    codes, first_row = memory(terms[k, CODES] + 4 * start, rows, np.int32), terms[k, FIRST_ROW]
+    for r in adjacent(rows):
+        out[r] = pick(codes[r] < 0, 0, first_row + codes[r])
+
+
+def _gather(terms: Ints, table: Floats, start: int, rows: int, tile: Tile, by_row: Floats) -> None:
+    """Each row's effects."""
+    places = tile.columns[0]
     for k in range(len(terms)):
-        codes = memory(terms[k, CODES] + 4 * start, rows, np.int32)
-        values = memory(_floats_at(terms[k, VALUES], start, ones), rows, np.float64)
+        _table_rows(terms, k, start, rows, places)
+        values = memory(_floats_at(terms[k, VALUES], start, tile.values[0, 0]), rows, np.float64)
         for first in range(0, table.shape[1], 8):
             for r in adjacent(rows):
-                effect = (
-                    octet(table, pick(codes[r] < 0, 0, terms[k, FIRST_ROW] + codes[r]), first) * values[r]
-                )
-                put_octet(dense, r, first, -effect if fresh and not k else octet(dense, r, first) - effect)
+                effect = octet(table, places[r], first) * values[r]
+                put_octet(by_row, r, first, octet(by_row, r, first) + effect if k else effect)
 
 
 def _scatter(
-    terms: Ints, dense: Floats, weights: Floats, start: int, rows: int, ones: Floats, table: Floats
+    terms: Ints, by_row: Floats, weights: Floats, start: int, rows: int, tile: Tile, table: Floats
 ) -> None:
-    """Add each row of `dense`, weighted, to its level in each term."""
+    """Add each row, weighted, to its level in each term."""
+    places, times = tile.columns[0], tile.spare[1, 0]
     for k in range(len(terms)):
-        codes = memory(terms[k, CODES] + 4 * start, rows, np.int32)
-        values, first_row = (
-            memory(_floats_at(terms[k, VALUES], start, ones), rows, np.float64),
-            terms[k, FIRST_ROW],
-        )
+        _table_rows(terms, k, start, rows, places)
+        values = memory(_floats_at(terms[k, VALUES], start, tile.values[0, 0]), rows, np.float64)
+        for r in adjacent(rows):
+            times[r] = weights[r] * values[r]
         for first in range(0, table.shape[1], 8):
             for r in adjacent(rows):
-                row = octet(dense, r, first) * (weights[r] * values[r])
-                add_octet(table, pick(codes[r] < 0, 0, first_row + codes[r]), first, row)
+                add_octet(table, places[r], first, octet(by_row, r, first) * times[r])
 
 
-def _weigh_by_residuals(form: Floats, rows: int, dense: Floats, turned: Floats, weights: Floats) -> None:
-    """Put the residuals in the constant's column, and their products with the weights in `turned[0]`."""
-    transpose_into(dense, rows, len(form), turned)
-    residuals = turned[0]
+def _subtract_from_basis(
+    feed: Feed, tile: Tile, size: int, rows: int, precise: bool, effects: Floats
+) -> None:
+    """Turn each column's effects into the column less them; zero in the rows that are not used."""
+    keep = tile.values[0, 0]
+    for r in adjacent(rows):
+        effects[0, r] = keep[r]
+    for column in range(1, size):
+        target = effects[column]
+        if column >= feed.monomial_count:
+            for r in adjacent(rows):
+                target[r] = pick(keep[r] > 0, -target[r], 0.0)
+            continue
+        high, low = tile.values[0, column], tile.values[1, column]
+        for r in adjacent(rows):
+            target[r] = pick(keep[r] > 0, high[r] - target[r], 0.0)
+        for r in adjacent(rows if precise else 0):
+            target[r] += low[r]
+    for slot in range(feed.monomial_count, len(feed.slots)):
+        values, columns = tile.values[0, feed.slots[slot, MONOMIAL]], tile.columns[slot]
+        for r in lanes(rows):
+            effects[np.uint64(columns[r]), r] += values[r]
+
+
+def _weigh_by_residuals(form: Floats, rows: int, values: Floats, weights: Floats, out: Floats) -> None:
+    """Put the residuals in the constant's column, and their products with the weights in `out`."""
+    residuals = values[0]
     clear(residuals)
     for column in range(1, len(form)):
-        times, values = form[column], turned[column]
+        times, some = form[column], values[column]
         for r in adjacent(rows):
-            residuals[r] += times * values[r]
+            residuals[r] += times * some[r]
     for r in adjacent(rows):
-        dense[r, 0], residuals[r] = residuals[r], residuals[r] * weights[r]
+        out[r] = residuals[r] * weights[r]
 
 
-def _spread(feed: Feed, tile: Tile, rows: int, dense: Floats) -> None:
-    """Write out the tile's rows of the basis."""
-    if len(feed.slots) > feed.monomial_count:
-        clear(dense.reshape(dense.size))
-    transpose_into(tile.values[0], feed.monomial_count, rows, dense)
-    for slot in range(feed.monomial_count, len(feed.slots)):
-        values, columns = tile.values[0, feed.slots[slot, MONOMIAL]], tile.columns[slot]
-        for r in lanes(rows):
-            dense[r, np.uint64(columns[r])] += values[r]
-
-
-def _write_out(
-    feed: Feed, tile: Tile, turned: Floats, at: int, rows: int, precise: bool, out: Floats
-) -> None:
-    """`turned` holds the effects, a row a column, with the sign changed."""
-    keep = tile.values[0, 0]
+def _write_out(values: Floats, at: int, rows: int, out: Floats) -> None:
+    keep = values[0]
     for column in range(1, len(out)):
-        target, effects = out[column, at : at + rows], turned[column]
-        if column < feed.monomial_count:
-            high = tile.values[0, column]
-            for r in adjacent(rows):
-                value = high[r] + effects[r]
-                target[r] = pick(keep[r] > 0, value, np.nan)
-            if precise:
-                low = tile.values[1, column]
-                for r in adjacent(rows):
-                    target[r] += low[r]
-        else:
-            for r in adjacent(rows):
-                target[r] = pick(keep[r] > 0, effects[r], np.nan)
-    for slot in range(feed.monomial_count, len(feed.slots)):
-        values, columns = tile.values[0, feed.slots[slot, MONOMIAL]], tile.columns[slot]
-        for r in lanes(rows):
-            out[np.uint64(columns[r]), np.uint64(at) + np.uint64(r)] += values[r]
+        source, target = values[column], out[column, at : at + rows]
+        for r in adjacent(rows):
+            target[r] = pick(keep[r] > 0, source[r], np.nan)
 
 
 class _Task(NamedTuple):
-    """With no effects, rows are summed. Otherwise they lose their effects, and are written out or scored."""
+    """Rows lose any effects. Then they are summed by level, multiplied out, or else written out."""
 
     terms: Ints
     effects: Floats = _NO_TABLE
     precise: bool = False
     targets: Ints = np.zeros((0, 3), np.int64)  # the terms by which to sum
     form: Floats = np.zeros(0)  # of the residual, which multiplies the rows that are summed
+    out: Floats = _NO_TABLE  # the table of sums, or the columns written out
+    gram: Doubles = np.zeros((2, 0, 0))
+
+
+class _Scratch(NamedTuple):
+    """A tile's rows of the whole basis."""
+
+    size: int
+    by_row: Floats
+    by_column: Doubles  # and then the weights
+    weighted: Doubles
+
+
+def _multiply_out(feed: Feed, task: _Task, tile: Tile, scratch: _Scratch, rows: int) -> None:
+    values, size = scratch.by_column, scratch.size
+    weighted = scratch.weighted if feed.weight_column else values
+    if feed.weight_column:
+        for r in adjacent(whole_octets(rows)):
+            values[0, size, r] = tile.values[0, feed.weight_column, r]
+        for column in range(size):
+            multiply_columns(values, column, size, weighted, column, whole_octets(rows), task.precise)
+    if task.precise:
+        add_precise(weighted, values, size, rows, scratch.by_row[0], task.gram)
+    else:
+        add_fast(weighted[0], values[0], size, rows, tile, task.gram)
 
 
 def _sweep_into(
-    feed: Feed,
-    scaling: Floats,
-    span: tuple[int, int],
-    task: _Task,
-    tile: Tile,
-    dense: Floats,
-    turned: Floats,
-    summary: Floats,
-    out: Floats,
+    feed: Feed, scaling: Floats, task: _Task, tile: Tile, scratch: _Scratch, summary: Floats
 ) -> None:
     reset_summary(summary)
-    ones, summing = tile.values[0, 0], len(task.targets) > 0  # with zeros in the rows that are not used
-    for start in range(span[0], span[1], capacity(tile)):
-        rows, weights = min(capacity(tile), span[1] - start), tile.values[0, feed.weight_column]
+    size, by_row = scratch.size, scratch.by_row
+    whole = len(task.effects) > 0 or size > feed.monomial_count
+    values = scratch.by_column[0] if whole else tile.values[0]
+    for start in range(0, len(feed.used), max(capacity(tile), 1)):
+        rows, weights = min(capacity(tile), len(feed.used) - start), tile.values[0, feed.weight_column]
         load(feed, scaling, start, rows, task.precise, tile, summary)
-        if summing:
-            _spread(feed, tile, rows, dense)
         if len(task.effects):
-            _gather(task.terms, task.effects, start, rows, ones, not summing, dense)
+            _gather(task.terms, task.effects, start, rows, tile, by_row)
+            transpose_into(by_row, rows, size, values)
+        elif whole:
+            clear(values.reshape(values.size))
+        if whole:
+            _subtract_from_basis(feed, tile, size, rows, task.precise, values)
         if len(task.form):
-            _weigh_by_residuals(task.form, rows, dense, turned, weights)
-            weights = turned[0]
-        if summing:
-            _scatter(task.targets, dense, weights, start, rows, ones, out)
+            _weigh_by_residuals(task.form, rows, values, weights, tile.spare[0, 0])
+            weights = tile.spare[0, 0]
+        if len(task.targets):
+            transpose_into(values, size, rows, by_row)
+            _scatter(task.targets, by_row, weights, start, rows, tile, task.out)
+        elif task.gram.size:
+            _multiply_out(feed, task, tile, scratch, rows)
         else:
-            transpose_into(dense, rows, len(out), turned)
-            _write_out(feed, tile, turned, start - span[0], rows, task.precise, out)
+            _write_out(values, start, rows, task.out)
+    mirror(task.gram)
 
 
 _sweep = Kernel(_sweep_into)
@@ -200,62 +231,54 @@ class Block(NamedTuple):
     scaling: Floats
     terms: Sequence[Term]
 
-    def _run(self, span: tuple[int, int], task: _Task, out: Floats) -> Floats:
-        columns = self.columns
-        steps = 2 * len(columns.arrays) + max(columns.basis.size, 8) * len(self.terms)
-        run = _sweep.for_job(steps * (ROW_SECONDS + (columns.rows - span[0]) * LANE_SECONDS))
-        tile, summary = columns.new_tile(compiled=run == _sweep.compiled), np.empty((6, len(columns.arrays)))
-        dense = new_table(capacity(tile) + 8, columns.basis.size)
-        run(columns.feed, self.scaling, span, task, tile, dense, new_table(*dense.shape[::-1]), summary, out)
+    def _run(self, task: _Task) -> Floats:
+        columns, size = self.columns, self.columns.basis.size
+        products = task.gram[0].size * (5 if task.precise else 1) // 2
+        steps = 2 * len(columns.arrays) + max(size, 8) * len(self.terms) + products
+        run = _sweep.for_job(steps * (ROW_SECONDS + columns.rows * LANE_SECONDS))
+        tile, summary = (
+            columns.new_tile(
+                compiled=run == _sweep.compiled, fast_products=products > 0 and not task.precise
+            ),
+            np.empty((6, len(columns.arrays))),
+        )
+        rows = tile.values.shape[2]
+        by_column = aligned_zeros(4, whole_octets(size + 1), rows)
+        scratch = _Scratch(size, new_table(rows, size), by_column[:2], by_column[2:])
+        run(columns.feed, self.scaling, task, tile, scratch, summary)
         return summary
 
-    def add_sums(self, table: Floats) -> None:
-        """Add the weighted rows to their levels. An intercept's column 0 gets the sum of the weights."""
+    def add_sums(self, table: Floats, less: Floats | None = None) -> None:
+        """Add the weighted rows, `less` any effects, to their levels. Column 0 gets the weights."""
         terms = _addresses(self.terms)
-        self._run((0, self.columns.rows), _Task(terms, targets=terms), table)
+        self._run(_Task(terms, _NO_TABLE if less is None else less, less is not None, terms, out=table))
 
     def add_scores(self, effects: Floats, form: Floats, by: Term, table: Floats) -> Floats:
         """Add w·r·(the row less its effects) to the levels of a term, where r is a form in that row.
 
         Column 0 gets Σ w·r². Returns the rows' summary.
         """
-        task = _Task(_addresses(self.terms), effects, False, _addresses([by]), np.array(form))
-        return self._run((0, self.columns.rows), task, table)
-
-    def deviations(
-        self, table: Floats, precise: bool, rows: slice = slice(None), out: Floats | None = None
-    ) -> tuple["Block", Floats]:
-        """Some rows less their effects, in the same basis but with no cells; and the rows' summary."""
-        start, stop, _ = rows.indices(self.columns.rows)
-        layout = self.columns.basis.layout
-        out = np.empty((self.columns.basis.size, stop - start)) if out is None else out
-        summary = self._run((start, stop), _Task(_addresses(self.terms), table, precise), out)
-        weights = self.columns.arrays[layout.weight_column]
-        block = flat_block(
-            out[1:, : stop - start],
-            None if weights is None else weights[rows],
-            self.scaling[SCALE, layout.weight_column],
-            [term.at(rows) for term in self.terms],
+        return self._run(
+            _Task(_addresses(self.terms), effects, False, _addresses([by]), np.array(form), table)
         )
-        return block, summary
 
-    def deviations_in_steps(self, table: Floats, precise: bool) -> Iterator["Block"]:
-        """Each block is written over the one before."""
-        size, rows = self.columns.basis.size, self.columns.rows
-        step = max(_STEP_NUMBERS // size, 4096)
-        out = np.empty((size, min(step, rows)))
-        for start in range(0, rows, step):
-            yield self.deviations(table, precise, slice(start, start + step), out)[0]
+    def deviations(self, effects: Floats, precise: bool) -> tuple["Block", Floats]:
+        """The rows less their effects, in the same basis but with no cells; and the rows' summary."""
+        column, out = (
+            self.columns.basis.layout.weight_column,
+            np.empty((self.columns.basis.size, self.columns.rows)),
+        )
+        summary = self._run(_Task(_addresses(self.terms), effects, precise, out=out))
+        return flat_block(out[1:], self.columns.arrays[column], self.scaling[SCALE, column]), summary
+
+    def within(self, effects: Floats, precise: bool) -> Doubles:
+        """The cross-products of the rows less their effects."""
+        gram = np.zeros((2, self.columns.basis.size, self.columns.basis.size))
+        self._run(_Task(_addresses(self.terms), effects, precise, gram=gram))
+        return gram
 
     def cross_products(self, precise: bool) -> Doubles:
         return cross_products(self.columns, self.scaling, precise=precise)[1]
-
-    def within(self, table: Floats, precise: bool) -> Doubles:
-        """The cross-products of the rows less their effects."""
-        total = np.zeros((2, self.columns.basis.size, self.columns.basis.size))
-        for block in self.deviations_in_steps(table, precise):
-            total[:] = add(total, block.cross_products(precise))
-        return total
 
 
 def without_rows(columns: Columns, dropped: Bools) -> Columns:

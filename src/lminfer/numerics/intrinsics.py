@@ -5,93 +5,128 @@ No kernel uses `fastmath`, which would undo error-free sums: only the instructio
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, overload, register_model
 
 from lminfer.numerics import primitives
 from lminfer.numerics.doubles import add
 
 _INLINE = {"forceinline": True, "_nrt": False}
-_ANY_ORDER = ("reassoc", "contract")
-
-
-def _on_two_floats(emit: Callable[..., Any]) -> Any:
-    signature = types.float64(types.float64, types.float64)
-    return intrinsic(lambda _, a, b: (signature, lambda context, builder, sig, args: emit(builder, *args)))
-
-
-def _extreme(name: str) -> Any:
-    def emit(builder: Any, a: Any, b: Any) -> Any:
-        function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(a.type, [a.type] * 2), name)
-        return builder.call(function, [a, b], fastmath=("nnan", "nsz"))
-
-    return _on_two_floats(emit)
-
-
-_sum = _on_two_floats(lambda builder, a, b: builder.fadd(a, b, flags=_ANY_ORDER))
-_product = _on_two_floats(lambda builder, a, b: builder.fmul(a, b, flags=("contract",)))
-_minimum, _maximum = _extreme("llvm.minnum.f64"), _extreme("llvm.maxnum.f64")
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
-    def __init__(self, width: int) -> None:
-        super().__init__(f"lminfer.vector{width}")
-        self.ir = ir.VectorType(ir.DoubleType(), width)
+    def __init__(self, width: int, entry: Any) -> None:
+        super().__init__(f"lminfer.{width}x{entry}")
+        self.ir = ir.VectorType(entry, width)
 
 
-_QUAD, _OCTET = _VectorType(4), _VectorType(8)
 register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.ir))
+_PACK_WIDTH = 8 if "+avx512f" in get_host_cpu_features() else 4
+_PACK, _OCTET = _VectorType(_PACK_WIDTH, ir.DoubleType()), _VectorType(8, ir.DoubleType())
+_MASK = _VectorType(_PACK_WIDTH, ir.IntType(1))
 
 
-def _pack(builder: Any, values: Any) -> Any:
-    vector = ir.Constant(ir.VectorType(ir.DoubleType(), len(values)), None)
-    for at, value in enumerate(values):
-        vector = builder.insert_element(vector, value, cgutils.int32_t(at))
-    return vector
+def _broadcast(builder: Any, value: Any, kind: Any) -> Any:
+    if value.type == kind.ir:
+        return value
+    single = builder.insert_element(ir.Constant(kind.ir, None), value, cgutils.int32_t(0))
+    zeros = ir.Constant(ir.VectorType(cgutils.int32_t, kind.ir.count), None)
+    return builder.shuffle_vector(single, single, zeros)
 
 
 def _vector_among(*operands: Any) -> Any:
     return next((operand for operand in operands if isinstance(operand, _VectorType)), None)
 
 
-def _elementwise(emit: Callable[..., Any], *operands: Any) -> Any:
-    """The typing and code of an operation on floats, or on vectors with any floats spread across them."""
+def _elementwise(emit: Callable[..., Any], *operands: Any, result: Any = None) -> Any:
+    """The typing and code of an operation on floats, or on vectors with any floats broadcast to them."""
     wide = _vector_among(*operands)
     kinds = [wide if operand == wide else types.float64 for operand in operands]
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        spread = (_pack(builder, [a] * wide.ir.count) if wide and a.type != wide.ir else a for a in args)
-        return emit(builder, *spread)
+        return emit(builder, *(_broadcast(builder, a, wide) if wide else a for a in args))
 
-    return (wide or types.float64)(*kinds), generate
-
-
-def _emit_fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
-    name = f"llvm.fma.v{a.type.count}f64" if isinstance(a.type, ir.VectorType) else "llvm.fma.f64"
-    function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(a.type, [a.type] * 3), name)
-    return builder.call(function, [a, b, c])
+    return (result or wide or types.float64)(*kinds), generate
 
 
-def _define_on_vectors(operation: Callable[..., Any], emit: Callable[..., Any]) -> None:
-    compiled = intrinsic(lambda _, a, b: _elementwise(emit, a, b))
+def _llvm(name: str, *flags: str) -> Callable[..., Any]:
+    def emit(builder: Any, *args: Any) -> Any:
+        kind = args[0].type
+        suffix = f"v{kind.count}f64" if isinstance(kind, ir.VectorType) else "f64"
+        signature = ir.FunctionType(kind, [kind] * len(args))
+        function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}")
+        return builder.call(function, args, fastmath=flags)
+
+    return emit
+
+
+def _reduction(emit: Callable[..., Any]) -> Any:
+    """A step of a sum or an extreme. A vector that goes into a float is folded in halves."""
+
+    def fold(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        total, vector = args
+        while half := vector.type.count // 2:
+            kind = ir.VectorType(cgutils.int32_t, half)
+            halves = (ir.Constant(kind, list(range(first, first + half))) for first in (0, half))
+            vector = emit(builder, *(builder.shuffle_vector(vector, vector, some) for some in halves))
+        return emit(builder, total, builder.extract_element(vector, cgutils.int32_t(0)))
+
+    def typed(_: Any, total: Any, value: Any) -> Any:
+        if _vector_among(value) and not _vector_among(total):
+            return types.float64(types.float64, value), fold
+        return _elementwise(emit, total, value)
+
+    return intrinsic(typed)
+
+
+def _define_on_vectors(operation: Callable[..., Any], emit: Callable[..., Any], result: Any = None) -> None:
+    compiled = intrinsic(lambda _, a, b: _elementwise(emit, a, b, result=result))
     overload(operation, jit_options=_INLINE)(
         lambda a, b: (lambda a, b: compiled(a, b)) if _vector_among(a, b) else None
     )
 
 
+def _selection(_: Any, mask: Any, a: Any, b: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(args[0], *(_broadcast(builder, value, _PACK) for value in args[1:]))
+
+    return _PACK(mask, a, b), emit
+
+
+def _filled(kind: Any) -> Any:
+    return intrinsic(
+        lambda _, value: (
+            kind(types.float64),
+            lambda _, builder, sig, args: _broadcast(builder, args[0], kind),
+        )
+    )
+
+
+def _emit_prefetch(context: Any, builder: Any, signature: Any, args: Any) -> None:
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+    reading, second_cache, data = map(cgutils.int32_t, (0, 2, 1))
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [builder.inttoptr(args[0], cgutils.voidptr_t), reading, second_cache, data])
+
+
 _define_on_vectors(operator.add, ir.IRBuilder.fadd)
 _define_on_vectors(operator.sub, ir.IRBuilder.fsub)
 _define_on_vectors(operator.mul, ir.IRBuilder.fmul)
+_define_on_vectors(operator.gt, lambda builder, a, b: builder.fcmp_ordered(">", a, b), _MASK)
 overload(operator.neg, jit_options=_INLINE)(lambda a: (lambda a: a * -1.0) if _vector_among(a) else None)
-_fma = intrinsic(lambda _, a, b, c: _elementwise(_emit_fma, a, b, c))
-_quad = intrinsic(
-    lambda _, a, b, c, d: (_QUAD(*[types.float64] * 4), lambda _, builder, sig, args: _pack(builder, args))
-)
+_sum = _reduction(partial(ir.IRBuilder.fadd, flags=("reassoc", "contract")))
+_minimum, _maximum = (_reduction(_llvm(name, "nnan", "nsz")) for name in ("minnum", "maxnum"))
+_product = intrinsic(lambda _, a, b: _elementwise(partial(ir.IRBuilder.fmul, flags=("contract",)), a, b))
+_fma = intrinsic(lambda _, a, b, c: _elementwise(_llvm("fma"), a, b, c))
+_select, _pack_of, _octet_of = intrinsic(_selection), _filled(_PACK), _filled(_OCTET)
+_prefetch = intrinsic(lambda _, address: (types.none(types.int64), _emit_prefetch))
 
 
 def _pointer(context: Any, builder: Any, kind: Any, args: Any, vector: Any) -> Any:
@@ -109,7 +144,8 @@ def _store(context: Any, builder: Any, signature: Any, args: Any) -> None:
     builder.store(args[-1], _pointer(context, builder, signature.args[0], args, signature.args[-1]), align=8)
 
 
-_put_quad = intrinsic(lambda _, row, first, values: (types.none(row, types.intp, _QUAD), _store))
+_pack = intrinsic(lambda _, values, at: (_PACK(values, types.intp), _load))
+_put_pack = intrinsic(lambda _, values, at, new: (types.none(values, types.intp, _PACK), _store))
 _octet = intrinsic(lambda _, table, row, first: (_OCTET(table, types.intp, types.intp), _load))
 _put_octet = intrinsic(
     lambda _, table, row, first, values: (types.none(table, types.intp, types.intp, _OCTET), _store)
@@ -131,7 +167,7 @@ _transposed = intrinsic(lambda _, octets: (octets(octets), _emit_transposed))
 def _transpose_into(source: Any, height: Any, width: Any, target: Any) -> Any:
     def compiled(source: Any, height: Any, width: Any, target: Any) -> None:
         def row(i: int, j: int) -> Any:
-            return _octet(source, i, j) if i < height else _zeros()
+            return _octet(source, i, j) if i < height else _octet_of(0.0)
 
         for i in range(0, height, 8):
             for j in range(0, width, 8):
@@ -141,9 +177,6 @@ def _transpose_into(source: Any, height: Any, width: Any, target: Any) -> Any:
                     _put_octet(target, j + k, i, turned[k])
 
     return compiled
-
-
-_zeros = intrinsic(lambda _: (_OCTET(), lambda *_: ir.Constant(_OCTET.ir, None)))
 
 
 def _array_at(_: Any, address: Any, count: Any, dtype: Any) -> Any:
@@ -169,24 +202,43 @@ def _add_at(matrix: Any, i: Any, j: Any, term: Any) -> Any:
     return compiled
 
 
+def _add_doubles_octet(table: Any, row: Any, first: Any, term: Any) -> Any:
+    def compiled(table: Any, row: Any, first: Any, term: Any) -> None:
+        high, low = add((_octet(table[0], row, first), _octet(table[1], row, first)), term)
+        _put_octet(table[0], row, first, high)
+        _put_octet(table[1], row, first, low)
+
+    return compiled
+
+
 _COMPILED: dict[Callable[..., Any], Callable[..., Any]] = {
     # Unsigned, or every index would be tested for counting from the end, which defeats SIMD.
     primitives.lanes: lambda count: lambda count: range(np.uint64(max(count, 0))),
     primitives.adjacent: lambda count: lambda count: range(np.uint64(max(count, 0))),
-    primitives.pick: lambda test, a, b: lambda test, a, b: a if test else b,
+    primitives.pick: lambda test, a, b: (
+        (lambda test, a, b: _select(test, a, b)) if test == _MASK else lambda test, a, b: a if test else b
+    ),
     primitives.plus: lambda total, value: lambda total, value: _sum(total, value),
     primitives.plus_product: lambda total, a, b: lambda total, a, b: _sum(total, _product(a, b)),
     primitives.lesser: lambda least, value: lambda least, value: _minimum(least, value),
     primitives.greater: lambda most, value: lambda most, value: _maximum(most, value),
     primitives.add_at: _add_at,
-    primitives.quads_in: lambda count: lambda count: count // 4,
-    primitives.quad: lambda a, b, c, d: lambda a, b, c, d: _quad(a, b, c, d),
-    primitives.put_quad: lambda row, first, q: lambda row, first, q: _put_quad(row, first, q),
+    primitives.packs: lambda count: lambda count: range(0, count, _PACK_WIDTH),
+    primitives.pack_width: lambda: lambda: _PACK_WIDTH,
+    primitives.pack: lambda values, at: lambda values, at: _pack(values, at),
+    primitives.put_pack: lambda values, at, new: lambda values, at, new: _put_pack(values, at, new),
+    primitives.pack_of: lambda value: lambda value: _pack_of(value),
+    primitives.prefetch: lambda address: lambda address: _prefetch(address),
     primitives.octet: lambda t, row, first: lambda t, row, first: _octet(t, row, first),
     primitives.put_octet: lambda t, row, first, v: lambda t, row, first, v: _put_octet(t, row, first, v),
     primitives.add_octet: lambda t, row, first, v: (
         lambda t, row, first, v: _put_octet(t, row, first, _octet(t, row, first) + v)
     ),
+    primitives.add_doubles_octet: _add_doubles_octet,
+    primitives.octet_of: lambda value: lambda value: _octet_of(value),
+    primitives.levels_in: lambda codes, start, rows: lambda codes, start, rows: codes[start],
+    primitives.plus_by_level: lambda t, levels, codes, v: lambda t, levels, codes, v: t + v,
+    primitives.of_level: lambda totals, levels, codes: lambda totals, levels, codes: totals,
     primitives.transpose_into: _transpose_into,
     primitives.fma: lambda a, b, c: lambda a, b, c: _fma(a, b, c),
     primitives.multiply_add: lambda a, b, c: lambda a, b, c: _fma(a, b, c),

@@ -22,7 +22,7 @@ from lminfer.numerics.matrices import (
     transposed,
 )
 from lminfer.numerics.pooling import FEWEST_ROWS, pooling_of
-from lminfer.numerics.products import FAST, PRECISE, SURVEY, scan
+from lminfer.numerics.products import FAST, PRECISE, SURVEY, new_cell_sums, scan
 from lminfer.numerics.scaling import (
     MOST_RECENTRINGS,
     powers_of_two_against,
@@ -131,11 +131,11 @@ def _run(columns: Columns, scaling: Floats, task: int, sample: bool) -> tuple[Fl
     visited = min(rows, _SAMPLED_TILES * TILE_ROWS) if sample else rows
     seconds = steps * (ROW_SECONDS + visited * LANE_SECONDS) + basis.size**2 * NUMBER_SECONDS / 20
     run = _scan.for_job(seconds)
-    tile = columns.new_tile(compiled=sample or run == _scan.compiled)
+    tile = columns.new_tile(compiled=sample or run == _scan.compiled, fast_products=task == FAST)
     jump = max(capacity(tile), rows // _SAMPLED_TILES if sample else 1, 1)
     summary = np.empty((6, len(columns.arrays)))
     gram = _NO_GRAM if task == SURVEY else np.zeros((2, basis.size, basis.size))
-    run(columns.feed, scaling, (0, rows, jump), task, tile, summary, gram)
+    run(columns.feed, scaling, (0, rows, jump), task, tile, new_cell_sums(basis, tile), summary, gram)
     return summary, gram
 
 

@@ -75,19 +75,33 @@ def add_at(matrix: AnyArray, i: Lane, j: Lane, term: tuple[Lane, Lane]) -> None:
     low[entries] = rest - (high[entries] - on_grid)
 
 
-def quads_in(count: int) -> int:
-    """How many quads to make of some floats. NumPy has no use for them, as its lanes are the rows."""
-    return 0
+def packs(count: int) -> Iterable[Lane]:
+    """`adjacent`, for a loop that the compiler cannot vectorise by itself, as it prefetches.
+
+    Compiled, a round takes a register's worth of floats with `pack`, so the last may pass `count` by seven.
+    A running sum or extreme starts as a `pack_of`, and one more step, into a float, ends it.
+    """
+    return adjacent(count)
 
 
-def quad(a: Lane, b: Lane, c: Lane, d: Lane) -> Lane:
-    """Four floats that arithmetic treats as one, for loops too short to vectorise by themselves."""
-    return np.array((a, b, c, d))
+def pack_width() -> int:
+    return 8
 
 
-def put_quad(row: AnyArray, first: int, values: Lane) -> None:
-    """Store a quad in a row of adjacent floats."""
-    row[first : first + 4] = values
+def pack(values: AnyArray, at: Lane) -> Lane:
+    return values[at]
+
+
+def put_pack(values: AnyArray, at: Lane, new: Lane) -> None:
+    values[at] = new
+
+
+def pack_of(value: float) -> Lane:
+    return value
+
+
+def prefetch(address: int) -> None:
+    """Start to bring a cache line from memory. A burst is ignored, and an unmapped address is slow."""
 
 
 def octet(table: AnyArray, row: Lane, first: int) -> Lane:
@@ -103,6 +117,31 @@ def add_octet(table: AnyArray, row: Lane, first: int, values: Lane) -> None:
     """Add to a row that other rounds of the loop may add to as well."""
     for at in range(8):
         np.add.at(table[:, first + at], row, values[at])
+
+
+def add_doubles_octet(table: AnyArray, row: Lane, first: int, term: tuple[Lane, Lane]) -> None:
+    """`add_octet` in double-double."""
+    for at in np.flatnonzero(term[0].any(axis=-1)):
+        add_at(table, row, first + at, (term[0][at], term[1][at]))
+
+
+def octet_of(value: float) -> Lane:
+    return value
+
+
+def levels_in(codes: AnyArray, start: int, rows: int) -> Lane:
+    """The levels in a run of sorted codes. Compiled, a run has one level, whose sums stay in registers."""
+    return np.arange(codes[start], codes[start + rows - 1] + 1)
+
+
+def plus_by_level(totals: Lane, levels: Lane, codes: Lane, values: Lane) -> Lane:
+    """One step of the sums of octets over such a run."""
+    return totals + np.array([np.bincount(codes - levels[0], column) for column in values])
+
+
+def of_level(totals: Lane, levels: Lane, codes: Lane) -> Lane:
+    """A row's own among such sums."""
+    return totals[:, codes - levels[0]]
 
 
 def transpose_into(source: AnyArray, height: int, width: int, target: AnyArray) -> None:

@@ -1,28 +1,44 @@
 """The kernel that turns rows into cross-products, in a fast and a precise tier."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.numerics.doubles import Doubles, Pair, add, add_product, loose_product, two_sum
-from lminfer.numerics.layout import FIRST, GROUPING, MONOMIAL
+from lminfer.numerics.doubles import Doubles, add, loose_product, two_sum
+from lminfer.numerics.layout import FIRST, GROUPING, MONOMIAL, Basis
 from lminfer.numerics.matrices import get, put
 from lminfer.numerics.primitives import (
     Lane,
     add_at,
+    add_doubles_octet,
     adjacent,
     fma,
     greater,
     multiply_add,
+    octet,
+    pack,
+    pack_of,
+    pack_width,
+    packs,
     plus,
     plus_product,
-    put_quad,
-    quad,
-    quads_in,
+    prefetch,
+    transpose_into,
 )
 from lminfer.numerics.scaling import choose_scaling
-from lminfer.numerics.tiles import FRACTION, Feed, Tile, capacity, load, multiply_columns, reset_summary
+from lminfer.numerics.tiles import (
+    FRACTION,
+    Feed,
+    Tile,
+    aligned_zeros,
+    capacity,
+    load,
+    multiply_columns,
+    reset_summary,
+    whole_octets,
+)
 
 # What a scan does: choose the scaling, or add up cross-products in one of the tiers.
 SURVEY, FAST, PRECISE = 0, 1, 2
@@ -30,8 +46,32 @@ SURVEY, FAST, PRECISE = 0, 1, 2
 Four = tuple[Lane, Lane, Lane, Lane]
 
 
-def _four_monomials(first: int, count: int) -> tuple[int, int, int, int]:
-    return first, min(first + 1, count - 1), min(first + 2, count - 1), min(first + 3, count - 1)
+class CellSums(NamedTuple):
+    """Scratch for the sums by cell, which go along the monomials."""
+
+    rows: Doubles  # the tile's monomials, transposed
+    sums: Doubles  # a row for each column of the basis; zero between scans
+
+
+_NO_CELLS = CellSums(np.zeros((2, 0, 0)), np.zeros((2, 0, 0)))
+
+
+def new_cell_sums(basis: Basis, tile: Tile) -> CellSums:
+    if not basis.cell_counts:
+        return _NO_CELLS
+    width = whole_octets(basis.layout.monomial_count)
+    return CellSums(
+        aligned_zeros(2, whole_octets(capacity(tile)), width), aligned_zeros(2, basis.size, width)
+    )
+
+
+def _four_rows(values: Floats, first: int, count: int) -> Four:
+    second, third, fourth = min(first + 1, count - 1), min(first + 2, count - 1), min(first + 3, count - 1)
+    return values[first], values[second], values[third], values[fourth]
+
+
+def _ended(sums: Four) -> Four:
+    return plus(0.0, sums[0]), plus(0.0, sums[1]), plus(0.0, sums[2]), plus(0.0, sums[3])
 
 
 def _plus_four(sums: Four, a: Lane, b: Four) -> Four:
@@ -43,19 +83,38 @@ def _plus_four(sums: Four, a: Lane, b: Four) -> Four:
     )
 
 
-def _add_fast(weighted: Floats, values: Floats, monomial_count: int, rows: int, gram: Doubles) -> None:
+def _ahead(tile: Tile, column: int) -> int:
+    """The address of a column's next rows; for want of one, an address that is in the cache already."""
+    if column < len(tile.ahead) and tile.ahead[column]:
+        return int(tile.ahead[column])
+    return int(np.int64(tile.values.ctypes.data))
+
+
+def add_fast(weighted: Floats, values: Floats, count: int, rows: int, tile: Tile, gram: Doubles) -> None:
     """Four monomials by four, so that the sums stay in registers."""
-    for i in range(0, monomial_count, 4):
-        a0, a1, a2, a3 = _four_monomials(i, monomial_count)
+    zero, block, side = pack_of(0.0), 0, (count + 3) // 4
+    # Each block prefetches from two columns, at an even pace, so that reading overlaps arithmetic.
+    shared_by = max(side * (side + 1) // count, 1)
+    pace = 4 * pack_width() // shared_by
+    for i in range(0, count, 4):
+        a0, a1, a2, a3 = _four_rows(weighted, i, count)
         for j in range(0, i + 1, 4):
-            b0, b1, b2, b3 = _four_monomials(j, monomial_count)
-            s0 = s1 = s2 = s3 = (0.0, 0.0, 0.0, 0.0)
-            for r in adjacent(rows):
-                b = (values[b0, r], values[b1, r], values[b2, r], values[b3, r])
-                s0, s1 = _plus_four(s0, weighted[a0, r], b), _plus_four(s1, weighted[a1, r], b)
-                s2, s3 = _plus_four(s2, weighted[a2, r], b), _plus_four(s3, weighted[a3, r], b)
-            sums = (s0, s1, s2, s3)
-            for p in range(min(4, monomial_count - i)):
+            b0, b1, b2, b3 = _four_rows(values, j, count)
+            s0 = s1 = s2 = s3 = (zero, zero, zero, zero)
+            column, offset = (
+                1 + block // shared_by * 2,
+                4 * rows + block % shared_by * (4 * rows // shared_by),
+            )
+            first, second, block = _ahead(tile, column), _ahead(tile, column + 1), block + 1
+            for r in packs(rows):
+                prefetch(first + offset)
+                prefetch(second + offset)
+                offset += pace
+                b = (pack(b0, r), pack(b1, r), pack(b2, r), pack(b3, r))
+                s0, s1 = _plus_four(s0, pack(a0, r), b), _plus_four(s1, pack(a1, r), b)
+                s2, s3 = _plus_four(s2, pack(a2, r), b), _plus_four(s3, pack(a3, r), b)
+            sums = (_ended(s0), _ended(s1), _ended(s2), _ended(s3))
+            for p in range(min(4, count - i)):
                 for q in range(min(4, i + p - j + 1)):
                     put(gram, i + p, j + q, add(get(gram, i + p, j + q), (sums[p][q], 0.0)))
 
@@ -67,7 +126,7 @@ def _length(values: Floats, rows: int) -> float:
     return math.sqrt(squares)
 
 
-def _add_precise(
+def add_precise(
     weighted: Doubles, values: Doubles, monomial_count: int, rows: int, lengths: Floats, gram: Doubles
 ) -> None:
     """Adding and subtracting a bound on the sum rounds each product to one grid. On that grid the sum is
@@ -86,55 +145,51 @@ def _add_precise(
             put(gram, i, j, add(get(gram, i, j), two_sum(on_grid, rest)))
 
 
-def _add_four(gram: Doubles, i: Lane, first: int, a: Pair, values: Doubles, r: Lane) -> None:
-    """Add a times four monomials of row r to row i of the cross-products."""
-    p, q, s, t = np.uint64(first), np.uint64(first + 1), np.uint64(first + 2), np.uint64(first + 3)
-    high, low, value_high, value_low = gram[0, i], gram[1, i], values[0, :, r], values[1, :, r]
-    total = add_product(
-        (quad(high[p], high[q], high[s], high[t]), quad(low[p], low[q], low[s], low[t])),
-        a,
-        (
-            quad(value_high[p], value_high[q], value_high[s], value_high[t]),
-            quad(value_low[p], value_low[q], value_low[s], value_low[t]),
-        ),
-    )
-    put_quad(high, first, total[0])
-    put_quad(low, first, total[1])
-
-
-def _add_cells(feed: Feed, weighted: Doubles, tile: Tile, rows: int, gram: Doubles) -> None:
+def _add_cells(
+    feed: Feed, weighted: Doubles, tile: Tile, rows: int, by_cell: CellSums, gram: Doubles
+) -> None:
     """The slots that factors split, as sums by cell. Always exact, so that margins add up."""
-    values, columns, slots, quads = tile.values, tile.columns, feed.slots, quads_in(feed.monomial_count)
-    for slot in range(feed.monomial_count, len(slots)):
+    values, columns, slots, count = tile.values, tile.columns, feed.slots, feed.monomial_count
+    high, low = by_cell.rows[0], by_cell.rows[1]
+    for part in range(2):
+        transpose_into(values[part], count, rows, by_cell.rows[part])
+    for slot in range(count, len(slots)):
         monomial, own = np.uint64(slots[slot, MONOMIAL]), columns[slot]
-        for r in adjacent(rows):
-            i, a = np.uint64(own[r]), get(weighted, monomial, r)
-            for k in range(quads):
-                _add_four(gram, i, 4 * k, a, values, r)
-            for last in range(4 * quads, feed.monomial_count):
-                j = np.uint64(last)
-                add_at(gram, i, j, loose_product(a, get(values, j, r)))
-        for other in range(feed.monomial_count, slot):
+        for first in range(0, count, 8):
+            for r in adjacent(rows):
+                term = octet(high, r, first), octet(low, r, first)
+                if monomial or feed.weight_column:
+                    term = loose_product(get(weighted, monomial, r), term)
+                add_doubles_octet(by_cell.sums, own[r], first, term)
+        for other in range(count, slot):
             if slots[other, GROUPING] != slots[slot, GROUPING]:
                 partner, theirs = np.uint64(slots[other, MONOMIAL]), columns[other]
                 for r in adjacent(rows):
-                    term = loose_product(get(weighted, monomial, r), get(values, partner, r))
-                    add_at(gram, np.uint64(own[r]), np.uint64(theirs[r]), term)
+                    product = loose_product(get(weighted, monomial, r), get(values, partner, r))
+                    add_at(gram, np.uint64(own[r]), np.uint64(theirs[r]), product)
 
 
-def _complete(feed: Feed, gram: Doubles) -> None:
+def mirror(gram: Doubles) -> None:
+    for i in range(gram.shape[1]):
+        for j in range(i):
+            if gram[0, i, j] != 0:
+                put(gram, j, i, get(gram, i, j))
+
+
+def _complete(feed: Feed, by_cell: CellSums, gram: Doubles) -> None:
     """Fill in the products within a cell, which repeat those with the unsplit monomials, and then mirror."""
     slots, size = feed.slots, gram.shape[1]
+    for i in range(feed.monomial_count, size):
+        for j in adjacent(feed.monomial_count):
+            put(gram, i, j, get(by_cell.sums, i, j))
+            put(by_cell.sums, i, j, (0.0, 0.0))
     for slot in range(feed.monomial_count, len(slots)):
         first, stop = slots[slot, FIRST], slots[slot + 1, FIRST] if slot + 1 < len(slots) else size
         for other in range(feed.monomial_count, slot + 1):
             if slots[other, GROUPING] == slots[slot, GROUPING]:
                 for i in range(first, stop):
                     put(gram, i, i - first + slots[other, FIRST], get(gram, i, slots[other, MONOMIAL]))
-    for i in range(size):
-        for j in range(i):
-            if gram[0, i, j] != 0:
-                put(gram, j, i, get(gram, i, j))
+    mirror(gram)
 
 
 def _note_fractions(tile: Tile, rows: int, summary: Floats) -> None:
@@ -151,6 +206,7 @@ def scan(
     span: tuple[int, int, int],
     task: int,
     tile: Tile,
+    by_cell: CellSums,
     summary: Floats,
     gram: Doubles,
 ) -> None:
@@ -170,13 +226,16 @@ def scan(
             continue
         if feed.weight_column:
             for monomial in range(feed.monomial_count):
-                multiply_columns(tile.values, monomial, feed.weight_column, weighted, monomial, rows, precise)
+                multiply_columns(
+                    tile.values, monomial, feed.weight_column, weighted, monomial, whole_octets(rows), precise
+                )
         if task == PRECISE:
-            _add_precise(weighted, tile.values, feed.monomial_count, rows, tile.lengths, gram)
+            add_precise(weighted, tile.values, feed.monomial_count, rows, tile.summary[0], gram)
         else:
-            _add_fast(weighted[0], tile.values[0], feed.monomial_count, rows, gram)
-        _add_cells(feed, weighted, tile, rows, gram)
+            add_fast(weighted[0], tile.values[0], feed.monomial_count, rows, tile, gram)
+        if len(feed.slots) > feed.monomial_count:
+            _add_cells(feed, weighted, tile, rows, by_cell, gram)
     if task == SURVEY:
         choose_scaling(feed, summary, scaling)
     else:
-        _complete(feed, gram)
+        _complete(feed, by_cell, gram)

@@ -5,9 +5,9 @@ residual maker of D₁. What remains is the Schur complement S = D₂ᵀWM₁D�
 """
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import pairwise
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,15 +15,24 @@ from lminfer.arrays import AnyArray, Floats, Ints
 from lminfer.numerics.by_level import Term, new_table
 from lminfer.numerics.jit import Kernel
 from lminfer.numerics.matrices import LANE_SECONDS, ROW_SECONDS
-from lminfer.numerics.primitives import Lane, add_octet, lanes, octet, put_octet
+from lminfer.numerics.primitives import (
+    Lane,
+    add_octet,
+    lanes,
+    levels_in,
+    octet,
+    octet_of,
+    of_level,
+    plus_by_level,
+    put_octet,
+)
 from lminfer.numerics.sorting import moved, sort_codes
 from lminfer.threads import map_in_order, thread_count
 
 # The kernel is compiled for each number of terms, with and without slopes and weights, so that it can unroll.
 Variables: TypeAlias = tuple[Floats, ...] | None
 
-_RUN_ROWS, _NUMPY_RUN_ROWS = 256, 16_384
-_STRIDE = 16  # between rows taken in turn, so that one need not wait for the last one's sum in the same level
+_NUMPY_RUN_ROWS = 16_384
 _FEWEST_ROWS = 50_000  # for a thread
 _FEWEST_SECONDS = 0.03  # of work that is worth another compilation
 _NO_TABLE = np.zeros((0, 8))
@@ -35,10 +44,19 @@ def _times(row: Lane, variables: Variables, term: int, r: Lane) -> Lane:
     return row * variables[term][r]
 
 
+def _effects(sums: Lane, inverse: Floats, table: Floats, levels: Lane, first: int) -> Lane:
+    """Those in the table, if there is one, less those that fit the sums. The table keeps them."""
+    effects = sums * -inverse[levels]
+    if len(table):
+        effects = effects + octet(table, levels, first)
+        put_octet(table, levels, first, effects)
+    return effects
+
+
 def _apply_into(
     edges: Ints,
     largest: Ints,
-    own_variables: Variables,
+    largest_variables: Variables,
     rest: tuple[Ints, ...],
     rest_variables: Variables,
     weights: Variables,
@@ -47,56 +65,66 @@ def _apply_into(
     x: tuple[Floats, ...],
     out: tuple[Floats, ...],
     first: int,
-    stride: int,
-    fitted: Floats,
-    effects: tuple[Floats, ...],
+    residuals: Floats,
 ) -> None:
-    """For eight columns from `first`. Each tuple has an entry a term; `effects` is zero between runs."""
+    """For eight columns from `first`. Each tuple has an entry a term; `residuals` has a run's rows."""
+    last = len(inverses) - 1
     for run in range(len(edges) - 1):
-        start, least = np.uint64(edges[run]), largest[edges[run]]
-        rows, levels = edges[run + 1] - edges[run], largest[edges[run + 1] - 1] - least + 1
-        for phase in range(stride):
-            for step in lanes((rows - phase + stride - 1) // stride):
-                at = np.uint64(step) * np.uint64(stride) + np.uint64(phase)
+        start, rows = np.uint64(edges[run]), edges[run + 1] - edges[run]
+        levels, sums = levels_in(largest, edges[run], rows), octet_of(0.0)
+        for at in lanes(rows):
+            r = start + np.uint64(at)
+            row = _times(octet(x[0], rest[0][r], first), rest_variables, 0, r)
+            for k in range(1, len(rest)):
+                row = row + _times(octet(x[k], rest[k][r], first), rest_variables, k, r)
+            put_octet(residuals, at, 0, row)
+            weighted = _times(_times(row, weights, 0, r), largest_variables, 0, r)
+            sums = plus_by_level(sums, levels, largest[r], weighted)
+        effects = _effects(sums, inverses[0], tables[0], levels, first)
+        for k in range(1, last + 1):
+            sums = octet_of(0.0)
+            for at in lanes(rows):
                 r = start + np.uint64(at)
-                row = _times(octet(x[0], rest[0][r], first), rest_variables, 0, r)
-                for k in range(1, len(rest)):
-                    row = row + _times(octet(x[k], rest[k][r], first), rest_variables, k, r)
-                put_octet(fitted, at, 0, row)
-                for k in range(len(effects)):
-                    add_octet(
-                        effects[k],
-                        largest[r] - least,
-                        0,
-                        _times(_times(row, weights, 0, r), own_variables, k, r),
-                    )
-        for k in range(len(effects)):
-            inverse, table = inverses[k][least:], tables[k][least:]
-            for level in lanes(levels):
-                effect = octet(effects[k], level, 0) * -inverse[level]
-                if len(table):
-                    effect = effect + octet(table, level, first)
-                    put_octet(table, level, first, effect)
-                put_octet(effects[k], level, 0, effect)
+                effect = _times(of_level(effects, levels, largest[r]), largest_variables, k - 1, r)
+                row = octet(residuals, at, 0) + effect
+                put_octet(residuals, at, 0, row)
+                weighted = _times(_times(row, weights, 0, r), largest_variables, k, r)
+                sums = plus_by_level(sums, levels, largest[r], weighted)
+            effects = _effects(sums, inverses[k], tables[k], levels, first)
         for at in lanes(rows if len(out[0]) else 0):
-            r, row = start + np.uint64(at), octet(fitted, at, 0)
-            for k in range(len(effects)):
-                row = row + _times(octet(effects[k], largest[r] - least, 0), own_variables, k, r)
-            row = _times(row, weights, 0, r)
+            r = start + np.uint64(at)
+            effect = _times(of_level(effects, levels, largest[r]), largest_variables, last, r)
+            row = _times(octet(residuals, at, 0) + effect, weights, 0, r)
             for k in range(len(rest)):
                 add_octet(out[k], rest[k][r], first, _times(row, rest_variables, k, r))
-        for k in range(len(effects)):
-            for level in lanes(levels):
-                put_octet(effects[k], level, 0, octet(effects[k], level, 0) * 0.0)
 
 
 _apply = Kernel(_apply_into)
 
 
-def _run_edges(codes: Ints, rows: int) -> Ints:
-    """Where runs of about so many rows begin, none of which splits a level."""
-    starts = np.searchsorted(codes, codes[::rows])
-    return np.append(starts[np.diff(starts, prepend=-1) > 0], len(codes))
+def _starts(codes: Ints) -> Ints:
+    """Where each run of one code begins, and the last one ends."""
+    changes = np.ones(len(codes) + 1, np.bool_)
+    np.not_equal(codes[1:], codes[:-1], out=changes[1:-1])
+    return np.flatnonzero(changes)
+
+
+class _Share(NamedTuple):
+    """The runs of one thread."""
+
+    edges: Ints
+    longest: int
+
+
+def _shares(bounds: Ints, compiled: bool) -> list[_Share]:
+    """From the bounds of the levels' rows. NumPy takes many levels in a run."""
+    rows = int(bounds[-1])
+    if not compiled:
+        bounds = np.unique(bounds[np.searchsorted(bounds, [*range(0, rows, _NUMPY_RUN_ROWS), rows])])
+    threads = min(thread_count(), rows // _FEWEST_ROWS + 1)
+    cuts = np.unique(np.searchsorted(bounds, np.arange(threads + 1) * rows // threads))
+    shares = (bounds[start : stop + 1] for start, stop in pairwise(cuts))
+    return [_Share(edges, int(np.diff(edges).max())) for edges in shares]
 
 
 def _variables(terms: Sequence[Term]) -> Variables:
@@ -120,7 +148,9 @@ class Schur:
         diagonals: tuple[Floats, Floats],
     ) -> None:
         codes = largest[0].codes
-        if codes[0] < 0 or (codes[1:] < codes[:-1]).any():
+        if codes[0] >= 0 and not (codes[1:] < codes[:-1]).any():
+            bounds = _starts(codes)
+        else:
             places, bounds = sort_codes(codes, len(diagonals[0]) // len(largest))
             codes = np.repeat(np.arange(len(bounds) - 1, dtype=np.int32), np.diff(bounds))
 
@@ -139,7 +169,8 @@ class Schur:
             *(codes, _variables(largest), tuple(term.codes for term in rest), _variables(rest)),
             *(None if weights is None else (weights,), _by_term(self.inverse, largest)),
         )
-        self._edges: dict[int, Ints] = {}
+        self._compiled = False
+        self._shares = cache(partial(_shares, bounds))
 
     def apply(self, x: Floats, table: Floats = _NO_TABLE, *, calls: int = 4) -> Floats:
         """S·x. Given a table u of the largest factor, it takes the fit of D₂x out of u, and adds D₂ᵀWD₁u.
@@ -158,24 +189,16 @@ class Schur:
     def _in_threads(self, x: Floats, table: Floats, out_rows: int, calls: int) -> list[Floats]:
         steps = x.shape[1] * (len(self.largest) + len(self.rest))
         seconds = steps * (ROW_SECONDS / 4 + self.rows * LANE_SECONDS)
-        compiled = _RUN_ROWS in self._edges or (
-            calls * seconds > _FEWEST_SECONDS and _apply.compiles(calls * seconds)
-        )
-        length = _RUN_ROWS if compiled else _NUMPY_RUN_ROWS
-        if length not in self._edges:
-            self._edges[length] = _run_edges(self.largest[0].codes, length)
-        edges, threads = self._edges[length], min(thread_count(), self.rows // _FEWEST_ROWS + 1)
-        cuts = sorted({(len(edges) - 1) * at // threads for at in range(threads + 1)})
-        shares = (edges[start : stop + 1] for start, stop in pairwise(cuts))
-        return list(map_in_order(partial(self._on_runs, compiled, x, table, out_rows), shares))
+        self._compiled |= calls * seconds > _FEWEST_SECONDS and _apply.compiles(calls * seconds)
+        shares = map_in_order(partial(self._on_runs, x, table, out_rows), self._shares(self._compiled))
+        return list(shares)
 
-    def _on_runs(self, compiled: bool, x: Floats, table: Floats, out_rows: int, edges: Ints) -> Floats:
-        longest, out = int(np.diff(edges).max()), new_table(out_rows, x.shape[1])
-        effects = tuple(new_table(min(longest, _NUMPY_RUN_ROWS + 1), 8) for _ in self.largest)
+    def _on_runs(self, x: Floats, table: Floats, out_rows: int, share: _Share) -> Floats:
+        out, residuals = new_table(out_rows, x.shape[1]), new_table(share.longest, 8)
         tables = _by_term(table, self.largest), _by_term(x, self.rest), _by_term(out, self.rest)
-        run, fitted = _apply.compiled if compiled else _apply.uncompiled, new_table(longest, 8)
+        run = _apply.compiled if self._compiled else _apply.uncompiled
         for first in range(0, x.shape[1], 8):
-            run(edges, *self._rows, *tables, first, _STRIDE if compiled else 1, fitted, effects)
+            run(share.edges, *self._rows, *tables, first, residuals)
         return out
 
 

@@ -7,7 +7,7 @@ from lminfer.numerics.doubles import Doubles
 from lminfer.numerics.jit import Kernel
 from lminfer.numerics.matrices import ROW_SECONDS, clear
 from lminfer.numerics.moments import Cells, Moments
-from lminfer.numerics.products import FAST, PRECISE, SURVEY, scan
+from lminfer.numerics.products import FAST, PRECISE, SURVEY, CellSums, new_cell_sums, scan
 from lminfer.numerics.scaling import MOST_RECENTRINGS, recentre
 from lminfer.numerics.tiles import ROUNDING, SCALE, TILE_ROWS, Columns, Feed, Tile
 from lminfer.stacks import models_first
@@ -19,6 +19,7 @@ def _scan_spans(
     steps: tuple[int, int, int],
     variables: int,
     tile: Tile,
+    by_cell: CellSums,
     scalings: Floats,
     summaries: Floats,
     grams: Floats,
@@ -33,7 +34,7 @@ def _scan_spans(
                 if not recentre(scaling, gram, variables):
                     break
                 clear(gram.reshape(gram.size))
-            scan(feed, scaling, span, tier if step else SURVEY, tile, summaries[model], gram)
+            scan(feed, scaling, span, tier if step else SURVEY, tile, by_cell, summaries[model], gram)
 
 
 _scan = Kernel(_scan_spans)
@@ -47,7 +48,18 @@ def _run(
     rows, split = int(np.diff(spans).sum()), len(basis.slots) - layout.monomial_count
     work = (rows // TILE_ROWS + count) * (4 * layout.column_count + layout.monomial_count**2)
     run = _scan.for_job((work + rows * split * len(basis.slots) / 10) * ROW_SECONDS)
-    run(columns.feed, spans, steps, layout.variables, columns.new_tile(), scalings, summaries, grams)
+    tile = columns.new_tile()
+    run(
+        columns.feed,
+        spans,
+        steps,
+        layout.variables,
+        tile,
+        new_cell_sums(basis, tile),
+        scalings,
+        summaries,
+        grams,
+    )
     return summaries.swapaxes(0, 1), grams.swapaxes(0, 1)
 
 

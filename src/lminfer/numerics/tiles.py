@@ -1,6 +1,7 @@
 """Loading a few hundred rows into a cache-sized tile: screened, shifted, scaled and multiplied out."""
 
 from collections.abc import Mapping, Sequence
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,24 @@ import numpy as np
 from lminfer.arrays import AnyArray, Bools, Floats, Ints
 from lminfer.numerics.doubles import Doubles, multiply, two_sum
 from lminfer.numerics.layout import FIRST, GROUPING, Basis
-from lminfer.numerics.primitives import adjacent, greater, lanes, lesser, memory, pick, plus, plus_product
+from lminfer.numerics.matrices import clear
+from lminfer.numerics.primitives import (
+    adjacent,
+    greater,
+    lanes,
+    lesser,
+    memory,
+    multiply_add,
+    pack,
+    pack_of,
+    pack_width,
+    packs,
+    pick,
+    plus,
+    plus_product,
+    prefetch,
+    put_pack,
+)
 
 TILE_ROWS = 512
 # Under NumPy, a call costs as much as a thousand rows do.
@@ -46,11 +64,24 @@ class Tile(NamedTuple):
     values: Doubles  # a row a column; zero in the data rows that are not used
     spare: Doubles  # the same shape, for whoever needs it
     columns: Ints  # the basis column that each slot touches
-    lengths: Floats  # of each column
+    summary: Floats  # of its own rows, up to SQUARES
+    ahead: Ints  # the address of each source's next rows, or 0
+    prefetched: int  # the bytes of those that `load` prefetches for every eight rows
 
 
 def capacity(tile: Tile) -> int:
     return int(tile.columns.shape[1])
+
+
+def whole_octets(count: int) -> int:
+    return (count + 7) // 8 * 8
+
+
+def aligned_zeros(*shape: int) -> Floats:
+    """Loads that straddle cache lines run at half speed."""
+    flat = np.zeros(prod(shape) + 8)
+    skip = -flat.ctypes.data % 64 // 8
+    return flat[skip : skip - 8].reshape(shape)
 
 
 class Columns:
@@ -94,19 +125,23 @@ class Columns:
         gaps = {at: mask for at, mask in self.gaps.items() if at != column}
         return Columns(self.basis, arrays, self.feed.cells, self.rows, gaps)
 
-    def new_tile(self, *, compiled: bool = True) -> Tile:
+    def new_tile(self, *, compiled: bool = True, fast_products: bool = False) -> Tile:
+        """The loop for `fast_products` prefetches half of the next rows, so that `load` need not."""
         column_count = max(len(self.arrays), 4)
         roomy = min(_NUMPY_TILE_ROWS, _NUMPY_TILE_NUMBERS // column_count)
         rows = min(self.rows, TILE_ROWS if compiled else max(roomy, TILE_ROWS))
         if rows < TILE_ROWS:
-            room = np.zeros((4, column_count, rows))
-        else:
-            # Loads that straddle cache lines run at half speed, and rows 4 KB apart share cache sets.
-            flat = np.zeros(4 * column_count * (rows + 8) + 8)
-            skip = -flat.ctypes.data % 64 // 8
-            room = flat[skip : skip - 8].reshape(4, column_count, rows + 8)
+            floats = np.zeros((4, column_count, whole_octets(rows)))
+        else:  # rows that are 4 KB apart would share cache sets
+            floats = aligned_zeros(4, column_count, whole_octets(rows) + 8)
+        integers = np.empty((len(self.basis.slots), rows), np.int64), np.zeros(column_count, np.int64)
         return Tile(
-            room[:2], room[2:], np.empty((len(self.basis.slots), rows), np.int64), np.empty(column_count)
+            floats[:2],
+            floats[2:],
+            integers[0],
+            np.empty((4, column_count)),
+            integers[1],
+            32 if fast_products else 64,
         )
 
 
@@ -155,34 +190,26 @@ def _gather(feed: Feed, column: int, start: int, rows: int, out: Floats) -> None
         _convert(memory(address, extent, np.int64), start, step, rows, out)
     else:
         _convert(memory(address, extent, np.int32), start, step, rows, out)
-    if feed.sources[column, GAPS]:
-        gaps = memory(feed.sources[column, GAPS] + start, rows, np.uint8)
-        for r in adjacent(rows):
-            out[r] = pick(gaps[r] > 0, np.nan, out[r])
 
 
-def _in_place(feed: Feed, column: int) -> bool:
-    """Whether a source is adjacent floats already. Any other is gathered into the spare room first."""
-    sources = feed.sources
-    return bool(sources[column, KIND] == FLOAT64 and sources[column, STEP] == 1 and not sources[column, GAPS])
+def _in_place(feed: Feed, column: int, start: int, rows: int) -> bool:
+    """Whether a source is adjacent floats, to the end of the last pack. Any other is gathered first."""
+    adjacent_floats = feed.sources[column, KIND] == FLOAT64 and feed.sources[column, STEP] == 1
+    return bool(adjacent_floats and start + whole_octets(rows) <= len(feed.used))
 
 
-def _raw_address(feed: Feed, tile: Tile, column: int, start: int) -> int:
-    if _in_place(feed, column):
+def _raw_address(feed: Feed, tile: Tile, column: int, start: int, rows: int) -> int:
+    if _in_place(feed, column, start, rows):
         return int(feed.sources[column, ADDRESS] + 8 * start)
     return int(np.int64(tile.spare[0, column].ctypes.data))
 
 
-def _screen(raw: Floats, keep: Floats, rows: int, summary: Floats, column: int) -> None:
-    """Strike out the rows where a value is not finite, and count them."""
-    probe = 0.0
-    for r in adjacent(rows):
-        probe = plus_product(probe, raw[r], 0.0)
-    if probe == 0:
-        return
+def _screen(raw: Floats, gaps: int, keep: Floats, rows: int, summary: Floats, column: int) -> None:
+    """Strike out the rows where a value is not finite, and count them. `gaps` is an address, or 0."""
+    marks = memory(gaps if gaps else int(np.int64(keep.ctypes.data)), rows, np.uint8)
     absent = infinite = 0.0
     for r in adjacent(rows):
-        size = np.abs(raw[r])
+        size = pick((marks[r] > 0) & (gaps != 0), np.nan, np.abs(raw[r]))
         keep[r] = pick(size < np.inf, keep[r], 0.0)
         absent = plus(absent, pick(size != size, 1.0, 0.0))
         infinite = plus(infinite, pick(size == np.inf, 1.0, 0.0))
@@ -190,32 +217,34 @@ def _screen(raw: Floats, keep: Floats, rows: int, summary: Floats, column: int) 
     summary[ABSENT, 0] += infinite
 
 
-def _shift(
-    raw: Floats, tile: Tile, column: int, count_column: int, rows: int, scaling: Floats, summary: Floats
-) -> None:
+def _shift(raw: Floats, tile: Tile, column: int, count_column: int, rows: int, scaling: Floats) -> bool:
+    """Work a column into the tile, and summarise it. Returns whether it is finite, in unused rows too."""
     keep, count, high = tile.values[0, 0], tile.values[0, count_column], tile.values[0, column]
     first = 0
     while first < rows - 1 and keep[first] == 0:
         first += 1
     scale = scaling[SCALE, column]
     shift = scaling[SHIFT, column] * scale
-    # A used row stands in for the others, since a minimum that skips rows does not vectorise.
-    least = most = stand_in = raw[first] if keep[first] > 0 else scaling[SHIFT, column]
-    total = squares = 0.0
-    for r in adjacent(rows):
-        value = pick(keep[r] > 0, raw[r], stand_in)
-        worked = (value * scale - shift) * keep[r]
-        counted = count[r] * worked
-        high[r] = worked
-        least, most = lesser(least, value), greater(most, value)
+    # A used row stands in for the others, so that the extremes need no mask.
+    stand_in = raw[first] if keep[first] > 0 else scaling[SHIFT, column]
+    least = most = pack_of(stand_in)
+    total = squares = probe = pack_of(0.0)
+    ahead = tile.ahead[column]
+    for r in packs(rows):
+        prefetch(ahead)
+        ahead += tile.prefetched * pack_width() // 8
+        kept = pack(keep, r)
+        value = pick(kept > 0, pack(raw, r), stand_in)
+        worked = multiply_add(value, scale, -shift) * kept
+        counted = pack(count, r) * worked
+        put_pack(high, r, worked)
+        least, most, probe = lesser(least, value), greater(most, value), plus(probe, pack(raw, r))
         total, squares = plus(total, counted), plus_product(squares, counted, worked)
-    if keep[first] > 0:
-        summary[LEAST, column], summary[MOST, column] = (
-            min(summary[LEAST, column], least),
-            max(summary[MOST, column], most),
-        )
-    summary[SUM, column] += total
-    summary[SQUARES, column] += squares
+    summary = tile.summary
+    summary[LEAST, column] = lesser(np.inf, least) if keep[first] > 0 else np.inf
+    summary[MOST, column] = greater(-np.inf, most) if keep[first] > 0 else -np.inf
+    summary[SUM, column], summary[SQUARES, column] = plus(0.0, total), plus(0.0, squares)
+    return bool(np.abs(plus(0.0, probe)) < np.inf)
 
 
 def _shift_error(raw: Floats, tile: Tile, column: int, rows: int, scaling: Floats) -> None:
@@ -238,39 +267,60 @@ def multiply_columns(
             high[r] = a[r] * b[r]
 
 
+def _shift_all(
+    feed: Feed, scaling: Floats, start: int, rows: int, again: bool, tile: Tile, summary: Floats
+) -> bool:
+    """Screen the columns that have had missing values or, `again`, the rest. False if those need it too."""
+    sources, finite = feed.sources, True
+    for column in range(1, len(sources)):
+        gaps = sources[column, GAPS]
+        if sources[column, ADDRESS] and (gaps != 0 or summary[ABSENT, column] > 0) != again:
+            raw = memory(_raw_address(feed, tile, column, start, rows), rows, np.float64)
+            _screen(raw, gaps + start if gaps else 0, tile.values[0, 0], rows, summary, column)
+    # Backwards, so that the frequencies are in place for the others' sums.
+    for column in range(len(sources) - 1, 0, -1):
+        if sources[column, ADDRESS]:
+            raw = memory(_raw_address(feed, tile, column, start, rows), rows, np.float64)
+            counts = 0 if column == feed.count_column else feed.count_column
+            if not _shift(raw, tile, column, counts, rows, scaling):
+                finite &= sources[column, GAPS] != 0 or summary[ABSENT, column] > 0
+    return finite
+
+
 def load(
     feed: Feed, scaling: Floats, start: int, rows: int, precise: bool, tile: Tile, summary: Floats
 ) -> None:
-    """Fill the tile from `rows` rows, and add them to the summary. Low parts are filled only if `precise`."""
-    keep, used = tile.values[0, 0], feed.used[start : start + rows]
-    for r in adjacent(rows):
+    """Fill the tile from `rows` rows, and add them to the summary. Low parts are filled only if `precise`.
+
+    High parts are zero from the last row to the end of its octet.
+    """
+    keep, used, sources = tile.values[0, 0], feed.used[start : start + rows], feed.sources
+    for r in adjacent(whole_octets(rows)):
         keep[r] = 1.0
+    clear(keep[rows : whole_octets(rows)])
     for slot in range(feed.monomial_count, len(feed.slots)):
         cells, columns = feed.cells[feed.slots[slot, GROUPING], start : start + rows], tile.columns[slot]
         first = feed.slots[slot, FIRST]
         for r in adjacent(rows):
             keep[r] = pick(cells[r] < 0, 0.0, keep[r])
             columns[r] = pick(cells[r] < 0, 0, first + cells[r])
-    for column in range(len(feed.sources)):
-        if feed.sources[column, ADDRESS]:
-            raw = memory(_raw_address(feed, tile, column, start), rows, np.float64)
-            if not _in_place(feed, column):
-                _gather(feed, column, start, rows, raw)
-            _screen(raw, keep, rows, summary, column)
-    # Backwards, so that the frequencies are in place for the others' sums.
-    for column in range(len(feed.sources) - 1, 0, -1):
-        if feed.sources[column, ADDRESS]:
-            raw = memory(_raw_address(feed, tile, column, start), rows, np.float64)
-            _shift(
-                raw,
-                tile,
-                column,
-                0 if column == feed.count_column else feed.count_column,
-                rows,
-                scaling,
-                summary,
-            )
+    for column in range(1, len(sources)):
+        if sources[column, ADDRESS]:
+            size = 4 if sources[column, KIND] == FLOAT32 or sources[column, KIND] == INT32 else 8
+            tile.ahead[column] = sources[column, ADDRESS] + size * sources[column, STEP] * (start + rows)
+            if not _in_place(feed, column, start, rows):
+                _gather(feed, column, start, rows, tile.spare[0, column])
+    for attempt in range(2):  # most tiles have no missing value, and need no screening
+        if _shift_all(feed, scaling, start, rows, attempt > 0, tile, summary):
+            break
+    for column in range(1, len(sources)):
+        if sources[column, ADDRESS]:
+            summary[LEAST, column] = min(summary[LEAST, column], tile.summary[LEAST, column])
+            summary[MOST, column] = max(summary[MOST, column], tile.summary[MOST, column])
+            summary[SUM, column] += tile.summary[SUM, column]
+            summary[SQUARES, column] += tile.summary[SQUARES, column]
             if precise:
+                raw = memory(_raw_address(feed, tile, column, start, rows), rows, np.float64)
                 _shift_error(raw, tile, column, rows, scaling)
     count, total = tile.values[0, feed.count_column], 0.0
     for r in adjacent(rows):
@@ -279,4 +329,4 @@ def load(
     summary[SUM, 0] += total
     for k in range(len(feed.products)):
         column, left, right = feed.products[k, 0], feed.products[k, 1], feed.products[k, 2]
-        multiply_columns(tile.values, left, right, tile.values, column, rows, precise)
+        multiply_columns(tile.values, left, right, tile.values, column, whole_octets(rows), precise)

@@ -62,8 +62,7 @@ def in_basis(columns: Columns, cells: Cells, moments: Moments) -> Columns:
 def _sums(rows: int, less: Floats | None, blocks: Sequence[Block]) -> Floats:
     table = new_table(rows, blocks[0].columns.basis.size)
     for block in blocks:
-        for part in [block] if less is None else block.deviations_in_steps(less, True):
-            part.add_sums(table)
+        block.add_sums(table, less)
     return table
 
 
