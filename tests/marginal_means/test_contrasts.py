@@ -8,7 +8,7 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 import lminfer as lm
-from lminfer.inference.families import family_rows
+from lminfer.inference.null_distribution import NullDistribution
 from lminfer.table import format_p
 
 
@@ -97,20 +97,21 @@ def test_tukey_recognises_all_pairs_and_nothing_else(trial):
     model = lm.fit("y ~ b + x", trial)
     for last, expected in (([0, 1, -1, 0], "tukey"), ([0, 1, 2, 0], "exact"), ([0, 0, 0, 1], "exact")):
         linear = model._estimates.solution.linear(np.array([[0, 1, 0, 0], [0, 0, -1, 0], last], float))
-        assert family_rows(model._estimates, linear, "tukey", level=0.95).adjust == expected
+        assert NullDistribution(model._estimates).rows(linear, adjust="tukey", level=0.95).adjust == expected
 
 
 @pytest.mark.parametrize("adjust", ["exact", "scheffe", "bonferroni"])
 def test_one_sided_families_mirror_each_other(trial, adjust):
     model, matrix = lm.fit("y ~ a", trial), np.eye(4)[1:]
     up, down = (
-        family_rows(
-            model._estimates,
+        NullDistribution(model._estimates)
+        .rows(
             model._estimates.solution.linear(sign * matrix),
-            adjust,
+            adjust=adjust,
             level=0.9,
             alternative=side,
-        ).columns
+        )
+        .columns
         for sign, side in ((1, "greater"), (-1, "less"))
     )
     assert_allclose(up["p_value"], down["p_value"])

@@ -24,7 +24,7 @@ from lminfer.fitting.rows import FittedRows
 from lminfer.fitting.second_pass import own_source, reduce_rows
 from lminfer.formula.functions import unwrapped
 from lminfer.formula.syntax import label
-from lminfer.inference.explaining import interval_meaning
+from lminfer.inference.explanations.common import interval_meaning
 from lminfer.inference.given_rows import given_rows
 from lminfer.options import check_probability
 from lminfer.table import Step, Table

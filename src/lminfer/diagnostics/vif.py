@@ -11,7 +11,7 @@ from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.submodels import Submodels, coded_columns, with_intercept
 from lminfer.formula.design import Design
 from lminfer.inference.anova.squares import Columns
-from lminfer.inference.explaining import UNDEFINED, first_rows
+from lminfer.inference.explanations.common import UNDEFINED, first_rows
 from lminfer.numerics.solution import Solution
 from lminfer.table import Step, Table, format_number
 from lminfer.table.maths import formula

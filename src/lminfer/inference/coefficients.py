@@ -1,26 +1,19 @@
 """The coefficients and their covariance."""
 
-from functools import partial
-from typing import Any
-
 import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.choices import Reference
 from lminfer.data.opening import Data
-from lminfer.fitting.covariance import coefficient_q_coords
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.hypotheses import named_positions
 from lminfer.formula.vocabulary import vocabulary_of
-from lminfer.inference import explaining
+from lminfer.inference.explanations.standard_errors import explained_by_coefficients
 from lminfer.inference.given_rows import given_rows
-from lminfer.inference.one_predictor import in_scalars
 from lminfer.inference.references import Blocks, chosen_reference
-from lminfer.inference.resampled import resampled_columns, with_reference
-from lminfer.inference.wald import t_rows, table_columns
+from lminfer.inference.wald import table_columns
 from lminfer.numerics.solution import Q_COORDS
 from lminfer.options import check_probability
-from lminfer.resampling.reference import Resampled
 from lminfer.stacks import vectorised
 from lminfer.table import Table
 from lminfer.table.digits import percent
@@ -51,26 +44,14 @@ def coefficients(
     chosen = named_positions(vocabulary_of(fit.design), terms) if terms else slice(None)
     names = fit.design.names if isinstance(chosen, slice) else [fit.design.names[at] for at in chosen]
     fit = given_rows(fit, data)
-    covariance, notes = chosen_reference(fit, reference, sigma, runs, seed, blocks)
-    std_error, df = covariance.of_coefficients(fit)
-    if terms and isinstance(df, np.ndarray):
-        df = np.broadcast_to(df, std_error.shape)[..., chosen]
-    std_error = std_error[..., chosen]
-    rows = t_rows(fit.solution.estimates[..., chosen], std_error, df, level=level)
-    if isinstance(covariance, Resampled):
-        q_coords = coefficient_q_coords(fit)[chosen]
-        rows = resampled_columns(covariance, rows, q_coords, rows["estimate"], level=level)[0]
-    columns: dict[str, Any] = {"term": names, **rows}
-    working = partial(explaining.error_working, std_error, fit.covariance.method(fit), fit.sigma, sigma, ())
-    table = Table(
-        table_columns(fit, columns),
+    distribution = chosen_reference(fit, reference, sigma, runs, seed, blocks)
+    rows = distribution.coefficient_rows(chosen, level)
+    return Table(
+        table_columns(fit, {"term": names, **rows.columns}),
         title=f"Coefficients, with {percent(level)} confidence intervals",
-        notes=affecting(fit.notes, names) + notes,
-        steps=in_scalars(
-            fit, partial(explaining.t_table_steps, columns, level=level, working=working), chosen, sigma
-        ),
+        notes=(*affecting(fit.notes, names), *distribution.notes, *rows.resampling),
+        steps=explained_by_coefficients(fit, rows, names, chosen, sigma),
     )
-    return with_reference(table, covariance, 1 - level)
 
 
 def vcov(fit: Estimates) -> Floats:

@@ -17,7 +17,7 @@ from lminfer.formula.request import all_columns
 from lminfer.options import as_names
 from lminfer.table import Coded, Table
 from lminfer.table.columns import TableColumn
-from lminfer.table.table import given_columns
+from lminfer.table.table import given_columns, given_steps
 from lminfer.text.catalogue import points as words
 
 Keep: TypeAlias = str | Sequence[str] | None
@@ -67,7 +67,7 @@ def labelled(table: Table, names: Sequence[str], batches: Sequence[Kept], part: 
         {name: own[name] for name in keys} | labels | own,
         title=table.title,
         notes=table.notes,
-        steps=lambda: table.explain().steps,
+        steps=given_steps(table),
     )
 
 

@@ -8,8 +8,8 @@ from lminfer.errors import counted, listed
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.request import GROUP_SIZES, is_values
 from lminfer.inference.anova.anova import anova
+from lminfer.inference.anova.squares import fit_columns
 from lminfer.inference.coefficients import coefficients
-from lminfer.inference.stats import stats
 from lminfer.inference.variance_components import deviations_line
 from lminfer.table import Table, escape_html, format_number, wrap
 from lminfer.table.derived import some_rows, with_notes
@@ -88,7 +88,7 @@ def _reference_levels(fit: Estimates) -> list[str]:
 
 
 def quality(fit: Estimates) -> list[str]:
-    row = stats(fit).rows()[0]
+    row = {name: column.item() for name, column in fit_columns(fit).items()}
     lines = []
     if not fit.effects.one_error:
         lines.append(deviations_line(fit))

@@ -14,6 +14,8 @@ from lminfer.fitting.covariance import Covariance
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows
 from lminfer.fitting.second_pass import own_source, reduce_rows
+from lminfer.inference.null_distribution import NullDistribution
+from lminfer.inference.resampled import ResampledDistribution
 from lminfer.options import as_names, as_number, check_choice, check_count, check_positive
 from lminfer.resampling.draws import Settings
 from lminfer.resampling.reference import Resampled
@@ -29,6 +31,7 @@ _TIMES_AVERAGE, _SAFE_LEVERAGE, _RISKY_LEVERAGE = 10, 0.2, 0.5
 _leverage_notes: WeakKeyDictionary[Estimates, tuple[str, ...]] = WeakKeyDictionary()
 
 _REFERENCES, _RESAMPLED = get_args(Reference), get_args(Resampling)
+NOT_ASYMPTOTIC = get_args(ExactOrResampling)  # the choices of a table that has no z or χ²
 
 
 class _Known(Covariance):
@@ -82,29 +85,28 @@ def chosen_reference(
     fit: Estimates,
     reference: object,
     sigma: object,
-    runs: object = None,
-    seed: object = None,
-    blocks: object = None,
-) -> tuple[Covariance, tuple[str, ...]]:
-    """The covariance that `reference=` and its options ask for, and the notes that go with it.
-
-    Those of a resampled one depend on what is tested, and `with_reference` adds them to the finished table.
-    """
+    runs: object,
+    seed: object,
+    blocks: object,
+    choices: Sequence[str] = _REFERENCES,
+) -> NullDistribution:
+    """What `reference=` and its options ask for. Many models at once bring their own draws."""
     if isinstance(reference, Resampled):
-        return reference, ()
-    reference = check_choice(reference, "reference", _REFERENCES)
+        return ResampledDistribution(fit, reference)
+    reference = check_choice(reference, "reference", choices)
     if blocks is not None and reference != "permutation":
         raise Error(resampling.needs_resampling("blocks"))
     if reference in _RESAMPLED:
         if sigma is not None:
             raise Error(resampling.sigma_with_resampling(reference))
-        return Resampled(fit, reference, resampling_settings(own_source(fit), runs, seed, blocks)), ()
+        settings = resampling_settings(own_source(fit), runs, seed, blocks)
+        return ResampledDistribution(fit, Resampled(fit, reference, settings))
     if runs is not None or seed is not None:
         raise Error(resampling.needs_resampling("seed" if runs is None else "runs"))
     if sigma is not None:
-        return known_sigma(fit, sigma), (words.sigma_known(as_number(sigma)),)
+        return NullDistribution(fit, known_sigma(fit, sigma), [words.sigma_known(as_number(sigma))])
     if reference == "exact":
-        return fit.covariance, ()
+        return NullDistribution(fit)
     notes = [words.asymptotic()]
     if fit.n < _ROWS_A_PARAMETER * fit.rank:
         notes.append(words.few_rows(fit.n, fit.rank, _ROWS_A_PARAMETER))
@@ -114,16 +116,7 @@ def chosen_reference(
         notes.append(words.needs_many("periods"))
     if (leverage := _leverage_notes.get(fit)) is None:
         leverage = _leverage_notes[fit] = _check_leverage(fit)
-    return _Known(fit.covariance), (*notes, *leverage)
-
-
-def own_or_resampled(
-    fit: Estimates, reference: object, runs: object, seed: object, blocks: object
-) -> Covariance:
-    """As `chosen_reference`, for a table that has no z or χ²."""
-    if not isinstance(reference, Resampled):
-        check_choice(reference, "reference", get_args(ExactOrResampling))
-    return chosen_reference(fit, reference, None, runs, seed, blocks)[0]
+    return NullDistribution(fit, _Known(fit.covariance), [*notes, *leverage])
 
 
 def _largest_leverage(rows: FittedRows) -> tuple[float, int]:

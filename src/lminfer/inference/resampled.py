@@ -1,4 +1,4 @@
-"""Tables whose p-values and intervals come from draws under the null."""
+"""A null distribution that comes from draws: the wild bootstrap, or permutations."""
 
 import math
 from collections.abc import Sequence
@@ -9,93 +9,102 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.distributions.multiplicity import BY_P_VALUE
 from lminfer.errors import Error
-from lminfer.fitting.covariance import Covariance
-from lminfer.inference import explaining
-from lminfer.resampling.reference import Resampled
-from lminfer.table import Step, Table, format_number
-from lminfer.table.maths import formula
-from lminfer.table.table import given_columns
+from lminfer.fitting.covariance import coefficient_q_coords
+from lminfer.fitting.estimates import Estimates
+from lminfer.inference.explanations.common import first_rows
+from lminfer.inference.explanations.t_tests import resampled_steps
+from lminfer.inference.families import Family
+from lminfer.inference.null_distribution import NullDistribution
+from lminfer.inference.wald import FTest, TRows, f_test
+from lminfer.resampling.inversion import as_extreme
+from lminfer.resampling.reference import Resampled, critical_value
+from lminfer.table import Step, Table
+from lminfer.table.table import altered
 from lminfer.text.catalogue import resampling as words
 from lminfer.text.catalogue import testing
-from lminfer.text.message import only
 
 
-def resampled_columns(
-    reference: Resampled,
-    columns: dict[str, Floats],
-    q_coords: Floats,
-    difference: Floats,
-    *,
-    level: float,
-    alternative: str = "two-sided",
-    adjust: str = "none",
-    families: Sequence[int] = (),
-) -> tuple[dict[str, Floats], list[int]]:
-    """The columns of `t_rows` with this reference's p-values and limits, and how many tests each family has.
+class _ResampledTest(FTest):
+    drawn: Floats | None = None  # the statistic in each draw, the observed one first
 
-    `families` has their numbers of rows, if there are several.
-    """
-    if adjust == "scheffe":
-        raise Error(words.scheffe_not_resampled())
-    every = reference.rows(q_coords, difference, columns["std_error"], alternative)
-    found, sizes = np.full((3, len(difference)), np.nan), []
-    for members in np.split(np.arange(len(difference)), np.cumsum(families[:-1], dtype=int)):
-        rows = every._replace(curves={at: every.curves[at] for at in members.tolist() if at in every.curves})
-        size, alpha = len(rows.curves), 1 - level
-        if size < 2 or adjust == "none":
-            p_value = rows.p_values()
-        elif adjust in BY_P_VALUE:
-            p_value, alpha = BY_P_VALUE[adjust](rows.p_values()), alpha / size
-        else:
-            rows = rows.as_family()
-            p_value = rows.p_values()
-        found[:, members] = np.vstack([p_value, rows.limits(columns["estimate"], alpha)])[:, members]
-        reference.alpha = min(reference.alpha, alpha)
-        sizes.append(size)
-    return columns | dict(zip(("p_value", "lower", "upper"), found, strict=True)), sizes
+    @property
+    def p_value(self) -> float:
+        return math.nan if self.drawn is None else float(as_extreme(self.drawn, self.drawn[0]).mean())
+
+    def critical(self, alpha: float) -> float:
+        return (
+            math.nan
+            if self.drawn is None or math.isnan(self.statistic)
+            else critical_value(self.drawn, alpha)
+        )
 
 
-def with_reference(
-    table: Table, covariance: Covariance, alpha: float, alternative: str = "two-sided"
-) -> Table:
-    """The table, with the notes and the explanation of its reference if that is a resampled one."""
-    if not isinstance(covariance, Resampled):
-        return table
-    notes = covariance.reference_notes(alpha)
-    method = [*notes, *only(table.notes, words.largest_in_family, testing.adjusted)]
-    return Table(
-        given_columns(table),
-        title=table.title,
-        notes=[*table.notes, *notes],
-        steps=partial(_steps, table, method, alpha, alternative),
+class ResampledDistribution(NullDistribution):
+    resampled = True
+    by_squares = False
+
+    def __init__(self, fit: Estimates, draws: Resampled) -> None:
+        super().__init__(fit)
+        self.draws = draws
+
+    def coefficient_rows(self, chosen: list[int] | slice, level: float) -> TRows:
+        rows, q_coords = super().coefficient_rows(chosen, level), coefficient_q_coords(self.fit)[chosen]
+        return self._adjusted(
+            rows, q_coords, q_coords, rows.columns["estimate"], "none", [Family(len(q_coords))]
+        )
+
+    def _adjusted(
+        self,
+        rows: TRows,
+        q_coords: Floats,
+        root: Floats,
+        difference: Floats,
+        adjust: str,
+        families: Sequence[Family],
+    ) -> TRows:
+        if rows.margin_tests:
+            raise Error(words.margin_not_resampled())
+        if adjust == "scheffe":
+            raise Error(words.scheffe_not_resampled())
+        every = self.draws.rows(q_coords, difference, rows.columns["std_error"], rows.alternative)
+        found, sizes, least_alpha = np.full((3, len(difference)), np.nan), [], 1.0
+        for part in np.split(
+            np.arange(len(difference)), np.cumsum([f.size for f in families[:-1]], dtype=int)
+        ):
+            tests = every._replace(
+                curves={at: every.curves[at] for at in part.tolist() if at in every.curves}
+            )
+            size, alpha = len(tests.curves), 1 - rows.level
+            if size < 2 or adjust == "none":
+                p_value = tests.p_values()
+            elif adjust in BY_P_VALUE:
+                p_value, alpha = BY_P_VALUE[adjust](tests.p_values()), alpha / size
+            else:
+                tests = tests.as_family()
+                p_value = tests.p_values()
+            found[:, part] = np.vstack([p_value, tests.limits(rows.columns["estimate"], alpha)])[:, part]
+            least_alpha = min(least_alpha, alpha)
+            sizes.append(size)
+        columns = rows.columns | dict(zip(("p_value", "lower", "upper"), found, strict=True))
+        rows = rows._replace(columns=columns, sizes=sizes, resampling=self.draws.reference_notes(least_alpha))
+        if adjust == "none" or (size := max(sizes)) < 2:
+            return rows
+        note = testing.adjusted(adjust, size) if adjust in BY_P_VALUE else words.largest_in_family(size)
+        return rows._replace(adjust=adjust, notes=[note])
+
+    def f_test(self, directions: Floats, distances: Floats) -> FTest:
+        test = _ResampledTest(*f_test(self.fit, directions, distances))
+        test.drawn = self.draws.statistics(directions, distances, test.statistic)
+        return test
+
+    def described(self, table: Table, alpha: float) -> Table:
+        notes = self.draws.reference_notes(alpha)
+        return altered(table, notes=[*table.notes, *notes], steps=partial(_f_steps, table, notes, alpha))
+
+
+def _f_steps(table: Table, method: Sequence[str], alpha: float) -> list[Step]:
+    tested = [row for row in table.rows() if not math.isnan(row["p_value"])]
+    return first_rows(
+        len(tested),
+        lambda at: resampled_steps(tested[at].get("term", table.title), tested[at], alpha, method),
     )
-
-
-def _steps(table: Table, method: Sequence[str], alpha: float, alternative: str) -> list[Step]:
-    is_t = "estimate" in table
-    rows = np.arange(len(table)) if is_t else np.flatnonzero(~np.isnan(table["p_value"]))
-    symbol = {"two-sided": "|t|", "greater": "t", "less": "−t"}[alternative] if is_t else "F"
-    share = f"The share of draws, the observed one among them, whose {symbol} is at least the observed one."
-
-    def steps_of(at: int) -> list[Step]:
-        cells = {name: table[name][rows[at]] for name in given_columns(table)}
-        steps, p_value = [Step(str(cells.get("term", table.title)), "")], float(cells["p_value"])
-        if math.isnan(p_value):
-            return [*steps, Step("Inference", "This row has no test; the notes say why.")]
-        if is_t and not math.isnan(cells["statistic"]):
-            values = (float(cells.get(name, 0.0)) for name in ("estimate", "null", "std_error", "statistic"))
-            text, latex = "t = (estimate − null) / SE = (@ − @) / @ = @", r"t = \frac{@ - @}{@} = @"
-            steps.append(formula("Statistic", text, latex, *values))
-        elif not math.isnan(cells["statistic"]):
-            steps.append(formula("Statistic", "F = @", "F = @", float(cells["statistic"])))
-        steps += [
-            Step("Reference", " ".join(method)),
-            Step("P-value", share),
-            explaining.decision(p_value, alpha),
-        ]
-        if is_t:
-            limits = f"from {format_number(cells['lower'])} to {format_number(cells['upper'])}"
-            steps.append(Step("Interval", f"The nulls that the same draws keep, {limits}"))
-        return [*steps, Step("Meaning", explaining.decision_meaning(p_value, alpha))]
-
-    return explaining.first_rows(len(rows), steps_of)

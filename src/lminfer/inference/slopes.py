@@ -1,7 +1,6 @@
 """Average slopes: the derivative of the mean response in one predictor."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from lminfer.data.opening import Data
@@ -13,7 +12,7 @@ from lminfer.formula.request import parsed
 from lminfer.formula.selection import grouping_node
 from lminfer.formula.syntax import Node, label
 from lminfer.inference.averaging.averages import average_rows
-from lminfer.inference.explaining import t_table_steps
+from lminfer.inference.explanations.t_tests import TExplanation
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.hypotheses.restrictions import notes_on
 from lminfer.inference.marginal_means.axes import (
@@ -25,7 +24,7 @@ from lminfer.inference.marginal_means.axes import (
 )
 from lminfer.inference.marginal_means.describing import heading
 from lminfer.inference.marginal_means.grid import linear_of
-from lminfer.inference.wald import errors_of, t_rows
+from lminfer.inference.null_distribution import NullDistribution
 from lminfer.options import as_names, check_probability
 from lminfer.table import Step, Table
 from lminfer.table.digits import percent
@@ -54,18 +53,15 @@ def slopes(
     ['America', 'Europe', 'Japan']
     """
     level, fit = check_probability(level, "level"), given_rows(fit, data)
-    x, chosen, groupings = (
-        numeric_predictor(fit, x),
-        {} if at is None else chosen_values(fit, at),
-        _groupings(fit, by),
-    )
+    x, groupings = numeric_predictor(fit, x), _groupings(fit, by)
+    chosen = {} if at is None else chosen_values(fit, at)
     if twice := [name for name in groupings if name in chosen]:
         raise Error(words.in_by_and_at(twice[0]))
     axes = [axis for name, axis in axes_of(fit, list(chosen), chosen).items() if name in chosen]
     axes.sort(key=lambda axis: list(chosen).index(axis.name))
     averages = average_rows(fit, axes, by=list(groupings.values()), slope_in=x)
     linear = linear_of(fit, averages.weights)
-    numbers = t_rows(linear.estimate, *errors_of(fit, linear), level=level)
+    rows = NullDistribution(fit).rows(linear, level=level)
 
     texts = {name: [str(group[at]) for group in averages.groups] for at, name in enumerate(groupings)}
     texts |= {axis.name: list(map(axis.text, averages.codes[axis.name])) for axis in axes}
@@ -73,22 +69,24 @@ def slopes(
     places = [", ".join(map("{} = {}".format, texts, row)) for row in zip(*texts.values(), strict=True)]
     names = [f"{x} ({place})" for place in places] or [x]
     how = words.how_a_slope_is_taken(x, list(groupings), list(chosen))
-    notes = [how, *_cautions(fit, x), *notes_on(fit, averages.weights[0, :, :-1])]
+    notes: list[str] = [how]
+    if steps := [label(factor.node) for factor in fit.schema.factors if uses(factor.node, x)]:
+        notes.append(words.steps_left_out(x, steps))
+    notes += notes_on(fit, averages.weights[0, :, :-1])
     notes += [marginal.extrapolation(a.name, outside) for a in axes if (outside := outside_data(fit, a))]
     if averages.ungrouped:
         notes.append(words.rows_in_no_group(averages.ungrouped, list(groupings)))
     if undefined := [name for name, known in zip(names, linear.estimable, strict=True) if not known]:
         notes.append(marginal.not_estimable("slope", undefined, []))
-    worked = {"term": [f"slope in {name}" for name in names], **numbers}
     return Table(
         {
             "term": [x] * len(names),
             **{heading(name): own for name, own in (texts | values).items()},
-            **numbers,
+            **rows.columns,
         },
         title=f"Average slopes of {fit.schema.response_name}, with {percent(level)} confidence intervals",
         notes=notes,
-        steps=partial(t_table_steps, worked, level=level, working=[Step("Slope", how)]),
+        steps=TExplanation(rows, [f"slope in {name}" for name in names], [Step("Slope", how)]),
     )
 
 
@@ -118,8 +116,3 @@ def _groupings(fit: Estimates, by: object) -> dict[str, Node]:
             source = own_source(fit)
             found[name] = grouping_node(name, source.matches) or Node("name", source.header(name), (), 0)
     return found
-
-
-def _cautions(fit: Estimates, x: str) -> Iterator[str]:
-    if steps := [label(factor.node) for factor in fit.schema.factors if uses(factor.node, x)]:
-        yield words.steps_left_out(x, steps)

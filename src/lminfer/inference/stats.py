@@ -6,8 +6,9 @@ from typing import Any
 
 from lminfer.fitting.estimates import Estimates
 from lminfer.inference.anova.anova import regression_table
-from lminfer.inference.totals import Totals, stats_columns
-from lminfer.inference.wald import by_term, overall_test, table_columns
+from lminfer.inference.anova.squares import fit_columns
+from lminfer.inference.null_distribution import NullDistribution
+from lminfer.inference.wald import table_columns
 from lminfer.stacks import vectorised
 from lminfer.table import Step, Table
 from lminfer.table.maths import formula
@@ -21,9 +22,8 @@ def stats(fit: Estimates) -> Table:
 
     AIC and BIC count σ as a parameter, as R does.
     """
-    test = overall_test(fit)
-    columns = stats_columns(Totals.of(fit), by_term([test.statistic]), by_term([test.p_value]))
-    columns = fit.effects.stats(fit, columns)
+    test = NullDistribution(fit).overall_test()
+    columns = fit_columns(fit, test)
     steps = partial(_steps, columns, regression_table(fit, test))
     notes = affecting(fit.notes, [fitting.OVERALL])
     if fit.effects.absorbed and fit.covariance.robust:

@@ -9,12 +9,10 @@ import numpy as np
 from lminfer.arrays import AnyArray, Floats
 from lminfer.distributions.t_and_f import f_critical, f_tail, t_critical, t_tail, t_two_sided
 from lminfer.fitting.covariance import Covariance
-from lminfer.fitting.directions import RANK_TOLERANCE, overall_directions
+from lminfer.fitting.directions import RANK_TOLERANCE
 from lminfer.fitting.estimates import Estimates
 from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.solution import Linear
-from lminfer.resampling.inversion import as_extreme
-from lminfer.resampling.reference import Resampled, critical_value
 from lminfer.stacks import PerModel, per_model, shared
 from lminfer.table import Coded
 
@@ -29,7 +27,7 @@ def t_statistics(difference: Floats, std_error: Floats) -> Floats:
 def t_p_values(statistic: Floats, df: Floats | float, alternative: str = "two-sided") -> Floats:
     if alternative == "two-sided":
         return t_two_sided(statistic, df)
-    return t_tail(statistic if alternative == "greater" else -statistic, df)
+    return t_tail(towards(statistic, alternative), df)
 
 
 def t_multiplier(level: float, df: Floats | float, alternative: str = "two-sided") -> Floats:
@@ -55,25 +53,59 @@ def df_column(df: Floats | float, rows: int) -> Floats:
     return np.full(rows, df, float) if rows < 1000 else np.broadcast_to(float(df), rows)
 
 
+def towards(statistic: Floats, alternative: str) -> Floats:
+    """How far each t lies towards the alternative."""
+    if alternative == "two-sided":
+        return np.abs(statistic)
+    return statistic if alternative == "greater" else -statistic
+
+
+class MarginTest(NamedTuple):
+    """One-sided tests against each null plus a margin."""
+
+    alternative: str
+    margin: float
+    statistic: Floats
+    p_value: Floats
+
+
+class TRows(NamedTuple):
+    """The t tests and intervals of some quantities."""
+
+    columns: dict[str, Floats]  # from `estimate` to `upper`
+    multiplier: Floats  # of the standard errors, in the intervals
+    level: float
+    alternative: str
+    adjust: str = "none"  # as applied: "none" for a family of one, and "exact" where Tukey's does not fit
+    sizes: Sequence[int] = ()  # how many rows of each family have a test
+    notes: Sequence[str] = ()  # on the adjustment and the margin
+    margin_tests: Sequence[MarginTest] = ()
+    resampling: Sequence[str] = ()  # notes on the draws, if the p-values and limits come from them
+
+
 def t_rows(
     estimate: Floats,
     std_error: Floats,
     df: Floats | float,
     *,
     level: float,
+    null: Floats | None = None,
     difference: Floats | None = None,
     alternative: str = "two-sided",
-) -> dict[str, Floats]:
-    """The columns from `estimate` to `upper`. `difference` is the estimate less a null other than 0."""
+) -> TRows:
+    """`difference` is the estimate less the `null`, if that is not 0."""
     statistic = t_statistics(estimate if difference is None else difference, std_error)
-    return {
+    multiplier = t_multiplier(level, df, alternative)
+    columns = {
         "estimate": estimate,
+        **({} if null is None else {"null": null}),
         "std_error": std_error,
         "statistic": statistic,
         "df": df_column(df, estimate.shape[-1]),
         "p_value": t_p_values(statistic, df, alternative),
-        **interval(estimate, std_error * t_multiplier(level, df, alternative), alternative),
+        **interval(estimate, std_error * multiplier, alternative),
     }
+    return TRows(columns, multiplier, level, alternative)
 
 
 def table_columns(fit: Estimates, columns: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -125,31 +157,12 @@ class FTest(NamedTuple):
         return critical
 
 
-class _ResampledTest(FTest):
-    drawn: Floats | None = None  # the statistic in each draw, the observed one first
-
-    @property
-    def p_value(self) -> float:
-        return math.nan if self.drawn is None else float(as_extreme(self.drawn, self.drawn[0]).mean())
-
-    def critical(self, alpha: float) -> float:
-        return (
-            math.nan
-            if self.drawn is None or math.isnan(self.statistic)
-            else critical_value(self.drawn, alpha)
-        )
-
-
 def f_test(
     fit: Estimates, directions: Floats, distances: Floats, covariance: Covariance | None = None
 ) -> FTest:
     """The joint test that quantities with orthonormal Q coordinates, estimated `distances` from their nulls,
     are all at them. The statistic is NaN if their covariance is undefined or has a lower rank."""
     covariance, count = covariance or fit.covariance, directions.shape[-2]
-    if isinstance(covariance, Resampled):
-        test = _ResampledTest(*f_test(fit, directions, distances, covariance.base))
-        test.drawn = covariance.statistics(directions, distances, test.statistic)
-        return test
     root = covariance.joint_root(fit, directions)
     if not count or not shared(np.isfinite(root).all(axis=(-2, -1)) & np.isfinite(distances).all(axis=-1)):
         return FTest(math.nan, count, math.nan if covariance.own_df else fit.df_resid)
@@ -177,12 +190,3 @@ def overall_null(fit: Estimates) -> str:
     if not fit.solution.centred:
         return "every coefficient is 0"
     return "every coefficient but the intercept is 0" if fit.schema.intercept else "the mean is constant"
-
-
-def overall_test(fit: Estimates, covariance: Covariance | None = None) -> FTest:
-    """The test of everything but the constant."""
-    solution, covariance = fit.solution, covariance or fit.covariance
-    if not covariance.own_df:
-        return classical_f(solution.regression_norm, fit.rank - solution.centred, fit)
-    directions = overall_directions(fit)
-    return f_test(fit, directions, (directions @ solution.centred_effects[..., None])[..., 0], covariance)

@@ -12,7 +12,7 @@ from lminfer.data.opening import Data
 from lminfer.errors import Error, counted
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.vocabulary import vocabulary_of
-from lminfer.inference.explaining import interval_meaning
+from lminfer.inference.explanations.common import interval_meaning
 from lminfer.inference.geometry.draw import Seed
 from lminfer.inference.hypotheses.power import true_values
 from lminfer.inference.wald import interval

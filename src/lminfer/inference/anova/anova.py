@@ -1,7 +1,6 @@
 """Analysis of variance."""
 
 import math
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,7 +9,6 @@ import numpy as np
 from lminfer.choices import AnovaType, ExactOrResampling
 from lminfer.data.opening import Data
 from lminfer.errors import Error
-from lminfer.fitting.covariance import Covariance
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.submodels import hides_constant, with_intercept
 from lminfer.formula.syntax import display
@@ -25,11 +23,11 @@ from lminfer.inference.anova.squares import (
 )
 from lminfer.inference.anova.steps import regression_steps, term_steps
 from lminfer.inference.anova.term_tests import TermTests
+from lminfer.inference.explanations.one_predictor import one_predictor, with_squares
 from lminfer.inference.given_rows import given_rows
-from lminfer.inference.one_predictor import one_predictor, with_squares
-from lminfer.inference.references import Blocks, own_or_resampled
-from lminfer.inference.resampled import with_reference
-from lminfer.inference.wald import FTest, overall_test, table_columns
+from lminfer.inference.null_distribution import NullDistribution
+from lminfer.inference.references import NOT_ASYMPTOTIC, Blocks, chosen_reference
+from lminfer.inference.wald import FTest, table_columns
 from lminfer.options import check_probability
 from lminfer.stacks import vectorised
 from lminfer.table import Table, format_number
@@ -79,14 +77,14 @@ def anova(
         fit.require("expected")
     if type is None and not fit.effects.one_error:
         type = 3
-    covariance = own_or_resampled(fit, reference, runs, seed, blocks)
+    distribution = chosen_reference(fit, reference, None, runs, seed, blocks, NOT_ASYMPTOTIC)
     if type is None:
-        table = regression_table(fit, overall_test(fit, covariance), expected=expected, alpha=alpha)
+        table = regression_table(fit, distribution.overall_test(), expected=expected, alpha=alpha)
     elif number := _TYPES.get(str(type).upper().removesuffix(".0")):
-        table = _term_table(fit, covariance, number, expected, alpha)
+        table = _term_table(distribution, number, expected, alpha)
     else:
         raise Error(variance.bad_type(repr(type)))
-    table = with_reference(table, covariance, alpha)
+    table = distribution.described(table, alpha)
     return with_effect_sizes(fit, table, alpha) if effect_size else table
 
 
@@ -128,12 +126,15 @@ def _expectations(columns: dict[str, Any], excesses: list[str]) -> dict[str, Any
     return {"expected": [*texts, "σ²", ""][: len(squares)], "excess": excess}
 
 
-def _extras(fit: Estimates, number: int, terms: list[int]) -> tuple[list[Extra | None], list[str]]:
+def _extras(
+    distribution: NullDistribution, number: int, terms: list[int]
+) -> tuple[list[Extra | None], list[str]]:
     """Each term's sum of squares, and what must be said of them."""
+    fit = distribution.fit
     if number == 1:
         design, solution = with_intercept(fit)
-        return [*sequential(fit, solution, design.spans[design.schema.intercept :])], []
-    tests, schema = TermTests(fit), fit.schema
+        return [*sequential(distribution, solution, design.spans[design.schema.intercept :])], []
+    tests, schema = TermTests(distribution), fit.schema
     extras = [tests.type_2(at) if number == 2 else tests.type_3(at) for at in terms]
     notes: list[str] = []
     if names := [display(schema.variables[v].node) for v in sorted(tests.at_means)]:
@@ -143,11 +144,11 @@ def _extras(fit: Estimates, number: int, terms: list[int]) -> tuple[list[Extra |
     return extras, notes
 
 
-def _term_table(fit: Estimates, covariance: Covariance, number: int, expected: bool, alpha: float) -> Table:
+def _term_table(distribution: NullDistribution, number: int, expected: bool, alpha: float) -> Table:
+    fit = distribution.fit
     terms = [at for at, term in enumerate(fit.schema.terms) if term.parts]
     labels = [fit.schema.terms[at].label for at in terms]
-    tested = fit if covariance is fit.covariance else replace(fit, covariance=covariance)
-    extras, notes = _extras(tested, number, terms)
+    extras, notes = _extras(distribution, number, terms)
     tests = [extra.test if extra else None for extra in extras]
     df = [test.df_num if test else math.nan for test in tests]
     norms = [extra.norm if extra and extra.test.df_num else math.nan for extra in extras]

@@ -8,7 +8,8 @@ import numpy as np
 
 from lminfer.distributions.t_and_f import f_noncentrality
 from lminfer.fitting.estimates import Estimates
-from lminfer.inference import explaining
+from lminfer.inference.anova.squares import fit_columns
+from lminfer.inference.explanations.common import ROWS_EXPLAINED
 from lminfer.table import Step, Table
 from lminfer.table.maths import formula
 from lminfer.table.table import given_columns
@@ -17,8 +18,6 @@ from lminfer.text.catalogue import effect_sizes as words
 
 def with_effect_sizes(fit: Estimates, table: Table, alpha: float) -> Table:
     """The table with `partial_eta_sq`, its limits, and `omega_sq`."""
-    from lminfer.inference.stats import stats  # whose explanation uses `anova`
-
     df, f = np.asarray(table["df"], float), table["statistic"]
     omega = lower = upper = np.full(len(table), np.nan)
     with np.errstate(all="ignore"):
@@ -26,7 +25,7 @@ def with_effect_sizes(fit: Estimates, table: Table, alpha: float) -> Table:
             error = np.flatnonzero(table["term"] == "Error")[-1]
             f = np.where(np.arange(len(df)) < error, table["mean_sq"] / table["mean_sq"][error], np.nan)
             df_den, note = np.full(len(df), fit.df_resid), words.with_limits(1 - alpha)
-            omega = df * (f - 1) / (df_den / (1 - stats(fit)["r_squared"][0]) + 1)
+            omega = df * (f - 1) / (df_den / (1 - fit_columns(fit)["r_squared"][0]) + 1)
         else:  # each term has an error of its own, and they add up to no total
             df_den, note = table["df_den"], words.of_mixed_model(1 - alpha)
         eta = 1 / (1 + df_den / (f * df))
@@ -47,7 +46,7 @@ def with_effect_sizes(fit: Estimates, table: Table, alpha: float) -> Table:
 
 def _steps(table: Table, columns: Mapping[str, Any], note: str) -> list[Step]:
     steps = [*table.explain().steps, Step("Effect sizes", "")]
-    for row in np.flatnonzero(~np.isnan(columns["partial_eta_sq"]))[: explaining.ROWS_EXPLAINED]:
+    for row in np.flatnonzero(~np.isnan(columns["partial_eta_sq"]))[:ROWS_EXPLAINED]:
         df, f, df_den, eta = (float(columns[name][row]) for name in ("df", "f", "df_den", "partial_eta_sq"))
         steps.append(
             formula(

@@ -15,7 +15,8 @@ from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.mixed.effects import RandomEffects
 from lminfer.fitting.mixed.reml import log_likelihood
 from lminfer.inference.anova.extra_squares import Extra
-from lminfer.inference.explaining import f_steps, first_rows
+from lminfer.inference.explanations.common import first_rows
+from lminfer.inference.explanations.f_tests import FRow, f_steps
 from lminfer.inference.wald import f_test
 from lminfer.table import Step, Table, format_p
 from lminfer.table.maths import formula
@@ -29,13 +30,14 @@ _NO_GAIN = 1e-6  # in deviance: the larger model is at the smaller one
 _Term = tuple[frozenset[str], int, frozenset[str]]
 
 
-class _Row(NamedTuple):
+class _Comparison(NamedTuple):
     test: str = ""
     df: float = math.nan
     statistic: float = math.nan
     df_den: float = math.nan
     p_value: float = math.nan
     at_boundary: int = 0  # the variances that the null puts at zero
+    critical: float = math.nan  # of an F
 
 
 def _terms(fit: Estimates) -> set[_Term]:
@@ -62,7 +64,7 @@ def _log_lik(fit: Estimates) -> float:
     )
 
 
-def _fixed_test(large: Estimates, extra: Extra) -> _Row:
+def _fixed_test(large: Estimates, extra: Extra, alpha: float) -> _Comparison:
     test = extra.test
     if isinstance(large.effects, RandomEffects) and extra.hypothesis:
         # From least squares' Q coordinates and estimates to those of GLS.
@@ -71,14 +73,16 @@ def _fixed_test(large: Estimates, extra: Extra) -> _Row:
         shift = np.linalg.solve(kept[:-1, :-1], kept[:-1, -1]) * large.effects.ordinary.solution.residual_norm
         axes, root = np.linalg.qr(np.linalg.solve(np.linalg.cholesky(kept[:-1, :-1]), directions.T))
         test = f_test(large, axes.T, np.linalg.solve(root.T, distances + directions @ shift))
-    return _Row("F", test.df_num, test.statistic, test.df_den, test.p_value)
+    return _Comparison(
+        "F", test.df_num, test.statistic, test.df_den, test.p_value, critical=test.critical(alpha)
+    )
 
 
 def _chi_square_tail(statistic: float, df: int) -> float:
     return float(f_tail(statistic / df, df, math.inf)) if df else 0.0
 
 
-def _random_test(small: Estimates, large: Estimates) -> _Row:
+def _random_test(small: Estimates, large: Estimates) -> _Comparison:
     """Stram and Lee's even mixture of χ² on df − 1 and df, which is conservative for several variances."""
     few, many = _terms(small), _terms(large)
     if not all(any(term[:2] == other[:2] and term[2] <= other[2] for other in many) for term in few):
@@ -88,29 +92,32 @@ def _random_test(small: Estimates, large: Estimates) -> _Row:
     statistic, df = 2 * (high - low), _parameters(large) - _parameters(small)
     added = sum(len(term[2]) for term in many) - sum(len(term[2]) for term in few)
     if statistic < _NO_GAIN:
-        return _Row("likelihood ratio", df, 0.0, math.nan, 1.0, added)
+        return _Comparison("likelihood ratio", df, 0.0, math.nan, 1.0, added)
     p_value = _chi_square_tail(statistic, df)
     if added:
         p_value = (p_value + _chi_square_tail(statistic, df - 1)) / 2
-    return _Row("likelihood ratio", df, statistic, math.nan, p_value, added)
+    return _Comparison("likelihood ratio", df, statistic, math.nan, p_value, added)
 
 
 def compare_mixed(
     fits: Sequence[Estimates], alpha: float, extras_of: Callable[[list[Estimates]], list[Extra]]
 ) -> Table:
     """`extras_of` compares least-squares fits, and refuses those that differ in rows or are not nested."""
-    fits, rows = sorted(fits, key=_parameters), [_Row()]
+    fits, rows = sorted(fits, key=_parameters), [_Comparison()]
     for small, large in pairwise(fits):
         same_random = _terms(small) == _terms(large)
         if small.effects.absorbed or large.effects.absorbed or not (same_random or small.rank == large.rank):
             raise Error(words.both_differ(small.formula, large.formula))
         (extra,) = extras_of([_least_squares(small), _least_squares(large)])
-        rows.append(_fixed_test(large, extra) if same_random else _random_test(small, large))
+        rows.append(_fixed_test(large, extra, alpha) if same_random else _random_test(small, large))
     columns: dict[str, Any] = {
         "model": [fit.formula for fit in fits],
         "parameters": np.array([_parameters(fit) for fit in fits]),
         "test": [row.test for row in rows],
-        **{name: np.array([getattr(row, name) for row in rows], float) for name in _Row._fields[1:-1]},
+        **{
+            name: np.array([getattr(row, name) for row in rows], float)
+            for name in ("df", "statistic", "df_den", "p_value")
+        },
     }
     pairs = list(zip(pairwise(columns["model"]), rows[1:], strict=True))
     notes: list[str] = [variance.same_model(*pair) for pair, row in pairs if not row.df]
@@ -121,16 +128,16 @@ def compare_mixed(
     return Table(columns, title="Comparison of nested models", notes=notes, steps=steps)
 
 
-def _steps(models: list[str], rows: list[_Row], alpha: float) -> list[Step]:
+def _steps(models: list[str], rows: list[_Comparison], alpha: float) -> list[Step]:
     def steps_of(at: int) -> list[Step]:
-        (test, df, statistic, df_den, p_value, at_boundary), title = (
-            rows[at + 1],
-            f"{models[at + 1]} against {models[at]}",
-        )
+        test, df, statistic, df_den, p_value, at_boundary, critical = rows[at + 1]
+        title = f"{models[at + 1]} against {models[at]}"
         if test == "F":
             null = "The fixed terms that the larger model adds have no effect on the mean response."
             working = [formula("Statistic", "F = @, with the larger model's variances", "F = @", statistic)]
-            return f_steps(title, null, "Some have.", statistic, df, df_den, alpha=alpha, working=working)
+            return f_steps(
+                title, (null, "Some have."), FRow(statistic, df, df_den, p_value, critical), alpha, working
+            )
         reference = f"an even mixture of χ² on {df - 1:g} and {df:g}" if at_boundary else f"χ² on {df:g}"
         decision = "Reject" if p_value <= alpha else "Do not reject"
         return [

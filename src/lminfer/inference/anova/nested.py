@@ -29,6 +29,7 @@ from lminfer.inference.anova.paired_rows import extras_by_row
 from lminfer.inference.anova.squares import f_columns, range_notes, squared, wald_notes
 from lminfer.inference.anova.steps import comparison_steps
 from lminfer.inference.given_rows import given_rows
+from lminfer.inference.null_distribution import NullDistribution
 from lminfer.inference.wald import classical_f
 from lminfer.lineage import tracked
 from lminfer.numerics.solution import Solution
@@ -186,7 +187,7 @@ def _extra(small: Placed, large: Placed, largest: Estimates, outer: Solution) ->
     low, high = sorted([smaller.residual_norm, small.fit.solution.residual_norm])
     if high > math.hypot(low * (1 + 1e-6), 2 * smaller.residual_noise):
         raise Error(variance.different_residuals(small.fit.formula, largest.formula))
-    return between(largest, smaller, larger, outer, host)
+    return between(NullDistribution(largest), smaller, larger, outer, host)
 
 
 def _notes(fits: list[Estimates], extras: list[Extra]) -> list[str]:

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from lminfer.arrays import Floats
+from lminfer.arrays import AnyArray, Floats
 from lminfer.fitting.estimates import Estimates
-from lminfer.inference.totals import Totals
 from lminfer.inference.wald import FTest, by_term
 from lminfer.stacks import PerModel, shared
 from lminfer.text.catalogue import variance
@@ -36,15 +35,43 @@ def square_columns(terms: Sequence[str], df: Sequence[PerModel], norms: Sequence
 
 def regression_squares(fit: Estimates) -> dict[str, Any]:
     """Those columns for Regression, Error and Total."""
-    totals = Totals.of(fit)
-    df = [
-        count[..., 0]
-        for count in (totals.df_regression, totals.df_resid, totals.df_regression + totals.df_resid)
-    ]
-    norms = [norm[..., 0] for norm in (totals.regression_norm, totals.residual_norm, totals.total_norm)]
+    solution = fit.solution
+    df_regression = fit.rank - solution.centred
+    df = df_regression, fit.df_resid, df_regression + fit.df_resid
+    norms = solution.regression_norm, solution.residual_norm, solution.total_norm
     columns = square_columns(("Regression", "Error", "Total"), df, norms)
     columns["mean_sq"][..., 2] = np.nan
     return columns
+
+
+def _positive(value: PerModel) -> Floats:
+    """A column of one row, with NaN in place of what is not above zero."""
+    column = by_term([value]).astype(float)  # a huge count is a Python int
+    return np.where(column > 0, column, np.nan)
+
+
+def fit_columns(fit: Estimates, test: FTest | None = None) -> dict[str, AnyArray]:
+    """The columns of `stats`, given the overall test."""
+    solution, sufficient, rank = fit.solution, fit.solved.sufficient, fit.rank + fit.effects.rank
+    n, df, total = _positive(fit.n), _positive(fit.df_resid), _positive(solution.total_norm)
+    residual, regression = by_term([solution.residual_norm]), by_term([solution.regression_norm])
+    log_variance = 2 * np.log(_positive(solution.residual_norm)) - np.log(n)
+    log_lik = (by_term([sufficient.log_weights]) - n * (math.log(2 * math.pi) + 1 + log_variance)) / 2
+    columns = {
+        "n": by_term([fit.n]),
+        "n_dropped": by_term([np.int64(sufficient.dropped)]),
+        "rank": by_term([rank]),
+        "df_resid": by_term([fit.df_resid]),
+        "sigma": residual / np.sqrt(df),
+        "r_squared": np.minimum((regression / total) ** 2, 1.0),
+        "adj_r_squared": 1 - (residual / total) ** 2 * (n - by_term([solution.centred])) / df,
+        "statistic": by_term([test.statistic if test else math.nan]),
+        "p_value": by_term([test.p_value if test else math.nan]),
+        "log_lik": log_lik,
+        "aic": 2 * (rank + 1) - 2 * log_lik,
+        "bic": np.log(n) * (rank + 1) - 2 * log_lik,
+    }
+    return fit.effects.stats(fit, columns)
 
 
 def f_columns(fit: Estimates | None, tests: Sequence[FTest | None], alpha: float) -> dict[str, Floats]:

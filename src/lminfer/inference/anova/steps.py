@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from lminfer.errors import listed
 from lminfer.fitting.covariance import Method
 from lminfer.inference.anova.squares import Columns
-from lminfer.inference.explaining import f_steps, first_rows, method_steps
+from lminfer.inference.explanations.common import first_rows, method_steps
+from lminfer.inference.explanations.f_tests import FRow, f_steps
 from lminfer.table import Step
 from lminfer.table.maths import formula
 
@@ -42,7 +43,7 @@ def row_steps(
     alpha: float,
     method: Method,
     before: Sequence[Step] = (),
-    meaning: str | None = None,
+    meaning: str = "",
 ) -> list[Step]:
     """One row of an ANOVA table, tested against another."""
     extra, df, statistic = (float(columns[name][row]) for name in ("sum_sq", "df", "statistic"))
@@ -53,9 +54,16 @@ def row_steps(
         squares = (float(columns["mean_sq"][at]) for at in (row, error_row))
         text, latex = "MS − MSE = @ − @ = @", "MS - MSE = @ - @ = @"
         working.append(formula("Excess", text, latex, *squares, float(columns["excess"][row])))
-    df_den = float(columns["df_den"][row]) if "df_den" in columns else df_error
-    title = str(columns["term"][row])
-    return f_steps(title, *hypotheses, statistic, df, df_den, alpha=alpha, working=working, meaning=meaning)
+    return f_steps(columns["term"][row], hypotheses, _f_row(columns, row, df_error), alpha, working, meaning)
+
+
+def _f_row(columns: Columns, row: int, df_error: float) -> FRow:
+    statistic, df, p_value, critical = (
+        float(columns[c][row]) for c in ("statistic", "df", "p_value", "critical")
+    )
+    return FRow(
+        statistic, df, float(columns["df_den"][row]) if "df_den" in columns else df_error, p_value, critical
+    )
 
 
 def regression_steps(columns: Columns, alpha: float, method: Method, centred: bool) -> list[Step]:
@@ -100,15 +108,8 @@ def comparison_steps(columns: Columns, alpha: float, method: Method) -> list[Ste
             formula("Drop in SSE", "SS = @ − @ = @", "SS = @ - @ = @", rss[above], rss[row], extra),
             *_ratio_steps(extra, df, rss[-1], df_error, statistic, method),
         ]
-        return f_steps(
-            f"{models[row]} against {models[above]}",
-            f"What the larger model adds to {models[above]} has no effect on the mean response.",
-            "Some of it has.",
-            statistic,
-            df,
-            float(columns["df_den"][row]) if "df_den" in columns else df_error,
-            alpha=alpha,
-            working=working,
-        )
+        null = f"What the larger model adds to {models[above]} has no effect on the mean response."
+        title = f"{models[row]} against {models[above]}"
+        return f_steps(title, (null, "Some of it has."), _f_row(columns, row, df_error), alpha, working)
 
     return first_rows(len(models) - 1, steps_of)

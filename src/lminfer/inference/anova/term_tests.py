@@ -7,7 +7,6 @@ from itertools import combinations, product
 
 import numpy as np
 
-from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.submodels import (
     CONSTANT,
     ROUNDING,
@@ -21,6 +20,7 @@ from lminfer.fitting.submodels import (
 from lminfer.inference.anova.extra_squares import Extra, between
 from lminfer.inference.hypotheses.restrictions import basis_of
 from lminfer.inference.marginal_means.nesting import companions_in
+from lminfer.inference.null_distribution import NullDistribution
 from lminfer.inference.wald import classical_f
 from lminfer.numerics.layout import Grouping
 from lminfer.numerics.matrices import row_norms
@@ -38,7 +38,8 @@ def _is_below(low: Block, high: Block) -> bool:
 class TermTests:
     """The hypotheses are spans of whole cells, so no coding or order of levels enters them."""
 
-    def __init__(self, fit: Estimates) -> None:
+    def __init__(self, distribution: NullDistribution) -> None:
+        self.distribution, fit = distribution, distribution.fit
         self.fit, self.terms = fit, fit.schema.terms
         self.blocks = [blocks_of([term]) for term in self.terms]
         self.span = BlockSpan(blocks_of(self.terms))
@@ -98,7 +99,7 @@ class TermTests:
         return self._between(reduced, self.fit.solution)
 
     def _between(self, smaller: Solution, larger: Solution) -> Extra:
-        return between(self.fit, smaller, larger, self.fit.solution, self.models)
+        return between(self.distribution, smaller, larger, self.fit.solution, self.models)
 
     def _others(self, at: int, containing: list[int]) -> BlockSpan:
         """The terms that do not contain this one, with the margins that free them from the origin."""
@@ -124,10 +125,9 @@ class TermTests:
             return Extra(0.0, classical_f(0.0, 0, fit)) if len(span) == 1 else None
         if (basis := basis_of(linear)) is None or len(basis.steps) > 1:
             return None
-        norm = row_norms(basis.distances(0.0))
-        return Extra(
-            per_model(np.where(norm > ROUNDING * fit.solution.total_norm, norm, 0.0)), basis.test(fit, 0.0)
-        )
+        norm = row_norms(distances := basis.distances(0.0))
+        test = self.distribution.f_test(basis.directions, distances)
+        return Extra(per_model(np.where(norm > ROUNDING * fit.solution.total_norm, norm, 0.0)), test)
 
     def _effects(self, block: Block) -> Iterator[Block]:
         """The main effects and interactions that a block's cells split into."""

@@ -7,21 +7,21 @@ from typing import Any, get_args
 
 import numpy as np
 
+from lminfer.arrays import Floats
 from lminfer.choices import Adjustment, Alternative, Reference
 from lminfer.data.opening import Data
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.hypotheses import read_hypotheses
 from lminfer.formula.vocabulary import vocabulary_of
-from lminfer.inference import explaining
-from lminfer.inference.equivalence import margin_steps
-from lminfer.inference.families import family_rows
+from lminfer.inference.explanations.common import first_rows
+from lminfer.inference.explanations.standard_errors import explained_by_coefficients
+from lminfer.inference.explanations.t_tests import interval_step, t_steps
+from lminfer.inference.families import check_adjust
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.hypotheses.nonlinear import Nonlinear
 from lminfer.inference.hypotheses.restrictions import not_estimable, notes_on, simple_effects
-from lminfer.inference.one_predictor import in_scalars
 from lminfer.inference.references import Blocks, chosen_reference
-from lminfer.inference.resampled import with_reference
 from lminfer.inference.response.points import At
 from lminfer.inference.response.predict import predict
 from lminfer.inference.response.row_labels import labelled_like
@@ -31,8 +31,7 @@ from lminfer.stacks import vectorised
 from lminfer.table import Step, Table
 from lminfer.table.digits import percent
 from lminfer.table.maths import number
-from lminfer.text.catalogue import contrasts, testing
-from lminfer.text.message import without
+from lminfer.text.catalogue import testing
 
 
 @vectorised("matrix", "null", "level", "alternative", "sigma")
@@ -75,64 +74,32 @@ def estimate(
     margin = None if margin is None else check_positive(margin, "margin")
     asked = read_hypotheses(vocabulary_of(fit.design), hypotheses, matrix=matrix, null=null, functions=True)
     fit = given_rows(fit, data)
-    covariance, notes = chosen_reference(fit, reference, sigma, runs, seed, blocks)
-    functions, adjust = Nonlinear(fit, covariance, asked, alternative), "none" if adjust is None else adjust
-    functions.check(level=level, adjust=adjust, margin=margin is not None)
+    distribution = chosen_reference(fit, reference, sigma, runs, seed, blocks)
+    functions = Nonlinear(distribution, asked, alternative)
+    family = check_adjust("none" if adjust is None else adjust)
+    functions.check(level=level, adjust=family, margin=margin is not None)
     linear = functions.pivots
     with np.errstate(over="ignore"):  # a null may be any distance away
-        family = family_rows(
-            fit,
-            linear,
-            adjust,
-            level=level,
-            null=functions.nulls,
-            alternative=alternative,
-            covariance=covariance,
-            margin=margin,
+        rows = distribution.rows(
+            linear, level=level, null=functions.nulls, alternative=alternative, margin=margin, adjust=family
         )
-    columns: dict[str, Any] = {
-        "term": asked.labels,
-        "estimate": linear.estimate,
-        "null": asked.nulls,
-        **functions.finish(family.columns),
-    }
-    adjusted = [Step("Family", note) for note in without(family.notes, contrasts.margin)]
-    working = partial(
-        explaining.error_working,
-        family.columns["std_error"],
-        fit.covariance.method(fit),
-        fit.sigma,
-        sigma,
-        adjusted,
-    )
-    steps = partial(
-        explaining.t_table_steps if margin is None else partial(margin_steps, margin=margin),
-        columns,
-        level=level,
-        alternative=alternative,
-        multiplier_name=None if family.adjust == "none" else "the family's multiplier",
-        working=working,
-    )
-    table = Table(
-        table_columns(fit, columns),
-        title=estimates_title(level, alternative),
+    rows = rows._replace(columns=functions.finish(rows.columns))
+    side = "" if alternative == "two-sided" else f" one-sided ({alternative})"
+    return Table(
+        table_columns(fit, {"term": asked.labels, **rows.columns}),
+        title=f"Estimates, with{side} {percent(level)} confidence intervals",
         notes=(
             *notes_on(fit, asked.matrix),
             *asked.notes,
             *simple_effects(fit, asked.matrix, together=False),
-            *notes,
-            *family.notes,
+            *distribution.notes,
+            *rows.notes,
             *functions.notes,
             *not_estimable(fit, asked.labels, linear),
+            *rows.resampling,
         ),
-        steps=steps if asked.functions else in_scalars(fit, steps, asked.matrix, sigma),
+        steps=functions.explained(explained_by_coefficients(fit, rows, asked.labels, asked.matrix, sigma)),
     )
-    return functions.explained(with_reference(table, covariance, 1 - level, alternative), level, adjusted)
-
-
-def estimates_title(level: float, alternative: str) -> str:
-    side = "" if alternative == "two-sided" else f" one-sided ({alternative})"
-    return f"Estimates, with{side} {percent(level)} confidence intervals"
 
 
 def retention(
@@ -169,30 +136,36 @@ def retention(
     labels = tests.columns[: tests.columns.index("estimate")]
     columns = {name: tests[name] for name in (*labels, "estimate", "null", "std_error", "df")}
     undefined = np.isnan(p_value)
-    reach = np.where(undefined, np.nan, std_error * t_multiplier(1 - alpha, tests["df"]))
-    columns |= interval(tests["null"], reach)
+    multiplier = t_multiplier(1 - alpha, tests["df"])
+    columns |= interval(tests["null"], np.where(undefined, np.nan, std_error * multiplier))
     columns["retained"] = np.where(undefined, np.nan, p_value > alpha) if undefined.any() else p_value > alpha
     return labelled_like(
         tests,
         columns,
         title=f"Retention intervals{' for the mean response' if of_means else ''}, at α = {alpha:g}",
-        steps=partial(_retention_steps, columns, alpha, of_means),
+        steps=partial(_retention_steps, tests, columns, multiplier, alpha, of_means),
     )
 
 
-def _retention_steps(columns: Mapping[str, Any], alpha: float, of_means: bool) -> list[Step]:
+def _retention_steps(
+    tests: Table, columns: Mapping[str, Any], multiplier: Floats, alpha: float, of_means: bool
+) -> list[Step]:
     def steps_of(row: int) -> list[Step]:
         name = f"Mean response at row {row}" if of_means else columns["term"][row]
-        value, null, std_error, df = (float(columns[c][row]) for c in ("estimate", "null", "std_error", "df"))
-        steps = explaining.t_steps(name, value, std_error, df, level=1 - alpha, null=null, interval=None)
-        if math.isnan(columns["lower"][row]):
+        cells = {
+            key: float(tests[key][row])
+            for key in ("estimate", "null", "std_error", "statistic", "df", "p_value")
+        }
+        steps = [Step(name, ""), *t_steps(name, cells, float(multiplier[row]), level=1 - alpha)]
+        if math.isnan(cells["p_value"]):
             return steps
-        around = explaining.interval_step("Retention", null, float(t_multiplier(1 - alpha, df)), std_error)
+        limits = {end: float(columns[end][row]) for end in ("lower", "upper")}
+        around = interval_step("Retention", cells["null"], float(multiplier[row]), cells["std_error"], limits)
         place = "inside" if columns["retained"][row] else "outside"
         verdict = (
-            f"{number(value, std_error).text} is {place} this interval, which lies around the "
-            "null and holds the estimates that would keep it."
+            f"{number(cells['estimate'], cells['std_error']).text} is {place} this interval, which lies "
+            "around the null and holds the estimates that would keep it."
         )
         return [*steps[:-2], around, Step("Estimate", verdict), *steps[-2:]]
 
-    return explaining.first_rows(len(columns["estimate"]), steps_of)
+    return first_rows(len(tests), steps_of)

@@ -15,7 +15,8 @@ from lminfer.fitting.covariance import Method
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.hypotheses import read_hypotheses
 from lminfer.formula.vocabulary import vocabulary_of
-from lminfer.inference import explaining
+from lminfer.inference.explanations.common import method_steps
+from lminfer.inference.explanations.f_tests import FRow, f_steps
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.hypotheses.restrictions import (
     Basis,
@@ -26,8 +27,7 @@ from lminfer.inference.hypotheses.restrictions import (
     simple_effects,
 )
 from lminfer.inference.references import Blocks, chosen_reference
-from lminfer.inference.resampled import with_reference
-from lminfer.inference.wald import FTest, by_term, overall_null, overall_test, table_columns
+from lminfer.inference.wald import FTest, by_term, overall_null, table_columns
 from lminfer.options import check_probability
 from lminfer.stacks import shared, vectorised
 from lminfer.table import Step, Table
@@ -63,10 +63,7 @@ def restrictions_of(
     if len(rows) < len(asked.labels):
         notes.append(testing.redundant(len(asked.labels), len(rows)))
     if unknown := not_estimable(fit, [asked.labels[row] for row in rows], linear):
-        notes += [
-            *unknown,
-            testing.no_test_of_term(),
-        ]
+        notes += [*unknown, testing.no_test_of_term()]
     elif basis is None:
         notes.append(testing.not_estimable_together())
     claim = listed(map(asked.statement, range(len(asked.labels))), most=6)
@@ -100,36 +97,33 @@ def test(
     """
     alpha, fit = check_probability(alpha, "alpha"), given_rows(fit, data)
     asked = restrictions_of(fit, hypotheses, matrix, null)
-    covariance, notes = chosen_reference(fit, reference, sigma, runs, seed, blocks)
+    distribution = chosen_reference(fit, reference, sigma, runs, seed, blocks)
+    notes = tuple(distribution.notes)
     if asked is None:
-        claim, result = overall_null(fit), overall_test(fit, covariance)
+        claim, result = overall_null(fit), distribution.overall_test()
     else:
         claim, notes = asked.claim, (*notes, *asked.notes)
         result = FTest(math.nan, len(asked.nulls), math.nan)
         if asked.basis is not None:
-            result = asked.basis.test(fit, asked.nulls, covariance)
+            result = distribution.f_test(asked.basis.directions, asked.basis.distances(asked.nulls))
     p_value = result.p_value
     if shared(np.isnan(result.statistic) & np.isnan(p_value)) and (asked is None or asked.basis is not None):
         notes = (*notes, undefined_covariance(fit, result.df_num))
     large = shared(result.df_den == math.inf)
     scale = result.df_num if large else 1
-    row = {
-        "statistic": result.statistic * scale,
-        "df_num": result.df_num,
-        "df_den": result.df_den * 1.0,
-        "p_value": p_value,
-        "critical": result.critical(alpha) * scale,
-    }
+    row = FRow(
+        result.statistic * scale, result.df_num, result.df_den * 1.0, p_value, result.critical(alpha) * scale
+    )
     if large:
         notes = (*notes, testing.chi_square_scale(scale))
     error_sd = float(sigma) if sigma else fit.sigma if not fit.covariance.own_df else None
     table = Table(
-        table_columns(fit, {name: by_term([value]) for name, value in row.items()}),
+        table_columns(fit, {name: by_term([value]) for name, value in row._asdict().items()}),
         title=f"{'χ²' if large else 'F'} test that {claim}, at α = {alpha:g}",
         notes=(*notes_on(fit, asked.matrix if asked else None), *notes),
-        steps=partial(_steps, claim, result, alpha, error_sd, fit.covariance.method(fit)),
+        steps=partial(_steps, claim, row, alpha, error_sd, fit.covariance.method(fit)),
     )
-    return with_reference(table, covariance, alpha)
+    return distribution.described(table, alpha)
 
 
 def undefined_covariance(fit: Estimates, count: int, result: str = "test") -> str:
@@ -139,11 +133,9 @@ def undefined_covariance(fit: Estimates, count: int, result: str = "test") -> st
     return testing.singular_covariance(result, fit.covariance.name, count)
 
 
-def _steps(claim: str, result: FTest, alpha: float, sigma: float | None, method: Method) -> list[Step]:
-    statistic, count, df_den = result
-    large = df_den == math.inf
+def _steps(claim: str, row: FRow, alpha: float, sigma: float | None, method: Method) -> list[Step]:
+    shown, count, large = row.statistic, int(row.df_num), row.df_den == math.inf
     symbol, latex, over = ("χ²", r"\chi^2", "") if large else ("F", "F", " / q")
-    shown = statistic * count if large else statistic
     if sigma is None:
         factor = "k · " if method.joint_factor and not large else ""
         wald = f"{symbol} = {factor}(Lb − c)ᵀ(LVLᵀ)⁻¹(Lb − c){over} = @"
@@ -155,11 +147,11 @@ def _steps(claim: str, result: FTest, alpha: float, sigma: float | None, method:
             terms += f" k is {method.joint_factor}."
         working = [
             Step("Terms", terms),
-            *explaining.method_steps(method),
+            *method_steps(method),
             formula("Statistic", wald, typeset, shown),
         ]
     else:
-        rise = statistic * count * sigma * sigma
+        rise = shown * (1 if large else count) * sigma * sigma
         terms = f"The null makes q = {counted(count, 'independent restriction')}, which raise the SSE by SSH."
         text = "χ² = SSH / σ² = @ / @² = @" if large else f"F = (SSH / q) / s² = (@ / {count}) / @² = @"
         typeset = (
@@ -169,6 +161,4 @@ def _steps(claim: str, result: FTest, alpha: float, sigma: float | None, method:
         )
         working = [Step("Terms", terms), formula("Statistic", text, typeset, rise, sigma, shown)]
     alternative = "The null is false" if count == 1 else "At least one part of the null is false"
-    return explaining.f_steps(
-        f"Joint {symbol} test", claim, alternative, shown, count, df_den, alpha=alpha, working=working
-    )
+    return f_steps(f"Joint {symbol} test", (claim, alternative), row, alpha, working)

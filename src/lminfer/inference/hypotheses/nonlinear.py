@@ -5,7 +5,7 @@ then mapped back: exactly for a function of one linear quantity or of a ratio, e
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -16,37 +16,28 @@ from lminfer.arrays import Floats
 from lminfer.distributions.multiplicity import BY_P_VALUE
 from lminfer.distributions.t_and_f import t_tail
 from lminfer.errors import Error
-from lminfer.fitting.covariance import Covariance
-from lminfer.fitting.estimates import Estimates
 from lminfer.formula.calculus import LinearForm
 from lminfer.formula.composition import Composition, Interval, composition
 from lminfer.formula.equations import Function
 from lminfer.formula.hypotheses import Hypotheses, label_of
 from lminfer.formula.vocabulary import vocabulary_of
-from lminfer.inference.explaining import method_steps
-from lminfer.inference.families import check_adjust
+from lminfer.inference.explanations.t_tests import TExplanation
 from lminfer.inference.hypotheses.delta import tangent
 from lminfer.inference.hypotheses.fieller import fieller
-from lminfer.inference.hypotheses.nonlinear_steps import (
-    Working,
-    mixed_steps,
-    resampled_row_steps,
-    t_row_steps,
-)
+from lminfer.inference.hypotheses.nonlinear_steps import Working, function_steps
+from lminfer.inference.null_distribution import NullDistribution
 from lminfer.inference.wald import errors_of
 from lminfer.numerics.doubles import add
 from lminfer.numerics.solution import SLACK, VALUE, Linear
-from lminfer.resampling.reference import Resampled
 from lminfer.stacks import Uneven
-from lminfer.table import Step, Table
-from lminfer.table.table import altered, given_steps
+from lminfer.table import Step
 from lminfer.text.catalogue import nonlinear as words
 
 # A null that the function cannot reach is put this many standard errors away.
 _OUT_OF_REACH = 1e150
 
 
-class _Row(NamedTuple):
+class _Tested(NamedTuple):
     text: str
     tangent: Linear
     composed: Composition | None
@@ -62,9 +53,10 @@ class _Row(NamedTuple):
 
 
 class Nonlinear:
-    """`pivots` and `nulls` are for `family_rows`, and `finish` completes its columns."""
+    """`pivots` and `nulls` give the t rows, and `finish` completes their columns."""
 
-    def __init__(self, fit: Estimates, covariance: Covariance, asked: Hypotheses, alternative: str) -> None:
+    def __init__(self, distribution: NullDistribution, asked: Hypotheses, alternative: str) -> None:
+        fit, covariance, self.resampled = distribution.fit, distribution.covariance, distribution.resampled
         if asked.functions and fit.stacked:
             raise Uneven
         self.fit, self.covariance, self.asked, self.alternative = fit, covariance, asked, alternative
@@ -81,9 +73,9 @@ class Nonlinear:
                 raise Error(words.no_margin(row.text))
             if self.alternative != "two-sided" and level <= 0.5:
                 raise Error(words.one_sided_level(row.text))
-            if row.is_ratio and isinstance(self.covariance, Resampled):
+            if row.is_ratio and self.resampled:
                 raise Error(words.ratio_resampled(row.text))
-            if row.is_ratio and len(self.nulls) > 1 and check_adjust(adjust) not in ("none", *BY_P_VALUE):
+            if row.is_ratio and len(self.nulls) > 1 and adjust not in ("none", *BY_P_VALUE):
                 raise Error(words.ratio_adjusted(row.text, adjust))
 
     def _weights(self, function: Function, form: LinearForm) -> dict[int, float]:
@@ -98,7 +90,7 @@ class Nonlinear:
         found[..., VALUE] = add(found[..., VALUE], (np.array([form.get(None, 0.0) for form in forms]), 0.0))
         return Linear(found)
 
-    def _row(self, function: Function, null: float) -> _Row:
+    def _row(self, function: Function, null: float) -> _Tested:
         text, touching = function.text, tangent(self.fit, function)
         if touching is None:
             involved = Linear(self.fit.solution.coefficient_forms[:, list(function.positions.values())])
@@ -108,11 +100,11 @@ class Nonlinear:
         if not touching.forms[0, 0, SLACK:].any():
             raise Error(words.flat(text))
         if not touching.estimable[0] or (composed := composition(function.node)) is None:
-            return _Row(text, touching, None, touching, touching, null)
+            return _Tested(text, touching, None, touching, touching, null)
         parts = self._linear(function, [form for form in (composed.top, composed.bottom) if form is not None])
         tested, pivot, pivot_null = self._nearest_null(composed, parts, null)
         sign = 1.0 if (pivot.minus(pivot_null)[0] < 0) == (touching.minus(null)[0] < 0) else -1.0
-        return _Row(
+        return _Tested(
             text, touching, composed, parts, Linear(pivot.forms * sign), pivot_null * sign, sign, tested
         )
 
@@ -138,7 +130,7 @@ class Nonlinear:
             )
         return values[best], Linear(pivots.forms[:, [best]]), 0.0
 
-    def _inner_set(self, row: _Row, cells: Mapping[str, float]) -> list[Interval]:
+    def _inner_set(self, row: _Tested, cells: Mapping[str, float]) -> list[Interval]:
         """The two-sided confidence set of the quantity or the ratio, with the tails of the pivot's."""
         centre, low, high = cells["estimate"], cells["lower"], cells["upper"]
         if self.alternative == "greater":
@@ -156,7 +148,9 @@ class Nonlinear:
         """From the pivots' columns, the functions' own."""
         if not self.rows:
             return dict(columns)
-        finished = {name: np.array(column, float) for name, column in columns.items()}
+        finished = {name: np.array(column, float) for name, column in columns.items()} | {
+            "null": self.asked.nulls
+        }
         gaps = np.full((2, len(self.nulls)), np.nan)
         for at, row in self.rows.items():
             cells = {name: float(column[at]) for name, column in finished.items()}
@@ -180,18 +174,11 @@ class Nonlinear:
                 self.notes.append(words.two_pieces(row.text))
         return finished if np.isnan(gaps).all() else finished | {"gap_lower": gaps[0], "gap_upper": gaps[1]}
 
-    def explained(self, table: Table, level: float, family: list[Step]) -> Table:
-        """With an explanation that knows each row's method."""
+    def explained(self, as_linear: TExplanation) -> Callable[[], list[Step]]:
+        """An explanation that knows each row's method."""
         if not self.rows:
-            return table
-        whole = given_steps(table)
-        assert isinstance(whole, partial)
-        more = [*method_steps(self.fit.covariance.method(self.fit)), *family]
-        linear_row = partial(t_row_steps, whole)
-        if isinstance(self.covariance, Resampled):
-            linear_row = partial(resampled_row_steps, whole)
-            more += [Step("Reference", note) for note in self.covariance.reference_notes(1 - level)]
-        return altered(table, steps=partial(mixed_steps, table, self.workings, linear_row, level, more))
+            return as_linear
+        return partial(function_steps, as_linear, self.workings)
 
     def _limits(self, pieces: list[Interval]) -> Floats:
         """A set's ends, and the widest stretch that it leaves out between them."""

@@ -1,14 +1,19 @@
 """The worked explanation of a function of the coefficients: which method gave its interval, and how."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from lminfer.formula.composition import Interval
-from lminfer.inference import explaining
-from lminfer.table import Step, Table
-from lminfer.table.derived import some_rows
+from lminfer.inference.explanations.common import (
+    cells_at,
+    decision,
+    first_rows,
+    interval_meaning,
+)
+from lminfer.inference.explanations.t_tests import TExplanation, undefined_steps
+from lminfer.table import Step
 from lminfer.table.maths import formula, number
 
 _APPROXIMATE = "Approximate: the delta method takes the function for its tangent at the estimates."
@@ -23,49 +28,30 @@ class Working(NamedTuple):
     mapped: bool  # whether the function is more than that
 
 
-def _delta_steps(std_error: float) -> list[Step]:
-    return [
-        formula(
-            "Standard error",
-            "By the delta method, SE = √(gᵀVg) = @, with g the gradient at the estimates",
-            r"\text{By the delta method, } SE = \sqrt{g^T V g} = @",
-            std_error,
-        )
-    ]
+def _delta_step(std_error: float) -> Step:
+    return formula(
+        "Standard error",
+        "By the delta method, SE = √(gᵀVg) = @, with g the gradient at the estimates",
+        r"\text{By the delta method, } SE = \sqrt{g^T V g} = @",
+        std_error,
+    )
 
 
-def t_row_steps(whole: "partial[list[Step]]", table: Table, row: int, working: list[Step]) -> list[Step]:
-    """One row's share of the explanation of a t table, with other `working` if any is given."""
-    own = {name: table[name][row : row + 1] for name in table}
-    return whole.func(own, **whole.keywords | {"working": working or whole.keywords["working"](row)})
+def function_steps(as_linear: TExplanation, workings: Mapping[int, Working]) -> list[Step]:
+    """`workings` has the rows that are not linear."""
+    rows = as_linear.rows
 
+    def steps_of(at: int) -> list[Step]:
+        cells = cells_at(rows.columns, at)
+        if at not in workings:
+            return as_linear.of_row(at)
+        if not workings[at].parts:
+            working = [_delta_step(cells["std_error"]), Step("Interval's method", _APPROXIMATE)]
+            return replace(as_linear, working=working).of_row(at)
+        more = [*as_linear.shared_steps(), *(Step("Reference", note) for note in rows.resampling)]
+        return _exact_steps(as_linear.terms[at], cells, workings[at], rows.level, more)
 
-def resampled_row_steps(
-    whole: "partial[list[Step]]", table: Table, row: int, working: list[Step]
-) -> list[Step]:
-    heading, *rest = whole.func(some_rows(table, [row]), *whole.args[1:])
-    return [heading, *working[:2], *rest]
-
-
-def mixed_steps(
-    table: Table,
-    workings: Mapping[int, Working],
-    linear_row: Callable[[Table, int, list[Step]], list[Step]],
-    level: float,
-    more: Sequence[Step],
-) -> list[Step]:
-    """`linear_row` explains a row as a linear one, and `more` says where the errors come from."""
-
-    def steps_of(row: int) -> list[Step]:
-        cells = {name: float(table[name][row]) for name in table if name != "term"}
-        if row not in workings:
-            return linear_row(table, row, [])
-        if workings[row].parts:
-            return _exact_steps(str(table["term"][row]), cells, workings[row], level, more)
-        method = Step("Interval's method", _APPROXIMATE)
-        return linear_row(table, row, [*_delta_steps(cells["std_error"]), method, *more])
-
-    return explaining.first_rows(len(table), steps_of)
+    return first_rows(len(as_linear.terms), steps_of)
 
 
 def _set_text(pieces: Sequence[Interval], beside: float) -> str:
@@ -78,7 +64,7 @@ def _exact_steps(
     """For a function of one linear quantity or of a ratio. `more` says where the errors come from."""
     error, null = cells["std_error"], cells["null"]
     if not working.inner:
-        return explaining.t_steps(name, cells["estimate"], math.nan, cells["df"], level=level)
+        return [Step(name, ""), *undefined_steps(cells["estimate"])]
     values = [number(value, working.pivot_error).text for value in working.estimates]
     if len(working.parts) == 1:
         inner, pivot = "u", f"u = {number(working.tested, working.pivot_error).text}"
@@ -107,13 +93,13 @@ def _exact_steps(
     return [
         Step(name, ""),
         formula("Estimate", "@", "@", number(cells["estimate"], error)),
-        *_delta_steps(error),
+        _delta_step(error),
         Step("Interval's method", f"{method} It does not use that standard error."),
         *more,
         formula("Null", "@ = @", "@ = @", name, number(null, error / 100)),
         Step("Test", "The function cannot take that value." if math.isnan(working.tested) else test),
-        explaining.decision(cells["p_value"], 1 - level),
+        decision(cells["p_value"], 1 - level),
         *([Step(f"Limits of {inner}", _set_text(working.inner, width))] if working.mapped else []),
         Step("Interval", _set_text(pieces, error)),
-        Step("Meaning", explaining.interval_meaning(level)),
+        Step("Meaning", interval_meaning(level)),
     ]

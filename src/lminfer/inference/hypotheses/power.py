@@ -14,7 +14,7 @@ from lminfer.fitting.directions import complement
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.hypotheses import named_values
 from lminfer.formula.vocabulary import vocabulary_of
-from lminfer.inference import explaining
+from lminfer.inference.explanations.common import UNDEFINED, f_quantile
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.hypotheses.joint import restrictions_of, undefined_covariance
 from lminfer.inference.hypotheses.restrictions import basis_of, notes_on, without_aliased
@@ -49,7 +49,9 @@ class Study(NamedTuple):
             {name: np.array([value]) for name, value in columns.items()},
             title=f"{title} the F test that {self.claim}, at α = {alpha:g}",
             notes=self.notes,
-            steps=partial(_steps, self, alpha),
+            steps=partial(
+                _steps, self, alpha, columns["power"], float(f_critical(alpha, self.df_num, self.df_den))
+            ),
         )
 
 
@@ -148,16 +150,15 @@ def power_table(study: Study, alpha: float) -> Table:
     return study.table({**row, "power": study.power(alpha)}, "Power of", alpha)
 
 
-def _steps(study: Study, alpha: float) -> list[Step]:
+def _steps(study: Study, alpha: float, chance: float, critical: float) -> list[Step]:
     steps = [
         Step(f"Power with {study.n:,} rows", ""),
         Step("Null", study.claim),
         Step("Truth", study.supposed),
     ]
-    if math.isnan(chance := study.power(alpha)):
-        return [*steps, Step("Power", explaining.UNDEFINED)]
+    if math.isnan(chance):
+        return [*steps, Step("Power", UNDEFINED)]
     degrees, size = (study.df_num, study.df_den), study.noncentrality
-    critical = float(f_critical(alpha, *degrees))
     return [
         *steps,
         formula(
@@ -166,7 +167,7 @@ def _steps(study: Study, alpha: float) -> list[Step]:
             r"\lambda = (L\beta - c)^T (LVL^T)^{-1} (L\beta - c) = @, \text{ or } @ \text{ a row}",
             *(size, size / study.n),
         ),
-        formula("Critical value", "@ = @", "@ = @", explaining.f_quantile(1 - alpha, *degrees), critical),
+        formula("Critical value", "@ = @", "@ = @", f_quantile(1 - alpha, *degrees), critical),
         formula(
             "Power",
             "P(noncentral F(@, @; λ) ≥ @) = @",

@@ -13,10 +13,11 @@ from lminfer.errors import Error, listed
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.hypotheses import check_coefficients, finite_numbers, named_positions, named_values
 from lminfer.formula.vocabulary import Vocabulary, vocabulary_of
-from lminfer.inference import explaining
+from lminfer.inference.explanations.common import f_quantile
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.hypotheses.joint import undefined_covariance
 from lminfer.inference.hypotheses.restrictions import Basis, basis_of, not_estimable
+from lminfer.inference.wald import f_test
 from lminfer.lineage import Derived, tracked
 from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.solution import Linear
@@ -115,7 +116,7 @@ class Region(Derived):
             f"{name} = {number(value, reach).text}"
             for name, value, reach in zip(self._names, self.center, row_norms(self._shape), strict=True)
         )
-        quantile = explaining.f_quantile(self.level, count, self.df_den)
+        quantile = f_quantile(self.level, count, self.df_den)
         place, verb = ("inside", "keeps") if self.contains([0] * count) else ("outside", "rejects")
         verdict = f"Zero is {place}, so at α = {1 - self.level:g} the test {verb} the null that all are 0."
         return [
@@ -162,7 +163,7 @@ def region(fit: Estimates, *terms: str | Sequence[str], level: float = 0.95, dat
     linear = Linear(fit.solution.coefficient_forms[:, positions])
     if (basis := basis_of(linear)) is None:
         raise Error(testing.unbounded_region(*not_estimable(fit, names, linear)))
-    at_centre = basis.test(fit, basis.values[0])
+    at_centre = f_test(fit, basis.directions, np.zeros(len(names)))
     critical = at_centre.critical(1 - level)
     if math.isnan(at_centre.statistic + critical):
         raise Error(undefined_covariance(fit, len(names), "region"))

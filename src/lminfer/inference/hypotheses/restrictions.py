@@ -10,10 +10,8 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.errors import Error
-from lminfer.fitting.covariance import Covariance
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.hypotheses import Hypotheses
-from lminfer.inference.wald import FTest, f_test
 from lminfer.numerics.doubles import Doubles, add, widen
 from lminfer.numerics.matrices import product, row_norms, transposed
 from lminfer.numerics.solution import Q_COORDS, SLACK, VALUE, Linear
@@ -103,9 +101,6 @@ class Basis(NamedTuple):
         with np.errstate(over="ignore", invalid="ignore"):
             distances: Floats = (self.steps[-1] @ gaps[0].mT)[..., 0]
         return distances
-
-    def test(self, fit: Estimates, nulls: Floats | float, covariance: Covariance | None = None) -> FTest:
-        return f_test(fit, self.directions, self.distances(nulls), covariance)
 
 
 def basis_of(linear: Linear) -> Basis | None:

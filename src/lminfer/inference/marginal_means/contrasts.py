@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import islice
 from typing import Any, get_args
 
 import numpy as np
@@ -10,9 +11,8 @@ from lminfer.arrays import Bools, Floats
 from lminfer.choices import Adjustment, Alternative, Average, ContrastMethod, ExactOrResampling, Scale
 from lminfer.data.opening import Data
 from lminfer.fitting.estimates import Estimates
-from lminfer.inference.equivalence import margin_steps
-from lminfer.inference.explaining import t_table_steps
-from lminfer.inference.families import Family, Members, check_adjust, family_rows
+from lminfer.inference.explanations.t_tests import TExplanation
+from lminfer.inference.families import Family, check_adjust
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.marginal_means.adjusted import AdjustedMeans, adjusted_means
 from lminfer.inference.marginal_means.axes import Names
@@ -26,9 +26,10 @@ from lminfer.inference.marginal_means.schemes import (
     differences,
     level_values,
 )
-from lminfer.inference.references import Blocks, own_or_resampled
-from lminfer.inference.resampled import with_reference
+from lminfer.inference.null_distribution import NullDistribution
+from lminfer.inference.references import NOT_ASYMPTOTIC, Blocks, chosen_reference
 from lminfer.inference.response.scale import scale_of
+from lminfer.inference.wald import TRows
 from lminfer.options import check_choice, check_positive, check_probability
 from lminfer.table import Step, Table
 from lminfer.table.digits import percent
@@ -87,11 +88,12 @@ def contrasts(
     side, adjustment = check_choice(alternative, "alternative", get_args(Alternative)), check_adjust(adjust)
     margin = None if margin is None else check_positive(margin, "margin")
     fit = given_rows(fit, data)
-    covariance = own_or_resampled(fit, reference, runs, seed, blocks)
+    distribution = chosen_reference(fit, reference, None, runs, seed, blocks, NOT_ASYMPTOTIC)
     compared = compared_on(scale_of(fit, scale), adjusted_means(fit, term, by, at, average))
     means, margin = compared.means, compared.margin(margin)
     asked = contrasts_of(means, scheme, control, custom)
     family, estimable = tested(
+        distribution,
         means,
         asked,
         adjustment,
@@ -99,7 +101,6 @@ def contrasts(
         all_pairs=scheme == "pairwise",
         alternative=side,
         margin=margin,
-        covariance=covariance,
     )
 
     grid, terms = means.grid, [name for group in asked for name in group.names]
@@ -116,30 +117,40 @@ def contrasts(
         ),
         *compared.notes,
         *error_notes(fit),
+        *family.resampling,
     ]
     kind = {"trend": "Trends in", "custom": "Contrasts of"}.get(
         scheme, "Ratios of" if compared.ratios else "Differences in"
     )
     title = f"{kind} {compared.name} by {':'.join(means.compared)}"
     one_sided = "" if side == "two-sided" else f" one-sided ({side})"
-    worked = {"term": list(map(str.__add__, _spelt_out(means, asked, terms), within)), **family.columns}
+    meaning = _MEANING.get(family.adjust, _FAMILY_MEANING).format(
+        level=percent(level), alpha=percent(1 - level)
+    )
+    spelt_out = list(map(str.__add__, _spelt_out(means, asked, terms), within))
     table = Table(
         {**level_columns(grid, means.groups, places), "term": terms, **family.columns},
         title=f"{title}, with{one_sided} {percent(level)} confidence intervals",
         notes=notes,
-        steps=_steps(worked, family, _how_estimated(means, scheme, asked), level, side, margin),
+        steps=TExplanation(family, spelt_out, partial(_working, scheme, means.labels(), asked), meaning),
     )
-    return compared.finished(with_reference(table, covariance, 1 - level, side), asked)
+    return compared.finished(table, asked)
 
 
 def tested(
-    means: AdjustedMeans, asked: Sequence[Contrasts], adjust: str, *, all_pairs: bool, **options: Any
-) -> tuple[Family, Bools]:
-    """The t rows of all groups' contrasts, and which can be estimated. `options` are `family_rows`'s."""
+    distribution: NullDistribution,
+    means: AdjustedMeans,
+    asked: Sequence[Contrasts],
+    adjust: str,
+    *,
+    all_pairs: bool,
+    **options: Any,
+) -> tuple[TRows, Bools]:
+    """The t rows of all groups' contrasts, and which can be estimated. `options` are those of `rows`."""
     parts = [group.weights(means.weights) for group in asked]
     linear = means.grid.linear(parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1))
-    members = [
-        Members(
+    families = [
+        Family(
             len(own),
             means=len(group.means_in(np.flatnonzero(own))) if all_pairs and adjust == "tukey" else None,
             covered=_all_contrasts(means, group)
@@ -148,7 +159,7 @@ def tested(
         )
         for group, own in _by_group(asked, linear.estimable)
     ]
-    return family_rows(means.grid.fit, linear, adjust, members=members, **options), linear.estimable
+    return distribution.rows(linear, adjust=adjust, families=families, **options), linear.estimable
 
 
 def _by_group(asked: Sequence[Contrasts], flags: Bools) -> list[tuple[Contrasts, Bools]]:
@@ -181,7 +192,7 @@ def _scheme_notes(means: AdjustedMeans, scheme: str, first: Contrasts) -> list[s
     return [words.not_summing_to_zero(name, total) for name, total in totals if total]
 
 
-def _family_notes(family: Family, groups: Sequence[str]) -> list[str]:
+def _family_notes(family: TRows, groups: Sequence[str]) -> list[str]:
     notes, sizes = list(family.notes), [size for size in family.sizes if size > 1]
     if family.adjust == "none":
         tests = sum(family.sizes)
@@ -193,42 +204,12 @@ def _family_notes(family: Family, groups: Sequence[str]) -> list[str]:
     return notes
 
 
-def _how_estimated(means: AdjustedMeans, scheme: str, asked: Sequence[Contrasts]) -> list[list[Step]]:
-    """The first steps of each row that has its own weights; or else, once, those of every row."""
-    how, labels, found = Step("Estimate", words.how_estimated(scheme)), means.labels(), []
-    for group in asked:
-        for weights in () if group.matrix is None else group.matrix:
-            used = words.weights_used(
-                [labels[r] for r in group.rows[weights != 0]], weights[weights != 0].tolist()
-            )
-            found.append([how, Step("Weights", used)])
-    return found or [[how]]
-
-
-def _working(own: Sequence[list[Step]], shared: list[Step], row: int) -> list[Step]:
-    return [*own[row % len(own)], *shared]
-
-
-def _steps(
-    columns: dict[str, Any],
-    family: Family,
-    how: list[list[Step]],
-    level: float,
-    side: str,
-    margin: float | None,
-) -> partial[list[Step]]:
-    name, adjusted = None, []
-    if family.adjust != "none":
-        adjusted = [Step("Family", " ".join(family.notes))]
-        name = "Bonferroni's multiplier" if family.adjust in ("holm", "fdr") else "the family's multiplier"
-    options: dict[str, Any] = {"level": level, "alternative": side, "multiplier_name": name}
-    options["working"] = partial(_working, how, adjusted)
-    if margin is not None:
-        return partial(margin_steps, columns, margin=margin, **options)
-    meaning = _MEANING.get(family.adjust, _FAMILY_MEANING)
-    return partial(
-        t_table_steps,
-        columns,
-        meaning=meaning.format(level=percent(level), alpha=percent(1 - level)),
-        **options,
+def _working(scheme: str, labels: Sequence[str], asked: Sequence[Contrasts], row: int) -> list[Step]:
+    steps = [Step("Estimate", words.how_estimated(scheme))]
+    weighted = (
+        (group.rows, weights) for group in asked if group.matrix is not None for weights in group.matrix
     )
+    for means, weights in islice(weighted, row, row + 1):
+        used = words.weights_used([labels[at] for at in means[weights != 0]], weights[weights != 0].tolist())
+        steps.append(Step("Weights", used))
+    return steps

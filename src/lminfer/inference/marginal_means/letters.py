@@ -8,13 +8,14 @@ from lminfer.arrays import Bools, Floats
 from lminfer.inference.marginal_means.adjusted import AdjustedMeans
 from lminfer.inference.marginal_means.contrasts import tested
 from lminfer.inference.marginal_means.schemes import contrasts_of
+from lminfer.inference.null_distribution import NullDistribution
 from lminfer.text.catalogue import contrasts as words
 
 
 def letters_of(means: AdjustedMeans, estimates: Floats, adjust: str, level: float) -> tuple[list[str], str]:
     """Each mean's letters, from "a" for the lowest of its group, and a note. An undefined mean has none."""
     pairs = contrasts_of(means, "pairwise")
-    family, _ = tested(means, pairs, adjust, level=level, all_pairs=True)
+    family, _ = tested(NullDistribution(means.grid.fit), means, pairs, adjust, level=level, all_pairs=True)
     apart = np.split(family.columns["p_value"] <= 1 - level, np.cumsum([len(own.names) for own in pairs]))
     letters = ["" if np.isnan(estimate) else "a" for estimate in estimates]
     for group, own in zip(pairs, apart, strict=False):

@@ -1,7 +1,6 @@
 """Adjusted means of a factor's levels."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from lminfer.choices import Adjustment, Average, Scale
 from lminfer.data.opening import Data
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
-from lminfer.inference.explaining import t_table_steps
+from lminfer.inference.explanations.t_tests import TExplanation
 from lminfer.inference.families import check_adjust
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.marginal_means.adjusted import adjusted_means
@@ -18,8 +17,8 @@ from lminfer.inference.marginal_means.axes import Names
 from lminfer.inference.marginal_means.describing import error_notes, level_columns, settings, undefined_notes
 from lminfer.inference.marginal_means.letters import letters_of
 from lminfer.inference.marginal_means.ratios import compared_on
+from lminfer.inference.null_distribution import NullDistribution
 from lminfer.inference.response.scale import scale_of
-from lminfer.inference.wald import df_column, errors_of, interval, t_multiplier
 from lminfer.options import check_probability
 from lminfer.table import Step, Table
 from lminfer.table.digits import percent
@@ -62,13 +61,8 @@ def means(
     asked, units = adjusted_means(fit, term, by, at, average), scale_of(fit, scale)
     grid, compared, groups = asked.grid, asked.compared, asked.groups
     linear = grid.linear(asked.weights)
-    std_error, df = errors_of(fit, linear)
-    numbers = {
-        "estimate": linear.estimate,
-        "std_error": std_error,
-        "df": df_column(df, grid.size),
-        **interval(linear.estimate, std_error * t_multiplier(level, df)),
-    }
+    tests = NullDistribution(fit).rows(linear, level=level)
+    numbers = {name: tests.columns[name] for name in ("estimate", "std_error", "df", "lower", "upper")}
     rows = np.arange(grid.size)
     names = settings(grid, [*compared, *groups], rows)
     notes, columns = asked.notes(), level_columns(grid, [*groups, *compared], rows) | numbers
@@ -87,6 +81,6 @@ def means(
         columns,
         title=f"Adjusted {units.centre}s of {units.name}, with {percent(level)} confidence intervals",
         notes=[*notes, *undefined, *units.notes(), *error_notes(fit)],
-        steps=partial(t_table_steps, {"term": names, **numbers}, level=level, working=working),
+        steps=TExplanation(tests._replace(columns=numbers), names, working),
     )
     return units.turned_back(table)

@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from lminfer.arrays import Floats
-from lminfer.inference import explaining, wald
+from lminfer.inference import wald
+from lminfer.inference.explanations.common import first_rows, interval_meaning, t_quantile
+from lminfer.inference.explanations.t_tests import undefined_steps
 from lminfer.inference.response import notes as response_notes
 from lminfer.inference.response.calibration_line import Inverted
 from lminfer.table import Step
@@ -52,7 +54,7 @@ def calibration_steps(story: Story, groups: Sequence[Group], observed: Floats, s
         group, at = divmod(row, len(observed))
         return _row_steps(story, groups[group], at, float(observed[at]), float(scatter[at]))
 
-    return explaining.first_rows(len(groups) * len(observed), steps_of)
+    return first_rows(len(groups) * len(observed), steps_of)
 
 
 def _line_steps(line: _Straight, y: float, sigma: float, width: float) -> list[Step]:
@@ -78,14 +80,14 @@ def _row_steps(story: Story, group: Group, row: int, y: float, scatter: float) -
     kind = "an observed" if story.mean_of else "a mean"
     heading = f"{story.answer} for {kind} {story.response} of {number(y, story.sigma).text}{place}"
     if not width > 0:
-        return explaining.t_steps(heading, cells["estimate"], math.nan, df, level=story.level)
+        return [Step(heading, ""), *undefined_steps(cells["estimate"])]
     steps = [Step(heading, "")]
     if group.line:
         steps += _line_steps(group.line, y, story.sigma, width)
     else:
         at = number(cells["estimate"], width)
         steps.append(formula("Estimate", "ŷ = y at @ = @", r"\hat y = y \text{ at } @ = @", story.answer, at))
-    multiplier = explaining.t_quantile(story.level, df), float(wald.t_multiplier(story.level, df))
+    multiplier = t_quantile(story.level, df), float(wald.t_multiplier(story.level, df))
     lower, upper = number(cells["lower"], width), number(cells["upper"], width)
     steps.append(formula("Multiplier", "t = @ = @", "t = @ = @", *multiplier))
     if story.mean_of:
@@ -101,7 +103,7 @@ def _row_steps(story: Story, group: Group, row: int, y: float, scatter: float) -
         gap = cells["gap_lower"], cells["gap_upper"]
         steps.append(formula("Except", "from @ to @", r"\text{from } @ \text{ to } @", *gap))
     if not story.mean_of:
-        return [*steps, Step("Meaning", explaining.interval_meaning(story.level))]
+        return [*steps, Step("Meaning", interval_meaning(story.level))]
     meaning = (
         f"If the model is true and its errors are normal, intervals made this way hold the {story.answer} of "
         f"{response_notes.cases_text(story.mean_of)} in {percent(story.level)} of repeats of both the data "

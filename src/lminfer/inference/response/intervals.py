@@ -173,8 +173,7 @@ def finish(
 def _p_values(statistic: Floats, df: Floats | float, cover: Cover, alternative: str) -> Floats:
     single = wald.t_p_values(statistic, df, alternative)
     if cover.dimensions:
-        if alternative != "two-sided":
-            statistic = np.maximum(statistic if alternative == "greater" else -statistic, 0)
+        statistic = np.maximum(wald.towards(statistic, alternative), 0)
         with np.errstate(over="ignore"):
             joint = f_tail(np.square(statistic) * cover.scale / cover.dimensions, cover.dimensions, cover.df)
         return np.maximum(single, joint)

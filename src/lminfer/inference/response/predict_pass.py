@@ -19,8 +19,8 @@ from lminfer.fitting.rows import Rows, new_rows
 from lminfer.fitting.second_pass import map_rows, own_source, reduce_rows
 from lminfer.fitting.whole_columns import whole_columns
 from lminfer.formula.request import all_columns
+from lminfer.inference.explanations.one_predictor import one_predictor
 from lminfer.inference.kept_columns import Keep, keeping, kept_names, labelled, labelled_parts
-from lminfer.inference.one_predictor import one_predictor
 from lminfer.inference.response import notes as response_notes
 from lminfer.inference.response.bare_values import as_table
 from lminfer.inference.response.intervals import (

@@ -17,7 +17,7 @@ from lminfer.fitting.estimates import Estimates
 from lminfer.formula.calculus import derivative, uses
 from lminfer.formula.functions import names_in, unwrapped
 from lminfer.formula.syntax import COMPARISONS
-from lminfer.inference import explaining
+from lminfer.inference.explanations.common import first_rows
 from lminfer.inference.response.undoing import Undoing, undoing
 from lminfer.options import check_choice
 from lminfer.table import Step, Table
@@ -147,5 +147,5 @@ def _steps(
     def steps_of(row: int) -> list[Step]:
         return [Step(f"Row {row}", f"{spelt(old, row)}, becomes {spelt(new, row)}.")]
 
-    rows = explaining.first_rows(len(new["estimate"]), steps_of)
+    rows = first_rows(len(new["estimate"]), steps_of)
     return [*(first() if first else []), Step(heading, ""), *rows]

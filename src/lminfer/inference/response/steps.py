@@ -5,9 +5,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from lminfer.fitting.covariance import Method
-from lminfer.inference import explaining
-from lminfer.inference.explaining import f_quantile, t_quantile
-from lminfer.inference.one_predictor import OnePredictor, introduction, mean_error_step
+from lminfer.inference.explanations.common import (
+    cells_at,
+    decision_meaning,
+    f_quantile,
+    first_rows,
+    t_quantile,
+)
+from lminfer.inference.explanations.one_predictor import OnePredictor, introduction, mean_error_step
+from lminfer.inference.explanations.t_tests import SIGNS, interval_step, t_steps, undefined_steps
 from lminfer.inference.response.intervals import MEAN_ERROR, Cover, Question, multiplier_of
 from lminfer.inference.response.notes import cases_text
 from lminfer.inference.response.row_labels import point_text
@@ -41,54 +47,49 @@ def response_steps(
     setting: Setting, question: Question, cover: Cover, columns: Mapping[str, Any], points: Sequence[Point]
 ) -> list[Step]:
     def steps_of(at: int) -> list[Step]:
-        cells = {name: float(column[at]) for name, column in columns.items()}
+        cells = {"df": setting.df} | cells_at(columns, at)
         place = point_text(setting.predictors, points[at].values) or f"row {cells.get('row', at):.0f}"
         test = []
         if question.about_cases and "p_value" in cells:
-            of_mean = cells | {"std_error": cells.get(MEAN_ERROR, cells["std_error"])}
+            of_mean = cells | {"std_error": cells.get(MEAN_ERROR, cells["std_error"]), "lower": math.nan}
             test = _row_steps(
                 setting, question._replace(interval="confidence"), cover, of_mean, points[at], place
             )
             del cells["p_value"]
         return [*test, *_row_steps(setting, question, cover, cells, points[at], place)]
 
-    return [*introduction(setting.line), *explaining.first_rows(len(columns["estimate"]), steps_of)]
+    return [*introduction(setting.line), *first_rows(len(columns["estimate"]), steps_of)]
 
 
 def _row_steps(
     setting: Setting, question: Question, cover: Cover, cells: dict[str, float], point: Point, place: str
 ) -> list[Step]:
-    estimate, std_error, df = cells["estimate"], cells["std_error"], cells.get("df", setting.df)
+    estimate, std_error, df = cells["estimate"], cells["std_error"], cells["df"]
     subject = f"mean {setting.response}"
     if question.interval == "prediction":
         subject = f"{setting.response} of {cases_text(question.mean_of)}"
     elif question.interval == "tolerance":
         subject = f"{setting.response} of {percent(question.content)} of cases"
     heading = Step(f"The {subject} at {place}", "")
-    if not cells["upper"] > cells["lower"]:
-        return [heading, *explaining.t_steps(subject, estimate, math.nan, df, level=question.level)[1:]]
+    if not std_error > 0 or math.isnan(cells["upper"]):
+        return [heading, *undefined_steps(estimate)]
     working = [_estimate_step(setting, cells, point), _error_step(setting, question, std_error, point)]
     if question.interval == "tolerance":
         return [heading, *working, *_tolerance_steps(setting, question, cover, cells, point)]
     tested = not math.isnan(cells.get("p_value", math.nan))
     multiplier = float(multiplier_of(question, cover, df))
-    steps = explaining.t_steps(
+    steps = t_steps(
         subject,
-        estimate,
-        std_error,
-        df,
+        {name: cell for name, cell in cells.items() if tested or name != "p_value"},
+        multiplier,
         level=question.level,
-        null=cells["null"] if tested else None,
         alternative=question.alternative,
-        statistic=cells.get("statistic"),
-        p_value=cells.get("p_value"),
-        multiplier=multiplier,
         multiplier_name=_multiplier_name(question, cover, df, multiplier),
         interval="Band" if question.interval == "band" else "Interval",
         working=working,
         meaning=_test_meaning(cells["p_value"], question) if tested else _meaning(question, cover),
     )
-    return [heading, *steps[1:]]
+    return [heading, *steps]
 
 
 def _estimate_step(setting: Setting, cells: dict[str, float], point: Point) -> Step:
@@ -159,7 +160,7 @@ def _tolerance_steps(
 ) -> list[Step]:
     level, content = 1 - (1 - question.level) / cover.size, percent(question.content)
     deviation = setting.sigma * math.sqrt(point.scatter)
-    sign, latex = {"less": ("+", "+"), "greater": ("−", "-")}.get(question.alternative, ("±", r"\pm"))
+    sign, latex = SIGNS[question.alternative]
     return [
         formula("Scatter", "s × √@ = @", r"s\sqrt{@} = @", point.scatter, deviation),
         formula(
@@ -168,16 +169,14 @@ def _tolerance_steps(
             rf"k = @:\ P(\hat y {latex} k \times \text{{scatter holds at least }} @) = @,\ \nu = @",
             *(cells["factor"], content, level, setting.df),
         ),
-        explaining.interval_step(
-            "Interval", cells["estimate"], cells["factor"], deviation, question.alternative
-        ),
+        interval_step("Interval", cells["estimate"], cells["factor"], deviation, cells, question.alternative),
         Step("Meaning", _meaning(question, cover)),
     ]
 
 
 def _test_meaning(p_value: float, question: Question) -> str:
     about = " The test is about the average of all such cases, not about any one of them."
-    return explaining.decision_meaning(p_value, 1 - question.level) + about
+    return decision_meaning(p_value, 1 - question.level) + about
 
 
 def _meaning(question: Question, cover: Cover) -> str:

@@ -135,9 +135,10 @@ def equivalence_family() -> str:
 
 
 @message
-def margin_claim(name: str, low: float, high: float, alternative: str) -> str:
-    places = {"greater": f"above {low:g}", "less": f"below {high:g}"}
-    return f"{name} is {places.get(alternative, f'between {low:g} and {high:g}')}"
+def margin_claim(name: str, low: float | None, high: float | None) -> str:
+    if low is not None and high is not None:
+        return f"{name} is between {low:g} and {high:g}"
+    return f"{name} is above {low:g}" if high is None else f"{name} is below {high:g}"
 
 
 @message

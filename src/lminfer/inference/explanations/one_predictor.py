@@ -2,10 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import NamedTuple
-
-import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.fitting.estimates import Estimates
@@ -156,7 +153,7 @@ def mean_error_step(
     )
 
 
-def _error_step(line: OnePredictor, weights: Floats, sigma: Maths, s: float, error: float) -> Step | None:
+def error_step(line: OnePredictor, weights: Floats, sigma: Maths, s: float, error: float) -> Step | None:
     """For the slope or the line's height, given the weights on b₀ and b₁. None for any other quantity."""
     on_intercept, on_slope = weights.tolist()
     if on_intercept == 1:
@@ -170,39 +167,3 @@ def _error_step(line: OnePredictor, weights: Floats, sigma: Maths, s: float, err
         rf"SE = @\frac{{@}}{{\sqrt{{{_SXX_LATEX}}}}} = @\frac{{@}}{{\sqrt{{@}}}} = @",
         *(times, sigma, times, s, line.sxx, error),
     )
-
-
-def in_scalars(
-    fit: Estimates, steps: partial[list[Step]], matrix: Floats | list[int] | slice, known: float | None
-) -> Callable[[], list[Step]]:
-    """The `steps` of a table of t rows, with the scalar formulas if the model has them.
-
-    `matrix` has each row's weights on the coefficients, or chooses coefficients. `known` is a known σ.
-    """
-    if (line := one_predictor(fit)) is None:
-        return steps
-    if not fit.covariance.own_df:
-        weights = matrix if isinstance(matrix, np.ndarray) else np.eye(2)[matrix]
-        sigma = (Maths("s", "s"), fit.sigma) if known is None else (Maths("σ", r"\sigma"), float(known))
-        errors = steps.args[0]["std_error"]
-        steps = partial(
-            steps, working=partial(_working, line, weights, *sigma, errors, steps.keywords["working"])
-        )
-    return partial(_introduced, line, steps)
-
-
-def _working(
-    line: OnePredictor,
-    weights: Floats,
-    sigma: Maths,
-    s: float,
-    errors: Floats,
-    general: Callable[[int], list[Step]],
-    row: int,
-) -> list[Step]:
-    in_matrices, *rest = general(row)
-    return [_error_step(line, weights[row], sigma, s, float(errors[row])) or in_matrices, *rest]
-
-
-def _introduced(line: OnePredictor, steps: Callable[[], list[Step]]) -> list[Step]:
-    return [*introduction(line), *steps()]
