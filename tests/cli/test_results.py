@@ -10,7 +10,8 @@ from pytest import approx
 
 import lminfer as lm
 from lminfer.data.opening import open_source
-from lminfer.data.source import Source, StartAgain
+from lminfer.data.source import Source
+from lminfer.passes import StartAgain
 
 FORMULA = "mpg ~ weight + hp + origin"
 

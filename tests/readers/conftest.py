@@ -3,7 +3,8 @@ import itertools
 import polars as pl
 import pytest
 
-from lminfer.readers import ReadOptions, TypesChanged, open_table, reader
+from lminfer.passes import StartAgain
+from lminfer.readers import ReadOptions, open_table, reader
 
 
 @pytest.fixture
@@ -28,7 +29,7 @@ def seen():
         columns = columns or table.names
         try:
             frames = list(table.frames(columns))
-        except TypesChanged:
+        except StartAgain:
             frames = list(table.frames(columns))
         return pl.concat(frames, how="vertical_relaxed").to_dict(as_series=False), " ".join(
             table.notes(columns)

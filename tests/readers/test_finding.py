@@ -45,6 +45,11 @@ Weight
         ("Oven,150,175,200\nA,160,215,190\nB,205,120,200\n", ["Oven", "150", "175", "200"], 2),
         ("Kind,5,10,40\nA,1.5,2.5,1.9\nB,2.5,1.2,2.1\n", ["Kind", "5", "10", "40"], 2),
         ("a,1,2,3\nb,2,1,3\na,3,3,1\n", ["x1", "x2", "x3", "x4"], 3),
+        ("a,1,2,3\nb,4,6,5\nc,9,7,8\n", ["x1", "x2", "x3", "x4"], 3),
+        ("a,1,2,3\nb,2.5,3.1,4.7\nc,3.5,1.1,2.7\n", ["x1", "x2", "x3", "x4"], 3),
+        ("S9,10,20,30\nS10,14,26,15\nS11,29,17,38\n", ["x1", "x2", "x3", "x4"], 3),
+        ("g,1,2,3\na,210,215,190\nb,205,220,200\n", ["g", "1", "2", "3"], 2),
+        ("Oven,1,2,3\nGas,210,215,190\nWood,205,220,200\n", ["Oven", "1", "2", "3"], 2),
         ("# x y\n1 2.5 3\n2 4.5 1\n3 1.5 2\n", ["#", "x", "y"], 3),
         (SURVEY, ["StartDate", "Status", "Duration (in seconds)", "Q1", "Q2"], 2),
         ("Trt,1,2\nA,210,215\nB,205,220\nC,199,231\n", ["Trt", "1", "2"], 3),
@@ -62,6 +67,13 @@ Weight
 def test_names(text, names, rows, saved):
     frame = lm.read(saved(text))
     assert (frame.columns, frame.height) == (names, rows)
+
+
+def test_a_first_row_that_may_be_names_or_data_is_refused(saved):
+    path = saved("Judge,1,2,3\nAnna,4,2,5\nBen,3,3,1\n")
+    with pytest.raises(lm.Error, match=r"Line 1 .* header or a row of data.*skip=0"):
+        lm.read(path)
+    assert lm.read(path, skip=0).columns == ["Judge", "1", "2", "3"]
 
 
 def test_a_comment_that_names_only_some_columns_is_refused(saved):
@@ -132,7 +144,7 @@ def test_read_warns_of_each_guess_and_only_then(saved):
 
 @pytest.mark.parametrize("end", ["\n", "\n\n", "\n,\n"])
 def test_clean_and_double_spaced_files_are_not_split_row_by_row(end, saved, monkeypatch):
-    monkeypatch.delattr(delimited.DelimitedReader, "_data")
+    monkeypatch.delattr(delimited.DelimitedReader, "_row_by_row")
     path = saved(end.join(["y,g", *(f"{row}.5,{'fgh'[row % 3]}" for row in range(300)), ""]))
     assert lm.read(path)["y"].to_list() == [row + 0.5 for row in range(300)]
     assert lm.readers.open_table(path).locate(10).startswith(f"line {1 + 11 * end.count(chr(10))} ")

@@ -63,7 +63,7 @@ def test_a_workbook_as_it_is_kept(workbook, seen):
 
 
 def test_stored_numbers_keep_every_digit_and_ignore_the_decimal_option(workbook):
-    values = [0.1234567890123456, 1.234, -5e-300, 1e25]
+    values = [0.1234567890123456, 1.234, -5e-300, 1.5e25]
     assert read(workbook(A=[["x"], *([value] for value in values)]), decimal=",")["x"].to_list() == values
 
 

@@ -15,7 +15,8 @@ import polars as pl
 import pytest
 
 from lminfer.errors import Error
-from lminfer.readers import TypesChanged, decoding, open_table, read, reader
+from lminfer.passes import StartAgain
+from lminfer.readers import decoding, open_table, read, reader
 
 pytestmark = pytest.mark.usefixtures("small_blocks")
 ROWS = "".join(f"{i % 7},{i}.5,g{i % 3}\n" for i in range(1200))
@@ -42,7 +43,7 @@ def test_a_late_marker_is_missing_and_late_text_is_refused_with_its_line(saved, 
 
 def test_late_leading_zeros_restart_the_pass_once(saved):
     table = open_table(saved(with_late("007,2,g0")))
-    with pytest.raises(TypesChanged):
+    with pytest.raises(StartAgain):
         list(table.frames(["k"]))
     codes = pl.concat(pickle.loads(pickle.dumps(table)).frames(["k"]))["k"]
     assert (codes[1], codes[1200]) == ("1", "007")

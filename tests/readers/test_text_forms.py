@@ -293,7 +293,14 @@ def test_one_bad_byte_does_not_turn_utf8_into_a_code_page(saved, seen):
 
 
 @pytest.mark.parametrize(
-    ("towns", "encoding"), [("Málaga León Cádiz Logroño", "cp1252"), ("Plzeň Děčín Třebíč Brno", "cp1250")]
+    ("towns", "encoding"),
+    [
+        ("Málaga León Cádiz Logroño", "cp1252"),
+        ("Ærø Læsø Fanø", "cp1252"),
+        ("Tromsø Bodø Ålesund", "cp1252"),
+        ("Rīga Liepāja Jūrmala", "cp1257"),
+        ("Plzeň Děčín Třebíč Brno", "cp1250"),
+    ],
 )
 def test_a_few_words_among_many_numbers(towns, encoding, saved, seen):
     text = "site,rain,crop\n" + "".join(f"{town},12.5,33.1\n" for town in towns.split() * 3)

@@ -139,3 +139,45 @@ def test_columns_in_proportion_are_one_chance(counts, saved):
 def test_max_may_be_a_person_with_the_top_mark(saved):
     assert lm.read(saved("name,mark\nAnna,7\nBen,10\nCarl,6\nMax,10\n")).height == 4
     assert lm.read(saved("name,mark\nAnna,7\nBen,10\nCarl,6\nMin,6\nMax,10\n")).height == 3
+
+
+def statistic(label, rows, of=np.mean, decimals=2):
+    return (label, *(round(float(of([row[at] for row in rows])), decimals) for at in (1, 2)))
+
+
+STATISTICS = {
+    "means": lambda rows: [statistic("Keskiarvo", rows)],
+    "rounded means": lambda rows: [statistic("Átlag", rows, decimals=1)],
+    "means first": lambda rows: [statistic("Střed", rows), statistic("Odchylka", rows, np.std)],
+    "means last": lambda rows: [statistic("Szórás", rows, np.std), statistic("Átlag", rows)],
+    "under sums": lambda rows: [total("Yhteensä", rows), statistic("Keskiarvo", rows)],
+    "under a total": lambda rows: [total("Total", rows), statistic("Keskiarvo", rows)],
+}
+
+
+@pytest.mark.parametrize("sizes", [(6, 4, 3), (1300, 900)])
+@pytest.mark.parametrize("ending", STATISTICS)
+def test_means_go_whatever_they_are_called(ending, sizes, saved, monkeypatch):
+    monkeypatch.setattr(reader, "BLOCK_BYTES", 1 << 14)
+    rows = flat(groups(6, sizes))
+    path = saved(text([*rows, *STATISTICS[ending](rows)]))
+    assert lm.read(path).rows() == rows
+    assert lm.fit("y ~ 1", path).n == len(rows)
+    assert lm.fit("y ~ x", [saved(text(rows[:5])), path]).n == len(rows) + 5
+
+
+def test_means_in_few_digits_are_refused(saved):
+    with pytest.raises(lm.Error, match=r"line 8 .* holds the means.*range="):
+        lm.read(saved("g,y\na,3\na,19\na,8\nb,24\nb,11\nb,30\nÁtlag,16\n"))
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "a,1.25,30.5|b,7.5,11.25|a,4.75,80.75|b,9.5,21.5|a,5.75,36",  # filled in with the means
+        "r1,100.5,10.25|r2,900.5,10.25|r3,100.5,90.75|r4,900.5,90.75|r5,500.5,50.5",  # a centre point
+        "Anna,3,2|Ben,5,4|Carl,1,3|Dora,3,3",
+    ],
+)
+def test_data_may_lie_at_the_means(rows, saved):
+    assert lm.read(saved("g,x,y\n" + rows.replace("|", "\n"))).height == rows.count("|") + 1

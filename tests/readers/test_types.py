@@ -4,6 +4,7 @@ from datetime import date, datetime, time, timedelta
 
 import pytest
 
+from lminfer import fit
 from lminfer.errors import Error
 from lminfer.readers import describe_columns, read
 
@@ -167,8 +168,8 @@ def test_a_shared_name_is_kept_by_neither_column(saved, seen):
     path = saved("a,a,a_1,b\n1,2,3,4\n")
     assert read(path).to_dicts() == [{"a_2": 1, "a_3": 2, "a_1": 3, "b": 4}]
     assert seen(path, ["b"])[0] == {"b": [4]}
-    with pytest.raises(Error, match="2 columns named 'a'"):
-        seen(path, ["a"])
+    with pytest.raises(Error, match=r"2 columns of .* are named 'a'"):
+        fit("b ~ a", path)
 
 
 def test_names_stay_text(saved):

@@ -9,8 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import lminfer as lm
 from lminfer.data.opening import open_source
-from lminfer.data.source import Batch, Source, StartAgain
+from lminfer.data.source import Batch, Source
 from lminfer.fitting.whole_columns import whole_columns
+from lminfer.passes import StartAgain
 
 _rng = np.random.default_rng(3)
 DATA = pl.DataFrame(_rng.normal(size=(30, 3)), ["x", "z", "y"])

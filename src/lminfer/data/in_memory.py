@@ -27,9 +27,10 @@ from lminfer.columns import (
     taken,
 )
 from lminfer.data.frames import FrameSource, row_place
-from lminfer.data.source import Batch, Source, until_settled
+from lminfer.data.source import Batch, Source
 from lminfer.errors import Error
 from lminfer.numerics.sorting import moved, order_of
+from lminfer.passes import until_settled
 from lminfer.text.catalogue import fitting
 from lminfer.threads import map_in_order
 

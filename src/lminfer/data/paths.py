@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from lminfer.data.pooling import check_alike
-from lminfer.data.source import Batch, Source, StartAgain
+from lminfer.data.source import Batch, Source
 from lminfer.data.streams import as_batches
 from lminfer.errors import Error, NoRows
 from lminfer.lineage import record_input
@@ -25,16 +25,12 @@ class FileSource(Source):
         self._among_others, self._rowless = among_others, False
 
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
-        from lminfer.readers import TypesChanged
-
         headers = {name: self.header(name) for name in columns}
         frames = self.file.frames(list(dict.fromkeys(headers.values())) or self.names[:1])
         try:
             for batch in as_batches(frames, headers, self.file.locate, self.origin):
                 batch.raw = {name: self.file.restored(headers[name], raw) for name, raw in batch.raw.items()}
                 yield batch
-        except TypesChanged:
-            raise StartAgain from None
         except NoRows:
             if not self._among_others:
                 raise

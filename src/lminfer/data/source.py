@@ -12,15 +12,13 @@ from lminfer.arrays import AnyArray, Bools, Ints
 from lminfer.columns import Column, tidy
 from lminfer.data.conversion import FEW_ROWS, convert, missing_rows, numbers_and_gaps
 from lminfer.errors import Error
+from lminfer.passes import StartAgain as StartAgain
+from lminfer.passes import until_settled
 from lminfer.progress import progress
 from lminfer.text.catalogue import data
 from lminfer.threads import map_in_order
 
 Result = TypeVar("Result")
-
-
-class StartAgain(Exception):
-    """The batches so far were read with the wrong types, and the next pass will read them right."""
 
 
 class UnknownColumn(Error):
@@ -78,15 +76,6 @@ class Batch:
     def locate(self, row: int) -> str:
         """Where one of this batch's rows is, for a message."""
         return self.place(self._own_start + row)
-
-
-def until_settled(run: Callable[[], Result]) -> Result:
-    """The result of a pass, which starts again if a file's types turn out otherwise."""
-    while True:
-        try:
-            return run()
-        except StartAgain:
-            continue
 
 
 def _loose(name: str) -> str:

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from lminfer.arrays import AnyArray, Floats
-from lminfer.data.source import Batch, until_settled
+from lminfer.data.source import Batch
 from lminfer.fitting.rows import Rows
+from lminfer.passes import until_settled
 
 Item = TypeVar("Item", bound=Batch | Rows)
 

@@ -10,7 +10,7 @@ _SECOND, _DAY = 1_000_000, 86_400_000_000  # in microseconds
 _1960, _GREGORIAN = date(1960, 1, 1), date(1582, 10, 14)
 
 
-class Scale(NamedTuple):
+class Calendar(NamedTuple):
     """What one unit is in microseconds, and the day at zero: None for a duration."""
 
     unit: int
@@ -24,19 +24,19 @@ _SAS_DATES = (
     r"NLDATE\w*|EURDF\w+|([BE]|IS)8601DA|MINGUO|NENGO",
 )
 _SAS = {
-    r"TIME(AMPM)?|TOD|HHMM|HOUR|MMSS|NLTIM\w*|([BE]|IS)8601(T[MZX]|LZ)": Scale(_SECOND, None),
-    r"DATETIME|DATEAMPM|MDYAMPM|DT\w+|NLDATM\w*|EURDFDT|([BE]|IS)8601(D[TNZX]|LX)": Scale(_SECOND, _1960),
-    "|".join(_SAS_DATES): Scale(_DAY, _1960, whole_days=True),
+    r"TIME(AMPM)?|TOD|HHMM|HOUR|MMSS|NLTIM\w*|([BE]|IS)8601(T[MZX]|LZ)": Calendar(_SECOND, None),
+    r"DATETIME|DATEAMPM|MDYAMPM|DT\w+|NLDATM\w*|EURDFDT|([BE]|IS)8601(D[TNZX]|LX)": Calendar(_SECOND, _1960),
+    "|".join(_SAS_DATES): Calendar(_DAY, _1960, whole_days=True),
 }
 _SPSS = {
-    r"[DM]?TIME": Scale(_SECOND, None),
-    r"DATETIME|YMDHMS": Scale(_SECOND, _GREGORIAN),
-    r"[AEJS]?DATE|(Q|MO|WK)YR": Scale(_SECOND, _GREGORIAN, whole_days=True),
+    r"[DM]?TIME": Calendar(_SECOND, None),
+    r"DATETIME|YMDHMS": Calendar(_SECOND, _GREGORIAN),
+    r"[AEJS]?DATE|(Q|MO|WK)YR": Calendar(_SECOND, _GREGORIAN, whole_days=True),
 }
 _STATA = {
-    r"%-?t[cC]([HhMmSsAaPp:._]+)": Scale(1000, None),  # shown as a clock alone
-    r"%-?t[cC].*": Scale(1000, _1960),
-    r"%-?t?d.*": Scale(_DAY, _1960, whole_days=True),
+    r"%-?t[cC]([HhMmSsAaPp:._]+)": Calendar(1000, None),  # shown as a clock alone
+    r"%-?t[cC].*": Calendar(1000, _1960),
+    r"%-?t?d.*": Calendar(_DAY, _1960, whole_days=True),
 }
 _PERIODS_A_YEAR = {"w": 52, "m": 12, "q": 4, "h": 2, "y": 1}
 # Stata's %tC counts the leap second that came before each of these days.

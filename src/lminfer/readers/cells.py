@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from string import ascii_lowercase
+from typing import NamedTuple
 
 import polars as pl
 
@@ -36,6 +37,11 @@ MISSING_VALUES = frozenset(
         *(f".{letter}" for letter in ascii_lowercase),  # Stata and SAS
     )
 )
+
+
+class Example(NamedTuple):
+    row: int
+    cell: str
 
 
 def tidy(text: str) -> str:

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from lminfer.columns import merged_order
 from lminfer.readers import arrow, reader
 from lminfer.readers.cells import tidy
-from lminfer.readers.source import LocalFile
+from lminfer.readers.local_file import LocalFile
 
 _PANDAS_INDEX = "__index_level_"
 
@@ -45,7 +45,7 @@ class ColumnarReader(reader.Reader):
         }
         self._levels: dict[int, pl.Enum] = {}
 
-    def blocks(self, columns: Sequence[int], plain: Container[int]) -> Iterator[list[pl.Series]]:
+    def blocks(self, columns: Sequence[int], floats: Container[int]) -> Iterator[list[pl.Series]]:
         places = [self._places[column] for column in columns]
         with self.source.failing_as(self._kind):
             self._learn_levels([at for at in places if at in self._factors and at not in self._levels])

@@ -8,8 +8,10 @@ import numpy as np
 import polars as pl
 
 from lminfer.errors import Error, NoRows
+from lminfer.passes import StartAgain
 from lminfer.readers.cells import by_distinct, tidy_cells
-from lminfer.readers.finding.totals import STATISTIC, TOTAL, Totals, find_totals
+from lminfer.readers.finding.statistics import STATISTIC
+from lminfer.readers.finding.totals import TOTAL, FoundTotals, find_totals
 from lminfer.readers.finding.watch import Watch
 from lminfer.readers.numbers import parse_numbers
 from lminfer.readers.reader import Reader
@@ -19,28 +21,24 @@ from lminfer.text.message import is_kind, without
 _FIGURE_COLUMNS, _LABEL_COLUMNS = 20, 5
 
 
-class TypesChanged(Exception):
-    """A late block showed that earlier ones were read wrongly. Start the pass again."""
-
-
 class DataRows:
     def __init__(self, reader: Reader, decimal: str | None) -> None:
         self._reader, self._decimal = reader, decimal or reader.decimal
-        self._totals: Totals | None = None
+        self._totals: FoundTotals | None = None
         self._notes: list[str] = []
         self._searching = reader.may_hold_totals
 
-    def blocks(self, columns: Sequence[int], plain: Container[int]) -> Iterator[list[pl.Series]]:
-        """As `Reader.blocks`. Raises `TypesChanged` if a row that was given turns out to be a total."""
+    def blocks(self, columns: Sequence[int], floats: Container[int]) -> Iterator[list[pl.Series]]:
+        """As `Reader.blocks`. Raises `StartAgain` if a row that was given turns out to be a total."""
         start, given = 0, 0
-        for cells in self._checked(columns, plain):
+        for cells in self._checked(columns, floats):
             if self._reader.hints_at_totals and self._searching:
                 self._search()
             rows = len(cells[0])
             if self._totals is not None and len(totals := self._totals.rows):
                 first, last = np.searchsorted(totals, [start, start + rows])
                 if given > start - first:
-                    raise TypesChanged(self._reader.source.name)
+                    raise StartAgain
                 kept = pl.repeat(True, rows, eager=True).scatter(totals[first:last] - start, False)
                 cells = [column.filter(kept) for column in cells] if last > first else cells
             start, given = start + rows, given + len(cells[0])
@@ -51,12 +49,12 @@ class DataRows:
 
     def finds_totals(self, watch: Watch, values: Mapping[int, pl.Series]) -> bool:
         """Whether a block's values have led to totals, so that the pass must start again."""
-        if not self._searching or not watch.sees_a_sum(values):
-            return False
-        return len(self._search().rows) > 0
+        return self._searching and watch.sees_a_sum(values) and len(self._search().rows) > 0
 
-    def settle(self) -> None:
-        """After a whole pass, so that later ones give the same rows."""
+    def settle(self, watch: Watch) -> None:
+        """After a whole pass, so that later ones give the same rows. Raises `StartAgain` on finding means."""
+        if self._searching and watch.sees_means() and len(self._search().rows):
+            raise StartAgain
         self._searching = False
 
     def locate(self, row: int) -> str:
@@ -69,11 +67,11 @@ class DataRows:
         notes = self._reader.notes(columns)
         return without(notes, finding.stands_apart) + self._notes if self._notes else notes
 
-    def _checked(self, columns: Sequence[int], plain: Container[int]) -> Iterator[list[pl.Series]]:
+    def _checked(self, columns: Sequence[int], floats: Container[int]) -> Iterator[list[pl.Series]]:
         source = self._reader.source
         source.check_unchanged()
         try:
-            for cells in self._reader.blocks(columns, plain):
+            for cells in self._reader.blocks(columns, floats):
                 source.check_unchanged()
                 if len(cells[0]):
                     yield cells
@@ -82,12 +80,13 @@ class DataRows:
             raise
         source.check_unchanged()
 
-    def _search(self) -> Totals:
+    def _search(self) -> FoundTotals:
         """The columns that decide are the same whichever are in use."""
         layout, everything = self._reader.layout, range(len(self._reader.names))
         assert layout
         valued = [at for at in everything if layout.positions[at] in layout.shape.valued]
-        worded = sorted({*everything[:2], *sorted({*everything} - {*valued})[:_LABEL_COLUMNS]})
+        others = sorted({*everything} - {*valued})[:_LABEL_COLUMNS]
+        worded = sorted({*everything[:2], *others})
         figures = valued[:_FIGURE_COLUMNS] or [0]
         columns = sorted({*worded, *figures})
 
@@ -95,13 +94,16 @@ class DataRows:
             cells = dict(zip(columns, block, strict=True))
             labels = [by_distinct(_labels, cells[at].cast(pl.String)).alias(str(at)) for at in worded]
             numbers = {str(at): self._numbers(cells[at]).cast(pl.Float64) for at in figures}
-            return pl.DataFrame(labels).select(label=pl.coalesce(pl.all()), **numbers)
+            name = cells[others[0]].cast(pl.String) if others else pl.lit(None, pl.String)
+            return pl.DataFrame(labels).select(label=pl.coalesce(pl.all()), name=name, **numbers)
 
         totals, locate = find_totals(map(described, self._checked(columns, ()))), self._reader.locate
         apart = any(is_kind(note, finding.stands_apart) for note in self._reader.notes(()))
         called_total = totals.doubtful and re.search(TOTAL, totals.doubtful.label)
         if false := totals.false or (totals.doubtful if apart and called_total else None):
             raise Error(finding.false_total(locate(false.row), false.label))
+        if totals.likely_means is not None:
+            raise Error(finding.may_be_means(locate(totals.likely_means)))
         notes: list[str] = []
         if len(totals.rows):
             notes.append(finding.totals(len(totals.rows), locate(int(totals.rows[0])), totals.labels))
@@ -125,6 +127,8 @@ class DataRows:
 
 
 def _labels(cells: pl.Series) -> pl.Series:
+    if not cells.str.contains(r"\p{L}").any():
+        return cells.clear(len(cells))
     cells = tidy_cells(cells)
     telling = (cells.str.contains(TOTAL) | cells.str.contains(STATISTIC)) & (cells.str.len_chars() < 80)
     return cells.set(~telling.fill_null(False), None)

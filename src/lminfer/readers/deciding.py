@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from lminfer.readers.cells import DASHES, MISSING_TEXT, UNDECODED
-from lminfer.readers.evidence import MANY, NUMBER_FORMS, Evidence, Example
+from lminfer.readers.cells import DASHES, MISSING_TEXT, UNDECODED, Example
+from lminfer.readers.evidence import MANY, NUMBER_FORMS, Evidence
 from lminfer.readers.numbers import CURRENCY
 from lminfer.readers.options import DATE_ORDERS
 from lminfer.readers.reading import Reading
@@ -141,9 +141,8 @@ class ColumnFacts:
             decimal=decimal,
             whole=not any(counts[form] for form in fractions),
             dressed=bool(counts["dressed"]),
-            plain=decimal == "."
-            and bool(counts["point"])
-            and not (seen.markers or counts["dressed"] or thousands),
+            bare=bool(counts[_MARK_NAMES.get(decimal or "", "")])
+            and not (seen.markers.keys() - {"NA"} or counts["dressed"] or thousands),
         )
 
     def _may_hold_thousands(self, seen: Evidence, decimal: str | None) -> bool:

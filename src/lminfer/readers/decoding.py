@@ -4,9 +4,11 @@ import codecs
 import re
 from collections.abc import Iterator
 
+import numpy as np
+
 from lminfer.errors import Error
 from lminfer.readers.cells import UNDECODED
-from lminfer.readers.source import LocalFile
+from lminfer.readers.local_file import LocalFile
 from lminfer.text.catalogue import opening
 
 LONGEST_LINE = 16 << 20
@@ -16,6 +18,9 @@ _ENCODINGS = [
     *(f"cp{page}" for page in (*range(1250, 1258), 932, 949)),
     "gb18030",
 ]
+# The Baltic page is rare, and its ų at the end of a word is the Danish ø.
+_PRIOR_ODDS: dict[str | None, float] = {"Windows-1257": 0.25}
+_SAMPLE_BYTES = 1 << 18
 
 # Bad bytes are kept as a tag, so that they matter only in a column that is used.
 codecs.register_error("lminfer.tag", lambda error: (UNDECODED, error.end))
@@ -27,21 +32,21 @@ class Text:
     def __init__(self, source: LocalFile, encoding: str | None) -> None:
         self.source, self.encoding = source, encoding
 
-    def chunks(self, size: int) -> Iterator[bytes]:
+    def chunks(self, size: int, lead: int = 0) -> Iterator[bytes]:
         """Pieces of UTF-8 whose line ends are all LF."""
         after_return = False
-        for index, chunk in enumerate(self._decoded(size)):
+        for index, chunk in enumerate(self._decoded(size, lead)):
             if index == 0:
                 chunk = chunk.removeprefix(codecs.BOM_UTF8)
             if after_return:
                 chunk = chunk.removeprefix(b"\n")
             after_return = chunk.endswith(b"\r")
-            yield chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in chunk else chunk
+            yield _with_line_feeds(chunk) if b"\r" in chunk else chunk
 
-    def blocks(self, size: int, *, quotes: bool = True) -> Iterator[bytes]:
+    def blocks(self, size: int, *, lead: int = 0, quotes: bool = True) -> Iterator[bytes]:
         """Pieces of about this size that end with a line, outside quotes."""
         rest = b""
-        for chunk in self.chunks(size):
+        for chunk in self.chunks(size, lead):
             first_end = chunk.find(b"\n")
             if len(rest) + (len(chunk) if first_end < 0 else first_end) > LONGEST_LINE:
                 raise Error(opening.long_line(self.source.name, LONGEST_LINE >> 20))
@@ -59,9 +64,9 @@ class Text:
         if rest:
             yield rest if rest.endswith(b"\n") else rest + b"\n"
 
-    def _decoded(self, size: int) -> Iterator[bytes]:
+    def _decoded(self, size: int, lead: int) -> Iterator[bytes]:
         decoder = None
-        for index, chunk in enumerate(self.source.chunks(size)):
+        for index, chunk in enumerate(self.source.chunks(size, lead)):
             if self.encoding is None and (not chunk.isascii() or (index == 0 and 0 in chunk[:4])):
                 self.encoding = self._detect(chunk)
             if self.encoding is None:
@@ -79,26 +84,32 @@ class Text:
             yield UNDECODED.encode()
 
     def _detect(self, chunk: bytes) -> str:
-        if 0 not in chunk[:4] and (_is_utf8(chunk) or _is_damaged_utf8(chunk)):
-            return "utf-8"
+        if 0 not in chunk[:4]:  # digits and repeats would drown the few words that tell
+            start = max(int(np.argmax(np.frombuffer(chunk, np.uint8) > 127)) - 1000, 0)
+            words = dict.fromkeys(re.split(rb"[\t-\r -?]+", chunk[start : start + _SAMPLE_BYTES]))
+            chunk = b" ".join(word for word in words if not word.isascii())
+            if _is_mostly_utf8(chunk):
+                return "utf-8"
         import chardet  # slow to import
 
-        # The detector reads only the start of what it is given.
-        first = len(re.split(rb"[^\x01-\x7f]", chunk, maxsplit=1)[0])
-        sample = chunk[chunk.rfind(b"\n", 0, max(first - 1000, 0)) + 1 :]
-        if 0 not in sample[:4]:  # digits and repeats would drown the few words that tell
-            words = dict.fromkeys(re.split(rb"[\t-\r -?]+", sample[: 1 << 18]))
-            sample = b" ".join(word for word in words if not word.isascii())
-        found = chardet.detect(sample, include_encodings=_ENCODINGS)
-        if (encoding := found["encoding"]) is None:
+        found = chardet.detect_all(chunk, ignore_threshold=True, include_encodings=_ENCODINGS)
+        best = max(found, key=lambda guess: guess["confidence"] * _PRIOR_ODDS.get(guess["encoding"], 1))
+        if best["encoding"] is None:
             raise Error(opening.binary(self.source.name))
-        return codecs.lookup(encoding).name
+        return codecs.lookup(best["encoding"]).name
 
     def notes(self) -> list[str]:
         """The note for a guessed encoding."""
         if self.encoding is None or self.encoding.startswith("utf"):
             return []
         return [opening.guessed_encoding(self.source.name, self.encoding)]
+
+
+def _with_line_feeds(chunk: bytes) -> bytes:
+    data = np.frombuffer(chunk, np.uint8)
+    if chunk.endswith(b"\r") or (data.take(np.flatnonzero(data == ord("\r")) + 1) != ord("\n")).any():
+        return chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return chunk.replace(b"\r", b"")  # several times faster
 
 
 def outside_quotes(block: bytes, end: int) -> int:
@@ -116,17 +127,15 @@ def outside_quotes(block: bytes, end: int) -> int:
 
 def count_byte(block: bytes, character: str) -> int:
     """As `bytes.count`, but several times faster on a large block."""
-    if len(block) < 1 << 20:
+    if len(block) < 1 << 15:
         return block.count(ord(character))
-    import numpy as np
-
     data, step = np.frombuffer(block, np.uint8), 1 << 18
     return sum(int(np.count_nonzero(data[i : i + step] == ord(character))) for i in range(0, len(data), step))
 
 
-def _is_damaged_utf8(chunk: bytes) -> bool:
+def _is_mostly_utf8(words: bytes) -> bool:
     """Whether whole characters beyond ASCII far outnumber bad bytes, as they do not in a code page."""
-    text = chunk.decode(errors="replace")
+    text = words.decode(errors="replace")
     return len(text) - len(text.encode("ascii", "ignore")) >= 3 * text.count("\ufffd")
 
 

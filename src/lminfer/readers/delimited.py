@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from itertools import islice
@@ -13,68 +13,79 @@ from lminfer.errors import Error
 from lminfer.readers import reader
 from lminfer.readers.decoding import Text, count_byte, outside_quotes
 from lminfer.readers.finding.footer import TAIL_ROWS, find_footer
-from lminfer.readers.finding.layout import HEAD_ROWS, Layout, find_layout
+from lminfer.readers.finding.layout import HEAD_ROWS, TableLayout, find_layout
+from lminfer.readers.finding.plain import PlainRows, plain_layout
 from lminfer.readers.finding.rows import MOST_COLUMNS, Place, Row, check_width
-from lminfer.readers.options import ReadOptions
-from lminfer.readers.parsing import parse_regular
-from lminfer.readers.source import LocalFile
+from lminfer.readers.local_file import LocalFile
+from lminfer.readers.options import CellRange, ReadOptions
+from lminfer.readers.regular_blocks import Parsed, RegularParser
 from lminfer.readers.splitting import SPACES, WIDE_SPACES, find_cuts, find_separator, split_rows
 from lminfer.text.catalogue import finding, opening
 
 _HEAD_BYTES = 1 << 16
 _PIECE_BYTES = 1 << 20
-_SMALL_BYTES = 2 << 20  # not worth parsing in parts
-_Parsed = tuple[list[pl.Series], int]  # a block's cells, and its count of lines
+_LEAST_BLOCK_BYTES = 4 << 20
+_CONTROLS = bytes([*range(1, 9), *range(14, 26)])
 
 
 class DelimitedReader(reader.Reader):
     typed = False
     may_hold_totals = True
-    layout: Layout
+    layout: TableLayout
 
     def __init__(self, source: LocalFile, options: ReadOptions) -> None:
-        self.source = source
+        self.source, self._columns = source, options.span.columns
         text = Text(source, options.encoding)
-        span = options.span
-        head, line, self._columns = _head(text, span.first, span.last), span.first, span.columns
+        head = _head(text, options.span)
         self._encoding, self._guessed = text.encoding, options.encoding is None
-        separator = options.separator
-        if declared := re.match(r'"?sep=([^\w\n"])"?[,;\t]*\n', head):
-            separator, head, line = separator or declared[1], head[declared.end() :], line + 1
+        self._cuts: tuple[int, ...] = ()
         if len(head) > MOST_COLUMNS:
             longest = max(head.split("\n"), key=len)
-            check_width(max(longest.count(mark) for mark in separator or ",;\t|") + 1, source.name)
-        self.separator = separator or find_separator(head)
-        aligned = self.separator in (SPACES, WIDE_SPACES)
-        self._cuts = find_cuts(head) if aligned else ()
-        if self._cuts:
-            self.separator = SPACES
-        rows = list(islice(self._split(head, line), HEAD_ROWS))
-        self.layout = find_layout(rows, Place(source.name), span, aligned=aligned)
-        self.hints_at_totals = self.layout.hints_at_totals
-        self._spaced = any(not row.filled for row in rows[:-TAIL_ROWS] if row.line > self.layout.start)
-        self.names = self.layout.names
+            check_width(max(map(longest.count, options.separator or ",;\t|")) + 1, source.name)
+        as_found = options.separator is None and options.span == CellRange()
+        if as_found and (plain := plain_layout(head, Place(source.name))):
+            self.separator, self.layout = plain
+        else:
+            self._find_table(head, options)
+        layout, lines = self.layout, head.count("\n")
+        self.names, self.hints_at_totals = layout.names, layout.hints_at_totals
         # Semicolons are the mark of countries that write 1.234 for a thousand and more.
-        self.decimal = self.layout.decimal or ("?" if self.separator == ";" else None)
+        self.decimal = layout.decimal or ("?" if self.separator == ";" else None)
+        self._na = "NA" if options.missing is None else None
+        self.float_mark = "," if layout.decimal == "," != self.separator and self._na else "."
+        proofs = (layout.proofs.get(position) for position in layout.positions)
+        self.proofs = {
+            at: proof for at, proof in enumerate(proofs) if proof and self.float_mark in proof.cell
+        }
         if not source.compression:
-            self.rows = (
-                source.size * head.count("\n") / len(head.encode(self._encoding or "ascii", "replace"))
-            )
+            self.rows = source.size * lines / len(head.encode(self._encoding or "ascii", "replace"))
         # Narrow cells, and words above all, take more room parsed than as text, so their blocks are smaller.
-        shape = self.layout.shape
-        cell_bytes = len(head) / head.count("\n") / shape.width
-        self._block_share = min(1.0, cell_bytes / (10 if len(shape.valued) == shape.width else 14))
+        cell_bytes = len(head) / lines / layout.shape.width
+        self._block_share = min(
+            1.0, cell_bytes / (10 if len(layout.shape.valued) == layout.shape.width else 14)
+        )
         self._late_notes: dict[str, str] = {}
 
-    def blocks(self, columns: Sequence[int], plain: Container[int]) -> Iterator[list[pl.Series]]:
-        return (cells for cells, _ in self._parsed(columns, plain))
+    def _find_table(self, head: str, options: ReadOptions) -> None:
+        separator, line = options.separator, options.span.first
+        if declared := re.match(r'"?sep=([^\w\n"])"?[,;\t]*\n', head):
+            separator, head, line = separator or declared[1], head[declared.end() :], line + 1
+        self.separator = separator or find_separator(head)
+        aligned = self.separator in (SPACES, WIDE_SPACES)
+        if aligned and (cuts := find_cuts(head)):
+            self.separator, self._cuts = SPACES, cuts
+        rows = list(islice(self._split(head, line), HEAD_ROWS))
+        self.layout = find_layout(rows, Place(self.source.name), options.span, aligned=aligned)
+
+    def blocks(self, columns: Sequence[int], floats: Container[int]) -> Iterator[list[pl.Series]]:
+        return (parsed.cells for _, parsed in self._parsed(columns, floats))
 
     def locate(self, row: int) -> str:
         left = row
-        for cells, lines in self._parsed([0], ()):
-            if left < len(cells[0]):
-                return self.layout.place.at(next(islice(lines, left, None)))
-            left -= len(cells[0])
+        for first, parsed in self._parsed([0], ()):
+            if left < len(parsed.lines):
+                return self.layout.place.at(first + int(parsed.lines[left]))
+            left -= len(parsed.lines)
         return super().locate(row)
 
     def notes(self, columns: Sequence[int]) -> list[str]:
@@ -104,7 +115,7 @@ class DelimitedReader(reader.Reader):
                 raise Error(finding.swallowed_rows(first, row.next_line - 1))
             role = layout.role(row)
             if role == "misfit":
-                raise layout.misfit(row)
+                raise layout.place.misfit(row, layout.named_width)
             if role == "data":
                 if re.match("#[ a-z]", row.cells[0]):
                     self._note("hash", finding.like_a_comment, row)
@@ -128,55 +139,50 @@ class DelimitedReader(reader.Reader):
         if topic not in self._late_notes:
             self._late_notes[topic] = note(self.layout.place.line(row))
 
-    def _parsed(
-        self, columns: Sequence[int], plain: Container[int]
-    ) -> Iterator[tuple[list[pl.Series], Iterable[int]]]:
-        """Blocks of cells, with the line of each row."""
+    def _parsed(self, columns: Sequence[int], floats: Container[int]) -> Iterator[tuple[int, Parsed]]:
+        """Blocks of cells, each with its first line."""
         layout, text = self.layout, Text(self.source, self._encoding)
         positions, line = [layout.positions[column] for column in columns], layout.start
-        size = max(int(reader.BLOCK_BYTES * self._block_share), min(reader.BLOCK_BYTES, 2 * _SMALL_BYTES))
-        # The last column is always parsed, to show short rows. If nobody wants it, floats check fastest.
-        unwanted = {layout.positions[-1]} & layout.shape.valued - set(positions)
-        blanks = (b"", self.separator.encode() * (layout.shape.width - 1))
+        size = max(int(reader.BLOCK_BYTES * self._block_share), min(reader.BLOCK_BYTES, _LEAST_BLOCK_BYTES))
+        parser = RegularParser(self.separator, layout, positions, self.float_mark, self._na)
 
-        def parse(block: bytes) -> _Parsed | None:
-            if self._cuts or self._columns != slice(None):
+        def parse(block: bytes) -> Parsed | None:
+            if not block or self._cuts or self._columns != slice(None):
                 return None
-            floats = {layout.positions[column] for column in columns if column in plain}
-            regular = partial(parse_regular, separator=self.separator, layout=layout, positions=positions)
-            if not self._spaced and (cells := regular(block, floats=floats, hopeful=unwanted)):
-                return cells, len(cells[0])
-            dense = _without_lines(block, blanks)
-            if dense and (self._spaced or len(dense) < len(block)):
-                cells = regular(dense, floats=floats, hopeful=unwanted)
-                return (cells, count_byte(block, "\n")) if cells else None
-            return None
+            return parser.parse(block, {layout.positions[column] for column in columns if column in floats})
 
-        blocks = _between(text.blocks(size), layout.start, layout.end)
+        blocks = _between(text.blocks(size, lead=layout.start - 1), layout.start, layout.end)
         for block, parsed, last in _parsing_ahead(blocks, size, parse):
             if last:
                 block = self._without_footer(block, line)
-                parsed = parse(block) if block else None
+                parsed = parse(block)
                 self.in_one_block = line == layout.start and (bool(parsed) or len(block) <= _PIECE_BYTES)
             # Cells take far more room as Python strings.
             for piece in [block] if parsed else _pieces(block, _PIECE_BYTES):
-                if found := parsed or (len(piece) < len(block) and parse(piece)):
-                    yield found[0], _lines_other_than(piece, blanks, line)
-                elif rows := list(self._data(piece, line)):
-                    chosen = ([row.cells[index] or None for row in rows] for index in positions)
-                    yield [pl.Series(cells, dtype=pl.String) for cells in chosen], [row.line for row in rows]
-                line += found[1] if found else piece.count(b"\n")
+                found = parsed or (len(piece) < len(block) and parse(piece))
+                yield line, (found := found or self._row_by_row(piece, line, positions))
+                line += found.line_count
         if self._guessed:
             self._late_notes.update((note, note) for note in text.notes())
 
+    def _row_by_row(self, block: bytes, line: int, positions: Sequence[int]) -> Parsed:
+        rows = list(self._data(block, line))
+        cells = [pl.Series([row.cells[at] or None for row in rows], dtype=pl.String) for at in positions]
+        return Parsed(cells, [row.line - line for row in rows], block.count(b"\n"))
+
     def _without_footer(self, block: bytes, line: int) -> bytes:
-        block = block[: block.find(b"\n", len(block.rstrip(f" \t\n{self.separator}".encode()))) + 1]
+        blanks = f" \t\n{self.separator}".encode()
+        if not block[block.rfind(b"\n", 0, -1) + 1 :].strip(blanks):
+            block = block[: block.find(b"\n", len(block.rstrip(blanks))) + 1]
         start = len(block)
         for _ in range(TAIL_ROWS):
             start = block.rfind(b"\n", 0, max(start - 1, 0)) + 1
         if b'"' in block:
             start = outside_quotes(block, start)
-        tail, tail_line = block[start:], line + count_byte(block, "\n") - block.count(b"\n", start)
+        tail = block[start:]
+        if self._columns == slice(None) and self.is_plain_end(PlainRows.of(tail.decode(), self.separator)):
+            return block
+        tail_line = line + count_byte(block, "\n") - tail.count(b"\n")
         footer = find_footer(list(self._rows(tail, tail_line)), self.layout)
         self._late_notes.update((note, note) for note in footer.notes)
         self.hints_at_totals |= footer.hints_at_totals
@@ -184,41 +190,35 @@ class DelimitedReader(reader.Reader):
             return block
         return block[: len(block) - len(tail.split(b"\n", footer.start - tail_line)[-1])]
 
-
-def _without_lines(block: bytes, lines: Sequence[bytes]) -> bytes:
-    block = b"\n" + block
-    for line in lines:
-        while len(shorter := block.replace(b"\n%b\n" % line, b"\n")) < len(block):
-            block = shorter
-    return block[1:]
+    def is_plain_end(self, rows: PlainRows | None) -> bool:
+        """Whether these are rows of the table, with no footer."""
+        shape = self.layout.shape
+        alike = rows and (len(rows.columns), rows.valued) == (shape.width, shape.valued)
+        return bool(rows and alike and rows.end_plainly and self.separator in ",;\t|")
 
 
-def _lines_other_than(block: bytes, lines: Sequence[bytes], first: int) -> Iterator[int]:
-    yield from (number for number, line in enumerate(block.split(b"\n"), first) if line not in lines)
-
-
-def _head(text: Text, first: int, last: int | None) -> str:
-    """The first of these lines."""
+def _head(text: Text, span: CellRange) -> str:
+    """The first lines of the span."""
     head = b""
-    for block in _between(text.blocks(_HEAD_BYTES), first, last):
+    for block in _between(text.blocks(_HEAD_BYTES), span.first, span.last):
+        if not head and _is_binary(block[:4096]):
+            raise Error(opening.binary(text.source.name))
         head += block
-        if len(re.findall(rb"[^\n]\n", head[: 1 << 20])) >= 200 or (
-            len(head) > 2 << 20 and head.count(b"\n") > 3
-        ):
+        filled = sum(map(bool, head[: 1 << 20].split(b"\n", 2000)[:-1]))
+        if filled >= 200 or (len(head) > 2 << 20 and head.count(b"\n") > 3):
             break
-        if len(head) > _HEAD_BYTES and _is_binary(head):
-            break
-    if _is_binary(head):
-        raise Error(opening.binary(text.source.name))
     if re.match(rb"(?i)\s*<(?:!doctype|html|\?xml|table)", head):
         raise Error(opening.web_page(text.source.name))
     return head.decode()
 
 
-def _is_binary(head: bytes) -> bool:
-    sample = head[:4096]
-    controls = len(re.findall(rb"[\x01-\x08\x0e-\x19]|\x00+[^\x00\s,;|\"]", sample))
-    return controls * 50 > len(sample) or (bool(sample) and not sample.strip(b"\0\n") and b"\0" in sample)
+def _is_binary(sample: bytes) -> bool:
+    controls = len(sample) - len(sample.translate(None, _CONTROLS))
+    if b"\0" in sample:  # some programs pad cells with it
+        if not sample.strip(b"\0\n"):
+            return True
+        controls += len(re.findall(rb'\0+[^\0\s,;|"]', sample))
+    return controls * 50 > len(sample)
 
 
 def _between(blocks: Iterator[bytes], first: int, last: int | None) -> Iterator[bytes]:
@@ -236,21 +236,15 @@ def _between(blocks: Iterator[bytes], first: int, last: int | None) -> Iterator[
 
 
 def _parsing_ahead(
-    blocks: Iterator[bytes], size: int, parse: Callable[[bytes], _Parsed | None]
-) -> Iterator[tuple[bytes, _Parsed | None, bool]]:
+    blocks: Iterator[bytes], size: int, parse: Callable[[bytes], Parsed | None]
+) -> Iterator[tuple[bytes, Parsed | None, bool]]:
     """Each block, its cells, and whether it is the last, which is left unparsed for its footer to be cut.
 
     Two threads keep polars busy while the next block is read and the one before is typed.
     """
     block = next(blocks, b"")
-    # A small first block shows which columns are plain floats.
-    if len(block) > min(size // 2, _SMALL_BYTES):
-        first = next(_pieces(block, min(size, len(block)) // 64))
-        if len(first) < len(block) // 2 and first.count(b"\n") >= 50:
-            yield first, parse(first), False
-            block = block[len(first) :]
     with ThreadPoolExecutor(2) as pool:
-        pending: deque[tuple[bytes, Future[_Parsed | None]]] = deque()
+        pending: deque[tuple[bytes, Future[Parsed | None]]] = deque()
         for following in blocks:
             # The last block is never short, so that it holds the whole footer.
             if len(following) < size // 16 and len(block) < 2 * size:

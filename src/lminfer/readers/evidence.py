@@ -1,24 +1,18 @@
-"""A tally of what a column's cells look like, gathered block by block."""
+"""Counts of what a column's cells look like, gathered block by block."""
 
 import re
 from collections import Counter
 from itertools import islice
-from typing import NamedTuple
 
 import polars as pl
 
 from lminfer.readers import dates, numbers
-from lminfer.readers.cells import EXACT, MISSING_VALUES, UNDECODED, tidy_cells, without
+from lminfer.readers.cells import EXACT, MISSING_VALUES, UNDECODED, Example, tidy_cells, without
 from lminfer.readers.options import DATE_ORDERS
 
 MANY = 12  # distinct values are kept up to this count, which is enough to tell levels from measurements
 NUMBER_FORMS = ("whole", "padded", "neutral", "point", "comma", "point?", "comma?")
 _DECISIVE_POINT = r"^[+-]?(?:(?:0|[0-9]{4,})?\.[0-9]+|[0-9]+\.(?:[0-9]{1,2}|[0-9]{4,}))$"
-
-
-class Example(NamedTuple):
-    row: int
-    cell: str
 
 
 class Evidence:
@@ -29,19 +23,21 @@ class Evidence:
     Other forms mark traits, such as "bracket".
     """
 
-    def __init__(self, missing: tuple[str, ...] | None) -> None:
+    def __init__(self, missing: tuple[str, ...] | None, proof: Example | None = None) -> None:
+        """`proof` is a cell that shows the decimal mark, in a column that may come parsed as floats."""
         self.missing = missing
         self.counts: Counter[str] = Counter()
-        self.first: dict[str, Example] = {}
+        self.first = {"point" if "." in proof.cell else "comma": proof} if proof else {}
         self.markers: dict[str, Example] = {}
         self.units: dict[str, Example] = {}
         self.words: set[str] = set()
         self.numbers: set[str] = set()
 
     def add(self, cells: pl.Series, start: int) -> pl.Series | None:
-        """Tally a block that starts at this row. If it is all plain numbers, return them to save a parse."""
+        """Count a block that starts at this row. If it is all plain numbers, return them to save a parse."""
         if cells.dtype != pl.String:
-            self._add_plain("whole" if cells.dtype.is_integer() else "neutral", cells, start)
+            proven = next((form for form in ("point", "comma") if form in self.first), "neutral")
+            self._add_plain("whole" if cells.dtype.is_integer() else proven, cells, start)
             return cells
         cells = without(cells, self.missing or ())
         form, values = self._plain_numbers(cells, start)
@@ -51,12 +47,12 @@ class Evidence:
                 return values
             self._add_plain(form, cells.set(values.is_null(), None), start)
             cells = cells.set(values.is_not_null(), None)
-        _Tally(self, cells, start).run()
+        _FormCounter(self, cells, start).run()
         return None
 
     def _plain_numbers(self, cells: pl.Series, start: int) -> tuple[str, pl.Series | None]:
         """The form and values of the block's bare numbers, if they need no closer look."""
-        if self.counts["comma"] and not cells.str.contains(".", literal=True).any():
+        if "comma" in self.first and not cells.str.contains(".", literal=True).any():
             return "comma", cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).fill_nan(
                 None
             )
@@ -82,16 +78,17 @@ class Evidence:
             return
         self.counts[form] += count
         if form not in self.first or "" not in self.units:
-            row = int(cells.is_not_null().arg_max() or 0)
+            row = int(cells.is_not_null().arg_max() or 0) if count < len(cells) else 0
             example = Example(start + row, str(cells[row]))
             self.first.setdefault(form, example)
             self.units.setdefault("", example)
         if len(self.numbers) < MANY:
-            distinct = dict.fromkeys(cells.head(200).drop_nulls().to_list())
+            distinct = dict.fromkeys(cells.head(200).to_list())
+            distinct.pop(None, None)
             self.numbers.update(map(str, islice(distinct, MANY)))
 
 
-class _Tally:
+class _FormCounter:
     """Sorts the distinct cells of one block into forms."""
 
     def __init__(self, evidence: Evidence, cells: pl.Series, start: int) -> None:

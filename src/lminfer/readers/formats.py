@@ -6,11 +6,11 @@ from lminfer.errors import Error
 from lminfer.readers.decoding import Text
 from lminfer.readers.delimited import DelimitedReader
 from lminfer.readers.labelled import LabelledReader, labelled_format
+from lminfer.readers.local_file import LocalFile
 from lminfer.readers.options import ReadOptions
 from lminfer.readers.r_data import RDataReader, is_r_data
 from lminfer.readers.reader import Reader
 from lminfer.readers.records import RecordReader
-from lminfer.readers.source import LocalFile
 from lminfer.text.catalogue import formats
 
 _FOREIGN = {

@@ -15,7 +15,7 @@ TYPES = get_args(ColumnType)
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "bar": "|"}
 
 
-class Span(NamedTuple):
+class CellRange(NamedTuple):
     """The lines, from 1, and the columns that hold the table."""
 
     given: bool = False  # by the user, so that the table starts on the first line
@@ -58,13 +58,13 @@ class ReadOptions:
             object.__setattr__(self, "types", _types(self.types))
 
     @property
-    def span(self) -> Span:
+    def span(self) -> CellRange:
         if self.range is not None:
             return _span(self.range)
-        return Span() if self.skip is None else Span(True, self.skip + 1)
+        return CellRange() if self.skip is None else CellRange(True, self.skip + 1)
 
 
-def _span(given: str) -> Span:
+def _span(given: str) -> CellRange:
     corner = "([A-Z]{0,3})([1-9][0-9]{0,11})?"
     if found := re.fullmatch(f"{corner}:{corner}", re.sub(r"[$\s]", "", str(given)).upper()):
         left, right = (
@@ -73,7 +73,7 @@ def _span(given: str) -> Span:
         )
         first, last = int(found[2] or 1), int(found[4]) if found[4] else None
         if first <= (last or first) and left <= (right or left):
-            return Span(bool(found[2]), first, last, slice(left - 1 if left else None, right or None))
+            return CellRange(bool(found[2]), first, last, slice(left - 1 if left else None, right or None))
     raise Error(opening.bad_option("range", 'lines such as "3:40" or cells such as "B3:F40"', str(given)))
 
 

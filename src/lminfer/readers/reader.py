@@ -1,12 +1,13 @@
 """What each format provides."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
-from lminfer.readers.finding.layout import Layout
-from lminfer.readers.source import LocalFile
+from lminfer.readers.cells import Example
+from lminfer.readers.finding.layout import TableLayout
+from lminfer.readers.local_file import LocalFile
 from lminfer.text.catalogue import opening
 
 BLOCK_BYTES = 16 << 20
@@ -19,14 +20,16 @@ class Reader:
     names: tuple[str, ...]
     typed = True  # False where columns arrive as cells whose type has yet to be found
     decimal: str | None = None  # the mark that the file uses; "?" where a point may well hold thousands
+    float_mark = "."  # the mark with which it can parse floats itself
+    proofs: Mapping[int, Example] = {}  # by column, a cell among the first that proves that mark
     rows: float | None = None  # the count, or an estimate
-    layout: Layout | None = None  # where the table had to be found
+    layout: TableLayout | None = None  # where the table had to be found
     may_hold_totals = False
     in_one_block = False  # known once the first block has come
     hints_at_totals = False  # in the rows seen so far
 
-    def blocks(self, columns: Sequence[int], plain: Container[int]) -> Iterator[list[pl.Series]]:
-        """These columns in file order. Those that are in `plain` at the time may come as floats."""
+    def blocks(self, columns: Sequence[int], floats: Container[int]) -> Iterator[list[pl.Series]]:
+        """These columns in file order. Those that are in `floats` at the time may come parsed as such."""
         raise NotImplementedError
 
     def restored(self, column: int, values: pl.Series) -> Any:

@@ -22,7 +22,7 @@ class Reading:
     order: str | None = None  # None until a date's order is open to doubt
     whole: bool = False
     dressed: bool = False  # the numbers carry more than digits, a sign and a decimal mark
-    plain: bool = False  # the parser may read the cells as floats straight away
+    bare: bool = False  # the cells prove their decimal mark, and may be parsed as floats straight away
 
     def upholds(self, earlier: "Reading") -> bool:
         """Whether blocks that were read the earlier way are still right."""

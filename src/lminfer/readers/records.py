@@ -16,8 +16,8 @@ from lminfer.readers import reader
 from lminfer.readers.cells import EXACT, tidy
 from lminfer.readers.decoding import Text
 from lminfer.readers.finding.rows import check_width
+from lminfer.readers.local_file import LocalFile
 from lminfer.readers.options import ReadOptions
-from lminfer.readers.source import LocalFile
 from lminfer.text.catalogue import formats, opening
 
 # Parsed, a key or a value takes up to 100 bytes, however short its text.
@@ -43,7 +43,7 @@ class RecordReader(reader.Reader):
         self.names = tuple(map(tidy, self._keys))
         self._notes: list[str] = []
 
-    def blocks(self, columns: Sequence[int], plain: Container[int]) -> Iterator[list[pl.Series]]:
+    def blocks(self, columns: Sequence[int], floats: Container[int]) -> Iterator[list[pl.Series]]:
         keys = [self._keys[column] for column in columns]
         if not self._lines:
             yield _columns(self._document(), keys)

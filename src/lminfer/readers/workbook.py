@@ -13,13 +13,13 @@ from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 from lminfer.arrays import Ints
 from lminfer.errors import Error
 from lminfer.readers.cells import EXACT
-from lminfer.readers.finding.grid import Grid, find_in_grid
+from lminfer.readers.finding.grid import SheetTable, find_in_grid
 from lminfer.readers.finding.rows import Place
+from lminfer.readers.local_file import EmptyFile, LocalFile
 from lminfer.readers.options import ReadOptions
 from lminfer.readers.reader import Reader
 from lminfer.readers.sheet_cells import as_text
 from lminfer.readers.sheet_markup import Markup, excel_markup, open_document_markup
-from lminfer.readers.source import EmptyFile, LocalFile
 from lminfer.text.catalogue import formats, opening
 from lminfer.text.message import is_kind
 
@@ -28,7 +28,7 @@ MOST_UNPACKED_BYTES = 2 << 30
 
 class _Sheet(NamedTuple):
     name: str
-    grid: Grid
+    grid: SheetTable
     unsaved: dict[int, int]  # how many formulas have no saved value, by column of the table
 
 
@@ -94,7 +94,7 @@ class WorkbookReader(Reader):
             sheet = self._choose(book)
         else:
             sheet = self._load(book, _sheet_name(options.sheet, book.names, source.name))
-        self._loaded: Grid | None = sheet.grid
+        self._loaded: SheetTable | None = sheet.grid
         self._sheet_name, self._unsaved, grid = sheet.name, sheet.unsaved, sheet.grid
         self._notes += grid.notes
         self.names, self.decimal, self.rows = grid.layout.names, grid.layout.decimal, grid.cells.height
@@ -103,7 +103,7 @@ class WorkbookReader(Reader):
     def __getstate__(self) -> dict[str, object]:
         return {**self.__dict__, "_loaded": None}  # a pickle holds no rows
 
-    def blocks(self, columns: Sequence[int], plain: Container[int]) -> Iterator[list[pl.Series]]:
+    def blocks(self, columns: Sequence[int], floats: Container[int]) -> Iterator[list[pl.Series]]:
         grid = self._grid()
         yield [_untagged(grid.cells.to_series(grid.layout.positions[column])) for column in columns]
 
@@ -122,7 +122,7 @@ class WorkbookReader(Reader):
         with self.source.failing_as("workbook"):
             return _Book(self.source)
 
-    def _grid(self) -> Grid:
+    def _grid(self) -> SheetTable:
         if self._loaded is None:
             self._loaded = self._load(self._open(), self._sheet_name).grid
         return self._loaded

@@ -10,13 +10,14 @@ from lminfer.arrays import AnyArray, Floats, Ints
 from lminfer.columns import Column, Numbers, without_unused
 from lminfer.data.frames import FrameSource, row_place
 from lminfer.data.in_memory import Chunk, InMemorySource, chunks_of, hold, joined
-from lminfer.data.source import Batch, Source, until_settled
+from lminfer.data.source import Batch, Source
 from lminfer.errors import Error
 from lminfer.fitting.many.keys import ModelKeys, group_codes
 from lminfer.formula.levels import check_option_levels
 from lminfer.formula.request import Request, all_columns
 from lminfer.formula.syntax import spelling
 from lminfer.numerics.sorting import order_of, sort_codes
+from lminfer.passes import until_settled
 from lminfer.text.catalogue import many
 
 # Numbers in a source that is held whole, and in a chunk of a larger one.

@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from lminfer.arrays import Ints
-from lminfer.data.source import Source, until_settled
+from lminfer.data.source import Source
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates, PointEstimates, solve_statistics
 from lminfer.fitting.many.group_sums import stack_statistics
@@ -22,6 +22,7 @@ from lminfer.formula.request import Request, all_columns, formula_columns, parse
 from lminfer.formula.schema import schema_of
 from lminfer.numerics.jit import begin_job
 from lminfer.numerics.sorting import runs_of
+from lminfer.passes import until_settled
 from lminfer.stacks import Uneven
 from lminfer.text.catalogue import fitting
 from lminfer.threads import map_in_order

@@ -9,6 +9,7 @@ from lminfer.arrays import Bools, Floats, Ints
 
 EXACT, ROUNDED = 1e-9, 5e-3  # relative errors of a sum
 DIGITS_BEYOND_CHANCE = 4
+_POWERS_OF_TEN = 10.0 ** np.arange(10)
 
 
 def beyond_chance(
@@ -32,13 +33,16 @@ def beyond_chance(
     return bool(digits + at_end >= DIGITS_BEYOND_CHANCE or (ratios.max() > 20 and parts > 20))
 
 
-def heads_a_group(values: Floats) -> bool:
-    """A sign that the first value sums those that follow, up to some row, or sums them and their own sums."""
-    first = abs(values[0])
-    if first <= max(10, *abs(values[1:3])):
-        return False
-    below = np.cumsum(values[1:])
-    return bool((abs(np.r_[below, below[-1] / 2] - values[0]) <= EXACT * first).any())
+def digits_of_means(figures: Floats, means: Floats, sds: Floats, numbering: Bools) -> Floats:
+    """How many digits chance must get right for rows to hold these means; 0 for a row that does not.
+
+    The last axis is that of the columns. Gaps count for nothing, as do figures that go on `numbering` rows.
+    """
+    unit, given = last_place(figures), ~(np.isnan(figures) | np.isnan(means) | numbering)
+    agree = abs(figures - means) <= 0.51 * unit
+    digits = np.log10(np.fmax(math.sqrt(2 * math.pi) * sds / unit, 1))  # by the normal density at the mean
+    found: Floats = (digits * given).sum(-1) * (agree | ~given).all(-1)
+    return found
 
 
 def _steps(figure: float, part: float = 0) -> int:
@@ -50,9 +54,10 @@ def _steps(figure: float, part: float = 0) -> int:
 
 def last_place(figures: Floats) -> Floats:
     """The last decimal place of each figure."""
-    unit = np.full(figures.shape, 1e-9)
-    for decimals in range(8, -1, -1):
-        unit[np.isclose(np.round(figures, decimals), figures, rtol=1e-13, atol=0)] = 10.0**-decimals
+    scaled = figures[..., None] * _POWERS_OF_TEN
+    whole = abs(scaled - np.rint(scaled)) <= 1e-13 * abs(scaled)
+    whole[..., -1] = True
+    unit: Floats = 1 / _POWERS_OF_TEN[whole.argmax(-1)]
     return unit
 
 

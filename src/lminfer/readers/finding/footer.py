@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from lminfer.readers.finding.layout import Layout
+from lminfer.readers.finding.layout import TableLayout
 from lminfer.readers.finding.rows import Row, is_word
-from lminfer.readers.finding.totals import LAST_ROWS, STATISTIC
+from lminfer.readers.finding.statistics import LAST_ROWS, STATISTIC
 from lminfer.readers.finding.watch import total_labels
 from lminfer.text.catalogue import finding
 
@@ -23,7 +23,7 @@ class Footer(NamedTuple):
     hints_at_totals: bool
 
 
-def find_footer(tail: Sequence[Row], layout: Layout) -> Footer:
+def find_footer(tail: Sequence[Row], layout: TableLayout) -> Footer:
     """What the last rows show."""
     rows = [row for row in tail if layout.role(row) in ("data", "misfit")]
     footer: list[Row] = []
@@ -36,7 +36,7 @@ def find_footer(tail: Sequence[Row], layout: Layout) -> Footer:
     return Footer(footer[0].line if footer else None, notes, hints)
 
 
-def _hints_at_totals(rows: list[Row], layout: Layout) -> bool:
+def _hints_at_totals(rows: list[Row], layout: TableLayout) -> bool:
     """Whether one of the last rows is called a total or a statistic, or the last has lost its label."""
     if len(rows) < 3:
         return False
@@ -45,10 +45,10 @@ def _hints_at_totals(rows: list[Row], layout: Layout) -> bool:
         column = [cells[at] for cells in above]
         if cell not in column and (re.match(STATISTIC, cell) if cell else is_word(column[0])):
             return True
-    return bool(total_labels(rows[-LAST_ROWS:]) - layout.levels)
+    return bool(total_labels(row.cells for row in rows[-LAST_ROWS:]) - layout.levels)
 
 
-def _last_group(rows: list[Row], layout: Layout) -> list[Row]:
+def _last_group(rows: list[Row], layout: TableLayout) -> list[Row]:
     """The few rows under the only blank line, unless they have labels of the table's own."""
     starts = [i for i in range(1, len(rows)) if rows[i - 1].next_line < rows[i].line]
     if len(starts) != 1 or len(rows) - starts[0] > min(starts[0], 8) or layout.shape.width == 1:
@@ -61,7 +61,7 @@ def _label(row: Row) -> tuple[int, str]:
     return next(((index, cell) for index, cell in enumerate(row.cells) if cell), (0, ""))
 
 
-def _set_apart(row: Row, above: list[Row], layout: Layout) -> bool:
+def _set_apart(row: Row, above: list[Row], layout: TableLayout) -> bool:
     """Whether a blank line lies between the row and the last one that is plainly data."""
     for other in reversed(above):
         if other.next_line < row.line:
@@ -82,7 +82,7 @@ def _is_new(row: Row, above: list[Row]) -> bool:
     return is_word(label) and all(other.cells[index : index + 1] != [label] for other in above)
 
 
-def _is_note(row: Row, above: list[Row], layout: Layout) -> bool:
+def _is_note(row: Row, above: list[Row], layout: TableLayout) -> bool:
     shape, filled = layout.shape, row.filled
     index, label = _label(row)
     misfit = layout.role(row) == "misfit"

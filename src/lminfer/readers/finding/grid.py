@@ -5,21 +5,21 @@ from typing import NamedTuple
 import polars as pl
 
 from lminfer.readers.finding.footer import TAIL_ROWS, find_footer
-from lminfer.readers.finding.layout import HEAD_ROWS, Layout, find_layout
+from lminfer.readers.finding.layout import HEAD_ROWS, TableLayout, find_layout
 from lminfer.readers.finding.rows import Place, Row
 from lminfer.readers.options import ReadOptions
 from lminfer.text.catalogue import finding
 
 
-class Grid(NamedTuple):
-    layout: Layout
+class SheetTable(NamedTuple):
+    layout: TableLayout
     cells: pl.DataFrame  # the rows of data
     lines: pl.Series
     notes: list[str]
     hints_at_totals: bool
 
 
-def find_in_grid(cells: pl.DataFrame, place: Place, options: ReadOptions) -> Grid:
+def find_in_grid(cells: pl.DataFrame, place: Place, options: ReadOptions) -> SheetTable:
     """`cells` are trimmed text from A1 on, with "" for an empty one."""
     span = options.span
     numbered = cells.select(cells.columns[span.columns]).with_row_index("line", 1)[span.first - 1 : span.last]
@@ -46,7 +46,7 @@ def find_in_grid(cells: pl.DataFrame, place: Place, options: ReadOptions) -> Gri
             notes.append(finding.left_out_with_others(place.line(found[0]), role))
     body = body.filter(~pl.col("line").is_in([line for line, role in roles.items() if role != "data"]))
     hints = layout.hints_at_totals or footer.hints_at_totals
-    return Grid(layout, body.drop("line"), body["line"], notes, hints)
+    return SheetTable(layout, body.drop("line"), body["line"], notes, hints)
 
 
 def _rows(numbered: pl.DataFrame) -> list[Row]:

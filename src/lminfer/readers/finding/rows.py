@@ -1,5 +1,6 @@
 """Rows of cells, as both text and workbooks give them, and the plain facts about a cell."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -43,6 +44,11 @@ class Place(NamedTuple):
     def left_out(self, rows: Sequence[Row], role: str) -> str:
         return finding.left_out(self.line(rows[0]), rows[-1].line, role)
 
+    def misfit(self, row: Row, width: int, *, title: int | None = None) -> Error:
+        if row.unclosed:
+            return Error(finding.unclosed_quote(self.line(row)))
+        return Error(finding.misfit(self.line(row), len(row.cells), width, title))
+
 
 def is_value(cell: str) -> bool:
     return bool(cell) and (is_number(cell) or is_moment(cell))
@@ -50,6 +56,10 @@ def is_value(cell: str) -> bool:
 
 def is_word(cell: str) -> bool:
     return bool(cell) and cell.lower() not in MISSING_VALUES and not is_value(cell)
+
+
+def is_fraction(cell: str) -> bool:
+    return bool(re.fullmatch(r"-?\d*[.,]\d+", cell))
 
 
 def check_width(count: int, name: str) -> None:

@@ -12,13 +12,8 @@ import numpy as np
 import polars as pl
 
 from lminfer.arrays import Bools, Floats, Ints
-from lminfer.readers.finding.chance import (
-    DIGITS_BEYOND_CHANCE,
-    EXACT,
-    beyond_chance,
-    last_place,
-    rounding_error,
-)
+from lminfer.readers.finding.chance import EXACT, beyond_chance, last_place, rounding_error
+from lminfer.readers.finding.statistics import LAST_ROWS, STATISTIC, ColumnSummary, unnamed_statistics
 
 # These patterns mean the same to Python and to polars.
 _TOTAL_WORD = (
@@ -26,26 +21,24 @@ _TOTAL_WORD = (
     "|合计|合計|总计|小计|합계)"
 )
 TOTAL = rf"(?im)\b{_TOTAL_WORD}\b|^(?:all|overall):?$"
-_MEAN = "mean|average|avg|mittelwert|moyenne|media|média"
-_SD = r"sd|std|st\.? ?dev|std\.? ?dev|standard deviation"
-STATISTIC = rf"(?i)^({_MEAN}|{_SD}|median|se|sem|cv|variance|min|minimum|max|maximum|count|n)\.? ?:?$"
-
-LAST_ROWS = 12  # where statistics may stand
+_SURE_STATISTIC = r"(?i)(?:mean|median|sd)\b"
+_NAMES = 500  # of the last rows, to tell whether names repeat
 
 
-class Labelled(NamedTuple):
+class LabelledRow(NamedTuple):
     row: int
     label: str
 
 
-class Totals(NamedTuple):
+class FoundTotals(NamedTuple):
     rows: Ints  # in order
     labels: list[str]
-    false: Labelled | None  # called a total, and unfit to be data, but no sum
-    doubtful: Labelled | None  # called a total, and read as data
+    false: LabelledRow | None  # called a total, and unfit to be data, but no sum
+    doubtful: LabelledRow | None  # called a total, and read as data
+    likely_means: int | None = None  # a row that holds the means, in too few digits to be sure
 
 
-class _Sums:
+class _RunningSums:
     """Running summaries of each column over some rows. A gap counts as 0 in the sums."""
 
     def __init__(self, width: int) -> None:
@@ -66,25 +59,29 @@ class _Called(NamedTuple):
     count_above: Ints
 
 
-def find_totals(blocks: Iterable[pl.DataFrame]) -> Totals:
-    """Each block has the columns "label" (a cell that matches `TOTAL` or `STATISTIC`), then the figures."""
-    search, held = None, pl.DataFrame()
+def find_totals(blocks: Iterable[pl.DataFrame]) -> FoundTotals:
+    """Blocks have a "label" that matches `TOTAL` or `STATISTIC`, a "name" of any kind, and the figures."""
+    search, last, names = None, pl.DataFrame(), list[str | None]()
     with np.errstate(all="ignore"):
         for block in blocks:
+            names, block = [*names, *block["name"].tail(_NAMES)][-_NAMES:], block.drop("name")
             search = search or _Search(block)
-            held = pl.concat([held, block]) if held.height else block
-            search.add(held.head(max(held.height - LAST_ROWS, 0)))
-            held = held.tail(LAST_ROWS)
-        return search.finish(held) if search else Totals(np.zeros(0, np.int64), [], None, None)
+            last = pl.concat([last, block]) if last.height else block
+            search.add(last.head(max(last.height - LAST_ROWS, 0)))
+            last = last.tail(LAST_ROWS)
+        return search.finish(last, names) if search else FoundTotals(np.zeros(0, np.int64), [], None, None)
 
 
 class _Search:
     def __init__(self, first: pl.DataFrame) -> None:
         width = first.width - 1
         self.count, self.first, self.sample = 0, _figures(first.head(1))[0], first
-        self.data, self.run = _Sums(width), _Sums(width)  # all the data, and that since the last total
-        self.squares, self.filled = np.zeros(width), np.zeros(width)
-        self.least, self.most = np.full(width, np.nan), np.full(width, np.nan)
+        self.data, self.run = (
+            _RunningSums(width),
+            _RunningSums(width),
+        )  # all the data, and that since the last total
+        median = first.filter(pl.col("label").is_null()).drop("label").median()
+        self.summary = ColumnSummary.empty(median.to_numpy()[0])
         self.found: list[int] = []
         self.called: list[_Called] = []
         self.labels: list[pl.Series] = []
@@ -103,11 +100,7 @@ class _Search:
         )
         self.labels.append(block["label"].filter(called))
         self.seen.update(block["label"].filter(~called).unique())
-        values = block.drop("label").to_numpy()[data]
-        self.squares += (figures[data] ** 2).sum(0)
-        self.filled += np.isfinite(values).sum(0)
-        self.least = np.fmin(self.least, np.fmin.reduce(values, 0, initial=np.nan))
-        self.most = np.fmax(self.most, np.fmax.reduce(values, 0, initial=np.nan))
+        self.summary = self.summary.plus(block.drop("label").to_numpy()[data])
         self.count += block.height
 
     def unlabelled(self, figures: Floats) -> Bools:
@@ -121,7 +114,7 @@ class _Search:
                 start, size = start + size, 2 * size
             else:
                 found[start + at] = True
-                start, size, self.run = start + at + 1, 64, _Sums(figures.shape[1])
+                start, size, self.run = start + at + 1, 64, _RunningSums(figures.shape[1])
         return found
 
     def _first_sum(self, part: Floats) -> int | None:
@@ -138,80 +131,67 @@ class _Search:
                     break
         return min(rows, default=None)
 
-    def finish(self, last: pl.DataFrame) -> Totals:
-        labels = last["label"].to_list()
+    def finish(self, last: pl.DataFrame, names: list[str | None]) -> FoundTotals:
+        first, labels, values = self.count, last["label"].to_list(), last.drop("label").to_numpy()
+        called = last["label"].str.contains(TOTAL).fill_null(False).to_numpy()
+        unnamed = unnamed_statistics(self.summary, values, called, names)
+        sure = bool(unnamed and unnamed.sure)
+        if unnamed and sure:
+            statistics = [at for at in range(unnamed.start, len(labels)) if not called[at]]
+        else:
+            statistics = self._named_statistics(labels)
+        self._add_singly(last, first, [at for at in range(len(labels)) if at not in statistics])
+        if sure or any(self._sums_up(labels[at], values[at], len(statistics) == 1) for at in statistics):
+            self.found += [first + at for at in statistics]
+        else:
+            self._add_singly(last, first, statistics)
+        self._find_heads(whole=self.sample.height == first + len(labels))
+        totals = self._judged()
+        named = [LabelledRow(first + at, labels[at]) for at in statistics if labels[at]]
+        totals.labels.extend(label for row, label in named if row in totals.rows)
+        doubtful = totals.doubtful or next((one for one in named if one.row not in totals.rows), None)
+        means = first + unnamed.start if unnamed and first + len(labels) - 1 not in totals.rows else None
+        return totals._replace(doubtful=doubtful, likely_means=means)
+
+    def _named_statistics(self, labels: list[str | None]) -> list[int]:
+        """Which of the last rows may hold statistics, by their labels."""
         start = max((at + 1 for at, label in enumerate(labels) if label is None), default=0)
-        named = [at for at in range(start, len(labels)) if re.match(STATISTIC, labels[at])]
+        rows = [at for at in range(start, len(labels)) if re.match(STATISTIC, labels[at] or "")]
         if labels[-1] is None or re.fullmatch("(?i)all|overall", labels[-1]):
-            named.append(len(labels) - 1)  # which may hold rounded sums, or means
+            rows.append(len(labels) - 1)  # which may hold rounded sums, or means
         # A label that comes again is a level, such as the grade "Average".
-        named = [
-            at
-            for at in named
-            if not labels[at] or (labels[at] not in self.seen and labels.count(labels[at]) == 1)
-        ]
-        first, sure = self.count, False
-        for at in range(len(labels)):
-            if at not in named:
-                self.count = first + at
-                self.add(last[at])
-        for at in named:
-            sure |= self._sums_up(labels[at], _figures(last[at])[0], alone=len(named) == 1)
-        if sure:
-            self.found += [first + at for at in named]
-        for at in () if sure else named:
+        levels = {label for label in labels if label and (label in self.seen or labels.count(label) > 1)}
+        return [at for at in rows if labels[at] not in levels]
+
+    def _add_singly(self, last: pl.DataFrame, first: int, rows: list[int]) -> None:
+        for at in rows:
             self.count = first + at
             self.add(last[at])
+
+    def _find_heads(self, *, whole: bool) -> None:
+        """A first row that sums the rest and, if the sample is all there is, rows that sum their groups."""
         rest = self.data.sums - self.first
         agree = np.isclose(self.first, rest, rtol=EXACT, atol=0) & (rest != 0)
         if agree.any() and beyond_chance(self.first, agree, 0 * rest, self.data.rows - 1, at_end=True):
             self.found.append(0)
-        if self.sample.height == first + len(labels):
+        if whole:
             self.found += _heads(self.sample)
-        totals = self._judged()
-        doubts = [Labelled(first + at, labels[at]) for at in named if labels[at]]
-        if sure:
-            return totals._replace(labels=totals.labels + [label for _, label in doubts])
-        return totals._replace(
-            doubtful=totals.doubtful or next((one for one in doubts if one.row not in totals.rows), None)
+
+    def _sums_up(self, label: str | None, values: Floats, alone: bool) -> bool:
+        """Whether one of the last rows holds the statistic that it names, or with no name rounded sums."""
+        if label is not None:
+            # A level or a person may be called Max.
+            by_chance = alone and self.summary.is_coarse(values) and not re.match(_SURE_STATISTIC, label)
+            return not by_chance and self.summary.holds(label, values)
+        figures, count = np.nan_to_num(values, posinf=0, neginf=0), self.summary.filled
+        given = (figures != 0) & (count > 1)
+        error = rounding_error(figures, last_place(figures), count, 0)
+        summed = given & (abs(figures - self.data.sums) <= error)
+        return bool(2 * summed.sum() > given.sum()) and beyond_chance(
+            figures, summed, self.data.largest, self.data.rows, at_end=True
         )
 
-    def _sums_up(self, label: str | None, figures: Floats, *, alone: bool) -> bool:
-        """Whether one of the last rows holds the statistic that it names, or with no name sums or means."""
-        count, sums, given = self.filled, self.data.sums, (figures != 0) & (self.filled > 1)
-        mean, unit = sums / count, last_place(figures)
-        sd = np.sqrt(np.maximum(self.squares - sums * mean, 0) / (count - 1))
-        if not given.any():
-            return False
-        digits = np.log10(np.maximum(sd / unit, 1))[given].sum()  # that chance must get right in the means
-        if label is None:
-            summed = given & (abs(figures - sums) <= rounding_error(figures, unit, count, 0))
-            if 2 * summed.sum() > given.sum() and beyond_chance(
-                figures, summed, self.data.largest, self.data.rows, at_end=True
-            ):
-                return True
-            return bool((abs(figures - mean) <= 0.51 * unit)[given].all() and digits > DIGITS_BEYOND_CHANCE)
-        sample = self.sample.filter(pl.col("label").is_null()).drop("label")
-        claims = {
-            f"{_MEAN}|all|overall": [mean],
-            _SD: [sd, sd * np.sqrt(1 - 1 / count)],
-            "median": [sample.median().to_numpy()[0]],
-            "se|sem": [sd / np.sqrt(count)],
-            "variance": [sd**2, sd**2 * (1 - 1 / count)],
-            "min|minimum": [self.least],
-            "max|maximum": [self.most],
-            "count|n": [count],
-        }
-        name = label.rstrip(".: ")
-        if (
-            alone and digits < 1 and not re.fullmatch("(?i)mean|median|sd", name)
-        ):  # as a level or a name may be
-            return False
-        targets = next((claim for names, claim in claims.items() if re.fullmatch(names, name, re.I)), [])
-        near = [abs(figures - target) <= 0.51 * unit for target in targets]
-        return any(2 * (agree & given).sum() > given.sum() for agree in near)
-
-    def _judged(self) -> Totals:
+    def _judged(self) -> FoundTotals:
         """Judge each label by all its rows, so that chance cannot take a row from a level of the data."""
         called = _Called(*map(np.concatenate, zip(*self.called, strict=True)))
         labels = pl.concat(self.labels)
@@ -226,13 +206,13 @@ class _Search:
         towering = (abs(called.figures) > 1.5 * self.data.largest).any(1) & (self.data.rows > 1)
         plain = labels.str.contains(rf"(?i)\b{_TOTAL_WORD} ?:?$").to_numpy()
         among_sums = np.bincount(codes, summed)[codes] > 0
-        means = np.isclose(called.figures, self.data.sums / self.filled, rtol=0.02).all(1)
+        means = np.isclose(called.figures, self.summary.mean, rtol=0.02).all(1)
         false = failed & (among_sums | plain & (towering | means | (summed.sum() > 1)))
         false_one, doubtful = (
-            next((Labelled(int(called.rows[at]), labels[int(at)]) for at in np.flatnonzero(some)), None)
+            next((LabelledRow(int(called.rows[at]), labels[int(at)]) for at in np.flatnonzero(some)), None)
             for some in (false, failed)
         )
-        return Totals(
+        return FoundTotals(
             rows, labels.filter(summed).unique(maintain_order=True).head(9).to_list(), false_one, doubtful
         )
 
@@ -244,7 +224,7 @@ def _heads(table: pl.DataFrame) -> list[int]:
     return heads.tolist() if len(heads) > 1 and heads[-1] == rows[-1] else []
 
 
-def _summed(called: _Called, codes: Ints, levels: Bools, data: _Sums) -> Bools:
+def _summed(called: _Called, codes: Ints, levels: Bools, data: _RunningSums) -> Bools:
     """Which of the rows that are called totals are sums, if those of `levels` are data."""
     of_levels = called.figures * levels[:, None]
     whole, count = data.sums + of_levels.sum(0), data.rows + int(levels.sum())

@@ -58,6 +58,14 @@ def header_of_numbers(line: Line) -> str:
 
 
 @message
+def header_or_data(line: Line) -> str:
+    return (
+        f"{line} may be the header or a row of data{line.shown()}. If it is the header, pass "
+        f"{option('skip', line.number - 1)}. If not, put a line of names above it."
+    )
+
+
+@message
 def partial_header(line: Line, columns: int, sign: str) -> str:
     return (
         f"{line} is a comment that names {columns - 1} of the {columns} columns{line.shown()}. Name them "
@@ -148,4 +156,12 @@ def false_total(place: str, label: str) -> str:
     return (
         f"The row on {place}, {quoted(label)}, looks like totals, but its figures are not the sums of other "
         f"rows. Leave it out with {option('range')} or delete it; if it is data, give it another label."
+    )
+
+
+@message
+def may_be_means(place: str) -> str:
+    return (
+        f"The row on {place} holds the means of the rows above it, or starts such statistics, unless by "
+        f"chance. Leave it out with {option('range')} or delete it; if it is data, move it to the top."
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from lminfer.errors import counted, listed, printable, quoted, suggestion
+from lminfer.errors import counted, listed, printable, quoted
 from lminfer.text.message import message, option, unless_shared
 
 
@@ -162,16 +162,6 @@ def no_table(file: str) -> str:
 @message
 def too_wide(file: str, columns: int, most: int) -> str:
     return f"{file} has {columns:,} columns, and the limit is {most:,}. Save fewer columns."
-
-
-@message
-def unknown_column(file: str, name: str, names: Sequence[str]) -> str:
-    return f"{file} has no column {quoted(name)}. {suggestion(name, names, 'columns')}"
-
-
-@message
-def shared_name_used(file: str, name: str, count: int) -> str:
-    return f"{file} has {count} columns named {quoted(name)}. Rename all but one."
 
 
 @message

@@ -4,19 +4,18 @@ import os
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 import polars as pl
 
 from lminfer.choices import ColumnType, DecimalMark
 from lminfer.errors import NoRows
-from lminfer.readers.data_rows import TypesChanged
+from lminfer.passes import until_settled
 from lminfer.readers.formats import open_reader
-from lminfer.readers.joined import JoinedReader, PlainForm
+from lminfer.readers.joined import JoinedReader, is_joinable, plain_row_count
+from lminfer.readers.local_file import EmptyFile, LocalFile, open_local
 from lminfer.readers.options import ReadOptions
-from lminfer.readers.source import EmptyFile, LocalFile, open_local
-from lminfer.readers.table import TableFile
+from lminfer.readers.table_file import TableFile
 from lminfer.text.catalogue import opening
 
 _DEFAULTS = ReadOptions()
@@ -45,11 +44,11 @@ def open_tables(paths: Sequence[str], options: ReadOptions) -> Iterator[TableFil
     for path in paths:
         try:
             source = open_local(path)
-            if not (form and (rows := form.rows_of(source))):
+            if not (form and (rows := plain_row_count(source, form))):
                 yield from end_run()
                 reader = open_reader(source, options)
-                form = PlainForm.of(reader) if joinable else None
-                if not (form and (rows := form.rows_of(source))):
+                form = reader if joinable and is_joinable(reader) else None
+                if not (form and (rows := plain_row_count(source, form))):
                     yield TableFile(reader, options)
                     continue
             run.append((source, rows))
@@ -97,7 +96,7 @@ def read(
         types=types,
     )
     table = open_table(path, options)
-    frame, notes = _whole(table), table.notes(table.names)
+    frame, notes = until_settled(lambda: _whole(table)), table.notes(table.names)
     if len(notes) > _MOST_WARNINGS:
         notes[_MOST_WARNINGS:] = [" ".join(notes[_MOST_WARNINGS:])]
     for note in notes:
@@ -106,14 +105,12 @@ def read(
 
 
 def _whole(table: TableFile) -> pl.DataFrame:
-    while True:
-        with suppress(TypesChanged):
-            frames = [_frame(block, table.names) for block in table.blocks(range(len(table.names)))]
-            return pl.concat(frames, how="vertical_relaxed") if frames[1:] else frames[0]
-
-
-def _frame(block: list[pl.Series], names: Sequence[str]) -> pl.DataFrame:
-    return pl.DataFrame([values.alias(name) for values, name in zip(block, _distinct(names), strict=True)])
+    names = _distinct(table.names)
+    frames = [
+        pl.DataFrame([values.alias(name) for values, name in zip(block, names, strict=True)])
+        for block in table.blocks(range(len(names)))
+    ]
+    return pl.concat(frames, how="vertical_relaxed") if frames[1:] else frames[0]
 
 
 def describe_columns(
@@ -124,9 +121,7 @@ def describe_columns(
     A column that would be refused has the type "refused" and no count, and a note gives the cause.
     """
     table = open_table(path, options)
-    while True:
-        with suppress(TypesChanged):
-            return _described(table)
+    return until_settled(lambda: _described(table))
 
 
 def _described(table: TableFile) -> tuple[dict[str, list[Any]], list[str]]:

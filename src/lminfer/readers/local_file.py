@@ -9,6 +9,7 @@ import sys
 import weakref
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import IO
 
 import polars as pl
@@ -32,7 +33,7 @@ class LocalFile:
     modified: int
     magic: bytes  # the first bytes, which tell the format
 
-    @property
+    @cached_property
     def compression(self) -> str | None:
         return next((module for magic, module in _COMPRESSIONS.items() if re.match(magic, self.magic)), None)
 
@@ -45,12 +46,24 @@ class LocalFile:
         if (status.st_size, status.st_mtime_ns) != (self.size, self.modified):
             raise Error(opening.changed(self.name))
 
-    def chunks(self, size: int) -> Iterator[bytes]:
-        """The bytes, unpacked if they are compressed. Where it can, a chunk ends a line, to save a copy."""
+    def chunks(self, size: int, lead: int = 0) -> Iterator[bytes]:
+        """The bytes, unpacked if they are compressed.
+
+        To save copies, a chunk ends a line where it can, and the `lead` lines come apart from the rest.
+        """
         opener = importlib.import_module(self.compression).open if self.compression else open
         with self.failing_as(f"{self.compression or 'text'} file"), opener(self.path, "rb") as file:
-            while chunk := file.read(size if self.compression else _to_line_end(file, size)):
+            yield from filter(None, (file.readline(1 << 16) for _ in range(min(lead, 1000))))
+            while chunk := file.read(size if self.compression else self._to_line_end(file, size)):
                 yield chunk
+
+    def _to_line_end(self, file: IO[bytes], size: int) -> int:
+        if (start := file.tell()) + size >= self.size:
+            return max(self.size - start, 0)
+        file.seek(start + size)
+        extra = len(file.readline(min(size, 1 << 16)))
+        file.seek(start)
+        return size + extra
 
     @contextlib.contextmanager
     def failing_as(self, kind: str) -> Iterator[None]:
@@ -97,14 +110,6 @@ def open_local(path: str | os.PathLike[str]) -> LocalFile:
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
         raise Error(opening.unreadable("standard input" if name == "-" else shown, str(cause))) from None
-
-
-def _to_line_end(file: IO[bytes], size: int) -> int:
-    start = file.tell()
-    file.seek(start + size)
-    extra = len(file.readline(min(size, 1 << 16)))
-    file.seek(start)
-    return size + extra
 
 
 def _described(name: str, path: str, file: IO[bytes]) -> LocalFile:

@@ -1,25 +1,26 @@
 """An open file as a stream of typed frames."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Generator, Iterator, Sequence
 from typing import Any
 
 import polars as pl
 
 from lminfer.errors import Error
 from lminfer.numerics.fills import CODES, Extremes
+from lminfer.passes import StartAgain, until_settled
 from lminfer.readers import bulk
-from lminfer.readers.cells import EXACT
-from lminfer.readers.data_rows import DataRows, TypesChanged
+from lminfer.readers.cells import EXACT, Example
+from lminfer.readers.data_rows import DataRows
 from lminfer.readers.deciding import ColumnFacts, Doubt
-from lminfer.readers.evidence import Evidence, Example
+from lminfer.readers.evidence import Evidence
 from lminfer.readers.finding.watch import Watch
+from lminfer.readers.local_file import LocalFile
 from lminfer.readers.options import ReadOptions
 from lminfer.readers.reader import Reader
 from lminfer.readers.reading import DECLARED, WRITTEN, Reading
-from lminfer.readers.source import LocalFile
 from lminfer.text.catalogue import cells as cell_words
-from lminfer.text.catalogue import opening
+from lminfer.text.catalogue import data, opening
 
 
 class TableFile:
@@ -40,18 +41,17 @@ class TableFile:
             raise Error(opening.no_lines(self.name))
         for name in self._types:
             if name not in self.names:
-                raise self._unknown(name)
+                raise Error(data.no_such_column(name, self.name, self.names))
         # What whole passes have shown, by column.
         self._verdicts: dict[int, Reading | Doubt] = {}
         self._extremes: dict[int, Extremes] = {}
-        self._kept = {
-            index for index, name in enumerate(self.names) if name in self._types
-        }  # whatever they hold
+        # Those whose values are not judged.
+        self._kept = {index for index, name in enumerate(self.names) if name in self._types}
 
     def frames(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        """These columns in blocks, in file order. Raises `TypesChanged` where the pass must start again."""
+        """These columns in blocks, in file order. Raises `StartAgain` where the pass must start again."""
         names = list(dict.fromkeys(columns))
-        for block in self.blocks(self._indexes(names)):
+        for block in self.blocks([self._places[name] for name in names]):
             yield pl.DataFrame(dict(zip(names, block, strict=True)))
 
     def blocks(self, indexes: Sequence[int], *, lenient: bool = False) -> Iterator[list[pl.Series]]:
@@ -95,14 +95,16 @@ class TableFile:
 
     def survives_as_numbers(self, column: str) -> bool:
         """Whether the column would be printed as it is written, if it were read as numbers."""
-        fitting = {pl.Int64, pl.Float64}
-        for (cells,) in (
-            () if self._reader.typed else settled(lambda: self._rows.blocks(self._indexes([column]), ()))
-        ):
-            text = cells.cast(pl.String).str.strip_prefix(EXACT)
-            if not (fitting := {dtype for dtype in fitting if _prints_as_written(text, dtype)}):
-                return False
-        return True
+
+        def survives() -> bool:
+            fitting = {pl.Int64, pl.Float64}
+            for (cells,) in self._rows.blocks([self._places[column]], ()):
+                text = cells.cast(pl.String).str.strip_prefix(EXACT)
+                if not (fitting := {dtype for dtype in fitting if _prints_as_written(text, dtype)}):
+                    return False
+            return True
+
+        return self._reader.typed or until_settled(survives)
 
     def keep(self, column: str, *, as_text: bool) -> None:
         """From now on, pass a column through without judging its values."""
@@ -119,8 +121,7 @@ class TableFile:
         """Read the whole file, and tell why each column that cannot be used is refused."""
         indexes = range(len(self.names))
         if untyped := [index for index in indexes if self._needs_typing(index)]:
-            for _ in settled(lambda: self._typing_pass(untyped, survey=True)):
-                pass
+            until_settled(lambda: list(self._typing_pass(untyped, survey=True)))
         doubts = {index: self._verdicts.get(index) for index in indexes}
         return {
             index: self._refusal(index, doubt) for index, doubt in doubts.items() if isinstance(doubt, Doubt)
@@ -136,18 +137,6 @@ class TableFile:
                 refusals[index] = self._refusal(index, Doubt(Example(row, code), problem))
         return refusals
 
-    def _unknown(self, name: str) -> Error:
-        return Error(opening.unknown_column(self.name, name, self.names))
-
-    def _indexes(self, columns: Sequence[str]) -> list[int]:
-        places, counts = self._places, Counter(self.names)
-        for name in columns:
-            if name not in places:
-                raise self._unknown(name)
-            if counts[name] > 1:
-                raise Error(opening.shared_name_used(self.name, name, counts[name]))
-        return [places[name] for name in columns]
-
     def _typing_pass(
         self, indexes: Sequence[int], *, survey: bool = False
     ) -> Generator[list[pl.Series], None, bool]:
@@ -159,32 +148,32 @@ class TableFile:
         verdicts = {index: self._verdicts[index] for index in indexes if index in self._verdicts}
         readings = {} if survey else {at: self._accepted(at, verdict) for at, verdict in verdicts.items()}
         unsettled = [index for index in untyped if index not in verdicts]
-        seen: dict[int, Evidence] = defaultdict(lambda: Evidence(self._missing))
+        proofs = {index: proof for index in unsettled if (proof := self._proof(index))}
+        floats = {*proofs, *(index for index, reading in readings.items() if self._is_parsable(reading))}
+        seen: dict[int, Evidence] = {}
         extremes: dict[int, Extremes] = defaultdict(Extremes)
         watched = set(indexes) - self._extremes.keys() - self._kept
-        plain = {index for index, reading in readings.items() if reading.plain}
         row, yielded, holding, watch = 0, False, not survey, Watch()
-        for block in self._rows.blocks(indexes, plain):
+        for block in self._rows.blocks(indexes, floats):
             cells = dict(zip(indexes, block, strict=True))
-            ready = {} if row else self._in_bulk(untyped, cells)
-            for index in untyped:
-                if index not in ready and not cells[index].dtype.is_numeric():
+            for index in untyped if self._reader.typed else ():
+                if not cells[index].dtype.is_numeric():
                     with self._reader.source.failing_as("file"):
                         cells[index] = cells[index].cast(pl.String)
-            for index in unsettled:
-                if index in ready:
-                    continue
-                parsed = seen[index].add(cells[index], row)
-                verdict = verdicts[index] = self._decide(index, seen[index])
-                plain.discard(index)
+            ready = {} if row else self._in_bulk(untyped, cells)
+            for index in (index for index in unsettled if index not in ready):
+                evidence = seen[index] = seen.get(index) or Evidence(self._missing, proofs.get(index))
+                numbers = evidence.add(cells[index], row)
+                verdict = verdicts[index] = self._decide(index, evidence)
+                floats.discard(index)
                 if isinstance(verdict, Doubt) or not verdict.upholds(readings.get(index, verdict)):
                     holding = False
                     continue
                 readings[index] = verdict
-                if verdict.plain:
-                    plain.add(index)
-                if parsed is not None and verdict.kind == "number":
-                    cells[index] = parsed
+                if self._is_parsable(verdict):
+                    floats.add(index)
+                if numbers is not None and verdict.kind == "number":
+                    cells[index] = numbers
             if holding:
                 for index in cells.keys() - ready.keys():
                     values = ready[index] = readings.get(index, DECLARED).convert(cells[index], self._missing)
@@ -192,25 +181,32 @@ class TableFile:
                         _add_ends(extremes[index], values, row)
                 if self._rows.finds_totals(watch, ready):
                     if yielded:
-                        raise TypesChanged(self.name)
+                        raise StartAgain
                     return False
                 yielded = True
                 yield [ready[index] for index in indexes]
             row += len(block[0])
-        self._verdicts.update(verdicts)
         if holding:
+            self._rows.settle(watch)
             self._extremes.update(extremes)
-            self._rows.settle()
-        elif not survey:
+        self._verdicts.update(verdicts)
+        if not holding and not survey:
             for index in verdicts:
                 self._accepted(index, verdicts[index])
             if yielded:
-                raise TypesChanged(self.name)
+                raise StartAgain
         return holding
+
+    def _proof(self, index: int) -> Example | None:
+        as_found = index not in self._kept and self._decimal in (None, self._reader.float_mark)
+        return self._reader.proofs.get(index) if as_found else None
+
+    def _is_parsable(self, reading: Reading) -> bool:
+        return reading.bare and reading.decimal == self._reader.float_mark
 
     def _in_bulk(self, indexes: Sequence[int], cells: dict[int, pl.Series]) -> dict[int, pl.Series]:
         """The values of the columns of bare numbers, if this block is the whole of a wide table."""
-        indexes = [index for index in indexes if index not in self._kept]
+        indexes = [index for index in indexes if index not in self._kept and cells[index].dtype != pl.Float64]
         if len(indexes) < bulk.FEWEST_COLUMNS or self._missing is not None or not self._reader.in_one_block:
             return {}
         found = bulk.bare_numbers(
@@ -238,14 +234,6 @@ class TableFile:
     def _refusal(self, index: int, doubt: Doubt) -> Error:
         row, cell = doubt.example
         return Error(cell_words.refused(self.names[index], cell, self.locate(row), doubt.problem))
-
-
-def settled(start_pass: Callable[[], Iterator[list[pl.Series]]]) -> Iterator[list[pl.Series]]:
-    """The blocks of a pass, and of the next if it must start again."""
-    try:
-        yield from start_pass()
-    except TypesChanged:
-        yield from start_pass()
 
 
 def _add_ends(extremes: Extremes, values: pl.Series, row: int) -> None:

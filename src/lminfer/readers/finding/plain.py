@@ -1,0 +1,86 @@
+"""Lines that are plainly rows of data. They need no judging one by one, which takes longer than parsing."""
+
+import re
+from typing import NamedTuple
+
+from lminfer.readers.cells import UNDECODED, tidy
+from lminfer.readers.finding.layout import TableLayout, decimal_marks
+from lminfer.readers.finding.rows import Place, is_value, is_word
+from lminfer.readers.finding.shape import RowShape
+from lminfer.readers.finding.statistics import STATISTIC
+from lminfer.readers.finding.watch import total_labels
+
+# Each matches the cells of a column, with a line end after each.
+_NUMERALS = re.compile(r"[-+.,0-9eE\n: TNA]*")
+_WORDS = re.compile(r"(?:[^\W\d][^\n:]*+\n|\n)*+")
+
+
+class PlainRows(NamedTuple):
+    rows: list[list[str]]
+    columns: list[tuple[str, ...]]
+    valued: frozenset[int]
+
+    @classmethod
+    def of(cls, lines: str, separator: str) -> "PlainRows | None":
+        """Rows of one width, in columns of either numerals or words, of which none is called a total."""
+        if not (rows := _split(lines, separator)) or len(set(map(len, rows))) > 1 or not all(map(any, rows)):
+            return None
+        columns, valued, words = list(zip(*rows, strict=True)), set(), set[str]()
+        for at, cells in enumerate(columns):
+            joined = "\n".join(cells) + "\n"
+            if _NUMERALS.fullmatch(joined) and is_value(next(filter(_is_given, cells), "")):
+                valued.add(at)
+            elif _WORDS.fullmatch(joined) and is_word(next(filter(_is_given, cells), "")):
+                words.update(cells)
+            else:
+                return None
+        if not valued or (words and total_labels([["\n".join(words)]])):
+            return None
+        return cls(rows, columns, frozenset(valued))
+
+    @property
+    def end_plainly(self) -> bool:
+        """Whether the last row is whole, and not called a statistic."""
+        words = (cells for at, cells in enumerate(self.columns) if at not in self.valued)
+        return all(self.rows[-1]) and not any(
+            re.match(STATISTIC, cells[-1]) and cells.count(cells[-1]) == 1 for cells in words
+        )
+
+
+def plain_layout(head: str, place: Place) -> tuple[str, TableLayout] | None:
+    """The separator and the layout of plain rows under a line of distinct names, as a search would give."""
+    header, _, body = head.partition("\n")
+    separators = [mark for mark in ",;\t|" if mark in header]
+    if len(separators) != 1 or not (plain := PlainRows.of(body, separator := separators[0])):
+        return None
+    names = next(iter(_split(f"{header}\n", separator)), [])
+    width = len(plain.columns)
+    if not len(names) == len(set(names)) == width or not all(map(_is_name, names)):
+        return None
+    if not any(is_value(plain.rows[0][at]) for at in plain.valued):
+        return None
+    shape = RowShape(width, width, plain.valued)
+    decimal, proofs = decimal_marks(plain.rows, shape)
+    return separator, TableLayout(
+        place, shape, tuple(names), tuple(range(width)), 2, width, (names,), decimal, proofs
+    )
+
+
+def _split(lines: str, separator: str) -> list[list[str]]:
+    """Nothing, if quotes hide a separator or a line end."""
+    if '"' in lines:
+        parts = lines.split('"')
+        if len(parts) % 2 == 0 or re.search(f"[\n{separator}]", "".join(parts[1::2])):
+            return []
+        if lines.count(f'{separator}"') + f"\n{lines}".count('\n"') != len(parts) // 2:
+            return []  # some are within cells
+        lines = "".join(parts)
+    return [line.split(separator) for line in lines.split("\n")[:-1]]
+
+
+def _is_given(cell: str) -> bool:
+    return cell not in ("", "NA")
+
+
+def _is_name(cell: str) -> bool:
+    return cell[:1].isalpha() and is_word(cell) and cell == tidy(cell) and UNDECODED not in cell

@@ -1,0 +1,212 @@
+"""Regular blocks of delimited text, parsed by polars at full speed.
+
+polars pads short rows, ignores overlong ones when columns are selected, and has its own ideas on stray
+quotes. So its result counts only where the block proves to hold nothing but whole rows of data.
+"""
+
+import re
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from lminfer.arrays import Bools, Ints
+from lminfer.readers.cells import BLANKS
+from lminfer.readers.decoding import count_byte
+from lminfer.readers.finding.layout import TableLayout
+from lminfer.readers.finding.rows import is_value, is_word
+from lminfer.readers.splitting import NO_SEPARATOR, SPACES, WIDE_SPACES
+
+_QUOTE, _LINE_END = b'"\n'
+
+
+class Parsed(NamedTuple):
+    cells: list[pl.Series]
+    lines: Sequence[int] | Ints  # where each row starts, from 0
+    line_count: int
+
+
+class _Records(NamedTuple):
+    """What polars takes for rows, blank lines included."""
+
+    filled: Ints  # those that hold more than separators
+    lines: Ints  # where each starts; and last, the count of lines
+
+
+class RegularParser:
+    """Parses the cells at some positions, in the blocks of one pass."""
+
+    def __init__(
+        self, separator: str, layout: TableLayout, positions: Sequence[int], decimal: str, na: str | None
+    ) -> None:
+        """`decimal` is the mark of floats, and `na` a word for a missing one."""
+        self._separator, self._layout, self._positions = separator, layout, positions
+        self._mark = "\x1f" if separator == NO_SEPARATOR else separator
+        self._decimal, self._na = decimal, na
+        self._width = width = layout.shape.width
+        self._last = last = layout.positions[-1]
+        self._spare = [*range(layout.named_width, width), *(at for at in layout.spare if at < width)]
+        self._wanted = sorted({*positions, last, *self._spare, *layout.positions[: len(positions) == 1]})
+        # The last column is always parsed, to show short rows. If nobody wants it, floats check fastest.
+        self._unwanted = {last} & layout.shape.valued - set(positions)
+        # As a float, a name such as 2020 could come again unseen.
+        numbered = any(is_value(cells[min(last, len(cells) - 1)]) for cells in layout.headers)
+        self._always_text = {last} if numbered else set()
+
+    def parse(self, block: bytes, floats: set[int]) -> Parsed | None:
+        """None if some line needs a closer look. The positions in `floats` are tried as such."""
+        if self._separator == WIDE_SPACES or self._last >= self._width:
+            return None
+        if self._separator == SPACES and not (block := _squeezed(block)):
+            return None
+        records = None
+        if b'"' in block and not (records := _records(block, self._mark, self._width)):
+            return None
+        floats = (floats | self._unwanted) - self._always_text
+        if self._decimal == "," and b"." in block:  # polars would take 1.234 for a fraction
+            floats = set()
+        if (frame := self._frame(block, floats)) is None and floats:
+            self._unwanted = floats = set()
+            frame = self._frame(block, floats)
+        if frame is None:
+            return None
+        if not records and not self._rows_are_whole(frame, block):
+            records = _records(block, self._mark, self._width)
+            if not records:
+                return None
+        if records:
+            # Blank lines at the start were skipped.
+            skipped = len(records.lines) - 1 - frame.height
+            if skipped != _blank_lines_first(block):
+                return None
+            if len(records.filled) < frame.height:
+                frame = frame[records.filled - skipped]
+        if self._holds_other_rows(frame, block, floats):
+            return None
+        columns = dict(zip(self._wanted, frame.rechunk().get_columns(), strict=True))
+        cells = [columns[at] for at in self._positions]
+        if records:
+            return Parsed(cells, records.lines[records.filled], int(records.lines[-1]))
+        return Parsed(cells, range(frame.height), frame.height)
+
+    def _frame(self, block: bytes, floats: Collection[int]) -> pl.DataFrame | None:
+        if (0 not in floats or self._width == 1) and _has_comments(block):
+            return None
+        # polars would take a block that starts with "x^" for compressed data, and drop a byte-order mark.
+        guarded = b"\n" + block if block.startswith((b"x", b"\x1f", b"(", b"\xef")) else block
+        try:
+            return pl.read_csv(
+                guarded,
+                has_header=False,
+                skip_lines=_blank_lines_first(guarded),
+                separator=self._mark,
+                quote_char='"' if b'"' in block else None,
+                schema={str(at): pl.Float64 if at in floats else pl.String for at in range(self._width)},
+                columns=self._wanted if len(self._wanted) < self._width else None,
+                null_values={str(at): self._na for at in floats} if self._na and b"N" in block else None,
+                decimal_comma=self._decimal == ",",
+            )
+        except pl.exceptions.PolarsError:
+            return None
+
+    def _rows_are_whole(self, frame: pl.DataFrame, block: bytes) -> bool:
+        """A quick proof, for a block with no quotes. With its last cell filled, no row is short."""
+        if self._last < self._width - 1 or frame.to_series(-1).has_nulls() or block.startswith(b"\n"):
+            return False
+        # Long rows show in the count of separators, and polars refuses them if it reads every column.
+        return frame.width == self._width or count_byte(block, self._mark) == frame.height * (self._width - 1)
+
+    def _holds_other_rows(self, frame: pl.DataFrame, block: bytes, floats: set[int]) -> bool:
+        """Whether there may be a cell in a spare column, a repeated header, a rule, or a row of blanks."""
+        if any(frame[str(at)].null_count() < frame.height for at in self._spare):
+            return True
+        for cells in self._layout.headers:
+            if not any(is_word(cells[at]) for at in floats if at < len(cells)) and _has_row(frame, cells):
+                return True
+        ends = frame.get_column(str(self._last))
+        if ends.dtype == pl.String:
+            if ends.str.starts_with("```").any():
+                return True
+            if not ends.has_nulls() and ends.str.contains(r"[\p{L}0-9]").all():
+                return False
+        elif not ends.has_nulls():
+            return False
+        return _has_row_of_signs(frame) and _has_line_of_signs(block, self._mark)
+
+
+def _blank_lines_first(block: bytes) -> int:
+    return next((at for at, byte in enumerate(block) if byte != _LINE_END), len(block))
+
+
+def _records(block: bytes, mark: str, width: int) -> _Records | None:
+    """None unless quotes enclose whole cells, and each row is blank or has just this many cells."""
+    data = np.frombuffer(block, np.uint8)
+    signs = (data == ord(mark)) | (data == _LINE_END)
+    if quoted := b'"' in block:
+        signs |= data == _QUOTE
+    places = np.flatnonzero(signs)
+    kinds = data.take(places)
+    ends = np.flatnonzero(kinds == _LINE_END)  # of lines, as indexes of `places`
+    closing, separators = np.arange(len(ends)), np.diff(ends, prepend=-1) - 1
+    if quoted:
+        is_quote = kinds == _QUOTE
+        inside, quotes = np.logical_xor.accumulate(is_quote), places[is_quote]
+        # A block ends with a line end, which index -1 finds for a quote at its start.
+        if inside[-1] or not (signs.take(quotes[::2] - 1).all() and signs.take(quotes[1::2] + 1).all()):
+            return None
+        closing, is_mark = np.flatnonzero(~inside[ends]), kinds == ord(mark)
+        # Between two ditto marks, several lines would each be a row.
+        if len(closing) < len(ends) and (_counts(_counts(is_mark, ends) == width - 1, closing) > 1).any():
+            return None
+        separators = _counts(is_mark & ~inside, ends[closing])
+    lengths = np.diff(places[ends[closing]], prepend=-1) - 1
+    if not ((separators == width - 1) | (lengths == 0)).all():
+        return None
+    return _Records(np.flatnonzero(lengths > separators), np.r_[0, closing + 1])
+
+
+def _counts(marked: Bools, lasts: Ints) -> Ints:
+    """How many are marked in each of the runs that end at these indexes."""
+    counts: Ints = np.add.reduceat(marked, np.r_[0, lasts[:-1] + 1], dtype=np.int32)
+    return counts
+
+
+def _has_row(frame: pl.DataFrame, cells: list[str]) -> bool:
+    """Whether some row may be these cells."""
+    names = [
+        name for name in frame.columns[-20:] if int(name) < len(cells) and frame[name].dtype == pl.String
+    ]
+    for name in reversed(names):
+        if frame.height and (cell := cells[int(name)]):
+            frame = frame.filter(frame[name].str.strip_chars(BLANKS) == cell)
+    return frame.height > 0 and bool(names)
+
+
+def _has_comments(block: bytes) -> bool:
+    return b"#" in block and re.search(rb'\n[ \t"]*#(?!N/A)', b"\n" + block) is not None
+
+
+def _has_row_of_signs(frame: pl.DataFrame) -> bool:
+    """Whether some row has no letter or digit in any of these columns."""
+    for name in reversed(frame.columns[-20:]):
+        cells = frame[name]
+        text = cells.dtype == pl.String
+        frame = frame.filter(~cells.str.contains("[0-9A-Za-z]").fill_null(False) if text else cells.is_null())
+    return frame.height > 0
+
+
+def _has_line_of_signs(block: bytes, mark: str) -> bool:
+    """Whether some line holds only blanks, or is a rule."""
+    signs = re.escape((BLANKS.replace("\n", "") + mark + '"=:+|`-').encode())
+    return re.search(b"\n[" + signs + b"]++\n", b"\n" + block) is not None
+
+
+def _squeezed(block: bytes) -> bytes:
+    """Aligned text with one space between cells, or nothing if that could alter a quoted cell."""
+    if b'"' in block and any(spacing in block for spacing in (b"\t", b"  ", b"\n ", b" \n", b"\\")):
+        return b""
+    block = block.replace(b"\t", b" ")
+    while b"  " in block:
+        block = block.replace(b"    ", b" ").replace(b"  ", b" ")
+    return block.replace(b"\n ", b"\n").replace(b" \n", b"\n").removeprefix(b" ")
