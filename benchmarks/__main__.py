@@ -20,6 +20,7 @@ SECTIONS = (
     "files",
     "contrasts",
     "many",
+    "short_cuts",
     "digits",
     "levels",
     "forms",
@@ -63,7 +64,7 @@ def main(arguments=None):
                 options.certified,
                 faults,
             )
-            print(f"\n## {name.capitalize()}", flush=True)
+            print(f"\n## {name.capitalize().replace('_', ' ')}", flush=True)
             for paragraph in import_module(f"benchmarks.{name}").run(bench):
                 print(f"\n{paragraph}", flush=True)
     if faults:

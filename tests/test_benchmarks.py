@@ -27,6 +27,8 @@ TINY = ["--most-rows", "600", "--once"]
         ("files", "", "Files: a fit"),
         ("contrasts", "", "Contrasts: 3,000"),
         ("many", "5 groups", "`fit_each` by 5 groups"),
+        ("many", "EWC", "EWC"),
+        ("short_cuts", "", "Fourth moments"),
         ("levels", "periods", "150 independent periods"),
         ("forms", "", "Parquet file"),
         ("methods", "", "plot.coverage"),

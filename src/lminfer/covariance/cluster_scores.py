@@ -7,6 +7,7 @@ import numpy as np
 
 from lminfer.arrays import Floats, Ints
 from lminfer.covariance.coordinates import Coordinates
+from lminfer.covariance.roots import triangle_places
 from lminfer.covariance.units import Grouping, UnitLabels, faults_alone
 from lminfer.fitting.absorbed.level_scores import level_scores
 from lminfer.fitting.estimates import Estimates
@@ -38,7 +39,7 @@ class ClusterScores(NamedTuple):
     def grams(self, some: slice = slice(None)) -> Floats:
         """Some clusters' Σ q·qᵀ, as rank × rank × … × clusters."""
         assert self.products is not None
-        return np.moveaxis(self.products[..., some, :], -1, 0)[_triangle_places(self.scores.shape[-1])]
+        return np.moveaxis(self.products[..., some, :], -1, 0)[triangle_places(self.scores.shape[-1])]
 
 
 class _Table(NamedTuple):
@@ -59,13 +60,6 @@ def unit_residuals(rows: FittedRows, some: slice = slice(None)) -> Floats:
 def check_size(numbers: float) -> None:
     """`numbers` is the peak, working copies included."""
     check_memory(numbers, "These robust errors", "Use fewer coefficients, or absorb the largest factor.")
-
-
-@lru_cache(maxsize=64)
-def _triangle_places(rank: int) -> Ints:
-    larger, smaller = (pick.outer(np.arange(rank), np.arange(rank)) for pick in (np.maximum, np.minimum))
-    places: Ints = larger * (larger + 1) // 2 + smaller
-    return places
 
 
 @lru_cache(maxsize=64)

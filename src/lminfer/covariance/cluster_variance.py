@@ -14,7 +14,7 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.covariance.leverage import Axes
-from lminfer.covariance.roots import gram, root_of, square_root, times
+from lminfer.covariance.roots import gram, root_of, square_root, times, triangle_places
 from lminfer.covariance.runs import chosen
 from lminfer.covariance.sandwich import no_directions
 from lminfer.covariance.satterthwaite import (
@@ -34,6 +34,7 @@ from lminfer.stacks import Members
 HEAVY_LEVERAGE = 0.9
 # Past this, the terms between clusters are bounded. With many clusters the bound is close, and comes sooner.
 _MOST_OPERATIONS, _MANY_CLUSTERS = 3e10, 2000
+_FEW_CLUSTERS = 200
 # The largest side for a matrix of sums over clusters.
 _MOST_SIDE = 2500
 
@@ -120,6 +121,15 @@ def _squares(matrices: Floats) -> Floats:
     return gram(np.moveaxis(matrices.reshape(-1, *matrices.shape[2:]), 0, -1))
 
 
+def _symmetric_squares(matrices: Floats) -> Floats:
+    """As `_squares`. With many clusters, it pays to multiply only a triangle of each."""
+    rank = len(matrices)
+    if matrices.shape[-1] < _FEW_CLUSTERS:
+        return _squares(matrices)
+    places = triangle_places(rank).ravel()
+    return _squares(matrices[np.tril_indices(rank)][None])[..., places[:, None], places]
+
+
 def _regrouped(sums: Floats) -> Floats:
     """From Σ B[a, b]·B[c, d] with rows (a, b), to rows (a, c)."""
     rank = math.isqrt(sums.shape[-1])
@@ -129,9 +139,9 @@ def _regrouped(sums: Floats) -> Floats:
 def fourth_moments(light: Iterable[Dense], heavy: Sequence[Factors], mean: Floats) -> FourthMoments:
     diagonal, between = np.zeros((2, *mean.shape[:-2], mean.shape[-1] ** 2, mean.shape[-1] ** 2))
     for some in light:
-        diagonal += (squares := _squares(some.within))
+        diagonal += (squares := _symmetric_squares(some.within))
         between += squares if some.between is some.within else _squares(some.between)
-        diagonal -= _squares(np.einsum("ik...,jk...->ij...", some.between, some.between))
+        diagonal -= _symmetric_squares(np.einsum("ik...,jk...->ij...", some.between, some.between))
     between = _regrouped(between)
     if not heavy:
         diagonal += _regrouped(gram(between.mT))
@@ -197,7 +207,7 @@ class ClusterVariance(MeatVariance):
         *models, sets, q, rank = q_coords.shape
         if q > self.most_exact:
             return self.bound(q_coords)
-        steps = slices(sets, math.prod(models) * q * rank * max(min(self.clusters, q * rank), 16) // 4)
+        steps = slices(sets, math.prod(models) * q * rank * min(max(self.clusters, 8), 256))
         return np.concatenate([self._exact(q_coords[..., some, :, :]) for some in steps], axis=-1)
 
     def _exact(self, q_coords: Floats) -> Floats:

@@ -29,6 +29,8 @@ _MOST_LAGS = 32
 MOST_NUMBERS = 8_000_000
 # Up to this many periods, a product with a matrix is quicker than importing scipy.fft.
 _FEW_PERIODS = 1000
+# From this many numbers a period, a loop over the periods is quick.
+_WIDE = 200
 
 
 class Cosines:
@@ -63,11 +65,15 @@ class Cosines:
 
 
 def _whitened(values: Floats) -> Floats:
-    """U·values along the first axis, where UᵀU = R. It doubles its reach at each step, in place of a loop."""
+    """U·values along the first axis, where UᵀU = R."""
     result, factor, reach = values.copy(), CORRELATION, 1
-    while reach < len(values) and factor > 1e-17:
-        result[:-reach] += factor * result[reach:]
-        factor, reach = factor**2, 2 * reach
+    if values[0].size > _WIDE:
+        for period in range(len(values) - 2, -1, -1):
+            result[period] += CORRELATION * result[period + 1]
+    else:  # doubling the reach at each step spares a long loop
+        while reach < len(values) and factor > 1e-17:
+            result[:-reach] += factor * result[reach:]
+            factor, reach = factor**2, 2 * reach
     result[1:] *= math.sqrt(1 - CORRELATION**2)
     return np.asarray(result)
 

@@ -30,9 +30,7 @@ from lminfer.fitting.span import Span
 from lminfer.memory import slices
 from lminfer.stacks import alone_if
 from lminfer.text.catalogue import covariance as words
-from lminfer.threads import map_in_order
 
-_THREADED = 200_000  # numbers in the clusters' rows, from which threads pay
 # From some clusters' plain scores, and all the residuals, to their adjusted scores.
 Adjustment = Callable[[Floats, Floats], Floats]
 
@@ -71,7 +69,7 @@ class CR3(Corrected):
         variance, light = ClusterVariance(fit.rank), list[Dense]()
         scores = np.moveaxis(sums.scores, -1, 0).copy()
         adjusted = np.moveaxis(scores, 0, -1)
-        for some in slices(sums.clusters, 32 * fit.rank**2):
+        for some in slices(sums.clusters, 16 * fit.rank**2):
             grams = sums.grams(some)
             ratios = odds(grams.copy())
             heavy = ~(np.einsum("ij...,ij...->...", ratios, ratios) < (1 / (1 - HEAVY_LEVERAGE) - 1) ** 2)
@@ -100,15 +98,12 @@ class CR3(Corrected):
         if fit.rank and len(found.values):
             most_axes = found.coordinates.most_axes(found.keys)
             check_size(found.values.size + found.keys.size + 1.5 * int(most_axes.sum()) * fit.rank)
-
-            def adjusted(index: Ints) -> Adjusted:
-                return cls._adjust_rows(found, index, int(most_axes[found.keys[0, index[..., 0]]].max()))
-
-            for some in (map_in_order if found.values.size > _THREADED else map)(adjusted, found.by_size()):
+            for index in found.by_size():
+                some = cls._adjust_rows(found, index, int(most_axes[found.keys[0, index[..., 0]]].max()))
                 variance.add(some.factors, some.axes)
                 scores.append(some.scores[..., 0, :])
-            for index in found.by_size() if slight else ():
-                rest -= gram(found.reduced(index).reshape(-1, fit.rank + 1))[:-1, :-1]
+                if slight:
+                    rest -= gram(found.reduced(index).reshape(-1, fit.rank + 1))[:-1, :-1]
         if slight:
             scores.append(slight.root.T)
         meat = Meat(square_root(np.concatenate(scores, axis=-2)), variance.lone_directions(fit), count)

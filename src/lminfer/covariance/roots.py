@@ -1,11 +1,11 @@
 """Cross-products and their square roots, along the last two axes."""
 
 from contextlib import suppress
-from functools import reduce
+from functools import lru_cache, reduce
 
 import numpy as np
 
-from lminfer.arrays import Bools, Floats
+from lminfer.arrays import Bools, Floats, Ints
 from lminfer.memory import slices
 
 # Past this many rows, cross-products are far quicker than QR. They will do if they are this well conditioned.
@@ -16,6 +16,14 @@ _BLOCK_NUMBERS = 4096
 _ONE_THREAD = 1 << 18
 # Up to this size, BLAS's product of two matrices is quicker than that of one with itself.
 _SMALL = 500
+
+
+@lru_cache(maxsize=64)
+def triangle_places(side: int) -> Ints:
+    """Where each entry of a symmetric matrix is among its `np.tril_indices`."""
+    larger, smaller = (pick.outer(np.arange(side), np.arange(side)) for pick in (np.maximum, np.minimum))
+    places: Ints = larger * (larger + 1) // 2 + smaller
+    return places
 
 
 def times(left: Floats, right: Floats) -> Floats:
@@ -32,7 +40,7 @@ def gram(rows: Floats) -> Floats:
     step = _ONE_THREAD // max(width**2, 1)
     if models and height * width <= _SMALL:
         return rows.mT @ rows.copy()
-    if not 8 <= step < height:
+    if not 32 < step < height:
         return rows.mT @ rows
     whole = height // step * step
     steps, rest = rows[..., :whole, :].reshape(*models, whole // step, step, width), rows[..., whole:, :]
