@@ -102,7 +102,7 @@ def test_a_protected_file_is_not_replaced(old, monkeypatch):
         ("old/file", "folder does not exist"),
         (".", "it is a folder"),
         ("missing/", "it is a folder"),
-        ("a\0b", "give the path"),
+        ("a\0b", "Give the path"),
     ],
 )
 def test_a_bad_path_gives_one_error(old, name, cause):

@@ -30,10 +30,8 @@ PYTHON_ONLY = {
     "fitting.py:role_given_as_values",
     "hints.py",
     "marginal.py:at_not_a_mapping",
-    "reporting.py:no_path",
     "tables.py:no_models",
     "tables.py:not_a_model",
-    "tables.py:rows_not_a_mapping",
     "variance.py:not_a_model",
 }
 

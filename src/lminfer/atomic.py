@@ -9,7 +9,7 @@ from typing import BinaryIO, TypeAlias
 
 from lminfer.errors import Error
 from lminfer.lineage import check_not_input
-from lminfer.text.catalogue import files
+from lminfer.text.catalogue import arguments, files
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
@@ -27,7 +27,7 @@ def atomic_file(path: FilePath) -> Iterator[BinaryIO]:
     """A binary file that takes the place of `path` once the block has ended without an exception."""
     name = os.fspath(path) if isinstance(path, str | os.PathLike) else None
     if not name or "\0" in name:
-        raise Error(files.not_a_path(repr(path)))
+        raise Error(arguments.not_a_path(repr(path)))
     check_not_input(name)
     try:
         with _opened(os.path.expanduser(name)) as file:

@@ -285,7 +285,7 @@ def test_changed_rows_are_refused():
         ("y ~ z", {}, "Give by="),
         ("y ~ z", {"by": []}, "empty"),
         ("y ~ z", {"by": [1, 2]}, "name"),
-        ("y ~ z", {"by": ["g", "g"]}, "more than once"),
+        ("y ~ z", {"by": ["g", "g"]}, "twice"),
         ("y ~ z", {"by": "gg"}, "no column 'gg'"),
         ("y ~ z", {"by": "g", "weights": "a"}, "must be numbers"),
         ("a ~ z", {"by": "g"}, "is text"),

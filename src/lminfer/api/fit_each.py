@@ -9,7 +9,7 @@ from lminfer.api.preparation import prepare
 from lminfer.data.in_memory import InMemorySource
 from lminfer.data.opening import Data
 from lminfer.data.source import Source, UnknownColumn
-from lminfer.errors import Error
+from lminfer.errors import Error, quoted
 from lminfer.fitting.first_pass import request_for
 from lminfer.fitting.many.grouped_rows import GroupedRows
 from lminfer.fitting.many.parts import Parts
@@ -18,7 +18,7 @@ from lminfer.formula.syntax import fault, normalized
 from lminfer.inference.many.each import ManyEstimates
 from lminfer.lineage import tracked
 from lminfer.models import Models
-from lminfer.text.catalogue import many
+from lminfer.text.catalogue import arguments, many
 
 
 def _column_names(given: Any, option: str) -> list[str]:
@@ -28,9 +28,13 @@ def _column_names(given: Any, option: str) -> list[str]:
     if not names:
         raise Error(many.no_columns(option))
     if not all(issubclass(kind, str) for kind in set(map(type, names))):
-        raise Error(many.not_a_name(option, next(str(name) for name in names if not isinstance(name, str))))
+        raise Error(
+            arguments.not_names(
+                option, quoted(next(str(name) for name in names if not isinstance(name, str)))
+            )
+        )
     if len(set(names)) < len(names):
-        raise Error(many.named_twice(option, Counter(names).most_common(1)[0][0]))
+        raise Error(arguments.named_twice(option, Counter(names).most_common(1)[0][0]))
     return list(map(str, names))
 
 

@@ -13,7 +13,7 @@ from lminfer.formula.request import GROUP_SIZES
 from lminfer.formula.syntax import spelling
 from lminfer.model import Model
 from lminfer.options import as_number, check_text
-from lminfer.text.catalogue import everyday, summary
+from lminfer.text.catalogue import summary
 
 
 def from_groups(
@@ -39,17 +39,17 @@ def from_groups(
 
     for argument, given in {"n": n, "means": means, "sds": sds}.items():
         if not hasattr(given, "items") or not len(given):
-            raise Error(everyday.not_by_level(argument))
+            raise Error(summary.not_by_level(argument))
     sizes, centres, deviations = dict(n.items()), dict(means.items()), dict(sds.items())
     for level in (level for level in (*sizes, *deviations) if level not in centres):
-        raise Error(everyday.group_lacks(str(level), "means"))
+        raise Error(summary.group_lacks(str(level), "means"))
     if check_text(factor, "factor") == check_text(response, "response"):
-        raise Error(everyday.same_name(factor))
+        raise Error(summary.same_name(factor))
     rows = []
     for level in centres:
         size, mean = _figure(sizes, level, "n"), _figure(centres, level, "means")
         if size < 1 or size % 1:
-            raise Error(everyday.bad_group_size(str(level), size))
+            raise Error(summary.bad_group_size(str(level), size))
         deviation = _figure(deviations, level, "sds") if size > 1 else 0.0
         if deviation < 0:
             raise Error(summary.negative_deviation(str(level), deviation))
@@ -76,7 +76,7 @@ def from_groups(
 
 def _figure(given: dict[Any, Any], level: object, argument: str) -> float:
     if level not in given:
-        raise Error(everyday.group_lacks(str(level), argument))
+        raise Error(summary.group_lacks(str(level), argument))
     if not math.isfinite(number := as_number(given[level])):
         raise Error(summary.not_finite(argument, str(level), repr(given[level])))
     return number

@@ -21,7 +21,7 @@ from lminfer.formula.syntax import normalized, spelling
 from lminfer.formula.terms import MOST_COEFFICIENTS
 from lminfer.model import Model
 from lminfer.options import as_number
-from lminfer.text.catalogue import summary
+from lminfer.text.catalogue import arguments, summary
 
 # How far a computed correlation may be from the true one.
 _SLACK = 1e-14
@@ -79,7 +79,7 @@ def _rows(n: object) -> int:
 
 def _by_name(given: Mapping[str, float], argument: str) -> dict[str, float]:
     if not hasattr(given, "items") or not len(given):
-        raise Error(summary.not_a_mapping(argument))
+        raise Error(arguments.not_a_mapping(argument, quoted(given)))
     if len(given) > MOST_COEFFICIENTS:
         raise Error(summary.too_many_variables(argument, len(given), MOST_COEFFICIENTS))
     values: dict[str, float] = {}

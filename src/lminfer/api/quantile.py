@@ -13,7 +13,7 @@ from lminfer.errors import Error
 from lminfer.formula.hypotheses import finite_numbers
 from lminfer.options import check_choice, check_positive, check_probability
 from lminfer.table import Table
-from lminfer.text.catalogue import everyday
+from lminfer.text.catalogue import references
 
 _DF_COUNTS = {"t": 1, "F": 2, "chi2": 1, "normal": 0}
 _OTHER_NAMES = {"z": "normal", "norm": "normal", "chisq": "chi2", "chi-square": "chi2", "χ²": "chi2"}
@@ -34,12 +34,12 @@ def quantile(
     name = check_choice(name, "distribution", get_args(Distribution))
     degrees = [] if df is None else np.ravel(np.array(df, object)).tolist()
     if len(degrees) != _DF_COUNTS[name]:
-        raise Error(everyday.degrees_needed(name, _DF_COUNTS[name]))
+        raise Error(references.degrees_needed(name, _DF_COUNTS[name]))
     degrees = [
         value if value == math.inf and name == "t" else check_positive(value, "df") for value in degrees
     ]
     if (p is None) == (tail is None):
-        raise Error(everyday.share_or_value())
+        raise Error(references.share_or_value())
     if tail is None:
         below = np.array([check_probability(share, "p") for share in np.ravel(np.array(p, object))])
         values, above = _quantiles(name, below, degrees), 1 - below

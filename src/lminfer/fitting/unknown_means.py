@@ -11,20 +11,20 @@ from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import Rows
 from lminfer.numerics.solving import solve
 from lminfer.numerics.tiles import Columns
-from lminfer.text.catalogue import everyday
+from lminfer.text.catalogue import summary
 
 _NEED_MEANS = ("calibrate", "column means", "draw", "merge", "update")
 
 
 class UnknownMeans(Effects):
     def worked(self, rows: Rows, columns: Columns) -> NoReturn:
-        raise Error(everyday.needs_means())
+        raise Error(summary.needs_means())
 
     def refusal(self, procedure: str) -> str | None:
-        return everyday.needs_means() if procedure in _NEED_MEANS else None
+        return summary.needs_means() if procedure in _NEED_MEANS else None
 
     def notes(self, fit: Estimates) -> list[str]:
-        return [everyday.no_intercept_without_means(about=fit.names[:1])]
+        return [summary.no_intercept_without_means(about=fit.names[:1])]
 
 
 def without_means(fit: Estimates) -> Estimates:

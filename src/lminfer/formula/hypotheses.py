@@ -12,7 +12,7 @@ from lminfer.errors import Error, quoted
 from lminfer.formula.equations import Equation, Function, Weights, equations
 from lminfer.formula.syntax import MOST_CHARACTERS
 from lminfer.formula.vocabulary import Vocabulary
-from lminfer.text.catalogue import testing
+from lminfer.text.catalogue import arguments, formula, testing
 
 MOST_HYPOTHESES = 10_000
 
@@ -95,7 +95,7 @@ def named_positions(vocabulary: Vocabulary, terms: Sequence[object]) -> list[int
 def named_values(vocabulary: Vocabulary, given: Any, argument: str) -> dict[int, float]:
     """A mapping from coefficients' names to numbers, by position."""
     if not hasattr(given, "items"):
-        raise Error(testing.not_a_mapping(argument, quoted(given)))
+        raise Error(arguments.not_a_mapping(argument, quoted(given)))
     values = {}
     for name, value in given.items():
         at, number = vocabulary.position(name), finite_numbers(value, f"{argument} for {quoted(name)}")
@@ -119,7 +119,7 @@ def flattened(texts: Sequence[object]) -> list[str]:
         if not isinstance(item, str):
             raise Error(testing.not_text(quoted(item)))
         if len(item) > MOST_CHARACTERS:
-            raise Error(testing.too_long(MOST_CHARACTERS))
+            raise Error(formula.too_long("hypothesis", MOST_CHARACTERS))
     return [tidy(str(item)) for item in items]
 
 

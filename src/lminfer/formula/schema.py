@@ -204,7 +204,7 @@ class Schema:
             divisors = prod(power + 1 for power in highest.values())
             pieces += divisors
             if divisors > MOST_COEFFICIENTS // 10 or pieces > 20 * MOST_COEFFICIENTS:
-                raise fault(self.request.formula, nodes[0].at, design_words.too_many_factors())
+                raise fault(self.request.formula, nodes[0].at, design_words.product_too_long())
         if not terms and not self.absorbs:
             raise Error(design_words.no_terms())
         return terms

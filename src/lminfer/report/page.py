@@ -33,7 +33,7 @@ from lminfer.report.provenance import file_names, reproduction
 from lminfer.table import Table
 from lminfer.table.digits import percent
 from lminfer.table.wrapping import shortened
-from lminfer.text.catalogue import fitting, reporting
+from lminfer.text.catalogue import arguments, fitting
 from lminfer.text.catalogue.covariance import DESCRIPTIONS
 from lminfer.text.message import without, worded
 
@@ -62,7 +62,7 @@ def write_page(
     level = check_probability(level, "level")
     title = "" if title is None else check_text(title, "title")
     if not isinstance(path, str | os.PathLike):
-        raise Error(reporting.no_path(repr(path)))
+        raise Error(arguments.not_a_path(repr(path)))
     fit = given_rows(fit, data)
     if fit.source is not None:
         fit.source.check_repeatable("the report")

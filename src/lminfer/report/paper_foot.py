@@ -15,7 +15,7 @@ from lminfer.report.paper_terms import PrintedNames, ShownCoefficients, absorbed
 from lminfer.table import Table, format_number, format_p
 from lminfer.table.digits import rounded
 from lminfer.table.printed import PrintedNumber
-from lminfer.text.catalogue import fitting, tables
+from lminfer.text.catalogue import arguments, fitting, tables
 from lminfer.text.message import affecting, only
 
 _USUAL_STATS = ("n", "r_squared", "adj_r_squared", "within_r_squared", "sigma")
@@ -74,7 +74,7 @@ def chosen_stats(summaries: Sequence[Table], names: Sequence[str] | None) -> lis
     if names is None:
         return [name for name in _USUAL_STATS if name in known]
     if unknown := [name for name in names if name not in known]:
-        raise Error(tables.unknown_statistic(unknown[0], known))
+        raise Error(arguments.unknown("statistic", unknown[0], known))
     return list(dict.fromkeys(names))
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from lminfer.errors import Error
+from lminfer.errors import Error, quoted
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.functions import names_in
 from lminfer.formula.request import all_columns, parsed
@@ -12,7 +12,7 @@ from lminfer.formula.schema import Term
 from lminfer.formula.syntax import label
 from lminfer.formula.vocabulary import term_number
 from lminfer.inference.coefficients import coefficients
-from lminfer.text.catalogue import tables
+from lminfer.text.catalogue import arguments, tables
 
 QUANTITIES = ("estimate", "std_error", "p_value")
 
@@ -119,7 +119,7 @@ class ShownCoefficients:
         ]
         if not places:
             raise (
-                Error(tables.kept_and_omitted(name))
+                Error(arguments.in_both(name, "keep", "omit"))
                 if any(found) and self.omitted
                 else self._unknown(name, "keep")
             )
@@ -135,7 +135,7 @@ class PrintedNames:
 
     def __init__(self, labels: object, fits: Sequence[Estimates]) -> None:
         if labels is not None and not isinstance(labels, Mapping):
-            raise Error(tables.labels_not_a_mapping())
+            raise Error(arguments.not_a_mapping("labels", quoted(labels)))
         self._labels = {str(name): str(text) for name, text in (labels or {}).items()}
         known = dict.fromkeys(tables.STATISTICS)
         for fit in fits:

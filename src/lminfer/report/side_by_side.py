@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lminfer.errors import Error, type_of
+from lminfer.errors import Error, quoted, type_of
 from lminfer.fitting.estimates import Estimates, HasEstimates, estimates_of
 from lminfer.inference.stats import stats as stats_of
 from lminfer.lineage import tracked
@@ -19,7 +19,7 @@ from lminfer.table.columns import TableColumn
 from lminfer.table.digits import DIGITS
 from lminfer.table.office import Sheet
 from lminfer.table.printed import PrintedColumn, PrintedNumber, PrintedTable
-from lminfer.text.catalogue import tables
+from lminfer.text.catalogue import arguments, tables
 
 _USUAL_STARS = (0.05, 0.01, 0.001)
 
@@ -137,7 +137,7 @@ def _cells(
 
 def _user_rows(rows: object, count: int) -> list[PaperRow]:
     if rows is not None and not isinstance(rows, Mapping):
-        raise Error(tables.rows_not_a_mapping())
+        raise Error(arguments.not_a_mapping("rows", quoted(rows)))
     lines = []
     for label, given in (rows or {}).items():
         values = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]

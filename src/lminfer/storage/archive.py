@@ -12,7 +12,7 @@ import numpy as np
 from lminfer.atomic import FilePath, atomic_file
 from lminfer.errors import Error
 from lminfer.storage.migration import migrated
-from lminfer.text.catalogue import opening, saving
+from lminfer.text.catalogue import arguments, opening, saving
 
 VERSION = 2
 # The first byte is no text, and the line end shows a transfer that changed line ends.
@@ -112,7 +112,7 @@ def read_archive(path: FilePath) -> Any:
     import json
 
     if not isinstance(path, str | os.PathLike) or "\0" in os.fsdecode(path):
-        raise Error(saving.not_a_path(type(path).__name__))
+        raise Error(arguments.not_a_path(repr(path)))
     try:
         version, text, numbers = _verified(path)
     except FileNotFoundError:

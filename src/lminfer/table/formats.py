@@ -12,6 +12,7 @@ from lminfer.table.office import Sheet, check_fits_word, exact_rows, xlsx_bytes
 from lminfer.table.printed import PrintedTable, printed_columns
 from lminfer.table.table import Table, given_columns, office_bytes
 from lminfer.table.text import text_stream
+from lminfer.text.catalogue import arguments
 from lminfer.text.catalogue import tables as words
 
 _FOR_PROGRAMS = {"json": json_stream, "csv": csv_stream}
@@ -26,7 +27,7 @@ def write_stream(tables: Iterable[Table], file: TextIO, format: str) -> list[str
     Returns their distinct notes. CSV and JSON have no place for those; the other formats end with them.
     """
     if format not in FORMATS:
-        raise Error(words.unknown_format(format, FORMATS))
+        raise Error(arguments.unknown("format", format, FORMATS))
     tables = iter(tables)
     # Look one ahead: a table known to be whole can be fitted to the page, or have a layout of its own.
     start = list(islice(tables, 2 if format in _FOR_PEOPLE else 1))

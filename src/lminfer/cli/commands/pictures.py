@@ -26,7 +26,7 @@ from lminfer.cli.options import (
 from lminfer.cli.parsing import Group, Option
 from lminfer.cli.values import assignments, names, number, numbers, single_values
 from lminfer.errors import Error
-from lminfer.text.catalogue import usage
+from lminfer.text.catalogue import arguments, usage
 
 if TYPE_CHECKING:
     from lminfer.cli.call import Call
@@ -106,7 +106,7 @@ def plot(call: "Call") -> None:
     model = call.model()
     plots, (kind, *terms) = vars(model.plot), call.words or ["fit"]
     if kind not in plots:
-        raise Error(usage.unknown_plot(kind, list(plots)))
+        raise Error(arguments.unknown("plot", kind, list(plots)))
     figure = plots[kind](*terms, **_plot_options(call, model, kind, terms)).figure
     with atomic_file(call.option("output")) as file:
         figure.savefig(file, format=format, dpi=_DOTS_AN_INCH)

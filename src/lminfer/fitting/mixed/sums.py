@@ -23,6 +23,7 @@ from lminfer.numerics.level_sums import level_sums, worked_monomials
 from lminfer.numerics.moments import Moments, change_of_basis
 from lminfer.numerics.sparse_rows import sum_by
 from lminfer.numerics.tiles import Columns
+from lminfer.text.catalogue import data
 from lminfer.text.catalogue import mixed as words
 
 
@@ -151,7 +152,7 @@ def batch_sums(
 
 def _joined_slope(name: str, parts: Sequence[Slope]) -> Slope:
     if len({part.levels is None for part in parts}) > 1:
-        raise Error(words.changes_type(name))
+        raise Error(data.two_types(name))
     if parts[0].levels is None:
         return parts[0]
     levels = dict.fromkeys(level for part in parts for level in part.levels or ())
@@ -183,7 +184,7 @@ def merge_sums(terms: Sequence[RandomTerm], parts: Sequence[GroupSums]) -> Group
     products, codes = [], []
     for g, (term, (levels, positions)) in enumerate(zip(groupings_of(terms), unions, strict=True)):
         if levels.mixes_text_and_numbers:
-            raise Error(words.changes_type(term.name))
+            raise Error(data.two_types(term.name))
         products.append(np.zeros((size, len(changes[0]), len(levels))))
         for part, change, places in zip(parts, changes, positions, strict=True):
             products[-1][:, :, places] += change @ part.products[g]

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from lminfer.errors import counted, listed, quoted
-from lminfer.text.message import message, option, subject
+from lminfer.errors import counted, listed, quoted, suggestion
+from lminfer.text.message import either, message, option, subject
 
 
 @message
@@ -31,6 +31,49 @@ def not_a_choice(name: str, given: str, choices: Sequence[str]) -> str:
 @message
 def not_text(name: str, given: str) -> str:
     return f"{subject(name)} must be text, not {given}."
+
+
+@message
+def not_names(name: str, given: str) -> str:
+    return f"{subject(name)} takes a column's name{either(' or a list of names', '')}, not {given}."
+
+
+@message
+def not_a_path(given: str) -> str:
+    return f"Give the path of a file, not {given}."
+
+
+# What each option that takes a mapping maps, and an example.
+_MAPPINGS = {
+    "at": ("predictors to values", '{"x": [10, 20]}'),
+    "labels": ("names to what is printed", '{"educ": "Education"}'),
+    "means": ("variables to numbers", '{"x": 12, "y": 0.4}'),
+    "null": ("coefficients to values", '{"x": 0.5}'),
+    "rows": ("labels to a value for each model", '{"Sample": ["All", "Adults"]}'),
+    "sds": ("variables to numbers", '{"x": 3, "y": 0.1}'),
+}
+
+
+@message
+def not_a_mapping(name: str, given: str) -> str:
+    what, example = _MAPPINGS.get(name, _MAPPINGS["null"])
+    return f"{name} must map {what}, as in {name}={example}, not {given}."
+
+
+@message
+def named_twice(name: str, item: str) -> str:
+    return f"{subject(name)} names {quoted(item)} twice. Give it once."
+
+
+@message
+def in_both(item: str, first: str, second: str) -> str:
+    spelt = first if first in ("term", "along") else subject(first)  # those two have no flag
+    return f"{quoted(item)} is in both {spelt} and {subject(second)}. Leave it out of one."
+
+
+@message
+def unknown(noun: str, name: str, known: Sequence[str]) -> str:
+    return f"There is no {noun} {quoted(name)}. {suggestion(name, known, f'{noun}s')}"
 
 
 @message

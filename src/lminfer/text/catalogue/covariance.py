@@ -94,7 +94,7 @@ def one_column_only(role: str) -> str:
 
 @message
 def no_usable_value(column: str, place: str) -> str:
-    return f"The column {quoted(column)} has no usable value at {place}."
+    return f"The column {quoted(column)} has no usable value at {place}. Correct or remove that row."
 
 
 @message

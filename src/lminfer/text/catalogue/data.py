@@ -40,6 +40,13 @@ def mixed_types(column: str, one: str, other: str) -> str:
 
 
 @message
+def two_types(name: str) -> str:
+    return (
+        f"{quoted(name)} is numbers in one part of the data and text in another. Give it one type throughout."
+    )
+
+
+@message
 def long_identifiers(column: str) -> str:
     return (
         f"{quoted(column)} has numbers so large that floating point may not tell them apart. "

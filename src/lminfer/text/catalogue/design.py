@@ -24,7 +24,7 @@ def text_response(response: str, expression: str) -> str:
 
 @message
 def response_is_predictor(name: str) -> str:
-    return f"The response {name} is also a predictor."
+    return f"The response {name} is also a predictor. Take it out of the right side."
 
 
 @message
@@ -52,9 +52,9 @@ def no_response() -> str:
 
 @message
 def degree_too_high(limit: int) -> str:
-    return f"This is of a degree above the limit of {limit}."
+    return f"This is of a degree above the limit of {limit}. Use lower powers, or spline(x, 4)."
 
 
 @message
-def too_many_factors() -> str:
-    return "This term multiplies too many numeric columns."
+def product_too_long() -> str:
+    return "This term multiplies too many numeric columns. Use interactions of fewer."

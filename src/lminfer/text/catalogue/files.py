@@ -28,11 +28,6 @@ _CAUSES = {
 
 
 @message
-def not_a_path(given: str) -> str:
-    return f"Cannot write to {given}: give the path of a file."
-
-
-@message
 def cannot_write(path: str, code: int | None, reason: str) -> str:
     return f"Cannot write '{path}': {_CAUSES.get(code or 0, reason)}."
 

@@ -53,12 +53,12 @@ def pointing(cause: str, text: str, at: int) -> str:
 
 @message
 def too_long(subject: str, limit: int) -> str:
-    return f"The {subject} is longer than the limit of {limit:,} characters."
+    return f"The {subject} is longer than the limit of {limit:,} characters. Use fewer or shorter names."
 
 
 @message
 def too_deep(subject: str, limit: int) -> str:
-    return f"The {subject} is nested more than {limit} deep."
+    return f"The {subject} is nested more than {limit} deep. Use fewer brackets."
 
 
 @message
@@ -91,7 +91,7 @@ def unknown_column(name: str, cause: str) -> str:
     if stata := re.fullmatch(r"(i|ib\d+|c|[LFD]\d?)\.(.+)", name):
         instead = {"i": f"For levels, write factor({stata[2]}).", "c": f"Write {stata[2]} alone."}
         return f"{cause} {instead.get(stata[1][0]) or _hint('lag')}"
-    return f"{cause}"
+    return str(cause)
 
 
 def _hint(function: str) -> str | None:
@@ -138,7 +138,7 @@ def no_column(expression: str) -> str:
 
 @message
 def needs_text(function: str) -> str:
-    return f"{function}() needs a column of text."
+    return f"{function}() needs a column of text. For numbers as levels, use factor()."
 
 
 @message
@@ -201,7 +201,7 @@ def outside_bins(expression: str, place: str) -> str:
 
 @message
 def learning_inside(inner: str, outer: str) -> str:
-    return f"{inner} cannot go inside {outer}()."
+    return f"{inner} cannot go inside {outer}(). Use one of the two."
 
 
 @message
@@ -286,7 +286,9 @@ def says_nothing(hypothesis: str, uses_reference: bool) -> str:
 
 @message
 def too_many_terms(limit: int) -> str:
-    return f"The formula expands to too many terms; the limit is {limit:,}."
+    return (
+        f"The formula expands to too many terms; the limit is {limit:,}. Use fewer interactions or columns."
+    )
 
 
 @message

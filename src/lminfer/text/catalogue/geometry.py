@@ -1,4 +1,4 @@
-"""Draws from normal laws, adjusted columns and independent residuals."""
+"""A model's matrices, normal draws, adjusted columns and independent residuals."""
 
 from collections.abc import Sequence
 
@@ -16,13 +16,13 @@ def bad_seed(given: str) -> str:
 
 @message
 def no_sigma() -> str:
-    return "There is no law to draw from: with no spare rows, σ cannot be estimated."
+    return "With no spare rows σ cannot be estimated, so there is nothing to draw from. Use fewer terms."
 
 
 @message
 def no_robust_law(covariance: str, what: str) -> str:
     return (
-        f"{covariance} errors give no law for the {what}. To assume independent errors of equal variance, "
+        f"{covariance} errors give no distribution for the {what}. To assume independent errors of equal variance, "
         f"fit without {option('cov')} and {option('cluster')}."
     )
 

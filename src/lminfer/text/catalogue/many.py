@@ -114,7 +114,7 @@ def keeps_its_rows() -> str:
 
 @message
 def no_groups(by: Sequence[str]) -> str:
-    return f"No row has a value of {listed(map(quoted, by))}, so there are no groups."
+    return f"No usable row has a value of {listed(map(quoted, by))}, so there are no groups."
 
 
 @message
@@ -130,16 +130,6 @@ def model_failed(name: str, cause: str) -> str:
 @message
 def no_columns(name: str) -> str:
     return f"{subject(name)} is empty. Name at least one column."
-
-
-@message
-def not_a_name(name: str, value: str) -> str:
-    return f"{subject(name)} takes a column's name or a list of names, as text, not {quoted(value)}."
-
-
-@message
-def named_twice(name: str, column: str) -> str:
-    return f"{subject(name)} names {quoted(column)} more than once. Give each column once, by its name."
 
 
 @message

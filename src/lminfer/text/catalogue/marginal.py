@@ -99,8 +99,8 @@ def not_finite(expression: str, settings: Sequence[str]) -> str:
 @message
 def level_without_rows(factor: str, level: object) -> str:
     return (
-        f"{quoted(factor)} is {quoted(level)} where the means are taken, a level that the model has no rows "
-        f"for. Choose other values with {option('at')}."
+        f"{quoted(factor)} is {quoted(level)} at the values chosen, a level that the model has no rows "
+        f"for. Choose others with {option('at')}."
     )
 
 

@@ -97,11 +97,6 @@ def not_identified(groups: Sequence[str], residual: bool) -> str:
 
 
 @message
-def changes_type(name: str) -> str:
-    return f"{name} is text in some rows and numbers in others. Give it one type throughout."
-
-
-@message
 def no_residual() -> str:
     return (
         "The residual variance is estimated as zero: the fixed and random terms fit the rows exactly, or "
@@ -240,7 +235,7 @@ def other_type(group: str, level: str) -> str:
     example = unless_shared(f", such as {quoted(level)}")
     return (
         f"The levels of {group} in the new rows{example} are of another type than in the fit: text for "
-        "numbers, or the reverse."
+        "numbers, or the reverse. Convert the column."
     )
 
 

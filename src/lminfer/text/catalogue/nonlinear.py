@@ -24,7 +24,9 @@ def not_smooth(function: str) -> str:
 
 @message
 def too_large(most: int) -> str:
-    return f"A function that is not linear may have at most {most:,} names, numbers and operations."
+    return (
+        f"A function that is not linear may have at most {most:,} names, numbers and operations. Shorten it."
+    )
 
 
 @message

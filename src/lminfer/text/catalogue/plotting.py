@@ -142,7 +142,7 @@ def no_residuals(plot: str, exact_fit: str) -> str:
 
 @message
 def too_few_df(plot: str, needed: int, df: int) -> str:
-    return f"A {plot} needs {needed} residual degrees of freedom, and this fit has {df}."
+    return f"A {plot} needs {needed} residual degrees of freedom, and this fit has {df}. Use fewer terms."
 
 
 @message

@@ -1,7 +1,7 @@
-"""The normal and χ² references."""
+"""Reference distributions: their quantiles, and the normal and χ² in place of t and F."""
 
 from lminfer.errors import counted
-from lminfer.text.message import message, option
+from lminfer.text.message import either, message, option
 
 
 @message
@@ -51,3 +51,16 @@ def leverage_dominates(row: int, leverage: float, average: float) -> str:
         "errors are not normal, the estimates that rest on it are not normal either, however many other "
         "rows there are."
     )
+
+
+@message
+def degrees_needed(distribution: str, count: int) -> str:
+    if not count:
+        return f"The normal distribution takes no {option('df')}."
+    example = option("df", 28) if count == 1 else either("df=(1, 28)", "--df 1,28")
+    return f"The {distribution} distribution needs its degrees of freedom, as in {example}."
+
+
+@message
+def share_or_value() -> str:
+    return f"Give either a probability, such as 0.975, or a value of the statistic as {option('tail')}."

@@ -6,11 +6,6 @@ from lminfer.errors import listed
 from lminfer.text.message import message
 
 
-@message
-def no_path(given: str) -> str:
-    return f"report() needs the path of the file to write, not {given}."
-
-
 def _left_out(titles: Sequence[str], reason: str) -> str:
     return f"Some plots are left out, {reason}: {listed(f'“{title}”' for title in titles)}."
 

@@ -111,14 +111,14 @@ def varies_in_clusters(names: Sequence[str]) -> str:
 
 @message
 def reassignment_needs_intercept() -> str:
-    return "Permutation between clusters needs a model with an intercept."
+    return "Permutation between clusters needs a model with an intercept. Add one."
 
 
 @message
 def cluster_in_several_blocks(blocks: Sequence[str]) -> str:
     return (
         f"Whole clusters are exchanged, so each must lie in one block, but {':'.join(blocks)} varies "
-        "within one."
+        f"within one. Give {option('blocks')} a column that does not."
     )
 
 
@@ -148,7 +148,7 @@ def sample_not_exchangeable() -> str:
 
 @message
 def unknown_statistic(covariance: str) -> str:
-    return f"{covariance} errors cannot be resampled."
+    return f"{covariance} errors cannot be resampled. Leave out {option('reference')}."
 
 
 @message

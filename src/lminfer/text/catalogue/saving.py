@@ -27,11 +27,6 @@ def damaged(path: str, cause: str) -> str:
 
 
 @message
-def not_a_path(given: str) -> str:
-    return f"Cannot load a model from this {given}: give the path of a file."
-
-
-@message
 def not_a_model(path: str) -> str:
     return f"'{path}' is not a saved model. Give a file that {either('model.save or ', '')}--save wrote."
 

@@ -1,4 +1,4 @@
-"""Summary statistics that no data can have."""
+"""Models from summary statistics or a table of groups, and summaries that no data can have."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ from lminfer.text.message import either, message
 
 
 def _spelt(argument: str) -> str:
-    return either(argument, {"means": "--mean", "sds": "--sd"}[argument])
+    return either(argument, f"--{argument.removesuffix('s')}")
 
 
 @message
@@ -23,11 +23,6 @@ def bad_n(given: str) -> str:
 @message
 def too_few_rows(n: float) -> str:
     return f"n = {n:.0f} is too few rows: a standard deviation needs at least 2."
-
-
-@message
-def not_a_mapping(argument: str) -> str:
-    return f'{argument} must give a number for each name, as in {argument}={{"x": 12, "y": 0.4}}.'
 
 
 @message
@@ -149,3 +144,34 @@ def deviation_lost(name: str, deviation: float, mean: float) -> str:
         f"The standard deviation of {quoted(name)}, {deviation:g}, is lost in the rounding of its mean, "
         f"{mean:g}. Subtract a constant from that mean."
     )
+
+
+@message
+def not_by_level(argument: str) -> str:
+    example = either('{"a": 12, "b": 9}', "a=12,b=9")
+    return f"{_spelt(argument)} must give a number for each level, as in {example}."
+
+
+@message
+def group_lacks(level: str, argument: str) -> str:
+    return f"The group {quoted(level)} has no number in {_spelt(argument)}."
+
+
+@message
+def bad_group_size(level: str, size: float) -> str:
+    return f"The size of the group {quoted(level)} must be a whole number from 1 up, not {size:g}."
+
+
+@message
+def same_name(name: str) -> str:
+    return f"The factor and the response are both called {quoted(name)}. Give each its own name."
+
+
+@message
+def needs_means() -> str:
+    return f"This needs the variables' means, which the summary did not have. Give them as {_spelt('means')}."
+
+
+@message
+def no_intercept_without_means(*, about: Sequence[str]) -> str:
+    return "The means were not given, so the intercept is unknown. The slopes and their tests need none."

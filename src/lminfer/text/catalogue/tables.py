@@ -52,11 +52,6 @@ def only_the_ends(rows: int) -> str:
 
 
 @message
-def unknown_format(format: str, known: Sequence[str]) -> str:
-    return f"There is no format {quoted(format)}. {suggestion(format, known, 'formats')}"
-
-
-@message
 def other_columns(expected: Sequence[str], found: Sequence[str]) -> str:
     return f"Tables in a stream need the columns {listed(expected)}, but one has {listed(found)}."
 
@@ -116,16 +111,6 @@ def reference_level(factor: str, models_by_level: Mapping[str, Sequence[str]]) -
 
 
 @message
-def labels_not_a_mapping() -> str:
-    return 'labels must map names to what is printed, as in labels={"educ": "Education"}.'
-
-
-@message
-def rows_not_a_mapping() -> str:
-    return 'rows must map labels to a value for each model, as in rows={"Sample": ["All", "Adults"]}.'
-
-
-@message
 def in_models(models: Sequence[str], note: str) -> str:
     return f"{listed(models)}: {note}"
 
@@ -178,18 +163,8 @@ def unknown_term(name: str, action: str, known: Sequence[str]) -> str:
 
 
 @message
-def kept_and_omitted(name: str) -> str:
-    return f"{quoted(name)} is in both {option('keep')} and {option('omit')}. Leave it out of one."
-
-
-@message
 def unknown_label(name: str, known: Sequence[str]) -> str:
     return f"The table has nothing called {quoted(name)} to label. {suggestion(name, known, 'names')}"
-
-
-@message
-def unknown_statistic(name: str, known: Sequence[str]) -> str:
-    return f"There is no statistic {quoted(name)}. {suggestion(name, known, 'statistics')}"
 
 
 @message

@@ -181,11 +181,6 @@ def none_given(name: str) -> str:
 
 
 @message
-def not_a_mapping(argument: str, given: str) -> str:
-    return f'{argument} maps coefficients to values, as in {{"x": 0.5}}, not {given}.'
-
-
-@message
 def empty_list() -> str:
     return "The list of hypotheses or terms is empty."
 
@@ -244,11 +239,6 @@ def not_text(given: str) -> str:
 
 
 @message
-def too_long(limit: int) -> str:
-    return f"A hypothesis is longer than the limit of {limit:,} characters."
-
-
-@message
 def term_without_coefficients(term: str) -> str:
     return f"The term {quoted(term)} has no coefficients, because its factor has one level."
 
@@ -272,8 +262,8 @@ def term_for_coefficient(term: str, coefficients: Sequence[str]) -> str:
 
 
 @message
-def unknown_coefficient(name: str, hint: str) -> str:
-    return f"The model has no coefficient {quoted(name)}. {hint}"
+def unknown_coefficient(name: str, hint: str = "") -> str:
+    return f"The model has no coefficient {quoted(name)}. {hint}".rstrip()
 
 
 @message

@@ -158,11 +158,6 @@ def plot_needs_output() -> str:
 
 
 @message
-def unknown_plot(kind: str, known: Sequence[str]) -> str:
-    return f"There is no plot {quoted(kind)}. {suggestion(kind, known, 'plots')}"
-
-
-@message
 def report_needs_output() -> str:
     return "report needs --output with the name of the page."
 
