@@ -69,6 +69,8 @@ def shared_words(node, place):
     """The text that Python and the shell both get: not docstrings, nor what `either` gives Python."""
     if isinstance(node, ast.FunctionDef):
         place = f"{place.partition(':')[0]}:{node.name}"
+    if isinstance(node, ast.Assign) and ast.unparse(node.value).startswith("fixed("):
+        place = f"{place}:{ast.unparse(node.targets[0])}"
     if isinstance(node, ast.Constant) and isinstance(node.value, str):
         yield place, node.value
     elif isinstance(node, ast.Call) and ast.unparse(node.func) == "either":
@@ -117,3 +119,9 @@ def test_a_model_with_many_levels_prints_on_one_screen():
     }
     text = repr(lm.fit("y ~ g + x", rows))
     assert len(text.splitlines()) <= 30 and "6 of 501 coefficients" in text and "\nx " in text
+
+
+def test_a_message_without_facts_keeps_its_kind():
+    note = pickle.loads(pickle.dumps(testing.no_overall_test()))
+    assert is_kind(note, testing.no_overall_test) and not is_kind(note, testing.empty_list)
+    assert note.facts == {} and worded(note, "shell") == note

@@ -9,6 +9,7 @@ import json
 import shlex
 from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import partial, wraps
 from typing import Any, Literal, ParamSpec, TypeAlias
 
@@ -61,6 +62,21 @@ def message(wording: Callable[Facts, str]) -> Callable[Facts, Message]:
         return made
 
     return kind
+
+
+@dataclass(frozen=True)
+class _Fixed:
+    words: str
+
+    def __call__(self) -> Message:
+        made = Message(self.words)
+        made._again = partial(self)
+        return made
+
+
+def fixed(words: str) -> Callable[[], Message]:
+    """A kind of message that has no facts, and the same words for every audience."""
+    return _Fixed(words)
 
 
 def worded(text: str, audience: Audience) -> str:

@@ -3,7 +3,21 @@
 from collections.abc import Sequence
 
 from lminfer.errors import counted, listed, quoted
-from lminfer.text.message import call, message, option, unless_shared
+from lminfer.text.message import call, fixed, message, option, unless_shared
+
+other_constraints = fixed(
+    "With three factors or with slopes, other choices of effects may give the same fitted values."
+)
+no_interval = fixed(
+    "There is no interval: absorbed effects have errors only if they are of one factor, under classical "
+    "errors. For one, write the effects among the terms, as + factor(g), or make them random, as + (1 | g)."
+)
+at_average_effect = fixed("The line is at the average of the absorbed effects, and has no interval.")
+needs_one_process = fixed(
+    "Several absorbed factors, or absorbed slopes, need all the rows in one process, and a cluster sends "
+    "back only sums. Absorb the largest factor alone and write the others as + factor(g), or fit without a "
+    "cluster."
+)
 
 
 def _dummies(factors: Sequence[str]) -> str:
@@ -43,22 +57,8 @@ def reference_levels(later: Sequence[str], sets: int) -> str:
 
 
 @message
-def other_constraints() -> str:
-    return "With three factors or with slopes, other choices of effects may give the same fitted values."
-
-
-@message
 def open_slopes(term: str, levels: int) -> str:
     return f"{term} is NaN in {counted(levels, 'level')} where the rows do not determine the slope."
-
-
-@message
-def no_interval() -> str:
-    return (
-        "There is no interval: absorbed effects have errors only if they are of one factor, under classical "
-        "errors. For one, write the "
-        "effects among the terms, as + factor(g), or make them random, as + (1 | g)."
-    )
 
 
 @message
@@ -173,11 +173,6 @@ def checked_within(left_out: Sequence[str]) -> str:
 
 
 @message
-def at_average_effect() -> str:
-    return "The line is at the average of the absorbed effects, and has no interval."
-
-
-@message
 def not_within(small: str, large: str, term: str) -> str:
     return (
         f"The models cannot be seen to be nested: {quoted(small)} absorbs {term}, and {quoted(large)} does "
@@ -206,15 +201,6 @@ def too_large(levels: int, columns: int, most: int) -> str:
     return (
         f"Taking {counted(levels, 'effect')} out of {counted(columns, 'column')} is past the limit of "
         f"{most:,} numbers in memory. Move the factors with many levels after the bar, or use fewer terms."
-    )
-
-
-@message
-def needs_one_process() -> str:
-    return (
-        "Several absorbed factors, or absorbed slopes, need all the rows in one process, and a cluster "
-        "sends back only sums. Absorb the largest factor alone and write the others as + factor(g), or fit "
-        "without a cluster."
     )
 
 

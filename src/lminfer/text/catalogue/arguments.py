@@ -3,7 +3,11 @@
 from collections.abc import Sequence
 
 from lminfer.errors import counted, listed, quoted, suggestion
-from lminfer.text.message import either, message, option, subject
+from lminfer.text.message import either, fixed, message, option, subject
+
+nothing_to_merge = fixed("There are no models to merge.")
+sparse_matrix = fixed("X is a sparse matrix. Pass X.toarray(), or give lm.fit the factors that it encodes.")
+ragged_matrix = fixed("The rows of X differ in length.")
 
 
 @message
@@ -97,26 +101,11 @@ def cannot_merge(number: int, given: str) -> str:
 
 
 @message
-def nothing_to_merge() -> str:
-    return "There are no models to merge."
-
-
-@message
 def role_not_needed(role: str) -> str:
     return (
         f"Leave out {option(role)}: it goes with {option('data')}, and only if the fit was given them as "
         "values."
     )
-
-
-@message
-def sparse_matrix() -> str:
-    return "X is a sparse matrix. Pass X.toarray(), or give lm.fit the factors that it encodes."
-
-
-@message
-def ragged_matrix() -> str:
-    return "The rows of X differ in length."
 
 
 @message

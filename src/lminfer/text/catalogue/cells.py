@@ -45,8 +45,8 @@ def stray(column: str, cell: str, among: str) -> str:
 @message
 def two_units(column: str, other: str) -> str:
     return (
-        f"but also {quoted(other)}. Give all its numbers one unit, "
-        f"or pass {type_option(column, 'text')} if they are labels."
+        f"but also {quoted(other)}. Give all its numbers one unit, or pass {type_option(column, 'text')} if "
+        "they are labels."
     )
 
 

@@ -3,7 +3,30 @@
 from collections.abc import Sequence
 
 from lminfer.errors import counted, listed, quoted
-from lminfer.text.message import call, either, message, option
+from lminfer.text.message import call, either, fixed, message, option
+
+several_alarms = fixed(
+    "One fault can raise several alarms. Deal with outliers and curvature, then check again."
+)
+residuals_weighted = fixed(
+    "The residuals are times √weight, so uneven sampling weights alone can show as unequal variance."
+)
+rows_taken_as_independent = fixed(
+    "These p-values take the rows as independent; as they are not, go by the effect sizes."
+)
+no_errors = fixed("there are no errors to check")
+nothing_varies = fixed("nothing in the model varies that the residuals' size could follow")
+tails_from_variance = fixed("unequal variance alone would give tails this long")
+too_few_for_shape = fixed("there are too few residuals to show a shape")
+no_slope = fixed("the model has no slope that could bend")
+misfit_from_errors = fixed("the replicates' means miss the fit, but dependent errors could account for that")
+frequencies_have_no_order = fixed("rows with frequencies have no order")
+sorted_by_response = fixed("the rows are sorted by the response, which hides the order they came in")
+sorted_by_predictor = fixed(
+    "the rows are sorted by a predictor, so a bend looks like this. Deal with the curvature first"
+)
+periods_have_effects = fixed("every period has an effect, so its residuals sum to zero")
+no_overlap = fixed("no two main effects could overlap")
 
 
 def _brief(value: float) -> str:
@@ -20,23 +43,8 @@ def found(checks: Sequence[str], detail: str) -> str:
 
 
 @message
-def several_alarms() -> str:
-    return "One fault can raise several alarms. Deal with outliers and curvature, then check again."
-
-
-@message
 def rows_unseen(count: float) -> str:
     return f"No check of the residuals sees the {counted(count, 'row')} with leverage 1, which the fit meets."
-
-
-@message
-def residuals_weighted() -> str:
-    return "The residuals are times √weight, so uneven sampling weights alone can show as unequal variance."
-
-
-@message
-def rows_taken_as_independent() -> str:
-    return "These p-values take the rows as independent; as they are not, go by the effect sizes."
 
 
 @message
@@ -45,18 +53,8 @@ def too_few_df(fewest: int) -> str:
 
 
 @message
-def no_errors() -> str:
-    return "there are no errors to check"
-
-
-@message
 def unproven(detail: str) -> str:
     return f"{detail}. That is large, but so few rows cannot tell it from chance"
-
-
-@message
-def nothing_varies() -> str:
-    return "nothing in the model varies that the residuals' size could follow"
 
 
 @message
@@ -70,16 +68,6 @@ def variance_allowed_for(detail: str, covariance: str) -> str:
 
 
 @message
-def tails_from_variance() -> str:
-    return "unequal variance alone would give tails this long"
-
-
-@message
-def too_few_for_shape() -> str:
-    return "there are too few residuals to show a shape"
-
-
-@message
 def residual_shape(measure: str, value: float, what: str) -> str:
     return f"the {what} have {measure} {_brief(value)}, where normal errors have 0"
 
@@ -87,11 +75,6 @@ def residual_shape(measure: str, value: float, what: str) -> str:
 @message
 def shape_matters_little(detail: str) -> str:
     return f"{detail}. With this many rows, tests and confidence intervals are little affected"
-
-
-@message
-def no_slope() -> str:
-    return "the model has no slope that could bend"
 
 
 @message
@@ -109,26 +92,6 @@ def replicates_miss(groups: int, share: float) -> str:
 
 
 @message
-def misfit_from_errors() -> str:
-    return "the replicates' means miss the fit, but dependent errors could account for that"
-
-
-@message
-def frequencies_have_no_order() -> str:
-    return "rows with frequencies have no order"
-
-
-@message
-def sorted_by_response() -> str:
-    return "the rows are sorted by the response, which hides the order they came in"
-
-
-@message
-def sorted_by_predictor() -> str:
-    return "the rows are sorted by a predictor, so a bend looks like this. Deal with the curvature first"
-
-
-@message
 def neighbours_correlate(correlation: float) -> str:
     return f"neighbouring rows' residuals correlate at {_brief(correlation)}"
 
@@ -141,11 +104,6 @@ def correlation_allowed_for(detail: str) -> str:
 @message
 def periods_correlate(correlation: float) -> str:
     return f"neighbouring periods' residuals correlate at {_brief(correlation)}, which the errors allow for"
-
-
-@message
-def periods_have_effects() -> str:
-    return "every period has an effect, so its residuals sum to zero"
 
 
 @message
@@ -174,11 +132,6 @@ def row_carries_a_slope(row: int) -> str:
 @message
 def aliased_main_effects(names: Sequence[str]) -> str:
     return f"the other columns determine {listed(names)}, so their effects cannot be told apart"
-
-
-@message
-def no_overlap() -> str:
-    return "no two main effects could overlap"
 
 
 @message

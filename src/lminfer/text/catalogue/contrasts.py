@@ -4,7 +4,11 @@ from collections.abc import Sequence
 
 from lminfer.errors import counted, listed, quoted
 from lminfer.text.catalogue.testing import ADJUSTMENTS
-from lminfer.text.message import either, message, option, subject
+from lminfer.text.message import either, fixed, message, option, subject
+
+equivalence_family = fixed(
+    "Where Bonferroni's adjustment of a test of equivalence is the smaller, the p-value is that one."
+)
 
 
 @message
@@ -127,11 +131,6 @@ def margin(size: float, alternative: str, level: float) -> str:
         f"P-values are those of two one-sided tests: a small one shows that the true value is within "
         f"{size:g} of the null.{narrower}"
     )
-
-
-@message
-def equivalence_family() -> str:
-    return "Where Bonferroni's adjustment of a test of equivalence is the smaller, the p-value is that one."
 
 
 @message

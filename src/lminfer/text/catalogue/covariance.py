@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from lminfer.errors import counted, listed, quoted
-from lminfer.text.message import either, message, option, subject, unless_shared
+from lminfer.text.message import either, fixed, message, option, subject, unless_shared
 
 _IGNORED = {
     "cluster": "takes no account of clusters",
@@ -18,6 +18,12 @@ _NEEDED = {
     "time": "the column that says when each row was observed",
     "strata": "the column of the strata that were sampled",
 }
+
+row_jackknife = fixed(
+    "Standard errors and tests are robust to unequal variances (the adjusted jackknife), with Satterthwaite "
+    "degrees of freedom."
+)
+sampling_weights = fixed("The weights are sampling weights, scaled to average 1.")
 
 
 def _options(names: Sequence[str]) -> str:
@@ -199,14 +205,6 @@ def unequal_variances(name: str) -> str:
 
 
 @message
-def row_jackknife() -> str:
-    return (
-        "Standard errors and tests are robust to unequal variances (the adjusted jackknife), with "
-        "Satterthwaite degrees of freedom."
-    )
-
-
-@message
 def welch(cells: int) -> str:
     return (
         f"Standard errors and tests allow each of {counted(cells, 'cell')} its own variance (welch), with "
@@ -247,11 +245,6 @@ def newey_west(lags: int, periods: int, column: str, panel: bool, df: int) -> st
         f"Standard errors and tests are {'Driscoll-Kraay' if panel else 'Newey-West'} (NW), from "
         f"{counted(lags, 'lag')} over {periods:,} periods{_of([column])}, with {df:,} degrees of freedom."
     )
-
-
-@message
-def sampling_weights() -> str:
-    return "The weights are sampling weights, scaled to average 1."
 
 
 @message

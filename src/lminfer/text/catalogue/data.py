@@ -3,7 +3,20 @@
 from collections.abc import Sequence
 
 from lminfer.errors import counted, listed, quoted, suggestion
-from lminfer.text.message import message, option
+from lminfer.text.message import fixed, message, option
+
+forked = fixed(
+    "This process was forked from one that had used polars, which would now hang. "
+    'Start the workers with multiprocessing.get_context("spawn").'
+)
+records_then_other = fixed("The data begins with single rows, as dicts, but goes on with something else.")
+open_file_given = fixed("The data is an open file. Give its path instead.")
+not_on_cluster = fixed(
+    "On a cluster, the data must be a Dask frame, or files that the workers can open. Rows that are on this "
+    "machine are fitted faster without client=."
+)
+no_rows_in_any_part = fixed("There are no rows in any part of the data.")
+no_batches = fixed("The data has no batches. If it is an iterator, it may have been used up already.")
 
 
 @message
@@ -120,24 +133,6 @@ def order_may_change(role: str) -> str:
 
 
 @message
-def forked() -> str:
-    return (
-        "This process was forked from one that had used polars, which would now hang. "
-        'Start the workers with multiprocessing.get_context("spawn").'
-    )
-
-
-@message
-def records_then_other() -> str:
-    return "The data begins with single rows, as dicts, but goes on with something else."
-
-
-@message
-def open_file_given() -> str:
-    return "The data is an open file. Give its path instead."
-
-
-@message
 def not_data(given: str, *, matrix: bool) -> str:
     hint = " For a matrix of predictors, use lm.fit_arrays(X, y)." if matrix else ""
     return f"The data must be a table, a dict of columns, a path or batches, not {given}.{hint}"
@@ -146,14 +141,6 @@ def not_data(given: str, *, matrix: bool) -> str:
 @message
 def not_a_client(given: str) -> str:
     return f"client= takes a dask.distributed.Client, not {given}."
-
-
-@message
-def not_on_cluster() -> str:
-    return (
-        "On a cluster, the data must be a Dask frame, or files that the workers can open. "
-        "Rows that are on this machine are fitted faster without client=."
-    )
 
 
 @message
@@ -177,13 +164,3 @@ def zones_differ(column: str, zone: str, origin: str, other_zone: str, other_ori
         f"Column {quoted(column)} is in the time zone {zone} in {origin}, but {other_zone} in "
         f"{other_origin}. Convert it to one zone."
     )
-
-
-@message
-def no_rows_in_any_part() -> str:
-    return "There are no rows in any part of the data."
-
-
-@message
-def no_batches() -> str:
-    return "The data has no batches. If it is an iterator, it may have been used up already."

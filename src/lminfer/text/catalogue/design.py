@@ -1,17 +1,16 @@
 """Models that cannot be built from a formula, and new rows that do not suit one."""
 
 from lminfer.errors import quoted
-from lminfer.text.message import message
+from lminfer.text.message import fixed, message
+
+no_terms = fixed('The formula has no terms. For a mean alone, write "y ~ 1".')
+no_response = fixed('The formula has no response. Put it before the ~, as in "y ~ x".')
+product_too_long = fixed("This term multiplies too many numeric columns. Use interactions of fewer.")
 
 
 @message
 def too_many_coefficients(limit: int) -> str:
     return f"The model is past the limit of {limit:,} coefficients. Use fewer terms."
-
-
-@message
-def no_terms() -> str:
-    return 'The formula has no terms. For a mean alone, write "y ~ 1".'
 
 
 @message
@@ -46,15 +45,5 @@ def unseen_level(factor: str, level: str, place: str, hint: str) -> str:
 
 
 @message
-def no_response() -> str:
-    return 'The formula has no response. Put it before the ~, as in "y ~ x".'
-
-
-@message
 def degree_too_high(limit: int) -> str:
     return f"This is of a degree above the limit of {limit}. Use lower powers, or spline(x, 4)."
-
-
-@message
-def product_too_long() -> str:
-    return "This term multiplies too many numeric columns. Use interactions of fewer."

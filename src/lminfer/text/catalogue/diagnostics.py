@@ -3,12 +3,23 @@
 from collections.abc import Sequence
 
 from lminfer.errors import listed
-from lminfer.text.message import message
+from lminfer.text.message import fixed, message
 
-
-@message
-def no_predictors() -> str:
-    return "The model has no predictors, so there is no variance inflation to measure."
+no_predictors = fixed("The model has no predictors, so there is no variance inflation to measure.")
+from_zero = fixed("With no intercept, the columns are measured from zero and not from their means.")
+powers_inflate = fixed(
+    "Powers and interactions resemble their own parts, by an amount that depends on the origin and the "
+    "reference levels. That inflation harms no prediction; center() removes much of it."
+)
+leverage_one = fixed(
+    "A row with leverage 1 is fitted exactly whatever its response, so its measures are NaN."
+)
+rows_used = fixed("Only the rows used are here; row is each one's place in the data, from 0.")
+residual_unweighted = fixed(
+    "residual is the response less fitted, not weighted; the other measures use the weights."
+)
+one_copy = fixed("A row with a frequency has the measures of one of its copies.")
+exact_without_a_row = fixed("Without any one row the fit would be exact, so studentized and dffits are NaN.")
 
 
 @message
@@ -17,48 +28,10 @@ def without_aliased(names: Sequence[str]) -> str:
 
 
 @message
-def from_zero() -> str:
-    return "With no intercept, the columns are measured from zero and not from their means."
-
-
-@message
-def powers_inflate() -> str:
-    return (
-        "Powers and interactions resemble their own parts, by an amount that depends on the origin and the "
-        "reference levels. That inflation harms no prediction; center() removes much of it."
-    )
-
-
-@message
 def ignores_covariance(covariance: str) -> str:
     return f"These describe the predictors alone, and ignore the {covariance} covariance."
 
 
 @message
-def leverage_one() -> str:
-    return "A row with leverage 1 is fitted exactly whatever its response, so its measures are NaN."
-
-
-@message
-def rows_used() -> str:
-    return "Only the rows used are here; row is each one's place in the data, from 0."
-
-
-@message
-def residual_unweighted() -> str:
-    return "residual is the response less fitted, not weighted; the other measures use the weights."
-
-
-@message
-def one_copy() -> str:
-    return "A row with a frequency has the measures of one of its copies."
-
-
-@message
 def classical_sigma(covariance: str) -> str:
     return f"These measures use the classical σ, not the {covariance} covariance."
-
-
-@message
-def exact_without_a_row() -> str:
-    return "Without any one row the fit would be exact, so studentized and dffits are NaN."

@@ -1,7 +1,11 @@
 """Matrices, quantiles, and models from a table of groups."""
 
 from lminfer.errors import quoted
-from lminfer.text.message import call, either, message
+from lminfer.text.message import call, either, fixed, message
+
+weighted_matrices = fixed(
+    "With weights W, the inverse is that of XᵀWX, Q is that of √W·X, and H = X(XᵀWX)⁻¹XᵀW."
+)
 
 
 @message
@@ -10,11 +14,6 @@ def matrix_lacks_effects(name: str) -> str:
         f"{name} would lack the absorbed or random effects, so it would not give this fit. "
         "Write the factors as ordinary terms."
     )
-
-
-@message
-def weighted_matrices() -> str:
-    return "With weights W, the inverse is that of XᵀWX, Q is that of √W·X, and H = X(XᵀWX)⁻¹XᵀW."
 
 
 @message

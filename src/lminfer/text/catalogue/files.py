@@ -3,7 +3,9 @@
 import errno
 
 from lminfer.errors import quoted
-from lminfer.text.message import message
+from lminfer.text.message import fixed, message
+
+output_closed = fixed("Standard output is closed. Give --output FILE.")
 
 
 @message
@@ -43,8 +45,3 @@ def not_a_table_format(suffix: str) -> str:
 @message
 def format_needs_a_file(format: str) -> str:
     return f"--format {format} is not text, so it needs a file. Give --output FILE.{format}."
-
-
-@message
-def output_closed() -> str:
-    return "Standard output is closed. Give --output FILE."

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from lminfer.errors import counted, listed, quoted
-from lminfer.text.message import either, message, option
+from lminfer.text.message import either, fixed, message, option
 
 # What a note is `about` if it concerns R² and the overall F test, and no coefficient.
 OVERALL = "the overall fit"
@@ -14,6 +14,10 @@ _EXACT_BECAUSE = {
     "zero residuals": "",
     "rounding": " but for rounding in the data",
 }
+
+product_overflows = fixed(
+    "A power or product in the formula is beyond floating point. Change its columns' units."
+)
 
 
 @message
@@ -124,11 +128,6 @@ def no_usable_rows(origin: str, rows: float, causes: str) -> str:
         f"There are no usable rows in {origin}: of {counted(rows, 'row')}, "
         f"{causes or 'every frequency is zero'}."
     )
-
-
-@message
-def product_overflows() -> str:
-    return "A power or product in the formula is beyond floating point. Change its columns' units."
 
 
 @message

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from lminfer.errors import listed, quoted, suggestion
 from lminfer.text.catalogue.data import read_once
-from lminfer.text.message import call, either, message, option
+from lminfer.text.message import call, either, fixed, message, option
 
 # What to write for the functions that users know from R, patsy, Stata and statsmodels.
 _INSTEAD = {
@@ -41,6 +41,19 @@ _USAGE = {
     "cut": "a column and rising limits, as in cut(x, [0, 5, Inf]), and perhaps labels= for the bins, "
     "right=False or include_lowest=True",
 }
+
+not_an_expression = fixed("Only arithmetic, comparisons and functions can be used here.")
+chained_comparison = fixed("Join comparisons with &, as in I(a < x & x < b).")
+bad_date = fixed('A date is written as "2025-01-31", and a time of day as "14:30".')
+comma_in_number = fixed(
+    "A comma parts two hypotheses, so write a number without one, as in 1500 or 0.5. If these are two "
+    "hypotheses, put a space after the comma."
+)
+offset_alone = fixed("An offset is added on its own, as in y ~ x + offset(z).")
+quoted_name = fixed("A name goes in backticks, not quotes, as in `lot size`.")
+bracketed_name = fixed("A name with square brackets goes in backticks, as in `mass[kg]`.")
+not_a_term = fixed("This is not a term. Arithmetic and comparisons go inside I(), as in I(2 * x).")
+fractional_power = fixed("Terms can be raised only to a whole power, as in (a + b)^2.")
 
 
 @message
@@ -127,11 +140,6 @@ def own_term(function: str) -> str:
 
 
 @message
-def not_an_expression() -> str:
-    return "Only arithmetic, comparisons and functions can be used here."
-
-
-@message
 def no_column(expression: str) -> str:
     return f"{expression} uses no column. A name that is a number goes in backticks."
 
@@ -139,16 +147,6 @@ def no_column(expression: str) -> str:
 @message
 def needs_text(function: str) -> str:
     return f"{function}() needs a column of text. For numbers as levels, use factor()."
-
-
-@message
-def chained_comparison() -> str:
-    return "Join comparisons with &, as in I(a < x & x < b)."
-
-
-@message
-def bad_date() -> str:
-    return 'A date is written as "2025-01-31", and a time of day as "14:30".'
 
 
 @message
@@ -258,14 +256,6 @@ def number_or_coefficient(number: str) -> str:
 
 
 @message
-def comma_in_number() -> str:
-    return (
-        "A comma parts two hypotheses, so write a number without one, as in 1500 or 0.5. "
-        "If these are two hypotheses, put a space after the comma."
-    )
-
-
-@message
 def not_finite(hypothesis: str) -> str:
     return (
         f"The hypothesis {quoted(hypothesis)} divides by zero, or has a number that is undefined or beyond "
@@ -289,28 +279,3 @@ def too_many_terms(limit: int) -> str:
     return (
         f"The formula expands to too many terms; the limit is {limit:,}. Use fewer interactions or columns."
     )
-
-
-@message
-def offset_alone() -> str:
-    return "An offset is added on its own, as in y ~ x + offset(z)."
-
-
-@message
-def quoted_name() -> str:
-    return "A name goes in backticks, not quotes, as in `lot size`."
-
-
-@message
-def bracketed_name() -> str:
-    return "A name with square brackets goes in backticks, as in `mass[kg]`."
-
-
-@message
-def not_a_term() -> str:
-    return "This is not a term. Arithmetic and comparisons go inside I(), as in I(2 * x)."
-
-
-@message
-def fractional_power() -> str:
-    return "Terms can be raised only to a whole power, as in (a + b)^2."

@@ -3,7 +3,19 @@
 from collections.abc import Sequence
 
 from lminfer.errors import counted, listed, quoted
-from lminfer.text.message import either, message, option, subject
+from lminfer.text.message import either, fixed, message, option, subject
+
+no_sigma = fixed(
+    "With no spare rows σ cannot be estimated, so there is nothing to draw from. Use fewer terms."
+)
+without_aliased = fixed("The adjustment is that of the model without its aliased columns.")
+weighted = fixed("These are residuals of weighted regressions: weight any line through them likewise.")
+by_frequency = fixed("Each row appears once, and counts as often as its frequency.")
+less_offset = fixed("The response is taken less the offset.")
+no_residuals = fixed("There are no residual degrees of freedom, and so no values.")
+independent_only_if = fixed(
+    "They are independent only if the errors are independent, normal and of equal variance."
+)
 
 
 @message
@@ -15,15 +27,10 @@ def bad_seed(given: str) -> str:
 
 
 @message
-def no_sigma() -> str:
-    return "With no spare rows σ cannot be estimated, so there is nothing to draw from. Use fewer terms."
-
-
-@message
 def no_robust_law(covariance: str, what: str) -> str:
     return (
-        f"{covariance} errors give no distribution for the {what}. To assume independent errors of equal variance, "
-        f"fit without {option('cov')} and {option('cluster')}."
+        f"{covariance} errors give no distribution for the {what}. To assume independent errors of equal "
+        f"variance, fit without {option('cov')} and {option('cluster')}."
     )
 
 
@@ -73,33 +80,3 @@ def nothing_to_adjust(example: str) -> str:
 @message
 def aliased(names: Sequence[str]) -> str:
     return f"Aliased, and so NaN: {listed(map(quoted, names))}."
-
-
-@message
-def without_aliased() -> str:
-    return "The adjustment is that of the model without its aliased columns."
-
-
-@message
-def weighted() -> str:
-    return "These are residuals of weighted regressions: weight any line through them likewise."
-
-
-@message
-def by_frequency() -> str:
-    return "Each row appears once, and counts as often as its frequency."
-
-
-@message
-def less_offset() -> str:
-    return "The response is taken less the offset."
-
-
-@message
-def no_residuals() -> str:
-    return "There are no residual degrees of freedom, and so no values."
-
-
-@message
-def independent_only_if() -> str:
-    return "They are independent only if the errors are independent, normal and of equal variance."

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 from lminfer.errors import counted, listed, quoted
-from lminfer.text.message import either, message, option, subject
+from lminfer.text.message import either, fixed, message, option, subject
+
+no_term = fixed('term must name a factor, as in "a" or "a:b".')
 
 
 @message
@@ -57,11 +59,6 @@ def not_estimable(noun: str, names: Sequence[str], empty_cells: Sequence[str]) -
     )
     nouns = (f"{noun}s" if len(names) > 1 else noun) + (" for" if noun == "mean" else "")
     return f"The {nouns} {listed(map(quoted, names), most=6)} cannot be estimated (NaN), as {cause}."
-
-
-@message
-def no_term() -> str:
-    return 'term must name a factor, as in "a" or "a:b".'
 
 
 @message

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from lminfer.errors import counted, listed, quoted
-from lminfer.text.message import call, message, option, unless_shared
+from lminfer.text.message import call, fixed, message, option, unless_shared
 
 # The effects that one row may have, and those that may be crossed with the largest grouping.
 MOST_COLUMNS, MOST_CROSSED = 24, 5_000
@@ -29,6 +29,34 @@ REASONS = {
     "plotted predictions": "prediction interval in this plot, as that depends on which groups are known. "
     "Predict for new rows.",
 }
+
+no_residual = fixed(
+    "The residual variance is estimated as zero: the fixed and random terms fit the rows exactly, or nearly, "
+    "so REML has no solution. Remove a term, or fit one row for each group if its rows are copies."
+)
+no_convergence = fixed(
+    "The search for the variances did not converge. Use fewer random terms, or || in place of |."
+)
+method = fixed(
+    "The variances are estimated by REML, and the degrees of freedom are Satterthwaite's, which allow for "
+    "that."
+)
+simulated_effects = fixed(
+    "The random effects are drawn as normal, with the fitted variances, which each run estimates again."
+)
+no_random_terms = fixed("This model has no random terms. Add one, as in y ~ x + (1 | subject).")
+limits_missing = fixed("A limit is NaN where the profile likelihood could not be followed.")
+slope_shares = fixed(
+    "A slope's share is its variance times the mean square of its column, so it depends on the origin."
+)
+effects_errors = fixed(
+    "The effects are best linear unbiased predictions. Their errors allow for those of the coefficients."
+)
+reml_stats = fixed(
+    "r_squared is the share of the fixed terms, and conditional_r_squared adds the random ones. log_lik, aic "
+    "and bic are REML's, so they compare only models with the same fixed terms."
+)
+no_simple_test = fixed("random effects leave no simple test, so look at the plots")
 
 
 @message
@@ -97,31 +125,9 @@ def not_identified(groups: Sequence[str], residual: bool) -> str:
 
 
 @message
-def no_residual() -> str:
-    return (
-        "The residual variance is estimated as zero: the fixed and random terms fit the rows exactly, or "
-        "nearly, so REML has no solution. Remove a term, or fit one row for each group if its rows are "
-        "copies."
-    )
-
-
-@message
-def no_convergence() -> str:
-    return "The search for the variances did not converge. Use fewer random terms, or || in place of |."
-
-
-@message
 def summary(groups: Sequence[tuple[str, int]]) -> str:
     return "Random effects, by REML: " + listed(
         f"{name} ({counted(count, 'level')})" for name, count in groups
-    )
-
-
-@message
-def method() -> str:
-    return (
-        "The variances are estimated by REML, and the degrees of freedom are Satterthwaite's, which allow "
-        "for that."
     )
 
 
@@ -131,13 +137,6 @@ def no_such_errors(name: str) -> str:
     return (
         f"{option('errors', name)} would replace the dependence that the random effects describe. Use "
         f"{choices}."
-    )
-
-
-@message
-def simulated_effects() -> str:
-    return (
-        "The random effects are drawn as normal, with the fitted variances, which each run estimates again."
     )
 
 
@@ -172,40 +171,10 @@ def refused(procedure: str) -> str:
 
 
 @message
-def no_random_terms() -> str:
-    return "This model has no random terms. Add one, as in y ~ x + (1 | subject)."
-
-
-@message
-def limits_missing() -> str:
-    return "A limit is NaN where the profile likelihood could not be followed."
-
-
-@message
 def limits_not_saved(levels: Sequence[float]) -> str:
     return (
         f"A model saved without its effects has these limits only at levels {listed(levels)}. Load it with "
         f"its rows as {option('data')}, or save it with {option('effects', True)}."
-    )
-
-
-@message
-def slope_shares() -> str:
-    return "A slope's share is its variance times the mean square of its column, so it depends on the origin."
-
-
-@message
-def effects_errors() -> str:
-    return (
-        "The effects are best linear unbiased predictions. Their errors allow for those of the coefficients."
-    )
-
-
-@message
-def reml_stats() -> str:
-    return (
-        "r_squared is the share of the fixed terms, and conditional_r_squared adds the random ones. log_lik, "
-        "aic and bic are REML's, so they compare only models with the same fixed terms."
     )
 
 
@@ -262,11 +231,6 @@ def boundary_test(conservative: bool) -> str:
         "A variance cannot be below zero, so the likelihood ratio is referred to an even mixture of χ² on "
         f"df and df − 1.{more}"
     )
-
-
-@message
-def no_simple_test() -> str:
-    return "random effects leave no simple test, so look at the plots"
 
 
 @message

@@ -1,7 +1,14 @@
 """Plans and sample sizes."""
 
 from lminfer.errors import counted, quoted
-from lminfer.text.message import call, either, message, option
+from lminfer.text.message import call, either, fixed, message, option
+
+formula_needed = fixed('A plan starts with a formula, such as "~ arm + block".')
+random_terms = fixed(
+    "A plan has one σ, so it takes no random terms. For comparisons within blocks or subjects, add the "
+    "factor as a fixed term. For others, fit a pilot and ask that model for its sample size."
+)
+plan_needs_truth = fixed("A formula with no response is a plan, which needs --truth and --sigma.")
 
 
 @message
@@ -58,21 +65,3 @@ def no_residual_df() -> str:
         "One copy of this design leaves no degrees of freedom for the error. Repeat its rows, or let "
         f"{sample_size} find the number of copies."
     )
-
-
-@message
-def formula_needed() -> str:
-    return 'A plan starts with a formula, such as "~ arm + block".'
-
-
-@message
-def random_terms() -> str:
-    return (
-        "A plan has one σ, so it takes no random terms. For comparisons within blocks or subjects, add the "
-        "factor as a fixed term. For others, fit a pilot and ask that model for its sample size."
-    )
-
-
-@message
-def plan_needs_truth() -> str:
-    return "A formula with no response is a plan, which needs --truth and --sigma."

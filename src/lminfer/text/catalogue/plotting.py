@@ -3,7 +3,15 @@
 from collections.abc import Sequence
 
 from lminfer.errors import counted, listed, quoted
-from lminfer.text.message import either, message, option, subject
+from lminfer.text.message import either, fixed, message, option, subject
+
+hollow_marks = fixed("A hollow mark has no interval, as its error cannot be estimated.")
+partial_residuals = fixed("Points are partial residuals (line + residual).")
+prediction_assumes = fixed("The prediction interval assumes equal variances.")
+gaps_in_intervals = fixed("Where no interval is drawn, the error cannot be estimated.")
+area_is_weight = fixed("A point's area shows its weight or frequency.")
+bars_together = fixed("They allow for the number of comparisons.")
+contour_points = fixed("Points are the data's settings; far from them the surface is an extrapolation.")
 
 
 def _plot(kind: str) -> str:
@@ -29,11 +37,6 @@ def some_are_named(count: int, noun: str, step: int) -> str:
 @message
 def bars(level: str) -> str:
     return f"Bars are {level} confidence intervals."
-
-
-@message
-def hollow_marks() -> str:
-    return "A hollow mark has no interval, as its error cannot be estimated."
 
 
 @message
@@ -178,11 +181,6 @@ def line_not_estimable(along: str) -> str:
 
 
 @message
-def partial_residuals() -> str:
-    return "Points are partial residuals (line + residual)."
-
-
-@message
 def rows_not_shown(rows: int) -> str:
     return f"Not shown: {counted(rows, 'row')} that no line here describes."
 
@@ -190,16 +188,6 @@ def rows_not_shown(rows: int) -> str:
 @message
 def no_intervals(kinds: Sequence[str]) -> str:
     return f"These errors give no {' and no '.join(kinds)}."
-
-
-@message
-def prediction_assumes() -> str:
-    return "The prediction interval assumes equal variances."
-
-
-@message
-def gaps_in_intervals() -> str:
-    return "Where no interval is drawn, the error cannot be estimated."
 
 
 @message
@@ -213,11 +201,6 @@ def overlapping(rows: float) -> str:
 
 
 @message
-def area_is_weight() -> str:
-    return "A point's area shows its weight or frequency."
-
-
-@message
 def decision(p_value: str, verdict: str, alpha: float) -> str:
     return f"{p_value}: the null is {verdict} at α = {alpha:g}."
 
@@ -225,11 +208,6 @@ def decision(p_value: str, verdict: str, alpha: float) -> str:
 @message
 def not_axes(given: str) -> str:
     return f"ax must be one Matplotlib Axes, as from plt.subplots(), not {given}."
-
-
-@message
-def bars_together() -> str:
-    return "They allow for the number of comparisons."
 
 
 @message
@@ -248,11 +226,6 @@ def contour_needs_two(a: str, b: str) -> str:
 @message
 def contour_is_one_surface() -> str:
     return f"Contours show one surface. Give each other predictor at most one value in {option('at')}."
-
-
-@message
-def contour_points() -> str:
-    return "Points are the data's settings; far from them the surface is an extrapolation."
 
 
 @message

@@ -3,9 +3,26 @@
 from collections.abc import Sequence
 
 from lminfer.errors import counted, listed, quoted
-from lminfer.text.message import call, either, message, option, subject
+from lminfer.text.message import call, either, fixed, message, option, subject
 
 _WHOLE_BAND = "for the Working-Hotelling band, which holds for any design."
+
+reread_differently = fixed(
+    "Later rows of the file change how its earlier ones are read, so the results given so far are wrong. "
+    "State its format with the options for reading, and run again."
+)
+estimate_far_from_data = fixed("the estimate is far from the data")
+error_of_prediction = fixed(
+    "std_error is that of the prediction: it includes the scatter of new cases about their mean."
+)
+test_is_of_mean = fixed(
+    "The test is about the mean response, and the interval about new cases, so the interval may hold a null "
+    "that the test rejects."
+)
+unknown_offset = fixed(
+    "calibrate cannot know a new case's offset. Subtract it from the response, and fit again."
+)
+ragged_rows = fixed("The new rows differ in length.")
 
 
 @message
@@ -35,14 +52,6 @@ def leaves_out_dropped(rows: float) -> str:
     return f"The fit dropped {counted(rows, 'row')}, which this table leaves out."
 
 
-@message
-def reread_differently() -> str:
-    return (
-        "Later rows of the file change how its earlier ones are read, so the results given so far are "
-        "wrong. State its format with the options for reading, and run again."
-    )
-
-
 _PURPOSES = {"band": "A band over a range", "calibrate": "calibrate"}
 
 
@@ -68,11 +77,6 @@ def outside_range(column: str, span: str) -> str:
 def far_from_data(*, within_ranges: bool) -> str:
     what = "each predictor is within its range, but their combination is" if within_ranges else "the point is"
     return f"{what} far from the data"
-
-
-@message
-def estimate_far_from_data() -> str:
-    return "the estimate is far from the data"
 
 
 @message
@@ -145,23 +149,10 @@ def robust_mean(covariance: str, *, about_cases: bool) -> str:
 
 
 @message
-def error_of_prediction() -> str:
-    return "std_error is that of the prediction: it includes the scatter of new cases about their mean."
-
-
-@message
 def tolerance_limits(mean_of: int, weighted: bool) -> str:
     divisors = [name for name, used in (("mean_of", mean_of > 1), ("weight", weighted)) if used]
     scatter = f"sigma / √({' × '.join(divisors)})" if divisors else "sigma"
     return f"std_error is that of the fitted mean. The limits are estimate ± factor × {scatter}."
-
-
-@message
-def test_is_of_mean() -> str:
-    return (
-        "The test is about the mean response, and the interval about new cases, so the interval may hold a "
-        "null that the test rejects."
-    )
 
 
 @message
@@ -183,11 +174,6 @@ def hold_together(size: int, *, scheffe: bool, tested: bool) -> str:
 def band_holds(multiplier: str, *, everywhere: bool) -> str:
     reach = "at once (Working-Hotelling)" if everywhere else "of the range at once"
     return f"The band holds for the mean at every point {reach}, with multiplier {multiplier}."
-
-
-@message
-def unknown_offset() -> str:
-    return "calibrate cannot know a new case's offset. Subtract it from the response, and fit again."
 
 
 @message
@@ -237,11 +223,6 @@ def rows_need_names(columns: Sequence[str]) -> str:
         "For this formula, new rows need names. Give a table or a dict with "
         f"{listed(map(quoted, columns)) or 'no columns'}."
     )
-
-
-@message
-def ragged_rows() -> str:
-    return "The new rows differ in length."
 
 
 @message

@@ -1,7 +1,12 @@
 """Reference distributions: their quantiles, and the normal and χ² in place of t and F."""
 
 from lminfer.errors import counted
-from lminfer.text.message import either, message, option
+from lminfer.text.message import either, fixed, message, option
+
+asymptotic = fixed(
+    "The reference is asymptotic: z and χ² replace t and F, which is right only in large samples."
+)
+leverage_unchecked = fixed("Leverage was not checked, because the model's rows cannot be read again.")
 
 
 @message
@@ -15,11 +20,6 @@ def sigma_not_known(covariance: str) -> str:
 @message
 def sigma_known(sigma: float) -> str:
     return f"σ is taken as known, {sigma:.15g}, so z and χ² replace t and F."
-
-
-@message
-def asymptotic() -> str:
-    return "The reference is asymptotic: z and χ² replace t and F, which is right only in large samples."
 
 
 @message
@@ -37,11 +37,6 @@ def needs_many(units: str) -> str:
         f"With {units} it needs many {units}, not just many rows; {option('reference', 'exact')} allows "
         "for few."
     )
-
-
-@message
-def leverage_unchecked() -> str:
-    return "Leverage was not checked, because the model's rows cannot be read again."
 
 
 @message

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 from lminfer.errors import listed
-from lminfer.text.message import message
+from lminfer.text.message import fixed, message
+
+plots_need_rows = fixed("The points and the plots of residuals are left out, because they need the rows.")
 
 
 def _left_out(titles: Sequence[str], reason: str) -> str:
@@ -18,8 +20,3 @@ def plots_unsupported(titles: Sequence[str], *, has_rows: bool) -> str:
 @message
 def plots_too_large(titles: Sequence[str]) -> str:
     return _left_out(titles, "to keep this file small")
-
-
-@message
-def plots_need_rows() -> str:
-    return "The points and the plots of residuals are left out, because they need the rows."

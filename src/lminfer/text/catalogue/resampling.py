@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 
 from lminfer.errors import counted, listed
-from lminfer.text.message import call, either, message, option, subject
+from lminfer.text.message import call, either, fixed, message, option, subject
 
 ARRANGEMENTS, ROWS, TESTS = "Listing these arrangements", "Resampling these rows", "Resampling these tests"
 FEWER_RUNS, FEWER_ROWS = "Ask for fewer runs.", "Fit fewer rows or terms."
+
+reassignment_needs_intercept = fixed("Permutation between clusters needs a model with an intercept. Add one.")
+no_tests_across = fixed("No response has a test to adjust.")
 
 
 def _runs(draws: int, enumerated: bool, seed: int, noun: str) -> str:
@@ -31,8 +34,7 @@ def bootstrap(clusters: int | None, draws: int, enumerated: bool, webb: bool, se
 def permutation(blocks: Sequence[str], draws: int, enumerated: bool, seed: int) -> str:
     return (
         "The reference is Freedman-Lane permutation: the residuals under the null are "
-        f"shuffled{_within(blocks)} "
-        f"({_runs(draws, enumerated, seed, 'arrangement')})."
+        f"shuffled{_within(blocks)} ({_runs(draws, enumerated, seed, 'arrangement')})."
     )
 
 
@@ -63,9 +65,8 @@ def largest_in_family(size: int) -> str:
 def largest_across(models: int, blocks: Sequence[str], draws: int, enumerated: bool, seed: int) -> str:
     return (
         f"P-values are adjusted across {counted(models, 'response')}, each test apart, by the largest "
-        "statistic "
-        f"in each permutation{_within(blocks)} (max-t; {_runs(draws, enumerated, seed, 'arrangement')})."
-        " Intervals and critical values are not adjusted."
+        f"statistic in each permutation{_within(blocks)} (max-t; "
+        f"{_runs(draws, enumerated, seed, 'arrangement')}). Intervals and critical values are not adjusted."
     )
 
 
@@ -73,8 +74,7 @@ def largest_across(models: int, blocks: Sequence[str], draws: int, enumerated: b
 def too_few_draws(least: float, alpha: float) -> str:
     return (
         f"There are too few distinct draws to reach α = {alpha:.3g}: a p-value can be no less than "
-        f"{least:.3g}, "
-        "so such a test cannot reject, and its interval has no ends."
+        f"{least:.3g}, so such a test cannot reject, and its interval has no ends."
     )
 
 
@@ -103,15 +103,9 @@ def between_blocks(blocks: Sequence[str]) -> str:
 def varies_in_clusters(names: Sequence[str]) -> str:
     return (
         f"Permutation moves the tested variable between whole clusters, but {listed(names)} cannot move: "
-        "each "
-        "must have one value in a cluster, or in each level of a factor that every cluster has, such as the "
-        f"year. Use {option('reference', 'bootstrap')}."
+        "each must have one value in a cluster, or in each level of a factor that every cluster has, such as "
+        f"the year. Use {option('reference', 'bootstrap')}."
     )
-
-
-@message
-def reassignment_needs_intercept() -> str:
-    return "Permutation between clusters needs a model with an intercept. Add one."
 
 
 @message
@@ -132,17 +126,15 @@ def not_independent(method: str, cause: str) -> str:
     }[cause]
     return (
         f"The {method} treats rows, or one set of clusters, as independent and alike, but this model has "
-        f"{has}. "
-        f"Use the model's own tests{advice}."
+        f"{has}. Use the model's own tests{advice}."
     )
 
 
 @message
 def sample_not_exchangeable() -> str:
     return (
-        "Rows that were sampled with unequal chances cannot be exchanged, so there is no permutation "
-        "test with "
-        f"{option('sampling_weights')}. Use {option('reference', 'bootstrap')}."
+        "Rows that were sampled with unequal chances cannot be exchanged, so there is no permutation test "
+        f"with {option('sampling_weights')}. Use {option('reference', 'bootstrap')}."
     )
 
 
@@ -179,8 +171,7 @@ def needs_resampling(name: str) -> str:
 def sigma_with_resampling(method: str) -> str:
     return (
         f"{option('sigma')} gives an exact normal reference, and {option('reference', method)} another. "
-        "Leave "
-        "one out."
+        "Leave one out."
     )
 
 
@@ -193,8 +184,7 @@ def bad_blocks() -> str:
 def scheffe_not_resampled() -> str:
     return (
         f"Scheffé's method rests on F, so it cannot be resampled. Use {option('adjust', 'exact')}, which "
-        "takes "
-        "the largest t in each draw."
+        "takes the largest t in each draw."
     )
 
 
@@ -216,11 +206,6 @@ def across_needs_tests() -> str:
 @message
 def across_has_own_reference(name: str) -> str:
     return f"{option('adjust', 'permutation')} is its own reference, so leave out {option(name)}."
-
-
-@message
-def no_tests_across() -> str:
-    return "No response has a test to adjust."
 
 
 @message

@@ -3,22 +3,16 @@
 from collections.abc import Mapping, Sequence
 
 from lminfer.errors import listed, quoted
-from lminfer.text.message import either, message, option
+from lminfer.text.message import either, fixed, message, option
+
+repeated_column = fixed("A column of the cross-products is repeated.")
+too_large = fixed("The model is too large to save. Use fewer terms or levels.")
+bad_shape = fixed("An array has no valid shape.")
 
 
 @message
 def impossible_value(what: str) -> str:
     return f"its {what} cannot be right"
-
-
-@message
-def repeated_column() -> str:
-    return "A column of the cross-products is repeated."
-
-
-@message
-def too_large() -> str:
-    return "The model is too large to save. Use fewer terms or levels."
 
 
 @message
@@ -42,11 +36,6 @@ def newer_format(path: str, version: int, known: int) -> str:
 @message
 def unreadable(path: str, cause: str | None) -> str:
     return f"Cannot read '{path}': {cause}."
-
-
-@message
-def bad_shape() -> str:
-    return "An array has no valid shape."
 
 
 _FIT_TOGETHER = "Fit all the rows together instead; a list of files or tables will do."

@@ -3,7 +3,15 @@
 from collections.abc import Sequence
 
 from lminfer.errors import counted, listed
-from lminfer.text.message import call, message, option, subject
+from lminfer.text.message import call, fixed, message, option, subject
+
+boxcox_undefined = fixed(
+    "Box-Cox needs a response that varies, and residual degrees of freedom to judge it by."
+)
+press_leaves_one_row = fixed(
+    "One row is left out at a time, with the rest of its group or series kept and any variances held, so "
+    "this says too little of the error in a new group or period."
+)
 
 
 def _undo() -> str:
@@ -102,11 +110,6 @@ def boxcox_offset() -> str:
 
 
 @message
-def boxcox_undefined() -> str:
-    return "Box-Cox needs a response that varies, and residual degrees of freedom to judge it by."
-
-
-@message
 def boxcox_no_peak(reach: float) -> str:
     return (
         f"The likelihood is still rising at λ = {reach:.3g}, so no power is best. The response may vary too "
@@ -139,11 +142,3 @@ def boxcox_likelihood(covariance: str, *, dependent: bool) -> str:
 @message
 def press_undefined(rows: float) -> str:
     return f"PRESS is NaN: {counted(rows, 'row')} with leverage 1 cannot be predicted from the others."
-
-
-@message
-def press_leaves_one_row() -> str:
-    return (
-        "One row is left out at a time, with the rest of its group or series kept and any variances held, so "
-        "this says too little of the error in a new group or period."
-    )

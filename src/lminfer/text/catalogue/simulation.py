@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from lminfer.errors import counted, listed, quoted
-from lminfer.text.message import message, option
+from lminfer.text.message import fixed, message, option
 
 ERRORS = {
     "normal": "independent and normal",
@@ -16,10 +16,14 @@ ERRORS = {
     "serial": "normal, with a correlation of 0.7 from each period to the next",
 }
 
-
-@message
-def nothing_to_simulate() -> str:
-    return "There is nothing to simulate: intervals need a coefficient, and more rows than those."
+nothing_to_simulate = fixed(
+    "There is nothing to simulate: intervals need a coefficient, and more rows than those."
+)
+constant_residuals = fixed(
+    "The residuals do not vary, so there is nothing to draw from. Choose other errors."
+)
+recentred = fixed("σ is lost in rounding beside the true mean, so y was measured from that mean.")
+rates_meaning = fixed("A test's rate is how often it rejects the truth; the others', how often they hold it.")
 
 
 @message
@@ -30,11 +34,6 @@ def no_sigma() -> str:
 @message
 def needs_clusters() -> str:
     return f"{option('errors', 'clustered')} needs clusters. Fit the model with {option('cluster')}."
-
-
-@message
-def constant_residuals() -> str:
-    return "The residuals do not vary, so there is nothing to draw from. Choose other errors."
 
 
 @message
@@ -60,16 +59,6 @@ def data_sets(rows: int, changed: Sequence[str], others: bool, sigma: str, covar
 def errors_drawn(name: str, weighted: bool, timed: bool) -> str:
     description = ERRORS[name] if timed else ERRORS[name].replace("period", "row")
     return f"The errors are {description}{', divided by the root of the weight' if weighted else ''}."
-
-
-@message
-def recentred() -> str:
-    return "σ is lost in rounding beside the true mean, so y was measured from that mean."
-
-
-@message
-def rates_meaning() -> str:
-    return "A test's rate is how often it rejects the truth; the others', how often they hold it."
 
 
 @message

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 from lminfer.errors import counted, listed, quoted
-from lminfer.text.message import call, message, option
+from lminfer.text.message import call, fixed, message, option
+
+beyond_floats = fixed("The model's terms are beyond floating point at the values chosen. Choose others.")
 
 
 @message
@@ -78,8 +80,3 @@ def level_not_fitted(factor: str, level: object) -> str:
     return (
         f"{quoted(factor)} is {quoted(level)} at the values chosen, a level that the model has no rows for."
     )
-
-
-@message
-def beyond_floats() -> str:
-    return "The model's terms are beyond floating point at the values chosen. Choose others."

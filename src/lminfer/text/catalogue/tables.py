@@ -3,7 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 from lminfer.errors import counted, listed, quoted, suggestion
-from lminfer.text.message import call, either, message, option, subject
+from lminfer.text.message import call, either, fixed, message, option, subject
+
+needs_pandas = fixed("to_pandas() needs pandas. Install it with: pip install pandas")
+no_models = fixed("side_by_side() needs at least one model, as in lm.side_by_side(small, large).")
 
 
 @message
@@ -28,11 +31,6 @@ def not_a_column_name(given: str) -> str:
 @message
 def unknown_column(name: str, columns: Sequence[str]) -> str:
     return f"The table has no column {quoted(name)}. {suggestion(name, columns, 'columns')}"
-
-
-@message
-def needs_pandas() -> str:
-    return "to_pandas() needs pandas. Install it with: pip install pandas"
 
 
 @message
@@ -129,11 +127,6 @@ def row_of_wrong_length(label: str, values: int, models: int) -> str:
         f"The row {quoted(label)} has {counted(values, 'value')}, but needs one for each of "
         f"{counted(models, 'model')}."
     )
-
-
-@message
-def no_models() -> str:
-    return "side_by_side() needs at least one model, as in lm.side_by_side(small, large)."
 
 
 @message

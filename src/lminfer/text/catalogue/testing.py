@@ -3,7 +3,21 @@
 from collections.abc import Sequence
 
 from lminfer.errors import counted, listed, quoted
-from lminfer.text.message import call, either, message, option, subject
+from lminfer.text.message import call, either, fixed, message, option, subject
+
+no_overall_test = fixed("The model has nothing beyond a constant, so it has no overall test.")
+not_estimable_together = fixed(
+    "The hypotheses are not estimable together: the data cannot tell them apart. If the model has high "
+    "powers of a predictor that is far from 0, centre it."
+)
+tukey_needs_pairs = fixed("Tukey's method is for two-sided tests of all pairs, so the exact one is used.")
+empty_list = fixed("The list of hypotheses or terms is empty.")
+empty_hypothesis = fixed('A hypothesis is empty. Write an equation, such as "x = 0".')
+zero_matrix = fixed("matrix is all zeros, so it says nothing of the coefficients.")
+text_and_matrix = fixed("Give the hypotheses as text or as matrix=, not both.")
+reference_counts_as_zero = fixed(
+    "A reference level's coefficient counts as 0: the other levels' coefficients are differences from it."
+)
 
 
 @message
@@ -93,11 +107,6 @@ def null_alone() -> str:
 
 
 @message
-def no_overall_test() -> str:
-    return "The model has nothing beyond a constant, so it has no overall test."
-
-
-@message
 def redundant(given: int, independent: int) -> str:
     return f"The {given:,} hypotheses amount to {independent:,}; redundant ones count once."
 
@@ -105,14 +114,6 @@ def redundant(given: int, independent: int) -> str:
 @message
 def no_test_of_term() -> str:
     return f"So there is no test. For the part of a term that can be tested, use {call('anova', type=2)}."
-
-
-@message
-def not_estimable_together() -> str:
-    return (
-        "The hypotheses are not estimable together: the data cannot tell them apart. If the model has high "
-        "powers of a predictor that is far from 0, centre it."
-    )
 
 
 @message
@@ -137,9 +138,8 @@ def no_error(result: str) -> str:
 @message
 def singular_covariance(result: str, covariance: str, restrictions: int) -> str:
     return (
-        f"There is no {result}: the {covariance} covariance of the {counted(restrictions, 'restriction')} "
-        "is undefined or of lower rank, as when there are too few clusters or they rest on one row or "
-        "cluster."
+        f"There is no {result}: the {covariance} covariance of the {counted(restrictions, 'restriction')} is "
+        "undefined or of lower rank, as when there are too few clusters or they rest on one row or cluster."
     )
 
 
@@ -151,11 +151,6 @@ ADJUSTMENTS = {
     "holm": "Holm's method",
     "fdr": "Benjamini and Hochberg's method",
 }
-
-
-@message
-def tukey_needs_pairs() -> str:
-    return "Tukey's method is for two-sided tests of all pairs, so the exact one is used."
 
 
 @message
@@ -181,16 +176,6 @@ def none_given(name: str) -> str:
 
 
 @message
-def empty_list() -> str:
-    return "The list of hypotheses or terms is empty."
-
-
-@message
-def empty_hypothesis() -> str:
-    return 'A hypothesis is empty. Write an equation, such as "x = 0".'
-
-
-@message
 def too_many(limit: int) -> str:
     return f"There are more hypotheses than the limit of {limit:,}. Give fewer at a time."
 
@@ -209,18 +194,8 @@ def matrix_shape(names: Sequence[str], shape: Sequence[int]) -> str:
 
 
 @message
-def zero_matrix() -> str:
-    return "matrix is all zeros, so it says nothing of the coefficients."
-
-
-@message
 def null_length(values: int, rows: int) -> str:
     return f"null has {counted(values, 'value')} for {counted(rows, 'row')}. Give one, or one a row."
-
-
-@message
-def text_and_matrix() -> str:
-    return "Give the hypotheses as text or as matrix=, not both."
 
 
 @message
@@ -264,10 +239,3 @@ def term_for_coefficient(term: str, coefficients: Sequence[str]) -> str:
 @message
 def unknown_coefficient(name: str, hint: str = "") -> str:
     return f"The model has no coefficient {quoted(name)}. {hint}".rstrip()
-
-
-@message
-def reference_counts_as_zero() -> str:
-    return (
-        "A reference level's coefficient counts as 0: the other levels' coefficients are differences from it."
-    )

@@ -3,7 +3,27 @@
 from collections.abc import Sequence
 
 from lminfer.errors import listed, quoted, suggestion
-from lminfer.text.message import message
+from lminfer.text.message import fixed, message
+
+standard_input_twice = fixed("Standard input (-) can be read only once. Name a file for its other use.")
+save_needs_a_file = fixed("--save needs the name of a file.")
+save_and_output_alike = fixed("--save and --output name the same file. Give each its own.")
+needs_dask = fixed('--scheduler needs Dask. Install it with: pip install "lminfer[dask]"')
+formula_needs_data = fixed("A formula needs a file of data, or - for standard input.")
+no_model = fixed('Give a file and a formula in quotes, such as "y ~ x", or a saved model.')
+unquoted_formula = fixed("Put the formula in quotes, so that the shell leaves it whole.")
+each_needs_data = fixed("--by and --responses need a file of data and a formula.")
+plot_needs_output = fixed("plot needs --output with a file that ends in .png, .svg or .pdf.")
+report_needs_output = fixed("report needs --output with the name of the page.")
+corr_needed = fixed("summary needs --corr R, the correlation of the two variables.")
+merge_takes_models = fixed("merge takes saved models, and no formula.")
+update_takes = fixed("update takes one saved model and the files of new rows, and no formula.")
+columns_takes = fixed("columns takes one file, and no formula.")
+hypothesis_needed = fixed("Give at least one hypothesis after the model.")
+factor_needed = fixed("Name a factor after the model.")
+rows_needed = fixed("Give new rows with --at or --new, or the model's own rows with --data.")
+responses_needed = fixed("Give the observed responses after the model.")
+out_of_memory = fixed("There is not enough memory. Use fewer rows, terms or levels.")
 
 
 def _did_you_mean(near: Sequence[str], otherwise: str) -> str:
@@ -79,43 +99,13 @@ def with_example(fault: str, example: str) -> str:
 
 
 @message
-def standard_input_twice() -> str:
-    return "Standard input (-) can be read only once. Name a file for its other use."
-
-
-@message
-def save_needs_a_file() -> str:
-    return "--save needs the name of a file."
-
-
-@message
-def save_and_output_alike() -> str:
-    return "--save and --output name the same file. Give each its own."
-
-
-@message
-def needs_dask() -> str:
-    return '--scheduler needs Dask. Install it with: pip install "lminfer[dask]"'
-
-
-@message
 def no_scheduler(address: str, cause: str) -> str:
     return f"Cannot reach a Dask scheduler at {quoted(address)}: {cause}."
 
 
 @message
-def formula_needs_data() -> str:
-    return "A formula needs a file of data, or - for standard input."
-
-
-@message
 def no_file(path: str) -> str:
     return f"There is no file {quoted(path)}. Check the path and the current folder."
-
-
-@message
-def no_model() -> str:
-    return 'Give a file and a formula in quotes, such as "y ~ x", or a saved model.'
 
 
 @message
@@ -135,31 +125,11 @@ def saved_with_formula(path: str) -> str:
 
 
 @message
-def unquoted_formula() -> str:
-    return "Put the formula in quotes, so that the shell leaves it whole."
-
-
-@message
 def several_models(command: str, models: Sequence[str]) -> str:
     return (
         f"{command} takes one model, not {listed(map(quoted, models))}. For several, there are compare, "
         "side-by-side and merge."
     )
-
-
-@message
-def each_needs_data() -> str:
-    return "--by and --responses need a file of data and a formula."
-
-
-@message
-def plot_needs_output() -> str:
-    return "plot needs --output with a file that ends in .png, .svg or .pdf."
-
-
-@message
-def report_needs_output() -> str:
-    return "report needs --output with the name of the page."
 
 
 @message
@@ -184,28 +154,8 @@ def summary_lacks(flags: Sequence[str]) -> str:
 
 
 @message
-def corr_needed() -> str:
-    return "summary needs --corr R, the correlation of the two variables."
-
-
-@message
 def corr_lacks(pairs: Sequence[str]) -> str:
     return f"Each pair of variables needs a correlation. Add --corr {listed(pairs)}."
-
-
-@message
-def merge_takes_models() -> str:
-    return "merge takes saved models, and no formula."
-
-
-@message
-def update_takes() -> str:
-    return "update takes one saved model and the files of new rows, and no formula."
-
-
-@message
-def columns_takes() -> str:
-    return "columns takes one file, and no formula."
 
 
 @message
@@ -224,30 +174,5 @@ def corr_twice(pair: str) -> str:
 
 
 @message
-def hypothesis_needed() -> str:
-    return "Give at least one hypothesis after the model."
-
-
-@message
-def factor_needed() -> str:
-    return "Name a factor after the model."
-
-
-@message
-def rows_needed() -> str:
-    return "Give new rows with --at or --new, or the model's own rows with --data."
-
-
-@message
-def responses_needed() -> str:
-    return "Give the observed responses after the model."
-
-
-@message
 def cannot_write(cause: str) -> str:
     return f"Cannot write the results: {cause}."
-
-
-@message
-def out_of_memory() -> str:
-    return "There is not enough memory. Use fewer rows, terms or levels."

@@ -3,7 +3,20 @@
 from collections.abc import Sequence
 
 from lminfer.errors import counted, listed, quoted
-from lminfer.text.message import call, message, option, subject
+from lminfer.text.message import call, fixed, message, option, subject
+
+cannot_lack_fit = fixed(
+    "The model has a coefficient for each group, so it fits their means and cannot lack fit."
+)
+no_pure_error = fixed("Replicates agree exactly, so there is no pure error to test against.")
+squares_overflow = fixed(
+    "Sums of squares in these units may be beyond floating point, and show as inf or 0. The tests are right "
+    "all the same."
+)
+factor_for_intercept = fixed(
+    "A factor stands in for the intercept, so the terms are tested as in the model with one."
+)
+tested_in_turn = fixed("Each row is tested against the one above it, with the errors of the largest model.")
 
 
 @message
@@ -21,28 +34,10 @@ def replicate_groups(count: int, predictors: Sequence[str]) -> str:
 
 
 @message
-def cannot_lack_fit() -> str:
-    return "The model has a coefficient for each group, so it fits their means and cannot lack fit."
-
-
-@message
-def no_pure_error() -> str:
-    return "Replicates agree exactly, so there is no pure error to test against."
-
-
-@message
 def test_is_classical(covariance: str) -> str:
     return (
         f"This test assumes independent errors of equal variance; it does not use the {covariance} "
         "covariance."
-    )
-
-
-@message
-def squares_overflow() -> str:
-    return (
-        "Sums of squares in these units may be beyond floating point, and show as inf or 0. The tests are "
-        "right all the same."
     )
 
 
@@ -102,11 +97,6 @@ def untestable(terms: Sequence[str]) -> str:
 def aliased_terms(terms: Sequence[str], *, sequential: bool) -> str:
     others = "earlier" if sequential else "other"
     return f"Nothing is left to test for {listed(terms)}, being aliased with the {others} terms."
-
-
-@message
-def factor_for_intercept() -> str:
-    return "A factor stands in for the intercept, so the terms are tested as in the model with one."
 
 
 @message
@@ -182,11 +172,6 @@ def different_residuals(first: str, second: str) -> str:
 @message
 def same_model(first: str, second: str) -> str:
     return f"{quoted(first)} and {quoted(second)} are the same model; nothing is tested."
-
-
-@message
-def tested_in_turn() -> str:
-    return "Each row is tested against the one above it, with the errors of the largest model."
 
 
 @message
