@@ -4,9 +4,10 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from itertools import chain, islice
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from lminfer.errors import Error
 from lminfer.text.catalogue import arguments
@@ -59,3 +60,36 @@ def map_in_order(work: Callable[[Item], Result], items: Iterable[Item]) -> Itera
     finally:
         for future in running:
             future.cancel()
+
+
+class _Blas:
+    lock = threading.Lock()
+    callers = 0  # that are within `one_blas_thread`
+    limiter: Any = None
+
+
+@cache
+def _blas_libraries() -> Any:
+    """Finding them takes milliseconds."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """For many middling products. BLAS's threads spin as they wait, and so take cores from all other work.
+
+    The limit is the whole process's, so it is lifted when the last caller leaves.
+    """
+    with _Blas.lock:
+        if not _Blas.callers:
+            _Blas.limiter = _blas_libraries().limit(limits=1)
+        _Blas.callers += 1
+    try:
+        yield
+    finally:
+        with _Blas.lock:
+            _Blas.callers -= 1
+            if not _Blas.callers:
+                _Blas.limiter.restore_original_limits()

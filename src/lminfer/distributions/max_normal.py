@@ -13,6 +13,7 @@ from lminfer.arrays import Floats
 from lminfer.distributions.calculus import Function, Interpolant, gauss_rule, in_blocks
 from lminfer.distributions.directions import lead_chance, passing_chances
 from lminfer.distributions.log_f import special
+from lminfer.threads import one_blas_thread
 
 # The tables' last piece must end before normal tails underflow.
 _LAST_X = 34.0
@@ -141,6 +142,7 @@ def _pooled(loadings: Floats) -> tuple[Floats, Floats]:
     )
 
 
+@one_blas_thread()
 def _by_sampling(rows: Floats, two_sided: bool) -> Function:
     """By the leading row, unless rows are so crowded that a given one seldom leads.
 
