@@ -29,7 +29,6 @@ PYTHON_ONLY = {
     "fitting.py:formula_comes_first",
     "fitting.py:role_given_as_values",
     "hints.py",
-    "marginal.py:at_not_a_mapping",
     "tables.py:no_models",
     "tables.py:not_a_model",
     "variance.py:not_a_model",

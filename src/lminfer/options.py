@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from lminfer.errors import Error
+from lminfer.errors import Error, quoted
 from lminfer.text.catalogue import arguments
 
 Choice = TypeVar("Choice", bound=str)
@@ -53,10 +53,12 @@ def check_text(value: object, name: str) -> str:
     raise Error(arguments.not_text(name, repr(value)))
 
 
-def as_names(value: object) -> Sequence[str] | None:
-    """The names in a list, or the one name given; None for anything else."""
-    names = [value] if isinstance(value, str) else value
-    return names if isinstance(names, list | tuple) and all(isinstance(name, str) for name in names) else None
+def check_names(value: object, name: str) -> Sequence[str]:
+    """The columns that an option names; none if it was not given."""
+    names = [] if value is None else [value] if isinstance(value, str) else value
+    if isinstance(names, list | tuple) and all(isinstance(item, str) for item in names):
+        return names
+    raise Error(arguments.not_names(name, quoted(value)))
 
 
 def check_choice(value: object, name: str, choices: Sequence[Choice]) -> Choice:

@@ -23,7 +23,7 @@ from lminfer.errors import Error
 from lminfer.lineage import check_not_input, record_input
 from lminfer.model import Model
 from lminfer.storage.archive import is_saved_model
-from lminfer.text.catalogue import points, usage
+from lminfer.text.catalogue import opening, points, usage
 
 if TYPE_CHECKING:
     from lminfer.models import Models
@@ -184,7 +184,7 @@ class Call:
     def _check_saved(self) -> None:
         for path in self.files:
             if not _exists(path) and (path == self.files[0] or _DATA_SUFFIX.search(path)):
-                raise Error(usage.no_file(path))
+                raise Error(opening.absent(path))
         if not self.saved:
             raise self.misuse(usage.no_model())
         if stray := [path for path in self.files if path not in self.saved]:

@@ -13,6 +13,7 @@ from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows
 from lminfer.text.catalogue import covariance as words
+from lminfer.text.catalogue import data
 
 FEWEST_PERIODS = 3
 # With a smaller share of the periods present, the times are more likely codes, such as 202412 and 202501.
@@ -76,7 +77,7 @@ class Periods(Grouping):
 
     def united(self, parts: Sequence[UnitLabels]) -> tuple[UnitLabels, list[Ints]]:
         if len({part[-1].dtype.kind == "M" for part in parts}) > 1:
-            raise Error(words.mixed_labels(self.columns))
+            raise Error(data.two_types(":".join(self.columns)))
         *models, times = map(np.concatenate, zip(*parts, strict=True))
         codes, labels = _within_models(models[0], _in_order(times)) if models else _in_order(times)
         return labels, np.split(codes, np.cumsum([len(part[0]) for part in parts])[:-1])

@@ -12,6 +12,7 @@ from lminfer.errors import Error
 from lminfer.fitting.selected import selected
 from lminfer.formula.dependence import INDEPENDENT, MOST_WAYS, Dependence
 from lminfer.options import as_number
+from lminfer.text.catalogue import arguments
 from lminfer.text.catalogue import covariance as words
 
 
@@ -60,7 +61,7 @@ def _lags(lags: object) -> int | None:
         return None
     if (number := as_number(lags)) >= 0 and number % 1 == 0:
         return int(number)
-    raise Error(words.bad_lags(repr(lags)))
+    raise Error(arguments.not_a_count("lags", repr(lags), 0, float("inf")))
 
 
 def with_roles(
@@ -95,6 +96,6 @@ def with_roles(
     clusters = tuple(combination(str(way), source) for way in ways)
     for at, way in enumerate(clusters):
         if set(way) in map(set, clusters[:at]):
-            raise Error(words.way_repeated(":".join(way)))
+            raise Error(arguments.named_twice("cluster", ":".join(way)))
     dependence = Dependence(clusters, time, _lags(lags), strata, sampling)
     return Roles(selected(source, where, [*dependence.columns, *by]), weights, frequencies, dependence)

@@ -18,6 +18,7 @@ from lminfer.formula.levels import check_option_levels
 from lminfer.numerics.numbering import numbered
 from lminfer.stacks import Uneven
 from lminfer.text.catalogue import covariance as words
+from lminfer.text.catalogue import data
 
 # An array for each column, with an entry for each unit.
 UnitLabels: TypeAlias = tuple[AnyArray, ...]
@@ -75,7 +76,7 @@ class Grouping(NamedTuple):
         """All the parts' labels, and where each part's are among them."""
         for column in zip(*parts, strict=True):
             if len({isinstance(labels[0], str) for labels in column if len(labels)}) > 1:
-                raise Error(words.mixed_labels(self.columns))
+                raise Error(data.two_types(":".join(self.columns)))
         levels, places = Levels.union([Levels(part) for part in parts])
         return levels.values, places
 

@@ -20,6 +20,7 @@ from lminfer.fitting.mixed.effects import RandomEffects
 from lminfer.fitting.rows import FittedRows
 from lminfer.fitting.second_pass import reduce_rows
 from lminfer.inference.variance_components import effect_name, standardized_effects
+from lminfer.text.catalogue import checks
 from lminfer.text.catalogue import mixed as words
 
 _FEWEST_LEVELS = 4
@@ -59,7 +60,7 @@ def residual_findings(fit: Estimates, bends: Sequence[Bend], shape: Shape, data:
     """In the order of `check`'s rows."""
     df, unchecked = _random(fit)[0].variances.degrees.of_residual, Finding(detail=words.no_simple_test())
     return [
-        assumptions.unequal_variance(fit, shape, df)._replace(remedy=words.cure_unequal_variance()),
+        assumptions.unequal_variance(fit, shape, df)._replace(remedy=checks.use_weights()),
         assumptions.non_normality(fit, shape, df),
         _curvature(fit, bends, shape, data),
         unchecked,

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from lminfer.arrays import Floats
 from lminfer.errors import suggestion
 from lminfer.table.table import UnknownColumnError
-from lminfer.text.catalogue import everyday
+from lminfer.text.catalogue import testing
 
 
 class ByName(Mapping[str, float]):
@@ -15,7 +15,7 @@ class ByName(Mapping[str, float]):
     def __getitem__(self, name: str) -> float:
         if name not in self._values:
             hint = suggestion(str(name), list(self._values), "coefficients")
-            raise UnknownColumnError(everyday.no_coefficient(str(name), hint))
+            raise UnknownColumnError(testing.unknown_coefficient(str(name), hint))
         return self._values[name]
 
     def __iter__(self) -> Iterator[str]:

@@ -9,16 +9,14 @@ from lminfer.arrays import Ints
 from lminfer.columns import Column, Numbers, as_labels, taken
 from lminfer.data.inputs import keep_as_written
 from lminfer.data.opening import Data
-from lminfer.errors import Error, quoted
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import Rows
 from lminfer.fitting.second_pass import own_source
 from lminfer.formula.request import all_columns
-from lminfer.options import as_names
+from lminfer.options import check_names
 from lminfer.table import Coded, Table
 from lminfer.table.columns import TableColumn
 from lminfer.table.table import given_columns, given_steps
-from lminfer.text.catalogue import points as words
 
 Keep: TypeAlias = str | Sequence[str] | None
 # Some columns of one batch.
@@ -29,9 +27,7 @@ _ROWS_A_TABLE = 25_000  # as text, rows take far more memory than as numbers
 
 
 def kept_names(keep: object) -> list[str]:
-    names = [] if keep is None else as_names(keep)
-    if names is None:
-        raise Error(words.bad_keep(quoted(keep)))
+    names = check_names(keep, "keep")
     return list(dict.fromkeys(names))
 
 

@@ -21,7 +21,7 @@ from lminfer.memory import check_memory
 from lminfer.numerics.solution import Q_COORDS
 from lminfer.options import check_choice
 from lminfer.table.matrix import Matrix
-from lminfer.text.catalogue import everyday
+from lminfer.text.catalogue import geometry
 from lminfer.text.message import affecting
 
 _MOST_HAT_ROWS = 5_000
@@ -41,15 +41,15 @@ def matrix(fit: Estimates, name: MatrixName, *, data: Data = None) -> Matrix:
     if chosen == "vcov":
         return Matrix.of(vcov(fit), "term", names, names, title="Covariance of the coefficients", notes=notes)
     if fit.effects is not NO_EFFECTS:
-        raise Error(everyday.matrix_lacks_effects(chosen))
+        raise Error(geometry.matrix_lacks_effects(chosen))
     if fit.schema.request.weights and chosen != "X":
-        notes.append(everyday.weighted_matrices())
+        notes.append(geometry.weighted_matrices())
     if chosen == "XtX_inv":
         roots = fit.solution.coefficient_forms[0, :, Q_COORDS:]
         roots = np.where(fit.solution.kept[:, None], roots, np.nan)
         return Matrix.of(roots @ roots.T, "term", names, names, title="The inverse of XᵀX", notes=notes)
     if chosen == "H" and fit.n > _MOST_HAT_ROWS:
-        raise Error(everyday.hat_too_large(fit.n, _MOST_HAT_ROWS))
+        raise Error(geometry.hat_too_large(fit.n, _MOST_HAT_ROWS))
     check_memory(fit.n * len(names), f"The matrix {chosen}", "Fit a sample of the rows.")
     if chosen == "X":
         found = whole_columns(partial(map_rows, fit, data=data), _design_rows)

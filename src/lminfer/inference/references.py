@@ -16,7 +16,7 @@ from lminfer.fitting.rows import FittedRows
 from lminfer.fitting.second_pass import own_source, reduce_rows
 from lminfer.inference.null_distribution import NullDistribution
 from lminfer.inference.resampled import ResampledDistribution
-from lminfer.options import as_names, as_number, check_choice, check_count, check_positive
+from lminfer.options import as_number, check_choice, check_count, check_names, check_positive
 from lminfer.resampling.draws import Settings
 from lminfer.resampling.reference import Resampled
 from lminfer.text.catalogue import references as words
@@ -70,9 +70,7 @@ def known_sigma(fit: Estimates, sigma: object) -> Covariance:
 
 
 def resampling_settings(source: Source, runs: object, seed: object, blocks: object) -> Settings:
-    names = [] if blocks is None else as_names(blocks)
-    if names is None:
-        raise Error(resampling.bad_blocks())
+    names = check_names(blocks, "blocks")
     columns = (source.header(name) for given in names for name in combination(given, source))
     return Settings(
         _RUNS if runs is None else check_count(runs, "runs", most=_MOST_RUNS),

@@ -25,7 +25,7 @@ from lminfer.inference.marginal_means.axes import (
 from lminfer.inference.marginal_means.describing import heading
 from lminfer.inference.marginal_means.grid import linear_of
 from lminfer.inference.null_distribution import NullDistribution
-from lminfer.options import as_names, check_probability
+from lminfer.options import check_names, check_probability
 from lminfer.table import Step, Table
 from lminfer.table.digits import percent
 from lminfer.text.catalogue import marginal
@@ -105,9 +105,7 @@ def numeric_predictor(fit: Estimates, x: object) -> str:
 
 def _groupings(fit: Estimates, by: object) -> dict[str, Node]:
     """A factor of the model as the model has it, or else any column of the data."""
-    names = [] if by is None else as_names(by)
-    if names is None:
-        raise Error(words.bad_by(by))
+    names = check_names(by, "by")
     found = {}
     for name in names:
         if factor := factor_named(fit, name):

@@ -14,9 +14,9 @@ from typing import IO
 
 import polars as pl
 
-from lminfer.errors import Error
+from lminfer.errors import Error, type_of
 from lminfer.forking import check_polars_usable
-from lminfer.text.catalogue import opening
+from lminfer.text.catalogue import arguments, opening
 
 _COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"BZh[1-9](1AY&SY|\x17rE8P)": "bz2", rb"\xfd7zXZ\x00": "lzma"}
 
@@ -82,7 +82,7 @@ class LocalFile:
 
 def open_local(path: str | os.PathLike[str]) -> LocalFile:
     if not isinstance(path, str | os.PathLike):
-        raise Error(opening.not_a_path(type(path).__name__))
+        raise Error(arguments.not_a_path(type_of(path)))
     check_polars_usable()
     name = os.fsdecode(path)
     shown = name.encode(errors="replace").decode()

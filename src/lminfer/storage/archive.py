@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from lminfer.atomic import FilePath, atomic_file
-from lminfer.errors import Error
+from lminfer.errors import Error, type_of
 from lminfer.storage.migration import migrated
 from lminfer.text.catalogue import arguments, opening, saving
 
@@ -112,13 +112,13 @@ def read_archive(path: FilePath) -> Any:
     import json
 
     if not isinstance(path, str | os.PathLike) or "\0" in os.fsdecode(path):
-        raise Error(arguments.not_a_path(repr(path)))
+        raise Error(arguments.not_a_path(type_of(path)))
     try:
         version, text, numbers = _verified(path)
     except FileNotFoundError:
         raise Error(opening.absent(os.fspath(path))) from None
     except OSError as error:
-        raise Error(saving.unreadable(os.fspath(path), error.strerror)) from None
+        raise Error(opening.unreadable(f"'{os.fspath(path)}'", str(error.strerror))) from None
     taken = 0
 
     def put_back(entry: dict[str, Any]) -> Any:

@@ -9,7 +9,6 @@ import json
 import shlex
 from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass
 from functools import partial, wraps
 from typing import Any, Literal, ParamSpec, TypeAlias
 
@@ -64,12 +63,11 @@ def message(wording: Callable[Facts, str]) -> Callable[Facts, Message]:
     return kind
 
 
-@dataclass(frozen=True)
-class _Fixed:
-    words: str
+class _Fixed(str):
+    """Known by its words, so that it is still the same kind after pickling."""
 
     def __call__(self) -> Message:
-        made = Message(self.words)
+        made = Message(self)
         made._again = partial(self)
         return made
 

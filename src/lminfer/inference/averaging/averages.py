@@ -24,6 +24,7 @@ from lminfer.inference.marginal_means.axes import Axis, columns_in
 from lminfer.inference.marginal_means.grid import check_size
 from lminfer.numerics.doubles import Doubles, Pair, add, divide, multiply, two_sum
 from lminfer.numerics.layout import Grouping, Monomial, binomial_terms
+from lminfer.text.catalogue import many
 from lminfer.text.catalogue import slopes as words
 
 
@@ -159,7 +160,7 @@ def average_rows(
     sums = sums_of(fit, products, [own.setting for own in expansions], by)
     groups = [group for group, own in sums.by_group.items() if own[0]]
     if not groups:
-        raise Error(words.no_groups(list(map(label, by))))
+        raise Error(many.no_groups(list(map(label, by))))
     for at, (node, order) in enumerate(zip(by, sums.orders, strict=True)):
         check_spellings(node, levels := sorted({group[at] for group in groups}))
         places = {level: place for place, level in enumerate(dict.fromkeys([*order, *levels]))}

@@ -20,6 +20,7 @@ from lminfer.formula.request import parsed
 from lminfer.formula.syntax import Node
 from lminfer.inference.marginal_means.grid import check_size
 from lminfer.numerics.layout import FIRST, Grouping, Monomial
+from lminfer.text.catalogue import marginal
 from lminfer.text.catalogue import slopes as words
 
 # The value, as a column of one row, that each of some columns takes in every row.
@@ -129,7 +130,7 @@ def level_positions(fit: Estimates, factor: int, evaluation: Evaluation) -> Ints
     positions = codes_among(labels, fit.design.levels[factor])
     if positions.min() < 0:
         level = labels.levels[labels.codes[np.argmin(positions)]]
-        raise Error(words.level_not_fitted(fit.schema.factors[factor].name, level))
+        raise Error(marginal.level_without_rows(fit.schema.factors[factor].name, level))
     return positions
 
 

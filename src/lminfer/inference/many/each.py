@@ -25,7 +25,7 @@ from lminfer.stacks import Uneven, works_on_stacks
 from lminfer.table import Coded, Step, Table
 from lminfer.table.columns import numbers_or_text
 from lminfer.table.table import given_columns
-from lminfer.text.catalogue import fitting, many, prediction
+from lminfer.text.catalogue import fitting, many, prediction, testing
 from lminfer.text.message import is_kind, without
 from lminfer.threads import map_in_order
 
@@ -63,7 +63,7 @@ def _matrix_for(fit: Estimates, example: Estimates, matrix: Any) -> Any:
     places, moved = {name: at for at, name in enumerate(fit.names)}, np.zeros((len(given), len(fit.names)))
     for at in np.flatnonzero(given.any(axis=0)):
         if (name := example.design.names[at]) not in places:
-            raise Error(many.no_coefficient(name))
+            raise Error(testing.unknown_coefficient(name))
         moved[:, places[name]] = given[:, at]
     return moved
 

@@ -14,7 +14,7 @@ from lminfer.inference.marginal_means.describing import adjustment_notes, level_
 from lminfer.inference.marginal_means.grid import Grid
 from lminfer.numerics.doubles import Doubles
 from lminfer.options import check_choice
-from lminfer.text.catalogue import marginal
+from lminfer.text.catalogue import arguments, marginal
 
 
 class AdjustedMeans(NamedTuple):
@@ -46,7 +46,7 @@ def adjusted_means(fit: Estimates, term: object, by: object, at: object, average
     if not compared:
         raise Error(marginal.no_term())
     if twice := [name for name in groups if name in compared]:
-        raise Error(marginal.term_in_by(twice[0]))
+        raise Error(arguments.in_both(twice[0], "term", "by"))
     chosen, subsets = {} if at is None else chosen_values(fit, at), list(groups)
     if observed:  # a row takes one value at a time, so each gets its own means
         groups += [n for n, values in chosen.items() if len(values) > 1 and n not in (*compared, *groups)]

@@ -17,7 +17,7 @@ from lminfer.formula.schema import Factor
 from lminfer.formula.syntax import Node, display, label
 from lminfer.inference.marginal_means.typical import typical_value
 from lminfer.table import format_number
-from lminfer.text.catalogue import marginal
+from lminfer.text.catalogue import arguments, marginal
 
 Names: TypeAlias = str | Sequence[str]
 
@@ -118,7 +118,7 @@ def _column_of(factor: Factor) -> str | None:
 def chosen_values(fit: Estimates, at: object) -> dict[str, list[Any]]:
     """The option `at`, as a list of values for each axis that it names."""
     if not isinstance(at, Mapping):
-        raise Error(marginal.at_not_a_mapping(quoted(at)))
+        raise Error(arguments.not_a_mapping("at", quoted(at)))
     known = _spellings(fit)
     return {_known(known, str(name)): listed_values(str(name), given) for name, given in at.items()}
 

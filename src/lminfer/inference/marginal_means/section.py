@@ -26,7 +26,7 @@ from lminfer.inference.wald import errors_of, t_multiplier
 from lminfer.numerics.doubles import add
 from lminfer.numerics.matrices import product
 from lminfer.numerics.solution import VALUE, Linear
-from lminfer.text.catalogue import plotting
+from lminfer.text.catalogue import arguments, plotting
 
 Curves = list[tuple[Floats, Floats]]  # the x and y of each line
 
@@ -55,7 +55,7 @@ class Section:
         self.ends = self._ends() if self.numeric else (0.0, 0.0)
         named = self._usual_by(axes) if by is None else resolve(fit, by, "by")
         if self.along in named:
-            raise Error(plotting.along_and_by(self.along))
+            raise Error(arguments.in_both(self.along, "along", "by"))
         self.named = [self.along, *named]
         grid = self._grid(np.array(self.ends[:1]))
         grid.weights()  # which finds the expressions that are held at their own means

@@ -12,7 +12,7 @@ from lminfer.formula.functions import names_in
 from lminfer.formula.request import parsed
 from lminfer.formula.schema import Schema
 from lminfer.inference.marginal_means.axes import listed_values
-from lminfer.text.catalogue import marginal
+from lminfer.text.catalogue import arguments, marginal
 from lminfer.text.catalogue import points as words
 
 At: TypeAlias = Mapping[str, Any] | Sequence[Mapping[str, Any]]
@@ -68,7 +68,7 @@ def _grid(at: At) -> dict[str, list[Any]]:
     """A mapping's values are crossed. Mappings with the same names add rows, and others are crossed too."""
     mappings: Sequence[Any] = at if isinstance(at, list | tuple) else [at]
     if not mappings or not all(isinstance(mapping, Mapping) and mapping for mapping in mappings):
-        raise Error(marginal.at_not_a_mapping(quoted(at)))
+        raise Error(arguments.not_a_mapping("at", quoted(at)))
     blocks: dict[frozenset[str], tuple[list[str], list[list[list[Any]]]]] = {}
     for mapping in mappings:
         names, block = blocks.setdefault(frozenset(mapping), (list(mapping), []))

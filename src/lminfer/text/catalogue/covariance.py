@@ -79,18 +79,8 @@ def two_kinds_of_weights() -> str:
 
 
 @message
-def bad_lags(value: str) -> str:
-    return f"{subject('lags')} must be a whole number from 0 up, not {value}."
-
-
-@message
 def bad_ways(count: int, most: int) -> str:
     return f"{subject('cluster')} takes from 1 to {most} ways of clustering, not {count:,}."
-
-
-@message
-def way_repeated(name: str) -> str:
-    return f"{subject('cluster')} names {quoted(name)} twice. Give each way of clustering once."
 
 
 @message
@@ -101,14 +91,6 @@ def one_column_only(role: str) -> str:
 @message
 def no_usable_value(column: str, place: str) -> str:
     return f"The column {quoted(column)} has no usable value at {place}. Correct or remove that row."
-
-
-@message
-def mixed_labels(columns: Sequence[str]) -> str:
-    return (
-        f"{quoted(':'.join(columns))} holds numbers in one part of the data and text in another. "
-        "Give it one type throughout."
-    )
 
 
 @message

@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 
 from lminfer.errors import counted, listed, quoted
-from lminfer.text.message import either, fixed, message, option, subject
+from lminfer.text.message import call, either, fixed, message, option, subject
 
+weighted_matrices = fixed(
+    "With weights W, the inverse is that of XᵀWX, Q is that of √W·X, and H = X(XᵀWX)⁻¹XᵀW."
+)
 no_sigma = fixed(
     "With no spare rows σ cannot be estimated, so there is nothing to draw from. Use fewer terms."
 )
@@ -80,3 +83,16 @@ def nothing_to_adjust(example: str) -> str:
 @message
 def aliased(names: Sequence[str]) -> str:
     return f"Aliased, and so NaN: {listed(map(quoted, names))}."
+
+
+@message
+def matrix_lacks_effects(name: str) -> str:
+    return (
+        f"{name} would lack the absorbed or random effects, so it would not give this fit. "
+        "Write the factors as ordinary terms."
+    )
+
+
+@message
+def hat_too_large(rows: int, most: int) -> str:
+    return f"H has {rows:,} columns, and the limit is {most:,}. {call('influence')} has its diagonal."

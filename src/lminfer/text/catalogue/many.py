@@ -84,11 +84,6 @@ def level_unknown_to_model(rows: int) -> str:
 
 
 @message
-def no_coefficient(name: str) -> str:
-    return f"There is no coefficient {quoted(name)}."
-
-
-@message
 def new_lacks_keys(lacking: Sequence[str]) -> str:
     return (
         f"The new data lacks {listed(map(quoted, lacking))}. Give all the columns of {option('by')}, or none "

@@ -62,11 +62,6 @@ def not_estimable(noun: str, names: Sequence[str], empty_cells: Sequence[str]) -
 
 
 @message
-def term_in_by(name: str) -> str:
-    return f"{quoted(name)} is in both term and {subject('by')}. Leave it out of one."
-
-
-@message
 def how_a_mean_is_taken(adjustments: Sequence[str]) -> str:
     return " ".join(["The model's mean response at this setting.", *map(str, adjustments)])
 
@@ -153,11 +148,6 @@ def not_factors(argument: str, given: str) -> str:
 @message
 def unknown_predictor(name: str, hint: str) -> str:
     return f"The model has no predictor {quoted(name)}. {hint}"
-
-
-@message
-def at_not_a_mapping(given: str) -> str:
-    return f'at must map predictors to values, as in at={{"x": [10, 20]}}, not {given}.'
 
 
 @message

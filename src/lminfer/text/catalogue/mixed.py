@@ -239,11 +239,6 @@ def no_spread(group: str) -> str:
 
 
 @message
-def cure_unequal_variance() -> str:
-    return f"transform the response, or use {option('weights')}"
-
-
-@message
 def learnt_slope(written: str) -> str:
     return (
         f"{written} cannot be part of a random term. Give it fixed numbers, as in I((x - 50) / 10), or use "

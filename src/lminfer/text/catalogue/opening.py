@@ -38,11 +38,6 @@ def skip_and_range() -> str:
 
 
 @message
-def not_a_path(kind: str) -> str:
-    return f"Expected the path of a file, not {kind}."
-
-
-@message
 def closed_input() -> str:
     return "Standard input is closed. Name a file."
 

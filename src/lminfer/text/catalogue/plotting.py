@@ -87,11 +87,6 @@ def no_axis(name: str) -> str:
 
 
 @message
-def along_and_by(name: str) -> str:
-    return f"{quoted(name)} is both along and by. Leave it out of one."
-
-
-@message
 def too_many_lines(count: int, limit: int) -> str:
     return f"That is {count:,} lines; the limit is {limit}. Choose levels with {option('at')}."
 

@@ -36,8 +36,3 @@ def at_twice(name: str) -> str:
 @message
 def at_too_many(rows: int, limit: int) -> str:
     return f"{subject('at')} gives {counted(rows, 'row')}; the limit is {limit:,}. Use {option('new')}."
-
-
-@message
-def bad_keep(given: str) -> str:
-    return f"{subject('keep')} must be a column's name or a list of them, not {given}."

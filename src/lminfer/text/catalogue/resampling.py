@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from lminfer.errors import counted, listed
-from lminfer.text.message import call, either, fixed, message, option, subject
+from lminfer.text.message import call, fixed, message, option, subject
 
 ARRANGEMENTS, ROWS, TESTS = "Listing these arrangements", "Resampling these rows", "Resampling these tests"
 FEWER_RUNS, FEWER_ROWS = "Ask for fewer runs.", "Fit fewer rows or terms."
@@ -173,11 +173,6 @@ def sigma_with_resampling(method: str) -> str:
         f"{option('sigma')} gives an exact normal reference, and {option('reference', method)} another. "
         "Leave one out."
     )
-
-
-@message
-def bad_blocks() -> str:
-    return f"{subject('blocks')} takes the name of a column{either(', or a list of names', '')}."
 
 
 @message

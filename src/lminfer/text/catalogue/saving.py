@@ -33,11 +33,6 @@ def newer_format(path: str, version: int, known: int) -> str:
     )
 
 
-@message
-def unreadable(path: str, cause: str | None) -> str:
-    return f"Cannot read '{path}': {cause}."
-
-
 _FIT_TOGETHER = "Fit all the rows together instead; a list of files or tables will do."
 
 

@@ -35,11 +35,6 @@ def absorbed_slope(name: str) -> str:
 
 
 @message
-def bad_by(given: object) -> str:
-    return f"{option('by')} names a column, or a list of columns, not {quoted(given)}."
-
-
-@message
 def in_by_and_at(name: str) -> str:
     return (
         f"{quoted(name)} is in both {option('by')}, which parts the rows by their own values, and "
@@ -58,11 +53,6 @@ def rows_in_no_group(rows: int, by: Sequence[str]) -> str:
 
 
 @message
-def no_groups(by: Sequence[str]) -> str:
-    return f"No row that the fit used has a value of {listed(by)}."
-
-
-@message
 def infinite_slope(place: str) -> str:
     return (
         f"The slope is infinite or undefined at {place}, so it has no average. Choose values of the "
@@ -73,10 +63,3 @@ def infinite_slope(place: str) -> str:
 @message
 def undefined_slope(expression: str) -> str:
     return f"{expression} has no finite slope at the values chosen. Choose others."
-
-
-@message
-def level_not_fitted(factor: str, level: object) -> str:
-    return (
-        f"{quoted(factor)} is {quoted(level)} at the values chosen, a level that the model has no rows for."
-    )

@@ -104,11 +104,6 @@ def no_scheduler(address: str, cause: str) -> str:
 
 
 @message
-def no_file(path: str) -> str:
-    return f"There is no file {quoted(path)}. Check the path and the current folder."
-
-
-@message
 def at_forgotten(word: str) -> str:
     return f"Put --at before {quoted(word)}, and before each other NAME=VALUE."
 
