@@ -34,7 +34,7 @@ from lminfer.stacks import Members
 HEAVY_LEVERAGE = 0.9
 # Past this, the terms between clusters are bounded. With many clusters the bound is close, and comes sooner.
 _MOST_OPERATIONS, _MANY_CLUSTERS = 3e10, 2000
-_FEW_CLUSTERS = 200
+_FEW_NUMBERS = 4000
 # The largest side for a matrix of sums over clusters.
 _MOST_SIDE = 2500
 
@@ -44,6 +44,10 @@ class Dense(NamedTuple):
 
     within: Floats
     between: Floats
+
+    def take(self, members: Members) -> "Dense":
+        within = self.within[:, :, members]
+        return Dense(within, within if self.between is self.within else self.between[:, :, members])
 
 
 class Factors(NamedTuple):
@@ -124,7 +128,7 @@ def _squares(matrices: Floats) -> Floats:
 def _symmetric_squares(matrices: Floats) -> Floats:
     """As `_squares`. With many clusters, it pays to multiply only a triangle of each."""
     rank = len(matrices)
-    if matrices.shape[-1] < _FEW_CLUSTERS:
+    if matrices.shape[-1] < 2 * rank**2 or matrices.size < _FEW_NUMBERS:
         return _squares(matrices)
     places = triangle_places(rank).ravel()
     return _squares(matrices[np.tril_indices(rank)][None])[..., places[:, None], places]
@@ -257,10 +261,22 @@ class ClusterVariance(MeatVariance):
                     total += (min(q, axes) + 1) * np.einsum("...gij,...gij->...", reach, crossed)
         return total
 
-    def moments(self, mean: Floats, more: Iterable[Dense] = ()) -> FourthMoments:
-        """With any `more` light clusters."""
-        numbers = 8 * self.rank**2 // math.prod(mean.shape[:-2])  # a stack's size is limited already
-        light = (step.dense() for block in self.light for step in block.steps(numbers))
+    def moments(self, mean: Floats, more: Sequence[Dense] = ()) -> FourthMoments:
+        """With any `more` light clusters. A stack is taken a few models at a time, to stay in the cache."""
+        if mean.ndim == 2:
+            return self._moments(mean, more)
+        clusters = self.clusters + sum(some.within.shape[-1] for some in more)
+        parts = [
+            self.take(members)._moments(mean[members], [some.take(members) for some in more])
+            for members in slices(len(mean), 16 * self.rank**2 * max(clusters, self.rank**2))
+        ]
+        bases = [part.to_basis for part in parts if part.to_basis is not None]
+        return FourthMoments(
+            np.concatenate([part.sums for part in parts]), np.concatenate(bases) if bases else None
+        )
+
+    def _moments(self, mean: Floats, more: Sequence[Dense]) -> FourthMoments:
+        light = (step.dense() for block in self.light for step in block.steps(16 * self.rank**2))
         return fourth_moments(chain(light, more), self.heavy, mean)
 
     def take(self, members: Members) -> "ClusterVariance":
