@@ -4,7 +4,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -93,3 +93,8 @@ def one_blas_thread() -> Iterator[None]:
             _Blas.callers -= 1
             if not _Blas.callers:
                 _Blas.limiter.restore_original_limits()
+
+
+def one_blas_thread_for(multiplications: float) -> AbstractContextManager[None]:
+    """`one_blas_thread`, unless the work is too small for BLAS to share out, or to repay finding it."""
+    return one_blas_thread() if multiplications > 1e6 else nullcontext()

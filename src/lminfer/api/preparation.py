@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from lminfer.choices import Cov
 from lminfer.covariance import choose_estimator
 from lminfer.covariance.mixed import by_reml
@@ -19,6 +21,7 @@ from lminfer.formula.request import Request, all_columns, parsed
 from lminfer.formula.syntax import normalized
 from lminfer.stacks import Uneven
 from lminfer.text.catalogue import fitting, mixed
+from lminfer.threads import one_blas_thread_for
 
 
 class Fitter(NamedTuple):
@@ -36,7 +39,8 @@ class Fitter(NamedTuple):
         fit = Estimates(solved, CLASSICAL, source)
         if fit.stacked and not (self.classical or fit.rank):
             raise Uneven
-        covariance = self.estimator.estimate(fit)
+        with one_blas_thread_for(0 if self.classical else np.max(fit.rows) * fit.rank**2):
+            covariance = self.estimator.estimate(fit)
         notes = (*source.notes(all_columns(fit.schema.request)), *fill_notes(solved, source))
         if notes or covariance is not CLASSICAL or not source.repeatable:
             fit = Estimates(solved, covariance, source if source.repeatable else None, notes)

@@ -179,6 +179,7 @@ class ClusterVariance(MeatVariance):
             factors = factors.each(lambda part: chosen(part, ~heavy))
         if factors.within.size:
             self.light.append(factors)
+        self.numbers = self.clusters * self.rank**2
 
     def lone_directions(self, fit: Estimates) -> Floats:
         return np.concatenate([no_directions(fit), *self.lone], axis=-2)
@@ -285,7 +286,7 @@ class ClusterVariance(MeatVariance):
             [block.each(lambda part: part[members]) for block in blocks]
             for blocks in (self.light, self.heavy)
         )
-        taken.lone = [lone[members] for lone in self.lone]
+        taken.lone, taken.numbers = [lone[members] for lone in self.lone], self.numbers
         return taken
 
 

@@ -57,6 +57,7 @@ class MeatVariance(ABC):
 
     most_exact = np.inf  # quantities in a set, beyond which the total is only its bound
     has_moments = True
+    numbers = 0  # about how many one quantity works on
 
     @abstractmethod
     def total(self, q_coords: Floats) -> Floats:
@@ -83,6 +84,7 @@ class _Narrowed(MeatVariance):
 
     def __init__(self, whole: MeatVariance, zeros: int) -> None:
         self.whole, self.padding, self.most_exact = whole, ((0, 0), (0, 0), (zeros, 0)), whole.most_exact
+        self.numbers = whole.numbers
 
     def total(self, q_coords: Floats) -> Floats:
         return self.whole.total(np.pad(q_coords, self.padding))

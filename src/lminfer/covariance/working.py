@@ -15,6 +15,7 @@ from lminfer.covariance.satterthwaite import FourthMoments, MeatVariance, Whiten
 from lminfer.fitting.estimates import Estimates
 from lminfer.numerics.matrices import row_norms
 from lminfer.stacks import Members, per_model
+from lminfer.threads import one_blas_thread_for
 
 # Up to this rank the fourth moments are saved, and degrees of freedom are always exact.
 SAVED_RANK = 12
@@ -55,7 +56,8 @@ class WorkingModel:
     @cached_property
     def _moments(self) -> FourthMoments:
         assert self.variance is not None
-        return self.variance.moments(self.mean)
+        with one_blas_thread_for(self.variance.numbers * self.mean.shape[-1] ** 2):
+            return self.variance.moments(self.mean)
 
     def compact(self) -> "WorkingModel":
         """With the fourth moments in place of the clusters."""
@@ -120,7 +122,8 @@ class WorkingModel:
         many = q == 1 and sets > rank**2 and rank <= _MOMENTS_RANK and self.most_exact > 0
         if (many and variance.has_moments) or (self._is_small and q > variance.most_exact):
             variance = self._moments
-        total = variance.bound(q_coords) if bound else variance.total(q_coords)
+        with one_blas_thread_for(variance.numbers * sets * q):
+            total = variance.bound(q_coords) if bound else variance.total(q_coords)
         if self.slight is not None:
             total += 2 * dots(q_coords @ self.slight[..., None, :, :], q_coords).sum(axis=-1)
         return total

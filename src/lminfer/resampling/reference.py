@@ -1,4 +1,4 @@
-"""A model's covariance, with draws under the null in place of t and F."""
+"""A model's statistics in draws under the null, which stand in for the t and F distributions."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,6 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.errors import Error
-from lminfer.fitting.covariance import Covariance
 from lminfer.fitting.estimates import Estimates
 from lminfer.memory import check_memory
 from lminfer.numerics.matrices import row_norms
@@ -73,47 +72,28 @@ class ResampledRows(NamedTuple):
         return np.asarray(estimate - reach * self.unit)
 
 
-class Resampled(Covariance):
+class Resampled:
     """It serves one call of a procedure, and gathers the notes of what that asks."""
-
-    name = "resampled"
 
     def __init__(self, fit: Estimates, method: str, settings: Settings) -> None:
         check_resampling(fit, method)
-        self.fit, self.base, self.resampling, self.settings = fit, fit.covariance, method, settings
-        self.spherical, self.robust_to = self.base.spherical, self.base.robust_to
+        self.fit, self.method, self.settings = fit, method, settings
         self.described, self.refusals = dict[str, None](), dict[str, None]()
         self.least_p = 0.0  # the largest, over the tests, of the least p-value that the draws can give
-        self.alpha = 1.0  # the least that a test was held to
-
-    def root(self, fit: Estimates, q_coords: Floats) -> Floats:
-        return self.base.root(fit, q_coords)
-
-    def joint_root(self, fit: Estimates, directions: Floats) -> Floats:
-        return self.base.joint_root(fit, directions)
-
-    def df(self, fit: Estimates, q_coords: Floats) -> Floats | float:
-        return self.base.df(fit, q_coords)
-
-    def joint(self, fit: Estimates, directions: Floats) -> tuple[float, float]:
-        return self.base.joint(fit, directions)
-
-    def of_coefficients(self, fit: Estimates) -> tuple[Floats, Floats | float]:
-        return self.base.of_coefficients(fit)
 
     @cached_property
     def scheme(self) -> Scheme:
-        fit, base, wild = self.fit, self.base, self.resampling == "bootstrap"
+        fit, covariance, wild = self.fit, self.fit.covariance, self.method == "bootstrap"
         if not fit.dependence.clusters:
-            return (WildRows if wild else FreedmanLane)(fit, base.row_multiplier(), self.settings)
+            return (WildRows if wild else FreedmanLane)(fit, covariance.row_multiplier(), self.settings)
         if not wild:
             return Reassignment(fit, self.settings)
-        return WildClusters(fit, base.cluster_adjustment(), self.settings)
+        return WildClusters(fit, covariance.cluster_adjustment(), self.settings)
 
     @property
     def _needs_errors(self) -> bool:
         """Whether a test needs the model's own statistic."""
-        return not (self.resampling == "permutation" and self.fit.dependence.clusters)
+        return not (self.method == "permutation" and self.fit.dependence.clusters)
 
     def _prepared(self, hypothesis: Hypothesis) -> Prepared | None:
         try:
@@ -168,7 +148,7 @@ class Resampled(Covariance):
         defined = len(directions) and norm > 0 and np.isfinite(distances).all()
         if not defined or (math.isnan(observed) and self._needs_errors):
             return None
-        scaled = self.base.joint_scale(directions) @ directions
+        scaled = self.fit.covariance.joint_scale(directions) @ directions
         hypothesis = Hypothesis(directions, scaled, np.append(distances / norm @ directions, 1.0)[None])
         if not (prepared := self._prepared(hypothesis)):
             return None
@@ -181,7 +161,6 @@ class Resampled(Covariance):
     def reference_notes(self, alpha: float) -> list[str]:
         if self.refusals and not self.described:
             raise Error(next(iter(self.refusals)))
-        alpha = min(alpha, self.alpha)
         notes = [*self.described, *map(words.left_blank, self.refusals)]
         return (
             [*notes, words.too_few_draws(self.least_p, alpha)] if self.least_p > alpha * (1 + TIE) else notes

@@ -122,9 +122,8 @@ class PermutationMaxT:
                 self.refusals[reason.args[0]] = None
                 continue
             nulls = directions @ (values[0] @ scheme.q_coords) - distances
-            nulls[np.abs(nulls) < 1e-11 * np.linalg.norm(values[0])] = (
-                0.0  # rounding in this response's units
-            )
+            rounding = 1e-11 * np.linalg.norm(values[0])
+            nulls[np.abs(nulls) < rounding] = 0.0
             yield term, largest_statistics(scheme, values, directions, nulls, side)
 
     def _alone(self, member: int, ask: Callable[..., Table]) -> Iterator[tuple[object, Floats]]:
@@ -133,7 +132,7 @@ class PermutationMaxT:
             if side is None:
                 drawn = reference.statistics(directions, distances, observed)
             else:
-                std_error = np.linalg.norm(reference.root(reference.fit, directions), axis=1)
+                std_error = np.linalg.norm(reference.fit.covariance.root(reference.fit, directions), axis=1)
                 rows = reference.rows(
                     directions, distances, std_error, {v: k for k, v in SIDES.items()}[side]
                 )
