@@ -9,7 +9,7 @@ from lminfer.arrays import Floats
 from lminfer.covariance.periods import Periods, periods_of
 from lminfer.covariance.units import UnitLabels
 from lminfer.data.opening import Data
-from lminfer.diagnostics.assumptions import ALPHA, Finding, verdict_of
+from lminfer.diagnostics.checks.assumptions import ALPHA, Finding, verdict_of
 from lminfer.distributions.t_and_f import t_two_sided
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows
@@ -26,12 +26,8 @@ def correlation_in_time(fit: Estimates, data: Data) -> Finding:
     correlation = min(float(sums[1:] @ sums[:-1] / (sums @ sums)) + 1 / len(sums), 1.0)
     z = correlation * math.sqrt(len(sums))
     p_value = float(t_two_sided(z, math.inf))
-    verdict, detail = (
-        verdict_of(p_value < ALPHA, abs(correlation) >= 0.15),
-        checks.periods_correlate(correlation),
-    )
-    remedy = "none, if it dies out with time"
-    return Finding(z, p_value, correlation, "handled" if verdict == "alarm" else verdict, detail, remedy)
+    finding = Finding(z, p_value, correlation, verdict_of(p_value < ALPHA, abs(correlation) >= 0.15))
+    return finding.allowed_for(checks.periods_correlate(correlation), "none, if it dies out with time")
 
 
 def _sums(periods: Periods, rows: FittedRows) -> tuple[UnitLabels, Floats]:

@@ -8,10 +8,10 @@ import numpy as np
 
 from lminfer.arrays import AnyArray, Floats
 from lminfer.data.opening import Data
-from lminfer.diagnostics import assumptions
-from lminfer.diagnostics.assumptions import ALPHA, Finding, verdict_of
-from lminfer.diagnostics.columns import Bend, bent, root_weights, scaled_fitted, values_of, weight_unit
-from lminfer.diagnostics.shape import Shape
+from lminfer.diagnostics.checks import assumptions, errors, terms
+from lminfer.diagnostics.checks.assumptions import ALPHA, Assumption, Finding, verdict_of
+from lminfer.diagnostics.checks.columns import Bend, bent, root_weights, scaled_fitted, values_of, weight_unit
+from lminfer.diagnostics.checks.residual_sums import ResidualSums
 from lminfer.distributions.t_and_f import t_two_sided
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.mixed.blocks import EffectColumns
@@ -43,30 +43,31 @@ def _added(parts: list[EffectColumns]) -> EffectColumns:
     return EffectColumns(*(np.sum(some, axis=0) for some in zip(*parts, strict=True)))
 
 
-def _curvature(fit: Estimates, bends: Sequence[Bend], shape: Shape, data: Data) -> Finding:
+def _curvature(fit: Estimates, bends: Sequence[Bend], sums: ResidualSums, data: Data) -> Finding:
     """The t of an added power in GLS, with the variances as they are."""
     if bends:
         point, rank = _random(fit)[1], fit.rank
-        sums = reduce_rows(fit, partial(_bend_sums, bends), _added, data=data)
-        both = EffectColumns(*map(np.concatenate, zip(point.problem.blocks.right, sums, strict=True)))
-        explained, adjusted = point.factor.solve(both)[1][:, rank + 1 :], shape.bends.copy()
-        adjusted[0] -= np.diagonal(explained[rank + 1 :])
-        adjusted[2:] -= np.linalg.solve(point.root[:-1, :-1], explained[:rank])
-        shape = shape._replace(bends=adjusted)
-    return assumptions.curvature(fit, *assumptions.best_curve(bends, shape), None, 0.0)
+        of_bends = reduce_rows(fit, partial(_bend_sums, bends), _added, data=data)
+        both = EffectColumns(*map(np.concatenate, zip(point.problem.blocks.right, of_bends, strict=True)))
+        explained = point.factor.solve(both)[1][:, rank + 1 :]
+        sums = sums._replace(
+            bend_squares=sums.bend_squares - np.diagonal(explained[rank + 1 :]),
+            bend_projections=sums.bend_projections - np.linalg.solve(point.root[:-1, :-1], explained[:rank]),
+        )
+    return terms.curvature(fit, *terms.best_curve(bends, sums), None, 0.0)
 
 
-def residual_findings(fit: Estimates, bends: Sequence[Bend], shape: Shape, data: Data) -> list[Finding]:
-    """In the order of `check`'s rows."""
+def residual_findings(
+    fit: Estimates, bends: Sequence[Bend], sums: ResidualSums, data: Data
+) -> dict[Assumption, Finding]:
     df, unchecked = _random(fit)[0].variances.degrees.of_residual, Finding(detail=words.no_simple_test())
-    return [
-        assumptions.unequal_variance(fit, shape, df)._replace(remedy=checks.use_weights()),
-        assumptions.non_normality(fit, shape, df),
-        _curvature(fit, bends, shape, data),
-        unchecked,
-        assumptions.outliers(fit, shape),
-        unchecked,
-    ]
+    variance = errors.unequal_variance(fit, sums, df)
+    return dict.fromkeys(assumptions.OF_RESIDUALS, unchecked) | {
+        assumptions.UNEQUAL_VARIANCE: variance._replace(remedy=checks.use_weights()),
+        assumptions.NON_NORMALITY: errors.non_normality(fit, sums, df),
+        assumptions.CURVATURE: _curvature(fit, bends, sums, data),
+        assumptions.OUTLIERS: errors.outliers(fit, sums),
+    }
 
 
 def _outlying(scores: Floats, levels: AnyArray) -> Finding:
@@ -82,13 +83,19 @@ def _outlying(scores: Floats, levels: AnyArray) -> Finding:
     )
 
 
-def effect_findings(fit: Estimates) -> Iterator[tuple[str, Finding, Finding]]:
-    """For each set of effects: its name, and the findings on non-normality and on outliers."""
+def effect_findings(fit: Estimates) -> Iterator[tuple[Assumption, Finding]]:
+    """For each set of effects, the findings on non-normality and on outliers."""
     for group, effect, levels, scores in standardized_effects(fit):
         name = effect_name(group, effect)
-        if len(scores) < _FEWEST_LEVELS:
-            yield name, Finding(detail=words.no_spread(name)), Finding(detail=words.no_spread(name))
-            continue
-        powers = np.array([np.sum(scores**power) for power in range(5)])
-        shape = assumptions.shape_finding(powers, len(scores), "predicted effects")
-        yield name, shape._replace(endangers="predictions, variances"), _outlying(scores, levels)
+        normality = outlier = Finding(detail=words.no_spread(name))
+        if len(scores) >= _FEWEST_LEVELS:
+            powers = np.array([np.sum(scores**power) for power in range(5)])
+            normality, outlier = (
+                errors.shape_finding(powers, len(scores), "predicted effects"),
+                _outlying(scores, levels),
+            )
+        for kind, finding in (
+            (assumptions.NON_NORMAL_EFFECTS, normality),
+            (assumptions.OUTLYING_EFFECTS, outlier),
+        ):
+            yield kind._replace(name=f"{kind.name} in {name}"), finding

@@ -28,6 +28,19 @@ class Bend(NamedTuple):
     power: int
 
 
+class FittedBend(NamedTuple):
+    """A bend added to the model."""
+
+    bend: Bend
+    projection: Floats  # of its column, on the directions in Q coordinates
+    norm: float  # of what the projection leaves
+    slope: float  # the coefficient of that remainder, at unit length, in units of s
+
+    def sse(self, df_resid: int) -> float:
+        """The residual sum of squares with it, in units of s²."""
+        return max(df_resid - self.slope**2, 1e-14 * df_resid)
+
+
 def _with_slopes(fit: Estimates) -> list[int]:
     return sorted({c.monomial[0] for c in fit.design.coefficients if len(c.monomial) == 1})
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from lminfer.arrays import AnyArray, Floats
 from lminfer.data.opening import Data
-from lminfer.diagnostics.columns import (
+from lminfer.diagnostics.checks.columns import (
     Bend,
     bent,
     cells_of,
@@ -34,14 +34,17 @@ class Extreme(NamedTuple):
     residual: float = 0.0  # studentized, in size
 
 
-class Shape(NamedTuple):
-    """The first pass. r is the standardized residual, and rows with leverage 1 are left out of its sums."""
+class ResidualSums(NamedTuple):
+    """r is the standardized residual, and rows with leverage 1 are left out of its sums."""
 
-    powers: Floats  # Σ 1, r, r², r³, r⁴, |r|, r|r|, sign r
+    powers: Floats  # Σ 1, r, r², r³, r⁴
+    sizes: Floats  # Σ |r|, r|r|, sign r
     drivers: Floats  # Σ d, d², d|r|, for d the fitted value, distance from the centre and log weight
     columns: Floats  # Σ Q coordinates, then times |r|
     gram: Floats  # Σ q·qᵀ over the rows of Q, without weights; empty if there are none
-    bends: Floats  # a column a bend q: Σ wq², Σ wq·e/s, then Σ wq times the Q coordinates
+    bend_squares: Floats  # Σ wq², for each bend q
+    bend_residuals: Floats  # Σ wq·e/s
+    bend_projections: Floats  # Σ wq times the Q coordinates, a column a bend
     outliers: Floats  # the number of rows past the cutoff, and their Σ we²/s²
     residual: Extreme  # studentized, in size
     shift: Extreme  # DFFITS among the outliers, in size
@@ -49,14 +52,20 @@ class Shape(NamedTuple):
     lone_pull: Extreme  # on the slopes, among the rows with leverage 1
 
     @staticmethod
-    def joined(parts: Sequence["Shape"]) -> "Shape":
-        fields = list(zip(*parts, strict=True))
-        return Shape._make([*map(sum, fields[:6]), *(max(f, key=lambda e: e.size) for f in fields[6:])])
+    def joined(parts: Sequence["ResidualSums"]) -> "ResidualSums":
+        return ResidualSums._make(
+            max(field, key=lambda extreme: extreme.size) if isinstance(field[0], Extreme) else sum(field)
+            for field in zip(*parts, strict=True)
+        )
+
+    @property
+    def count_seen(self) -> float:
+        return float(self.powers[0])
 
 
-def shape_of(fit: Estimates, bends: Sequence[Bend], cutoff: float, data: Data) -> Shape:
+def residual_sums(fit: Estimates, bends: Sequence[Bend], cutoff: float, data: Data) -> ResidualSums:
     """`cutoff` is the studentized residual past which a row is an outlier."""
-    return reduce_rows(fit, partial(_shape, bends, cutoff), Shape.joined, data=data, leverage=True)
+    return reduce_rows(fit, partial(_of_batch, bends, cutoff), ResidualSums.joined, data=data, leverage=True)
 
 
 def _basis_sums(fit: Estimates, arrays: Sequence[AnyArray], cells: AnyArray, features: Floats) -> Floats:
@@ -75,19 +84,15 @@ def _basis_sums(fit: Estimates, arrays: Sequence[AnyArray], cells: AnyArray, fea
     return np.concatenate(sums)
 
 
-def _shape(bends: Sequence[Bend], cutoff: float, rows: FittedRows) -> Shape:
+def _of_batch(bends: Sequence[Bend], cutoff: float, rows: FittedRows) -> ResidualSums:
     fit, solution = rows.fit, rows.fit.solution
     residual, residual_sd = standardized(rows)
     alone = np.isnan(residual_sd)
     residual[alone], residual_sd[alone] = 0.0, 1.0
     leverage = np.where(alone, 0.0, np.maximum(rows.leverage - rows.absorbed_leverage, 0.0))
     counts = rows.frequencies
-    roots, fitted, cells, plain = (
-        root_weights(rows),
-        scaled_fitted(rows),
-        cells_of(rows),
-        residual * residual_sd,
-    )
+    roots, fitted, cells = root_weights(rows), scaled_fitted(rows), cells_of(rows)
+    plain = residual * residual_sd
     arrays = [values_of(rows, variable) for variable in range(fit.schema.modelled)]
 
     powers, drivers, bend_sums = np.zeros(8), np.zeros((3, 3)), np.zeros((2, len(bends)))
@@ -118,15 +123,20 @@ def _shape(bends: Sequence[Bend], cutoff: float, rows: FittedRows) -> Shape:
     deleted = np.abs(studentized(residual, fit.df_resid))
     far, index = np.flatnonzero(deleted > cutoff), rows.index
     shifts = np.minimum(deleted[far], 1e300) * np.sqrt(leverage[far]) / residual_sd[far]
-    return Shape(
-        *(powers, drivers, q_coords[:, :2].T, gram, np.vstack([bend_sums, q_coords[:, 2:]])),
-        np.array([counts[far].sum(), counts[far] @ plain[far] ** 2]),
-        *(
-            _extreme(deleted, index, deleted),
-            _extreme(shifts, index[far], deleted[far]),
-            _extreme(leverage, index, deleted),
-            _extreme(pull_on_slopes(rows) * alone, index, deleted) if alone.any() else Extreme(),
-        ),
+    return ResidualSums(
+        powers=powers[:5],
+        sizes=powers[5:],
+        drivers=drivers,
+        columns=q_coords[:, :2].T,
+        gram=gram,
+        bend_squares=bend_sums[0],
+        bend_residuals=bend_sums[1],
+        bend_projections=q_coords[:, 2:],
+        outliers=np.array([counts[far].sum(), counts[far] @ plain[far] ** 2]),
+        residual=_extreme(deleted, index, deleted),
+        shift=_extreme(shifts, index[far], deleted[far]),
+        leverage=_extreme(leverage, index, deleted),
+        lone_pull=_extreme(pull_on_slopes(rows) * alone, index, deleted) if alone.any() else Extreme(),
     )
 
 

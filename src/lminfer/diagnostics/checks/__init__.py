@@ -1,0 +1,1 @@
+"""What `check` finds about each assumption, from one or two passes over the residuals."""
