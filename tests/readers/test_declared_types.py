@@ -1,5 +1,6 @@
 """A column means what its source declares, and a bad source ends in one error. Data are simulated."""
 
+import decimal
 import gzip
 import multiprocessing
 import subprocess
@@ -252,3 +253,20 @@ def test_bins_in_a_feather_file_that_pandas_has_just_written(tmp_path):
     frame = pd.DataFrame({"g": pd.cut(np.arange(9), [-1, 2, 5, 10]), "y": np.arange(9.0) ** 2})
     frame.to_feather(tmp_path / "t")
     assert lm.fit("y ~ g", tmp_path / "t").coef == lm.fit("y ~ g", frame).coef
+
+
+def test_types_that_polars_lacks_stop_no_other_column_and_print_nothing(tmp_path, capfd):
+    wide, values = pa.decimal256(50, 2), [decimal.Decimal("0.07"), None]
+    table = pa.table({"d": pa.array(values, wide), "l": pa.array([values] * 2, pa.list_(wide)), "y": [1, 2]})
+    pq.write_table(table, tmp_path / "t")
+    columns, notes = describe_columns(tmp_path / "t")
+    assert (columns["type"], columns["example"]) == (["number", "refused", "number"], ["0.07", "", "1"])
+    assert "'l' holds list" in notes[0] and capfd.readouterr().err == ""
+
+
+def test_a_note_says_that_parquet_has_lost_the_order_of_categories(tmp_path):
+    frame = pd.DataFrame({"g": pd.Categorical([10, 20] * 12, [20, 10], ordered=True), "y": Y})
+    frame.to_parquet(tmp_path / "p")
+    frame.to_feather(tmp_path / "f")
+    assert "are sorted" in lm.fit("y ~ g", tmp_path / "p").notes[0]
+    assert terms("y ~ g", tmp_path / "f") == terms("y ~ g", frame) == ["Intercept", "g[10]"]

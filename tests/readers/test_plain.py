@@ -5,7 +5,7 @@ import random
 import pytest
 
 import lminfer as lm
-from lminfer.readers import delimited, open_table, regular_blocks
+from lminfer.readers import delimited, open_table, reader, records, regular_blocks
 
 COLUMNS = [
     lambda rng: f"{rng.gauss(0, 50):.{rng.choice([1, 3, 6])}f}",
@@ -90,6 +90,17 @@ def test_a_plain_file_is_neither_searched_nor_split_row_by_row(saved, monkeypatc
         ("b", None, 2),
         ("a", 2.25, 7),
     ]
+
+
+@pytest.mark.parametrize("late", ['"x": 1.5', '"x": "NA"', '"x": NaN', '"x": 1, "z": 2', '"x": 2, "g": 7'])
+def test_long_json_lines_are_read_alike_by_both_parsers(late, saved, seen, monkeypatch):
+    monkeypatch.setattr(records, "_SAMPLE_BYTES", 200)
+    monkeypatch.setattr(reader, "BLOCK_BYTES", 1 << 14)
+    rows = "".join(f'{{"x": {row}, "y": {row / 7}, "g": "é{row % 3}", "ok": true}}\n' for row in range(200))
+    path = saved(f"{rows}{{{late}}}\n{rows}")
+    quick = seen(path)
+    monkeypatch.setattr(records.RecordReader, "_regular", lambda *_: None)
+    assert seen(path) == quick
 
 
 def test_line_breaks_in_cells_are_not_split_row_by_row(saved, monkeypatch):

@@ -1,8 +1,8 @@
-"""What polars loses of an Arrow column, or panics on: declared levels, offsets from UTC and intervals."""
+"""What polars loses of an Arrow column, or panics on: declared levels, offsets from UTC and rare types."""
 
 import json
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -72,14 +72,30 @@ def to_series(values: Any, name: str) -> pl.Series:
     dtype = values.type
     if has_offset(dtype):
         values = values.cast(pa.timestamp(dtype.unit, "UTC"))
+    elif pa.types.is_decimal256(dtype):
+        values = values.cast(pa.string()).cast(pa.float64())  # rounded correctly, as a direct cast is not
     elif pa.types.is_interval(dtype):
         return _durations(values, name)
     elif getattr(dtype, "extension_name", "") == "pandas.period":  # once pandas has registered the type
         return _periods(values.cast(dtype.storage_type), dtype.freq, name)
-    try:
-        return pl.Series(values)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
-        raise Error(data.unusable_type(name, str(dtype))) from None
+    with suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        if _polars_holds(values.type):  # a panic prints before it can be caught
+            return pl.Series(values)
+    raise Error(data.unusable_type(name, str(dtype)))
+
+
+def _polars_holds(dtype: pa.DataType) -> bool:
+    lacking = (
+        has_offset,
+        pa.types.is_decimal256,
+        pa.types.is_interval,
+        pa.types.is_union,
+        pa.types.is_run_end_encoded,
+        pa.types.is_list_view,
+        pa.types.is_large_list_view,
+    )
+    parts = (dtype.field(at).type for at in range(dtype.num_fields))
+    return not any(test(dtype) for test in lacking) and all(map(_polars_holds, parts))
 
 
 def _durations(intervals: Any, name: str) -> pl.Series:

@@ -14,8 +14,7 @@ _BARE = r"^-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?(?:[eE][-+]?[0-9]{1,2})?$"
 def bare_numbers(block: list[pl.Series], *, points: bool) -> list[pl.Series | None]:
     """The values of each column that has nothing to be decided or noted. `points` surely mark decimals."""
     rows = len(block[0])
-    cells = pl.concat([column if column.dtype == pl.String else column.cast(pl.String) for column in block])
-    cells = cells.rechunk().replace("NA", None)
+    cells = pl.concat(block).rechunk().replace("NA", None)
 
     def throughout(pattern: str) -> Bools:
         return np.asarray(cells.str.contains(pattern).fill_null(True).to_numpy().reshape(-1, rows).all(1))

@@ -1,8 +1,8 @@
 """What a cell can look like: blanks, missing markers, and the tags that readers put on cells."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from string import ascii_lowercase
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import polars as pl
 
@@ -37,6 +37,9 @@ MISSING_VALUES = frozenset(
         *(f".{letter}" for letter in ascii_lowercase),  # Stata and SAS
     )
 )
+
+
+Dtypes: TypeAlias = Mapping[int, type[pl.Float64 | pl.Int64]]  # of the columns that hold bare numbers
 
 
 class Example(NamedTuple):

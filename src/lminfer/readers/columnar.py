@@ -1,6 +1,6 @@
 """Parquet and Arrow files. pyarrow reads them, since polars loses the order of levels."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -10,8 +10,9 @@ import pyarrow.parquet as pq
 
 from lminfer.columns import merged_order
 from lminfer.readers import arrow, reader
-from lminfer.readers.cells import tidy
+from lminfer.readers.cells import Dtypes, tidy
 from lminfer.readers.local_file import LocalFile
+from lminfer.text.catalogue import formats
 
 _PANDAS_INDEX = "__index_level_"
 
@@ -43,14 +44,20 @@ class ColumnarReader(reader.Reader):
             for at, field in enumerate(self._schema)
             if arrow.declares_levels(field) or field.name in categories
         }
+        self._sorted = {at for at in self._factors if not pa.types.is_dictionary(self._schema.field(at).type)}
         self._levels: dict[int, pl.Enum] = {}
 
-    def blocks(self, columns: Sequence[int], floats: Container[int]) -> Iterator[list[pl.Series]]:
+    def blocks(self, columns: Sequence[int], dtypes: Dtypes) -> Iterator[list[pl.Series]]:
         places = [self._places[column] for column in columns]
         with self.source.failing_as(self._kind):
             self._learn_levels([at for at in places if at in self._factors and at not in self._levels])
             for arrays in self._arrays(places):
                 yield [self._series(at, values) for at, values in zip(places, arrays, strict=True)]
+
+    def notes(self, columns: Sequence[int]) -> list[str]:
+        return [
+            formats.sorted_categories(self.names[at]) for at in columns if self._places[at] in self._sorted
+        ]
 
     def restored(self, column: int, values: pl.Series) -> Any:
         dtype = self._schema.field(self._places[column]).type

@@ -1,7 +1,7 @@
 """A reader's rows without those that are totals."""
 
 import re
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -9,7 +9,7 @@ import polars as pl
 
 from lminfer.errors import Error, NoRows
 from lminfer.passes import StartAgain
-from lminfer.readers.cells import by_distinct, tidy_cells
+from lminfer.readers.cells import Dtypes, by_distinct, tidy_cells
 from lminfer.readers.finding.statistics import STATISTIC
 from lminfer.readers.finding.totals import TOTAL, FoundTotals, find_totals
 from lminfer.readers.finding.watch import Watch
@@ -28,10 +28,10 @@ class DataRows:
         self._notes: list[str] = []
         self._searching = reader.may_hold_totals
 
-    def blocks(self, columns: Sequence[int], floats: Container[int]) -> Iterator[list[pl.Series]]:
+    def blocks(self, columns: Sequence[int], dtypes: Dtypes) -> Iterator[list[pl.Series]]:
         """As `Reader.blocks`. Raises `StartAgain` if a row that was given turns out to be a total."""
         start, given = 0, 0
-        for cells in self._checked(columns, floats):
+        for cells in self._checked(columns, dtypes):
             if self._reader.hints_at_totals and self._searching:
                 self._search()
             rows = len(cells[0])
@@ -67,11 +67,11 @@ class DataRows:
         notes = self._reader.notes(columns)
         return without(notes, finding.stands_apart) + self._notes if self._notes else notes
 
-    def _checked(self, columns: Sequence[int], floats: Container[int]) -> Iterator[list[pl.Series]]:
+    def _checked(self, columns: Sequence[int], dtypes: Dtypes) -> Iterator[list[pl.Series]]:
         source = self._reader.source
         source.check_unchanged()
         try:
-            for cells in self._reader.blocks(columns, floats):
+            for cells in self._reader.blocks(columns, dtypes):
                 source.check_unchanged()
                 if len(cells[0]):
                     yield cells
@@ -97,7 +97,7 @@ class DataRows:
             name = cells[others[0]].cast(pl.String) if others else pl.lit(None, pl.String)
             return pl.DataFrame(labels).select(label=pl.coalesce(pl.all()), name=name, **numbers)
 
-        totals, locate = find_totals(map(described, self._checked(columns, ()))), self._reader.locate
+        totals, locate = find_totals(map(described, self._checked(columns, {}))), self._reader.locate
         apart = any(is_kind(note, finding.stands_apart) for note in self._reader.notes(()))
         called_total = totals.doubtful and re.search(TOTAL, totals.doubtful.label)
         if false := totals.false or (totals.doubtful if apart and called_total else None):

@@ -24,8 +24,7 @@ CLEAR_DATE = (
     rf"(?i:(?:[0-9]{{4}}[-/.]{_PART}[-/.]{_PART}|[0-9]{{4}}[-/ ]{_MONTH}[-/ ]{_PART}"
     rf"|{_DAY}\.?[-/ ]?{_MONTH},?[-/ ]?{_YEAR}|{_MONTH}[-/ ]{_DAY}(?:, ?|[-/ ]){_YEAR}){_AT})"
 )
-_ISO = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$"
-_ISO_TIME = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]{1,6})?$"
+_ISO = r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:([T ])[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]{1,6})?)?"
 _PLACES = {"day-first": (3, 2, 1), "month-first": (3, 1, 2), "year-first": (1, 2, 3)}
 
 
@@ -53,13 +52,22 @@ def parse_durations(cells: pl.Series) -> pl.Series:
     return (length.zip_with(sign.is_null(), -length) * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))
 
 
+def parse_iso(cells: pl.Series) -> pl.Series | None:
+    """As datetimes, if all the cells are true dates in one of ISO's forms."""
+    first = next(filter(None, cells.head(20).to_list()), "")
+    if not (found := re.fullmatch(_ISO, first)):
+        return None
+    form = "%Y-%m-%d" + (f"{found[1]}%H:%M:%S" if found[1] else "") + ("%.f" if found[2] else "")
+    if not cells.str.contains(f"^{_ISO}$").all():  # polars would take a year of two digits
+        return None
+    moments = cells.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+    return moments if moments.null_count() == cells.null_count() else None
+
+
 def parse_dates(cells: pl.Series, order: str | None) -> pl.Series:
     """Tidy cells as datetimes, with null for those that are none. A time with a zone becomes UTC."""
-    if cells.str.contains(_ISO).all():
-        return cells.str.to_datetime("%Y-%m-%d", time_unit="us", strict=False)
-    if cells.str.contains(_ISO_TIME).all():
-        spaced = cells.str.replace("T", " ", literal=True)
-        return spaced.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
+    if (moments := parse_iso(cells)) is not None:
+        return moments
     cell, day, clock = pl.col("cell"), pl.col("day"), pl.col("clock")
     at = f"(?:t|,? +)({_CLOCK}{_ZONE}?)$"
     parts = (

@@ -4,13 +4,11 @@ import re
 from dataclasses import dataclass
 
 from lminfer.readers.cells import DASHES, MISSING_TEXT, UNDECODED, Example
-from lminfer.readers.evidence import MANY, NUMBER_FORMS, Evidence
+from lminfer.readers.evidence import MANY, MARK_NAMES, NUMBER_FORMS, Evidence
 from lminfer.readers.numbers import CURRENCY
 from lminfer.readers.options import DATE_ORDERS
 from lminfer.readers.reading import Reading
 from lminfer.text.catalogue import cells
-
-_MARK_NAMES = {".": "point", ",": "comma"}
 
 
 class Doubt(Exception):
@@ -92,7 +90,8 @@ class ColumnFacts:
                 notes.append(cells.level_read_as_missing(self.name, gone))
             if kept := [marker for marker in seen.markers if marker in ("?", ".", "null", "na", "n.a.")]:
                 notes.append(cells.read_as_level(self.name, kept))
-        return Reading("text", tuple(notes))
+        tidy = seen.missing is None and not seen.counts["untidy"]
+        return Reading("text", tuple(notes), tidy=tidy)
 
     def _notes(self, seen: Evidence, *remarks: str) -> tuple[str, ...]:
         """The remarks on a column of values, and a note on its unusual missing markers."""
@@ -134,15 +133,16 @@ class ColumnFacts:
         if _are_serial_dates(name, seen):
             remarks.append(cells.serial_dates(name))
         fractions = ("neutral", "point", "comma", "point?", "comma?", "long")
+        whole = not any(counts[form] for form in fractions)
+        proven = whole or (decimal is not None and counts[MARK_NAMES[decimal]] > 0)
         return Reading(
             "number",
             self._notes(seen, *remarks),
             unit=unit,
             decimal=decimal,
-            whole=not any(counts[form] for form in fractions),
+            whole=whole,
             dressed=bool(counts["dressed"]),
-            bare=bool(counts[_MARK_NAMES.get(decimal or "", "")])
-            and not (seen.markers.keys() - {"NA"} or counts["dressed"] or thousands),
+            bare=proven and not (seen.markers.keys() - {"NA"} or counts["dressed"] or thousands),
         )
 
     def _may_hold_thousands(self, seen: Evidence, decimal: str | None) -> bool:
@@ -168,7 +168,7 @@ class ColumnFacts:
         return units[0]
 
     def _decimal(self, seen: Evidence, unit: str) -> str | None:
-        proven = {mark: seen.first[form] for mark, form in _MARK_NAMES.items() if form in seen.first}
+        proven = {mark: seen.first[form] for mark, form in MARK_NAMES.items() if form in seen.first}
         unproven = [seen.first[form] for form in ("comma?", "point?") if form in seen.first]
         if not proven and not unproven:
             return None
@@ -182,7 +182,7 @@ class ColumnFacts:
         if proven:
             return next(iter(proven))
         if len(unproven) == 1:
-            if self.hint in _MARK_NAMES:
+            if self.hint in MARK_NAMES:
                 return self.hint
             if self.hint is None and (unit in ("$", "£") or not seen.counts["comma?"]):
                 return "."

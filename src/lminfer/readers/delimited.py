@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from itertools import islice
@@ -11,12 +11,14 @@ import polars as pl
 
 from lminfer.errors import Error
 from lminfer.readers import reader
+from lminfer.readers.cells import Dtypes
 from lminfer.readers.decoding import Text, count_byte, outside_quotes
 from lminfer.readers.finding.footer import TAIL_ROWS, find_footer
 from lminfer.readers.finding.layout import HEAD_ROWS, TableLayout, find_layout
 from lminfer.readers.finding.plain import PlainRows, plain_layout
 from lminfer.readers.finding.rows import MOST_COLUMNS, Place, Row, check_width
 from lminfer.readers.local_file import LocalFile
+from lminfer.readers.numbers import decimal_mark
 from lminfer.readers.options import CellRange, ReadOptions
 from lminfer.readers.regular_blocks import Parsed, RegularParser
 from lminfer.readers.splitting import SPACES, WIDE_SPACES, find_cuts, find_separator, split_rows
@@ -53,9 +55,11 @@ class DelimitedReader(reader.Reader):
         self.decimal = layout.decimal or ("?" if self.separator == ";" else None)
         self._na = "NA" if options.missing is None else None
         self.float_mark = "," if layout.decimal == "," != self.separator and self._na else "."
-        proofs = (layout.proofs.get(position) for position in layout.positions)
+        proofs = {
+            at: layout.proofs[place] for at, place in enumerate(layout.positions) if place in layout.proofs
+        }
         self.proofs = {
-            at: proof for at, proof in enumerate(proofs) if proof and self.float_mark in proof.cell
+            at: proof for at, proof in proofs.items() if decimal_mark(proof.cell) in (None, self.float_mark)
         }
         if not source.compression:
             self.rows = source.size * lines / len(head.encode(self._encoding or "ascii", "replace"))
@@ -77,12 +81,12 @@ class DelimitedReader(reader.Reader):
         rows = list(islice(self._split(head, line), HEAD_ROWS))
         self.layout = find_layout(rows, Place(self.source.name), options.span, aligned=aligned)
 
-    def blocks(self, columns: Sequence[int], floats: Container[int]) -> Iterator[list[pl.Series]]:
-        return (parsed.cells for _, parsed in self._parsed(columns, floats))
+    def blocks(self, columns: Sequence[int], dtypes: Dtypes) -> Iterator[list[pl.Series]]:
+        return (parsed.cells for _, parsed in self._parsed(columns, dtypes))
 
     def locate(self, row: int) -> str:
         left = row
-        for first, parsed in self._parsed([0], ()):
+        for first, parsed in self._parsed([0], {}):
             if left < len(parsed.lines):
                 return self.layout.place.at(first + int(parsed.lines[left]))
             left -= len(parsed.lines)
@@ -139,7 +143,7 @@ class DelimitedReader(reader.Reader):
         if topic not in self._late_notes:
             self._late_notes[topic] = note(self.layout.place.line(row))
 
-    def _parsed(self, columns: Sequence[int], floats: Container[int]) -> Iterator[tuple[int, Parsed]]:
+    def _parsed(self, columns: Sequence[int], dtypes: Dtypes) -> Iterator[tuple[int, Parsed]]:
         """Blocks of cells, each with its first line."""
         layout, text = self.layout, Text(self.source, self._encoding)
         positions, line = [layout.positions[column] for column in columns], layout.start
@@ -149,7 +153,9 @@ class DelimitedReader(reader.Reader):
         def parse(block: bytes) -> Parsed | None:
             if not block or self._cuts or self._columns != slice(None):
                 return None
-            return parser.parse(block, {layout.positions[column] for column in columns if column in floats})
+            return parser.parse(
+                block, {layout.positions[column]: dtype for column, dtype in dict(dtypes).items()}
+            )
 
         blocks = _between(text.blocks(size, lead=layout.start - 1), layout.start, layout.end)
         for block, parsed, last in _parsing_ahead(blocks, size, parse):

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from itertools import islice
+from typing import cast
 
 import polars as pl
 
@@ -11,6 +12,7 @@ from lminfer.readers.cells import EXACT, MISSING_VALUES, UNDECODED, Example, tid
 from lminfer.readers.options import DATE_ORDERS
 
 MANY = 12  # distinct values are kept up to this count, which is enough to tell levels from measurements
+MARK_NAMES = {".": "point", ",": "comma"}
 NUMBER_FORMS = ("whole", "padded", "neutral", "point", "comma", "point?", "comma?")
 _DECISIVE_POINT = r"^[+-]?(?:(?:0|[0-9]{4,})?\.[0-9]+|[0-9]+\.(?:[0-9]{1,2}|[0-9]{4,}))$"
 
@@ -27,52 +29,66 @@ class Evidence:
         """`proof` is a cell that shows the decimal mark, in a column that may come parsed as floats."""
         self.missing = missing
         self.counts: Counter[str] = Counter()
-        self.first = {"point" if "." in proof.cell else "comma": proof} if proof else {}
+        self.first: dict[str, Example] = {}
+        if proof and (mark := numbers.decimal_mark(proof.cell)):
+            self.first[MARK_NAMES[mark]] = proof
         self.markers: dict[str, Example] = {}
         self.units: dict[str, Example] = {}
         self.words: set[str] = set()
         self.numbers: set[str] = set()
 
     def add(self, cells: pl.Series, start: int) -> pl.Series | None:
-        """Count a block that starts at this row. If it is all plain numbers, return them to save a parse."""
+        """Count a block that starts at this row. Bare numbers and ISO dates are returned, parsed."""
         if cells.dtype != pl.String:
             proven = next((form for form in ("point", "comma") if form in self.first), "neutral")
-            self._add_plain("whole" if cells.dtype.is_integer() else proven, cells, start)
+            if cells.dtype.is_integer():
+                self._add_sign(cells)
+            self._add_bare("whole" if cells.dtype.is_integer() else proven, cells, start)
             return cells
         cells = without(cells, self.missing or ())
-        form, values = self._plain_numbers(cells, start)
+        if (moments := dates.parse_iso(cells)) is not None:
+            self._add_dates(cells, start)
+            return moments
+        form, values = self._bare_numbers(cells, start)
         if values is not None:
             if values.null_count() == cells.null_count():
-                self._add_plain(form, cells, start)
+                self._add_bare(form, cells, start)
                 return values
-            self._add_plain(form, cells.set(values.is_null(), None), start)
+            self._add_bare(form, cells.set(values.is_null(), None), start)
             cells = cells.set(values.is_not_null(), None)
         _FormCounter(self, cells, start).run()
         return None
 
-    def _plain_numbers(self, cells: pl.Series, start: int) -> tuple[str, pl.Series | None]:
+    def _bare_numbers(self, cells: pl.Series, start: int) -> tuple[str, pl.Series | None]:
         """The form and values of the block's bare numbers, if they need no closer look."""
         if "comma" in self.first and not cells.str.contains(".", literal=True).any():
             return "comma", cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).fill_nan(
                 None
             )
-        if "point" not in self.first:
-            for row, cell in enumerate(cells.head(100).to_list()):
-                if cell and re.match(_DECISIVE_POINT, cell):
-                    self.first["point"] = Example(start + row, cell)
-                    break
+        head = cells.head(100).to_list()
+        if "point" not in self.first and "." in "".join(filter(None, head)):
+            proofs = (Example(start + row, cell) for row, cell in enumerate(head) if cell)
+            if proof := next((proof for proof in proofs if re.match(_DECISIVE_POINT, proof.cell)), None):
+                self.first["point"] = proof
         if "point" in self.first:
             return "point", numbers.without_codes(cells.cast(pl.Float64, strict=False), None)
         whole = cells.cast(pl.Int64, strict=False)
-        if whole.null_count() == len(whole):
+        if whole.null_count() == len(whole) or cells.str.contains("^0[0-9]").any():
             return "", None
-        if "signed" not in self.first:  # a sign shows that leading zeros are only padding
-            zeros = cells.filter(cells.str.starts_with("0"))
-            if (zeros.str.len_bytes() > 1).any() or (whole < 0).any():
-                return "", None
+        self._add_sign(whole)
         return "whole", whole
 
-    def _add_plain(self, form: str, cells: pl.Series, start: int) -> None:
+    def _add_sign(self, whole: pl.Series) -> None:
+        """A sign shows that any leading zeros are only padding."""
+        self.counts["signed"] += cast(int, whole.min() or 0) < 0
+
+    def _add_dates(self, cells: pl.Series, start: int) -> None:
+        row = int(cells.is_not_null().arg_max() or 0)
+        for form in ("date", "clock") if ":" in cells[row] else ("date",):
+            self.counts[form] += len(cells) - cells.null_count()
+            self.first.setdefault(form, Example(start + row, cells[row]))
+
+    def _add_bare(self, form: str, cells: pl.Series, start: int) -> None:
         count = len(cells) - cells.null_count()
         if not count:
             return
@@ -94,20 +110,23 @@ class _FormCounter:
     def __init__(self, evidence: Evidence, cells: pl.Series, start: int) -> None:
         self.evidence, self.cells, self.start = evidence, cells, start
         present = cells.drop_nulls()
-        self.raw = present.unique(maintain_order=True)
-        self.counts = present.unique_counts()
+        if len(sample := present.head(1000)) == sample.n_unique():  # as with remarks and identifiers
+            self.raw, self.counts = present, pl.repeat(1, len(present), eager=True)
+        else:
+            self.raw, self.counts = present.to_frame("cell").group_by("cell", maintain_order=True).len()
         self.text = tidy_cells(self.raw)
 
     def run(self) -> None:
         evidence = self.evidence
-        self._drop(self.text == "")
+        evidence.counts["untidy"] += not self.text.str.strip_prefix(EXACT).equals(self.raw)
+        self._take("untidy", self.text == "")
         if evidence.missing is None:
             markers = self.text.str.to_lowercase().is_in(list(MISSING_VALUES))
             markers |= self.text.str.contains(f"^{numbers.CURRENCY} ?[-–—]$|^[-–—] ?{numbers.CURRENCY}$")
         else:
             markers = self.text.str.strip_prefix(EXACT).is_in(list(evidence.missing))
         self._name(evidence.markers, self.text, markers, most=10 * MANY)
-        self._drop(markers)
+        self._take("untidy", markers)
         self._mark("undecoded", self.text.str.contains(UNDECODED, literal=True))
         self._take("boolean", self.text.str.contains("^(?i:true|false)$"))
         if self.text.str.contains(r"\d|^[+-]?(?i:inf)").any():

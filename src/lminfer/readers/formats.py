@@ -55,7 +55,8 @@ def open_reader(source: LocalFile, options: ReadOptions) -> Reader:
     if format_name := labelled_format(source):
         _refuse(source, "a Stata, SPSS or SAS file", options, "separator", "skip")
         return LabelledReader(source, format_name, options.encoding, numeric)
-    head = next(Text(source, options.encoding).chunks(1 << 16), b"")
+    starts_with_a_name = magic[:1].isalpha() and not source.compression
+    head = b"" if starts_with_a_name else next(Text(source, options.encoding).chunks(1 << 16), b"")
     if options.separator is None and re.match(rb'\s*(?:\{\s*["}]|\[\s*(?:[{\[]|\]\s*$))', head):
         _refuse(source, "JSON", options, "skip")
         return RecordReader(source, options)

@@ -13,7 +13,7 @@ import polars as pl
 from lminfer.errors import Error
 from lminfer.readers import reader
 from lminfer.readers.calendars import with_calendar
-from lminfer.readers.cells import tidy
+from lminfer.readers.cells import Dtypes, tidy
 from lminfer.readers.local_file import LocalFile
 from lminfer.readers.value_labels import ValueLabels, spelt_code
 from lminfer.text.catalogue import formats
@@ -59,7 +59,7 @@ class LabelledReader(reader.Reader):
         self._missing = {name: _codes(ranges) for name, ranges in about.missing_ranges.items()}
         self._labels: dict[str, ValueLabels] = {}
 
-    def blocks(self, columns: Sequence[int], floats: Container[int]) -> Iterator[list[pl.Series]]:
+    def blocks(self, columns: Sequence[int], dtypes: Dtypes) -> Iterator[list[pl.Series]]:
         names = [self._stored[column] for column in columns]
         with self.source.failing_as(f"{self._program} file"):
             self._learn_labels(

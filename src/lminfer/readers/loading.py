@@ -9,14 +9,16 @@ from typing import Any
 import polars as pl
 
 from lminfer.choices import ColumnType, DecimalMark
-from lminfer.errors import NoRows
+from lminfer.errors import Error, NoRows
 from lminfer.passes import until_settled
+from lminfer.readers.cells import tidy
 from lminfer.readers.formats import open_reader
 from lminfer.readers.joined import JoinedReader, is_joinable, plain_row_count
 from lminfer.readers.local_file import EmptyFile, LocalFile, open_local
 from lminfer.readers.options import ReadOptions
 from lminfer.readers.table_file import TableFile
-from lminfer.text.catalogue import opening
+from lminfer.text.catalogue import data, opening
+from lminfer.text.message import only
 
 _DEFAULTS = ReadOptions()
 _MOST_WARNINGS = 20
@@ -121,33 +123,38 @@ def describe_columns(
     A column that would be refused has the type "refused" and no count, and a note gives the cause.
     """
     table = open_table(path, options)
-    return until_settled(lambda: _described(table))
+    return until_settled(lambda: _described(table, {}))
 
 
-def _described(table: TableFile) -> tuple[dict[str, list[Any]], list[str]]:
-    refusals = table.refusals()
+def _described(table: TableFile, refusals: dict[int, Error]) -> tuple[dict[str, list[Any]], list[str]]:
+    refusals = refusals | table.refusals()
     usable = [index for index in range(len(table.names)) if index not in refusals]
-    types = ["refused" if index in refusals else "empty" for index in range(len(table.names))]
-    missing, examples = dict.fromkeys(usable, 0), [""] * len(types)
-    for block in table.blocks(usable, lenient=True):
-        for index, values in zip(usable, block, strict=True):
-            missing[index] += values.null_count()
-            if types[index] == "empty" and values.null_count() < len(values):
-                types[index], examples[index] = (
-                    _type_name(values.dtype),
-                    _example(values.drop_nulls().head(1)),
-                )
-    for index, refusal in table.fill_refusals(usable).items():
-        types[index], refusals[index] = "refused", refusal
-        del missing[index]
-    shared = [name for name, count in Counter(table.names).items() if count > 1]
-    notes = [
-        *table.notes(table.names),
-        *map(opening.shared_name, shared),
-        *(refusal.message for refusal in refusals.values()),
-    ]
-    counts = [missing.get(index) for index in range(len(types))]
-    return {"column": list(table.names), "type": types, "missing": counts, "example": examples}, notes
+    missing, examples = dict.fromkeys(usable, 0), dict[int, pl.Series]()
+    try:
+        for block in table.blocks(usable, lenient=True):
+            for index, values in zip(usable, block, strict=True):
+                missing[index] += values.null_count()
+                if index not in examples and values.null_count() < len(values):
+                    examples[index] = values.drop_nulls().head(1)
+    except Error as error:
+        causes = only([error.message], data.unusable_type, data.calendar_duration)
+        if not (
+            unusable := [
+                at for at in usable for cause in causes if tidy(cause.facts["column"]) == table.names[at]
+            ]
+        ):
+            raise
+        return _described(table, refusals | dict.fromkeys(unusable, error))
+    refusals |= table.fill_refusals(usable)
+    columns, shared = range(len(table.names)), [name for name, n in Counter(table.names).items() if n > 1]
+    described: dict[str, list[Any]] = {
+        "column": list(table.names),
+        "type": ["refused" if at in refusals else _type_name(examples.get(at)) for at in columns],
+        "missing": [None if at in refusals else missing[at] for at in columns],
+        "example": [_example(examples[at]) if at in examples else "" for at in columns],
+    }
+    causes_of_refusals = (refusal.message for refusal in refusals.values())
+    return described, [*table.notes(table.names), *map(opening.shared_name, shared), *causes_of_refusals]
 
 
 def _example(value: pl.Series) -> str:
@@ -156,8 +163,10 @@ def _example(value: pl.Series) -> str:
     return str(value.cast(pl.String)[0].replace(".000000", "") if dated else value.to_list()[0])
 
 
-def _type_name(dtype: pl.DataType) -> str:
-    if dtype.is_numeric():
+def _type_name(value: pl.Series | None) -> str:
+    if value is None:
+        return "empty"
+    if (dtype := value.dtype).is_numeric():
         return "number"
     return "text" if dtype in (pl.String, pl.Categorical, pl.Enum) else dtype.base_type().__name__.lower()
 

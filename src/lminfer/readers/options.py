@@ -64,13 +64,15 @@ class ReadOptions:
         return CellRange() if self.skip is None else CellRange(True, self.skip + 1)
 
 
+def column_number(letters: str) -> int:
+    """Of a spreadsheet's column, from 1."""
+    return int(sum((ord(letter) - 64) * 26**power for power, letter in enumerate(reversed(letters))))
+
+
 def _span(given: str) -> CellRange:
     corner = "([A-Z]{0,3})([1-9][0-9]{0,11})?"
     if found := re.fullmatch(f"{corner}:{corner}", re.sub(r"[$\s]", "", str(given)).upper()):
-        left, right = (
-            sum((ord(letter) - 64) * 26**power for power, letter in enumerate(found[at][::-1]))
-            for at in (1, 3)
-        )
+        left, right = column_number(found[1]), column_number(found[3])
         first, last = int(found[2] or 1), int(found[4]) if found[4] else None
         if first <= (last or first) and left <= (right or left):
             return CellRange(bool(found[2]), first, last, slice(left - 1 if left else None, right or None))

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from lminfer.errors import Error
-from lminfer.readers.cells import tidy
+from lminfer.readers.cells import Dtypes, tidy
 from lminfer.readers.local_file import LocalFile
 from lminfer.readers.reader import Reader
 from lminfer.readers.value_labels import ValueLabels
@@ -47,7 +47,7 @@ class RDataReader(Reader):
     def __getstate__(self) -> dict[str, object]:
         return {**self.__dict__, "_loaded": None}  # a pickle holds no rows
 
-    def blocks(self, columns: Sequence[int], floats: Container[int]) -> Iterator[list[pl.Series]]:
+    def blocks(self, columns: Sequence[int], dtypes: Dtypes) -> Iterator[list[pl.Series]]:
         yield [self._columns()[column] for column in columns]
 
     def notes(self, columns: Sequence[int]) -> list[str]:

@@ -22,7 +22,8 @@ class Reading:
     order: str | None = None  # None until a date's order is open to doubt
     whole: bool = False
     dressed: bool = False  # the numbers carry more than digits, a sign and a decimal mark
-    bare: bool = False  # the cells prove their decimal mark, and may be parsed as floats straight away
+    bare: bool = False  # the numbers are whole or prove their decimal mark, and may be parsed straight away
+    tidy: bool = False  # no text has blanks to trim, and none is a marker
 
     def upholds(self, earlier: "Reading") -> bool:
         """Whether blocks that were read the earlier way are still right."""
@@ -43,10 +44,14 @@ class Reading:
             text = cells.cast(pl.String)
             if cells.dtype.is_float():
                 text = text.str.strip_suffix(".0")
-            return as_levels(text, MISSING_TEXT if missing is None else missing)
+            return text if self.tidy else as_levels(text, MISSING_TEXT if missing is None else missing)
         if self.kind == "number":
             values = self._numbers(cells, missing) if cells.dtype == pl.String else cells
             return numbers.without_codes(values, missing)
+        if self.kind in ("date", "datetime"):
+            moments = dates.parse_iso(cells) if cells.dtype == pl.String and not missing else cells
+            if moments is not None and moments.dtype == pl.Datetime:
+                return moments.cast(pl.Date) if self.kind == "date" else moments
         return by_distinct(lambda some: self._others(some, missing), cells.cast(pl.String))
 
     def _others(self, cells: pl.Series, missing: tuple[str, ...] | None) -> pl.Series:

@@ -5,7 +5,7 @@ polars would refuse the NaN that Python writes, name no line in an error, and st
 
 import contextlib
 import json
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -13,10 +13,11 @@ import polars as pl
 
 from lminfer.errors import Error, NoRows
 from lminfer.readers import reader
-from lminfer.readers.cells import EXACT, tidy
-from lminfer.readers.decoding import Text
+from lminfer.readers.cells import EXACT, Dtypes, tidy
+from lminfer.readers.decoding import Text, count_byte
 from lminfer.readers.finding.rows import check_width
 from lminfer.readers.local_file import LocalFile
+from lminfer.readers.numbers import without_codes
 from lminfer.readers.options import ReadOptions
 from lminfer.text.catalogue import formats, opening
 
@@ -24,6 +25,14 @@ from lminfer.text.catalogue import formats, opening
 LARGEST_DOCUMENT, MOST_ITEMS = 256 << 20, 10_000_000
 # Past so many cells, records must have at least one key in so many.
 _FEW_CELLS, _SPARSEST = 1_000_000, 50
+_SAMPLE_BYTES, _MOST_KEYS = 1 << 16, 1000
+_ARROW_TYPES = {
+    frozenset({int}): "int64",
+    frozenset({float}): "float64",
+    frozenset({int, float}): "float64",
+    frozenset({str}): "string",
+    frozenset({bool}): "bool",
+}
 Record = dict[str, Any]
 
 
@@ -33,7 +42,8 @@ class RecordReader(reader.Reader):
     def __init__(self, source: LocalFile, options: ReadOptions) -> None:
         self.source, self._encoding = source, options.encoding
         self._lines = self._holds_lines()
-        records = self._records(*next(self._blocks())) if self._lines else self._document()
+        self._dtypes: dict[str, str] = {}
+        records = self._first_records() if self._lines else self._document()
         self._keys = list(dict.fromkeys(chain.from_iterable(records)))
         if not self._keys:
             raise NoRows(formats.no_records(source.name))
@@ -43,12 +53,15 @@ class RecordReader(reader.Reader):
         self.names = tuple(map(tidy, self._keys))
         self._notes: list[str] = []
 
-    def blocks(self, columns: Sequence[int], floats: Container[int]) -> Iterator[list[pl.Series]]:
+    def blocks(self, columns: Sequence[int], dtypes: Dtypes) -> Iterator[list[pl.Series]]:
         keys = [self._keys[column] for column in columns]
         if not self._lines:
             yield _columns(self._document(), keys)
             return
         for block, line in self._blocks():
+            if (table := self._regular(block)) is not None:
+                yield [_as_cells(pl.Series(table[key])) for key in keys]
+                continue
             records = self._records(block, line)
             if not self._notes and (late := set(chain.from_iterable(records)).difference(self._keys)):
                 self._notes = [opening.late_key(tidy(min(late)), self.source.name)]
@@ -59,12 +72,35 @@ class RecordReader(reader.Reader):
         for block, start in self._blocks() if self._lines else ():
             lines = list(_filled_lines(block, start))
             if left < len(lines):
-                return f"line {lines[left]} of {self.source.name}"
+                return opening.place("line", lines[left], self.source.name)
             left -= len(lines)
-        return f"record {row + 1} of {self.source.name}"
+        return opening.place("record", row + 1, self.source.name)
 
     def notes(self, columns: Sequence[int]) -> list[str]:
         return list(self._notes)
+
+    def _first_records(self) -> list[Record]:
+        """Enough of the first block's to show all its keys."""
+        block, line = next(self._blocks())
+        records = self._records(block[: block.find(b"\n", _SAMPLE_BYTES) + 1 or None], line)
+        if len(block) > 4 * _SAMPLE_BYTES and len(keys := set(chain.from_iterable(records))) <= _MOST_KEYS:
+            dtypes = {key: _ARROW_TYPES.get(_kinds(record.get(key) for record in records)) for key in keys}
+            self._dtypes = {key: dtype for key, dtype in dtypes.items() if dtype}
+        return records if self._regular(block) is not None else self._records(block, line)
+
+    def _regular(self, block: bytes) -> Any:
+        """The block as pyarrow reads it, far faster, if each line has only the first keys and types."""
+        if not self._dtypes:
+            return None
+        import pyarrow as pa
+        from pyarrow import json as arrow_json
+
+        strict = arrow_json.ParseOptions(pa.schema(self._dtypes), unexpected_field_behavior="error")
+        with contextlib.suppress(pa.ArrowException, UnicodeError):
+            table = arrow_json.read_json(pa.py_buffer(block), parse_options=strict)
+            table.validate(full=True)
+            return table if len(table) == count_byte(block, "\n") else None
+        return None
 
     def _holds_lines(self) -> bool:
         """Whether the first line is a whole object, and more follows."""
@@ -79,9 +115,9 @@ class RecordReader(reader.Reader):
         line = 1
         for block in Text(self.source, self._encoding).blocks(reader.BLOCK_BYTES // 4, quotes=False):
             if block.strip():
-                self._check_size(len(block), _item_count(block))
+                self._check_size(len(block), _item_count(block) if len(block) > MOST_ITEMS else 0)
                 yield block, line
-            line += block.count(b"\n")
+            line += count_byte(block, "\n")
 
     def _records(self, block: bytes, start: int) -> list[Record]:
         records = {number: self._parse(line, number) for number, line in _filled_lines(block, start).items()}
@@ -143,8 +179,16 @@ def _columns(records: list[Record], keys: list[str]) -> list[pl.Series]:
     return [_column([record.get(key) for record in records]) for key in keys]
 
 
+def _kinds(values: Iterable[Any]) -> frozenset[type]:
+    return frozenset(map(type, values)) - {type(None)}
+
+
+def _as_cells(values: pl.Series) -> pl.Series:
+    return without_codes(values, None) if values.dtype.is_numeric() else values.cast(pl.String)
+
+
 def _column(values: list[Any]) -> pl.Series:
-    kinds = set(map(type, values)) - {type(None)}
+    kinds = _kinds(values)
     with contextlib.suppress(OverflowError, TypeError):
         if kinds == {int}:
             return pl.Series(values, dtype=pl.Int64)

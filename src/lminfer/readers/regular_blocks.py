@@ -5,20 +5,21 @@ quotes. So its result counts only where the block proves to hold nothing but who
 """
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from lminfer.arrays import Bools, Ints
-from lminfer.readers.cells import BLANKS
+from lminfer.readers.cells import BLANKS, Dtypes
 from lminfer.readers.decoding import count_byte
 from lminfer.readers.finding.layout import TableLayout
 from lminfer.readers.finding.rows import is_value, is_word
 from lminfer.readers.splitting import NO_SEPARATOR, SPACES, WIDE_SPACES
 
 _QUOTE, _LINE_END = b'"\n'
+_CACHED_BYTES = 1 << 17
 
 
 class Parsed(NamedTuple):
@@ -40,7 +41,7 @@ class RegularParser:
     def __init__(
         self, separator: str, layout: TableLayout, positions: Sequence[int], decimal: str, na: str | None
     ) -> None:
-        """`decimal` is the mark of floats, and `na` a word for a missing one."""
+        """`decimal` is the mark of floats, and `na` a word for a missing number."""
         self._separator, self._layout, self._positions = separator, layout, positions
         self._mark = "\x1f" if separator == NO_SEPARATOR else separator
         self._decimal, self._na = decimal, na
@@ -54,8 +55,8 @@ class RegularParser:
         numbered = any(is_value(cells[min(last, len(cells) - 1)]) for cells in layout.headers)
         self._always_text = {last} if numbered else set()
 
-    def parse(self, block: bytes, floats: set[int]) -> Parsed | None:
-        """None if some line needs a closer look. The positions in `floats` are tried as such."""
+    def parse(self, block: bytes, dtypes: Dtypes) -> Parsed | None:
+        """None if some line needs a closer look. `dtypes`, by position, are tried first."""
         if self._separator == WIDE_SPACES or self._last >= self._width:
             return None
         if self._separator == SPACES and not (block := _squeezed(block)):
@@ -63,12 +64,10 @@ class RegularParser:
         records = None
         if b'"' in block and not (records := _records(block, self._mark, self._width)):
             return None
-        floats = (floats | self._unwanted) - self._always_text
-        if self._decimal == "," and b"." in block:  # polars would take 1.234 for a fraction
-            floats = set()
-        if (frame := self._frame(block, floats)) is None and floats:
-            self._unwanted = floats = set()
-            frame = self._frame(block, floats)
+        dtypes = self._safe({**dict.fromkeys(self._unwanted, pl.Float64), **dtypes}, block)
+        if (frame := self._frame(block, dtypes)) is None and dtypes:
+            self._unwanted, dtypes = set(), {}
+            frame = self._frame(block, dtypes)
         if frame is None:
             return None
         if not records and not self._rows_are_whole(frame, block):
@@ -82,7 +81,7 @@ class RegularParser:
                 return None
             if len(records.filled) < frame.height:
                 frame = frame[records.filled - skipped]
-        if self._holds_other_rows(frame, block, floats):
+        if self._holds_other_rows(frame, block, dtypes):
             return None
         columns = dict(zip(self._wanted, frame.rechunk().get_columns(), strict=True))
         cells = [columns[at] for at in self._positions]
@@ -90,8 +89,15 @@ class RegularParser:
             return Parsed(cells, records.lines[records.filled], int(records.lines[-1]))
         return Parsed(cells, range(frame.height), frame.height)
 
-    def _frame(self, block: bytes, floats: Collection[int]) -> pl.DataFrame | None:
-        if (0 not in floats or self._width == 1) and _has_comments(block):
+    def _safe(self, dtypes: Dtypes, block: bytes) -> Dtypes:
+        """Those under which parsing hides nothing: not the zeros of 007, nor the thousands of 1.234."""
+        unsafe: set[type] = {pl.Float64} if self._decimal == "," and b"." in block else set()
+        if pl.Int64 in dtypes.values() and _has_leading_zeros(block, self._mark):
+            unsafe.add(pl.Int64)
+        return {at: kind for at, kind in dtypes.items() if kind not in unsafe and at not in self._always_text}
+
+    def _frame(self, block: bytes, dtypes: Dtypes) -> pl.DataFrame | None:
+        if (0 not in dtypes or self._width == 1) and _has_comments(block):
             return None
         # polars would take a block that starts with "x^" for compressed data, and drop a byte-order mark.
         guarded = b"\n" + block if block.startswith((b"x", b"\x1f", b"(", b"\xef")) else block
@@ -102,9 +108,9 @@ class RegularParser:
                 skip_lines=_blank_lines_first(guarded),
                 separator=self._mark,
                 quote_char='"' if b'"' in block else None,
-                schema={str(at): pl.Float64 if at in floats else pl.String for at in range(self._width)},
+                schema={str(at): dtypes.get(at, pl.String) for at in range(self._width)},
                 columns=self._wanted if len(self._wanted) < self._width else None,
-                null_values={str(at): self._na for at in floats} if self._na and b"N" in block else None,
+                null_values={str(at): self._na for at in dtypes} if self._na and b"N" in block else None,
                 decimal_comma=self._decimal == ",",
             )
         except pl.exceptions.PolarsError:
@@ -117,12 +123,12 @@ class RegularParser:
         # Long rows show in the count of separators, and polars refuses them if it reads every column.
         return frame.width == self._width or count_byte(block, self._mark) == frame.height * (self._width - 1)
 
-    def _holds_other_rows(self, frame: pl.DataFrame, block: bytes, floats: set[int]) -> bool:
+    def _holds_other_rows(self, frame: pl.DataFrame, block: bytes, dtypes: Dtypes) -> bool:
         """Whether there may be a cell in a spare column, a repeated header, a rule, or a row of blanks."""
         if any(frame[str(at)].null_count() < frame.height for at in self._spare):
             return True
         for cells in self._layout.headers:
-            if not any(is_word(cells[at]) for at in floats if at < len(cells)) and _has_row(frame, cells):
+            if not any(is_word(cells[at]) for at in dtypes if at < len(cells)) and _has_row(frame, cells):
                 return True
         ends = frame.get_column(str(self._last))
         if ends.dtype == pl.String:
@@ -137,6 +143,20 @@ class RegularParser:
 
 def _blank_lines_first(block: bytes) -> int:
     return next((at for at, byte in enumerate(block) if byte != _LINE_END), len(block))
+
+
+def _has_leading_zeros(block: bytes, mark: str) -> bool:
+    """Whether a zero and another digit may start a cell."""
+    data = np.frombuffer(block, np.uint8)
+    for start in range(0, len(data), _CACHED_BYTES):
+        part = data[start : start + _CACHED_BYTES + 2]
+        before, first, second = part[:-2], part[1:-1], part[2:]
+        # Line ends and blanks come before the quote in ASCII.
+        if (
+            ((before == ord(mark)) | (before <= _QUOTE)) & (first == ord("0")) & (second - ord("0") < 10)
+        ).any():
+            return True
+    return re.match(b"0[0-9]", block) is not None
 
 
 def _records(block: bytes, mark: str, width: int) -> _Records | None:

@@ -20,7 +20,14 @@ def as_text(cells: Sequence[Any]) -> pl.Series:
     kinds = set(map(type, cells))
     if kinds & {time, timedelta} and kinds & {date, datetime}:
         cells = list(map(_elapsed, cells))
-    text = pl.Series(cells if kinds == {str} else list(map(_spelt, cells)), dtype=pl.String)
+    if kinds == {str, float}:  # the usual column of numbers, which polars spells far faster
+        numbers = pl.Series([cell if type(cell) is float else None for cell in cells], dtype=pl.Float64)
+        rows = numbers.is_null().arg_true()
+        text = (EXACT + numbers.cast(pl.String).str.strip_suffix(".0")).scatter(
+            rows, [cells[at] for at in rows.to_list()]
+        )
+    else:
+        text = pl.Series(cells if kinds == {str} else list(map(_spelt, cells)), dtype=pl.String)
     return text.str.strip_chars(BLANKS).str.replace(_ISO_DURATION, "${1}${2}:${3}:${4}")
 
 

@@ -5,11 +5,12 @@ import re
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import IO, TypeAlias
+from typing import TypeAlias
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
 from lminfer.errors import Error
+from lminfer.readers.options import column_number
 from lminfer.text.catalogue import formats
 
 MOST_CELLS = 50_000_000
@@ -20,6 +21,7 @@ Position: TypeAlias = tuple[int, int]  # row and column, from 0
 
 # A cell that only carries a format ends in "/>", and takes no room.
 _CELL = re.compile(rb'c\s(?:[^>]*?\s)?r="([A-Z]+)([0-9]+)"[^>/]*>')
+_FAR_CELL = re.compile(rb'r="[A-Z](?:[A-Z]|[0-9]{6})')  # without one, a sheet cannot be much too large
 _HIDDEN_ROW = re.compile(rb'row\s(?=[^>]*\bhidden="(?:1|true)")[^>]*?\br="([0-9]+)"')
 _FORMULA = re.compile(_CELL.pattern + rb"<(?:\w+:)?f\b(?:[^>]*/>|[^>]*>[^<]*<[^>]*>)(?:<(?:\w+:)?v>([^<]*))?")
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
@@ -43,26 +45,23 @@ def excel_markup(archive: ZipFile, sheet: str, file: str) -> Markup:
         _check_binary_sheets(archive, file)
         return Markup()
     book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
-    markup, height, width, filled = Markup(), 0, 0, 0
+    markup, member, reaches_far = Markup(), _sheet_member(archive, book, sheet), False
     zeros: list[Position] = []
     calculated = book.find("{*}calcPr[@fullCalcOnLoad]") is None
-    with archive.open(_sheet_member(archive, book, sheet)) as member:
-        for rows in _whole_rows(member):
-            if cells := _CELL.findall(rows):
-                letters, digits = map(set, zip(*cells, strict=True))
-                height, width = max(height, *map(int, digits)), max(width, *map(_column_number, letters))
-                filled += len(cells)
-            if b"hidden=" in rows:
-                markup.hidden += [int(number) - 1 for number in _HIDDEN_ROW.findall(rows)]
-            for found in _FORMULA.finditer(rows) if b"<f" in rows or b":f" in rows else ():
-                position, value = (int(found[2]) - 1, _column_number(found[1]) - 1), found[3]
-                if value == b"0":
-                    zeros.append(position)
-                elif value or b't="str"' in found[0]:
-                    calculated = True
-                else:
-                    markup.unsaved.append(position)
-    check_extent(file, height, width, filled)
+    for rows in _whole_rows(archive, member):
+        reaches_far = reaches_far or _FAR_CELL.search(rows) is not None
+        if b"hidden=" in rows:
+            markup.hidden += [int(number) - 1 for number in _HIDDEN_ROW.findall(rows)]
+        for found in _FORMULA.finditer(rows) if b"<f" in rows or b":f" in rows else ():
+            position, value = (int(found[2]) - 1, column_number(found[1].decode()) - 1), found[3]
+            if value == b"0":
+                zeros.append(position)
+            elif value or b't="str"' in found[0]:
+                calculated = True
+            else:
+                markup.unsaved.append(position)
+    if reaches_far:
+        _check_cells(_whole_rows(archive, member), file)
     if not calculated:  # XlsxWriter saves 0 for every formula, and asks that all be calculated on opening
         markup.unsaved += zeros
     return markup
@@ -77,17 +76,24 @@ def _sheet_member(archive: ZipFile, book: ElementTree.Element, sheet: str) -> st
     return next(name for name in archive.namelist() if name.lower() == path.lower())
 
 
-def _whole_rows(member: IO[bytes]) -> Iterator[bytes]:
+def _whole_rows(archive: ZipFile, member: str) -> Iterator[bytes]:
     rest = b""
-    while chunk := member.read(1 << 22):
-        rows, end, tail = chunk.rpartition(b"row>")
-        yield rest + rows + end
-        rest = tail
+    with archive.open(member) as sheet:
+        while chunk := sheet.read(1 << 22):
+            rows, end, tail = chunk.rpartition(b"row>")
+            yield rest + rows + end
+            rest = tail
     yield rest
 
 
-def _column_number(letters: bytes) -> int:
-    return int(sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters))))
+def _check_cells(pieces: Iterator[bytes], file: str) -> None:
+    height = width = filled = 0
+    for cells in filter(None, map(_CELL.findall, pieces)):
+        letters, digits = map(set, zip(*cells, strict=True))
+        height = max(height, *map(int, digits))
+        width = max(width, *(column_number(name.decode()) for name in letters))
+        filled += len(cells)
+    check_extent(file, height, width, filled)
 
 
 def _check_binary_sheets(archive: ZipFile, file: str) -> None:

@@ -98,7 +98,7 @@ class TableFile:
 
         def survives() -> bool:
             fitting = {pl.Int64, pl.Float64}
-            for (cells,) in self._rows.blocks([self._places[column]], ()):
+            for (cells,) in self._rows.blocks([self._places[column]], {}):
                 text = cells.cast(pl.String).str.strip_prefix(EXACT)
                 if not (fitting := {dtype for dtype in fitting if _prints_as_written(text, dtype)}):
                     return False
@@ -149,12 +149,13 @@ class TableFile:
         readings = {} if survey else {at: self._accepted(at, verdict) for at, verdict in verdicts.items()}
         unsettled = [index for index in untyped if index not in verdicts]
         proofs = {index: proof for index in unsettled if (proof := self._proof(index))}
-        floats = {*proofs, *(index for index, reading in readings.items() if self._is_parsable(reading))}
+        dtypes = {at: pl.Int64 if proof.cell.isdigit() else pl.Float64 for at, proof in proofs.items()}
+        dtypes |= {at: dtype for at, reading in readings.items() if (dtype := self._bare_dtype(reading))}
         seen: dict[int, Evidence] = {}
         extremes: dict[int, Extremes] = defaultdict(Extremes)
         watched = set(indexes) - self._extremes.keys() - self._kept
         row, yielded, holding, watch = 0, False, not survey, Watch()
-        for block in self._rows.blocks(indexes, floats):
+        for block in self._rows.blocks(indexes, dtypes):
             cells = dict(zip(indexes, block, strict=True))
             for index in untyped if self._reader.typed else ():
                 if not cells[index].dtype.is_numeric():
@@ -163,17 +164,17 @@ class TableFile:
             ready = {} if row else self._in_bulk(untyped, cells)
             for index in (index for index in unsettled if index not in ready):
                 evidence = seen[index] = seen.get(index) or Evidence(self._missing, proofs.get(index))
-                numbers = evidence.add(cells[index], row)
+                parsed = evidence.add(cells[index], row)
                 verdict = verdicts[index] = self._decide(index, evidence)
-                floats.discard(index)
+                dtypes.pop(index, None)
                 if isinstance(verdict, Doubt) or not verdict.upholds(readings.get(index, verdict)):
                     holding = False
                     continue
                 readings[index] = verdict
-                if self._is_parsable(verdict):
-                    floats.add(index)
-                if numbers is not None and verdict.kind == "number":
-                    cells[index] = numbers
+                if dtype := self._bare_dtype(verdict):
+                    dtypes[index] = dtype
+                if parsed is not None and verdict.kind in ("number", "date", "datetime"):
+                    cells[index] = parsed
             if holding:
                 for index in cells.keys() - ready.keys():
                     values = ready[index] = readings.get(index, DECLARED).convert(cells[index], self._missing)
@@ -201,12 +202,15 @@ class TableFile:
         as_found = index not in self._kept and self._decimal in (None, self._reader.float_mark)
         return self._reader.proofs.get(index) if as_found else None
 
-    def _is_parsable(self, reading: Reading) -> bool:
-        return reading.bare and reading.decimal == self._reader.float_mark
+    def _bare_dtype(self, reading: Reading) -> type[pl.Float64 | pl.Int64] | None:
+        """The type that the reader may parse a column as."""
+        if reading.bare and reading.whole:
+            return pl.Int64
+        return pl.Float64 if reading.bare and reading.decimal == self._reader.float_mark else None
 
     def _in_bulk(self, indexes: Sequence[int], cells: dict[int, pl.Series]) -> dict[int, pl.Series]:
         """The values of the columns of bare numbers, if this block is the whole of a wide table."""
-        indexes = [index for index in indexes if index not in self._kept and cells[index].dtype != pl.Float64]
+        indexes = [index for index in indexes if index not in self._kept and cells[index].dtype == pl.String]
         if len(indexes) < bulk.FEWEST_COLUMNS or self._missing is not None or not self._reader.in_one_block:
             return {}
         found = bulk.bare_numbers(

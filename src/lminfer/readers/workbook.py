@@ -3,7 +3,7 @@
 import io
 import zipfile
 from collections import Counter
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from lminfer.arrays import Ints
 from lminfer.errors import Error
-from lminfer.readers.cells import EXACT
+from lminfer.readers.cells import EXACT, Dtypes
 from lminfer.readers.finding.grid import SheetTable, find_in_grid
 from lminfer.readers.finding.rows import Place
 from lminfer.readers.local_file import EmptyFile, LocalFile
@@ -103,7 +103,7 @@ class WorkbookReader(Reader):
     def __getstate__(self) -> dict[str, object]:
         return {**self.__dict__, "_loaded": None}  # a pickle holds no rows
 
-    def blocks(self, columns: Sequence[int], floats: Container[int]) -> Iterator[list[pl.Series]]:
+    def blocks(self, columns: Sequence[int], dtypes: Dtypes) -> Iterator[list[pl.Series]]:
         grid = self._grid()
         yield [_untagged(grid.cells.to_series(grid.layout.positions[column])) for column in columns]
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal
 
 from lminfer.errors import Error, NoRows
@@ -27,7 +28,6 @@ from lminfer.text.catalogue import finding, opening
 _COMMENT_SIGN = "#+|%+|//|[!;*]"
 Role = Literal["data", "empty", "comment", "repeated header", "misfit"]
 HEAD_ROWS = 1000
-_BARE = {mark: re.compile(f"[-+0-9eE\\nNA{mark}]*") for mark in ".,"}
 _RULE = re.compile(r"[-=:+| ]*(?:---|===)[-=:+| ]*|```\w*|(?:<(?:dbl|int|chr|fct|ord|lgl|date|dttm)> *)+")
 
 
@@ -216,14 +216,18 @@ def _headless_body(live: list[Row], shape: RowShape, place: Place) -> list[Row]:
 
 
 def decimal_marks(rows: list[list[str]], shape: RowShape) -> tuple[str | None, dict[int, Example]]:
-    """The mark that these rows prove, or "?" if both. And by position, the proof in each column of floats."""
+    """The mark that these rows prove, or "?" if both; and a proof for each position with bare numbers."""
     marks, proofs = set(), {}
-    for at in shape.judged:
-        for row, cells in enumerate(rows):
-            cell = cells[at]
+    for at, cells in enumerate(islice(zip(*rows, strict=True), max(shape.judged, default=-1) + 1)):
+        if at not in shape.valued:
+            continue
+        joined = "".join(cells)
+        if re.fullmatch("[0-9][0-9NA]*", joined.lstrip("NA")):
+            proofs[at] = Example(0, "0")
+        for row, cell in enumerate(cells if "." in joined or "," in joined else ()):
             if ("." in cell or "," in cell) and is_number(cell) and (mark := decimal_mark(cell)):
                 marks.add(mark)
-                if re.fullmatch(_BARE[mark], "\n".join([cells[at] for cells in rows])):
+                if re.fullmatch(f"[-+0-9eENA{mark}]*", joined):
                     proofs[at] = Example(row, cell)
                 break
     return "?" if len(marks) > 1 else next(iter(marks), None), proofs

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from lminfer.errors import counted, listed, quoted, suggestion
-from lminfer.text.message import either, message, option
+from lminfer.text.catalogue.cells import type_option
+from lminfer.text.message import message, option
 
 
 @message
@@ -22,13 +23,21 @@ def unpacks_too_far(file: str, gigabytes: int) -> str:
 
 
 @message
+def sorted_categories(column: str) -> str:
+    return (
+        f"The levels of {quoted(column)} are sorted, as Parquet keeps the order of text categories only. "
+        "For another order, give factor() its levels, or save the file as Feather."
+    )
+
+
+@message
 def declared_missing(column: str, codes: Sequence[str]) -> str:
     return f"In column {quoted(column)}, the file declares {listed(codes)} as missing."
 
 
 @message
 def read_by_labels(column: str) -> str:
-    codes = either(f"types={{{column!r}: 'number'}}".replace("'", '"'), option("types", f"{column}=number"))
+    codes = type_option(column, "number")
     return f"Column {quoted(column)} is read by its value labels. For the codes, pass {codes}."
 
 
