@@ -163,3 +163,24 @@ def test_a_note_is_only_on_what_it_affects(rows):
     clustered = lm.fit("y ~ x + z + noise + h", rows, cluster="g")
     assert "overall F" in notes(clustered.stats())
     assert "overall F" not in notes(clustered.coefficients()) + notes(clustered.contrasts("h"))
+
+
+@pytest.mark.parametrize("formula", ["{}(y{}) ~ x", "y ~ {}(z{})", "y ~ {}(z{}) * h"])
+def test_a_logarithm_reads_the_same_however_its_base_is_written(rows, report, no_plots, formula):
+    named, given = (
+        re.findall(r"\d+\.\d+", report(lm.fit(formula.format(*call), rows)).text("findings"))
+        for call in (("log10", ""), ("log", ", 10"))
+    )
+    assert len(named) > 3 and named == given
+
+
+@pytest.mark.parametrize(
+    "formula", ["numeric(code)", "numeric(code) * x", "numeric(code) * g", "factor(wait)"]
+)
+def test_text_as_numbers_and_durations_as_levels_have_findings(rows, report, formula):
+    codes = np.arange(120) % 5
+    more = {"code": codes.astype(str), "wait": codes.astype("timedelta64[h]"), "y": rows["y"] * codes}
+    assert re.search(
+        "slope of y on code|means of y at its 5 levels",
+        report(lm.fit(f"y ~ {formula}", rows | more)).text("findings"),
+    )

@@ -199,3 +199,8 @@ def test_the_calls_repeat_every_option(rows, report, tmp_path, monkeypatch, no_p
     Path("page.html").unlink()
     assert run(shlex.split(page.text("shell"))[1:]) == 0
     assert Path("page.html").read_text(encoding="utf-8") == page.html
+
+
+def test_clusters_that_are_partly_values_are_not_named(rows, report, no_plots):
+    page = report(lm.fit("y ~ x", rows, cluster=["g", np.arange(120) % 7]))
+    assert "cluster=cluster" in page.text("python") and "(cluster 2)" not in page.text("python")

@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from lminfer.arrays import AnyArray, Floats
 from lminfer.choices import Adjustment, Average, ContrastMethod, Errors
+from lminfer.columns import clock_ticks
 from lminfer.data.opening import Data
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.hypotheses import check_coefficients, named_positions
@@ -195,6 +196,8 @@ def _level_places(asked: AdjustedMeans) -> AnyArray | None:
     if len(asked.compared) > 1 or len(axis.levels) < 3:
         return None
     if asked.grid.fit.schema.kinds.get(axis.name) == "date":
+        if clock_ticks(str(axis.levels[0])) is not None:  # durations, or times of day
+            return None
         return np.array([str(level)[:19] for level in axis.levels], "datetime64[s]")
     return level_values(asked)
 

@@ -13,7 +13,7 @@ from lminfer.errors import Error, counted, listed
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.request import parsed
 from lminfer.formula.schema import Term
-from lminfer.inference.descriptives import is_estimable, reaches_zero, usual_values
+from lminfer.inference.descriptives import is_estimable, reaches_zero, two_values, usual_values
 from lminfer.inference.marginal_means.contrasts import contrasts
 from lminfer.inference.marginal_means.describing import heading
 from lminfer.inference.marginal_means.means import means
@@ -95,7 +95,7 @@ class _Writer:
         name, sentences = clipped(x.name), list[str]()
         unit = " a day" if self.fit.schema.kinds[x.name] == "date" else ""
         for place, estimate in (pair for pair in places if not math.isnan(pair[1].value)):
-            if not x.curved and usual_values(self.fit, x.name) == [0, 1]:
+            if not x.curved and two_values(self.fit, x.name) == [0, 1]:
                 clause = f"{self.words.difference(estimate)} when {name} is 1 rather than 0."
             else:
                 subject = "the slope" if sentences else f"the slope of {self.words.response} on {name}"
@@ -104,11 +104,15 @@ class _Writer:
         lacking = _NO_ESTIMATE if places else f"Its slope is left out. {refusal}"
         return Finding(name, sentences, [] if sentences else [lacking])
 
+    def can_be_set(self, name: str) -> bool:
+        """A column that is not numbers, as in numeric(g), has no usual values."""
+        return bool(self.predictors[name].levels) or name in self.fit.schema.column_numbers
+
     def slopes_by(self, x: str, other: Predictor | None) -> list[tuple[str, IntervalEstimate]]:
         """Over all rows; or within each level of a factor, or at some usual values of a number."""
         if not other:
             return [("", self.estimates(slopes(self.fit, x, level=self.level))[0])]
-        if other.levels > _MOST_GROUPS:
+        if other.levels > _MOST_GROUPS or not self.can_be_set(other.name):
             return []
         if other.levels:
             table = slopes(self.fit, x, by=other.name, level=self.level)
@@ -133,7 +137,9 @@ class _Writer:
         by = [
             other
             for other in factor.partners
-            if other not in inner and any(other in self.members[at] for at in evident)
+            if other not in inner
+            and self.can_be_set(other)
+            and any(other in self.members[at] for at in evident)
         ]
         by = by[:_MOST_PARTNERS]
         numbers = {n: usual_values(self.fit, n, middle=False) for n in by if not self.predictors[n].levels}

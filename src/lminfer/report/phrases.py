@@ -5,20 +5,28 @@ from functools import partial
 from typing import NamedTuple
 
 from lminfer.fitting.estimates import Estimates
-from lminfer.formula.syntax import display, label
+from lminfer.formula.settings import log_base
+from lminfer.formula.syntax import Node, display, label
 from lminfer.inference.descriptives import extent_of, two_values
 from lminfer.inference.marginal_means.axes import axes_of
 from lminfer.table import format_number
 from lminfer.table.digits import p_statement, percent, rounded
 from lminfer.table.wrapping import shortened
 
-_LOGARITHMS = {"log": 1.0, "log2": math.log(2), "log10": math.log(10)}  # the natural log of each base
+_LOGARITHMS = {"log": 1.0, "log2": math.log(2), "log10": math.log(10)}
 _YEAR = 365.25
 # A ratio beyond e to this power is clearer on the log scale.
 _LARGEST_LOG_RATIO = 10
 
 
 clipped = partial(shortened, most=80)
+
+
+def _log_of_base(node: Node) -> float:
+    """The natural log of a logarithm's base; 0 for any other expression."""
+    if node.is_a("call", "log") and (base := log_base(node)):
+        return math.log(base)
+    return _LOGARITHMS.get(node.value, 0.0) if node.kind == "call" else 0.0
 
 
 def signed(number: str) -> str:
@@ -59,9 +67,7 @@ class Wording:
             " − ".join([display(node), *(f"offset({label(o)})" for o in self.schema.offsets)])
         )
         self.mean = f"the mean of {self.response}"
-        self.log_base = (
-            _LOGARITHMS.get(node.value, 0.0) if node.kind == "call" and not self.schema.offsets else 0
-        )
+        self.log_base = 0.0 if self.schema.offsets else _log_of_base(node)
 
     def with_interval(self, estimate: IntervalEstimate, unit: str = "") -> str:
         """As in "−3.2 (95% interval: −4.1 to −2.3)"."""
@@ -119,8 +125,7 @@ class Wording:
             return f"{clipped(display(node))} is a year later", _YEAR
         if learning == "scale":
             return f"{clipped(display(node))} is one standard deviation higher", 1.0
-        if node.kind == "call" and node.value in _LOGARITHMS:
-            base = _LOGARITHMS[node.value]
+        if base := _log_of_base(node):
             words, ratio = (
                 ("twice as large", 2) if (most - least) * base > math.log(4) else ("1% higher", 1.01)
             )
@@ -134,9 +139,7 @@ class Wording:
     def has_step(self, variable: int) -> bool:
         """Whether it is a column or its logarithm, so that one difference describes it everywhere."""
         node = self.schema.variables[variable].node
-        return node.kind == "name" or (
-            node.kind == "call" and node.value in _LOGARITHMS and not node.children[1:]
-        )
+        return node.kind == "name" or bool(_log_of_base(node))
 
     def is_indicator(self, variable: int) -> bool:
         """Whether it is a column of 0 and 1."""

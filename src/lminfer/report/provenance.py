@@ -118,7 +118,7 @@ def _from_rows(fit: Estimates) -> tuple[str, list[str], list[str]]:
     dependence = request.dependence
     roles = {role.replace(" ", "_"): name for role, name in request.weighting.items()}
     roles |= {
-        "cluster": next(iter(dependence.ways), None),
+        "cluster": max(dependence.ways, key=is_values, default=None),  # if any way is values, all count so
         "time": dependence.time,
         "strata": dependence.strata,
     }
