@@ -12,8 +12,6 @@ from lminfer.memory import slices
 _MANY_ROWS, _LEAST_SHARE = 2000, 1e-3
 # A tall QR is quicker in blocks of this size, which stay in the cache, and on one of BLAS's threads.
 _BLOCK_NUMBERS = 4096
-# OpenBLAS keeps a product of up to this many multiplications on one thread.
-_ONE_THREAD = 1 << 18
 # Up to this size, BLAS's product of two matrices is quicker than that of one with itself.
 _SMALL = 500
 
@@ -35,19 +33,8 @@ def times(left: Floats, right: Floats) -> Floats:
 
 
 def gram(rows: Floats) -> Floats:
-    """rowsᵀ·rows. A thin one is summed in steps: on a busy machine, BLAS's threads wait for each other."""
-    *models, height, width = rows.shape
-    step = _ONE_THREAD // max(width**2, 1)
-    if models and height * width <= _SMALL:
-        return rows.mT @ rows.copy()
-    if not 32 < step < height:
-        return rows.mT @ rows
-    whole = height // step * step
-    steps, rest = rows[..., :whole, :].reshape(*models, whole // step, step, width), rows[..., whole:, :]
-    total: Floats = rest.mT @ rest
-    for some in slices(whole // step, 8 * total.size):
-        total += (steps[..., some, :, :].mT @ steps[..., some, :, :]).sum(axis=-3)
-    return total
+    """rowsᵀ·rows."""
+    return rows.mT @ (rows.copy() if rows.shape[-2] * rows.shape[-1] <= _SMALL else rows)
 
 
 def triangle(*parts: Floats) -> Floats:

@@ -10,7 +10,7 @@ from lminfer.arrays import Floats
 from lminfer.covariance.absorbing import SUSPECT_LEVERAGE, may_widen, widened
 from lminfer.covariance.cluster_rows import Retained, clusters_with_leverage
 from lminfer.covariance.cluster_scores import ClusterScores, cluster_scores
-from lminfer.covariance.roots import is_conditioned, square_root
+from lminfer.covariance.roots import gram, is_conditioned, square_root
 from lminfer.covariance.sandwich import Meat, Sandwich, narrowed_directions, no_directions
 from lminfer.covariance.units import Grouping, UnitLabels, Units, check_clusters, clusters_of
 from lminfer.fitting.covariance import Refitting
@@ -76,9 +76,7 @@ def summing(span: Span, units: Units) -> Callable[[Floats], Floats]:
 
 def squares(scores: Floats) -> Floats:
     """From clusters × runs × rank to runs × rank × rank."""
-    by_run = np.ascontiguousarray(scores.swapaxes(0, 1))
-    meats: Floats = by_run.swapaxes(1, 2) @ by_run
-    return meats
+    return gram(np.ascontiguousarray(scores.swapaxes(0, 1)))
 
 
 class Summed(Sandwich):

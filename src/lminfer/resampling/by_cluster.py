@@ -13,7 +13,6 @@ from lminfer.covariance.units import clusters_of
 from lminfer.covariance.weighted import weighted_cr2
 from lminfer.fitting.covariance import ClusterAdjustment
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.span import in_steps
 from lminfer.resampling.draws import Settings, Signs, ranks_of
 from lminfer.resampling.dummies import nested_in, with_dummies
 from lminfer.resampling.scheme import DrawnFits, Hypothesis, Prepared, Scheme, squares
@@ -78,7 +77,7 @@ class WildClusters(Scheme):
 
 def _refit(directions: Floats, effects: Floats, observed: Floats, fitted: Floats, signs: Floats) -> DrawnFits:
     """A cluster's score is its sign times the `observed`, less what the draw's estimates have `fitted`."""
-    drawn = in_steps(signs, effects).reshape(-1, directions.shape[1])
+    drawn = (signs @ effects).reshape(-1, directions.shape[1])
     scores = signs[:, None] * observed
-    scores -= in_steps(drawn, fitted).reshape(scores.shape)
+    scores -= (drawn @ fitted).reshape(scores.shape)
     return DrawnFits((drawn @ directions.T).reshape(len(signs), -1), squares(scores))

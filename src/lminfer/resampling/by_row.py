@@ -14,7 +14,6 @@ from lminfer.fitting.directions import FULL_LEVERAGE
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows
 from lminfer.fitting.second_pass import map_rows
-from lminfer.fitting.span import in_steps
 from lminfer.memory import check_memory
 from lminfer.resampling.draws import Draws, Settings, Shuffles, Signs, kinds_of, ranks_of
 from lminfer.resampling.dummies import constant_in, with_dummies
@@ -88,9 +87,9 @@ class _ByRow(Scheme):
     ) -> DrawnFits:
         count, rows = block.shape
         drawn = self._drawn(responses, block).reshape(-1, rows)
-        effects = in_steps(drawn, self.q_coords)
+        effects = drawn @ self.q_coords
         estimates = (effects @ directions.T).reshape(count, -1)
-        drawn -= in_steps(effects, self.q_coords.T)
+        drawn -= effects @ self.q_coords.T
         residuals = drawn.reshape(count, -1, rows)
         if weights is None:
             return DrawnFits(estimates, np.asarray(np.kron(squares(residuals), np.eye(len(directions)))))

@@ -9,19 +9,18 @@ from functools import partial
 import numpy as np
 
 from lminfer.arrays import AnyArray, Floats, Ints
-from lminfer.fitting.span import in_steps
 from lminfer.memory import slices
 from lminfer.numerics.matrices import row_norms
 from lminfer.resampling.by_row import FreedmanLane
 from lminfer.resampling.scheme import of_blocks
+from lminfer.threads import one_blas_thread
 
 # Products at a time, so that they stay in the cache.
 _TILE = 1 << 19
-# The side of a product: small enough for BLAS to keep it on our thread or, with many rows, worth its own.
-_PANEL, _WIDE_PANEL, _FEW_ROWS = 32, 128, 256
 _ABOVE_ONE = 1 + 1e-6  # no share is divided by 0
 
 
+@one_blas_thread()
 def largest_statistics(
     scheme: FreedmanLane, responses: Floats, directions: Floats, nulls: Floats, side: int | None
 ) -> Floats:
@@ -32,13 +31,14 @@ def largest_statistics(
     count, q_coords = len(directions), scheme.q_coords
     turn = np.linalg.qr(directions.T, mode="complete")[0]
     design = q_coords @ np.column_stack([directions.T, turn[:, count:]])
-    effects = in_steps(responses, design)
+    effects = responses @ design
     effects[:, :count] = nulls
-    residuals = in_steps(effects, design.T)
+    residuals = effects @ design.T
     np.subtract(responses, residuals, out=residuals)
     lengths = row_norms(residuals)
     residuals /= np.where(lengths > 0, lengths, 1.0)[:, None]
-    work = partial(_largest, design, _changing(design, count), count, side, residuals, _panels(residuals))
+    singles = np.ascontiguousarray(residuals.T, np.float32)
+    work = partial(_largest, design, _changing(design, count), count, side, residuals, singles)
     explained, left = np.concatenate(list(of_blocks(work, scheme.draws)), axis=1)
     ratio: Floats = explained / np.sqrt(np.maximum(left, 1e-100) / scheme.fit.df_resid)
     return ratio**2 / count if side is None else ratio
@@ -59,46 +59,33 @@ def _largest(
     count: int,
     side: int | None,
     residuals: Floats,
-    panels: AnyArray,
+    singles: AnyArray,
     block: Ints,
 ) -> Floats:
     """The length of the tested effects, and the residual sum of squares, of each draw's leading response."""
     found = []
     for some in slices(len(block), 2 * design.size):
-        leading = residuals[_leaders(columns.take(block[some], axis=1), count, side, panels) % len(residuals)]
+        leading = residuals[_leaders(columns.take(block[some], axis=1), count, side, singles)]
         drawn = np.empty_like(leading)
         np.put_along_axis(drawn, block[some], leading, axis=1)
-        effects = in_steps(drawn, design)
-        drawn -= in_steps(effects, design.T)
+        effects = drawn @ design
+        drawn -= effects @ design.T
         explained = effects[:, 0] * side if side else np.linalg.norm(effects[:, :count], axis=1)
         found.append([explained, np.vecdot(drawn, drawn)])
     return np.concatenate(found, axis=1)
 
 
-def _panels(residuals: Floats) -> AnyArray:
-    """Panels × rows × responses, in single precision. The last is filled up with the first responses."""
-    count, rows = residuals.shape
-    width = _PANEL if rows <= _FEW_ROWS else _WIDE_PANEL
-    if count % width:
-        residuals = residuals.take(np.arange(count + -count % width), axis=0, mode="wrap")
-    return np.ascontiguousarray(residuals.reshape(-1, width, rows).mT, np.float32)
-
-
-def _leaders(shuffled: AnyArray, count: int, side: int | None, panels: AnyArray) -> Ints:
+def _leaders(shuffled: AnyArray, count: int, side: int | None, singles: AnyArray) -> Ints:
     """For columns × draws × rows: the response with the largest partial R², which rises with F."""
-    (columns, draws, rows), width = shuffled.shape, panels.shape[2]
-    left = np.resize(shuffled, (-(-columns * draws // width), 1, width, rows))
-    step = max(_TILE // (len(left) * width**2), 1)
+    columns, draws, rows = shuffled.shape
+    step = max(_TILE // (columns * draws), 1)
     best, leaders = np.full(draws, -np.inf, np.float32), np.zeros(draws, np.intp)
-    for start in range(0, len(panels), step):
-        right = panels[start : start + step]
-        products = np.empty((len(left), width, len(right), width), np.float32)
-        np.matmul(left, right, out=products.swapaxes(1, 2))
-        effects = products.reshape(len(left) * width, -1)[: columns * draws].reshape(columns, draws, -1)
+    for start in range(0, singles.shape[1], step):
+        effects = (shuffled.reshape(-1, rows) @ singles[:, start : start + step]).reshape(columns, draws, -1)
         shares = _shares(effects[:count], effects[count:], side)
         at = shares.argmax(axis=1)
         better = (top := shares[np.arange(draws), at]) > best
-        best[better], leaders[better] = top[better], at[better] + start * width
+        best[better], leaders[better] = top[better], at[better] + start
     return leaders
 
 

@@ -16,7 +16,7 @@ from lminfer.arrays import AnyArray, Floats
 from lminfer.memory import slices
 from lminfer.progress import progress
 from lminfer.resampling.draws import Draws
-from lminfer.threads import map_in_order
+from lminfer.threads import map_in_order, one_blas_thread
 
 Result = TypeVar("Result")
 
@@ -69,7 +69,7 @@ def squares(scores: Floats) -> Floats:
 
 def of_blocks(work: Callable[[AnyArray], Result], draws: Draws) -> Iterator[Result]:
     """Work on the blocks of draws, side by side and in order."""
-    with progress("Resampling") as update:
+    with progress("Resampling") as update, one_blas_thread():
         for done, result in enumerate(map_in_order(lambda span: work(draws.block(span)), draws.spans), 1):
             update(done / len(draws.spans))
             yield result

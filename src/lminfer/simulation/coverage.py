@@ -10,7 +10,6 @@ from lminfer.distributions.t_and_f import f_critical
 from lminfer.fitting.covariance import coefficient_q_coords
 from lminfer.fitting.directions import FULL_LEVERAGE, complement, unit_rows
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.span import in_steps
 from lminfer.inference.response.intervals import f_cover, joint_reference
 from lminfer.inference.wald import t_multiplier
 from lminfer.numerics.matrices import row_norms
@@ -96,7 +95,7 @@ class Coverage:
     def count(self, refits: Refits, random: "np.random.Generator") -> Floats:
         """The misses of each interval, prediction and joint claim; and last what `averaged` needs."""
         rank, runs = len(self.names), len(refits.off)
-        off, std_errors = in_steps(refits.off, self.q_coords.T), refits.std_errors(self.q_coords)
+        off, std_errors = refits.off @ self.q_coords.T, refits.std_errors(self.q_coords)
         multipliers = multipliers_in(refits, self.q_coords, self.level, self.multipliers)
         intervals: Bools = np.abs(off) > std_errors * multipliers
         new = self.errors.independent(random, (runs, len(self.points))) * self.new_deviations

@@ -16,7 +16,7 @@ from lminfer.data.opening import Data
 from lminfer.errors import Error
 from lminfer.fitting.covariance import Refitting, Replicates
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.span import Span, in_steps, read_span
+from lminfer.fitting.span import Span, read_span
 from lminfer.inference.geometry.draw import Seed, generator
 from lminfer.inference.given_rows import given_rows
 from lminfer.numerics.matrices import row_norms
@@ -25,7 +25,7 @@ from lminfer.options import check_choice, check_positive
 from lminfer.progress import progress
 from lminfer.simulation.error_distributions import ErrorDistribution, error_distribution
 from lminfer.text.catalogue import simulation as words
-from lminfer.threads import map_in_order
+from lminfer.threads import map_in_order, one_blas_thread
 
 Result = TypeVar("Result")
 
@@ -55,8 +55,8 @@ class Refits(NamedTuple):
         # Resampled errors can leave a run with no variance in some direction, which counts as a miss.
         variance = np.maximum(self.sigma**2, 1e-200)
         if self.covariance is None:
-            return (_squares(self.off) - _squares(in_steps(self.off, others.T))) / variance
-        off = in_steps(self.off, directions.T)
+            return (_squares(self.off) - _squares(self.off @ others.T)) / variance
+        off = self.off @ directions.T
         floor = 1e-14 * variance[:, None, None] * np.eye(len(directions))
         scaled = np.linalg.solve(self.covariance.joint_matrix(directions) + floor, off[..., None])
         squares: Floats = np.abs(np.einsum("rq,rq->r", off, scaled[..., 0]))
@@ -141,7 +141,7 @@ class Experiment:
             random = np.random.default_rng([entropy, start])
             return work(self._refits(mean, min(size, runs - start), random), random)
 
-        with progress("Simulating") as update:
+        with progress("Simulating") as update, one_blas_thread():
             for done, result in enumerate(map_in_order(block, range(0, runs, size)), 1):
                 update(min(done * size / runs, 1.0))
                 yield result
