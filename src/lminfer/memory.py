@@ -44,4 +44,4 @@ def _memory() -> int:
 def check_memory(numbers: float, what: str, advice: str) -> None:
     """Refuse to hold more floats than half of the machine's memory takes."""
     if 16 * numbers > _memory():
-        raise Error(arguments.too_large(what, 8 * numbers / 1000000000.0, advice))
+        raise Error(arguments.too_large(what, 8 * numbers / 1e9, advice))

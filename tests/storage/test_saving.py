@@ -232,3 +232,12 @@ def test_saving_never_overwrites_the_models_data(tmp_path):
     with pytest.raises(lm.Error, match="overwrite"):
         lm.fit("y ~ x", path).save(path)
     assert path.read_text() == text
+
+
+def test_rows_attach_to_a_model_with_one_way_of_clustering_given_as_values(tmp_path):
+    rows = {"y": np.sin(np.arange(40)), "x": np.arange(40.0), "firm": np.arange(40) % 8}
+    cluster = ["firm", np.arange(40) % 5]
+    model = lm.fit("y ~ x", rows, cluster=cluster)
+    model.save(tmp_path / "m.lm")
+    loaded = lm.load(tmp_path / "m.lm", rows, cluster=cluster)
+    np.testing.assert_allclose(loaded.residuals(), model.residuals())

@@ -186,3 +186,10 @@ def test_explicit_renderings_hold_every_row():
     table = Table({"g": ["label"] * 100})
     for text in (table.to_text(), table.to_markdown(), table.to_latex(), table.to_html()):
         assert text.count("label") == 100
+
+
+def test_a_wide_table_shows_only_its_ends_until_asked():
+    table = Table({f"c{at}": np.arange(100) + at for at in range(500)})
+    assert "ends of 100 rows and 500 columns" in repr(table) and len(repr(table)) < 6000
+    assert "c499" in repr(table) and "c250" not in repr(table) + table._repr_html_()
+    assert "c250" in table.to_text()

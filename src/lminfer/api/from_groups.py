@@ -41,8 +41,8 @@ def from_groups(
         if not hasattr(given, "items") or not len(given):
             raise Error(summary.not_by_level(argument))
     sizes, centres, deviations = dict(n.items()), dict(means.items()), dict(sds.items())
-    for level in (level for level in (*sizes, *deviations) if level not in centres):
-        raise Error(summary.group_lacks(str(level), "means"))
+    if strays := [level for level in (*sizes, *deviations) if level not in centres]:
+        raise Error(summary.group_lacks(str(strays[0]), "means"))
     if check_text(factor, "factor") == check_text(response, "response"):
         raise Error(summary.same_name(factor))
     rows = []

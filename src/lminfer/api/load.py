@@ -1,12 +1,11 @@
 """Opening saved models."""
 
 from lminfer.atomic import FilePath
-from lminfer.columns import unnamed
 from lminfer.covariance.roles import with_roles
 from lminfer.data.opening import ColumnOrValues, Data, open_source
 from lminfer.errors import Error
 from lminfer.fitting.second_pass import reduce_rows
-from lminfer.formula.request import all_columns
+from lminfer.formula.request import roles_given_as_values
 from lminfer.inference.given_rows import given_rows
 from lminfer.lineage import tracked
 from lminfer.model import Model
@@ -46,8 +45,7 @@ def load(
         "strata": strata,
     }
     for role, values in given.items():
-        needed = data is not None and unnamed(role) in all_columns(fit.schema.request)
-        if values is not None and not needed:
+        if values is not None and (data is None or role not in roles_given_as_values(fit.schema.request)):
             raise Error(arguments.role_not_needed(role))
     if data is None:
         return Model(fit)

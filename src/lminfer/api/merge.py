@@ -38,11 +38,8 @@ def merge(models: Iterable[Model | FilePath] | FilePath) -> Model:
     fits, given = {}, dict[object, str]()
     for number, model in enumerate(models):
         if isinstance(model, str | os.PathLike):
-            name, fit, identity = (
-                f"models[{number}] ({os.fspath(model)})",
-                restored(model),
-                file_identity(model),
-            )
+            name = f"models[{number}] ({os.fspath(model)})"
+            fit, identity = restored(model), file_identity(model)
         elif isinstance(model, Model):
             inherit(model)
             name, fit, identity = f"models[{number}]", estimates_of(model), model

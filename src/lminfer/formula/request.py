@@ -47,6 +47,11 @@ def is_values(column: str) -> bool:
     return column in map(unnamed, ("weights", "frequencies", "time", "strata", "cluster", *ways))
 
 
+def roles_given_as_values(request: Request) -> set[str]:
+    """Such as "weights". "cluster" is among them if any of its ways was given as values."""
+    return {column.strip("()").split()[0] for column in all_columns(request) if is_values(column)}
+
+
 def with_stand_in(predictors: str, columns: Container[str]) -> tuple[str, str]:
     """A name for a response that no column has, and the formula that gives it to `predictors`: "~ x"."""
     name = "response"

@@ -87,13 +87,12 @@ def _taken(cloud: Cloud, which: AnyArray) -> Cloud:
 
 
 def _joined(parts: list[Cloud]) -> Cloud:
-    x, y, group, weight, cases = (
-        np.concatenate(arrays) for arrays in zip(*(p[:5] for p in parts), strict=True)
-    )
-    cloud = Cloud(x, y, group, weight, cases, most_notable([row for part in parts for row in part.notable]))
-    if not (cells := [part.cell for part in parts if part.cell]):
+    *arrays, notable, cells = zip(*parts, strict=True)
+    x, y, group, weight, cases = map(np.concatenate, arrays)
+    cloud = Cloud(x, y, group, weight, cases, most_notable([row for rows in notable for row in rows]))
+    if not any(cells):
         return cloud
-    widths, heights = zip(*cells, strict=True)
+    widths, heights = zip(*filter(None, cells), strict=True)
     return _thinned(cloud._replace(cell=(max(widths), max(heights))))
 
 

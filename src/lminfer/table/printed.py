@@ -52,11 +52,16 @@ class PrintedTable(NamedTuple):
 def printed_columns(
     columns: Mapping[str, TableColumn], *, digits: int = DIGITS, preview: bool = False
 ) -> list[PrintedColumn]:
-    """The words of each column. With `preview`, a row of dots stands for the middle of a long table."""
-    if preview and is_long(columns):
-        shown = printed_columns(
-            {name: ends(column, _PREVIEW_END) for name, column in columns.items()}, digits=digits
-        )
+    """The words of each column. With `preview`, dots stand for the middle of a long or a wide table."""
+    if preview and is_cut(len(columns)):
+        names = list(columns)
+        kept = {name: columns[name] for name in (*names[:_PREVIEW_END], *names[-_PREVIEW_END:])}
+        shown = printed_columns(kept, digits=digits, preview=True)
+        shown.insert(_PREVIEW_END, PrintedColumn(ELLIPSIS, [ELLIPSIS] * len(shown[0].words), numeric=False))
+        return shown
+    if preview and any(is_cut(len(column)) for column in columns.values()):
+        kept = {name: ends(column, _PREVIEW_END) for name, column in columns.items()}
+        shown = printed_columns(kept, digits=digits)
         for column in shown:
             column.words.insert(_PREVIEW_END, ELLIPSIS)
         return shown
@@ -74,8 +79,9 @@ def printed_columns(
     ]
 
 
-def is_long(columns: Mapping[str, TableColumn]) -> bool:
-    return any(len(column) > _LONGEST_PREVIEW for column in columns.values())
+def is_cut(count: int) -> bool:
+    """Whether a preview shows only the ends of so many rows or columns."""
+    return count > _LONGEST_PREVIEW
 
 
 def _cells(

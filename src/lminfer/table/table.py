@@ -17,7 +17,7 @@ from lminfer.table.exact import csv_stream, json_stream, polars_frame
 from lminfer.table.explanation import Explanation, Step
 from lminfer.table.markup import html_stream, latex_stream, markdown_stream
 from lminfer.table.office import Sheet, check_fits_word, docx_bytes, exact_rows, xlsx_bytes
-from lminfer.table.printed import PrintedTable, is_long, printed_columns
+from lminfer.table.printed import PrintedTable, is_cut, printed_columns
 from lminfer.table.text import text_table
 from lminfer.text.catalogue import hints, tables
 from lminfer.text.foreign import ForeignName, refuse_foreign
@@ -180,7 +180,9 @@ class Table(Derived):
         return "".join(html_stream([self._layout(preview=True)], self._title, self._preview_notes()))
 
     def _preview_notes(self) -> list[str]:
-        return [tables.only_the_ends(len(self)), *self._notes] if is_long(self._columns) else self.notes
+        sizes = {"row": len(self), "column": len(self._columns)}
+        cut = [counted(count, noun) for noun, count in sizes.items() if is_cut(count)]
+        return [tables.only_the_ends(cut), *self._notes] if cut else self.notes
 
     def to_polars(self) -> "pl.DataFrame":
         return polars_frame(self._columns)

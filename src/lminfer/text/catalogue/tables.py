@@ -45,8 +45,8 @@ def not_one_row(count: int, asked: Sequence[str], label_columns: Sequence[str]) 
 
 
 @message
-def only_the_ends(rows: int) -> str:
-    return f"These are the ends of {rows:,} rows; to_text() shows them all."
+def only_the_ends(sizes: Sequence[str]) -> str:
+    return f"These are the ends of {listed(sizes)}; to_text() shows them all."
 
 
 @message
