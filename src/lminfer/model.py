@@ -19,10 +19,11 @@ from lminfer.inference import (
 )
 from lminfer.inference.anova import anova, lack_of_fit
 from lminfer.inference.by_name import ByName
+from lminfer.inference.calibration import calibrate
 from lminfer.inference.geometry import adjusted, draw, independent_residuals
 from lminfer.inference.hypotheses import estimate, joint, power, region, sample_size
 from lminfer.inference.marginal_means import contrasts, means
-from lminfer.inference.response import band, calibrate, predict
+from lminfer.inference.response import band, predict
 from lminfer.lineage import Derived, tracked_methods
 from lminfer.report import writing
 from lminfer.simulation import simulate

@@ -10,9 +10,9 @@ from functools import partial
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.distributions.calculus import Function, Interpolant, gauss_rule, in_blocks
-from lminfer.distributions.directions import lead_chance, passing_chances
+from lminfer.distributions.lattice import lead_chance, passing_chances
 from lminfer.distributions.log_f import special
+from lminfer.distributions.numerical import Function, Interpolant, gauss_rule, in_blocks
 from lminfer.threads import one_blas_thread
 
 # The tables' last piece must end before normal tails underflow.

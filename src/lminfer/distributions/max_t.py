@@ -11,7 +11,7 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.distributions import common_factor, log_f, max_normal
-from lminfer.distributions.calculus import Function, evaluate_smooth, find_root, in_blocks
+from lminfer.distributions.numerical import Function, evaluate_smooth, find_root, in_blocks
 from lminfer.distributions.t_and_f import Values, t_critical, t_tail, t_two_sided
 
 # The normal limit holds to nine digits from here on, and the quadrature would lose more than it gains.

@@ -1,10 +1,12 @@
 """Exact multipliers of s: for tolerance intervals, and for a band over part of a line."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.distributions.calculus import evaluate_smooth, find_root, gauss_rule, in_blocks
 from lminfer.distributions.log_f import special
+from lminfer.distributions.numerical import evaluate_smooth, find_root, gauss_rule, in_blocks
 from lminfer.distributions.t_and_f import Values, f_critical, t_critical
 
 # The factor grows as 1 + h/2, so a smaller h changes nothing that matters.
@@ -25,12 +27,17 @@ def tolerance_factor(h: Values, df: float, *, content: float, level: float) -> F
     factor = np.full(h.shape, np.nan)
     if df > 0 and 0 < content < 1 and 0 < level < 1:
         finite = np.isfinite(h) & (h >= 0)
-        solver = _Tolerance(df, content, level)
         log_h = np.log(np.maximum(h[finite], _LEAST_H))
-        log_k = evaluate_smooth(lambda x: in_blocks(solver.log_factor, x, size=256), log_h, width=1)
+        log_k = evaluate_smooth(lambda x: _log_factors(tuple(x), df, content, level), log_h, width=1)
         factor[finite] = np.exp(log_k)
         factor[h == np.inf] = np.inf
     return factor[()]
+
+
+@lru_cache(maxsize=32)
+def _log_factors(log_h: tuple[float, ...], df: float, content: float, level: float) -> Floats:
+    """Remembered, since one batch of rows after another is interpolated between the same points."""
+    return in_blocks(_Tolerance(df, content, level).log_factor, np.array(log_h), size=256)
 
 
 def one_sided_tolerance_factor(h: Floats, df: float, *, content: float, level: float) -> Floats:

@@ -13,8 +13,8 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.distributions import log_f
-from lminfer.distributions.calculus import find_root
 from lminfer.distributions.log_f import special
+from lminfer.distributions.numerical import find_root
 
 Values: TypeAlias = float | Floats
 

@@ -10,7 +10,7 @@ from lminfer.distributions.t_and_f import f_critical
 from lminfer.fitting.covariance import coefficient_q_coords
 from lminfer.fitting.directions import FULL_LEVERAGE, complement, unit_rows
 from lminfer.fitting.estimates import Estimates
-from lminfer.inference.response.intervals import f_cover, joint_reference
+from lminfer.inference.response.intervals import joint_reference, scheffe
 from lminfer.inference.wald import t_multiplier
 from lminfer.numerics.matrices import row_norms
 from lminfer.simulation.experiment import Experiment, Refits
@@ -46,7 +46,7 @@ def unit_q_coords(fit: Estimates) -> Floats:
 
 def _wald_limit(fit: Estimates, directions: Floats, level: float) -> float:
     """The Wald statistic at which the model's F test starts to reject; NaN if there is no such test."""
-    return f_cover(1, len(directions), level, *joint_reference(fit, directions)).multiplier ** 2
+    return scheffe(1, len(directions), level, *joint_reference(fit, directions)).multiplier ** 2
 
 
 def _points(experiment: Experiment) -> list[CheckedPoint]:

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.distributions.calculus import find_root
+from lminfer.distributions.numerical import find_root
 from lminfer.distributions.t_and_f import t_critical
 from lminfer.fitting.covariance import Covariance
 from lminfer.fitting.estimates import Estimates

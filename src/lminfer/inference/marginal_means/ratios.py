@@ -81,7 +81,7 @@ def compared_on(scale: FormulaScale, means: AdjustedMeans) -> Compared:
         return Compared(means, f"mean {response}", scale.notes() if scale.is_transformed else [])
     if scale.is_linear:
         zero = scale.back(np.zeros(1))
-        slope = scale.undone.slope(zero)
+        slope = scale.transform.slope(zero)
         return Compared(_rescaled(means, slope, zero), f"mean {scale.name}", [])
     node = means.grid.fit.schema.response_node
     call = next((part for part in walk(node) if part.kind == "call" and part.value in _LOGARITHMS), None)
@@ -93,7 +93,7 @@ def compared_on(scale: FormulaScale, means: AdjustedMeans) -> Compared:
         what = what if call.value == "logit" else f"median {what}"
         return Compared(logs, what, [words.ratios(response, what)], ratios=True)
     centres = means.grid.linear(means.weights).estimate
-    slope = scale.undone.slope(medians := scale.back(centres))
+    slope = scale.transform.slope(medians := scale.back(centres))
     if not np.isfinite(slope).all():
         raise Error(words.no_medians(response, scale.name))
     tangents = _rescaled(means, slope, medians - slope * centres)

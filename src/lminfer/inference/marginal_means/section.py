@@ -21,7 +21,7 @@ from lminfer.inference.marginal_means.axes import (
     resolve,
 )
 from lminfer.inference.marginal_means.grid import MOST_CELLS, Grid
-from lminfer.inference.response.intervals import Question, f_cover, joint_reference, multiplier_of
+from lminfer.inference.response.intervals import IntervalSpec, joint_reference, multiplier_of, scheffe
 from lminfer.inference.wald import errors_of, t_multiplier
 from lminfer.numerics.doubles import add
 from lminfer.numerics.matrices import product
@@ -240,8 +240,8 @@ def _half_widths(
     found = {}
     for kind in kinds:
         if kind == "band":
-            cover = f_cover(1, max(fit.rank, 1), level, *joint_reference(fit))
-            found[kind] = std_error * multiplier_of(Question(kind, level), cover, df)
+            joint = scheffe(1, max(fit.rank, 1), level, *joint_reference(fit))
+            found[kind] = std_error * multiplier_of(IntervalSpec(kind, level), joint, df)
         else:
             scatter = fit.sigma / math.sqrt(weight) if kind == "prediction" else 0.0
             found[kind] = np.hypot(std_error, scatter) * t_multiplier(level, df)

@@ -1,1 +1,1 @@
-"""The response at given predictors: predictions, bands and calibration."""
+"""The response at given predictors: predictions and bands, on either scale."""

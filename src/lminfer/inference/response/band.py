@@ -20,10 +20,10 @@ from lminfer.formula.conforming import as_fitted
 from lminfer.formula.evaluation import Evaluation
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.kept_columns import Keep
-from lminfer.inference.response.intervals import Cover, Question, f_cover, joint_reference
+from lminfer.inference.response.intervals import IntervalSpec, Simultaneous, joint_reference, scheffe
 from lminfer.inference.response.points import At
 from lminfer.inference.response.predict_pass import ResponsePass
-from lminfer.inference.response.straight_line import Line, straight_line
+from lminfer.inference.response.straight_line import StraightLine, straight_line
 from lminfer.numerics.matrices import row_norms
 from lminfer.options import check_probability
 from lminfer.table import Table
@@ -56,10 +56,10 @@ def band(
     array([5.624])
     """
     fit.require("band")
-    question, fit = Question("band", check_probability(level, "level")), given_rows(fit, data)
-    cover = f_cover(1, max(fit.rank, 1), question.level, *joint_reference(fit))
+    spec, fit = IntervalSpec("band", check_probability(level, "level")), given_rows(fit, data)
+    joint = scheffe(1, max(fit.rank, 1), spec.level, *joint_reference(fit))
     if over is None:
-        return ResponsePass(fit, question, new, at=at, keep=keep, scale=scale, cover=cover).table()
+        return ResponsePass(fit, spec, new, at=at, keep=keep, scale=scale, joint=joint).table()
     line = straight_line(fit, "band")
     if line.column is None or line.column not in fit.schema.column_numbers:
         raise Error(prediction.range_needs_column(line.name))
@@ -67,31 +67,29 @@ def band(
     span = "{} from {} to {}".format(line.column, *over)
     return ResponsePass(
         fit,
-        question,
+        spec,
         new,
         at=at,
         keep=keep,
         scale=scale,
-        cover=_cover_between(fit, line, ends, cover, question.level),
+        joint=_over_range(fit, line, ends, joint, spec.level),
         remarks=[prediction.band_range(span)],
         check=partial(_refuse_outside, line.column, ends.values, span),
     ).table()
 
 
-def _end_name(end: int) -> str:
-    return prediction.range_end(end)
-
-
 def _range(fit: Estimates, column: str, over: Any) -> Numbers:
     if not is_scalar(over) and len(given := sliceable(over, "over")) == 2:
-        ends = as_fitted(fit.schema, column, convert(given, "over"), _end_name)
+        ends = as_fitted(fit.schema, column, convert(given, "over"), prediction.range_end)
         if isinstance(ends, Numbers) and -math.inf < ends.values[0] < ends.values[1] < math.inf:
             return ends._replace(values=ends.values.astype(float))
     raise Error(prediction.bad_range(column, quoted(over)))
 
 
-def _cover_between(fit: Estimates, line: Line, ends: Numbers, whole: Cover, level: float) -> Cover:
-    values = Evaluation(lambda name: ends, _end_name, fit.schema.learnt).finite(line.node)
+def _over_range(
+    fit: Estimates, line: StraightLine, ends: Numbers, whole: Simultaneous, level: float
+) -> Simultaneous:
+    values = Evaluation(lambda name: ends, prediction.range_end, fit.schema.learnt).finite(line.node)
     if fit.rank == 1:  # through the origin, one t statistic serves every point
         return whole._replace(angle=0.0)
     q_coords = line.at((values - line.origin) / line.unit).q_coords

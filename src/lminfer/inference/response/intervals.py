@@ -15,14 +15,18 @@ from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import Rows
 from lminfer.fitting.whole_columns import result_column
 from lminfer.inference import wald
+from lminfer.inference.explanations.common import ROWS_EXPLAINED
 from lminfer.numerics.doubles import add
 from lminfer.numerics.solution import VALUE
 
 # The column that the test of a mean uses, where `std_error` is that of a prediction.
 MEAN_ERROR = "mean_std_error"
+# Beside the columns: a list of the multipliers of the rows that an explanation shows.
+MULTIPLIERS = "multipliers"
+_ROWS_A_COEFFICIENT = 50
 
 
-class Question(NamedTuple):
+class IntervalSpec(NamedTuple):
     """What is asked about each row. `interval` is "confidence", "prediction", "tolerance" or "band"."""
 
     interval: str
@@ -38,7 +42,7 @@ class Question(NamedTuple):
         return self.interval in ("prediction", "tolerance")
 
 
-class Cover(NamedTuple):
+class Simultaneous(NamedTuple):
     """How intervals are widened to hold together: by sharing α among `size`, or by an F multiplier."""
 
     size: int = 1
@@ -49,9 +53,9 @@ class Cover(NamedTuple):
     multiplier: float = math.nan
 
 
-def f_cover(size: int, dimensions: int, level: float, scale: float, df: float) -> Cover:
+def scheffe(size: int, dimensions: int, level: float, scale: float, df: float) -> Simultaneous:
     multiplier = math.sqrt(dimensions * float(f_critical(1 - level, dimensions, df)) / scale)
-    return Cover(size, dimensions, df, scale, multiplier=multiplier)
+    return Simultaneous(size, dimensions, df, scale, multiplier=multiplier)
 
 
 def joint_reference(fit: Estimates, directions: Floats | None = None) -> tuple[float, float]:
@@ -64,7 +68,7 @@ def joint_reference(fit: Estimates, directions: Floats | None = None) -> tuple[f
     return fit.covariance.joint(fit, directions)
 
 
-class Members(NamedTuple):
+class FamilyExtent(NamedTuple):
     """The rows of a family that have an interval, and for Scheffé's method rows that span their means."""
 
     size: int
@@ -72,46 +76,49 @@ class Members(NamedTuple):
     df: float  # the least of theirs
 
 
-def members_of(question: Question, rows: Rows, measured: dict[str, Any]) -> Members:
+def extent_of(spec: IntervalSpec, rows: Rows, measured: dict[str, Any]) -> FamilyExtent:
     counted = ~np.isnan(measured["std_error"] + measured.get("scatter", 0.0))
     span: Floats = np.zeros((0, 0))
-    if question.adjust == "scheffe" and not question.about_cases:
-        q_coords = rows.q_coords()[counted & (rows.variance > 0)]
-        span = triangle(unit_rows(q_coords))
+    if spec.adjust == "scheffe" and not spec.about_cases:
+        places = rows.places[counted & (rows.variance > 0)]
+        for some in places[: _ROWS_A_COEFFICIENT * rows.fit.rank], places:  # the first often span everything
+            span = triangle(unit_rows(rows.q_coords_at(some)))
+            if len(some) == len(places) or np.linalg.matrix_rank(span, rtol=1e-4) == rows.fit.rank:
+                break
     df = np.min(measured["df"][counted], initial=np.inf) if "df" in measured else rows.fit.df_resid
-    return Members(int(counted.sum()), span, float(df))
+    return FamilyExtent(int(counted.sum()), span, float(df))
 
 
-def joined_members(parts: Sequence[Members]) -> Members:
+def joined_extents(parts: Sequence[FamilyExtent]) -> FamilyExtent:
     span = triangle(*(part.span for part in parts))
-    return Members(sum(part.size for part in parts), span, min(part.df for part in parts))
+    return FamilyExtent(sum(part.size for part in parts), span, min(part.df for part in parts))
 
 
-def family_cover(fit: Estimates, question: Question, members: Members | None) -> Cover:
-    if members is None or members.size < 2:
-        return Cover()
-    if question.adjust == "bonferroni":
-        return Cover(members.size)
-    if question.about_cases:
-        return f_cover(members.size, members.size, question.level, 1.0, members.df)
-    if not len(members.span):
-        return Cover()
-    _, lengths, axes = np.linalg.svd(members.span, full_matrices=False)
+def for_family(fit: Estimates, spec: IntervalSpec, extent: FamilyExtent | None) -> Simultaneous:
+    if extent is None or extent.size < 2:
+        return Simultaneous()
+    if spec.adjust == "bonferroni":
+        return Simultaneous(extent.size)
+    if spec.about_cases:
+        return scheffe(extent.size, extent.size, spec.level, 1.0, extent.df)
+    if not len(extent.span):
+        return Simultaneous()
+    _, lengths, axes = np.linalg.svd(extent.span, full_matrices=False)
     directions = axes[lengths > RANK_TOLERANCE * lengths[0]]
-    return f_cover(members.size, len(directions), question.level, *joint_reference(fit, directions))
+    return scheffe(extent.size, len(directions), spec.level, *joint_reference(fit, directions))
 
 
-def measure(question: Question, rows: Rows, scatter: Floats | float, null: Floats | None) -> dict[str, Any]:
+def measure(spec: IntervalSpec, rows: Rows, scatter: Floats | float, null: Floats | None) -> dict[str, Any]:
     """What `finish` needs of each row. `scatter` is the variance of what is predicted, over σ²."""
     fit, measured = rows.fit, {"estimate": rows.mean}
     if not rows.has_errors:
         std_error = np.full(len(rows.mean), np.nan)
-    elif question.interval == "prediction" and not fit.covariance.own_df:
+    elif spec.interval == "prediction" and not fit.covariance.own_df:
         std_error = np.add(rows.variance, scatter, out=result_column(rows.batch, "std_error", len(rows.mean)))
         np.sqrt(std_error, out=std_error)
         std_error *= rows.by_row(fit.sigma)
     else:
-        if question.interval == "prediction":
+        if spec.interval == "prediction":
             std_error, df = fit.covariance.of_cases(fit, rows, scatter)
         else:
             std_error, df = fit.covariance.of_means(fit, rows)
@@ -120,30 +127,34 @@ def measure(question: Question, rows: Rows, scatter: Floats | float, null: Float
     if fit.schema.offsets or fit.effects.absorbed:
         std_error = np.where(np.isnan(rows.mean), np.nan, std_error)
     measured["std_error"] = std_error
-    if question.interval == "tolerance":
+    if spec.interval == "tolerance":
         measured |= {"h": rows.variance + 0 * std_error, "scatter": np.broadcast_to(scatter, len(std_error))}
     if null is not None:
         # Both parts of the estimate, since a null near a huge mean cancels most of the first.
         value = rows.evaluate(fit.solution.row_forms[..., VALUE : VALUE + 1, :], low=True)[:, 0]
         known = rows.given + rows.effects.of_rows(rows)
         measured |= {"null": null, "difference": add(add(value, (known, 0.0)), (-null, 0.0))[0]}
-        if question.interval == "prediction":
+        if spec.interval == "prediction":
             measured[MEAN_ERROR] = np.where(
                 np.isnan(rows.mean) | (not rows.has_errors), np.nan, fit.covariance.of_means(fit, rows)[0]
             )
     return measured
 
 
-def multiplier_of(question: Question, cover: Cover, df: Floats | float) -> Floats:
+def multiplier_of(spec: IntervalSpec, joint: Simultaneous, df: Floats | float) -> Floats:
     """An interval's half-width, in standard errors."""
-    sides = 2 if question.alternative == "two-sided" else 1
-    single = t_critical((1 - question.level) / (1 if cover.dimensions else cover.size) / sides, df)
+    sides = 2 if spec.alternative == "two-sided" else 1
+    single = t_critical((1 - spec.level) / (1 if joint.dimensions else joint.size) / sides, df)
     # A row with few degrees of freedom of its own must not get less than it would alone.
-    return np.maximum(single, cover.multiplier) if cover.dimensions else single
+    return np.maximum(single, joint.multiplier) if joint.dimensions else single
 
 
 def finish(
-    fit: Estimates, question: Question, cover: Cover, measured: dict[str, Any], rows: Rows | None = None
+    fit: Estimates,
+    spec: IntervalSpec,
+    joint: Simultaneous,
+    measured: dict[str, Any],
+    rows: Rows | None = None,
 ) -> dict[str, Any]:
     """The table's columns. A stack needs its `rows`."""
     estimate, std_error, df = measured["estimate"], measured["std_error"], measured.get("df", fit.df_resid)
@@ -153,28 +164,32 @@ def finish(
     if "null" in measured:
         statistic = wald.t_statistics(measured["difference"], measured.get(MEAN_ERROR, std_error))
         columns |= {"statistic": statistic, "df": wald.df_column(by_row(df), len(estimate))}
-        columns["p_value"] = _p_values(statistic, by_row(df), cover, question.alternative)
-    elif "df" in measured and not cover.dimensions:
+        columns["p_value"] = _p_values(statistic, by_row(df), joint, spec.alternative)
+    elif "df" in measured and not joint.dimensions:
         columns["df"] = df
     lower, upper = (
         result_column(rows.batch, name, len(estimate)) if rows else np.empty(len(estimate))
         for name in ("lower", "upper")
     )
-    if question.interval == "tolerance":
-        scatter, level = measured["scatter"], 1 - (1 - question.level) / cover.size
-        factor = tolerance_factor if question.alternative == "two-sided" else one_sided_tolerance_factor
-        columns["factor"] = factor(measured["h"] / scatter, df, content=question.content, level=level)
+    if spec.interval == "tolerance":
+        scatter, level = measured["scatter"], 1 - (1 - spec.level) / joint.size
+        factor = tolerance_factor if spec.alternative == "two-sided" else one_sided_tolerance_factor
+        columns["factor"] = multiplier = factor(
+            measured["h"] / scatter, df, content=spec.content, level=level
+        )
         half_width = np.multiply(columns["factor"], np.sqrt(scatter) * fit.sigma, out=upper)
     else:
-        half_width = np.multiply(std_error, by_row(multiplier_of(question, cover, df)), out=upper)
-    return columns | wald.interval(estimate, half_width, question.alternative, out=(lower, upper))
+        multiplier = by_row(multiplier_of(spec, joint, df))
+        half_width = np.multiply(std_error, multiplier, out=upper)
+    columns[MULTIPLIERS] = np.broadcast_to(multiplier, len(estimate))[: ROWS_EXPLAINED + 1].tolist()
+    return columns | wald.interval(estimate, half_width, spec.alternative, out=(lower, upper))
 
 
-def _p_values(statistic: Floats, df: Floats | float, cover: Cover, alternative: str) -> Floats:
+def _p_values(statistic: Floats, df: Floats | float, joint: Simultaneous, alternative: str) -> Floats:
     single = wald.t_p_values(statistic, df, alternative)
-    if cover.dimensions:
+    if joint.dimensions:
         statistic = np.maximum(wald.towards(statistic, alternative), 0)
         with np.errstate(over="ignore"):
-            joint = f_tail(np.square(statistic) * cover.scale / cover.dimensions, cover.dimensions, cover.df)
-        return np.maximum(single, joint)
-    return single if cover.size == 1 else np.minimum(single * cover.size, 1.0)
+            by_f = f_tail(np.square(statistic) * joint.scale / joint.dimensions, joint.dimensions, joint.df)
+        return np.maximum(single, by_f)
+    return single if joint.size == 1 else np.minimum(single * joint.size, 1.0)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.distributions.calculus import Function, find_root
+from lminfer.distributions.numerical import Function, find_root
 
 _POINTS = 257
 # How far beyond the data it is followed, in units of their range.
@@ -33,20 +33,13 @@ class Branch(NamedTuple):
         found = np.select([np.isnan(targets), places == 0], [np.nan, self.ends[0]], self.ends[1])
         within = (places > 0) & (places < len(self.x))
         before, after, wanted = self.x[places[within] - 1], self.x[places[within]], targets[within]
-        found[within] = root_between(lambda x: sign * (wanted - self.function(x)), before, after)
+        found[within] = find_root(
+            lambda x: sign * (wanted - self.function(x)), before, after, scale=after - before
+        )
         return found
 
 
-def root_between(function: Function, positive: Floats, negative: Floats) -> Floats:
-    """Where a function is zero, between points at which it has those signs."""
-    if not len(positive):
-        return positive
-    step = negative - positive
-    share = find_root(lambda at: function(positive + at * step), np.zeros(len(step)), np.ones(len(step)))
-    return positive + share * step
-
-
-def spread_over(low: float, high: float) -> Floats:
+def points_over(low: float, high: float) -> Floats:
     """Points from end to end, with more of them near zero, where a logarithm or a root bends."""
     even = np.linspace(low, high, _POINTS)
     return np.union1d(even, np.geomspace(low, high, _POINTS - 1)) if high > 10 * low > 0 else even
@@ -80,7 +73,7 @@ def _followed(function: Function, points: Floats, rise: float) -> tuple[Floats, 
 
 def branch_over(function: Function, low: float, high: float) -> Branch | None:
     """None unless it is monotone from `low` to `high`. It must be NaN or infinite where it is undefined."""
-    x = spread_over(low, high)
+    x = points_over(low, high)
     if not is_monotone(values := function(x)):
         return None
     rise, reach = values[-1] - values[0], np.append(0.0, _OUTWARD) * (high - low)

@@ -9,7 +9,7 @@ from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.kept_columns import Keep
-from lminfer.inference.response.intervals import Question
+from lminfer.inference.response.intervals import IntervalSpec
 from lminfer.inference.response.points import At
 from lminfer.inference.response.predict_pass import ResponsePass
 from lminfer.options import check_choice, check_count, check_probability
@@ -20,7 +20,7 @@ from lminfer.text.catalogue import prediction
 _USUAL_CONTENT = 0.95
 
 
-def _question(
+def _checked_spec(
     fit: Estimates,
     interval: str,
     level: float,
@@ -28,9 +28,9 @@ def _question(
     mean_of: int | None,
     adjust: str | None,
     alternative: str,
-) -> Question:
+) -> IntervalSpec:
     interval = check_choice(interval, "interval", get_args(PredictionInterval))
-    question = Question(
+    spec = IntervalSpec(
         "prediction" if interval == "confidence" and mean_of is not None else interval,
         check_probability(level, "level"),
         _USUAL_CONTENT if content is None else check_probability(content, "content"),
@@ -38,17 +38,17 @@ def _question(
         "none" if adjust is None else check_choice(adjust, "adjust", get_args(PredictionAdjustment)),
         check_choice(alternative, "alternative", get_args(Alternative)),
     )
-    fit.require(question.interval)
-    if question.interval != "tolerance":
+    fit.require(spec.interval)
+    if spec.interval != "tolerance":
         if content is not None:
             raise Error(prediction.content_alone())
     elif fit.stacked:
         raise Uneven
-    elif question.adjust == "scheffe":
+    elif spec.adjust == "scheffe":
         raise Error(prediction.scheffe_tolerance())
     elif fit.covariance.own_df:
         raise Error(prediction.robust_tolerance(fit.covariance.name))
-    return question
+    return spec
 
 
 @vectorised("new", "interval", "level", "weights", "null", "mean_of")
@@ -91,9 +91,9 @@ def predict(
     >>> model.predict({"x": [2.5]}, interval="prediction")["upper"].round(3)
     array([5.974])
     """
-    question = _question(fit, interval, level, content, mean_of, adjust, alternative)
+    spec = _checked_spec(fit, interval, level, content, mean_of, adjust, alternative)
     return ResponsePass(
-        given_rows(fit, data), question, new, at=at, keep=keep, weights=weights, null=null, scale=scale
+        given_rows(fit, data), spec, new, at=at, keep=keep, weights=weights, null=null, scale=scale
     ).table()
 
 
@@ -123,7 +123,7 @@ def predict_batches(
     >>> sum(len(table) for table in model.predict_batches("examples/cars.csv"))
     200
     """
-    question = _question(fit, interval, level, content, mean_of, adjust, alternative)
+    spec = _checked_spec(fit, interval, level, content, mean_of, adjust, alternative)
     return ResponsePass(
-        given_rows(fit, data), question, new, at=at, keep=keep, weights=weights, null=null, scale=scale
+        given_rows(fit, data), spec, new, at=at, keep=keep, weights=weights, null=null, scale=scale
     ).tables()

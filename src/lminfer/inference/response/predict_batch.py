@@ -1,4 +1,4 @@
-"""A question about the response, put to one batch of rows."""
+"""Predictions for one batch of rows."""
 
 import math
 from typing import Any
@@ -9,13 +9,21 @@ from lminfer.arrays import Floats
 from lminfer.errors import Error
 from lminfer.fitting.rows import FittedRows, Rows
 from lminfer.formula.conforming import conformed
+from lminfer.inference.explanations.common import ROWS_EXPLAINED
 from lminfer.inference.response import notes as response_notes
 from lminfer.inference.response.extrapolation import Support
-from lminfer.inference.response.intervals import Cover, Members, Question, finish, measure, members_of
-from lminfer.inference.response.notes import findings_of
+from lminfer.inference.response.intervals import (
+    FamilyExtent,
+    IntervalSpec,
+    Simultaneous,
+    extent_of,
+    finish,
+    measure,
+)
+from lminfer.inference.response.notes import flagged_rows
 from lminfer.inference.response.row_labels import MOST_LABELLED_ROWS, first_values
 from lminfer.inference.response.scale import FormulaScale
-from lminfer.inference.response.steps import Point
+from lminfer.inference.response.steps import LeadingRow
 from lminfer.text.catalogue import prediction
 
 
@@ -25,24 +33,23 @@ def _checked_column(rows: Rows, name: str, least: float) -> Floats:
     values = np.array(rows.of_batch(conformed(batch.column(name), name, "number", batch.locate)[0]), float)
     if (wrong := (values <= least) | (values == np.inf)).any():
         value, row = values[wrong][0], int(rows.places[wrong][0])
-
         raise Error(prediction.bad_row_value(name, float(value), batch.locate(row), weight=least == 0))
     return values
 
 
-class Asking:
+class BatchPredictor:
     """What is done to each batch. `weights` and `null` are a column's name, one number or None."""
 
     def __init__(
         self,
         scale: FormulaScale,
-        question: Question,
+        spec: IntervalSpec,
         weights: str | float | None,
         null: str | float | None,
         groups: list[str],
     ) -> None:
         self.scale, fit = scale, scale.fit
-        self.fit, self.question, self.weights, self.null = fit, question, weights, null
+        self.fit, self.spec, self.weights, self.null = fit, spec, weights, null
         self.groups = groups  # the columns that name each row's effects
         self.support = Support(fit)
 
@@ -51,8 +58,8 @@ class Asking:
         if isinstance(weights, str):
             weights = _checked_column(rows, weights, 0.0)
         elif weights is None and rows.fit.schema.request.precision_weights:
-            weights = rows.weight if isinstance(rows, FittedRows) and self.question.about_cases else None
-        scatter: Floats | float = 1 / self.question.mean_of / (1.0 if weights is None else weights)
+            weights = rows.weight if isinstance(rows, FittedRows) and self.spec.about_cases else None
+        scatter: Floats | float = 1 / self.spec.mean_of / (1.0 if weights is None else weights)
         return scatter
 
     def _null(self, rows: Rows) -> Floats | None:
@@ -62,23 +69,23 @@ class Asking:
             None if self.null is None else self.scale.to_formula(np.full(len(rows.mean), self.null), "null")
         )
 
-    def members(self, rows: Rows) -> Members:
-        return members_of(self.question, rows, measure(self.question, rows, self._scatter(rows), None))
+    def extent(self, rows: Rows) -> FamilyExtent:
+        return extent_of(self.spec, rows, measure(self.spec, rows, self._scatter(rows), None))
 
-    def answer(self, cover: Cover | None, rows: Rows) -> dict[str, Any]:
-        """A batch's columns, findings and first points. With no `cover` yet, they are left unfinished."""
+    def answer(self, joint: Simultaneous | None, rows: Rows) -> dict[str, Any]:
+        """A batch's columns, flagged rows and first points. With no `joint` yet, they are left unfinished."""
         scatter, index = self._scatter(rows), rows.index if isinstance(rows, FittedRows) else None
         numbers = rows.batch.numbers if index is None else index
-        columns = measure(self.question, rows, scatter, self._null(rows))
+        columns = measure(self.spec, rows, scatter, self._null(rows))
         if index is not None:
             columns["row"] = index
         rest: dict[str, Any] = {
-            "findings": findings_of(self._flags(rows, columns, scatter), rows.batch.start, numbers),
+            "flagged": flagged_rows(self._flags(rows, columns, scatter), rows.batch.start, numbers),
             "points": self._points(rows, scatter, index),
         }
-        if cover is None:
-            return columns | rest | {"members": members_of(self.question, rows, columns)}
-        return finish(self.fit, self.question, cover, columns, rows) | rest
+        if joint is None:
+            return columns | rest | {"extent": extent_of(self.spec, rows, columns)}
+        return finish(self.fit, self.spec, joint, columns, rows) | rest
 
     def _flags(self, rows: Rows, columns: dict[str, Any], scatter: Floats | float) -> dict[Any, Any]:
         flags: dict[Any, Any] = {}
@@ -97,14 +104,16 @@ class Asking:
             flags |= rows.effects.flags(rows)
         return flags
 
-    def _points(self, rows: Rows, scatter: Floats | float, index: Any) -> list[Point]:
+    def _points(self, rows: Rows, scatter: Floats | float, index: Any) -> list[LeadingRow]:
         count = min(len(rows.mean), MOST_LABELLED_ROWS)
         if rows.batch.start >= MOST_LABELLED_ROWS and index is None:
-            count = min(count, 5)  # enough to explain this batch, if it is a table of its own
+            count = min(
+                count, ROWS_EXPLAINED + 1
+            )  # enough to explain this batch, if it is a table of its own
         scatters = scatter[:count].tolist() if isinstance(scatter, np.ndarray) else [scatter] * count
         return list(
             map(
-                Point,
+                LeadingRow,
                 first_values(rows, count, self.groups),
                 np.sqrt(rows.variance[:count]).tolist(),
                 scatters,

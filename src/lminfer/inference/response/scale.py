@@ -18,7 +18,7 @@ from lminfer.formula.calculus import derivative, uses
 from lminfer.formula.functions import names_in, unwrapped
 from lminfer.formula.syntax import COMPARISONS
 from lminfer.inference.explanations.common import first_rows
-from lminfer.inference.response.undoing import Undoing, undoing
+from lminfer.inference.response.back_transform import BackTransform, back_transform
 from lminfer.options import check_choice
 from lminfer.table import Step, Table
 from lminfer.table.maths import number
@@ -59,9 +59,11 @@ class FormulaScale:
             return [prediction.in_days(what)] if self.fit.schema.kinds[node.value] == "date" else []
         columns = list(dict.fromkeys(name.value for name in names_in(node)))
         # The data are not consulted, since this note is on every small prediction.
-        undone = node.kind == "call" or len(columns) == 1
+        invertible = node.kind == "call" or len(columns) == 1
         return [
-            words.transformed(what, self.name, columns, advise=undone and node.value[0] not in COMPARISONS)
+            words.transformed(
+                what, self.name, columns, advise=invertible and node.value[0] not in COMPARISONS
+            )
         ]
 
     def turned_back(self, table: Table, null: object = None) -> Table:
@@ -69,29 +71,31 @@ class FormulaScale:
 
 
 class ResponseScale(FormulaScale):
-    def __init__(self, fit: Estimates, undone: Undoing) -> None:
+    def __init__(self, fit: Estimates, transform: BackTransform) -> None:
         super().__init__(fit)
-        self.name, self.undone = undone.name, undone
-        self.is_linear = not uses(derivative(undone.node, undone.name, undone.learnt), undone.name)
+        self.name, self.transform = transform.name, transform
+        self.is_linear = not uses(
+            derivative(transform.node, transform.name, transform.learnt), transform.name
+        )
         self.centre = "mean" if self.is_linear else "median"
         self.clipped = False  # in any table so far, as only the last batch's has notes
 
     def to_formula(self, values: Floats, option: str) -> Floats:
-        found = self.undone.forward(values)
+        found = self.transform.forward(values)
         wrong = np.isinf(found) | (np.abs(self.back(found) - values) > 1e-6 * (np.abs(values) + 1))
         if wrong.any():
             raise Error(words.outside_domain(option, float(values[wrong][0]), self.fit.schema.response_name))
         return found
 
     def back(self, values: Floats) -> Floats:
-        return self.undone.backward(values)
+        return self.transform.backward(values)
 
     def limits(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
-        return self.undone.limits(lower, upper)
+        return self.transform.limits(lower, upper)
 
     def side(self, alternative: str) -> str:
         opposite = {"less": "greater", "greater": "less"}
-        return alternative if self.undone.increasing else opposite.get(alternative, alternative)
+        return alternative if self.transform.increasing else opposite.get(alternative, alternative)
 
     def check_mean_of(self, count: int) -> None:
         if count > 1 and not self.is_linear:
@@ -103,19 +107,19 @@ class ResponseScale(FormulaScale):
     def turned_back(self, table: Table, null: object = None) -> Table:
         estimate, limits = self.back(table["estimate"]), self.limits(table["lower"], table["upper"])
         columns = {"estimate": estimate, "lower": limits[0], "upper": limits[1]}
-        if (outside := (limits[0] == limits[1]) & self.undone.at_end(estimate)).any():
+        if (outside := (limits[0] == limits[1]) & self.transform.at_end(estimate)).any():
             columns = {name: np.where(outside, np.nan, values) for name, values in columns.items()}
-        slope = np.abs(self.undone.slope(estimate))
+        slope = np.abs(self.transform.slope(estimate))
         columns |= {name: table[name] * slope for name in ("std_error", "mean_std_error") if name in table}
         if "null" in table:
             columns["null"] = (
                 np.full(len(table), null) if isinstance(null, float) else self.back(table["null"])
             )
-        if "statistic" in table and not self.undone.increasing:
+        if "statistic" in table and not self.transform.increasing:
             columns["statistic"] = -table["statistic"]
-        worked = (table["lower"], table["upper"])[:: 1 if self.undone.increasing else -1]
+        worked = (table["lower"], table["upper"])[:: 1 if self.transform.increasing else -1]
         for ends, before in zip(limits, worked, strict=True):
-            self.clipped |= bool((self.undone.at_end(ends) & np.isfinite(before)).any())
+            self.clipped |= bool((self.transform.at_end(ends) & np.isfinite(before)).any())
         beyond = [words.beyond_range(self.fit.schema.response_name, self.name)]
         notes = [*table.notes, *(beyond if self.clipped and table.notes else [])]
         return with_new_scale(table, columns, notes, f"Turned back to {self.name}")
@@ -125,10 +129,10 @@ def scale_of(fit: Estimates, scale: object) -> FormulaScale:
     node = unwrapped(fit.schema.response_node)
     if scale is None or check_choice(scale, "scale", get_args(Scale)) == "formula" or node.kind == "name":
         return FormulaScale(fit)
-    if (undone := undoing(fit, node)) is None:
+    if (transform := back_transform(fit, node)) is None:
         columns = list(dict.fromkeys(name.value for name in names_in(node)))
         raise Error(words.no_inverse(fit.schema.response_name, columns))
-    return ResponseScale(fit, undone)
+    return ResponseScale(fit, transform)
 
 
 def with_new_scale(table: Table, columns: Mapping[str, Any], notes: Sequence[str], heading: str) -> Table:

@@ -14,7 +14,7 @@ from lminfer.inference.explanations.common import (
 )
 from lminfer.inference.explanations.one_predictor import OnePredictor, introduction, mean_error_step
 from lminfer.inference.explanations.t_tests import SIGNS, interval_step, t_steps, undefined_steps
-from lminfer.inference.response.intervals import MEAN_ERROR, Cover, Question, multiplier_of
+from lminfer.inference.response.intervals import MEAN_ERROR, IntervalSpec, Simultaneous
 from lminfer.inference.response.notes import cases_text
 from lminfer.inference.response.row_labels import point_text
 from lminfer.table import Step, format_number
@@ -22,7 +22,7 @@ from lminfer.table.digits import percent
 from lminfer.table.maths import Maths, formula, maths, number
 
 
-class Point(NamedTuple):
+class LeadingRow(NamedTuple):
     """One of a table's first rows."""
 
     values: tuple[Any, ...]  # of the predictors
@@ -30,7 +30,7 @@ class Point(NamedTuple):
     scatter: float  # the variance of what is predicted, over σ²
 
 
-class Setting(NamedTuple):
+class ModelFacts(NamedTuple):
     """What an explanation needs of the model."""
 
     response: str
@@ -44,96 +44,104 @@ class Setting(NamedTuple):
 
 
 def response_steps(
-    setting: Setting, question: Question, cover: Cover, columns: Mapping[str, Any], points: Sequence[Point]
+    model: ModelFacts,
+    spec: IntervalSpec,
+    joint: Simultaneous,
+    columns: Mapping[str, Any],
+    points: Sequence[LeadingRow],
+    multipliers: Sequence[float],
 ) -> list[Step]:
     def steps_of(at: int) -> list[Step]:
-        cells = {"df": setting.df} | cells_at(columns, at)
-        place = point_text(setting.predictors, points[at].values) or f"row {cells.get('row', at):.0f}"
+        cells = {"df": model.df, "multiplier": multipliers[at]} | cells_at(columns, at)
+        place = point_text(model.predictors, points[at].values) or f"row {cells.get('row', at):.0f}"
         test = []
-        if question.about_cases and "p_value" in cells:
+        if spec.about_cases and "p_value" in cells:
             of_mean = cells | {"std_error": cells.get(MEAN_ERROR, cells["std_error"]), "lower": math.nan}
-            test = _row_steps(
-                setting, question._replace(interval="confidence"), cover, of_mean, points[at], place
-            )
+            test = _row_steps(model, spec._replace(interval="confidence"), joint, of_mean, points[at], place)
             del cells["p_value"]
-        return [*test, *_row_steps(setting, question, cover, cells, points[at], place)]
+        return [*test, *_row_steps(model, spec, joint, cells, points[at], place)]
 
-    return [*introduction(setting.line), *first_rows(len(columns["estimate"]), steps_of)]
+    return [*introduction(model.line), *first_rows(len(columns["estimate"]), steps_of)]
 
 
 def _row_steps(
-    setting: Setting, question: Question, cover: Cover, cells: dict[str, float], point: Point, place: str
+    model: ModelFacts,
+    spec: IntervalSpec,
+    joint: Simultaneous,
+    cells: dict[str, float],
+    point: LeadingRow,
+    place: str,
 ) -> list[Step]:
     estimate, std_error, df = cells["estimate"], cells["std_error"], cells["df"]
-    subject = f"mean {setting.response}"
-    if question.interval == "prediction":
-        subject = f"{setting.response} of {cases_text(question.mean_of)}"
-    elif question.interval == "tolerance":
-        subject = f"{setting.response} of {percent(question.content)} of cases"
+    subject = f"mean {model.response}"
+    if spec.interval == "prediction":
+        subject = f"{model.response} of {cases_text(spec.mean_of)}"
+    elif spec.interval == "tolerance":
+        subject = f"{model.response} of {percent(spec.content)} of cases"
     heading = Step(f"The {subject} at {place}", "")
     if not std_error > 0 or math.isnan(cells["upper"]):
         return [heading, *undefined_steps(estimate)]
-    working = [_estimate_step(setting, cells, point), _error_step(setting, question, std_error, point)]
-    if question.interval == "tolerance":
-        return [heading, *working, *_tolerance_steps(setting, question, cover, cells, point)]
+    working = [_estimate_step(model, cells, point), _error_step(model, spec, std_error, point)]
+    if spec.interval == "tolerance":
+        return [heading, *working, *_tolerance_steps(model, spec, joint, cells, point)]
     tested = not math.isnan(cells.get("p_value", math.nan))
-    multiplier = float(multiplier_of(question, cover, df))
+    multiplier = cells["multiplier"]
     steps = t_steps(
         subject,
         {name: cell for name, cell in cells.items() if tested or name != "p_value"},
         multiplier,
-        level=question.level,
-        alternative=question.alternative,
-        multiplier_name=_multiplier_name(question, cover, df, multiplier),
-        interval="Band" if question.interval == "band" else "Interval",
+        level=spec.level,
+        alternative=spec.alternative,
+        multiplier_name=_multiplier_name(spec, joint, df, multiplier),
+        interval="Band" if spec.interval == "band" else "Interval",
         working=working,
-        meaning=_test_meaning(cells["p_value"], question) if tested else _meaning(question, cover),
+        meaning=_test_meaning(cells["p_value"], spec) if tested else _meaning(spec, joint),
     )
     return [heading, *steps]
 
 
-def _estimate_step(setting: Setting, cells: dict[str, float], point: Point) -> Step:
+def _estimate_step(model: ModelFacts, cells: dict[str, float], point: LeadingRow) -> Step:
     estimate = number(cells["estimate"], cells["std_error"])
-    values = dict(zip(setting.predictors, point.values, strict=True))
+    values = dict(zip(model.predictors, point.values, strict=True))
     plain = {name for name, value in values.items() if isinstance(value, int | float)}
-    if not plain or setting.coefficients.keys() - {"Intercept"} != plain:
+    if not plain or model.coefficients.keys() - {"Intercept"} != plain:
         return formula("Estimate", "ŷ = x′b = @", r"\hat y = x^\top b = @", estimate)
-    terms = ["@ × @" if name in values else "@" for name in setting.coefficients]
-    numbers = [x for name, b in setting.coefficients.items() for x in (b, values.get(name)) if x is not None]
+    terms = ["@ × @" if name in values else "@" for name in model.coefficients]
+    numbers = [x for name, b in model.coefficients.items() for x in (b, values.get(name)) if x is not None]
     text = " + ".join(terms)
     latex = text.replace("×", r"\times")
     return formula("Estimate", f"ŷ = {text} = @", rf"\hat y = {latex} = @", *numbers, estimate)
 
 
-def _error_step(setting: Setting, question: Question, std_error: float, point: Point) -> Step:
-    label, s, h, scatter = "Standard error", setting.sigma, point.unscaled_error**2, point.scatter
-    predicting = question.interval == "prediction"
-    if not setting.one_error:
+def _error_step(model: ModelFacts, spec: IntervalSpec, std_error: float, point: LeadingRow) -> Step:
+    label, s, h, scatter = "Standard error", model.sigma, point.unscaled_error**2, point.scatter
+    predicting = spec.interval == "prediction"
+    if not model.one_error:
         parts = "the estimates and any known groups' effects"
         if predicting:
             parts = f"{parts}, with the variances of the other effects and of the case"
         return Step(label, f"{format_number(std_error)}, from the errors of {parts}.")
-    if setting.method.own_df:
+    if model.method.own_df:
         if not predicting:
             text, latex = "√(x′Vx) = @, with V from @", r"\sqrt{x^\top V x} = @,\ V \text{ from } @"
-            return formula(label, text, latex, std_error, setting.method.name)
+            return formula(label, text, latex, std_error, model.method.name)
         text = "√(x′Vx + @ × s²) = @, with s = @ and V from @"
         latex = r"\sqrt{x^\top V x + @\,s^2} = @,\ s = @,\ V \text{ from } @"
-        return formula(label, text, latex, scatter, std_error, s, setting.method.name)
-    if setting.line and list(setting.predictors) == [setting.line.x]:
+        return formula(label, text, latex, scatter, std_error, s, model.method.name)
+    if model.line and list(model.predictors) == [model.line.x]:
         case_variance = scatter if predicting else 0
         return mean_error_step(
-            setting.line, float(point.values[0]), Maths("s", "s"), s, std_error, case_variance
+            model.line, float(point.values[0]), Maths("s", "s"), s, std_error, case_variance
         )
     if not predicting:
         text = "s √h = @ × √@ = @, where h = x′(X′X)⁻¹x"
         return formula(
             label, text, r"s\sqrt{h} = @\sqrt{@} = @,\ h = x^\top (X^\top X)^{-1} x", s, h, std_error
         )
-    weighted = not math.isclose(scatter * question.mean_of, 1)
-    if question.mean_of > 1 and weighted:
+    weighted = not math.isclose(scatter * spec.mean_of, 1)
+    if spec.mean_of > 1 and weighted:
         share = "1/(mw)"
-    elif question.mean_of > 1:
+    elif spec.mean_of > 1:
         share = "1/m"
     else:
         share = "1/w" if weighted else "1"
@@ -142,60 +150,60 @@ def _error_step(setting: Setting, question: Question, std_error: float, point: P
     return formula(label, text, latex, s, scatter, h, std_error)
 
 
-def _multiplier_name(question: Question, cover: Cover, df: float, multiplier: float) -> Maths:
-    level = question.level
-    if not cover.dimensions:
-        return t_quantile(1 - (1 - level) / cover.size, df, question.alternative)
-    if multiplier > cover.multiplier:
-        return t_quantile(level, df, question.alternative)
-    if cover.angle is not None:
+def _multiplier_name(spec: IntervalSpec, joint: Simultaneous, df: float, multiplier: float) -> Maths:
+    level = spec.level
+    if not joint.dimensions:
+        return t_quantile(1 - (1 - level) / joint.size, df, spec.alternative)
+    if multiplier > joint.multiplier:
+        return t_quantile(level, df, spec.alternative)
+    if joint.angle is not None:
         text = "The exact value for ends with correlation @ and @ degrees of freedom, c"
-        return maths(text, r"c(\rho = @,\ \nu = @)", math.cos(cover.angle), cover.df)
-    quantile = f_quantile(level, cover.dimensions, cover.df)
-    return maths("√(@ × @)", r"\sqrt{@ \times @}", cover.dimensions / cover.scale, quantile)
+        return maths(text, r"c(\rho = @,\ \nu = @)", math.cos(joint.angle), joint.df)
+    quantile = f_quantile(level, joint.dimensions, joint.df)
+    return maths("√(@ × @)", r"\sqrt{@ \times @}", joint.dimensions / joint.scale, quantile)
 
 
 def _tolerance_steps(
-    setting: Setting, question: Question, cover: Cover, cells: dict[str, float], point: Point
+    model: ModelFacts, spec: IntervalSpec, joint: Simultaneous, cells: dict[str, float], point: LeadingRow
 ) -> list[Step]:
-    level, content = 1 - (1 - question.level) / cover.size, percent(question.content)
-    deviation = setting.sigma * math.sqrt(point.scatter)
-    sign, latex = SIGNS[question.alternative]
+    level, content = 1 - (1 - spec.level) / joint.size, percent(spec.content)
+    deviation = model.sigma * math.sqrt(point.scatter)
+    sign, latex = SIGNS[spec.alternative]
     return [
         formula("Scatter", "s × √@ = @", r"s\sqrt{@} = @", point.scatter, deviation),
         formula(
             "Factor",
             f"k = @, which solves P(ŷ {sign} k × scatter holds at least @) = @ on @ degrees of freedom",
             rf"k = @:\ P(\hat y {latex} k \times \text{{scatter holds at least }} @) = @,\ \nu = @",
-            *(cells["factor"], content, level, setting.df),
+            *(cells["factor"], content, level, model.df),
         ),
-        interval_step("Interval", cells["estimate"], cells["factor"], deviation, cells, question.alternative),
-        Step("Meaning", _meaning(question, cover)),
+        interval_step("Interval", cells["estimate"], cells["factor"], deviation, cells, spec.alternative),
+        Step("Meaning", _meaning(spec, joint)),
     ]
 
 
-def _test_meaning(p_value: float, question: Question) -> str:
+def _test_meaning(p_value: float, spec: IntervalSpec) -> str:
     about = " The test is about the average of all such cases, not about any one of them."
-    return decision_meaning(p_value, 1 - question.level) + about
+    return decision_meaning(p_value, 1 - spec.level) + about
 
 
-def _meaning(question: Question, cover: Cover) -> str:
-    repeats = f"in {percent(question.level)} of repeated data sets"
-    if question.interval == "band":
-        reach = "everywhere" if cover.angle is None else "over the whole range"
+def _meaning(spec: IntervalSpec, joint: Simultaneous) -> str:
+    repeats = f"in {percent(spec.level)} of repeated data sets"
+    if spec.interval == "band":
+        reach = "everywhere" if joint.angle is None else "over the whole range"
         return (
             f"If the model is true, bands made this way hold the true mean {reach} at once {repeats}; "
             "they do not say where single cases fall."
         )
-    intervals = "intervals made this way" if cover.size == 1 else f"all {cover.size:,} intervals together"
-    if question.interval == "confidence":
+    intervals = "intervals made this way" if joint.size == 1 else f"all {joint.size:,} intervals together"
+    if spec.interval == "confidence":
         return (
             f"If the model is true, {intervals} hold the true mean {repeats}; "
             "they do not say where single cases fall."
         )
-    held = cases_text(question.mean_of)
-    if question.interval == "tolerance":
-        held = f"at least {percent(question.content)} of such {'cases' if question.mean_of == 1 else 'means'}"
+    held = cases_text(spec.mean_of)
+    if spec.interval == "tolerance":
+        held = f"at least {percent(spec.content)} of such {'cases' if spec.mean_of == 1 else 'means'}"
     return (
         f"If the model is true and its errors are normal, {intervals} hold {held} {repeats}; "
         "they are no test of the mean response, which is known more closely."

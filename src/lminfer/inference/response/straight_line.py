@@ -7,15 +7,14 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
-from lminfer.formula.functions import unwrapped
-from lminfer.formula.mathematics import MATHEMATICS
 from lminfer.formula.syntax import Node, display
+from lminfer.inference.response.back_transform import under_rising_calls
 from lminfer.numerics.matrices import row_norms, transposed
 from lminfer.numerics.solution import Q_COORDS, Linear
 from lminfer.text.catalogue import prediction
 
 
-class Line(NamedTuple):
+class StraightLine(NamedTuple):
     """The mean is a + b·z, where the variable is `origin` + `unit`·z and z = 0 is where it is best known."""
 
     node: Node
@@ -32,7 +31,7 @@ class Line(NamedTuple):
         return self.ends.combine(np.column_stack([np.ones(len(z)), z]))
 
 
-def straight_line(fit: Estimates, purpose: str) -> Line:
+def straight_line(fit: Estimates, purpose: str) -> StraightLine:
     """The model as a line. Any other design is refused, as unfit for `purpose`: "band" or "calibrate"."""
     schema = fit.schema
     terms = [term for term in schema.terms if term.parts]
@@ -49,14 +48,7 @@ def straight_line(fit: Estimates, purpose: str) -> Line:
     (shift, scale), ticks = fit.moments.working_units[:, column], schema.units[1, column]
     origin, unit = (shift + centre / scale) / ticks, 1 / scale / ticks
     centred = ends.combine(np.array([[1.0, centre], [0.0, 1.0]]))
-    return Line(node, float(origin), float(unit), centred, _column_under(node))
-
-
-def _column_under(node: Node) -> str | None:
-    while (
-        (node := unwrapped(node)).kind == "call"
-        and node.value in MATHEMATICS
-        and MATHEMATICS[node.value].inverse
-    ):
-        node = node.children[0]
-    return str(node.value) if node.kind == "name" else None
+    inside, _ = under_rising_calls(node)
+    return StraightLine(
+        node, float(origin), float(unit), centred, inside.value if inside.kind == "name" else None
+    )

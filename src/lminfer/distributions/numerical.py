@@ -72,18 +72,24 @@ def _legendre() -> tuple[Floats, Floats]:
     return np.polynomial.legendre.leggauss(_TERMS)
 
 
-def find_root(falling: Function, low: Floats, high: Floats) -> Floats:
-    """Where a falling function crosses zero, to 1e-12, by the Illinois method; else the nearer end."""
-    above, below = np.maximum(falling(low), 0), np.minimum(falling(high), 0)
-    last = np.zeros_like(low)
+def find_root(
+    function: Function, positive: Floats, negative: Floats, *, scale: Floats | float = 1.0
+) -> Floats:
+    """Where a function is zero between points at which it has those signs, by the Illinois method.
+
+    It is right to 1e-12 times `scale`. Where the signs are otherwise, it is the end that is nearer to a root.
+    """
+    if not np.size(positive):
+        return positive
+    above, below = np.maximum(function(positive), 0), np.minimum(function(negative), 0)
+    last = np.zeros_like(positive)
     for _ in range(200):
-        x: Floats = low + (high - low) * above / np.maximum(above - below, 1e-300)
-        settled = np.minimum(x - low, high - x) < 1e-13
-        if (settled | np.isnan(x)).all():
+        x: Floats = positive + (negative - positive) * (above / np.maximum(above - below, 1e-300))
+        if not (np.minimum(np.abs(x - positive), np.abs(negative - x)) > 1e-13 * scale).any():
             break
-        value = falling(x)
-        rises, damping = value > 0, np.where(value * last > 0, 0.5, 1)
-        low, above = np.where(rises, x, low), np.where(rises, value, above * damping)
-        high, below = np.where(rises, high, x), np.where(rises, below * damping, value)
+        value = function(x)
+        is_above, damping = value > 0, np.where(value * last > 0, 0.5, 1)
+        positive, above = np.where(is_above, x, positive), np.where(is_above, value, above * damping)
+        negative, below = np.where(is_above, negative, x), np.where(is_above, below * damping, value)
         last = value
     return x

@@ -8,8 +8,8 @@ from lminfer.arrays import Floats
 from lminfer.fitting.estimates import Estimates
 from lminfer.inference import wald
 from lminfer.inference.hypotheses.fieller import fieller
-from lminfer.inference.response.straight_line import Line
-from lminfer.inference.response.undoing import Undoing
+from lminfer.inference.response.back_transform import BackTransform
+from lminfer.inference.response.straight_line import StraightLine
 from lminfer.numerics.doubles import add
 from lminfer.numerics.solution import VALUE
 
@@ -17,17 +17,23 @@ from lminfer.numerics.solution import VALUE
 class Inverted(NamedTuple):
     limits: dict[str, Floats]  # `estimate`, `lower`, `upper`; if a set is two rays, `gap_lower`, `gap_upper`
     df: Floats
+    multiplier: Floats  # t, at each estimate
     bounded: bool
-    line: Line | None = None
+    line: StraightLine | None = None
     slope_t: float = np.nan
 
 
 def invert_line(
-    fit: Estimates, line: Line, undone: Undoing | None, observed: Floats, scatter: Floats, level: float
+    fit: Estimates,
+    line: StraightLine,
+    transform: BackTransform | None,
+    observed: Floats,
+    scatter: Floats,
+    level: float,
 ) -> Inverted:
     """Solve (y − a − bz)² ≤ t²·(s²·scatter + var(a + bz)) for z, as Fieller does.
 
-    `scatter` is the variance of each observed y over σ², and 0 if y is a mean response. `undone` takes the
+    `scatter` is the variance of each observed y over σ², and 0 if y is a mean response. `transform` takes the
     results back through the predictor's transform.
     """
     unit = fit.sigma if fit.sigma > 0 else abs(line.ends.estimate[1]) or 1.0  # so that no square overflows
@@ -38,7 +44,7 @@ def invert_line(
     with np.errstate(all="ignore"):
         estimate = rise / slope if slope else np.full(len(rise), np.nan)
         df = _df_at(fit, line, estimate)
-        t2 = np.square(wald.t_multiplier(level, df))
+        t2 = np.square(multiplier := wald.t_multiplier(level, df))
         var_rise = var_a + scatter * (fit.sigma / unit) ** 2
         size = np.fmax(np.abs(rise), 1.0)  # z is found in this unit, however far y is from the line
         rise, var_rise, covariance = rise / size, var_rise / size / size, covariance / size
@@ -70,11 +76,16 @@ def invert_line(
     with np.errstate(over="ignore"):
         limits = {name: line.origin + line.unit * z for name, z in limits.items()}
     return Inverted(
-        _back_transformed(undone, limits) if undone else limits, df, not unbounded.any(), line, float(slope_t)
+        _back_transformed(transform, limits) if transform else limits,
+        df,
+        multiplier,
+        not unbounded.any(),
+        line,
+        float(slope_t),
     )
 
 
-def _limits_for_mean(fit: Estimates, line: Line, observed: Floats, level: float) -> dict[str, Floats]:
+def _limits_for_mean(fit: Estimates, line: StraightLine, observed: Floats, level: float) -> dict[str, Floats]:
     """Fieller's set for (y − a) / b, found numerically, as the degrees of freedom change along the line."""
     found = np.full((4, len(observed)), np.nan)
     for row in np.flatnonzero(~np.isnan(observed)):
@@ -88,19 +99,19 @@ def _limits_for_mean(fit: Estimates, line: Line, observed: Floats, level: float)
     return dict(zip(names, found if np.isinf(found).any() else found[:2], strict=False))
 
 
-def _df_at(fit: Estimates, line: Line, z: Floats) -> Floats:
+def _df_at(fit: Estimates, line: StraightLine, z: Floats) -> Floats:
     """The degrees of freedom of the fitted mean at each estimate."""
     if not fit.covariance.own_df or not len(z):
         return np.full(len(z), float(fit.df_resid))
     return np.broadcast_to(fit.covariance.df(fit, line.at(np.nan_to_num(z)).q_coords), len(z))
 
 
-def _back_transformed(undone: Undoing, limits: dict[str, Floats]) -> dict[str, Floats]:
+def _back_transformed(transform: BackTransform, limits: dict[str, Floats]) -> dict[str, Floats]:
     """Undo the predictor's transform. What lies wholly beyond its range is NaN."""
-    estimate = undone.backward(limits["estimate"])
-    columns = {"estimate": np.where(undone.at_end(estimate), np.nan, estimate)}
+    estimate = transform.backward(limits["estimate"])
+    columns = {"estimate": np.where(transform.at_end(estimate), np.nan, estimate)}
     for prefix in ("", "gap_") if "gap_upper" in limits else ("",):
-        lower, upper = undone.limits(limits[prefix + "lower"], limits[prefix + "upper"])
-        empty = (lower == upper) & undone.at_end(lower)
+        lower, upper = transform.limits(limits[prefix + "lower"], limits[prefix + "upper"])
+        empty = (lower == upper) & transform.at_end(lower)
         columns[prefix + "lower"], columns[prefix + "upper"] = np.where(empty, np.nan, [lower, upper])
     return columns

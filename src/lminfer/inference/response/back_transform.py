@@ -16,10 +16,10 @@ from lminfer.formula.functions import names_in, unwrapped
 from lminfer.formula.mathematics import MATHEMATICS
 from lminfer.formula.syntax import Node, display, label
 from lminfer.formula.transforms import Learnt
-from lminfer.inference.response.monotone import branch_over, is_monotone, spread_over
+from lminfer.inference.response.monotone import branch_over, is_monotone, points_over
 
 
-class Undoing(NamedTuple):
+class BackTransform(NamedTuple):
     """`node` as a monotone function of `name`. Beyond its range, `backward` gives the nearer end."""
 
     node: Node
@@ -61,31 +61,37 @@ def _learnt(fit: Estimates) -> Learnt:
     return learnt
 
 
-def _of_several_columns(node: Node) -> Undoing | None:
-    """log(y / n) is undone as far as y / n. Only rising functions are, as the range of that is not known."""
+def under_rising_calls(node: Node) -> tuple[Node, list[Node]]:
+    """What is inside any increasing functions, such as log, and those calls from the outside in."""
     calls = []
-    while (
-        (node := unwrapped(node)).kind == "call"
-        and node.value in MATHEMATICS
-        and MATHEMATICS[node.value].inverse
-    ):
+    while (node := unwrapped(node)).is_a("call", *MATHEMATICS) and MATHEMATICS[node.value].inverse:
         calls.append(node)
         node = node.children[0]
+    return node, calls
+
+
+def _of_several_columns(node: Node) -> BackTransform | None:
+    """log(y / n) is undone as far as y / n. Only rising functions are, as the range of that is not known."""
+    node, calls = under_rising_calls(node)
     name = display(node)
     outer, point = Node("name", name, (), 0), np.array([0.5])
     for call in reversed(calls):
         outer = call._replace(children=(outer, *call.children[1:]))
     try:
-        return Undoing(outer, name, {}, inverse(outer, name, {name: point}).__call__, True) if calls else None
+        return (
+            BackTransform(outer, name, {}, inverse(outer, name, {name: point}).__call__, True)
+            if calls
+            else None
+        )
     except Error:
         return None
 
 
-def undoing(fit: Estimates, node: Node) -> Undoing | None:
+def back_transform(fit: Estimates, node: Node) -> BackTransform | None:
     """None for an expression that is not monotone over the range of its column."""
     node, columns = unwrapped(node), {name.value for name in names_in(node)}
     if node.kind == "name":
-        return Undoing(node, node.value, {}, np.array, True)
+        return BackTransform(node, node.value, {}, np.array, True)
     if any(fit.schema.kinds[name] != "number" for name in columns):
         return None
     if len(columns) > 1:
@@ -95,7 +101,7 @@ def undoing(fit: Estimates, node: Node) -> Undoing | None:
     low, high = fit.row_moments.ranges[:, number].tolist()
     if not math.isfinite(high - low):  # a model from a summary has no ranges
         low = high = fit.row_moments.mean(number)
-    elif low < high and not is_monotone(forward(spread_over(low, high))):
+    elif low < high and not is_monotone(forward(points_over(low, high))):
         return None
     middle = np.array([low + (high - low) / 2])
     if not _evaluated(derivative(node, name, learnt), name, learnt, middle).all():  # steps, as of floor(y)
@@ -104,5 +110,5 @@ def undoing(fit: Estimates, node: Node) -> Undoing | None:
         exact = inverse(node, name, {name: middle}, learnt)
     except Error:  # as for sqrt(y) + sqrt(y + 1)
         branch = branch_over(forward, low, high) if low < high else None
-        return branch and Undoing(node, name, learnt, branch.solve, branch.increasing)
-    return Undoing(node, name, learnt, exact.__call__, exact.increasing)
+        return branch and BackTransform(node, name, learnt, branch.solve, branch.increasing)
+    return BackTransform(node, name, learnt, exact.__call__, exact.increasing)

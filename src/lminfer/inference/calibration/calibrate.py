@@ -1,5 +1,6 @@
 """Inverse prediction: the values of the predictor that could have given a response."""
 
+import math
 from functools import partial
 from typing import Any, get_args
 
@@ -8,30 +9,36 @@ from numpy.typing import ArrayLike
 
 from lminfer.arrays import Floats
 from lminfer.choices import CalibrationInterval, Scale
-from lminfer.columns import Numbers
+from lminfer.columns import TICKS_PER_DAY, Numbers, date_text
 from lminfer.data.conversion import convert, sliceable
 from lminfer.data.frames import is_scalar
 from lminfer.data.opening import Data
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
+from lminfer.fitting.second_pass import own_source
+from lminfer.formula.conforming import as_fitted
 from lminfer.formula.syntax import Node, display
+from lminfer.inference.calibration.curve import MeanCurve
+from lminfer.inference.calibration.line import Inverted, invert_line
+from lminfer.inference.calibration.steps import CalibrationFacts, calibration_steps
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.marginal_means.axes import Names, axes_of, columns_in, resolve
 from lminfer.inference.marginal_means.describing import level_columns, settings
 from lminfer.inference.marginal_means.grid import Grid
 from lminfer.inference.response import notes as response_notes
-from lminfer.inference.response.calibration_curve import Curve
-from lminfer.inference.response.calibration_line import Inverted, invert_line
-from lminfer.inference.response.calibration_steps import Story, calibration_steps, group_of
+from lminfer.inference.response.back_transform import back_transform
 from lminfer.inference.response.extrapolation import Support
 from lminfer.inference.response.scale import scale_of
 from lminfer.inference.response.straight_line import straight_line
-from lminfer.inference.response.undoing import undoing
 from lminfer.options import check_choice, check_count, check_probability
+from lminfer.passes import until_settled
 from lminfer.table import Table
 from lminfer.table.digits import percent
 from lminfer.text.catalogue import calibration as words
 from lminfer.text.catalogue import prediction
+
+# In days: an interval narrower than the first shows parts of a second, and the second is beyond any date.
+_HOUR, _MOST_DAYS = 1 / 24, 1e8
 
 
 def calibrate(
@@ -72,27 +79,50 @@ def calibrate(
     observed = units.to_formula(given, "y")
     scatter = 1 / mean_of / _weights(fit, weights, len(given)) if about_cases else np.zeros(len(given))
 
-    inverting = _Inverting(fit, groups)
-    found = [inverting.invert(held, observed, scatter, level) for held in inverting.held]
+    calibration = _Calibration(fit, groups)
+    found = [calibration.invert(held, observed, scatter, level) for held in calibration.held]
     names = dict.fromkeys(name for part in found for name in part.limits)
     nothing = np.full(len(given), np.nan)
     numbers = {name: np.concatenate([part.limits.get(name, nothing) for part in found]) for name in names}
     columns = {"observed": np.tile(given, len(found)), **numbers}
-    story = Story(fit.schema.response_name, inverting.answer, fit.sigma, level, mean_of if about_cases else 0)
+    facts = CalibrationFacts(
+        fit.schema.response_name, calibration.answer, fit.sigma, level, mean_of if about_cases else 0
+    )
     what = f"an observed {units.name}" if about_cases else f"a {units.centre} {units.name}"
+    dated = fit.schema.kinds.get(calibration.answer) == "date"
+    dates = _as_dates(fit, calibration.answer, numbers) if dated else {}
     return Table(
-        inverting.levels(len(given)) | columns,
-        title=f"{inverting.answer} for {what}, with {percent(level)} "
+        calibration.levels(len(given)) | columns | dates,
+        title=f"{calibration.answer} for {what}, with {percent(level)} "
         f"{'calibration' if about_cases else 'confidence'} intervals",
         notes=[
-            *inverting.notes(columns, np.tile(scatter, len(found)), found),
+            *calibration.notes(columns, np.tile(scatter, len(found)), found),
+            *([prediction.in_days("Results are")] if dated and not dates else []),
             *(units.notes("y is taken") if units.name == fit.schema.response_name else []),
             *response_notes.error_notes(fit, about_cases),
         ],
-        steps=partial(
-            calibration_steps, story, list(map(group_of, inverting.places, found)), observed, scatter
-        ),
+        steps=partial(calibration_steps, facts, calibration.places, found, observed, scatter),
     )
+
+
+def _as_dates(fit: Estimates, name: str, days: dict[str, Floats]) -> dict[str, list[str | None]]:
+    """Nothing for a column of durations, or without the rows: only they tell those from dates."""
+    try:
+        batch = until_settled(lambda: next(own_source(fit).batches([name])))
+    except (Error, OSError):
+        return {}
+    column = as_fitted(fit.schema, name, batch.column(name), batch.locate)
+    if not isinstance(column, Numbers) or column.temporal != "instant":
+        return {}
+
+    def text(day: float, width: float) -> str | None:
+        if not abs(day) < _MOST_DAYS:
+            return None if math.isnan(day) else str(math.copysign(math.inf, day))
+        return date_text(round(day * TICKS_PER_DAY, 0 if width < _HOUR else -6), column.zone)
+
+    with np.errstate(invalid="ignore"):
+        widths = (days["upper"] - days["lower"]).tolist()
+    return {key: list(map(text, values.tolist(), widths)) for key, values in days.items()}
 
 
 def _numbers(given: Any, name: str) -> Floats:
@@ -120,7 +150,7 @@ def _only_variable(fit: Estimates) -> Node | None:
     return fit.schema.variables[min(monomials)[0]].node if list(map(len, monomials)) == [1] else None
 
 
-class _Inverting:
+class _Calibration:
     """What is solved for, and in which groups."""
 
     def __init__(self, fit: Estimates, groups: list[str]) -> None:
@@ -132,9 +162,9 @@ class _Inverting:
         self.variable = _only_variable(fit)
         if any(not columns_in(factor.node) <= set(groups) for factor in schema.factors):
             self.variable = None
-        self.undone = undoing(fit, self.variable) if self.variable else None
+        self.transform = back_transform(fit, self.variable) if self.variable else None
         if self.variable and not groups:
-            self.answer = self.undone.name if self.undone else display(self.variable)
+            self.answer = self.transform.name if self.transform else display(self.variable)
         elif len(free) == 1 and free[0] not in factors and set(groups) <= set(factors):
             self.answer = free[0]
         else:
@@ -156,11 +186,11 @@ class _Inverting:
         )
         if self.variable and not held and not varying:
             line = straight_line(self.fit, "calibrate")
-        elif self.variable and self.undone and not varying:
-            line = Curve(self.fit, self.answer, held).line(self.variable)
+        elif self.variable and self.transform and not varying:
+            line = MeanCurve(self.fit, self.answer, held).line(self.variable)
         else:
-            return Curve(self.fit, self.answer, held).invert(observed, scatter, level)
-        return invert_line(self.fit, line, self.undone, observed, scatter, level)
+            return MeanCurve(self.fit, self.answer, held).invert(observed, scatter, level)
+        return invert_line(self.fit, line, self.transform, observed, scatter, level)
 
     def levels(self, each: int) -> dict[str, Any]:
         if self.grid is None:
@@ -177,13 +207,11 @@ class _Inverting:
         }
         if name in fit.schema.column_numbers:
             flags |= Support(fit).beyond_along(name, columns["estimate"])
-        notes = response_notes.findings_notes(response_notes.findings_of(flags, 0))
+        notes = response_notes.flag_notes(response_notes.flagged_rows(flags, 0))
         if not all(part.bounded for part in found):
             notes.append(prediction.unbounded_calibration(name) if line else words.open_ended(name))
         if line and line.name != name:
             notes.append(prediction.turned_back(line.name, name))
         elif name not in fit.schema.kinds:
             notes.append(prediction.values_of_variable(name))
-        if fit.schema.kinds.get(name) == "date":
-            notes.append(prediction.in_days("Results are"))
         return notes

@@ -8,19 +8,20 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.columns import TICKS_PER_DAY, Numbers
 from lminfer.data.opening import open_source
+from lminfer.distributions.numerical import find_root
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import Rows, new_rows
 from lminfer.formula.evaluation import Evaluation
 from lminfer.formula.syntax import Node
-from lminfer.inference.response.calibration_line import Inverted
-from lminfer.inference.response.monotone import Branch, branch_over, root_between
-from lminfer.inference.response.straight_line import Line
+from lminfer.inference.calibration.line import Inverted
+from lminfer.inference.response.monotone import Branch, branch_over
+from lminfer.inference.response.straight_line import StraightLine
 from lminfer.inference.wald import t_multiplier
 from lminfer.text.catalogue import calibration as words
 
 
-class Curve:
+class MeanCurve:
     """The mean response along one column, with the others `held`. Dates are in days."""
 
     def __init__(self, fit: Estimates, column: str, held: Mapping[str, Any]) -> None:
@@ -57,14 +58,14 @@ class Curve:
             parts = [(rows.mean, *self.fit.covariance.of_means(self.fit, rows)) for rows in self._rows(x)]
         return np.hstack([np.array(np.broadcast_arrays(*part)) for part in parts])
 
-    def line(self, node: Node) -> Line:
+    def line(self, node: Node) -> StraightLine:
         """For a model that is straight in one expression."""
         x = np.array([self.low, self.high])
         values, [rows] = self._variable(node, x), self._rows(x)
         if self.fit.schema.kinds[self.column] == "date" and node.kind == "name":
             values = x
         ends = rows.linear().combine(np.array([[0.5, 0.5], np.sign(values - values[::-1])]))
-        return Line(node, float(values.mean()), float(np.ptp(values)), ends, None)
+        return StraightLine(node, float(values.mean()), float(np.ptp(values)), ends, None)
 
     def invert(self, observed: Floats, scatter: Floats, level: float) -> Inverted:
         if (branch := branch_over(self.mean, self.low, self.high)) is None:
@@ -78,14 +79,14 @@ class Curve:
         kept, rejected = np.full((2, 2, len(observed)), np.nan)
         mean, error, degrees = self.errors(branch.x)
         multiplier = t_multiplier(level, degrees)
-        for row, (y, own) in enumerate(zip(observed, scatter, strict=True)):
-            reach = multiplier * np.hypot(error, self.fit.sigma * np.sqrt(own))
+        for row, (y, variance) in enumerate(zip(observed, scatter, strict=True)):
+            reach = multiplier * np.hypot(error, self.fit.sigma * np.sqrt(variance))
             if not np.isnan(reach[branch.x >= self.low][0]):
                 kept[:, row], rejected[:, row] = self._brackets(
                     branch, ~(np.abs(y - mean) > reach), estimate[row], y
                 )
         between = ~np.isnan(rejected)
-        rows = np.nonzero(between)[1]
+        rows, outer, inner = np.nonzero(between)[1], rejected[between], kept[between]
 
         def excess(x: Floats) -> Floats:
             mean, error, degrees = self.errors(x)
@@ -93,9 +94,12 @@ class Curve:
             found: Floats = np.abs(observed[rows] - mean) - reach
             return found
 
-        kept[between] = root_between(excess, rejected[between], kept[between])
+        kept[between] = find_root(excess, outer, inner, scale=np.abs(outer - inner))
         return Inverted(
-            {"estimate": estimate, "lower": kept[0], "upper": kept[1]}, df, not np.isinf(kept).any()
+            {"estimate": estimate, "lower": kept[0], "upper": kept[1]},
+            df,
+            t_multiplier(level, df),
+            not np.isinf(kept).any(),
         )
 
     def _brackets(self, branch: Branch, kept: Any, estimate: float, y: float) -> Floats:

@@ -7,8 +7,8 @@ serves every threshold and every df.
 import numpy as np
 
 from lminfer.arrays import AnyArray, Floats
-from lminfer.distributions.calculus import Function
 from lminfer.distributions.log_f import special
+from lminfer.distributions.numerical import Function
 from lminfer.distributions.t_and_f import t_tail
 from lminfer.threads import map_in_order
 

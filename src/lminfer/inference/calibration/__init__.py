@@ -1,0 +1,1 @@
+"""Inverse prediction, on a line or a monotone curve."""
