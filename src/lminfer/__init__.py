@@ -3,24 +3,27 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from lminfer.errors import Error
+from lminfer.errors import Error as Error
 
 if TYPE_CHECKING:
-    from lminfer.api.fit import fit, fit_arrays
-    from lminfer.api.fit_each import fit_each
-    from lminfer.api.from_groups import from_groups
-    from lminfer.api.from_summary import from_summary
-    from lminfer.api.load import load
-    from lminfer.api.merge import merge
-    from lminfer.api.plan import Plan, plan
-    from lminfer.api.quantile import quantile
-    from lminfer.inference.anova.nested import compare
-    from lminfer.inference.geometry.draw import draw_normal
-    from lminfer.model import Model
-    from lminfer.models import Models
-    from lminfer.readers import ReadWarning, read
-    from lminfer.report.side_by_side import side_by_side
-    from lminfer.table import Table
+    from lminfer.api.fit import fit as fit
+    from lminfer.api.fit import fit_arrays as fit_arrays
+    from lminfer.api.fit_each import fit_each as fit_each
+    from lminfer.api.from_groups import from_groups as from_groups
+    from lminfer.api.from_summary import from_summary as from_summary
+    from lminfer.api.load import load as load
+    from lminfer.api.merge import merge as merge
+    from lminfer.api.plan import Plan as Plan
+    from lminfer.api.plan import plan as plan
+    from lminfer.api.quantile import quantile as quantile
+    from lminfer.inference.anova.nested import compare as compare
+    from lminfer.inference.geometry.draw import draw_normal as draw_normal
+    from lminfer.model import Model as Model
+    from lminfer.models import Models as Models
+    from lminfer.readers import ReadWarning as ReadWarning
+    from lminfer.readers import read as read
+    from lminfer.report.side_by_side import side_by_side as side_by_side
+    from lminfer.table import Table as Table
 
 __version__ = "0.3.0"
 
@@ -45,27 +48,7 @@ _HOMES = {
     "read": "readers",
     "side_by_side": "report.side_by_side",
 }
-__all__ = [
-    "Error",
-    "Model",
-    "Models",
-    "Plan",
-    "ReadWarning",
-    "Table",
-    "compare",
-    "draw_normal",
-    "fit",
-    "fit_arrays",
-    "fit_each",
-    "from_groups",
-    "from_summary",
-    "load",
-    "merge",
-    "plan",
-    "quantile",
-    "read",
-    "side_by_side",
-]
+__all__ = sorted(["Error", *_HOMES])
 
 
 def __getattr__(name: str) -> Any:

@@ -19,10 +19,10 @@ from lminfer.table import (
     Table,
     escape_latex,
     escape_markdown,
-    math_text,
     write_stream,
 )
 from lminfer.table.derived import with_notes
+from lminfer.table.escape import math_text
 
 NAMES = [
     *["=1+1", "<b>", "a|b", "50%_x", "$x$", "*", "^a.*$", "_a_", "**a**", "`a`", "~~a~~", "a\\|b", "a\\"],

@@ -2,7 +2,7 @@
 
 from lminfer.table.columns import Coded
 from lminfer.table.digits import format_number, format_p
-from lminfer.table.escape import escape_html, escape_latex, escape_markdown, escape_text, math_text
+from lminfer.table.escape import escape_html, escape_latex, escape_markdown, escape_text
 from lminfer.table.explanation import Explanation, Step
 from lminfer.table.formats import FORMATS, OFFICE_FORMATS, office_stream, write_stream
 from lminfer.table.table import Table, office_bytes
@@ -21,7 +21,6 @@ __all__ = [
     "escape_text",
     "format_number",
     "format_p",
-    "math_text",
     "office_bytes",
     "office_stream",
     "wrap",
