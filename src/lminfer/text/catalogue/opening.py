@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 from lminfer.errors import counted, listed, printable, quoted
-from lminfer.text.message import message, option, unless_shared
+from lminfer.text.message import fixed, message, option, unless_shared
+
+closed_input = fixed("Standard input is closed. Name a file.")
 
 
 @message
@@ -35,11 +37,6 @@ def unknown_encoding(encoding: str) -> str:
 @message
 def skip_and_range() -> str:
     return f"{option('skip')} and {option('range')} both say where the table starts. Give one of them."
-
-
-@message
-def closed_input() -> str:
-    return "Standard input is closed. Name a file."
 
 
 @message
