@@ -372,4 +372,4 @@ def test_an_absorbed_level_that_one_group_lacks_is_nan_there(frame):
         for g, a in [(0, "p"), (1, "q")]
     ]
     np.testing.assert_allclose(table["estimate"], [own[0], np.nan, own[1], np.nan])
-    assert "NaN in 1 row: the model has no rows of that level." in table.notes
+    assert "Undefined in 1 row: the model has no rows of that level." in table.notes

@@ -48,9 +48,9 @@ def _fitted(layout_with: Callable[[int], PrintedTable]) -> list[str]:
     if not (grid := _if_fits(full, _GAP)):
         brief = _lined_up(layout_with(FEWEST_DIGITS))
         grid = _if_fits(brief, _GAP) or _if_fits(brief, 1) or _wrapped(full)
+        grid = grid or _overhanging(brief, _NARROWEST_PAPER_LABEL if layout.centred else _NARROWEST_LABEL)
         if not grid and len(full[0].words) == 1:
             return _vertical(full)
-        grid = grid or _overhanging(brief, _NARROWEST_PAPER_LABEL if layout.centred else _NARROWEST_LABEL)
     grids = [grid] if grid else _blocks(full, every_row=layout.centred)
     return [line for block in grids for line in ["", *_ruled(block, layout)]][1:]
 
@@ -117,7 +117,7 @@ def _if_fits(cells: Sequence[PrintedColumn], gap: int) -> list[str]:
 
 
 def _wrapped(cells: Sequence[PrintedColumn]) -> list[str]:
-    """Wrap the widest columns of text, if that makes free without breaking a word."""
+    """Wrap the widest columns of text, if they then fit without breaking a word."""
     widths = [_width(column) for column in cells]
     least = [
         width if column.numeric else min(width, max(_NARROWEST_WRAP, _longest_word(column)))
@@ -135,7 +135,7 @@ def _longest_word(column: PrintedColumn) -> int:
 
 
 def _overhanging(cells: Sequence[PrintedColumn], narrowest: int) -> list[str]:
-    """Give each label that is too long a line of its own, if that makes free."""
+    """Give each label that is too long a line of its own, if the rest then fits."""
     labels, *rest = cells
     widths = [_width(column) for column in rest]
     free = WIDTH - _total(widths, 1) - 1

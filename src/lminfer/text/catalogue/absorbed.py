@@ -34,16 +34,16 @@ def summary(sizes: Sequence[tuple[str, int]], rank: int, exact: bool) -> str:
 @message
 def spanned(*, about: Sequence[str]) -> str:
     if len(about) == 1:
-        return f"The absorbed effects span {about[0]}, which does not vary within them. Its estimate is NaN."
+        return f"The absorbed effects span {about[0]}, which does not vary within them. It has no estimate."
     return (
-        f"The absorbed effects span {listed(about)}, which do not vary within them. Their estimates are NaN."
+        f"The absorbed effects span {listed(about)}, which do not vary within them. They have no estimates."
     )
 
 
 @message
 def aliased(name: str, earlier: Sequence[str], *, about: Sequence[str]) -> str:
     others = listed([*earlier, "the absorbed effects"], most=9)
-    return f"{name} is aliased: it is a linear combination of {others}. Its estimate is NaN."
+    return f"{name} is aliased: it is a linear combination of {others}. Its estimate is undefined."
 
 
 @message
@@ -58,13 +58,13 @@ def reference_levels(later: Sequence[str], sets: int) -> str:
 
 @message
 def open_slopes(term: str, levels: int) -> str:
-    return f"{term} is NaN in {counted(levels, 'level')} where the rows do not determine the slope."
+    return f"{term} is undefined in {counted(levels, 'level')} where the rows do not determine the slope."
 
 
 @message
 def no_overall_test(covariance: str) -> str:
     return (
-        f"{covariance} errors cannot test the absorbed effects, so the overall F is NaN. {call('anova')} "
+        f"{covariance} errors cannot test the absorbed effects, so there is no overall F. {call('anova')} "
         "tests the coefficients."
     )
 

@@ -238,7 +238,7 @@ def gaps_in_time(gaps: int) -> str:
 def rests_alone(unit: str, names: Sequence[str]) -> str:
     alone = "row alone (leverage 1)" if unit == "row" else f"{unit} alone"
     return (
-        f"What rests on one {alone} has no robust standard error, so it is NaN: {listed(names)}. "
+        f"What rests on one {alone} has no robust standard error, so it is undefined: {listed(names)}. "
         "The same holds for any test or prediction that rests there."
     )
 

@@ -12,14 +12,16 @@ powers_inflate = fixed(
     "reference levels. That inflation harms no prediction; center() removes much of it."
 )
 leverage_one = fixed(
-    "A row with leverage 1 is fitted exactly whatever its response, so its measures are NaN."
+    "A row with leverage 1 is fitted exactly whatever its response, so its measures are undefined."
 )
 rows_used = fixed("Only the rows used are here; row is each one's place in the data, from 0.")
 residual_unweighted = fixed(
     "residual is the response less fitted, not weighted; the other measures use the weights."
 )
 one_copy = fixed("A row with a frequency has the measures of one of its copies.")
-exact_without_a_row = fixed("Without any one row the fit would be exact, so studentized and dffits are NaN.")
+exact_without_a_row = fixed(
+    "Without any one row the fit would be exact, so studentized and dffits are undefined."
+)
 
 
 @message

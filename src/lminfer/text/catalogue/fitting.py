@@ -40,7 +40,7 @@ def aliased(name: str, earlier: Sequence[str], *, about: Sequence[str]) -> str:
     cause = f"a linear combination of {listed(earlier)}" if earlier else "zero in every row"
     if list(earlier) == ["Intercept"]:
         cause = "constant, like the Intercept"
-    return f"{name} is aliased: it is {cause}. Its estimate is NaN."
+    return f"{name} is aliased: it is {cause}. Its estimate is undefined."
 
 
 def _groups(groups: Sequence[Sequence[str]]) -> str:
@@ -50,7 +50,7 @@ def _groups(groups: Sequence[Sequence[str]]) -> str:
 
 @message
 def empty_cells(*, about: Sequence[str]) -> str:
-    return f"No rows fall in {listed(about)}, so the estimate there is NaN."
+    return f"No rows fall in {listed(about)}, so the estimate there is undefined."
 
 
 @message

@@ -82,7 +82,7 @@ def nothing_to_adjust(example: str) -> str:
 
 @message
 def aliased(names: Sequence[str]) -> str:
-    return f"Aliased, and so NaN: {listed(map(quoted, names))}."
+    return f"Aliased, and so undefined: {listed(map(quoted, names))}."
 
 
 @message

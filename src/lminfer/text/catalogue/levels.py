@@ -38,7 +38,7 @@ def numerals_as_levels(column: str) -> str:
 def constant_within(names: Sequence[str], factor: str, *, about: Sequence[str]) -> str:
     verb = "is" if len(names) == 1 else "are"
     return (
-        f"{listed(names, most=4)} {verb} constant within the levels of {factor}, and {verb} NaN: the "
+        f"{listed(names, most=4)} {verb} constant within the levels of {factor}, and {verb} undefined: the "
         "effects of those levels include any such effect, and the data cannot tell them apart."
     )
 

@@ -36,7 +36,7 @@ def dropped_rows(rows: float, models: str, causes: str) -> str:
 
 @message
 def not_fitted(names: str, cause: str) -> str:
-    return f"Not fitted, and so NaN: {names}. {cause}"
+    return f"Not fitted, and so undefined: {names}. {cause}"
 
 
 @message
@@ -58,7 +58,7 @@ def lacking_levels(factor: str, models: str) -> str:
 def other_reference(factor: str, level: object, models: str) -> str:
     return (
         f"The reference level of {factor} is not {quoted(level)} in {models}, so coefficients of one name "
-        f"mean something else there. With factor({factor}, ref=...), a model that lacks that level is NaN."
+        f"mean something else there. With factor({factor}, ref=...), a model without that level is blank."
     )
 
 
@@ -75,12 +75,12 @@ def nothing_to_adjust() -> str:
 
 @message
 def no_model_for_rows(names: str) -> str:
-    return f"There is no model for {names}, so those rows are NaN."
+    return f"There is no model for {names}, so those rows are undefined."
 
 
 @message
 def level_unknown_to_model(rows: int) -> str:
-    return f"NaN in {counted(rows, 'row')}: the model has no rows of that level."
+    return f"Undefined in {counted(rows, 'row')}: the model has no rows of that level."
 
 
 @message

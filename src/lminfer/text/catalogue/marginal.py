@@ -58,7 +58,7 @@ def not_estimable(noun: str, names: Sequence[str], empty_cells: Sequence[str]) -
         f"there are no rows in {listed(empty_cells)}" if empty_cells else "the model's columns are collinear"
     )
     nouns = (f"{noun}s" if len(names) > 1 else noun) + (" for" if noun == "mean" else "")
-    return f"The {nouns} {listed(map(quoted, names), most=6)} cannot be estimated (NaN), as {cause}."
+    return f"The {nouns} {listed(map(quoted, names), most=6)} cannot be estimated, as {cause}."
 
 
 @message

@@ -45,7 +45,7 @@ simulated_effects = fixed(
     "The random effects are drawn as normal, with the fitted variances, which each run estimates again."
 )
 no_random_terms = fixed("This model has no random terms. Add one, as in y ~ x + (1 | subject).")
-limits_missing = fixed("A limit is NaN where the profile likelihood could not be followed.")
+limits_missing = fixed("A limit is undefined where the profile likelihood could not be followed.")
 slope_shares = fixed(
     "A slope's share is its variance times the mean square of its column, so it depends on the origin."
 )

@@ -94,25 +94,25 @@ def extrapolation(places: Sequence[tuple[str, str]]) -> str:
 
 @message
 def missing_predictor(rows: str) -> str:
-    return f"A predictor is missing at {rows}, so the results there are NaN."
+    return f"A predictor is missing at {rows}, so the results there are undefined."
 
 
 @message
 def not_estimable(rows: str) -> str:
     return (
-        f"The mean response is not estimable at {rows}, so it is NaN: the data have an empty cell there, or "
+        f"The mean response is not estimable at {rows}: the data have an empty cell there, or "
         "columns are aliased in a way that the new values do not follow."
     )
 
 
 @message
 def missing_weight(rows: str) -> str:
-    return f"The weight is missing at {rows}, so the interval there is NaN."
+    return f"The weight is missing at {rows}, so the interval there is undefined."
 
 
 @message
 def missing_null(rows: str) -> str:
-    return f"The null is missing at {rows}, so the test there is NaN."
+    return f"The null is missing at {rows}, so the test there is undefined."
 
 
 @message
@@ -124,7 +124,7 @@ def undefined_error(rows: str) -> str:
 
 @message
 def missing_response(rows: str) -> str:
-    return f"y is missing at {rows}, so the results there are NaN."
+    return f"y is missing at {rows}, so the results there are undefined."
 
 
 @message
@@ -159,7 +159,7 @@ def tolerance_limits(mean_of: int, weighted: bool) -> str:
 def no_joint_test(covariance: str, dimensions: int) -> str:
     return (
         f"The {covariance} covariance gives no joint test in {dimensions} dimensions, as with too few "
-        f"clusters, so the limits are NaN. {call('predict', adjust='bonferroni')} needs none."
+        f"clusters, so the limits are undefined. {call('predict', adjust='bonferroni')} needs none."
     )
 
 

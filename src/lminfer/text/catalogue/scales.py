@@ -46,7 +46,7 @@ def turned_back(response: str, name: str, *, medians: bool) -> str:
 def beyond_range(response: str, name: str) -> str:
     return (
         f"Some results lie beyond the values that {response} can take. Each is given as the end of the range "
-        f"of {name}, which may be infinite; an interval that is wholly beyond is NaN."
+        f"of {name}, which may be infinite; an interval that is wholly beyond is undefined."
     )
 
 
@@ -141,4 +141,4 @@ def boxcox_likelihood(covariance: str, *, dependent: bool) -> str:
 
 @message
 def press_undefined(rows: float) -> str:
-    return f"PRESS is NaN: {counted(rows, 'row')} with leverage 1 cannot be predicted from the others."
+    return f"PRESS is undefined: {counted(rows, 'row')} with leverage 1 cannot be predicted from the others."

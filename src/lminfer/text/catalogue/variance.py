@@ -88,7 +88,7 @@ def tested_at_means(covariates: Sequence[str]) -> str:
 @message
 def untestable(terms: Sequence[str]) -> str:
     return (
-        f"The type 3 hypothesis for {listed(terms)} is untestable, so it is NaN: it averages over empty "
+        f"The type 3 hypothesis for {listed(terms)} is untestable: it averages over empty "
         "cells, or over slopes that are not estimable. Type 2 needs neither."
     )
 
