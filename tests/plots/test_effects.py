@@ -94,3 +94,8 @@ def test_the_drawn_parts_square_to_the_sums_of_squares(ax, formula):
 def test_what_cannot_be_drawn_is_refused(ax, formula, kind, terms, cause):
     with pytest.raises(lm.Error, match=cause):
         getattr(lm.fit(formula, ROWS).plot, kind)(*terms, ax=ax)
+
+
+def test_the_slopes_plot_refuses_a_by_that_names_nothing(small):
+    with pytest.raises(lm.Error, match="by takes a column's name"):
+        lm.fit("y ~ x * g", small).plot.slopes("x", by=0)

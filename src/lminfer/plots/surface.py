@@ -19,6 +19,7 @@ from lminfer.inference.marginal_means.describing import heading
 from lminfer.inference.marginal_means.means import means
 from lminfer.inference.marginal_means.section import Section
 from lminfer.inference.predictors import predictors_of
+from lminfer.options import check_names
 from lminfer.plots.canvas import BLUE, COLOURS, GREY, Key, add_headings, axes_for, covariance_notes, ink
 from lminfer.plots.cloud import Cloud, cloud_of, draw_cloud, read_cloud
 from lminfer.plots.column_axis import mark_dates, shift_of
@@ -49,10 +50,10 @@ def slopes(
     """
     fit = given_rows(fit, data)
     x, chosen = slope_tables.numeric_predictor(fit, x), {} if at is None else chosen_values(fit, at)
-    groups = [] if by is None else [by] if isinstance(by, str) else list(by)
+    groups = check_names(by, "by")
     if along is None and (predictor := predictors_of(fit).get(x)) and not predictor.curved:
         along = next((name for name in predictor.partners if name not in groups), None)
-    section = Section(fit, along or x, [], at)
+    section = Section(fit, x if along is None else along, [], at)
     along, title = section.along, f"Slope of {shortened(fit.schema.response_name)} on {shortened(x)}"
     if not section.numeric:
         groups = [name for name in groups if name != along]

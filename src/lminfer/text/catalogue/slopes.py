@@ -17,7 +17,7 @@ def how_a_slope_is_taken(x: str, by: Sequence[str], chosen: Sequence[str]) -> st
 
 @message
 def one_predictor(given: object) -> str:
-    instead = "" if given == "" else f", not {quoted(given)}"
+    instead = "" if str(given) == "" else f", not {quoted(given)}"
     return f"Name one numeric predictor{instead}."
 
 
