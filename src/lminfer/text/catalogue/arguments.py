@@ -51,10 +51,10 @@ def not_a_path(given: str) -> str:
 _MAPPINGS = {
     "at": ("predictors to values", '{"x": [10, 20]}'),
     "labels": ("names to what is printed", '{"educ": "Education"}'),
-    "means": ("variables to numbers", '{"x": 12, "y": 0.4}'),
+    "means": ("each name to a number", '{"x": 12, "y": 0.4}'),
     "null": ("coefficients to values", '{"x": 0.5}'),
     "rows": ("labels to a value for each model", '{"Sample": ["All", "Adults"]}'),
-    "sds": ("variables to numbers", '{"x": 3, "y": 0.1}'),
+    "sds": ("each name to a number", '{"x": 3, "y": 0.1}'),
 }
 
 
