@@ -5,7 +5,7 @@ indexes from the end, with `...`, serves one model and a stack alike. A stack's 
 branches: where they would not, `shared` has the stack split, and each part is worked again.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -35,6 +35,24 @@ def shared(values: PerModel, ndim: int = 0) -> Any:
     if (values != values[0]).any():
         raise Uneven(np.unique(values.reshape(len(values), -1), axis=0, return_inverse=True)[1].ravel())
     return values[0] if ndim else values[0].item()
+
+
+def alike(shape: tuple[int, ...], *values: PerModel, where: PerModel = True) -> Iterator[tuple[Ints, Any]]:
+    """The models that meet a condition, grouped by their values; with the index of one model in each group.
+
+    For a single model, whose `shape` is (), that index is () too. A plain number is that of all the models.
+    """
+    if not shape:
+        yield from [(np.zeros(1, np.intp), ())] if where else []
+        return
+    members = np.flatnonzero(np.broadcast_to(where, shape))
+    keys = [key for value in values if np.ndim(value) for key in np.atleast_2d(value[members].T)]
+    if keys:
+        order = np.lexsort(keys)
+        changes = np.flatnonzero(np.diff(np.array(keys, float)[:, order]).any(axis=0))
+    for group in np.split(members[order], changes + 1) if keys else [members]:
+        if len(group):
+            yield group, int(group[0])
 
 
 def alone_if(needed: PerModel) -> None:

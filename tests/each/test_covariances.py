@@ -4,10 +4,12 @@ import numpy as np
 import polars as pl
 import pytest
 from covariance.test_seam import every
-from each.test_agreement import assert_same
+from each.test_agreement import assert_same, assert_same_notes
 
 import lminfer as lm
 from lminfer.fitting.many import grouped_rows, parts
+from lminfer.text.catalogue import many
+from lminfer.text.message import only
 
 GROUPS, ROWS = 3, 60
 
@@ -71,6 +73,27 @@ def test_each_model_scales_its_own_sampling_weights(options, streamed, monkeypat
     models[2].save(tmp_path / "model")
     loaded = lm.load(tmp_path / "model", frame.filter(g=2))
     np.testing.assert_allclose(loaded.influence()["leverage"], single.influence()["leverage"])
+
+
+@pytest.mark.parametrize("cov", ["CR1", "CR2", "CR3"])
+@pytest.mark.parametrize("right", ["x + z", "x * factor(a)"])
+@pytest.mark.parametrize("ways", [["cl"], ["cl", "t"]], ids=len)
+def test_models_with_other_clusters_and_notes_share_a_stack(cov, right, ways):
+    rng, g = np.random.default_rng(1), np.arange(480) // 40
+    x, z, y = rng.exponential(size=(3, len(g)))
+    labels = {"cl": rng.integers(9 + g), "t": rng.integers(20, size=len(g)), "a": np.arange(len(g)) % 3}
+    frame, ways = pl.DataFrame({"g": g, "x": x, "z": z, "y": y, **labels}), ways[: 1 if cov == "CR2" else 2]
+    models = lm.fit_each(f"y ~ {right}", frame, by="g", cluster=ways, cov=cov)
+    assert max(len(part.members) for part in models._estimates.parts.parts) > 4
+    singles = [lm.fit(f"y ~ {right}", frame.filter(g=key), cluster=ways, cov=cov) for key in range(12)]
+    for call in lambda m: m.coefficients(), lambda m: m.anova(type=3):
+        table, tables = call(models), list(map(call, singles))
+        for key, single in enumerate(singles):
+            assert_same(table, "g", key, tables[key])
+            assert models[key].notes == single.notes
+        assert_same_notes(table, list(zip(tables, singles, strict=True)))
+    for note in only(models.notes, many.said_of):
+        assert any(note.facts["note"] in single.notes for single in singles)
 
 
 @every

@@ -18,7 +18,7 @@ from lminfer.covariance.cluster_scores import (
 from lminfer.covariance.coordinates import Coordinates
 from lminfer.covariance.leverage import SLIGHT_LEVERAGE, cluster_axes
 from lminfer.covariance.roots import root_of, square_root, triangle
-from lminfer.covariance.runs import padded, run_rows, runs, runs_by_size, split_by_size
+from lminfer.covariance.runs import counts_in, padded, run_rows, runs, runs_by_size, split_by_size
 from lminfer.covariance.units import Grouping, UnitLabels, faults_alone
 from lminfer.fitting.directions import FULL_LEVERAGE
 from lminfer.fitting.estimates import Estimates
@@ -59,11 +59,8 @@ class ClusterRows(NamedTuple):
     keys: Ints
     values: Floats
     coordinates: Coordinates
+    clusters: int  # without a stack's padding
     by_model: Ints | None = None  # a stack's row numbers, as models × clusters × rows
-
-    @property
-    def clusters(self) -> int:
-        return int(self.labels[0].shape[-1])
 
     def by_size(self) -> Iterable[Ints]:
         """The row numbers of clusters of about one size, as clusters × rows. A stack's come all at once."""
@@ -73,7 +70,7 @@ class ClusterRows(NamedTuple):
 
     def members(self, index: Ints) -> Ints:
         """The numbers of those clusters."""
-        members: Ints = self.keys[0, index[:, 0]] if self.by_model is None else np.arange(self.clusters)
+        members: Ints = self.keys[0, index[:, 0]] if self.by_model is None else np.arange(index.shape[1])
         return members
 
     def uneven_weights(self, index: Ints) -> Floats | None:
@@ -212,10 +209,11 @@ def cluster_rows(fit: Estimates, retained: Retained) -> ClusterRows:
         labels, keys, values = parts[0] if len(parts) == 1 else merged(parts)
         retained.grouping.check_spellings(fit, labels)
     if not fit.stacked:
-        return ClusterRows(labels, keys, values, coordinates)
+        return ClusterRows(labels, keys, values, coordinates, len(labels[0]))
     (labels, index), (starts, sizes) = retained.grouping.by_model(fit, labels), runs(keys[:1])
-    split_by_size(fit, sizes[index].max(axis=1), index.shape[1] * fit.rank)
-    return ClusterRows(labels, keys, values, coordinates, run_rows(starts[index], sizes[index]))
+    sizes = padded(sizes, index)
+    split_by_size(fit, sizes.max(axis=1), index.shape[1] * fit.rank)
+    return ClusterRows(labels, keys, values, coordinates, counts_in(index), run_rows(starts[index], sizes))
 
 
 class Slight(NamedTuple):
@@ -237,7 +235,7 @@ def clusters_with_leverage(
         with suppress(_TooManyClusters):
             found = cluster_rows(fit, retained if fit.stacked else retained._replace(most=MANY_CLUSTERS))
             return found, None, found.clusters
-    labels, scores, leverages, _ = sums or cluster_scores(fit, retained.grouping, total="leverage")
+    labels, scores, leverages, *_ = sums or cluster_scores(fit, retained.grouping, total="leverage")
     heavy = leverages >= SLIGHT_LEVERAGE
     scores[heavy] = leverages[heavy] = 0.0
     slight = Slight(
@@ -247,7 +245,7 @@ def clusters_with_leverage(
     if heavy.any():
         return cluster_rows(fit, retained._replace(only=only)), slight, len(heavy)
     return (
-        ClusterRows(only, np.empty((1, 0), np.int64), np.empty((0, 0)), Coordinates(fit)),
+        ClusterRows(only, np.empty((1, 0), np.int64), np.empty((0, 0)), Coordinates(fit), 0),
         slight,
         len(heavy),
     )

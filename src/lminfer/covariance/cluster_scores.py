@@ -8,6 +8,7 @@ import numpy as np
 from lminfer.arrays import Floats, Ints
 from lminfer.covariance.coordinates import Coordinates
 from lminfer.covariance.roots import triangle_places
+from lminfer.covariance.runs import counts_in, padded
 from lminfer.covariance.units import Grouping, UnitLabels, faults_alone
 from lminfer.fitting.absorbed.level_scores import level_scores
 from lminfer.fitting.estimates import Estimates
@@ -30,11 +31,8 @@ class ClusterScores(NamedTuple):
     labels: UnitLabels
     scores: Floats  # clusters × rank, from residuals that are divided by √SSE
     totals: Floats
+    clusters: int  # without a stack's padding
     products: Floats | None = None  # clusters × the lower triangle of Σ q·qᵀ
-
-    @property
-    def clusters(self) -> int:
-        return int(self.scores.shape[-2])
 
     def grams(self, some: slice = slice(None)) -> Floats:
         """Some clusters' Σ q·qᵀ, as rank × rank × … × clusters."""
@@ -130,7 +128,7 @@ def cluster_scores(
     """Read the model's rows again. `grams` asks for `products`, unless there are `MANY_CLUSTERS`."""
     clustered = grouping.columns in fit.dependence.clusters
     if total is None and not grams and clustered and (found := level_scores(fit, grouping.columns)):
-        return ClusterScores((found[0],), found[1], np.empty(0))
+        return ClusterScores((found[0],), found[1], np.empty(0), len(found[1]))
     coordinates, most = Coordinates(fit), 0 if not grams else np.inf if fit.stacked else MANY_CLUSTERS
     width, short = coordinates.width, coordinates.short
     merged = partial(_merged, grouping, most, (len(coordinates.mix) if short else width) + 1)
@@ -139,9 +137,11 @@ def cluster_scores(
         parts = reduce_rows(fit, work, partial(merging, merged), leverage=short and total == "leverage")
         labels, table = merged(parts)
         grouping.check_spellings(fit, labels)
-    products = len(table) <= most
+    products, count = len(table) <= most, len(table)
     if fit.stacked:
         labels, index = grouping.by_model(fit, labels)
-        table = table.take(index, axis=0)
+        table, count = padded(table, index), counts_in(index)
     scores = np.delete(table, width, axis=1) @ coordinates.mix if short else table[..., :width]
-    return ClusterScores(labels, scores, table[..., width], table[..., width + 1 :] if products else None)
+    return ClusterScores(
+        labels, scores, table[..., width], count, table[..., width + 1 :] if products else None
+    )

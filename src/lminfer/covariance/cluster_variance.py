@@ -27,7 +27,7 @@ from lminfer.covariance.satterthwaite import (
 )
 from lminfer.fitting.estimates import Estimates
 from lminfer.memory import slices
-from lminfer.stacks import Members
+from lminfer.stacks import Members, shared
 
 # A cluster above this leverage is paired with the others one by one: its pairing with itself is too large to
 # be added and then taken away.
@@ -175,8 +175,9 @@ class ClusterVariance(MeatVariance):
             self.lone.append(axes.lone_directions)
         if axes and (heavy_axes := (axes.leverages > HEAVY_LEVERAGE) & ~axes.lone).any():
             heavy = np.asarray(heavy_axes.any(axis=-1))
-            self.heavy.append(factors.each(lambda part: chosen(part, heavy)))
-            factors = factors.each(lambda part: chosen(part, ~heavy))
+            shared(heavy.any(axis=-1))  # so that a stack's other models are spared the work
+            self.heavy.append(factors.each(lambda part: chosen(part, heavy, padding=True)))
+            factors = factors.each(lambda part: chosen(part, ~heavy, padding=True))
         if factors.within.size:
             self.light.append(factors)
         self.numbers = self.clusters * self.rank**2

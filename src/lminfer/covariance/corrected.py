@@ -8,15 +8,15 @@ import numpy as np
 
 from lminfer import saved_values
 from lminfer.arrays import Floats
-from lminfer.covariance.sandwich import Meat, Meats, Sandwich
+from lminfer.covariance.sandwich import Meat, Meats, Sandwich, naming
 from lminfer.covariance.satterthwaite import dots
 from lminfer.covariance.working import WorkingModel
 from lminfer.errors import Error
-from lminfer.fitting.covariance import Method, Replicates, coefficient_q_coords
+from lminfer.fitting.covariance import NoteOf, Replicates, coefficient_q_coords
 from lminfer.fitting.directions import overall_directions, unit_rows
 from lminfer.fitting.estimates import Estimates
 from lminfer.numerics.matrices import row_norms
-from lminfer.stacks import Members, per_model, shared
+from lminfer.stacks import Members, alike, per_model, shared
 from lminfer.text.catalogue import covariance as words
 
 # A cosine tells directions apart no better than this, and degrees of freedom vary smoothly with them.
@@ -31,6 +31,7 @@ class Corrected(Sandwich):
     uniform = False
     loaded = False  # if so, rows that are given later must be in the same clusters
     rescaled = True  # whether the bias under the working model is removed
+    error_method, joint_method = words.BIAS_REMOVED, words.HOTELLING
 
     def __init__(self, meat: Meat, models: list[WorkingModel]) -> None:
         """The last model has independent errors. A quantity takes one before that, if it serves."""
@@ -135,8 +136,10 @@ class Corrected(Sandwich):
         return self._std_errors.copy(), self.coefficient_df(fit).copy()
 
     def _can_test(self, directions: Floats) -> bool:
-        most = self.independent_pieces()[0] or math.inf
-        return 0 < directions.shape[-2] <= most and self.has_errors(directions)
+        count = directions.shape[-2]
+        if not count or (self.meat.clustered and shared(count > self.independent_pieces()[0])):
+            return False
+        return self.has_errors(directions)
 
     def has_test(self, fit: Estimates, directions: Floats) -> bool:
         """A bound on the degrees of freedom nearly always settles it, and is far quicker."""
@@ -175,19 +178,17 @@ class Corrected(Sandwich):
     def joint(self, fit: Estimates, directions: Floats) -> tuple[float, float]:
         return hotelling(self.wishart_df(fit, directions), directions.shape[-2])
 
-    def method(self, fit: Estimates) -> Method:
-        scaled = words.BIAS_REMOVED if self.rescaled else ""
-        return Method(self.name, True, self.description(fit), scaled, words.HOTELLING)
-
-    def warnings(self, fit: Estimates) -> Iterator[str]:
+    def warnings(self, fit: Estimates) -> Iterator[NoteOf]:
         yield from super().warnings(fit)
         if not self.whole:
             std_error, df = self.of_coefficients(fit)
-            if (unknown := np.isnan(df) & (std_error > 0)).any():
-                yield words.df_not_saved(about=np.array(fit.names)[unknown].tolist())
-        most = min(model.most_exact for model in self.models)
-        if most < math.inf and shared((self.meat.clusters or fit.n) < _CLOSE_BOUND * fit.rank):
-            yield words.bounded_df(int(most))
+            yield from naming(
+                fit, lambda names: words.df_not_saved(about=names), np.isnan(df) & (std_error > 0)
+            )
+        if (most := min(model.most_exact for model in self.models)) < math.inf:
+            units = self.meat.clusters if self.meat.clustered else fit.n
+            for members, _ in alike(fit.shape, where=units < _CLOSE_BOUND * fit.rank):
+                yield NoteOf(members, words.bounded_df(int(most)))
 
     def replicates(self, meats: Floats) -> Replicates:
         return _Scaled(meats, self)

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import reduce
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -9,25 +11,24 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.covariance.absorbing import nested_rank
 from lminfer.covariance.cluster_scores import cluster_scores
-from lminfer.covariance.sandwich import Meat, united_directions
+from lminfer.covariance.sandwich import Meat, Sandwich, united_directions
 from lminfer.covariance.summed import Summed, plain_meat
 from lminfer.covariance.units import Grouping, UnitLabels, check_clusters
-from lminfer.fitting.covariance import CLUSTERED, UNEQUAL
+from lminfer.fitting.covariance import CLUSTERED, UNEQUAL, NoteOf
 from lminfer.fitting.estimates import Estimates
-from lminfer.stacks import per_quantity
+from lminfer.stacks import alike, per_quantity, shared
 from lminfer.text.catalogue import covariance as words
-from lminfer.text.message import without
 
-FEW_CLUSTERS = 30
+_FEW_CLUSTERS = 30
 
 
 def cr1_factor(fit: Estimates, meats: Sequence[Meat]) -> float:
     """G/(G − 1)·(n − 1)/(n − k), from each way's meat. Effects nested in the clusters count as one in k."""
     # Dummies that are nested in the clusters give every cluster a direction of its own.
-    lone = [meat.lone for meat in meats if meat.lone.shape[-2] >= meat.clusters]
+    lone = [meat.lone for meat in meats if shared(meat.lone.shape[-2] >= meat.clusters)]
     nested = united_directions(lone).shape[-2] if lone else 0
     nested += nested_rank(fit, meats)
-    clusters = min(meat.clusters for meat in meats)
+    clusters: int = reduce(np.minimum, (meat.clusters for meat in meats))
     df: float = np.maximum(fit.df_resid + max(nested - 1, 0), 1)
     return clusters / (clusters - 1) * (fit.n - 1) / df
 
@@ -48,10 +49,16 @@ def cluster_counts(fit: Estimates, counts: Sequence[int]) -> dict[str, str | int
     return {"Clustered by": "; ".join(fit.dependence.ways), "Clusters": number}
 
 
+def few_clusters(fit: Estimates, covariance: Sandwich) -> Iterator[NoteOf]:
+    for members, _ in alike(fit.shape, where=covariance.meat.clusters < _FEW_CLUSTERS):
+        yield NoteOf(members, words.few_clusters(covariance.name))
+
+
 class CR1(Summed):
     name = "CR1"
     robust_to = frozenset({UNEQUAL, CLUSTERED})
     needs = frozenset({"cluster"})
+    few_df = 0  # the note on few clusters says more
 
     @classmethod
     def estimate(cls, fit: Estimates) -> Self:
@@ -68,7 +75,5 @@ class CR1(Summed):
     def counts(self, fit: Estimates) -> dict[str, str | int]:
         return cluster_counts(fit, [self.meat.clusters])
 
-    def warnings(self, fit: Estimates) -> Iterator[str]:
-        if self.meat.clusters >= FEW_CLUSTERS:
-            return super().warnings(fit)
-        return iter([*without(super().warnings(fit), words.few_df), words.few_clusters(self.name)])
+    def warnings(self, fit: Estimates) -> Iterator[NoteOf]:
+        return chain(super().warnings(fit), few_clusters(fit, self))

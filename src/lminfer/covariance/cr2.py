@@ -21,6 +21,7 @@ class CR2(CR3):
     name = "CR2"
     default, rescaled, by_weight = False, False, True
     power = 0.5
+    error_method = ""
 
     @classmethod
     def _adjust_light(cls, grams: Floats, ratios: Floats, scores: Floats) -> Dense:

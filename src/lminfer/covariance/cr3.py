@@ -28,7 +28,7 @@ from lminfer.fitting.covariance import CLUSTERED, UNEQUAL, ClusterAdjustment, Re
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.span import Span
 from lminfer.memory import slices
-from lminfer.stacks import alone_if
+from lminfer.stacks import alone_if, shared
 from lminfer.text.catalogue import covariance as words
 
 # From some clusters' plain scores, and all the residuals, to their adjusted scores.
@@ -60,7 +60,7 @@ class CR3(Corrected):
         else:
             made = cls._from_rows(wide, Retained(grouping, by_weight=by_weight, squared=not by_weight), sums)
         check_clusters(grouping, made.meat.clusters)
-        alone_if(np.full(fit.shape, made.meat.clusters > MANY_CLUSTERS))
+        alone_if(np.broadcast_to(made.meat.clusters > MANY_CLUSTERS, fit.shape))
         return made.narrowed(fit.rank, inflation)
 
     @classmethod
@@ -69,15 +69,16 @@ class CR3(Corrected):
         variance, light = ClusterVariance(fit.rank), list[Dense]()
         scores = np.moveaxis(sums.scores, -1, 0).copy()
         adjusted = np.moveaxis(scores, 0, -1)
-        for some in slices(sums.clusters, 16 * fit.rank**2):
+        for some in slices(scores.shape[-1], 16 * fit.rank**2):
             grams = sums.grams(some)
             ratios = odds(grams.copy())
             heavy = ~(np.einsum("ij...,ij...->...", ratios, ratios) < (1 / (1 - HEAVY_LEVERAGE) - 1) ** 2)
-            if heavy.any():
-                axes = gram_axes(chosen(np.moveaxis(grams, (0, 1), (-2, -1)), heavy))
+            if shared(heavy.any(axis=-1)):
+                axes = gram_axes(chosen(np.moveaxis(grams, (0, 1), (-2, -1)), heavy, padding=True))
                 variance.add(Factors.of(axes, cls.power), axes)
-                plain = chosen(adjusted[..., some, :], heavy)[..., None, :]
-                adjusted[..., some, :][heavy] = axes.adjusted(plain, cls.power).reshape(-1, fit.rank)
+                plain = chosen(adjusted[..., some, :], heavy, padding=True)[..., None, :]
+                real = chosen(heavy, heavy, padding=True) > 0
+                adjusted[..., some, :][heavy] = axes.adjusted(plain, cls.power)[real][:, 0]
                 grams[:, :, heavy] = ratios[:, :, heavy] = 0.0
             light.append(cls._adjust_light(grams, ratios, scores[..., some]))
         mean = variance.mean(reduce(np.add, (np.einsum("ij...g->...ij", some.within) for some in light)))

@@ -15,20 +15,19 @@ import numpy as np
 from lminfer import saved_values
 from lminfer.arrays import Floats
 from lminfer.covariance.corrected import hotelling
-from lminfer.covariance.cr1 import CR1, FEW_CLUSTERS, cluster_counts, cr1_factor, cr1_meats
+from lminfer.covariance.cr1 import CR1, cluster_counts, cr1_factor, cr1_meats, few_clusters
 from lminfer.covariance.cr3 import CR3
 from lminfer.covariance.roots import gram, root_of, surely_definite, symmetric_power
-from lminfer.covariance.sandwich import Meat, Meats, Sandwich, united_directions
+from lminfer.covariance.sandwich import Meat, Meats, Sandwich, naming, united_directions
 from lminfer.covariance.summed import squares, summing
 from lminfer.covariance.units import Grouping
-from lminfer.fitting.covariance import CLUSTERED, UNEQUAL, Method, Refitting, Replicates, coefficient_q_coords
+from lminfer.fitting.covariance import CLUSTERED, UNEQUAL, NoteOf, Refitting, Replicates, coefficient_q_coords
 from lminfer.fitting.directions import unit_rows
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.span import Span
 from lminfer.numerics.matrices import row_norms
 from lminfer.stacks import Members, per_model, per_quantity, shared
 from lminfer.text.catalogue import covariance as words
-from lminfer.text.message import without
 
 
 def _subsets(fit: Estimates) -> list[tuple[tuple[str, ...], ...]]:
@@ -39,7 +38,8 @@ def _subsets(fit: Estimates) -> list[tuple[tuple[str, ...], ...]]:
 
 def _groupings(fit: Estimates) -> list[Grouping]:
     return [
-        Grouping(tuple(dict.fromkeys(name for way in subset for name in way))) for subset in _subsets(fit)
+        Grouping(tuple(dict.fromkeys(name for way in subset for name in way)), padded=True)
+        for subset in _subsets(fit)
     ]
 
 
@@ -61,8 +61,11 @@ class Multiway(Sandwich):
         self.parts, self.ways = parts, parts[: len(fit.dependence.clusters)]
         self.signs = [(-1.0) ** (len(subset) + 1) for subset in _subsets(fit)]
         lone = united_directions([way.meat.lone for way in self.ways])
-        clusters = min(way.meat.clusters for way in self.ways)
+        clusters = per_model(reduce(np.minimum, self.cluster_numbers()))
         super().__init__(Meat(root_of(self.matrix(self._meats())), lone, clusters))
+
+    def cluster_numbers(self) -> list[int]:
+        return [way.meat.clusters for way in self.ways]
 
     def _meats(self) -> list[Floats]:
         return [gram(part.meat.root.mT) for part in self.parts]
@@ -106,7 +109,9 @@ class Multiway(Sandwich):
         norm = fit.solution.residual_norm
         unit = per_quantity(np.where(norm > 0, norm, 1.0), 2)
         roots = [part.joint_root(fit, directions) / unit for part in self.parts]
-        if not shared(np.isfinite(roots).all(axis=(0, -2, -1))) or directions.shape[-2] >= self.meat.clusters:
+        if not shared(np.isfinite(roots).all(axis=(0, -2, -1))) or shared(
+            directions.shape[-2] >= self.meat.clusters
+        ):
             return np.full(roots[0].shape, np.nan)
         return symmetric_power(self.matrix([gram(root.mT) for root in roots]), 0.5) * unit
 
@@ -121,11 +126,11 @@ class Multiway(Sandwich):
         )
 
     def description(self, fit: Estimates) -> str:
-        ways = list(zip(fit.dependence.clusters, (way.meat.clusters for way in self.ways), strict=True))
+        ways = list(zip(fit.dependence.clusters, self.cluster_numbers(), strict=True))
         return words.clustered(self.name, ways, self.meat.clusters - 1 if self.part.uniform else None)
 
     def counts(self, fit: Estimates) -> dict[str, str | int]:
-        return cluster_counts(fit, [way.meat.clusters for way in self.ways])
+        return cluster_counts(fit, self.cluster_numbers())
 
     def saved(self, fit: Estimates) -> dict[str, Any]:
         return {"parts": [part.saved(fit) for part in self.parts]}
@@ -149,6 +154,7 @@ class _Combined(Replicates):
 
 class MultiwayCR3(Multiway):
     name, part, always_largest, default = "CR3", CR3, True, True
+    error_method, joint_method = words.LARGEST_WAY, words.HOTELLING
     parts: Sequence[CR3]
     ways: Sequence[CR3]
 
@@ -168,9 +174,6 @@ class MultiwayCR3(Multiway):
         eta = reduce(np.minimum, (way.wishart_df(fit, directions) for way in self.ways))
         return hotelling(per_model(eta), directions.shape[-2])
 
-    def method(self, fit: Estimates) -> Method:
-        return Method(self.name, True, self.description(fit), words.LARGEST_WAY, words.HOTELLING)
-
     def _refittings(self, fit: Estimates, span: Span) -> list[Refitting]:
         return [
             part.refitting_by(fit, span, by) for part, by in zip(self.parts, _groupings(fit), strict=True)
@@ -187,6 +190,7 @@ class MultiwayCR3(Multiway):
 
 class MultiwayCR1(Multiway):
     name, part, always_largest = "CR1", CR1, False
+    few_df = CR1.few_df
 
     @classmethod
     def estimate(cls, fit: Estimates) -> Self:
@@ -204,12 +208,12 @@ class MultiwayCR1(Multiway):
 
         return list(map(refitting, _groupings(fit)))
 
-    def warnings(self, fit: Estimates) -> Iterator[str]:
-        yield from without(super().warnings(fit), words.few_df)
+    def warnings(self, fit: Estimates) -> Iterator[NoteOf]:
+        yield from super().warnings(fit)
         variances = np.linalg.eigvalsh(total := self._signed(self._meats()))
-        if shared(variances.min(axis=-1, initial=0.0) < -1e-10 * variances.max(axis=-1, initial=0.0)):
+        indefinite = variances.min(axis=-1, initial=0.0) < -1e-10 * variances.max(axis=-1, initial=0.0)
+        if indefinite.any():
             unit = unit_rows(coefficient_q_coords(fit))
             negative = (np.sum(unit @ total * unit, axis=-1) < 0) & ~self.rests_alone(unit)
-            yield words.negative_variance(np.array(fit.names)[shared(negative, 1)].tolist())
-        if self.meat.clusters < FEW_CLUSTERS:
-            yield words.few_clusters(self.name)
+            yield from naming(fit, words.negative_variance, negative, where=indefinite)
+        yield from few_clusters(fit, self)

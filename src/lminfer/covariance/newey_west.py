@@ -13,9 +13,9 @@ from lminfer.covariance.sandwich import Meat
 from lminfer.covariance.summed import Summed
 from lminfer.covariance.units import Grouping, UnitLabels
 from lminfer.errors import Error
-from lminfer.fitting.covariance import SERIAL, UNEQUAL
+from lminfer.fitting.covariance import SERIAL, UNEQUAL, NoteOf
 from lminfer.fitting.estimates import Estimates
-from lminfer.stacks import per_quantity, shared
+from lminfer.stacks import alike, per_quantity, shared
 from lminfer.text.catalogue import covariance as words
 
 
@@ -72,10 +72,10 @@ class NeweyWest(Summed):
     def counts(self, fit: Estimates) -> dict[str, str | int]:
         return {"Periods": self.meat.clusters, "Lags": self.lags(fit)}
 
-    def warnings(self, fit: Estimates) -> Iterator[str]:
+    def warnings(self, fit: Estimates) -> Iterator[NoteOf]:
         yield from super().warnings(fit)
-        if self.gaps:
-            yield words.gaps_in_time(self.gaps)
+        for members, _ in alike(fit.shape, where=self.gaps > 0):
+            yield NoteOf(members, words.gaps_in_time(self.gaps))
 
     def saved(self, fit: Estimates) -> dict[str, Any]:
         return super().saved(fit) | {"gaps": self.gaps}

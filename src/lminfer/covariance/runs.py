@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lminfer.arrays import AnyArray, Bools, Floats, Ints
+from lminfer.arrays import AnyArray, Bools, Ints
 from lminfer.fitting.estimates import Estimates
 from lminfer.memory import slices
 from lminfer.stacks import PerModel, shared
@@ -34,10 +34,10 @@ def runs_by_size(starts: Ints, sizes: Ints, width: int) -> Iterator[Ints]:
             yield run_rows(starts[members[some]], sizes[members[some]])
 
 
-def padded(values: Floats, index: Ints) -> Floats:
+def padded(values: AnyArray, index: Ints) -> AnyArray:
     """The rows at `index`, and zeros where it is −1."""
     taken = values.take(index, axis=0)
-    taken[index < 0] = 0.0
+    taken[index < 0] = 0
     return taken
 
 
@@ -57,8 +57,16 @@ def by_model(fit: Estimates, models: Ints, *, padding: bool = False) -> Ints:
     return order.reshape(len(counts), shared(counts))
 
 
-def chosen(values: AnyArray, which: Bools) -> AnyArray:
-    """`values[which]`, model by model. The models of a stack have equally many."""
-    taken: AnyArray = values[which]
-    count = shared(np.count_nonzero(which, axis=-1))
-    return taken.reshape(*which.shape[:-1], count, *taken.shape[1:])
+def counts_in(index: Ints) -> int:
+    """How many units each model has in such an index; one number if they all have the same."""
+    counts: int = index.shape[1] if index[:, -1].min() >= 0 else np.count_nonzero(index >= 0, axis=1)
+    return counts
+
+
+def chosen(values: AnyArray, which: Bools, *, padding: bool = False) -> AnyArray:
+    """`values[which]`, model by model. Without `padding` by zeros, a stack's models have equally many."""
+    counts = np.count_nonzero(which, axis=-1)
+    count = np.max(counts) if padding else shared(counts)
+    taken = np.zeros((*which.shape[:-1], count, *values.shape[which.ndim :]))
+    taken[np.arange(count) < np.expand_dims(counts, -1)] = values[which]
+    return taken

@@ -2,8 +2,9 @@
 
 import copy
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+from itertools import compress
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,14 +13,14 @@ from lminfer import saved_values
 from lminfer.arrays import Bools, Floats
 from lminfer.covariance.roots import is_conditioned, square_root
 from lminfer.covariance.runs import by_model, chosen, padded, split_by_size
-from lminfer.fitting.covariance import UNEQUAL, Covariance, Method, Replicates, coefficient_q_coords
+from lminfer.fitting.covariance import UNEQUAL, Covariance, Method, NoteOf, Replicates, coefficient_q_coords
 from lminfer.fitting.directions import RANK_TOLERANCE, overall_directions
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import Rows
 from lminfer.memory import slices
 from lminfer.numerics.doubles import Doubles
 from lminfer.numerics.matrices import row_norms
-from lminfer.stacks import Members, per_quantity, shared
+from lminfer.stacks import Members, PerModel, alike, of_members, per_quantity, shared
 from lminfer.text.catalogue import covariance as words
 from lminfer.text.catalogue.fitting import OVERALL
 
@@ -29,7 +30,6 @@ _MOST_LEANING = 1e-7
 _NOISE = 1e-13
 # Past this condition number of the root, a quadratic form would lose digits in its quiet directions.
 _MOST_CONDITION = 100
-FEW_DF = 4
 
 
 def narrowed_directions(directions: Floats, rank: int) -> Floats:
@@ -53,12 +53,24 @@ def no_directions(fit: Estimates) -> Floats:
     return np.empty((*fit.shape, 0, fit.rank))
 
 
+def naming(
+    fit: Estimates, word: Callable[[list[str]], str], named: Bools, where: PerModel = None
+) -> Iterator[NoteOf]:
+    """A note that names some coefficients; by default, for the models that have any to name."""
+    for members, at in alike(fit.shape, named, where=named.any(axis=-1) if where is None else where):
+        yield NoteOf(members, word(list(compress(fit.design.names, named[at]))))
+
+
 class Meat(NamedTuple):
     """A stack's models come first in each array."""
 
     root: Floats  # rank × rank; the meat is SSE · root·rootᵀ
     lone: Floats  # orthonormal rows: the directions in Q coordinates that rest on one row or cluster alone
     clusters: int = 0  # or periods; 0 if each row stands alone
+
+    @property
+    def clustered(self) -> bool:
+        return isinstance(self.clusters, np.ndarray) or self.clusters > 0
 
     def narrowed(self, rank: int, inflation: float) -> "Meat":
         """For quantities that have only the last Q coordinates, with errors inflated by a factor."""
@@ -69,7 +81,7 @@ class Meat(NamedTuple):
         )
 
     def take(self, members: Members) -> "Meat":
-        return Meat(self.root[members], self.lone[members], self.clusters)
+        return Meat(self.root[members], self.lone[members], of_members(self.clusters, members))
 
     def saved(self) -> dict[str, Any]:
         return self._asdict()
@@ -88,6 +100,8 @@ class Sandwich(Covariance):
     allows = frozenset({"sampling_weights"})
     unit = "row"  # what it takes to be independent
     uniform = True  # whether all quantities have one df, and no correction of their own
+    few_df = 4  # degrees of freedom, below which there is a note
+    error_method = joint_method = ""  # as in `Method`
     _square: Doubles | None = None  # the quadratic form for a row's variance, once a prediction needs it
 
     def __init__(self, meat: Meat) -> None:
@@ -133,7 +147,7 @@ class Sandwich(Covariance):
         return taken
 
     def common_df(self, fit: Estimates) -> float:
-        return self.meat.clusters - 1 if self.meat.clusters else fit.df_resid
+        return self.meat.clusters - 1 if self.meat.clustered else fit.df_resid
 
     def df(self, fit: Estimates, q_coords: Floats) -> Floats | float:
         return per_quantity(self.common_df(fit))
@@ -166,16 +180,25 @@ class Sandwich(Covariance):
         """A sentence that names the method and its degrees of freedom."""
         return words.described(self.name)
 
+    def _description_of(self, fit: Estimates, at: int) -> str:
+        return (self.take(at) if fit.stacked else self).description(fit)
+
     def method(self, fit: Estimates) -> Method:
-        return Method(self.name, True, self.description(fit))
+        return Method(self.name, True, self._description_of(fit, 0), self.error_method, self.joint_method)
+
+    def cluster_numbers(self) -> list[int]:
+        """The clusters of each way, which are all that a stack's descriptions may differ in."""
+        return [self.meat.clusters]
 
     def notes(self, fit: Estimates) -> list[str]:
-        sampling = [words.sampling_weights()] if fit.dependence.sampling else []
-        return [
-            self.description(fit),
-            *sampling,
-            *(self.warnings(fit) if shared(fit.df_resid > 0) else ()),
-        ]
+        return [] if fit.stacked else [note for _, note in self.notes_by_model(fit)]
+
+    def notes_by_model(self, fit: Estimates) -> list[NoteOf]:
+        groups = alike(fit.shape, *self.cluster_numbers())
+        notes = [NoteOf(members, self._description_of(fit, at)) for members, at in groups]
+        if fit.dependence.sampling:
+            notes += [NoteOf(members, words.sampling_weights()) for members, _ in alike(fit.shape)]
+        return [*notes, *self.warnings(fit)] if shared(fit.df_resid > 0) else notes
 
     def independent_pieces(self) -> tuple[int, str]:
         """How many squares the meat sums, which limits a joint test, and their name; 0 for rows."""
@@ -190,23 +213,25 @@ class Sandwich(Covariance):
     def _has_full_rank(root: Floats) -> bool:
         return bool(shared(np.isfinite(root).all(axis=(-2, -1)) & is_conditioned(root, RANK_TOLERANCE)))
 
-    def warnings(self, fit: Estimates) -> Iterator[str]:
-        if self.uniform and self._regular and np.min(self.common_df(fit)) >= FEW_DF:
+    def warnings(self, fit: Estimates) -> Iterator[NoteOf]:
+        if self.uniform and self._regular and np.min(self.common_df(fit)) >= self.few_df:
             return
-        names, (std_error, df) = np.array(fit.design.names), self.of_coefficients(fit)
-        few, flat = shared(np.less(df, FEW_DF) & (std_error > 0), 1), shared(std_error == 0, 1)
-        varies = shared(fit.solution.residual_norm > 0)
+        (std_error, df), varies = self.of_coefficients(fit), shared(fit.solution.residual_norm > 0)
         if self.meat.lone.size:
-            alone = shared(self.rests_alone(coefficient_q_coords(fit)), 1)
-            yield words.rests_alone(self.unit, names[alone].tolist())
+            alone = self.rests_alone(coefficient_q_coords(fit))
+            yield from naming(fit, partial(words.rests_alone, self.unit), alone, where=True)
         elif varies:
-            directions = overall_directions(fit)
+            directions, (pieces, unit) = overall_directions(fit), self.independent_pieces()
             if (count := directions.shape[-2]) and not self.has_test(fit, directions):
-                yield words.no_overall_test(count, *self.independent_pieces(), about=[OVERALL])
-        if flat.any() and varies:
-            yield words.no_variation(names[flat].tolist())
-        if (self.meat.clusters or not self.uniform) and few.any():
-            yield words.few_df(FEW_DF, names[few].tolist(), self.unit)
+                for members, at in alike(fit.shape, pieces):
+                    yield NoteOf(
+                        members, words.no_overall_test(count, of_members(pieces, at), unit, about=[OVERALL])
+                    )
+        if varies:
+            yield from naming(fit, words.no_variation, std_error == 0)
+        if self.meat.clustered or not self.uniform:
+            few = np.less(df, self.few_df) & (std_error > 0)
+            yield from naming(fit, lambda names: words.few_df(self.few_df, names, self.unit), few)
 
     def replicates(self, meats: Floats) -> Replicates:
         """From the meats of simulated data sets: runs × rank × rank."""

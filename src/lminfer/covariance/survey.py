@@ -107,7 +107,7 @@ class StratifiedRows(Stratified):
     @classmethod
     def estimate(cls, fit: Estimates) -> Self:
         strata = Grouping((str(fit.dependence.strata),))
-        labels, scores, sizes, _ = cluster_scores(fit, strata, total="rows")
+        labels, scores, sizes, *_ = cluster_scores(fit, strata, total="rows")
         cls.check_sizes(fit, labels[0], sizes)
         sums = reduce_rows(fit, partial(_inflated_squares, strata, labels, sizes), joined_sums, leverage=True)
         meat = fit.solution.to_q_coords(sums.gram) - scores.mT / (sizes - 1)[..., None, :] @ scores

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from lminfer.arrays import AnyArray, Ints
-from lminfer.covariance.runs import by_model
+from lminfer.covariance.runs import by_model, split_by_size
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.levels import Keys, Levels, keys_of
@@ -16,7 +16,7 @@ from lminfer.fitting.second_pass import map_rows
 from lminfer.fitting.span import Span
 from lminfer.formula.levels import check_option_levels
 from lminfer.numerics.numbering import numbered
-from lminfer.stacks import Uneven
+from lminfer.stacks import Uneven, shared
 from lminfer.text.catalogue import covariance as words
 from lminfer.text.catalogue import data
 
@@ -53,6 +53,7 @@ class Grouping(NamedTuple):
     """
 
     columns: tuple[str, ...]
+    padded: bool = False  # whether a stack's models may have unequally many, with units of zeros to fill up
 
     def units(self, rows: FittedRows) -> Units:
         if not self.columns:
@@ -82,7 +83,9 @@ class Grouping(NamedTuple):
 
     def by_model(self, fit: Estimates, labels: UnitLabels) -> tuple[UnitLabels, Ints]:
         """A stack's labels, and their places, as models × units."""
-        index = by_model(fit, labels[0])
+        if self.padded:
+            split_by_size(fit, np.bincount(labels[0]), 0)
+        index = by_model(fit, labels[0], padding=self.padded)
         return tuple(column[index] for column in labels[1:]), index
 
     def places(self, rows: FittedRows, labels: UnitLabels) -> Ints:
@@ -135,9 +138,9 @@ def faults_alone(fit: Estimates) -> Iterator[None]:
 
 def clusters_of(fit: Estimates) -> Grouping:
     """The model's first way of clustering."""
-    return Grouping(fit.dependence.clusters[0])
+    return Grouping(fit.dependence.clusters[0], padded=True)
 
 
 def check_clusters(grouping: Grouping, count: int) -> None:
-    if count < 2:
+    if shared(count < 2):
         raise Error(words.one_cluster(grouping.columns))

@@ -13,7 +13,7 @@ from lminfer.covariance.heteroskedastic import HC2
 from lminfer.covariance.runs import chosen
 from lminfer.covariance.sandwich import Meat, Meats, Sandwich
 from lminfer.errors import Error
-from lminfer.fitting.covariance import Method, Refitting, RowMultiplier
+from lminfer.fitting.covariance import Refitting, RowMultiplier
 from lminfer.fitting.directions import unit_rows
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows
@@ -71,6 +71,7 @@ class Welch(Sandwich):
     name = "welch"
     allows = frozenset()
     uniform = False
+    joint_method = words.WELCH_FACTOR
 
     def __init__(self, means: Floats, variances: Floats, sizes: Floats) -> None:
         """`means` has the direction of each cell's mean in Q coordinates. They are orthonormal."""
@@ -98,6 +99,7 @@ class Welch(Sandwich):
         """`variances` may have a leading axis of runs, or of a stack's models."""
         shares = (unit_rows(q_coords) @ self.means.mT) ** 2
         variances = variances / np.maximum(variances.max(axis=-1, keepdims=True), 1e-300)
+        variances = np.maximum(variances, 1e-20)  # or rounding would decide the df of cells that do not vary
         squares = variances**2 / np.maximum(self.sizes - 1, 1)
         variance = (variances[..., None, :] @ shares.mT)[..., 0, :]
         uncertainty = (squares[..., None, :] @ shares.mT**2)[..., 0, :]
@@ -123,9 +125,6 @@ class Welch(Sandwich):
 
     def description(self, fit: Estimates) -> str:
         return words.welch(fit.rank)
-
-    def method(self, fit: Estimates) -> Method:
-        return Method(self.name, True, self.description(fit), joint_factor=words.WELCH_FACTOR)
 
     def row_multiplier(self) -> RowMultiplier:
         return HC2.multiplier

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
-from lminfer.arrays import Floats
+from lminfer.arrays import Floats, Ints
 from lminfer.errors import Error
 from lminfer.memory import slices
 from lminfer.numerics.matrices import row_norms
@@ -39,6 +39,11 @@ class Method(NamedTuple):
 
 # From the rows' leverages, n and n − rank, to what multiplies each row's squared residual in a meat.
 RowMultiplier: TypeAlias = Callable[[Floats, int, int], Floats | float]
+
+
+class NoteOf(NamedTuple):
+    members: Ints  # of a stack
+    note: str
 
 
 class ClusterAdjustment(NamedTuple):
@@ -148,6 +153,10 @@ class Covariance(ABC):
         return self
 
     def notes(self, fit: "Estimates") -> list[str]:
+        return []
+
+    def notes_by_model(self, fit: "Estimates") -> list[NoteOf]:
+        """A stack has these in place of `notes`, so that its models need not have the same."""
         return []
 
     def counts(self, fit: "Estimates") -> dict[str, str | int]:

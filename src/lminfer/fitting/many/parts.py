@@ -1,6 +1,6 @@
 """Many fitted models, as parts: stacks where they can be, and single models where they cannot."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -12,6 +12,7 @@ import numpy as np
 from lminfer.arrays import Ints
 from lminfer.data.source import Source
 from lminfer.errors import Error
+from lminfer.fitting.covariance import NoteOf
 from lminfer.fitting.estimates import Estimates, PointEstimates, solve_statistics
 from lminfer.fitting.many.group_sums import stack_statistics
 from lminfer.fitting.many.grouped_rows import GroupedRows, numeric_values
@@ -37,6 +38,7 @@ quietly = np.errstate(over="ignore", invalid="ignore")
 class Part(NamedTuple):
     members: Ints  # the models' numbers, in order
     fit: Estimates
+    notes: Sequence[NoteOf] = ()  # a stack's, about its covariance
 
 
 class Fitting(Protocol):
@@ -183,9 +185,10 @@ class Parts:
         """Models with other notes belong in other parts."""
         try:
             part.fit.notes  # noqa: B018
+            notes = part.fit.covariance.notes_by_model(part.fit) if part.fit.stacked else []
         except Uneven as uneven:
             return [found for piece in self.split(part, uneven) for found in self._by_notes(piece)]
-        return [part]
+        return [part._replace(notes=notes)]
 
     @quietly
     def _alone(self, among: int, model: int) -> list[Part]:

@@ -97,7 +97,7 @@ class ProcedureCall:
             options = self.new.options
         self.of_fitted_rows = self.name in ("predict", "band") and not self.new
         if self.of_fitted_rows:
-            check_size(sum(np.sum(np.broadcast_to(f.rows, len(m))) for m, f in models.parts.parts))
+            check_size(sum(np.sum(np.broadcast_to(f.rows, len(m))) for m, f, _ in models.parts.parts))
             if stray := [name for name in BY_ROW if not is_scalar(options.get(name))]:
                 raise Error(many.values_for_fitted_rows(stray[0]))
         self.args, self.options = args, options
@@ -123,7 +123,7 @@ class ProcedureCall:
         return self.procedure(fit, *self.args, **options)
 
     def _ask(self, part: Part) -> Answer:
-        (members, fit), options = part, dict[str, Any]()
+        (members, fit, _), options = part, dict[str, Any]()
         answer = Answer(members, None)
         if self.new:
             options["new"], places, unanswered = self.new.of_part(part)

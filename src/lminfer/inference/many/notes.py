@@ -51,7 +51,7 @@ def _failure_notes(parts: Parts) -> Iterator[str]:
 
 def _dropped_notes(parts: Parts) -> Iterator[str]:
     rows, weightless, missing, short = 0.0, 0, Counter[str](), list[Ints]()
-    for members, fit in parts.parts:
+    for members, fit, _ in parts.parts:
         sufficient = fit.solved.sufficient
         if np.any(sufficient.dropped):
             dropped = np.broadcast_to(sufficient.dropped, len(members))
@@ -81,6 +81,12 @@ def _level_notes(parts: Parts, fullest: Design) -> Iterator[str]:
             yield many.other_reference(factor.name, reference, among(parts, others))
 
 
+def _model_notes(parts: Parts) -> Iterator[tuple[Ints, Iterable[str]]]:
+    for members, fit, notes in parts.parts:
+        yield members, without(fit.notes, fitting.dropped)
+        yield from ((members[some], [note]) for some, note in notes)
+
+
 def fullest_part(parts: Parts) -> Part:
     """The part whose coefficients stand for everyone's."""
     return max(parts.parts, key=lambda part: (len(part.fit.design.names), -part.members[0]))
@@ -93,5 +99,5 @@ def fit_notes(parts: Parts) -> tuple[str, ...]:
         *_failure_notes(parts),
         *_dropped_notes(parts),
         *_level_notes(parts, fullest_part(parts).fit.design),
-        *pooled(parts, ((members, without(fit.notes, fitting.dropped)) for members, fit in parts.parts)),
+        *pooled(parts, _model_notes(parts)),
     )
