@@ -1,5 +1,6 @@
 """Tables in memory as sources: polars, pandas, Arrow, NumPy records and dicts of columns."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from typing import Any
@@ -13,18 +14,23 @@ from lminfer.text.catalogue import data
 from lminfer.threads import thread_count
 
 _FEWEST_ROWS = 65_536
-# Batches a thread, if every column must be copied. Small batches keep the copies small beside the table.
-_MOST_BATCHES = 12
+# The copies of a batch are to stay within this share of the table, with at most so many batches a thread.
+_COPIED_SHARE, _MOST_BATCHES = 0.08, 12
+_CODED_TYPES, _CODE_BYTES = ("String", "Categorical", "Enum", "category"), 12
 
 
 def is_scalar(value: Any) -> bool:
     return isinstance(value, str | bytes) or not hasattr(value, "__iter__") or getattr(value, "ndim", 1) == 0
 
 
-def _is_read_in_place(values: Any) -> bool:
+def _copied_bytes(values: Any, stored: bool) -> float:
+    """About what converting a column holds for each row."""
     if isinstance(values, np.ndarray):
-        return type(values) is np.ndarray and values.dtype.kind in "fi" and values.itemsize >= 4
-    return is_plain_series(values) and not values.null_count()
+        plain = type(values) is np.ndarray and values.dtype.kind in "fi" and values.itemsize >= 4
+        return 0 if plain else math.inf
+    if is_plain_series(values):
+        return 0 if not values.null_count() else 1 if stored else math.inf
+    return _CODE_BYTES if stored and str(values.dtype).startswith(_CODED_TYPES) else math.inf
 
 
 def _is_one_batch(rows: int, columns: int) -> bool:
@@ -41,7 +47,7 @@ class FrameSource(Source):
     def __init__(self, table: Any) -> None:
         self.table = table
         self.library = "" if isinstance(table, Mapping) else library_of(table)
-        self.transformed = False  # whether the columns will be worked into new ones
+        self.copied, self.stored = 0.0, False  # see `sized_for`
         self.names = self._headers(self._keys())
 
     def _headers(self, keys: list[Any]) -> list[str]:
@@ -96,9 +102,9 @@ class FrameSource(Source):
             if rows:
                 yield Batch(raw, rows, 0, row_place, self.origin)
             return
-        in_place = not self.transformed and all(map(_is_read_in_place, raw.values()))
-        threads = thread_count()
-        count = threads * min(1 if in_place else _MOST_BATCHES, max(1, rows // _FEWEST_ROWS // threads))
+        copied = self.copied + sum(_copied_bytes(values, self.stored) for values in raw.values())
+        threads, wanted = thread_count(), copied / (_COPIED_SHARE * 8 * max(len(raw), 1))
+        count = threads * max(math.ceil(min(wanted, _MOST_BATCHES, rows // _FEWEST_ROWS // threads)), 1)
         size = -(-rows // count)
         for start in range(0, rows, size):
             part = {name: _slice(values, start, size) for name, values in raw.items()}
@@ -117,10 +123,12 @@ class FrameSource(Source):
             return work(self.whole(columns))
         return super().reduce(columns, work, combine)
 
-    def in_small_batches(self) -> Source:
-        small = copy(self)
-        small.transformed = True
-        return small
+    def sized_for(self, copied: float, *, stored: bool = False) -> Source:
+        if self.library and _is_one_batch(len(self.table), len(self.names)):
+            return self
+        sized = copy(self)
+        sized.copied, sized.stored = copied, stored
+        return sized
 
     def share_read(self, rows: int) -> float | None:
         return rows / len(self.table) if self.library else None

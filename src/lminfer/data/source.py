@@ -1,5 +1,6 @@
 """What every source of rows has in common: named columns, read in batches."""
 
+import math
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -107,9 +108,16 @@ class Source(ABC):
         """Whether the rows are sure to come in the same order on each run."""
         return True
 
-    def in_small_batches(self) -> "Source":
-        """The same rows, in batches so small that the columns worked from one stay in the cache."""
+    def sized_for(self, copied: float, *, stored: bool = False) -> "Source":
+        """The same rows, in batches for work that holds `copied` bytes a row beside the columns themselves.
+
+        Only a table in memory has the choice. `stored` says that the work takes `Batch.stored` columns.
+        """
         return self
+
+    def in_small_batches(self) -> "Source":
+        """So small that the columns worked from one stay in the cache."""
+        return self.sized_for(math.inf)
 
     def share_read(self, rows: int) -> float | None:
         return None

@@ -128,6 +128,9 @@ class ExtendedSource(Source):
             if len(values) != rows:
                 raise Error(data.wrong_length(name, len(values), rows))
 
+    def sized_for(self, copied: float, *, stored: bool = False) -> Source:
+        return ExtendedSource(self.source.sized_for(copied, stored=stored), self.extra)
+
     def keeps_order(self) -> bool:
         return self.source.keeps_order()
 

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from functools import partial
 
-from lminfer.data.frames import FrameSource
 from lminfer.data.source import Source, UnknownColumn
 from lminfer.errors import Error, NoRows
 from lminfer.fitting.estimates import PointEstimates, learnt_units, solve_statistics
 from lminfer.fitting.knots import with_knots
 from lminfer.fitting.selected import columns_behind
-from lminfer.fitting.sufficient import SufficientStatistics, batch_statistics, merge_statistics
+from lminfer.fitting.sufficient import SufficientStatistics, batch_statistics, copied_bytes, merge_statistics
 from lminfer.formula.dependence import INDEPENDENT, Dependence
 from lminfer.formula.levels import check_factors
 from lminfer.formula.request import Request, all_columns, outline, parsed
@@ -64,8 +63,7 @@ def request_for(
 
 def source_statistics(request: Request, source: Source, *, precise: bool = False) -> SufficientStatistics:
     """One pass. What can be read only once takes the precise tier, since there would be no second try."""
-    if isinstance(source, FrameSource):
-        source.transformed = outline(request.formula).has_calls
+    source = source.sized_for(copied_bytes(request), stored=not parsed(request.formula).random)
     work = partial(batch_statistics, request, precise=precise or not source.repeatable)
     sufficient = source.reduce(all_columns(request), work, merge_statistics)
     if sufficient is None:

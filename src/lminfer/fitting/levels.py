@@ -117,6 +117,7 @@ class Levels:
 
     def __init__(self, values: Sequence[AnyArray]) -> None:
         self.values = tuple(values)
+        self.counts: Ints | None = None  # of the rows that they were found in, if that came free
         self._lookup: tuple[_Index, Ints | None] | None = None
 
     def __len__(self) -> int:
@@ -128,8 +129,12 @@ class Levels:
     @classmethod
     def of(cls, factors: Sequence[Keys]) -> tuple["Levels", Ints]:
         """Some rows' levels, and each row's number among them, or −1. Text may bring levels with no row."""
-        values, codes = _Index().build(factors)
-        return cls(values), codes
+        index = _Index()
+        values, codes = index.build(factors)
+        levels = cls(values)
+        if len(factors) == 1 and factors[0].codes is None:
+            levels.counts = index.steps[0][0].counts
+        return levels, codes
 
     @classmethod
     def union(cls, parts: Sequence["Levels"]) -> tuple["Levels", list[Ints]]:

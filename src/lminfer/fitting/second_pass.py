@@ -1,5 +1,6 @@
 """Reading a model's own rows again, and refusing rows that are no longer those of the fit."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TypeVar
@@ -15,6 +16,7 @@ from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows
 from lminfer.fitting.selected import selected
+from lminfer.fitting.sufficient import copied_bytes
 from lminfer.formula.request import all_columns
 from lminfer.numerics.tiles import SQUARES, SUM
 from lminfer.stacks import PerModel
@@ -93,7 +95,9 @@ def reduce_rows(
 
     `extra` names further columns for `rows.batch`. Rows that are not those of the fit are refused.
     """
-    source = own_source(fit, data)
+    source = own_source(fit, data).sized_for(
+        math.inf if fit.effects.absorbed else copied_bytes(fit.schema.request)
+    )
     found = source.reduce(
         _columns(fit, extra),
         partial(_witnessed, Estimates(fit.solved, fit.covariance), work, leverage),

@@ -4,6 +4,7 @@ A row that is not chosen stays in its place with every value missing, so all row
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
 from functools import partial
 from typing import Generic, NamedTuple, TypeVar
 
@@ -11,7 +12,6 @@ import numpy as np
 
 from lminfer.arrays import Bools, Floats
 from lminfer.columns import Column, Labels, Numbers, absent
-from lminfer.data.frames import FrameSource
 from lminfer.data.source import Batch, Source, UnknownColumn
 from lminfer.errors import NoRows
 from lminfer.formula.evaluation import Evaluation
@@ -21,6 +21,8 @@ from lminfer.formula.syntax import Node, fault
 from lminfer.text.catalogue import formula, selection
 
 Result = TypeVar("Result")
+
+_CONDITION_BYTES = 12  # that working out a condition holds for each row
 
 
 class _SelectedBatch(Batch):
@@ -113,11 +115,9 @@ class SelectedSource(Source):
     beneath: Source
 
     def __init__(self, source: Source, where: str | None, derived: dict[str, Node]) -> None:
-        self.beneath, self.where, self.derived = source, where, derived
+        self.beneath, self.where, self.derived = source.in_small_batches(), where, derived
         self.names, self.origin = [*source.names, *derived], source.origin
         self.repeatable, self.remote, self._notes = source.repeatable, source.remote, list[str]()
-        if isinstance(source, FrameSource):
-            source.transformed = True
         for text, node in (derived | ({where: condition(where)} if where is not None else {})).items():
             for name in names_in(node):
                 try:
@@ -143,7 +143,7 @@ class SelectedSource(Source):
         if self.where is not None and rows:
             if excluded == rows:
                 raise NoRows(selection.none_chosen(self.where, self.origin))
-            self._notes = [selection.rows_chosen(self.where, rows - excluded, rows)]
+            self._notes[:] = [selection.rows_chosen(self.where, rows - excluded, rows)]
 
     def map(self, columns: Sequence[str], work: Callable[[Batch], Result]) -> Iterator[Result]:
         rows = excluded = 0
@@ -171,6 +171,13 @@ class SelectedSource(Source):
 
     def notes(self, columns: Sequence[str]) -> list[str]:
         return [*self.beneath.notes(self._own(columns)), *self._notes]
+
+    def sized_for(self, copied: float, *, stored: bool = False) -> Source:
+        if not stored or self.derived:  # every column is copied
+            return self
+        sized = copy(self)  # with the same list of notes
+        sized.beneath = self.beneath.sized_for(copied + _CONDITION_BYTES, stored=True)
+        return sized
 
     def keeps_order(self) -> bool:
         return self.beneath.keeps_order()

@@ -1,5 +1,6 @@
 """All that one pass keeps of the rows: their moments, and an account of those that were dropped."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -15,7 +16,7 @@ from lminfer.fitting.mixed.sums import GroupSums, batch_sums, merge_sums
 from lminfer.formula.design import check_size, design_of, observed_levels
 from lminfer.formula.encoding import Encoding, Stored
 from lminfer.formula.functions import names_in
-from lminfer.formula.request import Request, formula_columns, parsed
+from lminfer.formula.request import Request, formula_columns, outline, parsed
 from lminfer.formula.schema import Schema, schema_of
 from lminfer.numerics.moments import Cells, Moments, accumulate, merge, survey
 from lminfer.numerics.solution import MOST_AMPLIFICATION
@@ -26,7 +27,9 @@ from lminfer.text.catalogue import data, fitting
 
 # Below this many products the precise tier costs no more than finding out whether the fast one would do.
 _FEW_PRODUCTS = 4e6
-# With more monomials, a trial costs too much. With under half, sums by cell outweigh the fast tier's saving.
+_CELLS_TRIAL_COST = 4  # against a trial with no factors
+# With more columns, a trial costs too much. With under half as many monomials, sums by cell outweigh what the
+# fast tier saves.
 _WIDE = 64
 
 
@@ -121,17 +124,21 @@ def _represented(batch: Batch, request: Request) -> float:
     return batch.rows - batch.excluded_count
 
 
-def _needs_precise_tier(schema: Schema, columns: Columns, scaling: Floats, rounding: Floats) -> bool:
+def _needs_precise_tier(encoding: Encoding, columns: Columns, cells: Cells, scaling: Floats) -> bool:
     """A guess, which the whole fit's conditioning confirms afterwards."""
-    monomial_count = schema.layout.monomial_count
-    if columns.rows * monomial_count**2 < _FEW_PRODUCTS or columns.rows < 4 * monomial_count:
+    schema, count = encoding.schema, encoding.schema.layout.monomial_count
+    if (
+        columns.rows * count**2 < _FEW_PRODUCTS * (_CELLS_TRIAL_COST if cells else 1)
+        or columns.rows < 4 * count
+    ):
         return True
-    if schema.factors or monomial_count > _WIDE:
-        return monomial_count < _WIDE // 2
-    trial = accumulate(columns, (), scaling, rounding, precise=False, sample=True, surveyed=True)
+    if columns.basis.size > _WIDE:
+        return count < _WIDE // 2
+    trial = accumulate(columns, cells, scaling, encoding.rounding, precise=False, sample=True, surveyed=True)
     if not trial.count:
         return True
-    return solve(design_of(schema, (), {}).plan, trial, schema.units).amplification > MOST_AMPLIFICATION / 2
+    plan = design_of(schema, trial.cells, encoding.orders).plan
+    return solve(plan, trial, schema.units).amplification > MOST_AMPLIFICATION / 2
 
 
 def bind(request: Request, batch: Batch) -> Schema | None:
@@ -161,6 +168,11 @@ class Read(NamedTuple):
     cells: Cells
 
 
+def copied_bytes(request: Request) -> float:
+    """What encoding a row holds beside its columns: any number of new ones, if the formula has functions."""
+    return math.inf if outline(request.formula).has_calls else 0.0
+
+
 def batch_statistics(request: Request, batch: Batch, *, precise: bool) -> SufficientStatistics:
     """One batch's statistics. Unless `precise`, it may take the fast tier."""
     stored = None if parsed(request.formula).random else batch.stored  # sums by group read the arrays
@@ -180,7 +192,7 @@ def read_batch(
     columns, cells = encoding.with_own_cells(batch.rows)
     scaling = survey(columns, encoding.rounding)
     random = parsed(request.formula).random  # whose sums of squares are small differences of these
-    precise = precise or bool(random) or _needs_precise_tier(schema, columns, scaling, encoding.rounding)
+    precise = precise or bool(random) or _needs_precise_tier(encoding, columns, cells, scaling)
     moments = accumulate(columns, cells, scaling, encoding.rounding, precise=precise, surveyed=True)
     if moments.summary[ABSENT, 0] and (error := encoding.infinity()):
         raise error

@@ -220,8 +220,12 @@ _COMPILED: dict[Callable[..., Any], Callable[..., Any]] = {
     ),
     primitives.plus: lambda total, value: lambda total, value: _sum(total, value),
     primitives.plus_product: lambda total, a, b: lambda total, a, b: _sum(total, _product(a, b)),
-    primitives.lesser: lambda least, value: lambda least, value: _minimum(least, value),
-    primitives.greater: lambda most, value: lambda most, value: _maximum(most, value),
+    primitives.lesser: lambda a, b: (
+        (lambda a, b: min(a, b)) if a == types.int64 else lambda a, b: _minimum(a, b)
+    ),
+    primitives.greater: lambda a, b: (
+        (lambda a, b: max(a, b)) if a == types.int64 else lambda a, b: _maximum(a, b)
+    ),
     primitives.add_at: _add_at,
     primitives.packs: lambda count: lambda count: range(0, count, _PACK_WIDTH),
     primitives.pack_width: lambda: lambda: _PACK_WIDTH,

@@ -9,7 +9,7 @@ import numpy as np
 from lminfer.arrays import AnyArray, Ints
 from lminfer.numerics.jit import Kernel
 from lminfer.numerics.matrices import LANE_SECONDS, NUMBER_SECONDS
-from lminfer.numerics.primitives import lanes, pick
+from lminfer.numerics.primitives import adjacent, greater, lanes, lesser, pick
 
 # 2⁶⁴ over the golden ratio. The high bits of a product with it spread evenly, even for keys in steps.
 SPREADER = np.uint64(0x9E3779B97F4A7C15)
@@ -21,6 +21,7 @@ class Numbering(ABC):
     """A value's number is its position in `distinct`."""
 
     distinct: AnyArray
+    counts: Ints | None = None  # of each among the values numbered, if that came free
 
     @abstractmethod
     def find(self, values: AnyArray) -> Ints:
@@ -28,17 +29,33 @@ class Numbering(ABC):
 
 
 class _Ranged(Numbering):
-    """Whole numbers in a narrow range, which index a table directly."""
+    """Whole numbers in a narrow range, which index a table directly. `counts` are of each in the range."""
 
-    def __init__(self, least: int, seen: AnyArray) -> None:
-        self.least, self.span, self.distinct = least, len(seen), np.flatnonzero(seen) + least
-        self.table = (
-            None if seen.all() else np.append(np.where(seen, np.cumsum(seen) - 1, -1), -1).astype(np.int32)
-        )
+    def __init__(self, least: int, counts: Ints) -> None:
+        self.least, self.span, self.places = least, len(counts), None
+        if counts.all():
+            self.distinct, self.counts = np.arange(least, least + self.span), counts
+        else:
+            seen = np.flatnonzero(counts)
+            self.distinct, self.counts, self.places = (
+                seen + least,
+                counts[seen],
+                np.full(self.span, -1, np.int32),
+            )
+            self.places[seen] = np.arange(len(seen))
+
+    def of_offsets(self, offsets: Ints) -> Ints:
+        return offsets if self.places is None else recode_into(offsets, self.places, offsets)
 
     def find(self, values: AnyArray) -> Ints:
-        offsets = _offsets(values, self.least, self.span)
-        return offsets if self.table is None else self.table.take(offsets)
+        return self.of_offsets(_offsets(values, self.least, self.span))
+
+
+def _extent_of(values: Ints) -> tuple[int, int]:
+    least = most = values[0]
+    for r in adjacent(len(values)):
+        least, most = lesser(least, values[r]), greater(most, values[r])
+    return least, most
 
 
 def _offsets_into(values: Ints, least: int, span: int, offsets: Ints) -> None:
@@ -47,7 +64,7 @@ def _offsets_into(values: Ints, least: int, span: int, offsets: Ints) -> None:
         offsets[r] = pick(np.uint64(offset) < np.uint64(span), offset, -1)
 
 
-_subtracting = Kernel(_offsets_into)
+_extent, _subtracting = Kernel(_extent_of), Kernel(_offsets_into)
 
 
 def _offsets(values: Ints, least: int, span: int) -> Ints:
@@ -65,11 +82,21 @@ def _as_int64(values: Ints) -> Ints:
 
 
 def _count_into(codes: Ints, counts: Ints) -> None:
-    for r in range(len(codes)):
+    """From four places at once, so that sorted codes need not wait for their last count."""
+    quarter = len(codes) // 4
+    for r in range(quarter):
+        for part in range(4):
+            counts[np.uint64(codes[np.uint64(r + part * quarter)] + 1)] += 1
+    for r in range(4 * quarter, len(codes)):
         counts[np.uint64(codes[r] + 1)] += 1
 
 
-_counting = Kernel(_count_into)
+def _look_up(table: Ints, codes: Ints, out: Ints) -> None:
+    for r in adjacent(len(codes)):
+        out[r] = table[np.uint64(codes[r] + 1)]
+
+
+_counting, _looking_up = Kernel(_count_into), Kernel(_look_up)
 
 
 def count_codes(codes: Ints, size: int) -> Ints:
@@ -79,6 +106,13 @@ def count_codes(codes: Ints, size: int) -> Ints:
     counts = np.zeros(size + 1, np.int64)
     _counting.compiled(codes, counts)
     return counts[1:]
+
+
+def recode_into(codes: Ints, targets: Ints, out: Ints) -> Ints:
+    """Send int32 codes to their targets; −1 stays −1. NumPy's `take` would first widen them."""
+    table = np.append(-1, targets).astype(np.int32)
+    _looking_up.for_job(len(codes) * LANE_SECONDS / 2)(table, codes, out)
+    return out
 
 
 def _probe(values: Ints, slots: Ints, shift: int, distinct: Ints, adding: bool, codes: Ints) -> int:
@@ -154,10 +188,11 @@ def numbered(values: AnyArray) -> tuple[Numbering, Ints]:
     """The numbering of signed integers or of objects, and each value's number."""
     if values.dtype.hasobject:
         return _numbered_objects(values)
-    least, most = (int(values.min()), int(values.max())) if len(values) else (0, 0)
+    values = _as_int64(values)
+    least, most = map(int, _extent.for_job(len(values) * LANE_SECONDS / 8)(values)) if len(values) else (0, 0)
     if most - least < min(_MOST_GAPS * len(values) + 1024, 2**31 - 1):
         offsets = _offsets(values, least, most - least + 1)
-        ranged = _Ranged(least, count_codes(offsets, most - least + 1) > 0)
-        return ranged, offsets if ranged.table is None else ranged.table.take(offsets)
+        ranged = _Ranged(least, count_codes(offsets, most - least + 1))
+        return ranged, ranged.of_offsets(offsets)
     hashed = _Hashed(len(values))
     return hashed, hashed.probe(values, adding=True)

@@ -10,7 +10,8 @@ from lminfer.numerics.by_level import new_table
 from lminfer.numerics.schur import Schur, reciprocal
 
 # Forming S takes a pass over the rows for every eight columns.
-_ALWAYS_DIRECT, _MOST_DIRECT, _MOST_DIRECT_ENTRIES = 16, 1_000, 200_000_000
+_ALWAYS_DIRECT, _MOST_DIRECT = 32, 1_000  # equations
+_FEW_ENTRIES, _MOST_DIRECT_ENTRIES = 2_000_000, 200_000_000  # equations × rows
 # Against a diagonal of ones, an eigenvalue of S below the first is rounding, and so is a curvature below the
 # second.
 _LEAST_EIGENVALUE, _LEAST_CURVATURE = 1e-10, 1e-14
@@ -28,9 +29,11 @@ class NotConverged(Exception):
     pass
 
 
-def are_few(schur: Schur) -> bool:
+def are_few(schur: Schur, *, rank_known: bool) -> bool:
+    """Whether to solve directly, which is worth more work where only that gives the rank."""
     size = len(schur.diagonal)
-    return size <= _ALWAYS_DIRECT or (size <= _MOST_DIRECT and size * schur.rows <= _MOST_DIRECT_ENTRIES)
+    most = _FEW_ENTRIES if rank_known else _MOST_DIRECT_ENTRIES
+    return size <= _ALWAYS_DIRECT or (size <= _MOST_DIRECT and size * schur.rows <= most)
 
 
 class Direct:

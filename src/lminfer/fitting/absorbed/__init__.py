@@ -11,10 +11,11 @@ from lminfer.fitting.absorbed.factors import factors_of
 from lminfer.fitting.absorbed.one_factor import read_means, solve_means
 from lminfer.fitting.absorbed.panel import Panel
 from lminfer.fitting.absorbed.several_factors import solve_panel
-from lminfer.fitting.absorbed.within import check_response, in_large_batches, needs_precise_tier
+from lminfer.fitting.absorbed.within import check_response, needs_precise_tier
 from lminfer.fitting.estimates import PointEstimates
 from lminfer.fitting.first_pass import with_learnt, with_mean_weight
 from lminfer.fitting.knots import with_knots
+from lminfer.fitting.sufficient import copied_bytes
 from lminfer.formula.levels import check_factors
 from lminfer.formula.request import Request
 from lminfer.numerics.jit import begin_job
@@ -42,8 +43,8 @@ def _several_factors(request: Request, source: Source) -> PointEstimates:
 
 def solve_absorbed(request: Request, source: Source) -> PointEstimates:
     first, *others = factors_of(request)
-    with in_large_batches(source, request.formula):
-        return (_several_factors if others or first.slopes else _one_factor)(request, source)
+    solve = _several_factors if others or first.slopes else _one_factor
+    return solve(request, source.sized_for(copied_bytes(request)))
 
 
 def absorb(request: Request, source: Source) -> PointEstimates:

@@ -12,11 +12,11 @@ from lminfer.arrays import AnyArray, Floats
 from lminfer.data.source import Batch
 from lminfer.fitting.absorbed.effects import AbsorbedEffects
 from lminfer.fitting.absorbed.level_table import coded_batch
-from lminfer.fitting.absorbed.within import in_large_batches
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import Rows, fitted_encoding
 from lminfer.fitting.second_pass import check_witness, own_source
 from lminfer.fitting.span import in_steps
+from lminfer.fitting.sufficient import copied_bytes
 from lminfer.formula.request import all_columns
 from lminfer.memory import merging
 from lminfer.numerics.by_level import Term, new_table
@@ -70,8 +70,8 @@ def level_scores(fit: Estimates, columns: tuple[str, ...]) -> tuple[AnyArray, Fl
     if factor is None or (labels := absorbed[factor].levels.values[0]).dtype.hasobject:
         return None
     source, work = own_source(fit), partial(_of_batch, Estimates(fit.solved, fit.covariance), factor)
-    with in_large_batches(source, fit.formula):
-        parts = source.reduce(all_columns(fit.schema.request), work, _joined)
+    request = fit.schema.request
+    parts = source.sized_for(copied_bytes(request)).reduce(all_columns(request), work, _joined)
     found = _total(parts) if parts else None
     check_witness(fit, found and np.append(found.summary, found.values[:, 0].sum()), source)
     assert found is not None

@@ -25,6 +25,7 @@ from lminfer.formula.request import Request, all_columns
 from lminfer.numerics.by_level import without_rows
 from lminfer.numerics.graphs import drop_singletons
 from lminfer.numerics.moments import Cells, Moments, accumulate, merge, survey
+from lminfer.numerics.numbering import recode_into
 from lminfer.numerics.tiles import Columns
 from lminfer.text.catalogue import fitting
 from lminfer.threads import map_in_order
@@ -55,7 +56,10 @@ def _hold(request: Request, batch: Batch) -> list[tuple[SufficientStatistics, _H
         levels, codes = Levels.of(factor.keys(evaluation))
         if sufficient.rows < batch.rows:
             codes = np.where(read.columns.feed.used, codes, -1)
-        counts = sums_by_level(codes, read.weighting.counts, len(levels))
+        if levels.counts is None or sufficient.rows < batch.rows or request.frequencies:
+            counts = sums_by_level(codes, read.weighting.counts, len(levels))
+        else:
+            counts = levels.counts.astype(float)
         factors.append(Coded(levels, codes, counts, factor.variables(evaluation)))
     return [(sufficient, _Held(read.columns, read.cells, read.encoding.rounding, factors))]
 
@@ -71,9 +75,7 @@ def _joined(factor: AbsorbedFactor, parts: Sequence[Coded]) -> Coded:
         0,
     )
     for part, place in zip(parts, places, strict=True):
-        np.append(place, np.int32(-1)).take(
-            part.codes, out=codes[start : start + len(part.codes)], mode="wrap"
-        )
+        recode_into(part.codes, place, codes[start : start + len(part.codes)])
         np.add.at(counts, place, part.counts)
         start += len(part.codes)
     slopes = [np.concatenate(pieces) for pieces in zip(*(part.slopes for part in parts), strict=True)]

@@ -70,7 +70,7 @@ class _Equations:
         rest = [term._replace(first_row=term.first_row - self.split) for term in self.terms[width:]]
         self.schur = Schur(self.terms[:width], rest, weights, (squares[0], self.diagonal[self.split :]))
         own_rank = int(np.count_nonzero(squares[0]))
-        if are_few(self.schur):
+        if are_few(self.schur, rank_known=self.exact_rank):
             self.solver = Direct(self.schur, self.rank - own_rank if self.exact_rank else None)
             self.rank, self.exact_rank = own_rank + self.solver.rank, True
         else:

@@ -1,7 +1,6 @@
 """From tables of effects to the cross-products within them, and from those to a solved model."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial, reduce
 
@@ -9,14 +8,11 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.columns import recode
-from lminfer.data.frames import FrameSource
-from lminfer.data.source import Source
 from lminfer.errors import Error
 from lminfer.fitting.absorbed.effects import AbsorbedEffects
 from lminfer.fitting.absorbed.factors import AbsorbedFactor
 from lminfer.fitting.estimates import PointEstimates, solve_statistics
 from lminfer.fitting.sufficient import SufficientStatistics
-from lminfer.formula.request import outline
 from lminfer.numerics.by_level import Block, new_table
 from lminfer.numerics.cholesky import NOISE
 from lminfer.numerics.doubles import Doubles, add
@@ -35,16 +31,6 @@ MOST_NUMBERS = 500_000_000  # in a table: 4 GB
 
 def is_small(rows: int, moments: Moments) -> bool:
     return rows * moments.basis.size**2 < _FEW_PRODUCTS
-
-
-@contextmanager
-def in_large_batches(source: Source, formula: str) -> Iterator[None]:
-    """For a pass that reads a frame in place. Any other writes out each batch less its effects."""
-    if isinstance(source, FrameSource):
-        source.transformed = outline(formula).has_calls
-    yield
-    if isinstance(source, FrameSource):
-        source.transformed = True
 
 
 def in_basis(columns: Columns, cells: Cells, moments: Moments) -> Columns:

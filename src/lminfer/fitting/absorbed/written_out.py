@@ -50,6 +50,9 @@ class _KeptRows(Source):
         self.source, self.absorbed = source, absorbed
         self.names, self.origin, self.remote = source.names, source.origin, source.remote
 
+    def sized_for(self, copied: float, *, stored: bool = False) -> Source:
+        return _KeptRows(self.source.sized_for(copied, stored=stored), self.absorbed)
+
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
         return (
             _on_kept_rows(self.absorbed, lambda same: same, batch) for batch in self.source.batches(columns)
