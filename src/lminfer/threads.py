@@ -51,12 +51,13 @@ def map_in_order(work: Callable[[Item], Result], items: Iterable[Item]) -> Itera
     pool = _pool(threads, os.getpid())
     running: deque[Future[Result]] = deque()
     try:
-        for item in items:
-            running.append(pool.submit(work, item))
-            while running and (len(running) > threads + 1 or running[0].done()):
+        with one_blas_thread():
+            for item in items:
+                running.append(pool.submit(work, item))
+                while running and (len(running) > threads + 1 or running[0].done()):
+                    yield running.popleft().result()
+            while running:
                 yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
     finally:
         for future in running:
             future.cancel()

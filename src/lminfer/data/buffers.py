@@ -7,6 +7,8 @@ import numpy as np
 from lminfer.arrays import AnyArray, Bools, Ints
 from lminfer.numerics.string_views import numbered_strings
 
+_FEW_LEVELS = 100  # which are quicker to read one by one than to ask the query engine for
+
 
 def values_and_nulls(series: Any) -> tuple[AnyArray, Bools]:
     """A numeric column's values, which are arbitrary where it is null, and those rows. It must have some."""
@@ -26,4 +28,5 @@ def codes_and_levels(series: Any) -> tuple[Ints, list[str]]:
     _, views, *buffers = array.buffers()
     words = np.frombuffer(views, np.int64, 2 * len(array), 16 * array.offset).reshape(-1, 2)
     firsts, codes = numbered_strings(words, np.array([b.address if b else 0 for b in buffers], np.int64))
-    return codes, series.gather(firsts).to_list()
+    few = len(firsts) <= _FEW_LEVELS
+    return codes, [series[row] for row in firsts.tolist()] if few else series.gather(firsts).to_list()

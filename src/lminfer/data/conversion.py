@@ -109,6 +109,13 @@ def is_plain_series(values: Any) -> bool:
     return plain and values.n_chunks() == 1
 
 
+def is_never_missing(values: Any) -> bool:
+    """Whether a `sliceable` column's type shows that it has a value in every row."""
+    if type(values) is np.ndarray:
+        return values.dtype.kind in "iu"
+    return is_plain_series(values) and values.dtype.is_integer() and not values.null_count()
+
+
 def numbers_and_gaps(values: Any) -> tuple[Numbers, Bools] | None:
     """A `sliceable` column of numbers as it is stored, and its null rows; None if `convert` does as well."""
     if not is_plain_series(values) or not values.null_count():

@@ -10,6 +10,7 @@ import numpy as np
 
 from lminfer.arrays import AnyArray, Floats
 from lminfer.columns import Column, Kind, Labels, Numbers, absent, is_blank, merged_order
+from lminfer.data.conversion import is_never_missing
 from lminfer.data.source import Batch
 from lminfer.errors import Error
 from lminfer.fitting.mixed.sums import GroupSums, batch_sums, merge_sums
@@ -80,7 +81,7 @@ class Weighting(NamedTuple):
 
 @lru_cache(maxsize=256)
 def _labelling_columns(request: Request) -> tuple[str, ...]:
-    return (*request.dependence.columns, *parsed(request.formula).grouping_columns)
+    return tuple(dict.fromkeys((*request.dependence.columns, *parsed(request.formula).grouping_columns)))
 
 
 def encode(
@@ -97,7 +98,8 @@ def encode(
     if counts is not None:
         both = counts if weights is None else np.multiply(weights, counts, dtype=float)
     encoding.arrays[layout.weight_column], encoding.arrays[layout.count_column] = both, counts
-    candidates = (*map(batch.missing, _labelling_columns(request)), batch.left_out)
+    labelling = (name for name in _labelling_columns(request) if not is_never_missing(batch.raw[name]))
+    candidates = (*map(batch.missing, labelling), batch.left_out)
     if masks := [mask for mask in candidates if mask is not None and mask.any()]:
         encoding.arrays[layout.variable_columns[-1]] = np.where(np.any(masks, axis=0), np.nan, 0.0)
     return encoding, Weighting(weights, counts, weightless)

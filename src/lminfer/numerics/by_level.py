@@ -30,6 +30,7 @@ from lminfer.numerics.primitives import (
 from lminfer.numerics.products import add_fast, add_precise, mirror
 from lminfer.numerics.tiles import (
     SCALE,
+    TILE_ROWS,
     Columns,
     Feed,
     Tile,
@@ -43,6 +44,7 @@ from lminfer.numerics.tiles import (
 
 # Columns of the table of terms: two addresses, and the term's first row in a table.
 CODES, VALUES, FIRST_ROW = 0, 1, 2
+_NARROW = 16  # columns, of which half a tile stays in the first cache both ways round
 _NO_CELLS, _NO_TABLE = np.zeros((0, 0), np.int32), np.zeros((0, 0))
 
 
@@ -236,12 +238,12 @@ class Block(NamedTuple):
         products = task.gram[0].size * (5 if task.precise else 1) // 2
         steps = 2 * len(columns.arrays) + max(size, 8) * len(self.terms) + products
         run = _sweep.for_job(steps * (ROW_SECONDS + columns.rows * LANE_SECONDS))
-        tile, summary = (
-            columns.new_tile(
-                compiled=run == _sweep.compiled, fast_products=products > 0 and not task.precise
-            ),
-            np.empty((6, len(columns.arrays))),
+        tile = columns.new_tile(
+            compiled=run == _sweep.compiled,
+            fast_products=products > 0 and not task.precise,
+            most=TILE_ROWS // 2 if size <= _NARROW else TILE_ROWS,
         )
+        summary = np.empty((6, len(columns.arrays)))
         rows = tile.values.shape[2]
         by_column = aligned_zeros(4, whole_octets(size + 1), rows)
         scratch = _Scratch(size, new_table(rows, size), by_column[:2], by_column[2:])

@@ -202,6 +202,13 @@ def _add_at(matrix: Any, i: Any, j: Any, term: Any) -> Any:
     return compiled
 
 
+def _count_at(counts: Any, at: Any, ones: Any) -> Any:
+    def compiled(counts: Any, at: Any, ones: Any) -> None:
+        counts[np.uint64(at)] += ones
+
+    return compiled
+
+
 def _add_doubles_octet(table: Any, row: Any, first: Any, term: Any) -> Any:
     def compiled(table: Any, row: Any, first: Any, term: Any) -> None:
         high, low = add((_octet(table[0], row, first), _octet(table[1], row, first)), term)
@@ -227,6 +234,7 @@ _COMPILED: dict[Callable[..., Any], Callable[..., Any]] = {
         (lambda a, b: max(a, b)) if a == types.int64 else lambda a, b: _maximum(a, b)
     ),
     primitives.add_at: _add_at,
+    primitives.count_at: _count_at,
     primitives.packs: lambda count: lambda count: range(0, count, _PACK_WIDTH),
     primitives.pack_width: lambda: lambda: _PACK_WIDTH,
     primitives.pack: lambda values, at: lambda values, at: _pack(values, at),

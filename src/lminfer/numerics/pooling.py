@@ -36,6 +36,10 @@ class Pooling:
         self.entries = np.array(sorted(entries), np.int64)
 
     def pooled(self, columns: Columns) -> Columns:
+        columns.pooled = columns.pooled or self._pooled(columns)
+        return columns.pooled
+
+    def _pooled(self, columns: Columns) -> Columns:
         cells = columns.feed.cells
         joint = cells[[pool[0] for pool in self.pools]]
         for codes, pool in zip(joint, self.pools, strict=True):

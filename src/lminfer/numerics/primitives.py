@@ -75,6 +75,11 @@ def add_at(matrix: AnyArray, i: Lane, j: Lane, term: tuple[Lane, Lane]) -> None:
     low[entries] = rest - (high[entries] - on_grid)
 
 
+def count_at(counts: AnyArray, at: Lane, ones: Lane) -> None:
+    """Add whole numbers, which is exact, to entries that other rounds of the loop may add to as well."""
+    counts += np.bincount(at, ones, len(counts))
+
+
 def packs(count: int) -> Iterable[Lane]:
     """`adjacent`, for a loop that the compiler cannot vectorise by itself, as it prefetches.
 

@@ -14,8 +14,10 @@ from lminfer.numerics.primitives import (
     add_at,
     add_doubles_octet,
     adjacent,
+    count_at,
     fma,
     greater,
+    lanes,
     multiply_add,
     octet,
     pack,
@@ -47,7 +49,7 @@ Four = tuple[Lane, Lane, Lane, Lane]
 
 
 class CellSums(NamedTuple):
-    """Scratch for the sums by cell, which go along the monomials."""
+    """Scratch for the sums by cell, which go along the monomials but the constant."""
 
     rows: Doubles  # the tile's monomials, transposed
     sums: Doubles  # a row for each column of the basis; zero between scans
@@ -59,7 +61,7 @@ _NO_CELLS = CellSums(np.zeros((2, 0, 0)), np.zeros((2, 0, 0)))
 def new_cell_sums(basis: Basis, tile: Tile) -> CellSums:
     if not basis.cell_counts:
         return _NO_CELLS
-    width = whole_octets(basis.layout.monomial_count)
+    width = whole_octets(basis.layout.monomial_count - 1)
     return CellSums(
         aligned_zeros(2, whole_octets(capacity(tile)), width), aligned_zeros(2, basis.size, width)
     )
@@ -152,15 +154,21 @@ def _add_cells(
     values, columns, slots, count = tile.values, tile.columns, feed.slots, feed.monomial_count
     high, low = by_cell.rows[0], by_cell.rows[1]
     for part in range(2):
-        transpose_into(values[part], count, rows, by_cell.rows[part])
+        transpose_into(values[part, 1:], count - 1, rows, by_cell.rows[part])
     for slot in range(count, len(slots)):
         monomial, own = np.uint64(slots[slot, MONOMIAL]), columns[slot]
-        for first in range(0, count, 8):
+        for first in range(0, count - 1, 8):
             for r in adjacent(rows):
                 term = octet(high, r, first), octet(low, r, first)
                 if monomial or feed.weight_column:
                     term = loose_product(get(weighted, monomial, r), term)
                 add_doubles_octet(by_cell.sums, own[r], first, term)
+        if monomial or feed.weight_column:
+            for r in adjacent(rows):
+                add_at(gram, np.uint64(own[r]), np.uint64(0), get(weighted, monomial, r))
+        else:
+            for r in adjacent(rows):
+                count_at(gram[0, :, 0], own[r], values[0, 0, r])
         for other in range(count, slot):
             if slots[other, GROUPING] != slots[slot, GROUPING]:
                 partner, theirs = np.uint64(slots[other, MONOMIAL]), columns[other]
@@ -180,8 +188,8 @@ def _complete(feed: Feed, by_cell: CellSums, gram: Doubles) -> None:
     """Fill in the products within a cell, which repeat those with the unsplit monomials, and then mirror."""
     slots, size = feed.slots, gram.shape[1]
     for i in range(feed.monomial_count, size):
-        for j in adjacent(feed.monomial_count):
-            put(gram, i, j, get(by_cell.sums, i, j))
+        for j in lanes(feed.monomial_count - 1):
+            put(gram, i, j + 1, get(by_cell.sums, i, j))
             put(by_cell.sums, i, j, (0.0, 0.0))
     for slot in range(feed.monomial_count, len(slots)):
         first, stop = slots[slot, FIRST], slots[slot + 1, FIRST] if slot + 1 < len(slots) else size

@@ -1,6 +1,7 @@
 """Solving the Schur complement's equations: directly if they are few, and else by conjugate gradients."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -36,18 +37,25 @@ def are_few(schur: Schur, *, rank_known: bool) -> bool:
     return size <= _ALWAYS_DIRECT or (size <= _MOST_DIRECT and size * schur.rows <= most)
 
 
+def _columns(schur: Schur, start: int, scale: Floats) -> Floats:
+    """Those of S from `start` on, each times its `scale`."""
+    size = len(schur.diagonal)
+    matrix = np.empty((size, size - start))
+    for first in range(start, size, 16):
+        count = min(16, size - first)
+        units = new_table(size, count)
+        np.fill_diagonal(units[first : first + count], scale[first - start :][:count])
+        product = schur.apply(units, calls=(size - first) // 16 + 2)
+        matrix[:, first - start :][:, :count] = product[:, :count]
+    return matrix
+
+
 class Direct:
     """The pseudo-inverse of S. `rank` is found from its eigenvalues, unless it is known."""
 
     def __init__(self, schur: Schur, rank: int | None) -> None:
         size, scale = len(schur.diagonal), np.sqrt(reciprocal(schur.diagonal))
-        matrix = np.empty((size, size))
-        for first in range(0, size, 16):
-            count = min(16, size - first)
-            units = new_table(size, count)
-            np.fill_diagonal(units[first : first + count], scale[first : first + count])
-            matrix[:, first : first + count] = schur.apply(units, calls=(size - first) // 16 + 2)[:, :count]
-        values, vectors = np.linalg.eigh(matrix * scale[:, None])
+        values, vectors = np.linalg.eigh(_columns(schur, 0, scale) * scale[:, None])
         self.rank = int(np.count_nonzero(values > _LEAST_EIGENVALUE)) if rank is None else rank
         if self.rank and values[size - self.rank] < _LEAST_CURVATURE:
             raise NotConverged
@@ -76,31 +84,61 @@ def _banded(schur: Schur, size: int) -> Preconditioner | None:
     from scipy import linalg, sparse
     from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-    largest, own = schur.largest[0].codes, schur.rest[0].codes
-    starts = np.flatnonzero(np.append(True, (largest[1:] != largest[:-1]) | (own[1:] != own[:-1])))
+    largest, codes = schur.largest[0].codes, schur.rest[0].codes
+    # A spell is a run of rows in one level of each. Only levels of the largest with several spells link.
+    starts = np.flatnonzero(np.append(True, (largest[1:] != largest[:-1]) | (codes[1:] != codes[:-1])))
     weights = (
-        np.diff(starts, append=len(own)) if schur.weights is None else np.add.reduceat(schur.weights, starts)
+        np.diff(starts, append=len(codes))
+        if schur.weights is None
+        else np.add.reduceat(schur.weights, starts)
     )
     levels = largest[starts]
     shared = levels[1:] == levels[:-1]
-    moves = np.append(shared, False) | np.append(False, shared)
-    table = sparse.csr_array(
-        (weights[moves], (levels[moves], own[starts[moves]])), (largest[-1] + 1, size), float
-    )
-    if np.sum(np.diff(table.indptr).astype(float) ** 2) > _MOST_LINKS:
+    moves = np.flatnonzero(np.append(shared, False) | np.append(False, shared))
+    levels = levels[moves]
+    bounds = np.flatnonzero(np.diff(levels, prepend=-1, append=-1))
+    if not len(bounds):
         return None
-    links = (table.T @ (table * reciprocal(table.sum(axis=1))[:, None])).tocsr()
+    entries = weights[moves] * np.sqrt(schur.inverse[levels])
+    table = sparse.csr_array((entries, codes[starts[moves]], bounds), (len(bounds) - 1, size))
+    if np.sum(np.diff(bounds).astype(float) ** 2) > _MOST_LINKS:
+        table.sum_duplicates()
+        if np.sum(np.diff(table.indptr).astype(float) ** 2) > _MOST_LINKS:
+            return None
+    links = table.T.tocsr() @ table
     order = reverse_cuthill_mckee(links, symmetric_mode=True)
-    links = sparse.tril(links[order][:, order], -1)
-    width = int((links.row - links.col).max(initial=0))
+    places, links = np.argsort(order), links.tocoo()
+    rows, columns = places[links.row], places[links.col]
+    rows, columns, values = (some[rows > columns] for some in (rows, columns, links.data))
+    width = int((rows - columns).max(initial=0))
     if size * width > _MOST_BAND or size * width**2 > _MOST_BAND_WORK:
         return None
     band = np.zeros((width + 1, size), order="F")
-    band[links.row - links.col, links.col] = -links.data
-    degrees = links.sum(axis=0) + links.sum(axis=1)
+    band[rows - columns, columns] = -values
+    degrees = np.bincount(rows, values, size) + np.bincount(columns, values, size)
     band[0] = np.where(degrees > 0, degrees * (1 + _RIDGE), schur.diagonal[order])
-    factor, places = linalg.cholesky_banded(band, True, True, False), np.argsort(order)
+    factor = linalg.cholesky_banded(band, True, True, False)
     return lambda right: linalg.cho_solve_banded((factor, True), right[order], True, False)[places]
+
+
+def _bordered(schur: Schur, size: int, block: Preconditioner) -> Preconditioner:
+    """From the inverse of S's first block to that of S. Of many more equations, only the diagonal counts."""
+    inverse = reciprocal(schur.diagonal[size:])
+    if len(inverse) > _ALWAYS_DIRECT:
+        return lambda right: np.vstack([block(right[:size]), right[size:] * inverse[:, None]])
+    if not len(inverse):
+        return block
+    scale = np.sqrt(inverse)
+    border = _columns(schur, size, scale)
+    solved = block(border[:size])
+    values, vectors = np.linalg.eigh(border[size:] * scale[:, None] - border[:size].T @ solved)
+    corner = vectors / np.where(values > _LEAST_EIGENVALUE, values, 1.0) @ vectors.T
+
+    def precondition(right: Floats) -> Floats:
+        rest = corner @ (right[size:] * scale[:, None] - solved.T @ right[:size])
+        return np.vstack([block(right[:size]) - solved @ rest, rest * scale[:, None]])
+
+    return precondition
 
 
 class ConjugateGradients:
@@ -109,17 +147,11 @@ class ConjugateGradients:
     def __init__(self, schur: Schur, linked: int) -> None:
         self.schur, self.linked = schur, linked
         self.inverse = reciprocal(schur.diagonal)[:, None]
-        self.block: Preconditioner | None = None
+        self.precondition: Preconditioner = partial(np.multiply, self.inverse)
         self.patience = _PATIENCE if linked else MOST_ITERATIONS
         sample = schur.rest[0].codes[:100_000]
         if linked and np.count_nonzero(sample[1:] != sample[:-1]) < len(sample) / 3:  # few rows are moves
             self.patience = 0
-
-    def _precondition(self, residual: Floats) -> Floats:
-        result = residual * self.inverse
-        if self.block:
-            result[: self.linked] = self.block(residual[: self.linked])
-        return result
 
     def solve(self, right: Floats, noise: Floats) -> Floats:
         """`noise` is the squared length, in each column, of what rounding has left in the rows."""
@@ -131,9 +163,11 @@ class ConjugateGradients:
             if not active.any():
                 return x
             if step == self.patience:
-                self.block, self.patience = _banded(self.schur, self.linked), MOST_ITERATIONS
-                previous = np.full(len(previous), np.inf) if self.block else previous
-            preconditioned = self._precondition(residual)
+                self.patience = MOST_ITERATIONS
+                if block := _banded(self.schur, self.linked):
+                    self.precondition = _bordered(self.schur, self.linked, block)
+                    previous = np.full(len(previous), np.inf)
+            preconditioned = self.precondition(residual)
             size = _dots(residual, preconditioned)
             direction *= np.divide(size, previous, out=np.zeros(len(size)), where=active)
             direction += preconditioned

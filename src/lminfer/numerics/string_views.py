@@ -12,6 +12,7 @@ from lminfer.numerics.numbering import SPREADER
 from lminfer.numerics.primitives import memory
 
 _MOST_INLINE_BYTES, _LOW_HALF = 12, 0xFFFFFFFF
+_FEW_STRINGS = 20_000  # a first guess, since clearing slots for all the rows takes half the time
 _POLARS_SECONDS = 1.2e-8  # to number one string
 
 
@@ -33,7 +34,7 @@ def _same_bytes(tail: int, other: int, length: int, buffers: Ints) -> bool:
 
 
 def _number_into(views: Ints, buffers: Ints, slots: Ints, shift: int, firsts: Ints, codes: Ints) -> int:
-    """Open addressing. A slot holds one more than the first row that has its string."""
+    """Open addressing. A slot holds one more than the first row that has its string. −1 if they fill up."""
     count, last = 0, np.uint64(len(slots) - 1)
     for r in range(len(codes)):
         head, tail = views[r, 0], views[r, 1]
@@ -54,6 +55,8 @@ def _number_into(views: Ints, buffers: Ints, slots: Ints, shift: int, firsts: In
                 break
             slot = (slot + np.uint64(1)) & last
         else:
+            if count == len(firsts):
+                return -1
             slots[slot], firsts[count], codes[r] = r + 1, r, count
             count += 1
     return count
@@ -69,8 +72,10 @@ def worth_numbering(rows: int) -> bool:
 
 def numbered_strings(views: Ints, buffers: Ints) -> tuple[Ints, Ints]:
     """The first row of each distinct string, and each row's number. `buffers` are addresses."""
-    rows = len(views)
-    bits = (rows + rows // 2).bit_length()
-    firsts, codes = np.empty(rows, np.int32), np.empty(rows, np.int32)
-    count = _numbering.compiled(views, buffers, np.zeros(1 << bits, np.int32), 64 - bits, firsts, codes)
+    codes = np.empty(len(views), np.int32)
+    for most in (min(_FEW_STRINGS, len(views)), len(views)):
+        bits, firsts = (most + most // 2).bit_length(), np.empty(most, np.int32)
+        count = _numbering.compiled(views, buffers, np.zeros(1 << bits, np.int32), 64 - bits, firsts, codes)
+        if count >= 0:
+            break
     return firsts[:count], codes

@@ -90,6 +90,8 @@ class Columns:
     `gaps` has, for some columns, the rows that are read as NaN whatever their array holds.
     """
 
+    pooled: "Columns | None" = None  # see `pooling.py`
+
     def __init__(
         self,
         basis: Basis,
@@ -125,12 +127,12 @@ class Columns:
         gaps = {at: mask for at, mask in self.gaps.items() if at != column}
         return Columns(self.basis, arrays, self.feed.cells, self.rows, gaps)
 
-    def new_tile(self, *, compiled: bool = True, fast_products: bool = False) -> Tile:
-        """The loop for `fast_products` prefetches half of the next rows, so that `load` need not."""
+    def new_tile(self, *, compiled: bool = True, fast_products: bool = False, most: int = TILE_ROWS) -> Tile:
+        """Of at `most` so many rows, if compiled. The loop for `fast_products` shares the prefetching."""
         column_count = max(len(self.arrays), 4)
         roomy = min(_NUMPY_TILE_ROWS, _NUMPY_TILE_NUMBERS // column_count)
-        rows = min(self.rows, TILE_ROWS if compiled else max(roomy, TILE_ROWS))
-        if rows < TILE_ROWS:
+        rows = min(self.rows, most if compiled else max(roomy, most))
+        if rows < most:
             floats = np.zeros((4, column_count, whole_octets(rows)))
         else:  # rows that are 4 KB apart would share cache sets
             floats = aligned_zeros(4, column_count, whole_octets(rows) + 8)

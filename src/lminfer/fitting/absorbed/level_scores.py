@@ -15,7 +15,6 @@ from lminfer.fitting.absorbed.level_table import coded_batch
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import Rows, fitted_encoding
 from lminfer.fitting.second_pass import check_witness, own_source
-from lminfer.fitting.span import in_steps
 from lminfer.fitting.sufficient import copied_bytes
 from lminfer.formula.request import all_columns
 from lminfer.memory import merging
@@ -41,7 +40,7 @@ def _of_batch(fit: Estimates, factor: int, batch: Batch) -> list[_Scores]:
     summary = block.add_scores(known.table, form, Term(codes[factor], None, -first), sums)
     forms = np.zeros((sums.shape[1], 1 + fit.rank))
     forms[0, 0], forms[1:size, 1:] = 1.0, solution.row_forms[0, Q_COORDS:, 1:].T
-    return [_Scores(first, in_steps(sums, forms / solution.weight_root**2), summary[[SUM, SQUARES]])]
+    return [_Scores(first, sums @ (forms / solution.weight_root**2), summary[[SUM, SQUARES]])]
 
 
 def _joined(lists: list[list[_Scores]]) -> list[_Scores]:
