@@ -98,4 +98,4 @@ def one_blas_thread() -> Iterator[None]:
 
 def one_blas_thread_for(multiplications: float) -> AbstractContextManager[None]:
     """`one_blas_thread`, unless the work is too small for BLAS to share out, or to repay finding it."""
-    return one_blas_thread() if multiplications > 1e6 else nullcontext()
+    return one_blas_thread() if multiplications > 2e5 else nullcontext()

@@ -63,7 +63,7 @@ def by_sparse_dummies(data):
 
 @pytest.mark.parametrize(("firms", "banded"), [(1200, True), (300, False)])
 def test_a_poorly_connected_graph_has_eight_digits(firms, banded, monkeypatch):
-    monkeypatch.setattr("lminfer.fitting.absorbed.several_factors.are_few", lambda schur: False)
+    monkeypatch.setattr("lminfer.fitting.absorbed.several_factors.are_few", lambda schur, rank_known: False)
     if not banded:
         monkeypatch.setattr(solvers, "_MOST_BAND", 0)
     data = chain(firms, np.random.default_rng(0))
@@ -74,8 +74,29 @@ def test_a_poorly_connected_graph_has_eight_digits(firms, banded, monkeypatch):
     assert_allclose(model.residuals(), residuals, atol=1e-7)
 
 
+@pytest.mark.parametrize("periods", [4, 40])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_third_factor_beside_a_poorly_connected_pair(periods, weighted, monkeypatch):
+    """Few periods are eliminated exactly, and many are left to the iterations."""
+    monkeypatch.setattr("lminfer.fitting.absorbed.several_factors.are_few", lambda schur, rank_known: False)
+    monkeypatch.setattr(solvers, "_PATIENCE", 0)
+    rng = np.random.default_rng(1)
+    data = chain(120, rng)
+    data |= {"period": rng.integers(periods, size=len(data["x"])), "w": rng.uniform(1, 9, len(data["x"]))}
+    weights = "w" if weighted else None
+    model = lm.fit("y ~ x | worker + firm + period", data, weights=weights)
+    columns = [
+        data["x"][:, None],
+        *(np.eye(data[g].max() + 1)[data[g]] for g in ("worker", "firm", "period")),
+    ]
+    root = np.sqrt(data["w"]) if weighted else np.ones(len(data["x"]))
+    solution = np.linalg.lstsq(np.hstack(columns) * root[:, None], data["y"] * root, rcond=1e-11)[0]
+    assert_allclose(model.coef["x"], solution[0], rtol=1e-9)
+    assert_allclose(model.residuals(), data["y"] - np.hstack(columns) @ solution, atol=1e-7)
+
+
 def test_a_solve_that_does_not_converge_is_an_error(monkeypatch):
-    monkeypatch.setattr("lminfer.fitting.absorbed.several_factors.are_few", lambda schur: False)
+    monkeypatch.setattr("lminfer.fitting.absorbed.several_factors.are_few", lambda schur, rank_known: False)
     monkeypatch.setattr(solvers, "_MOST_BAND", 0)
     monkeypatch.setattr(solvers, "MOST_ITERATIONS", 40)
     with pytest.raises(lm.Error, match="did not converge"):

@@ -9,13 +9,13 @@ from lminfer.fitting.covariance import Covariance, Method
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.mixed.degrees import Degrees, Variance
 from lminfer.fitting.mixed.effects import RandomEffects, with_random_effects
-from lminfer.fitting.mixed.rows import GroupedRows
+from lminfer.fitting.mixed.rows import RandomRows
 from lminfer.fitting.rows import Rows
 from lminfer.numerics.solution import Q_COORDS
 from lminfer.text.catalogue import mixed as words
 
 
-def _grouped(rows: Rows) -> GroupedRows:
+def _grouped(rows: Rows) -> RandomRows:
     assert isinstance(rows.fit.effects, RandomEffects)
     return rows.fit.effects.grouped(rows)
 

@@ -13,12 +13,12 @@ from lminfer.fitting.absorbed.factors import factor_key
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.first_pass import source_statistics
 from lminfer.fitting.second_pass import own_source
-from lminfer.fitting.submodels import CONSTANT, Block, BlockSpan, DesignColumn, Submodels, blocks_of, divisors
+from lminfer.fitting.submodels import DesignColumn, Submodels, blocks_of
 from lminfer.formula.request import all_columns, parsed
 from lminfer.formula.schema import Schema, Variable
 from lminfer.formula.syntax import label
 from lminfer.numerics.doubles import Doubles, two_sum, widen
-from lminfer.numerics.layout import entry_values
+from lminfer.numerics.layout import CONSTANT, Block, BlockSpan, divisors, entry_values
 from lminfer.numerics.matrices import add_congruence
 from lminfer.numerics.tiles import SCALE, SHIFT
 from lminfer.text.catalogue import variance

@@ -63,7 +63,7 @@ def request_for(
 
 def source_statistics(request: Request, source: Source, *, precise: bool = False) -> SufficientStatistics:
     """One pass. What can be read only once takes the precise tier, since there would be no second try."""
-    source = source.sized_for(copied_bytes(request), stored=not parsed(request.formula).random)
+    source = source.sized_for(copied_bytes(request), stored=True)
     work = partial(batch_statistics, request, precise=precise or not source.repeatable)
     sufficient = source.reduce(all_columns(request), work, merge_statistics)
     if sufficient is None:

@@ -12,7 +12,8 @@ from lminfer.formula.design import check_size, observed_levels
 from lminfer.formula.schema import Schema
 from lminfer.formula.syntax import label
 from lminfer.numerics.doubles import Doubles
-from lminfer.numerics.moments import Cells, Moments, plain_scaling
+from lminfer.numerics.layout import Cells
+from lminfer.numerics.moments import Moments, plain_scaling
 from lminfer.numerics.tiles import LEAST, MOST, ROUNDING, SCALE, SHIFT, SQUARES, SUM
 from lminfer.text.catalogue import saving
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lminfer.arrays import AnyArray, Ints
+from lminfer.arrays import AnyArray, Bools, Floats, Ints
 from lminfer.columns import Column, Labels, absent, as_identifiers, recode
-from lminfer.numerics.numbering import Numbering, numbered
+from lminfer.numerics.numbering import Numbering, new_codes, numbered, recode_into, sums_by_level
 
 
 class Keys(NamedTuple):
@@ -117,7 +117,6 @@ class Levels:
 
     def __init__(self, values: Sequence[AnyArray]) -> None:
         self.values = tuple(values)
-        self.counts: Ints | None = None  # of the rows that they were found in, if that came free
         self._lookup: tuple[_Index, Ints | None] | None = None
 
     def __len__(self) -> int:
@@ -129,12 +128,8 @@ class Levels:
     @classmethod
     def of(cls, factors: Sequence[Keys]) -> tuple["Levels", Ints]:
         """Some rows' levels, and each row's number among them, or −1. Text may bring levels with no row."""
-        index = _Index()
-        values, codes = index.build(factors)
-        levels = cls(values)
-        if len(factors) == 1 and factors[0].codes is None:
-            levels.counts = index.steps[0][0].counts
-        return levels, codes
+        values, codes = _Index().build(factors)
+        return cls(values), codes
 
     @classmethod
     def union(cls, parts: Sequence["Levels"]) -> tuple["Levels", list[Ints]]:
@@ -175,3 +170,47 @@ class Levels:
         """As tables show them: "north:2020" for a combination."""
         texts = zip(*(map(str, values.tolist()) for values in self.values), strict=True)
         return np.fromiter(map(":".join, texts), object, len(self))
+
+
+class CodedFactor(NamedTuple):
+    """A factor, or a combination, over some rows. A row that is not used has the code −1."""
+
+    levels: Levels
+    codes: Ints
+    counts: Floats  # of each level, by frequency
+
+    @classmethod
+    def of(cls, factors: Sequence[Keys], used: Bools | None, frequencies: Floats | None) -> "CodedFactor":
+        """`used` is None if all the rows are."""
+        index = _Index()
+        values, codes = index.build(factors)
+        levels, counts = Levels(values), index.steps[0][0].counts
+        if used is not None:
+            codes = np.where(used, codes, -1)
+        elif counts is not None and frequencies is None and len(factors) == 1 and factors[0].codes is None:
+            return cls(levels, codes, counts.astype(float))
+        return cls(levels, codes, sums_by_level(codes, frequencies, len(levels)))
+
+    @classmethod
+    def joined(cls, parts: Sequence["CodedFactor"]) -> "CodedFactor":
+        """The parts' rows, end to end."""
+        if len(parts) == 1:
+            return parts[0]
+        levels, places = Levels.union([part.levels for part in parts])
+        codes, counts, start = new_codes(sum(len(part.codes) for part in parts)), np.zeros(len(levels)), 0
+        for part, place in zip(parts, places, strict=True):
+            recode_into(part.codes, place, codes[start : start + len(part.codes)])
+            np.add.at(counts, place, part.counts)
+            start += len(part.codes)
+        return cls(levels, codes, counts)
+
+    def only(self, kept: Bools, frequencies: Floats | None) -> "CodedFactor":
+        codes = np.where(kept, self.codes, -1)
+        return CodedFactor(self.levels, codes, sums_by_level(codes, frequencies, len(self.levels)))
+
+    def compact(self) -> "CodedFactor":
+        """Without the levels that have no rows."""
+        if (filled := self.counts > 0).all():
+            return self
+        codes = recode_into(self.codes, np.cumsum(filled) - 1, new_codes(len(self.codes)))
+        return CodedFactor(self.levels.take(filled), codes, self.counts[filled])

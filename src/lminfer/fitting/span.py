@@ -23,28 +23,6 @@ from lminfer.numerics.solution import Q_COORDS
 _SPARSE_GAIN = 8
 # How much rounding in a row's variables may grow on the way to its Q coordinates.
 _MOST_GROWTH = 1e4
-# OpenBLAS keeps a product of up to this many multiplications on one thread.
-_ONE_THREAD = 1 << 18
-
-
-def in_steps(left: Floats, right: Any) -> Floats:
-    """left·right, a few rows at a time if `right` is small.
-
-    BLAS gives each step one thread. Its own threads, on top of ours or on a busy machine, cost far more than
-    they save on such thin products.
-    """
-    step = _ONE_THREAD // max(right.size, 1)
-    if not isinstance(right, np.ndarray) or not 0 < step < len(left):
-        return np.asarray(left @ right)
-    product, whole = np.empty((len(left), right.shape[1])), len(left) // step * step
-    right = np.ascontiguousarray(right)
-    np.matmul(
-        left[:whole].reshape(-1, step, left.shape[1]),
-        right,
-        out=product[:whole].reshape(-1, step, right.shape[1]),
-    )
-    product[whole:] = left[whole:] @ right
-    return product
 
 
 class Span(NamedTuple):
@@ -60,14 +38,13 @@ class Span(NamedTuple):
 
     def coordinates(self, vectors: Floats) -> Floats:
         """Qᵀv."""
-        sums = in_steps(vectors, self.columns)
-        return sums if self.mix is None else in_steps(sums, self.mix)
+        sums: Floats = vectors @ self.columns
+        return sums if self.mix is None else sums @ self.mix
 
     def vectors(self, coordinates: Floats) -> Floats:
         """Qc."""
-        return in_steps(
-            coordinates if self.mix is None else in_steps(coordinates, self.mix.T), self.columns.T
-        )
+        vectors: Floats = (coordinates if self.mix is None else coordinates @ self.mix.T) @ self.columns.T
+        return vectors
 
     def rows(self, which: slice | Ints) -> Floats:
         """Some rows of Q."""

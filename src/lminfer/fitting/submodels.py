@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,18 +12,14 @@ from lminfer.formula.design import Design, design_of
 from lminfer.formula.schema import Schema, Term, schema_of
 from lminfer.numerics.cholesky import GAIN, SIZE, Plan
 from lminfer.numerics.doubles import Doubles, add, negate
-from lminfer.numerics.layout import FIRST, Grouping, Monomial, binomial_terms
+from lminfer.numerics.layout import Block, BlockSpan, Cell, Grouping, Monomial, binomial_terms, divisors
 from lminfer.numerics.matrices import product, row_norms, transposed
-from lminfer.numerics.moments import Cell as Cell
 from lminfer.numerics.moments import Moments
 from lminfer.numerics.solution import Q_COORDS, Solution
 from lminfer.numerics.solving import solve
 from lminfer.numerics.tiles import SCALE, SUM
 from lminfer.stacks import PerModel, per_model, per_quantity
 
-# A monomial within each cell of a grouping: a span that no coding of the factors changes.
-Block: TypeAlias = tuple[Monomial, Grouping]
-CONSTANT: Block = ((), ())
 # An effect this small against the response is the arithmetic's rounding.
 ROUNDING = 1e-15
 
@@ -42,36 +38,8 @@ class DesignColumn(NamedTuple):
     centred: bool = False
 
 
-def divisors(monomial: Monomial) -> list[Monomial]:
-    return [divisor for divisor, _, _ in binomial_terms(monomial)]
-
-
 def blocks_of(terms: Iterable[Term]) -> list[Block]:
     return [(monomial, term.grouping) for term in terms for monomial in term.monomials]
-
-
-class BlockSpan:
-    """What some blocks span, whatever the data."""
-
-    def __init__(self, blocks: Iterable[Block]) -> None:
-        self.groupings: dict[Monomial, list[Grouping]] = {}
-        for monomial, grouping in sorted(set(blocks), key=lambda block: (-len(block[1]), block)):
-            if (monomial, grouping) not in self:
-                self.groupings.setdefault(monomial, []).append(grouping)
-
-    def __contains__(self, block: Block) -> bool:
-        return any(map(set(block[1]).issubset, self.groupings.get(block[0], ())))
-
-    @property
-    def blocks(self) -> list[Block]:
-        """Those that no other one spans."""
-        return [(monomial, grouping) for monomial, some in self.groupings.items() for grouping in some]
-
-    def free(self, block: Block) -> frozenset[Monomial]:
-        """The block's proper divisors that are spanned at any origin."""
-        monomial, grouping = block
-        lower = (divisor for divisor in divisors(monomial) if divisor != monomial)
-        return frozenset(d for d in lower if all((part, grouping) in self for part in divisors(d)))
 
 
 class Submodels:
@@ -84,15 +52,8 @@ class Submodels:
 
     def members(self, monomial: Monomial, grouping: Grouping) -> dict[Cell, list[int]]:
         """For each cell that has rows, the basis columns that add up to the shifted monomial there."""
-        if not grouping:
-            return {(): [self.layout.monomial_numbers[monomial]]}
         if (monomial, grouping) not in self._members:
-            slot = self.layout.host(monomial, grouping)
-            host, first = self.layout.slots[slot][1], int(self._basis.slots[slot, FIRST])
-            places = [self.layout.groupings[host].index(factor) for factor in grouping]
-            members = self._members[monomial, grouping] = {}
-            for at, cell in enumerate(self.moments.cells[host]):
-                members.setdefault(tuple(cell[k] for k in places), []).append(first + at)
+            self._members[monomial, grouping] = self._basis.members(self.moments.cells, monomial, grouping)
         return self._members[monomial, grouping]
 
     def _pieces(self, column: DesignColumn) -> list[tuple[Monomial, PerModel, int]]:

@@ -19,7 +19,8 @@ from lminfer.formula.encoding import Encoding, Stored
 from lminfer.formula.functions import names_in
 from lminfer.formula.request import Request, formula_columns, outline, parsed
 from lminfer.formula.schema import Schema, schema_of
-from lminfer.numerics.moments import Cells, Moments, accumulate, merge, survey
+from lminfer.numerics.layout import Cells
+from lminfer.numerics.moments import Moments, accumulate, merge, survey
 from lminfer.numerics.solution import MOST_AMPLIFICATION
 from lminfer.numerics.solving import solve
 from lminfer.numerics.tiles import ABSENT, Columns
@@ -177,19 +178,16 @@ def copied_bytes(request: Request) -> float:
 
 def batch_statistics(request: Request, batch: Batch, *, precise: bool) -> SufficientStatistics:
     """One batch's statistics. Unless `precise`, it may take the fast tier."""
-    stored = None if parsed(request.formula).random else batch.stored  # sums by group read the arrays
-    return read_batch(request, batch, precise=precise, stored=stored)[0]
+    return read_batch(request, batch, precise=precise)[0]
 
 
-def read_batch(
-    request: Request, batch: Batch, *, precise: bool, stored: Stored | None = None
-) -> tuple[SufficientStatistics, Read | None]:
+def read_batch(request: Request, batch: Batch, *, precise: bool) -> tuple[SufficientStatistics, Read | None]:
     schema = bind(request, batch)
     if schema is None:
         missing = _missing_counts(batch, None, None)
         dropped = _represented(batch, request)
         return SufficientStatistics(None, None, batch.origin, 0, dropped, missing, 0, 0.0, {}), None
-    encoding, weighting = encode(schema, batch, batch.column, stored)
+    encoding, weighting = encode(schema, batch, batch.column, batch.stored)
     weights, counts, weightless = weighting
     columns, cells = encoding.with_own_cells(batch.rows)
     scaling = survey(columns, encoding.rounding)
@@ -207,7 +205,7 @@ def read_batch(
         log_weights = float(np.sum(logs if counts is None else logs * counts[used]))
     groups = None
     if random and rows:
-        groups = batch_sums(random, encoding, columns, moments)
+        groups = batch_sums(random, encoding, columns, cells, moments)
     sufficient = SufficientStatistics(
         schema,
         moments,

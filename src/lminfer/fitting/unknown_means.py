@@ -28,7 +28,7 @@ class UnknownMeans(Effects):
 
 
 def without_means(fit: Estimates) -> Estimates:
-    """PointEstimates again with each variable's origin unknown, which leaves NaN wherever it matters."""
+    """Solved again with each variable's origin unknown, which leaves NaN wherever it matters."""
     units = fit.schema.units.copy()
     units[0] = np.nan
     with np.errstate(invalid="ignore"):

@@ -1,20 +1,17 @@
 """Whole columns from a pass that gives them a batch at a time."""
 
-import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from lminfer.arrays import AnyArray, Floats
+from lminfer.arrays import AnyArray, Floats, aligned
 from lminfer.data.source import Batch
 from lminfer.fitting.rows import Rows
 from lminfer.passes import until_settled
 
 Item = TypeVar("Item", bound=Batch | Rows)
-
-_HUGE_PAGE = 1 << 21
 
 
 class _Placed(NamedTuple):
@@ -54,7 +51,9 @@ def result_column(batch: Batch, name: str, count: int) -> Floats:
 def _place_in_whole(batch: Batch, name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> AnyArray:
     assert batch.results is not None and batch.total is not None
     if name not in batch.results:  # setdefault is atomic, so racing threads agree on one array
-        batch.results.setdefault(name, _aligned_empty((batch.total, *shape[1:]), dtype))
+        batch.results.setdefault(
+            name, (np.empty if dtype.hasobject else aligned)((batch.total, *shape[1:]), dtype)
+        )
     return batch.results[name][batch.start : batch.start + shape[0]]
 
 
@@ -71,16 +70,6 @@ def _place(work: Callable[[Item], dict[str, Any]], whole: dict[str, AnyArray], i
             _place_in_whole(batch, name, values.shape, values.dtype)[:] = values
             part[name] = _Placed(batch.start, batch.start + len(values))
     return part
-
-
-def _aligned_empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> AnyArray:
-    """An empty array that starts and ends inside huge pages, since a ragged end costs hundreds of faults."""
-    size = math.prod(shape) * dtype.itemsize
-    if size < _HUGE_PAGE or dtype.hasobject:
-        return np.empty(shape, dtype)
-    block = np.empty(size + 2 * _HUGE_PAGE, np.uint8)
-    start = -block.ctypes.data % _HUGE_PAGE
-    return block[start : start + size].view(dtype).reshape(shape)
 
 
 def _joined(parts: list[Any], whole: AnyArray | None) -> Any:

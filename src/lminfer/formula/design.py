@@ -17,8 +17,7 @@ from lminfer.formula.schema import INTERCEPT, Part, Schema, Term
 from lminfer.formula.syntax import label
 from lminfer.formula.terms import MOST_COEFFICIENTS
 from lminfer.numerics.cholesky import Plan
-from lminfer.numerics.layout import FIRST, Grouping, Monomial, basis_of, binomial_terms
-from lminfer.numerics.moments import Cells
+from lminfer.numerics.layout import Cells, Grouping, Monomial, basis_of, binomial_terms
 from lminfer.text.catalogue import design as design_words
 from lminfer.text.catalogue.absorbed import too_many_levels
 
@@ -204,25 +203,10 @@ class _Planner:
 
     def basis_columns(self, monomial: Monomial, indicator: Indicator) -> list[int]:
         grouping = tuple(factor for factor, _ in indicator)
-        if not grouping:
-            return [self.layout.monomial_numbers[monomial]]
         if (monomial, grouping) not in self.members:
-            slot = self.layout.host(monomial, grouping)
-            host, first = self.layout.slots[slot][1], int(self.basis.slots[slot, FIRST])
-            places = [
-                (
-                    f,
-                    self.layout.groupings[host].index(f),
-                    {level: at for at, level in enumerate(self.design.levels[f])},
-                )
-                for f in grouping
-            ]
-            members = self.members[monomial, grouping] = {}
-            for at, cell in enumerate(self.design.cells[host]):
-                members.setdefault(tuple((f, place[cell[k]]) for f, k, place in places), []).append(
-                    first + at
-                )
-        return self.members[monomial, grouping].get(indicator, [])
+            self.members[monomial, grouping] = self.basis.members(self.design.cells, monomial, grouping)
+        cell = tuple(self.design.levels[factor][at] for factor, at in indicator)
+        return self.members[monomial, grouping].get(cell, [])
 
     def as_earlier_columns(self, monomial: Monomial, indicator: Indicator) -> dict[int, int] | None:
         """A column as a whole-number combination of earlier pure ones, if it is one."""

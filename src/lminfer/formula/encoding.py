@@ -15,8 +15,7 @@ from lminfer.formula.functions import learning_calls, names_in
 from lminfer.formula.schema import Schema
 from lminfer.formula.syntax import Node, label
 from lminfer.formula.terms import MOST_COEFFICIENTS
-from lminfer.numerics.layout import basis_of
-from lminfer.numerics.moments import Cell, Cells
+from lminfer.numerics.layout import Cell, Cells, basis_of
 from lminfer.numerics.tiles import Columns
 from lminfer.text.catalogue.grouping import text_slope
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lminfer.arrays import AnyArray, Bools, Floats, Ints
+from lminfer.arrays import AnyArray, Bools, Floats, Ints, aligned
 from lminfer.numerics.doubles import Doubles
 from lminfer.numerics.jit import Kernel
 from lminfer.numerics.layout import MONOMIAL, Layout, basis_of
@@ -34,7 +34,6 @@ from lminfer.numerics.tiles import (
     Columns,
     Feed,
     Tile,
-    aligned_zeros,
     capacity,
     load,
     multiply_columns,
@@ -48,16 +47,16 @@ _NARROW = 16  # columns, of which half a tile stays in the first cache both ways
 _NO_CELLS, _NO_TABLE = np.zeros((0, 0), np.int32), np.zeros((0, 0))
 
 
-class Term(NamedTuple):
+class Dummies(NamedTuple):
     codes: Ints  # int32: each row's level; −1 only in a row that is not used
     values: Floats | None = None  # finite; None for an intercept
     first_row: int = 0
 
-    def at(self, rows: slice | Ints) -> "Term":
-        return Term(self.codes[rows], None if self.values is None else self.values[rows], self.first_row)
+    def at(self, rows: slice | Ints) -> "Dummies":
+        return Dummies(self.codes[rows], None if self.values is None else self.values[rows], self.first_row)
 
 
-def _addresses(terms: Sequence[Term]) -> Ints:
+def _addresses(terms: Sequence[Dummies]) -> Ints:
     """Terms as kernels see them. Whoever calls the kernel keeps the terms alive."""
     assert all(term.codes.dtype == np.int32 and term.codes.flags.c_contiguous for term in terms)
     rows = [
@@ -67,7 +66,7 @@ def _addresses(terms: Sequence[Term]) -> Ints:
 
 
 def new_table(rows: int, columns: int) -> Floats:
-    return aligned_zeros(rows, whole_octets(columns))
+    return aligned((rows, whole_octets(columns)), zeros=True)
 
 
 def _floats_at(address: int, start: int, constant: Floats) -> int:
@@ -226,12 +225,12 @@ def _flat_layout(size: int) -> Layout:
     return Layout(size - 1, 0, ())
 
 
-class Block(NamedTuple):
+class LevelRows(NamedTuple):
     """A batch of rows, the scaling in which to work them, and their terms."""
 
     columns: Columns
     scaling: Floats
-    terms: Sequence[Term]
+    terms: Sequence[Dummies]
 
     def _run(self, task: _Task) -> Floats:
         columns, size = self.columns, self.columns.basis.size
@@ -245,7 +244,7 @@ class Block(NamedTuple):
         )
         summary = np.empty((6, len(columns.arrays)))
         rows = tile.values.shape[2]
-        by_column = aligned_zeros(4, whole_octets(size + 1), rows)
+        by_column = aligned((4, whole_octets(size + 1), rows), zeros=True)
         scratch = _Scratch(size, new_table(rows, size), by_column[:2], by_column[2:])
         run(columns.feed, self.scaling, task, tile, scratch, summary)
         return summary
@@ -255,7 +254,7 @@ class Block(NamedTuple):
         terms = _addresses(self.terms)
         self._run(_Task(terms, _NO_TABLE if less is None else less, less is not None, terms, out=table))
 
-    def add_scores(self, effects: Floats, form: Floats, by: Term, table: Floats) -> Floats:
+    def add_scores(self, effects: Floats, form: Floats, by: Dummies, table: Floats) -> Floats:
         """Add w·r·(the row less its effects) to the levels of a term, where r is a form in that row.
 
         Column 0 gets Σ w·r². Returns the rows' summary.
@@ -264,14 +263,14 @@ class Block(NamedTuple):
             _Task(_addresses(self.terms), effects, False, _addresses([by]), np.array(form), table)
         )
 
-    def deviations(self, effects: Floats, precise: bool) -> tuple["Block", Floats]:
+    def deviations(self, effects: Floats, precise: bool) -> tuple["LevelRows", Floats]:
         """The rows less their effects, in the same basis but with no cells; and the rows' summary."""
         column, out = (
             self.columns.basis.layout.weight_column,
             np.empty((self.columns.basis.size, self.columns.rows)),
         )
         summary = self._run(_Task(_addresses(self.terms), effects, precise, out=out))
-        return flat_block(out[1:], self.columns.arrays[column], self.scaling[SCALE, column]), summary
+        return given_in_full(out[1:], self.columns.arrays[column], self.scaling[SCALE, column]), summary
 
     def within(self, effects: Floats, precise: bool) -> Doubles:
         """The cross-products of the rows less their effects."""
@@ -290,12 +289,12 @@ def without_rows(columns: Columns, dropped: Bools) -> Columns:
     return columns.with_column(marker, np.where(dropped, np.nan, 0.0 if earlier is None else earlier))
 
 
-def flat_block(
-    values: Floats, weights: AnyArray | None, weight_scale: float, terms: Sequence[Term] = ()
-) -> Block:
+def given_in_full(
+    values: Floats, weights: AnyArray | None, weight_scale: float, terms: Sequence[Dummies] = ()
+) -> LevelRows:
     """Rows given in full, as worked values of every basis column but the constant: columns × rows."""
     layout = _flat_layout(len(values) + 1)
     columns = Columns(basis_of(layout, ()), [None, *values, weights, None], _NO_CELLS, values.shape[1])
     scaling = plain_scaling(np.zeros(layout.column_count))
     scaling[SCALE, layout.weight_column] = weight_scale
-    return Block(columns, scaling, terms)
+    return LevelRows(columns, scaling, terms)

@@ -31,9 +31,9 @@ ARITHMETIC_NOISE = 1e-14
 # A residual this small against the response is only the response's own rounding.
 _RESPONSE_NOISE = 4e-16
 
-# Rows of `Work.columns`, which has a column for each working column. ESTIMATE and SPREAD (the standard
-# error for σ = 1) are in the user's units, and GAIN converts to them. SIZE bounds the column's length, NOISE
-# is its data's rounding, and a residual shorter than LIMIT counts as none.
+# Rows of `Work.columns`, which has a column for each working column. ESTIMATE and UNSCALED_SE are in the
+# user's units, and GAIN converts to them. SIZE bounds the column's length, NOISE is its data's rounding, and
+# a residual shorter than LIMIT counts as none.
 ESTIMATE, UNSCALED_SE, KEPT, GAIN, SIZE, NOISE, LIMIT = range(7)
 # Entries of `Work.totals`. The first three are square roots of sums of squares, in the user's units.
 RESIDUAL, REGRESSION, TOTAL, RANK, CENTRED, NEARLY_EXACT, AMPLIFICATION = range(7)

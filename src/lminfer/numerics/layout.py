@@ -12,7 +12,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 from itertools import product
 from math import comb, prod
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -23,6 +23,13 @@ from lminfer.numerics.doubles import Doubles, multiply
 Monomial: TypeAlias = tuple[int, ...]
 # Numbers of factors, sorted.
 Grouping: TypeAlias = tuple[int, ...]
+# A monomial within each cell of a grouping: a span that no coding of the factors changes.
+Block: TypeAlias = tuple[Monomial, Grouping]
+CONSTANT: Block = ((), ())
+# One level of each factor in a grouping.
+Cell: TypeAlias = tuple[Any, ...]
+# For each grouping, its cells in the order of their columns.
+Cells: TypeAlias = tuple[Sequence[Cell], ...]
 
 # Columns of the slot table.
 MONOMIAL, GROUPING, FIRST = 0, 1, 2
@@ -59,6 +66,34 @@ def entry_values(products: Ints, entries: Ints, displacement: Doubles, values: D
         )
 
 
+def divisors(monomial: Monomial) -> list[Monomial]:
+    return [divisor for divisor, _, _ in binomial_terms(monomial)]
+
+
+class BlockSpan:
+    """What some blocks span, whatever the data."""
+
+    def __init__(self, blocks: Iterable[Block]) -> None:
+        self.groupings: dict[Monomial, list[Grouping]] = {}
+        for monomial, grouping in sorted(set(blocks), key=lambda block: (-len(block[1]), block)):
+            if (monomial, grouping) not in self:
+                self.groupings.setdefault(monomial, []).append(grouping)
+
+    def __contains__(self, block: Block) -> bool:
+        return any(map(set(block[1]).issubset, self.groupings.get(block[0], ())))
+
+    @property
+    def blocks(self) -> list[Block]:
+        """Those that no other one spans."""
+        return [(monomial, grouping) for monomial, some in self.groupings.items() for grouping in some]
+
+    def free(self, block: Block) -> frozenset[Monomial]:
+        """The block's proper divisors that are spanned at any origin."""
+        monomial, grouping = block
+        lower = (divisor for divisor in divisors(monomial) if divisor != monomial)
+        return frozenset(d for d in lower if all((part, grouping) in self for part in divisors(d)))
+
+
 class Layout:
     """Monomials and slots for some (monomial, grouping) blocks.
 
@@ -66,19 +101,11 @@ class Layout:
     products), then variables only watched for their range and mean, then the weight and the frequency.
     """
 
-    def __init__(self, variables: int, watched: int, blocks: Iterable[tuple[Monomial, Grouping]]) -> None:
+    def __init__(self, variables: int, watched: int, blocks: Iterable[Block]) -> None:
         self.variables, self.watched = variables, watched
-        groupings_of: dict[Monomial, list[Grouping]] = {}
-        for monomial, grouping in sorted(set(blocks), key=lambda block: (-len(block[1]), block)):
-            kept = groupings_of.setdefault(monomial, [])
-            # Sums over a coarser grouping follow from those over a finer one.
-            if not any(set(grouping) <= set(finer) for finer in kept):
-                kept.append(grouping)
+        # Sums over a coarser grouping follow from those over a finer one.
         closed = {
-            (divisor, grouping)
-            for monomial, groupings in groupings_of.items()
-            for divisor, _, _ in binomial_terms(monomial)
-            for grouping in groupings
+            (d, grouping) for monomial, grouping in BlockSpan(blocks).blocks for d in divisors(monomial)
         }
         monomials = {(), *((v,) for v in range(variables)), *(monomial for monomial, _ in closed)}
         self.monomials = sorted(monomials, key=lambda monomial: (len(monomial), monomial))
@@ -139,6 +166,17 @@ class Basis:
         return np.concatenate(
             [np.arange(self.layout.monomial_count), *(first + cells[g] for _, g, first in split)]
         )
+
+    def members(self, cells: Cells, monomial: Monomial, grouping: Grouping) -> dict[Cell, list[int]]:
+        """For each cell of a block that has rows, the columns that add up to the shifted monomial there."""
+        _, host, first = self.slots[self.layout.host(monomial, grouping)].tolist()
+        if not grouping:
+            return {(): [first]}
+        places = [self.layout.groupings[host].index(factor) for factor in grouping]
+        members: dict[Cell, list[int]] = {}
+        for at, cell in enumerate(cells[host]):
+            members.setdefault(tuple(cell[k] for k in places), []).append(first + at)
+        return members
 
     @cached_property
     def expansion(self) -> Ints:

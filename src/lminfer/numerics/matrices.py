@@ -91,6 +91,12 @@ def transposed(matrix: Doubles) -> Doubles:
     return matrix.swapaxes(-1, -2)
 
 
+def irregular(numbers: Ints) -> Floats:
+    """A weight from 1 to 2 for each number. A blend of null vectors by these stands for them all."""
+    weights: Floats = 1 + np.log(numbers + 2.5) * 1000 % 1
+    return weights
+
+
 def row_norms(matrix: Floats) -> Floats:
     """The length of each row, also where its square would overflow or vanish."""
     sizes = np.abs(matrix)

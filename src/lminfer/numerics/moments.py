@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from lminfer.arrays import Floats, Ints
 from lminfer.numerics.doubles import Doubles, add, two_sum
 from lminfer.numerics.jit import Kernel
-from lminfer.numerics.layout import FIRST, MONOMIAL, Basis, Layout, basis_of, entry_values
+from lminfer.numerics.layout import FIRST, MONOMIAL, Basis, Cells, Layout, basis_of, entry_values
 from lminfer.numerics.matrices import (
     COLUMN,
     LANE_SECONDS,
@@ -21,6 +21,7 @@ from lminfer.numerics.matrices import (
     product,
     transposed,
 )
+from lminfer.numerics.numbering import recode_into
 from lminfer.numerics.pooling import FEWEST_ROWS, pooling_of
 from lminfer.numerics.products import FAST, PRECISE, SURVEY, new_cell_sums, scan
 from lminfer.numerics.scaling import (
@@ -43,11 +44,6 @@ from lminfer.numerics.tiles import (
     capacity,
 )
 from lminfer.stacks import Members, PerModel, fields_of, per_model, per_quantity
-
-# One level of each factor in a grouping.
-Cell: TypeAlias = tuple[Any, ...]
-# For each grouping, its cells in the order of their columns.
-Cells: TypeAlias = tuple[Sequence[Cell], ...]
 
 _SAMPLED_TILES = 8
 _NO_GRAM = np.zeros((2, 0, 0))
@@ -185,6 +181,17 @@ def filled_columns(basis: Basis, cells: Cells, gram: Doubles) -> tuple[Cells, In
     filled = [np.flatnonzero(weights[at : at + len(some)]) for at, some in zip(firsts, cells, strict=True)]
     kept = tuple([some[at] for at in used.tolist()] for some, used in zip(cells, filled, strict=True))
     return kept, basis.columns(filled)
+
+
+def in_basis(columns: Columns, cells: Cells, moments: Moments) -> Columns:
+    """A batch with its own cells, in the basis of some moments."""
+    if not cells:
+        return columns
+    codes = np.empty_like(columns.feed.cells)
+    for old, new, some, all_cells in zip(columns.feed.cells, codes, cells, moments.cells, strict=True):
+        place = {cell: at for at, cell in enumerate(all_cells)}
+        recode_into(old, np.array([place.get(cell, -1) for cell in some]), new)
+    return Columns(moments.basis, columns.arrays, codes, columns.rows, columns.gaps)
 
 
 def accumulate(

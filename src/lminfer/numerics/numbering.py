@@ -6,7 +6,7 @@ from itertools import repeat
 
 import numpy as np
 
-from lminfer.arrays import AnyArray, Ints
+from lminfer.arrays import AnyArray, Floats, Ints, aligned
 from lminfer.numerics.jit import Kernel
 from lminfer.numerics.matrices import LANE_SECONDS, NUMBER_SECONDS
 from lminfer.numerics.primitives import adjacent, greater, lanes, lesser, pick
@@ -15,6 +15,7 @@ from lminfer.numerics.primitives import adjacent, greater, lanes, lesser, pick
 SPREADER = np.uint64(0x9E3779B97F4A7C15)
 # A table with an entry for every number in the keys' range may be this much longer than they are.
 _MOST_GAPS = 4
+_MANY_CODES = 100_000
 
 
 class Numbering(ABC):
@@ -67,9 +68,13 @@ def _offsets_into(values: Ints, least: int, span: int, offsets: Ints) -> None:
 _extent, _subtracting = Kernel(_extent_of), Kernel(_offsets_into)
 
 
+def new_codes(count: int) -> Ints:
+    return np.empty(count, np.int32) if count < _MANY_CODES else aligned((count,), np.int32)
+
+
 def _offsets(values: Ints, least: int, span: int) -> Ints:
     """From `least`; −1 outside the span. A difference that overflows is outside it too."""
-    offsets, keys = np.empty(len(values), np.int32), _as_int64(values)
+    offsets, keys = new_codes(len(values)), _as_int64(values)
     _subtracting.for_job(len(values) * LANE_SECONDS)(keys, least, span, offsets)
     return offsets
 
@@ -106,6 +111,13 @@ def count_codes(codes: Ints, size: int) -> Ints:
     counts = np.zeros(size + 1, np.int64)
     _counting.compiled(codes, counts)
     return counts[1:]
+
+
+def sums_by_level(codes: Ints, values: Floats | None, levels: int) -> Floats:
+    """Rows whose code is −1 are left out. With no values, the rows are counted."""
+    if values is None:
+        return count_codes(codes, levels).astype(float)
+    return np.bincount(np.add(codes, 1, dtype=np.intp), values, levels + 1)[1:].astype(float)
 
 
 def recode_into(codes: Ints, targets: Ints, out: Ints) -> Ints:

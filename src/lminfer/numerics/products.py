@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lminfer.arrays import Floats
+from lminfer.arrays import Floats, aligned
 from lminfer.numerics.doubles import Doubles, add, loose_product, two_sum
 from lminfer.numerics.layout import FIRST, GROUPING, MONOMIAL, Basis
 from lminfer.numerics.matrices import get, put
@@ -34,7 +34,6 @@ from lminfer.numerics.tiles import (
     FRACTION,
     Feed,
     Tile,
-    aligned_zeros,
     capacity,
     load,
     multiply_columns,
@@ -63,7 +62,8 @@ def new_cell_sums(basis: Basis, tile: Tile) -> CellSums:
         return _NO_CELLS
     width = whole_octets(basis.layout.monomial_count - 1)
     return CellSums(
-        aligned_zeros(2, whole_octets(capacity(tile)), width), aligned_zeros(2, basis.size, width)
+        aligned((2, whole_octets(capacity(tile)), width), zeros=True),
+        aligned((2, basis.size, width), zeros=True),
     )
 
 

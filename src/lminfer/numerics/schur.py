@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from lminfer.arrays import AnyArray, Floats, Ints
-from lminfer.numerics.by_level import Term, new_table
+from lminfer.numerics.by_level import Dummies, new_table
 from lminfer.numerics.jit import Kernel
 from lminfer.numerics.matrices import LANE_SECONDS, ROW_SECONDS
 from lminfer.numerics.primitives import (
@@ -127,13 +127,13 @@ def _shares(bounds: Ints, compiled: bool) -> list[_Share]:
     return [_Share(edges, int(np.diff(edges).max())) for edges in shares]
 
 
-def _variables(terms: Sequence[Term]) -> Variables:
+def _variables(terms: Sequence[Dummies]) -> Variables:
     if all(term.values is None for term in terms):
         return None
     return tuple(np.ones(len(codes)) if values is None else values for codes, values, _ in terms)
 
 
-def _by_term(table: Floats, terms: Sequence[Term]) -> tuple[Floats, ...]:
+def _by_term(table: Floats, terms: Sequence[Dummies]) -> tuple[Floats, ...]:
     return tuple(table[term.first_row :] for term in terms)
 
 
@@ -142,8 +142,8 @@ class Schur:
 
     def __init__(
         self,
-        largest: Sequence[Term],
-        rest: Sequence[Term],
+        largest: Sequence[Dummies],
+        rest: Sequence[Dummies],
         weights: Floats | None,
         diagonals: tuple[Floats, Floats],
     ) -> None:
@@ -157,9 +157,9 @@ class Schur:
             def ordered(values: AnyArray) -> AnyArray:
                 return moved(values, places)[: bounds[-1]]
 
-            def of_term(term: Term) -> Term:
+            def of_term(term: Dummies) -> Dummies:
                 own = codes if term.codes is largest[0].codes else ordered(term.codes)
-                return Term(own, None if term.values is None else ordered(term.values), term.first_row)
+                return Dummies(own, None if term.values is None else ordered(term.values), term.first_row)
 
             largest, rest = (list(map_in_order(of_term, terms)) for terms in (largest, rest))
             weights = None if weights is None else ordered(weights)

@@ -19,6 +19,7 @@ from lminfer.numerics.layout import MULTIPLIER, REMAINDER
 from lminfer.numerics.matrices import (
     COLUMN,
     ROW,
+    irregular,
     product,
     row_norms,
     transposed,
@@ -169,9 +170,9 @@ class Solution:
         kept = np.flatnonzero(self.pivots) if len(aliased) else slice(self.rank)
         np.multiply(rows[..., kept, :], root, out=forms[..., Q_COORDS:, :])
         if len(aliased):
-            # One irregular blend of the null vectors, each in units of its own rounding, stands for them all.
+            # Each null vector is in units of its own rounding.
             limits = np.maximum(self.work.columns[cholesky.LIMIT][..., None, aliased], 1e-100)
-            blend = (1 + np.log(aliased + 2.5) * 1000 % 1) / limits / np.sqrt(len(aliased))
+            blend = irregular(aliased) / limits / np.sqrt(len(aliased))
             forms[..., SLACK, None, :] = product(widen(blend), rows[..., aliased, :]) * root
         return forms
 

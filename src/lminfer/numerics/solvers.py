@@ -8,6 +8,7 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.numerics.by_level import new_table
+from lminfer.numerics.matrices import irregular
 from lminfer.numerics.schur import Schur, reciprocal
 
 # Forming S takes a pass over the rows for every eight columns.
@@ -60,8 +61,7 @@ class Direct:
         if self.rank and values[size - self.rank] < _LEAST_CURVATURE:
             raise NotConverged
         null = vectors[:, : size - self.rank]
-        # One irregular blend of the null vectors stands for them all.
-        self.null = null @ (1 + np.log(np.arange(null.shape[1]) + 2.5) * 1000 % 1) * scale
+        self.null = null @ irregular(np.arange(null.shape[1])) * scale
         self.null /= np.abs(self.null).max() or 1.0
         self.root = vectors[:, size - self.rank :] * scale[:, None] / np.sqrt(values[size - self.rank :])
 

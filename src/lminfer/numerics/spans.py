@@ -5,8 +5,9 @@ import numpy as np
 from lminfer.arrays import Floats, Ints
 from lminfer.numerics.doubles import Doubles
 from lminfer.numerics.jit import Kernel
+from lminfer.numerics.layout import Cells
 from lminfer.numerics.matrices import ROW_SECONDS, clear
-from lminfer.numerics.moments import Cells, Moments
+from lminfer.numerics.moments import Moments
 from lminfer.numerics.products import FAST, PRECISE, SURVEY, CellSums, new_cell_sums, scan
 from lminfer.numerics.scaling import MOST_RECENTRINGS, recentre
 from lminfer.numerics.tiles import ROUNDING, SCALE, TILE_ROWS, Columns, Feed, Tile

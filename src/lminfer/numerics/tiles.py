@@ -1,12 +1,11 @@
 """Loading a few hundred rows into a cache-sized tile: screened, shifted, scaled and multiplied out."""
 
 from collections.abc import Mapping, Sequence
-from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
-from lminfer.arrays import AnyArray, Bools, Floats, Ints
+from lminfer.arrays import AnyArray, Bools, Floats, Ints, aligned
 from lminfer.numerics.doubles import Doubles, multiply, two_sum
 from lminfer.numerics.layout import FIRST, GROUPING, Basis
 from lminfer.numerics.matrices import clear
@@ -77,13 +76,6 @@ def whole_octets(count: int) -> int:
     return (count + 7) // 8 * 8
 
 
-def aligned_zeros(*shape: int) -> Floats:
-    """Loads that straddle cache lines run at half speed."""
-    flat = np.zeros(prod(shape) + 8)
-    skip = -flat.ctypes.data % 64 // 8
-    return flat[skip : skip - 8].reshape(shape)
-
-
 class Columns:
     """A batch of unnamed columns: an array or None for each column, and each row's cell in each grouping.
 
@@ -135,7 +127,7 @@ class Columns:
         if rows < most:
             floats = np.zeros((4, column_count, whole_octets(rows)))
         else:  # rows that are 4 KB apart would share cache sets
-            floats = aligned_zeros(4, column_count, whole_octets(rows) + 8)
+            floats = aligned((4, column_count, whole_octets(rows) + 8), zeros=True)
         integers = np.empty((len(self.basis.slots), rows), np.int64), np.zeros(column_count, np.int64)
         return Tile(
             floats[:2],

@@ -14,7 +14,7 @@ from lminfer.errors import Error
 from lminfer.fitting.covariance import Replicates
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.mixed.blocks import EffectColumns
-from lminfer.fitting.mixed.criterion import Point
+from lminfer.fitting.mixed.criterion import Criterion
 from lminfer.fitting.mixed.degrees import Degrees, error_axes
 from lminfer.fitting.mixed.effects import RandomEffects
 from lminfer.fitting.mixed.newton import NoMinimum, minimum, on_boundary
@@ -114,7 +114,7 @@ class MixedExperiment(Experiment):
         sums = problem.blocks.sums_of(self.codes, self.z, residual[None] / length)
         parts = zip(problem.blocks.right, sums, strict=True)
         problem.blocks.right = EffectColumns(*(np.concatenate([fixed[:-1], last]) for fixed, last in parts))
-        best = on_boundary(minimum(Point(problem, self.point.parameters), tolerance=1e-5))
+        best = on_boundary(minimum(Criterion(problem, self.point.parameters), tolerance=1e-5))
         root, scale = best.root[:-1, :-1], self.sigma / self.unit
         off += length * np.linalg.solve(root.T, best.root[-1, :-1])
         sigma = scale * length * math.sqrt(math.exp(best.log_squares) / problem.df)

@@ -7,7 +7,7 @@ import numpy as np
 
 from lminfer.fitting.absorbed.effects import AbsorbedEffects
 from lminfer.fitting.absorbed.factors import Absorbed, AbsorbedFactor, factors_of
-from lminfer.fitting.absorbed.level_table import LevelTable, Link
+from lminfer.fitting.absorbed.level_table import FactorPair, LevelTable
 from lminfer.fitting.absorbed.one_factor import ByLevel, LevelMeans, solve_means
 from lminfer.fitting.absorbed.reordering import Restoring, Saving
 from lminfer.fitting.estimates import Estimates, solve_statistics
@@ -113,7 +113,7 @@ def _absorbed(entries: Any, factor: AbsorbedFactor) -> Absorbed:
     return Absorbed(factor, levels, count(entries["first_row"]), projections)
 
 
-def _link(entries: Any, absorbed: list[Absorbed]) -> Link:
+def _link(entries: Any, absorbed: list[Absorbed]) -> FactorPair:
     ends = count(entries["earlier"]), count(entries["later"])
     earlier, later = (
         finite_array(entries[key], len(absorbed[at].levels)).astype(np.int32)
@@ -121,7 +121,7 @@ def _link(entries: Any, absorbed: list[Absorbed]) -> Link:
     )
     numbers = np.unique(later)
     require(np.array_equal(np.unique(earlier), numbers) and numbers[-1] == len(numbers) - 1, "connected sets")
-    return Link(*ends, earlier, later)
+    return FactorPair(*ends, earlier, later)
 
 
 def with_table(entries: Any, fit: Estimates) -> Estimates:

@@ -15,7 +15,7 @@ from lminfer.diagnostics.checks.residual_sums import ResidualSums
 from lminfer.distributions.t_and_f import t_two_sided
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.mixed.blocks import EffectColumns
-from lminfer.fitting.mixed.criterion import Point
+from lminfer.fitting.mixed.criterion import Criterion
 from lminfer.fitting.mixed.effects import RandomEffects
 from lminfer.fitting.rows import FittedRows
 from lminfer.fitting.second_pass import reduce_rows
@@ -26,7 +26,7 @@ from lminfer.text.catalogue import mixed as words
 _FEWEST_LEVELS = 4
 
 
-def _random(fit: Estimates) -> tuple[RandomEffects, Point]:
+def _random(fit: Estimates) -> tuple[RandomEffects, Criterion]:
     assert isinstance(fit.effects, RandomEffects) and fit.effects.optimum
     return fit.effects, fit.effects.optimum.point
 

@@ -11,7 +11,7 @@ from lminfer.fitting.absorbed.factors import factors_of
 from lminfer.fitting.absorbed.one_factor import read_means, solve_means
 from lminfer.fitting.absorbed.panel import Panel
 from lminfer.fitting.absorbed.several_factors import solve_panel
-from lminfer.fitting.absorbed.within import check_response, needs_precise_tier
+from lminfer.fitting.absorbed.within import check_response, loses_digits
 from lminfer.fitting.estimates import PointEstimates
 from lminfer.fitting.first_pass import with_learnt, with_mean_weight
 from lminfer.fitting.knots import with_knots
@@ -27,7 +27,7 @@ def _one_factor(request: Request, source: Source) -> PointEstimates:
     if learnt := with_learnt(means.sufficient, source):
         request, means = learnt, read_means(learnt, source, precise=False)
     solved = solve_means(means)
-    if needs_precise_tier(solved, means.sufficient):
+    if loses_digits(solved, means.sufficient):
         return solve_means(read_means(request, source, precise=True))
     return solved
 
@@ -44,7 +44,7 @@ def _several_factors(request: Request, source: Source) -> PointEstimates:
 def solve_absorbed(request: Request, source: Source) -> PointEstimates:
     first, *others = factors_of(request)
     solve = _several_factors if others or first.slopes else _one_factor
-    return solve(request, source.sized_for(copied_bytes(request)))
+    return solve(request, source.sized_for(copied_bytes(request), stored=True))
 
 
 def absorb(request: Request, source: Source) -> PointEstimates:

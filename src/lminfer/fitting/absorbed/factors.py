@@ -18,8 +18,8 @@ from lminfer.formula.grouping import AbsorbedTerm, grouping_name, without_factor
 from lminfer.formula.levels import check_spellings
 from lminfer.formula.request import Request, parsed
 from lminfer.formula.syntax import Node, label
-from lminfer.numerics.by_level import Term
-from lminfer.numerics.numbering import count_codes
+from lminfer.numerics.by_level import Dummies
+from lminfer.numerics.numbering import sums_by_level
 from lminfer.numerics.schur import reciprocal
 from lminfer.text.catalogue import absorbed as words
 
@@ -109,13 +109,6 @@ def _times(a: Floats, b: Floats | None) -> Floats:
     return a if b is None else a * b
 
 
-def sums_by_level(codes: Ints, values: Floats | None, levels: int) -> Floats:
-    """Rows whose code is −1 are left out. With no values, the rows are counted."""
-    if values is None:
-        return count_codes(codes, levels).astype(float)
-    return np.bincount(np.add(codes, 1, dtype=np.intp), values, levels + 1)[1:].astype(float)
-
-
 def orthogonal_slopes(
     factor: AbsorbedFactor, codes: Ints, slopes: Sequence[Floats], weights: Floats | None, levels: int
 ) -> tuple[Floats, Floats]:
@@ -157,7 +150,7 @@ class Absorbed:
         start = self.first_row + first * len(self.levels)
         return slice(start, start + count * len(self.levels))
 
-    def terms(self, codes: Ints, slopes: Sequence[Floats]) -> list[Term]:
+    def terms(self, codes: Ints, slopes: Sequence[Floats]) -> list[Dummies]:
         columns = _variables(self.factor, slopes)
         for term, values in enumerate(columns):
             for earlier in range(term):
@@ -165,7 +158,7 @@ class Absorbed:
                 values = columns[term] = values - _times(
                     self.projections[term, earlier][codes], columns[earlier]
                 )
-        return [Term(codes, values, self.rows(term).start) for term, values in enumerate(columns)]
+        return [Dummies(codes, values, self.rows(term).start) for term, values in enumerate(columns)]
 
     def check_spellings(self) -> None:
         for node, values in zip(self.factor.nodes, self.levels.values, strict=True):

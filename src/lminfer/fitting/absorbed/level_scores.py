@@ -18,7 +18,7 @@ from lminfer.fitting.second_pass import check_witness, own_source
 from lminfer.fitting.sufficient import copied_bytes
 from lminfer.formula.request import all_columns
 from lminfer.memory import merging
-from lminfer.numerics.by_level import Term, new_table
+from lminfer.numerics.by_level import Dummies, new_table
 from lminfer.numerics.solution import Q_COORDS
 from lminfer.numerics.tiles import SQUARES, SUM
 
@@ -37,7 +37,7 @@ def _of_batch(fit: Estimates, factor: int, batch: Batch) -> list[_Scores]:
     first, last = max(int(codes[factor].min()), 0), max(int(codes[factor].max()), 0)
     sums, size = new_table(last - first + 1, columns.basis.size), columns.basis.size
     form = solution.residual_form[0] / solution.residual_norm
-    summary = block.add_scores(known.table, form, Term(codes[factor], None, -first), sums)
+    summary = block.add_scores(known.table, form, Dummies(codes[factor], None, -first), sums)
     forms = np.zeros((sums.shape[1], 1 + fit.rank))
     forms[0, 0], forms[1:size, 1:] = 1.0, solution.row_forms[0, Q_COORDS:, 1:].T
     return [_Scores(first, sums @ (forms / solution.weight_root**2), summary[[SUM, SQUARES]])]

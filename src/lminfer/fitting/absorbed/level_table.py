@@ -12,7 +12,7 @@ from lminfer.errors import Error
 from lminfer.fitting.absorbed.factors import Absorbed
 from lminfer.fitting.effects import WorkedRows
 from lminfer.fitting.levels import Keys, Levels
-from lminfer.numerics.by_level import Block, Term, new_table, without_rows
+from lminfer.numerics.by_level import Dummies, LevelRows, new_table, without_rows
 from lminfer.numerics.schur import reciprocal
 from lminfer.numerics.tiles import Columns
 from lminfer.text.catalogue import absorbed as words
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _MOST_SLACK = 1e-9
 
 
-class Link(NamedTuple):
+class FactorPair(NamedTuple):
     """Two factors, by their numbers, and the connected set of each of their levels.
 
     Within a set, any constant can move from the one's intercepts to the other's.
@@ -60,7 +60,7 @@ class LevelTable:
     # The effects on each basis column. In the constant's place is a vector in the effects' null space.
     table: Floats
     diagonal: Floats  # the squared length of each effect's column; 0 for a slope that the data leaves open
-    links: Sequence[Link] = ()  # for every pair of factors with intercepts
+    links: Sequence[FactorPair] = ()  # for every pair of factors with intercepts
 
     @property
     def first_intercepts(self) -> slice:
@@ -77,7 +77,7 @@ class LevelTable:
     def open_slopes(self) -> Floats:
         return np.where(self.diagonal == 0, 1.0, 0.0)
 
-    def strongest_links(self, factors: Sequence[int]) -> list[Link]:
+    def strongest_links(self, factors: Sequence[int]) -> list[FactorPair]:
         """Each of some factors with the earlier one among them that makes the most connected sets with it."""
         among = [link for link in self.links if link.earlier in factors]
         linked = ([link for link in among if link.later == at] for at in factors)
@@ -97,13 +97,13 @@ def _check_known(absorbed: Absorbed, keys: Sequence[Keys], codes: Ints, rows: "R
         raise Error(words.unseen_level(absorbed.factor.name, level, rows.batch.locate(row)))
 
 
-def _of_rows(term: Term, values: Floats) -> Floats:
+def _of_rows(term: Dummies, values: Floats) -> Floats:
     """From a value for each row of a table to the term's part in each row of the data."""
     own = values[term.first_row :][term.codes]
     return own if term.values is None else own * term.values
 
 
-def _sum(terms: Sequence[Term], values: Floats) -> Floats:
+def _sum(terms: Sequence[Dummies], values: Floats) -> Floats:
     first, *others = (_of_rows(term, values) for term in terms)
     return sum(others, first)
 
@@ -115,7 +115,7 @@ class AverageRows(WorkedRows):
         moments, self.fit = fit.moments, fit
         self.means = new_table(1, moments.basis.size)
         self.means[0, : moments.basis.size] = moments.gram[0, 0] / moments.gram[0, 0, 0]
-        block = Block(columns, moments.scaling, [Term(np.zeros(columns.rows, np.int32))])
+        block = LevelRows(columns, moments.scaling, [Dummies(np.zeros(columns.rows, np.int32))])
         within, self.summary = block.deviations(self.means, moments.precise)
         super().__init__(within.columns, within.scaling)
         self.open_level = _open_level(fit)
@@ -133,14 +133,14 @@ def _open_level(fit: "Estimates") -> float:
 
 
 class CodedBatch(NamedTuple):
-    block: Block  # without the rows that lack a level or a slope
+    block: LevelRows  # without the rows that lack a level or a slope
     codes: list[Ints]  # each factor's
     unknown: Bools | bool  # the new rows whose effects the data does not determine
 
 
 def coded_batch(known: LevelTable, rows: "Rows", columns: Columns, *, new: bool) -> CodedBatch:
     """A `new` row may not have a level that the model lacks."""
-    evaluation, terms, all_codes = rows.encoding.evaluation, list[Term](), list[Ints]()
+    evaluation, terms, all_codes = rows.encoding.evaluation, list[Dummies](), list[Ints]()
     unknown: Bools | bool = False
     lacking: Bools | bool = False
     for absorbed in known.absorbed:
@@ -160,7 +160,7 @@ def coded_batch(known: LevelTable, rows: "Rows", columns: Columns, *, new: bool)
         unknown |= np.abs(_sum(terms, known.table[:, 0])) > _MOST_SLACK
     if not isinstance(lacking, bool):
         columns = without_rows(columns, lacking)
-    return CodedBatch(Block(columns, rows.fit.moments.scaling, terms), all_codes, unknown)
+    return CodedBatch(LevelRows(columns, rows.fit.moments.scaling, terms), all_codes, unknown)
 
 
 class AbsorbedRows(WorkedRows):

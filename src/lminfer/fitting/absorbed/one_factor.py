@@ -11,11 +11,10 @@ from lminfer.arrays import Bools, Floats
 from lminfer.data.source import Batch, Source
 from lminfer.errors import NoRows
 from lminfer.fitting.absorbed.effects import AbsorbedEffects
-from lminfer.fitting.absorbed.factors import Absorbed, check_one_type, factors_of, sums_by_level
+from lminfer.fitting.absorbed.factors import Absorbed, check_one_type, factors_of
 from lminfer.fitting.absorbed.level_table import LevelTable
 from lminfer.fitting.absorbed.within import (
     check_levels_left,
-    in_basis,
     is_small,
     less_singletons,
     level_sums,
@@ -23,14 +22,14 @@ from lminfer.fitting.absorbed.within import (
     within_products,
 )
 from lminfer.fitting.estimates import PointEstimates, check_rows
-from lminfer.fitting.levels import Levels
+from lminfer.fitting.levels import CodedFactor, Levels
 from lminfer.fitting.sufficient import SufficientStatistics, merge_statistics, read_batch
 from lminfer.formula.request import Request, all_columns
 from lminfer.memory import merging
-from lminfer.numerics.by_level import Block, Term, flat_block, new_table
+from lminfer.numerics.by_level import Dummies, LevelRows, given_in_full, new_table
 from lminfer.numerics.doubles import Doubles, add
 from lminfer.numerics.matrices import product, transposed
-from lminfer.numerics.moments import Moments, Within, change_of_basis
+from lminfer.numerics.moments import Moments, Within, change_of_basis, in_basis
 from lminfer.numerics.schur import reciprocal
 from lminfer.numerics.tiles import SCALE, SHIFT, SQUARES, SUM
 from lminfer.text.catalogue import fitting
@@ -69,7 +68,9 @@ def _watched_columns(moments: Moments) -> list[int]:
     return moments.layout.variable_columns[moments.layout.variables : -1]
 
 
-def _means_and_within(blocks: Sequence[Block], levels: int, precise: bool) -> tuple[Floats, Floats, Doubles]:
+def _means_and_within(
+    blocks: Sequence[LevelRows], levels: int, precise: bool
+) -> tuple[Floats, Floats, Doubles]:
     """Each level's weight and means, and the cross-products about those."""
     means = level_sums(blocks, levels)
     weights = means[:, 0].copy()
@@ -86,15 +87,13 @@ def _batch_means(request: Request, precise: bool, batch: Batch) -> list[LevelMea
     if read is None or sufficient.moments is None or not sufficient.moments.count:
         return [LevelMeans(sufficient, None)]
     (factor,), moments, used = factors_of(request), sufficient.moments, read.columns.feed.used
-    levels, codes = Levels.of(factor.keys(read.encoding.evaluation))
+    keys, complete = factor.keys(read.encoding.evaluation), sufficient.rows == batch.rows
+    levels, codes, counts = CodedFactor.of(keys, None if complete else used, read.weighting.counts)
     columns = in_basis(read.columns, read.cells, moments)
     precise = precise or is_small(batch.total or batch.rows, moments)
     weights, means, within = _means_and_within(
-        [Block(columns, moments.scaling, [Term(codes)])], len(levels), precise
+        [LevelRows(columns, moments.scaling, [Dummies(codes)])], len(levels), precise
     )
-    counts = weights
-    if request.weights or request.frequencies:
-        counts = sums_by_level(np.where(used, codes, -1), read.weighting.counts, len(levels))
     watched = np.zeros((len(levels), len(_watched_columns(moments))))
     for values, column in zip(watched.T, _watched_columns(moments), strict=True):
         if (given := columns.arrays[column]) is not None:
@@ -132,7 +131,7 @@ def merge_means(parts: Sequence[LevelMeans]) -> LevelMeans:
     check_one_type(factors_of(sufficient.schema.request)[0], levels)
     moved = list(map_in_order(partial(_moved, sufficient.moments), filled))
     blocks = [
-        flat_block(means, weights, 1.0, [Term(place)])
+        given_in_full(means, weights, 1.0, [Dummies(place)])
         for (weights, means, _), place in zip(moved, places, strict=True)
     ]
     precise = all(own.precise for own in owns)
@@ -174,7 +173,9 @@ def _without_singletons(
         values[:, layout.count_column] = 1.0
     summary[SUM] -= values.sum(axis=0)
     summary[SQUARES, 1:] = np.maximum(summary[SQUARES] - np.sum(values**2, axis=0), 0.0)[1:]
-    gram = flat_block(kept.means[:, 1 : moments.basis.size].T, kept.weights, 1.0).cross_products(kept.precise)
+    gram = given_in_full(kept.means[:, 1 : moments.basis.size].T, kept.weights, 1.0).cross_products(
+        kept.precise
+    )
     gram[:, 1:, 1:] = add(gram[:, 1:, 1:], own.within[:, 1:, 1:])
     return less_singletons(sufficient, replace(moments, summary=summary, gram=gram), weights)
 

@@ -8,20 +8,21 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.errors import Error
 from lminfer.fitting.absorbed.effects import AbsorbedEffects
-from lminfer.fitting.absorbed.factors import Absorbed, orthogonal_slopes, sums_by_level
-from lminfer.fitting.absorbed.level_table import LevelTable, Link
+from lminfer.fitting.absorbed.factors import Absorbed, orthogonal_slopes
+from lminfer.fitting.absorbed.level_table import FactorPair, LevelTable
 from lminfer.fitting.absorbed.panel import Panel
 from lminfer.fitting.absorbed.within import (
     is_small,
     level_sums,
-    needs_precise_tier,
+    loses_digits,
     solve_within,
     within_products,
 )
 from lminfer.fitting.estimates import PointEstimates, check_rows
-from lminfer.numerics.by_level import Block, Term, new_table
+from lminfer.numerics.by_level import Dummies, LevelRows, new_table
 from lminfer.numerics.graphs import connected_sets
 from lminfer.numerics.moments import Within
+from lminfer.numerics.numbering import sums_by_level
 from lminfer.numerics.schur import Schur, reciprocal
 from lminfer.numerics.solvers import ConjugateGradients, Direct, NotConverged, are_few
 from lminfer.numerics.tiles import SCALE
@@ -31,7 +32,7 @@ from lminfer.text.catalogue import absorbed as words
 _NOISE, _REFINED_NOISE = 1e-12, 1e-15
 
 
-def _links(panel: Panel) -> list[Link]:
+def _links(panel: Panel) -> list[FactorPair]:
     links, coded = [], panel.coded
     for earlier, later in combinations(
         [at for at, factor in enumerate(panel.factors) if factor.intercept], 2
@@ -39,7 +40,7 @@ def _links(panel: Panel) -> list[Link]:
         large, small = sorted((earlier, later), key=lambda at: -len(coded[at].levels))
         sizes = len(coded[large].levels), len(coded[small].levels)
         sets = connected_sets(coded[large].codes, coded[small].codes, sizes)
-        links.append(Link(earlier, later, *(sets if large == earlier else sets[::-1])))
+        links.append(FactorPair(earlier, later, *(sets if large == earlier else sets[::-1])))
     return links
 
 
@@ -49,9 +50,9 @@ class _Equations:
     def __init__(self, panel: Panel, weights: Floats | None) -> None:
         factors, coded = panel.factors, panel.coded
         order = sorted(range(len(factors)), key=lambda at: -factors[at].width * len(coded[at].levels))
-        absorbed, squares, self.terms = {}, list[Floats](), list[Term]()
+        absorbed, squares, self.terms = {}, list[Floats](), list[Dummies]()
         for at in order:
-            levels, codes, counts, slopes = coded[at]
+            (levels, codes, counts), slopes = coded[at], panel.slopes[at]
             projections, own = None, counts if weights is None else sums_by_level(codes, weights, len(levels))
             if slopes:
                 projections, own = orthogonal_slopes(factors[at], codes, slopes, weights, len(levels))
@@ -102,7 +103,7 @@ def _solve(panel: Panel) -> PointEstimates:
         weights *= moments.scaling[SCALE, moments.layout.weight_column]
     equations = _Equations(panel, weights)
     blocks = [
-        Block(columns, moments.scaling, [term.at(slice(start, stop)) for term in equations.terms])
+        LevelRows(columns, moments.scaling, [term.at(slice(start, stop)) for term in equations.terms])
         for columns, (start, stop) in zip(panel.batches(), pairwise(panel.edges), strict=True)
     ]
     rows, squares = len(equations.diagonal), new_table(1, moments.basis.size)[0]
@@ -121,7 +122,7 @@ def _solve(panel: Panel) -> PointEstimates:
 
     if not is_small(panel.edges[-1], moments):
         fast = solved(False)
-        if not needs_precise_tier(fast, panel.sufficient):
+        if not loses_digits(fast, panel.sufficient):
             return fast
     table[:, 1:] += equations.solve(level_sums(blocks, rows, less=table), _REFINED_NOISE**2 * squares)[:, 1:]
     return solved(True)

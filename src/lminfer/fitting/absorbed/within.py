@@ -7,18 +7,16 @@ from functools import partial, reduce
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.columns import recode
 from lminfer.errors import Error
 from lminfer.fitting.absorbed.effects import AbsorbedEffects
 from lminfer.fitting.absorbed.factors import AbsorbedFactor
 from lminfer.fitting.estimates import PointEstimates, solve_statistics
 from lminfer.fitting.sufficient import SufficientStatistics
-from lminfer.numerics.by_level import Block, new_table
+from lminfer.numerics.by_level import LevelRows, new_table
 from lminfer.numerics.cholesky import NOISE
 from lminfer.numerics.doubles import Doubles, add
-from lminfer.numerics.moments import Cells, Moments, Within, filled_columns
+from lminfer.numerics.moments import Moments, Within, filled_columns
 from lminfer.numerics.solution import MOST_AMPLIFICATION
-from lminfer.numerics.tiles import Columns
 from lminfer.text.catalogue import absorbed as words
 from lminfer.threads import map_in_order, thread_count
 
@@ -33,26 +31,14 @@ def is_small(rows: int, moments: Moments) -> bool:
     return rows * moments.basis.size**2 < _FEW_PRODUCTS
 
 
-def in_basis(columns: Columns, cells: Cells, moments: Moments) -> Columns:
-    """A batch with its own cells, in the basis of some moments."""
-    if not cells:
-        return columns
-    places = ({cell: at for at, cell in enumerate(some)} for some in moments.cells)
-    codes = [
-        recode(own, [place.get(cell, -1) for cell in some])
-        for own, some, place in zip(columns.feed.cells, cells, places, strict=True)
-    ]
-    return Columns(moments.basis, columns.arrays, np.array(codes), columns.rows)
-
-
-def _sums(rows: int, less: Floats | None, blocks: Sequence[Block]) -> Floats:
+def _sums(rows: int, less: Floats | None, blocks: Sequence[LevelRows]) -> Floats:
     table = new_table(rows, blocks[0].columns.basis.size)
     for block in blocks:
         block.add_sums(table, less)
     return table
 
 
-def level_sums(blocks: Sequence[Block], rows: int, less: Floats | None = None) -> Floats:
+def level_sums(blocks: Sequence[LevelRows], rows: int, less: Floats | None = None) -> Floats:
     """The table of the weighted sums by level; of the rows `less` some effects, if those are given."""
     size = blocks[0].columns.basis.size
     if rows * size > MOST_NUMBERS:
@@ -70,11 +56,11 @@ def level_sums(blocks: Sequence[Block], rows: int, less: Floats | None = None) -
     return total
 
 
-def within_products(blocks: Sequence[Block], table: Floats, precise: bool) -> Doubles:
+def within_products(blocks: Sequence[LevelRows], table: Floats, precise: bool) -> Doubles:
     return np.array(reduce(add, map_in_order(lambda block: block.within(table, precise), blocks)))
 
 
-def needs_precise_tier(solved: PointEstimates, whole: SufficientStatistics) -> bool:
+def loses_digits(solved: PointEstimates, whole: SufficientStatistics) -> bool:
     """`whole` is of the rows from which the shifts were chosen."""
     moments = solved.moments
     assert moments.within and whole.moments

@@ -18,8 +18,8 @@ from lminfer.fitting.many.keys import paired, ranked
 from lminfer.fitting.sufficient import SufficientStatistics, Weighting, bind, encode
 from lminfer.formula.encoding import Encoding, crossed
 from lminfer.formula.request import Request, all_columns
-from lminfer.numerics.layout import basis_of
-from lminfer.numerics.moments import Cells, Moments, merge
+from lminfer.numerics.layout import Cells, basis_of
+from lminfer.numerics.moments import Moments, merge
 from lminfer.numerics.sorting import runs_of
 from lminfer.numerics.spans import span_moments, spans_between
 from lminfer.numerics.tiles import ABSENT, Columns

@@ -50,7 +50,7 @@ class Derivatives(NamedTuple):
     hessian: Floats
 
 
-class Point:
+class Criterion:
     """The criterion at some parameters. Derivatives are found when they are first asked for."""
 
     def __init__(self, problem: Problem, parameters: Floats) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.fitting.directions import unit_rows
-from lminfer.fitting.mixed.criterion import Point
+from lminfer.fitting.mixed.criterion import Criterion
 from lminfer.fitting.mixed.newton import Chart
 
 
@@ -22,7 +22,7 @@ class Variance(NamedTuple):
     changes: Floats
 
 
-def error_axes(best: Point) -> Floats:
+def error_axes(best: Criterion) -> Floats:
     """Changes of the parameters, a row each, whose squares sum to half their covariance.
 
     That is the inverse of the observed information. What is on the boundary counts as known.
@@ -41,7 +41,7 @@ class Degrees(NamedTuple):
     fixed_errors: Floats  # the change in the coefficients' covariance over σ², in Q coordinates
 
     @classmethod
-    def at(cls, best: Point, axes: Floats) -> "Degrees":
+    def at(cls, best: Criterion, axes: Floats) -> "Degrees":
         fixed_errors = np.tensordot(axes, best.sensitivities[:, :-1, :-1], 1)
         return cls(best.problem.df, axes @ best.squares.gradient, fixed_errors)
 

@@ -12,7 +12,7 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.errors import Error
 from lminfer.fitting.mixed.blocks import Blocks, RandomGrouping, elimination_order
-from lminfer.fitting.mixed.criterion import Point, Problem
+from lminfer.fitting.mixed.criterion import Criterion, Problem
 from lminfer.fitting.mixed.sums import GroupSums, Slope, grouping_key, groupings_of, slopes_of
 from lminfer.formula.grouping import RandomTerm, grouping_name
 from lminfer.formula.levels import check_spellings
@@ -136,7 +136,7 @@ class RandomDesign:
         blocks = Blocks(groupings, np.concatenate(self.columns), sums.squares, products)
         return Problem(blocks, [term.basis for term in self.terms], df)
 
-    def check_identified(self, origin: Point) -> None:
+    def check_identified(self, origin: Criterion) -> None:
         """The variances can be told apart if their information at Ψ = 0 has full rank."""
         problem = origin.problem
         owners = [

@@ -14,7 +14,7 @@ from lminfer.fitting.estimates import Estimates, PointEstimates
 from lminfer.fitting.first_pass import gather
 from lminfer.fitting.mixed.design import RandomDesign
 from lminfer.fitting.mixed.reml import Optimum, generalised
-from lminfer.fitting.mixed.rows import GroupedRows, columns_of
+from lminfer.fitting.mixed.rows import RandomRows, columns_of
 from lminfer.fitting.mixed.sums import groupings_of
 from lminfer.fitting.mixed.variances import Variances, variances_of
 from lminfer.fitting.rows import FittedRows, Rows
@@ -42,9 +42,9 @@ class RandomEffects(Effects):
     def in_predictions(self, *, population: bool) -> Effects:
         return NO_EFFECTS if population else self
 
-    def grouped(self, rows: Rows) -> GroupedRows:
+    def grouped(self, rows: Rows) -> RandomRows:
         terms = parsed(rows.fit.formula).random
-        return GroupedRows(rows, terms, self.variances, self.optimum, rows.effects is NO_EFFECTS)
+        return RandomRows(rows, terms, self.variances, self.optimum, rows.effects is NO_EFFECTS)
 
     def of_rows(self, rows: Rows) -> Floats | float:
         return self.grouped(rows).effects()

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.fitting.mixed.criterion import Derivatives, Point, Problem
+from lminfer.fitting.mixed.criterion import Criterion, Derivatives, Problem
 
 # Ψ is scaled so that at 1 an effect's variance equals that of its estimate from a typical group.
 # Beyond the most, cross-products in float64 leave under four digits.
@@ -72,7 +72,7 @@ class Chart:
         return self.problem.parameters([root @ root.T for root in roots])
 
 
-class Held(NamedTuple):
+class Constraint(NamedTuple):
     """The constraint that a variance, σ² times (constant + weights·parameters), is exp(log_variance).
 
     It fixes σ, which adds to the profiled deviance a term that depends on the parameters alone.
@@ -82,18 +82,18 @@ class Held(NamedTuple):
     constant: float
     log_variance: float
 
-    def excess(self, point: Point) -> float:
+    def excess(self, point: Criterion) -> float:
         """The log of the variance as it would be with σ free, over the value that it is held at."""
         ratio = self.constant + self.weights @ point.parameters
         if ratio <= 0:
             return -math.inf
         return float(point.log_squares + math.log(ratio / point.problem.df) - self.log_variance)
 
-    def cost(self, point: Point) -> float:
+    def cost(self, point: Criterion) -> float:
         excess = min(self.excess(point), 300.0)
         return point.problem.df * (math.expm1(excess) - excess)
 
-    def derivatives(self, point: Point) -> Derivatives:
+    def derivatives(self, point: Criterion) -> Derivatives:
         log_slope, excess = (
             self.weights / (self.constant + self.weights @ point.parameters),
             self.excess(point),
@@ -106,8 +106,8 @@ class Held(NamedTuple):
         return Derivatives(slope * gradient, slope * hessian + bend * np.outer(gradient, gradient))
 
 
-def deviance(point: Point, held: Held | None) -> float:
-    return point.deviance + (held.cost(point) if held else 0.0)
+def deviance(point: Criterion, constraint: Constraint | None) -> float:
+    return point.deviance + (constraint.cost(point) if constraint else 0.0)
 
 
 def _step(gradient: Floats, hessian: Floats, noise: float, longest: float) -> Floats:
@@ -119,19 +119,21 @@ def _step(gradient: Floats, hessian: Floats, noise: float, longest: float) -> Fl
     return axes @ np.copysign(np.minimum(lengths, longest), -slopes)  # type: ignore[no-any-return]
 
 
-def _downhill(chart: Chart, step: Floats, ceiling: float, held: Held | None) -> tuple[Point, int]:
+def _downhill(
+    chart: Chart, step: Floats, ceiling: float, constraint: Constraint | None
+) -> tuple[Criterion, int]:
     """The first point below a ceiling as the step is halved, and how often it was."""
     for halvings in range(_MOST_HALVINGS):
         try:
-            point = Point(chart.problem, chart.moved(step / 2**halvings))
+            point = Criterion(chart.problem, chart.moved(step / 2**halvings))
         except np.linalg.LinAlgError:  # V⁻¹ has lost every digit
             raise NoResidual from None
-        if deviance(point, held) <= ceiling:
+        if deviance(point, constraint) <= ceiling:
             return point, halvings
     raise NoResidual if chart.largest > _LOST_IN_ROUNDING else NoMinimum
 
 
-def minimum(point: Point, held: Held | None = None, tolerance: float = 1e-10) -> Point:
+def minimum(point: Criterion, constraint: Constraint | None = None, tolerance: float = 1e-10) -> Criterion:
     """The minimum that a start leads to, once a step would change no variance by more than `tolerance`."""
     problem = point.problem
     if not len(point.parameters):
@@ -143,8 +145,8 @@ def minimum(point: Point, held: Held | None = None, tolerance: float = 1e-10) ->
         if chart.largest > MOST_RATIO:
             raise NoResidual
         gradient, hessian = point.derivatives(exact=exact)
-        if held:
-            more = held.derivatives(point)
+        if constraint:
+            more = constraint.derivatives(point)
             gradient, hessian = gradient + more.gradient, hessian + more.hessian
         gradient, hessian = chart.derivatives(gradient, hessian)
         rounding = 2e-15 * (1 + chart.largest)  # relative, in TᵀV⁻¹T
@@ -154,20 +156,20 @@ def minimum(point: Point, held: Held | None = None, tolerance: float = 1e-10) ->
         gain = -float(gradient @ step + min(float(step @ hessian @ step), 0.0))
         if gain <= problem.df * (tolerance + rounding) ** 2 or (exact and last_gain <= gain < noise):
             return point
-        point, halvings = _downhill(chart, step, deviance(point, held) + noise, held)
+        point, halvings = _downhill(chart, step, deviance(point, constraint) + noise, constraint)
         longest = max(_LONGEST_STEP, 2 * float(np.linalg.norm(step)) / 2**halvings)
         slow = not exact and steps >= 2 and gain > last_gain / 30
         exact, last_gain = exact or slow, math.inf if slow else gain
     raise NoMinimum
 
 
-def on_boundary(point: Point) -> Point:
+def on_boundary(point: Criterion) -> Criterion:
     """With each negligible variance made exactly zero."""
     chart = Chart(point.problem, point.parameters)
-    return point if chart.free.all() else Point(point.problem, chart.snapped())
+    return point if chart.free.all() else Criterion(point.problem, chart.snapped())
 
 
-def moment_estimates(origin: Point) -> Floats:
+def moment_estimates(origin: Criterion) -> Floats:
     """A start, from the point Ψ = 0: Rao's MINQUE, which for a balanced design is the answer."""
     problem = origin.problem
     system = np.block([[origin.information, origin.traces[:, None]], [origin.traces, problem.df]])

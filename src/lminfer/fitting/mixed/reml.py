@@ -10,7 +10,7 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.errors import Error
 from lminfer.fitting.estimates import PointEstimates, user_units
-from lminfer.fitting.mixed.criterion import Point, Problem
+from lminfer.fitting.mixed.criterion import Criterion, Problem
 from lminfer.fitting.mixed.degrees import Degrees, error_axes
 from lminfer.fitting.mixed.design import RandomDesign
 from lminfer.fitting.mixed.limits import effect_stratum, residual_stratum, variance_limits
@@ -67,15 +67,15 @@ def log_likelihood(solved: PointEstimates, log_det: float = 0.0) -> float:
     return float(-(determinants + df * (1 + math.log(2 * math.pi) + log_variance)) / 2)
 
 
-def _minimum_from(problem: Problem, start: Floats) -> Point:
-    point = on_boundary(minimum(Point(problem, start)))
+def _minimum_from(problem: Problem, start: Floats) -> Criterion:
+    point = on_boundary(minimum(Criterion(problem, start)))
     far = Chart(problem, point.parameters).largest > _FAR
     if far and Degrees.at(point, error_axes(point)).of_residual < _NO_DF:
         raise NoResidual
     return point
 
 
-def _best_minimum(origin: Point) -> Point:
+def _best_minimum(origin: Criterion) -> Criterion:
     problem = origin.problem
     try:
         best = _minimum_from(problem, moment_estimates(origin))
@@ -100,7 +100,7 @@ class Optimum:
             raise Error(words.no_residual())
         self.design, self.unit = design, solution.residual_norm
         problem = design.problem(orthonormal_forms(solution)[0], moments.count - solution.rank)
-        origin = Point(problem, np.zeros(len(problem.directions)))
+        origin = Criterion(problem, np.zeros(len(problem.directions)))
         design.check_identified(origin)
         self.point = _best_minimum(origin)
         self.axes = error_axes(self.point)
@@ -128,6 +128,8 @@ class Optimum:
         return np.stack([columns.T @ psi[..., span, span] @ columns for columns, span in pairs])
 
     @cached_property
-    def nearby(self) -> list[Point]:
+    def nearby(self) -> list[Criterion]:
         """A short step along each axis of the parameters' errors."""
-        return [Point(self.point.problem, self.point.parameters + SHORT_STEP * axis) for axis in self.axes]
+        return [
+            Criterion(self.point.problem, self.point.parameters + SHORT_STEP * axis) for axis in self.axes
+        ]

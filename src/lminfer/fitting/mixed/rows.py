@@ -8,7 +8,7 @@ import numpy as np
 from lminfer.arrays import AnyArray, Floats, Ints
 from lminfer.errors import Error
 from lminfer.fitting.levels import Keys, as_keys
-from lminfer.fitting.mixed.criterion import Point
+from lminfer.fitting.mixed.criterion import Criterion
 from lminfer.fitting.mixed.degrees import Variance
 from lminfer.fitting.mixed.reml import SHORT_STEP, Optimum
 from lminfer.fitting.mixed.sums import grouping_key, groupings_of, level_keys, slopes_of
@@ -37,7 +37,7 @@ def _as_known(group: str, known: AnyArray, keys: Keys) -> Keys:
     raise Error(words.other_type(group, str(given[0])))
 
 
-class GroupedRows:
+class RandomRows:
     """Some rows' columns z, and their levels in each grouping that the batch names, unless `population`."""
 
     def __init__(
@@ -103,7 +103,7 @@ class GroupedRows:
             return self.variances.degrees.variance(q_coords)
         known, root = self.known(), optimum.point.root[:-1, :-1]
 
-        def at(point: Point) -> Floats:
+        def at(point: Criterion) -> Floats:
             own = np.linalg.solve(point.root[:-1, :-1], root) @ q_coords.T
             fixed: Floats = np.sum((own - _sums(point, slice(-1), *known)) ** 2, axis=0)
             return fixed + point.factor.omega_forms(*known)
@@ -124,7 +124,7 @@ class GroupedRows:
         return Variance(ratio, changes)
 
 
-def _sums(point: Point, columns: slice, codes: Sequence[Ints], values: Sequence[Floats]) -> Floats:
+def _sums(point: Criterion, columns: slice, codes: Sequence[Ints], values: Sequence[Floats]) -> Floats:
     """Rows of Z times the predicted effects of some columns of T."""
     parts = zip(point.effects, codes, values, strict=True)
     return np.sum([np.einsum("mar,ar->mr", b[columns].take(at, axis=2), z) for b, at, z in parts], axis=0)  # type: ignore[no-any-return]

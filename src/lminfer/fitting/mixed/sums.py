@@ -12,17 +12,18 @@ import numpy as np
 from lminfer.arrays import Floats, Ints
 from lminfer.columns import Labels, codes_among, without_unused
 from lminfer.errors import Error
-from lminfer.fitting.levels import Keys, Levels, keys_of
+from lminfer.fitting.levels import CodedFactor, Keys, Levels, keys_of
 from lminfer.formula.encoding import Encoding
 from lminfer.formula.evaluation import Evaluation
 from lminfer.formula.functions import learning_calls
 from lminfer.formula.grouping import RandomTerm
 from lminfer.formula.syntax import Node, label
 from lminfer.memory import check_memory
-from lminfer.numerics.level_sums import level_sums, worked_monomials
-from lminfer.numerics.moments import Moments, change_of_basis
+from lminfer.numerics.by_level import Dummies, LevelRows, new_table
+from lminfer.numerics.layout import Cells
+from lminfer.numerics.moments import Moments, change_of_basis, in_basis
 from lminfer.numerics.sparse_rows import sum_by
-from lminfer.numerics.tiles import Columns
+from lminfer.numerics.tiles import SCALE, Columns
 from lminfer.text.catalogue import data
 from lminfer.text.catalogue import mixed as words
 
@@ -95,15 +96,6 @@ def _slope(evaluation: Evaluation, node: Node, rows: Ints | slice) -> Slope:
     return Slope(float(np.clip(values.mean(), values.min(), values.max())))
 
 
-def _numbered(keys: list[Keys], rows: Ints | slice) -> tuple[Levels, Ints]:
-    """The levels that some rows have, and each row's."""
-    levels, codes = Levels.of(keys)
-    codes = codes[rows].astype(np.intp)
-    if (seen := np.bincount(codes, minlength=len(levels)) > 0).all():
-        return levels, codes
-    return levels.take(seen), (np.cumsum(seen) - 1)[codes]
-
-
 def _cells(codes: Sequence[Ints], first_count: int) -> tuple[Levels, Ints]:
     if len(codes) == 1:
         return Levels([np.arange(first_count)]), codes[0]
@@ -120,6 +112,7 @@ def batch_sums(
     terms: Sequence[RandomTerm],
     encoding: Encoding,
     columns: Columns,
+    cells: Cells,
     moments: Moments,
 ) -> GroupSums:
     """The sums of the rows that the moments have just used."""
@@ -128,26 +121,45 @@ def batch_sums(
             raise Error(words.learnt_slope(label(call)))
     used, evaluation = columns.feed.used, encoding.evaluation
     weights = encoding.arrays[moments.layout.weight_column]
-    if columns.basis.size > moments.basis.size:  # some cells held only rows that were dropped
-        places_of = [{cell: at for at, cell in enumerate(some)} for some in moments.cells]
-        columns = encoding.with_cells(places_of, columns.rows)
-    rows = slice(None) if used.all() else np.flatnonzero(used)
-    nodes = slopes_of(terms)
+    complete, columns = used.all(), in_basis(columns, cells, moments)
+    rows, nodes = slice(None) if complete else np.flatnonzero(used), slopes_of(terms)
     slopes = {name: _slope(evaluation, node, rows) for name, node in nodes.items()}
-    numbered = [_numbered(level_keys(evaluation, term), rows) for term in groupings_of(terms)]
-    levels, codes = [some for some, _ in numbered], [some for _, some in numbered]
-    parts = [slopes[name].columns(evaluation, node)[:, rows] for name, node in nodes.items()]
-    z = np.concatenate([np.ones((1, len(codes[0]))), *parts])
-    _check_size(columns.basis.size, len(z), levels)
+    coded = [
+        CodedFactor.of(level_keys(evaluation, term), None if complete else used, None).compact()
+        for term in groupings_of(terms)
+    ]
+    variables = [
+        np.nan_to_num(values)
+        for name, node in nodes.items()
+        for values in slopes[name].columns(evaluation, node)
+    ]
+    levels = [factor.levels for factor in coded]
+    _check_size(columns.basis.size, 1 + len(variables), levels)
 
-    weighted = z if weights is None else z * weights[rows]
-    own_cells, places = _cells(codes, len(levels[0]))
+    own_cells, places = _cells([factor.codes[rows].astype(np.intp) for factor in coded], len(levels[0]))
+    z = [np.ones(len(places)), *(values[rows] for values in variables)]
     squares = np.empty((len(z), len(z), len(own_cells)))
     for a, b in zip(*np.triu_indices(len(z)), strict=True):
-        squares[a, b] = squares[b, a] = np.bincount(places, weighted[a] * z[b], len(own_cells))
-    monomials = worked_monomials(columns, moments.scaling, rows)
-    products = [level_sums(columns, monomials, rows, weighted, own, len(some)) for some, own in numbered]
-    return GroupSums(slopes, levels, own_cells, squares, products)
+        products = z[a] * z[b] if weights is None else z[a] * z[b] * weights[rows]
+        squares[a, b] = squares[b, a] = np.bincount(places, products, len(own_cells))
+    return GroupSums(slopes, levels, own_cells, squares, _products(columns, moments, coded, variables))
+
+
+def _products(
+    columns: Columns, moments: Moments, coded: Sequence[CodedFactor], variables: Sequence[Floats]
+) -> list[Floats]:
+    """For each grouping: basis columns × z's columns × levels."""
+    size, width = columns.basis.size, 1 + len(variables)
+    ends = np.cumsum([0, *(width * len(factor.levels) for factor in coded)])
+    terms = [
+        Dummies(codes, values, int(first) + at * len(levels))
+        for (levels, codes, _), first in zip(coded, ends, strict=False)
+        for at, values in enumerate([None, *variables])
+    ]
+    table = new_table(int(ends[-1]), size)
+    LevelRows(columns, moments.scaling, terms).add_sums(table)
+    sums = np.divide(table[:, :size].T, moments.scaling[SCALE, moments.layout.weight_column], order="C")
+    return [part.reshape(size, width, -1) for part in np.split(sums, ends[1:-1], axis=1)]
 
 
 def _joined_slope(name: str, parts: Sequence[Slope]) -> Slope:

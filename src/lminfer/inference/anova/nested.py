@@ -20,7 +20,7 @@ from lminfer.fitting.common_basis import (
     place_together,
 )
 from lminfer.fitting.estimates import Estimates, HasEstimates, estimates_of
-from lminfer.fitting.submodels import BlockSpan, coded_columns
+from lminfer.fitting.submodels import coded_columns
 from lminfer.formula.functions import unwrapped
 from lminfer.formula.syntax import label
 from lminfer.inference.anova.extra_squares import Extra, between
@@ -32,6 +32,7 @@ from lminfer.inference.given_rows import given_rows
 from lminfer.inference.null_distribution import NullDistribution
 from lminfer.inference.wald import classical_f
 from lminfer.lineage import tracked
+from lminfer.numerics.layout import BlockSpan
 from lminfer.numerics.solution import Solution
 from lminfer.options import check_probability
 from lminfer.table import Table

@@ -7,22 +7,13 @@ from itertools import combinations, product
 
 import numpy as np
 
-from lminfer.fitting.submodels import (
-    CONSTANT,
-    ROUNDING,
-    Block,
-    BlockSpan,
-    Cell,
-    DesignColumn,
-    Submodels,
-    blocks_of,
-)
+from lminfer.fitting.submodels import ROUNDING, DesignColumn, Submodels, blocks_of
 from lminfer.inference.anova.extra_squares import Extra, between
 from lminfer.inference.hypotheses.restrictions import basis_of
 from lminfer.inference.marginal_means.nesting import companions_in
 from lminfer.inference.null_distribution import NullDistribution
 from lminfer.inference.wald import classical_f
-from lminfer.numerics.layout import Grouping
+from lminfer.numerics.layout import CONSTANT, Block, BlockSpan, Cell, Grouping
 from lminfer.numerics.matrices import row_norms
 from lminfer.numerics.solution import Linear, Solution
 from lminfer.stacks import per_model, shared
