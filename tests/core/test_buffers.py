@@ -72,3 +72,9 @@ def test_long_text_gives_the_fit_of_a_list(blank, kernels):
     found, expected = lm.fit("y ~ g", pl.DataFrame(data)), lm.fit("y ~ g", data)
     assert (found.names, found.n, found.rank) == (expected.names, expected.n, 3)
     np.testing.assert_allclose(list(found.coef.values()), list(expected.coef.values()), rtol=1e-13)
+
+
+def test_more_strings_than_the_first_guess_are_all_numbered():
+    text = [f"label {number}" for number in np.random.default_rng(0).integers(40_000, size=60_000)]
+    codes, levels = codes_and_levels(pl.Series(text))
+    assert levels == list(dict.fromkeys(text)) and [levels[code] for code in codes] == text

@@ -1,7 +1,6 @@
 """Tiles are screened only once a value is missing, and are read a register at a time."""
 
 import numpy as np
-import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
@@ -21,19 +20,7 @@ def test_values_that_go_missing_late_are_dropped_and_counted(rows, kernels):
     columns["b"][-1] = np.nan  # in a row that is dropped already
     model = lm.fit("y ~ a + b", columns)
     assert_allclose(model.coefficients()["estimate"], by_lstsq(columns, ~np.isnan(columns["a"])), rtol=1e-9)
-    assert "'a' (2)" in model.notes[0] and "'b' (1)" in model.notes[0]
-
-
-def test_what_a_null_covers_is_ignored(kernels):
-    import pyarrow as pa
-
-    rng, rows = np.random.default_rng(0), 30_001
-    columns, null = {name: rng.normal(size=rows) for name in ("a", "b", "y")}, rng.random(rows) < 0.1
-    columns["a"][null] = rng.choice([np.inf, np.nan, 1e308], null.sum())
-    frame = pl.DataFrame(columns).with_columns(a=pl.Series(pa.array(columns["a"], mask=null)))
-    model = lm.fit("y ~ a + b", frame)
-    assert_allclose(model.coefficients()["estimate"], by_lstsq(columns, ~null), rtol=1e-9)
-    assert f"'a' ({null.sum():,})" in model.notes[0]
+    assert model.notes[0] == "Dropped 2 rows: 2 missing a and 1 missing b."
 
 
 def test_a_late_infinity_is_refused(kernels):

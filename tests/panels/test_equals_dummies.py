@@ -77,7 +77,7 @@ def test_estimates_errors_and_stats(absorbed, seed):
 def test_conjugate_gradients_never_give_too_many_degrees_of_freedom(absorbed, panel, monkeypatch):
     formula = f"y ~ fixed + x + z | {absorbed}"
     direct = lm.fit(formula, panel, weights="w")
-    monkeypatch.setattr("lminfer.fitting.absorbed.several_factors.are_few", lambda schur: False)
+    monkeypatch.setattr("lminfer.fitting.absorbed.several_factors.are_few", lambda schur, rank_known: False)
     model = lm.fit(formula, panel, weights="w")
     assert_same(model, direct, ["estimate"])
     if "[" not in absorbed and absorbed.count("+") == 1:

@@ -71,7 +71,7 @@ def test_other_predictions_say_why_they_have_no_interval(absorbed, cov, complete
 
 @pytest.mark.parametrize("direct", [True, False])
 def test_a_prediction_across_connected_sets_is_not_estimable(direct, complete, monkeypatch):
-    monkeypatch.setattr("lminfer.fitting.absorbed.several_factors.are_few", lambda schur: direct)
+    monkeypatch.setattr("lminfer.fitting.absorbed.several_factors.are_few", lambda schur, rank_known: direct)
     model, row = lm.fit("y ~ x | id + firm", complete), complete.filter(region="north").head(1)
     firms = [complete.filter(region=name)["firm"][-1] for name in ("north", "south")]
     table = model.predict({"x": 0.0, "id": row["id"][0], "firm": firms})
