@@ -25,13 +25,13 @@ OPTIONS -= {"boundary", "labels"}  # spline() and cut() have arguments of these 
 PYTHON = re.compile(rf"(?<![\w(-])(?:({'|'.join(OPTIONS)})=|(?:model\.)?({'|'.join(METHODS)})\()")
 # What the command line cannot bring about, so that Python's words are the only ones needed.
 PYTHON_ONLY = {
+    "anova.py:not_a_model",
     "arguments.py:merge_needs_a_list",
     "fitting.py:formula_comes_first",
     "fitting.py:role_given_as_values",
     "hints.py",
     "tables.py:no_models",
     "tables.py:not_a_model",
-    "variance.py:not_a_model",
 }
 
 

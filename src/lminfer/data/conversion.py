@@ -15,7 +15,6 @@ import numpy as np
 from lminfer.arrays import AnyArray, Bools, Ints
 from lminfer.columns import (
     BLANKS,
-    TICKS_PER_DAY,
     Column,
     Labels,
     Numbers,
@@ -25,7 +24,6 @@ from lminfer.columns import (
     as_labels,
     recode,
     relabel,
-    ticks,
     tidy,
     with_gaps,
     without_unused,
@@ -35,6 +33,7 @@ from lminfer.errors import Error, type_of
 from lminfer.forking import check_polars_usable
 from lminfer.numerics.string_views import worth_numbering
 from lminfer.text.catalogue import data
+from lminfer.times import TICKS_PER_DAY, ticks
 
 _BOOLEANS = (False, True)
 _NUMBER_TYPES = (numbers.Real, Decimal, np.bool_)

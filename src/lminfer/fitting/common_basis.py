@@ -21,7 +21,7 @@ from lminfer.numerics.doubles import Doubles, two_sum, widen
 from lminfer.numerics.layout import CONSTANT, Block, BlockSpan, divisors, entry_values
 from lminfer.numerics.matrices import add_congruence
 from lminfer.numerics.tiles import SCALE, SHIFT
-from lminfer.text.catalogue import variance
+from lminfer.text.catalogue import anova as anova_words
 
 # Two passes over the same rows agree to about 1e-15, however they are batched.
 _AGREEMENT = 1e-12
@@ -190,10 +190,10 @@ def _read_together(fits: Sequence[Estimates], data: Data) -> Submodels:
             else:
                 sufficient = source_statistics(request, source, precise=True)
             if not (sufficient.schema and sufficient.moments and round(sufficient.moments.count) == fit.n):
-                raise Error(variance.other_rows_complete(source.origin))
+                raise Error(anova_words.other_rows_complete(source.origin))
             return Submodels(sufficient.schema, sufficient.moments)
 
-    raise UnmatchedError(variance.nesting_needs_rows(lacking))
+    raise UnmatchedError(anova_words.nesting_needs_rows(lacking))
 
 
 def place_together(fits: Sequence[Estimates], data: Data) -> list[Placed]:

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.columns import TICKS_PER_DAY
 from lminfer.data.source import Source
 from lminfer.errors import Error
 from lminfer.fitting.covariance import Covariance
@@ -29,6 +28,7 @@ from lminfer.numerics.solving import solve
 from lminfer.numerics.tiles import LEAST, MOST
 from lminfer.stacks import PerModel, per_model, shared
 from lminfer.text.catalogue import fitting
+from lminfer.times import TICKS_PER_DAY
 
 
 class PointEstimates(NamedTuple):

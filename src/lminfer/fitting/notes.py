@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lminfer.columns import date_text
 from lminfer.errors import counted
 from lminfer.fitting.between_groups import between_notes
 from lminfer.fitting.nested_terms import Exchanged
@@ -20,6 +19,7 @@ from lminfer.stacks import shared
 from lminfer.text.catalogue import absorbed, fitting
 from lminfer.text.catalogue.formula import knots_at
 from lminfer.text.catalogue.levels import constant_within
+from lminfer.times import date_text
 
 _MOST_ALIASES_EXPLAINED = 5
 

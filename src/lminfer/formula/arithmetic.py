@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from lminfer.arrays import Bools, Floats
-from lminfer.columns import TICKS_PER_DAY, Numbers
+from lminfer.columns import Numbers
+from lminfer.times import TICKS_PER_DAY
 
 _ORDERS: dict[str, np.ufunc] = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
 

@@ -7,24 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from lminfer.columns import (
-    TICKS_PER_DAY,
-    Column,
-    Kind,
-    Labels,
-    Numbers,
-    as_labels,
-    as_level,
-    clock_ticks,
-    in_zone,
-    recode,
-    relabel,
-    ticks,
-)
+from lminfer.columns import Column, Kind, Labels, Numbers, as_labels, as_level, in_zone, recode, relabel
 from lminfer.errors import Error, suggestion
 from lminfer.formula.design import Design
 from lminfer.formula.schema import Schema
 from lminfer.text.catalogue import design as design_words
+from lminfer.times import TICKS_PER_DAY, clock_ticks, ticks
 
 _TRUTHS = {"false": 0, "true": 1, "0": 0, "1": 1}
 

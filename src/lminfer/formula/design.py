@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from lminfer.columns import sorted_levels
 from lminfer.errors import Error, suggestion
 from lminfer.formula.grouping import grouping_name
 from lminfer.formula.request import parsed
@@ -20,6 +19,7 @@ from lminfer.numerics.cholesky import Plan
 from lminfer.numerics.layout import Cells, Grouping, Monomial, basis_of, binomial_terms
 from lminfer.text.catalogue import design as design_words
 from lminfer.text.catalogue.absorbed import too_many_levels
+from lminfer.times import sorted_levels
 
 # Pairs of a factor's number and the position of one of its levels, sorted.
 Indicator: TypeAlias = tuple[tuple[int, int], ...]

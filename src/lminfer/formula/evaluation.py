@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from lminfer.arrays import Bools, Floats
-from lminfer.columns import TICKS_PER_DAY, Column, Labels, Numbers, as_identifiers, recode, relabel, ticks
+from lminfer.columns import Column, Labels, Numbers, as_identifiers, recode, relabel
 from lminfer.errors import Error
 from lminfer.formula.arithmetic import apply, apply_strictly, compared, signed_sum
 from lminfer.formula.functions import listed_constants, names_in, unwrapped, written_time
@@ -21,6 +21,7 @@ from lminfer.formula.syntax import COMPARISONS, Node, label
 from lminfer.formula.transforms import STANDARDIZING, Learnt
 from lminfer.numerics.splines import natural_basis
 from lminfer.text.catalogue import formula as words
+from lminfer.times import TICKS_PER_DAY, ticks
 
 
 def _truth(values: Any, missing: Any) -> Labels:

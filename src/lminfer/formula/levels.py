@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from lminfer.columns import as_level, clock_ticks, unnamed
+from lminfer.columns import as_level, unnamed
 from lminfer.errors import Error
 from lminfer.formula.design import Design
 from lminfer.formula.functions import relabellings
@@ -12,6 +12,7 @@ from lminfer.formula.lookalikes import check_lookalikes, lookalikes
 from lminfer.formula.selection import grouping_node
 from lminfer.formula.syntax import Node, label
 from lminfer.text.catalogue import levels as words
+from lminfer.times import clock_ticks
 
 # A leading zero marks a code.
 _NUMERAL = re.compile(r"[-+−]?[$€£]?(?!0[0-9])(?=.*[0-9])[0-9.,]+(?:[eE][-+]?[0-9]+)?%?")

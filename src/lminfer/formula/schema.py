@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lminfer.columns import TICKS_PER_DAY, Kind
+from lminfer.columns import Kind
 from lminfer.errors import Error
 from lminfer.formula.functions import kind_of, learning_calls, names_in, relabellings, unwrapped
 from lminfer.formula.grouping import AbsorbedTerm
@@ -20,6 +20,7 @@ from lminfer.formula.terms import MOST_COEFFICIENTS, expand
 from lminfer.formula.transforms import SPLINES, STANDARDIZING, several_columns
 from lminfer.numerics.layout import Grouping, Layout, Monomial
 from lminfer.text.catalogue import design as design_words
+from lminfer.times import TICKS_PER_DAY
 
 
 class Variable(NamedTuple):

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis as PlotAxis
 
 from lminfer.arrays import Floats
-from lminfer.columns import TICKS_PER_DAY, Labels, codes_among
+from lminfer.columns import Labels, codes_among
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows
@@ -19,6 +19,7 @@ from lminfer.options import check_text
 from lminfer.plots.canvas import name_places, step_notes
 from lminfer.plots.cloud import jitter
 from lminfer.text.catalogue import plotting
+from lminfer.times import TICKS_PER_DAY
 
 
 def date_shift() -> float:

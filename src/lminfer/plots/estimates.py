@@ -9,7 +9,6 @@ from matplotlib.ticker import MaxNLocator
 
 from lminfer.arrays import AnyArray, Floats
 from lminfer.choices import Adjustment, Average, ContrastMethod, Errors
-from lminfer.columns import clock_ticks
 from lminfer.data.opening import Data
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.hypotheses import check_coefficients, named_positions
@@ -46,6 +45,7 @@ from lminfer.table.digits import percent, rounded
 from lminfer.table.wrapping import shortened
 from lminfer.text.catalogue import plotting
 from lminfer.text.catalogue.simulation import ERRORS
+from lminfer.times import clock_ticks
 
 _MOST_RUNS = 2_000
 

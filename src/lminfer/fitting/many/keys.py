@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from lminfer.arrays import AnyArray, Ints
-from lminfer.columns import Column, Labels, as_labels, clock_text, date_text, recode, relabel, ticks, tidy
+from lminfer.columns import Column, Labels, as_labels, recode, relabel, tidy
 from lminfer.errors import Error, listed, quoted, suggestion
 from lminfer.table import Coded
 from lminfer.text.catalogue import many
+from lminfer.times import clock_text, date_text, ticks
 
 
 class UnknownKeyError(Error, KeyError):

@@ -31,7 +31,8 @@ from lminfer.inference.wald import FTest, table_columns
 from lminfer.options import check_probability
 from lminfer.stacks import vectorised
 from lminfer.table import Table, format_number
-from lminfer.text.catalogue import fitting, variance
+from lminfer.text.catalogue import anova as words
+from lminfer.text.catalogue import fitting
 from lminfer.text.message import affecting
 
 _TYPES = {"1": 1, "2": 2, "3": 3, "I": 1, "II": 2, "III": 3}
@@ -72,7 +73,7 @@ def anova(
     """
     alpha, fit = check_probability(alpha, "alpha"), given_rows(fit, data)
     if not isinstance(expected, int | np.bool_):
-        raise Error(variance.bad_expected(repr(expected)))
+        raise Error(words.bad_expected(repr(expected)))
     if expected:
         fit.require("expected")
     if type is None and not fit.effects.one_error:
@@ -83,7 +84,7 @@ def anova(
     elif number := _TYPES.get(str(type).upper().removesuffix(".0")):
         table = _term_table(distribution, number, expected, alpha)
     else:
-        raise Error(variance.bad_type(repr(type)))
+        raise Error(words.bad_type(repr(type)))
     table = distribution.described(table, alpha)
     return with_effect_sizes(fit, table, alpha) if effect_size else table
 
@@ -95,7 +96,7 @@ def regression_table(fit: Estimates, test: FTest, *, expected: bool = False, alp
     notes = wald_notes(fit, [test])
     if expected:
         columns |= _expectations(columns, [_regression_excess(fit, test.df_num)])
-        notes.append(variance.expected_mean_squares(by_term=False, classical=not fit.covariance.own_df))
+        notes.append(words.expected_mean_squares(by_term=False, classical=not fit.covariance.own_df))
     steps = partial(regression_steps, columns, alpha, fit.covariance.method(fit), fit.solution.centred)
     notes += [*range_notes(fit), *affecting(fit.notes, [fitting.OVERALL])]
     return Table(
@@ -138,9 +139,9 @@ def _extras(
     extras = [tests.type_2(at) if number == 2 else tests.type_3(at) for at in terms]
     notes: list[str] = []
     if names := [display(schema.variables[v].node) for v in sorted(tests.at_means)]:
-        notes.append(variance.tested_at_means(names))
+        notes.append(words.tested_at_means(names))
     if untestable := [schema.terms[at].label for at, extra in zip(terms, extras, strict=True) if not extra]:
-        notes.append(variance.untestable(untestable))
+        notes.append(words.untestable(untestable))
     return extras, notes
 
 
@@ -158,15 +159,15 @@ def _term_table(distribution: NullDistribution, number: int, expected: bool, alp
         columns = {name: column[:-1] for name, column in columns.items()}
 
     if aliased := [label for label, count in zip(labels, df, strict=True) if count == 0]:
-        notes.append(variance.aliased_terms(aliased, sequential=number == 1))
+        notes.append(words.aliased_terms(aliased, sequential=number == 1))
     if hides_constant(fit.schema):
-        notes.append(variance.factor_for_intercept())
+        notes.append(words.factor_for_intercept())
     notes += wald_notes(fit, tests) if fit.effects.one_error else []
     if expected:
         columns |= _expectations(
             columns, [f"Q({label})/{count:g}" for label, count in zip(labels, df, strict=True)]
         )
-        notes.append(variance.expected_mean_squares(by_term=True, classical=not fit.covariance.own_df))
+        notes.append(words.expected_mean_squares(by_term=True, classical=not fit.covariance.own_df))
     title = f"Analysis of variance, type {number}: {_TITLES[number]}"
     steps = partial(term_steps, columns, alpha, fit.covariance.method(fit), number, labels)
     notes += [*range_notes(fit), *affecting(fit.notes, fit.design.names)]

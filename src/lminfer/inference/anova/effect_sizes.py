@@ -13,7 +13,7 @@ from lminfer.inference.explanations.common import ROWS_EXPLAINED
 from lminfer.table import Step, Table
 from lminfer.table.maths import formula
 from lminfer.table.table import given_columns
-from lminfer.text.catalogue import effect_sizes as words
+from lminfer.text.catalogue import anova as words
 
 
 def with_effect_sizes(fit: Estimates, table: Table, alpha: float) -> Table:

@@ -22,7 +22,7 @@ from lminfer.memory import merging
 from lminfer.numerics.matrices import row_norms
 from lminfer.options import check_probability
 from lminfer.table import Step, Table
-from lminfer.text.catalogue import variance
+from lminfer.text.catalogue import anova as words
 from lminfer.text.message import affecting
 
 if TYPE_CHECKING:
@@ -67,17 +67,17 @@ def lack_of_fit(fit: Estimates, *, alpha: float = 0.05, data: Data = None) -> Ta
     count, lack, pure, test = _split(fit, reduce_rows(fit, _groups_of, _combined, data=data))
     df_lack, df_pure = test.df_num, int(test.df_den)
     if not df_pure:
-        raise Error(variance.no_replicates(shared))
+        raise Error(words.no_replicates(shared))
     columns = square_columns(["Lack of fit", "Pure error"], [df_lack, df_pure], [lack, pure])
     columns |= f_columns(None, [test, None], alpha)
 
-    notes = [variance.replicate_groups(count, shared)]
+    notes = [words.replicate_groups(count, shared)]
     if df_lack <= 0:
-        notes.append(variance.cannot_lack_fit())
+        notes.append(words.cannot_lack_fit())
     elif not pure:
-        notes.append(variance.no_pure_error())
+        notes.append(words.no_pure_error())
     if fit.covariance.own_df:
-        notes.append(variance.test_is_classical(fit.covariance.name))
+        notes.append(words.test_is_classical(fit.covariance.name))
     return Table(
         columns,
         title="Lack of fit",

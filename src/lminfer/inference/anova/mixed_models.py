@@ -20,8 +20,8 @@ from lminfer.inference.explanations.f_tests import FRow, f_steps
 from lminfer.inference.wald import f_test
 from lminfer.table import Step, Table, format_p
 from lminfer.table.maths import formula
+from lminfer.text.catalogue import anova as anova_words
 from lminfer.text.catalogue import mixed as words
-from lminfer.text.catalogue import variance
 from lminfer.text.message import affecting
 
 _NO_GAIN = 1e-6  # in deviance: the larger model is at the smaller one
@@ -120,7 +120,7 @@ def compare_mixed(
         },
     }
     pairs = list(zip(pairwise(columns["model"]), rows[1:], strict=True))
-    notes: list[str] = [variance.same_model(*pair) for pair, row in pairs if not row.df]
+    notes: list[str] = [anova_words.same_model(*pair) for pair, row in pairs if not row.df]
     if most := max(row.at_boundary for row in rows):
         notes.append(words.boundary_test(conservative=most > 1))
     steps = partial(_steps, columns["model"], rows, alpha)

@@ -36,7 +36,8 @@ from lminfer.numerics.layout import BlockSpan
 from lminfer.numerics.solution import Solution
 from lminfer.options import check_probability
 from lminfer.table import Table
-from lminfer.text.catalogue import absorbed, variance
+from lminfer.text.catalogue import absorbed
+from lminfer.text.catalogue import anova as words
 from lminfer.text.message import affecting
 
 
@@ -73,7 +74,7 @@ def compare(*models: HasEstimates, alpha: float = 0.05, data: Data = None) -> Ta
     for at, pair in enumerate(pairwise(fits)):
         if extras[at].test.df_num and (terms := _added_between_groups(*pair, largest)):
             extras[at] = extras[at].untested()
-            notes.append(variance.step_between_groups(terms, pair[0].formula, pair[1].formula))
+            notes.append(words.step_between_groups(terms, pair[0].formula, pair[1].formula))
 
     columns: dict[str, Any] = {
         "model": [fit.formula for fit in fits],
@@ -93,16 +94,16 @@ def _sorted(models: Sequence[object]) -> list[Estimates]:
     fits = [estimates_of(model) for model in models if isinstance(model, HasEstimates)]
     if len(fits) < len(models):
         kind = next(type_of(model) for model in models if not isinstance(model, HasEstimates))
-        raise Error(variance.not_a_model(kind))
+        raise Error(words.not_a_model(kind))
     if len(fits) < 2:
-        raise Error(variance.one_model())
+        raise Error(words.one_model())
     return sorted(fits, key=lambda fit: fit.rank + fit.effects.rank)
 
 
 def _check_alike(fit: Estimates, largest: Estimates) -> None:
     pair = fit.formula, largest.formula
     if label(unwrapped(fit.schema.response_node)) != label(unwrapped(largest.schema.response_node)):
-        raise Error(variance.different_responses(*pair))
+        raise Error(words.different_responses(*pair))
     tallies = fit.solved.sufficient, largest.solved.sufficient
     if tallies[0].singletons != tallies[1].singletons and fit.n != largest.n:
         raise Error(absorbed.other_singletons(*pair))
@@ -112,9 +113,9 @@ def _check_alike(fit: Estimates, largest: Estimates) -> None:
             role = "frequencies"
         elif tallies[0].weightless != tallies[1].weightless:
             role = "weights"
-        raise Error(variance.different_counts(*pair, fit.n, largest.n, role))
+        raise Error(words.different_counts(*pair, fit.n, largest.n, role))
     if not math.isclose(tallies[0].log_weights, tallies[1].log_weights, rel_tol=1e-9, abs_tol=1e-9 * fit.n):
-        raise Error(variance.different_weights(*pair))
+        raise Error(words.different_weights(*pair))
 
 
 def _added_between_groups(small: Estimates, large: Estimates, largest: Estimates) -> list[str]:
@@ -143,10 +144,10 @@ def _extra_with_effects(small: Estimates, large: Estimates, largest: Estimates, 
     if change := offset_change(small, large):
         blocks.append(block_of(change, host))
     if (more := host.solve(host.columns(BlockSpan(outer.span.blocks + blocks))).rank - large.rank) > 0:
-        raise Error(variance.not_nested(small.formula, more, large.formula))
+        raise Error(words.not_nested(small.formula, more, large.formula))
     before, after = small.solution.residual_norm, large.solution.residual_norm
     if before < after * (1 - 1e-9):
-        raise Error(variance.different_residuals(small.formula, large.formula))
+        raise Error(words.different_residuals(small.formula, large.formula))
     norm = math.sqrt(max(before - after, 0.0)) * math.sqrt(before + after)
     return Extra(norm, classical_f(norm, small.df_resid - large.df_resid, largest))
 
@@ -157,7 +158,7 @@ def _placed(fits: list[Estimates], largest: Estimates, data: Data) -> list[Place
     for model in placed:
         if model.fit.moments is not host.moments and (difference := model.difference()):
             other = "the data" if fits[-1].moments is not host.moments else quoted(largest.formula)
-            raise UnmatchedError(variance.different_values(difference, model.fit.formula, other))
+            raise UnmatchedError(words.different_values(difference, model.fit.formula, other))
     return placed
 
 
@@ -180,27 +181,27 @@ def _extra(small: Placed, large: Placed, largest: Estimates, outer: Solution) ->
     if not all(block in large.span for block in blocks):
         both = host.solve(host.columns(BlockSpan(large.span.blocks + blocks)))
         if (more := both.rank - large.fit.rank) > 0:
-            raise Error(variance.not_nested(small.fit.formula, more, large.fit.formula))
+            raise Error(words.not_nested(small.fit.formula, more, large.fit.formula))
     smaller = host.solve(host.columns(small.span), small.response)
     if (smaller.rank, larger.rank) != (small.fit.rank, large.fit.rank):
-        raise Error(variance.rank_by_rounding(small.fit.formula, large.fit.formula))
+        raise Error(words.rank_by_rounding(small.fit.formula, large.fit.formula))
     # Where groups lie far apart, a change within them can hide in the cross-products.
     low, high = sorted([smaller.residual_norm, small.fit.solution.residual_norm])
     if high > math.hypot(low * (1 + 1e-6), 2 * smaller.residual_noise):
-        raise Error(variance.different_residuals(small.fit.formula, largest.formula))
+        raise Error(words.different_residuals(small.fit.formula, largest.formula))
     return between(NullDistribution(largest), smaller, larger, outer, host)
 
 
 def _notes(fits: list[Estimates], extras: list[Extra]) -> list[str]:
     largest = fits[-1]
     notes: list[str] = [
-        variance.same_model(small.formula, large.formula)
+        words.same_model(small.formula, large.formula)
         for (small, large), extra in zip(pairwise(fits), extras, strict=True)
         if not extra.test.df_num
     ]
     if len(fits) > 2:
-        notes.append(variance.tested_in_turn())
+        notes.append(words.tested_in_turn())
     if len({fit.covariance.name for fit in fits}) > 1:
-        notes.append(variance.covariances_differ(largest.covariance.name))
+        notes.append(words.covariances_differ(largest.covariance.name))
     notes += wald_notes(largest, [extra.test for extra in extras])
     return [*notes, *range_notes(largest), *affecting(largest.notes, ())]

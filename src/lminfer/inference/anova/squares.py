@@ -10,7 +10,7 @@ from lminfer.arrays import AnyArray, Floats
 from lminfer.fitting.estimates import Estimates
 from lminfer.inference.wald import FTest, by_term
 from lminfer.stacks import PerModel, shared
-from lminfer.text.catalogue import variance
+from lminfer.text.catalogue import anova as words
 
 Columns = Mapping[str, Any]
 _NO_TEST = (math.nan,) * 4
@@ -96,16 +96,16 @@ def range_notes(fit: Estimates) -> list[str]:
     norms = fit.solution.residual_norm, fit.solution.total_norm
     if all(shared((norm == 0) | ((norm > 1e-150) & (norm < 1e154))) for norm in norms):
         return []
-    return [variance.squares_overflow()]
+    return [words.squares_overflow()]
 
 
 def wald_notes(fit: Estimates, tests: Sequence[FTest | None]) -> list[str]:
     name = fit.covariance.name
     if not fit.covariance.own_df:
         return []
-    notes: list[str] = [variance.wald_tests(name)]
+    notes: list[str] = [words.wald_tests(name)]
     if shared(fit.sigma > 0) and any(
         test and test.df_num and shared(np.isnan(test.statistic)) for test in tests
     ):
-        notes.append(variance.unsupported_test(name))
+        notes.append(words.unsupported_test(name))
     return notes

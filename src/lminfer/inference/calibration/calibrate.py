@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from lminfer.arrays import Floats
 from lminfer.choices import CalibrationInterval, Scale
-from lminfer.columns import TICKS_PER_DAY, Numbers, date_text
+from lminfer.columns import Numbers
 from lminfer.data.conversion import convert, sliceable
 from lminfer.data.frames import is_scalar
 from lminfer.data.opening import Data
@@ -36,6 +36,7 @@ from lminfer.table import Table
 from lminfer.table.digits import percent
 from lminfer.text.catalogue import calibration as words
 from lminfer.text.catalogue import prediction
+from lminfer.times import TICKS_PER_DAY, date_text
 
 # In days: an interval narrower than the first shows parts of a second, and the second is beyond any date.
 _HOUR, _MOST_DAYS = 1 / 24, 1e8

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.columns import TICKS_PER_DAY, Numbers
+from lminfer.columns import Numbers
 from lminfer.data.opening import open_source
 from lminfer.distributions.numerical import find_root
 from lminfer.errors import Error
@@ -19,6 +19,7 @@ from lminfer.inference.response.monotone import Branch, branch_over
 from lminfer.inference.response.straight_line import StraightLine
 from lminfer.inference.wald import t_multiplier
 from lminfer.text.catalogue import calibration as words
+from lminfer.times import TICKS_PER_DAY
 
 
 class MeanCurve:

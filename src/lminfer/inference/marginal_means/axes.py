@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from lminfer.arrays import Ints
-from lminfer.columns import TICKS_PER_DAY, Column, Labels, Numbers, absent, sorted_levels, taken, time_text
+from lminfer.columns import Column, Labels, Numbers, absent, taken, time_text
 from lminfer.data.opening import open_source
 from lminfer.errors import Error, quoted, suggestion
 from lminfer.fitting.estimates import Estimates
@@ -18,6 +18,7 @@ from lminfer.formula.syntax import Node, display, label
 from lminfer.inference.marginal_means.typical import typical_value
 from lminfer.table import format_number
 from lminfer.text.catalogue import arguments, marginal
+from lminfer.times import TICKS_PER_DAY, sorted_levels
 
 Names: TypeAlias = str | Sequence[str]
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lminfer.arrays import Floats, Ints
-from lminfer.columns import TICKS_PER_DAY, codes_among
+from lminfer.columns import codes_among
 from lminfer.errors import Error, quoted
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows
@@ -27,6 +27,7 @@ from lminfer.numerics.doubles import add
 from lminfer.numerics.matrices import product
 from lminfer.numerics.solution import VALUE, Linear
 from lminfer.text.catalogue import arguments, plotting
+from lminfer.times import TICKS_PER_DAY
 
 Curves = list[tuple[Floats, Floats]]  # the x and y of each line
 

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lminfer.arrays import Bools, Floats
-from lminfer.columns import date_text
 from lminfer.distributions.t_and_f import f_critical
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import Rows
@@ -15,6 +14,7 @@ from lminfer.formula.schema import Schema
 from lminfer.inference.response.row_labels import value_text
 from lminfer.stacks import PerModel, shared
 from lminfer.text.catalogue import prediction
+from lminfer.times import date_text
 
 # The chance that any of n new rows, from the same normal law as the data, is called far.
 _FALSE_ALARMS = 0.05

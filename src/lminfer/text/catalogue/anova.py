@@ -1,4 +1,4 @@
-"""Analysis of variance: tables of sums of squares, lack of fit and nested models."""
+"""Analysis of variance: sums of squares, effect sizes, lack of fit and nested models."""
 
 from collections.abc import Sequence
 
@@ -202,4 +202,34 @@ def step_between_groups(terms: Sequence[str], small: str, large: str) -> str:
         f"The step that adds {listed(terms)} has no test: it compares groups that have effects of their own "
         "in the largest model, whose error is the scatter within them. To test it, give the groups a random "
         f"term, as (1 | subject), in {quoted(small)} and {quoted(large)}."
+    )
+
+
+_EFFECT_SIZES = "partial_eta_sq is SS / (SS + SSE), and omega_sq is (SS − df × MSE) / (total SS + MSE)."
+
+
+def _limits(level: float) -> str:
+    return (
+        f"lower and upper are {100 * level:.10g}% limits for the true partial η², λ / (λ + both df + 1), "
+        "where λ is F's noncentrality."
+    )
+
+
+@message
+def with_limits(level: float) -> str:
+    return f"{_EFFECT_SIZES} {_limits(level)}"
+
+
+@message
+def without_limits(covariance: str) -> str:
+    return (
+        f"{_EFFECT_SIZES} They have no limits with {covariance} errors: those need one variance for all rows."
+    )
+
+
+@message
+def of_mixed_model(level: float) -> str:
+    return (
+        "partial_eta_sq is F × df / (F × df + df_den), a share of the term's own stratum. "
+        f"{_limits(level)} They are approximate. omega_sq is blank, as the strata add up to no total."
     )
