@@ -56,3 +56,8 @@ def assert_same(model, expected, rtol=1e-10):
         got, wanted = getattr(model, method)(), getattr(expected, method)()
         for column in columns:
             np.testing.assert_allclose(got[column], wanted[column], rtol=rtol, err_msg=column)
+
+
+def frames(table, columns):
+    """The blocks of an open file, as frames."""
+    return map(pl.DataFrame, table.named_blocks(columns))

@@ -1,5 +1,6 @@
 import itertools
 
+import pieces
 import polars as pl
 import pytest
 
@@ -28,9 +29,9 @@ def seen():
         table = open_table(path, ReadOptions(**options))
         columns = columns or table.names
         try:
-            frames = list(table.frames(columns))
+            frames = list(pieces.frames(table, columns))
         except StartAgain:
-            frames = list(table.frames(columns))
+            frames = list(pieces.frames(table, columns))
         return pl.concat(frames, how="vertical_relaxed").to_dict(as_series=False), " ".join(
             table.notes(columns)
         )

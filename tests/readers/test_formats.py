@@ -9,6 +9,7 @@ from datetime import date, datetime, time, timedelta
 from pathlib import Path
 
 import openpyxl
+import pieces
 import polars as pl
 import pyarrow as pa
 import pyreadstat
@@ -78,7 +79,7 @@ def test_sheets_by_name_or_number(workbook):
 def test_a_pickled_workbook_holds_no_rows(workbook):
     pickled = pickle.dumps(open_table(workbook(A=[["g", "x"], ["secret", 1], ["b", 2]])))
     assert b"secret" not in pickled
-    assert next(pickle.loads(pickled).frames(["g"]))["g"].to_list() == ["secret", "b"]
+    assert next(pieces.frames(pickle.loads(pickled), ["g"]))["g"].to_list() == ["secret", "b"]
 
 
 def test_a_stray_cell_far_away_is_refused_before_it_fills_the_memory(tmp_path):

@@ -11,12 +11,15 @@ import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pieces
 import polars as pl
 import pytest
 
+from lminfer import fit
+from lminfer.data import inputs
 from lminfer.errors import Error
 from lminfer.passes import StartAgain
-from lminfer.readers import decoding, open_table, read, reader
+from lminfer.readers import TableFile, decoding, open_table, read, reader
 
 pytestmark = pytest.mark.usefixtures("small_blocks")
 ROWS = "".join(f"{i % 7},{i}.5,g{i % 3}\n" for i in range(1200))
@@ -28,7 +31,7 @@ def with_late(line):
 
 
 def test_whole_numbers_turn_decimal_without_a_restart(saved):
-    frames = list(open_table(saved(with_late("1.5,2,g0"))).frames(["k"]))
+    frames = list(pieces.frames(open_table(saved(with_late("1.5,2,g0"))), ["k"]))
     assert len(frames) > 5
     assert sum(frame["k"].sum() for frame in frames) == 2 * sum(i % 7 for i in range(1200)) + 1.5
 
@@ -44,8 +47,8 @@ def test_a_late_marker_is_missing_and_late_text_is_refused_with_its_line(saved, 
 def test_late_leading_zeros_restart_the_pass_once(saved):
     table = open_table(saved(with_late("007,2,g0")))
     with pytest.raises(StartAgain):
-        list(table.frames(["k"]))
-    codes = pl.concat(pickle.loads(pickle.dumps(table)).frames(["k"]))["k"]
+        list(pieces.frames(table, ["k"]))
+    codes = pl.concat(pieces.frames(pickle.loads(pickle.dumps(table)), ["k"]))["k"]
     assert (codes[1], codes[1200]) == ("1", "007")
 
 
@@ -109,11 +112,11 @@ def test_floats_are_rounded_correctly(saved):
 
 def test_blocks_are_bounded_and_read_on_demand(saved, tmp_path):
     path = saved(with_late("1,2"))
-    assert next(open_table(path).frames(["x"])).height < 300  # and the bad row is not yet reached
+    assert next(pieces.frames(open_table(path), ["x"])).height < 300  # and the bad row is not yet reached
     frame = pl.DataFrame({"x": range(5000)})
     for write in (frame.write_parquet, frame.write_ipc, frame.write_ipc_stream):
         write(tmp_path / "t")
-        blocks = list(open_table(tmp_path / "t").frames(["x"]))
+        blocks = list(pieces.frames(open_table(tmp_path / "t"), ["x"]))
         assert max(block.height for block in blocks) <= 256
         assert pl.concat(blocks).equals(frame)
 
@@ -139,7 +142,9 @@ def test_passes_may_run_in_threads_and_from_another_folder(saved, tmp_path, monk
     table = open_table(saved(with_late("1,2,g0")).name)
     monkeypatch.chdir(tmp_path.parent)
     with ThreadPoolExecutor(3) as pool:
-        counts = pool.map(lambda name: sum(frame.height for frame in table.frames([name])), table.names)
+        counts = pool.map(
+            lambda name: sum(frame.height for frame in pieces.frames(table, [name])), table.names
+        )
     assert list(counts) == [2401] * 3
     assert table.progress(1200) == pytest.approx(0.5, abs=0.05)
 
@@ -147,10 +152,10 @@ def test_passes_may_run_in_threads_and_from_another_folder(saved, tmp_path, monk
 def test_a_changed_file_is_refused_before_and_during_a_pass(saved):
     path = saved(with_late("1,2,g0"))
     table = open_table(path)
-    frames = table.frames(["x"])
+    frames = pieces.frames(table, ["x"])
     next(frames)
     os.utime(path, ns=(0, 0))
-    for unread in (frames, table.frames(["x"])):
+    for unread in (frames, pieces.frames(table, ["x"])):
         with pytest.raises(Error, match="has changed"):
             list(unread)
 
@@ -159,7 +164,7 @@ def test_standard_input_is_spooled_privately_and_removed(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"x,y\n1,2\n")))
     table = open_table("-")
-    assert [next(table.frames(["y"])).item() for _ in range(2)] == [2, 2]
+    assert [next(pieces.frames(table, ["y"])).item() for _ in range(2)] == [2, 2]
     assert table.locate(0) == "line 2 of standard input"
     assert [path.stat().st_mode & 0o077 for path in tmp_path.iterdir()] == [0]
     del table
@@ -207,3 +212,14 @@ def test_one_odd_line_in_a_large_block_keeps_rows_and_lines(saved):
     assert read(saved(text))["n"].to_list() == [*range(15_000)] * 2
     with pytest.raises(Error, match="line 30003 "):
         read(saved(f"{text}oops,x\n1,x\n"))
+
+
+@pytest.mark.parametrize(("most_bytes", "passes"), [(1 << 20, 1), (1 << 10, 2)])
+def test_a_short_file_is_parsed_once_for_robust_errors(most_bytes, passes, saved, monkeypatch):
+    path, calls, blocks = saved(f"k,x,g\n{ROWS}"), [], TableFile.named_blocks
+    monkeypatch.setattr(inputs, "_MOST_CACHED_BYTES", most_bytes)
+    monkeypatch.setattr(TableFile, "named_blocks", lambda *args: calls.append(1) or blocks(*args))
+    model = fit("x ~ k + g", path, cov="HC3")
+    assert len(calls) == passes
+    assert dict(model.se) == pytest.approx(dict(fit("x ~ k + g", read(path), cov="HC3").se))
+    assert b"polars" not in pickle.dumps(model)  # no rows are left in it

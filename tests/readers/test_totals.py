@@ -1,6 +1,7 @@
 """A row is left out only if its figures sum up others, at any size and place."""
 
 import numpy as np
+import pieces
 import polars as pl
 import pytest
 
@@ -77,7 +78,7 @@ def test_totals_behind_an_index_and_the_lines_after_them(saved):
     parts = groups(2, (5, 5))
     rows = [(at, *row) for at, row in enumerate(LAYOUTS["under groups"](parts))]
     table = open_table(saved(text(rows, "id,site,x,y")), ReadOptions())
-    assert pl.concat(table.frames(["id"]))["id"].to_list() == [0, 1, 2, 3, 4, 6, 7, 8, 9, 10]
+    assert pl.concat(pieces.frames(table, ["id"]))["id"].to_list() == [0, 1, 2, 3, 4, 6, 7, 8, 9, 10]
     assert [table.locate(row).split()[1] for row in (4, 5)] == ["6", "8"]
 
 

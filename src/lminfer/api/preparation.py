@@ -1,6 +1,7 @@
 """From the options of `fit` to `Estimates`: the one path that `fit` and `fit_each` both take."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from lminfer.choices import Cov
 from lminfer.covariance import choose_estimator
 from lminfer.covariance.mixed import by_reml
 from lminfer.covariance.roles import with_roles
+from lminfer.data.inputs import cached_between_passes
 from lminfer.data.opening import Data, open_source
 from lminfer.data.source import Source
 from lminfer.errors import Error, type_of
@@ -32,7 +34,9 @@ class Fitter(NamedTuple):
         return self.estimator is Classical
 
     def fit(self, request: Request, source: Source) -> Estimates:
-        return self.finish((absorb if parsed(request.formula).absorbed else gather)(request, source), source)
+        solve = absorb if parsed(request.formula).absorbed else gather
+        with nullcontext() if self.classical else cached_between_passes(source):
+            return self.finish(solve(request, source), source)
 
     def finish(self, solved: PointEstimates, source: Source) -> Estimates:
         """What follows least squares."""

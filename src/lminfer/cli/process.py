@@ -7,7 +7,6 @@ import io
 import os
 import signal
 import sys
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import NoReturn
 
@@ -15,7 +14,6 @@ from lminfer.cli.commands import PROGRAM
 from lminfer.cli.running import complain, run
 
 _THREAD_CAPS = ("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS")
-_COLUMNAR = (".parquet", ".pq", ".arrow", ".feather", ".ipc")
 _SIGNS = (
     "²^2 ³^3 ⁻^- ¹1 ᵀ' −- ×* ·* √sqrt ±+/- ≤<= ≥>= ≠!= ≈~ ∞inf …... ‖| ₀0 ₁1 ₂2 ᵢ_i \u0304bar ȳybar ŷyhat ée"
 )
@@ -33,7 +31,7 @@ def main() -> NoReturn:
         # Most objects are made by imports and live to the end, so looking for garbage among them is waste.
         gc.set_threshold(200_000)
         _limit_threads()
-        _prepare_streams(sys.argv[1:])
+        _prepare_streams()
         status = run(sys.argv[1:])
     except BaseException as error:
         # A library that is interrupted may raise something else in place of KeyboardInterrupt.
@@ -83,12 +81,7 @@ def _spelt_out(error: UnicodeError) -> tuple[str, int]:
     return "".join(_IN_ASCII.get(sign) or ascii(sign)[1:-1] for sign in signs), error.end
 
 
-def _prepare_streams(arguments: Sequence[str]) -> None:
-    if sys.stderr is not None and any(word == "-" or word.lower().endswith(_COLUMNAR) for word in arguments):
-        # On a damaged file polars prints a panic straight to descriptor 2, and then raises the exception
-        # that becomes our message. So Python gets a descriptor of its own.
-        sys.stderr = os.fdopen(os.dup(2), "w", buffering=1, encoding=sys.stderr.encoding)
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+def _prepare_streams() -> None:
     codecs.register_error("lminfer.spell", _spelt_out)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -1,6 +1,7 @@
 """The files behind a source."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from lminfer.data.chains import ChainSource
 from lminfer.data.paths import FileSource, RowlessFile
@@ -9,6 +10,8 @@ from lminfer.data.source import Source
 from lminfer.data.streams import ExtendedSource
 from lminfer.errors import Error
 from lminfer.text.catalogue import opening
+
+_MOST_CACHED_BYTES = 64 << 20
 
 
 def _parts(source: Source | None) -> Sequence[Source | None]:
@@ -21,6 +24,19 @@ def _parts(source: Source | None) -> Sequence[Source | None]:
 
 def files_within(source: Source | None) -> list[FileSource]:
     return [part for part in _parts(source) if isinstance(part, FileSource)]
+
+
+@contextmanager
+def cached_between_passes(source: Source) -> Iterator[None]:
+    """For work that reads the rows several times. Longer files are read anew, so that memory stays flat."""
+    files = files_within(source)
+    for part in files:
+        part.cache(_MOST_CACHED_BYTES / len(files))
+    try:
+        yield
+    finally:
+        for part in files:
+            part.cache(0)
 
 
 def keep_as_written(source: Source, shown: Sequence[str], used: Sequence[str]) -> None:

@@ -3,18 +3,21 @@
 import glob
 import os
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 from lminfer.data.pooling import check_alike
 from lminfer.data.source import Batch, Source
-from lminfer.data.streams import as_batches
 from lminfer.errors import Error, NoRows
 from lminfer.lineage import record_input
 from lminfer.numerics.fills import Extremes
 from lminfer.text.catalogue import cells, opening
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from lminfer.readers import ReadOptions, TableFile
+
+_Block: TypeAlias = "dict[str, pl.Series]"
 
 
 class FileSource(Source):
@@ -23,18 +26,36 @@ class FileSource(Source):
     def __init__(self, file: "TableFile", options: "ReadOptions", *, among_others: bool = False) -> None:
         self.file, self.options, self.names, self.origin = file, options, file.names, file.name
         self._among_others, self._rowless = among_others, False
+        self._cache_bytes, self._cache = 0.0, list[_Block]()
 
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
-        headers = {name: self.header(name) for name in columns}
-        frames = self.file.frames(list(dict.fromkeys(headers.values())) or self.names[:1])
+        headers, start = {name: self.header(name) for name in columns}, 0
         try:
-            for batch in as_batches(frames, headers, self.file.locate, self.origin):
-                batch.raw = {name: self.file.restored(headers[name], raw) for name, raw in batch.raw.items()}
-                yield batch
+            for block in self._blocks(list(headers.values()) or self.names[:1]):
+                raw = {name: self.file.restored(header, block[header]) for name, header in headers.items()}
+                rows = len(next(iter(block.values())))
+                yield Batch(raw, rows, start, self.file.locate, self.origin)
+                start += rows
         except NoRows:
             if not self._among_others:
                 raise
             self._rowless = True
+
+    def cache(self, most_bytes: float) -> None:
+        """Keep a pass's columns for the next, if they take no more than this."""
+        self._cache_bytes, self._cache = most_bytes, []
+
+    def _blocks(self, headers: Sequence[str]) -> Iterator[_Block]:
+        if self._cache and self._cache[0].keys() >= set(headers):
+            yield from self._cache
+            return
+        blocks, size = list[_Block](), 0.0
+        for block in self.file.named_blocks(headers):
+            if self._cache_bytes:
+                size += sum(map(_bytes_of, block.values()))
+                blocks = [*blocks, block] if size <= self._cache_bytes else []
+            yield block
+        self._cache = blocks
 
     def notes(self, columns: Sequence[str]) -> list[str]:
         if self._rowless:
@@ -43,6 +64,11 @@ class FileSource(Source):
 
     def share_read(self, rows: int) -> float | None:
         return self.file.progress(rows)
+
+
+def _bytes_of(values: "pl.Series") -> float:
+    """polars leaves out the 16 bytes that each string has besides its text."""
+    return values.estimated_size() + (0 if values.dtype.is_numeric() else 16 * len(values))
 
 
 class RowlessFile(Source):

@@ -3,6 +3,8 @@
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ import pyarrow as pa
 from lminfer.errors import Error
 from lminfer.text.catalogue import data
 
+_COMMON_TYPES = {pa.type_for_alias(name).id for name in ("f8", "f4", "i8", "i4", "utf8", "large_utf8")}
 _INTERVAL = np.dtype([("months", "i4"), ("days", "i4"), ("nanoseconds", "i8")])
 # pandas stores a period as a count of such units since 1970.
 _PERIODS = {"Y-DEC": "Y", "Q-DEC": "3M", "M": "M", "D": "D", "h": "h", "min": "m", "s": "s"}
@@ -21,6 +24,26 @@ def declares_levels(field: pa.Field) -> bool:
     """Whether a column is a dictionary in the user's order. That of a polars Categorical is arbitrary."""
     categorical = any(key.startswith(b"_PL_CATEGORICAL") for key in field.metadata or ())
     return pa.types.is_dictionary(field.type) and not categorical
+
+
+def enum_levels(field: pa.Field) -> list[str] | None:
+    """The levels that polars declares for an Enum, each as "length;text". It panics on damaged ones."""
+    if (declared := (field.metadata or {}).get(b"_PL_ENUM_VALUES2")) is None:
+        return None
+    levels, start = [], 0
+    while start < len(declared):
+        text = declared.index(b";", start) + 1
+        start = text + int(declared[start : text - 1].lstrip(b"-"))
+        levels.append(declared[text:start].decode())
+    return levels
+
+
+def check_text(field: pa.Field) -> None:
+    """Raises `UnicodeError` where polars would panic: on damaged names and metadata within a type."""
+    for text in (field.name.encode(), *chain.from_iterable((field.metadata or {}).items())):
+        text.decode()
+    for at in range(field.type.num_fields):
+        check_text(field.type.field(at))
 
 
 def has_offset(dtype: pa.DataType) -> bool:
@@ -70,6 +93,9 @@ def to_series(values: Any, name: str) -> pl.Series:
     if isinstance(values, pl.Series):
         return values
     dtype = values.type
+    if isinstance(values, pa.Array) and dtype.id in _COMMON_TYPES:
+        # Given the array itself, polars imports pyarrow.compute, which takes a tenth of a short command.
+        return pl.Series(SimpleNamespace(__arrow_c_array__=values.__arrow_c_array__))
     if has_offset(dtype):
         values = values.cast(pa.timestamp(dtype.unit, "UTC"))
     elif pa.types.is_decimal256(dtype):
@@ -94,8 +120,9 @@ def _polars_holds(dtype: pa.DataType) -> bool:
         pa.types.is_list_view,
         pa.types.is_large_list_view,
     )
-    parts = (dtype.field(at).type for at in range(dtype.num_fields))
-    return not any(test(dtype) for test in lacking) and all(map(_polars_holds, parts))
+    return not any(test(dtype) for test in lacking) and all(
+        _polars_holds(dtype.field(at).type) for at in range(dtype.num_fields)
+    )
 
 
 def _durations(intervals: Any, name: str) -> pl.Series:
@@ -118,18 +145,18 @@ def _periods(ordinals: Any, frequency: str, name: str) -> pl.Series:
 
 def resized(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.RecordBatch]:
     """The same rows in batches of at most `size`, with small ones joined."""
-    held: list[pa.RecordBatch] = []
+    pending: list[pa.RecordBatch] = []
     rows = 0
     for batch in batches:
         for start in range(0, len(batch), size):
             part = batch.slice(start, size)
             if rows + len(part) > size:
-                yield _joined(held)
-                held, rows = [], 0
-            held.append(part)
+                yield _joined(pending)
+                pending, rows = [], 0
+            pending.append(part)
             rows += len(part)
-    if held:
-        yield _joined(held)
+    if pending:
+        yield _joined(pending)
 
 
 def _joined(batches: list[pa.RecordBatch]) -> pa.RecordBatch:

@@ -14,6 +14,7 @@ from lminfer.readers.cells import Dtypes, tidy
 from lminfer.readers.local_file import LocalFile
 from lminfer.text.catalogue import formats
 
+_SMALL_BYTES = 1 << 17  # not worth threads
 _PANDAS_INDEX = "__index_level_"
 
 
@@ -32,13 +33,14 @@ class ColumnarReader(reader.Reader):
                 self._schema, self.rows = parquet.schema_arrow, parquet.metadata.num_rows
             else:
                 self._schema = self._open_arrow(file).schema
+            for nested in (field for field in self._schema if field.type.num_fields):
+                arrow.check_text(nested)
+            # Parquet keeps categories that are not text as plain values, and only pandas's metadata tells.
             described = (self._schema.pandas_metadata or {}).get("columns", ())
-        self._places = [
-            at for at, name in enumerate(self._schema.names) if not name.startswith(_PANDAS_INDEX)
-        ]
-        self.names = tuple(tidy(self._schema.field(at).name) for at in self._places)
-        # Parquet keeps categories that are not text as plain values, and only pandas's metadata tells.
-        categories = {column["field_name"] for column in described if column["pandas_type"] == "categorical"}
+            categories = {one["field_name"] for one in described if one["pandas_type"] == "categorical"}
+            stored = self._schema.names
+        self._places = [at for at, name in enumerate(stored) if not name.startswith(_PANDAS_INDEX)]
+        self.names = tuple(tidy(stored[at]) for at in self._places)
         self._factors = {
             at
             for at, field in enumerate(self._schema)
@@ -86,16 +88,13 @@ class ColumnarReader(reader.Reader):
         found: dict[int, list[Any]] = {at: [] for at in places}
         for arrays in self._arrays(places) if places else ():
             for at, values in zip(places, arrays, strict=True):
-                declared = isinstance(values, pa.DictionaryArray)
-                levels = (values.dictionary if declared else values.unique().sort()).drop_null()
+                coded = isinstance(values, pa.DictionaryArray)
+                levels = (values.dictionary if coded else values.unique().sort()).drop_null()
                 spelt = zip(levels.to_pylist(), levels.cast(pa.string()).to_pylist(), strict=True)
                 found[at] = merged_order(found[at], list(spelt))
         for at, levels in found.items():
-            field = self._schema.field(at)
-            # polars declares the levels of an Enum in the field, and stores only those in use.
-            is_enum = any(key.startswith(b"_PL_ENUM") for key in field.metadata or ())
-            own = pl.Schema(pa.schema([field]))[field.name] if is_enum else None
-            self._levels[at] = own if isinstance(own, pl.Enum) else pl.Enum([text for _, text in levels])
+            declared = arrow.enum_levels(self._schema.field(at))  # polars stores only those in use
+            self._levels[at] = pl.Enum(declared or [text for _, text in levels])
 
     def _open_arrow(self, file: Any, fields: list[int] | None = None) -> Any:
         opener = pa.ipc.open_file if self.source.magic.startswith(b"ARROW1") else pa.ipc.open_stream
@@ -120,7 +119,12 @@ class ColumnarReader(reader.Reader):
                 parquet = pq.ParquetFile(
                     file, pre_buffer=False, page_checksum_verification=True, buffer_size=1 << 20
                 )
-                batches = (batch.select(names) for batch in parquet.iter_batches(size, columns=names))
+                batches = (
+                    batch.select(names)
+                    for batch in parquet.iter_batches(
+                        size, columns=names, use_threads=self.source.size > _SMALL_BYTES
+                    )
+                )
             else:
                 batches = self._open_arrow(file, stored)
                 if isinstance(batches, pa.ipc.RecordBatchFileReader):

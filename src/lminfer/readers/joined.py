@@ -62,14 +62,14 @@ class _JoinedFile(LocalFile):
         """Each member is checked as it is read."""
 
     def chunks(self, size: int, lead: int = 0) -> Iterator[bytes]:
-        held = bytearray()
+        pending = bytearray()
         for number, member in enumerate(self.members):
             text = _text(member)
             member.check_unchanged()
-            held += (text.partition("\n")[2] if number else text).encode()
-            if len(held) >= size or number == len(self.members) - 1:
-                yield bytes(held)
-                held.clear()
+            pending += (text.partition("\n")[2] if number else text).encode()
+            if len(pending) >= size or number == len(self.members) - 1:
+                yield bytes(pending)
+                pending.clear()
 
 
 class JoinedReader(DelimitedReader):

@@ -1,4 +1,4 @@
-"""An open file as a stream of typed frames."""
+"""An open file as a stream of typed columns."""
 
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
@@ -48,14 +48,14 @@ class TableFile:
         # Those whose values are not judged.
         self._kept = {index for index, name in enumerate(self.names) if name in self._types}
 
-    def frames(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+    def named_blocks(self, columns: Sequence[str]) -> Iterator[dict[str, pl.Series]]:
         """These columns in blocks, in file order. Raises `StartAgain` where the pass must start again."""
         names = list(dict.fromkeys(columns))
         for block in self.blocks([self._places[name] for name in names]):
-            yield pl.DataFrame(dict(zip(names, block, strict=True)))
+            yield dict(zip(names, block, strict=True))
 
     def blocks(self, indexes: Sequence[int], *, lenient: bool = False) -> Iterator[list[pl.Series]]:
-        """As `frames`, for columns given by position. `lenient` lets fill values pass."""
+        """As `named_blocks`, for columns given by position. `lenient` lets fill values pass."""
         if not indexes:
             return
         while not (yield from self._typing_pass(indexes)):

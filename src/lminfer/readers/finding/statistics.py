@@ -18,7 +18,7 @@ STATISTIC = rf"(?i)^({_MEAN}|{_SD}|median|se|sem|cv|variance|min|minimum|max|max
 _LONE_NAME_DIGITS = 2  # about one table in a hundred ends with a level that has no other row
 
 
-class ColumnSummary(NamedTuple):
+class FigureSummary(NamedTuple):
     """Of each column, over its figures in some rows."""
 
     filled: Floats
@@ -29,11 +29,11 @@ class ColumnSummary(NamedTuple):
     median: Floats  # of the first block
 
     @classmethod
-    def empty(cls, median: Floats) -> "ColumnSummary":
+    def empty(cls, median: Floats) -> "FigureSummary":
         zeros, gaps = np.zeros(len(median)), np.full(len(median), np.nan)
         return cls(zeros, zeros, zeros, gaps, gaps, median)
 
-    def plus(self, values: Floats) -> "ColumnSummary":
+    def plus(self, values: Floats) -> "FigureSummary":
         """`values` have NaN for a gap."""
         filled = np.isfinite(values)
         figures = np.where(filled, values, 0)
@@ -89,7 +89,7 @@ class UnnamedStatistics(NamedTuple):
 
 
 def unnamed_statistics(
-    above: ColumnSummary, last: Floats, totals: Bools, names: Sequence[str | None]
+    above: FigureSummary, last: Floats, totals: Bools, names: Sequence[str | None]
 ) -> UnnamedStatistics | None:
     """The last rows from which on one holds the means of the table, whatever they are called.
 

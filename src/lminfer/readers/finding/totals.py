@@ -13,7 +13,7 @@ import polars as pl
 
 from lminfer.arrays import Bools, Floats, Ints
 from lminfer.readers.finding.chance import EXACT, beyond_chance, last_place, rounding_error
-from lminfer.readers.finding.statistics import LAST_ROWS, STATISTIC, ColumnSummary, unnamed_statistics
+from lminfer.readers.finding.statistics import LAST_ROWS, STATISTIC, FigureSummary, unnamed_statistics
 
 # These patterns mean the same to Python and to polars.
 _TOTAL_WORD = (
@@ -81,7 +81,7 @@ class _Search:
             _RunningSums(width),
         )  # all the data, and that since the last total
         median = first.filter(pl.col("label").is_null()).drop("label").median()
-        self.summary = ColumnSummary.empty(median.to_numpy()[0])
+        self.summary = FigureSummary.empty(median.to_numpy()[0])
         self.found: list[int] = []
         self.called: list[_Called] = []
         self.labels: list[pl.Series] = []
