@@ -148,7 +148,7 @@ class Corrected(Sandwich):
         if not (self._regular or self._has_full_rank(directions @ self.meat.root)):
             return False
         count = directions.shape[-2]
-        if self.whole and np.all(
+        if self.whole and shared(
             self._joint_model(directions).wishart_df(directions, bound=True) > count - 1
         ):
             return True

@@ -25,7 +25,7 @@ _MOMENTS_RANK = 50
 
 def moments_pay(fit: Estimates) -> bool:
     """Whether the rank⁴ fourth moments should replace the clusters. They must not dwarf a stack's rows."""
-    return 0 < fit.rank <= SAVED_RANK and (not fit.stacked or bool(fit.rank**3 <= 4 * np.mean(fit.n)))
+    return 0 < fit.rank <= SAVED_RANK and (not fit.stacked or bool(fit.rank**3 <= 8 * np.mean(fit.n)))
 
 
 class WorkingModel:
