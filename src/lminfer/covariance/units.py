@@ -14,7 +14,7 @@ from lminfer.fitting.levels import Keys, Levels, keys_of
 from lminfer.fitting.rows import FittedRows
 from lminfer.fitting.second_pass import map_rows
 from lminfer.fitting.span import Span
-from lminfer.formula.levels import check_option_levels
+from lminfer.formula.level_checks import check_option_levels
 from lminfer.numerics.numbering import numbered
 from lminfer.stacks import Uneven, shared
 from lminfer.text.catalogue import covariance as words

@@ -10,7 +10,7 @@ from lminfer.fitting.knots import with_knots
 from lminfer.fitting.selected import columns_behind
 from lminfer.fitting.sufficient import SufficientStatistics, batch_statistics, copied_bytes, merge_statistics
 from lminfer.formula.dependence import INDEPENDENT, Dependence
-from lminfer.formula.levels import check_factors
+from lminfer.formula.level_checks import check_factors
 from lminfer.formula.request import Request, all_columns, outline, parsed
 from lminfer.formula.syntax import fault, normalized
 from lminfer.formula.transforms import SPLINES

@@ -10,7 +10,7 @@ from lminfer.fitting.nested_terms import Exchanged
 from lminfer.fitting.sufficient import SufficientStatistics
 from lminfer.formula.design import Design
 from lminfer.formula.functions import kind_of, names_in
-from lminfer.formula.levels import numeral_notes
+from lminfer.formula.level_checks import numeral_notes
 from lminfer.formula.lookalikes import lookalikes
 from lminfer.formula.syntax import label
 from lminfer.numerics.cholesky import SIZE

@@ -32,7 +32,7 @@ _LINE, _NEGATIVE, _POSITIVE = (
 _ONE: LinearForm = {None: 1.0}
 
 
-class Stage(NamedTuple):
+class MonotoneMap(NamedTuple):
     """A function that is monotone on each piece. With two pieces, `backward` gives the positive one."""
 
     forward: Callable[[Any], Any]
@@ -58,13 +58,13 @@ class Stage(NamedTuple):
         return found
 
 
-def _affine(slope: float, shift: float) -> Stage:
-    return Stage(lambda u: slope * u + shift, lambda v: (v - shift) / slope)
+def _affine(slope: float, shift: float) -> MonotoneMap:
+    return MonotoneMap(lambda u: slope * u + shift, lambda v: (v - shift) / slope)
 
 
-def _power(power: float) -> Stage:
+def _power(power: float) -> MonotoneMap:
     pieces = (_NEGATIVE, _POSITIVE) if power % 1 == 0 else (_POSITIVE,)
-    return Stage(lambda u: u**power, lambda v: abs(v) ** (1 / power), pieces)
+    return MonotoneMap(lambda u: u**power, lambda v: abs(v) ** (1 / power), pieces)
 
 
 class Composition(NamedTuple):
@@ -72,7 +72,7 @@ class Composition(NamedTuple):
 
     top: LinearForm
     bottom: LinearForm | None
-    stages: tuple[Stage, ...]
+    stages: tuple[MonotoneMap, ...]
 
     def image(self, intervals: list[Interval]) -> list[Interval]:
         """In order, and with those that meet joined."""
@@ -173,7 +173,7 @@ def _with_one_exponential(quotient: _Quotient, atoms: dict[str | None, Node]) ->
     return _Quotient(*({label(node): f.get(keys[0], 0.0), None: f.get(keys[1], 0.0)} for f in quotient))
 
 
-def _in_one_quantity(quotient: _Quotient) -> tuple[LinearForm, list[Stage]] | None:
+def _in_one_quantity(quotient: _Quotient) -> tuple[LinearForm, list[MonotoneMap]] | None:
     """(a·u + b) / (c·u + d), as u and the stages that follow it."""
     top, bottom = map(_varying, quotient)
     shift, below = quotient.top.get(None, 0.0), quotient.bottom.get(None, 0.0)
@@ -184,20 +184,20 @@ def _in_one_quantity(quotient: _Quotient) -> tuple[LinearForm, list[Stage]] | No
     return bottom, [_affine(1.0, below), _power(-1.0), _affine(shift - times * below, times)]
 
 
-def _outermost(node: Node) -> tuple[Node, list[Stage]] | None:
+def _outermost(node: Node) -> tuple[Node, list[MonotoneMap]] | None:
     """The one operand of a call or a power, and what is done to it."""
     if node.kind == "power":
         base, power = map(_constant, node.children)
         if power:
             return node.children[0], [_power(power)]
         if base is not None and base > 0:
-            return node.children[1], [_affine(math.log(base), 0.0), Stage(np.exp, np.log)]
+            return node.children[1], [_affine(math.log(base), 0.0), MonotoneMap(np.exp, np.log)]
     elif node.is_a("call", "abs"):
-        return node.children[0], [Stage(np.abs, np.abs, (_NEGATIVE, _POSITIVE))]
+        return node.children[0], [MonotoneMap(np.abs, np.abs, (_NEGATIVE, _POSITIVE))]
     elif node.kind == "call" and (backward := MATHEMATICS[node.value].inverse):
         with np.errstate(all="ignore"):
             domain = Interval(*backward(np.array(_LINE)).tolist())
-        stages = [Stage(MATHEMATICS[node.value].function, backward, (domain,))]
+        stages = [MonotoneMap(MATHEMATICS[node.value].function, backward, (domain,))]
         if node.value == "log" and (base := log_base(node)):
             stages.append(_affine(1 / math.log(base), 0.0))
         return node.children[0], stages

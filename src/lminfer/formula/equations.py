@@ -54,7 +54,7 @@ class Statement(NamedTuple):
         return all(linear_form(side.node) is not None for side in (self.left, self.right))
 
 
-class Function(NamedTuple):
+class NonlinearFunction(NamedTuple):
     """An expression that is not linear in its coefficients, which `positions` lists."""
 
     node: Node
@@ -74,7 +74,7 @@ class Equation(NamedTuple):
     left: str
     bare: bool
     uses_reference: bool
-    function: Function | None = None
+    function: NonlinearFunction | None = None
 
 
 def _operand(
@@ -193,7 +193,9 @@ def _nonlinear_equation(text: str, statement: Statement) -> Equation:
     positions = {name: at for name, at in named.items() if at != REFERENCE}
     if not positions:
         raise Error(words.says_nothing(statement.text, True))
-    function = Function(left.node, left.text, positions, [name for name in named if name not in positions])
+    function = NonlinearFunction(
+        left.node, left.text, positions, [name for name in named if name not in positions]
+    )
     marks = dict.fromkeys(positions.values(), 1.0)
     return Equation(marks, null, left.text, statement.bare, bool(function.references), function)
 

@@ -9,7 +9,7 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.columns import tidy
 from lminfer.errors import Error, quoted
-from lminfer.formula.equations import Equation, Function, Weights, equations
+from lminfer.formula.equations import Equation, NonlinearFunction, Weights, equations
 from lminfer.formula.syntax import MOST_CHARACTERS
 from lminfer.formula.vocabulary import Vocabulary
 from lminfer.text.catalogue import arguments, formula, testing
@@ -24,7 +24,9 @@ class Hypotheses(NamedTuple):
     matrix: Floats
     nulls: Floats
     notes: tuple[str, ...] = ()
-    functions: Mapping[int, Function] = {}  # the nonlinear rows, for which `matrix` only marks coefficients
+    functions: Mapping[
+        int, NonlinearFunction
+    ] = {}  # the nonlinear rows, for which `matrix` only marks coefficients
 
     def statement(self, row: int) -> str:
         return f"{self.labels[row]} = {self.nulls[row]:.15g}"

@@ -11,18 +11,18 @@ from lminfer.formula.request import GROUP_SIZES
 from lminfer.numerics.solution import Linear
 
 
-class Extent(NamedTuple):
+class VariableRange(NamedTuple):
     least: float
     most: float
     deviation: float
 
 
-def extent_of(fit: Estimates, variable: int) -> Extent:
+def variable_range(fit: Estimates, variable: int) -> VariableRange:
     """Of a variable such as log(x) or scale(x), in the units of its coefficient."""
     column = fit.schema.layout.variable_columns[variable]
     origin, unit = user_units(fit.schema, fit.moments)[:, column]
     least, most = (fit.moments.ranges[:, column] - origin) / unit
-    return Extent(float(least), float(most), float(fit.moments.deviation(column) / unit))
+    return VariableRange(float(least), float(most), float(fit.moments.deviation(column) / unit))
 
 
 def correlations(fit: Estimates) -> Floats:

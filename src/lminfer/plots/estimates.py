@@ -22,6 +22,7 @@ from lminfer.inference.marginal_means.adjusted import AdjustedMeans, adjusted_me
 from lminfer.inference.marginal_means.axes import Names, resolve
 from lminfer.inference.marginal_means.schemes import Custom, chosen_method, contrasts_of, level_values
 from lminfer.options import check_count
+from lminfer.plots.bars import bar_notes, draw_by_level, draw_intervals, height_for, mark_scale
 from lminfer.plots.canvas import (
     GREY,
     RED,
@@ -37,7 +38,6 @@ from lminfer.plots.canvas import (
     text_width,
 )
 from lminfer.plots.column_axis import mark_dates
-from lminfer.plots.intervals import bar_notes, draw_by_level, draw_intervals, height_for, mark_scale
 from lminfer.simulation.simulate import simulated_intervals
 from lminfer.table import format_number
 from lminfer.table.derived import setting_columns

@@ -18,6 +18,7 @@ from lminfer.inference.given_rows import given_rows
 from lminfer.inference.marginal_means.section import DEVIATIONS, Section
 from lminfer.inference.response.scale import scale_of
 from lminfer.options import check_choice, check_positive, check_probability
+from lminfer.plots.bars import DASHES
 from lminfer.plots.canvas import (
     BLUE,
     COLOURS,
@@ -35,7 +36,6 @@ from lminfer.plots.canvas import (
 from lminfer.plots.cloud import Cloud, draw_cloud
 from lminfer.plots.column_axis import mark_dates, shift_of
 from lminfer.plots.fitted_points import SLOT, dodge, points_of_section
-from lminfer.plots.intervals import DASHES
 from lminfer.table import format_number
 from lminfer.table.digits import percent
 from lminfer.table.wrapping import shortened

@@ -91,7 +91,7 @@ def _null_point(names: list[str], null: Any) -> Floats:
     return point
 
 
-class _NullDistribution(NamedTuple):
+class _DrawnDensity(NamedTuple):
     """A statistic's distribution under the null, and the values between which the test does not reject."""
 
     symbol: str
@@ -164,7 +164,7 @@ def _is_one_equation(fit: Estimates, texts: list[str], matrix: Any) -> bool:
     return len(texts) == 1 and (texts[0] in vocabulary.names or vocabulary.term(texts[0]) is None)
 
 
-def _t_distribution(df: float, alpha: float, alternative: str) -> _NullDistribution:
+def _t_distribution(df: float, alpha: float, alternative: str) -> _DrawnDensity:
     critical = float(t_multiplier(1 - alpha, df, alternative))
     reach = max(min(float(t_critical(5e-4, df)), 6.0), 1.3 * critical)
     kept = (
@@ -172,20 +172,20 @@ def _t_distribution(df: float, alpha: float, alternative: str) -> _NullDistribut
         math.inf if alternative == "less" else critical,
     )
     symbol, degrees = ("z", "") if df == math.inf else ("t", f" on {format_count(df)} degrees of freedom")
-    return _NullDistribution(symbol, degrees, lambda t: t_density(t, df), (-reach, reach), kept)
+    return _DrawnDensity(symbol, degrees, lambda t: t_density(t, df), (-reach, reach), kept)
 
 
-def _f_distribution(table: Table) -> _NullDistribution:
+def _f_distribution(table: Table) -> _DrawnDensity:
     count, df, critical = (float(table[name][0]) for name in ("df_num", "df_den", "critical"))
     symbol, scale, second = ("χ²", count, "") if df == math.inf else ("F", 1.0, f" and {format_count(df)}")
     reach = max(min(scale * float(f_critical(1e-3, count, df)), 2 * critical), 1.3 * critical)
     degrees = f" on {count:.0f}{second} degrees of freedom"
-    return _NullDistribution(
+    return _DrawnDensity(
         symbol, degrees, lambda f: f_density(f / scale, count, df) / scale, (0, reach), (-math.inf, critical)
     )
 
 
-def _draw_distribution(ax: Axes, distribution: _NullDistribution, observed: float, alpha: float) -> Key:
+def _draw_distribution(ax: Axes, distribution: _DrawnDensity, observed: float, alpha: float) -> Key:
     start, end = distribution.usual
     on_scale = abs(observed) <= _FARTHEST * end
     if on_scale:

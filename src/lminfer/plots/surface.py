@@ -20,10 +20,10 @@ from lminfer.inference.marginal_means.means import means
 from lminfer.inference.marginal_means.section import Section
 from lminfer.inference.predictors import predictors_of
 from lminfer.options import check_names
+from lminfer.plots.bars import DASHES, distinct_settings, draw_by_level, held_notes
 from lminfer.plots.canvas import BLUE, COLOURS, GREY, Key, add_headings, axes_for, covariance_notes, ink
 from lminfer.plots.cloud import Cloud, cloud_of, draw_cloud, read_cloud
 from lminfer.plots.column_axis import mark_dates, shift_of
-from lminfer.plots.intervals import DASHES, distinct_settings, draw_by_level, held_notes
 from lminfer.table.derived import setting_columns
 from lminfer.table.digits import percent
 from lminfer.table.wrapping import shortened

@@ -19,7 +19,7 @@ from lminfer.inference.marginal_means.describing import heading
 from lminfer.inference.marginal_means.means import means
 from lminfer.inference.predictors import Predictor, predictors_in, predictors_of
 from lminfer.inference.slopes import slopes
-from lminfer.plots.intervals import held_notes
+from lminfer.plots.bars import held_notes
 from lminfer.report.focus import Focus
 from lminfer.report.page_tables import PageTable, level_table
 from lminfer.report.phrases import IntervalEstimate, Wording, clipped, p_phrase

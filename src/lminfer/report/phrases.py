@@ -7,7 +7,7 @@ from typing import NamedTuple
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.settings import log_base
 from lminfer.formula.syntax import Node, display, label
-from lminfer.inference.descriptives import extent_of, two_values
+from lminfer.inference.descriptives import two_values, variable_range
 from lminfer.inference.marginal_means.axes import axes_of
 from lminfer.table import format_number
 from lminfer.table.digits import p_statement, percent, rounded
@@ -118,7 +118,7 @@ class Wording:
     def step(self, variable: int) -> tuple[str, float]:
         """A difference in a variable that is of a size found in the data, in words and in its units."""
         node, learning = self.schema.variables[variable]
-        least, most, deviation = extent_of(self.fit, variable)
+        least, most, deviation = variable_range(self.fit, variable)
         if self.is_indicator(variable):
             return f"{self.name(variable)} is 1 rather than 0", 1.0
         if self._is_date(variable) and learning != "scale" and most - least > _YEAR:

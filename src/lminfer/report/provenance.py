@@ -16,7 +16,7 @@ from lminfer.data.source import Source
 from lminfer.errors import printable
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.request import is_values
-from lminfer.inference.descriptives import correlations, extent_of, is_summary, knows_means
+from lminfer.inference.descriptives import correlations, is_summary, knows_means, variable_range
 
 _MOST_FILES = 50
 _MOST_SUMMARISED = 20
@@ -74,7 +74,7 @@ def _summary(fit: Estimates) -> dict[str, Any]:
     return {
         "n": fit.n,
         **means,
-        "sds": {name: float(f"{extent_of(fit, variables[name]).deviation:.15g}") for name in names},
+        "sds": {name: float(f"{variable_range(fit, variables[name]).deviation:.15g}") for name in names},
         "corr": corr[0][1] if len(names) == 2 else corr,
         "response": schema.response_node.value,
     }

@@ -17,7 +17,7 @@ from lminfer.report.paper_terms import QUANTITIES, CoefficientEntry, PrintedName
 from lminfer.table import Table, escape_text
 from lminfer.table.columns import TableColumn
 from lminfer.table.digits import DIGITS
-from lminfer.table.office import Sheet
+from lminfer.table.office import ExcelSheet
 from lminfer.table.printed import PrintedColumn, PrintedNumber, PrintedTable
 from lminfer.text.catalogue import arguments, tables
 
@@ -39,8 +39,8 @@ class PaperTable(Table):
     def _preview_notes(self) -> list[str]:
         return self.notes
 
-    def _sheet(self) -> Sheet:
-        return Sheet(self._paper.rows(), self._paper.rules, centred=True)
+    def _sheet(self) -> ExcelSheet:
+        return ExcelSheet(self._paper.rows(), self._paper.rules, centred=True)
 
 
 @tracked

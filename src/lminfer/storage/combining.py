@@ -20,7 +20,7 @@ from lminfer.fitting.labelling import basis_columns, labelled, laid_out
 from lminfer.fitting.selected import selected
 from lminfer.fitting.sufficient import SufficientStatistics, check_kinds
 from lminfer.formula.design import observed_levels
-from lminfer.formula.levels import check_factors
+from lminfer.formula.level_checks import check_factors
 from lminfer.formula.request import GROUP_SIZES, Request, all_columns, parsed
 from lminfer.formula.schema import Schema, schema_of
 from lminfer.formula.syntax import label

@@ -8,7 +8,7 @@ from lminfer.errors import Error
 from lminfer.table.columns import TableColumn
 from lminfer.table.exact import csv_stream, json_stream
 from lminfer.table.markup import html_stream, latex_stream, markdown_stream
-from lminfer.table.office import Sheet, check_fits_word, exact_rows, xlsx_bytes
+from lminfer.table.office import ExcelSheet, check_fits_word, exact_rows, xlsx_bytes
 from lminfer.table.printed import PrintedTable, printed_columns
 from lminfer.table.table import Table, given_columns, office_bytes
 from lminfer.table.text import text_stream
@@ -52,7 +52,7 @@ def office_stream(tables: Iterable[Table], format: str) -> bytes:
         return office_bytes(start, format)
     rows = exact_rows(_batches(chain(start, tables), notes))
     if format == "xlsx":
-        return xlsx_bytes([Sheet(rows)], _remarks(start[0].title, notes))
+        return xlsx_bytes([ExcelSheet(rows)], _remarks(start[0].title, notes))
     names, values = next(rows), list[Sequence[object]]()
     for row in rows:
         values.append(row)

@@ -23,7 +23,7 @@ _EXCEL_WHOLE = 10**15  # Excel keeps 15 digits of a number that it shows or save
 _WIDEST_COLUMN = 60
 
 
-class Sheet(NamedTuple):
+class ExcelSheet(NamedTuple):
     """A table as Excel holds it: a header and rows of numbers, Booleans or text, None where blank."""
 
     rows: Iterable[Sequence[Any]]
@@ -125,7 +125,7 @@ def exact_rows(batches: Iterable[Mapping[str, TableColumn]]) -> Iterator[Sequenc
         yield from zip(*values, strict=True)
 
 
-def xlsx_bytes(sheets: Iterable[Sheet], remarks: Iterable[str]) -> bytes:
+def xlsx_bytes(sheets: Iterable[ExcelSheet], remarks: Iterable[str]) -> bytes:
     """A sheet a table, with its header in the first row so that programs can read it; then the remarks."""
     import xlsxwriter
 
@@ -138,11 +138,11 @@ def xlsx_bytes(sheets: Iterable[Sheet], remarks: Iterable[str]) -> bytes:
         for number, sheet in enumerate(sheets, 1):
             _write_sheet(book, book.add_worksheet("Table" if number == 1 else f"Table {number}"), sheet)
         if lines := [[remark] for remark in remarks if remark]:
-            _write_sheet(book, book.add_worksheet("Notes"), Sheet(lines, rules=()))
+            _write_sheet(book, book.add_worksheet("Notes"), ExcelSheet(lines, rules=()))
     return file.getvalue()
 
 
-def _write_sheet(book: Any, page: Any, sheet: Sheet) -> None:
+def _write_sheet(book: Any, page: Any, sheet: ExcelSheet) -> None:
     formats: dict[tuple[str, bool, bool], Any] = {}
     widths: dict[int, int] = {}
     for row, values in enumerate(sheet.rows):

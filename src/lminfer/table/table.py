@@ -16,7 +16,7 @@ from lminfer.table.digits import DIGITS
 from lminfer.table.exact import csv_stream, json_stream, polars_frame
 from lminfer.table.explanation import Explanation, Step
 from lminfer.table.markup import html_stream, latex_stream, markdown_stream
-from lminfer.table.office import Sheet, check_fits_word, docx_bytes, exact_rows, xlsx_bytes
+from lminfer.table.office import ExcelSheet, check_fits_word, docx_bytes, exact_rows, xlsx_bytes
 from lminfer.table.printed import PrintedTable, is_cut, printed_columns
 from lminfer.table.text import text_table
 from lminfer.text.catalogue import hints, tables
@@ -170,8 +170,8 @@ class Table(Derived):
         """What people are shown. A subclass changes every rendering by changing this."""
         return PrintedTable(printed_columns(self._columns, digits=digits, preview=preview))
 
-    def _sheet(self) -> Sheet:
-        return Sheet(exact_rows([self._columns]))
+    def _sheet(self) -> ExcelSheet:
+        return ExcelSheet(exact_rows([self._columns]))
 
     def __repr__(self) -> str:
         return text_table(partial(self._layout, preview=True), self._title, self._preview_notes())

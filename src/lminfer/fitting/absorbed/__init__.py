@@ -16,7 +16,7 @@ from lminfer.fitting.estimates import PointEstimates
 from lminfer.fitting.first_pass import with_learnt, with_mean_weight
 from lminfer.fitting.knots import with_knots
 from lminfer.fitting.sufficient import copied_bytes
-from lminfer.formula.levels import check_factors
+from lminfer.formula.level_checks import check_factors
 from lminfer.formula.request import Request
 from lminfer.numerics.jit import begin_job
 from lminfer.text.catalogue import absorbed as words

@@ -15,7 +15,7 @@ from lminfer.formula.encoding import slope_values
 from lminfer.formula.evaluation import Evaluation
 from lminfer.formula.functions import learning_calls, names_in
 from lminfer.formula.grouping import AbsorbedTerm, grouping_name, without_factor
-from lminfer.formula.levels import check_spellings
+from lminfer.formula.level_checks import check_spellings
 from lminfer.formula.request import Request, parsed
 from lminfer.formula.syntax import Node, label
 from lminfer.numerics.by_level import Dummies

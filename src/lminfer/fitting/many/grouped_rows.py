@@ -13,7 +13,7 @@ from lminfer.data.in_memory import Chunk, InMemorySource, chunks_of, hold, joine
 from lminfer.data.source import Batch, Source
 from lminfer.errors import Error
 from lminfer.fitting.many.keys import ModelKeys, group_codes
-from lminfer.formula.levels import check_option_levels
+from lminfer.formula.level_checks import check_option_levels
 from lminfer.formula.request import Request, all_columns
 from lminfer.formula.syntax import spelling
 from lminfer.numerics.sorting import order_of, sort_codes

@@ -18,7 +18,7 @@ from lminfer.fitting.many.group_sums import stack_statistics
 from lminfer.fitting.many.grouped_rows import GroupedRows, numeric_values
 from lminfer.fitting.many.responses import Projected, projected
 from lminfer.fitting.sufficient import SufficientStatistics
-from lminfer.formula.levels import check_factors
+from lminfer.formula.level_checks import check_factors
 from lminfer.formula.request import Request, all_columns, formula_columns, parsed
 from lminfer.formula.schema import schema_of
 from lminfer.numerics.jit import begin_job

@@ -15,7 +15,7 @@ from lminfer.fitting.mixed.blocks import Blocks, RandomGrouping, elimination_ord
 from lminfer.fitting.mixed.criterion import Criterion, Problem
 from lminfer.fitting.mixed.sums import GroupSums, Slope, grouping_key, groupings_of, slopes_of
 from lminfer.formula.grouping import RandomTerm, grouping_name
-from lminfer.formula.levels import check_spellings
+from lminfer.formula.level_checks import check_spellings
 from lminfer.formula.schema import INTERCEPT
 from lminfer.numerics.sparse_rows import sum_by
 from lminfer.text.catalogue import mixed as words

@@ -17,7 +17,7 @@ from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates, user_units
 from lminfer.formula.calculus import ONE, ZERO, derivative
 from lminfer.formula.evaluation import Evaluation
-from lminfer.formula.levels import check_spellings
+from lminfer.formula.level_checks import check_spellings
 from lminfer.formula.syntax import Node, label
 from lminfer.inference.averaging.sums import Group, Product, cell_counts, level_positions, sums_of
 from lminfer.inference.marginal_means.axes import Axis, columns_in

@@ -13,7 +13,7 @@ import numpy as np
 
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.calculus import derivative
-from lminfer.formula.equations import Function
+from lminfer.formula.equations import NonlinearFunction
 from lminfer.formula.evaluation import value_at
 from lminfer.formula.functions import unwrapped
 from lminfer.formula.syntax import Node, number
@@ -53,7 +53,7 @@ def _doubles(values: list[Decimal]) -> Doubles:
     return np.array([high, [float(value - Decimal(part)) for value, part in zip(values, high, strict=True)]])
 
 
-def tangent(fit: Estimates, function: Function) -> Linear | None:
+def tangent(fit: Estimates, function: NonlinearFunction) -> Linear | None:
     """The linear quantity with the function's estimate and gradient; None if either is undefined."""
     forms = fit.solution.coefficient_forms[:, list(function.positions.values())]
     with decimal.localcontext(decimal.Context(prec=_DIGITS)):

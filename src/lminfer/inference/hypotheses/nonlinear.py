@@ -18,7 +18,7 @@ from lminfer.distributions.t_and_f import t_tail
 from lminfer.errors import Error
 from lminfer.formula.calculus import LinearForm
 from lminfer.formula.composition import Composition, Interval, composition
-from lminfer.formula.equations import Function
+from lminfer.formula.equations import NonlinearFunction
 from lminfer.formula.hypotheses import Hypotheses, label_of
 from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference.explanations.t_tests import TExplanation
@@ -78,10 +78,10 @@ class Nonlinear:
             if row.is_ratio and len(self.nulls) > 1 and adjust not in ("none", *BY_P_VALUE):
                 raise Error(words.ratio_adjusted(row.text, adjust))
 
-    def _weights(self, function: Function, form: LinearForm) -> dict[int, float]:
+    def _weights(self, function: NonlinearFunction, form: LinearForm) -> dict[int, float]:
         return {at: form[name] for name, at in function.positions.items() if name in form}
 
-    def _linear(self, function: Function, forms: list[LinearForm]) -> Linear:
+    def _linear(self, function: NonlinearFunction, forms: list[LinearForm]) -> Linear:
         matrix = np.zeros((len(forms), len(self.fit.design.names)))
         for row, form in zip(matrix, forms, strict=True):
             weights = self._weights(function, form)
@@ -90,7 +90,7 @@ class Nonlinear:
         found[..., VALUE] = add(found[..., VALUE], (np.array([form.get(None, 0.0) for form in forms]), 0.0))
         return Linear(found)
 
-    def _row(self, function: Function, null: float) -> _Tested:
+    def _row(self, function: NonlinearFunction, null: float) -> _Tested:
         text, touching = function.text, tangent(self.fit, function)
         if touching is None:
             involved = Linear(self.fit.solution.coefficient_forms[:, list(function.positions.values())])
