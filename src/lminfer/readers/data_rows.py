@@ -49,7 +49,7 @@ class DataRows:
 
     def finds_totals(self, watch: Watch, values: Mapping[int, pl.Series]) -> bool:
         """Whether a block's values have led to totals, so that the pass must start again."""
-        return self._searching and watch.sees_a_sum(values) and len(self._search().rows) > 0
+        return self._searching and watch.sees_a_sum(watch.figures(values)) and len(self._search().rows) > 0
 
     def settle(self, watch: Watch) -> None:
         """After a whole pass, so that later ones give the same rows. Raises `StartAgain` on finding means."""

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import TypeGuard
 
-import polars as pl
+import numpy as np
 
+from lminfer.arrays import Floats
 from lminfer.readers.delimited import DelimitedReader
 from lminfer.readers.finding.plain import PlainRows
-from lminfer.readers.finding.watch import Watch
+from lminfer.readers.finding.watch import WATCHED_COLUMNS, Watch
 from lminfer.readers.local_file import LocalFile
 from lminfer.readers.options import ReadOptions
 from lminfer.readers.reader import Reader
@@ -34,15 +35,16 @@ def plain_row_count(source: LocalFile, first: DelimitedReader) -> int:
     plain = PlainRows.of(body, first.separator)
     if not plain or not first.is_plain_end(plain):
         return 0
-    columns = {at: _figures(plain.columns[at]) for at in sorted(plain.valued)[:8]}
-    watch = Watch()
+    figures = (_figures(plain.columns[at]) for at in sorted(plain.valued)[:WATCHED_COLUMNS])
+    columns, watch = [column for column in figures if column is not None], Watch()
     return 0 if watch.sees_a_sum(columns) or watch.sees_means() else len(plain.rows)
 
 
-def _figures(cells: Sequence[str]) -> pl.Series:
-    return pl.Series([cell.replace(",", ".") for cell in cells], dtype=pl.String).cast(
-        pl.Float64, strict=False
-    )
+def _figures(cells: Sequence[str]) -> Floats | None:
+    try:
+        return np.array(["nan" if cell in ("", "NA") else cell.replace(",", ".") for cell in cells], float)
+    except ValueError:  # dates
+        return None
 
 
 def _text(source: LocalFile) -> str:

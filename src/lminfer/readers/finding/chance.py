@@ -39,9 +39,10 @@ def digits_of_means(figures: Floats, means: Floats, sds: Floats, numbering: Bool
     The last axis is that of the columns. Gaps count for nothing, as do figures that go on `numbering` rows.
     """
     unit, given = last_place(figures), ~(np.isnan(figures) | np.isnan(means) | numbering)
-    agree = abs(figures - means) <= 0.51 * unit
+    if not (agree := ((abs(figures - means) <= 0.51 * unit) | ~given).all(-1)).any():
+        return np.zeros(agree.shape)
     digits = np.log10(np.fmax(math.sqrt(2 * math.pi) * sds / unit, 1))  # by the normal density at the mean
-    found: Floats = (digits * given).sum(-1) * (agree | ~given).all(-1)
+    found: Floats = (digits * given).sum(-1) * agree
     return found
 
 
