@@ -1,5 +1,7 @@
 """Every covariance takes a stack of models whole, and gives each what `fit` would."""
 
+import tracemalloc
+
 import numpy as np
 import polars as pl
 import pytest
@@ -94,6 +96,18 @@ def test_models_with_other_clusters_and_notes_share_a_stack(cov, right, ways):
         assert_same_notes(table, list(zip(tables, singles, strict=True)))
     for note in only(models.notes, many.said_of):
         assert any(note.facts["note"] in single.notes for single in singles)
+
+
+def test_a_wide_stack_works_out_its_df_a_few_models_at_a_time():
+    rng, names = np.random.default_rng(0), [f"x{at}" for at in range(24)]
+    frame = pl.DataFrame(rng.normal(size=(4800, 25)), ["y", *names]).with_columns(g=np.arange(4800) // 60)
+    models = lm.fit_each("y ~ .", frame, by="g", cov="robust")
+    tracemalloc.start()
+    table = models.test()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100e6  # the sums of all 80 at once would take 230 MB
+    assert_same(table, "g", 79, lm.fit("y ~ .", frame.filter(g=79).drop("g"), cov="robust").test())
 
 
 @every

@@ -14,7 +14,7 @@ import numpy as np
 
 from lminfer.arrays import Ints
 from lminfer.covariance.sandwich import Meat
-from lminfer.covariance.units import Grouping, UnitLabels
+from lminfer.covariance.units import Clustering, UnitLabels
 from lminfer.fitting.absorbed.effects import AbsorbedEffects
 from lminfer.fitting.absorbed.level_table import AbsorbedRows
 from lminfer.fitting.absorbed.written_out import cheap_factors, written_out
@@ -46,7 +46,7 @@ def _homes(labels: UnitLabels, levels: Ints, clusters: Ints) -> _Homes:
     return _Homes(labels, seen + least, homes[seen])
 
 
-def _of_batch(grouping: Grouping, factors: Sequence[int], rows: FittedRows) -> list[list[_Homes]]:
+def _of_batch(grouping: Clustering, factors: Sequence[int], rows: FittedRows) -> list[list[_Homes]]:
     if not rows.size:
         return [[] for _ in factors]
     assert isinstance(rows.worked, AbsorbedRows)
@@ -54,13 +54,13 @@ def _of_batch(grouping: Grouping, factors: Sequence[int], rows: FittedRows) -> l
     return [[_homes(units.labels, rows.of_batch(rows.worked.codes[at]), units.codes)] for at in factors]
 
 
-def _merged(grouping: Grouping, parts: list[_Homes]) -> _Homes:
+def _merged(grouping: Clustering, parts: list[_Homes]) -> _Homes:
     labels, places = grouping.united([part.labels for part in parts])
     clusters = [np.append(at, _SEVERAL)[part.values] for part, at in zip(parts, places, strict=True)]
     return _homes(labels, np.concatenate([part.levels for part in parts]), np.concatenate(clusters))
 
 
-def crossing_levels(fit: Estimates, grouping: Grouping, factors: Sequence[int]) -> dict[int, int]:
+def crossing_levels(fit: Estimates, grouping: Clustering, factors: Sequence[int]) -> dict[int, int]:
     """For each of some absorbed factors, how many of its levels have rows in several clusters."""
     assert isinstance(fit.effects, AbsorbedEffects)
     absorbed, merged = fit.effects.known().absorbed, partial(_merged, grouping)
@@ -73,11 +73,11 @@ def crossing_levels(fit: Estimates, grouping: Grouping, factors: Sequence[int]) 
     return counts
 
 
-def _combined(grouping: Grouping, found: list[list[list[_Homes]]]) -> list[list[_Homes]]:
+def _combined(grouping: Clustering, found: list[list[list[_Homes]]]) -> list[list[_Homes]]:
     return [merging(partial(_merged, grouping), lists) for lists in zip(*found, strict=True)]
 
 
-def may_widen(fit: Estimates, grouping: Grouping) -> bool:
+def may_widen(fit: Estimates, grouping: Clustering) -> bool:
     """Whether `widened` could write out any factor, judged without reading the rows."""
     assert isinstance(fit.effects, AbsorbedEffects)
     columns, absorbed = set(grouping.columns), enumerate(fit.effects.known().absorbed)
@@ -91,7 +91,7 @@ def nested_rank(fit: Estimates, meats: Sequence[Meat]) -> int:
     known, nested = fit.effects.known(), set[int]()
     for way, meat in zip(fit.dependence.clusters, meats, strict=True):
         possible = [at for at, some in enumerate(known.absorbed) if len(some.levels) >= meat.clusters]
-        nested |= {at for at, count in crossing_levels(fit, Grouping(way), possible).items() if not count}
+        nested |= {at for at, count in crossing_levels(fit, Clustering(way), possible).items() if not count}
     return min(known.rank_of(sorted(nested)), fit.effects.rank)
 
 
@@ -101,7 +101,7 @@ class Widened(NamedTuple):
     nested: bool = False  # whether some effects are nested in the clusters
 
 
-def widened(fit: Estimates, grouping: Grouping | None, *, every: bool = False) -> Widened:
+def widened(fit: Estimates, grouping: Clustering | None, *, every: bool = False) -> Widened:
     """The model on which to work out the leverage of clusters or, with no grouping, of rows.
 
     A row's leverage already has that of the largest factor, so it is written out only if `every` one is

@@ -19,7 +19,7 @@ from lminfer.covariance.coordinates import Coordinates
 from lminfer.covariance.leverage import SLIGHT_LEVERAGE, cluster_axes
 from lminfer.covariance.roots import root_of, square_root, triangle
 from lminfer.covariance.runs import counts_in, padded, run_rows, runs, runs_by_size, split_by_size
-from lminfer.covariance.units import Grouping, UnitLabels, faults_alone
+from lminfer.covariance.units import Clustering, UnitLabels, faults_alone
 from lminfer.fitting.directions import FULL_LEVERAGE
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows
@@ -37,7 +37,7 @@ class _TooManyClusters(Exception):
 class Retained(NamedTuple):
     """What to keep of each row: its coordinates and its residual, and perhaps more."""
 
-    grouping: Grouping
+    grouping: Clustering
     by_weight: bool = False  # whether rows of different weights stay apart
     ones: bool = False  # whether a column of ones follows the residual
     factor: Callable[[FittedRows], Floats] | None = None  # multiplies each row, and so needs its leverage

@@ -9,7 +9,7 @@ from lminfer.arrays import Floats, Ints
 from lminfer.covariance.coordinates import Coordinates
 from lminfer.covariance.roots import triangle_places
 from lminfer.covariance.runs import counts_in, padded
-from lminfer.covariance.units import Grouping, UnitLabels, faults_alone
+from lminfer.covariance.units import Clustering, UnitLabels, faults_alone
 from lminfer.fitting.absorbed.level_scores import level_scores
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows
@@ -40,7 +40,7 @@ class ClusterScores(NamedTuple):
         return np.moveaxis(self.products[..., some, :], -1, 0)[triangle_places(self.scores.shape[-1])]
 
 
-class _Table(NamedTuple):
+class _ScoreTable(NamedTuple):
     labels: UnitLabels
     values: Floats  # a row a cluster: its score, its total, then any products
 
@@ -85,8 +85,8 @@ def _values(coordinates: Coordinates, total: Total | None, rows: FittedRows, som
 
 
 def _of_batch(
-    grouping: Grouping, coordinates: Coordinates, total: Total | None, most: float, rows: FittedRows
-) -> list[_Table]:
+    grouping: Clustering, coordinates: Coordinates, total: Total | None, most: float, rows: FittedRows
+) -> list[_ScoreTable]:
     if not rows.size:
         return []
     units, width = grouping.units(rows), coordinates.width
@@ -101,10 +101,10 @@ def _of_batch(
             places = np.multiply(codes, table.shape[1], dtype=np.intp) + (first + 1)
             places += rows.columns.feed.cells[cells, rows.places_of(some)]
             np.add.at(table.reshape(-1), places, values[monomial] * values[width])
-    return [_Table(units.labels, table[:, :columns])]
+    return [_ScoreTable(units.labels, table[:, :columns])]
 
 
-def _merged(grouping: Grouping, most: float, plain: int, parts: list[_Table]) -> _Table:
+def _merged(grouping: Clustering, most: float, plain: int, parts: list[_ScoreTable]) -> _ScoreTable:
     """With over `most` clusters, only the first, `plain`, columns are kept."""
     if len(parts) == 1:
         return parts[0]
@@ -119,11 +119,11 @@ def _merged(grouping: Grouping, most: float, plain: int, parts: list[_Table]) ->
         else:
             for some in slices(len(at), 32 * columns):
                 sums[at[some]] = sums.take(at[some], axis=0) + part.values[some, :columns]
-    return _Table(labels, sums)
+    return _ScoreTable(labels, sums)
 
 
 def cluster_scores(
-    fit: Estimates, grouping: Grouping, *, total: Total | None = None, grams: bool = False
+    fit: Estimates, grouping: Clustering, *, total: Total | None = None, grams: bool = False
 ) -> ClusterScores:
     """Read the model's rows again. `grams` asks for `products`, unless there are `MANY_CLUSTERS`."""
     clustered = grouping.columns in fit.dependence.clusters

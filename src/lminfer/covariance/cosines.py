@@ -1,4 +1,4 @@
-"""EWC's cosines, and the law of the scores' projections on them under two working models.
+"""EWC's cosines, and the distribution of the scores' projections on them under two working models.
 
 With c the j-th cosine, the projection for a quantity w is dᵀe, where d = c∘Qw. So Ω[j, l] = (Md)ᵀ·R·(Md′) for
 errors with correlations R, and Md = d − Q·B[j]·w, where B[j] is Σ c·q·qᵀ over the rows.

@@ -13,7 +13,7 @@ from lminfer.covariance.absorbing import nested_rank
 from lminfer.covariance.cluster_scores import cluster_scores
 from lminfer.covariance.sandwich import Meat, Sandwich, united_directions
 from lminfer.covariance.summed import Summed, plain_meat
-from lminfer.covariance.units import Grouping, UnitLabels, check_clusters
+from lminfer.covariance.units import Clustering, UnitLabels, check_clusters
 from lminfer.fitting.covariance import CLUSTERED, UNEQUAL, NoteOf
 from lminfer.fitting.estimates import Estimates
 from lminfer.stacks import alike, per_quantity, shared
@@ -33,7 +33,7 @@ def cr1_factor(fit: Estimates, meats: Sequence[Meat]) -> float:
     return clusters / (clusters - 1) * (fit.n - 1) / df
 
 
-def cr1_meats(fit: Estimates, groupings: Sequence[Grouping]) -> list[Meat]:
+def cr1_meats(fit: Estimates, groupings: Sequence[Clustering]) -> list[Meat]:
     """The groupings are the ways of clustering, and then any of their intersections."""
     meats = []
     for grouping in groupings:

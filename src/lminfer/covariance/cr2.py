@@ -3,10 +3,10 @@
 import numpy as np
 
 from lminfer.arrays import Floats, Ints
+from lminfer.covariance.cluster_blocks import AdjustedClusters, Dense
 from lminfer.covariance.cluster_rows import ClusterRows
 from lminfer.covariance.cluster_scores import check_size
-from lminfer.covariance.cluster_variance import Adjusted, Dense
-from lminfer.covariance.cr3 import CR3, Adjustment
+from lminfer.covariance.cr3 import CR3, ScoreAdjustment
 from lminfer.covariance.leverage import inverse_roots
 from lminfer.covariance.weighted import weighted_cr2
 from lminfer.fitting.covariance import Refitting
@@ -30,14 +30,14 @@ class CR2(CR3):
         return Dense(grams, np.einsum("ik...,kj...->ij...", grams, roots))
 
     @classmethod
-    def _adjust_rows(cls, found: ClusterRows, index: Ints, most_axes: int) -> Adjusted:
+    def _adjust_rows(cls, found: ClusterRows, index: Ints, most_axes: int) -> AdjustedClusters:
         if (weights := found.uneven_weights(index)) is None:
             return super()._adjust_rows(found, index, most_axes)
         check_size(8 * index.size * found.coordinates.rank)
         rows = found.whole(index)
         return weighted_cr2(rows[..., :-1], weights, rows[..., -1:], most_axes)
 
-    def adjustment(self, span: Span, index: Ints, real: Floats) -> Adjustment:
+    def adjustment(self, span: Span, index: Ints, real: Floats) -> ScoreAdjustment:
         weights = np.broadcast_to(span.root_weight, len(span.row))[index] ** 2
         if not np.ptp(weights, axis=-1).any():
             return super().adjustment(span, index, real)

@@ -12,9 +12,10 @@ import numpy as np
 
 from lminfer.arrays import Floats, Ints
 from lminfer.covariance.absorbing import widened
+from lminfer.covariance.cluster_blocks import AdjustedClusters, Dense, Factors
 from lminfer.covariance.cluster_rows import ClusterRows, Retained, clusters_with_leverage
 from lminfer.covariance.cluster_scores import MANY_CLUSTERS, ClusterScores, check_size, cluster_scores
-from lminfer.covariance.cluster_variance import HEAVY_LEVERAGE, Adjusted, ClusterVariance, Dense, Factors
+from lminfer.covariance.cluster_variance import HEAVY_LEVERAGE, ClusterVariance
 from lminfer.covariance.corrected import Corrected
 from lminfer.covariance.cr1 import cluster_counts
 from lminfer.covariance.leverage import by_series, cluster_axes, gram_axes, odds
@@ -22,7 +23,7 @@ from lminfer.covariance.roots import gram, square_root, triangle
 from lminfer.covariance.runs import chosen, runs, runs_by_size
 from lminfer.covariance.sandwich import Meat, no_directions
 from lminfer.covariance.summed import squares, summing
-from lminfer.covariance.units import Grouping, check_clusters, clusters_of
+from lminfer.covariance.units import Clustering, check_clusters, clusters_of
 from lminfer.covariance.working import WorkingModel, moments_pay
 from lminfer.fitting.covariance import CLUSTERED, UNEQUAL, ClusterAdjustment, Refitting
 from lminfer.fitting.estimates import Estimates
@@ -32,7 +33,7 @@ from lminfer.stacks import alone_if, shared
 from lminfer.text.catalogue import covariance as words
 
 # From some clusters' plain scores, and all the residuals, to their adjusted scores.
-Adjustment = Callable[[Floats, Floats], Floats]
+ScoreAdjustment = Callable[[Floats, Floats], Floats]
 
 
 class CR3(Corrected):
@@ -49,7 +50,7 @@ class CR3(Corrected):
         return cls.by(fit, clusters_of(fit))
 
     @classmethod
-    def by(cls, fit: Estimates, grouping: Grouping) -> Self:
+    def by(cls, fit: Estimates, grouping: Clustering) -> Self:
         # An adjustment that treats weights as inverse variances is changed even by nested effects.
         by_weight = cls.by_weight and bool(fit.schema.request.weights)
         (wide, inflation, _), sums = widened(fit, grouping, every=by_weight), None
@@ -112,21 +113,23 @@ class CR3(Corrected):
         return cls(meat, [model.compact() if fit.stacked and moments_pay(fit) else model])
 
     @classmethod
-    def _adjust_rows(cls, found: ClusterRows, index: Ints, most_axes: int) -> Adjusted:
+    def _adjust_rows(cls, found: ClusterRows, index: Ints, most_axes: int) -> AdjustedClusters:
         """`most_axes` bounds the clusters' rank."""
         rows = found.reduced(index)
         q_coords, residuals = rows[..., :-1], rows[..., -1:]
         if rows.shape[-2] <= 2 * most_axes + 2 and (half := by_series(rows, cls.power / 2)) is not None:
             left = np.ascontiguousarray(half[..., :-1])
             factors = Factors(left if cls.power == 1 else q_coords.copy(), left, left)
-            return Adjusted(half[..., -1:].mT @ left, factors)
+            return AdjustedClusters(half[..., -1:].mT @ left, factors)
         axes = cluster_axes(q_coords).largest(most_axes)
-        return Adjusted(axes.adjusted(residuals.mT @ q_coords, cls.power), Factors.of(axes, cls.power), axes)
+        return AdjustedClusters(
+            axes.adjusted(residuals.mT @ q_coords, cls.power), Factors.of(axes, cls.power), axes
+        )
 
     def cluster_adjustment(self) -> ClusterAdjustment:
         return ClusterAdjustment(self.power, self.by_weight)
 
-    def adjustment(self, span: Span, index: Ints, real: Floats) -> Adjustment:
+    def adjustment(self, span: Span, index: Ints, real: Floats) -> ScoreAdjustment:
         """For the clusters whose rows in the span are `index`, where `real` is 1."""
         parts = (
             span.rows(index[:, some].ravel()).reshape(*real[:, some].shape, -1) * real[:, some, None]
@@ -138,7 +141,7 @@ class CR3(Corrected):
     def refitting(self, fit: Estimates, span: Span) -> Refitting:
         return self.refitting_by(fit, span, clusters_of(fit))
 
-    def refitting_by(self, fit: Estimates, span: Span, grouping: Grouping) -> Refitting:
+    def refitting_by(self, fit: Estimates, span: Span, grouping: Clustering) -> Refitting:
         units = grouping.of_span(fit, span)
         order, plain, classes = np.argsort(units.codes, kind="stable"), summing(span, units), []
         for places in runs_by_size(*runs(units.codes[order][None]), fit.rank):

@@ -12,7 +12,7 @@ from lminfer.covariance.cluster_scores import unit_residuals
 from lminfer.covariance.roots import root_of, square_root, surely_definite
 from lminfer.covariance.runs import by_model
 from lminfer.covariance.sandwich import Meat, Sandwich, narrowed_directions
-from lminfer.covariance.units import Grouping
+from lminfer.covariance.units import Clustering
 from lminfer.fitting.covariance import Refitting, RowMultiplier
 from lminfer.fitting.directions import FULL_LEVERAGE, unit_rows
 from lminfer.fitting.estimates import Estimates
@@ -112,7 +112,7 @@ class Heteroskedastic(Sandwich):
             if fit.stacked:
                 raise Uneven
             # Slower than cross-products, but it keeps its digits when variances differ by powers of ten.
-            found = cluster_rows(fit, Retained(Grouping(()), factor=partial(_adjusted_residuals, cls)))
+            found = cluster_rows(fit, Retained(Clustering(()), factor=partial(_adjusted_residuals, cls)))
             [index] = found.by_size()
             return Meat(square_root(found.reduced(index)[0, :, :-1]), lone)
         variances[..., :empty] = 0.0

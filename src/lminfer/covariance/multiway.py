@@ -20,7 +20,7 @@ from lminfer.covariance.cr3 import CR3
 from lminfer.covariance.roots import gram, root_of, surely_definite, symmetric_power
 from lminfer.covariance.sandwich import Meat, Meats, Sandwich, naming, united_directions
 from lminfer.covariance.summed import squares, summing
-from lminfer.covariance.units import Grouping
+from lminfer.covariance.units import Clustering
 from lminfer.fitting.covariance import CLUSTERED, UNEQUAL, NoteOf, Refitting, Replicates, coefficient_q_coords
 from lminfer.fitting.directions import unit_rows
 from lminfer.fitting.estimates import Estimates
@@ -36,9 +36,9 @@ def _subsets(fit: Estimates) -> list[tuple[tuple[str, ...], ...]]:
     return [subset for size in range(1, len(ways) + 1) for subset in combinations(ways, size)]
 
 
-def _groupings(fit: Estimates) -> list[Grouping]:
+def _groupings(fit: Estimates) -> list[Clustering]:
     return [
-        Grouping(tuple(dict.fromkeys(name for way in subset for name in way)), padded=True)
+        Clustering(tuple(dict.fromkeys(name for way in subset for name in way)), padded=True)
         for subset in _subsets(fit)
     ]
 
@@ -199,7 +199,7 @@ class MultiwayCR1(Multiway):
     def _refittings(self, fit: Estimates, span: Span) -> list[Refitting]:
         factor = cr1_factor(fit, [way.meat for way in self.ways])
 
-        def refitting(grouping: Grouping) -> Refitting:
+        def refitting(grouping: Clustering) -> Refitting:
             units = grouping.of_span(fit, span)
             scores = summing(span, units)
             return Refitting(

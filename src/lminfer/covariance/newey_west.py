@@ -11,7 +11,7 @@ from lminfer.arrays import Floats
 from lminfer.covariance.periods import check_periods, grid_places, periods_of
 from lminfer.covariance.sandwich import Meat
 from lminfer.covariance.summed import Summed
-from lminfer.covariance.units import Grouping, UnitLabels
+from lminfer.covariance.units import Clustering, UnitLabels
 from lminfer.errors import Error
 from lminfer.fitting.covariance import SERIAL, UNEQUAL, NoteOf
 from lminfer.fitting.estimates import Estimates
@@ -31,7 +31,7 @@ class NeweyWest(Summed):
         self.gaps = gaps  # periods with no row
 
     @classmethod
-    def grouping(cls, fit: Estimates) -> Grouping:
+    def grouping(cls, fit: Estimates) -> Clustering:
         return periods_of(fit)
 
     @classmethod

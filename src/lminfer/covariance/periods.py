@@ -8,7 +8,7 @@ import numpy as np
 
 from lminfer.arrays import AnyArray, Ints
 from lminfer.columns import Labels
-from lminfer.covariance.units import Grouping, UnitLabels, Units, distinct
+from lminfer.covariance.units import Clustering, UnitLabels, Units, distinct
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows
@@ -52,7 +52,7 @@ def _within_models(models: Ints, periods: Units) -> Units:
     return Units(codes, (pairs // periods.size, periods.labels[0][pairs % periods.size]))
 
 
-class Periods(Grouping):
+class Periods(Clustering):
     """Its labels are numbers or dates, in order of time."""
 
     def units(self, rows: FittedRows) -> Units:
@@ -87,7 +87,7 @@ def periods_of(fit: Estimates) -> Periods:
     return Periods((str(fit.dependence.time),))
 
 
-def check_periods(periods: Grouping, count: int) -> None:
+def check_periods(periods: Clustering, count: int) -> None:
     if count < FEWEST_PERIODS:
         raise Error(words.too_few_periods(periods.columns[0], count, FEWEST_PERIODS))
 
@@ -105,7 +105,7 @@ def _on_calendar(times: AnyArray) -> AnyArray:
     return np.asarray(np.busday_count(days[0], days)) if np.is_busday(days).all() else since.round()
 
 
-def grid_places(periods: Grouping, times: AnyArray) -> Ints:
+def grid_places(periods: Clustering, times: AnyArray) -> Ints:
     """Each period's number on an even grid, from 0, with room for those that have no row."""
     gaps = np.diff(_on_calendar(times) if times.dtype.kind == "M" else times).astype(float)
     steps = gaps / gaps.min()

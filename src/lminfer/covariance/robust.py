@@ -7,8 +7,9 @@ import numpy as np
 
 from lminfer.arrays import Floats, Ints
 from lminfer.covariance.absorbing import widened
+from lminfer.covariance.cluster_blocks import Factors
 from lminfer.covariance.cluster_scores import check_size
-from lminfer.covariance.cluster_variance import ClusterVariance, Factors
+from lminfer.covariance.cluster_variance import ClusterVariance
 from lminfer.covariance.corrected import Corrected
 from lminfer.covariance.heteroskedastic import HC3, RowSums, joined_sums, row_refitting, weighted_squares
 from lminfer.covariance.leverage import SLIGHT_LEVERAGE, Axes

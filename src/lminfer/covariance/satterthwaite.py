@@ -1,8 +1,8 @@
 """Degrees of freedom that depend on what is asked, by Pustejovsky and Tipton (2018).
 
 Under a working model, the adjusted scores of clusters g and h, for q quantities, have a q × q covariance
-Ω[g, h]. The sandwich is matched to a Wishart law with η = q(q + 1) / total degrees of freedom, where the
-total variance of its entries is Σ tr(Ω[g, h])² + tr(Ω[g, h]²). For q = 1 that is Satterthwaite's.
+Ω[g, h]. The sandwich is matched to a Wishart distribution with η = q(q + 1) / total degrees of freedom, where
+the total variance of its entries is Σ tr(Ω[g, h])² + tr(Ω[g, h]²). For q = 1 that is Satterthwaite's.
 
 A stack's models come first in each array.
 """

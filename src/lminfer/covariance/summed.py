@@ -12,7 +12,7 @@ from lminfer.covariance.cluster_rows import Retained, clusters_with_leverage
 from lminfer.covariance.cluster_scores import ClusterScores, cluster_scores
 from lminfer.covariance.roots import gram, is_conditioned, square_root
 from lminfer.covariance.sandwich import Meat, Sandwich, narrowed_directions, no_directions
-from lminfer.covariance.units import Grouping, UnitLabels, Units, check_clusters, clusters_of
+from lminfer.covariance.units import Clustering, UnitLabels, Units, check_clusters, clusters_of
 from lminfer.fitting.covariance import Refitting
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.span import Span
@@ -26,7 +26,7 @@ _THIN = 1e-4
 _SOME_CLUSTERS = 2000
 
 
-def plain_meat(fit: Estimates, grouping: Grouping, found: ClusterScores) -> Meat:
+def plain_meat(fit: Estimates, grouping: Clustering, found: ClusterScores) -> Meat:
     """The sum of the scores' squares."""
     meat = Meat(square_root(found.scores), no_directions(fit), found.clusters)
     if not fit.rank:
@@ -41,7 +41,7 @@ def plain_meat(fit: Estimates, grouping: Grouping, found: ClusterScores) -> Meat
     return meat
 
 
-def _lone_beside_effects(fit: Estimates, grouping: Grouping, meat: Meat) -> Floats:
+def _lone_beside_effects(fit: Estimates, grouping: Clustering, meat: Meat) -> Floats:
     """The directions that would rest on one cluster in the model with dummies."""
     if not may_widen(fit, grouping):
         return meat.lone
@@ -85,7 +85,7 @@ class Summed(Sandwich):
     unit = "cluster"
 
     @classmethod
-    def grouping(cls, fit: Estimates) -> Grouping:
+    def grouping(cls, fit: Estimates) -> Clustering:
         return clusters_of(fit)
 
     @classmethod

@@ -12,7 +12,7 @@ from lminfer.covariance.cr1 import cluster_counts
 from lminfer.covariance.heteroskedastic import HC0, RowSums, joined_sums, lone_rows, row_meats
 from lminfer.covariance.sandwich import Meat, Sandwich
 from lminfer.covariance.summed import Summed, squares, summing
-from lminfer.covariance.units import Grouping, UnitLabels, distinct
+from lminfer.covariance.units import Clustering, UnitLabels, distinct
 from lminfer.errors import Error
 from lminfer.fitting.covariance import CLUSTERED, UNEQUAL, Refitting
 from lminfer.fitting.estimates import Estimates
@@ -66,9 +66,9 @@ class StratifiedClusters(Stratified, Summed):
     needs = frozenset({"strata", "cluster"})
 
     @classmethod
-    def grouping(cls, fit: Estimates) -> Grouping:
+    def grouping(cls, fit: Estimates) -> Clustering:
         """Clusters' labels may repeat across strata."""
-        return Grouping((str(fit.dependence.strata), *fit.dependence.clusters[0]))
+        return Clustering((str(fit.dependence.strata), *fit.dependence.clusters[0]))
 
     @classmethod
     def prepared(cls, fit: Estimates, meat: Meat, labels: UnitLabels) -> Self:
@@ -93,7 +93,7 @@ def _strata(labels: AnyArray) -> tuple[Ints, Ints]:
     return codes.reshape(labels.shape), np.bincount(codes)
 
 
-def _inflated_squares(strata: Grouping, labels: UnitLabels, sizes: Floats, rows: FittedRows) -> RowSums:
+def _inflated_squares(strata: Clustering, labels: UnitLabels, sizes: Floats, rows: FittedRows) -> RowSums:
     if rows.size:
         rows.residual *= np.sqrt(sizes / (sizes - 1)).take(strata.places(rows, labels))
     return HC0.row_sums(rows)
@@ -106,7 +106,7 @@ class StratifiedRows(Stratified):
 
     @classmethod
     def estimate(cls, fit: Estimates) -> Self:
-        strata = Grouping((str(fit.dependence.strata),))
+        strata = Clustering((str(fit.dependence.strata),))
         labels, scores, sizes, *_ = cluster_scores(fit, strata, total="rows")
         cls.check_sizes(fit, labels[0], sizes)
         sums = reduce_rows(fit, partial(_inflated_squares, strata, labels, sizes), joined_sums, leverage=True)
@@ -117,7 +117,7 @@ class StratifiedRows(Stratified):
         return cls(Meat(root, lone_rows(fit, sums)), sizes.shape[-1])
 
     def refitting(self, fit: Estimates, span: Span) -> Refitting:
-        strata = Grouping((str(fit.dependence.strata),)).of_span(fit, span)
+        strata = Clustering((str(fit.dependence.strata),)).of_span(fit, span)
         sizes, scores = np.bincount(strata.codes), summing(span, strata)
 
         def meats(residuals: Floats) -> Floats:

@@ -46,7 +46,7 @@ def _crossed(parts: list[Units]) -> Units:
     return Units(codes, levels.values)
 
 
-class Grouping(NamedTuple):
+class Clustering(NamedTuple):
     """The columns whose combinations are the units. With none, all the rows are one unit.
 
     In a stack, a unit's first label is its model's place there.
@@ -136,11 +136,11 @@ def faults_alone(fit: Estimates) -> Iterator[None]:
         raise
 
 
-def clusters_of(fit: Estimates) -> Grouping:
+def clusters_of(fit: Estimates) -> Clustering:
     """The model's first way of clustering."""
-    return Grouping(fit.dependence.clusters[0], padded=True)
+    return Clustering(fit.dependence.clusters[0], padded=True)
 
 
-def check_clusters(grouping: Grouping, count: int) -> None:
+def check_clusters(grouping: Clustering, count: int) -> None:
     if shared(count < 2):
         raise Error(words.one_cluster(grouping.columns))

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.covariance.cluster_variance import Adjusted, Factors
+from lminfer.covariance.cluster_blocks import AdjustedClusters, Factors
 from lminfer.covariance.leverage import Axes
 from lminfer.covariance.roots import triangle
 
@@ -62,7 +62,7 @@ def _svd(q_coords: Floats, most_axes: int) -> tuple[Floats, Floats, Floats]:
 
 def weighted_cr2(
     q_coords: Floats, weights: Floats, residuals: Floats, most_axes: int | None = None
-) -> Adjusted:
+) -> AdjustedClusters:
     """From clusters × rows × rank, clusters × rows, and weighted residuals as clusters × rows × any number.
 
     Rows that pad a cluster are zero, and repeat one of its weights. `most_axes` bounds a cluster's rank.
@@ -82,4 +82,4 @@ def weighted_cr2(
         rows = rows - null @ np.linalg.solve(across @ null + ~lone * np.eye(count), across @ rows)
     scores = adjusted[..., count:].mT @ directions
     factors = Factors(triangle(rows) @ directions, adjusted[..., :count].mT @ directions, directions)
-    return Adjusted(scores, factors, axes)
+    return AdjustedClusters(scores, factors, axes)

@@ -26,7 +26,7 @@ from lminfer.stacks import Members, alone_if, per_model, shared
 from lminfer.text.catalogue import covariance as words
 
 
-class _CellSums(NamedTuple):
+class _WelchCells(NamedTuple):
     """Sets of rows that have the same Q coordinates."""
 
     key: Floats  # one irregular blend of those coordinates
@@ -51,20 +51,20 @@ def _grouped(
     return order[starts], np.add.reduceat(sizes[order], starts), np.add.reduceat(squares[order], starts)
 
 
-def _of_batch(rows: FittedRows) -> _CellSums:
+def _of_batch(rows: FittedRows) -> _WelchCells:
     rank, forms = rows.fit.rank, rows.fit.solution.row_forms[..., Q_COORDS:, :]
     blend = np.random.default_rng(0).normal(size=(1, rank))
     key = rows.evaluate(product(widen(blend), forms))[0, 0]
     copies = rows.frequencies
     models = rows.models if rows.fit.stacked else np.broadcast_to(0, rows.size)
     first, sizes, squares = _grouped(rows.fit, key, models, copies, copies * unit_residuals(rows) ** 2)
-    return _CellSums(key[first], models[first], rows.q_coords_at(rows.places_of(first)), sizes, squares)
+    return _WelchCells(key[first], models[first], rows.q_coords_at(rows.places_of(first)), sizes, squares)
 
 
-def _joined(fit: Estimates, parts: list[_CellSums]) -> _CellSums:
+def _joined(fit: Estimates, parts: list[_WelchCells]) -> _WelchCells:
     key, models, q_coords, sizes, squares = map(np.concatenate, zip(*parts, strict=True))
     first, sizes, squares = _grouped(fit, key, models, sizes, squares)
-    return _CellSums(key[first], models[first], q_coords[first], sizes, squares)
+    return _WelchCells(key[first], models[first], q_coords[first], sizes, squares)
 
 
 class Welch(Sandwich):

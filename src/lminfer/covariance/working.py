@@ -14,13 +14,15 @@ from lminfer.covariance.roots import square_root, symmetric_power
 from lminfer.covariance.satterthwaite import FourthMoments, MeatVariance, Whitening, dots
 from lminfer.fitting.estimates import Estimates
 from lminfer.numerics.matrices import row_norms
-from lminfer.stacks import Members, per_model
+from lminfer.stacks import Members, per_model, shared
 from lminfer.threads import one_blas_thread_for
 
 # Up to this rank the fourth moments are saved, and degrees of freedom are always exact.
 SAVED_RANK = 12
 # Up to this rank they are worked out if more than rank² quantities need degrees of freedom.
 _MOMENTS_RANK = 50
+# A stack that would then work out more of them than this is split.
+_MOST_MOMENTS = 4_000_000
 
 
 def moments_pay(fit: Estimates) -> bool:
@@ -106,7 +108,7 @@ class WorkingModel:
         return 2 / self._total(standard[..., None, :])
 
     def wishart_df(self, directions: Floats, *, bound: bool = False) -> float:
-        """η, of the Wishart law with the same mean and total variance as the directions' sandwich.
+        """η, of the Wishart distribution with the same mean and total variance as the directions' sandwich.
 
         With `bound`, a lower bound will do.
         """
@@ -121,6 +123,8 @@ class WorkingModel:
         (*_, sets, q, rank), variance = q_coords.shape, self.variance
         many = q == 1 and sets > rank**2 and rank <= _MOMENTS_RANK and self.most_exact > 0
         if (many and variance.has_moments) or (self._is_small and q > variance.most_exact):
+            if self.mean.ndim > 2 and not isinstance(variance, FourthMoments):
+                shared(np.arange(len(self.mean)) * rank**4 // _MOST_MOMENTS)
             variance = self._moments
         with one_blas_thread_for(variance.numbers * sets * q):
             total = variance.bound(q_coords) if bound else variance.total(q_coords)

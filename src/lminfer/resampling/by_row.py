@@ -8,7 +8,7 @@ import numpy as np
 
 from lminfer.arrays import AnyArray, Floats, Ints
 from lminfer.covariance.cluster_scores import unit_residuals
-from lminfer.covariance.units import Grouping, Units
+from lminfer.covariance.units import Clustering, Units
 from lminfer.fitting.covariance import RowMultiplier
 from lminfer.fitting.directions import FULL_LEVERAGE
 from lminfer.fitting.estimates import Estimates
@@ -31,7 +31,7 @@ class HeldRows(NamedTuple):
     block: Ints
 
 
-def _of_batch(blocks: Grouping, rows: FittedRows) -> list[tuple[HeldRows, Units]]:
+def _of_batch(blocks: Clustering, rows: FittedRows) -> list[tuple[HeldRows, Units]]:
     if not rows.size:
         return []
     units, roots = blocks.units(rows), np.ones(rows.size) if rows.weight is None else np.sqrt(rows.weight)
@@ -45,7 +45,7 @@ def _of_batch(blocks: Grouping, rows: FittedRows) -> list[tuple[HeldRows, Units]
 
 def held_rows(fit: Estimates, blocks: tuple[str, ...]) -> HeldRows:
     check_memory(fit.n * (3 * fit.rank + 40), words.ROWS, words.FEWER_ROWS)
-    grouping = Grouping(blocks)
+    grouping = Clustering(blocks)
     batches = map_rows(fit, partial(_of_batch, grouping), leverage=True, extra=blocks)
     parts, units = zip(*(part for found in batches for part in found), strict=True)
     labels, places = grouping.united([some.labels for some in units])

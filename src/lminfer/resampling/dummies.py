@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from lminfer.covariance.absorbing import crossing_levels
-from lminfer.covariance.units import Grouping
+from lminfer.covariance.units import Clustering
 from lminfer.errors import Error
 from lminfer.fitting.absorbed.effects import AbsorbedEffects
 from lminfer.fitting.absorbed.written_out import MOST_DUMMIES, cheap_factors, written_out
@@ -11,7 +11,7 @@ from lminfer.fitting.estimates import Estimates
 from lminfer.text.catalogue import resampling as words
 
 
-def nested_in(fit: Estimates, clusters: Grouping, *, by_weight: bool) -> list[int]:
+def nested_in(fit: Estimates, clusters: Clustering, *, by_weight: bool) -> list[int]:
     """The factors that signs by cluster leave alone. `by_weight` errors need those that are cheap."""
     if not isinstance(fit.effects, AbsorbedEffects):
         return []

@@ -14,7 +14,7 @@ from lminfer.arrays import Bools, Floats, Ints
 from lminfer.covariance.cluster_rows import Retained, cluster_rows
 from lminfer.covariance.cluster_scores import check_size
 from lminfer.covariance.runs import runs
-from lminfer.covariance.units import Grouping, clusters_of
+from lminfer.covariance.units import Clustering, clusters_of
 from lminfer.errors import Error
 from lminfer.fitting.directions import complement
 from lminfer.fitting.estimates import Estimates
@@ -58,7 +58,7 @@ class _CellRows(NamedTuple):
 def _cells(wide: Estimates, period: str | None) -> _CellRows | None:
     """None unless every cluster has every period."""
     columns = clusters_of(wide).columns
-    found = cluster_rows(wide, Retained(Grouping((*columns, period) if period else columns)))
+    found = cluster_rows(wide, Retained(Clustering((*columns, period) if period else columns)))
     periods = len(np.unique(found.labels[-1])) if period else 1
     if (np.bincount(ranks_of(found.labels[: len(columns)])) != periods).any():
         return None
@@ -79,7 +79,7 @@ def _cells(wide: Estimates, period: str | None) -> _CellRows | None:
 def _blocks(fit: Estimates, blocks: tuple[str, ...]) -> Ints:
     """Each cluster's block."""
     columns = clusters_of(fit).columns
-    both = Grouping((*columns, *blocks))
+    both = Clustering((*columns, *blocks))
     found = map_rows(fit, lambda rows: [both.units(rows).labels] if rows.size else [], extra=blocks)
     labels = both.united([part for parts in found for part in parts])[0]
     clusters = ranks_of(labels[: len(columns)])
@@ -134,7 +134,7 @@ class Reassignment(Scheme):
                 histories = cells.histories(cells.values[:, :-1] @ self.design[:, moved])
                 if histories is not None:
                     alone = bool(np.linalg.norm(directions @ self.lone.T) > _MOST_LEANING)
-                    refit = _Refit(
+                    refit = _MovedRegression(
                         cells, histories, self._staying(moved), weights[:, moved], responses, alone
                     )
                     return self._prepared(refit, sorted(moving), period)
@@ -148,7 +148,7 @@ class Reassignment(Scheme):
         columns[:, self.in_constant.argmax()] = self.wide.solution.constant_effects
         return np.asarray(np.linalg.qr(columns[:, ~moved])[0])
 
-    def _prepared(self, refit: "_Refit", moving: list[str], period: str | None) -> Prepared:
+    def _prepared(self, refit: "_MovedRegression", moving: list[str], period: str | None) -> Prepared:
         clusters, settings = len(refit.histories), self.settings
         blocks = np.zeros(clusters, np.intp) if self.blocks is None else self.blocks
         draws = Shuffles(blocks, kinds_of(refit.histories.reshape(clusters, -1)), settings)
@@ -158,7 +158,7 @@ class Reassignment(Scheme):
         return Prepared(draws, refit, 4 * len(refit.fixed) * (refit.histories.shape[2] + 2), note)
 
 
-class _Refit:
+class _MovedRegression:
     """The regression of the responses on the moved columns, after those that stay.
 
     Its statistic has plain clustered errors. Where one cluster `alone` decides the estimate, no residual

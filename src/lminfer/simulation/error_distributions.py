@@ -7,7 +7,7 @@ import numpy as np
 
 from lminfer.arrays import Floats, Ints
 from lminfer.covariance.periods import periods_of
-from lminfer.covariance.units import Grouping
+from lminfer.covariance.units import Clustering
 from lminfer.errors import Error
 from lminfer.fitting.directions import FULL_LEVERAGE
 from lminfer.fitting.estimates import Estimates
@@ -86,7 +86,7 @@ def error_distribution(name: str, fit: Estimates, span: Span) -> ErrorDistributi
         return plain._replace(pool=(pool - pool.mean()) / pool.std())
     if name == "clustered":
         strata = () if dependence.strata is None else (dependence.strata,)
-        ways = (Grouping((*strata, *way)).of_span(fit, span).codes for way in dependence.clusters)
+        ways = (Clustering((*strata, *way)).of_span(fit, span).codes for way in dependence.clusters)
         return plain._replace(clusters=tuple(ways))
     if name == "serial":
         timed = dependence.time is not None

@@ -114,7 +114,7 @@ def rate_steps(rates: list[Rate], level: float, method: list[str]) -> list[Step]
             Step("Verdict", f"{verdicts[rate].capitalize()}: {_MEANINGS[verdicts[rate]]}."),
         ]
     meaning = (
-        "These rates show how the methods behave on this design if the errors follow the simulated law; "
-        "they do not show that your errors follow it, or that the model's mean is right."
+        "These rates show how the methods behave on this design if the errors follow the simulated "
+        "distribution; they do not show that your errors follow it, or that the model's mean is right."
     )
     return [*steps, Step("In all", ""), Step("Meaning", meaning)]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lminfer.arrays import AnyArray, Bools, Floats
-from lminfer.covariance.units import Grouping
+from lminfer.covariance.units import Clustering
 from lminfer.data.opening import Data
 from lminfer.diagnostics.checks.assumptions import ALPHA, SUSPECT, Finding, unproven, verdict_of
 from lminfer.diagnostics.checks.columns import (
@@ -73,7 +73,7 @@ def _of_batch(curve: FittedBend | None, forms: Doubles, rows: FittedRows) -> Nei
     ends = np.array([values[[0, -1] if rows.size else []] for values in (*series, *arrays, *cells)], float)
     clustered = 0
     if CLUSTERED in fit.covariance.robust_to and rows.size:
-        ways = [Grouping(way).units(rows).codes for way in fit.dependence.clusters]
+        ways = [Clustering(way).units(rows).codes for way in fit.dependence.clusters]
         clustered = int(np.count_nonzero(np.any([codes[1:] == codes[:-1] for codes in ways], axis=0)))
     lagged, moves = _neighbours(series, arrays, cells)
     if fit.effects.absorbed:

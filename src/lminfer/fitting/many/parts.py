@@ -35,7 +35,7 @@ _MANY_ROWS, _MANY_PRODUCTS = 30_000, 4e6
 quietly = np.errstate(over="ignore", invalid="ignore")
 
 
-class Part(NamedTuple):
+class FittedPart(NamedTuple):
     members: Ints  # the models' numbers, in order
     fit: Estimates
     notes: Sequence[NoteOf] = ()  # a stack's, about its covariance
@@ -73,7 +73,7 @@ class Parts:
 
     def __init__(self, rows: GroupedRows, fitter: Fitting, members: Ints | None = None) -> None:
         begin_job()
-        self.rows, self.fitter, self.parts, self.failures = rows, fitter, list[Part](), dict[int, str]()
+        self.rows, self.fitter, self.parts, self.failures = rows, fitter, list[FittedPart](), dict[int, str]()
         # Each model's part and its place there; -1 until it has one.
         self._part_of, self._place_of = np.full((2, len(rows.keys)), -1)
         wanted = np.arange(len(rows.keys)) if members is None else members
@@ -117,13 +117,13 @@ class Parts:
         left: Ints = wanted[self._part_of[wanted] < 0]
         return np.setdiff1d(left, list(self.failures)) if self.failures else left
 
-    def _add(self, found: Iterable[list[Part]]) -> None:
+    def _add(self, found: Iterable[list[FittedPart]]) -> None:
         for part in chain.from_iterable(found):
             self._part_of[part.members] = len(self.parts)
             self._place_of[part.members] = np.arange(len(part.members))
             self.parts.append(part)
 
-    def _projections(self) -> Iterator[Part]:
+    def _projections(self) -> Iterator[FittedPart]:
         rows, held = self.rows, self.rows.held
         if not (held and self.fitter.classical and rows.width >= len(rows.groups)):
             return
@@ -137,7 +137,7 @@ class Parts:
                 responses = [v[span] for v in values.values()] if rows.by else list(values.values())
                 sound, fit = projected(rows.request, design_rows, responses)
                 if sound.any():
-                    yield Part(group * rows.width + np.array(list(values))[sound], fit)
+                    yield FittedPart(group * rows.width + np.array(list(values))[sound], fit)
 
     def _stackable(self, members: Ints) -> list[Ints]:
         """The models that are worth stacking, by the precision of their response."""
@@ -154,7 +154,7 @@ class Parts:
         return [members[run] for run in runs_of(sizes[members % rows.width]) if len(run)]
 
     @quietly
-    def _solved(self, among: int, statistics: tuple[Ints, SufficientStatistics]) -> list[Part]:
+    def _solved(self, among: int, statistics: tuple[Ints, SufficientStatistics]) -> list[FittedPart]:
         """The statistics may be those of a single model."""
         members, sufficient = statistics
         stacked = np.ndim(sufficient.rows) > 0
@@ -166,7 +166,7 @@ class Parts:
             solved = solve_statistics(sufficient, whole=not self.fitter.classical)
             check_factors(solved.design)
             source = self.rows.source_of(members if stacked else int(members[0]), among)
-            return self._by_notes(Part(members, self.fitter.finish(solved, source)))
+            return self._by_notes(FittedPart(members, self.fitter.finish(solved, source)))
         except Uneven as uneven:
             pieces = _pieces(uneven, len(members))
             among += len(pieces) - 1
@@ -181,7 +181,7 @@ class Parts:
             self.failures.update(dict.fromkeys(members.tolist(), error.message))
             return []
 
-    def _by_notes(self, part: Part) -> list[Part]:
+    def _by_notes(self, part: FittedPart) -> list[FittedPart]:
         """Models with other notes belong in other parts."""
         try:
             part.fit.notes  # noqa: B018
@@ -191,13 +191,13 @@ class Parts:
         return [part._replace(notes=notes)]
 
     @quietly
-    def _alone(self, among: int, model: int) -> list[Part]:
+    def _alone(self, among: int, model: int) -> list[FittedPart]:
         try:
             fit = self.fitter.fit(self.rows.request_of(model), self.rows.source_of(model, among))
         except Error as error:
             self.failures[model] = error.message
             return []
-        return [Part(np.array([model]), fit)]
+        return [FittedPart(np.array([model]), fit)]
 
     def _check_same(self, old: Estimates, places: Ints | int, new: Estimates | None) -> Estimates:
         """A model that is fitted again reads rows that may be the user's own arrays, and may have changed."""
@@ -212,7 +212,7 @@ class Parts:
         raise Error(fitting.rows_changed(self.rows.source.origin, None, 0))
 
     @quietly
-    def _taken(self, part: Part, some: Ints | int, among: int) -> Estimates:
+    def _taken(self, part: FittedPart, some: Ints | int, among: int) -> Estimates:
         fit, members = part.fit, int(part.members[some]) if isinstance(some, int) else part.members[some]
         source = self.rows.source_of(members, among)
         if isinstance(members, int) and self.rows.responses:
@@ -220,7 +220,7 @@ class Parts:
         solved = solve_statistics(self._statistics_of(fit.solved.sufficient, part.members, some))
         return replace(fit, solved=solved, covariance=fit.covariance.take(some), source=source)
 
-    def split(self, part: Part, uneven: Uneven) -> Iterator[Part]:
+    def split(self, part: FittedPart, uneven: Uneven) -> Iterator[FittedPart]:
         """Smaller parts, for a procedure that cannot take this one whole."""
         if isinstance(part.fit, Projected):
             refitted = Parts(self.rows, self.fitter, part.members)
@@ -233,7 +233,7 @@ class Parts:
             return
         pieces = _pieces(uneven, len(part.members))
         for some in pieces:
-            yield Part(
+            yield FittedPart(
                 np.atleast_1d(part.members[some]), self._taken(part, some, len(self.parts) + len(pieces) - 1)
             )
 

@@ -13,13 +13,13 @@ from lminfer.data.frames import is_scalar
 from lminfer.distributions.multiplicity import BY_P_VALUE
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.many.parts import Part, Parts, quietly
+from lminfer.fitting.many.parts import FittedPart, Parts, quietly
 from lminfer.formula.hypotheses import read_hypotheses
 from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference.many.new_rows import BY_ROW, NewRows, check_size
 from lminfer.inference.many.notes import among, fit_notes, fullest_part, pooled
 from lminfer.inference.many.permutation import PermutationMaxT
-from lminfer.inference.many.tables import Piece, adjusted_across, gathered, places_of, with_adjusted
+from lminfer.inference.many.tables import TableRows, adjusted_across, gathered, places_of, with_adjusted
 from lminfer.options import check_choice
 from lminfer.stacks import Uneven, works_on_stacks
 from lminfer.table import Coded, Step, Table
@@ -49,7 +49,7 @@ class ManyEstimates:
         self.parts, self.keys, self._source_notes = parts, parts.rows.keys, tuple(source_notes)
         # One model stands for all in titles and explanations.
         members = fullest_part(parts).members[:1]
-        self.example = Part(members, parts.model(int(members[0])))
+        self.example = FittedPart(members, parts.model(int(members[0])))
 
     @cached_property
     @quietly
@@ -122,7 +122,7 @@ class ProcedureCall:
             options["matrix"] = _matrix_for(fit, example, options["matrix"])
         return self.procedure(fit, *self.args, **options)
 
-    def _ask(self, part: Part) -> Answer:
+    def _ask(self, part: FittedPart) -> Answer:
         (members, fit, _), options = part, dict[str, Any]()
         answer = Answer(members, None)
         if self.new:
@@ -140,7 +140,7 @@ class ProcedureCall:
         return answer._replace(result=result, notes=[note for note in notes if note not in part.fit.notes])
 
     @quietly
-    def answers(self, part: Part) -> list[Answer]:
+    def answers(self, part: FittedPart) -> list[Answer]:
         try:
             if part.fit.stacked and not self.vectorised:
                 raise Uneven
@@ -169,7 +169,7 @@ def ask_each(models: ManyEstimates, procedure: Callable[..., Any], *args: Any, *
         if len(example.members) > 1:  # a stack's table has no explanation
             alone = models.example
             if example.members[0] != first:
-                alone = Part(example.members[:1], models.parts.model(int(example.members[0])))
+                alone = FittedPart(example.members[:1], models.parts.model(int(example.members[0])))
             [example] = call.answers(alone)
         return _table(call, answers, given, example)
     if len(given) < len(answers):
@@ -193,7 +193,7 @@ def _blank(table: Table, models: int) -> dict[str, Any]:
     return blank
 
 
-def _pieces(call: ProcedureCall, given: list[Answer], example: Table) -> tuple[list[Piece], Ints]:
+def _pieces(call: ProcedureCall, given: list[Answer], example: Table) -> tuple[list[TableRows], Ints]:
     """Each answer's rows, in the order of the models; and how many each model has."""
     count = len(call.models.keys)
     counts, lacking = np.full(count, 0 if "row" in example else len(example)), np.ones(count, np.bool_)
@@ -201,10 +201,12 @@ def _pieces(call: ProcedureCall, given: list[Answer], example: Table) -> tuple[l
         each = len(answer.result) // len(answer.members) if answer.counts is None else answer.counts
         counts[answer.members], lacking[answer.members] = each, False
     starts = np.cumsum(counts) - counts
-    pieces = [Piece(places_of(starts[a.members], counts[a.members]), given_columns(a.result)) for a in given]
+    pieces = [
+        TableRows(places_of(starts[a.members], counts[a.members]), given_columns(a.result)) for a in given
+    ]
     if counts[lacking].any():
         blank = _blank(example, int(lacking.sum()))
-        pieces.append(Piece(places_of(starts[lacking], counts[lacking]), blank))
+        pieces.append(TableRows(places_of(starts[lacking], counts[lacking]), blank))
     return pieces, counts
 
 
@@ -222,7 +224,7 @@ def _refusal_notes(parts: Parts, answers: list[Answer]) -> Iterator[str]:
 def _table(call: ProcedureCall, answers: list[Answer], given: list[Answer], example: Answer) -> Table:
     models, new, adjustment = call.models, call.new, list[str]()
     if new:
-        rows = [Piece(a.places, given_columns(a.result)) for a in given if a.places is not None]
+        rows = [TableRows(a.places, given_columns(a.result)) for a in given if a.places is not None]
         columns: dict[str, Any] = gathered(rows, new.size)
     else:
         pieces, counts = _pieces(call, given, example.result)

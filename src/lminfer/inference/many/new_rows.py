@@ -16,7 +16,7 @@ from lminfer.errors import Error, counted
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.many.grouped_rows import SortedRows
 from lminfer.fitting.many.keys import ModelKeys, group_codes, sorted_labels
-from lminfer.fitting.many.parts import Part, Parts
+from lminfer.fitting.many.parts import FittedPart, Parts
 from lminfer.fitting.rows import new_encoding
 from lminfer.fitting.selected import selected
 from lminfer.formula.conforming import check_levels
@@ -34,7 +34,7 @@ def check_size(count: int) -> None:
     check_memory(12 * count, f"A table of {counted(count, 'prediction')}", advice)
 
 
-def _check_levels(parts: Sequence[Part], fullest: Estimates, rows: InMemorySource) -> None:
+def _check_levels(parts: Sequence[FittedPart], fullest: Estimates, rows: InMemorySource) -> None:
     """Refuse a level that no model has."""
     every = copy.copy(fullest.design)
     every.levels = [
@@ -78,7 +78,7 @@ class NewRows:
             if len(unknown := np.flatnonzero(grouped.groups.of_rows(found.columns) < 0)):
                 self.notes.append(many.no_model_for_rows(found.names(unknown)))
 
-    def of_part(self, part: Part) -> tuple[InMemorySource, slice | Ints, int]:
+    def of_part(self, part: FittedPart) -> tuple[InMemorySource, slice | Ints, int]:
         """The rows that a part can answer for, their places in the table, and how many more it was given."""
         groups, responses = np.divmod(part.members, self.grouped.width)
         rows, bounds = self.sorted.of_groups(groups * self.keyed, self.sorted.rows.names, numbered=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from lminfer.arrays import Ints
-from lminfer.fitting.many.parts import Part, Parts
+from lminfer.fitting.many.parts import FittedPart, Parts
 from lminfer.formula.design import Design
 from lminfer.formula.request import all_columns
 from lminfer.text.catalogue import fitting, many
@@ -87,7 +87,7 @@ def _model_notes(parts: Parts) -> Iterator[tuple[Ints, Iterable[str]]]:
         yield from ((members[some], [note]) for some, note in notes)
 
 
-def fullest_part(parts: Parts) -> Part:
+def fullest_part(parts: Parts) -> FittedPart:
     """The part whose coefficients stand for everyone's."""
     return max(parts.parts, key=lambda part: (len(part.fit.design.names), -part.members[0]))
 

@@ -14,11 +14,11 @@ from lminfer.table.columns import TableColumn, numbers_or_text
 from lminfer.text.catalogue import many
 from lminfer.threads import map_in_order
 
-Columns: TypeAlias = dict[str, AnyArray | Coded]
+ResultColumns: TypeAlias = dict[str, AnyArray | Coded]
 _MANY_ROWS = 200_000
 
 
-class Piece(NamedTuple):
+class TableRows(NamedTuple):
     places: slice | Ints  # among the rows of the whole table
     columns: Mapping[str, TableColumn]
 
@@ -33,7 +33,7 @@ def places_of(starts: Ints, counts: Ints) -> slice | Ints:
     return places
 
 
-def _gathered(name: str, pieces: Sequence[Piece], rows: int) -> AnyArray | Coded:
+def _gathered(name: str, pieces: Sequence[TableRows], rows: int) -> AnyArray | Coded:
     found = [(places, numbers_or_text(columns[name])) for places, columns in pieces if name in columns]
     whole = sum(len(column) for _, column in found) == rows
     arrays = [(places, column) for places, column in found if isinstance(column, np.ndarray)]
@@ -56,7 +56,7 @@ def _gathered(name: str, pieces: Sequence[Piece], rows: int) -> AnyArray | Coded
     return values
 
 
-def gathered(pieces: Sequence[Piece], rows: int) -> Columns:
+def gathered(pieces: Sequence[TableRows], rows: int) -> ResultColumns:
     """The pieces' columns, with NaN where no piece has a value."""
     widest_first = sorted({tuple(piece.columns) for piece in pieces}, key=lambda names: (-len(names), names))
     names = list(dict.fromkeys(name for some in widest_first for name in some))
@@ -64,14 +64,14 @@ def gathered(pieces: Sequence[Piece], rows: int) -> Columns:
     return dict(zip(names, mapped(lambda name: _gathered(name, pieces, rows), names), strict=True))
 
 
-def with_adjusted(columns: Mapping[str, Any], p_value: AnyArray) -> Columns:
-    result: Columns = {}
+def with_adjusted(columns: Mapping[str, Any], p_value: AnyArray) -> ResultColumns:
+    result: ResultColumns = {}
     for name, values in columns.items():
         result |= {"p_value": p_value, "p_unadjusted": values} if name == "p_value" else {name: values}
     return result
 
 
-def adjusted_across(columns: Mapping[str, Any], families: Ints, adjust: str) -> tuple[Columns, str]:
+def adjusted_across(columns: Mapping[str, Any], families: Ints, adjust: str) -> tuple[ResultColumns, str]:
     """The columns with `p_value` adjusted within each family of rows, and a note that says so."""
     if "p_value" not in columns:
         raise Error(many.nothing_to_adjust())
