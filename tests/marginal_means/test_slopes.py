@@ -129,3 +129,21 @@ def test_a_slope_that_is_not_estimable_is_nan():
 def test_faults(x, options, words):
     with pytest.raises(lm.Error, match=words):
         lm.fit("y ~ a + log(x) + sqrt(n) + I(site > 1)", DATA).slopes(x, **options)
+
+
+@pytest.mark.parametrize("gap", [None, "x", "z"])
+def test_a_slope_in_one_column_is_averaged_over_the_rows_used_and_refuses_changed_ones(gap):
+    random = np.random.default_rng(0)
+    data = dict(zip("xzy", random.uniform(1, 5, (3, 40)), strict=True))
+    if gap:
+        data[gap][0] = np.nan
+    model, used = lm.fit("y ~ log(x) + z", data), data["x"][bool(gap) :]
+    assert model.slopes("x")["estimate"][0] == pytest.approx(model.coef["log(x)"] * np.mean(1 / used))
+    [of_each] = lm.fit_each("y ~ log(x) + z", data | {"g": np.arange(40) // 20}, by="g").slopes("x")[
+        "estimate"
+    ][1:]
+    second = lm.fit("y ~ log(x) + z", {name: values[20:] for name, values in data.items()})
+    assert of_each == pytest.approx(second.slopes("x")["estimate"][0])
+    data["x"][5] += 1e-3
+    with pytest.raises(lm.Error, match="changed"):
+        model.slopes("x")

@@ -1,5 +1,7 @@
 """Crossed values, kept columns and one-sided limits, on simulated data."""
 
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -66,3 +68,8 @@ def test_retention_takes_at(rows):
     found = model.retention(at={"x": [0, 1]}, null=1)
     assert found["x"].tolist() == [0, 1]
     assert_allclose(found["upper"], model.retention(new={"x": [0, 1]}, null=1)["upper"])
+
+
+def test_a_table_with_kept_columns_can_be_pickled():
+    table = lm.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [2.1, 3.9, 6.2, 7.8]}).predict(at={"x": [2, 3]})
+    assert pickle.loads(pickle.dumps(table)).explain() == table.explain()

@@ -19,11 +19,11 @@ from lminfer.fitting.absorbed import absorb
 from lminfer.fitting.covariance import CLASSICAL, UNEQUAL
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.first_pass import gather
-from lminfer.fitting.mixed.effects import RandomEffects
 from lminfer.fitting.rows import FittedRows
 from lminfer.fitting.second_pass import own_source, reduce_rows
 from lminfer.formula.functions import unwrapped
 from lminfer.formula.syntax import label
+from lminfer.inference.anova.squares import fit_columns
 from lminfer.inference.explanations.common import interval_meaning
 from lminfer.inference.given_rows import given_rows
 from lminfer.options import check_probability
@@ -35,6 +35,7 @@ from lminfer.text.catalogue import scales as words
 _RESPONSE = re.compile(r"""(?:`[^`]*`|"[^"]*"|'[^']*'|[^~])*""")
 # The search for λ ends here, or sooner if a power would leave the range of floats.
 _MOST_POWER, _MOST_EXPONENT = 1000.0, 100.0
+_EXACT_FIT = 700.0  # the log-likelihood of a row whose error is as small as a float can be
 _SIMPLE = {
     -2.0: "I(1 / {}^2)",
     -1.0: "I(1 / {})",
@@ -89,11 +90,8 @@ class Profile:
                 formula=_RESPONSE.sub(lambda _: self._response(power), request.formula, 1)
             )
             solved = (absorb if self.fit.effects.absorbed else gather)(request, source)
-            again = by_reml(Estimates(solved, CLASSICAL))
-            if isinstance(again.effects, RandomEffects):
-                self.known[power] = again.effects.variances.log_lik
-            else:
-                self.known[power] = -again.n * math.log(max(again.solution.residual_norm, 1e-300))
+            log_lik = fit_columns(by_reml(Estimates(solved, CLASSICAL)))["log_lik"].item()
+            self.known[power] = _EXACT_FIT * self.fit.n if math.isnan(log_lik) else log_lik
         return self.known[power]
 
     def peak(self) -> float:

@@ -63,7 +63,7 @@ def error_inflation(fit: Estimates, design: Design, solution: Solution, terms: l
     A term is given by the numbers of its columns, none of them aliased. Columns in no term are left out.
     """
     models, constant = Submodels(fit.schema, fit.moments), [0] if design.schema.intercept else []
-    chosen = [*constant, *(j for own in terms for j in own)]
+    chosen = [*constant, *(j for term in terms for j in term)]
 
     def log_volume(some: list[int]) -> float:
         # With the most cells first the factorisation stays sparse, and the order does not change a volume.
@@ -76,12 +76,12 @@ def error_inflation(fit: Estimates, design: Design, solution: Solution, terms: l
     if len(chosen) < solution.rank or solution is not solution.in_order:
         solution, places = models.solve(coded_columns(design, chosen)), {j: at for at, j in enumerate(chosen)}
     whole, base, logs = solution.log_volume, log_volume(constant), []
-    for own in terms:
-        if len(own) == 1:
-            adjusted = solution.log_height(places[own[0]])
+    for term in terms:
+        if len(term) == 1:
+            adjusted = solution.log_height(places[term[0]])
         else:
-            adjusted = whole - log_volume(sorted(set(chosen) - set(own))) if own else math.nan
-        logs.append((log_volume(constant + own) - base - adjusted) / max(len(own), 1))
+            adjusted = whole - log_volume(sorted(set(chosen) - set(term))) if term else math.nan
+        logs.append((log_volume(constant + term) - base - adjusted) / max(len(term), 1))
     factors: Floats = np.exp(np.maximum(logs, 0.0))
     return factors
 

@@ -14,7 +14,7 @@ from lminfer.arrays import Floats
 from lminfer.distributions.max_t import MaxT
 from lminfer.distributions.t_and_f import t_tail, t_two_sided
 
-Adjusted: TypeAlias = tuple[Floats, Floats]  # a family's p-values and critical values
+TailAndCritical: TypeAlias = tuple[Floats, Floats]  # a family's p-values and critical values
 
 # Of the Gaussian kernel, in the root mean square difference between the angles of two families' rows.
 _WIDTH = 0.6
@@ -24,9 +24,11 @@ _MOST_CHOSEN = 100
 _MOST_ROWS = 300
 
 
-def of_pairs(means: Sequence[int], t: Sequence[Floats], df: Sequence[Floats], alpha: float) -> list[Adjusted]:
+def of_pairs(
+    means: Sequence[int], t: Sequence[Floats], df: Sequence[Floats], alpha: float
+) -> list[TailAndCritical]:
     """By Tukey's method, for families of all the pairs of so many means."""
-    found: dict[int, Adjusted] = {}
+    found: dict[int, TailAndCritical] = {}
     for some in _alike(zip(means, map(len, t), strict=True)):
         largest, weights = [MaxT.of_pairs(means[some[0]])], np.ones((len(some), 1))
         found |= zip(some, _blended(largest, weights, _taken(t, some), _taken(df, some), alpha), strict=True)
@@ -35,9 +37,9 @@ def of_pairs(means: Sequence[int], t: Sequence[Floats], df: Sequence[Floats], al
 
 def of_roots(
     roots: Sequence[Floats], t: Sequence[Floats], df: Sequence[Floats], alpha: float, *, two_sided: bool
-) -> list[Adjusted]:
+) -> list[TailAndCritical]:
     """By the multivariate t, for families whose covariances are root @ root.T."""
-    found: dict[int, Adjusted] = {}
+    found: dict[int, TailAndCritical] = {}
     for some in _alike(map(len, t)):
         if (
             len(some) > 1
@@ -50,8 +52,8 @@ def of_roots(
             )
             continue
         for at in some:
-            own = MaxT.of(roots[at], two_sided=two_sided)
-            found[at] = own.tail(t[at], df[at]), own.critical(alpha, df[at])
+            family = MaxT.of(roots[at], two_sided=two_sided)
+            found[at] = family.tail(t[at], df[at]), family.critical(alpha, df[at])
     return [found[at] for at in range(len(t))]
 
 
@@ -93,14 +95,16 @@ def _interpolation(roots: Sequence[Floats]) -> tuple[list[int], Floats] | None:
     return chosen, weights + (1 - weights.sum(axis=1, keepdims=True)) / len(chosen)
 
 
-def _blended(largest: Sequence[MaxT], weights: Floats, t: Floats, df: Floats, alpha: float) -> list[Adjusted]:
+def _blended(
+    largest: Sequence[MaxT], weights: Floats, t: Floats, df: Floats, alpha: float
+) -> list[TailAndCritical]:
     """`t` and `df` have a row a family. It blends the log of the adjusted over the single p-value."""
     single = t_two_sided(t, df) if largest[0].two_sided else t_tail(t, df)
     log_inflation, critical = np.zeros((2, *t.shape))
-    for own, share in zip(largest, weights.T[:, :, None], strict=True):
+    for family, share in zip(largest, weights.T[:, :, None], strict=True):
         log_inflation += share * np.log(
-            np.divide(own.tail(t, df), single, out=np.ones(t.shape), where=single > 0)
+            np.divide(family.tail(t, df), single, out=np.ones(t.shape), where=single > 0)
         )
-        critical += share * own.critical(alpha, df)
+        critical += share * family.critical(alpha, df)
     p_value = np.minimum(single * np.clip(np.exp(log_inflation), 1, t.shape[1]), 1)
     return list(zip(p_value, critical, strict=True))

@@ -113,10 +113,10 @@ def by_common_factor(loadings: Floats, two_sided: bool) -> Function:
 
     def inflation(x: Floats) -> Floats:
         log_none = np.zeros((len(x), len(factor)))
-        for loading, spread, count in zip(distinct, residual_sds, counts, strict=True):
-            passes = special().ndtr((loading * factor - x[:, None]) / spread)
+        for loading, residual_sd, count in zip(distinct, residual_sds, counts, strict=True):
+            passes = special().ndtr((loading * factor - x[:, None]) / residual_sd)
             if two_sided:
-                passes += special().ndtr((-loading * factor - x[:, None]) / spread)
+                passes += special().ndtr((-loading * factor - x[:, None]) / residual_sd)
             log_none += count * np.log1p(-np.minimum(passes, 1 - 1e-16))
         ratio: Floats = -np.expm1(log_none) @ _density(factor) * step / special().ndtr(-x)
         return ratio

@@ -10,9 +10,11 @@ from lminfer.data.source import Source
 from lminfer.errors import Error
 from lminfer.numerics.tiles import Columns
 from lminfer.text.catalogue import effects as words
+from lminfer.text.catalogue.mixed import no_random_terms
 
 if TYPE_CHECKING:
     from lminfer.fitting.estimates import Estimates, PointEstimates
+    from lminfer.fitting.mixed.variances import Component
     from lminfer.fitting.rows import FittedRows, Rows
     from lminfer.formula.encoding import Encoding
 
@@ -107,6 +109,30 @@ class Effects:
     def with_rows(self, fit: "Estimates") -> "PointEstimates":
         """Made whole from the model's rows, if saving left the levels out."""
         return fit.solved
+
+    def components(self) -> list["Component"]:
+        """The random terms."""
+        return []
+
+    def level_count(self, group: str) -> int:
+        """Of a random term's grouping."""
+        raise KeyError(group)
+
+    def limits(self, level: float) -> Floats:
+        """For each random effect's standard deviation, and last the residual's."""
+        raise Error(no_random_terms())
+
+    def least_squares(self, solved: "PointEstimates") -> "PointEstimates":
+        """The fit without any random terms."""
+        return solved
+
+    def likelihood_gain(self) -> float:
+        """What those add to the restricted log-likelihood."""
+        return 0.0
+
+    def from_least_squares(self, directions: Floats, distances: Floats) -> tuple[Floats, Floats]:
+        """A hypothesis in the Q coordinates and the estimates of `least_squares`, put in the fit's own."""
+        return directions, distances
 
     def refusal(self, procedure: str) -> str | None:
         """Why a procedure, named as users call it, has no sound meaning with these effects."""

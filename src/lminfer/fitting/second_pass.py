@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.columns import unnamed
+from lminfer.columns import Column, unnamed
 from lminfer.data.opening import Data, open_source
 from lminfer.data.source import Batch, Source
 from lminfer.data.streams import ExtendedSource
@@ -17,7 +17,9 @@ from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows
 from lminfer.fitting.selected import selected
 from lminfer.fitting.sufficient import copied_bytes
+from lminfer.formula.conforming import as_fitted
 from lminfer.formula.request import all_columns
+from lminfer.formula.schema import Schema
 from lminfer.numerics.tiles import SQUARES, SUM
 from lminfer.stacks import PerModel
 from lminfer.text.catalogue import fitting
@@ -106,6 +108,44 @@ def reduce_rows(
     check_witness(fit, found[1] if found else None, source)
     assert found is not None
     return found[0]
+
+
+def summed_alone(fit: Estimates, name: str) -> bool:
+    """Whether a column can be read without the others: it has a summary, and the fit used each row once."""
+    request = fit.schema.request
+    plain = not (request.where or request.weights or request.frequencies or fit.effects.absorbed)
+    return plain and not fit.solved.sufficient.dropped and name in fit.schema.column_numbers
+
+
+def reduce_column(
+    fit: Estimates, name: str, work: Callable[[Column, Callable[[int], str]], Floats]
+) -> Floats:
+    """The sum of some work on each batch of a column that is `summed_alone`, and on what locates its rows."""
+    source, number = own_source(fit).in_small_batches(), fit.schema.column_numbers[name]
+    units = fit.row_moments.working_units[:, number]
+    found = source.reduce([name], partial(_of_column, fit.schema, name, units, work), partial(np.sum, axis=0))
+    rows, total, squares = np.zeros(3) if found is None else found[:3]
+    if rows != fit.n:
+        raise Error(fitting.rows_changed(source.origin, round(rows), fit.n))
+    fitted_total, fitted_squares = fit.row_moments.summary[[SUM, SQUARES], number]
+    allowed = 1e-10 * np.array([math.sqrt(fitted_squares * rows), fitted_squares])
+    if not (np.abs([total - fitted_total, squares - fitted_squares]) <= allowed).all():
+        raise Error(fitting.rows_changed(source.origin, None, 0))
+    assert found is not None
+    return np.asarray(found[3:])
+
+
+def _of_column(
+    schema: Schema,
+    name: str,
+    units: Floats,
+    work: Callable[[Column, Callable[[int], str]], Floats],
+    batch: Batch,
+) -> Floats:
+    column = as_fitted(schema, name, batch.column(name), batch.locate)
+    worked = np.subtract(column.entries, units[0], dtype=float)
+    worked *= units[1]
+    return np.append([batch.rows, worked.sum(), np.einsum("i,i", worked, worked)], work(column, batch.locate))
 
 
 def map_rows(

@@ -52,15 +52,15 @@ def labelled(table: Table, names: Sequence[str], batches: Sequence[Kept], part: 
     """A table, or part of it, with the kept columns in front of its estimates and after any keys."""
     if not names:
         return table
-    own = {name: _part_of(column, part) for name, column in given_columns(table).items()}
+    results = {name: _part_of(column, part) for name, column in given_columns(table).items()}
     keys = table.columns[: table.columns.index("row") + 1] if "row" in table else []
     labels = {
-        f"`{name}`" if name in own else name: _cells([taken(batch[name], part) for batch in batches])
+        f"`{name}`" if name in results else name: _cells([taken(batch[name], part) for batch in batches])
         for name in names
         if name not in keys[:-1]
     }
     return Table(
-        {name: own[name] for name in keys} | labels | own,
+        {name: results[name] for name in keys} | labels | results,
         title=table.title,
         notes=table.notes,
         steps=given_steps(table),
@@ -87,6 +87,6 @@ def _cells(pieces: Sequence[Column]) -> TableColumn:
     places: dict[str | None, int] = {}
     codes: list[Ints] = []
     for labels in map(as_labels, pieces):
-        own = [places.setdefault(text, len(places)) for text in (*map(str, labels.levels), None)]
-        codes.append(np.array(own)[labels.codes])
+        recoding = [places.setdefault(text, len(places)) for text in (*map(str, labels.levels), None)]
+        codes.append(np.array(recoding)[labels.codes])
     return Coded(np.concatenate(codes), list(places))

@@ -10,7 +10,6 @@ from lminfer.choices import MatrixName
 from lminfer.columns import recode
 from lminfer.data.opening import Data
 from lminfer.errors import Error
-from lminfer.fitting.effects import NO_EFFECTS
 from lminfer.fitting.estimates import Estimates, user_units
 from lminfer.fitting.rows import FittedRows
 from lminfer.fitting.second_pass import map_rows
@@ -40,7 +39,7 @@ def matrix(fit: Estimates, name: MatrixName, *, data: Data = None) -> Matrix:
     notes = list(affecting(fit.notes, names))
     if chosen == "vcov":
         return Matrix.of(vcov(fit), "term", names, names, title="Covariance of the coefficients", notes=notes)
-    if fit.effects is not NO_EFFECTS:
+    if fit.effects.absorbed or not fit.effects.one_error:
         raise Error(geometry.matrix_lacks_effects(chosen))
     if fit.schema.request.weights and chosen != "X":
         notes.append(geometry.weighted_matrices())

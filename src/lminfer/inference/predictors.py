@@ -30,7 +30,7 @@ def predictors_of(fit: Estimates) -> dict[str, Predictor]:
     schema = fit.schema
     members = [predictors_in(fit, term) for term in schema.terms]
     factors = zip(schema.factors, fit.design.levels, strict=True)
-    levels = {predictor(fit, factor.name): len(own) for factor, own in factors}
+    levels = {predictor(fit, factor.name): len(some) for factor, some in factors}
     terms: dict[str, list[int]] = {}
     for at, names in enumerate(members):
         for name in names:
@@ -39,18 +39,18 @@ def predictors_of(fit: Estimates) -> dict[str, Predictor]:
         name: Predictor(
             name,
             levels.get(name, 0),
-            own,
-            list(dict.fromkeys(other for at in own for other in members[at] if other != name)),
-            name not in levels and any(_bends(fit, schema.terms[at], name) for at in own),
+            using,
+            list(dict.fromkeys(other for at in using for other in members[at] if other != name)),
+            name not in levels and any(_bends(fit, schema.terms[at], name) for at in using),
         )
-        for name, own in terms.items()
+        for name, using in terms.items()
     }
 
 
 def _bends(fit: Estimates, term: Term, name: str) -> bool:
     for monomial in term.monomials:
         nodes = [fit.schema.variables[variable].node for variable in monomial]
-        own = [node for node in nodes if name in columns_in(node)]
-        if len(own) > 1 or any(node.kind != "name" for node in own):
+        using = [node for node in nodes if name in columns_in(node)]
+        if len(using) > 1 or any(node.kind != "name" for node in using):
             return True
     return False

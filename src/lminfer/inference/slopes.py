@@ -81,7 +81,7 @@ def slopes(
     return Table(
         {
             "term": [x] * len(names),
-            **{heading(name): own for name, own in (texts | values).items()},
+            **{heading(name): cells for name, cells in (texts | values).items()},
             **rows.columns,
         },
         title=f"Average slopes of {fit.schema.response_name}, with {percent(level)} confidence intervals",

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from lminfer.arrays import AnyArray, Floats
-from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.mixed.effects import RandomEffects
 from lminfer.fitting.mixed.variances import Component
 from lminfer.formula.schema import INTERCEPT
+from lminfer.inference.anova.squares import fit_columns
 from lminfer.options import check_probability
 from lminfer.table import Step, Table, format_number
 from lminfer.table.digits import percent
@@ -31,9 +30,7 @@ def variance_components(fit: Estimates, *, level: float = 0.95) -> Table:
     ['part', 'operator', 'Residual']
     """
     level, effects = check_probability(level, "level"), fit.effects
-    if not isinstance(effects, RandomEffects):
-        raise Error(words.no_random_terms())
-    components, (lower, upper) = effects.variances.components, effects.limits(level).T
+    components, (lower, upper) = effects.components(), effects.limits(level).T
     ratios = np.concatenate([*(np.diagonal(part.ratios) for part in components), [1.0]])
     parts = ratios * np.concatenate([*(part.squares for part in components), [1.0]])
     std_dev = np.sqrt(ratios) * fit.sigma
@@ -54,7 +51,9 @@ def variance_components(fit: Estimates, *, level: float = 0.95) -> Table:
     if np.isnan([lower, upper]).any():
         notes.append(words.limits_missing())
     title = f"Variance components, with {percent(level)} limits for std_dev"
-    return Table(columns, title=title, notes=notes, steps=partial(_steps, columns, effects.variances.log_lik))
+    return Table(
+        columns, title=title, notes=notes, steps=partial(_steps, columns, fit_columns(fit)["log_lik"].item())
+    )
 
 
 def effect_name(group: str, effect: str) -> str:
@@ -63,10 +62,9 @@ def effect_name(group: str, effect: str) -> str:
 
 def deviations_line(fit: Estimates) -> str:
     """The standard deviations in a line, without the wait for their limits."""
-    assert isinstance(fit.effects, RandomEffects)
     parts = [
         f"{effect_name(part.group, effect)} {format_number(ratio**0.5 * fit.sigma)}"
-        for part in fit.effects.variances.components
+        for part in fit.effects.components()
         for effect, ratio in zip(part.effects, np.diagonal(part.ratios).tolist(), strict=True)
     ]
     return f"Standard deviations: {', '.join(parts)}, residual {format_number(fit.sigma)}"
@@ -74,26 +72,24 @@ def deviations_line(fit: Estimates) -> str:
 
 def standardized_effects(fit: Estimates) -> Iterator[tuple[str, str, AnyArray, Floats]]:
     """For each random effect: its group and name, its levels, and their predictions as z scores."""
-    if not isinstance(fit.effects, RandomEffects):
+    if fit.effects.one_error:
         return
     table, _ = fit.effects.table(fit)
-    for part in fit.effects.variances.components:
+    for part in fit.effects.components():
         for effect, ratio in zip(part.effects, np.diagonal(part.ratios), strict=True):
-            own = np.flatnonzero((table["factor"] == part.group) & (table["term"] == effect))
-            variance = ratio - (table["std_error"][own] / fit.sigma) ** 2
+            rows = np.flatnonzero((table["factor"] == part.group) & (table["term"] == effect))
+            variance = ratio - (table["std_error"][rows] / fit.sigma) ** 2
             varies = variance > 1e-9 * ratio
-            scores = table["estimate"][own][varies] / fit.sigma / np.sqrt(variance[varies])
-            yield part.group, effect, table["level"][own][varies], scores
+            scores = table["estimate"][rows][varies] / fit.sigma / np.sqrt(variance[varies])
+            yield part.group, effect, table["level"][rows][varies], scores
 
 
 def _correlations(components: list[Component]) -> dict[str, Any]:
     count = max(len(part.effects) for part in components) - 1
     table, first = np.full((sum(len(part.effects) for part in components) + 1, count), np.nan), 0
     for part in components:
-        deviations, (rows, columns) = (
-            np.sqrt(np.diagonal(part.ratios)),
-            np.tril_indices(len(part.effects), -1),
-        )
+        deviations = np.sqrt(np.diagonal(part.ratios))
+        rows, columns = np.tril_indices(len(part.effects), -1)
         with np.errstate(invalid="ignore"):
             found = part.ratios[rows, columns] / deviations[rows] / deviations[columns]
         table[first + rows, columns] = np.clip(found, -1.0, 1.0)
@@ -110,7 +106,9 @@ def _steps(columns: dict[str, Any], log_lik: float) -> list[Step]:
             f"were fitted. Its log is then {format_number(log_lik)}.",
         ),
     ]
-    for group, term, variance, std_dev in zip(*(columns[name] for name in list(columns)[:4]), strict=True):
+    for group, term, variance, std_dev in zip(
+        *(columns[name] for name in ("group", "term", "variance", "std_dev")), strict=True
+    ):
         steps.append(formula(effect_name(group, term), "√@ = @", r"\sqrt{@} = @", variance, std_dev))
     return [
         *steps,

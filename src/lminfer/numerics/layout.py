@@ -137,18 +137,6 @@ class Layout:
         )
         self.column_count = self.count_column + 1
 
-    def host(self, monomial: Monomial, grouping: Grouping) -> int:
-        """The slot whose columns add up to those of a block."""
-        monomial_at = self.monomial_numbers[monomial]
-        if not grouping:
-            return monomial_at
-        return next(
-            slot
-            for slot in range(self.monomial_count, len(self.slots))
-            if self.slots[slot][0] == monomial_at
-            and set(grouping) <= set(self.groupings[self.slots[slot][1]])
-        )
-
 
 class Basis:
     """A layout with a number of cells for each grouping. A slot's columns are adjacent, one a cell."""
@@ -168,11 +156,21 @@ class Basis:
         )
 
     def members(self, cells: Cells, monomial: Monomial, grouping: Grouping) -> dict[Cell, list[int]]:
-        """For each cell of a block that has rows, the columns that add up to the shifted monomial there."""
-        _, host, first = self.slots[self.layout.host(monomial, grouping)].tolist()
-        if not grouping:
-            return {(): [first]}
-        places = [self.layout.groupings[host].index(factor) for factor in grouping]
+        """For each cell of a block that has rows, the columns that add up to the shifted monomial there.
+
+        It is empty if the basis does not span the block.
+        """
+        layout, number = self.layout, self.layout.monomial_numbers.get(monomial)
+        if not grouping and number is not None:
+            return {(): [number]}
+        slots = self.slots[layout.monomial_count :].tolist()
+        hosts = [
+            (g, first) for m, g, first in slots if m == number and set(grouping) <= set(layout.groupings[g])
+        ]
+        if not hosts:
+            return {}
+        host, first = hosts[0]
+        places = [layout.groupings[host].index(factor) for factor in grouping]
         members: dict[Cell, list[int]] = {}
         for at, cell in enumerate(cells[host]):
             members.setdefault(tuple(cell[k] for k in places), []).append(first + at)

@@ -98,10 +98,6 @@ class Moments:
     def total_weight(self) -> PerModel:
         return self.gram[0, ..., 0, 0] / self.scaling[SCALE, ..., self.layout.weight_column]
 
-    def first_column(self, slot: int) -> int:
-        """Where a slot of the layout starts in the basis."""
-        return int(self.basis.slots[slot, FIRST])
-
     def mean(self, column: int) -> PerModel:
         scaling, total = self.scaling[..., column], self.summary[SUM, ..., column]
         return per_model(scaling[SHIFT] + total / self.count / scaling[SCALE])

@@ -18,7 +18,7 @@ from lminfer.inference.geometry.draw import Seed
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.marginal_means import contrasts as contrast_tables
 from lminfer.inference.marginal_means import means as mean_tables
-from lminfer.inference.marginal_means.adjusted import AdjustedMeans, adjusted_means
+from lminfer.inference.marginal_means.adjusted_means import AdjustedMeans, adjusted_means
 from lminfer.inference.marginal_means.axes import Names, resolve
 from lminfer.inference.marginal_means.schemes import Custom, chosen_method, contrasts_of, level_values
 from lminfer.options import check_count

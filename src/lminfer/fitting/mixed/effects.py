@@ -13,10 +13,10 @@ from lminfer.fitting.effects import NO_EFFECTS, Effects
 from lminfer.fitting.estimates import Estimates, PointEstimates
 from lminfer.fitting.first_pass import gather
 from lminfer.fitting.mixed.design import RandomDesign
-from lminfer.fitting.mixed.reml import Optimum, generalised
+from lminfer.fitting.mixed.reml import Optimum, generalised, log_likelihood
 from lminfer.fitting.mixed.rows import RandomRows, columns_of
 from lminfer.fitting.mixed.sums import groupings_of
-from lminfer.fitting.mixed.variances import Variances, variances_of
+from lminfer.fitting.mixed.variances import Component, Variances, variances_of
 from lminfer.fitting.rows import FittedRows, Rows
 from lminfer.fitting.second_pass import own_source, reduce_rows
 from lminfer.formula.request import parsed
@@ -93,6 +93,24 @@ class RandomEffects(Effects):
         if not math.isclose(solved.solution.residual_norm, fit.solution.residual_norm, rel_tol=1e-6):
             raise Error(fitting.rows_changed(source.origin, None, fit.n))
         return solved
+
+    def components(self) -> list[Component]:
+        return self.variances.components
+
+    def level_count(self, group: str) -> int:
+        return self.variances.counts[group]
+
+    def least_squares(self, solved: PointEstimates) -> PointEstimates:
+        return self.ordinary
+
+    def likelihood_gain(self) -> float:
+        return self.variances.log_lik - log_likelihood(self.ordinary)
+
+    def from_least_squares(self, directions: Floats, distances: Floats) -> tuple[Floats, Floats]:
+        kept = np.eye(len(self.variances.explained)) - self.variances.explained
+        shift = np.linalg.solve(kept[:-1, :-1], kept[:-1, -1]) * self.ordinary.solution.residual_norm
+        axes, root = np.linalg.qr(np.linalg.solve(np.linalg.cholesky(kept[:-1, :-1]), directions.T))
+        return axes.T, np.linalg.solve(root.T, distances + directions @ shift)
 
     def refusal(self, procedure: str) -> str | None:
         return words.refused(procedure) if procedure in words.REASONS else None

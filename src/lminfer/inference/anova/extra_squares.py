@@ -28,11 +28,11 @@ def sequential(distribution: NullDistribution, solution: Solution, spans: Sequen
     basis = None if distribution.by_squares else q_basis(solution, fit.solution, fit.moments)
     extras = []
     for span in spans:
-        own, norm, effects = added_by_columns(solution, span)
+        places, norm, effects = added_by_columns(solution, span)
         if basis is None:
             extras.append(Extra(norm, classical_f(norm, effects.shape[-1], fit)))
         else:
-            extras.append(Extra(norm, distribution.f_test(basis[..., own, :], effects)))
+            extras.append(Extra(norm, distribution.f_test(basis[..., places, :], effects)))
     if isinstance(fit.solution, Exchanged):  # the residual is the wrong error for a term between groups
         untestable = between_columns(fit.design, fit.solution).keys() & fit.solution.within
         for at, columns in enumerate(fit.design.spans[fit.schema.intercept :]):

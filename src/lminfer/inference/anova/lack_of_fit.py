@@ -133,7 +133,9 @@ def _groups_of(rows: FittedRows) -> list[Groups]:
         return []
     columns = list(map(encoding.evaluation.column, columns_of_terms(schema)))
     # Codes too long for a float are still levels of their own.
-    columns += [own for own, f in zip(encoding.factors, schema.factors, strict=True) if f.node.kind != "name"]
+    columns += [
+        labels for labels, f in zip(encoding.factors, schema.factors, strict=True) if f.node.kind != "name"
+    ]
     keys = [key_of(rows, column) for column in columns] or [pl.Series(np.zeros(rows.size))]
     response, weight = encoding.arrays[schema.response_column], encoding.arrays[schema.layout.weight_column]
     assert response is not None

@@ -12,8 +12,6 @@ import numpy as np
 from lminfer.distributions.t_and_f import f_tail
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.mixed.effects import RandomEffects
-from lminfer.fitting.mixed.reml import log_likelihood
 from lminfer.inference.anova.extra_squares import Extra
 from lminfer.inference.explanations.common import first_rows
 from lminfer.inference.explanations.f_tests import FRow, f_steps
@@ -41,10 +39,10 @@ class _Comparison(NamedTuple):
 
 
 def _terms(fit: Estimates) -> set[_Term]:
-    if not isinstance(fit.effects, RandomEffects):
-        return set()
-    counts, parts = fit.effects.variances.counts, fit.effects.variances.components
-    return {(frozenset(part.group.split(":")), counts[part.group], frozenset(part.effects)) for part in parts}
+    return {
+        (frozenset(part.group.split(":")), fit.effects.level_count(part.group), frozenset(part.effects))
+        for part in fit.effects.components()
+    }
 
 
 def _parameters(fit: Estimates) -> int:
@@ -53,26 +51,15 @@ def _parameters(fit: Estimates) -> int:
 
 def _least_squares(fit: Estimates) -> Estimates:
     """With the fit's own covariance, so that a test of it keeps its hypothesis."""
-    return replace(fit, solved=fit.effects.ordinary) if isinstance(fit.effects, RandomEffects) else fit
-
-
-def _log_lik(fit: Estimates) -> float:
-    return (
-        fit.effects.variances.log_lik
-        if isinstance(fit.effects, RandomEffects)
-        else log_likelihood(fit.solved)
-    )
+    return replace(fit, solved=fit.effects.least_squares(fit.solved))
 
 
 def _fixed_test(large: Estimates, extra: Extra, alpha: float) -> _Comparison:
-    test = extra.test
-    if isinstance(large.effects, RandomEffects) and extra.hypothesis:
-        # From least squares' Q coordinates and estimates to those of GLS.
-        (directions, distances), explained = extra.hypothesis, large.effects.variances.explained
-        kept = np.eye(len(explained)) - explained
-        shift = np.linalg.solve(kept[:-1, :-1], kept[:-1, -1]) * large.effects.ordinary.solution.residual_norm
-        axes, root = np.linalg.qr(np.linalg.solve(np.linalg.cholesky(kept[:-1, :-1]), directions.T))
-        test = f_test(large, axes.T, np.linalg.solve(root.T, distances + directions @ shift))
+    test = (
+        f_test(large, *large.effects.from_least_squares(*extra.hypothesis))
+        if extra.hypothesis
+        else extra.test
+    )
     return _Comparison(
         "F", test.df_num, test.statistic, test.df_den, test.p_value, critical=test.critical(alpha)
     )
@@ -88,8 +75,8 @@ def _random_test(small: Estimates, large: Estimates) -> _Comparison:
     if not all(any(term[:2] == other[:2] and term[2] <= other[2] for other in many) for term in few):
         raise Error(words.random_not_nested(small.formula, large.formula))
     # Each against its own least squares, since REML's constant depends on how the fixed terms are coded.
-    low, high = (_log_lik(fit) - _log_lik(_least_squares(fit)) for fit in (small, large))
-    statistic, df = 2 * (high - low), _parameters(large) - _parameters(small)
+    statistic = 2 * (large.effects.likelihood_gain() - small.effects.likelihood_gain())
+    df = _parameters(large) - _parameters(small)
     added = sum(len(term[2]) for term in many) - sum(len(term[2]) for term in few)
     if statistic < _NO_GAIN:
         return _Comparison("likelihood ratio", df, 0.0, math.nan, 1.0, added)

@@ -104,17 +104,19 @@ def _check_alike(fit: Estimates, largest: Estimates) -> None:
     pair = fit.formula, largest.formula
     if label(unwrapped(fit.schema.response_node)) != label(unwrapped(largest.schema.response_node)):
         raise Error(words.different_responses(*pair))
-    tallies = fit.solved.sufficient, largest.solved.sufficient
-    if tallies[0].singletons != tallies[1].singletons and fit.n != largest.n:
+    statistics = fit.solved.sufficient, largest.solved.sufficient
+    if statistics[0].singletons != statistics[1].singletons and fit.n != largest.n:
         raise Error(absorbed.other_singletons(*pair))
     if fit.n != largest.n:
         role = None
         if fit.schema.request.frequencies != largest.schema.request.frequencies:
             role = "frequencies"
-        elif tallies[0].weightless != tallies[1].weightless:
+        elif statistics[0].weightless != statistics[1].weightless:
             role = "weights"
         raise Error(words.different_counts(*pair, fit.n, largest.n, role))
-    if not math.isclose(tallies[0].log_weights, tallies[1].log_weights, rel_tol=1e-9, abs_tol=1e-9 * fit.n):
+    if not math.isclose(
+        statistics[0].log_weights, statistics[1].log_weights, rel_tol=1e-9, abs_tol=1e-9 * fit.n
+    ):
         raise Error(words.different_weights(*pair))
 
 
@@ -137,7 +139,7 @@ def _extra_with_effects(small: Estimates, large: Estimates, largest: Estimates, 
         raise Error(absorbed.cannot_test_effects(largest.covariance.name))
     spans = absorbed_terms(large)
     for (factors, slope), name in absorbed_terms(small).items():
-        if not any(factors <= finer and slope == own for finer, own in spans):
+        if not any(factors <= finer and slope == other for finer, other in spans):
             raise Error(absorbed.not_within(small.formula, large.formula, name))
     inner, outer = _placed([small, large], large, data)
     host, blocks = outer.host, inner.span.blocks
@@ -167,8 +169,8 @@ def _extras_by_name(fits: list[Estimates], largest: Estimates, data: Data) -> li
     host, outer = placed[0].host, largest.solution
     if largest.moments is not host.moments and largest.covariance.own_df:
         # The same columns in the same order give the same Q.
-        own = coded_columns(largest.design, np.flatnonzero(outer.kept).tolist())
-        outer = host.solve(list(map(placed[-1].column, own)))
+        columns = coded_columns(largest.design, np.flatnonzero(outer.kept).tolist())
+        outer = host.solve(list(map(placed[-1].column, columns)))
     return [_extra(*pair, largest, outer) for pair in pairwise(placed)]
 
 

@@ -19,9 +19,9 @@ from lminfer.formula.calculus import ONE, ZERO, derivative
 from lminfer.formula.evaluation import Evaluation
 from lminfer.formula.level_checks import check_spellings
 from lminfer.formula.syntax import Node, label
-from lminfer.inference.averaging.sums import Group, Product, cell_counts, level_positions, sums_of
+from lminfer.inference.averaging.sums import GroupKey, Product, cell_counts, sums_of
 from lminfer.inference.marginal_means.axes import Axis, columns_in
-from lminfer.inference.marginal_means.grid import check_size
+from lminfer.inference.marginal_means.grid import check_size, level_positions
 from lminfer.numerics.doubles import Doubles, Pair, add, divide, multiply, two_sum
 from lminfer.numerics.layout import Grouping, Monomial, binomial_terms
 from lminfer.text.catalogue import many
@@ -33,11 +33,11 @@ class Averages(NamedTuple):
 
     weights: Doubles  # on each coefficient, and last the offset; `linear_of` makes them quantities
     codes: dict[str, Ints]  # each row's level on each axis
-    groups: list[Group]  # each row's
+    groups: list[GroupKey]  # each row's
     ungrouped: int  # rows of the data that are in no group
 
 
-class _Block(NamedTuple):
+class _SplitMonomial(NamedTuple):
     """Columns of the design that differ only in their cell."""
 
     monomial: Monomial
@@ -53,25 +53,24 @@ class _Summand(NamedTuple):
     multiplier: Pair
 
 
-def _blocks(fit: Estimates) -> Iterator[_Block]:
+def _split_monomials(fit: Estimates) -> Iterator[_SplitMonomial]:
     found: dict[tuple[Monomial, Grouping], list[int]] = {}
     coefficients = fit.design.coefficients
     for at, (_, monomial, indicator) in enumerate(coefficients):
         found.setdefault((monomial, tuple(factor for factor, _ in indicator)), []).append(at)
     for (monomial, factors), columns in found.items():
         levels = [[level for _, level in coefficients[at].indicator] for at in columns]
-        yield _Block(monomial, factors, np.array(columns), np.array(levels, int))
+        yield _SplitMonomial(monomial, factors, np.array(columns), np.array(levels, int))
     for variable in fit.schema.offset_variables.values():
-        yield _Block((variable,), (), np.array([len(coefficients)]), np.zeros((1, 0), int))
+        yield _SplitMonomial((variable,), (), np.array([len(coefficients)]), np.zeros((1, 0), int))
 
 
-class _Expansion:
+class _SetRows:
     """The design's columns under one setting, as sums of products of whatever still varies between rows."""
 
     def __init__(self, fit: Estimates, number: int, chosen: Sequence[tuple[Axis, int]]) -> None:
         self.fit, self.number, self.units = fit, number, user_units(fit.schema, fit.moments)
-        assert fit.solved.sufficient.moments
-        self.shifts, self.scales = fit.solved.sufficient.moments.working_units
+        self.shifts, self.scales = fit.row_moments.working_units
         self.setting = {
             a.column: taken(a.values, slice(at, at + 1)) for a, at in chosen if a.column and a.values
         }
@@ -88,10 +87,8 @@ class _Expansion:
 
     def origin(self, variable: int) -> Pair:
         """In the user's units: the variable's value if it is fixed, or else the moments' origin."""
-        node, column = (
-            self.fit.schema.variables[variable].node,
-            self.fit.schema.layout.variable_columns[variable],
-        )
+        schema = self.fit.schema
+        node, column = schema.variables[variable].node, schema.layout.variable_columns[variable]
         raw = self.shifts[column]
         if self.is_fixed(node):
             raw = float(self.evaluation.checked(node, self.evaluation.numeric(node)).values[0])
@@ -114,15 +111,15 @@ class _Expansion:
             else:
                 raise Error(words.undefined_slope(label(node)))
 
-    def summands(self, block: _Block, slope_in: str | None) -> Iterator[_Summand]:
-        schema, kept, cells, free = self.fit.schema, np.ones(len(block.columns), bool), 0 * block.columns, []
-        for factor, levels in zip(block.factors, block.levels.T, strict=True):
+    def summands(self, split: _SplitMonomial, slope_in: str | None) -> Iterator[_Summand]:
+        schema, kept, cells, free = self.fit.schema, np.ones(len(split.columns), bool), 0 * split.columns, []
+        for factor, levels in zip(split.factors, split.levels.T, strict=True):
             if factor in self.levels:
                 kept &= levels == self.levels[factor]
             else:
                 free.append(factor)
                 cells = cells * len(self.fit.design.levels[factor]) + levels
-        terms = self.slopes(block.monomial, slope_in) if slope_in else [(block.monomial, None, 1.0)]
+        terms = self.slopes(split.monomial, slope_in) if slope_in else [(split.monomial, None, 1.0)]
         for monomial, slope, times in terms if kept.any() else ():
             for distances, ways, origins in binomial_terms(monomial):
                 nodes = [schema.variables[variable].node for variable in distances]
@@ -136,7 +133,7 @@ class _Expansion:
                 nodes += [*(schema.factors[factor].node for factor in free), *([slope] if slope else [])]
                 is_set = any(columns_in(node) & self.setting.keys() for node in nodes)
                 product = Product(distances, tuple(free), slope, self.number if is_set else None)
-                yield _Summand(block.columns[kept], product, cells[kept], multiplier)
+                yield _Summand(split.columns[kept], product, cells[kept], multiplier)
 
 
 def average_rows(
@@ -147,18 +144,20 @@ def average_rows(
     Rows count by frequency, and by their sampling weights. `by` are expressions that part the rows into
     groups, by their own values. With `slope_in`, it is the mean of the rows' derivatives in that column.
     """
-    width, blocks = len(fit.design.names) + 1, list(_blocks(fit))
+    width, monomials = len(fit.design.names) + 1, list(_split_monomials(fit))
     check_size(prod(len(axis.levels) for axis in axes), width)
     points = [point[::-1] for point in combinations(*(range(len(axis.levels)) for axis in reversed(axes)))]
-    expansions = [_Expansion(fit, at, list(zip(axes, point, strict=True))) for at, point in enumerate(points)]
+    set_rows = [_SetRows(fit, at, list(zip(axes, point, strict=True))) for at, point in enumerate(points)]
     with np.errstate(all="ignore"):
-        summands = [[one for block in blocks for one in own.summands(block, slope_in)] for own in expansions]
-    products = list(dict.fromkeys([Product(), *(one.product for own in summands for one in own)]))
+        summands = [
+            [one for split in monomials for one in rows.summands(split, slope_in)] for rows in set_rows
+        ]
+    products = list(dict.fromkeys([Product(), *(one.product for some in summands for one in some)]))
     sizes = [prod(cell_counts(fit, product.factors)) for product in products]
     starts = dict(zip(products, np.cumsum([0, *sizes]), strict=False))
 
-    sums = sums_of(fit, products, [own.setting for own in expansions], by)
-    groups = [group for group, own in sums.by_group.items() if own[0]]
+    sums = sums_of(fit, products, [rows.setting for rows in set_rows], by)
+    groups = [group for group, totals in sums.by_group.items() if totals[0]]
     if not groups:
         raise Error(many.no_groups(list(map(label, by))))
     for at, (node, order) in enumerate(zip(by, sums.orders, strict=True)):
@@ -170,8 +169,8 @@ def average_rows(
 
     weights = np.zeros((2, len(groups), len(points), width))
     with np.errstate(all="ignore"):
-        for own, target in zip(summands, np.moveaxis(weights, 2, 0), strict=True):
-            for columns, product, cells, multiplier in own:
+        for some, target in zip(summands, np.moveaxis(weights, 2, 0), strict=True):
+            for columns, product, cells, multiplier in some:
                 part = multiply((means[:, starts[product] + cells], 0.0), multiplier)
                 target[:, :, columns] = add(target[:, :, columns], part)
     if not np.isfinite(weights).all():

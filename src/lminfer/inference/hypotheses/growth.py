@@ -27,11 +27,12 @@ class Growth(NamedTuple):
 
 def growth_of(fit: Estimates, grow: object, tested: Collection[int]) -> Growth:
     """`tested` are the coefficients that the hypothesis involves."""
-    blocks = _untested_factors(fit, tested)
-    groupings = list(parsed(fit.formula).grouping_columns)
+    blocks, formula = _untested_factors(fit, tested), parsed(fit.formula)
+    groupings = list(formula.grouping_columns)
     if grow is None or (grow == REPLICATES and grow not in blocks):
-        if groupings and grow is None:
-            raise Error(planning.grow_what(groupings[0], may_copy=not parsed(fit.formula).random))
+        # Copies of a row would share its random effects, and say nothing more of their variances.
+        if formula.random or (groupings and grow is None):
+            raise Error(planning.grow_what(groupings[0], may_copy=not formula.random))
         return _by_copies(fit, blocks if grow is None else {}, chosen=grow is not None)
     if grow not in (*blocks, *groupings, *_clusters_and_times(fit)):
         if grow in columns_of_terms(fit.schema):
@@ -59,8 +60,6 @@ def _untested_factors(fit: Estimates, tested: Collection[int]) -> dict[str, int]
 
 
 def _by_copies(fit: Estimates, blocks: Collection[str], *, chosen: bool) -> Growth:
-    if parsed(fit.formula).random:
-        raise Error(planning.grow_what(parsed(fit.formula).grouping_columns[0], may_copy=False))
     columns = list(dict.fromkeys([*columns_of_terms(fit.schema), *parsed(fit.formula).grouping_columns]))
     if fit.source is None and not chosen and not blocks:
         return Growth(None, fit.n, notes=(planning.counted_in_rows(),) if fit.schema.factors else ())
@@ -87,9 +86,9 @@ def _by_levels(fit: Estimates, name: str, parameters: int) -> Growth:
     try:
         points = design_points(fit, [name, *others], _MOST_LEVELS)
         for term in formula.random:
-            own = [names_in(factor)[0].value for factor in term.factors]
-            groups = design_points(fit, list(dict.fromkeys([name, *own])), _MOST_LEVELS)
-            if groups.select(own).n_unique() < groups.height:
+            grouping = [names_in(factor)[0].value for factor in term.factors]
+            groups = design_points(fit, list(dict.fromkeys([name, *grouping])), _MOST_LEVELS)
+            if groups.select(grouping).n_unique() < groups.height:
                 raise Error(planning.not_the_outermost(name, term.name))
     except TooManyPoints:
         raise Error(planning.too_many_levels(name, _MOST_LEVELS)) from None

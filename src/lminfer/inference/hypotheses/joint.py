@@ -19,7 +19,7 @@ from lminfer.inference.explanations.common import method_steps
 from lminfer.inference.explanations.f_tests import FRow, f_steps
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.hypotheses.restrictions import (
-    Basis,
+    Orthonormalised,
     basis_of,
     independent_rows,
     not_estimable,
@@ -41,7 +41,7 @@ class Restrictions(NamedTuple):
     claim: str
     matrix: Floats
     nulls: Floats
-    basis: Basis | None
+    basis: Orthonormalised | None
     notes: tuple[str, ...]
 
 

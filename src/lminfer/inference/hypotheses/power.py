@@ -78,12 +78,8 @@ def study_of(
         basis = basis_of(without_aliased(fit, involved))
     else:
         involved = np.flatnonzero(asked.matrix.any(axis=0) & solution.kept).tolist()
-        claim, notes, count, basis = (
-            asked.claim,
-            [*notes_on(fit, asked.matrix), *asked.notes],
-            len(asked.nulls),
-            asked.basis,
-        )
+        claim, count, basis = asked.claim, len(asked.nulls), asked.basis
+        notes = [*notes_on(fit, asked.matrix), *asked.notes]
     noncentrality = df_den = math.nan
     if basis is not None:
         directions = basis.directions

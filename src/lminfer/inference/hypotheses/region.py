@@ -16,7 +16,7 @@ from lminfer.formula.vocabulary import Vocabulary, vocabulary_of
 from lminfer.inference.explanations.common import f_quantile
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.hypotheses.joint import undefined_covariance
-from lminfer.inference.hypotheses.restrictions import Basis, basis_of, not_estimable
+from lminfer.inference.hypotheses.restrictions import Orthonormalised, basis_of, not_estimable
 from lminfer.inference.wald import f_test
 from lminfer.lineage import Derived, tracked
 from lminfer.numerics.matrices import row_norms
@@ -37,7 +37,7 @@ class Region(Derived):
     level: float
     df_den: float
     critical: float  # of the F test
-    _basis: Basis
+    _basis: Orthonormalised
     _sphering: Floats  # takes the basis's distances to a vector that is shorter than 1 inside the region
     _shape: Floats  # takes the unit sphere to the boundary, less the centre
     _notes: tuple[str, ...]

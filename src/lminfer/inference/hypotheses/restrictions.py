@@ -33,9 +33,9 @@ def independent_rows(hypotheses: Hypotheses) -> list[int]:
         return list(range(len(used)))
     matrix = hypotheses.matrix[:, used.any(axis=0)]
     # Poor scaling can hide a row's independence but never invent it, so the larger count is right.
-    kept, clash = _sift(*_balanced(matrix, hypotheses.nulls, sweeps=30))
+    kept, clash = _gram_schmidt(*_balanced(matrix, hypotheses.nulls, sweeps=30))
     if len(kept) < min(matrix.shape):
-        other = _sift(*_balanced(matrix, hypotheses.nulls, sweeps=0))
+        other = _gram_schmidt(*_balanced(matrix, hypotheses.nulls, sweeps=0))
         kept, clash = max((kept, clash), other, key=lambda found: len(found[0]))
     if clash:
         raise Error(testing.contradictory([hypotheses.statement(row) for row in clash]))
@@ -60,20 +60,20 @@ def _balanced(matrix: Floats, nulls: Floats, *, sweeps: int) -> tuple[Floats, Fl
     return np.ldexp(matrix, -columns - rows[:, None]), np.ldexp(nulls, -rows - peak)
 
 
-def _sift(matrix: Floats, nulls: Floats) -> tuple[list[int], list[int]]:
+def _gram_schmidt(matrix: Floats, nulls: Floats) -> tuple[list[int], list[int]]:
     """Gram-Schmidt in the rows' order: the independent rows, and the first set of rows that clash."""
     most = min(matrix.shape)
-    basis, recipes = np.zeros((most, matrix.shape[1])), np.zeros((most, most))  # basis = recipes · kept rows
+    basis, mixing = np.zeros((most, matrix.shape[1])), np.zeros((most, most))  # basis = mixing · kept rows
     solution, kept, clash = np.zeros(matrix.shape[1]), list[int](), list[int]()
     for at, row in enumerate(matrix):
         count = len(kept)
         known, along = basis[:count], basis[:count] @ row
         rest = row - along @ known
         rest -= (known @ rest) @ known
-        length, shares = np.linalg.norm(rest), along @ recipes[:count, :count]
+        length, shares = np.linalg.norm(rest), along @ mixing[:count, :count]
         noise = _ROUNDING * (1 + np.abs(shares).sum())
         if count < most and length > noise * np.sqrt(np.count_nonzero(row)):
-            basis[count], recipes[count, : count + 1] = rest / length, np.append(-shares, 1) / length
+            basis[count], mixing[count, : count + 1] = rest / length, np.append(-shares, 1) / length
             solution += basis[count] * (nulls[at] - row @ solution) / length
             kept.append(at)
         elif not clash:
@@ -86,7 +86,7 @@ def _sift(matrix: Floats, nulls: Floats) -> tuple[list[int], list[int]]:
     return kept, clash
 
 
-class Basis(NamedTuple):
+class Orthonormalised(NamedTuple):
     """Independent quantities, turned into ones whose Q coordinates, the `directions`, are orthonormal."""
 
     values: Doubles  # the quantities' estimates
@@ -103,7 +103,7 @@ class Basis(NamedTuple):
         return distances
 
 
-def basis_of(linear: Linear) -> Basis | None:
+def basis_of(linear: Linear) -> Orthonormalised | None:
     """None if the quantities are not all estimable, or cannot be told apart within the arithmetic."""
     forms, steps, growth = linear.forms, list[Floats](), 1.0
     if len(linear) > forms.shape[-1] - Q_COORDS:
@@ -121,7 +121,7 @@ def basis_of(linear: Linear) -> Basis | None:
         steps.append(inverse / lengths[..., None, :])
         gain = row_norms(inverse).max(axis=-1)
         if shared(gain < _PLAIN_GROWTH):
-            return Basis(linear.forms[..., VALUE], directions.mT, tuple(steps))
+            return Orthonormalised(linear.forms[..., VALUE], directions.mT, tuple(steps))
         forms, growth = transposed(product(transposed(forms), widen(steps[-1].mT))), growth * gain
     return None
 
@@ -160,12 +160,12 @@ def simple_effects(fit: Estimates, matrix: Floats, *, together: bool) -> list[st
     used = matrix != 0
     for term, span in zip(terms, spans, strict=True):
         if term.parts and (used[:, span].sum(axis=1) == used.sum(axis=1))[used.any(axis=1)].any():
-            own = {part.label for part in term.parts}
+            parts = {part.label for part in term.parts}
             wider = [
                 other.label
-                for other, theirs in zip(terms, spans, strict=True)
-                if own < {part.label for part in other.parts}
-                and not (together and used[:, theirs].any(axis=0).all())
+                for other, its_span in zip(terms, spans, strict=True)
+                if parts < {part.label for part in other.parts}
+                and not (together and used[:, its_span].any(axis=0).all())
             ]
             if wider:
                 notes.append(testing.simple_effect(term.label, wider))

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -27,7 +29,8 @@ _NAME = re.compile(r"""(?:`[^`]*`|"[^"]*"|\((?:[^()]|\([^()]*\))*\)|[^:*])+""")
 _LATEST_DATE = 700_000 * TICKS_PER_DAY  # either side of 1970; the calendar starts not far beyond
 
 
-class Axis(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Axis:
     name: str
     levels: Sequence[Any]  # a factor's levels or a covariate's values, in the order shown
     column: str | None  # the data's column that it fixes, if any
@@ -40,17 +43,24 @@ class Axis(NamedTuple):
         level = self.levels[at]
         return format_number(level, digits=6) if self.factor < 0 and isinstance(level, float) else str(level)
 
+    @cached_property
+    def _places(self) -> tuple[dict[str, int], dict[object, list[int]]]:
+        """By a level's text; and by that without letter case, and by the level itself."""
+        exactly, loosely = dict[str, int](), dict[object, list[int]]()
+        for at, level in enumerate(self.levels):
+            exactly.setdefault(str(level), at)
+            for key in {str(level).casefold(), level}:
+                loosely.setdefault(key, []).append(at)
+        return exactly, loosely
+
     def find(self, wanted: object) -> int | None:
         """The place of a level, given as itself or as text."""
-        texts, text = [str(level) for level in self.levels], str(wanted).strip().removesuffix(" 00:00:00")
-        if text in texts:
-            return texts.index(text)
-        alike = [
-            at
-            for at, level in enumerate(self.levels)
-            if texts[at].casefold() == text.casefold()
-            or (isinstance(wanted, int | float) and level == wanted)
-        ]
+        (exactly, loosely), text = self._places, str(wanted).strip().removesuffix(" 00:00:00")
+        if text in exactly:
+            return exactly[text]
+        alike = loosely.get(text.casefold()) or loosely.get(
+            wanted if isinstance(wanted, int | float) else None, []
+        )
         return alike[0] if len(alike) == 1 else None
 
     def place(self, wanted: object) -> int:
@@ -84,7 +94,9 @@ def predictor(fit: Estimates, name: str) -> str:
 
 def factor_named(fit: Estimates, name: str) -> Factor | None:
     axis = _spellings(fit).get(_squeezed(name))
-    return next((own for own in fit.schema.factors if (_column_of(own) or own.name) == axis), None)
+    return next(
+        (factor for factor in fit.schema.factors if (_column_of(factor) or factor.name) == axis), None
+    )
 
 
 def _squeezed(name: str) -> str:
@@ -154,8 +166,8 @@ def axes_of(fit: Estimates, named: Sequence[str], chosen: Mapping[str, list[Any]
             )
     fixed = set(axes)
     for at, factor in enumerate(schema.factors):
-        own = factor.name in named or factor.name in chosen or not columns_in(factor.node) <= fixed
-        if own and not _column_of(factor) and factor.name not in axes:
+        needed = factor.name in named or factor.name in chosen or not columns_in(factor.node) <= fixed
+        if needed and not _column_of(factor) and factor.name not in axes:
             axes[factor.name] = _factor_axis(fit, at, None, chosen.get(factor.name))
     for name in named:
         if name not in axes or (axes[name].factor < 0 and name not in chosen):

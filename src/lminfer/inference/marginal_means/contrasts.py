@@ -14,7 +14,7 @@ from lminfer.fitting.estimates import Estimates
 from lminfer.inference.explanations.t_tests import TExplanation
 from lminfer.inference.families import Family, check_adjust
 from lminfer.inference.given_rows import given_rows
-from lminfer.inference.marginal_means.adjusted import AdjustedMeans, adjusted_means
+from lminfer.inference.marginal_means.adjusted_means import AdjustedMeans, adjusted_means
 from lminfer.inference.marginal_means.axes import Names
 from lminfer.inference.marginal_means.describing import error_notes, level_columns, settings, undefined_notes
 from lminfer.inference.marginal_means.ratios import compared_on
@@ -107,7 +107,9 @@ def contrasts(
     places = np.repeat([group.rows[0] for group in asked], [len(group.names) for group in asked])
     within = [f" at {place}" if place else "" for place in settings(grid, means.groups, places)]
     names = list(map(str.__add__, terms, within))
-    wanting = [g.means_in(np.flatnonzero(~own)) for g, own in _by_group(asked, estimable) if not own.all()]
+    wanting = [
+        g.means_in(np.flatnonzero(~known)) for g, known in _by_group(asked, estimable) if not known.all()
+    ]
     notes = [
         *means.notes(differences=compared.additive and not asked[0].totals().any()),
         *_scheme_notes(means, scheme, asked[0]),
@@ -151,13 +153,13 @@ def tested(
     linear = means.grid.linear(parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1))
     families = [
         Family(
-            len(own),
-            means=len(group.means_in(np.flatnonzero(own))) if all_pairs and adjust == "tukey" else None,
+            len(known),
+            means=len(group.means_in(np.flatnonzero(known))) if all_pairs and adjust == "tukey" else None,
             covered=_all_contrasts(means, group)
             if adjust == "scheffe" and group.matrix is not None
             else None,
         )
-        for group, own in _by_group(asked, linear.estimable)
+        for group, known in _by_group(asked, linear.estimable)
     ]
     return distribution.rows(linear, adjust=adjust, families=families, **options), linear.estimable
 

@@ -40,6 +40,16 @@ def linear_of(fit: Estimates, weights: Doubles) -> Linear:
     return Linear(forms)
 
 
+def level_positions(fit: Estimates, factor: int, evaluation: Evaluation) -> Ints:
+    """Each row's place among a factor's levels in the model."""
+    labels = evaluation.labels(fit.schema.factors[factor].node)
+    positions = codes_among(labels, fit.design.levels[factor])
+    if positions.min() < 0:
+        level = labels.levels[labels.codes[np.argmin(positions)]]
+        raise Error(marginal.level_without_rows(fit.schema.factors[factor].name, level))
+    return positions
+
+
 class Points(NamedTuple):
     """Combinations of levels. Each goes into one mean, with a weight of 1 / share."""
 
@@ -88,9 +98,9 @@ class Grid:
         if nest := self.nests.get(name):
             keys = np.column_stack([self._positions(self.axes[p], points) for p in nest.parents])
             distinct, which = np.unique(keys, axis=0, return_inverse=True)
-            own = np.asarray(axis.positions).tolist()
-            filled = [[(*key, level) in nest.cells for level in own] for key in distinct.tolist()]
-            present = np.array(filled, bool).reshape(-1, len(own))[which.ravel()]
+            positions = np.asarray(axis.positions).tolist()
+            filled = [[(*key, level) in nest.cells for level in positions] for key in distinct.tolist()]
+            present = np.array(filled, bool).reshape(-1, len(positions))[which.ravel()]
             if not only_filled:  # an empty nest must still make its mean undefined
                 present[~present.any(axis=1)] = True
         rows, levels = np.nonzero(present)
@@ -103,10 +113,10 @@ class Grid:
 
     def axes_in(self, term: Term) -> list[str]:
         """The axes that a term's columns depend on."""
-        schema, own = self.fit.schema, self.factor_axes
+        schema, axes = self.fit.schema, self.factor_axes
         nodes = [schema.variables[v].node for v in term.variables]
-        nodes += [schema.factors[factor].node for factor in term.grouping if factor not in own]
-        return [own[factor].name for factor in term.grouping if factor in own] + self._axes_of(nodes)
+        nodes += [schema.factors[factor].node for factor in term.grouping if factor not in axes]
+        return [axes[factor].name for factor in term.grouping if factor in axes] + self._axes_of(nodes)
 
     def _axes_of(self, nodes: Sequence[Node]) -> list[str]:
         return sorted({name for node in nodes if columns_in(node) <= self.fixed for name in columns_in(node)})
@@ -149,9 +159,8 @@ class Grid:
         if columns_in(node) <= self.fixed:
             values = self._finite(node, points)
         else:
-            mean = self.own_means[label(node)] = typical_value(
-                self.fit, schema.layout.variable_columns[number]
-            )
+            column = schema.layout.variable_columns[number]
+            mean = self.own_means[label(node)] = typical_value(self.fit, column)
             values = np.full(len(points.mean), mean)
         origin, unit = learnt_units(schema, moments, learning, number) if learning else (0.0, 1.0)
         return (values - origin) / unit
@@ -160,13 +169,7 @@ class Grid:
         """A factor's position among the design's levels, at each point."""
         if factor in self.factor_axes:
             return self._positions(self.factor_axes[factor], points)
-        node, name, _ = self.fit.schema.factors[factor]
-        labels = self._evaluation(points).labels(node)
-        positions = codes_among(labels, self.fit.design.levels[factor])
-        if (positions < 0).any():
-            level = labels.levels[labels.codes[np.argmin(positions)]]
-            raise Error(marginal.level_without_rows(name, level))
-        return positions
+        return level_positions(self.fit, factor, self._evaluation(points))
 
     def weights(self) -> Doubles:
         """A row a mean: its weight on each coefficient, and last its offset."""
@@ -185,13 +188,11 @@ class Grid:
         if not columns & self.set_columns:
             column = schema.layout.variable_columns[schema.offset_variables[node]]
             origin, unit = user_units(schema, self.fit.moments)[:, column].tolist()
-            mean = self.own_means[f"offset({label(node)})"] = (
-                typical_value(self.fit, column) - origin
-            ) / unit
+            mean = (typical_value(self.fit, column) - origin) / unit
+            self.own_means[f"offset({label(node)})"] = mean
             return float(mean)
         if unknown := columns - self.fixed:
-            name = min(unknown)
-            raise Error(marginal.offset_needs_value(name))
+            raise Error(marginal.offset_needs_value(min(unknown)))
         points, which = self._points(self._axes_of([node]))
         return np.bincount(points.mean, self._finite(node, points) / points.share)[which].astype(float)
 

@@ -5,7 +5,7 @@ from string import ascii_letters
 import numpy as np
 
 from lminfer.arrays import Bools, Floats
-from lminfer.inference.marginal_means.adjusted import AdjustedMeans
+from lminfer.inference.marginal_means.adjusted_means import AdjustedMeans
 from lminfer.inference.marginal_means.contrasts import tested
 from lminfer.inference.marginal_means.schemes import contrasts_of
 from lminfer.inference.null_distribution import NullDistribution
@@ -16,12 +16,12 @@ def letters_of(means: AdjustedMeans, estimates: Floats, adjust: str, level: floa
     """Each mean's letters, from "a" for the lowest of its group, and a note. An undefined mean has none."""
     pairs = contrasts_of(means, "pairwise")
     family, _ = tested(NullDistribution(means.grid.fit), means, pairs, adjust, level=level, all_pairs=True)
-    apart = np.split(family.columns["p_value"] <= 1 - level, np.cumsum([len(own.names) for own in pairs]))
+    apart = np.split(family.columns["p_value"] <= 1 - level, np.cumsum([len(group.names) for group in pairs]))
     letters = ["" if np.isnan(estimate) else "a" for estimate in estimates]
-    for group, own in zip(pairs, apart, strict=False):
+    for group, differ in zip(pairs, apart, strict=False):
         alike = np.ones((len(group.rows), len(group.rows)), bool)
         first, second = np.triu_indices(len(group.rows), 1)
-        alike[first, second] = alike[second, first] = ~own
+        alike[first, second] = alike[second, first] = ~differ
         order = np.argsort(estimates[group.rows], kind="stable")
         order = order[~np.isnan(estimates[group.rows][order])]
         for row, text in zip(group.rows[order], _spelt(cliques(alike[np.ix_(order, order)])), strict=True):
@@ -60,4 +60,4 @@ def _spelt(sets: Bools) -> list[str]:
     rounds = (divmod(at, len(ascii_letters)) for at in range(len(sets)))
     names = [f"{ascii_letters[letter]}{turn or ''}" for turn, letter in rounds]
     gap = " " if len(sets) > len(ascii_letters) else ""
-    return [gap.join(names[at] for at in np.flatnonzero(own)) for own in sets.T]
+    return [gap.join(names[at] for at in np.flatnonzero(member)) for member in sets.T]

@@ -12,7 +12,7 @@ from lminfer.fitting.estimates import Estimates
 from lminfer.inference.explanations.t_tests import TExplanation
 from lminfer.inference.families import check_adjust
 from lminfer.inference.given_rows import given_rows
-from lminfer.inference.marginal_means.adjusted import adjusted_means
+from lminfer.inference.marginal_means.adjusted_means import adjusted_means
 from lminfer.inference.marginal_means.axes import Names
 from lminfer.inference.marginal_means.describing import error_notes, level_columns, settings, undefined_notes
 from lminfer.inference.marginal_means.letters import letters_of

@@ -1,6 +1,7 @@
 """Which combinations of levels hold rows, and which factors are nested in others."""
 
 from collections.abc import Mapping, Sequence
+from operator import getitem
 from typing import NamedTuple
 
 import numpy as np
@@ -16,29 +17,27 @@ class Nest(NamedTuple):
     cells: set[tuple[int, ...]]  # design positions of the parents' levels, then the factor's own
 
 
-def _cells(fit: Estimates, factors: Sequence[int]) -> tuple[Ints, Ints]:
-    """For factors that share a term: the basis columns of the filled cells, and their design positions."""
-    design, layout = fit.design, fit.schema.layout
-    slot = layout.host((), tuple(factors))
-    host = layout.slots[slot][1]
-    positions = []
-    for factor in factors:
-        place, k = {v: at for at, v in enumerate(design.levels[factor])}, layout.groupings[host].index(factor)
-        positions.append([place[cell[k]] for cell in design.cells[host]])
-    return fit.moments.first_column(slot) + np.arange(len(positions[0])), np.array(positions).T
+def _members(fit: Estimates, factors: Sequence[int]) -> dict[tuple[int, ...], list[int]]:
+    """For factors that share a term: each filled cell, as design positions, and its columns of the basis."""
+    places = [{level: at for at, level in enumerate(fit.design.levels[factor])} for factor in factors]
+    members = fit.moments.basis.members(fit.design.cells, (), tuple(factors))
+    return {tuple(map(getitem, places, cell)): columns for cell, columns in members.items()}
 
 
 def filled_cells(fit: Estimates, factors: Sequence[int]) -> set[tuple[int, ...]]:
-    """The combinations with rows, as design positions, of factors that share a term."""
-    return set(map(tuple, _cells(fit, factors)[1].tolist()))
+    return set(_members(fit, factors))
 
 
-def _filled_pairs(
-    fit: Estimates, first: tuple[Ints, Ints], second: tuple[Ints, Ints]
-) -> set[tuple[int, ...]]:
-    """The same for any two factors, read from the cross-products of their indicators."""
+def _indicators(fit: Estimates, factor: int) -> Ints:
+    """The basis columns that a factor's levels are made of, above the position of each one's level."""
+    members = _members(fit, [factor])
+    return np.array([(column, level) for (level,), columns in members.items() for column in columns]).T
+
+
+def _filled_pairs(fit: Estimates, first: Ints, second: Ints) -> set[tuple[int, ...]]:
+    """As `filled_cells`, for any two factors, from the cross-products of their indicators."""
     left, right = np.nonzero(fit.row_moments.gram[0][np.ix_(first[0], second[0])])
-    return set(zip(first[1][left, 0].tolist(), second[1][right, 0].tolist(), strict=True))
+    return set(zip(first[1, left].tolist(), second[1, right].tolist(), strict=True))
 
 
 def companions_in(terms: Sequence[Term]) -> dict[int, set[int]]:
@@ -66,7 +65,7 @@ def nests_of(fit: Estimates, axes: Mapping[str, Axis], asked: Sequence[str]) -> 
         return nests
 
     counts = [len(levels) for levels in fit.design.levels]
-    cells = {factor: _cells(fit, [factor]) for factor in names}
+    cells = {factor: _indicators(fit, factor) for factor in names}
     for factor, name in names.items():
         owners = {}
         for other in names:
@@ -75,9 +74,9 @@ def nests_of(fit: Estimates, axes: Mapping[str, Axis], asked: Sequence[str]) -> 
             if 1 < counts[other] < counts[factor] and factor not in companions[other]:
                 pairs = _filled_pairs(fit, cells[other], cells[factor])
                 if len(pairs) == counts[factor]:
-                    owners[names[other]] = {own: parent for parent, own in pairs}
+                    owners[names[other]] = {level: parent for parent, level in pairs}
         if owners and set(nests[name].parents if name in nests else ()) <= set(owners):
-            paths = {(*(owner[own] for owner in owners.values()), own) for own in range(counts[factor])}
+            paths = {(*(owner[level] for owner in owners.values()), level) for level in range(counts[factor])}
             nests[name] = Nest(list(owners), paths)
     return nests
 

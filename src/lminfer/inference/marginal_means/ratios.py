@@ -12,7 +12,7 @@ from lminfer.formula.calculus import linear_form
 from lminfer.formula.functions import unwrapped
 from lminfer.formula.settings import log_base
 from lminfer.formula.syntax import Node, display, label, walk
-from lminfer.inference.marginal_means.adjusted import AdjustedMeans
+from lminfer.inference.marginal_means.adjusted_means import AdjustedMeans
 from lminfer.inference.marginal_means.schemes import Contrasts
 from lminfer.inference.response.scale import FormulaScale, ResponseScale, with_new_scale
 from lminfer.numerics.doubles import add, multiply

@@ -9,7 +9,7 @@ import numpy as np
 from lminfer.arrays import Floats, Ints
 from lminfer.choices import ContrastMethod
 from lminfer.errors import Error, quoted, suggestion
-from lminfer.inference.marginal_means.adjusted import AdjustedMeans
+from lminfer.inference.marginal_means.adjusted_means import AdjustedMeans
 from lminfer.inference.marginal_means.grid import check_size
 from lminfer.memory import slices
 from lminfer.numerics.doubles import Doubles, add, divide, widen

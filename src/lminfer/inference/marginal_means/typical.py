@@ -20,12 +20,8 @@ def typical_value(fit: Estimates, column: int) -> float:
     """For a column of the moments. Only a survey's column that no term has as it is needs the rows."""
     if not fit.dependence.sampling:
         return float(fit.moments.mean(column))
-    moments, layout = fit.moments, fit.moments.layout
-    shift, scale = moments.working_units[:, column].tolist()
-    for slot, (at, split) in enumerate(layout.slots):
-        if [layout.variable_columns[variable] for variable in layout.monomials[at]] == [column]:
-            first, cells = moments.first_column(slot), len(moments.cells[split]) if split >= 0 else 1
-            totals = moments.gram[0, :, 0]
-            return float(shift + totals[first : first + cells].sum() / totals[0] / scale)
+    shift, scale = fit.moments.working_units[:, column].tolist()
+    if column < fit.moments.layout.monomial_count:
+        return float(shift + fit.moments.gram[0, column, 0] / fit.moments.gram[0, 0, 0] / scale)
     total, weight = reduce_rows(fit, partial(_sums, column, shift), partial(np.sum, axis=0))
     return float(shift + total / weight)

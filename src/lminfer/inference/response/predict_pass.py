@@ -151,13 +151,13 @@ class ResponsePass:
             yield self.table()  # a family's size is needed first, and the rows can be read only once
             return
         joint = joint or for_family(self.fit, self.spec, self._family_extent())
-        held, flagged = None, joined_flags([])
+        last, flagged = None, joined_flags([])
         for part in _each_once(partial(self._run, self._answer(joint))):
-            if held:
-                yield from self._batch_tables(held, joint, None)
+            if last:
+                yield from self._batch_tables(last, joint, None)
             flagged = joined_flags([flagged, part.pop("flagged")])
-            held = part
-        yield from self._batch_tables(held, joint, flagged) if held else [self._empty()]
+            last = part
+        yield from self._batch_tables(last, joint, flagged) if last else [self._empty()]
 
     def _batch_tables(
         self, part: dict[str, Any], joint: Simultaneous, flagged: Flagged | None
