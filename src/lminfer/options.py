@@ -2,9 +2,9 @@
 
 import math
 import numbers
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -51,6 +51,11 @@ def check_text(value: object, name: str) -> str:
     if isinstance(value, str):
         return value
     raise Error(arguments.not_text(name, repr(value)))
+
+
+def as_list(given: object) -> list[Any]:
+    """Several values, or the one that was given."""
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def check_names(value: object, name: str) -> Sequence[str]:

@@ -18,13 +18,14 @@ from lminfer.formula.syntax import fault, normalized
 from lminfer.inference.many.each import ManyEstimates
 from lminfer.lineage import tracked
 from lminfer.models import Models
+from lminfer.options import as_list
 from lminfer.text.catalogue import arguments, many
 
 
 def _column_names(given: Any, option: str) -> list[str]:
     if given is None:
         return []
-    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    names = as_list(given)
     if not names:
         raise Error(many.no_columns(option))
     if not all(issubclass(kind, str) for kind in set(map(type, names))):

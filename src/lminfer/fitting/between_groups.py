@@ -9,7 +9,7 @@ import numpy as np
 
 from lminfer.fitting.nested_terms import Exchanged
 from lminfer.formula.design import Design
-from lminfer.formula.functions import names_in
+from lminfer.formula.functions import columns_in
 from lminfer.formula.parser import parse
 from lminfer.formula.syntax import label
 from lminfer.numerics.solution import Solution
@@ -46,7 +46,7 @@ def _columns_of(design: Design, at: int) -> set[str]:
     nodes = [schema.variables[v].node for v in term.variables] + [
         schema.factors[f].node for f in term.grouping
     ]
-    return {name.value for node in nodes for name in names_in(node)}
+    return set(columns_in(*nodes))
 
 
 def between_terms(design: Design, solution: Solution) -> list[str]:

@@ -10,7 +10,7 @@ from lminfer.columns import Column, Labels
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows
 from lminfer.fitting.second_pass import reduce_rows
-from lminfer.formula.functions import names_in
+from lminfer.formula.functions import columns_in
 from lminfer.formula.schema import Schema
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def columns_of_terms(schema: Schema) -> list[str]:
     """The columns behind the terms. An offset is taken from the response instead."""
     variables = sorted({v for term in schema.terms for v in term.variables})
     nodes = [schema.variables[v].node for v in variables] + [factor.node for factor in schema.factors]
-    return list(dict.fromkeys(name.value for node in nodes for name in names_in(node)))
+    return columns_in(*nodes)
 
 
 def key_of(rows: FittedRows, column: Column) -> "pl.Series":

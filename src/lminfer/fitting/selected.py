@@ -15,7 +15,7 @@ from lminfer.columns import Column, Labels, Numbers, absent
 from lminfer.data.source import Batch, Source, UnknownColumn
 from lminfer.errors import NoRows
 from lminfer.formula.evaluation import Evaluation
-from lminfer.formula.functions import names_in
+from lminfer.formula.functions import columns_in, names_in
 from lminfer.formula.selection import checked_condition, condition, grouping_node, kind_in, truth
 from lminfer.formula.syntax import Node, fault
 from lminfer.text.catalogue import formula, selection
@@ -129,7 +129,7 @@ class SelectedSource(Source):
         """The columns to read."""
         nodes = [self.derived[name] for name in columns if name in self.derived]
         nodes += [] if self.where is None else [condition(self.where)]
-        needed = [*columns, *(name.value for node in nodes for name in names_in(node))]
+        needed = [*columns, *columns_in(*nodes)]
         return [name for name in dict.fromkeys(needed) if name not in self.derived]
 
     def _work(
@@ -194,4 +194,4 @@ def selected(source: Source, where: str | None, names: Iterable[object]) -> Sour
 def columns_behind(source: Source) -> list[str]:
     """The columns from which options work out others."""
     nodes = source.derived.values() if isinstance(source, SelectedSource) else ()
-    return [name.value for node in nodes for name in names_in(node)]
+    return columns_in(*nodes)

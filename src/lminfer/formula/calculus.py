@@ -10,7 +10,7 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.errors import Error
 from lminfer.formula.evaluation import value_at
-from lminfer.formula.functions import names_in, operands, unwrapped
+from lminfer.formula.functions import columns_in, operands, unwrapped
 from lminfer.formula.mathematics import MATHEMATICS
 from lminfer.formula.parser import Parser
 from lminfer.formula.settings import log_base
@@ -24,7 +24,7 @@ LinearForm = dict[str | None, float]
 
 
 def uses(node: Node, name: str) -> bool:
-    return any(found.value == name for found in names_in(node))
+    return name in columns_in(node)
 
 
 def _operand(node: Node) -> Node:

@@ -11,7 +11,7 @@ from lminfer.errors import Error
 from lminfer.formula.cancellation import magnification
 from lminfer.formula.design import check_size, too_large
 from lminfer.formula.evaluation import Evaluation
-from lminfer.formula.functions import learning_calls, names_in
+from lminfer.formula.functions import columns_in, learning_calls
 from lminfer.formula.schema import Schema
 from lminfer.formula.syntax import Node, label
 from lminfer.formula.terms import MOST_COEFFICIENTS
@@ -73,7 +73,7 @@ class Encoding:
         self.arrays: list[AnyArray | None] = [None] * schema.layout.column_count
         self.rounding = np.full(schema.layout.column_count, ROUNDING[8])
         for number, (node, _) in zip(schema.layout.variable_columns, schema.variables, strict=False):
-            if response or all(name.value in schema.predictor_columns for name in names_in(node)):
+            if response or all(name in schema.predictor_columns for name in columns_in(node)):
                 self.arrays[number] = self._values(node, number, stored)
         self.factors = [self.evaluation.labels(factor.node) for factor in schema.factors]
         self.orders = {at: factor.levels for at, factor in enumerate(self.factors) if factor.ordered}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from lminfer.errors import Error
 from lminfer.formula.calculus import ZERO, LinearForm, add_forms, linear_form
-from lminfer.formula.functions import check_expression, names_in
+from lminfer.formula.functions import check_expression, columns_in, names_in
 from lminfer.formula.mathematics import MATHEMATICS
 from lminfer.formula.parser import Parser, function_name
 from lminfer.formula.syntax import NUMBER, WORD, Node, chain, fault, grouped, walk
@@ -189,7 +189,7 @@ def _nonlinear_equation(text: str, statement: Statement) -> Equation:
     if not math.isfinite(null):
         raise Error(words.not_finite(statement.text))
     _check_powers(text, names_in(left.node))
-    named = {name.value: statement.positions[name.value] for name in names_in(left.node)}
+    named = {name: statement.positions[name] for name in columns_in(left.node)}
     positions = {name: at for name, at in named.items() if at != REFERENCE}
     if not positions:
         raise Error(words.says_nothing(statement.text, True))

@@ -13,7 +13,7 @@ from lminfer.arrays import Bools, Floats
 from lminfer.columns import Column, Labels, Numbers, as_identifiers, recode, relabel
 from lminfer.errors import Error
 from lminfer.formula.arithmetic import apply, apply_strictly, compared, signed_sum
-from lminfer.formula.functions import listed_constants, names_in, unwrapped, written_time
+from lminfer.formula.functions import columns_in, listed_constants, unwrapped, written_time
 from lminfer.formula.lookalikes import cleaned
 from lminfer.formula.mathematics import MATHEMATICS
 from lminfer.formula.settings import cut_settings, decimals, factor_settings, log_base, spline_settings
@@ -48,13 +48,13 @@ class Evaluation:
         return Error(words.no_finite_value(label(node), self.locate(row), self._inputs(node, row)))
 
     def _inputs(self, node: Node, row: int) -> list[str]:
-        columns = {name.value: self.column(name.value) for name in names_in(node)}
+        columns = {name: self.column(name) for name in columns_in(node)}
         numeric = {name: column.values for name, column in columns.items() if isinstance(column, Numbers)}
         return [f"{name} = {values[min(row, len(values) - 1)]:g}" for name, values in numeric.items()]
 
     def precision(self, node: Node) -> Numbers:
         """The least precise of the columns that an expression uses."""
-        columns = [self.column(name.value) for name in names_in(node)]
+        columns = [self.column(name) for name in columns_in(node)]
         numeric = [column for column in columns if isinstance(column, Numbers)]
         return max(numeric, key=lambda column: column.rounding, default=Numbers(np.zeros(1)))
 

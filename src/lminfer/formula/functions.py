@@ -27,6 +27,11 @@ def names_in(node: Node) -> list[Node]:
     return [node] if node.kind == "name" else [name for child in operands(node) for name in names_in(child)]
 
 
+def columns_in(*nodes: Node) -> list[str]:
+    """The names in some expressions, each once, in the order written."""
+    return list(dict.fromkeys(name.value for node in nodes for name in names_in(node)))
+
+
 def unwrapped(node: Node) -> Node:
     """Without brackets and I(), and with `x %in% [a, b]` spelt out as `x == a | x == b`."""
     while node.kind == "group" or node.is_a("call", "I"):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from lminfer.formula.functions import check_expression, names_in
+from lminfer.formula.functions import check_expression, columns_in
 from lminfer.formula.parser import parse
 from lminfer.formula.syntax import Node, chain, fault, label
 from lminfer.formula.terms import expand
@@ -64,7 +64,7 @@ class Formula(NamedTuple):
     def grouping_columns(self) -> tuple[str, ...]:
         if not (self.absorbed or self.random):
             return ()
-        return tuple(dict.fromkeys(name.value for node in self.grouping_nodes for name in names_in(node)))
+        return tuple(columns_in(*self.grouping_nodes))
 
 
 def _is_bar(node: Node) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from lminfer.columns import unnamed
 from lminfer.errors import Error
 from lminfer.formula.dependence import INDEPENDENT, MOST_WAYS, Dependence
-from lminfer.formula.functions import check_expression, names_in
+from lminfer.formula.functions import check_expression, columns_in, names_in
 from lminfer.formula.grouping import parse_formula
 from lminfer.formula.syntax import label, walk
 from lminfer.formula.terms import expand
@@ -102,7 +102,7 @@ def formula_columns(request: Request) -> tuple[str, ...]:
     terms = expand(request.formula, predictors, request.dot, lambda node: False)
     nodes = [response, *(variable for term in terms.interactions for variable in term), *terms.offsets]
     nodes += [node for at in request.written_out for node in (*absorbed[at].factors, absorbed[at].slope)]
-    return tuple(dict.fromkeys(name.value for node in nodes if node for name in names_in(node)))
+    return tuple(columns_in(*filter(None, nodes)))
 
 
 @lru_cache(maxsize=256)

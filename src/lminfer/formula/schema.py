@@ -10,7 +10,7 @@ import numpy as np
 
 from lminfer.columns import Kind
 from lminfer.errors import Error
-from lminfer.formula.functions import kind_of, learning_calls, names_in, relabellings, unwrapped
+from lminfer.formula.functions import columns_in, kind_of, learning_calls, names_in, relabellings, unwrapped
 from lminfer.formula.grouping import AbsorbedTerm
 from lminfer.formula.request import Request, parsed
 from lminfer.formula.settings import MOST_DEGREE, factor_settings
@@ -84,16 +84,12 @@ class Schema:
         self.terms = dummies + self._coded(written.interactions)
         self.response = self._response(response, written.interactions)
         self.predictor_columns = tuple(
-            dict.fromkeys(
-                name.value
-                for node in (*(node for term in written.interactions for node in term), *self.offsets)
-                for name in names_in(node)
-            )
+            columns_in(*(node for term in written.interactions for node in term), *self.offsets)
         )
 
         self.modelled = len(self.variables)
         self.learning = [at for at, variable in enumerate(self.variables) if variable.learning]
-        in_numbers = {name.value for variable in self.variables for name in names_in(variable.node)}
+        in_numbers = set(columns_in(*(variable.node for variable in self.variables)))
         self.trends = [name for name, kind in kinds if kind == "date" and name in in_numbers]
         expressions = [v.node for v in self.variables] + [factor.node for factor in self.factors]
         # The transforms that must learn from the rows before a row can be worked out, each with its variable.
@@ -130,7 +126,7 @@ class Schema:
         return kind_of(self.request.formula, node, self.kinds)
 
     def _is_factor(self, node: Node) -> bool:
-        read = all(name.value in self.kinds for name in names_in(node))  # not if its term was taken out
+        read = all(name in self.kinds for name in columns_in(node))  # not if its term was taken out
         return read and self._kind(node) in ("text", "boolean")
 
     def _variable(self, node: Node) -> int:

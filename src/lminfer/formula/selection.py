@@ -13,10 +13,10 @@ from lminfer.errors import Error
 from lminfer.formula.evaluation import Evaluation
 from lminfer.formula.functions import (
     check_expression,
+    columns_in,
     kind_of,
     learning_calls,
     listed_constants,
-    names_in,
     unwrapped,
 )
 from lminfer.formula.parser import Parser
@@ -76,7 +76,7 @@ def grouping_node(name: str, matches: Callable[[str], list[str]]) -> Node | None
 
 def kind_in(text: str, node: Node, evaluation: Evaluation) -> str | None:
     """What an expression gives on one batch; None if one of its columns has no values there."""
-    columns = {name.value: evaluation.column(name.value) for name in names_in(node)}
+    columns = {name: evaluation.column(name) for name in columns_in(node)}
     if any(map(is_blank, columns.values())):
         return None
     return kind_of(text, node, {name: column.kind for name, column in columns.items()})
@@ -94,7 +94,7 @@ def truth(text: str, node: Node, evaluation: Evaluation) -> Truth:
             reduce(every if sign == "&" else some, trues), reduce(some if sign == "&" else every, falses)
         )
     if _is_missing_test(node):
-        lacking = reduce(np.logical_or, (absent(evaluation.column(name.value)) for name in names_in(node)))
+        lacking = reduce(np.logical_or, (absent(evaluation.column(name)) for name in columns_in(node)))
         return Truth(lacking, ~lacking)
     if (kind := kind_in(text, node, evaluation)) is None:
         return Truth(np.zeros(1, bool), np.zeros(1, bool))

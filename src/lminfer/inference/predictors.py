@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.schema import Term
-from lminfer.inference.marginal_means.axes import columns_in, predictor
+from lminfer.inference.marginal_means.axes import column_set, predictor
 
 
 class Predictor(NamedTuple):
@@ -21,7 +21,7 @@ def predictors_in(fit: Estimates, term: Term) -> list[str]:
         if part.factor >= 0:
             names.append(predictor(fit, schema.factors[part.factor].name))
         for _, monomial in part.columns:
-            names += sorted(name for v in monomial for name in columns_in(schema.variables[v].node))
+            names += sorted(name for v in monomial for name in column_set(schema.variables[v].node))
     return list(dict.fromkeys(names))
 
 
@@ -50,7 +50,7 @@ def predictors_of(fit: Estimates) -> dict[str, Predictor]:
 def _bends(fit: Estimates, term: Term, name: str) -> bool:
     for monomial in term.monomials:
         nodes = [fit.schema.variables[variable].node for variable in monomial]
-        using = [node for node in nodes if name in columns_in(node)]
+        using = [node for node in nodes if name in column_set(node)]
         if len(using) > 1 or any(node.kind != "name" for node in using):
             return True
     return False

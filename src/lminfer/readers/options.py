@@ -1,12 +1,13 @@
 """The options that override what the reader finds."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, get_args
 
 from lminfer.choices import ColumnType, DateOrder, DecimalMark
 from lminfer.errors import Error
+from lminfer.options import as_list
 from lminfer.readers.cells import tidy
 from lminfer.text.catalogue import opening
 
@@ -94,8 +95,7 @@ def _separator(given: object) -> str:
 
 
 def _markers(given: object) -> tuple[str, ...]:
-    several = isinstance(given, Iterable) and not isinstance(given, str)
-    return tuple(tidy(str(marker)) for marker in (given if several else [given]))  # type: ignore[attr-defined]
+    return tuple(tidy(str(marker)) for marker in as_list(given))
 
 
 def _types(given: object) -> dict[str, str]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lminfer.errors import Error, quoted
 from lminfer.fitting.estimates import Estimates
-from lminfer.formula.functions import names_in
+from lminfer.formula.functions import columns_in
 from lminfer.formula.request import all_columns, parsed
 from lminfer.formula.schema import Term
 from lminfer.formula.syntax import label
@@ -57,7 +57,7 @@ def _columns(fit: Estimates, term: Term, *, bare: bool = False) -> set[str]:
     if bare and any(node.kind != "name" for node in nodes):
         return set()
     nodes += [fit.schema.factors[f].node for f in term.grouping]
-    return {name.value for node in nodes for name in names_in(node)}
+    return set(columns_in(*nodes))
 
 
 def terms_named(fits: Sequence[Estimates], name: str) -> list[set[int]]:

@@ -10,7 +10,7 @@ from lminfer.errors import Error, quoted, type_of
 from lminfer.fitting.estimates import Estimates, HasEstimates, estimates_of
 from lminfer.inference.stats import stats as stats_of
 from lminfer.lineage import tracked
-from lminfer.options import check_count, check_probability, check_text
+from lminfer.options import as_list, check_count, check_probability, check_text
 from lminfer.report import paper_foot
 from lminfer.report.paper_foot import PaperRow, Rounding
 from lminfer.report.paper_terms import QUANTITIES, CoefficientEntry, PrintedNames, ShownCoefficients
@@ -140,7 +140,7 @@ def _user_rows(rows: object, count: int) -> list[PaperRow]:
         raise Error(arguments.not_a_mapping("rows", quoted(rows)))
     lines = []
     for label, given in (rows or {}).items():
-        values = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+        values = as_list(given)
         if len(values) != count:
             raise Error(tables.row_of_wrong_length(str(label), len(values), count))
         lines.append(PaperRow(str(label), list(map(paper_foot.user_cell, values))))
@@ -148,7 +148,7 @@ def _user_rows(rows: object, count: int) -> list[PaperRow]:
 
 
 def _listed(names: object) -> list[str]:
-    return list(map(str, names if isinstance(names, Iterable) and not isinstance(names, str) else [names]))
+    return list(map(str, as_list(names)))
 
 
 def _checked_models(models: Sequence[Any]) -> Sequence[Estimates]:

@@ -14,7 +14,7 @@ from lminfer.fitting.mixed.reml import SHORT_STEP, Optimum
 from lminfer.fitting.mixed.sums import grouping_key, groupings_of, level_keys, slopes_of
 from lminfer.fitting.mixed.variances import Variances
 from lminfer.fitting.rows import Rows
-from lminfer.formula.functions import names_in
+from lminfer.formula.functions import columns_in
 from lminfer.formula.grouping import RandomTerm
 from lminfer.formula.syntax import Node
 from lminfer.text.catalogue import effects as effects_words
@@ -22,7 +22,7 @@ from lminfer.text.catalogue import mixed as words
 
 
 def columns_of(nodes: Sequence[Node]) -> list[str]:
-    return [name.value for node in nodes for name in names_in(node)]
+    return columns_in(*nodes)
 
 
 def _as_known(group: str, known: AnyArray, keys: Keys) -> Keys:

@@ -20,7 +20,7 @@ from lminfer.formula.evaluation import Evaluation
 from lminfer.formula.level_checks import check_spellings
 from lminfer.formula.syntax import Node, label
 from lminfer.inference.averaging.sums import GroupKey, Product, cell_counts, sums_of
-from lminfer.inference.marginal_means.axes import Axis, columns_in
+from lminfer.inference.marginal_means.axes import Axis, column_set
 from lminfer.inference.marginal_means.grid import check_size, level_positions
 from lminfer.numerics.doubles import Doubles, Pair, add, divide, multiply, two_sum
 from lminfer.numerics.layout import Grouping, Monomial, binomial_terms
@@ -83,7 +83,7 @@ class _SetRows:
                 self.levels[factor] = level_positions(fit, factor, self.evaluation)[0]
 
     def is_fixed(self, node: Node) -> bool:
-        return columns_in(node) <= self.setting.keys()
+        return column_set(node) <= self.setting.keys()
 
     def origin(self, variable: int) -> Pair:
         """In the user's units: the variable's value if it is fixed, or else the moments' origin."""
@@ -131,7 +131,7 @@ class _SetRows:
                 for column in (schema.layout.variable_columns[variable] for variable in distances):
                     multiplier = divide(multiplier, (self.scales[column] * self.units[1, column], 0.0))
                 nodes += [*(schema.factors[factor].node for factor in free), *([slope] if slope else [])]
-                is_set = any(columns_in(node) & self.setting.keys() for node in nodes)
+                is_set = any(column_set(node) & self.setting.keys() for node in nodes)
                 product = Product(distances, tuple(free), slope, self.number if is_set else None)
                 yield _Summand(split.columns[kept], product, cells[kept], multiplier)
 

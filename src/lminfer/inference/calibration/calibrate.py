@@ -22,7 +22,7 @@ from lminfer.inference.calibration.curve import MeanCurve
 from lminfer.inference.calibration.line import Inverted, invert_line
 from lminfer.inference.calibration.steps import CalibrationFacts, calibration_steps
 from lminfer.inference.given_rows import given_rows
-from lminfer.inference.marginal_means.axes import Names, axes_of, columns_in, resolve
+from lminfer.inference.marginal_means.axes import Names, axes_of, column_set, resolve
 from lminfer.inference.marginal_means.describing import level_columns, settings
 from lminfer.inference.marginal_means.grid import Grid
 from lminfer.inference.response import notes as response_notes
@@ -161,7 +161,7 @@ class _Calibration:
         ]
         free = [name for name in schema.predictor_columns if name not in groups]
         self.variable = _only_variable(fit)
-        if any(not columns_in(factor.node) <= set(groups) for factor in schema.factors):
+        if any(not column_set(factor.node) <= set(groups) for factor in schema.factors):
             self.variable = None
         self.transform = back_transform(fit, self.variable) if self.variable else None
         if self.variable and not groups:

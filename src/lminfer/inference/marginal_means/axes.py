@@ -70,7 +70,7 @@ class Axis:
         return found
 
 
-def columns_in(node: Node) -> set[str]:
+def column_set(node: Node) -> set[str]:
     return {name.value for name in names_in(node)}
 
 
@@ -154,8 +154,8 @@ def axes_of(fit: Estimates, named: Sequence[str], chosen: Mapping[str, list[Any]
         if (column := _column_of(factor)) and column not in axes:
             axes[column] = _factor_axis(fit, at, column, chosen.get(column))
     numeric = [schema.variables[v].node for term in schema.terms for v in term.variables]
-    numeric += [node for node in schema.offsets if columns_in(node) & {*axes, *chosen}]
-    in_numbers = set().union(*map(columns_in, numeric))
+    numeric += [node for node in schema.offsets if column_set(node) & {*axes, *chosen}]
+    in_numbers = set().union(*map(column_set, numeric))
     for name in schema.predictor_columns:
         if name not in axes and name in chosen:
             axes[name] = _covariate_axis(name, _given_column(fit, name, chosen[name]))
@@ -166,7 +166,7 @@ def axes_of(fit: Estimates, named: Sequence[str], chosen: Mapping[str, list[Any]
             )
     fixed = set(axes)
     for at, factor in enumerate(schema.factors):
-        needed = factor.name in named or factor.name in chosen or not columns_in(factor.node) <= fixed
+        needed = factor.name in named or factor.name in chosen or not column_set(factor.node) <= fixed
         if needed and not _column_of(factor) and factor.name not in axes:
             axes[factor.name] = _factor_axis(fit, at, None, chosen.get(factor.name))
     for name in named:

@@ -16,7 +16,7 @@ from lminfer.fitting.estimates import Estimates, learnt_units, user_units
 from lminfer.formula.evaluation import Evaluation
 from lminfer.formula.schema import Term
 from lminfer.formula.syntax import Node, label
-from lminfer.inference.marginal_means.axes import Axis, axes_of, columns_in
+from lminfer.inference.marginal_means.axes import Axis, axes_of, column_set
 from lminfer.inference.marginal_means.nesting import filled_cells, nests_of, with_parents
 from lminfer.inference.marginal_means.typical import typical_value
 from lminfer.numerics.doubles import Doubles, add, divide, multiply, widen
@@ -119,7 +119,7 @@ class Grid:
         return [axes[factor].name for factor in term.grouping if factor in axes] + self._axes_of(nodes)
 
     def _axes_of(self, nodes: Sequence[Node]) -> list[str]:
-        return sorted({name for node in nodes if columns_in(node) <= self.fixed for name in columns_in(node)})
+        return sorted({name for node in nodes if column_set(node) <= self.fixed for name in column_set(node)})
 
     def _points(self, names: Sequence[str]) -> tuple[Points, Ints]:
         """The points to average over some axes, and for each of the grid's means, which average is its."""
@@ -156,7 +156,7 @@ class Grid:
     def _variable(self, number: int, points: Points) -> Floats:
         schema, moments = self.fit.schema, self.fit.moments
         node, learning = schema.variables[number]
-        if columns_in(node) <= self.fixed:
+        if column_set(node) <= self.fixed:
             values = self._finite(node, points)
         else:
             column = schema.layout.variable_columns[number]
@@ -184,7 +184,7 @@ class Grid:
 
     def _offset(self, node: Node) -> Floats | float:
         """Its own mean over the rows, unless the grid sets one of its columns."""
-        schema, columns = self.fit.schema, columns_in(node)
+        schema, columns = self.fit.schema, column_set(node)
         if not columns & self.set_columns:
             column = schema.layout.variable_columns[schema.offset_variables[node]]
             origin, unit = user_units(schema, self.fit.moments)[:, column].tolist()

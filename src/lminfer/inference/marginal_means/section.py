@@ -16,7 +16,7 @@ from lminfer.inference.marginal_means.axes import (
     Axis,
     axes_of,
     chosen_values,
-    columns_in,
+    column_set,
     outside_data,
     resolve,
 )
@@ -79,7 +79,7 @@ class Section:
         # A term such as log(x) stands for its column.
         if isinstance(along, str) and (term := term_number(self.fit.design, along)) is not None:
             nodes = [schema.variables[v].node for v in schema.terms[term].variables]
-            if len(columns := set().union(*map(columns_in, nodes))) == 1 and not schema.terms[term].grouping:
+            if len(columns := set().union(*map(column_set, nodes))) == 1 and not schema.terms[term].grouping:
                 return str(columns.pop())
         if not isinstance(along, str) or len(names := resolve(self.fit, along, "along")) != 1:
             raise Error(plotting.bad_along(quoted(along)))
@@ -88,7 +88,7 @@ class Section:
     def _usual_along(self, axes: Mapping[str, Axis]) -> str:
         schema = self.fit.schema
         used = {v for term in schema.terms for v in term.variables}
-        in_terms = set().union(*(columns_in(schema.variables[v].node) for v in used))
+        in_terms = set().union(*(column_set(schema.variables[v].node) for v in used))
         summaries = {
             name: self.fit.column_summary(name)
             for name, axis in axes.items()
@@ -110,7 +110,7 @@ class Section:
             for name, axis in others.items()
             if axis.factor >= 0
             and 1 < len(axis.levels) <= _MOST_LINES_UNASKED
-            and self.along not in columns_in(self.fit.schema.factors[axis.factor].node)
+            and self.along not in column_set(self.fit.schema.factors[axis.factor].node)
         ]
         terms = map(Grid(self.fit, few[:1], self.chosen).axes_in, self.fit.schema.terms) if few else ()
         interacting = {name for names in terms if self.along in names for name in names}

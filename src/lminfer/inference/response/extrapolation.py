@@ -9,7 +9,7 @@ from lminfer.arrays import Bools, Floats
 from lminfer.distributions.t_and_f import f_critical
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import Rows
-from lminfer.formula.functions import names_in
+from lminfer.formula.functions import columns_in
 from lminfer.formula.schema import Schema
 from lminfer.inference.response.row_labels import value_text
 from lminfer.stacks import PerModel, shared
@@ -34,10 +34,10 @@ def _predictors(schema: Schema) -> _Predictors:
     seen: dict[str, None] = {}
     axes = []
     for variable in used:
-        names = dict.fromkeys(name.value for name in names_in(schema.variables[variable].node))
-        if not names.keys() & seen.keys():
+        names = columns_in(schema.variables[variable].node)
+        if seen.keys().isdisjoint(names):
             axes.append(schema.layout.variable_columns[variable])
-        seen |= names
+        seen |= dict.fromkeys(names)
     numbers = schema.column_numbers
     return _Predictors({name: numbers[name] for name in seen if name in numbers}, axes)
 

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from lminfer.data.frames import FrameSource
 from lminfer.data.opening import Data
 from lminfer.errors import Error, quoted, suggestion
-from lminfer.formula.functions import names_in
+from lminfer.formula.functions import columns_in
 from lminfer.formula.request import parsed
 from lminfer.formula.schema import Schema
 from lminfer.inference.marginal_means.axes import listed_values
@@ -35,7 +35,7 @@ def rows_at(
     formula = parsed(schema.request.formula)
     groups = formula.grouping_columns
     slopes = [term.slope for term in formula.absorbed if term.slope]
-    numeric = {schema.request.weights, *(name.value for slope in slopes for name in names_in(slope))}
+    numeric = {schema.request.weights, *columns_in(*slopes)}
     named = (name for name in (schema.request.weights, *groups, *others) if isinstance(name, str))
     wanted = {header: name for name in (*schema.predictor_columns, *named) for header in given.matches(name)}
     for header in grid:

@@ -15,7 +15,7 @@ from lminfer.choices import Scale
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.formula.calculus import derivative, uses
-from lminfer.formula.functions import names_in, unwrapped
+from lminfer.formula.functions import columns_in, unwrapped
 from lminfer.formula.syntax import COMPARISONS
 from lminfer.inference.explanations.common import first_rows
 from lminfer.inference.response.back_transform import BackTransform, back_transform
@@ -57,7 +57,7 @@ class FormulaScale:
         node = unwrapped(self.fit.schema.response_node)
         if not self.is_transformed:
             return [prediction.in_days(what)] if self.fit.schema.kinds[node.value] == "date" else []
-        columns = list(dict.fromkeys(name.value for name in names_in(node)))
+        columns = columns_in(node)
         # The data are not consulted, since this note is on every small prediction.
         invertible = node.kind == "call" or len(columns) == 1
         return [
@@ -130,7 +130,7 @@ def scale_of(fit: Estimates, scale: object) -> FormulaScale:
     if scale is None or check_choice(scale, "scale", get_args(Scale)) == "formula" or node.kind == "name":
         return FormulaScale(fit)
     if (transform := back_transform(fit, node)) is None:
-        columns = list(dict.fromkeys(name.value for name in names_in(node)))
+        columns = columns_in(node)
         raise Error(words.no_inverse(fit.schema.response_name, columns))
     return ResponseScale(fit, transform)
 
