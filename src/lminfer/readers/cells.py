@@ -47,13 +47,13 @@ class Example(NamedTuple):
     cell: str
 
 
-def tidy(text: str) -> str:
+def tidy_cell(text: str) -> str:
     """A name or a cell, trimmed and in Unicode's composed form."""
     return columns.tidy(text.encode(errors="replace").decode().strip(BLANKS).removeprefix(EXACT))
 
 
 def tidy_cells(cells: pl.Series) -> pl.Series:
-    """`tidy` for a column, but stored numbers keep their tag."""
+    """`tidy_cell` for a column, but stored numbers keep their tag."""
     cells = cells.str.strip_chars(BLANKS)
     if cells.str.len_bytes().sum() == cells.str.len_chars().sum():
         return cells
@@ -72,13 +72,13 @@ def as_levels(cells: pl.Series, markers: tuple[str, ...]) -> pl.Series:
     """Text that is tidy, with null for blanks and for the markers."""
 
     def convert(text: pl.Series) -> pl.Series:
-        return without(tidy_cells(text).str.strip_prefix(EXACT), ("", *markers))
+        return nulled(tidy_cells(text).str.strip_prefix(EXACT), ("", *markers))
 
     distinct = cells.unique().cast(pl.String)
     return cells if convert(distinct).equals(distinct) else convert(cells.cast(pl.String)).cast(cells.dtype)
 
 
-def without(cells: pl.Series, markers: tuple[str, ...] | tuple[float, ...]) -> pl.Series:
+def nulled(cells: pl.Series, markers: tuple[str, ...] | tuple[float, ...]) -> pl.Series:
     """The cells, with null in place of the markers."""
     if not markers:
         return cells

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from lminfer.columns import merged_order
 from lminfer.readers import arrow, reader
-from lminfer.readers.cells import Dtypes, tidy
+from lminfer.readers.cells import Dtypes, tidy_cell
 from lminfer.readers.local_file import LocalFile
 from lminfer.text.catalogue import formats
 
@@ -40,7 +40,7 @@ class ColumnarReader(reader.Reader):
             categories = {one["field_name"] for one in described if one["pandas_type"] == "categorical"}
             stored = self._schema.names
         self._places = [at for at, name in enumerate(stored) if not name.startswith(_PANDAS_INDEX)]
-        self.names = tuple(tidy(stored[at]) for at in self._places)
+        self.names = tuple(tidy_cell(stored[at]) for at in self._places)
         self._factors = {
             at
             for at, field in enumerate(self._schema)

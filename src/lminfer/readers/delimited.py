@@ -1,9 +1,7 @@
 """Delimited and aligned text."""
 
 import re
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from itertools import islice
 
@@ -17,17 +15,17 @@ from lminfer.readers.finding.footer import TAIL_ROWS, find_footer
 from lminfer.readers.finding.layout import HEAD_ROWS, TableLayout, find_layout
 from lminfer.readers.finding.plain import PlainRows, plain_layout
 from lminfer.readers.finding.rows import MOST_COLUMNS, Place, Row, check_width
+from lminfer.readers.line_blocks import between, head_of, parsing_ahead, pieces
 from lminfer.readers.local_file import LocalFile
 from lminfer.readers.numbers import decimal_mark
 from lminfer.readers.options import CellRange, ReadOptions
 from lminfer.readers.regular_blocks import Parsed, RegularParser
 from lminfer.readers.splitting import SPACES, WIDE_SPACES, find_cuts, find_separator, split_rows
-from lminfer.text.catalogue import finding, opening
+from lminfer.text.catalogue import finding
 
-_HEAD_BYTES = 1 << 16
+_SHORT_BYTES = 1 << 15
 _PIECE_BYTES = 1 << 20
 _LEAST_BLOCK_BYTES = 4 << 20
-_CONTROLS = bytes([*range(1, 9), *range(14, 26)])
 
 
 class DelimitedReader(reader.Reader):
@@ -38,14 +36,16 @@ class DelimitedReader(reader.Reader):
     def __init__(self, source: LocalFile, options: ReadOptions) -> None:
         self.source, self._columns = source, options.span.columns
         text = Text(source, options.encoding)
-        head = _head(text, options.span)
+        head = head_of(text, options.span)
         self._encoding, self._guessed = text.encoding, options.encoding is None
         self._cuts: tuple[int, ...] = ()
         if len(head) > MOST_COLUMNS:
             longest = max(head.split("\n"), key=len)
             check_width(max(map(longest.count, options.separator or ",;\t|")) + 1, source.name)
         as_found = options.separator is None and options.span == CellRange()
-        if as_found and (plain := plain_layout(head, Place(source.name))):
+        plain = plain_layout(head, Place(source.name)) if as_found else None
+        self._starts_plainly = plain is not None
+        if plain:
             self.separator, self.layout = plain
         else:
             self._find_table(head, options)
@@ -157,19 +157,35 @@ class DelimitedReader(reader.Reader):
                 block, {layout.positions[column]: dtype for column, dtype in dict(dtypes).items()}
             )
 
-        blocks = _between(text.blocks(size, lead=layout.start - 1), layout.start, layout.end)
-        for block, parsed, last in _parsing_ahead(blocks, size, parse):
+        blocks = between(text.blocks(size, lead=layout.start - 1), layout.start, layout.end)
+        for block, parsed, last in parsing_ahead(blocks, size, parse):
             if last:
-                block = self._without_footer(block, line)
-                parsed = parse(block)
+                if not (parsed := self._short_and_plain(block, columns, dtypes)):
+                    block = self._without_footer(block, line)
+                    parsed = parse(block)
                 self.in_one_block = line == layout.start and (bool(parsed) or len(block) <= _PIECE_BYTES)
             # Cells take far more room as Python strings.
-            for piece in [block] if parsed else _pieces(block, _PIECE_BYTES):
+            for piece in [block] if parsed else pieces(block, _PIECE_BYTES):
                 found = parsed or (len(piece) < len(block) and parse(piece))
                 yield line, (found := found or self._row_by_row(piece, line, positions))
                 line += found.line_count
         if self._guessed:
             self._late_notes.update((note, note) for note in text.notes())
+
+    def _short_and_plain(self, block: bytes, columns: Sequence[int], dtypes: Dtypes) -> Parsed | None:
+        """A few lines are split sooner than polars can start its threads."""
+        if not self._starts_plainly or len(block) > _SHORT_BYTES:
+            return None
+        plain = PlainRows.of(block.decode(), self.separator)
+        if not plain or not self.is_plain_end(plain):
+            return None
+        cells = []
+        for at in columns:
+            text = pl.Series([cell or None for cell in plain.columns[at]], dtype=pl.String)
+            pointed = dtypes.get(at) is pl.Float64 and self.float_mark == "."
+            floats = text.cast(pl.Float64, strict=False) if pointed else text
+            cells.append(floats if floats.null_count() == text.null_count() else text)
+        return Parsed(cells, range(len(plain.rows)), len(plain.rows))
 
     def _row_by_row(self, block: bytes, line: int, positions: Sequence[int]) -> Parsed:
         rows = list(self._data(block, line))
@@ -201,75 +217,3 @@ class DelimitedReader(reader.Reader):
         shape = self.layout.shape
         alike = rows and (len(rows.columns), rows.valued) == (shape.width, shape.valued)
         return bool(rows and alike and rows.end_plainly and self.separator in ",;\t|")
-
-
-def _head(text: Text, span: CellRange) -> str:
-    """The first lines of the span."""
-    head = b""
-    for block in _between(text.blocks(_HEAD_BYTES), span.first, span.last):
-        if not head and _is_binary(block[:4096]):
-            raise Error(opening.binary(text.source.name))
-        head += block
-        filled = sum(map(bool, head[: 1 << 20].split(b"\n", 2000)[:-1]))
-        if filled >= 200 or (len(head) > 2 << 20 and head.count(b"\n") > 3):
-            break
-    if re.match(rb"(?i)\s*<(?:!doctype|html|\?xml|table)", head):
-        raise Error(opening.web_page(text.source.name))
-    return head.decode()
-
-
-def _is_binary(sample: bytes) -> bool:
-    controls = len(sample) - len(sample.translate(None, _CONTROLS))
-    if b"\0" in sample:  # some programs pad cells with it
-        if not sample.strip(b"\0\n"):
-            return True
-        controls += len(re.findall(rb'\0+[^\0\s,;|"]', sample))
-    return controls * 50 > len(sample)
-
-
-def _between(blocks: Iterator[bytes], first: int, last: int | None) -> Iterator[bytes]:
-    """The blocks, cut to these lines."""
-    line = 1
-    for block in blocks:
-        start = 0
-        while line < first and start < len(block):
-            start, line = block.index(b"\n", start) + 1, line + 1
-        if last is not None and (line := line + block.count(b"\n", start)) > last:
-            yield block[start : len(block.rsplit(b"\n", line - last)[0]) + 1]
-            return
-        if start < len(block):
-            yield block[start:]
-
-
-def _parsing_ahead(
-    blocks: Iterator[bytes], size: int, parse: Callable[[bytes], Parsed | None]
-) -> Iterator[tuple[bytes, Parsed | None, bool]]:
-    """Each block, its cells, and whether it is the last, which is left unparsed for its footer to be cut.
-
-    Two threads keep polars busy while the next block is read and the one before is typed.
-    """
-    block = next(blocks, b"")
-    with ThreadPoolExecutor(2) as pool:
-        pending: deque[tuple[bytes, Future[Parsed | None]]] = deque()
-        for following in blocks:
-            # The last block is never short, so that it holds the whole footer.
-            if len(following) < size // 16 and len(block) < 2 * size:
-                block += following
-                continue
-            pending.append((block, pool.submit(parse, block)))
-            block = following
-            if len(pending) == 2:
-                yield pending[0][0], pending.popleft()[1].result(), False
-        if pending:
-            yield pending[0][0], pending.popleft()[1].result(), False
-    yield block, None, True
-
-
-def _pieces(block: bytes, size: int) -> Iterator[bytes]:
-    """A block in parts of about this size."""
-    while block:
-        end = block.find(b"\n", size) + 1 or len(block)
-        if end < len(block):
-            end = outside_quotes(block[:end], end) or len(block)
-        yield block[:end]
-        block = block[end:]

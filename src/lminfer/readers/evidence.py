@@ -8,7 +8,7 @@ from typing import cast
 import polars as pl
 
 from lminfer.readers import dates, numbers
-from lminfer.readers.cells import EXACT, MISSING_VALUES, UNDECODED, Example, tidy_cells, without
+from lminfer.readers.cells import EXACT, MISSING_VALUES, UNDECODED, Example, nulled, tidy_cells
 from lminfer.readers.options import DATE_ORDERS
 
 MANY = 12  # distinct values are kept up to this count, which is enough to tell levels from measurements
@@ -45,7 +45,7 @@ class Evidence:
                 self._add_sign(cells)
             self._add_bare("whole" if cells.dtype.is_integer() else proven, cells, start)
             return cells
-        cells = without(cells, self.missing or ())
+        cells = nulled(cells, self.missing or ())
         if (moments := dates.parse_iso(cells)) is not None:
             self._add_dates(cells, start)
             return moments

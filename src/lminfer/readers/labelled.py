@@ -13,7 +13,7 @@ import polars as pl
 from lminfer.errors import Error
 from lminfer.readers import reader
 from lminfer.readers.calendars import with_calendar
-from lminfer.readers.cells import Dtypes, tidy
+from lminfer.readers.cells import Dtypes, tidy_cell
 from lminfer.readers.local_file import LocalFile
 from lminfer.readers.value_labels import ValueLabels, spelt_code
 from lminfer.text.catalogue import formats
@@ -48,7 +48,7 @@ class LabelledReader(reader.Reader):
             source.path, **choices, **({"user_missing": True} if format_name == "sav" else {})
         )
         self._stored: list[str] = list(about.column_names)
-        self.names = tuple(tidy(str(name)) for name in self._stored)
+        self.names = tuple(tidy_cell(str(name)) for name in self._stored)
         self.rows = None if format_name == "xport" else about.number_rows
         self._displays: dict[str, str | None] = about.original_variable_types
         self._types: dict[str, str] = about.readstat_variable_types

@@ -11,7 +11,7 @@ import polars as pl
 from lminfer.choices import ColumnType, DecimalMark
 from lminfer.errors import Error, NoRows
 from lminfer.passes import until_settled
-from lminfer.readers.cells import tidy
+from lminfer.readers.cells import tidy_cell
 from lminfer.readers.formats import open_reader
 from lminfer.readers.joined import JoinedReader, is_joinable, plain_row_count
 from lminfer.readers.local_file import EmptyFile, LocalFile, open_local
@@ -140,7 +140,7 @@ def _described(table: TableFile, refusals: dict[int, Error]) -> tuple[dict[str, 
         causes = only([error.message], data.unusable_type, data.calendar_duration)
         if not (
             unusable := [
-                at for at in usable for cause in causes if tidy(cause.facts["column"]) == table.names[at]
+                at for at in usable for cause in causes if tidy_cell(cause.facts["column"]) == table.names[at]
             ]
         ):
             raise

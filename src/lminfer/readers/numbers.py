@@ -5,7 +5,7 @@ import re
 
 import polars as pl
 
-from lminfer.readers.cells import EXACT, without
+from lminfer.readers.cells import EXACT, nulled
 
 # These patterns mean the same to Python and to polars.
 CURRENCY = r"(?:(?:US|R|A|C|NZ|HK)?\$|[€£¥₹₩₽₺₪₫฿₱₦]|(?:USD|EUR|GBP|CHF|Rs\.?) )"
@@ -94,4 +94,4 @@ def without_codes(numbers: pl.Series, markers: tuple[str, ...] | None) -> pl.Ser
     if not markers:
         return numbers
     codes = pl.Series(markers, dtype=pl.String).cast(numbers.dtype, strict=False).cast(pl.Float64)
-    return without(numbers, tuple(codes.drop_nulls()))
+    return nulled(numbers, tuple(codes.drop_nulls()))

@@ -8,7 +8,7 @@ from typing import NamedTuple, get_args
 from lminfer.choices import ColumnType, DateOrder, DecimalMark
 from lminfer.errors import Error
 from lminfer.options import as_list
-from lminfer.readers.cells import tidy
+from lminfer.readers.cells import tidy_cell
 from lminfer.text.catalogue import opening
 
 DATE_ORDERS: tuple[str, ...] = get_args(DateOrder)
@@ -95,7 +95,7 @@ def _separator(given: object) -> str:
 
 
 def _markers(given: object) -> tuple[str, ...]:
-    return tuple(tidy(str(marker)) for marker in as_list(given))
+    return tuple(tidy_cell(str(marker)) for marker in as_list(given))
 
 
 def _types(given: object) -> dict[str, str]:
@@ -106,4 +106,4 @@ def _types(given: object) -> dict[str, str]:
     for name, kind in given.items():
         if kind not in TYPES:
             raise Error(opening.bad_type(str(name), TYPES, str(kind)))
-    return {tidy(str(name)): kind for name, kind in given.items()}
+    return {tidy_cell(str(name)): kind for name, kind in given.items()}

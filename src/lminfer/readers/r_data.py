@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from lminfer.errors import Error
-from lminfer.readers.cells import Dtypes, tidy
+from lminfer.readers.cells import Dtypes, tidy_cell
 from lminfer.readers.local_file import LocalFile
 from lminfer.readers.reader import Reader
 from lminfer.readers.value_labels import ValueLabels
@@ -61,7 +61,7 @@ class RDataReader(Reader):
                 names = list(frame.attributes["names"])
                 # The library keeps one vector a name, so none of those that share a name can be trusted.
                 vectors = {name: frame.value[name] for name, count in Counter(names).items() if count == 1}
-                self._loaded = [self._column(tidy(str(name)), vectors.get(name), rows) for name in names]
+                self._loaded = [self._column(tidy_cell(str(name)), vectors.get(name), rows) for name in names]
         return self._loaded
 
     def _chosen(self, objects: Mapping[str, Any]) -> _Classed:

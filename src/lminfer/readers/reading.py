@@ -6,16 +6,16 @@ from typing import Literal
 import polars as pl
 
 from lminfer.readers import dates, numbers
-from lminfer.readers.cells import EXACT, MISSING_TEXT, as_levels, by_distinct, tidy, tidy_cells, without
+from lminfer.readers.cells import EXACT, MISSING_TEXT, as_levels, by_distinct, nulled, tidy_cell, tidy_cells
 
-Kind = Literal[
+ReadingKind = Literal[
     "declared", "written", "empty", "number", "text", "boolean", "date", "datetime", "time", "duration"
 ]
 
 
 @dataclass(frozen=True)
 class Reading:
-    kind: Kind
+    kind: ReadingKind
     notes: tuple[str, ...] = ()
     unit: str = ""
     decimal: str | None = None  # None until a cell holds a point or a comma
@@ -37,7 +37,7 @@ class Reading:
         if self.kind == "declared":
             return _tidied(cells, missing or ())
         if self.kind == "written":
-            return without(tidy_cells(cells.cast(pl.String)).str.strip_prefix(EXACT), ("",))
+            return nulled(tidy_cells(cells.cast(pl.String)).str.strip_prefix(EXACT), ("",))
         if self.kind == "empty":
             return pl.Series(dtype=pl.Null).extend_constant(None, len(cells))
         if self.kind == "text":
@@ -55,7 +55,7 @@ class Reading:
         return by_distinct(lambda some: self._others(some, missing), cells.cast(pl.String))
 
     def _others(self, cells: pl.Series, missing: tuple[str, ...] | None) -> pl.Series:
-        text = without(tidy_cells(cells), ("", *(missing or ())))
+        text = nulled(tidy_cells(cells), ("", *(missing or ())))
         if self.kind == "boolean":
             return text.str.to_lowercase().replace_strict({"true": True, "false": False}, default=None)
         if self.kind == "time":
@@ -70,7 +70,7 @@ class Reading:
             values = cells.cast(pl.Int64 if self.whole else pl.Float64, strict=False)
             if values.null_count() == cells.null_count():
                 return values
-        cells = without(tidy_cells(cells), missing or ())
+        cells = nulled(tidy_cells(cells), missing or ())
         if self.dressed:
             values = by_distinct(lambda some: numbers.parse_numbers(some, self.decimal), cells)
             exact = self.whole and not (values.abs() > 2**53).any()
@@ -92,7 +92,7 @@ def _tidied(values: pl.Series, markers: tuple[str, ...]) -> pl.Series:
         return numbers.without_codes(values, markers)
     if isinstance(values.dtype, pl.Enum):
         levels = values.dtype.categories.to_list()
-        kept = [level for level in dict.fromkeys(map(tidy, levels)) if level and level not in markers]
+        kept = [level for level in dict.fromkeys(map(tidy_cell, levels)) if level and level not in markers]
         return values if kept == levels else as_levels(values.cast(pl.String), markers).cast(pl.Enum(kept))
     if values.dtype in (pl.String, pl.Categorical):
         return as_levels(values, markers)

@@ -13,7 +13,7 @@ import polars as pl
 
 from lminfer.errors import Error, NoRows
 from lminfer.readers import reader
-from lminfer.readers.cells import EXACT, Dtypes, tidy
+from lminfer.readers.cells import EXACT, Dtypes, tidy_cell
 from lminfer.readers.decoding import Text, count_byte
 from lminfer.readers.finding.rows import check_width
 from lminfer.readers.local_file import LocalFile
@@ -50,7 +50,7 @@ class RecordReader(reader.Reader):
         if len(records) * len(self._keys) > max(_FEW_CELLS, _SPARSEST * sum(map(len, records))):
             raise Error(formats.keys_differ(source.name, len(records), len(self._keys)))
         check_width(len(self._keys), source.name)
-        self.names = tuple(map(tidy, self._keys))
+        self.names = tuple(map(tidy_cell, self._keys))
         self._notes: list[str] = []
 
     def blocks(self, columns: Sequence[int], dtypes: Dtypes) -> Iterator[list[pl.Series]]:
@@ -64,7 +64,7 @@ class RecordReader(reader.Reader):
                 continue
             records = self._records(block, line)
             if not self._notes and (late := set(chain.from_iterable(records)).difference(self._keys)):
-                self._notes = [opening.late_key(tidy(min(late)), self.source.name)]
+                self._notes = [opening.late_key(tidy_cell(min(late)), self.source.name)]
             yield _columns(records, keys)
 
     def locate(self, row: int) -> str:

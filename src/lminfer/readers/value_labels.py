@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from lminfer.readers.cells import tidy
+from lminfer.readers.cells import tidy_cell
 from lminfer.text.catalogue import formats
 
 
@@ -21,7 +21,7 @@ class ValueLabels:
         self.name = name
         # Among numbers, a letter is a code for missing, such as Stata's .a.
         codes = [code for code in labels if not isinstance(code, str) and code == code] or list(labels)
-        self._labels = {code: tidy(str(labels[code])) for code in sorted(codes)}
+        self._labels = {code: tidy_cell(str(labels[code])) for code in sorted(codes)}
         self._seen: set[Any] = set()
         self._complete = True
 

@@ -1,8 +1,8 @@
 """Where the table lies among rows of cells."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import Literal
 
 from lminfer.errors import Error, NoRows
@@ -126,7 +126,7 @@ def find_layout(rows: list[Row], place: Place, span: CellRange, *, aligned: bool
     cells = header_cells(header, shape, body, fitting, place) if header else [""] * shape.width
     named, spare = name_columns(cells, fitting, place, notes, headed=header is not None)
     last = units[-1] if units else header
-    decimal, proofs = decimal_marks(fitting, shape)
+    decimal, proofs = decimal_marks(list(zip(*fitting, strict=True)), shape)
     labels = total_labels(row.cells for row in body)
     levels = frozenset(label for label in labels if is_level(label, fitting, shape.judged, decimal))
     return TableLayout(
@@ -215,13 +215,11 @@ def _headless_body(live: list[Row], shape: RowShape, place: Place) -> list[Row]:
     return live[first:]
 
 
-def decimal_marks(rows: list[list[str]], shape: RowShape) -> tuple[str | None, dict[int, Example]]:
-    """The mark that these rows prove, or "?" if both; and a proof for each position with bare numbers."""
+def decimal_marks(columns: Sequence[Sequence[str]], shape: RowShape) -> tuple[str | None, dict[int, Example]]:
+    """The mark that these columns prove, or "?" if both; and a proof for each position with bare numbers."""
     marks, proofs = set(), {}
-    for at, cells in enumerate(islice(zip(*rows, strict=True), max(shape.judged, default=-1) + 1)):
-        if at not in shape.valued:
-            continue
-        joined = "".join(cells)
+    for at in shape.judged if columns else ():
+        joined = "".join(cells := columns[at])
         if re.fullmatch("[0-9][0-9NA]*", joined.lstrip("NA")):
             proofs[at] = Example(0, "0")
         for row, cell in enumerate(cells if "." in joined or "," in joined else ()):

@@ -3,7 +3,7 @@
 import re
 
 from lminfer.errors import Error
-from lminfer.readers.cells import EXACT, UNDECODED, tidy
+from lminfer.readers.cells import EXACT, UNDECODED, tidy_cell
 from lminfer.readers.finding.rows import Place, Row, is_fraction, is_value
 from lminfer.readers.finding.shape import RowShape
 from lminfer.text.catalogue import finding, opening
@@ -12,7 +12,7 @@ from lminfer.text.catalogue import finding, opening
 def header_cells(
     header: Row, shape: RowShape, body: list[Row], fitting: list[list[str]], place: Place
 ) -> list[str]:
-    cells = [" ".join(tidy(cell).replace(UNDECODED, "\ufffd").split("\n")) for cell in header.cells]
+    cells = [" ".join(tidy_cell(cell).replace(UNDECODED, "\ufffd").split("\n")) for cell in header.cells]
     if all(re.fullmatch("'.+'", cell) for cell in cells):
         cells = [cell[1:-1] for cell in cells]
     elif all(cell.endswith(",") for cell in cells[:-1]):  # over columns that spaces separate

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from lminfer.readers.cells import UNDECODED, tidy
+from lminfer.readers.cells import UNDECODED, tidy_cell
 from lminfer.readers.finding.layout import TableLayout, decimal_marks
 from lminfer.readers.finding.rows import Place, is_value, is_word
 from lminfer.readers.finding.shape import RowShape
@@ -13,6 +13,7 @@ from lminfer.readers.finding.watch import total_labels
 # Each matches the cells of a column, with a line end after each.
 _NUMERALS = re.compile(r"[-+.,0-9eE\n: TNA]*")
 _WORDS = re.compile(r"(?:[^\W\d][^\n:]*+\n|\n)*+")
+_MOST_COLUMNS = 1000  # in a wider table, the search looks at fewer cells
 
 
 class PlainRows(NamedTuple):
@@ -24,6 +25,8 @@ class PlainRows(NamedTuple):
     def of(cls, lines: str, separator: str) -> "PlainRows | None":
         """Rows of one width, in columns of either numerals or words, of which none is called a total."""
         if not (rows := _split(lines, separator)) or len(set(map(len, rows))) > 1 or not all(map(any, rows)):
+            return None
+        if "---" in lines:
             return None
         columns, valued, words = list(zip(*rows, strict=True)), set(), set[str]()
         for at, cells in enumerate(columns):
@@ -51,7 +54,9 @@ def plain_layout(head: str, place: Place) -> tuple[str, TableLayout] | None:
     """The separator and the layout of plain rows under a line of distinct names, as a search would give."""
     header, _, body = head.partition("\n")
     separators = [mark for mark in ",;\t|" if mark in header]
-    if len(separators) != 1 or not (plain := PlainRows.of(body, separator := separators[0])):
+    if len(separators) != 1 or header.count(separators[0]) > _MOST_COLUMNS:
+        return None
+    if not (plain := PlainRows.of(body, separator := separators[0])):
         return None
     names = next(iter(_split(f"{header}\n", separator)), [])
     width = len(plain.columns)
@@ -60,7 +65,7 @@ def plain_layout(head: str, place: Place) -> tuple[str, TableLayout] | None:
     if not any(is_value(plain.rows[0][at]) for at in plain.valued):
         return None
     shape = RowShape(width, width, plain.valued)
-    decimal, proofs = decimal_marks(plain.rows, shape)
+    decimal, proofs = decimal_marks(plain.columns, shape)
     return separator, TableLayout(
         place, shape, tuple(names), tuple(range(width)), 2, width, (names,), decimal, proofs
     )
@@ -83,4 +88,4 @@ def _is_given(cell: str) -> bool:
 
 
 def _is_name(cell: str) -> bool:
-    return cell[:1].isalpha() and is_word(cell) and cell == tidy(cell) and UNDECODED not in cell
+    return cell[:1].isalpha() and is_word(cell) and cell == tidy_cell(cell) and UNDECODED not in cell

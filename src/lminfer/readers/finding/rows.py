@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lminfer.errors import Error
-from lminfer.readers.cells import MISSING_VALUES, tidy
+from lminfer.readers.cells import MISSING_VALUES, tidy_cell
 from lminfer.readers.dates import is_moment
 from lminfer.readers.numbers import is_number
 from lminfer.text.catalogue import finding, opening
@@ -38,7 +38,7 @@ class Place(NamedTuple):
         return opening.place(self.noun, line, self.name)
 
     def line(self, row: Row) -> finding.Line:
-        text = " ".join(tidy(cell[:100]) for cell in row.filled[:30])
+        text = " ".join(tidy_cell(cell[:100]) for cell in row.filled[:30])
         return finding.Line(self.name, self.noun, row.line, text)
 
     def left_out(self, rows: Sequence[Row], role: str) -> str:
