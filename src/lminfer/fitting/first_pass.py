@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 from functools import partial
 
-from lminfer.data.source import Source, UnknownColumn
+from lminfer.data.source import Batch, Source, UnknownColumn
 from lminfer.errors import Error, NoRows
 from lminfer.fitting.estimates import PointEstimates, learnt_units, solve_statistics
 from lminfer.fitting.knots import with_knots
 from lminfer.fitting.selected import columns_behind
-from lminfer.fitting.sufficient import SufficientStatistics, batch_statistics, copied_bytes, merge_statistics
+from lminfer.fitting.sufficient import SufficientStatistics, copied_bytes, merge_statistics, read_batch
 from lminfer.formula.dependence import INDEPENDENT, Dependence
 from lminfer.formula.level_checks import check_factors
 from lminfer.formula.request import Request, all_columns, outline, parsed
 from lminfer.formula.syntax import fault, normalized
 from lminfer.formula.transforms import SPLINES
+from lminfer.memory import merging
 from lminfer.numerics.jit import begin_job
 from lminfer.numerics.moments import Moments
 from lminfer.numerics.solution import MOST_AMPLIFICATION
@@ -61,13 +62,22 @@ def request_for(
     return Request(formula, dot, weights, frequencies, dependence, where=source.where)
 
 
+def _of_batch(request: Request, precise: bool, batch: Batch) -> list[SufficientStatistics]:
+    return [read_batch(request, batch, precise=precise)[0]]
+
+
+def _cell_count(sufficient: SufficientStatistics) -> int:
+    return len(sufficient.groups.cells) if sufficient.groups else 0
+
+
 def source_statistics(request: Request, source: Source, *, precise: bool = False) -> SufficientStatistics:
     """One pass. What can be read only once takes the precise tier, since there would be no second try."""
     source = source.sized_for(copied_bytes(request), stored=True)
-    work = partial(batch_statistics, request, precise=precise or not source.repeatable)
-    sufficient = source.reduce(all_columns(request), work, merge_statistics)
-    if sufficient is None:
+    work = partial(_of_batch, request, precise or not source.repeatable)
+    parts = source.reduce(all_columns(request), work, partial(merging, merge_statistics, size=_cell_count))
+    if parts is None:
         raise NoRows(fitting.no_rows(source.origin))
+    sufficient = merge_statistics(parts) if len(parts) > 1 else parts[0]
     if not sufficient.rows and (causes := only(source.notes(all_columns(request)), formats.unsaved_formulas)):
         raise NoRows(causes[0])
     return sufficient

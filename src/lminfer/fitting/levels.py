@@ -7,6 +7,8 @@ import numpy as np
 
 from lminfer.arrays import AnyArray, Bools, Floats, Ints
 from lminfer.columns import Column, Labels, absent, as_identifiers, recode
+from lminfer.formula.level_checks import check_spellings
+from lminfer.formula.syntax import Node
 from lminfer.numerics.numbering import Numbering, new_codes, numbered, recode_into, sums_by_level
 
 
@@ -160,7 +162,13 @@ class Levels:
     def mixes_text_and_numbers(self) -> bool:
         """As when one file gives a column as text, and another as numbers."""
         objects = (values for values in self.values if values.dtype.hasobject)
-        return any(len({isinstance(value, str) for value in values}) > 1 for values in objects)
+        return any(len({issubclass(kind, str) for kind in set(map(type, values))}) > 1 for values in objects)
+
+    def check_spellings(self, nodes: Sequence[Node]) -> None:
+        """Refuse text levels that look alike. There is a node for each factor in the combination."""
+        for node, values in zip(nodes, self.values, strict=True):
+            if values.dtype.hasobject:
+                check_spellings(node, list(dict.fromkeys(values)) if len(nodes) > 1 else values.tolist())
 
     def sorting(self) -> Ints:
         """The order that sorts the levels by their values."""

@@ -44,6 +44,9 @@ from lminfer.numerics.tiles import (
 # What a scan does: choose the scaling, or add up cross-products in one of the tiers.
 SURVEY, FAST, PRECISE = 0, 1, 2
 
+_PANEL = 64  # monomials, whose rows in a tile stay in the second cache
+_MOST_TURNS = 4
+
 Four = tuple[Lane, Lane, Lane, Lane]
 
 
@@ -92,33 +95,39 @@ def _ahead(tile: Tile, column: int) -> int:
     return int(np.int64(tile.values.ctypes.data))
 
 
-def add_fast(weighted: Floats, values: Floats, count: int, rows: int, tile: Tile, gram: Doubles) -> None:
+def _sixteen_sums(
+    a: Four, b: Four, rows: int, ahead: tuple[int, int], pace: int
+) -> tuple[Four, Four, Four, Four]:
     """Four monomials by four, so that the sums stay in registers."""
-    zero, block, side = pack_of(0.0), 0, (count + 3) // 4
-    # Each block prefetches from two columns, at an even pace, so that reading overlaps arithmetic.
-    shared_by = max(side * (side + 1) // count, 1)
-    pace = 4 * pack_width() // shared_by
-    for i in range(0, count, 4):
-        a0, a1, a2, a3 = _four_rows(weighted, i, count)
-        for j in range(0, i + 1, 4):
-            b0, b1, b2, b3 = _four_rows(values, j, count)
-            s0 = s1 = s2 = s3 = (zero, zero, zero, zero)
-            column, offset = (
-                1 + block // shared_by * 2,
-                4 * rows + block % shared_by * (4 * rows // shared_by),
-            )
-            first, second, block = _ahead(tile, column), _ahead(tile, column + 1), block + 1
-            for r in packs(rows):
-                prefetch(first + offset)
-                prefetch(second + offset)
-                offset += pace
-                b = (pack(b0, r), pack(b1, r), pack(b2, r), pack(b3, r))
-                s0, s1 = _plus_four(s0, pack(a0, r), b), _plus_four(s1, pack(a1, r), b)
-                s2, s3 = _plus_four(s2, pack(a2, r), b), _plus_four(s3, pack(a3, r), b)
-            sums = (_ended(s0), _ended(s1), _ended(s2), _ended(s3))
-            for p in range(min(4, count - i)):
-                for q in range(min(4, i + p - j + 1)):
-                    put(gram, i + p, j + q, add(get(gram, i + p, j + q), (sums[p][q], 0.0)))
+    zero, (first, second) = pack_of(0.0), ahead
+    s0 = s1 = s2 = s3 = (zero, zero, zero, zero)
+    for r in packs(rows):
+        if pace:
+            prefetch(first)
+            prefetch(second)
+            first, second = first + pace, second + pace
+        values = (pack(b[0], r), pack(b[1], r), pack(b[2], r), pack(b[3], r))
+        s0, s1 = _plus_four(s0, pack(a[0], r), values), _plus_four(s1, pack(a[1], r), values)
+        s2, s3 = _plus_four(s2, pack(a[2], r), values), _plus_four(s3, pack(a[3], r), values)
+    return _ended(s0), _ended(s1), _ended(s2), _ended(s3)
+
+
+def add_fast(weighted: Floats, values: Floats, count: int, rows: int, tile: Tile, gram: Doubles) -> None:
+    """Meanwhile the blocks prefetch the second halves of the next rows, two columns each, at an even pace."""
+    block, side = 0, (count + 3) // 4
+    turns = min(max(side * (side + 1) // count, 1), _MOST_TURNS)  # the blocks that share two columns
+    for panel in range(0, count, _PANEL):
+        for i in range(panel, count, 4):
+            for j in range(panel, min(i + 1, panel + _PANEL), 4):
+                column, offset = 1 + block // turns * 2, 4 * rows + block % turns * (4 * rows // turns)
+                ahead = _ahead(tile, column) + offset, _ahead(tile, column + 1) + offset
+                pace, block = 4 * pack_width() // turns if column < count else 0, block + 1
+                sums = _sixteen_sums(
+                    _four_rows(weighted, i, count), _four_rows(values, j, count), rows, ahead, pace
+                )
+                for p in range(min(4, count - i)):
+                    for q in range(min(4, i + p - j + 1)):
+                        put(gram, i + p, j + q, add(get(gram, i + p, j + q), (sums[p][q], 0.0)))
 
 
 def _length(values: Floats, rows: int) -> float:

@@ -56,5 +56,5 @@ def absorb(request: Request, source: Source) -> PointEstimates:
     check_factors(solved.design)
     assert isinstance(solved.effects, AbsorbedEffects)
     for absorbed in solved.effects.known().absorbed:
-        absorbed.check_spellings()
+        absorbed.levels.check_spellings(absorbed.factor.nodes)
     return check_response(solved)

@@ -15,7 +15,6 @@ from lminfer.formula.encoding import slope_values
 from lminfer.formula.evaluation import Evaluation
 from lminfer.formula.functions import learning_calls, names_in
 from lminfer.formula.grouping import AbsorbedTerm, grouping_name, without_factor
-from lminfer.formula.level_checks import check_spellings
 from lminfer.formula.request import Request, parsed
 from lminfer.formula.syntax import Node, label
 from lminfer.numerics.by_level import Dummies
@@ -159,11 +158,6 @@ class Absorbed:
                     self.projections[term, earlier][codes], columns[earlier]
                 )
         return [Dummies(codes, values, self.rows(term).start) for term, values in enumerate(columns)]
-
-    def check_spellings(self) -> None:
-        for node, values in zip(self.factor.nodes, self.levels.values, strict=True):
-            if values.dtype.hasobject:
-                check_spellings(node, list(dict.fromkeys(values)))
 
     def as_written(self, effects: Floats) -> Floats:
         """From a column of a table to intercepts and slopes in the user's variables, terms × levels."""

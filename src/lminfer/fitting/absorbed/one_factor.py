@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lminfer.arrays import Bools, Floats
+from lminfer.arrays import Bools, Floats, Ints
 from lminfer.data.source import Batch, Source
 from lminfer.errors import NoRows
 from lminfer.fitting.absorbed.effects import AbsorbedEffects
@@ -15,6 +15,7 @@ from lminfer.fitting.absorbed.factors import Absorbed, check_one_type, factors_o
 from lminfer.fitting.absorbed.level_table import LevelTable
 from lminfer.fitting.absorbed.within import (
     check_levels_left,
+    checked_table,
     is_small,
     less_singletons,
     level_sums,
@@ -30,6 +31,7 @@ from lminfer.numerics.by_level import Dummies, LevelRows, given_in_full, new_tab
 from lminfer.numerics.doubles import Doubles, add
 from lminfer.numerics.matrices import product, transposed
 from lminfer.numerics.moments import Moments, Within, change_of_basis, in_basis
+from lminfer.numerics.numbering import count_codes
 from lminfer.numerics.schur import reciprocal
 from lminfer.numerics.tiles import SCALE, SHIFT, SQUARES, SUM
 from lminfer.text.catalogue import fitting
@@ -105,20 +107,36 @@ def _batch_means(request: Request, precise: bool, batch: Batch) -> list[LevelMea
     ]
 
 
-def _moved(total: Moments, part: LevelMeans) -> tuple[Floats, Floats, Doubles]:
-    """A part's weights, its means as columns × levels, and its cross-products, in the basis of the whole."""
-    own, moments = part.by_level, part.sufficient.moments
-    assert own and moments
-    move, weight_ratio = change_of_basis(moments, total)
-    constant, move = move[0, :, :1], move[:, :, 1:]
-    means = move[0] @ own.means[:, 1 : moments.basis.size].T
-    means += constant
-    within = product(move, transposed(product(move, own.within[:, 1:, 1:])))
-    return own.weights * weight_ratio, means[1:], within * weight_ratio
+class _Moved(NamedTuple):
+    """A part, in the basis of the whole."""
+
+    weights: Floats
+    shared: LevelRows  # the means of the levels that other parts have too, as rows
+    within: Doubles
+
+
+def _moved(total: Moments, numbers: Ints, means: Floats, placed: tuple[LevelMeans, Ints]) -> _Moved:
+    """`numbers` has each shared level's among those, and −1 for the others, whose `means` are filled in."""
+    (sufficient, by_level), place = placed
+    assert by_level and sufficient.moments
+    move, weight_ratio = change_of_basis(sufficient.moments, total)
+    constant, move, size = move[0, :, 0], move[:, :, 1:], sufficient.moments.basis.size
+    shared, weights = numbers[place] >= 0, by_level.weights * weight_ratio
+    padded = np.zeros((by_level.means.shape[1], means.shape[1]))
+    padded[1:size, 1 : len(constant)] = move[0, 1:].T
+    if not shared.all():
+        moved = by_level.means @ padded
+        moved[:, 1 : len(constant)] += constant[1:]
+        means[place] = moved
+    columns = move[0, 1:] @ by_level.means.compress(shared, axis=0)[:, 1:size].T
+    columns += constant[1:, None]
+    rows = given_in_full(columns, weights[shared], 1.0, [Dummies(numbers[place[shared]])])
+    within = product(move, transposed(product(move, by_level.within[:, 1:, 1:])))
+    return _Moved(weights, rows, within * weight_ratio)
 
 
 def merge_means(parts: Sequence[LevelMeans]) -> LevelMeans:
-    """Each part's means are taken as rows: their scatter about the joint means adds to the parts' own."""
+    """Where parts share a level, their means' scatter about its joint mean adds to their own."""
     if len(parts) == 1:
         return parts[0]
     sufficient = merge_statistics([part.sufficient for part in parts])
@@ -126,20 +144,28 @@ def merge_means(parts: Sequence[LevelMeans]) -> LevelMeans:
     if not filled:
         return LevelMeans(sufficient, None)
     assert sufficient.schema and sufficient.moments
-    owns = [part.by_level for part in filled if part.by_level]
-    levels, places = Levels.union([own.levels for own in owns])
+    tables = [part.by_level for part in filled if part.by_level]
+    levels, places = Levels.union([some.levels for some in tables])
     check_one_type(factors_of(sufficient.schema.request)[0], levels)
-    moved = list(map_in_order(partial(_moved, sufficient.moments), filled))
-    blocks = [
-        given_in_full(means, weights, 1.0, [Dummies(place)])
-        for (weights, means, _), place in zip(moved, places, strict=True)
-    ]
-    precise = all(own.precise for own in owns)
-    weights, means, within = _means_and_within(blocks, len(levels), precise)
-    counts, watched = np.zeros(len(levels)), np.zeros((len(levels), owns[0].watched.shape[1]))
-    for own, place, (_, _, products) in zip(owns, places, moved, strict=True):
-        np.add.at(counts, place, own.counts)
-        watched[place], within[:] = own.watched, add(within, products)
+    shared = count_codes(np.concatenate(places), len(levels)) > 1
+    shared[[place[0] for place in places]] = True  # so that no part has none
+    numbers, precise = (
+        np.where(shared, np.cumsum(shared, dtype=np.int32) - 1, -1),
+        all(some.precise for some in tables),
+    )
+    means = checked_table(len(levels), sufficient.moments.basis.size)
+    moved = list(
+        map_in_order(partial(_moved, sufficient.moments, numbers, means), zip(filled, places, strict=True))
+    )
+    _, means[shared], within = _means_and_within([part.shared for part in moved], int(shared.sum()), precise)
+    (counts, weights), watched = (
+        np.zeros((2, len(levels))),
+        np.zeros((len(levels), tables[0].watched.shape[1])),
+    )
+    for some, place, part in zip(tables, places, moved, strict=True):
+        np.add.at(counts, place, some.counts)
+        np.add.at(weights, place, part.weights)
+        watched[place], within[:] = some.watched, add(within, part.within)
     return LevelMeans(sufficient, ByLevel(levels, counts, weights, means, watched, within, precise))
 
 

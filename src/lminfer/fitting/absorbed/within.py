@@ -31,8 +31,14 @@ def is_small(rows: int, moments: Moments) -> bool:
     return rows * moments.basis.size**2 < _FEW_PRODUCTS
 
 
+def checked_table(rows: int, size: int) -> Floats:
+    if rows * size > MOST_NUMBERS:
+        raise Error(words.too_large(rows, size, MOST_NUMBERS))
+    return new_table(rows, size)
+
+
 def _sums(rows: int, less: Floats | None, blocks: Sequence[LevelRows]) -> Floats:
-    table = new_table(rows, blocks[0].columns.basis.size)
+    table = checked_table(rows, blocks[0].columns.basis.size)
     for block in blocks:
         block.add_sums(table, less)
     return table
@@ -40,9 +46,6 @@ def _sums(rows: int, less: Floats | None, blocks: Sequence[LevelRows]) -> Floats
 
 def level_sums(blocks: Sequence[LevelRows], rows: int, less: Floats | None = None) -> Floats:
     """The table of the weighted sums by level; of the rows `less` some effects, if those are given."""
-    size = blocks[0].columns.basis.size
-    if rows * size > MOST_NUMBERS:
-        raise Error(words.too_large(rows, size, MOST_NUMBERS))
     # Each thread has a table of its own, which must not outweigh its rows.
     threads = min(
         thread_count(), len(blocks), max(sum(block.columns.rows for block in blocks) // (2 * rows), 1)

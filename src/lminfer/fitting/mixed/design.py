@@ -15,7 +15,6 @@ from lminfer.fitting.mixed.blocks import Blocks, RandomGrouping, elimination_ord
 from lminfer.fitting.mixed.criterion import Criterion, Problem
 from lminfer.fitting.mixed.sums import GroupSums, Slope, grouping_key, groupings_of, slopes_of
 from lminfer.formula.grouping import RandomTerm, grouping_name
-from lminfer.formula.level_checks import check_spellings
 from lminfer.formula.schema import INTERCEPT
 from lminfer.numerics.sparse_rows import sum_by
 from lminfer.text.catalogue import mixed as words
@@ -99,9 +98,7 @@ class RandomDesign:
                 continue
             if count in (1, n):
                 raise Error(words.one_group(first.name) if count == 1 else words.level_a_row(first.name, n))
-            for node, values in zip(first.factors, sums.levels[g].values, strict=True):
-                if values.dtype.hasobject:
-                    check_spellings(node, list(dict.fromkeys(values)))
+            sums.levels[g].check_spellings(first.factors)
             effects = [list(_effects(written[at], written, sums.slopes)) for at in own]
             together = [effect for some in effects for effect in some]
             by_level = sum_by(sums.squares, sums.cells.values[g], count)

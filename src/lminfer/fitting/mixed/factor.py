@@ -74,9 +74,9 @@ class Diagonals(NamedTuple):
 
 
 class Factorisation:
-    """`psi` has a diagonal block for each grouping."""
+    """`psi` has a diagonal block for each grouping. If it is complex, `real` is the factor at its real part."""
 
-    def __init__(self, blocks: Blocks, psi: AnyArray) -> None:
+    def __init__(self, blocks: Blocks, psi: AnyArray, real: "Factorisation | None" = None) -> None:
         self.blocks, self.psi, self.log_det = blocks, psi, 0.0  # of V
         self.stages: list[_Stage] = []
         front, coupling, dense = blocks.front, blocks.coupling, blocks.dense
@@ -98,8 +98,15 @@ class Factorisation:
                 coupling = sum_by(coupling, link.parent_entries, link.parent_entries.max(initial=-1) + 1)
         self.dense = dense
         system = self._crossed_psi(dense) + np.eye(len(dense))
-        self.inverse = np.linalg.inv(system)
-        if not np.iscomplexobj(psi):
+        self.inverse: AnyArray
+        if real:  # the step is so short that the first order is exact
+            self.inverse = real.inverse - 1j * (
+                real.inverse @ np.ascontiguousarray(system.imag) @ real.inverse
+            )
+        elif not psi.any():
+            self.inverse = system
+        else:
+            self.inverse = np.linalg.inv(system)
             self.log_det += float(np.linalg.slogdet(system)[1])
 
     def _psi(self, grouping: int) -> AnyArray:
@@ -128,8 +135,9 @@ class Factorisation:
             weighted = _applied(omega, reduced[-1])
             explained += weighted.reshape(count, -1) @ reduced[-1].reshape(count, -1).T
             crossed = crossed - to_crossed(link.pattern, coupling, weighted, blocks.crossed_size)
-            chain = chain[:, len(own) :] - _applied(upward.swapaxes(0, 1), weighted)
-            chain = sum_by(chain, link.parents, link.parents.max() + 1)
+            if upward.size:
+                chain = chain[:, len(own) :] - _applied(upward.swapaxes(0, 1), weighted)
+                chain = sum_by(chain, link.parents, link.parents.max() + 1)
         solved = crossed @ self.inverse.T
         # Crossed factors make the system ill conditioned where Ψ is large, so refine once.
         solved += (crossed - solved - self._crossed_psi(solved) @ self.dense) @ self.inverse.T
@@ -141,9 +149,13 @@ class Factorisation:
             self.stages[::-1], reduced[::-1], strict=True
         ):
             above = above.take(link.parents, axis=2)
-            left = left - _applied(upward, above) - to_chain(link.pattern, coupling, effects)
+            if upward.size:
+                left = left - _applied(upward, above)
+            if coupling.size:
+                left = left - to_chain(link.pattern, coupling, effects)
             found[link.grouping] = _applied(inverse, left)
-            above = np.concatenate([self._psi(link.grouping) @ found[link.grouping], above], axis=1)
+            if link is not blocks.links[0]:
+                above = np.concatenate([self._psi(link.grouping) @ found[link.grouping], above], axis=1)
         return [found[g] for g in range(len(found))], explained
 
     @cached_property
@@ -197,7 +209,7 @@ class Factorisation:
         # The chain's S is never formed. A complex step differentiates its traces to full precision.
         for at, direction in enumerate(directions):
             if any(direction[blocks.spans[g]].any() for g in blocks.chain):
-                moved = Factorisation(blocks, self.psi + 1j * _IMAGINARY_STEP * direction)
+                moved = Factorisation(blocks, self.psi + 1j * _IMAGINARY_STEP * direction, self)
                 second[at] = second[:, at] = -moved.traces(directions).imag / _IMAGINARY_STEP
         return second
 

@@ -191,15 +191,16 @@ def merge_sums(terms: Sequence[RandomTerm], parts: Sequence[GroupSums]) -> Group
     slopes = {name: _joined_slope(name, [part.slopes[name] for part in parts]) for name in parts[0].slopes}
     changes = [_z_change(part.slopes, slopes) for part in parts]
     unions = [Levels.union(some) for some in zip(*(part.levels for part in parts), strict=True)]
-    size = len(parts[0].products[0])
-    _check_size(size, len(changes[0]), [levels for levels, _ in unions])
+    _check_size(len(parts[0].products[0]), len(changes[0]), [levels for levels, _ in unions])
     products, codes = [], []
     for g, (term, (levels, positions)) in enumerate(zip(groupings_of(terms), unions, strict=True)):
         if levels.mixes_text_and_numbers:
             raise Error(data.two_types(term.name))
-        products.append(np.zeros((size, len(changes[0]), len(levels))))
-        for part, change, places in zip(parts, changes, positions, strict=True):
-            products[-1][:, :, places] += change @ part.products[g]
+        sums = [
+            np.einsum("ab,mbl->mal", change, part.products[g])
+            for part, change in zip(parts, changes, strict=True)
+        ]
+        products.append(sum_by(np.concatenate(sums, axis=2), np.concatenate(positions), len(levels)))
         moved = [places[part.cells.values[g]] for part, places in zip(parts, positions, strict=True)]
         codes.append(np.concatenate(moved).astype(np.intp))
     cells, places = _cells(codes, len(unions[0][0]))
