@@ -15,6 +15,7 @@ SECTIONS = (
     "mixed",
     "resampling",
     "features",
+    "tenfold",
     "extras",
     "resources",
     "files",

@@ -18,7 +18,7 @@ from lminfer.numerics.quantiles import quantiles
 from lminfer.text.catalogue import formula as words
 
 
-class _Piece(NamedTuple):
+class _SplineColumn(NamedTuple):
     """One batch's share of a spline's column, over the rows that the fit will use."""
 
     call: Node
@@ -29,7 +29,7 @@ class _Piece(NamedTuple):
     ends: tuple[float, float]
 
 
-def _pieces(request: Request, batch: Batch) -> list[_Piece]:
+def _pieces(request: Request, batch: Batch) -> list[_SplineColumn]:
     if (schema := bind(request, batch)) is None:
         return []
     unused = reduce(np.logical_or, map(batch.missing, all_columns(request)))
@@ -52,16 +52,16 @@ def _pieces(request: Request, batch: Batch) -> list[_Piece]:
             if not np.isfinite(ends).all():
                 evaluation.finite(call.children[0])
             pieces.append(
-                _Piece(call, inner, boundary, values, None if counts is None else counts[rows], ends)
+                _SplineColumn(call, inner, boundary, values, None if counts is None else counts[rows], ends)
             )
     return pieces
 
 
-def _joined(parts: list[list[_Piece]]) -> list[_Piece]:
+def _joined(parts: list[list[_SplineColumn]]) -> list[_SplineColumn]:
     return [piece for part in parts for piece in part]
 
 
-def _knots(pieces: list[_Piece]) -> tuple[float, ...]:
+def _knots(pieces: list[_SplineColumn]) -> tuple[float, ...]:
     """R's: the boundary is the range, and the inner knots part the rows equally."""
     call, inner, boundary = pieces[0][:3]
     values, columns = [piece.values for piece in pieces], spline_settings(call).columns

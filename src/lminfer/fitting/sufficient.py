@@ -176,12 +176,8 @@ def copied_bytes(request: Request) -> float:
     return math.inf if outline(request.formula).has_calls else 0.0
 
 
-def batch_statistics(request: Request, batch: Batch, *, precise: bool) -> SufficientStatistics:
-    """One batch's statistics. Unless `precise`, it may take the fast tier."""
-    return read_batch(request, batch, precise=precise)[0]
-
-
 def read_batch(request: Request, batch: Batch, *, precise: bool) -> tuple[SufficientStatistics, Read | None]:
+    """One batch's statistics. Unless `precise`, it may take the fast tier."""
     schema = bind(request, batch)
     if schema is None:
         missing = _missing_counts(batch, None, None)

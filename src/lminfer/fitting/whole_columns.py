@@ -14,7 +14,7 @@ from lminfer.passes import until_settled
 Item = TypeVar("Item", bound=Batch | Rows)
 
 
-class _Placed(NamedTuple):
+class _Written(NamedTuple):
     """Where a batch's values were written in the whole column."""
 
     start: int
@@ -68,7 +68,7 @@ def _place(work: Callable[[Item], dict[str, Any]], whole: dict[str, AnyArray], i
         if isinstance(values, np.ndarray):
             # NumPy skips the copy of a `result_column` to itself.
             _place_in_whole(batch, name, values.shape, values.dtype)[:] = values
-            part[name] = _Placed(batch.start, batch.start + len(values))
+            part[name] = _Written(batch.start, batch.start + len(values))
     return part
 
 

@@ -23,7 +23,7 @@ from lminfer.numerics.matrices import (
 )
 from lminfer.numerics.numbering import recode_into
 from lminfer.numerics.pooling import FEWEST_ROWS, pooling_of
-from lminfer.numerics.products import FAST, PRECISE, SURVEY, new_cell_sums, scan
+from lminfer.numerics.products import FAST, PRECISE, SURVEY, new_cell_scratch, scan
 from lminfer.numerics.scaling import (
     MOST_RECENTRINGS,
     powers_of_two_against,
@@ -127,7 +127,7 @@ def _run(columns: Columns, scaling: Floats, task: int, sample: bool) -> tuple[Fl
     jump = max(capacity(tile), rows // _SAMPLED_TILES if sample else 1, 1)
     summary = np.empty((6, len(columns.arrays)))
     gram = _NO_GRAM if task == SURVEY else np.zeros((2, basis.size, basis.size))
-    run(columns.feed, scaling, (0, rows, jump), task, tile, new_cell_sums(basis, tile), summary, gram)
+    run(columns.feed, scaling, (0, rows, jump), task, tile, new_cell_scratch(basis, tile), summary, gram)
     return summary, gram
 
 

@@ -152,10 +152,10 @@ _probing = Kernel(_probe)
 class _Hashed(Numbering):
     """Whole numbers that lie far apart, in the order in which they first come."""
 
-    def __init__(self, room: int) -> None:
-        bits = (room + room // 2).bit_length()
+    def __init__(self, most: int) -> None:
+        bits = (most + most // 2).bit_length()
         self.slots, self.shift = np.zeros(1 << bits, np.int32), 64 - bits
-        self.distinct = np.empty(room, np.int64)
+        self.distinct = np.empty(most, np.int64)
 
     def probe(self, values: Ints, *, adding: bool) -> Ints:
         codes, keys = np.empty(len(values), np.int32), _as_int64(values)

@@ -50,21 +50,21 @@ _MOST_TURNS = 4
 Four = tuple[Lane, Lane, Lane, Lane]
 
 
-class CellSums(NamedTuple):
+class CellScratch(NamedTuple):
     """Scratch for the sums by cell, which go along the monomials but the constant."""
 
     rows: Doubles  # the tile's monomials, transposed
     sums: Doubles  # a row for each column of the basis; zero between scans
 
 
-_NO_CELLS = CellSums(np.zeros((2, 0, 0)), np.zeros((2, 0, 0)))
+_NO_CELLS = CellScratch(np.zeros((2, 0, 0)), np.zeros((2, 0, 0)))
 
 
-def new_cell_sums(basis: Basis, tile: Tile) -> CellSums:
+def new_cell_scratch(basis: Basis, tile: Tile) -> CellScratch:
     if not basis.cell_counts:
         return _NO_CELLS
     width = whole_octets(basis.layout.monomial_count - 1)
-    return CellSums(
+    return CellScratch(
         aligned((2, whole_octets(capacity(tile)), width), zeros=True),
         aligned((2, basis.size, width), zeros=True),
     )
@@ -157,7 +157,7 @@ def add_precise(
 
 
 def _add_cells(
-    feed: Feed, weighted: Doubles, tile: Tile, rows: int, by_cell: CellSums, gram: Doubles
+    feed: Feed, weighted: Doubles, tile: Tile, rows: int, by_cell: CellScratch, gram: Doubles
 ) -> None:
     """The slots that factors split, as sums by cell. Always exact, so that margins add up."""
     values, columns, slots, count = tile.values, tile.columns, feed.slots, feed.monomial_count
@@ -193,7 +193,7 @@ def mirror(gram: Doubles) -> None:
                 put(gram, j, i, get(gram, i, j))
 
 
-def _complete(feed: Feed, by_cell: CellSums, gram: Doubles) -> None:
+def _complete(feed: Feed, by_cell: CellScratch, gram: Doubles) -> None:
     """Fill in the products within a cell, which repeat those with the unsplit monomials, and then mirror."""
     slots, size = feed.slots, gram.shape[1]
     for i in range(feed.monomial_count, size):
@@ -223,7 +223,7 @@ def scan(
     span: tuple[int, int, int],
     task: int,
     tile: Tile,
-    by_cell: CellSums,
+    by_cell: CellScratch,
     summary: Floats,
     gram: Doubles,
 ) -> None:

@@ -8,7 +8,7 @@ from lminfer.numerics.jit import Kernel
 from lminfer.numerics.layout import Cells
 from lminfer.numerics.matrices import ROW_SECONDS, clear
 from lminfer.numerics.moments import Moments
-from lminfer.numerics.products import FAST, PRECISE, SURVEY, CellSums, new_cell_sums, scan
+from lminfer.numerics.products import FAST, PRECISE, SURVEY, CellScratch, new_cell_scratch, scan
 from lminfer.numerics.scaling import MOST_RECENTRINGS, recentre
 from lminfer.numerics.tiles import ROUNDING, SCALE, TILE_ROWS, Columns, Feed, Tile
 from lminfer.stacks import models_first
@@ -20,7 +20,7 @@ def _scan_spans(
     steps: tuple[int, int, int],
     variables: int,
     tile: Tile,
-    by_cell: CellSums,
+    by_cell: CellScratch,
     scalings: Floats,
     summaries: Floats,
     grams: Floats,
@@ -56,7 +56,7 @@ def _run(
         steps,
         layout.variables,
         tile,
-        new_cell_sums(basis, tile),
+        new_cell_scratch(basis, tile),
         scalings,
         summaries,
         grams,

@@ -22,8 +22,8 @@ def _word(tail: int, length: int, at: int, buffers: Ints) -> np.uint64:
     return np.uint64(memory(address, 1, np.int64)[0])
 
 
-def _mixed(digest: np.uint64, word: np.uint64) -> np.uint64:
-    return ((digest >> np.uint64(32)) ^ digest ^ word) * SPREADER
+def _mixed(hashed: np.uint64, word: np.uint64) -> np.uint64:
+    return ((hashed >> np.uint64(32)) ^ hashed ^ word) * SPREADER
 
 
 def _same_bytes(tail: int, other: int, length: int, buffers: Ints) -> bool:
@@ -38,13 +38,13 @@ def _number_into(views: Ints, buffers: Ints, slots: Ints, shift: int, firsts: In
     count, last = 0, np.uint64(len(slots) - 1)
     for r in range(len(codes)):
         head, tail = views[r, 0], views[r, 1]
-        length, digest = head & _LOW_HALF, np.uint64(head) * SPREADER
+        length, hashed = head & _LOW_HALF, np.uint64(head) * SPREADER
         if length <= _MOST_INLINE_BYTES:
-            digest = _mixed(digest, np.uint64(tail))
+            hashed = _mixed(hashed, np.uint64(tail))
         else:
             for at in range(4, length, 8):
-                digest = _mixed(digest, _word(tail, length, at, buffers))
-        slot = digest >> np.uint64(shift)
+                hashed = _mixed(hashed, _word(tail, length, at, buffers))
+        slot = hashed >> np.uint64(shift)
         while slots[slot]:
             first = np.uint64(slots[slot] - 1)
             if views[first, 0] == head and (

@@ -74,7 +74,7 @@ class Diagonals(NamedTuple):
 
 
 class Factorisation:
-    """`psi` has a diagonal block for each grouping. If it is complex, `real` is the factor at its real part."""
+    """`psi` has a diagonal block for each grouping. If complex, `real` is the factor at its real part."""
 
     def __init__(self, blocks: Blocks, psi: AnyArray, real: "Factorisation | None" = None) -> None:
         self.blocks, self.psi, self.log_det = blocks, psi, 0.0  # of V
