@@ -22,6 +22,7 @@ TINY = ["--most-rows", "600", "--once"]
         ("panels", "seldom", "The same, where workers seldom move"),
         ("mixed", "Crossed", "Crossed intercepts"),
         ("resampling", "", "Max-t permutation"),
+        ("tenfold", "", "Five absorbed factors"),
         ("extras", "", "Nulls in 5%"),
         ("features", "Two ways", "Two ways, CR1"),
         ("files", "", "Files: a fit"),
