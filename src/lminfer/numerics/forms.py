@@ -7,8 +7,8 @@ from lminfer.numerics.doubles import Doubles, add_product
 from lminfer.numerics.jit import Kernel
 from lminfer.numerics.layout import MONOMIAL
 from lminfer.numerics.matrices import LANE_SECONDS, ROW_SECONDS, add_multiple, clear, get
-from lminfer.numerics.primitives import adjacent, multiply_add, pick
-from lminfer.numerics.tiles import Columns, Feed, Tile, capacity, load, reset_summary
+from lminfer.numerics.primitives import adjacent, multiply_add, pack, pack_of, packs, pick, put_pack
+from lminfer.numerics.tiles import Columns, Feed, Tile, capacity, load, reset_summary, whole_octets
 from lminfer.stacks import models_first
 
 # Columns of the tile's spare room.
@@ -32,17 +32,13 @@ def _add_monomials(times: Floats, values: Floats, count: int, by: Floats, rows: 
     """Add by·Σ times·values over the first monomials in float64, four a round to spare loads and stores."""
     for j in range(0, count, 4):
         k, m, n = min(j + 1, count - 1), min(j + 2, count - 1), min(j + 3, count - 1)
-        a, b, c, d = (
-            times[j],
-            times[k] if k > j else 0.0,
-            times[m] if m > k else 0.0,
-            times[n] if n > m else 0.0,
-        )
+        a, b = times[j], times[k] if k > j else 0.0
+        c, d = times[m] if m > k else 0.0, times[n] if n > m else 0.0
         first, second, third, fourth = values[j], values[k], values[m], values[n]
-        for r in adjacent(rows):
-            some = multiply_add(b, second[r], a * first[r])
-            some = multiply_add(d, fourth[r], multiply_add(c, third[r], some))
-            total[r] = multiply_add(by[r], some, total[r])
+        for r in packs(rows):
+            some = multiply_add(pack(second, r), b, pack(first, r) * a)
+            some = multiply_add(pack(fourth, r), d, multiply_add(pack(third, r), c, some))
+            put_pack(total, r, multiply_add(pack(by, r), some, pack(total, r)))
 
 
 def _combine(
@@ -50,7 +46,7 @@ def _combine(
 ) -> None:
     """Sum the first `slots` slots, by row i of the matrix or, if `split`, by the row that slot i touches."""
     summed = 0 if split or precise else min(slots, feed.monomial_count)
-    clear(tile.spare[0, _SUM, :rows])
+    clear(tile.spare[0, _SUM, : whole_octets(rows)])
     _add_monomials(matrix[0, i], tile.values[0], summed, tile.values[0, 0], rows, tile.spare[0, _SUM])
     if precise:
         clear(tile.spare[1, _SUM, :rows])
@@ -82,17 +78,18 @@ def _evaluate_tile(
         _combine(feed, tile, forms, i, False, len(feed.slots), rows, precise)
         _write(tile, _SUM, out, i, start, rows)
     if lower.shape[1]:
-        square = tile.spare[0, _SQUARE, :rows]
+        square = tile.spare[0, _SQUARE, : whole_octets(rows)]
         clear(square)
-        clear(tile.spare[1, _SQUARE, :rows])
+        if precise:
+            clear(tile.spare[1, _SQUARE, :rows])
         for i in range(len(feed.slots)):
             if i < feed.monomial_count and not precise:
                 _add_monomials(lower[0, i], tile.values[0], i + 1, tile.values[0, i], rows, square)
             else:
                 _combine(feed, tile, lower, i, i >= feed.monomial_count, i + 1, rows, precise)
                 _add_products(tile, _SQUARE, _SUM, feed.slots[i, MONOMIAL], rows, precise)
-        for r in adjacent(rows):  # rounding must not make it negative
-            square[r] = pick(square[r] < 0, 0.0, square[r])
+        for r in packs(rows):  # rounding must not make it negative
+            put_pack(square, r, pick(pack(square, r) * -1.0 > 0, pack_of(0.0), pack(square, r)))
         _write(tile, _SQUARE, out, forms.shape[1], start, rows)
 
 
