@@ -21,6 +21,7 @@ BLANKS = " \t\n\r\f\v\0\x1a\xa0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\
 # How far a float of so many bytes may be from the number meant: for a double, after a few operations or 15
 # printed digits.
 ROUNDING = {8: 3e-15, 4: 1e-7, 2: 5e-4}
+_SHORT_FLOATS = {"f": ROUNDING[4], "e": ROUNDING[2]}
 
 
 class Numbers(NamedTuple):
@@ -42,8 +43,7 @@ class Numbers(NamedTuple):
     @property
     def rounding(self) -> float:
         """The relative error of the values."""
-        dtype = self.values.dtype
-        return ROUNDING[min(dtype.itemsize, 8) if dtype.kind == "f" else 8]
+        return _SHORT_FLOATS.get(self.values.dtype.char, ROUNDING[8])
 
     @property
     def as_integers(self) -> AnyArray | None:

@@ -1,7 +1,6 @@
 """From the options of `fit` to `Estimates`: the one path that `fit` and `fit_each` both take."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from lminfer.data.opening import Data, open_source
 from lminfer.data.source import Source
 from lminfer.errors import Error, type_of
 from lminfer.fitting.absorbed import absorb
-from lminfer.fitting.covariance import CLASSICAL, Classical, Estimator
+from lminfer.fitting.covariance import CLASSICAL, Classical, Covariance, Estimator
 from lminfer.fitting.estimates import Estimates, PointEstimates
 from lminfer.fitting.fill_values import fill_notes
 from lminfer.fitting.first_pass import gather, request_for
@@ -35,20 +34,25 @@ class Fitter(NamedTuple):
 
     def fit(self, request: Request, source: Source) -> Estimates:
         solve = absorb if parsed(request.formula).absorbed else gather
-        with nullcontext() if self.classical else cached_between_passes(source):
+        if self.classical:
+            return self.finish(solve(request, source), source)
+        with cached_between_passes(source):
             return self.finish(solve(request, source), source)
 
     def finish(self, solved: PointEstimates, source: Source) -> Estimates:
         """What follows least squares."""
         fit = Estimates(solved, CLASSICAL, source)
-        if fit.stacked and not (self.classical or fit.rank):
-            raise Uneven
-        with one_blas_thread_for(0 if self.classical else np.max(fit.rows) * fit.rank**2):
-            covariance = self.estimator.estimate(fit)
+        covariance = CLASSICAL if self.classical else self._robust_covariance(fit)
         notes = (*source.notes(all_columns(fit.schema.request)), *fill_notes(solved, source))
         if notes or covariance is not CLASSICAL or not source.repeatable:
             fit = Estimates(solved, covariance, source if source.repeatable else None, notes)
         return by_reml(fit)
+
+    def _robust_covariance(self, fit: Estimates) -> Covariance:
+        if fit.stacked and not fit.rank:
+            raise Uneven
+        with one_blas_thread_for(np.max(fit.rows) * fit.rank**2):
+            return self.estimator.estimate(fit)
 
 
 def prepare(
