@@ -108,7 +108,7 @@ def named_values(vocabulary: Vocabulary, given: Any, argument: str) -> dict[int,
 
 
 def _is_several(given: object) -> TypeGuard[Iterable[object]]:
-    """An iterator is not, since it could be read only once."""
+    """Whether it is a collection. An iterator does not count, since it could be read only once."""
     return isinstance(given, list | tuple | Set) or len(getattr(given, "shape", ())) == 1
 
 

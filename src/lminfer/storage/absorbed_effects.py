@@ -51,7 +51,7 @@ def with_within(entries: Any, fit: Estimates) -> Estimates:
 
 
 def saved_means(fit: Estimates) -> Any:
-    """For one factor. The file's moments then include the singletons, as these do."""
+    """The means by level of one absorbed factor. They and the file's moments both include the singletons."""
     if not isinstance(fit.effects, AbsorbedEffects) or not fit.effects.level_means:
         return None
     by_level, saving = fit.effects.level_means.by_level, Saving(fit)
