@@ -24,6 +24,7 @@ SUMMARY = "summary --n 9 --mean a=1,b=2,y=3 --sd a=1,b=1,y=1 --response y"
         ("test none.lm hp", "no file 'none.lm'"),
         ("test cars.csv none.csv 'mpg ~ hp' hp", "no file 'none.csv'"),
         ("fit examples 'mpg ~ hp'", "is a folder"),
+        (f"fit {FIT} --effects", "goes with --save"),
         ("fit - - 'mpg ~ hp'", "only once"),
         (f"fit {FIT} 'mpg ~ weight'", "takes one model"),
         (f"fit {FIT} --weigths hp", "Did you mean '--weights'?"),

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import lminfer as lm
-from lminfer.data.buffers import codes_and_levels
+from lminfer.data.polars_columns import codes_and_levels
 from lminfer.numerics.numbering import numbered
 
 ROWS = 30_000

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from lminfer.atomic import FilePath
+from lminfer.data.agreement import file_identity
 from lminfer.data.paths import expand_path
-from lminfer.data.pooling import file_identity
 from lminfer.errors import Error, type_of
 from lminfer.fitting.estimates import estimates_of
 from lminfer.lineage import inherit, tracked

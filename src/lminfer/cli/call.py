@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from lminfer.readers import ReadOptions
 
 _DATA_SUFFIX = re.compile(
-    r"\.(csv|tsv|txt|gz|parquet|arrow|feather|jsonl?|xlsx?|ods|dta|sav|sas7bdat)$", re.I
+    r"\.(csv|tsv|txt|gz|bz2|xz|parquet|arrow|feather|jsonl?|xlsx?|ods|dta|sav|sas7bdat|xpt|rds|rdata)$", re.I
 )
 _SECONDS_TO_CONNECT = 10
 _FITTING = [option.name for option in FITTING]
@@ -113,6 +113,12 @@ class Call:
             "at": [dict(sorted(repeat)) for repeat in self.option("at", ())] or None,
         }
 
+    def figures(self, *names: str) -> list[dict[str, float]]:
+        """The NAME=VALUE options of a command that takes figures in place of files."""
+        if stray := [*self.files, *self.formulas]:
+            raise self.misuse(usage.summary_takes_options(stray[0]))
+        return [single_numbers(self.option(name, ()), f"--{name}") for name in names]
+
     def truth(self) -> dict[str, float] | None:
         return single_numbers(self.option("truth", ()), "--truth") or None
 
@@ -129,6 +135,8 @@ class Call:
         if inputs.count("-") > 1:
             raise Error(usage.standard_input_twice())
         targets = self.given("save", "output")
+        if "save" not in targets:
+            self.refuse(["effects"], "it goes with --save")
         if targets.get("save") == "-":
             raise Error(usage.save_needs_a_file())
         if len({os.path.realpath(target) for target in targets.values()}) < len(targets):
@@ -190,7 +198,6 @@ class Call:
         if stray := [path for path in self.files if path not in self.saved]:
             if "=" in stray[0] and "at" in self._options:
                 raise Error(usage.at_forgotten(stray[0]))
-
             raise Error(usage.not_a_saved_model(stray[0], takes_new="new" in self._options))
         self.refuse(_FITTING, "a saved model keeps the options that it was fitted with")
 

@@ -7,6 +7,7 @@ from lminfer.choices import (
     AdjustmentAcrossModels,
     Alternative,
     Average,
+    ContrastMethod,
     Cov,
     DecimalMark,
     Errors,
@@ -14,7 +15,7 @@ from lminfer.choices import (
     Reference,
     Scale,
 )
-from lminfer.cli.parsing import FORMATS, Command, Format, Group, Option
+from lminfer.cli.parsing import FORMATS, Command, Format, Option, OptionGroup
 from lminfer.cli.values import assignments, names, number, one_of
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ ALPHA = Option("--alpha", "P", "Level of the test (default 0.05).", number)
 ALTERNATIVE = Option("--alternative", "SIDE", "two-sided (default), less or greater.", choices=Alternative)
 ERRORS = Option(
     "--errors",
-    "LAW",
+    "KIND",
     "normal (default), heavy, skewed, unequal, residuals, clustered or serial.",
     choices=Errors,
 )
@@ -72,6 +73,10 @@ AT = Option(
     True,
 )
 AVERAGE = Option("--average", "KIND", "equal (default), or observed: over the rows used.", choices=Average)
+METHOD = Option(
+    "--method", "NAME", "pairwise (default), control, consecutive, mean or trend.", choices=ContrastMethod
+)
+CONTROL = Option("--control", "LEVEL", "Compare each level with this one.")
 LETTERS = Option("--letters", "", "Levels that do not differ share a letter.")
 KEEP = Option("--keep", "COLUMN,...", "More columns to show beside the results, such as an ID.", names, True)
 NEW_ROWS = (AT, Option("--new", "FILE", "A file of new rows; repeatable.", repeats=True))
@@ -88,7 +93,7 @@ FORMAT = Option(
     lambda name: one_of(*FORMATS)({"md": "markdown", "tex": "latex", "txt": "text"}.get(name.lower(), name)),
     choices=Format,
 )
-OUTPUT = Group("Output", (FORMAT, OUTPUT_FILE))
+OUTPUT = OptionGroup("Output", (FORMAT, OUTPUT_FILE))
 
 FITTING = (
     Option("--where", "CONDITION", "The rows to use, as in \"age >= 20 & arm != 'pilot'\"."),
@@ -108,9 +113,9 @@ FITTING = (
 )
 SCHEDULER = Option("--scheduler", "ADDRESS", "A Dask scheduler, whose workers read the files.")
 DATA = Option("--data", "FILE", "The rows of a saved model; repeatable.", repeats=True)
-MODEL = Group("Model", (*FITTING, DATA, SCHEDULER))
+MODEL = OptionGroup("Model", (*FITTING, DATA, SCHEDULER))
 
-READER = Group(
+READER = OptionGroup(
     "Reading files (each overrides what the reader finds)",
     (
         Option("--sheet", "NAME", "A workbook's sheet, by name or by number from 1."),
@@ -130,14 +135,20 @@ READER = Group(
     ),
 )
 
-Work = Callable[["Call"], "Result | None"]
+CommandBody = Callable[["Call"], "Result | None"]
 
 
-def on_model(*options: Option, words: str = "", output: Group = OUTPUT) -> Callable[[Work], Command]:
+def on_model(
+    *options: Option, words: str = "", output: OptionGroup = OUTPUT
+) -> Callable[[CommandBody], Command]:
     """A command that takes data and a formula, or a saved model, and then any `words`."""
     usage = [f"{start} {words}".strip() + " [options]" for start in ('FILE... "FORMULA"', "MODEL")]
-    return lambda work: Command(work, usage, (Group("Options", options), output, MODEL, READER), bool(words))
+    return lambda work: Command(
+        work, usage, (OptionGroup("Options", options), output, MODEL, READER), bool(words)
+    )
 
 
-def command(*usage: str, options: tuple[Option, ...], groups: tuple[Group, ...]) -> Callable[[Work], Command]:
-    return lambda work: Command(work, usage, (Group("Options", options), *groups))
+def command(
+    *usage: str, options: tuple[Option, ...], groups: tuple[OptionGroup, ...]
+) -> Callable[[CommandBody], Command]:
+    return lambda work: Command(work, usage, (OptionGroup("Options", options), *groups))

@@ -43,7 +43,7 @@ _SUFFIXES = {
 OTHER_SUFFIX = re.compile(r"\.(arrow|docx?|gz|jpe?g|ods|parquet|pdf|png|svg|tsv|xlsx?)$", re.I)
 _WORKING: dict[str, Callable[[Explanation], str]] = {
     "text": str,
-    "markdown": Explanation._repr_markdown_,
+    "markdown": Explanation.to_markdown,
     "latex": Explanation.to_latex,
     "html": Explanation.to_html,
 }

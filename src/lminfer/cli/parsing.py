@@ -64,7 +64,7 @@ class Option(NamedTuple):
         return [choice for choice in map(str, get_args(self.choices)) if choice.startswith(start)]
 
 
-class Group(NamedTuple):
+class OptionGroup(NamedTuple):
     title: str
     options: Sequence[Option]
 
@@ -82,7 +82,7 @@ class Command(click.Command):
         self,
         work: Callable[["Call"], "Result | None"],
         usage: Sequence[str],
-        groups: Sequence[Group],
+        groups: Sequence[OptionGroup],
         takes_words: bool = False,  # whether hypotheses, terms or values follow the data and the formula
         reads_files: bool = True,
     ) -> None:

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from lminfer.data.agreement import check_distinct, condensed
 from lminfer.data.conversion import library_of
 from lminfer.data.frames import FrameSource, row_place
 from lminfer.data.paths import FileSource, RowlessFile, check_agreement
-from lminfer.data.pooling import check_distinct, condensed
 from lminfer.data.source import Batch, Source
 from lminfer.errors import Error, NoRows, counted
 from lminfer.text.catalogue import data

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import dask
 
+from lminfer.data.agreement import check_alike, check_distinct, condensed
 from lminfer.data.frames import FrameSource
-from lminfer.data.paths import expand_path, open_file
-from lminfer.data.pooling import check_alike, check_distinct, condensed
+from lminfer.data.paths import expand_path, open_files
 from lminfer.data.source import Batch, Result, Source
 from lminfer.errors import Error, NoRows
 from lminfer.text.catalogue import data, fitting
@@ -56,7 +56,7 @@ def _size(path: str) -> int | None:
 
 
 def _file_source(options: Any, sizes: list[int | None], path: str, number: int) -> Source:
-    source = open_file(path, options, among_others=True)
+    (source,) = open_files([path], options)
     if _size(path) != sizes[number]:
         raise Error(data.differs_between_workers(path))
     return source
@@ -66,7 +66,7 @@ def _survey_files(patterns: list[str], options: Any) -> tuple[list[str], list[in
     """On a worker, where the files are: their paths, their sizes, and the first header."""
     paths = [path for pattern in patterns for path in expand_path(pattern)]
     check_distinct(zip(paths, paths, strict=True))
-    headers = (list(open_file(path, options, among_others=True).names) for path in paths)
+    headers = (list(open_files([path], options)[0].names) for path in paths)
     return paths, list(map(_size, paths)), next(filter(None, headers), [])
 
 
@@ -82,30 +82,25 @@ class _Job:
     ) -> None:
         self.opener, self.columns, self.work, self.combine = opener, columns, work, combine
 
-    def _on_batch(self, source: Source, first: int | None, batch: Batch) -> tuple[list[Any], int]:
+    def _on_batch(self, source: Source, first: int | None, batch: Batch) -> _Done:
         place = partial(_in_partition, batch.origin, batch.place) if isinstance(source, FrameSource) else None
         kind = _UnnumberedBatch if first is None else Batch
         moved = kind(batch.raw, batch.rows, batch.start, place or batch.place, batch.origin)
         moved.start = (first or 0) + batch.start
-        return [self.work(moved)], batch.rows
-
-    def _joined(self, lists: list[list[Any]]) -> list[Any]:
-        results = [result for some in lists for result in some]
-        return [self.combine(results)] if self.combine and len(results) > 1 else results
+        return _Done([self.work(moved)], [batch.rows], [])
 
     def on_partition(self, partition: Any, number: int, first: int | None) -> _Done:
         source = self.opener(partition, number)
         found = source.reduce(
-            self.columns,
-            partial(self._on_batch, source, first),
-            lambda parts: (self._joined([part[0] for part in parts]), sum(part[1] for part in parts)),
+            self.columns, partial(self._on_batch, source, first), lambda some: self.add(*some)
         )
-        results, rows = found or ([], 0)
-        return _Done(results, [rows], source.notes(self.columns))
+        done = found or _Done([], [], [])
+        return _Done(done.results, [sum(done.rows)], source.notes(self.columns))
 
     def add(self, *parts: _Done) -> _Done:
+        results = [result for part in parts for result in part.results]
         return _Done(
-            self._joined([part.results for part in parts]),
+            [self.combine(results)] if self.combine and len(results) > 1 else results,
             [rows for part in parts for rows in part.rows],
             list(dict.fromkeys(note for part in parts for note in part.notes)),
         )

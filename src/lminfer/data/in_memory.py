@@ -164,12 +164,15 @@ def joined(name: str, parts: Sequence[Column], origins: list[str]) -> Column:
             raise Error(fitting.column_changes_type(name, like.kind, origins[first], part.kind, origins[at]))
     if isinstance(like, Numbers) and all(isinstance(part, Numbers) for part in filled.values()):
         dtype = np.result_type(np.float16, like.values.dtype)
-        values = [p[0] if at in filled else np.full(len(p[0]), np.nan, dtype) for at, p in enumerate(parts)]
+        values = [
+            part.entries if at in filled else np.full(len(part.entries), np.nan, dtype)
+            for at, part in enumerate(parts)
+        ]
         return like._replace(values=np.concatenate(values), integers=None)
     ordered = isinstance(like, Labels) and like.ordered
     declared = reduce(merged_order, (as_labels(part).levels for part in filled.values())) if ordered else ()
     places = {level: at for at, level in enumerate(declared)}
-    codes: list[Ints] = [np.full(len(part[0]), -1, np.int32) for part in parts]
+    codes: list[Ints] = [np.full(len(part.entries), -1, np.int32) for part in parts]
     for at, labels in zip(filled, map(as_labels, filled.values()), strict=True):
         codes[at] = recode(labels.codes, [places.setdefault(level, len(places)) for level in labels.levels])
     return Labels(np.concatenate(codes), list(places), like.kind, ordered)
@@ -223,7 +226,7 @@ def _chunk(
     batches = [batch for batch, _ in parts]
     origins = [batch.origin for batch in batches]
     # Each column's parts are let go as soon as it is whole.
-    columns = [joined(name, [own.popleft() for _, own in parts], origins) for name in [*names, *keys]]
+    columns = [joined(name, [left.popleft() for _, left in parts], origins) for name in [*names, *keys]]
     starts = [0, *accumulate(batch.rows for batch in batches)]
     place = partial(_place_in_parts, starts, [batch.locate for batch in batches])
     rows = InMemorySource(dict(zip(names, columns, strict=False)), starts[-1], origin, place)
@@ -235,12 +238,12 @@ def _chunk(
 def chunks_of(source: Source, names: Sequence[str], keys: Sequence[str], numbers: float) -> Iterator[Chunk]:
     """Some columns of a source, in chunks of at least so many numbers, but for the last."""
     wanted, parts, rows = list(dict.fromkeys([*names, *keys])), list[tuple[Batch, deque[Column]]](), 0
-    for part in source.map(wanted, partial(_read, names, keys)):
+    for batch, columns in source.map(wanted, partial(_read, names, keys)):
         if rows * len(wanted) >= numbers:
             yield _chunk(parts, names, keys, source.origin)
             parts, rows = [], 0
-        parts.append(part)
-        rows += part[0].rows
+        parts.append((batch, columns))
+        rows += batch.rows
     yield _chunk(parts, names, keys, source.origin)
 
 

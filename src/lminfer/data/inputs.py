@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+from lminfer.data.agreement import file_identity
 from lminfer.data.chains import ChainSource
 from lminfer.data.paths import FileSource, RowlessFile
-from lminfer.data.pooling import file_identity
 from lminfer.data.source import Source
 from lminfer.data.streams import ExtendedSource
 from lminfer.errors import Error

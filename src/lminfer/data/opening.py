@@ -65,7 +65,7 @@ def _parts(items: Iterable[Data], options: "ReadOptions | None") -> Iterator[Sou
 def _open_paths(paths: list[Any], options: "ReadOptions | None") -> Source:
     files = [file for path in paths for file in expand_path(path)]
     if len(files) == 1:
-        return open_file(files[0], options, among_others=False)
+        return open_file(files[0], options)
     return ChainSource(open_files(files, options))
 
 
@@ -127,7 +127,7 @@ def open_source(data: Data, options: "ReadOptions | None" = None, *, client: Any
 def with_columns(source: Source, roles: Mapping[str, ColumnOrValues]) -> tuple[Source, list[str | None]]:
     """Each role's column name, and a source that also holds the roles that were given as values."""
     as_values = [role for role, given in roles.items() if given is not None and not isinstance(given, str)]
-    if as_values and hasattr(source, "client"):
+    if as_values and source.remote:
         raise Error(messages.values_on_cluster(as_values[0]))
     if as_values and not source.keeps_order():
         raise Error(messages.order_may_change(as_values[0]))

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
-from lminfer.data.pooling import check_alike
+from lminfer.data.agreement import check_alike
 from lminfer.data.source import Batch, Source
 from lminfer.errors import Error, NoRows
 from lminfer.lineage import record_input
@@ -126,14 +126,9 @@ def open_files(paths: Sequence[str], options: "ReadOptions | None") -> list[Sour
     ]
 
 
-def open_file(path: str, options: "ReadOptions | None", *, among_others: bool) -> Source:
-    from lminfer.readers import EmptyFile, ReadOptions, open_table
+def open_file(path: str, options: "ReadOptions | None") -> Source:
+    from lminfer.readers import ReadOptions, open_table
 
     options = options or ReadOptions()
     record_input(path)
-    try:
-        return FileSource(open_table(path, options), options, among_others=among_others)
-    except (NoRows, EmptyFile):
-        if among_others:
-            return RowlessFile(path)
-        raise
+    return FileSource(open_table(path, options), options)

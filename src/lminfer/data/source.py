@@ -11,9 +11,9 @@ import numpy as np
 
 from lminfer.arrays import AnyArray, Bools, Ints
 from lminfer.columns import Column, tidy
-from lminfer.data.conversion import FEW_ROWS, convert, missing_rows, numbers_and_gaps
+from lminfer.data.conversion import convert, missing_rows, numbers_and_gaps
+from lminfer.data.polars_columns import FEW_ROWS
 from lminfer.errors import Error
-from lminfer.passes import StartAgain as StartAgain
 from lminfer.passes import until_settled
 from lminfer.progress import progress
 from lminfer.text.catalogue import data
@@ -41,7 +41,7 @@ class Batch:
     ) -> None:
         self.raw, self.rows, self.origin = raw, rows, origin
         self.start = start  # the first row's number in the whole source
-        self._own_start, self.place = start, place
+        self._numbered_from, self.place = start, place
         self._converted: dict[str, Column] = {}
         self._stored: dict[str, tuple[Column, Bools | None]] = {}
 
@@ -72,11 +72,11 @@ class Batch:
 
     def numbered_from(self, start: int) -> None:
         """Have messages count this batch's rows from `start`."""
-        self._own_start = start
+        self._numbered_from = start
 
     def locate(self, row: int) -> str:
         """Where one of this batch's rows is, for a message."""
-        return self.place(self._own_start + row)
+        return self.place(self._numbered_from + row)
 
 
 def _loose(name: str) -> str:
@@ -158,11 +158,11 @@ class Source(ABC):
         """Work on each batch and combine the results, holding only a few. None if there are no rows."""
 
         def attempt() -> "Result | None":
-            held: list[Result] = []
+            results: list[Result] = []
             for result in self.map(columns, work):
-                held.append(result)
-                if len(held) > 4:
-                    held = [combine(held)]
-            return combine(held) if len(held) > 1 else next(iter(held), None)
+                results.append(result)
+                if len(results) > 4:
+                    results = [combine(results)]
+            return combine(results) if len(results) > 1 else next(iter(results), None)
 
         return until_settled(attempt)

@@ -1,7 +1,7 @@
 """Sources that are read piece by piece: lazy frames, and sources with further columns."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -22,17 +22,6 @@ _UNORDERED_STEPS = re.compile(
 )
 
 
-def as_batches(
-    frames: "Iterable[pl.DataFrame]", headers: dict[str, str], place: Callable[[int], str], origin: str
-) -> Iterator[Batch]:
-    start = 0
-    for frame in frames:
-        if frame.height:
-            raw = {name: frame.get_column(header) for name, header in headers.items()}
-            yield Batch(raw, frame.height, start, place, origin)
-            start += frame.height
-
-
 class LazySource(Source):
     def __init__(self, frame: "pl.LazyFrame") -> None:
         import polars as pl
@@ -47,12 +36,15 @@ class LazySource(Source):
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
         import polars as pl
 
-        headers = {name: self.header(name) for name in columns}
+        headers, start = {name: self.header(name) for name in columns}, 0
         # By position, because polars takes some names for patterns.
         used = pl.nth([self.names.index(header) for header in dict.fromkeys(headers.values())] or [0])
         try:
             frames = self.frame.select(used).collect_batches(chunk_size=_LAZY_CELLS // (len(headers) + 1))
-            yield from as_batches(frames, headers, row_place, self.origin)
+            for frame in (frame for frame in frames if frame.height):
+                raw = {name: frame.get_column(header) for name, header in headers.items()}
+                yield Batch(raw, frame.height, start, row_place, self.origin)
+                start += frame.height
         except (pl.exceptions.PolarsError, OSError) as error:
             raise Error(data.unreadable(str(error))) from None
 
@@ -114,12 +106,12 @@ class ExtendedSource(Source):
         self.source, self.extra = source, extra
         self.names, self.origin, self.repeatable = [*source.names, *extra], source.origin, source.repeatable
 
-    def _own(self, columns: Sequence[str]) -> list[str]:
+    def _inner(self, columns: Sequence[str]) -> list[str]:
         return [name for name in columns if name not in self.extra]
 
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
         rows = 0
-        for batch in self.source.batches(self._own(columns)):
+        for batch in self.source.batches(self._inner(columns)):
             rows = batch.start + batch.rows
             if all(rows <= len(values) for values in self.extra.values()):
                 batch.raw.update({name: values[batch.start : rows] for name, values in self.extra.items()})
@@ -135,7 +127,7 @@ class ExtendedSource(Source):
         return self.source.keeps_order()
 
     def notes(self, columns: Sequence[str]) -> list[str]:
-        return self.source.notes(self._own(columns))
+        return self.source.notes(self._inner(columns))
 
     def share_read(self, rows: int) -> float | None:
         return self.source.share_read(rows)

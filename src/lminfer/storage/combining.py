@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from lminfer.columns import unnamed
 from lminfer.covariance.mixed import by_reml
+from lminfer.data.agreement import check_alike, condensed
 from lminfer.data.inputs import check_apart
 from lminfer.data.opening import ColumnOrValues, Data, open_source, with_columns
-from lminfer.data.pooling import check_alike, condensed
 from lminfer.data.source import Source
 from lminfer.errors import Error, NoRows, listed
 from lminfer.fitting.absorbed.effects import AbsorbedEffects

@@ -44,8 +44,11 @@ class Explanation(str):
     def steps(self) -> tuple[Step, ...]:
         return self._steps
 
-    def _repr_markdown_(self) -> str:
+    def to_markdown(self) -> str:
+        """With LaTeX between dollar signs."""
         return "\n\n".join(map(_typeset, self._steps))
+
+    _repr_markdown_ = to_markdown
 
     def to_html(self) -> str:
         """An HTML fragment, a paragraph a step."""

@@ -3,17 +3,19 @@
 from typing import TYPE_CHECKING, Any
 
 import lminfer as lm
-from lminfer.choices import Adjustment, ContrastMethod
+from lminfer.choices import Adjustment
 from lminfer.cli.options import (
     ADJUST_ACROSS,
     ALPHA,
     ALTERNATIVE,
     AT,
     AVERAGE,
+    CONTROL,
     EACH,
     EXPLAIN,
     LETTERS,
     LEVEL,
+    METHOD,
     NEW_ROWS,
     REFERENCE,
     REFERENCE_NAMES,
@@ -185,10 +187,8 @@ def means(call: "Call") -> "lm.Table":
 
 
 @on_model(
-    Option(
-        "--method", "NAME", "pairwise (default), control, consecutive, mean or trend.", choices=ContrastMethod
-    ),
-    Option("--control", "LEVEL", "Compare each level with this one."),
+    METHOD,
+    CONTROL,
     Option("--custom", "WEIGHTS", 'As "NAME: LEVEL=WEIGHT,..."; repeatable.', weights_by_level, True),
     ALTERNATIVE,
     _MARGIN,

@@ -21,7 +21,7 @@ from lminfer.cli.options import (
     on_model,
 )
 from lminfer.cli.parsing import Option
-from lminfer.cli.values import assignments, number, numbers, single_numbers, split, unquoted
+from lminfer.cli.values import assignments, number, numbers, split, unquoted
 from lminfer.errors import Error, counted, listed
 from lminfer.text.catalogue import usage
 
@@ -102,11 +102,9 @@ def summary(call: "Call") -> "FitOutput":
     lminfer summary --n 30 --mean x=126,y=0.04 --sd x=35,y=0.01 --corr 0.86 --response y --save files.lm
     lminfer summary --n 50 --mean a=0,b=0,y=5 --sd a=1,b=1,y=2 --corr a:b=0.2,a:y=0.5,b:y=0.4 --response y
     """
-    if stray := [*call.files, *call.formulas]:
-        raise call.misuse(usage.summary_takes_options(stray[0]))
+    means, sds = call.figures("mean", "sd")
     if lacking := [f"--{name}" for name in ("n", "sd", "response") if call.option(name) is None]:
         raise call.misuse(usage.summary_lacks(lacking))
-    means, sds = (single_numbers(call.option(name, ()), f"--{name}") for name in ("mean", "sd"))
     corr = _correlations(call.option("corr", []), list(means or sds))
     return shown(
         call, lm.from_summary(means=means or None, sds=sds, corr=corr, **call.given("n", "response"))

@@ -6,13 +6,17 @@ import re
 from typing import TYPE_CHECKING, Any
 
 import lminfer as lm
-from lminfer.choices import Adjustment, AnalyticReference, Average, ContrastMethod, PlottedInterval
+from lminfer.choices import Adjustment, AnalyticReference, PlottedInterval
 from lminfer.cli.options import (
     ALPHA,
     ALTERNATIVE,
     AT,
+    AVERAGE,
+    CONTROL,
     ERRORS,
+    LETTERS,
     LEVEL,
+    METHOD,
     MODEL,
     OUTPUT,
     OUTPUT_FILE,
@@ -23,7 +27,7 @@ from lminfer.cli.options import (
     command,
     on_model,
 )
-from lminfer.cli.parsing import Group, Option
+from lminfer.cli.parsing import Option, OptionGroup
 from lminfer.cli.values import assignments, names, number, numbers, single_values
 from lminfer.errors import Error
 from lminfer.text.catalogue import arguments, usage
@@ -36,6 +40,10 @@ _DOTS_AN_INCH = 150
 _TITLE = Option("--title", "TEXT", "A title of your own.")
 
 
+def _only_for(kinds: str, *options: Option) -> list[Option]:
+    return [option.about(f"{kinds}: {option.help}") for option in options]
+
+
 @on_model(
     LEVEL,
     Option(
@@ -46,16 +54,10 @@ _TITLE = Option("--title", "TEXT", "A title of your own.")
         True,
     ),
     AT.about("Hold a predictor at a value; repeatable."),
-    Option(
-        "--method",
-        "NAME",
-        "contrasts: pairwise, control, consecutive, mean or trend.",
-        choices=ContrastMethod,
-    ),
-    Option("--control", "LEVEL", "contrasts: compare each level with this one."),
-    Option("--letters", "", "means: levels that share a letter are not told apart."),
+    *_only_for("contrasts", METHOD, CONTROL),
+    *_only_for("means", LETTERS),
     Option("--adjust", "METHOD", "means, contrasts: as in the command contrasts.", choices=Adjustment),
-    Option("--average", "HOW", "means, contrasts: equal (default) or observed.", choices=Average),
+    *_only_for("means, contrasts", AVERAGE),
     SCALE.about("fit: response, to undo a transform such as log(y)."),
     Option(
         "--intervals",
@@ -68,8 +70,8 @@ _TITLE = Option("--title", "TEXT", "A title of your own.")
     Option("--new-weights", "W", "fit: a new case's weight.", number),
     Option("--no-points", "", "fit, contour: leave out the data."),
     Option("--null", "A,B", "region: a point to mark. retention: the mean at --at.", names),
-    ALPHA.about(f"test, retention: {ALPHA.help}"),
-    ALTERNATIVE.about(f"test: {ALTERNATIVE.help}"),
+    *_only_for("test, retention", ALPHA),
+    *_only_for("test", ALTERNATIVE),
     Option(
         "--reference",
         "NAME",
@@ -78,9 +80,9 @@ _TITLE = Option("--title", "TEXT", "A title of your own.")
     ),
     Option("--sigma", "S", "test: a known error SD. coverage: the true one.", number),
     Option("--runs", "N", "coverage: the number of intervals (default 100).", number),
-    *(option.about(f"coverage: {option.help}") for option in (ERRORS, TRUTH, SEED)),
+    *_only_for("coverage", ERRORS, TRUTH, SEED),
     words="[KIND [TERM...]]",
-    output=Group("Output", (OUTPUT_FILE.about("The picture: a .png, .svg or .pdf file (also -o)."),)),
+    output=OptionGroup("Output", (OUTPUT_FILE.about("The picture: a .png, .svg or .pdf file (also -o)."),)),
 )
 def plot(call: "Call") -> None:
     """Draw the fit, its residuals, a region or a test into a file.
@@ -145,7 +147,7 @@ def _plot_options(call: "Call", model: "lm.Model", kind: str, terms: list[str]) 
     _TITLE,
     LEVEL,
     Option("--controls", "NAME,...", 'Predictors that get one line only; "" for none.', names, True),
-    output=Group("Output", (OUTPUT_FILE.about("The HTML file (also -o)."),)),
+    output=OptionGroup("Output", (OUTPUT_FILE.about("The HTML file (also -o)."),)),
 )
 def report(call: "Call") -> None:
     """Write one HTML page with the findings, tables, plots and checks.

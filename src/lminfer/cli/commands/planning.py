@@ -58,7 +58,7 @@ def power(call: "Call") -> "lm.Table":
     *(ERRORS, TRUTH, TRUE_SIGMA, SEED, LEVEL, EXPLAIN),
 )
 def simulate(call: "Call") -> "lm.Table":
-    """How often each interval and test keeps its promise here.
+    """How often each interval covers, and each test rejects, here.
 
     lminfer simulate examples/cars.csv "mpg ~ weight + hp"
     lminfer simulate examples/cars.csv "mpg ~ weight + hp" --errors skewed --runs 2000
@@ -73,7 +73,7 @@ def simulate(call: "Call") -> "lm.Table":
     SEED,
 )
 def draw(call: "Call") -> "lm.Table":
-    """Random draws from the fitted normal law.
+    """Random draws from the fitted normal distribution.
 
     Coefficients come with a row for each draw. The others come with a column for each draw, and a row for
     each case.

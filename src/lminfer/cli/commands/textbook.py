@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING, Any
 import lminfer as lm
 from lminfer.choices import Cov
 from lminfer.cli.commands.models import SHOWING, shown
-from lminfer.cli.options import OUTPUT, Work, command, on_model
-from lminfer.cli.parsing import Command, Group, Option
-from lminfer.cli.values import assignments, names, number_or_name, numbers, single_numbers
-from lminfer.text.catalogue import usage
+from lminfer.cli.options import OUTPUT, CommandBody, command, on_model
+from lminfer.cli.parsing import Command, Option, OptionGroup
+from lminfer.cli.values import assignments, names, number_or_name, numbers
 
 if TYPE_CHECKING:
     from lminfer.cli.call import Call
@@ -43,9 +42,7 @@ def groups(call: "Call") -> "FitOutput":
 
     lminfer groups --n a=9,b=12 --mean a=5.1,b=7.3 --sd a=2,b=2.4 --save groups.lm
     """
-    if stray := [*call.files, *call.formulas]:
-        raise call.misuse(usage.summary_takes_options(stray[0]))
-    n, means, sds = (single_numbers(call.option(name, ()), f"--{name}") for name in ("n", "mean", "sd"))
+    n, means, sds = call.figures("n", "mean", "sd")
     figures: dict[str, Any] = {"n": n, "means": means, "sds": sds}
     if not any(isinstance(number_or_name(level), str) for level in (*n, *means, *sds)):
         figures = {name: {number_or_name(k): v for k, v in some.items()} for name, some in figures.items()}
@@ -58,8 +55,8 @@ _QUANTILE_OPTIONS = (
 )
 
 
-def _on_words(work: Work) -> Command:
-    groups = (Group("Options", _QUANTILE_OPTIONS), OUTPUT)
+def _on_words(work: CommandBody) -> Command:
+    groups = (OptionGroup("Options", _QUANTILE_OPTIONS), OUTPUT)
     return Command(work, ["DISTRIBUTION [P...] [options]"], groups, takes_words=True, reads_files=False)
 
 

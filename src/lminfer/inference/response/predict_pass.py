@@ -11,7 +11,7 @@ from lminfer.columns import unnamed
 from lminfer.data.frames import is_scalar
 from lminfer.data.inputs import keep_as_written
 from lminfer.data.opening import ColumnOrValues, Data, open_source, with_columns
-from lminfer.data.source import Batch, StartAgain
+from lminfer.data.source import Batch
 from lminfer.errors import Error
 from lminfer.fitting.effects import Effects
 from lminfer.fitting.estimates import Estimates
@@ -40,6 +40,7 @@ from lminfer.inference.response.row_labels import MOST_LABELLED_ROWS, LabelledTa
 from lminfer.inference.response.scale import scale_of
 from lminfer.inference.response.steps import LeadingRow, ModelFacts, response_steps
 from lminfer.options import as_number
+from lminfer.passes import StartAgain
 from lminfer.table import Table
 from lminfer.text.catalogue import prediction
 

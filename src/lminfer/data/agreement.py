@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from lminfer.errors import Error
 from lminfer.text.catalogue import cells, opening
-from lminfer.text.message import Message, is_kind, worded
+from lminfer.text.message import is_kind, only, worded
 
 _MOST_NOTES_ALIKE = 3
 
@@ -31,19 +31,13 @@ def check_alike(parts: Iterable[tuple[str, Sequence[str]]]) -> None:
     """Refuse named parts whose notes give a column two units, or two orders of day and month."""
     first: dict[tuple[object, str], tuple[str, str]] = {}
     for name, notes in parts:
-        for note in notes:
-            if isinstance(note, Message) and is_kind(
-                note, cells.unit, cells.unit_under_header, cells.date_order
-            ):
-                column, way, *_ = note.facts.values()
-                other_way, other = first.setdefault((note.kind, column), (way, name))
-                if way != other_way:
-                    refusal = (
-                        opening.date_orders_differ
-                        if is_kind(note, cells.date_order)
-                        else opening.units_differ
-                    )
-                    raise Error(refusal(column, [other_way, way], [other, name]))
+        for note in only(notes, cells.unit, cells.unit_under_header, cells.date_order):
+            dated, facts = is_kind(note, cells.date_order), note.facts
+            column, way = facts["column"], facts["order" if dated else "unit"]
+            other_way, other = first.setdefault((note.kind, column), (way, name))
+            if way != other_way:
+                refusal = opening.date_orders_differ if dated else opening.units_differ
+                raise Error(refusal(column, [other_way, way], [other, name]))
 
 
 def condensed(notes: Iterable[str]) -> list[str]:
