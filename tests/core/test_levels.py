@@ -40,6 +40,7 @@ def typed(*levels):
         ("site_1", "Site 1", "clean"),
         ("A", "<b>A</b>", "clean"),
         ("low dose", '<span style="color:red">low</span>&nbsp;dose<br/>', "clean"),
+        ("pass", "\x1b[32mpass\x1b[0m", "clean"),
         ("R&D", "R&amp;D", "clean"),
         ("Control", "**Control**", "clean"),
     ],

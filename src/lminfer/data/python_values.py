@@ -56,6 +56,8 @@ def zone_name(zone: Any) -> str | None:
 
 
 def from_objects(items: list[Any], name: str) -> Column:
+    if items and type(items[0]) is float and set(map(type, items)) <= {float, type(None)}:
+        return Numbers(np.array(items, np.float64))  # which seldom repeat
     try:
         distinct = dict.fromkeys(items)
         present = [value for value in distinct if not _is_missing(value)]

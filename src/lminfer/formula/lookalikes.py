@@ -21,12 +21,13 @@ _ACCENTS = re.compile("(?<=[a-z])[\u0300-\u036f]+")
 _ASCII_SIGNS = {code: None for code in range(1, 128) if not chr(code).isalnum()}
 _SAME_MARK = str.maketrans("‘’“”‐‑‒–—−", "''\"\"------")
 _TAG = re.compile(r"(?i)</?(?:[abipsu]|br|em|strong|span|div|font|su[bp]|mark|code|small)(?:[ /][^<>\0]*)?>")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")  # a terminal's
 _ENTITY = re.compile(r"&#?\w{1,30};")
 _EMPHASIS = re.compile(r"(\*{1,3}|__|`)(\w.*?)\1")  # Markdown's, around a whole level
 
 
-def _without_html(text: str) -> str:
-    text = _TAG.sub("", text)
+def _without_tags(text: str) -> str:
+    text = _COLOUR.sub("", _TAG.sub("", text))
     if "&" not in text:
         return text
     import html  # its table of entities is slow to import
@@ -36,7 +37,7 @@ def _without_html(text: str) -> str:
 
 def cleaned(level: str) -> str:
     """A level without case, accents, spacing, markup, and punctuation that parts, encloses or ends words."""
-    letters = _without_html(level).casefold()
+    letters = _without_tags(level).casefold()
     if emphasised := _EMPHASIS.fullmatch(letters):
         letters = emphasised[2]
     if not letters.isascii():
@@ -50,7 +51,7 @@ def cleaned(level: str) -> str:
 def lookalikes(levels: Iterable[Any]) -> list[list[str]]:
     texts = [level for level in levels if isinstance(level, str)]
     # Levels may be millions, so they are first told apart in bulk, by their letters and digits alone.
-    joined = unicodedata.normalize("NFKD", _without_html("\0".join(texts)).casefold())
+    joined = unicodedata.normalize("NFKD", _without_tags("\0".join(texts)).casefold())
     bare = joined.translate(_ASCII_SIGNS) if joined.isascii() else re.sub(r"[^\w\0]|_", "", joined)
     if bare.count("\0") + 1 == len(set(bare.split("\0"))) == len(texts):
         return []
