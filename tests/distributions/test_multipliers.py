@@ -44,11 +44,10 @@ def test_tolerance_factor_when_the_mean_or_sigma_is_known():
     assert_allclose(tolerance_factor(0.0, 12, content=0.9, level=0.95), known_mean, rtol=1e-9)
     h = np.array([0.01, 1, 50])
     known_sigma = np.sqrt(stats.ncx2.ppf(0.9, 1, h * stats.chi2.ppf(0.95, 1)))
-    for df in 1e10, np.inf:
-        assert_allclose(tolerance_factor(h, df, content=0.9, level=0.95), known_sigma, rtol=1e-7)
+    assert_allclose(tolerance_factor(h, 1e10, content=0.9, level=0.95), known_sigma, rtol=1e-7)
 
 
-@pytest.mark.parametrize("df", [1, 20, 1e6, np.inf])
+@pytest.mark.parametrize("df", [1, 20, 1e6])
 def test_many_tolerance_factors_equal_those_found_singly(df):
     h = np.geomspace(1e-7, 1e4, 5000)
     many, few = (tolerance_factor(each, df, content=0.99, level=0.95) for each in (h, h[::97]))

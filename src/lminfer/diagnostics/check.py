@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from lminfer.data.opening import Data
-from lminfer.diagnostics.checks import assumptions, errors, serial, terms
-from lminfer.diagnostics.checks.assumptions import ALPHA, Assumption, Finding
-from lminfer.diagnostics.checks.columns import Bend, bends_of
+from lminfer.diagnostics.checks import assumptions, error_distribution, serial, specification
+from lminfer.diagnostics.checks.assumptions import ALPHA, Assumption, Diagnosis
+from lminfer.diagnostics.checks.bends import Bend, bends_of
 from lminfer.diagnostics.checks.periods import correlation_in_time
 from lminfer.diagnostics.checks.random_effects import effect_findings, residual_findings
 from lminfer.diagnostics.checks.residual_sums import ResidualSums, residual_sums
@@ -55,12 +55,12 @@ def check(fit: Estimates, *, data: Data = None) -> Table:
     findings, notes = _of_residuals(whole, data if whole is fit else None)
     if whole.effects.absorbed:
         notes.append(checked_within(left_out))
-    findings[assumptions.COLLINEARITY] = terms.collinearity(fit)
+    findings[assumptions.COLLINEARITY] = specification.collinearity(fit)
     pairs = [(kind, findings[kind]) for kind in assumptions.IN_ORDER if kind in findings]
     pairs += effect_findings(fit)
     rows = fit.source if data is None or isinstance(data, Iterator) else own_source(fit, data)
     if rows is not None and (coded := fill_values(fit.solved, rows)):
-        alarm = Finding(len(coded), verdict="alarm", detail=checks.fill_values(list(coded)))
+        alarm = Diagnosis(len(coded), verdict="alarm", detail=checks.fill_values(list(coded)))
         pairs.append((assumptions.FILL_VALUES, alarm))
     columns: dict[str, TableColumn] = {
         "check": [kind.name for kind, _ in pairs],
@@ -93,12 +93,12 @@ def check(fit: Estimates, *, data: Data = None) -> Table:
     )
 
 
-def _of_residuals(fit: Estimates, data: Data) -> tuple[dict[Assumption, Finding], list[str]]:
+def _of_residuals(fit: Estimates, data: Data) -> tuple[dict[Assumption, Diagnosis], list[str]]:
     """Every finding but that on collinearity, and notes on them all."""
     if fit.df_resid < _FEWEST_DF:
-        return dict.fromkeys(assumptions.OF_RESIDUALS, Finding(detail=checks.too_few_df(_FEWEST_DF))), []
+        return dict.fromkeys(assumptions.OF_RESIDUALS, Diagnosis(detail=checks.too_few_df(_FEWEST_DF))), []
     if fit.perfect:
-        unchecked = Finding(detail=checks.no_errors())
+        unchecked = Diagnosis(detail=checks.no_errors())
         return dict.fromkeys(assumptions.OF_RESIDUALS, unchecked), [*only(fit.notes, fitting.exact_fit)]
     if isinstance(data, Iterator):
         raise Error(read_once("the checks"))
@@ -108,11 +108,17 @@ def _of_residuals(fit: Estimates, data: Data) -> tuple[dict[Assumption, Finding]
     if not fit.effects.one_error:
         return residual_findings(fit, bends, sums, data), []
     curvature, correlation = _bend_or_correlation(fit, bends, sums, data)
-    variance = errors.unequal_variance(fit, sums, fit.df_resid)
-    normality, outliers = errors.non_normality(fit, sums, fit.df_resid), errors.outliers(fit, sums)
+    variance = error_distribution.unequal_variance(fit, sums, fit.df_resid)
+    normality, outliers = (
+        error_distribution.non_normality(fit, sums, fit.df_resid),
+        error_distribution.outliers(fit, sums),
+    )
     if variance.verdict in ("alarm", "handled"):
         # Normal errors whose SD varies by a share c have an excess kurtosis of about 12c².
-        if normality.measure == errors.KURTOSIS and 0 < normality.effect < 2 + 12 * variance.effect**2:
+        if (
+            normality.measure == error_distribution.KURTOSIS
+            and 0 < normality.effect < 2 + 12 * variance.effect**2
+        ):
             normality = normality.doubted(checks.tails_from_variance())
         if outliers.statistic < cutoff * (1 + 2 * variance.effect):
             outliers = outliers.doubted(checks.tails_from_variance())
@@ -130,10 +136,10 @@ def _of_residuals(fit: Estimates, data: Data) -> tuple[dict[Assumption, Finding]
         assumptions.CURVATURE: curvature,
         assumptions.SERIAL_CORRELATION: correlation,
         assumptions.OUTLIERS: outliers,
-        assumptions.LEVERAGE: errors.leverage(fit, sums),
+        assumptions.LEVERAGE: error_distribution.leverage(fit, sums),
     }
     if (split := split_among_few_groups(fit, data)) and split.test.statistic >= 0:
-        misfit = terms.lack_of_fit(split)
+        misfit = specification.lack_of_fit(split)
         if CLUSTERED in fit.covariance.robust_to:
             misfit = misfit.doubted(checks.misfit_from_errors())
         findings[assumptions.LACK_OF_FIT] = misfit
@@ -142,11 +148,11 @@ def _of_residuals(fit: Estimates, data: Data) -> tuple[dict[Assumption, Finding]
 
 def _bend_or_correlation(
     fit: Estimates, bends: Sequence[Bend], sums: ResidualSums, data: Data
-) -> tuple[Finding, Finding]:
+) -> tuple[Diagnosis, Diagnosis]:
     """In sorted rows a bend looks like serial correlation, and the reverse, so each allows for the other."""
-    curve, tried = terms.best_curve(bends, sums)
+    curve, tried = specification.best_curve(bends, sums)
     neighbours = serial.neighbours_of(fit, curve, data)
-    curvature_given = partial(terms.curvature, fit, curve, tried, neighbours)
+    curvature_given = partial(specification.curvature, fit, curve, tried, neighbours)
     bent = curvature_given(0.0).p_value < ALPHA
     correlation = serial.serial_correlation(fit, neighbours, curve if bent else None)
     curvature = curvature_given(correlation.effect if correlation.p_value < 0.1 else 0.0)
@@ -159,7 +165,7 @@ def _bend_or_correlation(
     return curvature, correlation
 
 
-def _steps(pairs: Sequence[tuple[Assumption, Finding]]) -> list[Step]:
+def _steps(pairs: Sequence[tuple[Assumption, Diagnosis]]) -> list[Step]:
     steps = []
     for kind, finding in pairs:
         steps.append(Step(kind.name.capitalize(), ""))

@@ -139,10 +139,9 @@ def influence_columns(rows: FittedRows) -> dict[str, AnyArray]:
 
 def response(rows: FittedRows) -> AnyArray:
     """The response less any offset, in the user's units."""
-    schema, column = rows.fit.schema, rows.fit.schema.response_column
-    values, (origin, unit) = rows.encoding.arrays[column], user_units(schema, rows.fit.moments)[:, column]
-    assert values is not None
-    return rows.of_batch(values) if (origin, unit) == (0, 1) else (rows.of_batch(values) - origin) / unit
+    column = rows.fit.schema.response_column
+    origin, unit = user_units(rows.fit.schema, rows.fit.moments)[:, column]
+    return rows.values(column) if (origin, unit) == (0, 1) else (rows.values(column) - origin) / unit
 
 
 def _notes(fit: Estimates) -> list[str]:

@@ -47,12 +47,11 @@ def press(fit: Estimates, *, data: Data = None) -> Table:
 
 def _sums(rows: FittedRows) -> Floats:
     """PRESS, the rows of leverage 1, and the response's weighted moments about its plain mean."""
-    weights = rows.weights
-    weights = weights if rows.count is None else weights * rows.count
+    weights = rows.weights if rows.count is None else rows.weights * rows.count
     one_less_h, column = 1 - rows.leverage, rows.fit.schema.response_column
     alone = one_less_h < LEAST_ONE_LESS_H
     errors = rows.residual / np.where(alone, np.inf, one_less_h)
-    about = rows.of_batch(np.asarray(rows.encoding.arrays[column], float)) - rows.fit.row_moments.mean(column)
+    about = rows.values(column) - rows.fit.row_moments.mean(column)
     return np.array([weights @ errors**2, alone.sum(), weights.sum(), weights @ about, weights @ about**2])
 
 

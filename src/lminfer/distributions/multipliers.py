@@ -21,7 +21,7 @@ _S_EDGES = np.array([-7, -5, -3, -1.5, 0, 1.5, 3, 5, 7])
 def tolerance_factor(h: Values, df: float, *, content: float, level: float) -> Floats:
     """The k for which fit ± k·s holds `content` of the population, with confidence `level`.
 
-    h is the variance of the fitted mean over that of a new case.
+    h is the variance of the fitted mean over that of a new case. `df` is finite.
     """
     h = np.asarray(h, dtype=np.float64)
     factor = np.full(h.shape, np.nan)
@@ -76,22 +76,12 @@ class _Tolerance:
 
     def log_factor(self, log_h: Floats) -> Floats:
         unscaled_error = np.exp(log_h / 2)
-        if self.df == np.inf:
-            return self._log_half_width(-special().ndtri(self.alpha / 2) * unscaled_error)
         low = np.full_like(unscaled_error, np.log(self.least / self._s_below(self.alpha)))
         high = np.log(
             (self.least - special().ndtri(self.alpha / 4) * unscaled_error) / self._s_below(self.alpha / 2)
         )
         score = special().ndtri(self.alpha)
         return find_root(lambda x: special().ndtri(self._miss(np.exp(x), unscaled_error)) - score, low, high)
-
-    def _log_half_width(self, centre: Floats) -> Floats:
-        def shortfall(log_width: Floats) -> Floats:
-            width = np.exp(log_width)
-            outside: Floats = special().ndtr(centre - width) + special().ndtr(-centre - width)
-            return outside - self.outside
-
-        return find_root(shortfall, np.full_like(centre, np.log(self.least)), np.log(centre + self.least))
 
     def _s_below(self, chance: Values) -> Floats:
         s: Floats = np.sqrt(2 * special().gammaincinv(self.df / 2, chance) / self.df)

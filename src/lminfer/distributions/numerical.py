@@ -11,7 +11,6 @@ from lminfer.arrays import Floats
 Function: TypeAlias = Callable[[Floats], Floats]
 
 _TERMS = 12
-_NODES = -np.cos(np.pi * np.arange(_TERMS) / (_TERMS - 1))
 
 
 class Interpolant:
@@ -20,13 +19,16 @@ class Interpolant:
     The pieces join at the multiples of `width`, so a kink at zero does no harm.
     """
 
-    def __init__(self, function: Function, low: float, high: float, *, width: float) -> None:
+    def __init__(
+        self, function: Function, low: float, high: float, *, width: float, terms: int = _TERMS
+    ) -> None:
         self._low, self._high, self._width = low, high, width
         self._first = np.floor(low / width)
         starts = np.arange(self._first, np.floor(high / width) + 1)
-        nodes = (starts + (_NODES[:, None] + 1) / 2) * width
+        chebyshev = -np.cos(np.pi * np.arange(terms) / (terms - 1))
+        nodes = (starts + (chebyshev[:, None] + 1) / 2) * width
         values = function(nodes.ravel()).reshape(nodes.shape)
-        self._coefficients = np.linalg.solve(np.vander(_NODES), values)
+        self._coefficients = np.linalg.solve(np.vander(chebyshev), values)
 
     def __call__(self, x: Floats) -> Floats:
         return in_blocks(self._evaluate, x.ravel(), size=16_384).reshape(x.shape)

@@ -14,7 +14,7 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.distributions import log_f
 from lminfer.distributions.log_f import special
-from lminfer.distributions.numerical import find_root
+from lminfer.distributions.numerical import Interpolant, find_root
 
 Values: TypeAlias = float | Floats
 
@@ -121,23 +121,16 @@ def _t_two_sided(t: Floats, df: Floats) -> Floats:
 
 def _t_two_sided_by_table(t: Floats, df: float) -> Floats:
     """With z² = df log(1 + t²/df), the tail is exp(−z²/2) times a gentle function of z: interpolate that."""
-    pieces_per_unit, terms, last_z = 32, 6, 37.0
-    df = min(df, 1e30)
+    df, last_z = min(df, 1e30), 37.0
     with np.errstate(over="ignore"):
         z_squared = df * np.log1p(np.square(t, dtype=np.float64) / df)
-    place = np.fmin(np.sqrt(z_squared), last_z) * pieces_per_unit
-    piece = place.astype(np.intp)
-    place -= piece
+    z = np.fmin(np.sqrt(z_squared), last_z)
 
-    nodes = (1 - np.cos(np.pi * np.arange(terms) / (terms - 1))) / 2
-    at_nodes = np.square((nodes[:, None] + np.arange(piece.max() + 1)) / pieces_per_unit)
-    gentle = 2 * special().stdtr(df, -np.sqrt(df * np.expm1(at_nodes / df))) * np.exp(at_nodes / 2)
-    coefficients = np.linalg.solve(np.vander(nodes), gentle)
+    def gentle(z: Floats) -> Floats:
+        scaled: Floats = 2 * special().stdtr(df, -np.sqrt(df * np.expm1(z * z / df))) * np.exp(z * z / 2)
+        return scaled
 
-    tail: Floats = coefficients[0].take(piece)
-    for row in coefficients[1:]:
-        tail *= place
-        tail += row.take(piece)
+    tail = Interpolant(gentle, 0.0, z.max(), width=1 / 32, terms=6)(z)
     tail *= np.exp(z_squared / -2)
     beyond = (z_squared > last_z**2) & (tail > 0)
     tail[beyond] = 2 * special().stdtr(df, -np.abs(t[beyond], dtype=np.float64))
@@ -187,7 +180,7 @@ def _f_power(noncentrality: Floats, df_num: Floats, df_den: Floats, alpha: Float
 
 
 def _f_noncentrality(f: Floats, df_num: Floats, df_den: Floats, tail: Floats) -> Floats:
-    central, score = _f_tail(f, df_num, df_den), log_f.special().ndtri
+    central, score = _f_tail(f, df_num, df_den), special().ndtri
     largest = np.square(np.sqrt(f * df_num) * (1 + 10 / np.sqrt(df_den)) + 10)
 
     def shortfall(share: Floats) -> Floats:

@@ -70,6 +70,12 @@ class Rows:
             raise error
         return out[:, :, self._shown]
 
+    def values(self, column: int) -> Floats:
+        """One of the layout's columns at these rows, before it is shifted and scaled."""
+        values = self.encoding.arrays[column]
+        assert values is not None
+        return self.of_batch(values).astype(float, copy=False)
+
     def of_batch(self, values: AnyArray) -> AnyArray:
         """The entries for these rows, from an array over the whole batch."""
         return values[self._shown]

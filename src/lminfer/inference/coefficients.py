@@ -10,7 +10,7 @@ from lminfer.formula.hypotheses import named_positions
 from lminfer.formula.vocabulary import vocabulary_of
 from lminfer.inference.explanations.standard_errors import explained_by_coefficients
 from lminfer.inference.given_rows import given_rows
-from lminfer.inference.references import Blocks, chosen_reference
+from lminfer.inference.references import BlockColumns, chosen_reference
 from lminfer.inference.wald import table_columns
 from lminfer.numerics.solution import Q_COORDS
 from lminfer.options import check_probability
@@ -29,7 +29,7 @@ def coefficients(
     sigma: float | None = None,
     runs: int | None = None,
     seed: int | None = None,
-    blocks: Blocks = None,
+    blocks: BlockColumns = None,
     data: Data = None,
 ) -> Table:
     """A row a coefficient, with its t test against zero and its confidence interval.

@@ -54,13 +54,24 @@ def is_summary(fit: Estimates) -> bool:
     return any(fit.column_summary(name).most == np.inf for name in fit.schema.column_numbers)
 
 
+def is_two_valued(fit: Estimates, column: int) -> bool:
+    """Only values that all lie at the two ends of their range have so much variance."""
+    least, most = fit.moments.ranges[:, column].tolist()
+    if not 0 < most - least < math.inf:
+        return bool(least == most)
+    share, deviation = np.divide(
+        [fit.moments.mean(column) - least, fit.moments.deviation(column)], most - least
+    )
+    return math.isclose(deviation**2 * (fit.n - 1) / fit.n, share * (1 - share))
+
+
 def two_values(fit: Estimates, column: str) -> list[float]:
-    """The ends of its range, if it has no other values, as its variance then shows."""
-    if not knows_means(fit) or column not in fit.schema.column_numbers:
+    """The ends of its range, if it has no other values."""
+    number = fit.schema.column_numbers.get(column)
+    if not knows_means(fit) or number is None or not is_two_valued(fit, number):
         return []
-    least, most, mean, deviation = fit.column_summary(column)
-    variance = deviation * deviation * (fit.n - 1) / fit.n
-    return [least, most] if math.isclose(variance, (most - mean) * (mean - least), rel_tol=1e-9) else []
+    summary = fit.column_summary(column)
+    return [summary.least, summary.most]
 
 
 def usual_values(fit: Estimates, column: str, *, middle: bool = True) -> list[float]:

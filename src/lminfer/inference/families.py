@@ -32,12 +32,12 @@ def check_adjust(adjust: object) -> Adjustment:
     return chosen
 
 
-def against_margin(rows: TRows, difference: Floats, margin: float) -> TRows:
+def against_margin(rows: TRows, margin: float) -> TRows:
     """Non-inferiority, by one test, or equivalence, by the less sure of two one-sided tests."""
     std_error, df, tests = rows.columns["std_error"], rows.columns["df"], []
     for side, edge in ("greater", -margin), ("less", margin):
         if rows.alternative in (side, "two-sided"):
-            t = t_statistics(difference - edge, std_error)
+            t = t_statistics(rows.difference - edge, std_error)
             tests.append(MarginTest(side, edge, t, t_p_values(t, df, side)))
     statistic = tests[0].statistic if len(tests) == 1 else np.maximum(-tests[0].statistic, tests[1].statistic)
     columns = rows.columns | {

@@ -7,7 +7,7 @@ import numpy as np
 
 from lminfer.arrays import AnyArray
 from lminfer.choices import MatrixName
-from lminfer.columns import recode
+from lminfer.columns import codes_among
 from lminfer.data.opening import Data
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates, user_units
@@ -68,18 +68,14 @@ def matrix(fit: Estimates, name: MatrixName, *, data: Data = None) -> Matrix:
 
 
 def _design_rows(rows: FittedRows) -> dict[str, AnyArray]:
-    fit, encoding = rows.fit, rows.encoding
+    fit = rows.fit
     origins, units = user_units(fit.schema, fit.moments)
-    levels = []
-    for labels, known in zip(encoding.factors, fit.design.levels, strict=True):
-        places = {level: at for at, level in enumerate(known)}
-        levels.append(rows.of_batch(recode(labels.codes, [places.get(level, -1) for level in labels.levels])))
+    levels = list(map(rows.of_batch, map(codes_among, rows.encoding.factors, fit.design.levels)))
     values = np.ones((rows.size, len(fit.names)))
     for column, coefficient in zip(values.T, fit.design.coefficients, strict=True):
         for variable in coefficient.monomial:
             at = fit.schema.layout.variable_columns[variable]
-            column *= (rows.of_batch(np.asarray(encoding.arrays[at], float)) - origins[at]) / units[at]
+            column *= (rows.values(at) - origins[at]) / units[at]
         for factor, level in coefficient.indicator:
             column[levels[factor] != level] = 0.0
-    counts = rows.frequencies
-    return {"row": rows.index, "values": values, "count": counts.astype(np.intp)}
+    return {"row": rows.index, "values": values, "count": rows.frequencies.astype(np.intp)}

@@ -55,17 +55,11 @@ class NullDistribution:
             alternative=alternative,
         )
         if margin is not None:
-            rows = against_margin(rows, difference, margin)
-        return self._adjusted(rows, q_coords, root, difference, adjust, families or [Family(len(linear))])
+            rows = against_margin(rows, margin)
+        return self._adjusted(rows, q_coords, root, adjust, families or [Family(len(linear))])
 
     def _adjusted(
-        self,
-        rows: TRows,
-        q_coords: Floats,
-        root: Floats,
-        difference: Floats,
-        adjust: str,
-        families: Sequence[Family],
+        self, rows: TRows, q_coords: Floats, root: Floats, adjust: str, families: Sequence[Family]
     ) -> TRows:
         return adjusted_rows(rows, q_coords, root, adjust, families)
 

@@ -22,7 +22,7 @@ from lminfer.resampling.reference import Resampled
 from lminfer.text.catalogue import references as words
 from lminfer.text.catalogue import resampling
 
-Blocks: TypeAlias = str | Sequence[str] | None
+BlockColumns: TypeAlias = str | Sequence[str] | None
 
 _RUNS, _MOST_RUNS = 9999, 10**7
 _ROWS_A_PARAMETER = 10

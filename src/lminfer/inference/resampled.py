@@ -49,28 +49,18 @@ class ResampledDistribution(NullDistribution):
 
     def coefficient_rows(self, chosen: list[int] | slice, level: float) -> TRows:
         rows, q_coords = super().coefficient_rows(chosen, level), coefficient_q_coords(self.fit)[chosen]
-        return self._adjusted(
-            rows, q_coords, q_coords, rows.columns["estimate"], "none", [Family(len(q_coords))]
-        )
+        return self._adjusted(rows, q_coords, q_coords, "none", [Family(len(q_coords))])
 
     def _adjusted(
-        self,
-        rows: TRows,
-        q_coords: Floats,
-        root: Floats,
-        difference: Floats,
-        adjust: str,
-        families: Sequence[Family],
+        self, rows: TRows, q_coords: Floats, root: Floats, adjust: str, families: Sequence[Family]
     ) -> TRows:
         if rows.margin_tests:
             raise Error(words.margin_not_resampled())
         if adjust == "scheffe":
             raise Error(words.scheffe_not_resampled())
-        every = self.draws.rows(q_coords, difference, rows.columns["std_error"], rows.alternative)
-        found, sizes, least_alpha = np.full((3, len(difference)), np.nan), [], 1.0
-        for part in np.split(
-            np.arange(len(difference)), np.cumsum([f.size for f in families[:-1]], dtype=int)
-        ):
+        every = self.draws.rows(q_coords, rows.difference, rows.columns["std_error"], rows.alternative)
+        found, sizes, least_alpha = np.full((3, len(q_coords)), np.nan), [], 1.0
+        for part in np.split(np.arange(len(q_coords)), np.cumsum([f.size for f in families[:-1]], dtype=int)):
             tests = every._replace(
                 curves={at: every.curves[at] for at in part.tolist() if at in every.curves}
             )

@@ -22,7 +22,7 @@ from lminfer.inference.marginal_means.axes import (
     outside_data,
     predictor,
 )
-from lminfer.inference.marginal_means.describing import heading
+from lminfer.inference.marginal_means.describing import level_heading
 from lminfer.inference.marginal_means.grid import linear_of
 from lminfer.inference.null_distribution import NullDistribution
 from lminfer.options import check_names, check_probability
@@ -81,7 +81,7 @@ def slopes(
     return Table(
         {
             "term": [x] * len(names),
-            **{heading(name): cells for name, cells in (texts | values).items()},
+            **{level_heading(name): cells for name, cells in (texts | values).items()},
             **rows.columns,
         },
         title=f"Average slopes of {fit.schema.response_name}, with {percent(level)} confidence intervals",

@@ -73,6 +73,7 @@ class TRows(NamedTuple):
     """The t tests and intervals of some quantities."""
 
     columns: dict[str, Floats]  # from `estimate` to `upper`
+    difference: Floats  # each estimate less its null
     multiplier: Floats  # of the standard errors, in the intervals
     level: float
     alternative: str
@@ -94,7 +95,8 @@ def t_rows(
     alternative: str = "two-sided",
 ) -> TRows:
     """`difference` is the estimate less the `null`, if that is not 0."""
-    statistic = t_statistics(estimate if difference is None else difference, std_error)
+    difference = estimate if difference is None else difference
+    statistic = t_statistics(difference, std_error)
     multiplier = t_multiplier(level, df, alternative)
     columns = {
         "estimate": estimate,
@@ -105,7 +107,7 @@ def t_rows(
         "p_value": t_p_values(statistic, df, alternative),
         **interval(estimate, std_error * multiplier, alternative),
     }
-    return TRows(columns, multiplier, level, alternative)
+    return TRows(columns, difference, multiplier, level, alternative)
 
 
 def table_columns(fit: Estimates, columns: Mapping[str, Any]) -> Mapping[str, Any]:

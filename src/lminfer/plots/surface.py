@@ -15,7 +15,7 @@ from lminfer.fitting.rows import FittedRows
 from lminfer.inference import slopes as slope_tables
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.marginal_means.axes import Names, chosen_values, resolve
-from lminfer.inference.marginal_means.describing import heading
+from lminfer.inference.marginal_means.describing import level_heading
 from lminfer.inference.marginal_means.means import means
 from lminfer.inference.marginal_means.section import Section
 from lminfer.inference.predictors import predictors_of
@@ -60,11 +60,19 @@ def slopes(
         table = slope_tables.slopes(fit, x, by=[*groups, along], at=at, level=level)
         settings = setting_columns(table)[1:]
         return draw_by_level(
-            fit, table, [heading(along)], settings, ax, title=title, measure="Slope", level=level, zero=True
+            fit,
+            table,
+            [level_heading(along)],
+            settings,
+            ax,
+            title=title,
+            measure="Slope",
+            level=level,
+            zero=True,
         )
     steps = section.steps(_SLOPES)
     table = slope_tables.slopes(fit, x, by=groups, at=chosen | {along: steps.tolist()}, level=level)
-    grouping = [name for name in setting_columns(table)[1:] if name != heading(along)]
+    grouping = [name for name in setting_columns(table)[1:] if name != level_heading(along)]
     names, line = distinct_settings(table, grouping)
     if len(names) > len(COLOURS):
         raise Error(plotting.too_many_lines(len(names), len(COLOURS)))
@@ -110,7 +118,7 @@ def contour(
     if len(table) > x.size * y.size:
         raise Error(plotting.contour_is_one_surface())
     heights: AnyArray = np.empty((len(y), len(x)))
-    places = (distinct_settings(table, [heading(section.along)])[1] for section in (up, across))
+    places = (distinct_settings(table, [level_heading(section.along)])[1] for section in (up, across))
     heights[tuple(places)] = table["estimate"]
     if np.isnan(heights).all():
         raise Error(plotting.line_not_estimable(across.along))

@@ -15,7 +15,7 @@ from lminfer.formula.request import parsed
 from lminfer.formula.schema import Term
 from lminfer.inference.descriptives import is_estimable, reaches_zero, two_values, usual_values
 from lminfer.inference.marginal_means.contrasts import contrasts
-from lminfer.inference.marginal_means.describing import heading
+from lminfer.inference.marginal_means.describing import level_heading
 from lminfer.inference.marginal_means.means import means
 from lminfer.inference.predictors import Predictor, predictors_in, predictors_of
 from lminfer.inference.slopes import slopes
@@ -119,7 +119,8 @@ class _Writer:
         else:
             table = slopes(self.fit, x, at={other.name: usual_values(self.fit, other.name)}, level=self.level)
         places = [
-            f"{clipped(other.name)} is {self.words.value(v)}" for v in table[heading(other.name)].tolist()
+            f"{clipped(other.name)} is {self.words.value(v)}"
+            for v in table[level_heading(other.name)].tolist()
         ]
         return list(zip(places, self.estimates(table), strict=True))
 
@@ -185,7 +186,7 @@ class _Writer:
         remarks = [*found.remarks, *(held_notes(table) if factor.partners and found.sentences else ())]
         with suppress(Error):
             table = means(self.fit, factor.name, **asked)
-            pairs = zip(table[heading(factor.name)].tolist(), self.estimates(table), strict=True)
+            pairs = zip(table[level_heading(factor.name)].tolist(), self.estimates(table), strict=True)
             if known := [
                 f"{x.written(x.value)} for “{clipped(at)}”" for at, x in pairs if not math.isnan(x.value)
             ]:

@@ -10,7 +10,7 @@ ALPHA = 0.01
 SUSPECT = 0.05  # the p-value below which a large departure is unclear
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
     statistic: float = math.nan
     p_value: float = math.nan
     effect: float = math.nan
@@ -20,11 +20,11 @@ class Finding(NamedTuple):
     endangers: str = ""  # likewise
     measure: str = ""  # likewise
 
-    def doubted(self, reason: str) -> "Finding":
+    def doubted(self, reason: str) -> "Diagnosis":
         """An alarm that another fault could account for is only unclear."""
         return self._replace(verdict="unclear", detail=reason) if self.verdict == "alarm" else self
 
-    def allowed_for(self, detail: str, remedy: str) -> "Finding":
+    def allowed_for(self, detail: str, remedy: str) -> "Diagnosis":
         """Under standard errors that are robust to it."""
         return self._replace(
             verdict="handled" if self.verdict == "alarm" else self.verdict, detail=detail, remedy=remedy
@@ -35,7 +35,7 @@ def verdict_of(evident: bool, matters: bool) -> str:
     return "ok" if not evident else "alarm" if matters else "minor"
 
 
-def unproven(finding: Finding, large: bool) -> Finding:
+def unproven(finding: Diagnosis, large: bool) -> Diagnosis:
     """A large departure that is not evident is not "ok" either."""
     if finding.verdict == "ok" and large:
         return finding._replace(verdict="unclear", detail=checks.unproven(finding.detail))

@@ -8,9 +8,9 @@ import numpy as np
 
 from lminfer.arrays import AnyArray, Floats
 from lminfer.data.opening import Data
-from lminfer.diagnostics.checks import assumptions, errors, terms
-from lminfer.diagnostics.checks.assumptions import ALPHA, Assumption, Finding, verdict_of
-from lminfer.diagnostics.checks.columns import Bend, bent, root_weights, scaled_fitted, values_of, weight_unit
+from lminfer.diagnostics.checks import assumptions, error_distribution, specification
+from lminfer.diagnostics.checks.assumptions import ALPHA, Assumption, Diagnosis, verdict_of
+from lminfer.diagnostics.checks.bends import Bend, bent, root_weights, scaled_fitted, values_of, weight_unit
 from lminfer.diagnostics.checks.residual_sums import ResidualSums
 from lminfer.distributions.t_and_f import t_two_sided
 from lminfer.fitting.estimates import Estimates
@@ -43,7 +43,7 @@ def _added(parts: list[EffectColumns]) -> EffectColumns:
     return EffectColumns(*(np.sum(some, axis=0) for some in zip(*parts, strict=True)))
 
 
-def _curvature(fit: Estimates, bends: Sequence[Bend], sums: ResidualSums, data: Data) -> Finding:
+def _curvature(fit: Estimates, bends: Sequence[Bend], sums: ResidualSums, data: Data) -> Diagnosis:
     """The t of an added power in GLS, with the variances as they are."""
     if bends:
         point, rank = _random(fit)[1], fit.rank
@@ -54,23 +54,23 @@ def _curvature(fit: Estimates, bends: Sequence[Bend], sums: ResidualSums, data: 
             bend_squares=sums.bend_squares - np.diagonal(explained[rank + 1 :]),
             bend_projections=sums.bend_projections - np.linalg.solve(point.root[:-1, :-1], explained[:rank]),
         )
-    return terms.curvature(fit, *terms.best_curve(bends, sums), None, 0.0)
+    return specification.curvature(fit, *specification.best_curve(bends, sums), None, 0.0)
 
 
 def residual_findings(
     fit: Estimates, bends: Sequence[Bend], sums: ResidualSums, data: Data
-) -> dict[Assumption, Finding]:
-    df, unchecked = _random(fit)[0].variances.degrees.of_residual, Finding(detail=words.no_simple_test())
-    variance = errors.unequal_variance(fit, sums, df)
+) -> dict[Assumption, Diagnosis]:
+    df, unchecked = _random(fit)[0].variances.degrees.of_residual, Diagnosis(detail=words.no_simple_test())
+    variance = error_distribution.unequal_variance(fit, sums, df)
     return dict.fromkeys(assumptions.OF_RESIDUALS, unchecked) | {
         assumptions.UNEQUAL_VARIANCE: variance._replace(remedy=checks.use_weights()),
-        assumptions.NON_NORMALITY: errors.non_normality(fit, sums, df),
+        assumptions.NON_NORMALITY: error_distribution.non_normality(fit, sums, df),
         assumptions.CURVATURE: _curvature(fit, bends, sums, data),
-        assumptions.OUTLIERS: errors.outliers(fit, sums),
+        assumptions.OUTLIERS: error_distribution.outliers(fit, sums),
     }
 
 
-def _outlying(scores: Floats, levels: AnyArray) -> Finding:
+def _outlying(scores: Floats, levels: AnyArray) -> Diagnosis:
     """Bonferroni's test of the furthest level, against the mean and the spread of the others."""
     at = int(np.argmax(abs(scores)))
     others = np.delete(scores, at)
@@ -78,20 +78,20 @@ def _outlying(scores: Floats, levels: AnyArray) -> Finding:
     t = abs(scores[at] - others.mean()) / (deviation * math.sqrt(1 + 1 / len(others)) or 1e-150)
     p_value = min(len(scores) * float(t_two_sided(t, len(others) - 1)), 1.0)
     fall, detail = max(1 - deviation / scores.std(ddof=1), 0.0), words.far_group(str(levels[at]), float(t))
-    return Finding(
+    return Diagnosis(
         t, p_value, fall, verdict_of(p_value < ALPHA, fall >= 0.02), detail, "look at that level's rows"
     )
 
 
-def effect_findings(fit: Estimates) -> Iterator[tuple[Assumption, Finding]]:
+def effect_findings(fit: Estimates) -> Iterator[tuple[Assumption, Diagnosis]]:
     """For each set of effects, the findings on non-normality and on outliers."""
     for group, effect, levels, scores in standardized_effects(fit):
         name = effect_name(group, effect)
-        normality = outlier = Finding(detail=words.no_spread(name))
+        normality = outlier = Diagnosis(detail=words.no_spread(name))
         if len(scores) >= _FEWEST_LEVELS:
             powers = np.array([np.sum(scores**power) for power in range(5)])
             normality, outlier = (
-                errors.shape_finding(powers, len(scores), "predicted effects"),
+                error_distribution.shape_finding(powers, len(scores), "predicted effects"),
                 _outlying(scores, levels),
             )
         for kind, finding in (

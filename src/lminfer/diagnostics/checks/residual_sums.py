@@ -8,7 +8,7 @@ import numpy as np
 
 from lminfer.arrays import AnyArray, Floats
 from lminfer.data.opening import Data
-from lminfer.diagnostics.checks.columns import (
+from lminfer.diagnostics.checks.bends import (
     Bend,
     bent,
     cells_of,

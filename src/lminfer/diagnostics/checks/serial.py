@@ -10,8 +10,8 @@ import numpy as np
 from lminfer.arrays import AnyArray, Bools, Floats
 from lminfer.covariance.units import Clustering
 from lminfer.data.opening import Data
-from lminfer.diagnostics.checks.assumptions import ALPHA, SUSPECT, Finding, unproven, verdict_of
-from lminfer.diagnostics.checks.columns import (
+from lminfer.diagnostics.checks.assumptions import ALPHA, SUSPECT, Diagnosis, unproven, verdict_of
+from lminfer.diagnostics.checks.bends import (
     FITTED,
     FittedBend,
     bent,
@@ -108,12 +108,12 @@ def _joined(sections: list[int], parts: Sequence[Neighbours]) -> Neighbours:
     return whole
 
 
-def serial_correlation(fit: Estimates, neighbours: Neighbours, curve: FittedBend | None) -> Finding:
+def serial_correlation(fit: Estimates, neighbours: Neighbours, curve: FittedBend | None) -> Diagnosis:
     """The lag-one correlation, less what fitting alone gives. `curve` is a bend to take out first."""
     if fit.solved.sufficient.rows != fit.n:
-        return Finding(detail=checks.frequencies_have_no_order())
+        return Diagnosis(detail=checks.frequencies_have_no_order())
     if _sorted_by_response(fit, neighbours):
-        return Finding(detail=checks.sorted_by_response())
+        return Diagnosis(detail=checks.sorted_by_response())
     plain, curved, added, *probes = neighbours.lagged.tolist()
     df = fit.df_resid - bool(curve)
     found = curved / curve.sse(fit.df_resid) if curve else plain / df
@@ -121,7 +121,7 @@ def serial_correlation(fit: Estimates, neighbours: Neighbours, curve: FittedBend
     z = correlation * math.sqrt(df + 2)
     p_value = float(t_two_sided(z, math.inf))
     verdict = verdict_of(p_value < ALPHA, abs(correlation) >= 0.15)
-    finding = Finding(z, p_value, correlation, verdict, checks.neighbours_correlate(correlation))
+    finding = Diagnosis(z, p_value, correlation, verdict, checks.neighbours_correlate(correlation))
     if neighbours.clustered > fit.n / 2:
         return finding.allowed_for(
             checks.correlation_allowed_for(finding.detail), "none, if it stays within clusters"

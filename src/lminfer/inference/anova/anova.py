@@ -26,7 +26,7 @@ from lminfer.inference.anova.term_tests import TermTests
 from lminfer.inference.explanations.one_predictor import one_predictor, with_squares
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.null_distribution import NullDistribution
-from lminfer.inference.references import NOT_ASYMPTOTIC, Blocks, chosen_reference
+from lminfer.inference.references import NOT_ASYMPTOTIC, BlockColumns, chosen_reference
 from lminfer.inference.wald import FTest, table_columns
 from lminfer.options import check_probability
 from lminfer.stacks import vectorised
@@ -54,7 +54,7 @@ def anova(
     reference: ExactOrResampling = "exact",
     runs: int | None = None,
     seed: int | None = None,
-    blocks: Blocks = None,
+    blocks: BlockColumns = None,
     data: Data = None,
 ) -> Table:
     """Regression, Error and Total, with the overall F test; or, with a `type`, a row a term and then Error.

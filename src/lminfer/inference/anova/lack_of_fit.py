@@ -15,7 +15,7 @@ from lminfer.fitting.design_points import TooManyPoints, columns_of_terms, key_o
 from lminfer.fitting.estimates import Estimates, user_units
 from lminfer.fitting.rows import FittedRows
 from lminfer.fitting.second_pass import reduce_rows
-from lminfer.inference.anova.squares import Columns, f_columns, range_notes, square_columns
+from lminfer.inference.anova.squares import ResultColumns, f_columns, range_notes, square_columns
 from lminfer.inference.anova.steps import row_steps
 from lminfer.inference.wald import FTest
 from lminfer.memory import merging
@@ -137,12 +137,10 @@ def _groups_of(rows: FittedRows) -> list[Groups]:
         labels for labels, f in zip(encoding.factors, schema.factors, strict=True) if f.node.kind != "name"
     ]
     keys = [key_of(rows, column) for column in columns] or [pl.Series(np.zeros(rows.size))]
-    response, weight = encoding.arrays[schema.response_column], encoding.arrays[schema.layout.weight_column]
-    assert response is not None
     single = Groups(
         pl.DataFrame({str(at): key for at, key in enumerate(keys)}),
-        np.ones(rows.size) if weight is None else rows.of_batch(weight).astype(float, copy=False),
-        rows.of_batch(response).astype(float, copy=False),
+        rows.weights * rows.frequencies,
+        rows.values(schema.response_column),
         np.zeros(rows.size),
         rows.residual,
         0.0,
@@ -186,7 +184,7 @@ def _combined(lists: list[list[Groups]]) -> list[Groups]:
     return merging(_joined, lists, lambda part: len(part.weight))
 
 
-def _steps(columns: Columns, alpha: float) -> list[Step]:
+def _steps(columns: ResultColumns, alpha: float) -> list[Step]:
     hypotheses = "The mean response has the model's form.", "Each group has a mean of its own, of any form."
     before = [
         Step("Lack of fit", "SS sums, over the rows, the squared distance of the group's mean from the fit."),

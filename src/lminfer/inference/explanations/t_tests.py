@@ -26,7 +26,7 @@ from lminfer.table.maths import Maths, formula, maths, number
 from lminfer.text.catalogue import contrasts as words
 from lminfer.text.message import without
 
-Cells = Mapping[str, float]  # one row of a table, by column
+RowValues = Mapping[str, float]  # one row of a table, by column
 
 _RELATIONS = {"two-sided": "≠", "less": "<", "greater": ">"}
 SIGNS = {"two-sided": Maths("±", r"\pm"), "less": Maths("+", "+"), "greater": Maths("−", "-")}
@@ -82,7 +82,7 @@ def undefined_steps(estimate: float) -> list[Step]:
 
 def t_steps(
     name: str,
-    cells: Cells,
+    cells: RowValues,
     multiplier: float,
     *,
     level: float,
@@ -119,7 +119,7 @@ def t_steps(
     return [*steps, Step("Meaning", meaning or interval_meaning(level))]
 
 
-def _statistic_step(symbol: str, cells: Cells) -> Step:
+def _statistic_step(symbol: str, cells: RowValues) -> Step:
     std_error = cells["std_error"]
     return formula(
         "Statistic",
@@ -133,7 +133,12 @@ def _statistic_step(symbol: str, cells: Cells) -> Step:
 
 
 def interval_step(
-    label: str, centre: float, multiplier: float, unit: float, cells: Cells, alternative: str = "two-sided"
+    label: str,
+    centre: float,
+    multiplier: float,
+    unit: float,
+    cells: RowValues,
+    alternative: str = "two-sided",
 ) -> Step:
     """centre ± multiplier × unit, and the limits that it gives."""
     lower, upper = (number(cells[end], multiplier * unit) for end in ("lower", "upper"))
@@ -145,7 +150,7 @@ def interval_step(
     )
 
 
-def _margin_steps(name: str, cells: Cells, rows: TRows, at: int) -> list[Step]:
+def _margin_steps(name: str, cells: RowValues, rows: TRows, at: int) -> list[Step]:
     std_error, p_value, steps, edges = cells["std_error"], cells["p_value"], [], {}
     for test in rows.margin_tests:
         edges[test.alternative] = cells.get("null", 0.0) + test.margin
@@ -169,7 +174,7 @@ def _margin_steps(name: str, cells: Cells, rows: TRows, at: int) -> list[Step]:
 
 def resampled_steps(
     name: str,
-    cells: Cells,
+    cells: RowValues,
     alpha: float,
     method: Sequence[str],
     working: Sequence[Step] = (),

@@ -21,7 +21,7 @@ from lminfer.inference.families import check_adjust
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.hypotheses.nonlinear import Nonlinear
 from lminfer.inference.hypotheses.restrictions import not_estimable, notes_on, simple_effects
-from lminfer.inference.references import Blocks, chosen_reference
+from lminfer.inference.references import BlockColumns, chosen_reference
 from lminfer.inference.response.points import At
 from lminfer.inference.response.predict import predict
 from lminfer.inference.response.row_labels import labelled_like
@@ -48,7 +48,7 @@ def estimate(
     sigma: float | None = None,
     runs: int | None = None,
     seed: int | None = None,
-    blocks: Blocks = None,
+    blocks: BlockColumns = None,
     data: Data = None,
 ) -> Table:
     """A t test and a confidence interval for each hypothesis: t = (cᵀb − null) / √(cᵀVc).

@@ -26,7 +26,7 @@ from lminfer.inference.hypotheses.restrictions import (
     notes_on,
     simple_effects,
 )
-from lminfer.inference.references import Blocks, chosen_reference
+from lminfer.inference.references import BlockColumns, chosen_reference
 from lminfer.inference.wald import FTest, by_term, overall_null, table_columns
 from lminfer.options import check_probability
 from lminfer.stacks import shared, vectorised
@@ -81,7 +81,7 @@ def test(
     sigma: float | None = None,
     runs: int | None = None,
     seed: int | None = None,
-    blocks: Blocks = None,
+    blocks: BlockColumns = None,
     data: Data = None,
 ) -> Table:
     """The F test that all the hypotheses hold: F = (Lb − c)ᵀ(LVLᵀ)⁻¹(Lb − c) / q, for q independent ones.

@@ -16,7 +16,12 @@ from lminfer.inference.families import Family, check_adjust
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.marginal_means.adjusted_means import AdjustedMeans, adjusted_means
 from lminfer.inference.marginal_means.axes import Names
-from lminfer.inference.marginal_means.describing import error_notes, level_columns, settings, undefined_notes
+from lminfer.inference.marginal_means.describing import (
+    level_columns,
+    settings,
+    standard_error_notes,
+    undefined_notes,
+)
 from lminfer.inference.marginal_means.ratios import compared_on
 from lminfer.inference.marginal_means.schemes import (
     Contrasts,
@@ -27,7 +32,7 @@ from lminfer.inference.marginal_means.schemes import (
     level_values,
 )
 from lminfer.inference.null_distribution import NullDistribution
-from lminfer.inference.references import NOT_ASYMPTOTIC, Blocks, chosen_reference
+from lminfer.inference.references import NOT_ASYMPTOTIC, BlockColumns, chosen_reference
 from lminfer.inference.response.scale import scale_of
 from lminfer.inference.wald import TRows
 from lminfer.options import check_choice, check_positive, check_probability
@@ -64,7 +69,7 @@ def contrasts(
     reference: ExactOrResampling = "exact",
     runs: int | None = None,
     seed: int | None = None,
-    blocks: Blocks = None,
+    blocks: BlockColumns = None,
     data: Data = None,
 ) -> Table:
     """Differences between the adjusted `means` of a factor, with tests and intervals for the whole family.
@@ -118,7 +123,7 @@ def contrasts(
             grid, "contrast" if asked[0].pairs is None else "difference", names, estimable, *wanting
         ),
         *compared.notes,
-        *error_notes(fit),
+        *standard_error_notes(fit),
         *family.resampling,
     ]
     kind = {"trend": "Trends in", "custom": "Contrasts of"}.get(

@@ -16,7 +16,7 @@ from lminfer.text.message import affecting, only
 _VOCABULARY = ("term", "estimate", "std_error", "statistic", "df", "p_value", "lower", "upper", "letters")
 
 
-def heading(name: str) -> str:
+def level_heading(name: str) -> str:
     """For a column of levels, which must not pass for one of results."""
     return f"{name} (level)" if name in _VOCABULARY else name
 
@@ -37,7 +37,7 @@ def level_columns(grid: Grid, names: Sequence[str], rows: Ints) -> dict[str, lis
     for name in names:
         axis = grid.axes[name]
         levels = axis.levels if axis.factor < 0 else list(map(str, axis.levels))
-        columns[heading(name)] = [levels[code] for code in grid.codes[name][rows].tolist()]
+        columns[level_heading(name)] = [levels[code] for code in grid.codes[name][rows].tolist()]
     return columns
 
 
@@ -92,7 +92,7 @@ def undefined_notes(
     return [marginal.not_estimable(noun, undefined, empty), *only(grid.fit.notes, mixed.between_levels)]
 
 
-def error_notes(fit: Estimates) -> Sequence[str]:
+def standard_error_notes(fit: Estimates) -> Sequence[str]:
     """Those that bear on the standard errors."""
     if fit.perfect:
         return only(fit.notes, fitting.exact_fit)

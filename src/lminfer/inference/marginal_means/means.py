@@ -14,7 +14,12 @@ from lminfer.inference.families import check_adjust
 from lminfer.inference.given_rows import given_rows
 from lminfer.inference.marginal_means.adjusted_means import adjusted_means
 from lminfer.inference.marginal_means.axes import Names
-from lminfer.inference.marginal_means.describing import error_notes, level_columns, settings, undefined_notes
+from lminfer.inference.marginal_means.describing import (
+    level_columns,
+    settings,
+    standard_error_notes,
+    undefined_notes,
+)
 from lminfer.inference.marginal_means.letters import letters_of
 from lminfer.inference.marginal_means.ratios import compared_on
 from lminfer.inference.null_distribution import NullDistribution
@@ -80,7 +85,7 @@ def means(
     table = Table(
         columns,
         title=f"Adjusted {units.centre}s of {units.name}, with {percent(level)} confidence intervals",
-        notes=[*notes, *undefined, *units.notes(), *error_notes(fit)],
+        notes=[*notes, *undefined, *units.notes(), *standard_error_notes(fit)],
         steps=TExplanation(tests._replace(columns=numbers), names, working),
     )
     return units.turned_back(table)

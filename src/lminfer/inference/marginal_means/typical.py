@@ -11,9 +11,9 @@ from lminfer.fitting.second_pass import reduce_rows
 
 
 def _sums(column: int, origin: float, rows: FittedRows) -> Floats:
-    values, weights = rows.encoding.arrays[column], rows.averaging_weights
-    assert values is not None and weights is not None
-    return np.array([weights @ (rows.of_batch(values).astype(float) - origin), weights.sum()])
+    weights = rows.averaging_weights
+    assert weights is not None
+    return np.array([weights @ (rows.values(column) - origin), weights.sum()])
 
 
 def typical_value(fit: Estimates, column: int) -> float:

@@ -64,7 +64,7 @@ class Support:
         exceeded = (rows.ranges[0] < self.least) | (rows.ranges[1] > self.most)
         for name, column in self.columns.items():
             if exceeded[..., column].any():
-                values = np.asarray(rows.encoding.arrays[column], np.float64)
+                values = rows.values(column)
                 least, most = rows.by_row(self.least[..., column]), rows.by_row(self.most[..., column])
                 outside = ((values < least) | (values > most)) & ~np.isnan(rows.mean)
                 found[prediction.outside_range(name, _range_text(self.fit, name))] = outside

@@ -5,18 +5,19 @@ import math
 import numpy as np
 
 from lminfer.arrays import Floats
-from lminfer.diagnostics.checks.assumptions import ALPHA, SUSPECT, Finding, unproven, verdict_of
+from lminfer.diagnostics.checks.assumptions import ALPHA, SUSPECT, Diagnosis, unproven, verdict_of
 from lminfer.diagnostics.checks.residual_sums import ResidualSums
 from lminfer.distributions.t_and_f import f_tail, t_two_sided
 from lminfer.fitting.covariance import UNEQUAL
 from lminfer.fitting.estimates import Estimates
+from lminfer.inference.descriptives import is_two_valued
 from lminfer.text.catalogue import checks
 
 _FEWEST_FOR_SHAPE = 8
 KURTOSIS = "kurtosis"
 
 
-def unequal_variance(fit: Estimates, sums: ResidualSums, df_resid: float) -> Finding:
+def unequal_variance(fit: Estimates, sums: ResidualSums, df_resid: float) -> Diagnosis:
     """Glejser's regression of |r|, made robust to skew as by Machado and Santos Silva."""
     (n, total, squares, _, _), (sizes, signed, signs) = sums.powers.tolist(), sums.sizes.tolist()
     size, mean_sign = sizes / n, signs / n
@@ -38,26 +39,26 @@ def unequal_variance(fit: Estimates, sums: ResidualSums, df_resid: float) -> Fin
         explained = np.sum(((with_size - first * size) @ axes[:, varied]) ** 2 / eigenvalues[varied])
         tests.append(("the predictors", float(explained), int(varied.sum())))
     if not tests or not variance > 1e-12:
-        return Finding(detail=checks.nothing_varies())
+        return Diagnosis(detail=checks.nothing_varies())
     p_values = [float(f_tail(explained / variance / df, df, math.inf)) for _, explained, df in tests]
     effects = [math.sqrt(max(explained - df * variance, 0) / n) / size for _, explained, df in tests]
     best = min(range(len(tests)), key=lambda at: (p_values[at], -effects[at]))
     p_value = min(p_values[best] * len(tests), 1)
     verdict = verdict_of(p_value < ALPHA, effects[best] >= 0.15)
     detail = checks.variance_varies(effects[best], tests[best][0])
-    finding = Finding(tests[best][1] / variance, p_value, effects[best], verdict, detail)
+    finding = Diagnosis(tests[best][1] / variance, p_value, effects[best], verdict, detail)
     if UNEQUAL not in fit.covariance.robust_to:
         return unproven(finding, effects[best] >= 0.5 and p_value < SUSPECT)
     finding = finding._replace(endangers="prediction intervals")
     return finding.allowed_for(checks.variance_allowed_for(detail, fit.covariance.name), checks.use_weights())
 
 
-def shape_finding(powers: Floats, n: float, what: str) -> Finding:
+def shape_finding(powers: Floats, n: float, what: str) -> Diagnosis:
     """D'Agostino's test of skewness, and Anscombe and Glynn's of kurtosis, from Σ 1, r, r², r³ and r⁴."""
     mean, second, third, fourth = (powers[1:] / powers[0]).tolist()
     variance = second - mean**2
     if n < _FEWEST_FOR_SHAPE or not variance > 1e-12:
-        return Finding(detail=checks.too_few_for_shape())
+        return Diagnosis(detail=checks.too_few_for_shape())
     skewness = (third - 3 * mean * second + 2 * mean**3) / variance**1.5
     excess = (fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4) / variance**2 - 3
     tests = [
@@ -69,11 +70,11 @@ def shape_finding(powers: Floats, n: float, what: str) -> Finding:
         p_value = min(2 * float(t_two_sided(z, math.inf)), 1)
         detail = checks.residual_shape(name, effect, what)
         verdict = verdict_of(p_value < ALPHA, matters)
-        findings.append(Finding(z, p_value, effect, verdict, detail, measure=measure))
+        findings.append(Diagnosis(z, p_value, effect, verdict, detail, measure=measure))
     return max(findings, key=lambda finding: (finding.verdict == "alarm", abs(finding.statistic)))
 
 
-def non_normality(fit: Estimates, sums: ResidualSums, df_resid: float) -> Finding:
+def non_normality(fit: Estimates, sums: ResidualSums, df_resid: float) -> Diagnosis:
     finding = shape_finding(sums.powers, min(sums.count_seen, df_resid + 1), "residuals")
     if finding.verdict == "not checked":
         return finding
@@ -86,14 +87,10 @@ def non_normality(fit: Estimates, sums: ResidualSums, df_resid: float) -> Findin
 
 def _cure(fit: Estimates) -> str:
     """For non-normal errors, where the usual log of the response is undefined or can change nothing."""
-    moments, column = fit.moments, fit.schema.response_column
-    least, most = moments.ranges[:, column].tolist()
-    share = (moments.mean(column) - least) / (most - least or math.nan)
-    relative_sd = moments.deviation(column) / (most - least or math.nan)
-    # Only values that all lie at the two ends of their range have this much variance.
-    if math.isclose(relative_sd**2 * (fit.n - 1) / fit.n, share * (1 - share)):
+    column = fit.schema.response_column
+    if is_two_valued(fit, column):
         return checks.use_robust_or_logistic()
-    return "" if least > 0 else "transform the response"
+    return "" if fit.moments.ranges[0, column] > 0 else "transform the response"
 
 
 def _skewness_z(skewness: float, n: float) -> float:
@@ -120,7 +117,7 @@ def _kurtosis_z(excess: float, n: float) -> float:
     return float((1 - 2 / (9 * a) - ratio ** (1 / 3)) / math.sqrt(2 / (9 * a)))
 
 
-def outliers(fit: Estimates, sums: ResidualSums) -> Finding:
+def outliers(fit: Estimates, sums: ResidualSums) -> Diagnosis:
     """Bonferroni's test of the largest studentized residual."""
     (largest, row, _), (count, squares), df = sums.residual, sums.outliers.tolist(), fit.df_resid
     p_value = min(sums.count_seen * float(t_two_sided(largest, df - 1)), 1)
@@ -131,11 +128,11 @@ def outliers(fit: Estimates, sums: ResidualSums) -> Finding:
     shifted = (sums.shift.row, sums.shift.size) if sums.shift.size >= 0.5 else None
     verdict = verdict_of(p_value < ALPHA, fall >= 0.02 or shifted is not None)
     detail = checks.outlying(count, row, largest, fall, shifted)
-    finding = Finding(largest, p_value, fall, verdict, detail, checks.look_at_row(row))
+    finding = Diagnosis(largest, p_value, fall, verdict, detail, checks.look_at_row(row))
     return unproven(finding, fall >= 0.5 and p_value < SUSPECT)
 
 
-def leverage(fit: Estimates, sums: ResidualSums) -> Finding:
+def leverage(fit: Estimates, sums: ResidualSums) -> Diagnosis:
     """Evident if normal predictors would seldom give it. A row alone in its level is no fault."""
     (largest, row, residual), n, centred = sums.leverage, fit.n, fit.solution.centred
     slopes, beyond = fit.rank - centred, max(largest - centred / n, 0.0)
@@ -149,4 +146,4 @@ def leverage(fit: Estimates, sums: ResidualSums) -> Finding:
     else:
         detail = checks.high_leverage(row, largest, residual)
     ratio = largest * n / fit.rank if fit.rank else math.nan
-    return Finding(ratio, math.nan, largest, verdict, detail, checks.look_at_row(row))
+    return Diagnosis(ratio, math.nan, largest, verdict, detail, checks.look_at_row(row))

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lminfer.diagnostics.checks.assumptions import ALPHA, SUSPECT, Finding, unproven, verdict_of
-from lminfer.diagnostics.checks.columns import FITTED, RADIUS, Bend, FittedBend
+from lminfer.diagnostics.checks.assumptions import ALPHA, SUSPECT, Diagnosis, unproven, verdict_of
+from lminfer.diagnostics.checks.bends import FITTED, RADIUS, Bend, FittedBend
 from lminfer.diagnostics.checks.residual_sums import ResidualSums
 from lminfer.diagnostics.checks.serial import ADDED, Neighbours
 from lminfer.diagnostics.vif import error_inflation
@@ -35,10 +35,10 @@ def best_curve(bends: Sequence[Bend], sums: ResidualSums) -> tuple[FittedBend | 
 
 def curvature(
     fit: Estimates, curve: FittedBend | None, tried: int, neighbours: Neighbours | None, correlation: float
-) -> Finding:
+) -> Diagnosis:
     """The added power's t, by the larger of its classical and HC2 errors; the former without `neighbours`."""
     if curve is None:
-        return Finding(detail=checks.no_slope())
+        return Diagnosis(detail=checks.no_slope())
     df, left = fit.df_resid - 1, curve.sse(fit.df_resid)
     # Serially correlated errors wander, and so mimic a bend in a predictor that follows the rows' order.
     autocorrelation = min(max(correlation * neighbours.lagged[ADDED], 0.0), 0.999) if neighbours else 0.0
@@ -60,23 +60,23 @@ def curvature(
         base = name if node.kind in ("name", "call") else f"({name})"
         remedy = f"add I({base}^2)" if power == 2 else f"use poly({name}, {power})"
     detail = checks.bend_explains(name, power, share)
-    finding = Finding(t, p_value, share, verdict_of(p_value < ALPHA, share >= 0.02), detail, remedy)
+    finding = Diagnosis(t, p_value, share, verdict_of(p_value < ALPHA, share >= 0.02), detail, remedy)
     return unproven(
         finding, (share >= 0.5 and autocorrelation < 0.5) or (share >= 0.25 and p_value < SUSPECT)
     )
 
 
-def lack_of_fit(split: Split) -> Finding:
+def lack_of_fit(split: Split) -> Diagnosis:
     """The F test on replicates. The effect is the share of SSE that pure error cannot account for."""
     test = split.test
     share = (split.lack / math.hypot(split.lack, split.pure)) ** 2 * (1 - 1 / max(test.statistic, 1))
     verdict = verdict_of(test.p_value < ALPHA, share >= 0.02)
     detail = checks.replicates_miss(split.groups, share)
-    finding = Finding(test.statistic, test.p_value, share, verdict, detail)
+    finding = Diagnosis(test.statistic, test.p_value, share, verdict, detail)
     return unproven(finding, share >= 0.5 or (share >= 0.25 and test.p_value < SUSPECT))
 
 
-def collinearity(fit: Estimates) -> Finding:
+def collinearity(fit: Estimates) -> Diagnosis:
     """Among the main effects alone: powers and interactions resemble their own parts, and harmlessly."""
     design, solution = with_intercept(fit)
     main = [len(coefficient.monomial + coefficient.indicator) == 1 for coefficient in design.coefficients]
@@ -84,11 +84,13 @@ def collinearity(fit: Estimates) -> Finding:
     terms = {term.label: columns for term, span in spans if (columns := [j for j in span if main[j]])}
     if aliased := [design.names[j] for columns in terms.values() for j in columns if not solution.kept[j]]:
         detail = checks.aliased_main_effects(aliased)
-        return Finding(math.inf, math.nan, math.inf, "alarm", detail, "leave out the aliased terms")
+        return Diagnosis(math.inf, math.nan, math.inf, "alarm", detail, "leave out the aliased terms")
     if len(terms) < 2:
-        return Finding(1.0, math.nan, 1.0, "ok", checks.no_overlap())
+        return Diagnosis(1.0, math.nan, 1.0, "ok", checks.no_overlap())
     factors = error_inflation(fit, design, solution, list(terms.values())).tolist()
     factor = max(factors)
     worst = [name for name, each in zip(terms, factors, strict=True) if each**2 >= min(10, factor**2)]
     detail = checks.errors_inflated(worst, factor)
-    return Finding(factor**2, math.nan, factor, verdict_of(factor**2 >= 10, fit.n < 100 * factor**2), detail)
+    return Diagnosis(
+        factor**2, math.nan, factor, verdict_of(factor**2 >= 10, fit.n < 100 * factor**2), detail
+    )

@@ -96,9 +96,7 @@ def root_weights(rows: FittedRows) -> Floats:
 
 
 def values_of(rows: FittedRows, variable: int) -> AnyArray:
-    values = rows.encoding.arrays[rows.fit.schema.layout.variable_columns[variable]]
-    assert values is not None
-    return rows.of_batch(values)
+    return rows.values(rows.fit.schema.layout.variable_columns[variable])
 
 
 def bent(fit: Estimates, bend: Bend, variables: Sequence[AnyArray]) -> Floats:
