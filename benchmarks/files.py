@@ -1,12 +1,14 @@
 """Waits for files of awkward shapes."""
 
 import timeit
+import warnings
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 import lminfer as lm
-from benchmarks.data import simulated
+from benchmarks.data import simulated, with_factor
 from benchmarks.markdown import duration, table, verdict
 
 
@@ -36,10 +38,51 @@ def wide(bench):
     return seconds(lambda: lm.read(path)), 1.5
 
 
+def mixed_rows(count):
+    """Floats, whole numbers and labels."""
+    return with_factor(simulated(count, 3), "g", 20).with_columns(
+        age=np.random.default_rng(0).integers(18, 90, count)
+    )
+
+
+def with_times(frame):
+    elapsed = np.random.default_rng(0).integers(10**8, size=len(frame)).astype("m8[s]")
+    return frame.with_columns(t=(np.datetime64("2020-01-01") + elapsed).astype("M8[ms]"))
+
+
+def beside_polars(write, read, bench):
+    write(mixed_rows(min(300_000, bench.most_rows)), path := bench.folder / "mixed")
+    with warnings.catch_warnings(action="ignore", category=lm.ReadWarning):
+        return seconds(lambda: lm.read(path)), 4 * seconds(lambda: read(path))
+
+
+def csv(change=lambda frame: frame, **options):
+    def write(frame, path):
+        change(frame).write_csv(path, float_precision=4, datetime_format="%Y-%m-%d %H:%M:%S", **options)
+
+    shared = {name: value for name, value in options.items() if name in ("separator", "decimal_comma")}
+    return partial(beside_polars, write, partial(pl.read_csv, try_parse_dates=True, **shared))
+
+
+def with_breaks(frame):
+    return frame.with_columns(
+        remark=pl.when(pl.col("age") == 30).then(pl.lit("two\nlines")).otherwise(pl.lit("one"))
+    )
+
+
+SHAPES = {
+    "a CSV of numbers and labels": csv(),
+    "the same with times": csv(with_times),
+    "the same in quotes": csv(quote_style="non_numeric"),
+    "the same with decimal commas": csv(separator=";", decimal_comma=True),
+    "the same with line breaks in cells": csv(with_breaks),
+    "the same as JSON Lines": partial(beside_polars, pl.DataFrame.write_ndjson, pl.read_ndjson),
+}
 WORK = {
     "Files: a fit to 2,000 CSVs of 20 rows": many,
     "Files: a double-spaced CSV of 1M rows, within twice a clean one": double_spaced,
     "Files: `lm.read` of 30,000 columns × 20 rows": wide,
+    **{f"Files: `lm.read` of {name}, within 4× polars": measure for name, measure in SHAPES.items()},
 }
 
 

@@ -73,6 +73,8 @@ def outcome(path, seen):
 @pytest.mark.parametrize("seed", range(4))
 def test_shortcuts_change_no_value_note_or_refusal(seed, saved, seen, monkeypatch):
     rng = random.Random(seed)
+    monkeypatch.setattr(regular_blocks, "_CACHED_BYTES", 61)
+    monkeypatch.setattr(delimited, "_SHORT_BYTES", 10_000 * (seed % 2))
     paths = [saved(simulated(rng)) for _ in range(30)]
     quick = [outcome(path, seen) for path in paths]
     monkeypatch.setattr(delimited, "plain_layout", lambda *_: None)

@@ -5,13 +5,13 @@ quotes. So its result counts only where the block proves to hold nothing but who
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from lminfer.arrays import Bools, Ints
+from lminfer.arrays import AnyArray, Bools, Ints
 from lminfer.readers.cells import BLANKS, Dtypes
 from lminfer.readers.decoding import count_byte
 from lminfer.readers.finding.layout import TableLayout
@@ -29,10 +29,12 @@ class Parsed(NamedTuple):
 
 
 class _Records(NamedTuple):
-    """What polars takes for rows, blank lines included."""
+    """The rows of a block as polars counts them, which takes a blank line for one."""
 
-    filled: Ints  # those that hold more than separators
-    lines: Ints  # where each starts; and last, the count of lines
+    count_with_blanks: int
+    filled: Sequence[int] | Ints  # those that hold more than separators
+    lines: Sequence[int] | Ints  # where each of those starts
+    line_count: int
 
 
 class RegularParser:
@@ -61,8 +63,7 @@ class RegularParser:
             return None
         if self._separator == SPACES and not (block := _squeezed(block)):
             return None
-        records = None
-        if b'"' in block and not (records := _records(block, self._mark, self._width)):
+        if b'"' in block and not _quotes_enclose_cells(block, self._mark):
             return None
         dtypes = self._safe({**dict.fromkeys(self._unwanted, pl.Float64), **dtypes}, block)
         if (frame := self._frame(block, dtypes)) is None and dtypes:
@@ -70,24 +71,18 @@ class RegularParser:
             frame = self._frame(block, dtypes)
         if frame is None:
             return None
-        if not records and not self._rows_are_whole(frame, block):
-            records = _records(block, self._mark, self._width)
-            if not records:
-                return None
-        if records:
-            # Blank lines at the start were skipped.
-            skipped = len(records.lines) - 1 - frame.height
-            if skipped != _blank_lines_first(block):
-                return None
-            if len(records.filled) < frame.height:
-                frame = frame[records.filled - skipped]
+        skipped = _blank_lines_first(block)
+        records = self._counted_records(frame, block, skipped) or _records(block, self._mark, self._width)
+        if records is None or records.count_with_blanks != skipped + frame.height:
+            return None
+        if len(records.filled) < frame.height:
+            kept = np.zeros(records.count_with_blanks, np.bool_)
+            kept[records.filled] = True
+            frame = frame.filter(kept[skipped:])
         if self._holds_other_rows(frame, block, dtypes):
             return None
         columns = dict(zip(self._wanted, frame.rechunk().get_columns(), strict=True))
-        cells = [columns[at] for at in self._positions]
-        if records:
-            return Parsed(cells, records.lines[records.filled], int(records.lines[-1]))
-        return Parsed(cells, range(frame.height), frame.height)
+        return Parsed([columns[at] for at in self._positions], records.lines, records.line_count)
 
     def _safe(self, dtypes: Dtypes, block: bytes) -> Dtypes:
         """Those under which parsing hides nothing: not the zeros of 007, nor the thousands of 1.234."""
@@ -116,12 +111,20 @@ class RegularParser:
         except pl.exceptions.PolarsError:
             return None
 
-    def _rows_are_whole(self, frame: pl.DataFrame, block: bytes) -> bool:
-        """A quick proof, for a block with no quotes. With its last cell filled, no row is short."""
-        if self._last < self._width - 1 or frame.to_series(-1).has_nulls() or block.startswith(b"\n"):
-            return False
+    def _counted_records(self, frame: pl.DataFrame, block: bytes, skipped: int) -> _Records | None:
+        """As `_records`, where counts suffice: each row is one line, and is blank or has its last cell."""
+        ends, count = frame.to_series(-1), skipped + frame.height
+        if self._last < self._width - 1 or (b'"' in block and count_byte(block, "\n") != count):
+            return None
+        filled: Sequence[int] | Ints = range(skipped, count)
+        if ends.has_nulls():
+            if _repeated_line_ends(block) != ends.null_count() + max(skipped - 1, 0):
+                return None
+            filled = np.flatnonzero(ends.is_not_null().to_numpy()) + skipped
         # Long rows show in the count of separators, and polars refuses them if it reads every column.
-        return frame.width == self._width or count_byte(block, self._mark) == frame.height * (self._width - 1)
+        if frame.width < self._width and count_byte(block, self._mark) != len(filled) * (self._width - 1):
+            return None
+        return _Records(count, filled, filled, count)
 
     def _holds_other_rows(self, frame: pl.DataFrame, block: bytes, dtypes: Dtypes) -> bool:
         """Whether there may be a cell in a spare column, a repeated header, a rule, or a row of blanks."""
@@ -132,7 +135,7 @@ class RegularParser:
                 return True
         ends = frame.get_column(str(self._last))
         if ends.dtype == pl.String:
-            if ends.str.starts_with("```").any():
+            if (ends := ends.unique()).str.starts_with("```").any():
                 return True
             if not ends.has_nulls() and ends.str.contains(r"[\p{L}0-9]").all():
                 return False
@@ -147,9 +150,7 @@ def _blank_lines_first(block: bytes) -> int:
 
 def _has_leading_zeros(block: bytes, mark: str) -> bool:
     """Whether a zero and another digit may start a cell."""
-    data = np.frombuffer(block, np.uint8)
-    for start in range(0, len(data), _CACHED_BYTES):
-        part = data[start : start + _CACHED_BYTES + 2]
+    for part in _overlapping_parts(block, 2):
         before, first, second = part[:-2], part[1:-1], part[2:]
         # Line ends and blanks come before the quote in ASCII.
         if (
@@ -159,23 +160,41 @@ def _has_leading_zeros(block: bytes, mark: str) -> bool:
     return re.match(b"0[0-9]", block) is not None
 
 
-def _records(block: bytes, mark: str, width: int) -> _Records | None:
-    """None unless quotes enclose whole cells, and each row is blank or has just this many cells."""
+def _repeated_line_ends(block: bytes) -> int:
+    found = (part == _LINE_END for part in _overlapping_parts(block, 1))
+    return sum(int(np.count_nonzero(ends[1:] & ends[:-1])) for ends in found)
+
+
+def _overlapping_parts(block: bytes, overlap: int) -> Iterator[AnyArray]:
+    """Small enough for what is worked from them to stay in the cache."""
     data = np.frombuffer(block, np.uint8)
-    signs = (data == ord(mark)) | (data == _LINE_END)
-    if quoted := b'"' in block:
-        signs |= data == _QUOTE
-    places = np.flatnonzero(signs)
+    return (data[start : start + _CACHED_BYTES + overlap] for start in range(0, len(data), _CACHED_BYTES))
+
+
+def _quotes_enclose_cells(block: bytes, mark: str) -> bool:
+    data, count = np.frombuffer(block, np.uint8), 0
+    allowed = np.zeros(256, np.bool_)
+    allowed[[ord(mark), _LINE_END, _QUOTE]] = True
+    for number, part in enumerate(_overlapping_parts(block, 0)):
+        quotes = np.flatnonzero(part == _QUOTE) + number * _CACHED_BYTES
+        opening, closing = quotes[count % 2 :: 2], quotes[1 - count % 2 :: 2]
+        # A block ends with a line end, which index -1 finds for a quote at its start.
+        if not (allowed.take(data.take(opening - 1)).all() and allowed.take(data.take(closing + 1)).all()):
+            return False
+        count += len(quotes)
+    return count % 2 == 0
+
+
+def _records(block: bytes, mark: str, width: int) -> _Records | None:
+    """None unless each row is blank or has just this many cells."""
+    data = np.frombuffer(block, np.uint8)
+    places = np.flatnonzero((data == ord(mark)) | (data == _LINE_END) | (data == _QUOTE))
     kinds = data.take(places)
     ends = np.flatnonzero(kinds == _LINE_END)  # of lines, as indexes of `places`
     closing, separators = np.arange(len(ends)), np.diff(ends, prepend=-1) - 1
-    if quoted:
-        is_quote = kinds == _QUOTE
-        inside, quotes = np.logical_xor.accumulate(is_quote), places[is_quote]
-        # A block ends with a line end, which index -1 finds for a quote at its start.
-        if inside[-1] or not (signs.take(quotes[::2] - 1).all() and signs.take(quotes[1::2] + 1).all()):
-            return None
-        closing, is_mark = np.flatnonzero(~inside[ends]), kinds == ord(mark)
+    if b'"' in block:
+        inside, is_mark = np.logical_xor.accumulate(kinds == _QUOTE), kinds == ord(mark)
+        closing = np.flatnonzero(~inside[ends])
         # Between two ditto marks, several lines would each be a row.
         if len(closing) < len(ends) and (_counts(_counts(is_mark, ends) == width - 1, closing) > 1).any():
             return None
@@ -183,7 +202,8 @@ def _records(block: bytes, mark: str, width: int) -> _Records | None:
     lengths = np.diff(places[ends[closing]], prepend=-1) - 1
     if not ((separators == width - 1) | (lengths == 0)).all():
         return None
-    return _Records(np.flatnonzero(lengths > separators), np.r_[0, closing + 1])
+    filled = np.flatnonzero(lengths > separators)
+    return _Records(len(closing), filled, np.r_[0, closing + 1][filled], len(ends))
 
 
 def _counts(marked: Bools, lasts: Ints) -> Ints:
