@@ -71,17 +71,20 @@ START_UP = {
     for feature, given in _FEATURES.items()
 }
 
+# The small fit loads the code, and the kernels too, as numba is there. The pause lets polars
+# return what it freed, which the fit could use unseen.
 _CHILD = """
-import time
+import os, time, numba, numpy as np, polars as pl
 import lminfer as lm
-from benchmarks.data import simulated, with_missing
-{prepare}
-print({size}, flush=True)
+from benchmarks.data import simulated, with_factor, with_missing
+data = {data}
+if not isinstance(data, str):
+    (lambda data: {fit}.coefficients())(data[:: 1 + len(data) // 300_000])
+    time.sleep({pause})
+print(os.path.getsize(data) if isinstance(data, str) else data.estimated_size(), flush=True)
 input()
-lm.fit({formula!r}, data).coefficients()
+{fit}.coefficients()
 """
-# The small fit loads the code. The pause lets polars return what it freed, which the fit could use unseen.
-_FRAME = "data = {make}(simulated({rows}, 10)); lm.fit('y ~ .', data.head(300_000)); time.sleep({pause})"
 
 
 def _private_bytes(process):
@@ -89,9 +92,9 @@ def _private_bytes(process):
     return int(found[1]) * 1024 if found else 0
 
 
-def _watch(prepare, size):
+def _watch(data, fit, bench):
     """The data's size, and the private memory of a process before its fit and at its peak."""
-    code = _CHILD.format(prepare=prepare, size=size, formula=FORMULA)
+    code = _CHILD.format(data=data, fit=fit, pause=0 if bench.once else 2)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", code], cwd=Path(__file__).parents[1], **pipes) as child:
         size = int(child.stdout.readline())
@@ -109,9 +112,12 @@ def _megabytes(count):
     return f"{count / 1e6:,.1f} MB"
 
 
-def _frame_memory(make, bench):
-    prepare = _FRAME.format(make=make, rows=min(5_000_000, bench.most_rows), pause=0 if bench.once else 2)
-    size, before, peak = _watch(prepare, "data.estimated_size()")
+def _fit(terms="", options="", function="fit"):
+    return f"lm.{function}({FORMULA + terms!r}, data, {options})"
+
+
+def _frame_memory(data, fit, bench):
+    size, before, peak = _watch(data.format(f"simulated({min(5_000_000, bench.most_rows)}, 10)"), fit, bench)
     extra = peak - before
     return (
         _megabytes(size),
@@ -120,17 +126,44 @@ def _frame_memory(make, bench):
     )
 
 
-def _file_memory(rows, bench):
-    path = _csv(bench, rows)
-    size, _, peak = _watch(f"data = {str(path)!r}", path.stat().st_size)
+def _cluster_memory(bench):
+    rows = min(10_000_000, bench.most_rows * 2)
+    data = f"simulated({rows}, 4).with_columns(g=np.random.default_rng(0).integers({rows // 5}, size={rows}))"
+    size, before, peak = _watch(data, "lm.fit('y ~ .', data, cluster='g')", bench)
+    return _megabytes(size), f"{_megabytes(peak - before)} more", f"1 GB, {verdict(peak - before < 1e9)}"
+
+
+def _file_memory(make, rows, fit, bench):
+    size, _, peak = _watch(repr(str(make(bench, rows))), fit, bench)
     return _megabytes(size), f"{_megabytes(peak)} in all", f"500 MB, {verdict(peak < 500e6)}"
 
 
+_GROUPED = "{}.with_columns(g=pl.int_range(pl.len()) % 1000)"
+_FRAMES = {
+    "frame of 5M × 11": ("{}", _fit()),
+    "the same, 5% missing": ("with_missing({})", _fit()),
+    "with two text factors": ("with_factor(with_factor({}, 'a', 4), 'b', 3)", _fit(" + a + b")),
+    "with `where=`": ("{}", _fit(options="where='x1 > 0'")),
+    "with a spline": ("{}", _fit(" - x1 + spline(x1, 5)")),
+    "with `robust`": ("{}", _fit(options="cov='robust'")),
+    "with 1,000 clusters": (_GROUPED, _fit(options="cluster='g'")),
+    "with 1,000 absorbed levels": (_GROUPED, _fit(" | g")),
+    "with 1,000 random intercepts": (_GROUPED, _fit(" + (1 | g)")),
+}
+_FILES = {
+    "": (_csv, _fit()),
+    ", an absorbed level for 100 rows": (_grouped_csv, _fit(" | g")),
+    ", a random intercept for 100 rows": (_grouped_csv, _fit(" + (1 | g)")),
+    ", `fit_each` by 9 groups": (_grouped_csv, _fit(options="by='f'", function="fit_each")),
+}
 MEMORY = {
-    "Memory: frame of 5M × 11": partial(_frame_memory, ""),
-    "Memory: the same, 5% missing": partial(_frame_memory, "with_missing"),
-    "Memory: CSV of 1M × 11": partial(_file_memory, 1_000_000),
-    "Memory: CSV of 5M × 11": partial(_file_memory, 5_000_000),
+    **{f"Memory: {name}": partial(_frame_memory, *given) for name, given in _FRAMES.items()},
+    "Memory: default errors, 10M × 4 in 2M clusters": _cluster_memory,
+    **{
+        f"Memory: CSV of {rows}M × 11{name}": partial(_file_memory, make, rows * 1_000_000, fit)
+        for name, (make, fit) in _FILES.items()
+        for rows in (1, 5)
+    },
 }
 
 
