@@ -9,7 +9,7 @@ from lminfer.arrays import AnyArray, Bools, Floats, Ints
 from lminfer.columns import Column, Labels, absent, as_identifiers, recode
 from lminfer.formula.level_checks import check_spellings
 from lminfer.formula.syntax import Node
-from lminfer.numerics.numbering import Numbering, new_codes, numbered, recode_into, sums_by_level
+from lminfer.numerics.numbering import Numbering, new_codes, numbered, paired, recode_into, sums_by_level
 
 
 class Keys(NamedTuple):
@@ -60,7 +60,8 @@ def keys_of(column: Column, name: str) -> Keys:
 
 
 def _pairs(first: Ints, second: Ints, width: int) -> Keys:
-    return _present(np.multiply(first, width, dtype=np.int64) + second, (first < 0) | (second < 0))
+    joint = paired(first, second, width)
+    return _present(joint, joint < 0)
 
 
 def _find(numbering: Numbering, keys: Keys) -> Ints:

@@ -26,6 +26,8 @@ from lminfer.text.catalogue import fitting
 
 Result = TypeVar("Result")
 
+_ROW_BYTES = 32  # for a row's residual, its leverage, and what is worked from them
+
 
 def _residual_unit(fit: Estimates) -> PerModel:
     """A size to divide residuals by, so that their squares cannot overflow, even in an exact fit."""
@@ -97,9 +99,8 @@ def reduce_rows(
 
     `extra` names further columns for `rows.batch`. Rows that are not those of the fit are refused.
     """
-    source = own_source(fit, data).sized_for(
-        math.inf if fit.effects.absorbed else copied_bytes(fit.schema.request)
-    )
+    copied = math.inf if fit.effects.absorbed else copied_bytes(fit.schema.request) + _ROW_BYTES
+    source = own_source(fit, data).sized_for(copied)
     found = source.reduce(
         _columns(fit, extra),
         partial(_witnessed, Estimates(fit.solved, fit.covariance), work, leverage),

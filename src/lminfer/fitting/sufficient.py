@@ -33,6 +33,7 @@ _CELLS_TRIAL_COST = 4  # against a trial with no factors
 # With more columns, a trial costs too much. With under half as many monomials, sums by cell outweigh what the
 # fast tier saves.
 _WIDE = 64
+_RANDOM_TERM_BYTES = 32
 
 
 class SufficientStatistics(NamedTuple):
@@ -173,7 +174,9 @@ class Read(NamedTuple):
 
 def copied_bytes(request: Request) -> float:
     """What encoding a row holds beside its columns: any number of new ones, if the formula has functions."""
-    return math.inf if outline(request.formula).has_calls else 0.0
+    if outline(request.formula).has_calls:
+        return math.inf
+    return _RANDOM_TERM_BYTES * len(parsed(request.formula).random)
 
 
 def read_batch(request: Request, batch: Batch, *, precise: bool) -> tuple[SufficientStatistics, Read | None]:

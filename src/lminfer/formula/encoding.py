@@ -16,6 +16,7 @@ from lminfer.formula.schema import Schema
 from lminfer.formula.syntax import Node, label
 from lminfer.formula.terms import MOST_COEFFICIENTS
 from lminfer.numerics.layout import Cell, Cells, basis_of
+from lminfer.numerics.numbering import paired, ranked
 from lminfer.numerics.tiles import Columns
 from lminfer.text.catalogue.grouping import text_slope
 
@@ -32,16 +33,8 @@ def crossed(factors: Sequence[Labels]) -> Labels:
     codes, cells = factors[0].codes, [(level,) for level in factors[0].levels]
     for factor in factors[1:]:
         width = len(factor.levels)
-        joint = np.multiply(codes, width, dtype=np.int32 if len(cells) * width < 2**31 else np.int64)
-        joint += factor.codes
-        if min(codes.min(), factor.codes.min()) < 0:
-            joint[(codes < 0) | (factor.codes < 0)] = -1
-        if len(cells) * width <= 4 * len(joint):
-            codes, taken, _, _ = without_unused(Labels(joint, range(len(cells) * width)))
-        else:
-            distinct, codes = np.unique(np.append(joint, -1), return_inverse=True)
-            codes, taken = codes[:-1] - 1, distinct[1:].tolist()
-        cells = [(*cells[at // width], factor.levels[at % width]) for at in taken]
+        taken, codes = ranked(paired(codes, factor.codes, width), len(cells) * width)
+        cells = [(*cells[at // width], factor.levels[at % width]) for at in taken.tolist()]
     return Labels(codes, cells)
 
 

@@ -13,8 +13,9 @@ from lminfer.numerics.primitives import adjacent, greater, lanes, lesser, pick
 
 # 2⁶⁴ over the golden ratio. The high bits of a product with it spread evenly, even for keys in steps.
 SPREADER = np.uint64(0x9E3779B97F4A7C15)
-# A table with an entry for every number in the keys' range may be this much longer than they are.
-_MOST_GAPS = 4
+# A table with an entry for every number in the keys' range may be this much longer than they are; more so
+# where the other way is to sort them.
+_MOST_GAPS, _MOST_GAPS_TO_SORT = 4, 20
 _MANY_CODES = 100_000
 
 
@@ -125,6 +126,30 @@ def recode_into(codes: Ints, targets: Ints, out: Ints) -> Ints:
     table = np.append(-1, targets).astype(np.int32)
     _looking_up.for_job(len(codes) * LANE_SECONDS / 2)(table, codes, out)
     return out
+
+
+def paired(outer: Ints, inner: Ints, width: int) -> Ints:
+    """One code for each pair of codes, where the inner are below `width`; −1 if either is."""
+    joint: Ints = np.multiply(outer, width, dtype=np.int64)
+    joint += inner
+    if len(joint) and min(outer.min(), inner.min()) < 0:
+        joint[(outer < 0) | (inner < 0)] = -1
+    return joint
+
+
+def ranked(codes: Ints, bound: int) -> tuple[Ints, Ints]:
+    """The distinct ones of some codes below `bound`, in order, and each code's place among them; −1 stays."""
+    if bound > min(_MOST_GAPS_TO_SORT * len(codes), 2**31 - 1):
+        distinct, places = np.unique(np.append(codes, -1), return_inverse=True)
+        return distinct[1:], places[:-1] - 1
+    seen = np.zeros(bound + 1, np.bool_)
+    for step in (1 + len(codes) // (32 * len(seen)), 1):  # a sample often shows that all are there
+        seen[codes[::step]] = True
+        if seen[:-1].all():
+            return np.arange(bound), codes
+    distinct, places = np.flatnonzero(seen[:-1]), np.empty(bound + 1, np.int32)
+    places[distinct], places[-1] = np.arange(len(distinct)), -1
+    return distinct, places[codes]
 
 
 def _probe(values: Ints, slots: Ints, shift: int, distinct: Ints, adding: bool, codes: Ints) -> int:

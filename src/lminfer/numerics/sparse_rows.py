@@ -7,6 +7,7 @@ import numpy as np
 from lminfer.arrays import AnyArray, Ints
 from lminfer.numerics.jit import Kernel
 from lminfer.numerics.matrices import NUMBER_SECONDS
+from lminfer.numerics.numbering import paired, ranked
 from lminfer.numerics.primitives import lanes
 
 
@@ -20,20 +21,9 @@ class Pattern(NamedTuple):
 
 def pattern_of(rows: Ints, columns: Ints, shape: tuple[int, int]) -> tuple[Pattern, Ints]:
     """The pattern of some entries, and the place of each in it. Repeated entries share a place."""
-    keys, places = distinct(rows.astype(np.int64) * shape[1] + columns, shape[0] * shape[1])
+    keys, places = ranked(paired(rows, columns, shape[1]), shape[0] * shape[1])
     rows, columns = np.divmod(keys, max(shape[1], 1))
-    return Pattern(np.searchsorted(rows, np.arange(shape[0] + 1)), columns, rows), places
-
-
-def distinct(keys: Ints, bound: int) -> tuple[Ints, Ints]:
-    """The sorted distinct values among keys below a bound, and each key's place among them."""
-    if bound > 20 * len(keys):
-        return np.unique(keys, return_inverse=True)
-    seen, places = np.zeros(bound, np.bool_), np.empty(bound, np.int32)
-    seen[keys] = True
-    found = np.flatnonzero(seen)
-    places[found] = np.arange(len(found))
-    return found, places[keys].astype(np.intp)
+    return Pattern(np.searchsorted(rows, np.arange(shape[0] + 1)), columns, rows), places.astype(np.intp)
 
 
 def sum_by(values: AnyArray, places: Ints, count: int) -> AnyArray:

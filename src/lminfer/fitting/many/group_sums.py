@@ -14,12 +14,12 @@ from lminfer.columns import Numbers, absent, merged_order
 from lminfer.data.in_memory import InMemorySource
 from lminfer.errors import Error
 from lminfer.fitting.many.grouped_rows import GroupedRows, SortedRows
-from lminfer.fitting.many.keys import paired, ranked
 from lminfer.fitting.sufficient import SufficientStatistics, Weighting, bind, encode
 from lminfer.formula.encoding import Encoding, crossed
 from lminfer.formula.request import Request, all_columns
 from lminfer.numerics.layout import Cells, basis_of
 from lminfer.numerics.moments import Moments, merge
+from lminfer.numerics.numbering import paired, ranked
 from lminfer.numerics.sorting import runs_of
 from lminfer.numerics.spans import span_moments, spans_between
 from lminfer.numerics.tiles import ABSENT, Columns

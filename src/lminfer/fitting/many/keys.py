@@ -11,6 +11,7 @@ import numpy as np
 from lminfer.arrays import AnyArray, Ints
 from lminfer.columns import Column, Labels, as_labels, recode, relabel, tidy
 from lminfer.errors import Error, listed, quoted, suggestion
+from lminfer.numerics.numbering import paired, ranked
 from lminfer.table import Coded
 from lminfer.text.catalogue import many
 from lminfer.times import clock_text, date_text, ticks
@@ -21,21 +22,6 @@ class UnknownKeyError(Error, KeyError):
 
     def __str__(self) -> str:
         return str(self.args[0])
-
-
-def ranked(values: Ints, bound: int) -> tuple[Ints, Ints]:
-    """The distinct values from 0 to below `bound`, and each value's place among them; −1 stays −1."""
-    if bound > 4 * len(values):
-        distinct, places = np.unique(np.append(values, -1), return_inverse=True)
-        return distinct[1:], places[:-1] - 1
-    seen = np.zeros(bound + 1, np.bool_)
-    seen[values] = True
-    distinct = np.flatnonzero(seen[:-1])
-    return distinct, values if len(distinct) == bound else recode(values, np.cumsum(seen[:-1]) - 1)
-
-
-def paired(outer: Ints, inner: Ints, width: int) -> Ints:
-    return np.where((outer < 0) | (inner < 0), -1, outer.astype(np.int64) * width + inner)
 
 
 def sorted_labels(column: Column) -> Labels:

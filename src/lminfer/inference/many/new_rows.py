@@ -113,4 +113,4 @@ class NewRows:
         if grouped.responses:
             entries = (entries[:, None] * grouped.width + np.arange(grouped.width)).ravel()
             rows = rows.repeat(grouped.width)
-        return keys.in_front({"row": rows, **columns}, lambda keys: keys[entries])
+        return keys.in_front({"row": rows, **columns}, lambda keys: keys.take(entries))
