@@ -129,3 +129,11 @@ max_t.MaxT.of_pairs(4).critical(0.05, 9), multipliers.band_multiplier(1, 9, leve
 assert not {"scipy.stats", "scipy.optimize", "scipy.integrate"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("alpha", [2e-12, 0.025, 0.7])
+def test_many_critical_values_equal_those_found_singly(alpha):
+    df = np.r_[np.nan, 0, np.inf, np.geomspace(0.5, 1e9, 20_000)]
+    many = t_critical(alpha, df)
+    assert_allclose(many[:3], t_critical(alpha, df[:3]), rtol=1e-13)
+    assert_allclose(many[3::7], t_critical(alpha, df[3::7]), rtol=1e-13)

@@ -40,6 +40,13 @@ def t_tail(t: Values, df: Values) -> Floats:
 
 def t_critical(alpha: Values, df: Values) -> Floats:
     """The t with P(T > t) = alpha."""
+    if (
+        isinstance(df, np.ndarray)
+        and df.size >= _TABLE_PAYS_FROM
+        and isinstance(alpha, _SCALAR)
+        and 1e-12 < alpha < 1
+    ):
+        return _t_critical_by_table(alpha, df)
     return _critical(_t_critical, alpha, df)
 
 
@@ -144,6 +151,17 @@ def _t_critical(alpha: Floats, df: Floats) -> Floats:
         ones, guess = np.ones(far.sum()), 2 * np.log(t[far])
         t[far] = np.exp(log_f.upper_quantile(2 * alpha[far], ones, df[far], guess=guess) / 2)
     return np.where(((alpha == 0) | (alpha == 1)) & (df > 0), (0.5 - alpha) * np.inf, t)
+
+
+def _t_critical_by_table(alpha: float, df: Floats) -> Floats:
+    """For a df a row. Unless df is small, the quantile is a gentle function of its reciprocal."""
+    few = ~(df >= 8)
+    reciprocal = 1 / np.where(few, np.inf, df)
+    with np.errstate(divide="ignore"):
+        table = Interpolant(lambda x: t_critical(alpha, 1 / x), 0.0, reciprocal.max(), width=1 / 512, terms=8)
+    critical = table(reciprocal)
+    critical[few] = _critical(_t_critical, alpha, df[few])
+    return critical
 
 
 def _t_density(t: Floats, df: Floats) -> Floats:

@@ -1,7 +1,5 @@
 """Products of double-double matrices, dense and sparse."""
 
-from functools import reduce
-
 import numpy as np
 
 from lminfer.arrays import Floats, Ints
@@ -99,11 +97,11 @@ def irregular(numbers: Ints) -> Floats:
 
 def row_norms(matrix: Floats) -> Floats:
     """The length of each row, also where its square would overflow or vanish."""
-    sizes = np.abs(matrix)
-    if sizes.size > 1000 * sizes.shape[-1] ** 2 > 0:  # NumPy is slow to reduce along a short last axis
-        largest = reduce(np.maximum, np.moveaxis(sizes, -1, 0))[..., None]
-    else:
-        largest = sizes.max(axis=-1, initial=0.0, keepdims=True)
-    scaled = matrix / np.where(largest > 0, largest, 1.0)
-    norms: Floats = largest[..., 0] * np.sqrt(np.einsum("...j,...j->...", scaled, scaled))
+    norms: Floats = np.sqrt(np.einsum("...j,...j->...", matrix, matrix))
+    if (extreme := (norms < 1e-140) | (norms > 1e150)).any():
+        rows, norms = matrix[extreme], np.array(norms)
+        largest = np.abs(rows).max(axis=-1, initial=0.0)
+        scaled = rows / np.where(largest > 0, largest, 1.0)[:, None]
+        norms[extreme] = largest * np.sqrt(np.einsum("ij,ij->i", scaled, scaled))
+        return norms[()]
     return norms
