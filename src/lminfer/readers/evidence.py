@@ -66,7 +66,9 @@ class Evidence:
                 None
             )
         head = cells.head(100).to_list()
-        if "point" not in self.first and "." in "".join(filter(None, head)):
+        if (joined := "".join(filter(None, head))) and not re.search("[0-9]", joined):
+            return "", None
+        if "point" not in self.first and "." in joined:
             proofs = (Example(start + row, cell) for row, cell in enumerate(head) if cell)
             if proof := next((proof for proof in proofs if re.match(_DECISIVE_POINT, proof.cell)), None):
                 self.first["point"] = proof

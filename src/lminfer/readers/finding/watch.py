@@ -93,10 +93,11 @@ class Watch:
             if short:
                 return False
         # Past the first rows, a sum towers over its parts.
-        before = (above or _Seen.of(first_rows)).largest
+        before = above or _Seen.of(first_rows)
+        outgrown = (seen.least >= 0) & (before.total > 2 * seen.largest)  # as row numbers are, by their sum
         return any(
-            _holds_a_sum(columns[at][None], *((above.total[at], before[at]) if above else ()))
-            for at in np.flatnonzero(seen.largest > 2 * before).tolist()
+            _holds_a_sum(columns[at][None], *((above.total[at], above.largest[at]) if above else ()))
+            for at in np.flatnonzero((seen.largest > 2 * before.largest) & ~outgrown).tolist()
         )
 
     @np.errstate(all="ignore")
