@@ -7,7 +7,8 @@ import numpy as np
 
 from lminfer.fitting.labelling import named_columns
 from lminfer.formula.schema import Schema
-from lminfer.numerics.moments import Moments, in_scaling
+from lminfer.numerics.merging import in_scaling
+from lminfer.numerics.moments import Moments
 from lminfer.numerics.tiles import LEAST, MOST, SCALE, SHIFT
 
 # A shift is a whole multiple of this in worked values, as when a scaling is first chosen.

@@ -20,7 +20,8 @@ from lminfer.formula.functions import names_in
 from lminfer.formula.request import Request, formula_columns, outline, parsed
 from lminfer.formula.schema import Schema, schema_of
 from lminfer.numerics.layout import Cells
-from lminfer.numerics.moments import Moments, accumulate, merge, survey
+from lminfer.numerics.merging import merge
+from lminfer.numerics.moments import Moments, accumulate, survey
 from lminfer.numerics.solution import MOST_AMPLIFICATION
 from lminfer.numerics.solving import solve
 from lminfer.numerics.tiles import ABSENT, Columns

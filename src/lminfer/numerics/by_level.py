@@ -28,18 +28,8 @@ from lminfer.numerics.primitives import (
     transpose_into,
 )
 from lminfer.numerics.products import add_fast, add_precise, mirror
-from lminfer.numerics.tiles import (
-    SCALE,
-    TILE_ROWS,
-    Columns,
-    Feed,
-    Tile,
-    capacity,
-    load,
-    multiply_columns,
-    reset_summary,
-    whole_octets,
-)
+from lminfer.numerics.tile_loading import load, multiply_columns, reset_summary
+from lminfer.numerics.tiles import SCALE, TILE_ROWS, Columns, Feed, Tile, capacity, whole_octets
 
 # Columns of the table of terms: two addresses, and the term's first row in a table.
 CODES, VALUES, FIRST_ROW = 0, 1, 2

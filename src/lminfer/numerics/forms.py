@@ -8,7 +8,8 @@ from lminfer.numerics.jit import Kernel
 from lminfer.numerics.layout import MONOMIAL
 from lminfer.numerics.matrices import LANE_SECONDS, ROW_SECONDS, add_multiple, clear, get
 from lminfer.numerics.primitives import adjacent, multiply_add, pack, pack_of, packs, pick, put_pack
-from lminfer.numerics.tiles import Columns, Feed, Tile, capacity, load, reset_summary, whole_octets
+from lminfer.numerics.tile_loading import load, reset_summary
+from lminfer.numerics.tiles import Columns, Feed, Tile, capacity, whole_octets
 from lminfer.stacks import models_first
 
 # Columns of the tile's spare room.

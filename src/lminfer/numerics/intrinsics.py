@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, overload, register_model
@@ -28,7 +28,8 @@ class _VectorType(types.Type):  # type: ignore[misc]
 
 
 register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.ir))
-_PACK_WIDTH = 8 if "+avx512f" in get_host_cpu_features() else 4
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_PACK_WIDTH = 8 if "+avx512f" in _FEATURES else 4
 _PACK, _OCTET = _VectorType(_PACK_WIDTH, ir.DoubleType()), _VectorType(8, ir.DoubleType())
 _MASK = _VectorType(_PACK_WIDTH, ir.IntType(1))
 

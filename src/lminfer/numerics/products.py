@@ -30,16 +30,8 @@ from lminfer.numerics.primitives import (
     transpose_into,
 )
 from lminfer.numerics.scaling import choose_scaling
-from lminfer.numerics.tiles import (
-    FRACTION,
-    Feed,
-    Tile,
-    capacity,
-    load,
-    multiply_columns,
-    reset_summary,
-    whole_octets,
-)
+from lminfer.numerics.tile_loading import load, multiply_columns, reset_summary
+from lminfer.numerics.tiles import FRACTION, Feed, Tile, capacity, whole_octets
 
 # What a scan does: choose the scaling, or add up cross-products in one of the tiers.
 SURVEY, FAST, PRECISE = 0, 1, 2

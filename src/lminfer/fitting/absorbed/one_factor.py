@@ -30,7 +30,8 @@ from lminfer.memory import merging
 from lminfer.numerics.by_level import Dummies, LevelRows, given_in_full, new_table
 from lminfer.numerics.doubles import Doubles, add
 from lminfer.numerics.matrices import product, transposed
-from lminfer.numerics.moments import Moments, Within, change_of_basis, in_basis
+from lminfer.numerics.merging import change_of_basis
+from lminfer.numerics.moments import Moments, Within, in_basis
 from lminfer.numerics.numbering import count_codes
 from lminfer.numerics.schur import reciprocal
 from lminfer.numerics.tiles import SCALE, SHIFT, SQUARES, SUM

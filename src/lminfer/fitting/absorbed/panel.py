@@ -21,7 +21,8 @@ from lminfer.formula.request import Request, all_columns
 from lminfer.numerics.by_level import without_rows
 from lminfer.numerics.graphs import drop_singletons
 from lminfer.numerics.layout import Cells
-from lminfer.numerics.moments import Moments, accumulate, in_basis, merge, survey
+from lminfer.numerics.merging import merge
+from lminfer.numerics.moments import Moments, accumulate, in_basis, survey
 from lminfer.numerics.tiles import Columns
 from lminfer.text.catalogue import fitting
 from lminfer.threads import map_in_order

@@ -14,7 +14,8 @@ from lminfer.formula.schema import Schema
 from lminfer.numerics.by_level import new_table
 from lminfer.numerics.doubles import Doubles
 from lminfer.numerics.matrices import product, transposed
-from lminfer.numerics.moments import Moments, Within, change_of_basis
+from lminfer.numerics.merging import change_of_basis
+from lminfer.numerics.moments import Moments, Within
 from lminfer.saved_values import finite_array
 
 

@@ -18,7 +18,8 @@ from lminfer.fitting.sufficient import SufficientStatistics, Weighting, bind, en
 from lminfer.formula.encoding import Encoding, crossed
 from lminfer.formula.request import Request, all_columns
 from lminfer.numerics.layout import Cells, basis_of
-from lminfer.numerics.moments import Moments, merge
+from lminfer.numerics.merging import merge
+from lminfer.numerics.moments import Moments
 from lminfer.numerics.numbering import paired, ranked
 from lminfer.numerics.sorting import runs_of
 from lminfer.numerics.spans import span_moments, spans_between

@@ -21,7 +21,8 @@ from lminfer.formula.syntax import Node, label
 from lminfer.memory import check_memory
 from lminfer.numerics.by_level import Dummies, LevelRows, new_table
 from lminfer.numerics.layout import Cells
-from lminfer.numerics.moments import Moments, change_of_basis, in_basis
+from lminfer.numerics.merging import change_of_basis
+from lminfer.numerics.moments import Moments, in_basis
 from lminfer.numerics.sparse_rows import sum_by
 from lminfer.numerics.tiles import SCALE, Columns
 from lminfer.text.catalogue import data
