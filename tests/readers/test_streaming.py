@@ -19,7 +19,7 @@ from lminfer import fit
 from lminfer.data import inputs
 from lminfer.errors import Error
 from lminfer.passes import StartAgain
-from lminfer.readers import TableFile, decoding, open_table, read, reader
+from lminfer.readers import TableFile, decoding, line_blocks, open_table, read, reader
 
 pytestmark = pytest.mark.usefixtures("small_blocks")
 ROWS = "".join(f"{i % 7},{i}.5,g{i % 3}\n" for i in range(1200))
@@ -223,3 +223,10 @@ def test_a_short_file_is_parsed_once_for_robust_errors(most_bytes, passes, saved
     assert len(calls) == passes
     assert dict(model.se) == pytest.approx(dict(fit("x ~ k + g", read(path), cov="HC3").se))
     assert b"polars" not in pickle.dumps(model)  # no rows are left in it
+
+
+def test_numbers_that_turn_out_to_be_labels_keep_their_spelling(saved, monkeypatch):
+    monkeypatch.setattr(line_blocks, "_HEAD_BYTES", 512)
+    monkeypatch.setattr(reader, "BLOCK_BYTES", 1 << 14)
+    cells = ["1.50"] * 300 + [f"word{row % 20}" for row in range(6000)] + ["1.50"] * 3000 + ["word1"] * 3000
+    assert read(saved("k,g\n" + "".join(f"1,{cell}\n" for cell in cells)))["g"].to_list() == cells

@@ -55,19 +55,16 @@ class DelimitedReader(reader.Reader):
         self.decimal = layout.decimal or ("?" if self.separator == ";" else None)
         self._na = "NA" if options.missing is None else None
         self.float_mark = "," if layout.decimal == "," != self.separator and self._na else "."
-        proofs = {
-            at: layout.proofs[place] for at, place in enumerate(layout.positions) if place in layout.proofs
-        }
         self.proofs = {
-            at: proof for at, proof in proofs.items() if decimal_mark(proof.cell) in (None, self.float_mark)
+            column: proof
+            for column, proof in enumerate(map(layout.proofs.get, layout.positions))
+            if proof and decimal_mark(proof.cell) in (None, self.float_mark)
         }
         if not source.compression:
             self.rows = source.size * lines / len(head.encode(self._encoding or "ascii", "replace"))
-        # Narrow cells, and words above all, take more room parsed than as text, so their blocks are smaller.
-        cell_bytes = len(head) / lines / layout.shape.width
-        self._block_share = min(
-            1.0, cell_bytes / (10 if len(layout.shape.valued) == layout.shape.width else 14)
-        )
+        # Narrow cells, and words above all, take more memory parsed, so their blocks are smaller.
+        width, worded = layout.shape.width, len(layout.shape.valued) < layout.shape.width
+        self._block_share = min(1.0, len(head) / lines / width / (14 if worded else 10))
         self._late_notes: dict[str, str] = {}
 
     def _find_table(self, head: str, options: ReadOptions) -> None:
@@ -153,9 +150,8 @@ class DelimitedReader(reader.Reader):
         def parse(block: bytes) -> Parsed | None:
             if not block or self._cuts or self._columns != slice(None):
                 return None
-            return parser.parse(
-                block, {layout.positions[column]: dtype for column, dtype in dict(dtypes).items()}
-            )
+            current = dict(dtypes)  # which the reading thread changes
+            return parser.parse(block, {layout.positions[column]: current[column] for column in current})
 
         blocks = between(text.blocks(size, lead=layout.start - 1), layout.start, layout.end)
         for block, parsed, last in parsing_ahead(blocks, size, parse):
@@ -164,7 +160,7 @@ class DelimitedReader(reader.Reader):
                     block = self._without_footer(block, line)
                     parsed = parse(block)
                 self.in_one_block = line == layout.start and (bool(parsed) or len(block) <= _PIECE_BYTES)
-            # Cells take far more room as Python strings.
+            # Cells take far more memory as Python strings.
             for piece in [block] if parsed else pieces(block, _PIECE_BYTES):
                 found = parsed or (len(piece) < len(block) and parse(piece))
                 yield line, (found := found or self._row_by_row(piece, line, positions))
@@ -215,5 +211,6 @@ class DelimitedReader(reader.Reader):
     def is_plain_end(self, rows: PlainRows | None) -> bool:
         """Whether these are rows of the table, with no footer."""
         shape = self.layout.shape
-        alike = rows and (len(rows.columns), rows.valued) == (shape.width, shape.valued)
-        return bool(rows and alike and rows.end_plainly and self.separator in ",;\t|")
+        if rows is None or self.separator not in ",;\t|":
+            return False
+        return (len(rows.columns), rows.valued) == (shape.width, shape.valued) and rows.end_plainly

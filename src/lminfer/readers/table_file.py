@@ -151,6 +151,7 @@ class TableFile:
         proofs = {index: proof for index in unsettled if (proof := self._proof(index))}
         dtypes = {at: pl.Int64 if proof.cell.isdigit() else pl.Float64 for at, proof in proofs.items()}
         dtypes |= {at: dtype for at, reading in readings.items() if (dtype := self._bare_dtype(reading))}
+        readings |= dict.fromkeys(proofs, Reading("number"))  # as which the reader may already parse them
         seen: dict[int, Evidence] = {}
         extremes: dict[int, Extremes] = defaultdict(Extremes)
         watched = set(indexes) - self._extremes.keys() - self._kept

@@ -219,13 +219,15 @@ def decimal_marks(columns: Sequence[Sequence[str]], shape: RowShape) -> tuple[st
     """The mark that these columns prove, or "?" if both; and a proof for each position with bare numbers."""
     marks, proofs = set(), {}
     for at in shape.judged if columns else ():
-        joined = "".join(cells := columns[at])
-        if re.fullmatch("[0-9][0-9NA]*", joined.lstrip("NA")):
+        joined = "\n".join(cells := columns[at])
+        if re.fullmatch("[0-9][0-9NA\n]*", joined.lstrip("NA\n")) and not re.search(
+            "\n0[0-9]", f"\n{joined}"
+        ):
             proofs[at] = Example(0, "0")
         for row, cell in enumerate(cells if "." in joined or "," in joined else ()):
             if ("." in cell or "," in cell) and is_number(cell) and (mark := decimal_mark(cell)):
                 marks.add(mark)
-                if re.fullmatch(f"[-+0-9eENA{mark}]*", joined):
+                if re.fullmatch(f"[-+0-9eENA\n{mark}]*", joined):
                     proofs[at] = Example(row, cell)
                 break
     return "?" if len(marks) > 1 else next(iter(marks), None), proofs
