@@ -71,7 +71,8 @@ def passing_chances(rows: Floats, *, two_sided: bool) -> tuple[Function, Floats]
 def _affordable(size: int, rank: int) -> int:
     """How many directions to sample. A lattice is so even in few dimensions that fewer will do."""
     enough = min(4 ** (rank + 3), 2**15 * rank, _MOST_DIRECTIONS)
-    return int(max(min(_PRODUCTS_IN_ALL / size, enough), _FEWEST_DIRECTIONS))
+    cost = size * max(rank / 100, 1)  # past a hundred dimensions, the products outweigh their maxima
+    return int(max(min(_PRODUCTS_IN_ALL / cost, enough), _FEWEST_DIRECTIONS))
 
 
 def _sample_slopes(rows: Floats, two_sided: bool) -> tuple[Floats, Floats]:

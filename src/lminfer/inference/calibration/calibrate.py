@@ -61,6 +61,7 @@ def calibrate(
     response. `by` names the model's factors, for a curve at each level. `scale="response"` takes y before the
     formula's transform. If a line's slope is not clearly different from zero, the interval is unbounded:
     `lower` and `upper` are the ends of the scale, and `gap_lower` and `gap_upper` give any stretch left out.
+    Dates come as ISO text.
 
     >>> import lminfer as lm
     >>> model = lm.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [2.1, 3.9, 6.2, 7.8]})

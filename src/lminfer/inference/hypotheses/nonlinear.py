@@ -21,6 +21,7 @@ from lminfer.formula.composition import Composition, Interval, composition
 from lminfer.formula.equations import NonlinearFunction
 from lminfer.formula.hypotheses import Hypotheses, label_of
 from lminfer.formula.vocabulary import vocabulary_of
+from lminfer.inference.explanations.common import cells_at
 from lminfer.inference.explanations.t_tests import TExplanation
 from lminfer.inference.hypotheses.delta import tangent
 from lminfer.inference.hypotheses.fieller import fieller
@@ -78,6 +79,9 @@ class Nonlinear:
             if row.is_ratio and len(self.nulls) > 1 and adjust not in ("none", *BY_P_VALUE):
                 raise Error(words.ratio_adjusted(row.text, adjust))
 
+    def _std_errors(self, linear: Linear) -> Floats:
+        return errors_of(self.fit, linear, self.covariance).std_error
+
     def _weights(self, function: NonlinearFunction, form: LinearForm) -> dict[int, float]:
         return {at: form[name] for name, at in function.positions.items() if name in form}
 
@@ -118,16 +122,10 @@ class Nonlinear:
             return nearest, parts, nearest
         if not values:
             last = Linear(parts.forms[:, -1:])
-            return (
-                math.nan,
-                last,
-                float(errors_of(self.fit, last, self.covariance).std_error[0]) * _OUT_OF_REACH,
-            )
+            return math.nan, last, float(self._std_errors(last)[0]) * _OUT_OF_REACH
         pivots = parts.combine(np.array([[1.0, -r] if math.isfinite(r) else [0.0, 1.0] for r in values]))
         with np.errstate(all="ignore"):
-            best = int(
-                np.argmin(np.abs(pivots.estimate) / errors_of(self.fit, pivots, self.covariance).std_error)
-            )
+            best = int(np.argmin(np.abs(pivots.estimate) / self._std_errors(pivots)))
         return values[best], Linear(pivots.forms[:, [best]]), 0.0
 
     def _inner_set(self, row: _Tested, cells: Mapping[str, float]) -> list[Interval]:
@@ -148,12 +146,11 @@ class Nonlinear:
         """From the pivots' columns, the functions' own."""
         if not self.rows:
             return dict(columns)
-        finished = {name: np.array(column, float) for name, column in columns.items()} | {
-            "null": self.asked.nulls
-        }
+        finished = {name: np.array(column, float) for name, column in columns.items()}
+        finished["null"] = self.asked.nulls
         gaps = np.full((2, len(self.nulls)), np.nan)
         for at, row in self.rows.items():
-            cells = {name: float(column[at]) for name, column in finished.items()}
+            cells = cells_at(finished, at)
             inner = self._inner_set(row, cells) if row.composed else []
             self.workings[at] = self._working(at, cells, inner)
             if row.composed is None:
@@ -161,10 +158,9 @@ class Nonlinear:
                     self.notes.append(words.delta_method(row.text))
                 continue
             finished["estimate"][at] = row.tangent.estimate[0]
-            finished["std_error"][at] = errors_of(self.fit, row.tangent, self.covariance).std_error[0]
-            finished["lower"][at], finished["upper"][at], *gaps[:, at] = self._limits(
-                row.composed.image(inner)
-            )
+            finished["std_error"][at] = self._std_errors(row.tangent)[0]
+            limits = self._limits(row.composed.image(inner))
+            finished["lower"][at], finished["upper"][at], *gaps[:, at] = limits
             if math.isnan(row.tested):
                 finished["statistic"][at] *= math.inf
                 self.notes.append(words.null_out_of_reach(row.text, self.asked.nulls[at]))

@@ -65,9 +65,9 @@ class BatchPredictor:
     def _null(self, rows: Rows) -> Floats | None:
         if isinstance(self.null, str):
             return self.scale.to_formula(_checked_column(rows, self.null, -math.inf), "null")
-        return (
-            None if self.null is None else self.scale.to_formula(np.full(len(rows.mean), self.null), "null")
-        )
+        if self.null is None:
+            return None
+        return self.scale.to_formula(np.full(len(rows.mean), self.null), "null")
 
     def extent(self, rows: Rows) -> FamilyExtent:
         return extent_of(self.spec, rows, measure(self.spec, rows, self._scatter(rows), None))
@@ -81,7 +81,7 @@ class BatchPredictor:
             columns["row"] = index
         rest: dict[str, Any] = {
             "flagged": flagged_rows(self._flags(rows, columns, scatter), rows.batch.start, numbers),
-            "points": self._points(rows, scatter, index),
+            "points": self._leading_rows(rows, scatter, index),
         }
         if joint is None:
             return columns | rest | {"extent": extent_of(self.spec, rows, columns)}
@@ -96,26 +96,17 @@ class BatchPredictor:
         if isinstance(self.null, str):
             flags[prediction.missing_null] = np.isnan(columns["null"])
         if "df" in columns and np.all(self.fit.df_resid):
-            flags[prediction.undefined_error] = np.isnan(columns["std_error"]) & ~np.isnan(
-                rows.mean + scatter
-            )
+            known = ~np.isnan(rows.mean + scatter)
+            flags[prediction.undefined_error] = np.isnan(columns["std_error"]) & known
         if not isinstance(rows, FittedRows):
             flags |= self.support.beyond(rows)
             flags |= rows.effects.flags(rows)
         return flags
 
-    def _points(self, rows: Rows, scatter: Floats | float, index: Any) -> list[LeadingRow]:
-        count = min(len(rows.mean), MOST_LABELLED_ROWS)
-        if rows.batch.start >= MOST_LABELLED_ROWS and index is None:
-            count = min(
-                count, ROWS_EXPLAINED + 1
-            )  # enough to explain this batch, if it is a table of its own
+    def _leading_rows(self, rows: Rows, scatter: Floats | float, index: Any) -> list[LeadingRow]:
+        # A later batch keeps enough to explain it, in case it is a table of its own.
+        later = rows.batch.start >= MOST_LABELLED_ROWS and index is None
+        count = min(len(rows.mean), ROWS_EXPLAINED + 1 if later else MOST_LABELLED_ROWS)
         scatters = scatter[:count].tolist() if isinstance(scatter, np.ndarray) else [scatter] * count
-        return list(
-            map(
-                LeadingRow,
-                first_values(rows, count, self.groups),
-                np.sqrt(rows.variance[:count]).tolist(),
-                scatters,
-            )
-        )
+        unscaled_errors = np.sqrt(rows.variance[:count]).tolist()
+        return list(map(LeadingRow, first_values(rows, count, self.groups), unscaled_errors, scatters))
