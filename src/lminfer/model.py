@@ -18,6 +18,7 @@ from lminfer.inference import (
     variance_components,
 )
 from lminfer.inference.anova import anova, lack_of_fit
+from lminfer.inference.anova.squares import fit_columns
 from lminfer.inference.by_name import ByName
 from lminfer.inference.calibration import calibrate
 from lminfer.inference.geometry import adjusted, draw, independent_residuals
@@ -105,7 +106,7 @@ class Model(HasEstimates, Derived):
     @property
     def r_squared(self) -> float:
         """The share of the response's variation that is fitted."""
-        return float(self.stats()["r_squared"][0])
+        return float(fit_columns(self._estimates)["r_squared"][0])
 
     fitted = _method(residuals.fitted)
     residuals = _method(residuals.residuals)

@@ -109,10 +109,8 @@ def _of_residuals(fit: Estimates, data: Data) -> tuple[dict[Assumption, Diagnosi
         return residual_findings(fit, bends, sums, data), []
     curvature, correlation = _bend_or_correlation(fit, bends, sums, data)
     variance = error_distribution.unequal_variance(fit, sums, fit.df_resid)
-    normality, outliers = (
-        error_distribution.non_normality(fit, sums, fit.df_resid),
-        error_distribution.outliers(fit, sums),
-    )
+    normality = error_distribution.non_normality(fit, sums, fit.df_resid)
+    outliers = error_distribution.outliers(fit, sums)
     if variance.verdict in ("alarm", "handled"):
         # Normal errors whose SD varies by a share c have an excess kurtosis of about 12c².
         if (

@@ -90,12 +90,7 @@ def effect_findings(fit: Estimates) -> Iterator[tuple[Assumption, Diagnosis]]:
         normality = outlier = Diagnosis(detail=words.no_spread(name))
         if len(scores) >= _FEWEST_LEVELS:
             powers = np.array([np.sum(scores**power) for power in range(5)])
-            normality, outlier = (
-                error_distribution.shape_finding(powers, len(scores), "predicted effects"),
-                _outlying(scores, levels),
-            )
-        for kind, finding in (
-            (assumptions.NON_NORMAL_EFFECTS, normality),
-            (assumptions.OUTLYING_EFFECTS, outlier),
-        ):
-            yield kind._replace(name=f"{kind.name} in {name}"), finding
+            normality = error_distribution.shape_finding(powers, len(scores), "predicted effects")
+            outlier = _outlying(scores, levels)
+        found = {assumptions.NON_NORMAL_EFFECTS: normality, assumptions.OUTLYING_EFFECTS: outlier}
+        yield from ((kind._replace(name=f"{kind.name} in {name}"), one) for kind, one in found.items())

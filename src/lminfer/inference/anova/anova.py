@@ -86,7 +86,9 @@ def anova(
     else:
         raise Error(words.bad_type(repr(type)))
     table = distribution.described(table, alpha)
-    return with_effect_sizes(fit, table, alpha) if effect_size else table
+    return (
+        with_effect_sizes(fit, table, 1 if type is None else len(table) - 1, alpha) if effect_size else table
+    )
 
 
 def regression_table(fit: Estimates, test: FTest, *, expected: bool = False, alpha: float = 0.05) -> Table:

@@ -12,17 +12,16 @@ from lminfer.inference.anova.squares import fit_columns
 from lminfer.inference.explanations.common import ROWS_EXPLAINED
 from lminfer.table import Step, Table
 from lminfer.table.maths import formula
-from lminfer.table.table import given_columns
+from lminfer.table.table import altered
 from lminfer.text.catalogue import anova as words
 
 
-def with_effect_sizes(fit: Estimates, table: Table, alpha: float) -> Table:
-    """The table with `partial_eta_sq`, its limits, and `omega_sq`."""
+def with_effect_sizes(fit: Estimates, table: Table, error: int, alpha: float) -> Table:
+    """The table with `partial_eta_sq`, its limits, and `omega_sq`. `error` is the row of any Error."""
     df, f = np.asarray(table["df"], float), table["statistic"]
     omega = lower = upper = np.full(len(table), np.nan)
     with np.errstate(all="ignore"):
         if fit.effects.one_error:
-            error = np.flatnonzero(table["term"] == "Error")[-1]
             f = np.where(np.arange(len(df)) < error, table["mean_sq"] / table["mean_sq"][error], np.nan)
             df_den, note = np.full(len(df), fit.df_resid), words.with_limits(1 - alpha)
             omega = df * (f - 1) / (df_den / (1 - fit_columns(fit)["r_squared"][0]) + 1)
@@ -36,11 +35,8 @@ def with_effect_sizes(fit: Estimates, table: Table, alpha: float) -> Table:
         lower, upper = (end / (end + df + df_den + 1) for end in ends)
     sizes = {"partial_eta_sq": eta, "lower": lower, "upper": upper, "omega_sq": omega}
     worked = {"term": table["term"], "f": f, "df": df, "df_den": df_den, **sizes}
-    return Table(
-        {**given_columns(table), **sizes},
-        title=table.title,
-        notes=[*table.notes, note],
-        steps=partial(_steps, table, worked, note),
+    return altered(
+        table, columns=sizes, notes=[*table.notes, note], steps=partial(_steps, table, worked, note)
     )
 
 

@@ -29,17 +29,13 @@ class _ErrorWorking:
     def __call__(self, row: int) -> list[Step]:
         error, method, symbol, sigma = float(self.std_errors[row]), self.method, self.symbol, self.sigma
         if method.own_df:
-            text, latex = (
-                "SE = √(cᵀVc) = @, with the @ covariance V",
-                r"SE = \sqrt{c^T V c} = @, \quad V = V_{@}",
-            )
+            text = "SE = √(cᵀVc) = @, with the @ covariance V"
+            latex = r"SE = \sqrt{c^T V c} = @, \quad V = V_{@}"
             return [formula("Standard error", text, latex, error, method.name)]
         if self.line and (step := error_step(self.line, self.weights[row], symbol, sigma, error)):
             return [step]
-        text, latex = (
-            "SE = @ × √(cᵀ(XᵀX)⁻¹c) = @ × @ = @",
-            r"SE = @\sqrt{c^T (X^T X)^{-1} c} = @ \times @ = @",
-        )
+        text = "SE = @ × √(cᵀ(XᵀX)⁻¹c) = @ × @ = @"
+        latex = r"SE = @\sqrt{c^T (X^T X)^{-1} c} = @ \times @ = @"
         return [formula("Standard error", text, latex, symbol, sigma, error / (sigma or math.nan), error)]
 
 

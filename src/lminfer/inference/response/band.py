@@ -58,20 +58,15 @@ def band(
     fit.require("band")
     spec, fit = IntervalSpec("band", check_probability(level, "level")), given_rows(fit, data)
     joint = scheffe(1, max(fit.rank, 1), spec.level, *joint_reference(fit))
+    over_rows = partial(ResponsePass, fit, spec, new, at=at, keep=keep, scale=scale)
     if over is None:
-        return ResponsePass(fit, spec, new, at=at, keep=keep, scale=scale, joint=joint).table()
+        return over_rows(joint=joint).table()
     line = straight_line(fit, "band")
     if line.column is None or line.column not in fit.schema.column_numbers:
         raise Error(prediction.range_needs_column(line.name))
     ends = _range(fit, line.column, over)
     span = "{} from {} to {}".format(line.column, *over)
-    return ResponsePass(
-        fit,
-        spec,
-        new,
-        at=at,
-        keep=keep,
-        scale=scale,
+    return over_rows(
         joint=_over_range(fit, line, ends, joint, spec.level),
         remarks=[prediction.band_range(span)],
         check=partial(_refuse_outside, line.column, ends.values, span),

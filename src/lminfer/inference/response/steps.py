@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from lminfer.fitting.covariance import Method
+from lminfer.formula.schema import INTERCEPT
 from lminfer.inference.explanations.common import (
     cells_at,
     decision_meaning,
@@ -104,7 +105,7 @@ def _estimate_step(model: ModelFacts, cells: dict[str, float], point: LeadingRow
     estimate = number(cells["estimate"], cells["std_error"])
     values = dict(zip(model.predictors, point.values, strict=True))
     plain = {name for name, value in values.items() if isinstance(value, int | float)}
-    if not plain or model.coefficients.keys() - {"Intercept"} != plain:
+    if not plain or model.coefficients.keys() - {INTERCEPT} != plain:
         return formula("Estimate", "ŷ = x′b = @", r"\hat y = x^\top b = @", estimate)
     terms = ["@ × @" if name in values else "@" for name in model.coefficients]
     numbers = [x for name, b in model.coefficients.items() for x in (b, values.get(name)) if x is not None]
