@@ -162,7 +162,7 @@ FRAMES = {
     "pandas on Arrow": (lambda table: pa.table(table).to_pandas(types_mapper=pd.ArrowDtype), set()),
     "Arrow": (pa.table, set()),
     "polars": (as_polars, {"coded", "offset"}),
-    "lazy": (lambda table: as_polars(table).lazy(), {"coded", "offset"}),
+    "lazy": (lambda table: as_polars(table).lazy().select(pl.all()), {"coded", "offset"}),
     "DuckDB": (
         lambda table: duckdb.connect().from_df(table.drop(columns="offset")),
         {"coded", "zoned", "offset"},

@@ -42,7 +42,11 @@ def test_any_split_into_batches_or_files_gives_the_whole_fit(seed, formula, tmp_
 
 def test_second_passes_read_every_part_in_order(tmp_path):
     paths = written(tmp_path, cut(DATA, 4), ("csv", "parquet"))
-    for data in (paths, dict(enumerate(cut(DATA, 3))).values(), DATA.lazy()):
+    for data in (
+        paths,
+        dict(enumerate(cut(DATA, 3))).values(),
+        DATA.lazy().filter(pl.int_range(pl.len()) >= 0),
+    ):
         assert_same(lm.fit(FORMULA, data, cluster="site"), lm.fit(FORMULA, DATA, cluster="site"))
     assert len(lm.fit(FORMULA, tmp_path.glob("*")).predict()["estimate"]) == WHOLE.n
     model = pickle.loads(pickle.dumps(lm.fit(FORMULA, set(paths), weights=DATA["w"])))

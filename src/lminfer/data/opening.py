@@ -14,7 +14,7 @@ from lminfer.data.conversion import check_aligned, library_of, sliceable
 from lminfer.data.frames import FrameSource, is_scalar
 from lminfer.data.paths import expand_path, open_file, open_files
 from lminfer.data.source import Source
-from lminfer.data.streams import ArrowStreamSource, ExtendedSource, LazySource
+from lminfer.data.streams import ArrowStreamSource, ExtendedSource, open_lazy
 from lminfer.errors import Error, type_of
 from lminfer.lineage import record_input
 from lminfer.text.catalogue import data as messages
@@ -109,7 +109,7 @@ def open_source(data: Data, options: "ReadOptions | None" = None, *, client: Any
     if library == "dask" or client is not None:
         return _open_on_cluster(data, options, client)
     if hasattr(type(data), "collect_batches"):
-        return LazySource(data)
+        return open_lazy(data)
     tabular = library in ("polars", "pandas", "pyarrow") and hasattr(data, "columns")
     if tabular or isinstance(data, Mapping) or (isinstance(data, np.ndarray) and data.dtype.names):
         return FrameSource(data)

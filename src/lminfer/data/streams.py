@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from lminfer.data.frames import row_place
+from lminfer.data.frames import FrameSource, row_place
 from lminfer.data.source import Batch, Source
 from lminfer.errors import Error
 from lminfer.forking import check_polars_usable
@@ -20,6 +20,12 @@ _UNORDERED_STEPS = re.compile(
     r"maintain_order: false|\.(shuffle|sample\w*|unique)\("
     r"|(\b|_)(JOIN|Join|GROUP_BY|Group By|WINDOW|Window|SAMPLE|Sample)( ─|:|  )"
 )
+
+
+def open_lazy(frame: "pl.LazyFrame") -> Source:
+    """A frame in memory with no step to run is read in place."""
+    source = LazySource(frame)
+    return FrameSource(frame.collect()) if frame.explain(optimized=False).startswith("DF [") else source
 
 
 class LazySource(Source):

@@ -42,9 +42,10 @@ class DelimitedReader(reader.Reader):
         if len(head) > MOST_COLUMNS:
             longest = max(head.split("\n"), key=len)
             check_width(max(map(longest.count, options.separator or ",;\t|")) + 1, source.name)
-        as_found = options.separator is None and options.span == CellRange()
-        plain = plain_layout(head, Place(source.name)) if as_found else None
-        self._starts_plainly = plain is not None
+        plain = (
+            plain_layout(head, Place(source.name), options.separator) if options.span == CellRange() else None
+        )
+        self.starts_plainly = plain is not None
         if plain:
             self.separator, self.layout = plain
         else:
@@ -170,7 +171,7 @@ class DelimitedReader(reader.Reader):
 
     def _short_and_plain(self, block: bytes, columns: Sequence[int], dtypes: Dtypes) -> Parsed | None:
         """A few lines are split sooner than polars can start its threads."""
-        if not self._starts_plainly or len(block) > _SHORT_BYTES:
+        if not self.starts_plainly or len(block) > _SHORT_BYTES:
             return None
         plain = PlainRows.of(block.decode(), self.separator)
         if not plain or not self.is_plain_end(plain):
@@ -181,7 +182,7 @@ class DelimitedReader(reader.Reader):
             pointed = dtypes.get(at) is pl.Float64 and self.float_mark == "."
             floats = text.cast(pl.Float64, strict=False) if pointed else text
             cells.append(floats if floats.null_count() == text.null_count() else text)
-        return Parsed(cells, range(len(plain.rows)), len(plain.rows))
+        return Parsed(cells, range(plain.height), plain.height)
 
     def _row_by_row(self, block: bytes, line: int, positions: Sequence[int]) -> Parsed:
         rows = list(self._data(block, line))
@@ -195,10 +196,10 @@ class DelimitedReader(reader.Reader):
         start = len(block)
         for _ in range(TAIL_ROWS):
             start = block.rfind(b"\n", 0, max(start - 1, 0)) + 1
-        if b'"' in block:
+        if b'"' in block[start:]:  # as it must be, if that line starts within quotes
             start = outside_quotes(block, start)
         tail = block[start:]
-        if self._columns == slice(None) and self.is_plain_end(PlainRows.of(tail.decode(), self.separator)):
+        if self.starts_plainly and self.is_plain_end(PlainRows.of(tail.decode(), self.separator)):
             return block
         tail_line = line + count_byte(block, "\n") - tail.count(b"\n")
         footer = find_footer(list(self._rows(tail, tail_line)), self.layout)
@@ -211,6 +212,6 @@ class DelimitedReader(reader.Reader):
     def is_plain_end(self, rows: PlainRows | None) -> bool:
         """Whether these are rows of the table, with no footer."""
         shape = self.layout.shape
-        if rows is None or self.separator not in ",;\t|":
+        if rows is None:
             return False
         return (len(rows.columns), rows.valued) == (shape.width, shape.valued) and rows.end_plainly

@@ -20,11 +20,8 @@ _LARGEST_BYTES = 1 << 17
 
 
 def is_joinable(reader: Reader) -> TypeGuard[DelimitedReader]:
-    """Whether a file has a line of names, and rows right under it."""
-    if not isinstance(reader, DelimitedReader):
-        return False
-    layout = reader.layout
-    return not (layout.notes or layout.end) and layout.start == 2 and len(layout.names) == layout.named_width
+    """Whether a file has a line of names, and plain rows right under it."""
+    return isinstance(reader, DelimitedReader) and reader.starts_plainly
 
 
 def plain_row_count(source: LocalFile, first: DelimitedReader) -> int:
@@ -37,7 +34,7 @@ def plain_row_count(source: LocalFile, first: DelimitedReader) -> int:
         return 0
     figures = (_figures(plain.columns[at]) for at in sorted(plain.valued)[:WATCHED_COLUMNS])
     columns, watch = [column for column in figures if column is not None], Watch()
-    return 0 if watch.sees_a_sum(columns) or watch.sees_means() else len(plain.rows)
+    return 0 if watch.sees_a_sum(columns) or watch.sees_means() else plain.height
 
 
 def _figures(cells: Sequence[str]) -> Floats | None:

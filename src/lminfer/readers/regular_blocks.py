@@ -63,16 +63,18 @@ class RegularParser:
             return None
         if self._separator == SPACES and not (block := _squeezed(block)):
             return None
-        if b'"' in block and not _quotes_enclose_cells(block, self._mark):
+        if (quoted := b'"' in block) and not _quotes_enclose_cells(block, self._mark):
             return None
         dtypes = self._safe({**dict.fromkeys(self._unwanted, pl.Float64), **dtypes}, block)
-        if (frame := self._frame(block, dtypes)) is None and dtypes:
+        if (frame := self._frame(block, dtypes, quoted)) is None and dtypes:
             self._unwanted, dtypes = set(), {}
-            frame = self._frame(block, dtypes)
+            frame = self._frame(block, dtypes, quoted)
         if frame is None:
             return None
         skipped = _blank_lines_first(block)
-        records = self._counted_records(frame, block, skipped) or _records(block, self._mark, self._width)
+        unbroken = not quoted or count_byte(block, "\n") == skipped + frame.height
+        records = self._counted_records(frame, block, skipped) if unbroken else None
+        records = records or _records(block, self._mark, self._width)
         if records is None or records.count_with_blanks != skipped + frame.height:
             return None
         if len(records.filled) < frame.height:
@@ -91,7 +93,7 @@ class RegularParser:
             unsafe.add(pl.Int64)
         return {at: kind for at, kind in dtypes.items() if kind not in unsafe and at not in self._always_text}
 
-    def _frame(self, block: bytes, dtypes: Dtypes) -> pl.DataFrame | None:
+    def _frame(self, block: bytes, dtypes: Dtypes, quoted: bool) -> pl.DataFrame | None:
         if (0 not in dtypes or self._width == 1) and _has_comments(block):
             return None
         # polars would take a block that starts with "x^" for compressed data, and drop a byte-order mark.
@@ -102,19 +104,19 @@ class RegularParser:
                 has_header=False,
                 skip_lines=_blank_lines_first(guarded),
                 separator=self._mark,
-                quote_char='"' if b'"' in block else None,
+                quote_char='"' if quoted else None,
                 schema={str(at): dtypes.get(at, pl.String) for at in range(self._width)},
                 columns=self._wanted if len(self._wanted) < self._width else None,
-                null_values={str(at): self._na for at in dtypes} if self._na and b"N" in block else None,
+                null_values={str(at): self._na for at in dtypes} if self._na else None,
                 decimal_comma=self._decimal == ",",
             )
         except pl.exceptions.PolarsError:
             return None
 
     def _counted_records(self, frame: pl.DataFrame, block: bytes, skipped: int) -> _Records | None:
-        """As `_records`, where counts suffice: each row is one line, and is blank or has its last cell."""
+        """As `_records`, where counts suffice: each row is a line, and is blank or has its last cell."""
         ends, count = frame.to_series(-1), skipped + frame.height
-        if self._last < self._width - 1 or (b'"' in block and count_byte(block, "\n") != count):
+        if self._last < self._width - 1:
             return None
         filled: Sequence[int] | Ints = range(skipped, count)
         if ends.has_nulls():
