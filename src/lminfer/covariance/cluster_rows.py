@@ -25,6 +25,7 @@ from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.rows import FittedRows
 from lminfer.fitting.second_pass import reduce_rows
 from lminfer.memory import merging, slices
+from lminfer.numerics.sorting import order_of
 
 # Rows from which a product of their own is quicker than a share of a stacked QR.
 _LONG_RUN = 200
@@ -135,7 +136,10 @@ def _shrunk(keys: Ints, values: Floats, squared: bool) -> tuple[Ints, Floats]:
     return keys[:, kept], values[kept]
 
 
-def _order(keys: Ints, clusters: int) -> Ints:
+def _order(keys: Ints, clusters: int) -> Ints | None:
+    """None if the rows are in order already, as those of a panel often are."""
+    if len(keys) == 1 and (keys[0, 1:] >= keys[0, :-1]).all():
+        return None
     # NumPy sorts 16-bit keys in linear time.
     return np.lexsort((*keys[:0:-1], keys[0].astype(np.uint16) if clusters <= 1 << 16 else keys[0]))
 
@@ -148,9 +152,14 @@ def _merged(retained: Retained, parts: list[_Triangles]) -> _Triangles:
         keys[0] = np.concatenate([at[part.keys[0]] for part, at in zip(parts, places, strict=True)])
     if len(labels[0]) > retained.most:
         raise _TooManyClusters
-    order = _order(keys, len(labels[0]))
-    values = np.concatenate([part.values for part in parts]).take(order, axis=0)
-    return _Triangles(labels, *_shrunk(keys.take(order, axis=1), values, retained.squared))
+    if (order := _order(keys, len(labels[0]))) is None:
+        values = np.concatenate([part.values for part in parts])
+    else:
+        keys, values = keys.take(order, axis=1), np.empty((len(order), parts[0].values.shape[1]))
+        ends = np.cumsum([len(part.values) for part in parts[:-1]], dtype=np.intp)
+        for part, rows in zip(parts, np.split(order_of(order), ends), strict=True):
+            values[rows] = part.values
+    return _Triangles(labels, *_shrunk(keys, values, retained.squared))
 
 
 def _values(
@@ -187,12 +196,12 @@ def _of_batch(retained: Retained, coordinates: Coordinates, rows: FittedRows) ->
     residuals, times = unit_residuals(rows), retained.factor(rows) if retained.factor else None
     for chosen in steps:
         keys = np.stack([array[chosen] for array in arrays], dtype=np.int64)
-        order = _order(keys, units.size)
         values = _values(coordinates, rows, chosen, residuals[chosen], retained.ones)
         if times is not None:
             values *= times[chosen, None]
-        values = values.take(order, axis=0)
-        part = _Triangles(units.labels, *_shrunk(keys.take(order, axis=1), values, retained.squared))
+        if (order := _order(keys, units.size)) is not None:
+            keys, values = keys.take(order, axis=1), values.take(order, axis=0)
+        part = _Triangles(units.labels, *_shrunk(keys, values, retained.squared))
         parts = merging(partial(_merged, retained), [parts, [part]])
     return parts
 
