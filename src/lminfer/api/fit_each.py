@@ -11,8 +11,8 @@ from lminfer.data.opening import Data
 from lminfer.data.source import Source, UnknownColumn
 from lminfer.errors import Error, quoted
 from lminfer.fitting.first_pass import request_for
+from lminfer.fitting.many.fitted_parts import Parts
 from lminfer.fitting.many.grouped_rows import GroupedRows
-from lminfer.fitting.many.parts import Parts
 from lminfer.formula.request import Request, outline, parsed, with_stand_in
 from lminfer.formula.syntax import fault, normalized
 from lminfer.inference.many.each import ManyEstimates

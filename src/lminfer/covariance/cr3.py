@@ -22,7 +22,7 @@ from lminfer.covariance.leverage import by_series, cluster_axes, gram_axes, odds
 from lminfer.covariance.roots import gram, square_root, triangle
 from lminfer.covariance.runs import chosen, runs, runs_by_size
 from lminfer.covariance.sandwich import Meat, no_directions
-from lminfer.covariance.summed import squares, summing
+from lminfer.covariance.summed import outer_sums, summing
 from lminfer.covariance.units import Clustering, check_clusters, clusters_of
 from lminfer.covariance.working import WorkingModel, moments_pay
 from lminfer.fitting.covariance import CLUSTERED, UNEQUAL, ClusterAdjustment, Refitting
@@ -154,7 +154,7 @@ class CR3(Corrected):
             scores = plain(residuals)
             for members, adjusted in classes:
                 scores[members] = adjusted(scores[members], residuals)
-            return squares(scores)
+            return outer_sums(scores)
 
         return Refitting(lambda residuals: self.replicates(meats(residuals)), fit.n + units.size * fit.rank)
 

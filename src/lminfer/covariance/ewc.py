@@ -18,7 +18,7 @@ from lminfer.covariance.periods import check_periods, periods_of
 from lminfer.covariance.roots import square_root, times
 from lminfer.covariance.runs import split_by_size
 from lminfer.covariance.sandwich import Meat
-from lminfer.covariance.summed import squares, summing
+from lminfer.covariance.summed import outer_sums, summing
 from lminfer.covariance.working import moments_pay
 from lminfer.fitting.covariance import SERIAL, UNEQUAL, Refitting
 from lminfer.fitting.estimates import Estimates
@@ -75,7 +75,7 @@ class EWC(Corrected):
     def refitting(self, fit: Estimates, span: Span) -> Refitting:
         cosines, scores = Cosines(self.meat.clusters), summing(span, periods_of(fit).of_span(fit, span))
         return Refitting(
-            lambda residuals: self.replicates(squares(cosines.project(scores(residuals)))),
+            lambda residuals: self.replicates(outer_sums(cosines.project(scores(residuals)))),
             fit.n + cosines.periods * fit.rank,
         )
 

@@ -19,7 +19,7 @@ from lminfer.covariance.cr1 import CR1, cluster_counts, cr1_factor, cr1_meats, f
 from lminfer.covariance.cr3 import CR3
 from lminfer.covariance.roots import gram, root_of, surely_definite, symmetric_power
 from lminfer.covariance.sandwich import Meat, Meats, Sandwich, naming, united_directions
-from lminfer.covariance.summed import squares, summing
+from lminfer.covariance.summed import outer_sums, summing
 from lminfer.covariance.units import Clustering
 from lminfer.fitting.covariance import CLUSTERED, UNEQUAL, NoteOf, Refitting, Replicates, coefficient_q_coords
 from lminfer.fitting.directions import unit_rows
@@ -203,7 +203,7 @@ class MultiwayCR1(Multiway):
             units = grouping.of_span(fit, span)
             scores = summing(span, units)
             return Refitting(
-                lambda errors: Meats(factor * squares(scores(errors))), fit.n + units.size * fit.rank
+                lambda errors: Meats(factor * outer_sums(scores(errors))), fit.n + units.size * fit.rank
             )
 
         return list(map(refitting, _groupings(fit)))

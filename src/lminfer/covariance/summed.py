@@ -74,7 +74,7 @@ def summing(span: Span, units: Units) -> Callable[[Floats], Floats]:
     return scores
 
 
-def squares(scores: Floats) -> Floats:
+def outer_sums(scores: Floats) -> Floats:
     """From clusters × runs × rank to runs × rank × rank."""
     return gram(np.ascontiguousarray(scores.swapaxes(0, 1)))
 
@@ -115,6 +115,8 @@ class Summed(Sandwich):
         units = self.grouping(fit).of_span(fit, span)
         scores = summing(span, units)
         return Refitting(
-            lambda residuals: self.replicates(squares(self.adjusted(fit, units.labels, scores(residuals)))),
+            lambda residuals: self.replicates(
+                outer_sums(self.adjusted(fit, units.labels, scores(residuals)))
+            ),
             fit.n + units.size * fit.rank,
         )

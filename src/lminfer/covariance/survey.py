@@ -11,7 +11,7 @@ from lminfer.covariance.cluster_scores import cluster_scores
 from lminfer.covariance.cr1 import cluster_counts
 from lminfer.covariance.heteroskedastic import HC0, RowSums, joined_sums, lone_rows, row_meats
 from lminfer.covariance.sandwich import Meat, Sandwich
-from lminfer.covariance.summed import Summed, squares, summing
+from lminfer.covariance.summed import Summed, outer_sums, summing
 from lminfer.covariance.units import Clustering, UnitLabels, distinct
 from lminfer.errors import Error
 from lminfer.fitting.covariance import CLUSTERED, UNEQUAL, Refitting
@@ -121,7 +121,7 @@ class StratifiedRows(Stratified):
         sizes, scores = np.bincount(strata.codes), summing(span, strata)
 
         def meats(residuals: Floats) -> Floats:
-            means = squares(scores(residuals) / np.sqrt(sizes - 1)[:, None, None])
+            means = outer_sums(scores(residuals) / np.sqrt(sizes - 1)[:, None, None])
             return row_meats(span, residuals**2 * (sizes / (sizes - 1))[strata.codes]) - means
 
         return Refitting(lambda residuals: self.replicates(meats(residuals)), span.columns.size)

@@ -14,7 +14,7 @@ from lminfer.fitting.rows import FittedRows
 from lminfer.fitting.second_pass import map_rows
 from lminfer.fitting.whole_columns import result_column, whole_columns
 from lminfer.inference.given_rows import given_rows
-from lminfer.inference.kept_columns import Keep, keep_in, keeping, labelled, labelled_parts
+from lminfer.inference.kept_columns import Keep, keep_in, keeping, labelled_parts, with_kept_columns
 from lminfer.table import Step, Table
 from lminfer.table.maths import formula
 from lminfer.text.catalogue import absorbed, diagnostics, fitting
@@ -43,7 +43,7 @@ def influence(fit: Estimates, *, keep: Keep = None, data: Data = None) -> Table:
     run = partial(map_rows, whole, data=data, leverage=True, extra=names)
     columns = whole_columns(run, partial(keeping, names, influence_columns))
     kept = columns.pop("kept")
-    return labelled(_table(fit, columns), names, kept)
+    return with_kept_columns(_table(fit, columns), names, kept)
 
 
 def influence_batches(fit: Estimates, *, keep: Keep = None) -> Iterator[Table]:

@@ -10,7 +10,7 @@ from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.submodels import Submodels, coded_columns, with_intercept
 from lminfer.formula.design import Design
-from lminfer.inference.anova.squares import ResultColumns
+from lminfer.inference.anova.squares import AnovaColumns
 from lminfer.inference.explanations.common import UNDEFINED, first_rows
 from lminfer.numerics.solution import Solution
 from lminfer.table import Step, Table, format_number
@@ -86,7 +86,7 @@ def error_inflation(fit: Estimates, design: Design, solution: Solution, terms: l
     return factors
 
 
-def _steps(columns: ResultColumns) -> list[Step]:
+def _steps(columns: AnovaColumns) -> list[Step]:
     def steps_of(row: int) -> list[Step]:
         name, df = columns["term"][row], int(columns["df"][row])
         value, factor = float(columns["vif"][row]), float(columns["se_factor"][row])

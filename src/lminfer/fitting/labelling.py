@@ -8,7 +8,7 @@ import numpy as np
 
 from lminfer.arrays import Floats
 from lminfer.errors import Error
-from lminfer.formula.design import check_size, observed_levels
+from lminfer.formula.design import check_coefficient_count, observed_levels
 from lminfer.formula.schema import Schema
 from lminfer.formula.syntax import label
 from lminfer.numerics.doubles import Doubles
@@ -89,7 +89,7 @@ def _cells(schema: Schema, columns: list[BasisColumn]) -> Cells:
 def laid_out(schema: Schema, given: Labelled) -> tuple[Moments, dict[int, Sequence[Any]]]:
     """The moments, and the declared orders of levels, in a schema's own layout."""
     layout, cells = schema.layout, _cells(schema, given.columns)
-    check_size(schema, list(map(len, observed_levels(schema, cells))), given.total)
+    check_coefficient_count(schema, list(map(len, observed_levels(schema, cells))), given.total)
     place_of = {column: at for at, column in enumerate(given.columns)}
     if len(place_of) < len(given.columns):
         raise Error(saving.repeated_column())

@@ -10,7 +10,7 @@ from lminfer.arrays import Floats, Ints
 from lminfer.fitting.estimates import Estimates, user_units
 from lminfer.formula.design import Design, design_of
 from lminfer.formula.schema import Schema, Term, schema_of
-from lminfer.numerics.cholesky import GAIN, SIZE, Plan
+from lminfer.numerics.cholesky import GAIN, SIZE, ColumnPlan
 from lminfer.numerics.doubles import Doubles, add, negate
 from lminfer.numerics.layout import Block, BlockSpan, Cell, Grouping, Monomial, binomial_terms, divisors
 from lminfer.numerics.matrices import product, row_norms, transposed
@@ -102,7 +102,7 @@ class Submodels:
             DesignColumn((variable,), (), {(): 1}, frozenset([()] if constant else [])),
         ]
         layout = self.layout
-        plan = Plan(
+        plan = ColumnPlan(
             self.entries(everything),
             np.zeros((0, 4), np.int64),
             np.array([layout.monomial_numbers[column.monomial] for column in everything], np.int64),

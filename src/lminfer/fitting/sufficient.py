@@ -14,9 +14,9 @@ from lminfer.data.conversion import is_never_missing
 from lminfer.data.source import Batch
 from lminfer.errors import Error
 from lminfer.fitting.mixed.sums import GroupSums, batch_sums, merge_sums
-from lminfer.formula.design import check_size, design_of, observed_levels
+from lminfer.formula.design import check_coefficient_count, design_of, observed_levels
 from lminfer.formula.encoding import Encoding, Stored
-from lminfer.formula.functions import names_in
+from lminfer.formula.functions import columns_in
 from lminfer.formula.request import Request, formula_columns, outline, parsed
 from lminfer.formula.schema import Schema, schema_of
 from lminfer.numerics.layout import Cells
@@ -231,7 +231,7 @@ def check_kinds(first: SufficientStatistics, other: SufficientStatistics) -> Non
         # A trend counts from one instant in any zone. A level or a comparison goes by the local clock.
         expressions = [part.node for part in first.schema.variables if part.node.kind != "name"]
         for node in (*expressions, *(factor.node for factor in first.schema.factors)):
-            for name in (column.value for column in names_in(node)):
+            for name in columns_in(node):
                 if (zone := zones.get(name, "UTC")) != (differing_zone := other_zones.get(name, "UTC")):
                     raise Error(data.zones_differ(name, zone, first.origin, differing_zone, other.origin))
 
@@ -250,7 +250,9 @@ def merge_statistics(parts: Sequence[SufficientStatistics]) -> SufficientStatist
     first = (bound or parts)[0]
     moments = merge([part.moments for part in bound if part.moments]) if bound else None
     if first.schema and moments and moments.cells:
-        check_size(first.schema, list(map(len, observed_levels(first.schema, moments.cells))), moments.count)
+        check_coefficient_count(
+            first.schema, list(map(len, observed_levels(first.schema, moments.cells))), moments.count
+        )
     groups = None
     if first.schema and moments and any(part.groups for part in parts):
         sums = [part.groups.moved(part.moments, moments) for part in parts if part.groups and part.moments]

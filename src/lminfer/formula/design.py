@@ -15,7 +15,7 @@ from lminfer.formula.request import parsed
 from lminfer.formula.schema import INTERCEPT, Part, Schema, Term
 from lminfer.formula.syntax import label
 from lminfer.formula.terms import MOST_COEFFICIENTS
-from lminfer.numerics.cholesky import Plan
+from lminfer.numerics.cholesky import ColumnPlan
 from lminfer.numerics.layout import Cells, Grouping, Monomial, basis_of, binomial_terms
 from lminfer.text.catalogue import design as design_words
 from lminfer.text.catalogue.absorbed import too_many_levels
@@ -39,7 +39,7 @@ def _width(part: Part, level_counts: Sequence[int]) -> int:
     return len(part.columns) if part.factor < 0 else max(level_counts[part.factor] - (not part.full), 0)
 
 
-def check_size(schema: Schema, level_counts: Sequence[int], rows: float) -> None:
+def check_coefficient_count(schema: Schema, level_counts: Sequence[int], rows: float) -> None:
     """Refuse a model past the limit, naming the factor that is most to blame."""
     count = sum(prod(_width(part, level_counts) for part in term.parts) for term in schema.terms)
     if count > MOST_COEFFICIENTS:
@@ -156,7 +156,7 @@ class _Planner:
         self.codings: dict[Monomial, list[tuple[set[int], set[int]]]] = {}
         self.members: dict[tuple[Monomial, Grouping], dict[Indicator, list[int]]] = {}
 
-    def plan(self) -> Plan:
+    def plan(self) -> ColumnPlan:
         design, schema = self.design, self.design.schema
         for term, span in zip(schema.terms, design.spans, strict=True):
             columns = [(design.coefficients[j].monomial, design.coefficients[j].indicator) for j in span]
@@ -172,7 +172,7 @@ class _Planner:
         self.add((schema.response,), ())
         build, lower = (np.array(entries, np.int64).reshape(-1, 4) for entries in (self.build, self.lower))
         monomials, layout = np.array(self.monomials, np.int64), self.layout
-        return Plan(
+        return ColumnPlan(
             build,
             lower,
             monomials,

@@ -9,7 +9,7 @@ from lminfer.arrays import AnyArray, Bools, Floats, Ints
 from lminfer.columns import ROUNDING, Column, Labels, Numbers, recode, without_unused
 from lminfer.errors import Error
 from lminfer.formula.cancellation import magnification
-from lminfer.formula.design import check_size, too_large
+from lminfer.formula.design import check_coefficient_count, too_large
 from lminfer.formula.evaluation import Evaluation
 from lminfer.formula.functions import columns_in, learning_calls
 from lminfer.formula.schema import Schema
@@ -95,7 +95,7 @@ class Encoding:
         if not self.factors:
             return Columns(basis_of(layout, ()), self.arrays, _NO_CELLS, rows, self.gaps), ()
         counts = [len(factor.levels) for factor in self.factors]
-        check_size(self.schema, counts, rows)
+        check_coefficient_count(self.schema, counts, rows)
         groupings = [crossed([self.factors[f] for f in grouping]) for grouping in layout.groupings]
         basis = basis_of(layout, tuple(len(grouping.levels) for grouping in groupings))
         if basis.size > _MOST_BASIS_COLUMNS:

@@ -48,7 +48,9 @@ def keeping(
     return work(rows) | {"kept": {name: taken(rows.batch.column(name), places) for name in names}}
 
 
-def labelled(table: Table, names: Sequence[str], batches: Sequence[Kept], part: slice = slice(None)) -> Table:
+def with_kept_columns(
+    table: Table, names: Sequence[str], batches: Sequence[Kept], part: slice = slice(None)
+) -> Table:
     """A table, or part of it, with the kept columns in front of its estimates and after any keys."""
     if not names:
         return table
@@ -73,7 +75,7 @@ def labelled_parts(table: Table, batch: Kept) -> Iterator[Table]:
         yield table
         return
     for start in range(0, max(len(table), 1), _ROWS_A_TABLE):
-        yield labelled(table, list(batch), [batch], slice(start, start + _ROWS_A_TABLE))
+        yield with_kept_columns(table, list(batch), [batch], slice(start, start + _ROWS_A_TABLE))
 
 
 def _part_of(column: TableColumn, part: slice) -> TableColumn:

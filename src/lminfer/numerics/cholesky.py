@@ -39,7 +39,7 @@ ESTIMATE, UNSCALED_SE, KEPT, GAIN, SIZE, NOISE, LIMIT = range(7)
 RESIDUAL, REGRESSION, TOTAL, RANK, CENTRED, NEARLY_EXACT, AMPLIFICATION = range(7)
 
 
-class Plan(NamedTuple):
+class ColumnPlan(NamedTuple):
     """How a model's columns come from a basis, whatever the data's values."""
 
     build: Ints  # sparse: working columns from basis columns
@@ -66,7 +66,7 @@ class Work(NamedTuple):
     row: Doubles
 
 
-def _measure_columns(plan: Plan, gram: Doubles, scaling: Floats, work: Work) -> None:
+def _measure_columns(plan: ColumnPlan, gram: Doubles, scaling: Floats, work: Work) -> None:
     length, noise = work.row[0, 0], work.row[1, 0]
     for b in lanes(len(length)):
         length[b], noise[b] = np.sqrt(np.abs(gram[0, b, b])), 0.0
@@ -140,7 +140,7 @@ def _factorize(work: Work) -> None:
             _decide(work, j)
 
 
-def _to_user_columns(plan: Plan, work: Work) -> None:
+def _to_user_columns(plan: ColumnPlan, work: Work) -> None:
     user, count = work.user, work.user.shape[1]
     for k in range(count):
         add_multiple(user, k, (1.0, 0.0), work.inverse, k, 0, k + 1)
@@ -174,7 +174,7 @@ def _read_coefficients(work: Work, weight_root: float) -> None:
 
 
 def _read_totals(
-    plan: Plan, gram: Doubles, scaling: Floats, uncentred: Pair, work: Work, unit: float
+    plan: ColumnPlan, gram: Doubles, scaling: Floats, uncentred: Pair, work: Work, unit: float
 ) -> None:
     columns, totals, response = work.columns, work.totals, work.factor.shape[1] - 1
     y = plan.monomials[response]
@@ -200,7 +200,7 @@ def _read_totals(
     totals[REGRESSION] = math.sqrt(max(regression, 0.0)) * unit
 
 
-def solve_into(plan: Plan, gram: Doubles, scaling: Floats, units: Floats, work: Work) -> None:
+def solve_into(plan: ColumnPlan, gram: Doubles, scaling: Floats, units: Floats, work: Work) -> None:
     """Fit the model. The user's variable on each column is (x − units[0]) / units[1]."""
     gains = work.row[0, 0]
     gains[0] = 1.0

@@ -12,7 +12,7 @@ import numpy as np
 
 from lminfer.arrays import Bools, Floats
 from lminfer.numerics import cholesky
-from lminfer.numerics.cholesky import Plan, Work
+from lminfer.numerics.cholesky import ColumnPlan, Work
 from lminfer.numerics.doubles import Doubles, add, divide, multiply, negate, scaled, widen
 from lminfer.numerics.forms import folded
 from lminfer.numerics.layout import MULTIPLIER, REMAINDER
@@ -79,7 +79,7 @@ class Linear:
 class Solution:
     """The least-squares fit of a plan's columns, in the user's units. In a stack, each float is an array."""
 
-    plan: Plan
+    plan: ColumnPlan
     work: Work
     weight_root: float
     rank: int
@@ -220,7 +220,7 @@ class Solution:
         """What takes the response's worked values to the user's units."""
         return float(self._gain[0])
 
-    def raw_residual_form(self, plan: Plan) -> Floats:
+    def raw_residual_form(self, plan: ColumnPlan) -> Floats:
         """The vector that takes a row of the basis to y − xᵀb, given the plan that keeps the constant."""
         gains = self.work.columns[cholesky.GAIN, :-2] / self.response_gain
         model = np.append(-np.nan_to_num(self.estimates) * gains, [0.0, 1.0])

@@ -8,7 +8,7 @@ import numpy as np
 
 from lminfer.arrays import Floats, Ints
 from lminfer.numerics import cholesky
-from lminfer.numerics.cholesky import Plan, Work, solve_into
+from lminfer.numerics.cholesky import ColumnPlan, Work, solve_into
 from lminfer.numerics.jit import Kernel
 from lminfer.numerics.matrices import (
     COLUMN,
@@ -23,13 +23,13 @@ from lminfer.numerics.tiles import SCALE
 from lminfer.stacks import PerModel, models_first, shared
 
 
-def _work_shapes(plan: Plan, moments: Moments) -> list[tuple[int, ...]]:
+def _work_shapes(plan: ColumnPlan, moments: Moments) -> list[tuple[int, ...]]:
     count, size = len(plan.monomials), moments.gram.shape[-1]
     lengths = moments.layout.column_count, len(plan.build), len(plan.lower)
     return [*[(2, count, count)] * 3, (7, count), (7,), *((2, length) for length in lengths), (2, 1, size)]
 
 
-def _seconds(plan: Plan) -> float:
+def _seconds(plan: ColumnPlan) -> float:
     count = len(plan.monomials)
     return count * (count * ROW_SECONDS + (len(plan.build) + len(plan.lower)) * NUMBER_SECONDS)
 
@@ -39,7 +39,7 @@ def _clear_all(array: Floats) -> None:
 
 
 def _solve_each(
-    plan: Plan, builds: Ints, grams: Floats, scalings: Floats, units: Floats, works: Work
+    plan: ColumnPlan, builds: Ints, grams: Floats, scalings: Floats, units: Floats, works: Work
 ) -> None:
     for model in range(len(grams)):
         at = model % len(works.factor)  # if there is room for the matrices of only one, all use it in turn
@@ -52,7 +52,7 @@ def _solve_each(
         values = works.displacement[at], works.build_values[at], works.lower_values[at]
         work = Work(factor, inverse, user, columns, totals, values[0], values[1], values[2], row)
         _, lower, monomials, expansion, products, variables, weight_column = plan
-        own = Plan(
+        own = ColumnPlan(
             builds[model % len(builds)], lower, monomials, expansion, products, variables, weight_column
         )
         solve_into(own, grams[model], scalings[model], units[model % len(units)], work)
@@ -64,7 +64,9 @@ _solve, _solve_stack = Kernel(solve_into), Kernel(_solve_each)
 class StackedWork:
     """A stack's `Work`. Most tables need only `columns` and `totals`, so the rest waits until asked for."""
 
-    def __init__(self, plan: Plan, builds: Ints, moments: Moments, units: Floats, *, whole: bool) -> None:
+    def __init__(
+        self, plan: ColumnPlan, builds: Ints, moments: Moments, units: Floats, *, whole: bool
+    ) -> None:
         self._problem, count = (plan, builds, moments, units), moments.gram.shape[1]
         names = Work._fields if whole else ("columns", "totals")
         own = zip(Work._fields, _work_shapes(plan, moments), strict=True)
@@ -83,13 +85,13 @@ class StackedWork:
         return vars(self)[name]
 
 
-def _without_constant(plan: Plan) -> Plan:
+def _without_constant(plan: ColumnPlan) -> ColumnPlan:
     """Absorbed effects span the constant, so the model's columns and the response lose their part in it."""
     rows, columns = plan.build[:, ROW], plan.build[:, COLUMN]
     return plan._replace(build=plan.build[(columns > 0) | (rows == len(plan.monomials) - 2)])
 
 
-def solve(plan: Plan, moments: Moments, units: Floats, *, whole: bool = True) -> Solution:
+def solve(plan: ColumnPlan, moments: Moments, units: Floats, *, whole: bool = True) -> Solution:
     """Fit a plan's columns. The user's variable on each column is (x − units[0]) / units[1].
 
     Unless `whole`, a stack puts off keeping its matrices. Its plan may have a `build` for each model, if they

@@ -7,7 +7,7 @@ from typing import Concatenate, ParamSpec
 from matplotlib.axes import Axes
 
 from lminfer.fitting.estimates import Estimates
-from lminfer.plots import boxcox, diagnostics, estimates, fitted, hypotheses, qq, surface, textbook
+from lminfer.plots import boxcox, diagnostics, fitted, hypotheses, intervals, qq, surface, textbook
 
 Options = ParamSpec("Options")
 
@@ -26,17 +26,17 @@ class Plots:
         self.effects = _bound(qq.effects, fit)
         self.leverage = _bound(diagnostics.leverage, fit)
         self.adjusted = _bound(diagnostics.adjusted, fit)
-        self.coefficients = _bound(estimates.coefficients, fit)
+        self.coefficients = _bound(intervals.coefficients, fit)
         self.region = _bound(hypotheses.region, fit)
         self.test = _bound(hypotheses.test, fit)
-        self.means = _bound(estimates.means, fit)
-        self.contrasts = _bound(estimates.contrasts, fit)
+        self.means = _bound(intervals.means, fit)
+        self.contrasts = _bound(intervals.contrasts, fit)
         self.slopes = _bound(surface.slopes, fit)
         self.contour = _bound(surface.contour, fit)
         self.retention = _bound(textbook.retention, fit)
         self.deviations = _bound(textbook.deviations, fit)
         self.boxcox = _bound(boxcox.boxcox, fit)
-        self.coverage = _bound(estimates.coverage, fit)
+        self.coverage = _bound(intervals.coverage, fit)
 
     def __repr__(self) -> str:
         return f"Plots: {', '.join(f'{name}()' for name in vars(self))}"

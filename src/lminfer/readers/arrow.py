@@ -38,12 +38,12 @@ def enum_levels(field: pa.Field) -> list[str] | None:
     return levels
 
 
-def check_text(field: pa.Field) -> None:
+def check_field_text(field: pa.Field) -> None:
     """Raises `UnicodeError` where polars would panic: on damaged names and metadata within a type."""
     for text in (field.name.encode(), *chain.from_iterable((field.metadata or {}).items())):
         text.decode()
     for at in range(field.type.num_fields):
-        check_text(field.type.field(at))
+        check_field_text(field.type.field(at))
 
 
 def has_offset(dtype: pa.DataType) -> bool:

@@ -34,7 +34,7 @@ class ColumnarReader(reader.Reader):
             else:
                 self._schema = self._open_arrow(file).schema
             for nested in (field for field in self._schema if field.type.num_fields):
-                arrow.check_text(nested)
+                arrow.check_field_text(nested)
             # Parquet keeps categories that are not text as plain values, and only pandas's metadata tells.
             described = (self._schema.pandas_metadata or {}).get("columns", ())
             categories = {one["field_name"] for one in described if one["pandas_type"] == "categorical"}

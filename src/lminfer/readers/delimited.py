@@ -12,10 +12,10 @@ from lminfer.readers import reader
 from lminfer.readers.cells import Dtypes
 from lminfer.readers.decoding import Text, count_byte, outside_quotes
 from lminfer.readers.finding.footer import TAIL_ROWS, find_footer
-from lminfer.readers.finding.layout import HEAD_ROWS, TableLayout, find_layout
+from lminfer.readers.finding.placement import HEAD_ROWS, TableLayout, find_layout
 from lminfer.readers.finding.plain import PlainRows, plain_layout
 from lminfer.readers.finding.rows import MOST_COLUMNS, Place, Row, check_width
-from lminfer.readers.line_blocks import between, head_of, parsing_ahead, pieces
+from lminfer.readers.line_blocks import head_of, parsing_ahead, pieces, within_lines
 from lminfer.readers.local_file import LocalFile
 from lminfer.readers.numbers import decimal_mark
 from lminfer.readers.options import CellRange, ReadOptions
@@ -154,7 +154,7 @@ class DelimitedReader(reader.Reader):
             current = dict(dtypes)  # which the reading thread changes
             return parser.parse(block, {layout.positions[column]: current[column] for column in current})
 
-        blocks = between(text.blocks(size, lead=layout.start - 1), layout.start, layout.end)
+        blocks = within_lines(text.blocks(size, lead=layout.start - 1), layout.start, layout.end)
         for block, parsed, last in parsing_ahead(blocks, size, parse):
             if last:
                 if not (parsed := self._short_and_plain(block, columns, dtypes)):

@@ -18,7 +18,7 @@ _CONTROLS = bytes([*range(1, 9), *range(14, 26)])
 def head_of(text: Text, span: CellRange) -> str:
     """The first lines of the span."""
     head = b""
-    for block in between(text.blocks(_HEAD_BYTES), span.first, span.last):
+    for block in within_lines(text.blocks(_HEAD_BYTES), span.first, span.last):
         if not head and _is_binary(block[:4096]):
             raise Error(opening.binary(text.source.name))
         head += block
@@ -39,7 +39,7 @@ def _is_binary(sample: bytes) -> bool:
     return controls * 50 > len(sample)
 
 
-def between(blocks: Iterator[bytes], first: int, last: int | None) -> Iterator[bytes]:
+def within_lines(blocks: Iterator[bytes], first: int, last: int | None) -> Iterator[bytes]:
     """The blocks, cut to these lines."""
     line = 1
     for block in blocks:

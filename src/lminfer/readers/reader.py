@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from lminfer.readers.cells import Dtypes, Example
-from lminfer.readers.finding.layout import TableLayout
+from lminfer.readers.finding.placement import TableLayout
 from lminfer.readers.local_file import LocalFile
 from lminfer.text.catalogue import opening
 

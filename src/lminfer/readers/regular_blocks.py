@@ -14,7 +14,7 @@ import polars as pl
 from lminfer.arrays import AnyArray, Bools, Ints
 from lminfer.readers.cells import BLANKS, Dtypes
 from lminfer.readers.decoding import count_byte
-from lminfer.readers.finding.layout import TableLayout
+from lminfer.readers.finding.placement import TableLayout
 from lminfer.readers.finding.rows import is_value, is_word
 from lminfer.readers.splitting import NO_SEPARATOR, SPACES, WIDE_SPACES
 

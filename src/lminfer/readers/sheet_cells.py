@@ -15,7 +15,7 @@ _DAY_ZERO, _LEAP_DAY = datetime(1899, 12, 31), datetime(1900, 3, 1)
 _ISO_DURATION = r"^(-?)PT([0-9]+)H([0-9]{2})M([0-9]{2}(?:\.[0-9]+)?)S$"  # OpenDocument's, past a day
 
 
-def as_text(cells: Sequence[Any]) -> pl.Series:
+def text_column(cells: Sequence[Any]) -> pl.Series:
     """A column of trimmed text, with "" for an empty cell, and stored numbers tagged and exact."""
     kinds = set(map(type, cells))
     if kinds & {time, timedelta} and kinds & {date, datetime}:

@@ -13,12 +13,12 @@ from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 from lminfer.arrays import Ints
 from lminfer.errors import Error
 from lminfer.readers.cells import EXACT, Dtypes
-from lminfer.readers.finding.grid import SheetTable, find_in_grid
 from lminfer.readers.finding.rows import Place
+from lminfer.readers.finding.sheets import SheetTable, find_in_grid
 from lminfer.readers.local_file import EmptyFile, LocalFile
 from lminfer.readers.options import ReadOptions
 from lminfer.readers.reader import Reader
-from lminfer.readers.sheet_cells import as_text
+from lminfer.readers.sheet_cells import text_column
 from lminfer.readers.sheet_markup import Markup, excel_markup, open_document_markup
 from lminfer.text.catalogue import formats, opening
 from lminfer.text.message import is_kind
@@ -76,7 +76,7 @@ class _Book:
             if row < len(rows) and column < len(rows[row]):
                 rows[row][column] = ""
         return pl.DataFrame(
-            {str(at): as_text(cells) for at, cells in enumerate(zip(*rows, strict=True))}
+            {str(at): text_column(cells) for at, cells in enumerate(zip(*rows, strict=True))}
         ), markup
 
 

@@ -15,7 +15,7 @@ from lminfer.fitting.covariance import ClusterAdjustment
 from lminfer.fitting.estimates import Estimates
 from lminfer.resampling.draws import Settings, Signs, ranks_of
 from lminfer.resampling.dummies import nested_in, with_dummies
-from lminfer.resampling.scheme import DrawnFits, Hypothesis, Prepared, Scheme, squares
+from lminfer.resampling.scheme import DrawnFits, Hypothesis, Prepared, Scheme, covariances_of
 from lminfer.text.catalogue import resampling as words
 
 
@@ -80,4 +80,4 @@ def _refit(directions: Floats, effects: Floats, observed: Floats, fitted: Floats
     drawn = (signs @ effects).reshape(-1, directions.shape[1])
     scores = signs[:, None] * observed
     scores -= (drawn @ fitted).reshape(scores.shape)
-    return DrawnFits((drawn @ directions.T).reshape(len(signs), -1), squares(scores))
+    return DrawnFits((drawn @ directions.T).reshape(len(signs), -1), covariances_of(scores))

@@ -17,7 +17,7 @@ from lminfer.fitting.second_pass import map_rows
 from lminfer.memory import check_memory
 from lminfer.resampling.draws import Draws, Settings, Shuffles, Signs, kinds_of, ranks_of
 from lminfer.resampling.dummies import constant_in, with_dummies
-from lminfer.resampling.scheme import DrawnFits, Hypothesis, Prepared, Scheme, Untestable, squares
+from lminfer.resampling.scheme import DrawnFits, Hypothesis, Prepared, Scheme, Untestable, covariances_of
 from lminfer.text.catalogue import resampling as words
 
 
@@ -92,8 +92,12 @@ class _ByRow(Scheme):
         drawn -= effects @ self.q_coords.T
         residuals = drawn.reshape(count, -1, rows)
         if weights is None:
-            return DrawnFits(estimates, np.asarray(np.kron(squares(residuals), np.eye(len(directions)))))
-        return DrawnFits(estimates, squares((residuals[:, :, None] * weights).reshape(count, -1, rows)))
+            return DrawnFits(
+                estimates, np.asarray(np.kron(covariances_of(residuals), np.eye(len(directions))))
+            )
+        return DrawnFits(
+            estimates, covariances_of((residuals[:, :, None] * weights).reshape(count, -1, rows))
+        )
 
 
 class WildRows(_ByRow):

@@ -24,7 +24,7 @@ from lminfer.numerics.solution import Q_COORDS
 from lminfer.resampling.by_row import check_not_level
 from lminfer.resampling.draws import Settings, Shuffles, kinds_of, ranks_of
 from lminfer.resampling.dummies import with_dummies
-from lminfer.resampling.scheme import DrawnFits, Hypothesis, Prepared, Scheme, Untestable, squares
+from lminfer.resampling.scheme import DrawnFits, Hypothesis, Prepared, Scheme, Untestable, covariances_of
 from lminfer.text.catalogue import resampling as words
 
 # Below this share of a column's length, a part of it is rounding.
@@ -197,5 +197,5 @@ class _MovedRegression:
             return DrawnFits(estimates, same)
         products = (self.responses - slopes @ moved)[:, :, None] * (self.weights @ inverse @ moved)[:, None]
         return DrawnFits(
-            estimates, squares(np.add.reduceat(products.reshape(count, -1, rows), self.starts, axis=2))
+            estimates, covariances_of(np.add.reduceat(products.reshape(count, -1, rows), self.starts, axis=2))
         )

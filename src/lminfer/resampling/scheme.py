@@ -58,7 +58,7 @@ class Scheme(ABC):
     def prepare(self, hypothesis: Hypothesis) -> Prepared: ...
 
 
-def squares(scores: Floats) -> Floats:
+def covariances_of(scores: Floats) -> Floats:
     """The covariances, from scores as draws × estimates × units."""
     if scores.shape[1] > 2:
         products: Floats = scores @ scores.mT

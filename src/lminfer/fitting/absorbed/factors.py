@@ -21,6 +21,7 @@ from lminfer.numerics.by_level import Dummies
 from lminfer.numerics.numbering import sums_by_level
 from lminfer.numerics.schur import reciprocal
 from lminfer.text.catalogue import absorbed as words
+from lminfer.text.catalogue import data
 
 # A slope's variable is constant within a level if it varies there by less than this share of its size.
 _LEAST_VARIATION = 1e-13
@@ -170,4 +171,4 @@ class Absorbed:
 
 def check_one_type(factor: AbsorbedFactor, levels: Levels) -> None:
     if levels.mixes_text_and_numbers:
-        raise Error(words.levels_change_type(factor.name))
+        raise Error(data.two_types(factor.name))

@@ -15,7 +15,7 @@ from lminfer.fitting.design_points import TooManyPoints, columns_of_terms, key_o
 from lminfer.fitting.estimates import Estimates, user_units
 from lminfer.fitting.rows import FittedRows
 from lminfer.fitting.second_pass import reduce_rows
-from lminfer.inference.anova.squares import ResultColumns, f_columns, range_notes, square_columns
+from lminfer.inference.anova.squares import AnovaColumns, f_columns, range_notes, square_columns
 from lminfer.inference.anova.steps import row_steps
 from lminfer.inference.wald import FTest
 from lminfer.memory import merging
@@ -184,7 +184,7 @@ def _combined(lists: list[list[Groups]]) -> list[Groups]:
     return merging(_joined, lists, lambda part: len(part.weight))
 
 
-def _steps(columns: ResultColumns, alpha: float) -> list[Step]:
+def _steps(columns: AnovaColumns, alpha: float) -> list[Step]:
     hypotheses = "The mean response has the model's form.", "Each group has a mean of its own, of any form."
     before = [
         Step("Lack of fit", "SS sums, over the rows, the squared distance of the group's mean from the fit."),

@@ -12,7 +12,7 @@ from lminfer.inference.wald import FTest, by_term
 from lminfer.stacks import PerModel, shared
 from lminfer.text.catalogue import anova as words
 
-ResultColumns = Mapping[str, Any]
+AnovaColumns = Mapping[str, Any]
 _NO_TEST = (math.nan,) * 4
 
 

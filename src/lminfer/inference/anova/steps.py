@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from lminfer.errors import listed
 from lminfer.fitting.covariance import Method
-from lminfer.inference.anova.squares import ResultColumns
+from lminfer.inference.anova.squares import AnovaColumns
 from lminfer.inference.explanations.common import first_rows, method_steps
 from lminfer.inference.explanations.f_tests import FRow, f_steps
 from lminfer.table import Step
@@ -36,7 +36,7 @@ def _quotient(label: str, name: str, above: str, below: str, *values: float) -> 
 
 
 def row_steps(
-    columns: ResultColumns,
+    columns: AnovaColumns,
     row: int,
     error_row: int,
     hypotheses: tuple[str, str],
@@ -57,7 +57,7 @@ def row_steps(
     return f_steps(columns["term"][row], hypotheses, _f_row(columns, row, df_error), alpha, working, meaning)
 
 
-def _f_row(columns: ResultColumns, row: int, df_error: float) -> FRow:
+def _f_row(columns: AnovaColumns, row: int, df_error: float) -> FRow:
     statistic, df, p_value, critical = (
         float(columns[c][row]) for c in ("statistic", "df", "p_value", "critical")
     )
@@ -66,7 +66,7 @@ def _f_row(columns: ResultColumns, row: int, df_error: float) -> FRow:
     )
 
 
-def regression_steps(columns: ResultColumns, alpha: float, method: Method, centred: bool) -> list[Step]:
+def regression_steps(columns: AnovaColumns, alpha: float, method: Method, centred: bool) -> list[Step]:
     regression, error, total = map(float, columns["sum_sq"])
     share = regression / total if total else math.nan
     text, latex = "SST = SSR + SSE: @ = @ + @", r"SST = SSR + SSE:\ @ = @ + @"
@@ -83,7 +83,7 @@ def regression_steps(columns: ResultColumns, alpha: float, method: Method, centr
 
 
 def term_steps(
-    columns: ResultColumns, alpha: float, method: Method, type_: int, terms: list[str]
+    columns: AnovaColumns, alpha: float, method: Method, type_: int, terms: list[str]
 ) -> list[Step]:
     def steps_of(row: int) -> list[Step]:
         given = {
@@ -100,7 +100,7 @@ def term_steps(
     return first_rows(len(terms), steps_of)
 
 
-def comparison_steps(columns: ResultColumns, alpha: float, method: Method) -> list[Step]:
+def comparison_steps(columns: AnovaColumns, alpha: float, method: Method) -> list[Step]:
     models, rss, df_error = columns["model"], columns["rss"].tolist(), float(columns["df_resid"][-1])
 
     def steps_of(above: int) -> list[Step]:

@@ -21,7 +21,7 @@ from lminfer.formula.level_checks import check_spellings
 from lminfer.formula.syntax import Node, label
 from lminfer.inference.averaging.sums import GroupKey, Product, cell_counts, sums_of
 from lminfer.inference.marginal_means.axes import Axis, column_set
-from lminfer.inference.marginal_means.grid import check_size, level_positions
+from lminfer.inference.marginal_means.grid import check_grid_size, level_positions
 from lminfer.numerics.doubles import Doubles, Pair, add, divide, multiply, two_sum
 from lminfer.numerics.layout import Grouping, Monomial, binomial_terms
 from lminfer.text.catalogue import many
@@ -145,7 +145,7 @@ def average_rows(
     groups, by their own values. With `slope_in`, it is the mean of the rows' derivatives in that column.
     """
     width, monomials = len(fit.design.names) + 1, list(_split_monomials(fit))
-    check_size(prod(len(axis.levels) for axis in axes), width)
+    check_grid_size(prod(len(axis.levels) for axis in axes), width)
     points = [point[::-1] for point in combinations(*(range(len(axis.levels)) for axis in reversed(axes)))]
     set_rows = [_SetRows(fit, at, list(zip(axes, point, strict=True))) for at, point in enumerate(points)]
     with np.errstate(all="ignore"):
@@ -164,7 +164,7 @@ def average_rows(
         check_spellings(node, levels := sorted({group[at] for group in groups}))
         places = {level: place for place, level in enumerate(dict.fromkeys([*order, *levels]))}
         groups.sort(key=lambda group: places[group[at]])
-    check_size(len(groups) * len(points), width)
+    check_grid_size(len(groups) * len(points), width)
     means = np.array([sums.by_group[group] / sums.by_group[group][0] for group in groups])
 
     weights = np.zeros((2, len(groups), len(points), width))

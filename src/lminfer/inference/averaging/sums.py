@@ -16,10 +16,10 @@ from lminfer.fitting.rows import FittedRows
 from lminfer.fitting.second_pass import reduce_column, reduce_rows, summed_alone
 from lminfer.formula.encoding import crossed
 from lminfer.formula.evaluation import Evaluation
-from lminfer.formula.functions import names_in
+from lminfer.formula.functions import columns_in, names_in
 from lminfer.formula.syntax import Node
 from lminfer.formula.transforms import Learnt
-from lminfer.inference.marginal_means.grid import check_size, level_positions
+from lminfer.inference.marginal_means.grid import check_grid_size, level_positions
 from lminfer.numerics.layout import Grouping, Monomial
 from lminfer.text.catalogue import slopes as words
 
@@ -118,7 +118,7 @@ class _SetBatch:
     def variable(self, number: int) -> Floats:
         node, column = self.schema.variables[number].node, self.schema.layout.variable_columns[number]
         values = self.rows.encoding.arrays[column]
-        is_set = values is None or any(name.value in self.setting for name in names_in(node))
+        is_set = values is None or any(name in self.setting for name in columns_in(node))
         raw = self.evaluation.finite(node) if values is None or is_set else self.rows.of_batch(values)
         shift, scale = self.rows.fit.row_moments.working_units[:, column]
         scaled: Floats = (raw - shift) * scale
@@ -134,7 +134,7 @@ def _of_batch(
     parting = [values[None].evaluation.labels(node) for node in by]
     groups = crossed(list(map(without_unused, parting))) if by else None
     keys, parts = groups.levels if groups else [()], []
-    check_size(len(keys), len(rows.fit.design.names) + 1)
+    check_grid_size(len(keys), len(rows.fit.design.names) + 1)
     for product in products:
         set_rows, counts = values[product.setting], cell_counts(rows.fit, product.factors)
         factors: list[AnyArray] = [*map(set_rows.variable, product.variables)]
@@ -174,5 +174,5 @@ def sums_of(
         return GroupTotals({(): np.ones(1)}, [])
     if found := _from_moments(fit, products, by) or (None if by else _from_one_column(fit, products)):
         return found
-    extra = [name.value for node in by for name in names_in(node)]
+    extra = columns_in(*by)
     return reduce_rows(fit, partial(_of_batch, products, settings, by), _added, extra=extra)

@@ -1,4 +1,4 @@
-"""Draws from normal laws, singular ones too."""
+"""Draws from normal distributions, singular ones too."""
 
 import math
 import numbers
@@ -55,7 +55,7 @@ def _from_root(mean: Floats, root: Floats, size: int, random: "np.random.Generat
 def draw(
     fit: Estimates, what: Drawn = "coefficients", *, size: int = 1, seed: Seed = None, data: Data = None
 ) -> Floats:
-    """Draws from the fitted normal law, a row each, with b and s in place of β and σ.
+    """Draws from the fitted normal distribution, a row each, with b and s in place of β and σ.
 
     "coefficients" is N(b, V); "response" N(Xb, s²I); "fitted" N(Xb, s²H); and "residuals" N(0, s²(I − H)).
     The last three have a column for each row used, repeated by its frequency, and allow for weights.

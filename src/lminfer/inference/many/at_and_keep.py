@@ -8,7 +8,7 @@ from lminfer.data.in_memory import hold
 from lminfer.data.inputs import keep_as_written
 from lminfer.data.opening import open_source
 from lminfer.errors import Error
-from lminfer.inference.kept_columns import kept_names, labelled
+from lminfer.inference.kept_columns import kept_names, with_kept_columns
 from lminfer.inference.many.each import ManyEstimates, ask_each
 from lminfer.inference.response.bare_values import as_table
 from lminfer.inference.response.points import rows_at
@@ -35,4 +35,4 @@ def ask_each_keeping(models: ManyEstimates, procedure: Callable[..., Any], *args
     held = hold(source, keep).rows
     if held.rows <= table["row"].max(initial=-1):  # they were a stream, which the models let go
         raise Error(read_once("the kept columns"))
-    return labelled(table, keep, [{name: taken(held.columns[name], table["row"]) for name in keep}])
+    return with_kept_columns(table, keep, [{name: taken(held.columns[name], table["row"]) for name in keep}])

@@ -13,11 +13,11 @@ from lminfer.data.frames import is_scalar
 from lminfer.distributions.multiplicity import BY_P_VALUE
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.many.parts import FittedPart, Parts, quietly
+from lminfer.fitting.many.fitted_parts import FittedPart, Parts, quietly
 from lminfer.formula.hypotheses import read_hypotheses
 from lminfer.formula.vocabulary import vocabulary_of
-from lminfer.inference.many.new_rows import BY_ROW, NewRows, check_size
-from lminfer.inference.many.notes import among, fit_notes, fullest_part, pooled
+from lminfer.inference.many.new_rows import BY_ROW, NewRows, check_prediction_size
+from lminfer.inference.many.notes import among, fullest_part, notes_on_fits, pooled
 from lminfer.inference.many.permutation import PermutationMaxT
 from lminfer.inference.many.tables import TableRows, adjusted_across, gathered, places_of, with_adjusted
 from lminfer.options import check_choice
@@ -54,7 +54,7 @@ class ManyEstimates:
     @cached_property
     @quietly
     def notes(self) -> tuple[str, ...]:
-        return (*self._source_notes, *fit_notes(self.parts))
+        return (*self._source_notes, *notes_on_fits(self.parts))
 
 
 def _matrix_for(fit: Estimates, example: Estimates, matrix: Any) -> Any:
@@ -97,7 +97,9 @@ class ProcedureCall:
             options = self.new.options
         self.of_fitted_rows = self.name in ("predict", "band") and not self.new
         if self.of_fitted_rows:
-            check_size(sum(np.sum(np.broadcast_to(f.rows, len(m))) for m, f, _ in models.parts.parts))
+            check_prediction_size(
+                sum(np.sum(np.broadcast_to(f.rows, len(m))) for m, f, _ in models.parts.parts)
+            )
             if stray := [name for name in BY_ROW if not is_scalar(options.get(name))]:
                 raise Error(many.values_for_fitted_rows(stray[0]))
         self.args, self.options = args, options

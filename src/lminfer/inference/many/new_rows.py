@@ -14,9 +14,9 @@ from lminfer.data.in_memory import InMemorySource, hold
 from lminfer.data.opening import open_source, with_columns
 from lminfer.errors import Error, counted
 from lminfer.fitting.estimates import Estimates
+from lminfer.fitting.many.fitted_parts import FittedPart, Parts
 from lminfer.fitting.many.grouped_rows import SortedRows
 from lminfer.fitting.many.keys import ModelKeys, group_codes, sorted_labels
-from lminfer.fitting.many.parts import FittedPart, Parts
 from lminfer.fitting.rows import new_encoding
 from lminfer.fitting.selected import selected
 from lminfer.formula.conforming import check_levels
@@ -29,7 +29,7 @@ from lminfer.text.catalogue import many
 BY_ROW = {"weights": "new weights", "null": "null"}
 
 
-def check_size(count: int) -> None:
+def check_prediction_size(count: int) -> None:
     advice = "Give fewer rows, or fit fewer models."
     check_memory(12 * count, f"A table of {counted(count, 'prediction')}", advice)
 
@@ -66,7 +66,7 @@ class NewRows:
         rows, keys, _ = hold(source, columns, by)
         self.keyed, self.count, self.notes = bool(by), rows.rows, source.notes([*columns, *by])
         self.size = rows.rows * (grouped.width if by else len(grouped.keys))
-        check_size(self.size)
+        check_prediction_size(self.size)
         if fullest.design.levels and not (by and parts.failures):  # a failed model may have levels of its own
             _check_levels(parts.parts, fullest, rows)
         self._key_columns, self._codes = keys, grouped.groups.of_rows(keys) if by else None

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from lminfer.arrays import Ints
-from lminfer.fitting.many.parts import FittedPart, Parts
+from lminfer.fitting.many.fitted_parts import FittedPart, Parts
 from lminfer.formula.design import Design
 from lminfer.formula.request import all_columns
 from lminfer.text.catalogue import fitting, many
@@ -92,7 +92,7 @@ def fullest_part(parts: Parts) -> FittedPart:
     return max(parts.parts, key=lambda part: (len(part.fit.design.names), -part.members[0]))
 
 
-def fit_notes(parts: Parts) -> tuple[str, ...]:
+def notes_on_fits(parts: Parts) -> tuple[str, ...]:
     rows = parts.rows
     return (
         *([many.keyless_rows(rows.keyless, rows.by)] if rows.keyless else []),

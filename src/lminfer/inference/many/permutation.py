@@ -9,8 +9,8 @@ import numpy as np
 from lminfer.arrays import Floats, Ints
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
+from lminfer.fitting.many.fitted_parts import Parts
 from lminfer.fitting.many.grouped_rows import numeric_values
-from lminfer.fitting.many.parts import Parts
 from lminfer.inference.hypotheses import joint
 from lminfer.inference.references import resampling_settings
 from lminfer.memory import check_memory

@@ -28,7 +28,7 @@ from lminfer.text.catalogue import marginal
 MOST_CELLS = 10_000_000
 
 
-def check_size(rows: float, width: int) -> None:
+def check_grid_size(rows: float, width: int) -> None:
     if rows * width > MOST_CELLS:
         raise Error(marginal.too_many_rows(rows, MOST_CELLS // width))
 
@@ -76,13 +76,13 @@ class Grid:
         self.shown = list(dict.fromkeys([*named, *needed]))
         points = Points({}, np.zeros(1, int), np.ones(1))
         for name in needed:
-            check_size(
+            check_grid_size(
                 len(points.mean) * len(self.axes[name].levels), 1 if name in self.nests else self.width
             )
             points = self._crossed(points, name, only_filled=True)
         if not len(points.mean):
             raise Error(marginal.levels_not_together())
-        check_size(len(points.mean), self.width)
+        check_grid_size(len(points.mean), self.width)
         self.codes = points.take(np.lexsort([points.codes[name] for name in self.shown])).codes
         self.size = len(points.mean)
         self.own_means: dict[str, float] = {}  # offsets, and expressions in columns that have no mean
@@ -131,7 +131,7 @@ class Grid:
         points = Points(dict(zip(held, distinct.T[1:], strict=True)), np.arange(count), np.ones(count))
         for name in names:
             if name not in held:
-                check_size(len(points.mean) * len(self.axes[name].levels), 1)
+                check_grid_size(len(points.mean) * len(self.axes[name].levels), 1)
                 points = self._crossed(points, name)
         return points, which.ravel()
 

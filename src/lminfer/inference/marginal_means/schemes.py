@@ -10,7 +10,7 @@ from lminfer.arrays import Floats, Ints
 from lminfer.choices import ContrastMethod
 from lminfer.errors import Error, quoted, suggestion
 from lminfer.inference.marginal_means.adjusted_means import AdjustedMeans
-from lminfer.inference.marginal_means.grid import check_size
+from lminfer.inference.marginal_means.grid import check_grid_size
 from lminfer.memory import slices
 from lminfer.numerics.doubles import Doubles, add, divide, widen
 from lminfer.numerics.matrices import product
@@ -88,7 +88,7 @@ def contrasts_of(
     if not groups:
         raise Error(marginal.one_level(":".join(means.compared), in_groups=bool(means.groups)))
     if method == "pairwise":
-        check_size(sum(len(rows) * (len(rows) - 1) // 2 for rows in groups), means.grid.width)
+        check_grid_size(sum(len(rows) * (len(rows) - 1) // 2 for rows in groups), means.grid.width)
     labels = means.labels()
     if method == "custom":
         return [_custom(means, rows, labels, custom) for rows in groups]
@@ -138,7 +138,7 @@ def _control(means: AdjustedMeans, rows: Ints, labels: list[str], control: Any) 
 def _custom(means: AdjustedMeans, rows: Ints, labels: list[str], custom: Any) -> Contrasts:
     if not (isinstance(custom, Mapping) and custom and all(isinstance(w, Mapping) for w in custom.values())):
         raise Error(words.custom_not_a_mapping(quoted(custom)))
-    check_size(len(custom) * means.grid.size / len(rows), means.grid.width)
+    check_grid_size(len(custom) * means.grid.size / len(rows), means.grid.width)
     matrix = np.zeros((len(custom), len(rows)))
     for target, (name, given) in zip(matrix, custom.items(), strict=True):
         seen = set()

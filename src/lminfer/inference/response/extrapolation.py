@@ -16,7 +16,7 @@ from lminfer.stacks import PerModel, shared
 from lminfer.text.catalogue import prediction
 from lminfer.times import date_text
 
-# The chance that any of n new rows, from the same normal law as the data, is called far.
+# The chance that any of n new rows, from the same normal distribution as the data, is called far.
 _FALSE_ALARMS = 0.05
 # A long tail also gives a large distance, so correlation must have stretched its square by this much.
 _STRETCH = 1.5

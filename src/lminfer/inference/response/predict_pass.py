@@ -20,7 +20,7 @@ from lminfer.fitting.second_pass import map_rows, own_source, reduce_rows
 from lminfer.fitting.whole_columns import whole_columns
 from lminfer.formula.request import all_columns
 from lminfer.inference.explanations.one_predictor import one_predictor
-from lminfer.inference.kept_columns import Keep, keeping, kept_names, labelled, labelled_parts
+from lminfer.inference.kept_columns import Keep, keeping, kept_names, labelled_parts, with_kept_columns
 from lminfer.inference.response import notes as response_notes
 from lminfer.inference.response.bare_values import as_table
 from lminfer.inference.response.intervals import (
@@ -143,7 +143,9 @@ class ResponsePass:
             columns = finish(fit, spec, joint, columns)
         else:
             columns[MULTIPLIERS] = [value for some in columns[MULTIPLIERS] for value in some]
-        return labelled(self._table(columns, joint, points[:MOST_LABELLED_ROWS], flagged), self.keep, kept)
+        return with_kept_columns(
+            self._table(columns, joint, points[:MOST_LABELLED_ROWS], flagged), self.keep, kept
+        )
 
     def tables(self) -> Iterator[Table]:
         """A table a batch, and at least one. The last has the notes."""
@@ -182,7 +184,7 @@ class ResponsePass:
             names.append("df")
         joint = self.joint or Simultaneous()
         columns = finish(self.fit, self.spec, joint, dict.fromkeys(names, np.zeros(0)))
-        return labelled(self._table(columns, joint, [], {}), self.keep, [])
+        return with_kept_columns(self._table(columns, joint, [], {}), self.keep, [])
 
     def _notes(self, flagged: Flagged, joint: Simultaneous) -> list[str]:
         notes = [] if self.is_fitted else self.source.notes(self.columns)

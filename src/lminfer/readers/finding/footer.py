@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from lminfer.readers.finding.layout import TableLayout
+from lminfer.readers.finding.placement import TableLayout
 from lminfer.readers.finding.rows import Row, is_word
 from lminfer.readers.finding.statistics import LAST_ROWS, STATISTIC
 from lminfer.readers.finding.watch import total_labels

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from lminfer.readers.cells import UNDECODED, tidy_cell
-from lminfer.readers.finding.layout import TableLayout, decimal_marks
+from lminfer.readers.finding.placement import TableLayout, decimal_marks
 from lminfer.readers.finding.rows import Place, is_value, is_word
 from lminfer.readers.finding.shape import RowShape
 from lminfer.readers.finding.statistics import STATISTIC

@@ -109,13 +109,6 @@ def slopes_alone(factor: str, slope: str) -> str:
 
 
 @message
-def levels_change_type(factor: str) -> str:
-    return (
-        f"The levels of {factor} are numbers in one part of the data and text in another. Give them one type."
-    )
-
-
-@message
 def only_singletons(factors: Sequence[str]) -> str:
     return (
         f"No rows are left once the singletons are dropped: the effects of {listed(factors)} fit every row "

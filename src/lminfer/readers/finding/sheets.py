@@ -5,7 +5,7 @@ from typing import NamedTuple
 import polars as pl
 
 from lminfer.readers.finding.footer import TAIL_ROWS, find_footer
-from lminfer.readers.finding.layout import HEAD_ROWS, TableLayout, find_layout
+from lminfer.readers.finding.placement import HEAD_ROWS, TableLayout, find_layout
 from lminfer.readers.finding.rows import Place, Row
 from lminfer.readers.options import ReadOptions
 from lminfer.text.catalogue import finding
