@@ -9,7 +9,7 @@ from rational import least_squares
 
 import lminfer as lm
 from lminfer import memory
-from lminfer.fitting.many import grouped_rows, parts, responses
+from lminfer.fitting.many import fitted_parts, grouped_rows, responses
 from lminfer.text.catalogue import fitting, many, prediction
 from lminfer.text.message import is_kind, without
 
@@ -120,9 +120,9 @@ def test_groups_of_many_sizes_stay_stacked(options, monkeypatch):
     frame = frame.with_columns(c=pl.int_range(pl.len()).over("g") % 25)
     models = lm.fit_each("y ~ x * b + x:z + z", frame, by="g", **options)
     assert len(models._estimates.parts.parts) < 5
-    split = parts.Parts.split
+    split = fitted_parts.Parts.split
     monkeypatch.setattr(
-        parts.Parts,
+        fitted_parts.Parts,
         "split",
         lambda own, part, uneven: (
             split(own, part, uneven) if uneven.labels is not None else pytest.fail("model by model")
@@ -257,7 +257,7 @@ def test_extreme_scales(frame, scale):
 
 
 def test_large_groups_and_long_responses(frame, monkeypatch):
-    monkeypatch.setattr(parts, "_MANY_ROWS", 40)
+    monkeypatch.setattr(fitted_parts, "_MANY_ROWS", 40)
     monkeypatch.setattr(responses, "_MOST_Q_COORDS", 200)
     frame = frame.with_columns(g=pl.col("g").clip(0, 3))
     table = lm.fit_each("y ~ x + a", frame, by="g").coefficients()

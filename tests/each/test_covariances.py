@@ -9,7 +9,7 @@ from covariance.test_seam import every
 from each.test_agreement import assert_same, assert_same_notes
 
 import lminfer as lm
-from lminfer.fitting.many import grouped_rows, parts
+from lminfer.fitting.many import fitted_parts, grouped_rows
 from lminfer.text.catalogue import many
 from lminfer.text.message import only
 
@@ -40,9 +40,9 @@ SHAPES = {
 @pytest.mark.parametrize("shape", SHAPES)
 def test_no_model_goes_alone(shape, options, monkeypatch):
     frame, formula = simulated(), "y ~ factor(a)" if options.get("cov") == "welch" else f"y ~ {SHAPES[shape]}"
-    pieces = parts._pieces
+    pieces = fitted_parts._pieces
     monkeypatch.setattr(
-        parts,
+        fitted_parts,
         "_pieces",
         lambda uneven, count: (
             pytest.fail("model by model") if uneven.labels is None else pieces(uneven, count)

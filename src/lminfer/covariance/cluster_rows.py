@@ -17,8 +17,8 @@ from lminfer.covariance.cluster_scores import (
 )
 from lminfer.covariance.coordinates import Coordinates
 from lminfer.covariance.leverage import SLIGHT_LEVERAGE, cluster_axes
-from lminfer.covariance.roots import root_of, square_root, triangle
-from lminfer.covariance.runs import counts_in, padded, run_rows, runs, runs_by_size, split_by_size
+from lminfer.covariance.roots import gram_root, root_of, triangle
+from lminfer.covariance.runs import counts_in, rows_or_zeros, run_rows, runs, runs_by_size, split_by_size
 from lminfer.covariance.units import Clustering, UnitLabels, faults_alone
 from lminfer.fitting.directions import FULL_LEVERAGE
 from lminfer.fitting.estimates import Estimates
@@ -83,7 +83,7 @@ class ClusterRows(NamedTuple):
 
     def whole(self, index: Ints) -> Floats:
         """Clusters × rows × (Q coordinates, the residual, and any ones)."""
-        values, coordinates = padded(self.values, index), self.coordinates
+        values, coordinates = rows_or_zeros(self.values, index), self.coordinates
         if not coordinates.short:
             return values
         cells = self.keys[1 : 1 + coordinates.groupings, index]
@@ -130,7 +130,7 @@ def _shrunk(keys: Ints, values: Floats, squared: bool) -> tuple[Ints, Floats]:
         chosen = np.flatnonzero(kept)
         return _shrunk(keys[:, chosen], values[chosen], False)
     for index in runs_by_size(starts[long], sizes[long], width):
-        values[index[:, :width]] = triangle(padded(values, index))
+        values[index[:, :width]] = triangle(rows_or_zeros(values, index))
         surplus = index[:, width:]
         kept[surplus[surplus >= 0]] = False
     return keys[:, kept], values[kept]
@@ -220,7 +220,7 @@ def cluster_rows(fit: Estimates, retained: Retained) -> ClusterRows:
     if not fit.stacked:
         return ClusterRows(labels, keys, values, coordinates, len(labels[0]))
     (labels, index), (starts, sizes) = retained.grouping.by_model(fit, labels), runs(keys[:1])
-    sizes = padded(sizes, index)
+    sizes = rows_or_zeros(sizes, index)
     split_by_size(fit, sizes.max(axis=1), index.shape[1] * fit.rank)
     return ClusterRows(labels, keys, values, coordinates, counts_in(index), run_rows(starts[index], sizes))
 
@@ -248,7 +248,7 @@ def clusters_with_leverage(
     heavy = leverages >= SLIGHT_LEVERAGE
     scores[heavy] = leverages[heavy] = 0.0
     slight = Slight(
-        square_root(scores), float(np.einsum("g,g", leverages, leverages) / (leverages.sum() or 1.0))
+        gram_root(scores), float(np.einsum("g,g", leverages, leverages) / (leverages.sum() or 1.0))
     )
     only = tuple(column[heavy] for column in labels)
     if heavy.any():

@@ -8,7 +8,7 @@ import numpy as np
 from lminfer.arrays import Floats, Ints
 from lminfer.covariance.coordinates import Coordinates
 from lminfer.covariance.roots import triangle_places
-from lminfer.covariance.runs import counts_in, padded
+from lminfer.covariance.runs import counts_in, rows_or_zeros
 from lminfer.covariance.units import Clustering, UnitLabels, faults_alone
 from lminfer.fitting.absorbed.level_scores import level_scores
 from lminfer.fitting.estimates import Estimates
@@ -140,7 +140,7 @@ def cluster_scores(
     products, count = len(table) <= most, len(table)
     if fit.stacked:
         labels, index = grouping.by_model(fit, labels)
-        table, count = padded(table, index), counts_in(index)
+        table, count = rows_or_zeros(table, index), counts_in(index)
     scores = np.delete(table, width, axis=1) @ coordinates.mix if short else table[..., :width]
     return ClusterScores(
         labels, scores, table[..., width], count, table[..., width + 1 :] if products else None

@@ -14,7 +14,7 @@ import numpy as np
 from lminfer.arrays import Floats
 from lminfer.covariance.cluster_blocks import Dense, Factors, fourth_moments
 from lminfer.covariance.leverage import Axes
-from lminfer.covariance.roots import gram, root_of, square_root, times
+from lminfer.covariance.roots import gram, gram_root, root_of, times
 from lminfer.covariance.runs import chosen
 from lminfer.covariance.sandwich import no_directions
 from lminfer.covariance.satterthwaite import (
@@ -81,7 +81,7 @@ class ClusterVariance(MeatVariance):
         root = root_of(sum((gram(_rows(block.within)) for block in self.light), rest))
         if not self.heavy:
             return root
-        return square_root(np.concatenate([root.mT, *(_rows(block.within) for block in self.heavy)], axis=-2))
+        return gram_root(np.concatenate([root.mT, *(_rows(block.within) for block in self.heavy)], axis=-2))
 
     @property
     def clusters(self) -> int:

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lminfer.arrays import Floats, Ints
-from lminfer.covariance.roots import gram, root_of, square_root, symmetric_power
+from lminfer.covariance.roots import gram, gram_root, root_of, symmetric_power
 from lminfer.covariance.satterthwaite import FourthMoments, MeatVariance, Whitening, pair_total
 from lminfer.covariance.working import WorkingModel
 from lminfer.memory import slices
@@ -174,7 +174,7 @@ def serial_model(cosines: Cosines, grams: Floats, sums: Floats) -> WorkingModel:
     """`sums` has each period's Σ q. The rows of one period share its error."""
     (periods, *models, rank), count = sums.shape, cosines.count
     fitted, whitened = grams[1 : count + 1] * cosines.height, _whitened(sums)
-    target = square_root(np.moveaxis(whitened, 0, -2))
+    target = gram_root(np.moveaxis(whitened, 0, -2))
     if cosines.is_long(rank):
         mean = _long_serial_mean(cosines, fitted, sums, target)
         variance = _by_stretch(cosines, rank, [(np.arange(periods), whitened[:, None])], mean)
@@ -183,7 +183,7 @@ def serial_model(cosines: Cosines, grams: Floats, sums: Floats) -> WorkingModel:
     factors = np.ascontiguousarray(np.moveaxis(_whitened(waves * sums[..., None, :]), 0, -3))
     side_by_side = np.moveaxis(fitted, 0, -2).reshape(*models, rank, count * rank)
     factors -= (np.moveaxis(whitened, 0, -2) @ side_by_side).reshape(factors.shape)
-    mean = square_root(factors.reshape(*models, periods * count, rank))
+    mean = gram_root(factors.reshape(*models, periods * count, rank))
     return WorkingModel(mean, _Serial(factors, periods * count), target=target)
 
 

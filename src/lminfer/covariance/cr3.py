@@ -19,7 +19,7 @@ from lminfer.covariance.cluster_variance import HEAVY_LEVERAGE, ClusterVariance
 from lminfer.covariance.corrected import Corrected
 from lminfer.covariance.cr1 import cluster_counts
 from lminfer.covariance.leverage import by_series, cluster_axes, gram_axes, odds
-from lminfer.covariance.roots import gram, square_root, triangle
+from lminfer.covariance.roots import gram, gram_root, triangle
 from lminfer.covariance.runs import chosen, runs, runs_by_size
 from lminfer.covariance.sandwich import Meat, no_directions
 from lminfer.covariance.summed import outer_sums, summing
@@ -83,7 +83,7 @@ class CR3(Corrected):
                 grams[:, :, heavy] = ratios[:, :, heavy] = 0.0
             light.append(cls._adjust_light(grams, ratios, scores[..., some]))
         mean = variance.mean(reduce(np.add, (np.einsum("ij...g->...ij", some.within) for some in light)))
-        meat = Meat(square_root(adjusted), variance.lone_directions(fit), sums.clusters)
+        meat = Meat(gram_root(adjusted), variance.lone_directions(fit), sums.clusters)
         return cls(meat, [WorkingModel(mean, variance.moments(mean, light))])
 
     @classmethod
@@ -108,7 +108,7 @@ class CR3(Corrected):
                     rest -= gram(found.reduced(index).reshape(-1, fit.rank + 1))[:-1, :-1]
         if slight:
             scores.append(slight.root.T)
-        meat = Meat(square_root(np.concatenate(scores, axis=-2)), variance.lone_directions(fit), count)
+        meat = Meat(gram_root(np.concatenate(scores, axis=-2)), variance.lone_directions(fit), count)
         model = WorkingModel(variance.mean(rest), variance, slight=slight and slight.leverage * rest)
         return cls(meat, [model.compact() if fit.stacked and moments_pay(fit) else model])
 

@@ -15,7 +15,7 @@ from lminfer.covariance.cluster_scores import check_size
 from lminfer.covariance.corrected import Corrected
 from lminfer.covariance.cosines import Cosines, independent_model, serial_model
 from lminfer.covariance.periods import check_periods, periods_of
-from lminfer.covariance.roots import square_root, times
+from lminfer.covariance.roots import gram_root, times
 from lminfer.covariance.runs import split_by_size
 from lminfer.covariance.sandwich import Meat
 from lminfer.covariance.summed import outer_sums, summing
@@ -59,7 +59,7 @@ class EWC(Corrected):
             return sums
 
         scores, sums = np.moveaxis(products(slice(rank, rank + 2)), -2, 0)
-        meat = Meat(square_root(np.moveaxis(cosines.project(scores), 0, -2)), lone, cosines.periods)
+        meat = Meat(gram_root(np.moveaxis(cosines.project(scores), 0, -2)), lone, cosines.periods)
         grams = np.empty((2 * cosines.count + 1, *fit.shape, rank, rank))
         for some in slices(rank, cosines.periods * rank):
             grams[..., some, :] = cosines.transform(products(some), len(grams))

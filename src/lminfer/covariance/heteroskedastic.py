@@ -9,7 +9,7 @@ from lminfer.arrays import Floats, Ints
 from lminfer.covariance.absorbing import SUSPECT_LEVERAGE, Widened, widened
 from lminfer.covariance.cluster_rows import Retained, cluster_rows
 from lminfer.covariance.cluster_scores import unit_residuals
-from lminfer.covariance.roots import root_of, square_root, surely_definite
+from lminfer.covariance.roots import gram_root, root_of, surely_definite
 from lminfer.covariance.runs import by_model
 from lminfer.covariance.sandwich import Meat, Sandwich, narrowed_directions
 from lminfer.covariance.units import Clustering
@@ -114,7 +114,7 @@ class Heteroskedastic(Sandwich):
             # Slower than cross-products, but it keeps its digits when variances differ by powers of ten.
             found = cluster_rows(fit, Retained(Clustering(()), factor=partial(_adjusted_residuals, cls)))
             [index] = found.by_size()
-            return Meat(square_root(found.reduced(index)[0, :, :-1]), lone)
+            return Meat(gram_root(found.reduced(index)[0, :, :-1]), lone)
         variances[..., :empty] = 0.0
         return Meat(axes * np.sqrt(variances)[..., None, :], lone)
 

@@ -14,7 +14,7 @@ from lminfer.covariance.corrected import Corrected
 from lminfer.covariance.heteroskedastic import HC3, RowSums, joined_sums, row_refitting, weighted_squares
 from lminfer.covariance.leverage import SLIGHT_LEVERAGE, Axes
 from lminfer.covariance.roots import gram
-from lminfer.covariance.runs import by_model, padded, split_by_size
+from lminfer.covariance.runs import by_model, rows_or_zeros, split_by_size
 from lminfer.covariance.working import WorkingModel, moments_pay
 from lminfer.fitting.covariance import Refitting, RowMultiplier
 from lminfer.fitting.estimates import Estimates
@@ -101,7 +101,7 @@ class Robust(Corrected):
         q_coords, leverages = np.concatenate(found.q_coords), np.concatenate(found.leverages)
         if fit.stacked:
             index = by_model(fit, np.concatenate(found.models), padding=True)
-            q_coords, leverages = padded(q_coords, index), padded(leverages, index)
+            q_coords, leverages = rows_or_zeros(q_coords, index), rows_or_zeros(leverages, index)
         axes = Axes(q_coords[..., None, :], leverages[..., None])
         variance.add(Factors.of(axes, 1.0), axes)
         rest, slight = np.zeros((*fit.shape, rank, rank)), None

@@ -77,7 +77,7 @@ def root_of(matrix: Floats) -> Floats:
         return symmetric_power(matrix, 0.5)
 
 
-def square_root(rows: Floats) -> Floats:
+def gram_root(rows: Floats) -> Floats:
     """A square A with A·Aᵀ = rowsᵀ·rows, which keeps the digits of its shortest direction."""
     *models, height, width = rows.shape
     if rows.size > _MANY_ROWS * width and surely_definite(products := gram(rows), _LEAST_SHARE):

@@ -34,7 +34,7 @@ def runs_by_size(starts: Ints, sizes: Ints, width: int) -> Iterator[Ints]:
             yield run_rows(starts[members[some]], sizes[members[some]])
 
 
-def padded(values: AnyArray, index: Ints) -> AnyArray:
+def rows_or_zeros(values: AnyArray, index: Ints) -> AnyArray:
     """The rows at `index`, and zeros where it is −1."""
     taken = values.take(index, axis=0)
     taken[index < 0] = 0

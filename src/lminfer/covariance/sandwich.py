@@ -11,8 +11,8 @@ import numpy as np
 
 from lminfer import saved_values
 from lminfer.arrays import Bools, Floats
-from lminfer.covariance.roots import is_conditioned, square_root
-from lminfer.covariance.runs import by_model, chosen, padded, split_by_size
+from lminfer.covariance.roots import gram_root, is_conditioned
+from lminfer.covariance.runs import by_model, chosen, rows_or_zeros, split_by_size
 from lminfer.fitting.covariance import UNEQUAL, Covariance, Method, NoteOf, Replicates, coefficient_q_coords
 from lminfer.fitting.directions import RANK_TOLERANCE, overall_directions
 from lminfer.fitting.estimates import Estimates
@@ -77,7 +77,7 @@ class Meat(NamedTuple):
         if not (zeros := self.root.shape[-2] - rank):
             return self._replace(root=self.root * inflation)
         return Meat(
-            square_root(self.root[zeros:].T) * inflation, narrowed_directions(self.lone, rank), self.clusters
+            gram_root(self.root[zeros:].T) * inflation, narrowed_directions(self.lone, rank), self.clusters
         )
 
     def take(self, members: Members) -> "Meat":
@@ -161,7 +161,7 @@ class Sandwich(Covariance):
         index = by_model(fit, rows.models, padding=True)
         std_error, df = np.empty((2, len(q_coords) + 1))  # the padding goes to the last
         for some in slices(index.shape[1], len(index) * fit.rank):
-            part = padded(q_coords, places := index[:, some])
+            part = rows_or_zeros(q_coords, places := index[:, some])
             std_error[places], df[places] = row_norms(self.root(fit, part)), self.df(fit, part)
         return std_error[:-1], df[:-1]
 

@@ -10,7 +10,7 @@ from lminfer.arrays import Floats
 from lminfer.covariance.absorbing import SUSPECT_LEVERAGE, may_widen, widened
 from lminfer.covariance.cluster_rows import Retained, clusters_with_leverage
 from lminfer.covariance.cluster_scores import ClusterScores, cluster_scores
-from lminfer.covariance.roots import gram, is_conditioned, square_root
+from lminfer.covariance.roots import gram, gram_root, is_conditioned
 from lminfer.covariance.sandwich import Meat, Sandwich, narrowed_directions, no_directions
 from lminfer.covariance.units import Clustering, UnitLabels, Units, check_clusters, clusters_of
 from lminfer.fitting.covariance import Refitting
@@ -28,7 +28,7 @@ _SOME_CLUSTERS = 2000
 
 def plain_meat(fit: Estimates, grouping: Clustering, found: ClusterScores) -> Meat:
     """The sum of the scores' squares."""
-    meat = Meat(square_root(found.scores), no_directions(fit), found.clusters)
+    meat = Meat(gram_root(found.scores), no_directions(fit), found.clusters)
     if not fit.rank:
         return meat
     vanishing = np.einsum("...ij,...ij->...", meat.root, meat.root) * fit.n <= _THIN
@@ -107,7 +107,7 @@ class Summed(Sandwich):
         found = cluster_scores(fit, grouping)
         made = cls.prepared(fit, plain_meat(fit, grouping, found), found.labels)
         scores = found.scores.swapaxes(0, 1) if fit.stacked else found.scores[:, None]
-        roots = square_root(made.adjusted(fit, found.labels, scores).swapaxes(0, 1))
+        roots = gram_root(made.adjusted(fit, found.labels, scores).swapaxes(0, 1))
         made.meat = made.meat._replace(root=roots if fit.stacked else roots[0])
         return made
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from lminfer import saved_values
 from lminfer.arrays import Floats
-from lminfer.covariance.roots import square_root, symmetric_power
+from lminfer.covariance.roots import gram_root, symmetric_power
 from lminfer.covariance.satterthwaite import FourthMoments, MeatVariance, Whitening, dots
 from lminfer.fitting.estimates import Estimates
 from lminfer.numerics.matrices import row_norms
@@ -78,9 +78,9 @@ class WorkingModel:
             return self
         variance = self._moments if self._is_small else self.variance
         return WorkingModel(
-            square_root(self.mean[zeros:].T),
+            gram_root(self.mean[zeros:].T),
             variance and variance.narrowed(zeros),
-            target=None if self.target is None else square_root(self.target[zeros:].T),
+            target=None if self.target is None else gram_root(self.target[zeros:].T),
             slight=None if self.slight is None else self.slight[zeros:, zeros:],
         )
 
@@ -112,7 +112,7 @@ class WorkingModel:
 
         With `bound`, a lower bound will do.
         """
-        root, q = square_root((directions @ self.mean).mT), directions.shape[-2]
+        root, q = gram_root((directions @ self.mean).mT), directions.shape[-2]
         standard = np.asarray(np.linalg.solve(root, directions), float)
         eta: float = q * (q + 1) / per_model(self._total(standard[..., None, :, :], bound)[..., 0])
         return eta
