@@ -32,6 +32,8 @@ def adjacent(count: int) -> Iterable[Lane]:
 
 
 def pick(condition: Lane, if_true: Lane, if_false: Lane) -> Lane:
+    if np.ndim(if_true) and np.all(condition):  # the usual case, in which no row is left out
+        return if_true
     return np.where(condition, if_true, if_false)
 
 
@@ -41,7 +43,7 @@ def plus(total: float, value: Lane) -> Lane:
 
 
 def plus_product(total: float, a: Lane, b: Lane) -> Lane:
-    return total + np.add.reduce(a * b, None)
+    return total + (np.dot(a, b) if np.ndim(a) == np.ndim(b) == 1 else np.add.reduce(a * b, None))
 
 
 def lesser(least: float, value: Lane) -> Lane:
@@ -120,8 +122,12 @@ def put_octet(table: AnyArray, row: Lane, first: int, values: Lane) -> None:
 
 def add_octet(table: AnyArray, row: Lane, first: int, values: Lane) -> None:
     """Add to a row that other rounds of the loop may add to as well."""
-    for at in range(8):
-        np.add.at(table[:, first + at], row, values[at])
+    rows = row.astype(np.intp, copy=False)
+    for at, column in enumerate(values):
+        if len(table) > len(rows):
+            np.add.at(table[:, first + at], rows, column)
+        else:
+            table[:, first + at] += np.bincount(rows, column, len(table))
 
 
 def add_doubles_octet(table: AnyArray, row: Lane, first: int, term: tuple[Lane, Lane]) -> None:
