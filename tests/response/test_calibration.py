@@ -54,14 +54,15 @@ def test_near_and_beyond_a_peak():
 
 
 @pytest.mark.parametrize("formula", ["y ~ poly(t, 2)", "y ~ g + t"])
-def test_dates_are_answered_in_dates_and_durations_in_days(formula):
+def test_dates_are_answered_in_days_and_as_text(formula):
     days, by = np.round(DATA["x"] * 20), "g" if "g" in formula else None
     data = DATA | {"y": DATA["y"] + DATA["x"]}
     dated = lm.fit(formula, data | {"t": np.datetime64("2024-01-01") + days.astype("m8[D]")}).calibrate(
         9, by=by
     )
     plain = lm.fit(formula, data | {"t": days}).calibrate(9, by=by)
-    elapsed = dated["upper"].astype("M8[s]") - np.datetime64("2024-01-01")
+    assert dated["upper"] - 19723 == pytest.approx(plain["upper"])
+    elapsed = dated["upper_date"].astype("M8[s]") - np.datetime64("2024-01-01")
     assert elapsed / np.timedelta64(1, "D") == pytest.approx(plain["upper"], abs=1e-5)
     timed = lm.fit(formula, data | {"t": days.astype("m8[D]")}).calibrate(9, by=by)
     assert timed["upper"] == pytest.approx(plain["upper"])

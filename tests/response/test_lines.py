@@ -102,11 +102,7 @@ def test_dates_serve_as_the_range():
     dated, counted = (lm.fit("y ~ x", DATA | {"x": x}) for x in (days, np.arange(15)))
     band = dated.band({"x": [days[4]]}, over=(days[2], days[7]))
     assert_allclose(band["upper"], counted.band({"x": 4}, over=(2, 7))["upper"])
-    assert_allclose(
-        dated.calibrate(15)["upper"].astype("M8[s]").astype(int) / 86400,
-        counted.calibrate(15)["upper"],
-        atol=1e-5,
-    )
+    assert_allclose(dated.calibrate(15)["upper"], counted.calibrate(15)["upper"])
 
 
 @pytest.mark.parametrize(

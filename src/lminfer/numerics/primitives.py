@@ -43,7 +43,7 @@ def plus(total: float, value: Lane) -> Lane:
 
 
 def plus_product(total: float, a: Lane, b: Lane) -> Lane:
-    return total + (np.dot(a, b) if np.ndim(a) == np.ndim(b) == 1 else np.add.reduce(a * b, None))
+    return total + np.add.reduce(a * b, None)
 
 
 def lesser(least: float, value: Lane) -> Lane:
@@ -122,12 +122,8 @@ def put_octet(table: AnyArray, row: Lane, first: int, values: Lane) -> None:
 
 def add_octet(table: AnyArray, row: Lane, first: int, values: Lane) -> None:
     """Add to a row that other rounds of the loop may add to as well."""
-    rows = row.astype(np.intp, copy=False)
-    for at, column in enumerate(values):
-        if len(table) > len(rows):
-            np.add.at(table[:, first + at], rows, column)
-        else:
-            table[:, first + at] += np.bincount(rows, column, len(table))
+    for at in range(8):
+        np.add.at(table[:, first + at], row, values[at])
 
 
 def add_doubles_octet(table: AnyArray, row: Lane, first: int, term: tuple[Lane, Lane]) -> None:

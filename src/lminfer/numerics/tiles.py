@@ -11,7 +11,7 @@ from lminfer.numerics.layout import Basis
 
 TILE_ROWS = 512
 # Under NumPy, a call costs as much as a thousand rows do.
-_NUMPY_TILE_ROWS, _NUMPY_TILE_NUMBERS = 8192, 1 << 19
+_NUMPY_TILE_ROWS, _NUMPY_TILE_NUMBERS = 32_768, 1 << 19
 
 # Rows of a scaling, with an entry a column. A variable x is worked as (x − shift)·scale, with the scale a
 # power of two, and is itself known to a relative error of `rounding`.
@@ -104,7 +104,7 @@ class Columns:
     def new_tile(self, *, compiled: bool = True, fast_products: bool = False, most: int = TILE_ROWS) -> Tile:
         """Of at `most` so many rows, if compiled. The loop for `fast_products` shares the prefetching."""
         column_count = max(len(self.arrays), 4)
-        uncompiled = min(_NUMPY_TILE_ROWS, _NUMPY_TILE_NUMBERS // column_count)
+        uncompiled = min(_NUMPY_TILE_ROWS, _NUMPY_TILE_NUMBERS // max(column_count, self.basis.size // 8))
         rows = min(self.rows, most if compiled else max(uncompiled, most))
         if rows < most:
             floats = np.zeros((4, column_count, whole_octets(rows)))

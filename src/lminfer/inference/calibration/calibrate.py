@@ -61,7 +61,7 @@ def calibrate(
     response. `by` names the model's factors, for a curve at each level. `scale="response"` takes y before the
     formula's transform. If a line's slope is not clearly different from zero, the interval is unbounded:
     `lower` and `upper` are the ends of the scale, and `gap_lower` and `gap_upper` give any stretch left out.
-    Dates come as ISO text.
+    Dates are in days since 1970, with ISO text beside them.
 
     >>> import lminfer as lm
     >>> model = lm.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [2.1, 3.9, 6.2, 7.8]})
@@ -99,7 +99,7 @@ def calibrate(
         f"{'calibration' if about_cases else 'confidence'} intervals",
         notes=[
             *calibration.notes(columns, np.tile(scatter, len(found)), found),
-            *([prediction.in_days("Results are")] if dated and not dates else []),
+            *([prediction.in_days("Results are")] if dated else []),
             *(units.notes("y is taken") if units.name == fit.schema.response_name else []),
             *response_notes.error_notes(fit, about_cases),
         ],
@@ -124,7 +124,7 @@ def _as_dates(fit: Estimates, name: str, days: dict[str, Floats]) -> dict[str, l
 
     with np.errstate(invalid="ignore"):
         widths = (days["upper"] - days["lower"]).tolist()
-    return {key: list(map(text, values.tolist(), widths)) for key, values in days.items()}
+    return {f"{key}_date": list(map(text, values.tolist(), widths)) for key, values in days.items()}
 
 
 def _numbers(given: Any, name: str) -> Floats:
