@@ -15,6 +15,8 @@ COLUMNS = [
     lambda rng: f"{rng.randrange(30):02}",
     lambda rng: f"2024-0{rng.randint(1, 9)}-1{rng.randrange(9)}",
     lambda rng: rng.choice(["a", "b c", "é", "Mean"]),
+    lambda rng: f" {rng.gauss(0, 5):.2f} ",
+    lambda rng: rng.choice(['5" pipe', 'u"', "v"]),
     lambda rng: rng.choice(['"u"', '"v w"']),
 ]
 ODD_CELLS = [

@@ -24,7 +24,7 @@ CLEAR_DATE = (
     rf"(?i:(?:[0-9]{{4}}[-/.]{_PART}[-/.]{_PART}|[0-9]{{4}}[-/ ]{_MONTH}[-/ ]{_PART}"
     rf"|{_DAY}\.?[-/ ]?{_MONTH},?[-/ ]?{_YEAR}|{_MONTH}[-/ ]{_DAY}(?:, ?|[-/ ]){_YEAR}){_AT})"
 )
-_ISO = r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:([T ])[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]{1,6})?)?"
+_ISO = r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:([T ])[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]{1,6})?(Z)?)?"
 _PLACES = {"day-first": (3, 2, 1), "month-first": (3, 1, 2), "year-first": (1, 2, 3)}
 
 
@@ -58,6 +58,7 @@ def parse_iso(cells: pl.Series) -> pl.Series | None:
     if not (found := re.fullmatch(_ISO, first)):
         return None
     form = "%Y-%m-%d" + (f"{found[1]}%H:%M:%S" if found[1] else "") + ("%.f" if found[2] else "")
+    form += found[3] or ""
     if not cells.str.contains(f"^{_ISO}$").all():  # polars would take a year of two digits
         return None
     moments = cells.str.to_datetime(form, time_unit="us", strict=False, cache=False)

@@ -49,6 +49,9 @@ class Evidence:
         if (moments := dates.parse_iso(cells)) is not None:
             self._add_dates(cells, start)
             return moments
+        if any(cell != cell.strip(" ") for cell in filter(None, cells.head(5).to_list())):
+            cells = cells.str.strip_chars(" ")
+            self.counts["untidy"] += 1
         form, values = self._bare_numbers(cells, start)
         if values is not None:
             if values.null_count() == cells.null_count():

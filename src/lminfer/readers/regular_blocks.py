@@ -64,7 +64,9 @@ class RegularParser:
         if self._separator == SPACES and not (block := _squeezed(block)):
             return None
         if (quoted := b'"' in block) and not _quotes_enclose_cells(block, self._mark):
-            return None
+            if any(f'{sign}"'.encode() in block for sign in {self._mark, *"\n \t"}) or block[0] == _QUOTE:
+                return None
+            quoted = False  # none opens a cell, so they are signs for inches or seconds
         dtypes = self._safe({**dict.fromkeys(self._unwanted, pl.Float64), **dtypes}, block)
         if (frame := self._frame(block, dtypes, quoted)) is None and dtypes:
             self._unwanted, dtypes = set(), {}
@@ -74,7 +76,7 @@ class RegularParser:
         skipped = _blank_lines_first(block)
         unbroken = not quoted or count_byte(block, "\n") == skipped + frame.height
         records = self._counted_records(frame, block, skipped) if unbroken else None
-        records = records or _records(block, self._mark, self._width)
+        records = records or _records(block, self._mark, self._width, quoted)
         if records is None or records.count_with_blanks != skipped + frame.height:
             return None
         if len(records.filled) < frame.height:
@@ -187,14 +189,15 @@ def _quotes_enclose_cells(block: bytes, mark: str) -> bool:
     return count % 2 == 0
 
 
-def _records(block: bytes, mark: str, width: int) -> _Records | None:
+def _records(block: bytes, mark: str, width: int, quoted: bool) -> _Records | None:
     """None unless each row is blank or has just this many cells."""
     data = np.frombuffer(block, np.uint8)
-    places = np.flatnonzero((data == ord(mark)) | (data == _LINE_END) | (data == _QUOTE))
+    signs = (data == ord(mark)) | (data == _LINE_END)
+    places = np.flatnonzero(signs | (data == _QUOTE) if quoted else signs)
     kinds = data.take(places)
     ends = np.flatnonzero(kinds == _LINE_END)  # of lines, as indexes of `places`
     closing, separators = np.arange(len(ends)), np.diff(ends, prepend=-1) - 1
-    if b'"' in block:
+    if quoted:
         inside, is_mark = np.logical_xor.accumulate(kinds == _QUOTE), kinds == ord(mark)
         closing = np.flatnonzero(~inside[ends])
         # Between two ditto marks, several lines would each be a row.
