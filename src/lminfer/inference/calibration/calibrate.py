@@ -15,13 +15,11 @@ from lminfer.data.frames import is_scalar
 from lminfer.data.opening import Data
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
-from lminfer.fitting.second_pass import own_source
-from lminfer.formula.conforming import as_fitted
 from lminfer.formula.syntax import Node, display
 from lminfer.inference.calibration.curve import MeanCurve
 from lminfer.inference.calibration.line import Inverted, invert_line
 from lminfer.inference.calibration.steps import CalibrationFacts, calibration_steps
-from lminfer.inference.given_rows import given_rows
+from lminfer.inference.given_rows import given_rows, temporal_of
 from lminfer.inference.marginal_means.axes import Names, axes_of, column_set, resolve
 from lminfer.inference.marginal_means.describing import level_columns, settings
 from lminfer.inference.marginal_means.grid import Grid
@@ -31,7 +29,6 @@ from lminfer.inference.response.extrapolation import Support
 from lminfer.inference.response.scale import scale_of
 from lminfer.inference.response.straight_line import straight_line
 from lminfer.options import check_choice, check_count, check_probability
-from lminfer.passes import until_settled
 from lminfer.table import Table
 from lminfer.table.digits import percent
 from lminfer.text.catalogue import calibration as words
@@ -108,19 +105,14 @@ def calibrate(
 
 
 def _as_dates(fit: Estimates, name: str, days: dict[str, Floats]) -> dict[str, list[str | None]]:
-    """Nothing for a column of durations, or without the rows: only they tell those from dates."""
-    try:
-        batch = until_settled(lambda: next(own_source(fit).batches([name])))
-    except (Error, OSError):
+    if temporal_of(fit, name) != "instant":
         return {}
-    column = as_fitted(fit.schema, name, batch.column(name), batch.locate)
-    if not isinstance(column, Numbers) or column.temporal != "instant":
-        return {}
+    zone = dict(fit.schema.request.zones).get(name)
 
     def text(day: float, width: float) -> str | None:
         if not abs(day) < _MOST_DAYS:
             return None if math.isnan(day) else str(math.copysign(math.inf, day))
-        return date_text(round(day * TICKS_PER_DAY, 0 if width < _HOUR else -6), column.zone)
+        return date_text(round(day * TICKS_PER_DAY, 0 if width < _HOUR else -6), zone)
 
     with np.errstate(invalid="ignore"):
         widths = (days["upper"] - days["lower"]).tolist()

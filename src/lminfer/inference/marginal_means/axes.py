@@ -17,6 +17,7 @@ from lminfer.formula.conforming import as_fitted
 from lminfer.formula.functions import names_in, relabellings, unwrapped
 from lminfer.formula.schema import Factor
 from lminfer.formula.syntax import Node, display, label
+from lminfer.inference.given_rows import temporal_of
 from lminfer.inference.marginal_means.typical import typical_value
 from lminfer.table import format_number
 from lminfer.text.catalogue import arguments, marginal
@@ -161,8 +162,10 @@ def axes_of(fit: Estimates, named: Sequence[str], chosen: Mapping[str, list[Any]
             axes[name] = _covariate_axis(name, _given_column(fit, name, chosen[name]))
         elif name not in axes and name in in_numbers and name in schema.column_numbers:
             mean = typical_value(fit, schema.column_numbers[name])
+            temporal = temporal_of(fit, name) if schema.kinds[name] == "date" else None
+            zone = dict(schema.request.zones).get(name)
             axes[name] = _covariate_axis(
-                name, Numbers(np.array([mean]), schema.kinds[name], zone=dict(schema.request.zones).get(name))
+                name, Numbers(np.array([mean]), schema.kinds[name], temporal or "instant", zone)
             )
     fixed = set(axes)
     for at, factor in enumerate(schema.factors):
