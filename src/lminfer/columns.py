@@ -1,5 +1,6 @@
 """The two forms that every column takes, with the meaning that its source declares."""
 
+import math
 import unicodedata
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -81,8 +82,8 @@ def absent(column: Column) -> Bools:
 
 def is_blank(column: Column) -> bool:
     """Whether there is no value at all, in which case the column's kind means nothing."""
-    first = column.entries[0]
-    return bool((first != first if isinstance(column, Numbers) else first < 0) and absent(column).all())
+    lacks_first = math.isnan(column.values.item(0)) if isinstance(column, Numbers) else column.codes[0] < 0
+    return bool(lacks_first and absent(column).all())
 
 
 def unnamed(role: str) -> str:

@@ -1,7 +1,7 @@
 """From a batch's named columns to the unnamed ones that the kernels take."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -64,20 +64,25 @@ class Encoding:
         self.gaps: dict[int, Bools] = {}
         self.schema, self.evaluation = schema, Evaluation(column, locate, schema.learnt)
         self.arrays: list[AnyArray | None] = [None] * schema.layout.column_count
-        self.rounding = np.full(schema.layout.column_count, ROUNDING[8])
+        self._rounding = [ROUNDING[8]] * schema.layout.column_count
         for number, (node, _) in zip(schema.layout.variable_columns, schema.variables, strict=False):
             if response or all(name in schema.predictor_columns for name in columns_in(node)):
                 self.arrays[number] = self._values(node, number, stored)
-        self.factors = [self.evaluation.labels(factor.node) for factor in schema.factors]
-        self.orders = {at: factor.levels for at, factor in enumerate(self.factors) if factor.ordered}
-        self.factors = list(map(without_unused, self.factors))
+        self.rounding = np.array(self._rounding)
+        self.factors: list[Labels] = []
+        self.orders: dict[int, Sequence[Any]] = {}
+        for at, factor in enumerate(schema.factors):
+            labels = self.evaluation.labels(factor.node)
+            self.factors.append(without_unused(labels))
+            if labels.ordered:
+                self.orders[at] = labels.levels
 
     def _values(self, node: Node, number: int, stored: Stored | None) -> AnyArray | None:
         evaluation, schema = self.evaluation, self.schema
         if node.kind == "name":
             plain, gaps = stored(node.value) if stored else (evaluation.column(node.value), None)
             if isinstance(plain, Numbers):
-                self.rounding[number] = plain.rounding
+                self._rounding[number] = plain.rounding
                 if gaps is not None:
                     self.gaps[number] = gaps
                 return plain.values
@@ -86,7 +91,7 @@ class Encoding:
         values = evaluation.numbers(node)
         # Capped, since a sample can miss the few rows in which a difference is more than rounding.
         magnified = min(ROUNDING[8] * magnification(node, evaluation), SINGLE_ROUNDING)
-        self.rounding[number] = max(magnified, evaluation.precision(node).rounding)
+        self._rounding[number] = max(magnified, evaluation.precision(node).rounding)
         return values
 
     def with_own_cells(self, rows: int) -> tuple[Columns, Cells]:
