@@ -204,3 +204,8 @@ def test_the_calls_repeat_every_option(rows, report, tmp_path, monkeypatch, no_p
 def test_clusters_that_are_partly_values_are_not_named(rows, report, no_plots):
     page = report(lm.fit("y ~ x", rows, cluster=["g", np.arange(120) % 7]))
     assert "cluster=cluster" in page.text("python") and "(cluster 2)" not in page.text("python")
+
+
+def test_the_coefficients_have_plain_headings(rows, report, no_plots):
+    headings = re.findall(r"<th\b[^>]*>([^<]*)</th>", report(lm.fit("y ~ x", rows)).html)
+    assert headings[headings.index("Lower") - 1] == "Estimate"

@@ -164,3 +164,9 @@ def test_a_note_is_only_on_what_is_shown(rows):
     model = lm.fit("y ~ z + x + twice + g", rows)
     assert len(lm.side_by_side(model, keep="z").notes) == 1
     assert "aliased" in lm.side_by_side(model, keep="x").notes[-1]
+
+
+def test_a_survey_counts_its_strata_and_clusters(rows):
+    rows = rows | {"stratum": np.arange(120) // 40, "village": np.arange(120) // 10}
+    foot = by_label(lm.side_by_side(lm.fit("y ~ x", rows, strata="stratum", cluster="village")))
+    assert (foot["Strata"], foot["Clusters"]) == (["3"], ["12"])

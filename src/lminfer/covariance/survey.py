@@ -74,7 +74,7 @@ class StratifiedClusters(Stratified, Summed):
     def prepared(cls, fit: Estimates, meat: Meat, labels: UnitLabels) -> Self:
         codes, sizes = _strata(labels[0])
         cls.check_sizes(fit, labels[0], sizes[codes])
-        return cls(meat, shared(np.sum(1 / sizes[codes], axis=-1).round().astype(int)))
+        return cls(meat, int(shared(np.sum(1 / sizes[codes], axis=-1).round())))
 
     def adjusted(self, fit: Estimates, labels: UnitLabels, scores: Floats) -> Floats:
         codes, sizes = _strata(np.broadcast_to(labels[0], scores.shape[1::-1]))

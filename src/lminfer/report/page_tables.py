@@ -21,7 +21,7 @@ from lminfer.text.message import without, worded
 _MOST_ROWS, _MOST_OF_A_TERM = 100, 10
 _COEFFICIENTS = {
     "term": "Term",
-    "estimate": "IntervalEstimate",
+    "estimate": "Estimate",
     "lower": "Lower",
     "upper": "Upper",
     "p_value": "p",
