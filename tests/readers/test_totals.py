@@ -167,6 +167,26 @@ def test_means_go_whatever_they_are_called(ending, sizes, saved, monkeypatch):
     assert lm.fit("y ~ x", [saved(text(rows[:5])), path]).n == len(rows) + 5
 
 
+def test_whole_numbers_stay_whole_above_their_means(saved):
+    frame = lm.read(saved("g,y\na,3\na,19\nb,8\nb,24\nMean,13.5\n"))
+    assert frame["y"].dtype == pl.Int64 and frame.height == 4
+
+
+TYPICAL_ROWS = {
+    "rare counts": lambda rng: rng.negative_binomial(0.05, 0.15, (100, 12)),
+    "usual hours": lambda rng: 40 + (rng.random((400, 6)) < 0.2) * rng.normal(0, 8, (400, 6)),
+    "repeated measures": lambda rng: rng.normal(50, 5, (100, 1)) + rng.normal(0, 0.2, (100, 12)),
+}
+
+
+@pytest.mark.parametrize("kind", TYPICAL_ROWS)
+def test_a_typical_row_is_not_taken_for_the_means(kind, saved):
+    for seed in range(15):
+        figures = TYPICAL_ROWS[kind](np.random.default_rng(seed)).round().astype(int)
+        rows = [(f"s{at}", *row) for at, row in enumerate(figures.tolist())]
+        assert lm.read(saved(text(rows, ",".join("abcdefghijklm"[: len(rows[0])])))).rows() == rows
+
+
 def test_means_in_few_digits_are_refused(saved):
     with pytest.raises(lm.Error, match=r"line 8 .* holds the means.*range="):
         lm.read(saved("g,y\na,3\na,19\na,8\nb,24\nb,11\nb,30\nÁtlag,16\n"))

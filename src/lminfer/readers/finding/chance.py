@@ -46,6 +46,23 @@ def digits_of_means(figures: Floats, means: Floats, sds: Floats, numbering: Bool
     return found
 
 
+def unshared_spread(rows: Floats) -> Floats:
+    """The share of each column's standard deviation that is left, given the best predictor before it."""
+    centred = np.nan_to_num(rows - np.nansum(rows, 0) / np.isfinite(rows).sum(0))
+    scaled = np.nan_to_num(centred / np.linalg.norm(centred, axis=0))
+    shares: Floats = np.sqrt(np.maximum(1 - np.tril((scaled.T @ scaled) ** 2, -1).max(1), 0))
+    return shares
+
+
+def digits_by_neighbours(figures: Floats, rows: Floats) -> float:
+    """How rare a row is by its nearest neighbours, as counts that are mostly 0 are far from normal."""
+    given = ~np.isnan(figures)
+    widths = 1 + 2 * abs(rows - figures)[:, given] / last_place(figures[given])
+    volumes = np.sort(np.log10(widths).sum(1))
+    digits = volumes + np.log10(len(rows) / np.arange(1, len(rows) + 1))
+    return float(np.fmin.reduce(digits[1:], initial=np.inf))  # one neighbour may be near by chance
+
+
 def _steps(figure: float, part: float = 0) -> int:
     """The figure as a count of its last decimal place, or of a larger step that it shares with a part."""
     spelt = f"{abs(figure):.11e}"

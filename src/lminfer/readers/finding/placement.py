@@ -18,6 +18,7 @@ from lminfer.readers.finding.names import header_cells, name_columns
 from lminfer.readers.finding.numbered_header import check_steps
 from lminfer.readers.finding.rows import Place, Row, check_width, is_fraction, is_value, is_word
 from lminfer.readers.finding.shape import RowShape
+from lminfer.readers.finding.statistics import LAST_ROWS
 from lminfer.readers.finding.tables import second_table
 from lminfer.readers.finding.watch import is_level, total_labels
 from lminfer.readers.local_file import EmptyFile
@@ -227,7 +228,8 @@ def decimal_marks(columns: Sequence[Sequence[str]], shape: RowShape) -> tuple[st
         for row, cell in enumerate(cells if "." in joined or "," in joined else ()):
             if ("." in cell or "," in cell) and is_number(cell) and (mark := decimal_mark(cell)):
                 marks.add(mark)
-                if re.fullmatch(f"[-+0-9eENA\n{mark}]*", joined):
+                surely_data = row < max(len(cells) - LAST_ROWS, 1)  # whole numbers have a mean with decimals
+                if surely_data and re.fullmatch(f"[-+0-9eENA\n{mark}]*", joined):
                     proofs[at] = Example(row, cell)
                 break
     return "?" if len(marks) > 1 else next(iter(marks), None), proofs

@@ -7,7 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from lminfer.arrays import Bools, Floats
-from lminfer.readers.finding.chance import DIGITS_BEYOND_CHANCE, digits_of_means, last_place
+from lminfer.readers.finding.chance import (
+    DIGITS_BEYOND_CHANCE,
+    digits_by_neighbours,
+    digits_of_means,
+    last_place,
+    unshared_spread,
+)
 
 LAST_ROWS = 12  # where statistics may stand
 
@@ -16,6 +22,8 @@ _SD = r"sd|std|st\.? ?dev|std\.? ?dev|standard deviation"
 # The pattern means the same to Python and to polars.
 STATISTIC = rf"(?i)^({_MEAN}|{_SD}|median|se|sem|cv|variance|min|minimum|max|maximum|count|n)\.? ?:?$"
 _LONE_NAME_DIGITS = 2  # about one table in a hundred ends with a level that has no other row
+
+_NEIGHBOUR_DIGITS = 0.5  # the nearest neighbours make a row look more common than it is
 
 
 class FigureSummary(NamedTuple):
@@ -89,11 +97,12 @@ class UnnamedStatistics(NamedTuple):
 
 
 def unnamed_statistics(
-    above: FigureSummary, last: Floats, totals: Bools, names: Sequence[str | None]
+    above: FigureSummary, sample: Floats, last: Floats, totals: Bools, names: Sequence[str | None]
 ) -> UnnamedStatistics | None:
     """The last rows from which on one holds the means of the table, whatever they are called.
 
-    `totals` marks those that are called totals. `names` has the first word of these rows and some before.
+    `sample` has some of the rows above. `totals` marks the last rows that are called totals, and `names` has
+    the first word of these rows and some before.
     """
     found, most_digits = None, DIGITS_BEYOND_CHANCE - 1.0
     numbering = np.diff(last, axis=0, prepend=np.nan) == 1
@@ -105,7 +114,12 @@ def unnamed_statistics(
             continue
         # The centre point of a design lies at the means by no accident.
         sds = np.where(np.isclose(table.mean, (table.least + table.most) / 2), 0, table.sd)
-        digits = digits_of_means(rows, table.mean, sds, numbering[start:]).max()
+        known = np.vstack([sample, last[:start][~totals[:start]]])
+        by_row = digits_of_means(rows, table.mean, sds * unshared_spread(known), numbering[start:])
+        digits, best = by_row.max(), by_row.argmax()
+        if digits:
+            figures = np.where(numbering[start + best], np.nan, rows[best])
+            digits = min(digits, digits_by_neighbours(figures, known) + _NEIGHBOUR_DIGITS)
         if named and 2 * len(set(earlier)) <= len(earlier):
             digits += _LONE_NAME_DIGITS
         explained = all(table.holds(None, row) for row in rows[~totals[start:]])

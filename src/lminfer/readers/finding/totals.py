@@ -22,6 +22,7 @@ _TOTAL_WORD = (
 )
 TOTAL = rf"(?im)\b{_TOTAL_WORD}\b|^(?:all|overall):?$"
 _SURE_STATISTIC = r"(?i)(?:mean|median|sd)\b"
+_SAMPLE_ROWS = 2000
 _NAMES = 500  # of the last rows, to tell whether names repeat
 
 
@@ -134,7 +135,8 @@ class _Search:
     def finish(self, last: pl.DataFrame, names: list[str | None]) -> FoundTotals:
         first, labels, values = self.count, last["label"].to_list(), last.drop("label").to_numpy()
         called = last["label"].str.contains(TOTAL).fill_null(False).to_numpy()
-        unnamed = unnamed_statistics(self.summary, values, called, names)
+        sample = self.sample.head(min(first, _SAMPLE_ROWS)).filter(pl.col("label").is_null()).drop("label")
+        unnamed = unnamed_statistics(self.summary, sample.to_numpy(), values, called, names)
         sure = bool(unnamed and unnamed.sure)
         if unnamed and sure:
             statistics = [at for at in range(unnamed.start, len(labels)) if not called[at]]
