@@ -229,6 +229,7 @@ class LevelRows(NamedTuple):
         run = _sweep.for_job(steps * (ROW_SECONDS + columns.rows * LANE_SECONDS))
         tile = columns.new_tile(
             compiled=run == _sweep.compiled,
+            precise_sums=task.precise,
             fast_products=products > 0 and not task.precise,
             most=TILE_ROWS // 2 if size <= _NARROW else TILE_ROWS,
         )

@@ -114,7 +114,11 @@ def _run(columns: Columns, scaling: Floats, task: int, sample: bool) -> tuple[Fl
     visited = min(rows, _SAMPLED_TILES * TILE_ROWS) if sample else rows
     seconds = steps * (ROW_SECONDS + visited * LANE_SECONDS) + basis.size**2 * NUMBER_SECONDS / 20
     run = _scan.for_job(seconds)
-    tile = columns.new_tile(compiled=sample or run == _scan.compiled, fast_products=task == FAST)
+    tile = columns.new_tile(
+        compiled=sample or run == _scan.compiled,
+        precise_sums=task == PRECISE or slots > monomials,
+        fast_products=task == FAST,
+    )
     jump = max(capacity(tile), rows // _SAMPLED_TILES if sample else 1, 1)
     summary = np.empty((6, len(columns.arrays)))
     gram = _NO_GRAM if task == SURVEY else np.zeros((2, basis.size, basis.size))

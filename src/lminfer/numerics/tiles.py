@@ -10,8 +10,8 @@ from lminfer.numerics.doubles import Doubles
 from lminfer.numerics.layout import Basis
 
 TILE_ROWS = 512
-# Under NumPy, a call costs as much as a thousand rows do.
-_NUMPY_TILE_ROWS, _NUMPY_TILE_NUMBERS = 32_768, 1 << 19
+# Under NumPy, a call costs as much as a thousand rows do. But longer sums in double-double lose digits.
+_NUMPY_TILE_ROWS, _NUMPY_PRECISE_ROWS, _NUMPY_TILE_NUMBERS = 32_768, 8192, 1 << 19
 
 # Rows of a scaling, with an entry a column. A variable x is worked as (x − shift)·scale, with the scale a
 # power of two, and is itself known to a relative error of `rounding`.
@@ -101,10 +101,20 @@ class Columns:
         gaps = {at: mask for at, mask in self.gaps.items() if at != column}
         return Columns(self.basis, arrays, self.feed.cells, self.rows, gaps)
 
-    def new_tile(self, *, compiled: bool = True, fast_products: bool = False, most: int = TILE_ROWS) -> Tile:
+    def new_tile(
+        self,
+        *,
+        compiled: bool = True,
+        precise_sums: bool = False,
+        fast_products: bool = False,
+        most: int = TILE_ROWS,
+    ) -> Tile:
         """Of at `most` so many rows, if compiled. The loop for `fast_products` shares the prefetching."""
         column_count = max(len(self.arrays), 4)
-        uncompiled = min(_NUMPY_TILE_ROWS, _NUMPY_TILE_NUMBERS // max(column_count, self.basis.size // 8))
+        uncompiled = min(
+            _NUMPY_PRECISE_ROWS if precise_sums else _NUMPY_TILE_ROWS,
+            _NUMPY_TILE_NUMBERS // max(column_count, self.basis.size // 8),
+        )
         rows = min(self.rows, most if compiled else max(uncompiled, most))
         if rows < most:
             floats = np.zeros((4, column_count, whole_octets(rows)))
