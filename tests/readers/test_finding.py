@@ -62,6 +62,7 @@ Weight
         ),
         ("g,2019,2020\na,1,2\nb,2,4\nNote: dry\n\nExports\ng,2019,2020\na,1,2\n", ["g", "2019", "2020"], 2),
         (DESCRIBED, ["x1", "x2", "x3"], 4),
+        ("Subject,0,30,60\nAnna,4,2,5\nBen,3,3,1\n", ["Subject", "0", "30", "60"], 2),
     ],
 )
 def test_names(text, names, rows, saved):

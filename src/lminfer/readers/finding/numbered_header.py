@@ -55,7 +55,8 @@ def _stands_apart(row: Row, shape: RowShape, below: list[Row]) -> bool:
     if not under or 2 * len(figures) < len(under):
         return True
     least, most, steps = min(figures), max(figures), list(map(int, _numbers(row, shape)))
-    return max(least - max(steps), min(steps) - most) > most - least
+    far_off = sum(max(least - step, step - most) > most - least for step in steps)
+    return 2 * far_off > len(steps)
 
 
 def _is_like_data(row: Row, shape: RowShape, below: list[Row]) -> bool:
