@@ -134,7 +134,13 @@ def cluster_scores(
     merged = partial(_merged, grouping, most, (len(coordinates.mix) if short else width) + 1)
     work = partial(_of_batch, grouping, coordinates, total, most)
     with faults_alone(fit):
-        parts = reduce_rows(fit, work, partial(merging, merged), leverage=short and total == "leverage")
+        parts = reduce_rows(
+            fit,
+            work,
+            partial(merging, merged),
+            leverage=short and total == "leverage",
+            large_results=grouping.are_many(fit),
+        )
         labels, table = merged(parts)
         grouping.check_spellings(fit, labels)
     products, count = len(table) <= most, len(table)

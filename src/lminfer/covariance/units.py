@@ -7,7 +7,9 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from lminfer.arrays import AnyArray, Ints
+from lminfer.columns import taken
 from lminfer.covariance.runs import by_model, split_by_size
+from lminfer.data.frames import FrameSource
 from lminfer.errors import Error
 from lminfer.fitting.estimates import Estimates
 from lminfer.fitting.levels import Keys, Levels, keys_of
@@ -22,6 +24,8 @@ from lminfer.text.catalogue import data
 
 # An array for each column, with an entry for each unit.
 UnitLabels: TypeAlias = tuple[AnyArray, ...]
+
+_LONG_FRAME, _FIRST_ROWS = 500_000, 4096
 
 
 class Units(NamedTuple):
@@ -60,6 +64,18 @@ class Clustering(NamedTuple):
             return Units(np.zeros(rows.size, np.int32), (np.zeros(1, np.int64),))
         models = [distinct(rows.models)] if rows.fit.stacked else []
         return _crossed([*models, *(self.of_column(rows, name) for name in self.columns)])
+
+    def are_many(self, fit: Estimates) -> bool:
+        """Whether a long frame's first rows are nearly all in different units, as with 70,000 in no order."""
+        if (
+            not (self.columns and isinstance(fit.source, FrameSource))
+            or fit.stacked
+            or fit.rows < _LONG_FRAME
+        ):
+            return False
+        batch = next(fit.source.in_small_batches().batches(self.columns))
+        keys = [keys_of(taken(batch.column(name), slice(_FIRST_ROWS)), name) for name in self.columns]
+        return len(np.unique(Levels.of(keys)[1])) > 0.97 * _FIRST_ROWS
 
     def of_column(self, rows: FittedRows, name: str) -> Units:
         values, codes = keys_of(rows.batch.column(name), name)

@@ -31,7 +31,7 @@ def _copied_bytes(values: Any, stored: bool) -> float:
     if is_plain_series(values):
         return 0 if not values.null_count() else 1 if stored else math.inf
     coded = library_of(values) != "pyarrow" and str(values.dtype).startswith(_CODED_TYPES)
-    return _CODE_BYTES if stored and coded else math.inf
+    return _CODE_BYTES if coded else math.inf
 
 
 def _is_one_batch(rows: int, columns: int) -> bool:

@@ -94,13 +94,15 @@ def reduce_rows(
     data: Data = None,
     leverage: bool = False,
     extra: Sequence[str] = (),
+    large_results: bool = False,
 ) -> Result:
     """Work on each batch of the model's own rows, on several threads, and combine the results in order.
 
-    `extra` names further columns for `rows.batch`. Rows that are not those of the fit are refused.
+    `extra` names further columns for `rows.batch`. Rows that are not those of the fit are refused. With
+    `large_results`, smaller batches would save little memory, and cost much to combine.
     """
-    copied = math.inf if fit.effects.absorbed else copied_bytes(fit.schema.request) + _ROW_BYTES
-    source = own_source(fit, data).sized_for(copied)
+    copied = math.inf if fit.effects.absorbed else copied_bytes(fit.schema.request)
+    source = own_source(fit, data).sized_for(copied if large_results else copied + _ROW_BYTES)
     found = source.reduce(
         _columns(fit, extra),
         partial(_witnessed, Estimates(fit.solved, fit.covariance), work, leverage),
