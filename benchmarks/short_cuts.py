@@ -42,7 +42,7 @@ SHORT_CUTS = {
     "Slight clusters left uncorrected": ShortCut(
         "cluster_rows.MANY_CLUSTERS", math.inf, 1_000_000, 14, 300_000
     ),
-    "Sums over clusters, for df": ShortCut(_PAIRING, lambda *_: True, 100_000, 14, 4000),
+    "Sums over clusters, for df": ShortCut(_PAIRING, lambda *_: True, 100_000, 14, 1500),
     "Pairs of clusters, for df": ShortCut(_PAIRING, lambda *_: False, 10_000, 199, 20),
     "Fourth moments, for the df of predictions": ShortCut(
         "working._MOMENTS_RANK", 0, 10_000, 14, 500, 0, True

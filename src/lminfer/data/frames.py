@@ -104,7 +104,7 @@ class FrameSource(Source):
                 yield Batch(raw, rows, 0, row_place, self.origin)
             return
         copied = self.copied + sum(_copied_bytes(values, self.stored) for values in raw.values())
-        threads, wanted = thread_count(), copied / (_COPIED_SHARE * 8 * max(len(raw), 1))
+        threads, wanted = thread_count(), copied / (_COPIED_SHARE * 8 * max(len(self.names), 1))
         count = threads * max(math.ceil(min(wanted, _MOST_BATCHES, rows // _FEWEST_ROWS // threads)), 1)
         size = -(-rows // count)
         for start in range(0, rows, size):
