@@ -148,6 +148,7 @@ _FRAMES = {
     "with `robust`": ("{}", _fit(options="cov='robust'")),
     "with 1,000 clusters": (_GROUPED, _fit(options="cluster='g'")),
     "with 1,000 absorbed levels": (_GROUPED, _fit(" | g")),
+    "with two absorbed factors": (_GROUPED + ".with_columns(t=pl.int_range(pl.len()) % 7)", _fit(" | g + t")),
     "with 1,000 random intercepts": (_GROUPED, _fit(" + (1 | g)")),
 }
 _FILES = {

@@ -19,7 +19,12 @@ def rows_for(size):
     rng, worker = np.random.default_rng(5), np.arange(size) // 4
     shares = {"firm": 23, "subject": 20, "day": 333, "item": 1000, "month": 10_000, "region": 20_000}
     factors = {name: rng.integers(max(size // rows, 4), size=size) for name, rows in shares.items()}
-    factors |= {"worker": worker, "team": worker // 8, "site": worker // 48}
+    factors |= {
+        "year": rng.integers(10, size=size),
+        "worker": worker,
+        "team": worker // 8,
+        "site": worker // 48,
+    }
     effects = sum(rng.normal(size=codes.max() + 1)[codes] for codes in factors.values())
     frame = simulated(size, 30).with_columns(**factors)
     return frame.with_columns(y=frame["y"] + effects / 3, name="id" + pl.col("worker").cast(pl.String))
@@ -36,6 +41,7 @@ def _mixedlm(formula, frame):
 
 
 _PLAIN, _MIXED = ("fereg", partial(_fereg, "iid")), ("mixedlm", _mixedlm)
+_BY_WORKER = ("fereg, CR1", partial(_fereg, {"CRV1": "worker"}))
 # The terms, lminfer's options, and the peer. The counts are those at 1M rows.
 WORK = {
     "250,000 workers, 43,000 firms, 100 months": (f"{_FOUR} | worker + firm + month", {}, _PLAIN),
@@ -45,7 +51,12 @@ WORK = {
     "30 predictors, workers and months": (f"{_THIRTY} | worker + month", {}, _PLAIN),
     "50 dummies beside workers": (f"{_FOUR} + C(region) | worker", {}, _PLAIN),
     "A slope for each of 50,000 subjects": ("x1 + x2 | subject[x3] + month", {}, _PLAIN),
-    "250,000 clusters": (_FOUR, {"cluster": "worker"}, ("fereg, CR1", partial(_fereg, {"CRV1": "worker"}))),
+    "250,000 clusters": (_FOUR, {"cluster": "worker"}, _BY_WORKER),
+    "The same, workers and 10 years absorbed": (
+        f"{_FOUR} | worker + year",
+        {"cluster": "worker"},
+        _BY_WORKER,
+    ),
     "30 predictors, 43,000 clusters": (
         _THIRTY,
         {"cluster": "firm"},
