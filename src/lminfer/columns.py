@@ -163,17 +163,22 @@ def merged_order(first: Sequence[Any], second: Sequence[Any]) -> list[Any]:
     return [new for level in first for new in (*before.get(level, ()), level)] + waiting
 
 
-def without_unused(column: Labels) -> Labels:
-    seen = np.zeros(len(column.levels) + 1, np.bool_)
-    # A sample usually shows every level.
-    for step in (1 + len(column.codes) // (32 * len(seen)), 1):
-        seen[column.codes[::step]] = True
+def codes_seen(codes: Ints, count: int) -> Bools:
+    """Whether each number below `count` is among the codes; −1 is ignored."""
+    seen = np.zeros(count + 1, np.bool_)
+    # A sample usually shows them all.
+    for step in (1 + len(codes) // (32 * len(seen)), 1):
+        seen[codes[::step]] = True
         if seen[:-1].all():
-            return column
-    levels = [column.levels[at] for at in np.flatnonzero(seen[:-1]).tolist()]
-    return column._replace(
-        codes=recode(column.codes, np.where(seen, np.cumsum(seen) - 1, -1)[:-1]), levels=levels
-    )
+            break
+    return seen[:-1]
+
+
+def without_unused(column: Labels) -> Labels:
+    if (seen := codes_seen(column.codes, len(column.levels))).all():
+        return column
+    levels = [column.levels[at] for at in np.flatnonzero(seen).tolist()]
+    return column._replace(codes=recode(column.codes, np.where(seen, np.cumsum(seen) - 1, -1)), levels=levels)
 
 
 def time_text(microseconds: float, column: Numbers) -> str:

@@ -60,6 +60,11 @@ def own_source(fit: Estimates, data: Data = None) -> Source:
     return fit.source
 
 
+def _allowed_changes(squares: Floats, rows: Floats | float) -> tuple[Floats, Floats]:
+    """How far rounding may move the sums, and the sums of squares, of columns that are read again."""
+    return 1e-10 * np.sqrt(squares * rows), 1e-10 * squares
+
+
 def check_witness(fit: Estimates, witness: Floats | None, source: Source) -> None:
     solution, (sums, squares) = fit.solution, fit.moments.summary[[SUM, SQUARES]]
     rows = np.zeros(1) if witness is None else witness[..., :1]
@@ -68,7 +73,7 @@ def check_witness(fit: Estimates, witness: Floats | None, source: Source) -> Non
     noise = np.asarray(solution.residual_noise / _residual_unit(fit))[..., None]
     noise = np.hypot(noise, fit.effects.residual_noise(fit))
     sizes = np.maximum(squares, 1e-4 * fit.effects.squares_read(fit))
-    allowed = np.concatenate([1e-10 * np.sqrt(sizes * rows), 1e-10 * sizes, 1e-8 + noise**2], axis=-1)
+    allowed = np.concatenate([*_allowed_changes(sizes, rows), 1e-8 + noise**2], axis=-1)
     expected = np.concatenate([sums, squares, np.asarray(solution.residual_norm > 0)[..., None]], axis=-1)
     if not (np.abs(witness - expected) <= allowed + 1e-300).all():
         raise Error(fitting.rows_changed(source.origin, None, 0))
@@ -131,7 +136,7 @@ def reduce_column(
     if rows != fit.n:
         raise Error(fitting.rows_changed(source.origin, round(rows), fit.n))
     fitted_total, fitted_squares = fit.row_moments.summary[[SUM, SQUARES], number]
-    allowed = 1e-10 * np.array([math.sqrt(fitted_squares * rows), fitted_squares])
+    allowed = _allowed_changes(fitted_squares, rows)
     if not (np.abs([total - fitted_total, squares - fitted_squares]) <= allowed).all():
         raise Error(fitting.rows_changed(source.origin, None, 0))
     assert found is not None

@@ -7,6 +7,7 @@ from itertools import repeat
 import numpy as np
 
 from lminfer.arrays import AnyArray, Floats, Ints, aligned
+from lminfer.columns import codes_seen
 from lminfer.numerics.jit import Kernel
 from lminfer.numerics.matrices import LANE_SECONDS, NUMBER_SECONDS
 from lminfer.numerics.primitives import adjacent, greater, lanes, lesser, pick
@@ -142,12 +143,9 @@ def ranked(codes: Ints, bound: int) -> tuple[Ints, Ints]:
     if bound > min(_MOST_GAPS_TO_SORT * len(codes), 2**31 - 1):
         distinct, places = np.unique(np.append(codes, -1), return_inverse=True)
         return distinct[1:], places[:-1] - 1
-    seen = np.zeros(bound + 1, np.bool_)
-    for step in (1 + len(codes) // (32 * len(seen)), 1):  # a sample often shows that all are there
-        seen[codes[::step]] = True
-        if seen[:-1].all():
-            return np.arange(bound), codes
-    distinct, places = np.flatnonzero(seen[:-1]), np.empty(bound + 1, np.int32)
+    if (seen := codes_seen(codes, bound)).all():
+        return np.arange(bound), codes
+    distinct, places = np.flatnonzero(seen), np.empty(bound + 1, np.int32)
     places[distinct], places[-1] = np.arange(len(distinct)), -1
     return distinct, places[codes]
 
@@ -174,12 +172,17 @@ def _probe(values: Ints, slots: Ints, shift: int, distinct: Ints, adding: bool, 
 _probing = Kernel(_probe)
 
 
+def hash_slots(most: int) -> tuple[Ints, int]:
+    """Empty slots for up to so many keys, and the shift that takes a 64-bit hash to one of them."""
+    bits = (most + most // 2).bit_length()
+    return np.zeros(1 << bits, np.int32), 64 - bits
+
+
 class _Hashed(Numbering):
     """Whole numbers that lie far apart, in the order in which they first come."""
 
     def __init__(self, most: int) -> None:
-        bits = (most + most // 2).bit_length()
-        self.slots, self.shift = np.zeros(1 << bits, np.int32), 64 - bits
+        self.slots, self.shift = hash_slots(most)
         self.distinct = np.empty(most, np.int64)
 
     def probe(self, values: Ints, *, adding: bool) -> Ints:

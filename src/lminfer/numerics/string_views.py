@@ -8,7 +8,7 @@ import numpy as np
 
 from lminfer.arrays import Ints
 from lminfer.numerics.jit import Kernel
-from lminfer.numerics.numbering import SPREADER, new_codes
+from lminfer.numerics.numbering import SPREADER, hash_slots, new_codes
 from lminfer.numerics.primitives import memory
 
 _MOST_INLINE_BYTES, _LOW_HALF = 12, 0xFFFFFFFF
@@ -74,8 +74,8 @@ def numbered_strings(views: Ints, buffers: Ints) -> tuple[Ints, Ints]:
     """The first row of each distinct string, and each row's number. `buffers` are addresses."""
     codes = new_codes(len(views))
     for most in (min(_FEW_STRINGS, len(views)), len(views)):
-        bits, firsts = (most + most // 2).bit_length(), np.empty(most, np.int32)
-        count = _numbering.compiled(views, buffers, np.zeros(1 << bits, np.int32), 64 - bits, firsts, codes)
+        firsts = np.empty(most, np.int32)
+        count = _numbering.compiled(views, buffers, *hash_slots(most), firsts, codes)
         if count >= 0:
             break
     return firsts[:count], codes
